@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.18)
+project(tenon VERSION 0.1.0 LANGUAGES C)
+
+option(BUILD_TESTING "Build the tests" ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -ffp-contract=off -fno-math-errno)
+
+find_package(PkgConfig REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET openblas lapacke zlib libzip jansson)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS src/*.cl)
+foreach(kernel IN LISTS kernels)
+  get_filename_component(name ${kernel} NAME_WE)
+  add_custom_command(OUTPUT embedded/${name}.c DEPENDS ${kernel} cmake/Embed.cmake
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${kernel} -DOUTPUT=embedded/${name}.c -DSYMBOL=tn__source_${name}
+            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  list(APPEND sources embedded/${name}.c)
+endforeach()
+
+add_library(tenon_static STATIC ${sources})
+target_include_directories(tenon_static PUBLIC include PRIVATE src)
+target_compile_definitions(tenon_static PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(tenon_static PUBLIC PkgConfig::DEPENDENCIES OpenMP::OpenMP_C OpenCL::OpenCL Threads::Threads csv m
+                      ${CMAKE_DL_LIBS})
+
+if(BUILD_TESTING)
+  enable_testing()
+  file(GLOB support CONFIGURE_DEPENDS tests/support/*.c)
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/test_*.c)
+  foreach(test IN LISTS tests)
+    get_filename_component(name ${test} NAME_WE)
+    add_executable(${name} ${test} ${support})
+    target_include_directories(${name} PRIVATE src tests)
+    target_link_libraries(${name} tenon_static cmocka)
+  endforeach()
+endif()

@@ -1,0 +1,97 @@
+/* Tensors: their lifetime, their errors, and getting values in and out. */
+#ifndef TENON_TENSOR_H
+#define TENON_TENSOR_H
+
+#include <tenon/device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A handle to a value. Handles are never reused, so use after free is an error and freeing twice is harmless.
+ *
+ * Operations borrow their arguments and return a new handle, which belongs to the thread's innermost scope. A failed
+ * operation returns an error tensor, which later operations pass on. Work runs when a value is needed. */
+typedef struct tn_tensor {
+    uint64_t handle;
+} tn_tensor;
+
+/* An absent optional argument: all zero. */
+TN_API tn_tensor tn_none(void);
+#define TN_NONE tn_none()
+
+/* Copies row-major `data` to the device. Any nonzero byte of TN_BOOL data is true. */
+TN_API tn_tensor tn_from(tn_device *dev, tn_dtype type, tn_shape shape, const void *data);
+
+/* Weak scalars belong to no device and take the other operand's type. tn_num with an integer tensor gives f32, and a
+ * tn_int that does not fit is an error. */
+TN_API tn_tensor tn_num(double value);
+TN_API tn_tensor tn_int(int64_t value);
+
+/* The value of `t` on `dev`. A copy to another device has no history. */
+TN_API tn_tensor tn_to(tn_tensor t, tn_device *dev);
+
+/* TN_OK, or the failure that `t` carries. It does not evaluate `t`. */
+TN_API tn_status tn_check(tn_tensor t);
+
+/* The message of that failure, valid while `t` is; "" if there is none. */
+TN_API const char *tn_message(tn_tensor t);
+
+/* Facts about a tensor. For an error tensor they are NULL, TN_F32, rank 0 and -1. */
+TN_API tn_device *tn_device_of(tn_tensor t);
+TN_API tn_dtype tn_dtype_of(tn_tensor t);
+TN_API tn_shape tn_shape_of(tn_tensor t);
+TN_API int64_t tn_count(tn_tensor t);          /* elements */
+TN_API int64_t tn_size(tn_tensor t, int axis); /* along one axis; -1 if there is no such axis */
+
+/* Queues the work for `n` tensors, and all pending assignments, as one plan per device. It does not wait. */
+TN_API tn_status tn_eval(size_t n, const tn_tensor *tensors);
+
+/* Copies the elements out in row-major order. `bytes` must be their exact size. */
+TN_API tn_status tn_read(tn_tensor t, void *out, size_t bytes);
+
+/* Reads a tensor of one element. Writes NaN on failure. */
+TN_API tn_status tn_item(tn_tensor t, double *out);
+
+/* Points `dst` at `value`, which has the same shape, type and device, or is a weak scalar that fills it. `dst` loses
+ * its history, and whatever read it earlier keeps the old value. The work waits for the next read, save, tn_eval,
+ * tn_sync or end of a scope, so that a whole step of a loop runs as one plan. */
+TN_API tn_status tn_assign(tn_tensor dst, tn_tensor value);
+
+/* `n` assignments at once: all or nothing, and every value is taken before any handle changes. */
+TN_API tn_status tn_assign_many(size_t n, const tn_tensor *dsts, const tn_tensor *values);
+
+/* Points `dst` at a value of any shape and type, history and all. */
+TN_API tn_status tn_rebind(tn_tensor dst, tn_tensor value);
+
+/* A new handle to the same value, with no history. */
+TN_API tn_tensor tn_detach(tn_tensor t);
+
+/* A new handle to `t` that no scope owns. It lives until tn_free or tn_close. */
+TN_API tn_tensor tn_keep(tn_tensor t);
+
+/* Releases a handle. Results that need its value keep it alive. */
+TN_API void tn_free(tn_tensor t);
+
+/* A scope owns the tensors that its thread makes until it ends. */
+typedef struct tn_scope {
+    uint64_t id;
+} tn_scope;
+
+TN_API tn_scope tn_scope_begin(void);
+
+/* Ends `scope` and those inside it, frees their tensors, and then queues pending assignments without waiting.
+ * Returns the first failure inside. */
+TN_API tn_status tn_scope_end(tn_scope scope);
+
+/* Ends `scope` likewise, and hands `result`, or the scope's failure, to the scope around it. */
+TN_API tn_tensor tn_scope_return(tn_scope scope, tn_tensor result);
+
+/* Forgets the failure of `scope`, once it has been handled. */
+TN_API void tn_scope_clear(tn_scope scope);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

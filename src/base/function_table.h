@@ -1,0 +1,146 @@
+/* The table of scalar functions. Both back ends, the public operations and the folding of weak scalars are made
+ * from it.
+ *
+ *   X(ID, name, arity, rule, cost, float body, signed body, unsigned body)
+ *
+ * A body is a function of `a` and `b`, written in what C and OpenCL C share. `T` is the type that it computes in:
+ * float or double, or an integer of 32 or 64 bits that holds the tensor's type. `U` is the unsigned integer as wide
+ * as T, and K(0.5) is a literal of type T. Maths functions take and give T. Booleans use the unsigned body. The result
+ * is then cast to the node's type, which rounds a float, wraps an integer and tests a bool against zero. TN__NO_BODY
+ * stands where the rule lets no such type through. */
+#ifndef TN_BASE_FUNCTION_TABLE_H
+#define TN_BASE_FUNCTION_TABLE_H
+
+#define TN__NO_BODY return 0;
+
+/* Shorthands for rows whose bodies repeat. */
+#define TN__REAL_ROW(X, ID, name, arity, cost, body) X(ID, name, arity, TN__REAL, cost, body, TN__NO_BODY, TN__NO_BODY)
+#define TN__SAME_ROW(X, ID, name, arity, rule, body) X(ID, name, arity, rule, TN__CHEAP, body, body, body)
+#define TN__BITS_ROW(X, ID, name, arity, rule, body) X(ID, name, arity, rule, TN__CHEAP, TN__NO_BODY, body, body)
+#define TN__FLOAT_ROW(X, ID, name, rule, body, exact) X(ID, name, 1, rule, TN__CHEAP, body, exact, exact)
+
+/* clang-format off */
+
+/* Each of these is also the public operation tn_<name>. */
+#define TN__PUBLIC_FUNCTIONS(X) \
+    X(ADD, add, 2, TN__ANY, TN__CHEAP, return a + b;, return (T)((U)a + (U)b);, return a + b;) \
+    X(SUB, sub, 2, TN__NUMBER, TN__CHEAP, return a - b;, return (T)((U)a - (U)b);, return a - b;) \
+    X(MUL, mul, 2, TN__ANY, TN__CHEAP, return a * b;, return (T)((U)a * (U)b);, return a * b;) \
+    TN__REAL_ROW(X, DIV, div, 2, TN__COSTLY, return a / b;) \
+    X(FLOOR_DIVIDE, floor_divide, 2, TN__NUMBER, TN__COSTLY, \
+      if (b == 0) return a / b; \
+      T rest = fmod(a, b); T quotient = (a - rest) / b - (T)(rest != 0 && (b < 0) != (rest < 0)); \
+      if (quotient == 0) return copysign(K(0.0), a / b); \
+      T whole = floor(quotient); return quotient - whole > K(0.5) ? whole + 1 : whole;, \
+      if (b == 0 || b == -1) return (T)((U)a * (U)b); \
+      return a / b - (T)(a % b != 0 && (a < 0) != (b < 0));, \
+      return b == 0 ? 0 : a / b;) \
+    X(REMAINDER, remainder, 2, TN__NUMBER, TN__COSTLY, \
+      T rest = fmod(a, b); return rest == 0 ? copysign(K(0.0), b) : (b < 0) != (rest < 0) ? rest + b : rest;, \
+      T rest = b == 0 || b == -1 ? 0 : a % b; return rest != 0 && (b < 0) != (rest < 0) ? rest + b : rest;, \
+      return b == 0 ? 0 : a % b;) \
+    X(FMOD, fmod, 2, TN__NUMBER, TN__COSTLY, \
+      return fmod(a, b);, return b == 0 || b == -1 ? 0 : a % b;, return b == 0 ? 0 : a % b;) \
+    X(POW, pow, 2, TN__NUMBER, TN__COSTLY, return pow(a, b);, \
+      if (b < 0) return a == 1 || a == -1 ? (b & 1 ? a : 1) : 0; \
+      U power = 1; for (U base = (U)a; b != 0; b >>= 1) { power *= b & 1 ? base : 1; base *= base; } return (T)power;, \
+      T power = 1; for (; b != 0; b >>= 1) { power *= b & 1 ? a : 1; a *= a; } return power;) \
+    X(MAXIMUM, maximum, 2, TN__ANY, TN__CHEAP, \
+      return a > b || a != a ? a : b;, return a > b ? a : b;, return a > b ? a : b;) \
+    X(MINIMUM, minimum, 2, TN__ANY, TN__CHEAP, \
+      return a < b || a != a ? a : b;, return a < b ? a : b;, return a < b ? a : b;) \
+    X(NEGATIVE, negative, 1, TN__NUMBER, TN__CHEAP, return -a;, return (T)(0 - (U)a);, return 0 - a;) \
+    TN__SAME_ROW(X, POSITIVE, positive, 1, TN__NUMBER, return a;) \
+    X(ABS, abs, 1, TN__ANY, TN__CHEAP, return fabs(a);, return a < 0 ? (T)(0 - (U)a) : a;, return a;) \
+    X(SIGN, sign, 1, TN__NUMBER, TN__CHEAP, \
+      return a != a ? a : (T)((a > 0) - (a < 0));, return (a > 0) - (a < 0);, return a != 0;) \
+    X(SQUARE, square, 1, TN__NUMBER, TN__CHEAP, return a * a;, return (T)((U)a * (U)a);, return a * a;) \
+    X(RELU, relu, 1, TN__NUMBER, TN__CHEAP, return a <= 0 ? 0 : a;, return a < 0 ? 0 : a;, return a;) \
+    TN__FLOAT_ROW(X, FLOOR, floor, TN__ANY, return floor(a);, return a;) \
+    TN__FLOAT_ROW(X, CEIL, ceil, TN__ANY, return ceil(a);, return a;) \
+    TN__FLOAT_ROW(X, TRUNC, trunc, TN__ANY, return trunc(a);, return a;) \
+    TN__FLOAT_ROW(X, ROUND, round, TN__ANY, return rint(a);, return a;) \
+    TN__REAL_ROW(X, RECIPROCAL, reciprocal, 1, TN__COSTLY, return 1 / a;) \
+    TN__REAL_ROW(X, SQRT, sqrt, 1, TN__COSTLY, return sqrt(a);) \
+    TN__REAL_ROW(X, RSQRT, rsqrt, 1, TN__COSTLY, return 1 / sqrt(a);) \
+    TN__REAL_ROW(X, CBRT, cbrt, 1, TN__COSTLY, return cbrt(a);) \
+    TN__REAL_ROW(X, EXP, exp, 1, TN__COSTLY, return exp(a);) \
+    TN__REAL_ROW(X, EXPM1, expm1, 1, TN__COSTLY, return expm1(a);) \
+    TN__REAL_ROW(X, LOG, log, 1, TN__COSTLY, return log(a);) \
+    TN__REAL_ROW(X, LOG1P, log1p, 1, TN__COSTLY, return log1p(a);) \
+    TN__REAL_ROW(X, LOG2, log2, 1, TN__COSTLY, return log2(a);) \
+    TN__REAL_ROW(X, LOG10, log10, 1, TN__COSTLY, return log10(a);) \
+    TN__REAL_ROW(X, SIN, sin, 1, TN__COSTLY, return sin(a);) \
+    TN__REAL_ROW(X, COS, cos, 1, TN__COSTLY, return cos(a);) \
+    TN__REAL_ROW(X, TAN, tan, 1, TN__COSTLY, return tan(a);) \
+    TN__REAL_ROW(X, ASIN, asin, 1, TN__COSTLY, return asin(a);) \
+    TN__REAL_ROW(X, ACOS, acos, 1, TN__COSTLY, return acos(a);) \
+    TN__REAL_ROW(X, ATAN, atan, 1, TN__COSTLY, return atan(a);) \
+    TN__REAL_ROW(X, SINH, sinh, 1, TN__COSTLY, return sinh(a);) \
+    TN__REAL_ROW(X, COSH, cosh, 1, TN__COSTLY, return cosh(a);) \
+    TN__REAL_ROW(X, TANH, tanh, 1, TN__COSTLY, return tanh(a);) \
+    TN__REAL_ROW(X, ASINH, asinh, 1, TN__COSTLY, return asinh(a);) \
+    TN__REAL_ROW(X, ACOSH, acosh, 1, TN__COSTLY, return acosh(a);) \
+    TN__REAL_ROW(X, ATANH, atanh, 1, TN__COSTLY, return atanh(a);) \
+    TN__REAL_ROW(X, ERF, erf, 1, TN__COSTLY, return erf(a);) \
+    TN__REAL_ROW(X, ERFC, erfc, 1, TN__COSTLY, return erfc(a);) \
+    TN__REAL_ROW(X, SIGMOID, sigmoid, 1, TN__COSTLY, return 1 / (1 + exp(-a));) \
+    TN__REAL_ROW(X, ATAN2, atan2, 2, TN__COSTLY, return atan2(a, b);) \
+    TN__REAL_ROW(X, HYPOT, hypot, 2, TN__COSTLY, return hypot(a, b);) \
+    TN__REAL_ROW(X, LOGADDEXP, logaddexp, 2, TN__COSTLY, \
+      return (a > b ? a : b) + log1p(exp(a == b ? K(0.0) : -fabs(a - b)));) \
+    TN__REAL_ROW(X, COPYSIGN, copysign, 2, TN__CHEAP, return copysign(a, b);) \
+    TN__REAL_ROW(X, NEXTAFTER, nextafter, 2, TN__COSTLY, return nextafter(a, b);) \
+    TN__SAME_ROW(X, EQUAL, equal, 2, TN__TEST, return a == b;) \
+    TN__SAME_ROW(X, NOT_EQUAL, not_equal, 2, TN__TEST, return a != b;) \
+    TN__SAME_ROW(X, LESS, less, 2, TN__TEST, return a < b;) \
+    TN__SAME_ROW(X, LESS_EQUAL, less_equal, 2, TN__TEST, return a <= b;) \
+    TN__SAME_ROW(X, GREATER, greater, 2, TN__TEST, return a > b;) \
+    TN__SAME_ROW(X, GREATER_EQUAL, greater_equal, 2, TN__TEST, return a >= b;) \
+    TN__FLOAT_ROW(X, ISNAN, isnan, TN__TEST, return a != a;, return 0;) \
+    TN__FLOAT_ROW(X, ISINF, isinf, TN__TEST, return fabs(a) == (T)INFINITY;, return 0;) \
+    TN__FLOAT_ROW(X, ISFINITE, isfinite, TN__TEST, return fabs(a) < (T)INFINITY;, return 1;) \
+    X(SIGNBIT, signbit, 1, TN__TEST, TN__CHEAP, return copysign(K(1.0), a) < 0;, return a < 0;, return 0;) \
+    TN__BITS_ROW(X, LOGICAL_AND, logical_and, 2, TN__LOGIC, return a & b;) \
+    TN__BITS_ROW(X, LOGICAL_OR, logical_or, 2, TN__LOGIC, return a | b;) \
+    TN__BITS_ROW(X, LOGICAL_XOR, logical_xor, 2, TN__LOGIC, return a ^ b;) \
+    TN__BITS_ROW(X, LOGICAL_NOT, logical_not, 1, TN__LOGIC, return a ^ 1;) \
+    TN__BITS_ROW(X, BITWISE_AND, bitwise_and, 2, TN__BITS, return a & b;) \
+    TN__BITS_ROW(X, BITWISE_OR, bitwise_or, 2, TN__BITS, return a | b;) \
+    TN__BITS_ROW(X, BITWISE_XOR, bitwise_xor, 2, TN__BITS, return a ^ b;) \
+    TN__BITS_ROW(X, BITWISE_INVERT, bitwise_invert, 1, TN__BITS, return ~a;) \
+    TN__BITS_ROW(X, BITWISE_LEFT_SHIFT, bitwise_left_shift, 2, TN__INTEGER, \
+      return (U)b < 8 * sizeof(T) ? (T)((U)a << b) : 0;) \
+    X(BITWISE_RIGHT_SHIFT, bitwise_right_shift, 2, TN__INTEGER, TN__CHEAP, TN__NO_BODY, \
+      return (U)b < 8 * sizeof(T) ? a >> b : -(T)(a < 0);, return b < 8 * sizeof(T) ? a >> b : 0;)
+
+/* RANDOM_BITS is the low half of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) with key `a` and counter `b`,
+ * both u64.
+ *
+ * BOX_MULLER makes a normal deviate of `a` in (0, 1] and `b` in [0, 1). Its logarithm and cosine are series in exactly
+ * rounded operations, because each device's own would differ in the last bits. */
+#define TN__PRIVATE_FUNCTIONS(X) \
+    X(RANDOM_BITS, random_bits, 2, TN__INTEGER, TN__COSTLY, TN__NO_BODY, TN__NO_BODY, \
+      T low = 0xffffffffU; T key0 = a & low; T key1 = a >> 16 >> 16; \
+      T x0 = b & low; T x1 = b >> 16 >> 16; T x2 = 0; T x3 = 0; \
+      for (int turn = 0; turn < 10; turn++) { \
+          T p0 = x0 * 0xd2511f53U; T p2 = x2 * 0xcd9e8d57U; \
+          x0 = (p2 >> 16 >> 16) ^ x1 ^ key0; x1 = p2 & low; x2 = (p0 >> 16 >> 16) ^ x3 ^ key1; x3 = p0 & low; \
+          key0 = (key0 + 0x9e3779b9U) & low; key1 = (key1 + 0xbb67ae85U) & low; \
+      } \
+      return x1 << 16 << 16 | x0;) \
+    TN__REAL_ROW(X, BOX_MULLER, box_muller, 2, TN__COSTLY, \
+      int exponent; T m = frexp(a, &exponent); \
+      if (m < K(0.7071067811865476)) { m *= 2; exponent--; } \
+      T s = (m - 1) / (m + 1); T series = 0; \
+      for (int k = sizeof(T) == 4 ? 9 : 21; k > 0; k -= 2) series = series * (s * s) + 1 / (T)k; \
+      T radius = sqrt(fabs(4 * s * series + (T)exponent * K(1.3862943611198906))); \
+      T angle = (b - K(0.5)) * K(3.141592653589793); T sine = 1; \
+      for (int k = sizeof(T) == 4 ? 12 : 22; k > 0; k -= 2) sine = 1 - sine * (angle * angle) * (1 / (T)(k * k + k)); \
+      return radius * (angle * sine);)
+
+/* clang-format on */
+
+#define TN__FUNCTIONS(X) TN__PUBLIC_FUNCTIONS(X) TN__PRIVATE_FUNCTIONS(X)
+
+#endif

@@ -1,0 +1,198 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc reads this name */
+#include "base/os.h"
+
+#include "base/memory.h"
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static pthread_mutex_t mutexes[TN__MUTEX_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+
+void tn__os_lock(tn__mutex mutex) { pthread_mutex_lock(&mutexes[mutex]); }
+
+void tn__os_unlock(tn__mutex mutex) { pthread_mutex_unlock(&mutexes[mutex]); }
+
+static pthread_once_t started = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static locale_t c_locale;
+static _Thread_local void (*thread_cleanup)(void);
+
+static void thread_ends(void *unused) {
+    (void)unused;
+    thread_cleanup();
+}
+
+static void start(void) {
+    pthread_key_create(&exit_key, thread_ends);
+    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+void tn__os_at_thread_exit(void (*cleanup)(void)) {
+    pthread_once(&started, start);
+    thread_cleanup = cleanup;
+    pthread_setspecific(exit_key, &thread_cleanup);
+}
+
+void *tn__os_c_locale_begin(void) {
+    pthread_once(&started, start);
+    return uselocale(c_locale);
+}
+
+void tn__os_c_locale_end(void *previous) { uselocale(previous); }
+
+double tn__os_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+enum { HUGE_PAGE = 2 << 20 };
+
+void *tn__os_allocate(size_t bytes) {
+    void *memory;
+    if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : 64, bytes) != 0)
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+void tn__os_release(void *memory, size_t bytes) {
+    (void)bytes;
+    free(memory);
+}
+
+void tn__os_machine(tn__machine *machine) {
+    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    *machine = (tn__machine){.memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE),
+                             .cache_bytes = cache > 0 ? (uint64_t)cache : 0};
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    char line[256];
+    while (file && fgets(line, sizeof line, file) && line[0] != '\n') {
+        sscanf(line, "model name : %127[^\n]", machine->processor);
+        sscanf(line, "vendor_id : %127[^\n]", machine->vendor);
+        if (strncmp(line, "cpu MHz", 7) == 0 && strchr(line, ':'))
+            machine->clock_mhz = (uint32_t)strtoul(strchr(line, ':') + 1, NULL, 10);
+    }
+    if (file)
+        fclose(file);
+}
+
+bool tn__os_has_library(const char *name) {
+    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    if (library)
+        dlclose(library);
+    return library != NULL;
+}
+
+void tn__os_each_file(const char *folder, void (*visit)(const char *path, uint64_t bytes, int64_t modified, void *user),
+                      void *user) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+        tn__text path = {0};
+        struct stat facts;
+        tn__text_format(&path, "%s/%s", folder, entry->d_name);
+        if (!path.failed && stat(path.data, &facts) == 0 && S_ISREG(facts.st_mode))
+            visit(path.data, (uint64_t)facts.st_size, facts.st_mtime, user);
+        tn__text_free(&path);
+    }
+    closedir(listing);
+}
+
+bool tn__os_cache_folder(tn__text *path) {
+    const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    if (cache && cache[0] == '/')
+        tn__text_format(path, "%s/tenon", cache);
+    else if (home && home[0] == '/')
+        tn__text_format(path, "%s/.cache/tenon", home);
+    if (!path->data || path->failed)
+        return false;
+    for (char *slash = strchr(path->data + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path->data, 0700);
+        *slash = '/';
+    }
+    mkdir(path->data, 0700);
+    struct stat facts;
+    return stat(path->data, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
+           !(facts.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static tn_status file_failure(const char *action, const char *path, int code) {
+    char reason[128];
+    return tn__raise(TN_ERR_IO, "cannot %s %s: %s", action, path, strerror_r(code, reason, sizeof reason));
+}
+
+tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes) {
+    *file = fopen(path, "rbe");
+    if (!*file)
+        return file_failure("open", path, errno);
+    struct stat facts;
+    int code = fstat(fileno(*file), &facts) != 0 ? errno : S_ISDIR(facts.st_mode) ? EISDIR : 0;
+    if (code) {
+        fclose(*file);
+        *file = NULL;
+        return file_failure("open", path, code);
+    }
+    *bytes = S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : UINT64_MAX;
+    return TN_OK;
+}
+
+tn_status tn__os_replace_begin(const char *path, tn__replacement *replacement) {
+    static atomic_uint serial;
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return tn__raise(TN_ERR_IO, "cannot write %s: it is not a regular file", path);
+    char *target = realpath(path, NULL); /* so that a symbolic link stays one */
+    tn__text temporary = {0};
+    tn__text_format(&temporary, "%s.%ld-%u.tmp", target ? target : path, (long)getpid(), serial++);
+    *replacement = (tn__replacement){.path = tn__copy_string(target ? target : path), .temporary = temporary.data};
+    free(target);
+    if (temporary.failed || !replacement->path)
+        return tn__os_replace_end(replacement, tn__out_of_memory());
+    unlink(temporary.data); /* left by a killed process that had this id */
+    replacement->file = fopen(temporary.data, "wbxe");
+    if (!replacement->file)
+        return tn__os_replace_end(replacement, file_failure("write", path, errno));
+    if (exists)
+        fchmod(fileno(replacement->file), old.st_mode & 0777);
+    return TN_OK;
+}
+
+/* By name, because a library may have put another file there. */
+static bool reaches_disk(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool done = descriptor >= 0 && fsync(descriptor) == 0;
+    if (descriptor >= 0)
+        close(descriptor);
+    return done;
+}
+
+tn_status tn__os_replace_end(tn__replacement *replacement, tn_status status) {
+    if (replacement->file) {
+        bool written = !ferror(replacement->file);
+        written &= fclose(replacement->file) == 0;
+        if (status == TN_OK && !(written && reaches_disk(replacement->temporary) &&
+                                 rename(replacement->temporary, replacement->path) == 0))
+            status = file_failure("write", replacement->path, errno);
+        if (status != TN_OK)
+            unlink(replacement->temporary);
+    }
+    tn__free(replacement->path);
+    tn__free(replacement->temporary);
+    *replacement = (tn__replacement){0};
+    return status;
+}

@@ -1,0 +1,60 @@
+/* Everything that Tenon asks of the operating system beyond ISO C. A port replaces os.c. */
+#ifndef TN_BASE_OS_H
+#define TN_BASE_OS_H
+
+#include "base/text.h"
+#include <stdio.h>
+
+/* The process's mutexes. One may be taken while holding those listed before it. */
+typedef enum tn__mutex { TN__RUNTIME_MUTEX, TN__DISCOVERY_MUTEX, TN__MUTEX_COUNT } tn__mutex;
+void tn__os_lock(tn__mutex mutex);
+void tn__os_unlock(tn__mutex mutex);
+
+/* Has `cleanup` called when this thread ends. There is one such function for each thread. */
+void tn__os_at_thread_exit(void (*cleanup)(void));
+
+/* A monotonic clock. */
+double tn__os_seconds(void);
+
+/* Memory for tensors: aligned to 64 bytes, and to huge pages when it is large. NULL if there is none. */
+void *tn__os_allocate(size_t bytes);
+void tn__os_release(void *memory, size_t bytes);
+
+/* What the system says of its processor and memory; 0 or "" where it says nothing. */
+typedef struct tn__machine {
+    char processor[128], vendor[128];
+    uint32_t clock_mhz;
+    uint64_t memory_bytes, cache_bytes;
+} tn__machine;
+void tn__os_machine(tn__machine *machine);
+
+/* Whether a shared library of this name can be loaded. */
+bool tn__os_has_library(const char *name);
+
+/* Calls `visit` with the path, size and modification time of each regular file in a folder, if it can be read. */
+void tn__os_each_file(const char *folder, void (*visit)(const char *path, uint64_t bytes, int64_t modified, void *user),
+                      void *user);
+
+/* Appends $XDG_CACHE_HOME/tenon, else ~/.cache/tenon, to the empty `path`, and makes that folder. False if there is
+ * none, or if anybody else could write to it. */
+bool tn__os_cache_folder(tn__text *path);
+
+/* Opens a file to read, and gives its size, or UINT64_MAX for a pipe. A folder is refused. */
+tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes);
+
+/* A file that takes the place of `path` whole or not at all. Write to `file`; a library that wants a name may write to
+ * `temporary` instead. */
+typedef struct tn__replacement {
+    FILE *file;
+    char *path, *temporary;
+} tn__replacement;
+tn_status tn__os_replace_begin(const char *path, tn__replacement *replacement);
+
+/* If `status` is TN_OK, flushes the file to the disk and renames it; else removes it. Returns the outcome. */
+tn_status tn__os_replace_end(tn__replacement *replacement, tn_status status);
+
+/* Between these two, this thread reads and prints numbers in the "C" locale. Pass on what the first returns. */
+void *tn__os_c_locale_begin(void);
+void tn__os_c_locale_end(void *previous);
+
+#endif

@@ -1,0 +1,79 @@
+/* The primitives, on handles. Every other operation is composed of these and of elementwise.h.
+ *
+ * Call them inside a frame. They pass error tensors on, refuse weak scalars and mixed devices, and check the shape and
+ * type of their result. Their other conditions are the caller's to check, with a message in the user's terms. */
+#ifndef TN_OPS_PRIMITIVE_H
+#define TN_OPS_PRIMITIVE_H
+
+#include "backend/kernel.h"
+#include "runtime/call.h"
+
+/* A tensor of one value. It takes no memory unless it is evaluated itself. */
+tn_tensor tn__constant(tn_device *device, tn_dtype type, tn_shape shape, tn__scalar value);
+
+/* An i64 tensor that holds each element's row-major position. */
+tn_tensor tn__iota(tn_device *device, tn_shape shape);
+
+/* A tensor with any contents, for tn__update to cover. */
+tn_tensor tn__uninitialised(tn_device *device, tn_dtype type, tn_shape shape);
+
+/* A scalar function with broadcasting and promotion, as in the public operations. `b` is TN_NONE for arity 1. */
+tn_tensor tn__apply(tn__function function, tn_tensor a, tn_tensor b);
+
+/* Brings tensors and weak scalars to their common type and device, in place. At least one must be a tensor. TN_NONE
+ * is passed over. Returns false after recording a failure. */
+bool tn__unify(size_t n, tn_tensor *tensors);
+
+/* `t` as a tensor of `type` on `device`: a cast, or a weak scalar made real. An integer that does not fit fails. */
+tn_tensor tn__materialise(tn_tensor t, tn_device *device, tn_dtype type);
+
+/* Every view: `layout` picks elements of `t` by their row-major positions, and must stay inside it. Start from
+ * tn__layout_dense of t's shape. Elements may repeat, as in a broadcast or in sliding windows. */
+tn_tensor tn__view(tn_tensor t, const tn__layout *layout);
+
+/* The view of the same elements in another shape of the same count, and the view that broadcasts `t` to `shape`. */
+tn_tensor tn__reshaped(tn_tensor t, tn_shape shape);
+tn_tensor tn__broadcast(tn_tensor t, tn_shape shape);
+
+/* `base` with the elements of `region`, none of them twice, replaced by `value`, which has the region's shape and
+ * base's type. It runs in place when nothing else needs `base`. */
+tn_tensor tn__update(tn_tensor base, const tn__layout *region, tn_tensor value);
+
+/* Reduces the axes in `mask` to size 1. Types are as in tn__reduction; a position is i64, and counts the reduced axes
+ * in row-major order. */
+tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask);
+
+/* Sums `t` down to a shape that broadcasts to its own, keeping its type. */
+tn_tensor tn__sum_to(tn_tensor t, tn_shape shape);
+
+/* Integer `index` as i64, with -1 and a fault wherever it is outside [0, size). With `wrap`, negative indices count
+ * from the end first. */
+tn_tensor tn__checked_index(tn_tensor index, int64_t size, bool wrap);
+
+/* Takes along `axis`. `index` is i64, below that axis's size, with zero taken where it is negative. It has t's rank,
+ * and on the other axes the two broadcast. */
+tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis);
+
+/* Puts or adds `values` into `base` along `axis`. `index` is as for tn__gather, and broadcasts to the shape of
+ * `values`, which is base's on the other axes. The last duplicate wins, unless they add. */
+tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add);
+
+/* The running TN__SUM or TN__PRODUCT along `axis`, in f32, f64, i64 or u64. */
+tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis);
+
+/* The i64 positions that sort `t` stably along `axis`. */
+tn_tensor tn__argsort(tn_tensor t, int axis, bool descending);
+
+/* a[batch..., m, k] @ b[batch..., k, n], with equal batch shapes and one type. `type` is that type or its widened
+ * one. */
+tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type);
+
+/* One of the products of tn__convolution, with the given shape; `type` is as for tn__matmul. It takes the precision
+ * from the device. */
+tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type);
+
+/* A TN__SPARSE product of `n` operands, in the type of the first. It has no gradient of its own: give it one with
+ * tn_custom_gradient. */
+tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__parameters *parameters, tn_shape shape);
+
+#endif

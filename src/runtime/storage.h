@@ -1,0 +1,50 @@
+/* The memory behind tensors, for code that fills it, lends it out or runs kernels of its own on it. Call these inside
+ * a frame; see call.h. */
+#ifndef TN_RUNTIME_STORAGE_H
+#define TN_RUNTIME_STORAGE_H
+
+#include "backend/buffer.h"
+#include "runtime/call.h"
+
+/* The one lock over handles, graphs, pools and back ends. A thread may take it again. Every function of the runtime
+ * takes it itself; hold it around direct use of a back end or a buffer. */
+void tn__lock(void);
+void tn__unlock(void);
+
+/* The back end of a device, or raises why it cannot be used: closed, or disabled. */
+tn_status tn__device_backend(tn_device *device, tn__backend **backend);
+
+/* Makes a device of an open back end, which it owns from then on, even if this fails. */
+tn_status tn__device_adopt(tn__backend *backend, tn_device **device);
+
+/* Something that holds resources of a device outside tensors. `close` is called under the lock when the device closes,
+ * before its back end does, unless the dependent was removed. */
+typedef struct tn__dependent {
+    void (*close)(struct tn__dependent *dependent);
+    struct tn__dependent *next;
+} tn__dependent;
+void tn__device_add_dependent(tn_device *device, tn__dependent *dependent);
+void tn__device_remove_dependent(tn_device *device, tn__dependent *dependent);
+
+/* A tensor without history over a dense buffer. It takes over the caller's reference, even if it fails. */
+tn_tensor tn__from_buffer(tn_device *device, tn_dtype type, tn_shape shape, tn__buffer *buffer);
+
+/* A new tensor whose bytes `fill` writes in order, in one or more pieces of whole elements. On `host` the one piece is
+ * the tensor's own memory. `fill` runs without the lock, and raises its own failures. Bool bytes must be 0 or 1. */
+tn_tensor tn__from_stream(tn_device *device, tn_dtype type, tn_shape shape,
+                          tn_status (*fill)(void *piece, size_t bytes, void *user), void *user);
+
+/* The reverse: evaluates `t` and shows its row-major bytes to `drain`. */
+tn_status tn__read_stream(tn_tensor t, tn_status (*drain)(const void *piece, size_t bytes, void *user), void *user);
+
+/* Evaluates `t`, with the pending assignments, and gives a reference to a buffer that holds it densely from `*offset`
+ * bytes on. If `offset` is NULL it must start at 0. A view that does not lie so is copied, or is TN_ERR_ARGUMENT
+ * unless `may_copy`. It does not wait: the buffer may carry tickets. The reference keeps it from being overwritten. */
+tn_status tn__buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset);
+
+/* For a write through `t`: points it at a value without history in a dense buffer that nothing else can see, and lends
+ * that buffer for as long as the caller holds the lock. A value that is shared is copied first, or is TN_ERR_ARGUMENT
+ * unless `may_copy`. */
+tn_status tn__buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
+
+#endif
