@@ -1,0 +1,62 @@
+/* One open OpenCL device: what it allows, how it misbehaves, and how it likes its kernels. */
+#ifndef TN_BACKEND_OPENCL_CONTEXT_H
+#define TN_BACKEND_OPENCL_CONTEXT_H
+
+#include "backend/backend.h"
+#include "backend/opencl/tables.h"
+#include <CL/cl.h>
+
+typedef enum tn__cl_vendor { TN__CL_OTHER, TN__CL_NVIDIA, TN__CL_AMD, TN__CL_INTEL, TN__CL_ARM } tn__cl_vendor;
+
+typedef enum tn__cl_quirk {
+    TN__CL_SLOW_FMA = 1,     /* fma() is emulated: write a * b + c or mad() */
+    TN__CL_LARGE_BUFFERS = 2 /* buffers past 4 GiB need Intel's flag and build option */
+} tn__cl_quirk;
+
+#define X(name, ...) int name;
+typedef struct tn__cl_tuning {
+    TN__CL_PARAMETERS(X)
+} tn__cl_tuning;
+#undef X
+
+#define X(enumerator, ...) enumerator,
+typedef enum tn__cl_path { TN__CL_PATHS(X) TN__CL_PATH_COUNT } tn__cl_path;
+#undef X
+
+enum { TN__CL_COUNTERS = 16384 };
+
+/* Device memory, a `void *` to other layers, is a cl_mem. */
+typedef struct tn__cl {
+    /* Obey `base.info`: max_group_size, local_bytes and has_f64, which options may have lowered. */
+    tn__backend base;
+    cl_device_id device;
+    cl_context context;
+    cl_command_queue queue;
+
+    tn__cl_vendor vendor;
+    int capability;  /* NVIDIA's compute capability, such as 90; else 0 */
+    unsigned quirks; /* tn__cl_quirk */
+    tn__cl_tuning tuning;
+    bool use_vendor_paths;
+    int8_t path_state[TN__CL_PATH_COUNT]; /* see tn__cl_path_on: 0 unchecked, 1 on, -1 off */
+
+    char build_options[128]; /* of every program */
+    cl_mem counters;         /* TN__CL_COUNTERS uints, which are zero between kernels */
+    uint64_t releases;       /* of buffers; a new one may then have an old one's handle */
+    struct tn__cl_programs *programs;
+    struct tn__cl_staging *staging;
+} tn__cl;
+
+/* Raises the failure of an OpenCL call, as TN_ERR_MEMORY or TN_ERR_DEVICE; TN_OK for CL_SUCCESS. */
+tn_status tn__cl_check(cl_int code, const char *call);
+
+/* Whether a vendor path may be used: the device suits it, options allow it, and its self-check passed. The check runs
+ * at the first call, and may itself prepare and launch routines. While it runs the answer is true. */
+bool tn__cl_path_on(tn__cl *cl, tn__cl_path path);
+
+/* The self-checks. Each runs its kernels on known values, and gives TN_OK only if the results are right. */
+#define X(enumerator, name, lowest, highest, check) tn_status check(tn__cl *cl);
+TN__CL_PATHS(X)
+#undef X
+
+#endif

@@ -1,0 +1,73 @@
+/* A routine is a list of steps, each a kernel with its range and arguments. A family only describes them:
+ *
+ *     TN__TRY(tn__cl_compile(cl, source, "map", TN__CL_PLAIN, &function));
+ *     tn__cl_step(routine, &function, tn__cl_line(groups, group_size));
+ *     tn__cl_pass_memory(routine, 0);
+ *     tn__cl_pass_offset(routine, 0, operand->layout.offset, sizeof(cl_int));
+ *     tn__cl_pass_int(routine, count, sizeof(cl_int));
+ *
+ * Failures stick to the routine, so these calls need no checks. Each step has a cl_kernel of its own, and a launch
+ * sets only the arguments that changed: fixed ones cost nothing. */
+#ifndef TN_BACKEND_OPENCL_ROUTINE_H
+#define TN_BACKEND_OPENCL_ROUTINE_H
+
+#include "backend/opencl/program.h"
+
+typedef struct tn__cl_routine tn__cl_routine;
+
+/* Work-groups, and work-items in each. A step with no groups is not launched. */
+typedef struct tn__cl_range {
+    cl_uint rank;
+    size_t groups[3], local[3];
+} tn__cl_range;
+
+static inline tn__cl_range tn__cl_line(size_t groups, size_t local) { return (tn__cl_range){1, {groups}, {local}}; }
+
+/* Starts a step. The calls below give its arguments, in order. */
+void tn__cl_step(tn__cl_routine *routine, const tn__cl_function *function, tn__cl_range range);
+
+/* Pointers. An operand without elements is NULL. */
+void tn__cl_pass_memory(tn__cl_routine *routine, int operand);
+void tn__cl_pass_scratch(tn__cl_routine *routine);
+void tn__cl_pass_faults(tn__cl_routine *routine);
+void tn__cl_pass_counters(tn__cl_routine *routine); /* global uint[TN__CL_COUNTERS]; leave them at zero */
+void tn__cl_pass_local(tn__cl_routine *routine, size_t bytes);
+
+/* Values that change with each launch. `bytes` is the parameter's size; a narrow one gets the low bytes. */
+void tn__cl_pass_offset(tn__cl_routine *routine, int operand, int64_t offset, size_t bytes); /* plus its shift */
+void tn__cl_pass_scalar(tn__cl_routine *routine, int slot, size_t bytes);                    /* a tn__scalar */
+void tn__cl_pass_fault_word(tn__cl_routine *routine);                                        /* a uint */
+
+/* Fixed values. The bytes, of any size, are copied. */
+void tn__cl_pass_int(tn__cl_routine *routine, int64_t value, size_t bytes);
+void tn__cl_pass_bytes(tn__cl_routine *routine, const void *value, size_t bytes);
+
+/* Asks for uninitialised scratch memory, and returns where this part starts: a multiple of 256 bytes. */
+size_t tn__cl_scratch(tn__cl_routine *routine, size_t bytes);
+
+/* Names the variant, as in "reduce rows vec4". The launch sizes are added to it. */
+void tn__cl_describe(tn__cl_routine *routine, const char *format, ...) TN__PRINTF(2, 3);
+
+/* Forgets all steps and scratch, to start again with another variant. */
+void tn__cl_routine_clear(tn__cl_routine *routine);
+
+/* What each family implements: fills an empty routine. */
+typedef tn_status tn__cl_preparer(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine);
+tn__cl_preparer tn__cl_prepare_map, tn__cl_prepare_reduce, tn__cl_prepare_matmul, tn__cl_prepare_convolution,
+    tn__cl_prepare_sparse, tn__cl_prepare_scan, tn__cl_prepare_sort, tn__cl_prepare_scatter;
+
+/* Makes a routine with `prepare`, which gets `kernel` as it is, NULL too. */
+tn_status tn__cl_routine_make(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, tn__routine **routine);
+tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, const tn__launch *launch);
+void tn__cl_routine_discard(tn__backend *backend, tn__routine *routine);
+
+/* For self-checks: prepares and runs a routine once on copies of `count` host arrays, as operands 0 and up with no
+ * shifts, scalars or faults, and copies them all back. It does not count as a launch. */
+typedef struct tn__cl_array {
+    void *data;
+    size_t bytes;
+} tn__cl_array;
+tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, size_t count,
+                          const tn__cl_array *arrays);
+
+#endif

@@ -1,0 +1,24 @@
+/* Tuning parameters, the profiles that ship, and vendor paths: all as data. */
+#ifndef TN_BACKEND_OPENCL_TABLES_H
+#define TN_BACKEND_OPENCL_TABLES_H
+
+/* X(name, workload, default, other candidates...), read as `cl->tuning.name`.
+ *
+ * The workload is what `tenon tune` times for it: map, reduce, rowwise, transpose, matmul, or matmul_f16. Any mix of
+ * candidates must give right results, so a kernel lowers a value that the device cannot take. */
+#define TN__CL_PARAMETERS(X) TN__CL_ARRAY_PARAMETERS(X) TN__CL_PRODUCT_PARAMETERS(X)
+
+#define TN__CL_ARRAY_PARAMETERS(X) X(map_group, map, 256, 64, 128, 512)
+
+/* Of matrix products. */
+#define TN__CL_PRODUCT_PARAMETERS(X)
+
+/* X(vendor, lowest capability, name, value): what replaces a default on such a device. Later rows win. */
+#define TN__CL_PROFILES(X) X(TN__CL_NVIDIA, 0, map_group, 256)
+
+/* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
+ *
+ * TN__CL_WARP stands for inline PTX as such: `shfl.sync`, and `membar.gl` with a counter to find the last group. */
+#define TN__CL_PATHS(X) X(TN__CL_WARP, "warp", 70, 999, tn__cl_check_warp)
+
+#endif
