@@ -1,0 +1,55 @@
+/* Reductions over TN_ALL, TN_AXES(0, -1) or TN_KEEP_AXES(1), running totals, and sorting. */
+#ifndef TENON_REDUCE_H
+#define TENON_REDUCE_H
+
+#include <tenon/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Signed integers and booleans give i64, and unsigned integers u64. Over nothing they give 0 and 1. */
+TN_API tn_tensor tn_sum(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_prod(tn_tensor t, tn_axes axes);
+
+/* Integers give f32. The variance divides by the count less `correction`: 0 for a population, 1 for a sample. */
+TN_API tn_tensor tn_mean(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_var(tn_tensor t, tn_axes axes, double correction);
+TN_API tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction);
+TN_API tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes);
+
+/* The vector norm of `order` 1, 2 or INFINITY. It overflows or underflows only if the norm itself does. */
+TN_API tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order);
+
+/* NaN if there is one. Over nothing they are an error. Ties share the gradient equally. */
+TN_API tn_tensor tn_min(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_max(tn_tensor t, tn_axes axes);
+
+/* The i64 position of the first NaN, or else the first extreme, counting the reduced axes in row-major order. */
+TN_API tn_tensor tn_argmin(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_argmax(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_argmax_abs(tn_tensor t, tn_axes axes); /* of the largest magnitude */
+
+/* Nonzero is true. */
+TN_API tn_tensor tn_any(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_all(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes);
+
+/* Running totals, in the type of tn_sum. */
+TN_API tn_tensor tn_cumsum(tn_tensor t, int axis);
+TN_API tn_tensor tn_cumprod(tn_tensor t, int axis);
+
+typedef enum tn_order { TN_ASCENDING = 0, TN_DESCENDING = 1 } tn_order;
+
+/* Equal elements keep their order, and NaN counts as the largest. Positions are i64. */
+TN_API tn_tensor tn_sort(tn_tensor t, int axis, tn_order order);
+TN_API tn_tensor tn_argsort(tn_tensor t, int axis, tn_order order);
+
+/* The first `k` of both: the largest for TN_DESCENDING. Either output may be NULL. */
+TN_API tn_status tn_top_k(tn_tensor t, int64_t k, int axis, tn_order order, tn_tensor *values, tn_tensor *positions);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
