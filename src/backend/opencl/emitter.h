@@ -1,0 +1,108 @@
+/* Turns a kernel's program into OpenCL C hooks, which a family's template calls.
+ *
+ *     tn__emitter emitter;
+ *     tn__emit_begin(&emitter, cl, kernel, largest_index);
+ *     tn__emit_define(&emitter, "TILE", 64);
+ *     tn__emit_number(&emitter, "depth", k);
+ *     tn__emit_epilogue(&emitter, 1 | 4);
+ *     tn_status status = tn__emit_compile(&emitter, tn__source_product, "product", TN__CL_PLAIN, &function);
+ *     if (status == TN_OK)
+ *         tn__emit_step(&emitter, routine, &function, range); // further tn__cl_pass calls may follow
+ *     tn__emit_end(&emitter);
+ *
+ * The template declares `kernel void product(PROGRAM_PARAMETERS, its own...)`, and hands PROGRAM to each hook. The
+ * source depends on the kernel's structure alone: sizes, offsets, strides and scalars are among those parameters.
+ * Every source has what prelude.cl defines, and:
+ *
+ *     index_t      uint where every element number and section size is below 2^31, else ulong
+ *     WARP         1 if inline PTX may be used, else 0
+ *     product_t    what TN__OP_PRODUCT is given as: float for f16, bf16 and f32; int or uint for 32 bits or fewer
+ *     Row          the uniform and per-row values, and `Row row_at(PROGRAM, outer, row)`, which finds them
+ *     Point        the values of one point
+ *
+ * tn__emit_epilogue adds, for each width N:
+ *
+ *     void storeN(PROGRAM, outer, row, column, product_tN product)
+ *
+ * which runs the whole program on N neighbouring columns. Every width is legal for every kernel, as long as `column`
+ * is a multiple of N and all N columns exist; each operand gets the widest access that its layout allows. No load is
+ * moved above a store, so a template that wants several in flight calls the three parts of storeN itself:
+ *
+ *     Row uniform = row_at(PROGRAM, 0, 0);
+ *     Point points[N];
+ *     loadN(PROGRAM, outer, row, column, points);
+ *     finishN(PROGRAM, &uniform, outer, row, column, points, product);
+ *
+ * Contraction into fused multiply-adds is off. A template that wants them writes fma() or mad(). */
+#ifndef TN_BACKEND_OPENCL_EMITTER_H
+#define TN_BACKEND_OPENCL_EMITTER_H
+
+#include "backend/opencl/routine.h"
+#include "base/text.h"
+
+/* How a launch fills one of the program's parameters. */
+typedef struct tn__binding {
+    uint8_t source, slot, bytes;
+    int64_t value;
+} tn__binding;
+
+enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (3 + TN_MAX_RANK) + TN__MAX_SCALARS + 96 };
+
+/* Only `wide` is for others to read. Running out of memory sticks, and tn__emit_compile reports it. */
+typedef struct tn__emitter {
+    tn__cl *cl;
+    const tn__kernel *kernel;
+    bool wide;            /* index_t has 64 bits */
+    unsigned placed;      /* the operands whose pointer and offset are parameters */
+    unsigned split_axes;  /* the axes whose divisors are parameters */
+    tn__text definitions; /* come before the prelude */
+    tn__text parameters, arguments, code;
+    size_t binding_count;
+    tn__binding bindings[TN__MAX_BINDINGS];
+} tn__emitter;
+
+/* `largest` is the largest index that the template itself keeps in an index_t, beyond the kernel's section sizes and
+ * the extents of its operands; it may be 0. An index_t always has room for twice these. */
+void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, int64_t largest);
+void tn__emit_end(tn__emitter *emitter);
+
+/* A macro. It becomes part of the source, so it must not be a size. */
+void tn__emit_define(tn__emitter *emitter, const char *name, int64_t value);
+
+/* Source text, which follows the hooks emitted so far. */
+void tn__emit_source(tn__emitter *emitter, const char *source);
+
+/* These add to PROGRAM. The first gives `index_t name`. The second also gives what `DIVIDE(x, name)` needs. The third
+ * gives `global const T *memoryS` and `index_t offsetS` for the direct operand in slot S, which the emitter otherwise
+ * leaves to the template. The hooks use the names outer, row, column, shared, point, points and product. */
+void tn__emit_number(tn__emitter *emitter, const char *name, int64_t value);
+void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value);
+void tn__emit_operand(tn__emitter *emitter, int slot);
+
+/* The hooks of a family with TN__OP_PRODUCT, for each width of 1, 2, 4 and 8 whose bit is set in `widths`. */
+void tn__emit_epilogue(tn__emitter *emitter, unsigned widths);
+
+/* Compiles all that was emitted, followed by `source`. It may be called again for another kernel of that source. */
+tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char *name, tn__cl_target target,
+                           tn__cl_function *function);
+
+/* Starts a step, and passes PROGRAM_PARAMETERS. */
+void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
+                   tn__cl_range range);
+
+/* A product that is a function of its element's column, run by the templates of maps and one-pass reductions. */
+typedef struct tn__product_hook {
+    const char *name; /* for the routine's summary */
+    /* Adds its parameters and macros, and then source that defines
+     * `INLINE product_t product_at(PROGRAM_PARAMETERS, index_t column)`. */
+    void (*emit)(tn__emitter *emitter, const void *context);
+    const void *context;
+    int width;  /* the most neighbouring columns that a work-item may take: 1, 2 or 4 */
+    int groups; /* the most work-groups for each compute unit when the program reduces; 0 for the usual number */
+} tn__product_hook;
+
+/* Adds the steps of `kernel` to a routine. Its program may reduce all its columns, or not. */
+tn_status tn__cl_prepare_with_product(tn__cl *cl, const tn__kernel *kernel, const tn__product_hook *hook,
+                                      tn__cl_routine *routine);
+
+#endif
