@@ -1,0 +1,167 @@
+/* Iterative solution of A x = b, for a sparse matrix or for an operator given by callbacks. */
+#ifndef TENON_SOLVE_H
+#define TENON_SOLVE_H
+
+#include <tenon/sparse.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum tn_method {
+    TN_METHOD_AUTO = 0,
+    TN_METHOD_CG = 1, /* symmetric and definite */
+    TN_METHOD_CR = 2, /* symmetric */
+    TN_METHOD_BICGSTAB = 3,
+    TN_METHOD_GMRES = 4,
+    TN_METHOD_FGMRES = 5, /* GMRES for a preconditioner that varies */
+    TN_METHOD_IDR = 6,
+    TN_METHOD_CHEBYSHEV = 7 /* symmetric and definite */
+} tn_method;
+
+typedef enum tn_precond {
+    TN_PRECOND_AUTO = 0,
+    TN_PRECOND_NONE = 1,
+    TN_PRECOND_JACOBI = 2,
+    TN_PRECOND_SGS = 3,  /* multicolour symmetric Gauss-Seidel */
+    TN_PRECOND_ILU = 4,  /* incomplete LU */
+    TN_PRECOND_IC = 5,   /* incomplete Cholesky; symmetric and definite */
+    TN_PRECOND_FSAI = 6, /* factorised sparse approximate inverse; symmetric and definite */
+    TN_PRECOND_AMG = 7,  /* smoothed-aggregation multigrid */
+    TN_PRECOND_CALLBACK = 8
+} tn_precond;
+
+/* Why a solve ended. */
+typedef enum tn_outcome {
+    TN_OUTCOME_CONVERGED = 0,
+    TN_OUTCOME_ITERATION_LIMIT = 1,
+    TN_OUTCOME_STOPPED = 2,   /* by the monitor */
+    TN_OUTCOME_STAGNATED = 3, /* restarts no longer lower the true residual */
+    TN_OUTCOME_BREAKDOWN = 4, /* the method met a division by zero, and restarts did not help */
+    TN_OUTCOME_NOT_FINITE = 5,
+    TN_OUTCOME_INDEFINITE = 6, /* the method needs a definite matrix */
+    TN_OUTCOME_REFUSED = 7     /* no iteration ran; see the message */
+} tn_outcome;
+
+/* Names such as "bicgstab", "ilu" and "stagnated"; "?" for any other value. */
+TN_API const char *tn_method_name(tn_method method);
+TN_API const char *tn_precond_name(tn_precond precond);
+TN_API const char *tn_outcome_name(tn_outcome outcome);
+
+/* Returns a tensor of the shape, type and device of `v`, or an error tensor. It runs inside a scope of the library's
+ * and may call any operation. */
+typedef tn_tensor (*tn_linear_callback)(tn_tensor v, void *user);
+
+/* An approximate inverse, set up once for many solves. Like a matrix, it never changes and no scope owns it. */
+typedef struct tn_preconditioner tn_preconditioner;
+
+typedef struct tn_preconditioner_options {
+    size_t size;
+    double relaxation; /* SGS: between 0 and 2; default 1 */
+    int32_t fill;      /* ILU: the level p of ILU(p); default 0 */
+    /* ILU and IC: factor in the order of a colouring. That takes more iterations, but far fewer launches in each. */
+    bool multicolour;
+    double strength;           /* AMG: a_ij is strong from this share of sqrt|a_ii a_jj| up; default 0.02 */
+    int64_t coarse_rows;       /* AMG: a level this small is solved directly; default 400 */
+    tn_tensor near_null_space; /* AMG: [rows] or [rows, k], such as rigid motions; default TN_NONE, for all ones */
+    int32_t block_size;        /* AMG: so many consecutive unknowns belong to one node; default 1 */
+} tn_preconditioner_options;
+
+TN_API void tn_preconditioner_defaults(tn_preconditioner_options *options, size_t size);
+
+/* Sets up on host threads, for use on the matrix's device. TN_ERR_NUMERIC names a row that makes it impossible. */
+TN_API tn_status tn_preconditioner_create(const tn_sparse *a, tn_precond kind, tn_preconditioner **out);
+TN_API tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_precond kind, tn_preconditioner **out,
+                                               const tn_preconditioner_options *options);
+TN_API tn_status tn_preconditioner_from_callback(tn_linear_callback apply, void *user, tn_preconditioner **out);
+
+/* The approximation to A^-1 r, for a vector r. */
+TN_API tn_tensor tn_preconditioner_apply(const tn_preconditioner *m, tn_tensor r);
+
+typedef struct tn_preconditioner_info {
+    tn_precond kind;
+    int32_t levels; /* AMG: grids. SGS, ILU and IC: steps of a substitution that must follow each other */
+    uint64_t bytes; /* on the device */
+    double shift;   /* IC: the share by which the diagonal had to grow */
+    double setup_seconds;
+} tn_preconditioner_info;
+
+/* Pass `sizeof *info` as `size`. */
+TN_API tn_status tn_preconditioner_describe(const tn_preconditioner *m, tn_preconditioner_info *info, size_t size);
+
+TN_API void tn_preconditioner_free(tn_preconditioner *m); /* NULL is harmless */
+
+/* What a solve did; filled on failure too. Start with `tn_solve_report report = {.size = sizeof report}`. Of several
+ * right-hand sides it describes the first that failed, or else gives the most iterations and the largest residual. */
+typedef struct tn_solve_report {
+    size_t size;
+    bool converged;
+    tn_outcome outcome;
+    tn_method method; /* the pair that ran last */
+    tn_precond precond;
+    int64_t iterations; /* of all pairs together */
+    double residual;    /* |b - A x| / |b|, recomputed from the x that is returned; |b - A x| if b is zero */
+    double setup_seconds, solve_seconds;
+    size_t history_count;
+    char message[256];  /* why it did not converge, or "" */
+    char earlier[1024]; /* a line for each pair that was tried before, and why it was given up */
+} tn_solve_report;
+
+/* Told of the method's own estimate of the relative residual after each iteration. Returns false to stop. */
+typedef bool (*tn_monitor_callback)(int64_t iteration, double residual, void *user);
+
+typedef struct tn_solve_options {
+    size_t size;
+    /* What is left at AUTO is picked from the matrix, and replaced by something sturdier if it fails. */
+    tn_method method;
+    tn_precond precond;
+    const tn_preconditioner *preconditioner; /* unless NULL, used in place of `precond` */
+
+    double rtol, atol;      /* converged means |b - A x| <= max(rtol |b|, atol); defaults 1e-8 and 0 */
+    int64_t max_iterations; /* for each right-hand side; default 20000 */
+    tn_tensor guess;        /* of b's shape and type; default TN_NONE, for zero */
+    bool allow_unconverged; /* return the best x, which is finite, in place of an error */
+    bool mixed_precision;   /* iterate in f32 and refine in f64 */
+
+    int32_t restart;       /* GMRES and FGMRES; default 30 */
+    int32_t shadows;       /* the s of IDR(s); default 4 */
+    double eigenvalues[2]; /* Chebyshev: bounds on those of the preconditioned matrix; by default estimated */
+
+    /* A monitor or a history makes the host wait for the device in every iteration. */
+    tn_monitor_callback monitor;
+    void *monitor_user;
+    double *history; /* relative residuals: at the start, and after each iteration; one right-hand side after another */
+    size_t history_capacity;
+    tn_solve_report *report;
+} tn_solve_options;
+
+TN_API void tn_solve_defaults(tn_solve_options *options, size_t size);
+
+/* Solves at the call for b[rows] or b[rows, k] of the matrix's type. The gradient, by b and by the matrix's values,
+ * takes one solve with the transpose. */
+TN_API tn_tensor tn_sparse_solve(const tn_sparse *a, tn_tensor b);
+TN_API tn_tensor tn_sparse_solve_with(const tn_sparse *a, tn_tensor b, const tn_solve_options *options);
+
+/* A square matrix that is known by its product. Start with `tn_operator a = {.size = sizeof a}`. */
+typedef struct tn_operator {
+    size_t size;
+    tn_linear_callback apply;
+    /* Optional, for the gradient by b; `user` must then last as long as the solution's history. Setting it to `apply`
+     * says that the matrix is symmetric. */
+    tn_linear_callback apply_transposed;
+    /* Optional, for vectors that are split among processes: given a vector of inner products over this process's
+     * share, returns their sums over all shares. Every process must get the same bits. */
+    tn_linear_callback total;
+    void *user;
+} tn_operator;
+
+/* The same for an operator and an f32 or f64 b. With no matrix to look at, the only preconditioner is
+ * `options->preconditioner`, and the method that AUTO starts with is CG if the operator is symmetric. */
+TN_API tn_tensor tn_operator_solve(const tn_operator *a, tn_tensor b);
+TN_API tn_tensor tn_operator_solve_with(const tn_operator *a, tn_tensor b, const tn_solve_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,66 @@
+/* What the operands and the parameters of a TN__SPARSE kernel mean.
+ *
+ * Operand 0 is x, of f32 or f64: a vector, or a row-major block. The matrix's values are i8, f32 or f64, and no wider
+ * than x. Its columns are u16, i32 or i64, and count from a base that a slice or a tile gives. In a matrix with pieces
+ * the bases are 0, and a negative column c stands for row ~c of the pieces, which an earlier product has made of the
+ * long rows. Every index is in range, so kernels check none. */
+#ifndef TN_BACKEND_SPARSE_H
+#define TN_BACKEND_SPARSE_H
+
+#include "backend/kernel.h"
+#include <string.h>
+
+typedef enum tn__sparse_kind {
+    /* values[diagonal, row], in rows of `pitch`. The guide holds each diagonal's column minus its row. */
+    TN__DIAGONALS,
+    /* Slices of TN__SLICE_ROWS rows, each stored column by column. The guide holds {first entry, base} for each, and
+     * once more for the end. */
+    TN__SLICES,
+    /* Rows in order, cut into tiles of at most `tile_entries` entries, or else of one row. The guide holds {first row,
+     * first entry, base} for each, and once more for the end. The u16 marks give each row's first entry in its tile. */
+    TN__TILES,
+    /* The same, but the marks give each entry's row in its tile. */
+    TN__TRIPLET_TILES,
+    /* No product, but substitution in a triangular matrix. Its rows are stored level by level, so that each needs only
+     * earlier levels, and the i64 marks give their first entries. A row's last entry names the row itself and holds the
+     * reciprocal of its diagonal. The guide holds each level's first stored row, and the stages each stage's first
+     * level; all three have an entry for the end. A stage is one wide level, or a run of narrow ones. */
+    TN__TRIANGLE
+} tn__sparse_kind;
+
+/* Positions among the direct operands. A kind has those up to the last that it uses. Guides and stages are i64. */
+enum {
+    TN__SPARSE_X,
+    TN__SPARSE_VALUES,
+    TN__SPARSE_GUIDE,
+    TN__SPARSE_COLUMNS,
+    TN__SPARSE_MARKS,
+    TN__SPARSE_STAGES,
+    TN__SPARSE_PIECES = TN__SPARSE_STAGES
+};
+
+enum { TN__SLICE_ROWS = 32, TN__WIDE_LEVEL = 1024 };
+
+/* Padding among diagonals and slices is -0.0, or this in i8. It adds nothing, even where x is infinite. */
+enum { TN__ABSENT_I8 = -128 };
+
+typedef struct tn__sparse_parameters {
+    int64_t kind; /* tn__sparse_kind */
+    int64_t rows, columns;
+    int64_t width; /* of the block; 1 for a vector */
+    int64_t parts; /* diagonals, slices, tiles or stages */
+    int64_t entries;
+    int64_t pitch;        /* TN__DIAGONALS */
+    int64_t tile_entries; /* tiles: a power of two */
+    int64_t widest_level; /* TN__TRIANGLE */
+} tn__sparse_parameters;
+
+_Static_assert(sizeof(tn__sparse_parameters) == sizeof(tn__parameters), "they travel as a kernel's parameters");
+
+static inline tn__sparse_parameters tn__sparse_parameters_of(const tn__kernel *kernel) {
+    tn__sparse_parameters parameters;
+    memcpy(&parameters, &kernel->parameters, sizeof parameters);
+    return parameters;
+}
+
+#endif
