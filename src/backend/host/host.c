@@ -1,0 +1,181 @@
+/* The host back end: plain memory, a team of threads, and the choice of a family's code. */
+#include "backend/host/host.h"
+
+#include "backend/host/program.h"
+#include "base/memory.h"
+#include "base/os.h"
+#include <omp.h>
+#include <string.h>
+
+/* The cost that repays one more thread, and the least that repays waking the team. */
+enum { THREAD_COST = 40000, TEAM_COST = 120000 };
+
+void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__host_work *work, const void *context) {
+    int64_t wanted = tn__host_least(tasks, cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST)
+                                                                                      : host->threads);
+    if (wanted < 2 || cost < TEAM_COST) {
+        if (tasks > 0)
+            work(context, 0, tasks, host->workspaces);
+        return;
+    }
+    /* Always the whole team: libgomp ends the threads that a smaller one leaves out, and must then start them again. */
+#pragma omp parallel num_threads(host->threads)
+    {
+        int64_t workers = tn__host_least(wanted, omp_get_num_threads()), self = omp_get_thread_num();
+        int64_t share = tasks / workers, extra = tasks % workers, first = self * share + tn__host_least(self, extra);
+        if (self < workers)
+            work(context, first, first + share + (self < extra),
+                 host->workspaces + (size_t)self * host->workspace_bytes);
+    }
+}
+
+static tn_status allocate(tn__backend *backend, size_t bytes, void **memory) {
+    (void)backend;
+    *memory = tn__os_allocate(bytes);
+    return *memory ? TN_OK : tn__raise(TN_ERR_MEMORY, "out of host memory for %zu bytes", bytes);
+}
+
+static void release(tn__backend *backend, void *memory, size_t bytes) {
+    (void)backend;
+    tn__os_release(memory, bytes);
+}
+
+static tn_status upload(tn__backend *backend, void *memory, size_t offset, const void *data, size_t bytes) {
+    (void)backend;
+    memcpy((char *)memory + offset, data, bytes);
+    return TN_OK;
+}
+
+static tn_status download(tn__backend *backend, void *memory, size_t offset, void *data, size_t bytes) {
+    (void)backend;
+    memcpy(data, (const char *)memory + offset, bytes);
+    return TN_OK;
+}
+
+static void release_workspaces(tn__host *host) {
+    if (host->workspaces)
+        tn__os_release(host->workspaces, host->workspace_bytes * (size_t)host->threads);
+}
+
+static tn_status grow_workspaces(tn__host *host, size_t needed) {
+    if (host->workspaces && needed <= host->workspace_bytes)
+        return TN_OK;
+    size_t bytes = (size_t)1 << 16;
+    while (bytes < needed)
+        bytes *= 2;
+    void *memory;
+    TN__TRY(allocate(&host->base, bytes * (size_t)host->threads, &memory));
+    release_workspaces(host);
+    host->workspaces = memory;
+    host->workspace_bytes = bytes;
+    return TN_OK;
+}
+
+static void discard(tn__backend *backend, tn__routine *routine) {
+    (void)backend;
+    if (routine)
+        tn__host_program_free(((tn__host_routine *)routine)->program);
+    tn__free(routine);
+}
+
+static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine) {
+    static tn__host_family *const families[TN__SCATTER + 1] = {
+        [TN__MAP] = tn__host_prepare_sweep,
+        [TN__REDUCE] = tn__host_prepare_sweep,
+        [TN__MATMUL] = tn__host_prepare_matmul,
+    };
+    if (!families[kernel->family])
+        return tn__raise(TN_ERR_UNSUPPORTED, "the host has no kernel of this family");
+    tn__host *host = (tn__host *)backend;
+    tn__host_routine *made = NULL;
+    tn_status status = families[kernel->family](host, kernel, &made);
+    if (status == TN_OK)
+        status = grow_workspaces(host, made->workspace_bytes);
+    if (status != TN_OK) {
+        discard(backend, (tn__routine *)made);
+        return status;
+    }
+    made->base.launches = 1;
+    made->base.source = made->program ? made->program->listing.data : NULL;
+    *routine = &made->base;
+    return TN_OK;
+}
+
+static tn_status run(tn__backend *backend, tn__routine *routine, const tn__launch *launch) {
+    const tn__host_routine *own = (const tn__host_routine *)routine;
+    double start = launch->seconds ? tn__os_seconds() : 0;
+    own->run((const tn__host *)backend, own, launch);
+    if (launch->seconds)
+        *launch->seconds = tn__os_seconds() - start;
+    return TN_OK;
+}
+
+static tn_status nothing_queued(tn__backend *backend) {
+    (void)backend;
+    return TN_OK;
+}
+
+static void close_host(tn__backend *backend) {
+    release_workspaces((tn__host *)backend);
+    tn__free(backend);
+}
+
+const tn__host_loops *tn__host_loops_at(size_t rank) {
+#if defined(__x86_64__)
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                  __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    if (avx512 && rank-- == 0)
+        return &tn__host_avx512_loops;
+    if (avx2 && rank-- == 0)
+        return &tn__host_avx2_loops;
+#endif
+    return rank == 0 ? &tn__host_portable_loops : NULL;
+}
+
+void tn__host_describe(tn_device_info *info) {
+    tn__machine machine;
+    tn__os_machine(&machine);
+    const tn__host_loops *loops = tn__host_loops_at(0);
+    uint32_t threads = (uint32_t)omp_get_max_threads();
+    uint64_t memory = machine.memory_bytes ? machine.memory_bytes : (uint64_t)PTRDIFF_MAX;
+    *info = (tn_device_info){.spec = "host",
+                             .kind = TN_DEVICE_HOST,
+                             .compute_units = threads,
+                             .clock_mhz = machine.clock_mhz,
+                             .flops = 1e6 * machine.clock_mhz * threads * loops->flops_per_cycle,
+                             .memory_bytes = memory,
+                             .max_buffer_bytes = memory,
+                             .cache_bytes = machine.cache_bytes,
+                             .has_f64 = true,
+                             .unified_memory = true};
+    (void)snprintf(info->name, sizeof info->name, "%s", machine.processor[0] ? machine.processor : "host processor");
+    (void)snprintf(info->vendor, sizeof info->vendor, "%s", machine.vendor);
+    (void)snprintf(info->driver, sizeof info->driver, "Tenon %s, %s loops", tn_version(), loops->name);
+}
+
+tn_status tn__host_open(const tn_open_options *options, tn__backend **backend) {
+    static const tn__backend_calls calls = {.allocate = allocate,
+                                            .release = release,
+                                            .upload = upload,
+                                            .download = download,
+                                            .prepare = prepare,
+                                            .discard = discard,
+                                            .launch = run,
+                                            .flush = nothing_queued,
+                                            .finish = nothing_queued,
+                                            .close = close_host};
+    tn__host *host = tn__allocate_zeroed(1, sizeof *host);
+    if (!host)
+        return tn__out_of_memory();
+    host->base.calls = &calls;
+    tn__host_describe(&host->base.info);
+    tn__backend_limit(&host->base.info, options);
+    host->base.argument_bytes = tn__argument_bytes(TN__MAX_OPERANDS, TN__MAX_SCALARS, TN_MAX_RANK);
+    host->base.host_memory = true;
+    host->loops = tn__host_loops_at(0);
+    host->threads = (int)host->base.info.compute_units;
+    host->processors = omp_get_num_procs();
+    *backend = &host->base;
+    return TN_OK;
+}

@@ -1,0 +1,79 @@
+/* The innermost loops of the host back end. One template is compiled for each instruction set, and the widest that the
+ * processor has is chosen at run time. */
+#ifndef TN_BACKEND_HOST_LOOPS_H
+#define TN_BACKEND_HOST_LOOPS_H
+
+#include "backend/kernel.h"
+
+/* The types that values are computed in. Narrower ones are widened on loading, and bool is a u32. */
+typedef enum tn__host_lane {
+    TN__LANE_F32,
+    TN__LANE_F64,
+    TN__LANE_I32,
+    TN__LANE_I64,
+    TN__LANE_U32,
+    TN__LANE_U64,
+    TN__LANE_COUNT
+} tn__host_lane;
+
+static inline tn__host_lane tn__host_lane_of(tn_dtype type) {
+    int narrow = tn__is_float(type) ? TN__LANE_F32 : tn__is_signed(type) ? TN__LANE_I32 : TN__LANE_U32;
+    return (tn__host_lane)(narrow + (tn__types[type].size == 8));
+}
+
+static inline size_t tn__host_lane_size(tn_dtype type) { return tn__types[type].size == 8 ? 8 : 4; }
+
+/* An element-wise loop runs over whole groups of this many, up to the one that holds element `count - 1`. With no
+ * scalar remainder, an element's result cannot depend on where in a block it lies. */
+enum { TN__HOST_GROUP = 16 };
+
+/* `out` is apart from the arguments, or is one of them with elements of the same size. */
+typedef void tn__host_loop(void *out, const void *a, const void *b, const void *c, size_t count);
+
+/* Partly reduced values, with their positions if the reduction gives one. */
+typedef struct tn__host_partial {
+    void *value;
+    int64_t *position;
+} tn__host_partial;
+
+/* Unlike element-wise loops, these touch no element past their counts. */
+typedef struct tn__host_reducer {
+    /* Combines `a` and `b` element by element. `out` may be `a`. */
+    void (*merge)(tn__host_partial out, tn__host_partial a, tn__host_partial b, size_t count);
+    /* Reduces each of `height` runs of `width` elements to one. */
+    void (*fold)(tn__host_partial out, tn__host_partial in, size_t height, size_t width);
+} tn__host_reducer;
+
+/* Elements on a lattice in memory, with strides in elements. */
+typedef struct tn__host_plane {
+    char *start;
+    int64_t down, across;
+} tn__host_plane;
+
+typedef struct tn__host_lane_loops {
+    tn__host_loop *apply[TN__FUNCTION_COUNT]; /* NULL where the function's rule lets no such type through */
+    tn__host_loop *cast[TN__TYPE_COUNT];      /* into the lanes of each type, rounded or wrapped to that type */
+    tn__host_loop *select;
+    tn__host_reducer reduce[TN__ARGMIN + 1];
+    /* Adds a[i] * b[i * b_step] to sum[i] for exactly `count` elements. `b_step` is 0 or 1. */
+    void (*multiply_add)(void *sum, const void *a, const void *b, size_t b_step, size_t count);
+} tn__host_lane_loops;
+
+typedef struct tn__host_loops {
+    const char *name;
+    int flops_per_cycle; /* of one core, in f32 */
+    const tn__host_lane_loops *lanes[TN__LANE_COUNT];
+    /* From elements in memory to lanes and back; NULL for a type whose lanes are its elements. */
+    tn__host_loop *widen[TN__TYPE_COUNT], *narrow[TN__TYPE_COUNT];
+    /* Copies `height` by `width` elements of `size` bytes between planes that do not overlap. */
+    void (*copy)(const tn__host_plane *to, const tn__host_plane *from, int64_t height, int64_t width, size_t size);
+    /* Writes first, first + step, ... to exactly `count` elements. */
+    void (*count_up)(int64_t *out, int64_t first, int64_t step, int64_t count);
+} tn__host_loops;
+
+extern const tn__host_loops tn__host_portable_loops, tn__host_avx2_loops, tn__host_avx512_loops;
+
+/* The sets of loops that this processor can run, widest first, and then NULL. */
+const tn__host_loops *tn__host_loops_at(size_t rank);
+
+#endif

@@ -1,0 +1,199 @@
+/* The loops of one lane type, for loops_template.h, which defines T, U, KIND and NAME before each inclusion. */
+
+/* Scalar functions. */
+
+#if KIND == KIND_FLOAT
+#define BODY(float_body, signed_body, unsigned_body) float_body
+#define TAKES(rule) ((rule) != TN__INTEGER && (rule) != TN__BITS && (rule) != TN__LOGIC)
+#elif KIND == KIND_SIGNED
+#define BODY(float_body, signed_body, unsigned_body) signed_body
+#define TAKES(rule) ((rule) != TN__REAL && (rule) != TN__LOGIC)
+#else
+#define BODY(float_body, signed_body, unsigned_body) unsigned_body
+#define TAKES(rule) ((rule) != TN__REAL)
+#endif
+
+#define K(literal) ((T)(literal))
+#define FUNCTION(ID, name, arity, rule, cost, float_body, signed_body, unsigned_body)                                  \
+    INLINE T NAME(value_##ID)(T a, T b) {                                                                              \
+        (void)a, (void)b;                                                                                              \
+        BODY(float_body, signed_body, unsigned_body)                                                                   \
+    }                                                                                                                  \
+    LOOP(NAME(apply_##ID), T result = NAME(value_##ID)(((const T *)a)[i], (arity) == 2 ? ((const T *)b)[i] : 0);       \
+         if ((rule) == TN__TEST)((uint32_t *)out)[i] = result != 0; else((T *)out)[i] = result)
+#define ENTRY(ID, name, arity, rule, ...) TAKES(rule) ? NAME(apply_##ID) : NULL,
+
+/* A body may return a truth value, which is exact in any T. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+TN__FUNCTIONS(FUNCTION)
+#pragma GCC diagnostic pop
+
+LOOP(NAME(select), T yes = ((const T *)b)[i], no = ((const T *)c)[i];
+     ((T *)out)[i] = ((const uint32_t *)a)[i] ? yes : no)
+
+/* Casts. */
+
+#if KIND == KIND_FLOAT
+/* Only values inside the range reach the C cast. `high` may round up as a T, but then no T lies between the two. */
+#define TO_INTEGER(type, lane, low, high)                                                                              \
+    (x >= (T)(high) ? (lane)(high) : x <= (T)(low) ? (lane)(low) : (lane)(x > (T)(low) && x < (T)(high) ? x : 0))
+#define TO_ODD (sizeof(T) == 4 ? (float)x : tn__round_to_odd((double)x))
+#else
+#define TO_INTEGER(type, lane, low, high) ((type)x)
+#define TO_ODD                                                                                                         \
+    tn__round_to_odd(sizeof(T) == 4 ? (double)x : (double)(T)tn__integer_to_odd((uint64_t)x, fabs((double)x) >= 0x1p52))
+#endif
+
+CONVERSION(NAME(to_bool), T, uint32_t, x != 0)
+CONVERSION(NAME(to_i8), T, int32_t, TO_INTEGER(int8_t, int32_t, INT8_MIN, INT8_MAX))
+CONVERSION(NAME(to_i16), T, int32_t, TO_INTEGER(int16_t, int32_t, INT16_MIN, INT16_MAX))
+CONVERSION(NAME(to_i32), T, int32_t, TO_INTEGER(int32_t, int32_t, INT32_MIN, INT32_MAX))
+CONVERSION(NAME(to_i64), T, int64_t, TO_INTEGER(int64_t, int64_t, INT64_MIN, INT64_MAX))
+CONVERSION(NAME(to_u8), T, uint32_t, TO_INTEGER(uint8_t, int32_t, 0, UINT8_MAX))
+CONVERSION(NAME(to_u16), T, uint32_t, TO_INTEGER(uint16_t, int32_t, 0, UINT16_MAX))
+CONVERSION(NAME(to_u32), T, uint32_t, TO_INTEGER(uint32_t, uint32_t, 0, UINT32_MAX))
+CONVERSION(NAME(to_u64), T, uint64_t, TO_INTEGER(uint64_t, uint64_t, 0, UINT64_MAX))
+CONVERSION(NAME(to_f16), T, float, tn__f16_round(TO_ODD))
+CONVERSION(NAME(to_bf16), T, float, tn__bf16_round(TO_ODD))
+CONVERSION(NAME(to_f32), T, float, x)
+CONVERSION(NAME(to_f64), T, double, x)
+
+/* Reductions. */
+
+INLINE T NAME(combine)(tn__reduction reduction, T a, T b) {
+    return reduction == TN__SUM       ? NAME(value_ADD)(a, b)
+           : reduction == TN__PRODUCT ? NAME(value_MUL)(a, b)
+           : reduction == TN__MAX     ? NAME(value_MAXIMUM)(a, b)
+                                      : NAME(value_MINIMUM)(a, b);
+}
+
+/* Whether `x` counts as the extreme `best`, which is NaN if any candidate was. */
+INLINE bool NAME(attains)(T x, T best) { return (x == best) | (NAME(value_ISNAN)(x, 0) != 0); }
+
+INLINE void NAME(merge)(tn__reduction reduction, bool locate, tn__host_partial out, tn__host_partial a,
+                        tn__host_partial b, size_t count) {
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+        T x = ((const T *)a.value)[i], y = ((const T *)b.value)[i], best = NAME(combine)(reduction, x, y);
+        ((T *)out.value)[i] = best;
+        if (locate) {
+            int64_t first = a.position[i], second = b.position[i];
+            first = NAME(attains)(x, best) ? first : INT64_MAX;
+            second = NAME(attains)(y, best) ? second : INT64_MAX;
+            out.position[i] = first < second ? first : second;
+        }
+    }
+}
+
+/* Reduces the whole groups of `lanes` elements in a run: lane by lane, and then as a tree. */
+INLINE T NAME(fold_groups)(tn__reduction reduction, const T *x, size_t count, size_t lanes) {
+    T partial[4 * TN__HOST_GROUP];
+    memcpy(partial, x, lanes * sizeof(T));
+    for (size_t group = lanes; group + lanes <= count; group += lanes) {
+#pragma omp simd
+        for (size_t i = 0; i < lanes; i++)
+            partial[i] = NAME(combine)(reduction, partial[i], x[group + i]);
+    }
+#pragma GCC unroll 6
+    for (size_t half = lanes / 2; half > 0; half /= 2) {
+#pragma omp simd
+        for (size_t i = 0; i < half; i++)
+            partial[i] = NAME(combine)(reduction, partial[i], partial[half + i]);
+    }
+    return partial[0];
+}
+
+INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
+    const size_t many = 4 * (size_t)TN__HOST_GROUP, few = TN__HOST_GROUP / 2;
+    size_t done = count >= many ? count / many * many : 0;
+    T result = done ? NAME(fold_groups)(reduction, x, count, many) : x[0];
+    if (count - done >= few) {
+        T rest = NAME(fold_groups)(reduction, x + done, count - done, few);
+        result = done ? NAME(combine)(reduction, result, rest) : rest;
+        done = count / few * few;
+    }
+    for (size_t i = done ? done : 1; i < count; i++)
+        result = NAME(combine)(reduction, result, x[i]);
+    return result;
+}
+
+INLINE void NAME(fold)(tn__reduction reduction, T *out, const T *in, size_t height, size_t width) {
+    for (size_t line = 0; line < height; line++)
+        out[line] = NAME(fold_run)(reduction, in + line * width, width);
+}
+
+/* Finds the lowest position of each run's extreme, which `out` already holds. */
+static TARGET void NAME(locate)(tn__host_partial out, tn__host_partial in, size_t height, size_t width) {
+    for (size_t line = 0; line < height; line++) {
+        const T *x = (const T *)in.value + line * width, best = ((const T *)out.value)[line];
+        const int64_t *position = in.position + line * width;
+        int64_t lowest = INT64_MAX;
+        for (size_t i = 0; i < width; i++) {
+            int64_t candidate = position[i] | (NAME(attains)(x[i], best) ? 0 : INT64_MAX);
+            lowest = candidate < lowest ? candidate : lowest;
+        }
+        out.position[line] = lowest;
+    }
+}
+
+#define REDUCER(name, reduction)                                                                                       \
+    static TARGET void NAME(merge_##name)(tn__host_partial out, tn__host_partial a, tn__host_partial b, size_t n) {    \
+        NAME(merge)(reduction, false, out, a, b, n);                                                                   \
+    }                                                                                                                  \
+    static TARGET __attribute__((noinline)) void NAME(fold_##name)(tn__host_partial out, tn__host_partial in,          \
+                                                                   size_t height, size_t width) {                      \
+        NAME(fold)(reduction, out.value, in.value, height, width);                                                     \
+    }
+#define LOCATOR(name, reduction)                                                                                       \
+    static TARGET void NAME(merge_arg##name)(tn__host_partial out, tn__host_partial a, tn__host_partial b, size_t n) { \
+        NAME(merge)(reduction, true, out, a, b, n);                                                                    \
+    }                                                                                                                  \
+    static TARGET void NAME(fold_arg##name)(tn__host_partial out, tn__host_partial in, size_t height, size_t width) {  \
+        NAME(fold_##name)(out, in, height, width);                                                                     \
+        NAME(locate)(out, in, height, width);                                                                          \
+    }
+REDUCER(sum, TN__SUM)
+REDUCER(product, TN__PRODUCT)
+REDUCER(max, TN__MAX)
+REDUCER(min, TN__MIN)
+LOCATOR(max, TN__MAX)
+LOCATOR(min, TN__MIN)
+
+static TARGET void NAME(multiply_add)(void *sum, const void *a, const void *b, size_t b_step, size_t count) {
+    T *restrict out = sum;
+    const T *x = a, *y = b;
+    if (b_step == 0) {
+        for (size_t i = 0; i < count; i++)
+            out[i] = NAME(value_ADD)(out[i], NAME(value_MUL)(x[i], y[0]));
+    } else {
+        for (size_t i = 0; i < count; i++)
+            out[i] = NAME(value_ADD)(out[i], NAME(value_MUL)(x[i], y[i]));
+    }
+}
+
+/* Integers are summed and multiplied in 64 bits only. */
+#define IF_SUMMED(loop) (KIND == KIND_FLOAT || sizeof(T) == 8 ? NAME(loop) : NULL)
+
+static const tn__host_lane_loops NAME(loops) = {
+    .apply = {TN__FUNCTIONS(ENTRY)},
+    .cast = {NAME(to_bool), NAME(to_i8), NAME(to_i16), NAME(to_i32), NAME(to_i64), NAME(to_u8), NAME(to_u16),
+             NAME(to_u32), NAME(to_u64), NAME(to_f16), NAME(to_bf16), NAME(to_f32), NAME(to_f64)},
+    .select = NAME(select),
+    .reduce = {[TN__SUM] = {IF_SUMMED(merge_sum), IF_SUMMED(fold_sum)},
+               [TN__PRODUCT] = {IF_SUMMED(merge_product), IF_SUMMED(fold_product)},
+               [TN__MAX] = {NAME(merge_max), NAME(fold_max)},
+               [TN__MIN] = {NAME(merge_min), NAME(fold_min)},
+               [TN__ARGMAX] = {NAME(merge_argmax), NAME(fold_argmax)},
+               [TN__ARGMIN] = {NAME(merge_argmin), NAME(fold_argmin)}},
+    .multiply_add = NAME(multiply_add),
+};
+
+#undef BODY
+#undef TAKES
+#undef TO_INTEGER
+#undef TO_ODD
+#undef T
+#undef U
+#undef KIND
+#undef NAME

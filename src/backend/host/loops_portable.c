@@ -1,0 +1,6 @@
+/* The loops for the instructions that the library as a whole is compiled for. */
+#define LOOPS tn__host_portable_loops
+#define LOOPS_NAME "portable"
+#define FLOPS_PER_CYCLE 8
+#define TARGET
+#include "backend/host/loops_template.h"

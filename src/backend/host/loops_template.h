@@ -1,0 +1,110 @@
+/* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, and TARGET, the attribute that
+ * names its instruction set. */
+
+/* glibc announces libmvec's vector forms of its functions only to code that claims fast maths. The claim reaches no
+ * further than that header: the compiler itself keeps to IEEE arithmetic. Clang is told by -fveclib instead. */
+#define __FAST_MATH__ 1 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include <math.h>
+#undef __FAST_MATH__
+
+#include "backend/host/loops.h"
+#include "backend/host/rounding.h"
+#include <string.h>
+#include <tgmath.h>
+
+#define INLINE static inline __attribute__((always_inline)) TARGET
+
+/* Defines a tn__host_loop that runs a statement for each element i. */
+#define LOOP(name, ...)                                                                                                \
+    static TARGET void name(void *out, const void *a, const void *b, const void *c, size_t count) {                    \
+        (void)b, (void)c;                                                                                              \
+        for (size_t group = 0; group < count; group += TN__HOST_GROUP) {                                               \
+            _Pragma("omp simd") for (size_t lane = 0; lane < TN__HOST_GROUP; lane++) {                                 \
+                size_t i = group + lane;                                                                               \
+                __VA_ARGS__;                                                                                           \
+            }                                                                                                          \
+        }                                                                                                              \
+    }
+
+/* The same for a conversion: `result` is an expression of the element x. */
+#define CONVERSION(name, from, to, result) LOOP(name, from x = ((const from *)a)[i]; ((to *)out)[i] = (to)(result))
+
+#define KIND_FLOAT 0
+#define KIND_SIGNED 1
+#define KIND_UNSIGNED 2
+
+#define T float
+#define U uint32_t
+#define KIND KIND_FLOAT
+#define NAME(name) name##_f32
+#include "backend/host/loops_lane.h"
+
+#define T double
+#define U uint64_t
+#define KIND KIND_FLOAT
+#define NAME(name) name##_f64
+#include "backend/host/loops_lane.h"
+
+#define T int32_t
+#define U uint32_t
+#define KIND KIND_SIGNED
+#define NAME(name) name##_i32
+#include "backend/host/loops_lane.h"
+
+#define T int64_t
+#define U uint64_t
+#define KIND KIND_SIGNED
+#define NAME(name) name##_i64
+#include "backend/host/loops_lane.h"
+
+#define T uint32_t
+#define U uint32_t
+#define KIND KIND_UNSIGNED
+#define NAME(name) name##_u32
+#include "backend/host/loops_lane.h"
+
+#define T uint64_t
+#define U uint64_t
+#define KIND KIND_UNSIGNED
+#define NAME(name) name##_u64
+#include "backend/host/loops_lane.h"
+
+#include "backend/host/loops_copy.h"
+
+CONVERSION(widen_i8, int8_t, int32_t, x)
+CONVERSION(widen_i16, int16_t, int32_t, x)
+CONVERSION(widen_u8, uint8_t, uint32_t, x)
+CONVERSION(widen_u16, uint16_t, uint32_t, x)
+CONVERSION(widen_f16, uint16_t, float, tn__f16_widen(x))
+CONVERSION(widen_bf16, uint16_t, uint32_t, (uint32_t)x << 16)
+CONVERSION(narrow_8, uint32_t, uint8_t, x)
+CONVERSION(narrow_16, uint32_t, uint16_t, x)
+CONVERSION(narrow_f16, float, uint16_t, tn__f16_narrow(x))
+CONVERSION(narrow_bf16, uint32_t, uint16_t, x >> 16)
+
+static TARGET void count_up(int64_t *out, int64_t first, int64_t step, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = first + i * step;
+}
+
+const tn__host_loops LOOPS = {
+    .name = LOOPS_NAME,
+    .flops_per_cycle = FLOPS_PER_CYCLE,
+    .lanes = {&loops_f32, &loops_f64, &loops_i32, &loops_i64, &loops_u32, &loops_u64},
+    .widen = {[TN_BOOL] = widen_u8,
+              [TN_I8] = widen_i8,
+              [TN_I16] = widen_i16,
+              [TN_U8] = widen_u8,
+              [TN_U16] = widen_u16,
+              [TN_F16] = widen_f16,
+              [TN_BF16] = widen_bf16},
+    .narrow = {[TN_BOOL] = narrow_8,
+               [TN_I8] = narrow_8,
+               [TN_I16] = narrow_16,
+               [TN_U8] = narrow_8,
+               [TN_U16] = narrow_16,
+               [TN_F16] = narrow_f16,
+               [TN_BF16] = narrow_bf16},
+    .copy = copy,
+    .count_up = count_up,
+};

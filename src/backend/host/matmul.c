@@ -1,0 +1,42 @@
+/* Matrix multiplication: products whose factors are strided views of the direct operands. */
+#include "backend/host/product.h"
+
+#include "base/memory.h"
+
+typedef struct matmul {
+    tn__host_product product;
+    tn__layout batches[2]; /* where each factor's matrices start */
+} matmul;
+
+static tn__host_plane view(const tn__host_product *product, const tn__launch *launch, int side, int64_t batch,
+                           const tn__host_tile *part) {
+    const tn__layout *batches = &((const matmul *)product)->batches[side];
+    const tn__host_factor *factor = &product->factors[side];
+    int64_t first =
+        batches->offset + tn__host_locate(batches, batch) + part->top * factor->down + part->left * factor->across;
+    return (tn__host_plane){tn__host_address(launch, side, first, tn__types[product->type].size), factor->down,
+                            factor->across};
+}
+
+tn_status tn__host_prepare_matmul(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
+    matmul *self = tn__allocate_zeroed(1, sizeof *self);
+    if (!self)
+        return tn__out_of_memory();
+    tn__host_product *product = &self->product;
+    *routine = &product->base;
+    const tn__layout *a = &kernel->operands[0].layout, *b = &kernel->operands[1].layout;
+    int outer = a->shape.rank - 2;
+    for (int side = 0; side < 2; side++) {
+        const tn__layout *layout = side ? b : a;
+        self->batches[side] = *layout;
+        self->batches[side].shape.rank = outer;
+        product->factors[side] =
+            (tn__host_factor){.view = view, .down = layout->stride[outer], .across = layout->stride[outer + 1]};
+    }
+    product->type = kernel->operands[0].type;
+    product->batches = tn__shape_count(&self->batches[0].shape);
+    product->m = a->shape.size[outer];
+    product->k = a->shape.size[outer + 1];
+    product->n = b->shape.size[outer + 1];
+    return tn__host_product_plan(host, kernel, "matmul", product);
+}

@@ -1,0 +1,368 @@
+#include "backend/host/product.h"
+
+#include <cblas.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    EPILOGUE_TILE = 1024,
+    LARGEST_SIDE = 2048,     /* of a block; CBLAS packs both factors again for each one */
+    LARGEST_BLOCK = 1 << 20, /* in elements */
+    LARGEST_COPY = 1 << 17,  /* of a factor, in elements */
+    LEAST_DEPTH = 256,       /* that is worth reading and writing a block for */
+    RUN_DEPTH = 1 << 15,     /* summed by itself before it joins a block, so that long sums stay accurate */
+    LEAST_TASK = 1 << 18,    /* multiplications */
+    MULTIPLIES_IN_A_COST = 6 /* see tn__host_parallel */
+};
+
+static size_t lane_size(const tn__host_product *product) { return tn__host_lane_size(product->type); }
+
+/* CBLAS takes a matrix with one unit stride, whose lines do not overlap. This gives the other stride, or 0. */
+static int leading(int64_t down, int64_t across, int64_t height, int64_t width) {
+    if (width > 1 && across != 1)
+        return 0;
+    int64_t stride = height > 1 ? down : width;
+    return stride >= width && stride <= INT_MAX ? (int)stride : 0;
+}
+
+static void multiply_floats(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,
+                            bool add) {
+    int lda = leading(a.down, a.across, m, k), ldb = leading(b.down, b.across, k, n), ldc = m > 1 ? (int)c.down : n;
+    enum CBLAS_TRANSPOSE turn_a = lda ? CblasNoTrans : CblasTrans, turn_b = ldb ? CblasNoTrans : CblasTrans;
+    lda = lda ? lda : leading(a.across, a.down, k, m);
+    ldb = ldb ? ldb : leading(b.across, b.down, n, k);
+    if (type == TN_F64)
+        cblas_dgemm(CblasRowMajor, turn_a, turn_b, m, n, k, 1, (const double *)a.start, lda, (const double *)b.start,
+                    ldb, add, (double *)c.start, ldc);
+    else
+        cblas_sgemm(CblasRowMajor, turn_a, turn_b, m, n, k, 1, (const float *)a.start, lda, (const float *)b.start, ldb,
+                    add, (float *)c.start, ldc);
+}
+
+static void clear(const tn__host_product *product, tn__host_plane c, const tn__host_tile *block) {
+    for (int64_t i = 0; i < block->height; i++)
+        memset(c.start + (size_t)(i * c.down) * lane_size(product), 0, (size_t)block->width * lane_size(product));
+}
+
+static const tn__host_lane_loops *lanes_of(const tn__host_product *product) {
+    return product->base.program->loops->lanes[tn__host_lane_of(product->type)];
+}
+
+/* Adds the product of dense copies. Bool factors are counted, and the count is tested before it can wrap. */
+static void multiply_integers(const tn__host_product *product, tn__host_plane c, const char *a, const char *b,
+                              const tn__host_tile *block, int64_t depth) {
+    size_t size = lane_size(product), width = (size_t)block->width;
+    for (int64_t i = 0; i < block->height; i++) {
+        char *sums = c.start + (size_t)(i * c.down) * size;
+        for (int64_t j = 0; j < depth; j++)
+            lanes_of(product)->multiply_add(sums, b + (size_t)j * width * size, a + (size_t)(i * depth + j) * size, 0,
+                                            width);
+        for (size_t j = 0; product->type == TN_BOOL && j < width; j++)
+            ((uint32_t *)sums)[j] = ((uint32_t *)sums)[j] != 0;
+    }
+}
+
+/* A part of a factor, in lanes and in a form that can be multiplied. */
+static tn__host_plane fetch(const tn__host_product *product, const tn__host_run *run, int side, int64_t batch,
+                            const tn__host_tile *part) {
+    const tn__host_factor *factor = &product->factors[side];
+    const tn__host_loops *loops = run->program->loops;
+    if (!factor->copied)
+        return factor->view(product, run->launch, side, batch, part);
+    tn__host_loop *widen = loops->widen[product->type];
+    tn__host_plane copy = {run->workspace + (widen ? factor->given : factor->lanes), part->width, 1};
+    if (factor->view) {
+        tn__host_plane view = factor->view(product, run->launch, side, batch, part);
+        if (tn__is_float(product->type) && view.down == 1 && view.across != 1)
+            copy.down = 1, copy.across = part->height;
+        loops->copy(&copy, &view, part->height, part->width, tn__types[product->type].size);
+    } else {
+        factor->collect(product, run->launch, side, batch, part, copy.start);
+    }
+    if (widen)
+        widen(run->workspace + factor->lanes, copy.start, NULL, NULL, (size_t)(part->height * part->width));
+    copy.start = run->workspace + factor->lanes;
+    return copy;
+}
+
+/* Writes to `c` the block's sums over `first` to `end - 1` of k. */
+static void multiply_run(const tn__host_product *product, const tn__host_run *run, int64_t batch,
+                         const tn__host_tile *block, int64_t first, int64_t end, tn__host_plane c) {
+    if (first == end || !tn__is_float(product->type))
+        clear(product, c, block);
+    for (int64_t start = first; start < end; start += product->depth) {
+        int64_t depth = tn__host_least(product->depth, end - start);
+        tn__host_plane a = fetch(product, run, 0, batch, &(tn__host_tile){block->top, start, block->height, depth});
+        tn__host_plane b = fetch(product, run, 1, batch, &(tn__host_tile){start, block->left, depth, block->width});
+        if (tn__is_float(product->type))
+            multiply_floats(product->type, c, a, b, (int)block->height, (int)block->width, (int)depth, start > first);
+        else
+            multiply_integers(product, c, a.start, b.start, block, depth);
+    }
+}
+
+/* Adds dense sums to a block. Only floats are summed in parts. */
+static void add_sums(const tn__host_product *product, tn__host_plane c, const tn__host_tile *block, char *sums) {
+    bool dense = c.down == block->width;
+    size_t size = lane_size(product), count = (size_t)(dense ? block->height * block->width : block->width);
+    for (int64_t i = 0; i < (dense ? 1 : block->height); i++) {
+        tn__host_partial line = {.value = c.start + (size_t)(i * c.down) * size};
+        lanes_of(product)->reduce[TN__SUM].merge(line, line,
+                                                 (tn__host_partial){.value = sums + (size_t)i * count * size}, count);
+    }
+}
+
+static void multiply(const tn__host_product *product, const tn__host_run *run, int64_t batch,
+                     const tn__host_tile *block, int64_t first, int64_t end, tn__host_plane c) {
+    int64_t length = tn__is_float(product->type) ? RUN_DEPTH : end - first;
+    multiply_run(product, run, batch, block, first, tn__host_least(first + length, end), c);
+    for (int64_t start = first + length; start < end; start += length) {
+        tn__host_plane sums = {run->workspace + product->run_sums, block->width, 1};
+        multiply_run(product, run, batch, block, start, tn__host_least(start + length, end), sums);
+        add_sums(product, c, block, sums.start);
+    }
+}
+
+/* Sums that wait for the program, and the point of the kernel's grid that the first belongs to. */
+typedef struct finished {
+    const tn__host_product *product;
+    char *sums;
+    int64_t pitch, top, left;
+} finished;
+
+static const void *supply(const void *context, const tn__host_tile *tile, void *room) {
+    const finished *done = context;
+    size_t size = lane_size(done->product);
+    tn__host_plane sums = {
+        done->sums + (size_t)((tile->top - done->top) * done->pitch + tile->left - done->left) * size, done->pitch, 1};
+    if (tile->height == 1 || tile->width == done->pitch)
+        return sums.start;
+    done->product->base.program->loops->copy(&(tn__host_plane){room, tile->width, 1}, &sums, tile->height, tile->width,
+                                             size);
+    return room;
+}
+
+/* Runs the program over an area of the kernel's grid, whose sums lie densely. */
+static void finish_area(const tn__host_product *product, tn__host_run *run, const tn__host_tile *area, char *sums) {
+    finished done = {product, sums, area->width, area->top, area->left};
+    run->context = &done;
+    int64_t width = tn__host_least(area->width, EPILOGUE_TILE), height = EPILOGUE_TILE / width;
+    if (height > TN__HOST_GROUP)
+        height -= height % TN__HOST_GROUP;
+    for (int64_t line = 0; line < area->height; line += height)
+        for (int64_t point = 0; point < area->width; point += width)
+            tn__host_run_tile(run, 0,
+                              &(tn__host_tile){area->top + line, area->left + point,
+                                               tn__host_least(height, area->height - line),
+                                               tn__host_least(width, area->width - point)});
+    run->context = NULL;
+}
+
+static int64_t result_width(const tn__host_product *product) {
+    return product->side_by_side ? product->batches * product->n : product->n;
+}
+
+/* A block's place among all the results, taken as one matrix. */
+static tn__host_tile result_area(const tn__host_product *product, int64_t batch, tn__host_tile block) {
+    *(product->side_by_side ? &block.left : &block.top) += batch * (product->side_by_side ? product->n : product->m);
+    return block;
+}
+
+static void finish(const tn__host_product *product, tn__host_run *run, const tn__host_tile *area, char *sums) {
+    int64_t columns = product->columns, width = result_width(product);
+    if (width == columns) {
+        finish_area(product, run, area, sums);
+        return;
+    }
+    /* A line of the result wraps around several rows of the kernel. */
+    for (int64_t line = 0; line < area->height; line++) {
+        for (int64_t at = (area->top + line) * width + area->left, end = at + area->width; at < end;) {
+            tn__host_tile part = {at / columns, at % columns, 1, tn__host_least(columns - at % columns, end - at)};
+            if (part.width == columns)
+                part.height = (end - at) / columns;
+            finish_area(product, run, &part, sums);
+            at += part.height * part.width;
+            sums += (size_t)(part.height * part.width) * lane_size(product);
+        }
+    }
+}
+
+static int64_t count_blocks(const tn__host_product *product) {
+    return product->batches * tn__host_parts(product->m, product->height) * tn__host_parts(product->n, product->width);
+}
+
+/* The block of this number, and its batch. */
+static tn__host_tile block_at(const tn__host_product *product, int64_t number, int64_t *batch) {
+    int64_t down = tn__host_parts(product->m, product->height), across = tn__host_parts(product->n, product->width);
+    int64_t top = number / across % down * product->height, left = number % across * product->width;
+    *batch = number / across / down;
+    return (tn__host_tile){top, left, tn__host_least(product->height, product->m - top),
+                           tn__host_least(product->width, product->n - left)};
+}
+
+typedef struct job {
+    const tn__host_product *product;
+    const tn__launch *launch;
+} job;
+
+static tn__host_run begin(const job *work, char *workspace) {
+    tn__host_run run = {
+        .program = work->product->base.program, .launch = work->launch, .workspace = workspace, .supply = supply};
+    tn__host_run_begin(&run);
+    return run;
+}
+
+static void whole_blocks(const void *context, int64_t first, int64_t end, char *workspace) {
+    const tn__host_product *product = ((const job *)context)->product;
+    tn__host_run run = begin(context, workspace);
+    for (int64_t number = first, batch; number < end; number++) {
+        tn__host_tile block = block_at(product, number, &batch), area = result_area(product, batch, block);
+        tn__host_plane c = {workspace + product->sums, block.width, 1};
+        if (product->direct_slot >= 0) {
+            int64_t offset = run.program->operands[product->direct_slot].access.offset;
+            c.down = result_width(product);
+            c.start = tn__host_address(run.launch, product->direct_slot, offset + area.top * c.down + area.left,
+                                       lane_size(product));
+        }
+        multiply(product, &run, batch, &block, 0, product->k, c);
+        if (product->direct_slot < 0)
+            finish(product, &run, &area, c.start);
+    }
+}
+
+static char *slice_sums(const job *work, int64_t block, int64_t slice) {
+    const tn__host_product *product = work->product;
+    int64_t element = (block * product->slices + slice) * product->height * product->width;
+    return (char *)work->launch->scratch + (size_t)element * lane_size(product);
+}
+
+static void sliced_blocks(const void *context, int64_t first, int64_t end, char *workspace) {
+    const tn__host_product *product = ((const job *)context)->product;
+    tn__host_run run = begin(context, workspace);
+    for (int64_t task = first, batch; task < end; task++) {
+        int64_t number = task / product->slices, slice = task % product->slices, start = slice * product->slice_depth;
+        tn__host_tile block = block_at(product, number, &batch);
+        multiply(product, &run, batch, &block, start, tn__host_least(start + product->slice_depth, product->k),
+                 (tn__host_plane){slice_sums(context, number, slice), block.width, 1});
+    }
+}
+
+/* A task adds up the slices of a band of a block's lines. There are as many bands as slices. */
+static void join_slices(const void *context, int64_t first, int64_t end, char *workspace) {
+    const tn__host_product *product = ((const job *)context)->product;
+    tn__host_run run = begin(context, workspace);
+    for (int64_t task = first, batch; task < end; task++) {
+        int64_t number = task / product->slices, index = task % product->slices;
+        tn__host_tile band = block_at(product, number, &batch);
+        int64_t line = band.height * index / product->slices;
+        size_t skipped = (size_t)(line * band.width) * lane_size(product);
+        band.top += line;
+        band.height = band.height * (index + 1) / product->slices - line;
+        tn__host_plane c = {slice_sums(context, number, 0) + skipped, band.width, 1};
+        for (int64_t slice = 1; slice < product->slices; slice++)
+            add_sums(product, c, &band, slice_sums(context, number, slice) + skipped);
+        tn__host_tile area = result_area(product, batch, band);
+        finish(product, &run, &area, c.start);
+    }
+}
+
+static void run_product(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
+    const tn__host_product *product = (const tn__host_product *)routine;
+    job work = {product, launch};
+    double results = (double)product->batches * (double)product->m * (double)product->n;
+    double factors = (double)product->batches * (double)(product->m + product->n) * (double)product->k;
+    double cost = results * ((double)product->k / MULTIPLIES_IN_A_COST + routine->program->cost) + 2 * factors;
+    int64_t tasks = count_blocks(product) * product->slices;
+    if (product->slices == 1) {
+        tn__host_parallel(host, tasks, cost, whole_blocks, &work);
+    } else {
+        tn__host_parallel(host, tasks, cost, sliced_blocks, &work);
+        tn__host_parallel(host, tasks, results * (4 * (double)product->slices + routine->program->cost), join_slices,
+                          &work);
+    }
+}
+
+static int64_t share(int64_t size, int64_t parts, int64_t unit) {
+    return tn__host_most(tn__host_least(size, tn__host_round_up(tn__host_parts(size, parts), unit)), 1);
+}
+
+/* Tries each way to divide one product among `ways` threads, and keeps the one whose largest task takes least time.
+ * Time is counted in multiplications: moving an element costs about as much as MOVE of them. */
+static void divide(tn__host_product *product, int64_t ways) {
+    enum { MOVE = 24, JOIN = 4 * MOVE, BARRIER = 200000 };
+    double best = 0;
+    for (int64_t slices = 1; slices <= (tn__is_float(product->type) ? ways : 1); slices++) {
+        for (int64_t down = 1; down <= ways / slices; down++) {
+            int64_t height = share(product->m, down, 4), depth = share(product->k, slices, 16);
+            int64_t width = share(product->n, ways / slices / down, 16);
+            double area = (double)height * (double)width;
+            double moved =
+                (double)height * (1 + product->factors[0].copied) + (double)width * (1 + product->factors[1].copied);
+            double time = (area + MOVE * moved) * (double)depth + (slices > 1 ? JOIN * area + BARRIER : 0);
+            if ((best == 0 || time < best) && (slices == 1 || area <= LARGEST_BLOCK))
+                best = time, product->height = height, product->width = width, product->slice_depth = depth;
+        }
+    }
+    product->slices = tn__host_most(tn__host_parts(product->k, product->slice_depth), 1);
+}
+
+static void shape_blocks(const tn__host *host, tn__host_product *product) {
+    double tasks = ((double)product->m + 8) * ((double)product->n + 8) * (double)product->k / LEAST_TASK;
+    int64_t ways = tn__host_parts(host->processors, product->batches);
+    divide(product, tasks < (double)ways ? tn__host_most((int64_t)tasks, 1) : ways);
+    bool copied = product->factors[0].copied || product->factors[1].copied;
+    int64_t side = copied ? LARGEST_COPY / LEAST_DEPTH : product->direct_slot < 0 ? LARGEST_SIDE / 2 : LARGEST_SIDE;
+    product->height = share(product->height, tn__host_parts(product->height, side), 4);
+    product->width = share(product->width, tn__host_parts(product->width, side), 16);
+    int64_t copied_side = tn__host_most(product->factors[0].copied ? product->height : 1,
+                                        product->factors[1].copied ? product->width : 1);
+    int64_t depth = tn__host_least(product->slice_depth, RUN_DEPTH);
+    product->depth = share(depth, tn__host_parts(depth, LARGEST_COPY / copied_side), 16);
+}
+
+/* The operand that a program only stores the product to, densely and unrounded, or -1. */
+static int direct_slot(const tn__kernel *kernel, const tn__host_product *product) {
+    if (kernel->instruction_count != 2 || kernel->program[0].opcode != TN__OP_PRODUCT)
+        return -1;
+    const tn__operand *result = &kernel->operands[kernel->program[1].slot];
+    bool fits = tn__types[result->type].size >= 4 && result_width(product) <= INT_MAX;
+    return fits && tn__layout_is_dense(&result->layout) ? kernel->program[1].slot : -1;
+}
+
+tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, const char *kind,
+                                tn__host_product *product) {
+    tn__host_tiling tiling = {.grid = tn__host_grid_of(kernel->space.rank, kernel->first_axis[TN__COLUMNS]),
+                              .points = tn__host_least(EPILOGUE_TILE, tn__shape_count(&kernel->space)),
+                              .row_tiles = 1};
+    TN__TRY(tn__host_program_make(host, kernel, &tiling, &product->base));
+    product->base.run = run_product;
+    product->columns = tn__section_size(kernel, TN__COLUMNS);
+    product->direct_slot = direct_slot(kernel, product);
+    for (int side = 0; side < 2; side++) {
+        tn__host_factor *factor = &product->factors[side];
+        int64_t lines = side ? product->k : product->m, points = side ? product->n : product->k;
+        bool regular = leading(factor->down, factor->across, lines, points) ||
+                       leading(factor->across, factor->down, points, lines);
+        factor->copied = !factor->view || !regular || (product->type != TN_F32 && product->type != TN_F64);
+    }
+    shape_blocks(host, product);
+
+    size_t *used = &product->base.workspace_bytes, size = lane_size(product);
+    int64_t area = product->height * product->width;
+    product->sums = tn__host_claim(used, product->direct_slot < 0 && product->slices == 1 ? area : 0, size);
+    product->run_sums = tn__host_claim(used, product->slice_depth > RUN_DEPTH ? area : 0, size);
+    for (int side = 0; side < 2; side++) {
+        tn__host_factor *factor = &product->factors[side];
+        int64_t count = factor->copied ? (side ? product->width : product->height) * product->depth : 0;
+        factor->lanes = tn__host_claim(used, count + TN__HOST_GROUP, size);
+        factor->given = tn__host_claim(used, tn__types[product->type].size < 4 ? count + TN__HOST_GROUP : 0, 2);
+    }
+    if (product->slices > 1)
+        tn__host_claim(&product->base.base.scratch_bytes, count_blocks(product) * product->slices * area, size);
+    (void)snprintf(product->base.base.summary, sizeof product->base.base.summary,
+                   "%s %lld x [%lld, %lld] @ [%lld], blocks of %d x %d x %d, %d slices", kind,
+                   (long long)product->batches, (long long)product->m, (long long)product->k, (long long)product->n,
+                   (int)product->height, (int)product->width, (int)product->depth, (int)product->slices);
+    return TN_OK;
+}

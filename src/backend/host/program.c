@@ -1,0 +1,315 @@
+/* Turns a kernel's instructions into steps, and gives each step a register. */
+#include "backend/host/program.h"
+
+#include "base/memory.h"
+
+/* An instruction takes at most this many steps in a phase: two of its own, and one to spread its value. */
+enum { STEPS_EACH = 3, COSTLY_STEP = 5 };
+
+typedef struct builder {
+    const tn__kernel *kernel;
+    tn__host_program *program;
+    int phase;
+    /* For each instruction: the step that has its value, and the one that has it repeated for a higher level. */
+    int32_t value[TN__MAX_INSTRUCTIONS], spread[TN__MAX_INSTRUCTIONS];
+    uint8_t accumulator[TN__MAX_INSTRUCTIONS];
+    int32_t last_aliased_load;
+} builder;
+
+static bool is_pass(int phase) { return phase > 0 && phase % 2 == 0; }
+
+static int32_t emit(builder *build, tn__host_step step, const char *name) {
+    tn__host_program *program = build->program;
+    step.target = TN__HOST_NONE;
+    program->steps[program->step_count] = step;
+    program->cost += is_pass(build->phase) ? 1 : 0;
+    if (program->listing.data) {
+        tn__text_format(&program->listing, "  %%%d = %s", program->step_count, name);
+        for (int i = 0; i < step.argument_count; i++)
+            tn__text_format(&program->listing, " %%%d", step.argument[i]);
+        tn__text_put(&program->listing, "\n");
+    }
+    return program->step_count++;
+}
+
+/* Passes a value through a conversion, if there is one. */
+static int32_t convert(builder *build, int32_t value, tn__host_loop *loop, size_t size, const char *name) {
+    tn__host_step step = {.loop = loop, .argument = {value}, .argument_count = 1, .size = (uint8_t)size};
+    return loop ? emit(build, step, name) : value;
+}
+
+static const tn__host_lane_loops *loops_for(const builder *build, tn_dtype type) {
+    return build->program->loops->lanes[tn__host_lane_of(type)];
+}
+
+/* Rounds or wraps a value to a type that is narrower than its lanes. */
+static int32_t fit(builder *build, int32_t value, tn_dtype type) {
+    return convert(build, value, tn__types[type].size < 4 ? loops_for(build, type)->cast[type] : NULL, 4, "round");
+}
+
+static int32_t spread(builder *build, int index) {
+    if (build->spread[index] == TN__HOST_NONE) {
+        tn__host_step step = {.action = TN__STEP_SPREAD,
+                              .argument = {build->value[index]},
+                              .argument_count = 1,
+                              .size = (uint8_t)tn__host_lane_size(build->kernel->program[index].type)};
+        build->spread[index] = emit(build, step, "spread");
+    }
+    return build->spread[index];
+}
+
+/* The level at which an instruction reads its arguments. */
+static tn__level reading_level(const tn__instruction *instruction) {
+    bool everywhere = instruction->opcode == TN__OP_REDUCE ||
+                      (instruction->opcode == TN__OP_STORE && instruction->level != TN__PER_ROW);
+    return everywhere ? TN__PER_ELEMENT : (tn__level)instruction->level;
+}
+
+static int32_t emit_store(builder *build, tn__host_step step, tn_dtype type) {
+    tn__host_program *program = build->program;
+    step.argument[0] = convert(build, step.argument[0], program->loops->narrow[type], tn__types[type].size, "narrow");
+    tn__host_step *source = &program->steps[step.argument[0]];
+    bool early = program->operands[step.slot].aliased && step.argument[0] <= build->last_aliased_load;
+    if (source->target == TN__HOST_NONE && step.argument[0] >= program->phase_start[build->phase] && !early)
+        source->target = step.slot;
+    step.action = TN__STEP_STORE;
+    step.size = 0;
+    return emit(build, step, "store");
+}
+
+static int32_t emit_read(builder *build, tn__host_step step, tn__host_action action, tn_dtype type) {
+    step.action = (uint8_t)action;
+    step.size = (uint8_t)tn__types[type].size;
+    int32_t value = emit(build, step, action == TN__STEP_LOAD ? "load" : "gather");
+    if (build->program->operands[step.slot].aliased)
+        build->last_aliased_load = value;
+    build->program->cost += !is_pass(build->phase) ? 0 : action == TN__STEP_LOAD ? 1 : COSTLY_STEP;
+    return convert(build, value, build->program->loops->widen[type], 4, "widen");
+}
+
+static int32_t emit_apply(builder *build, tn__host_step step, const tn__instruction *instruction, tn_dtype from) {
+    const tn__function_row *function = &tn__functions[instruction->detail];
+    step.loop = loops_for(build, from)->apply[instruction->detail];
+    build->program->cost += is_pass(build->phase) && function->cost == TN__COSTLY ? COSTLY_STEP : 0;
+    int32_t value = emit(build, step, function->name);
+    return function->rule == TN__TEST || function->rule == TN__LOGIC ? value : fit(build, value, from);
+}
+
+static int32_t emit_as(builder *build, tn__host_step step, tn__host_action action, const char *name) {
+    step.action = (uint8_t)action;
+    return emit(build, step, name);
+}
+
+/* Emits an instruction whose arguments exist, and returns its value. For a reduction that is the step that folds. */
+static int32_t emit_instruction(builder *build, int index) {
+    const tn__instruction *all = build->kernel->program, *instruction = &all[index];
+    tn_dtype type = (tn_dtype)instruction->type;
+    tn_dtype from = instruction->argument_count ? (tn_dtype)all[instruction->argument[0]].type : type;
+    tn__host_step step = {.argument_count = instruction->argument_count,
+                          .slot = instruction->slot,
+                          .size = (uint8_t)tn__host_lane_size(type)};
+    for (int i = 0; i < instruction->argument_count; i++) {
+        int argument = instruction->argument[i];
+        step.argument[i] =
+            all[argument].level < reading_level(instruction) ? spread(build, argument) : build->value[argument];
+    }
+    switch ((tn__opcode)instruction->opcode) {
+    case TN__OP_LOAD:
+        return emit_read(build, step, TN__STEP_LOAD, type);
+    case TN__OP_GATHER:
+        return emit_read(build, step, TN__STEP_GATHER, type);
+    case TN__OP_POSITION:
+        return emit_as(build, step, TN__STEP_POSITION, "position");
+    case TN__OP_SCALAR:
+        return emit_as(build, step, TN__STEP_SCALAR, "scalar");
+    case TN__OP_CHECK:
+        return emit_as(build, step, TN__STEP_CHECK, "check");
+    case TN__OP_PRODUCT:
+        return fit(build, emit_as(build, step, TN__STEP_PRODUCT, "product"), type);
+    case TN__OP_APPLY:
+        return emit_apply(build, step, instruction, from);
+    case TN__OP_CAST:
+        if (type == from || type == tn__widened(from))
+            return step.argument[0];
+        return convert(build, step.argument[0], loops_for(build, from)->cast[type], step.size, tn__types[type].name);
+    case TN__OP_SELECT:
+        step.loop = loops_for(build, type)->select;
+        return emit(build, step, "select");
+    case TN__OP_REDUCE:
+        step.slot = build->accumulator[index];
+        step.size = 0;
+        return emit_as(build, step, TN__STEP_FOLD, "fold");
+    case TN__OP_STORE:
+        break;
+    }
+    return emit_store(build, step, from);
+}
+
+static void begin_phase(builder *build, int phase) {
+    tn__host_program *program = build->program;
+    build->phase = phase;
+    program->phase_start[phase] = program->step_count;
+    if (program->listing.data && phase > 0)
+        tn__text_put(&program->listing, is_pass(phase) ? "for each tile:\n" : "for each block of rows:\n");
+}
+
+static void emit_uniform(builder *build) {
+    const tn__kernel *kernel = build->kernel;
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        const tn__instruction *instruction = &kernel->program[i];
+        if (reading_level(instruction) == TN__UNIFORM) {
+            build->value[i] = emit_instruction(build, i);
+            continue;
+        }
+        for (int a = 0; a < instruction->argument_count; a++)
+            if (kernel->program[instruction->argument[a]].level == TN__UNIFORM)
+                spread(build, instruction->argument[a]);
+    }
+}
+
+static void emit_rows(builder *build, int pass) {
+    const tn__kernel *kernel = build->kernel;
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        const tn__instruction *instruction = &kernel->program[i];
+        int stage = instruction->opcode == TN__OP_STORE ? build->program->passes : instruction->stage;
+        if (instruction->level != TN__PER_ROW || stage != pass)
+            continue;
+        tn__host_step result = {.slot = build->accumulator[i], .size = (uint8_t)tn__host_lane_size(instruction->type)};
+        build->value[i] = instruction->opcode == TN__OP_REDUCE ? emit_as(build, result, TN__STEP_REDUCED, "reduced")
+                                                               : emit_instruction(build, i);
+    }
+}
+
+/* Where a row is one tile, the values of earlier passes are still there. Otherwise a pass computes all it needs. */
+static void emit_pass(builder *build, int pass) {
+    const tn__kernel *kernel = build->kernel;
+    bool needed[TN__MAX_INSTRUCTIONS] = {0};
+    for (int i = kernel->instruction_count - 1; i >= 0; i--) {
+        const tn__instruction *instruction = &kernel->program[i];
+        if (build->program->tiling.row_tiles > 1 && instruction->level == TN__PER_ROW)
+            build->spread[i] = TN__HOST_NONE;
+        if (build->program->tiling.row_tiles > 1 && instruction->level == TN__PER_ELEMENT)
+            build->value[i] = TN__HOST_NONE;
+        if (instruction->opcode == TN__OP_REDUCE)
+            needed[i] = instruction->stage == pass + 1;
+        else if (instruction->opcode == TN__OP_STORE)
+            needed[i] = instruction->level != TN__PER_ROW && pass == build->program->passes - 1;
+        else
+            needed[i] = needed[i] && instruction->level == TN__PER_ELEMENT && build->value[i] == TN__HOST_NONE;
+        for (int a = 0; needed[i] && a < instruction->argument_count; a++)
+            needed[instruction->argument[a]] = true;
+    }
+    for (int i = 0; i < kernel->instruction_count; i++)
+        if (needed[i])
+            build->value[i] = emit_instruction(build, i);
+}
+
+static int64_t whole_groups(int64_t count) { return tn__host_round_up(tn__host_most(count, 1), TN__HOST_GROUP); }
+
+static void add_accumulators(builder *build) {
+    const tn__kernel *kernel = build->kernel;
+    tn__host_program *program = build->program;
+    int64_t depth = 2;
+    while (program->tiling.row_tiles >> (depth - 1))
+        depth++;
+    program->entry_bytes = 8 * (size_t)whole_groups(program->tiling.rows);
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        const tn__instruction *instruction = &kernel->program[i];
+        if (instruction->opcode != TN__OP_REDUCE)
+            continue;
+        tn_dtype type = (tn_dtype)kernel->program[instruction->argument[0]].type;
+        build->accumulator[i] = (uint8_t)program->accumulator_count;
+        tn__host_accumulator *accumulator = &program->accumulators[program->accumulator_count++];
+        *accumulator = (tn__host_accumulator){.reducer = loops_for(build, type)->reduce[instruction->detail],
+                                              .reduction = (tn__reduction)instruction->detail,
+                                              .type = type,
+                                              .locates = instruction->detail >= TN__ARGMAX,
+                                              .pass = instruction->stage - 1};
+        accumulator->stack = tn__host_claim(&program->workspace_bytes, 2 * depth, program->entry_bytes);
+        if (program->tiling.rows_across)
+            accumulator->spare = tn__host_claim(&program->workspace_bytes, program->tiling.points, 16);
+    }
+}
+
+/* A register of a pass is used again once its last reader has run. The others must last, and are never shared. */
+static tn_status assign_registers(tn__host_program *program) {
+    /* For each step, the last one that reads its register, or INT32_MAX once that is not to be had. */
+    int32_t *busy_until = tn__allocate((size_t)program->step_count, sizeof *busy_until);
+    if (!busy_until)
+        return tn__out_of_memory();
+    for (int32_t s = 0; s < program->step_count; s++) {
+        busy_until[s] = s;
+        for (int a = 0; a < program->steps[s].argument_count; a++)
+            busy_until[program->steps[s].argument[a]] = s;
+    }
+    for (int32_t s = 0, phase = 0; s < program->step_count; s++) {
+        while (s >= program->phase_start[phase + 1])
+            phase++;
+        tn__host_step *step = &program->steps[s];
+        int32_t donor = is_pass(phase) ? s - 1 : -1;
+        while (donor >= 0 && (busy_until[donor] >= s || program->steps[donor].size != step->size))
+            donor--;
+        if (donor >= 0) {
+            step->place = program->steps[donor].place;
+            busy_until[donor] = INT32_MAX;
+            continue;
+        }
+        bool whole_tile = is_pass(phase) || step->action == TN__STEP_SPREAD;
+        int64_t count = whole_tile ? program->tiling.points : phase ? program->tiling.rows : 1;
+        step->place = tn__host_claim(&program->workspace_bytes, whole_groups(count), step->size);
+        if (!is_pass(phase))
+            busy_until[s] = INT32_MAX;
+    }
+    tn__free(busy_until);
+    return TN_OK;
+}
+
+tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
+                                tn__host_routine *routine) {
+    int passes = kernel->passes > 1 ? kernel->passes : 1;
+    size_t most_steps = (size_t)(passes + 1) * STEPS_EACH * (size_t)kernel->instruction_count;
+    tn__host_program *program =
+        tn__allocate_zeroed(1, sizeof *program + (size_t)kernel->operand_count * sizeof *program->operands);
+    routine->program = program;
+    if (program)
+        program->steps = tn__allocate(most_steps, sizeof *program->steps);
+    if (!program || !program->steps)
+        return tn__out_of_memory();
+    program->loops = host->loops;
+    program->tiling = *tiling;
+    program->passes = passes;
+    for (int i = kernel->direct_count; i < kernel->operand_count; i++) {
+        const tn__operand *operand = &kernel->operands[i];
+        program->operands[i] = (tn__host_operand){tn__host_access_of(&operand->layout, operand->type, &tiling->grid),
+                                                  operand->step, operand->aliased};
+    }
+    if (host->base.debug)
+        tn__text_put(&program->listing, "once:\n");
+
+    builder build = {.kernel = kernel, .program = program};
+    for (int i = 0; i < TN__MAX_INSTRUCTIONS; i++)
+        build.value[i] = build.spread[i] = TN__HOST_NONE;
+    tn__host_claim(&program->workspace_bytes, (int64_t)most_steps, sizeof(void *)); /* where each value lies */
+    add_accumulators(&build);
+    emit_uniform(&build);
+    for (int pass = 0; pass <= passes; pass++) {
+        begin_phase(&build, 1 + 2 * pass);
+        emit_rows(&build, pass);
+        if (pass < passes) {
+            begin_phase(&build, 2 + 2 * pass);
+            emit_pass(&build, pass);
+        }
+    }
+    program->phase_start[2 + 2 * passes] = program->step_count;
+    TN__TRY(assign_registers(program));
+    routine->workspace_bytes = program->workspace_bytes;
+    return tn__text_check(&program->listing);
+}
+
+void tn__host_program_free(tn__host_program *program) {
+    if (program) {
+        tn__free(program->steps);
+        tn__text_free(&program->listing);
+    }
+    tn__free(program);
+}

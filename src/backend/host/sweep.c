@@ -1,0 +1,264 @@
+#include "backend/host/sweep.h"
+
+#include "base/memory.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MAP_TILE = 512,          /* points: a few registers of this size share the first-level cache */
+    REDUCE_TILE = 1024,      /* larger, since each tile ends in a horizontal step */
+    TURNED_SIDE = 64,        /* of a tile that some operand crosses against its memory order */
+    WHOLE_ROW = 1 << 14,     /* the longest row whose values are kept from pass to pass */
+    CACHED_POINTS = 1 << 16, /* that several passes can read without leaving the second-level cache */
+    ENOUGH_TASKS = 128,      /* for any team; it must not depend on the threads, since it shapes the sums */
+    LEAST_PART_TILES = 8
+};
+
+/* Whether an instruction reaches memory at every point. */
+static bool streams(const tn__instruction *instruction) {
+    return instruction->level == TN__PER_ELEMENT &&
+           (instruction->opcode == TN__OP_LOAD || instruction->opcode == TN__OP_STORE ||
+            instruction->opcode == TN__OP_GATHER);
+}
+
+/* Of the axes `first` to `end - 1`, the one along which a layout moves least in memory, or -1 if it stays put. */
+static int finest_axis(const tn__layout *layout, int first, int end) {
+    int finest = -1;
+    for (int d = first; d < end; d++)
+        if (layout->stride[d] && (finest < 0 || llabs(layout->stride[d]) <= llabs(layout->stride[finest])))
+            finest = d;
+    return finest;
+}
+
+/* An axis that some operand runs along while it jumps along the last one, or -1. */
+static int turned_axis(const tn__kernel *kernel) {
+    int last = kernel->space.rank - 1;
+    for (int i = 0; last > 0 && i < kernel->instruction_count; i++) {
+        if (!streams(&kernel->program[i]))
+            continue;
+        const tn__layout *layout = &kernel->operands[kernel->program[i].slot].layout;
+        int axis = finest_axis(layout, 0, last + 1);
+        if (axis >= 0 && axis != last && layout->stride[last])
+            return axis;
+    }
+    return -1;
+}
+
+/* Whether most of the memory traffic of a reduction runs from row to row rather than along the rows. */
+static bool rows_follow_memory(const tn__kernel *kernel) {
+    int votes = 0;
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        if (!streams(&kernel->program[i]))
+            continue;
+        const tn__layout *layout = &kernel->operands[kernel->program[i].slot].layout;
+        if (finest_axis(layout, 0, kernel->first_axis[TN__COLUMNS]) >= 0)
+            votes += finest_axis(layout, 0, kernel->space.rank) < kernel->first_axis[TN__COLUMNS] ? 1 : -1;
+    }
+    return votes > 0;
+}
+
+static void measure(tn__host_sweep *sweep, const tn__kernel *kernel, const tn__host_grid *grid) {
+    sweep->lines = sweep->points = 1;
+    for (int d = 0; d < grid->rank; d++)
+        *(d < grid->split ? &sweep->lines : &sweep->points) *= kernel->space.size[grid->order[d]];
+}
+
+/* Shapes tiles of about `points` that are at most `width` wide. Where it can, it makes them whole groups. */
+static void shape_tiles(tn__host_sweep *sweep, int64_t points, int64_t width) {
+    int64_t line = tn__host_most(sweep->points, 1);
+    sweep->width = tn__host_least(line, tn__host_round_up(tn__host_parts(line, tn__host_parts(line, width)), 16));
+    int64_t height = tn__host_most(points / sweep->width, 1), unit = 1;
+    while (unit * sweep->width % TN__HOST_GROUP)
+        unit *= 2;
+    if (2 * height >= unit)
+        height = tn__host_most(height / unit, 1) * unit;
+    sweep->height = tn__host_least(height, tn__host_most(sweep->lines, 1));
+}
+
+static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel) {
+    int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS], turned = -1;
+    if (kernel->family == TN__MAP && rank > 0) {
+        turned = turned_axis(kernel);
+        split = rank - 1;
+        for (int64_t line = kernel->space.size[split];
+             turned < 0 && split > 0 && line * kernel->space.size[split - 1] <= MAP_TILE;)
+            line *= kernel->space.size[--split];
+    }
+    tn__host_tiling tiling = {.grid = tn__host_grid_of(rank, split), .row_tiles = 1};
+    for (int d = turned; d >= 0 && d < split; d++)
+        tiling.grid.order[d] = d + 1 < split ? d + 1 : turned;
+    measure(sweep, kernel, &tiling.grid);
+    if (turned < 0) {
+        shape_tiles(sweep, MAP_TILE, MAP_TILE);
+    } else {
+        int64_t area = (int64_t)TURNED_SIDE * TURNED_SIDE;
+        shape_tiles(sweep, area, area / tn__host_least(kernel->space.size[turned], TURNED_SIDE));
+    }
+    return tiling;
+}
+
+static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *kernel) {
+    int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS];
+    int64_t columns = tn__section_size(kernel, TN__COLUMNS);
+    tn__host_tiling tiling = {.grid = tn__host_grid_of(rank, split)};
+    tiling.rows_across = kernel->family == TN__REDUCE && columns > 0 && rows_follow_memory(kernel);
+    if (tiling.rows_across) {
+        tiling.grid.split = rank - split;
+        for (int d = 0; d < rank; d++)
+            tiling.grid.order[d] = (d + split) % rank;
+    }
+    measure(sweep, kernel, &tiling.grid);
+    int64_t width = REDUCE_TILE;
+    if (kernel->passes > 1 && tiling.rows_across)
+        width = tn__host_least(width, tn__host_most(CACHED_POINTS / columns, TN__HOST_GROUP));
+    else if (kernel->passes > 1 && columns <= WHOLE_ROW)
+        width = tn__host_most(width, columns);
+    shape_tiles(sweep, REDUCE_TILE, width);
+    tiling.rows = tiling.rows_across ? sweep->width : sweep->height;
+    tiling.row_tiles = tn__host_parts(columns, tiling.rows_across ? sweep->height : sweep->width);
+    return tiling;
+}
+
+/* Rows are worked on in blocks: those that one tile touches. */
+static int64_t count_blocks(const tn__host_sweep *sweep) {
+    return sweep->base.program->tiling.rows_across ? tn__host_parts(sweep->points, sweep->width)
+                                                   : tn__host_parts(sweep->lines, sweep->height);
+}
+
+static size_t record_bytes(const tn__host_program *program) {
+    return 2 * program->entry_bytes * (size_t)program->accumulator_count;
+}
+
+static void split_rows(tn__host_sweep *sweep) {
+    const tn__host_program *program = sweep->base.program;
+    int64_t blocks = tn__host_most(count_blocks(sweep), 1), tiles = program->tiling.row_tiles;
+    int64_t parts = program->passes > 1 ? 1 : tn__host_most(ENOUGH_TASKS / blocks, 1);
+    /* A part must be worth the record that it writes. */
+    sweep->part_tiles = tn__host_most(tn__host_parts(tiles, parts), LEAST_PART_TILES + program->tiling.rows / 32);
+    sweep->parts = tn__host_most(tn__host_parts(tiles, sweep->part_tiles), 1);
+    if (sweep->parts > 1)
+        tn__host_claim(&sweep->base.base.scratch_bytes, blocks * sweep->parts, record_bytes(program));
+}
+
+tn_status tn__host_sweep_plan(const tn__host *host, const tn__kernel *kernel, tn__host_sweep *sweep) {
+    bool has_rows = kernel->family == TN__REDUCE;
+    for (int i = 0; i < kernel->instruction_count; i++)
+        has_rows |= kernel->program[i].level == TN__PER_ROW;
+    tn__host_tiling tiling = has_rows ? tile_reduction(sweep, kernel) : tile_map(sweep, kernel);
+    tiling.points = sweep->height * sweep->width;
+    TN__TRY(tn__host_program_make(host, kernel, &tiling, &sweep->base));
+    if (has_rows)
+        split_rows(sweep);
+    const char *kind = !has_rows ? "map" : tiling.rows_across ? "reduce down" : "reduce across";
+    (void)snprintf(sweep->base.base.summary, sizeof sweep->base.base.summary,
+                   "%s %lld x %lld, tiles of %lld x %lld, %d steps", kind, (long long)sweep->lines,
+                   (long long)sweep->points, (long long)sweep->height, (long long)sweep->width,
+                   sweep->base.program->step_count);
+    return TN_OK;
+}
+
+typedef struct job {
+    const tn__host_sweep *sweep;
+    tn__host_run run; /* but for the workspace */
+} job;
+
+static tn__host_run begin(const job *work, char *workspace) {
+    tn__host_run run = work->run;
+    run.workspace = workspace;
+    tn__host_run_begin(&run);
+    return run;
+}
+
+static tn__host_tile tile_at(const tn__host_sweep *sweep, int64_t down, int64_t across) {
+    int64_t top = down * sweep->height, left = across * sweep->width;
+    return (tn__host_tile){top, left, tn__host_least(sweep->height, sweep->lines - top),
+                           tn__host_least(sweep->width, sweep->points - left)};
+}
+
+static void map_tiles(const void *context, int64_t first, int64_t end, char *workspace) {
+    const tn__host_sweep *sweep = ((const job *)context)->sweep;
+    tn__host_run run = begin(context, workspace);
+    int64_t each_line = tn__host_parts(sweep->points, sweep->width), down = first / each_line;
+    for (int64_t task = first, across = first % each_line; task < end; task++) {
+        tn__host_tile tile = tile_at(sweep, down, across);
+        tn__host_run_tile(&run, 0, &tile);
+        if (++across == each_line)
+            across = 0, down++;
+    }
+}
+
+static tn__host_tile row_tile(const tn__host_sweep *sweep, int64_t block, int64_t index) {
+    return sweep->base.program->tiling.rows_across ? tile_at(sweep, index, block) : tile_at(sweep, block, index);
+}
+
+static int64_t rows_in(const tn__host_sweep *sweep, const tn__host_tile *tile) {
+    return sweep->base.program->tiling.rows_across ? tile->width : tile->height;
+}
+
+static char *record_of(const tn__host_sweep *sweep, const tn__host_run *run, int64_t block, int64_t part) {
+    return (char *)run->launch->scratch + (size_t)(block * sweep->parts + part) * record_bytes(run->program);
+}
+
+/* A task is a part of a block of rows. Parts count slowest, so that a thread's tasks lie together in memory. */
+static void reduce_parts(const void *context, int64_t first, int64_t end, char *workspace) {
+    const tn__host_sweep *sweep = ((const job *)context)->sweep;
+    tn__host_run run = begin(context, workspace);
+    int64_t blocks = count_blocks(sweep);
+    for (int64_t task = first; task < end; task++) {
+        int64_t part = task / blocks, block = task % blocks;
+        int64_t last = tn__host_least((part + 1) * sweep->part_tiles, run.program->tiling.row_tiles);
+        tn__host_tile rows = row_tile(sweep, block, 0);
+        for (int pass = 0; pass < run.program->passes; pass++) {
+            tn__host_run_rows(&run, pass, &rows);
+            for (int64_t index = part * sweep->part_tiles; index < last; index++) {
+                tn__host_tile tile = row_tile(sweep, block, index);
+                tn__host_run_tile(&run, pass, &tile);
+            }
+        }
+        if (sweep->parts > 1)
+            tn__host_run_export(&run, rows_in(sweep, &rows), record_of(sweep, &run, block, part));
+        else
+            tn__host_run_rows(&run, run.program->passes, &rows);
+    }
+}
+
+static void join_parts(const void *context, int64_t first, int64_t end, char *workspace) {
+    const tn__host_sweep *sweep = ((const job *)context)->sweep;
+    tn__host_run run = begin(context, workspace);
+    for (int64_t block = first; block < end; block++) {
+        tn__host_tile rows = row_tile(sweep, block, 0);
+        tn__host_run_rows(&run, 0, &rows);
+        for (int64_t part = 0; part < sweep->parts; part++)
+            tn__host_run_import(&run, rows_in(sweep, &rows), record_of(sweep, &run, block, part));
+        tn__host_run_rows(&run, 1, &rows);
+    }
+}
+
+void tn__host_sweep_run(const tn__host *host, const tn__host_sweep *sweep, const tn__launch *launch,
+                        tn__host_supply *supply, const void *context, double cost) {
+    const tn__host_program *program = sweep->base.program;
+    job work = {sweep, {.program = program, .launch = launch, .supply = supply, .context = context}};
+    cost = (cost + program->cost) * (double)sweep->lines * (double)sweep->points;
+    if (sweep->parts == 0) {
+        int64_t tiles = tn__host_parts(sweep->lines, sweep->height) * tn__host_parts(sweep->points, sweep->width);
+        tn__host_parallel(host, tiles, cost, map_tiles, &work);
+        return;
+    }
+    int64_t blocks = count_blocks(sweep);
+    tn__host_parallel(host, blocks * sweep->parts, cost, reduce_parts, &work);
+    if (sweep->parts > 1)
+        tn__host_parallel(host, blocks, (double)sweep->base.base.scratch_bytes, join_parts, &work);
+}
+
+static void run_alone(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
+    tn__host_sweep_run(host, (const tn__host_sweep *)routine, launch, NULL, NULL, 0);
+}
+
+tn_status tn__host_prepare_sweep(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
+    tn__host_sweep *sweep = tn__allocate_zeroed(1, sizeof *sweep);
+    if (!sweep)
+        return tn__out_of_memory();
+    *routine = &sweep->base;
+    sweep->base.run = run_alone;
+    return tn__host_sweep_plan(host, kernel, sweep);
+}

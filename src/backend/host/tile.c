@@ -1,0 +1,134 @@
+#include "backend/host/tile.h"
+
+#include "backend/host/host.h"
+
+tn__host_grid tn__host_grid_of(int rank, int split) {
+    tn__host_grid grid = {.rank = rank, .split = split};
+    for (int d = 0; d < rank; d++)
+        grid.order[d] = d;
+    return grid;
+}
+
+static tn__layout some_axes(const tn__layout *layout, const int *axes, int count) {
+    tn__layout part = {.shape.rank = count};
+    for (int d = 0; d < count; d++) {
+        part.shape.size[d] = tn__host_most(layout->shape.size[axes[d]], 1);
+        part.stride[d] = layout->stride[axes[d]];
+    }
+    part = tn__layout_collapsed(&part);
+    return part.shape.rank ? part : (tn__layout){.shape = {1, {1}}};
+}
+
+tn__host_access tn__host_access_of(const tn__layout *layout, tn_dtype type, const tn__host_grid *grid) {
+    return (tn__host_access){some_axes(layout, grid->order, grid->split),
+                             some_axes(layout, grid->order + grid->split, grid->rank - grid->split), layout->offset,
+                             tn__types[type].size};
+}
+
+/* Where an index lies, and how many indices are left from there along the last axis and the one before it. */
+typedef struct place {
+    int64_t element, run, runs;
+} place;
+
+static inline place place_of(const tn__layout *layout, int64_t index) {
+    place found = {0, 0, 1};
+    for (int last = layout->shape.rank - 1, d = last; d >= 0; d--) {
+        int64_t size = layout->shape.size[d], coordinate = index;
+        if (d > 0)
+            coordinate = index % size, index /= size;
+        found.element += coordinate * layout->stride[d];
+        if (d == last)
+            found.run = size - coordinate;
+        else if (d == last - 1)
+            found.runs = size - coordinate;
+    }
+    return found;
+}
+
+static int64_t last_stride(const tn__layout *layout) { return layout->stride[layout->shape.rank - 1]; }
+
+int64_t tn__host_locate(const tn__layout *layout, int64_t index) { return place_of(layout, index).element; }
+
+char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
+    if ((tile->width > 1 && last_stride(&access->across) != 1) ||
+        (tile->height > 1 && last_stride(&access->down) != tile->width))
+        return NULL;
+    place line = place_of(&access->down, tile->top), point = place_of(&access->across, tile->left);
+    if (line.run < tile->height || point.run < tile->width)
+        return NULL;
+    return origin + (line.element + point.element) * (int64_t)access->size;
+}
+
+/* A part of a tile that has constant strides in memory. In the register it starts at `at`, with lines `pitch` apart. */
+typedef struct piece {
+    int64_t element, down, across;
+    int64_t at, pitch;
+    int64_t height, width;
+} piece;
+
+/* Cuts a tile into few pieces. */
+typedef struct cutter {
+    const tn__host_access *access;
+    const tn__host_tile *tile;
+    int64_t line, point; /* within the tile */
+} cutter;
+
+static inline bool next_piece(cutter *cut, piece *next) {
+    const tn__host_tile *tile = cut->tile;
+    const tn__layout *across = &cut->access->across;
+    if (cut->line == tile->height)
+        return false;
+    place line = place_of(&cut->access->down, tile->top + cut->line), point = place_of(across, tile->left + cut->point);
+    int last = across->shape.rank - 1;
+    int64_t lines = tn__host_least(line.run, tile->height - cut->line), left = tile->width - cut->point;
+    *next = (piece){.element = line.element + point.element,
+                    .down = last_stride(&cut->access->down),
+                    .across = across->stride[last],
+                    .at = cut->line * tile->width + cut->point,
+                    .pitch = tile->width,
+                    .height = lines,
+                    .width = tn__host_least(point.run, left)};
+    int64_t points = next->width;
+    /* Where a line has more runs than there are lines, a piece is several runs of one line. */
+    if (last > 0 && lines < tn__host_least(across->shape.size[last - 1], tile->width / across->shape.size[last])) {
+        lines = 1;
+        next->height = next->width == across->shape.size[last] ? tn__host_least(point.runs, left / next->width) : 1;
+        next->down = across->stride[last - 1];
+        next->pitch = next->width;
+        points *= next->height;
+    }
+    cut->point += points;
+    if (cut->point == tile->width)
+        cut->point = 0, cut->line += lines;
+    return true;
+}
+
+void tn__host_tile_copy(const tn__host_loops *loops, const tn__host_access *access, char *origin,
+                        const tn__host_tile *tile, char *values, tn__host_direction direction) {
+    int64_t size = (int64_t)access->size;
+    cutter cut = {.access = access, .tile = tile};
+    for (piece part; next_piece(&cut, &part);) {
+        tn__host_plane memory = {origin + part.element * size, part.down, part.across};
+        tn__host_plane packed = {values + part.at * size, part.pitch, 1};
+        if (direction == TN__TO_MEMORY)
+            loops->copy(&memory, &packed, part.height, part.width, access->size);
+        else
+            loops->copy(&packed, &memory, part.height, part.width, access->size);
+    }
+}
+
+void tn__host_tile_number(const tn__host_loops *loops, const tn__host_access *access, int64_t origin,
+                          const tn__host_tile *tile, int64_t *numbers) {
+    cutter cut = {.access = access, .tile = tile};
+    for (piece part; next_piece(&cut, &part);) {
+        int64_t first = origin + part.element, *out = numbers + part.at;
+        if (part.width >= 8) {
+            for (int64_t line = 0; line < part.height; line++)
+                loops->count_up(out + line * part.pitch, first + line * part.down, part.across, part.width);
+            continue;
+        }
+        for (int64_t point = 0; point < part.width; point++)
+            for (int64_t line = 0; line < part.height; line++)
+                out[line * part.pitch + point] = first + line * part.down + point * part.across;
+    }
+}
