@@ -52,10 +52,11 @@ enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (3 + TN_MAX_RANK) + TN__MAX_SCALARS
 typedef struct tn__emitter {
     tn__cl *cl;
     const tn__kernel *kernel;
-    bool wide;            /* index_t has 64 bits */
-    unsigned placed;      /* the operands whose pointer and offset are parameters */
-    unsigned split_axes;  /* the axes whose divisors are parameters */
-    tn__text definitions; /* come before the prelude */
+    bool wide;             /* index_t has 64 bits */
+    bool has_product_hook; /* loadN calls product_at */
+    unsigned placed;       /* the operands whose pointer and offset are parameters */
+    unsigned split_axes;   /* the axes whose divisors are parameters */
+    tn__text definitions;  /* come before the prelude */
     tn__text parameters, arguments, code;
     size_t binding_count;
     tn__binding bindings[TN__MAX_BINDINGS];

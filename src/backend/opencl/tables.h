@@ -8,13 +8,26 @@
  * candidates must give right results, so a kernel lowers a value that the device cannot take. */
 #define TN__CL_PARAMETERS(X) TN__CL_ARRAY_PARAMETERS(X) TN__CL_PRODUCT_PARAMETERS(X)
 
-#define TN__CL_ARRAY_PARAMETERS(X) X(map_group, map, 256, 64, 128, 512)
+/* Of maps and reductions. A group is a number of work-items; the other counts are for each work-item, except that
+ * `reduce_groups` is for each compute unit. */
+#define TN__CL_ARRAY_PARAMETERS(X)                                                                                     \
+    X(map_group, map, 256, 64, 128, 512)                                                                               \
+    X(map_bytes, map, 16, 32, 64)                                                                                      \
+    X(transpose_group, transpose, 256, 128, 512)                                                                       \
+    X(transpose_tile, transpose, 32, 16, 64)                                                                           \
+    X(reduce_group, reduce, 256, 128, 512)                                                                             \
+    X(reduce_groups, reduce, 8, 4, 16, 32)                                                                             \
+    X(reduce_depth, reduce, 4, 2, 8)                                                                                   \
+    X(rowwise_group, rowwise, 256, 64, 128)                                                                            \
+    X(rowwise_largest_group, rowwise, 256, 512, 1024)                                                                  \
+    X(rowwise_words, rowwise, 16, 8, 32)                                                                               \
+    X(rowwise_most_words, rowwise, 32, 16, 48, 96)
 
 /* Of matrix products. */
 #define TN__CL_PRODUCT_PARAMETERS(X)
 
 /* X(vendor, lowest capability, name, value): what replaces a default on such a device. Later rows win. */
-#define TN__CL_PROFILES(X) X(TN__CL_NVIDIA, 0, map_group, 256)
+#define TN__CL_PROFILES(X) X(TN__CL_NVIDIA, 0, transpose_tile, 64) X(TN__CL_NVIDIA, 0, rowwise_largest_group, 1024)
 
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *

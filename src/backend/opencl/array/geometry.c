@@ -1,0 +1,67 @@
+#include "backend/opencl/array/geometry.h"
+
+int64_t tn__power_below(int64_t limit) {
+    int64_t power = 1;
+    while (power <= limit / 2)
+        power *= 2;
+    return power;
+}
+
+int64_t tn__power_above(int64_t floor) { return floor > 1 ? 2 * tn__power_below(floor - 1) : 1; }
+
+bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instruction) {
+    return (instruction->opcode == TN__OP_LOAD || instruction->opcode == TN__OP_STORE) &&
+           tn__is_per_element(kernel, instruction);
+}
+
+int tn__affordable_copies(const tn__kernel *kernel) {
+    enum { BUDGET = 640, COSTLY = 10, ACCESS = 4 }; /* in cheap instructions */
+    int64_t cost = 1;
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *instruction = &kernel->program[k];
+        if (!tn__is_per_element(kernel, instruction))
+            continue;
+        bool costly = instruction->opcode == TN__OP_APPLY && tn__functions[instruction->detail].cost == TN__COSTLY;
+        cost += costly ? COSTLY : tn__is_streamed(kernel, instruction) ? ACCESS : 1;
+    }
+    return (int)tn__power_below(BUDGET / cost);
+}
+
+int tn__natural_width(const tn__kernel *kernel) {
+    size_t widest = 2; /* no more than 8 lanes */
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *instruction = &kernel->program[k];
+        if (tn__is_streamed(kernel, instruction) && tn__types[kernel->operands[instruction->slot].type].size > widest)
+            widest = tn__types[kernel->operands[instruction->slot].type].size;
+    }
+    return (int)(16 / widest);
+}
+
+bool tn__group_fits(const tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group) {
+    if ((int64_t)function->group_limit >= size && function->local_bytes <= cl->base.info.local_bytes)
+        return true;
+    *group = size == 1 ? 0 : tn__power_below(tn__least(size / 2, (int64_t)function->group_limit));
+    return false;
+}
+
+tn_status tn__prepare_variant(tn__cl *cl, const tn__kernel *kernel, tn__variant *variant, const void *context,
+                              int64_t group, tn__cl_routine *routine) {
+    group = tn__power_below(tn__least(group, cl->base.info.max_group_size));
+    while (group > 0) {
+        int64_t tried = group;
+        tn__emitter emitter;
+        tn__emit_begin(&emitter, cl, kernel, 0);
+        tn_status status = variant(&emitter, context, &group, routine);
+        tn__emit_end(&emitter);
+        if (status != TN_OK || group == tried)
+            return status;
+    }
+    return tn__raise(TN_ERR_UNSUPPORTED, "a kernel needs more than the device's %llu bytes of local memory",
+                     (unsigned long long)cl->base.info.local_bytes);
+}
+
+void tn__emit_product_hook(tn__emitter *emitter, const tn__product_hook *hook) {
+    emitter->has_product_hook = hook != NULL;
+    if (hook)
+        hook->emit(emitter, hook->context);
+}

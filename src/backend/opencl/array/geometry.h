@@ -1,0 +1,45 @@
+/* What the templates of maps and reductions share in choosing a variant. */
+#ifndef TN_BACKEND_OPENCL_ARRAY_GEOMETRY_H
+#define TN_BACKEND_OPENCL_ARRAY_GEOMETRY_H
+
+#include "backend/opencl/emit/hooks.h"
+
+static inline int64_t tn__least(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t tn__most(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t tn__parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
+
+/* The largest power of two up to `limit`, and the least from `floor` on. Neither is below 1. */
+int64_t tn__power_below(int64_t limit);
+int64_t tn__power_above(int64_t floor);
+
+/* Whether an instruction loads or stores at each point. */
+bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instruction);
+
+/* How many copies of the program a work-item may hold unrolled, before they cost more to compile than they save. */
+int tn__affordable_copies(const tn__kernel *kernel);
+
+/* The number of lanes that makes 16 bytes of the widest type that is loaded or stored at each point. */
+int tn__natural_width(const tn__kernel *kernel);
+
+/* Adds a variant's steps for groups of at most `*group` work-items. If the compiled kernel cannot take the size that
+ * it chose, it adds nothing, and lowers `*group`; see tn__group_fits. */
+typedef tn_status tn__variant(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine);
+
+/* Whether a kernel that was built for groups of `size` can run. If not, sets `*group` below that size. */
+bool tn__group_fits(const tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group);
+
+/* Tries a variant, each time with a fresh emitter, on smaller groups until it fits. `group` is the size to start at,
+ * if the device allows it; each size tried is a power of two. */
+tn_status tn__prepare_variant(tn__cl *cl, const tn__kernel *kernel, tn__variant *variant, const void *context,
+                              int64_t group, tn__cl_routine *routine);
+
+/* Has the hook, unless it is NULL, emit its product. */
+void tn__emit_product_hook(tn__emitter *emitter, const tn__product_hook *hook);
+
+/* The variants that other files choose. `hook` may be NULL. */
+tn_status tn__prepare_plain_map(tn__cl *cl, const tn__kernel *kernel, const tn__product_hook *hook,
+                                tn__cl_routine *routine);
+int tn__transposed_axis(const tn__kernel *kernel); /* that calls for tiles, or -1 */
+tn_status tn__prepare_transposed_map(tn__cl *cl, const tn__kernel *kernel, int axis, tn__cl_routine *routine);
+
+#endif

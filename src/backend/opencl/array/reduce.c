@@ -1,0 +1,88 @@
+/* Reductions of one pass. */
+#include "backend/opencl/array/teams.h"
+
+extern const char tn__source_reduce[];
+
+/* The groups that keep the device busy. */
+static int64_t wanted_groups(const tn__cl *cl, const tn__product_hook *hook) {
+    int64_t each = hook && hook->groups ? hook->groups : cl->tuning.reduce_groups;
+    return tn__least(each * tn__most(cl->base.info.compute_units, 1), TN__CL_COUNTERS);
+}
+
+/* A team is as large as its row can feed, and then shrinks while there are rows enough to fill the device: the more
+ * each member takes, the less the team's total weighs. */
+static void size_team(const tn__emitter *emitter, tn__teams *teams, int64_t wanted) {
+    enum { SHORT_RUN = 128, LONG_RUN = 512, WAVES = 4 }; /* runs in bytes */
+    const tn__kernel *kernel = emitter->kernel;
+    int64_t fed = tn__power_above(tn__parts(teams->vectors, teams->depth));
+    int64_t smallest = teams->across ? tn__largest_team(kernel, teams, LONG_RUN) : 32;
+    teams->team = tn__least(fed, tn__largest_team(kernel, teams, SHORT_RUN));
+    bool ample = teams->across && teams->rows * teams->vectors >= wanted * teams->group * teams->depth;
+    while (teams->team > smallest && (ample || tn__team_groups(teams) >= 2 * WAVES * wanted))
+        teams->team /= 2;
+}
+
+/* How many groups share a row. A second launch is worth it only for rows of some length. */
+static int64_t splits_for(tn__cl *cl, const tn__teams *teams, int64_t wanted) {
+    int64_t steps = tn__parts(teams->vectors, teams->team * teams->depth);
+    if (steps <= (tn__cl_path_on(cl, TN__CL_WARP) ? 2 : 8))
+        return 1;
+    int64_t splits = tn__most(tn__least(wanted / tn__team_groups(teams), steps), 1);
+    return tn__parts(steps, tn__parts(steps, splits));
+}
+
+static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    const tn__product_hook *hook = context;
+    const tn__kernel *kernel = emitter->kernel;
+    tn__cl *cl = emitter->cl;
+    tn__teams teams = tn__teams_for(emitter, hook ? hook->width : 8, *group);
+    if (hook)
+        teams.depth = 1;
+    int64_t wanted = wanted_groups(cl, hook);
+    size_team(emitter, &teams, wanted);
+    int64_t splits = splits_for(cl, &teams, wanted);
+    bool joins = splits > 1 && !tn__cl_path_on(cl, TN__CL_WARP);
+
+    tn__emit_define(emitter, "SPLIT", splits > 1);
+    tn__emit_number(emitter, "splits", splits);
+    tn__emit_product_hook(emitter, hook);
+    tn__emit_teams(emitter, &teams);
+    tn__cl_function reduce, join;
+    TN__TRY(tn__emit_compile(emitter, tn__source_reduce, "reduce", TN__CL_PLAIN, &reduce));
+    if (joins)
+        TN__TRY(tn__emit_compile(emitter, tn__source_reduce, "join", TN__CL_PLAIN, &join));
+    if (!tn__group_fits(cl, &reduce, teams.group, group) || (joins && !tn__group_fits(cl, &join, teams.group, group)))
+        return TN_OK;
+
+    tn__cl_describe(routine, "%s%sreduce %s vec%d x%d team %d", hook ? hook->name : "", hook ? " " : "",
+                    teams.across ? "across" : "along", (int)teams.width, (int)teams.depth, (int)teams.team);
+    size_t groups = (size_t)tn__team_groups(&teams), size = (size_t)teams.group;
+    tn__emit_step(emitter, routine, &reduce, (tn__cl_range){2, {groups, (size_t)splits}, {size, 1}});
+    if (splits > 1) {
+        tn__cl_scratch(routine, (size_t)(splits * tn__section_size(kernel, TN__ROWS)) * tn__partial_bytes(kernel));
+        tn__cl_pass_scratch(routine);
+        tn__cl_pass_counters(routine);
+    }
+    if (joins) {
+        tn__emit_step(emitter, routine, &join, tn__cl_line(groups, size));
+        tn__cl_pass_scratch(routine);
+    }
+    return TN_OK;
+}
+
+tn_status tn__cl_prepare_reduce(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    tn__kernel merged = *kernel;
+    merged.first_axis[TN__ROWS] = 0;
+    if (kernel->passes > 1)
+        return tn__prepare_rowwise(cl, &merged, routine);
+    return tn__prepare_variant(cl, &merged, one_pass, NULL, cl->tuning.reduce_group, routine);
+}
+
+tn_status tn__cl_prepare_with_product(tn__cl *cl, const tn__kernel *kernel, const tn__product_hook *hook,
+                                      tn__cl_routine *routine) {
+    if (tn__partial_bytes(kernel) > 0)
+        return tn__prepare_variant(cl, kernel, one_pass, hook, cl->tuning.reduce_group, routine);
+    tn__kernel map = *kernel;
+    map.family = TN__MAP;
+    return tn__prepare_plain_map(cl, &map, hook, routine);
+}

@@ -1,0 +1,89 @@
+/* Reductions in one pass. With SPLIT, the groups along the range's second axis share each row, and leave partial
+ * results. These are combined in a fixed order: by a second kernel, or with WARP by the group that finishes last. */
+
+INLINE void finish_rows(PROGRAM_PARAMETERS, Seat seat, Row *shared, const Partial *totals) {
+    if (seat.active && seat.member == 0)
+        EACH_ROW(r) {
+            end_pass(PROGRAM, shared + r, seat.row + r, totals[r], 0);
+            write_row(PROGRAM, shared + r, seat.row + r);
+        }
+}
+
+INLINE void join_splits(PROGRAM_PARAMETERS, Seat seat, Row *shared, global const Partial *partials,
+                        local Partial *exchange) {
+    Partial totals[ROWS_EACH];
+    EACH_ROW(r) totals[r] = no_partial();
+    _Pragma("unroll 4") for (index_t split = seat.member; split < splits; split += seat.team)
+        EACH_ROW(r) totals[r] = combined(totals[r], partials[split * rows + seat.row + r], 0);
+    team_total(seat, exchange, totals, 0);
+    finish_rows(PROGRAM, seat, shared, totals);
+}
+
+#if WARP
+/* Whether every other group of these rows has left its results, which this group may then read. */
+INLINE bool arrives_last(global uint *counter, uint count, local uint *arrivals) {
+    asm volatile("membar.gl;" ::: "memory");
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (get_local_id(0) == 0)
+        *arrivals = atomic_inc(counter) + 1;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (*arrivals != count)
+        return false;
+    if (get_local_id(0) == 0)
+        *counter = 0;
+    asm volatile("membar.gl;" ::: "memory");
+    return true;
+}
+#endif
+
+kernel GROUPED void reduce(PROGRAM_PARAMETERS
+#if SPLIT
+                           ,
+                           global Partial *partials, global uint *counters
+#endif
+) {
+    local Partial exchange[EXCHANGE_SIZE];
+    const Seat seat = take_seat(PROGRAM);
+    const index_t worker = (index_t)get_group_id(1) * seat.team + seat.member, workers = splits * seat.team;
+    const index_t end = columns / COLUMNS_EACH * COLUMNS_EACH;
+    Row shared[ROWS_EACH];
+    Partial totals[ROWS_EACH];
+    EACH_ROW(r) {
+        shared[r] = row_at(PROGRAM, 0, seat.row + r);
+        totals[r] = no_partial();
+    }
+
+    sweep(PROGRAM, shared, seat.row, worker * COLUMNS_EACH, workers * COLUMNS_EACH, seat.active ? end : 0, totals, 0);
+#if COLUMNS_EACH > 1
+    _Pragma("unroll 1") for (index_t odd = end + worker; seat.active && odd < columns; odd += workers) {
+        Point point;
+        load1(PROGRAM, 0, seat.row, odd, &point);
+        compute(PROGRAM, shared, 0, seat.row, odd, &point, 0);
+        totals[0] = combined(totals[0], partial_of(shared, &point, 0), 0);
+        write1(PROGRAM, shared, 0, seat.row, odd, &point);
+    }
+#endif
+    team_total(seat, exchange, totals, 0);
+
+#if SPLIT
+    if (seat.active && seat.member == 0)
+        EACH_ROW(r) partials[(index_t)get_group_id(1) * rows + seat.row + r] = totals[r];
+#if WARP
+    local uint arrivals;
+    if (arrives_last(counters + get_group_id(0), splits, &arrivals))
+        join_splits(PROGRAM, seat, shared, partials, exchange);
+#endif
+#else
+    finish_rows(PROGRAM, seat, shared, totals);
+#endif
+}
+
+#if SPLIT && !WARP
+kernel GROUPED void join(PROGRAM_PARAMETERS, global const Partial *partials) {
+    local Partial exchange[EXCHANGE_SIZE];
+    const Seat seat = take_seat(PROGRAM);
+    Row shared[ROWS_EACH];
+    EACH_ROW(r) shared[r] = row_at(PROGRAM, 0, seat.row + r);
+    join_splits(PROGRAM, seat, shared, partials, exchange);
+}
+#endif

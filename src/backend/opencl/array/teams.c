@@ -1,0 +1,87 @@
+#include "backend/opencl/array/teams.h"
+
+#include <stdlib.h>
+
+extern const char tn__source_teams[];
+
+/* The distance in an operand between neighbours in a section; 0 if it does not vary there. */
+static int64_t spacing(const tn__kernel *kernel, int slot, tn__section section) {
+    int last = kernel->first_axis[section + 1] - 1;
+    return last < kernel->first_axis[section] ? 0 : llabs(kernel->operands[slot].layout.stride[last]);
+}
+
+/* Whether more of the bytes run along the rows than along the columns. */
+static bool runs_across(const tn__kernel *kernel) {
+    int64_t lead = 0;
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        if (!tn__is_streamed(kernel, &kernel->program[k]))
+            continue;
+        int slot = kernel->program[k].slot;
+        int64_t rows = spacing(kernel, slot, TN__ROWS), columns = spacing(kernel, slot, TN__COLUMNS);
+        if (rows && columns)
+            lead += (rows < columns ? 1 : -1) * (int64_t)tn__types[kernel->operands[slot].type].size;
+    }
+    return lead > 0;
+}
+
+/* Whether vectors pay: some operand must take them whole. Only the kernel of one pass can finish an odd row. */
+static bool suits(const tn__kernel *kernel, tn__section section, int64_t width) {
+    if (tn__section_size(kernel, section) % width != 0 && (section == TN__ROWS || kernel->passes > 1))
+        return false;
+    for (int k = 0; k < kernel->instruction_count; k++)
+        if (tn__is_streamed(kernel, &kernel->program[k]) &&
+            tn__is_vector(kernel, kernel->program[k].slot, section, (int)width))
+            return true;
+    return false;
+}
+
+tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group) {
+    const tn__kernel *kernel = emitter->kernel;
+    int64_t copies = tn__affordable_copies(kernel), partial_bytes = (int64_t)tn__partial_bytes(kernel);
+    tn__teams teams = {.across = runs_across(kernel)};
+    teams.width = tn__least(tn__least(width, copies), tn__natural_width(kernel));
+    while (teams.width > 1 && !suits(kernel, teams.across ? TN__ROWS : TN__COLUMNS, teams.width))
+        teams.width /= 2;
+    teams.depth = tn__least(emitter->cl->tuning.reduce_depth * (teams.width == 1 ? 2 : 1), copies / teams.width);
+
+    int64_t rows_each = teams.across ? teams.width : 1;
+    teams.rows = tn__section_size(kernel, TN__ROWS) / rows_each;
+    teams.vectors = tn__section_size(kernel, TN__COLUMNS) / (teams.width / rows_each);
+    int64_t room = (int64_t)emitter->cl->base.info.local_bytes / (rows_each * partial_bytes);
+    teams.group = tn__power_below(tn__least(group, room - 1));
+    return teams;
+}
+
+int64_t tn__largest_team(const tn__kernel *kernel, const tn__teams *teams, int64_t bytes) {
+    if (!teams->across)
+        return teams->group;
+    int64_t run = kernel->space.size[kernel->first_axis[TN__COLUMNS] - 1];
+    int64_t lanes = tn__least(run, bytes / 16 * tn__natural_width(kernel));
+    return tn__most(teams->group / tn__power_above(tn__parts(lanes, teams->width)), 1);
+}
+
+static int log2_of(int64_t power) {
+    int shift = 0;
+    while (INT64_C(1) << shift < power)
+        shift++;
+    return shift;
+}
+
+void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams) {
+    const tn__kernel *kernel = emitter->kernel;
+    tn__emit_define(emitter, "GROUP", teams->group);
+    tn__emit_define(emitter, "GROUP_SHIFT", log2_of(teams->group));
+    tn__emit_define(emitter, "ACROSS", teams->across);
+    tn__emit_define(emitter, "WIDTH", teams->width);
+    tn__emit_define(emitter, "DEPTH", teams->depth);
+    tn__emit_define(emitter, "PASSES", tn__most(kernel->passes, 1));
+    tn__emit_number(emitter, "rows", tn__section_size(kernel, TN__ROWS));
+    tn__emit_number(emitter, "columns", tn__section_size(kernel, TN__COLUMNS));
+    tn__emit_number(emitter, "team_shift", log2_of(teams->team));
+    tn__emit_values(emitter);
+    tn__emit_access(emitter, teams->across ? TN__ROWS : TN__COLUMNS, (int)teams->width, 0);
+    if (teams->width > 1 && !teams->across)
+        tn__emit_access(emitter, TN__COLUMNS, 1, 0);
+    tn__emit_reductions(emitter);
+    tn__emit_source(emitter, tn__source_teams);
+}

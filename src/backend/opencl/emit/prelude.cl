@@ -1,0 +1,68 @@
+/* What every generated source starts with. */
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define JOINED(a, b) a##b
+#define JOIN(a, b) JOINED(a, b)
+
+/* x / name, for a number from tn__emit_divisor and an x whose top bit is clear. */
+#define DIVIDE(x, name) divide(x, name##_magic, name##_shift)
+INLINE index_t divide(index_t x, index_t magic, uint shift) { return (mul_hi(x, magic) + x) >> shift; }
+
+#if WARP
+INLINE float from_f16(ushort bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+INLINE ushort to_f16(float value) {
+    ushort bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+/* The value of the work-item whose place in the warp is this one's ^ mask. All 32 must call it together. */
+INLINE uint shuffle_uint(uint value, uint mask) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
+    return value;
+}
+
+INLINE ulong shuffle_ulong(ulong value, uint mask) {
+    return upsample(shuffle_uint(value >> 32, mask), shuffle_uint(value, mask));
+}
+#else
+INLINE float from_f16(ushort bits) { return vload_half(0, (const half *)&bits); }
+
+INLINE ushort to_f16(float value) {
+    ushort bits;
+    vstore_half_rte(value, 0, (half *)&bits);
+    return bits;
+}
+#endif
+
+INLINE float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
+
+INLINE ushort to_bf16(float value) {
+    uint bits = as_uint(value);
+    return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+/* These round to odd: what a float cannot hold sets its last bit, so that rounding it again, to f16 or bf16, gives
+ * what one rounding would have. */
+INLINE float odd_from_unsigned(ulong value) {
+    ulong last = 1UL << max(40 - (int)clz(value), 0), lost = value & (last - 1);
+    return (float)((value - lost) | (lost ? last : 0));
+}
+
+INLINE float odd_from_signed(long value) {
+    return value < 0 ? -odd_from_unsigned(0 - (ulong)value) : odd_from_unsigned(value);
+}
+
+INLINE long checked(long index, long size, global uint *fault) {
+    if (index >= 0 && index < size)
+        return index;
+    atomic_max(fault, (uint)min(size, (long)UINT_MAX - 1) + 1);
+    return -1;
+}

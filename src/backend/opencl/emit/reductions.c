@@ -1,0 +1,149 @@
+/* The hooks that start, combine and finish a program's reductions. Reduction k keeps its value in the member rk of
+ * Partial, and its position, if it has one, in pk. */
+#include "backend/opencl/emit/hooks.h"
+
+static bool has_position(const tn__instruction *reduction) {
+    return reduction->detail == TN__ARGMAX || reduction->detail == TN__ARGMIN;
+}
+
+static bool seeks_largest(const tn__instruction *reduction) {
+    return reduction->detail == TN__MAX || reduction->detail == TN__ARGMAX;
+}
+
+size_t tn__partial_bytes(const tn__kernel *kernel) {
+    size_t bytes = 0;
+    bool padded = false;
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *instruction = &kernel->program[k];
+        if (instruction->opcode != TN__OP_REDUCE)
+            continue;
+        bytes += has_position(instruction) ? 16 : 8;
+        padded |= has_position(instruction) || tn__value_bytes(instruction->type) == 8;
+    }
+    return padded ? bytes : bytes / 2;
+}
+
+/* One reduction, as the writers below see it. */
+typedef struct reduction {
+    const tn__instruction *instruction;
+    int index;
+    tn_dtype type, position_type;
+} reduction;
+
+typedef void reduction_writer(tn__emitter *emitter, reduction r);
+
+/* Calls `write` for each reduction. With `by_pass`, what it writes runs in that reduction's pass only. */
+static void emit_each(tn__emitter *emitter, const char *before, reduction_writer *write, bool by_pass,
+                      const char *after) {
+    const tn__kernel *kernel = emitter->kernel;
+    tn__emit_source(emitter, before);
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *instruction = &kernel->program[k];
+        if (instruction->opcode != TN__OP_REDUCE)
+            continue;
+        bool narrow = !emitter->wide && kernel->program[instruction->argument[1]].opcode == TN__OP_POSITION;
+        if (by_pass)
+            tn__emit(emitter, "    if (pass == %d) {\n", instruction->stage - 1);
+        write(emitter,
+              (reduction){instruction, k, kernel->program[instruction->argument[0]].type, narrow ? TN_I32 : TN_I64});
+        if (by_pass)
+            tn__emit(emitter, "    }\n");
+    }
+    tn__emit_source(emitter, after);
+}
+
+static void write_member(tn__emitter *emitter, reduction r) {
+    tn__emit(emitter, "    %s r%d;\n", tn__value_type(r.type), r.index);
+    if (has_position(r.instruction))
+        tn__emit(emitter, "    %s p%d;\n", tn__value_type(r.position_type), r.index);
+}
+
+static const char *extreme(tn_dtype type, bool highest) {
+    bool wide = tn__value_bytes(type) == 8;
+    if (tn__is_float(type))
+        return highest ? "INFINITY" : "-INFINITY";
+    if (tn__is_signed(type))
+        return highest ? (wide ? "LONG_MAX" : "INT_MAX") : (wide ? "LONG_MIN" : "INT_MIN");
+    return highest ? (wide ? "ULONG_MAX" : "UINT_MAX") : "0";
+}
+
+static void write_identity(tn__emitter *emitter, reduction r) {
+    tn__emit(emitter, "    a.r%d = %s;\n", r.index,
+             r.instruction->detail == TN__SUM       ? "0"
+             : r.instruction->detail == TN__PRODUCT ? "1"
+                                                    : extreme(r.type, !seeks_largest(r.instruction)));
+    if (has_position(r.instruction))
+        tn__emit(emitter, "    a.p%d = %s;\n", r.index, extreme(r.position_type, true));
+}
+
+static void write_single(tn__emitter *emitter, reduction r) {
+    const uint8_t *argument = r.instruction->argument;
+    tn__emit(emitter, "        a.r%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[0]).text);
+    if (has_position(r.instruction))
+        tn__emit(emitter, "        a.p%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[1]).text);
+}
+
+static void write_combination(tn__emitter *emitter, reduction r) {
+    int k = r.index;
+    char beats = seeks_largest(r.instruction) ? '>' : '<';
+    tn__emit(emitter, "        %s x = a.r%d, y = b.r%d;\n", tn__value_type(r.type), k, k);
+    if (has_position(r.instruction))
+        tn__emit(emitter,
+                 "        bool keeps = (x %c y) | (x != x), yields = (y %c x) | (y != y);\n"
+                 "        bool takes = keeps == yields ? b.p%d < a.p%d : yields;\n"
+                 "        a.r%d = takes ? y : x;\n"
+                 "        a.p%d = takes ? b.p%d : a.p%d;\n",
+                 beats, beats, k, k, k, k, k, k);
+    else if (r.instruction->detail == TN__MAX || r.instruction->detail == TN__MIN)
+        tn__emit(emitter, "        a.r%d = (x %c y) | (x != x) ? x : y;\n", k, beats);
+    else /* Signed overflow is undefined, and unsigned arithmetic gives the same bits. */
+        tn__emit(emitter, "        a.r%d = %sx %c y;\n", k, tn__is_signed(r.type) ? "(ulong)" : "",
+                 r.instruction->detail == TN__SUM ? '+' : '*');
+}
+
+static void write_member_shuffle(tn__emitter *emitter, char member, int index, tn_dtype type) {
+    const char *bits = tn__value_bytes(type) == 8 ? "ulong" : "uint";
+    tn__emit(emitter, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index, tn__value_type(type),
+             bits, bits, member, index);
+}
+
+static void write_shuffle(tn__emitter *emitter, reduction r) {
+    write_member_shuffle(emitter, 'r', r.index, r.type);
+    if (has_position(r.instruction))
+        write_member_shuffle(emitter, 'p', r.index, r.position_type);
+}
+
+static void write_result(tn__emitter *emitter, reduction r) {
+    tn__emit(emitter, "        shared->v%d = total.%c%d;\n", r.index, has_position(r.instruction) ? 'p' : 'r', r.index);
+}
+
+static void emit_row_stores(tn__emitter *emitter) {
+    const tn__kernel *kernel = emitter->kernel;
+    tn__emit(emitter, "INLINE void write_row(PROGRAM_PARAMETERS, const Row *shared, index_t row) {\n");
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *store = &kernel->program[k];
+        if (store->opcode != TN__OP_STORE || tn__is_per_element(kernel, store))
+            continue;
+        tn__phrase value = tn__value_name(kernel, store->argument[0]);
+        tn__emit(emitter, "    memory%d[at%d(PROGRAM, 0, row, 0)] = %s;\n", store->slot, store->slot,
+                 tn__to_memory(kernel->operands[store->slot].type, value.text).text);
+    }
+    tn__emit(emitter, "}\n");
+}
+
+void tn__emit_reductions(tn__emitter *emitter) {
+    const char *result = "    return a;\n}\n";
+    emit_each(emitter, "typedef struct {\n", write_member, false, "} Partial;\n");
+    emit_each(emitter, "INLINE Partial no_partial(void) {\n    Partial a;\n", write_identity, false, result);
+    emit_each(emitter,
+              "INLINE Partial partial_of(const Row *shared, const Point *point, int pass) {\n"
+              "    Partial a = no_partial();\n",
+              write_single, true, result);
+    emit_each(emitter, "INLINE Partial combined(Partial a, Partial b, int pass) {\n", write_combination, true, result);
+    if (tn__cl_path_on(emitter->cl, TN__CL_WARP))
+        emit_each(emitter, "INLINE Partial shuffled(Partial a, uint mask, int pass) {\n", write_shuffle, true, result);
+    emit_each(emitter,
+              "INLINE void end_pass(PROGRAM_PARAMETERS, Row *shared, index_t row, Partial total, int pass) {\n",
+              write_result, true, "    compute_row(PROGRAM, shared, 0, row, pass + 1);\n}\n");
+    emit_row_stores(emitter);
+}

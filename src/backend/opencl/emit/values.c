@@ -1,0 +1,219 @@
+/* The arithmetic of a program: its scalar functions, its casts, and the hooks that run its instructions. */
+#include "backend/opencl/emit/hooks.h"
+
+/* The type that a scalar function of `type` computes in. */
+static tn_dtype computing_type(tn_dtype type) {
+    if (tn__types[type].size == 8)
+        return type;
+    return tn__is_float(type) ? TN_F32 : tn__is_signed(type) ? TN_I32 : TN_U32;
+}
+
+const char *tn__value_type(tn_dtype type) { return tn__types[computing_type(type)].opencl_name; }
+
+static tn__phrase saturated(const char *value, tn_dtype to) {
+    int bits = 8 * (int)tn__types[to].size;
+    unsigned long long largest = UINT64_MAX >> (64 - bits + tn__is_signed(to));
+    const char *type = tn__value_type(to);
+    if (!tn__is_signed(to))
+        return tn__phrase_of("%s >= 0x1p%df ? (%s)%lluUL : %s > 0 ? (%s)%s : 0", value, bits, type, largest, value,
+                             type, value);
+    return tn__phrase_of("%s != %s ? 0 : %s >= 0x1p%df ? (%s)%lluL : %s <= -0x1p%df ? ~(%s)%lluL : (%s)%s", value,
+                         value, value, bits - 1, type, largest, value, bits - 1, type, largest, type, value);
+}
+
+/* An expression that matches tn__scalar_cast. Only a float that becomes an integer is evaluated more than once. */
+static tn__phrase converted(const char *value, tn_dtype from, tn_dtype to) {
+    if (from == to)
+        return tn__phrase_of("%s", value);
+    if (to == TN_BOOL)
+        return tn__phrase_of("%s != 0", value);
+    if (tn__is_half(to)) {
+        const char *name = tn__types[to].name;
+        const char *to_float = from == TN_F64                                    ? "odd_from_f64"
+                               : tn__is_float(from) || tn__types[from].size <= 2 ? "(float)"
+                               : tn__is_signed(from)                             ? "odd_from_signed"
+                                                                                 : "odd_from_unsigned";
+        return tn__phrase_of("from_%s(to_%s(%s(%s)))", name, name, to_float, value);
+    }
+    if (tn__is_float(from) && !tn__is_float(to))
+        return saturated(value, to);
+    return tn__phrase_of("(%s)%s", tn__types[to].opencl_name, value);
+}
+
+static tn_dtype operand_type(const tn__kernel *kernel, const tn__instruction *instruction) {
+    return kernel->program[instruction->argument[0]].type;
+}
+
+static void emit_function(tn__emitter *emitter, const tn__function_row *function, tn_dtype type) {
+    const char *name = tn__types[type].opencl_name;
+    const char *body = tn__is_float(type)    ? function->float_body
+                       : tn__is_signed(type) ? function->signed_body
+                                             : function->unsigned_body;
+    tn__emit(emitter,
+             "#define K(literal) literal%s\n"
+             "INLINE %s apply_%s_%s(%s a, %s b) {\n"
+             "    typedef %s T;\n"
+             "    typedef %s U;\n"
+             "    %s\n}\n"
+             "#undef K\n",
+             type == TN_F64 ? "" : "##f", name, function->name, tn__types[type].name, name, name, name,
+             tn__types[type].size == 8 ? "ulong" : "uint", body);
+}
+
+/* Whatever the instructions name: functions, operands, scalars and the fault word. */
+static void emit_declarations(tn__emitter *emitter) {
+    const tn__kernel *kernel = emitter->kernel;
+    unsigned emitted_types[TN__FUNCTION_COUNT] = {0};
+    bool checks = false;
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *instruction = &kernel->program[k];
+        tn__opcode opcode = instruction->opcode;
+        if (opcode == TN__OP_APPLY) {
+            tn_dtype type = computing_type(operand_type(kernel, instruction));
+            if (!(emitted_types[instruction->detail] & 1U << type))
+                emit_function(emitter, &tn__functions[instruction->detail], type);
+            emitted_types[instruction->detail] |= 1U << type;
+        } else if (opcode == TN__OP_SCALAR) {
+            tn__binding binding = {TN__BIND_SCALAR, instruction->slot, (uint8_t)tn__value_bytes(instruction->type), 0};
+            tn__emit_parameter(emitter, tn__value_type(instruction->type), tn__phrase_of("scalar%d", k).text, binding);
+        } else if (opcode == TN__OP_LOAD || opcode == TN__OP_POSITION || opcode == TN__OP_GATHER ||
+                   opcode == TN__OP_STORE) {
+            tn__emit_place(emitter, instruction->slot);
+        }
+        if (opcode == TN__OP_GATHER)
+            tn__emit_number(emitter, tn__phrase_of("step%d", k).text, kernel->operands[instruction->slot].step);
+        checks |= opcode == TN__OP_CHECK;
+    }
+    if (checks) {
+        tn__emit_parameter(emitter, "global uint *", "faults", (tn__binding){TN__BIND_FAULTS, 0, 8, 0});
+        tn__emit_parameter(emitter, "uint", "fault_word", (tn__binding){TN__BIND_FAULT_WORD, 0, 4, 0});
+    }
+}
+
+bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruction) {
+    if (instruction->opcode == TN__OP_STORE && kernel->family != TN__REDUCE && kernel->family != TN__SPARSE)
+        return true;
+    return instruction->level == TN__PER_ELEMENT;
+}
+
+/* Whether a per-element value passes from one hook to another, and so is a member of Point. */
+static bool is_kept(const tn__kernel *kernel, int index) {
+    bool kept = kernel->program[index].opcode == TN__OP_LOAD;
+    for (int k = index + 1; k < kernel->instruction_count && !kept; k++) {
+        const tn__instruction *user = &kernel->program[k];
+        for (int i = 0; i < user->argument_count; i++)
+            kept |= user->argument[i] == index && (user->opcode == TN__OP_STORE || user->opcode == TN__OP_REDUCE ||
+                                                   user->stage != kernel->program[index].stage);
+    }
+    return kept;
+}
+
+tn__phrase tn__value_name(const tn__kernel *kernel, int index) {
+    if (!tn__is_per_element(kernel, &kernel->program[index]))
+        return tn__phrase_of("shared->v%d", index);
+    return tn__phrase_of("%sv%d", is_kept(kernel, index) ? "point->" : "", index);
+}
+
+static tn__phrase expression(const tn__emitter *emitter, int index) {
+    const tn__kernel *kernel = emitter->kernel;
+    const tn__instruction *instruction = &kernel->program[index];
+    tn_dtype type = instruction->type;
+    int slot = instruction->slot;
+    tn__phrase names[3] = {{"0"}, {"0"}, {"0"}};
+    for (int i = 0; i < instruction->argument_count; i++)
+        names[i] = tn__value_name(kernel, instruction->argument[i]);
+    const char *a = names[0].text, *b = names[1].text, *c = names[2].text;
+    tn__phrase at = tn__phrase_of("at%d(PROGRAM, outer, row, column)", slot);
+
+    switch ((tn__opcode)instruction->opcode) {
+    case TN__OP_LOAD:
+        return tn__from_memory(type, tn__phrase_of("memory%d[%s]", slot, at.text).text);
+    case TN__OP_POSITION:
+        return tn__phrase_of("(%s)%s", emitter->wide ? "long" : "int", at.text);
+    case TN__OP_SCALAR:
+        return tn__phrase_of("scalar%d", index);
+    case TN__OP_APPLY: {
+        tn_dtype inner = computing_type(operand_type(kernel, instruction));
+        const char *function = tn__functions[instruction->detail].name;
+        return converted(tn__phrase_of("apply_%s_%s(%s, %s)", function, tn__types[inner].name, a, b).text, inner, type);
+    }
+    case TN__OP_CAST:
+        return converted(a, operand_type(kernel, instruction), type);
+    case TN__OP_SELECT:
+        return tn__phrase_of("%s ? %s : %s", a, b, c);
+    case TN__OP_CHECK:
+        return tn__phrase_of("checked(%s, %s, faults + fault_word)", a, b);
+    case TN__OP_GATHER: {
+        tn__phrase element = tn__phrase_of("memory%d[%s + (index_t)%s * step%d]", slot, at.text, a, index);
+        return tn__phrase_of("%s < 0 ? 0 : %s", a, tn__from_memory(type, element.text).text);
+    }
+    default:
+        return converted("point->product", computing_type(type), type);
+    }
+}
+
+/* Whether `compute`, or else `compute_row`, runs an instruction. Other hooks load, reduce and store. */
+static bool is_computed(const tn__kernel *kernel, const tn__instruction *instruction, bool per_element) {
+    if (instruction->opcode == TN__OP_STORE || instruction->opcode == TN__OP_REDUCE)
+        return false;
+    return tn__is_per_element(kernel, instruction) == per_element &&
+           !(per_element && instruction->opcode == TN__OP_LOAD);
+}
+
+static void emit_stages(tn__emitter *emitter, bool per_element) {
+    const tn__kernel *kernel = emitter->kernel;
+    for (int stage = 0; stage <= TN__MAX_REDUCTIONS; stage++) {
+        bool opened = false;
+        for (int k = 0; k < kernel->instruction_count; k++) {
+            const tn__instruction *instruction = &kernel->program[k];
+            if (instruction->stage != stage || !is_computed(kernel, instruction, per_element))
+                continue;
+            if (!opened)
+                tn__emit(emitter, "    if (stage == %d) {\n", stage);
+            opened = true;
+            bool declares = per_element && !is_kept(kernel, k);
+            tn__emit(emitter, "        %s%s%s = %s;\n", declares ? tn__value_type(instruction->type) : "",
+                     declares ? " " : "", tn__value_name(kernel, k).text, expression(emitter, k).text);
+        }
+        if (opened)
+            tn__emit(emitter, "    }\n");
+    }
+}
+
+static void emit_struct(tn__emitter *emitter, const char *name, bool per_element) {
+    const tn__kernel *kernel = emitter->kernel;
+    bool empty = true;
+    tn__emit(emitter, "typedef struct {\n");
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        const tn__instruction *instruction = &kernel->program[k];
+        if (instruction->opcode == TN__OP_STORE || tn__is_per_element(kernel, instruction) != per_element)
+            continue;
+        if (instruction->opcode == TN__OP_PRODUCT)
+            tn__emit(emitter, "    product_t product;\n");
+        if (per_element && !is_kept(kernel, k))
+            continue;
+        tn__emit(emitter, "    %s v%d;\n", tn__value_type(instruction->type), k);
+        empty = false;
+    }
+    tn__emit(emitter, "%s} %s;\n", empty ? "    int unused;\n" : "", name);
+}
+
+void tn__emit_values(tn__emitter *emitter) {
+    emit_declarations(emitter);
+    emit_struct(emitter, "Row", false);
+    emit_struct(emitter, "Point", true);
+    tn__emit(emitter,
+             "INLINE void compute_row(PROGRAM_PARAMETERS, Row *shared, index_t outer, index_t row, int stage) {\n"
+             "    const index_t column = 0;\n");
+    emit_stages(emitter, false);
+    tn__emit(emitter,
+             "}\n"
+             "INLINE Row row_at(PROGRAM_PARAMETERS, index_t outer, index_t row) {\n"
+             "    Row shared = {0};\n"
+             "    compute_row(PROGRAM, &shared, outer, row, 0);\n"
+             "    return shared;\n}\n"
+             "INLINE void compute(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
+             "                    Point *point, int stage) {\n");
+    emit_stages(emitter, true);
+    tn__emit(emitter, "}\n");
+}
