@@ -5,12 +5,13 @@
 #include "backend/backend.h"
 #include "backend/opencl/tables.h"
 #include <CL/cl.h>
+#include <tenon/tuning.h>
 
 typedef enum tn__cl_vendor { TN__CL_OTHER, TN__CL_NVIDIA, TN__CL_AMD, TN__CL_INTEL, TN__CL_ARM } tn__cl_vendor;
 
 typedef enum tn__cl_quirk {
-    TN__CL_SLOW_FMA = 1,     /* fma() is emulated: write a * b + c or mad() */
-    TN__CL_LARGE_BUFFERS = 2 /* buffers past 4 GiB need Intel's flag and build option */
+    TN__CL_SLOW_FMA = 1,       /* fma() is emulated: write a * b + c or mad() */
+    TN__CL_LOW_GROUP_LIMIT = 2 /* every kernel reports 256, even one that was compiled for a larger group */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;
@@ -32,6 +33,8 @@ typedef struct tn__cl {
     cl_device_id device;
     cl_context context;
     cl_command_queue queue;
+    cl_command_queue timing_queue; /* made on demand, so that `queue` pays nothing for time stamps */
+    bool unflushed;                /* something was queued since the last clFlush */
 
     tn__cl_vendor vendor;
     int capability;  /* NVIDIA's compute capability, such as 90; else 0 */
@@ -47,12 +50,26 @@ typedef struct tn__cl {
     struct tn__cl_staging *staging;
 } tn__cl;
 
+extern const tn__backend_calls tn__cl_calls;
+
+/* The OpenCL back end behind `backend`, or NULL if it is another. */
+static inline tn__cl *tn__cl_of(tn__backend *backend) {
+    return backend->calls == &tn__cl_calls ? (tn__cl *)backend : NULL;
+}
+
+/* Opens a back end on somebody's in-order queue, and retains that and its context. */
+tn_status tn__cl_adopt(cl_command_queue queue, const tn_open_options *options, tn__backend **backend);
+
 /* Raises the failure of an OpenCL call, as TN_ERR_MEMORY or TN_ERR_DEVICE; TN_OK for CL_SUCCESS. */
 tn_status tn__cl_check(cl_int code, const char *call);
 
 /* Whether a vendor path may be used: the device suits it, options allow it, and its self-check passed. The check runs
  * at the first call, and may itself prepare and launch routines. While it runs the answer is true. */
 bool tn__cl_path_on(tn__cl *cl, tn__cl_path path);
+
+/* The same, with the reason if it may not. */
+tn_vendor_path_state tn__cl_path_state(tn__cl *cl, tn__cl_path path);
+const char *tn__cl_path_name(tn__cl_path path);
 
 /* The self-checks. Each runs its kernels on known values, and gives TN_OK only if the results are right. */
 #define X(enumerator, name, lowest, highest, check) tn_status check(tn__cl *cl);

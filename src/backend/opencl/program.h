@@ -14,7 +14,8 @@ typedef enum tn__cl_target {
 /* One kernel of a compiled program. The cache owns it: use it within the same `prepare`. */
 typedef struct tn__cl_function {
     cl_program program;
-    const char *source, *name;
+    const char *source;
+    char name[64];
     size_t group_limit;   /* this kernel's own, within the device's; build again for a smaller group if it is too low */
     uint64_t local_bytes; /* that it declares */
 } tn__cl_function;
@@ -24,8 +25,11 @@ typedef struct tn__cl_function {
 tn_status tn__cl_compile(tn__cl *cl, const char *source, const char *name, tn__cl_target target,
                          tn__cl_function *function);
 
-/* Builds with further `options`, through the cache on disk alone. The caller releases the program. */
-tn_status tn__cl_build(tn__cl *cl, const char *source, const char *options, tn__cl_target target, cl_program *program);
+/* Builds with further `options`, past both caches. The caller releases the program. */
+tn_status tn__cl_build(tn__cl *cl, const char *source, const char *options, cl_program *program);
+
+/* The largest group that a kernel runs in, and the local memory that it declares. */
+tn_status tn__cl_kernel_limits(const tn__cl *cl, cl_kernel kernel, size_t *group_limit, uint64_t *local_bytes);
 
 /* The driver's binary of a built program, with a NUL after its `*bytes`. Free it with tn__free. */
 tn_status tn__cl_binary(cl_program program, char **binary, size_t *bytes);

@@ -61,6 +61,11 @@ tn_status tn__cl_routine_make(tn__cl *cl, tn__cl_preparer *prepare, const tn__ke
 tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, const tn__launch *launch);
 void tn__cl_routine_discard(tn__backend *backend, tn__routine *routine);
 
+/* Timed work goes to a queue of its own. The first call waits for all other work and gives that queue. The second
+ * waits for `event`, adds its time on the device to `*seconds`, and releases it. */
+tn_status tn__cl_timing_begin(tn__cl *cl, cl_command_queue *queue);
+tn_status tn__cl_timing_end(cl_event event, double *seconds);
+
 /* For self-checks: prepares and runs a routine once on copies of `count` host arrays, as operands 0 and up with no
  * shifts, scalars or faults, and copies them all back. It does not count as a launch. */
 typedef struct tn__cl_array {

@@ -1,0 +1,152 @@
+/* Opening and closing a device, its memory, and the table of calls. */
+#include "backend/opencl/discovery.h"
+#include "backend/opencl/routine.h"
+#include "backend/opencl/staging.h"
+#include "backend/opencl/tuning.h"
+#include "base/memory.h"
+#include <stdio.h>
+
+static tn__cl_preparer *const preparers[] = {
+    [TN__MAP] = tn__cl_prepare_map,       [TN__REDUCE] = tn__cl_prepare_reduce,
+    [TN__MATMUL] = tn__cl_prepare_matmul, [TN__CONVOLUTION] = tn__cl_prepare_convolution,
+    [TN__SPARSE] = tn__cl_prepare_sparse, [TN__SCAN] = tn__cl_prepare_scan,
+    [TN__SORT] = tn__cl_prepare_sort,     [TN__SCATTER] = tn__cl_prepare_scatter,
+};
+
+static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine) {
+    return tn__cl_routine_make((tn__cl *)backend, preparers[kernel->family], kernel, routine);
+}
+
+/* Drivers put off finding the memory until a buffer's first use. Moving it to the device makes a shortage show here,
+ * before any of a plan has run. Where memory is unified, the host flag lets a mapping go without a copy. */
+static tn_status allocate(tn__backend *backend, size_t bytes, void **memory) {
+    tn__cl *cl = (tn__cl *)backend;
+    bool unified = backend->info.unified_memory;
+    cl_int code;
+    cl_mem buffer =
+        clCreateBuffer(cl->context, CL_MEM_READ_WRITE | (unified ? CL_MEM_ALLOC_HOST_PTR : 0), bytes, NULL, &code);
+    TN__TRY(tn__cl_check(code, "clCreateBuffer"));
+    if (!unified)
+        code =
+            clEnqueueMigrateMemObjects(cl->queue, 1, &buffer, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+    if (code == CL_SUCCESS)
+        *memory = buffer;
+    else
+        clReleaseMemObject(buffer);
+    return tn__cl_check(code, "clEnqueueMigrateMemObjects");
+}
+
+static void release(tn__backend *backend, void *memory, size_t bytes) {
+    (void)bytes;
+    ((tn__cl *)backend)->releases++;
+    clReleaseMemObject(memory);
+}
+
+static tn_status flush(tn__backend *backend) {
+    tn__cl *cl = (tn__cl *)backend;
+    if (!cl->unflushed)
+        return TN_OK;
+    cl->unflushed = false;
+    return tn__cl_check(clFlush(cl->queue), "clFlush");
+}
+
+static tn_status finish(tn__backend *backend) { return tn__cl_check(clFinish(((tn__cl *)backend)->queue), "clFinish"); }
+
+/* Also takes a back end that is half open. */
+static void close_backend(tn__backend *backend) {
+    tn__cl *cl = (tn__cl *)backend;
+    if (cl->queue) {
+        tn__cl_staging_close(cl);
+        clFinish(cl->queue);
+        clReleaseCommandQueue(cl->queue);
+    }
+    tn__cl_programs_close(cl);
+    if (cl->counters)
+        clReleaseMemObject(cl->counters);
+    if (cl->timing_queue)
+        clReleaseCommandQueue(cl->timing_queue);
+    if (cl->context)
+        clReleaseContext(cl->context);
+    tn__free(cl);
+}
+
+const tn__backend_calls tn__cl_calls = {
+    .allocate = allocate,
+    .release = release,
+    .upload = tn__cl_upload,
+    .download = tn__cl_download,
+    .prepare = prepare,
+    .discard = tn__cl_routine_discard,
+    .launch = tn__cl_routine_launch,
+    .flush = flush,
+    .finish = finish,
+    .close = close_backend,
+};
+
+/* The context holds this one device: with more, NVIDIA takes memory on each of them. */
+static tn_status create_queue(tn__cl *cl, cl_platform_id platform) {
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_int code;
+    cl->context = clCreateContext(properties, 1, &cl->device, NULL, NULL, &code);
+    TN__TRY(tn__cl_check(code, "clCreateContext"));
+    cl->queue = clCreateCommandQueue(cl->context, cl->device, 0, &code);
+    return tn__cl_check(code, "clCreateCommandQueue");
+}
+
+static tn_status share_queue(tn__cl *cl, cl_command_queue queue) {
+    cl_context context;
+    TN__TRY(tn__cl_check(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL),
+                         "clGetCommandQueueInfo"));
+    TN__TRY(tn__cl_check(clRetainContext(context), "clRetainContext"));
+    cl->context = context;
+    TN__TRY(tn__cl_check(clRetainCommandQueue(queue), "clRetainCommandQueue"));
+    cl->queue = queue;
+    return TN_OK;
+}
+
+/* `queue` is NULL for a context and a queue of its own. */
+static tn_status open_backend(const tn__cl_facts *facts, cl_command_queue queue, const tn_open_options *options,
+                              tn__backend **backend) {
+    tn__cl *cl = tn__allocate(1, sizeof *cl);
+    if (!cl)
+        return tn__out_of_memory();
+    *cl = (tn__cl){.base = {.calls = &tn__cl_calls, .info = facts->info, .argument_bytes = facts->argument_bytes},
+                   .device = facts->device,
+                   .vendor = facts->vendor,
+                   .capability = facts->capability,
+                   .quirks = facts->quirks,
+                   .use_vendor_paths = options->use_vendor_paths};
+    tn__backend_limit(&cl->base.info, options);
+    snprintf(cl->build_options, sizeof cl->build_options, "%s",
+             facts->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+    tn_status status = tn__cl_tuning_load(cl);
+    if (status == TN_OK)
+        status = queue ? share_queue(cl, queue) : create_queue(cl, facts->platform);
+    if (status == TN_OK)
+        *backend = &cl->base;
+    else
+        close_backend(&cl->base);
+    return status;
+}
+
+tn_status tn__opencl_open(size_t index, const tn_open_options *options, tn__backend **backend) {
+    tn_device_info info;
+    TN__TRY(tn__opencl_describe(index, &info));
+    return open_backend(tn__cl_listed(index), NULL, options, backend);
+}
+
+tn_status tn__cl_adopt(cl_command_queue queue, const tn_open_options *options, tn__backend **backend) {
+    cl_device_id device;
+    cl_command_queue_properties properties;
+    if (!queue || clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL) != CL_SUCCESS ||
+        clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL) != CL_SUCCESS)
+        return tn__raise(TN_ERR_ARGUMENT, "that is no OpenCL command queue");
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        return tn__raise(TN_ERR_ARGUMENT, "the queue runs out of order, and Tenon needs one that runs in order");
+    for (size_t i = 0; tn__cl_listed(i); i++)
+        if (tn__cl_listed(i)->device == device)
+            return open_backend(tn__cl_listed(i), queue, options, backend);
+    tn__cl_facts facts; /* of a sub-device, which has no spec */
+    TN__TRY(tn__cl_examine(device, &facts));
+    return open_backend(&facts, queue, options, backend);
+}

@@ -1,0 +1,83 @@
+/* Vendor paths lean on what no specification promises, so each must first get known values right. */
+#include "backend/opencl/routine.h"
+
+#include "base/memory.h"
+
+#define X(enumerator, name, lowest, highest, check) [enumerator] = {name, lowest, highest, check},
+static const struct path {
+    const char *name;
+    int lowest, highest;
+    tn_status (*check)(tn__cl *cl);
+} paths[] = {TN__CL_PATHS(X)};
+#undef X
+
+const char *tn__cl_path_name(tn__cl_path path) { return paths[path].name; }
+
+/* A check that was short of memory has shown nothing, and runs again next time. */
+tn_vendor_path_state tn__cl_path_state(tn__cl *cl, tn__cl_path path) {
+    if (cl->capability < paths[path].lowest || cl->capability > paths[path].highest)
+        return TN_VENDOR_PATH_UNSUITED;
+    if (!cl->use_vendor_paths)
+        return TN_VENDOR_PATH_OFF;
+    if (cl->path_state[path] == 0) {
+        cl->path_state[path] = 1;
+        tn_status status = paths[path].check(cl);
+        cl->path_state[path] = (int8_t)(status == TN_OK ? 1 : status == TN_ERR_MEMORY ? 0 : -1);
+    }
+    return cl->path_state[path] > 0 ? TN_VENDOR_PATH_ON : TN_VENDOR_PATH_FAILED;
+}
+
+bool tn__cl_path_on(tn__cl *cl, tn__cl_path path) { return tn__cl_path_state(cl, path) == TN_VENDOR_PATH_ON; }
+
+static tn_status run_on_copies(tn__backend *backend, tn__routine *routine, tn__launch *launch, size_t count,
+                               const tn__cl_array *arrays) {
+    const tn__backend_calls *calls = backend->calls;
+    if (routine->scratch_bytes)
+        TN__TRY(calls->allocate(backend, routine->scratch_bytes, &launch->scratch));
+    for (size_t i = 0; i < count; i++) {
+        TN__TRY(calls->allocate(backend, arrays[i].bytes, &launch->memory[i]));
+        TN__TRY(calls->upload(backend, launch->memory[i], 0, arrays[i].data, arrays[i].bytes));
+    }
+    TN__TRY(calls->launch(backend, routine, launch));
+    for (size_t i = 0; i < count; i++)
+        TN__TRY(calls->download(backend, launch->memory[i], 0, arrays[i].data, arrays[i].bytes));
+    return TN_OK;
+}
+
+tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, size_t count,
+                          const tn__cl_array *arrays) {
+    tn__backend *backend = &cl->base;
+    tn__routine *routine;
+    TN__TRY(tn__cl_routine_make(cl, prepare, kernel, &routine));
+    tn__launch launch = {0};
+    tn_status status = run_on_copies(backend, routine, &launch, count, arrays);
+    for (size_t i = 0; i < count && launch.memory[i]; i++)
+        backend->calls->release(backend, launch.memory[i], arrays[i].bytes);
+    if (launch.scratch)
+        backend->calls->release(backend, launch.scratch, routine->scratch_bytes);
+    tn__cl_routine_discard(backend, routine);
+    return status;
+}
+
+extern const char tn__source_warp_check[];
+
+enum { WARP = 32, WARP_GROUPS = 500 };
+
+static tn_status prepare_warp_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    (void)kernel;
+    tn__cl_function function;
+    TN__TRY(tn__cl_compile(cl, tn__source_warp_check, "warp_check", TN__CL_PLAIN, &function));
+    tn__cl_step(routine, &function, tn__cl_line(WARP_GROUPS, WARP));
+    tn__cl_pass_memory(routine, 0);
+    tn__cl_pass_memory(routine, 1);
+    return TN_OK;
+}
+
+tn_status tn__cl_check_warp(tn__cl *cl) {
+    cl_uint partials[WARP_GROUPS] = {0}, counter_and_total[2] = {0}, items = WARP * WARP_GROUPS;
+    const tn__cl_array arrays[] = {{partials, sizeof partials}, {counter_and_total, sizeof counter_and_total}};
+    TN__TRY(tn__cl_run_once(cl, prepare_warp_check, NULL, TN__COUNT(arrays), arrays));
+    if (counter_and_total[1] != items * (items + 1) / 2)
+        return tn__raise(TN_ERR_UNSUPPORTED, "a sum by warp shuffles came out wrong");
+    return TN_OK;
+}

@@ -1,0 +1,209 @@
+#include "backend/opencl/staging.h"
+
+#include "base/memory.h"
+#include <omp.h>
+#include <string.h>
+
+/* Transfers go round a ring of slots, so the host fills or empties one while the device works on another. */
+#ifndef SLOT_BYTES
+#define SLOT_BYTES (8 << 20)
+#endif
+#ifndef COPY_THREADS
+#define COPY_THREADS 8
+#endif
+enum {
+    SLOT_COUNT = 3,
+    SMALL_BYTES = 256 << 10, /* copying this much takes about as long as one call into the driver that waits */
+    ALIGNMENT = 64
+};
+
+/* A buffer in host memory, which stays mapped. The device never sees it: only the address goes into transfers. */
+typedef struct pinned {
+    cl_mem buffer;
+    char *data;
+    size_t bytes;
+} pinned;
+
+typedef struct ring_slot {
+    pinned memory;
+    cl_event busy; /* until the device has done with it */
+} ring_slot;
+
+typedef struct tn__cl_staging {
+    ring_slot slots[SLOT_COUNT];
+    size_t current, used; /* uploads share the current slot until it is full */
+    pinned *lent;
+    size_t lent_count, lent_capacity;
+} staging;
+
+static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+
+static tn_status staging_open(tn__cl *cl) {
+    if (!cl->staging)
+        cl->staging = tn__allocate_zeroed(1, sizeof *cl->staging);
+    return cl->staging ? TN_OK : tn__out_of_memory();
+}
+
+/* Maps on a queue of its own, since the main one may be busy for long. */
+static tn_status pin(tn__cl *cl, size_t bytes, pinned *memory) {
+    cl_int code;
+    cl_command_queue queue = clCreateCommandQueue(cl->context, cl->device, 0, &code);
+    TN__TRY(tn__cl_check(code, "clCreateCommandQueue"));
+    cl_mem buffer = clCreateBuffer(cl->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    tn_status status = tn__cl_check(code, "clCreateBuffer");
+    if (status == TN_OK) {
+        char *data =
+            clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0, bytes, 0, NULL, NULL, &code);
+        status = tn__cl_check(code, "clEnqueueMapBuffer");
+        if (status == TN_OK)
+            *memory = (pinned){buffer, data, bytes};
+        else
+            clReleaseMemObject(buffer);
+    }
+    clReleaseCommandQueue(queue);
+    return status;
+}
+
+static void unpin(tn__cl *cl, const pinned *memory) {
+    if (!memory->buffer)
+        return;
+    clEnqueueUnmapMemObject(cl->queue, memory->buffer, memory->data, 0, NULL, NULL);
+    clFinish(cl->queue);
+    clReleaseMemObject(memory->buffer);
+}
+
+tn_status tn__cl_pin(tn__cl *cl, size_t bytes, void **data) {
+    TN__TRY(staging_open(cl));
+    staging *ring = cl->staging;
+    TN__TRY(tn__reserve(&ring->lent, &ring->lent_capacity, ring->lent_count + 1, sizeof *ring->lent));
+    TN__TRY(pin(cl, bytes, &ring->lent[ring->lent_count]));
+    *data = ring->lent[ring->lent_count++].data;
+    return TN_OK;
+}
+
+void tn__cl_unpin(tn__cl *cl, void *data) {
+    staging *ring = cl->staging;
+    for (size_t i = 0; ring && i < ring->lent_count; i++)
+        if (ring->lent[i].data == data) {
+            unpin(cl, &ring->lent[i]);
+            ring->lent[i] = ring->lent[--ring->lent_count];
+            return;
+        }
+}
+
+/* Whether the driver is as fast with this memory as it would be with a slot. */
+static bool needs_no_staging(const tn__cl *cl, const void *data) {
+    const staging *ring = cl->staging;
+    for (size_t i = 0; i < ring->lent_count; i++)
+        if ((uintptr_t)data - (uintptr_t)ring->lent[i].data < ring->lent[i].bytes)
+            return true;
+    return cl->base.info.unified_memory;
+}
+
+/* One core copies at a fraction of the bus's rate. */
+static void copy(char *to, const char *from, size_t bytes) {
+    int threads = (int)smaller(smaller(bytes / SMALL_BYTES, COPY_THREADS), (size_t)omp_get_max_threads());
+    if (threads < 2) {
+        memcpy(to, from, bytes);
+        return;
+    }
+    size_t share = (bytes / (size_t)threads + ALIGNMENT) / ALIGNMENT * ALIGNMENT;
+#pragma omp parallel for num_threads(threads) schedule(static)
+    for (int i = 0; i < threads; i++) {
+        size_t start = (size_t)i * share;
+        memcpy(to + start, from + start, smaller(share, bytes - start));
+    }
+}
+
+/* Makes a slot the host's to use. */
+static tn_status claim(tn__cl *cl, ring_slot *slot) {
+    if (!slot->memory.buffer)
+        return pin(cl, SLOT_BYTES, &slot->memory);
+    if (!slot->busy)
+        return TN_OK;
+    TN__TRY(tn__cl_check(clWaitForEvents(1, &slot->busy), "clWaitForEvents"));
+    clReleaseEvent(slot->busy);
+    slot->busy = NULL;
+    return TN_OK;
+}
+
+static tn_status next_slot(tn__cl *cl) {
+    staging *ring = cl->staging;
+    TN__TRY(claim(cl, &ring->slots[ring->current])); /* a download that failed may have left it busy */
+    TN__TRY(tn__cl_check(clEnqueueMarkerWithWaitList(cl->queue, 0, NULL, &ring->slots[ring->current].busy),
+                         "clEnqueueMarkerWithWaitList"));
+    ring->current = (ring->current + 1) % SLOT_COUNT;
+    ring->used = 0;
+    return tn__cl_check(clFlush(cl->queue), "clFlush");
+}
+
+static tn_status upload_piece(tn__cl *cl, cl_mem memory, size_t offset, const char *data, size_t bytes) {
+    staging *ring = cl->staging;
+    if (ring->used + bytes > SLOT_BYTES)
+        TN__TRY(next_slot(cl));
+    TN__TRY(claim(cl, &ring->slots[ring->current]));
+    char *place = ring->slots[ring->current].memory.data + ring->used;
+    copy(place, data, bytes);
+    ring->used += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    cl->unflushed = true;
+    return tn__cl_check(clEnqueueWriteBuffer(cl->queue, memory, CL_FALSE, offset, bytes, place, 0, NULL, NULL),
+                        "clEnqueueWriteBuffer");
+}
+
+tn_status tn__cl_upload(tn__backend *backend, void *memory, size_t offset, const void *data, size_t bytes) {
+    tn__cl *cl = (tn__cl *)backend;
+    TN__TRY(staging_open(cl));
+    if (bytes > SMALL_BYTES && needs_no_staging(cl, data))
+        return tn__cl_check(clEnqueueWriteBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
+                            "clEnqueueWriteBuffer");
+    for (size_t done = 0; done < bytes; done += SLOT_BYTES)
+        TN__TRY(upload_piece(cl, memory, offset + done, (const char *)data + done, smaller(SLOT_BYTES, bytes - done)));
+    return TN_OK;
+}
+
+/* Piece i comes through slot i modulo SLOT_COUNT. The queue is in order, so it follows any upload from that slot. */
+static tn_status request_piece(tn__cl *cl, cl_mem memory, size_t offset, size_t bytes, size_t piece) {
+    size_t start = piece * SLOT_BYTES;
+    if (start >= bytes)
+        return TN_OK;
+    ring_slot *slot = &cl->staging->slots[piece % SLOT_COUNT];
+    TN__TRY(claim(cl, slot));
+    TN__TRY(
+        tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_FALSE, offset + start,
+                                         smaller(SLOT_BYTES, bytes - start), slot->memory.data, 0, NULL, &slot->busy),
+                     "clEnqueueReadBuffer"));
+    return tn__cl_check(clFlush(cl->queue), "clFlush");
+}
+
+tn_status tn__cl_download(tn__backend *backend, void *memory, size_t offset, void *data, size_t bytes) {
+    tn__cl *cl = (tn__cl *)backend;
+    TN__TRY(staging_open(cl));
+    if (bytes <= SMALL_BYTES || needs_no_staging(cl, data))
+        return tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
+                            "clEnqueueReadBuffer");
+    for (size_t piece = 0; piece < SLOT_COUNT; piece++)
+        TN__TRY(request_piece(cl, memory, offset, bytes, piece));
+    for (size_t piece = 0, start = 0; start < bytes; piece++, start += SLOT_BYTES) {
+        ring_slot *slot = &cl->staging->slots[piece % SLOT_COUNT];
+        TN__TRY(claim(cl, slot));
+        copy((char *)data + start, slot->memory.data, smaller(SLOT_BYTES, bytes - start));
+        TN__TRY(request_piece(cl, memory, offset, bytes, piece + SLOT_COUNT));
+    }
+    return TN_OK;
+}
+
+void tn__cl_staging_close(tn__cl *cl) {
+    staging *ring = cl->staging;
+    if (!ring)
+        return;
+    for (size_t i = 0; i < SLOT_COUNT; i++) {
+        unpin(cl, &ring->slots[i].memory);
+        if (ring->slots[i].busy)
+            clReleaseEvent(ring->slots[i].busy);
+    }
+    for (size_t i = 0; i < ring->lent_count; i++)
+        unpin(cl, &ring->lent[i]);
+    tn__free(ring->lent);
+    tn__free(ring);
+    cl->staging = NULL;
+}

@@ -1,0 +1,52 @@
+/* The inside of a routine: routine.c fills it in, and launch.c runs it. */
+#ifndef TN_BACKEND_OPENCL_STEPS_H
+#define TN_BACKEND_OPENCL_STEPS_H
+
+#include "backend/opencl/routine.h"
+#include "base/text.h"
+
+typedef enum tn__cl_origin {
+    TN__CL_FROM_MEMORY,
+    TN__CL_FROM_SCRATCH,
+    TN__CL_FROM_FAULTS,
+    TN__CL_FROM_SHIFT,
+    TN__CL_FROM_SCALAR,
+    TN__CL_FROM_FAULT_WORD
+} tn__cl_origin;
+
+/* An argument that a launch supplies. Fixed ones are set once, and not kept. */
+typedef struct tn__cl_variable {
+    tn__cl_origin origin;
+    cl_uint position; /* among the kernel's parameters */
+    int slot;         /* the operand or scalar */
+    size_t bytes;
+    int64_t offset;
+    uint64_t current; /* what the kernel holds now */
+} tn__cl_variable;
+
+typedef struct tn__cl_launch_step {
+    cl_kernel kernel;
+    cl_uint rank, argument_count;
+    size_t global[3], local[3];
+    size_t variables_end; /* its variables follow those of the step before */
+} tn__cl_launch_step;
+
+struct tn__cl_routine {
+    tn__routine base;
+    tn__cl *cl;
+    tn_status status; /* the first failure while it was described */
+    tn__cl_launch_step *steps;
+    size_t step_count, step_capacity;
+    tn__cl_variable *variables;
+    size_t variable_count, variable_capacity;
+    bool primed;       /* every variable's `current` is true... */
+    uint64_t releases; /* ...as long as the device's count is still this */
+    tn__text source;
+    const char *last_source;
+};
+
+static inline bool tn__cl_step_is_empty(const tn__cl_launch_step *step) {
+    return step->global[0] == 0 || step->global[1] == 0 || step->global[2] == 0;
+}
+
+#endif

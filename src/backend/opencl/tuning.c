@@ -1,0 +1,116 @@
+#include "backend/opencl/tuning.h"
+
+#include "base/memory.h"
+#include "base/os.h"
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+/* A later format may add members. It changes this number only if a reader of today's would take it wrongly. */
+enum { PROFILE_VERSION = 1, MAX_PROFILE_BYTES = 1 << 16 };
+
+#define X(name, workload, ...)                                                                                         \
+    {#name, #workload, offsetof(tn__cl_tuning, name), sizeof((int[]){__VA_ARGS__}) / sizeof(int), {__VA_ARGS__}},
+const tn__cl_parameter tn__cl_parameters[TN__CL_PARAMETER_COUNT] = {TN__CL_PARAMETERS(X)};
+#undef X
+
+tn_status tn__cl_tuning_set(tn__cl_tuning *tuning, const char *name, int64_t value) {
+    for (size_t i = 0; i < TN__CL_PARAMETER_COUNT; i++) {
+        const tn__cl_parameter *parameter = &tn__cl_parameters[i];
+        if (strcmp(parameter->name, name) != 0)
+            continue;
+        for (size_t c = 0; c < parameter->candidate_count; c++)
+            if (parameter->candidates[c] == value) {
+                *tn__cl_value(tuning, parameter) = parameter->candidates[c];
+                return TN_OK;
+            }
+        return tn__raise(TN_ERR_ARGUMENT, "%" PRId64 " is not among the candidates for %s", value, name);
+    }
+    return tn__raise(TN_ERR_ARGUMENT, "there is no tuning parameter \"%s\"", name);
+}
+
+tn__cl_tuning tn__cl_tuning_shipped(const tn__cl *cl) {
+    tn__cl_tuning tuning;
+    for (size_t i = 0; i < TN__CL_PARAMETER_COUNT; i++)
+        *tn__cl_value(&tuning, &tn__cl_parameters[i]) = tn__cl_parameters[i].candidates[0];
+#define X(maker, lowest, name, value)                                                                                  \
+    if (cl->vendor == (maker) && cl->capability >= (lowest))                                                           \
+        tuning.name = (value);
+    TN__CL_PROFILES(X)
+#undef X
+    return tuning;
+}
+
+void tn__cl_tuning_parse(tn__cl_tuning *tuning, const char *text, size_t bytes) {
+    json_t *profile = json_loadb(text, bytes, 0, NULL), *value;
+    const char *name;
+    if (json_integer_value(json_object_get(profile, "version")) == PROFILE_VERSION)
+        json_object_foreach(json_object_get(profile, "parameters"), name, value) {
+            if (json_is_integer(value))
+                tn__cl_tuning_set(tuning, name, json_integer_value(value));
+        }
+    json_decref(profile);
+}
+
+/* The name leaves out the driver, so a profile outlives an update. */
+static bool profile_path(const tn__cl *cl, tn__text *path) {
+    const tn_device_info *info = &cl->base.info;
+    if (!tn__os_cache_folder(path))
+        return false;
+    uint64_t hash = tn__hash(info->name, strlen(info->name), tn__hash(info->vendor, strlen(info->vendor), 0));
+    tn__text_format(path, "/tuning-%016" PRIx64 ".json", hash);
+    return !path->failed;
+}
+
+tn_status tn__cl_tuning_load(tn__cl *cl) {
+    cl->tuning = tn__cl_tuning_shipped(cl);
+    tn__text path = {0};
+    FILE *file;
+    uint64_t bytes;
+    bool stored = profile_path(cl, &path) && tn__os_open(path.data, &file, &bytes) == TN_OK;
+    tn_status status = tn__text_check(&path);
+    if (stored) {
+        char *text = tn__allocate(MAX_PROFILE_BYTES, 1);
+        if (text)
+            tn__cl_tuning_parse(&cl->tuning, text, fread(text, 1, MAX_PROFILE_BYTES, file));
+        else
+            status = tn__out_of_memory();
+        tn__free(text);
+        fclose(file);
+    }
+    tn__text_free(&path);
+    return status;
+}
+
+static json_t *profile_of(tn__cl *cl) {
+    tn__cl_tuning shipped = tn__cl_tuning_shipped(cl);
+    json_t *values = json_object();
+    for (size_t i = 0; i < TN__CL_PARAMETER_COUNT; i++) {
+        const tn__cl_parameter *parameter = &tn__cl_parameters[i];
+        int value = *tn__cl_value(&cl->tuning, parameter);
+        if (value != *tn__cl_value(&shipped, parameter) &&
+            json_object_set_new(values, parameter->name, json_integer(value)) != 0) {
+            json_decref(values);
+            return NULL;
+        }
+    }
+    return json_pack("{si so? so}", "version", PROFILE_VERSION, "device", json_string(cl->base.info.name), "parameters",
+                     values);
+}
+
+tn_status tn__cl_tuning_save(tn__cl *cl, tn__text *path) {
+    if (!profile_path(cl, path)) {
+        TN__TRY(tn__text_check(path));
+        return tn__raise(TN_ERR_IO, "there is no private cache folder for the profile; set XDG_CACHE_HOME to your own");
+    }
+    json_t *profile = profile_of(cl);
+    tn__replacement file;
+    tn_status status = profile ? tn__os_replace_begin(path->data, &file) : tn__out_of_memory();
+    if (status == TN_OK) {
+        if (json_dumpf(profile, file.file, JSON_INDENT(2)) != 0 || fputc('\n', file.file) == EOF)
+            status = tn__raise(TN_ERR_IO, "cannot write %s", path->data);
+        status = tn__os_replace_end(&file, status);
+    }
+    json_decref(profile);
+    return status;
+}

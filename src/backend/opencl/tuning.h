@@ -1,0 +1,39 @@
+/* A device's tuning parameters: the defaults, then the profile that ships for it, then the one that the user stored. */
+#ifndef TN_BACKEND_OPENCL_TUNING_H
+#define TN_BACKEND_OPENCL_TUNING_H
+
+#include "backend/opencl/context.h"
+#include "base/text.h"
+#include <tenon/tuning.h>
+
+typedef struct tn__cl_parameter {
+    const char *name, *workload;
+    size_t offset; /* in tn__cl_tuning */
+    size_t candidate_count;
+    int candidates[TN_MAX_CANDIDATES]; /* the default comes first */
+} tn__cl_parameter;
+
+enum { TN__CL_PARAMETER_COUNT = sizeof(tn__cl_tuning) / sizeof(int) };
+extern const tn__cl_parameter tn__cl_parameters[TN__CL_PARAMETER_COUNT];
+
+static inline int *tn__cl_value(tn__cl_tuning *tuning, const tn__cl_parameter *parameter) {
+    return (int *)((char *)tuning + parameter->offset);
+}
+
+/* Raises TN_ERR_ARGUMENT unless there is such a parameter and `value` is among its candidates. */
+tn_status tn__cl_tuning_set(tn__cl_tuning *tuning, const char *name, int64_t value);
+
+/* The parameters without the user's profile. */
+tn__cl_tuning tn__cl_tuning_shipped(const tn__cl *cl);
+
+/* Takes what it can use from the text of a stored profile. Anything else in it is passed over, since a profile may be
+ * another version's, and no value of it is needed for right results. */
+void tn__cl_tuning_parse(tn__cl_tuning *tuning, const char *text, size_t bytes);
+
+/* Sets `cl->tuning` from all three sources. */
+tn_status tn__cl_tuning_load(tn__cl *cl);
+
+/* Stores the values that differ from the shipped ones, and appends the file's name to the empty `path`. */
+tn_status tn__cl_tuning_save(tn__cl *cl, tn__text *path);
+
+#endif
