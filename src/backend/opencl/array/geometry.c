@@ -9,6 +9,13 @@ int64_t tn__power_below(int64_t limit) {
 
 int64_t tn__power_above(int64_t floor) { return floor > 1 ? 2 * tn__power_below(floor - 1) : 1; }
 
+int tn__log2(int64_t power) {
+    int shift = 0;
+    while (INT64_C(1) << shift < power)
+        shift++;
+    return shift;
+}
+
 bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instruction) {
     return (instruction->opcode == TN__OP_LOAD || instruction->opcode == TN__OP_STORE) &&
            tn__is_per_element(kernel, instruction);

@@ -1,4 +1,4 @@
-/* What the templates of maps and reductions share in choosing a variant. */
+/* What the templates of this folder share in choosing a variant. */
 #ifndef TN_BACKEND_OPENCL_ARRAY_GEOMETRY_H
 #define TN_BACKEND_OPENCL_ARRAY_GEOMETRY_H
 
@@ -11,6 +11,7 @@ static inline int64_t tn__parts(int64_t whole, int64_t part) { return (whole + p
 /* The largest power of two up to `limit`, and the least from `floor` on. Neither is below 1. */
 int64_t tn__power_below(int64_t limit);
 int64_t tn__power_above(int64_t floor);
+int tn__log2(int64_t power);
 
 /* Whether an instruction loads or stores at each point. */
 bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instruction);

@@ -60,24 +60,17 @@ int64_t tn__largest_team(const tn__kernel *kernel, const tn__teams *teams, int64
     return tn__most(teams->group / tn__power_above(tn__parts(lanes, teams->width)), 1);
 }
 
-static int log2_of(int64_t power) {
-    int shift = 0;
-    while (INT64_C(1) << shift < power)
-        shift++;
-    return shift;
-}
-
 void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams) {
     const tn__kernel *kernel = emitter->kernel;
     tn__emit_define(emitter, "GROUP", teams->group);
-    tn__emit_define(emitter, "GROUP_SHIFT", log2_of(teams->group));
+    tn__emit_define(emitter, "GROUP_SHIFT", tn__log2(teams->group));
     tn__emit_define(emitter, "ACROSS", teams->across);
     tn__emit_define(emitter, "WIDTH", teams->width);
     tn__emit_define(emitter, "DEPTH", teams->depth);
     tn__emit_define(emitter, "PASSES", tn__most(kernel->passes, 1));
     tn__emit_number(emitter, "rows", tn__section_size(kernel, TN__ROWS));
     tn__emit_number(emitter, "columns", tn__section_size(kernel, TN__COLUMNS));
-    tn__emit_number(emitter, "team_shift", log2_of(teams->team));
+    tn__emit_number(emitter, "team_shift", tn__log2(teams->team));
     tn__emit_values(emitter);
     tn__emit_access(emitter, teams->across ? TN__ROWS : TN__COLUMNS, (int)teams->width, 0);
     if (teams->width > 1 && !teams->across)

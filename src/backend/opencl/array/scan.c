@@ -1,0 +1,91 @@
+/* Running sums and products. */
+#include "backend/opencl/array/lines.h"
+
+extern const char tn__source_scan[];
+
+enum { ITEMS = 8, NEIGHBOURS = 32 /* lines of a group, where they lie side by side */ };
+
+/* One launch of scan.cl. */
+typedef struct scan_step {
+    tn__place x, result, totals;
+    int64_t lines, length, inner, segment_length;
+    bool vectors, totals_only;
+} scan_step;
+
+static int64_t team_for(const scan_step *step, int64_t group) {
+    int64_t largest = tn__most(group / tn__least(tn__power_above(step->inner), NEIGHBOURS), 1);
+    return tn__least(tn__power_above(tn__parts(step->length, ITEMS)), largest);
+}
+
+static void add_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
+                     int64_t group, const scan_step *step) {
+    int64_t team = team_for(step, group), segments = tn__parts(step->length, step->segment_length);
+    tn__cl_range range = {2, {(size_t)tn__parts(step->lines, group / team), (size_t)segments}, {(size_t)group, 1}};
+    tn__cl_step(routine, function, range);
+    tn__pass_place(routine, step->x);
+    tn__pass_place(routine, step->result);
+    tn__pass_place(routine, step->totals);
+    tn__pass_index(emitter, routine, step->lines);
+    tn__pass_index(emitter, routine, step->length);
+    tn__pass_index(emitter, routine, step->inner);
+    tn__pass_index(emitter, routine, step->segment_length);
+    tn__cl_pass_int(routine, team, sizeof(cl_uint));
+    tn__cl_pass_int(routine, step->vectors, sizeof(cl_uint));
+    tn__cl_pass_int(routine, step->totals_only, sizeof(cl_uint));
+}
+
+/* Lines are cut when they are too few to fill the device, and long enough to repay two more launches. */
+static int64_t segment_length_for(const tn__cl *cl, const scan_step *step, int64_t group) {
+    enum { GROUPS = 16, SHORT = 8 }; /* for each compute unit; in strides */
+    int64_t team = team_for(step, group), strides = tn__parts(step->length, team * ITEMS);
+    int64_t segments = GROUPS * tn__most(cl->base.info.compute_units, 1) / tn__parts(step->lines, group / team);
+    if (strides <= SHORT || segments < GROUPS / 2)
+        return step->length;
+    return tn__parts(strides, segments) * team * ITEMS;
+}
+
+static bool is_aligned(const tn__operand *operand) {
+    return !operand->unaligned && operand->layout.offset % ITEMS == 0;
+}
+
+static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    (void)context;
+    const tn__kernel *kernel = emitter->kernel;
+    const int64_t *size = kernel->operands[0].layout.shape.size;
+    /* Signed overflow is undefined, and unsigned arithmetic gives the same bits. */
+    const tn__type *type = &tn__types[kernel->operands[0].type == TN_I64 ? TN_U64 : kernel->operands[0].type];
+    tn__emit_define(emitter, "GROUP", *group);
+    tn__emit_define(emitter, "ITEMS", ITEMS);
+    tn__emit_define(emitter, "PRODUCT", kernel->parameters.scan == TN__PRODUCT);
+    tn__emit(emitter, "#define T %s\n", type->opencl_name);
+    tn__cl_function function;
+    TN__TRY(tn__emit_compile(emitter, tn__source_scan, "scan", TN__CL_PLAIN, &function));
+    if (!tn__group_fits(emitter->cl, &function, *group, group))
+        return TN_OK;
+
+    scan_step step = {.x = tn__operand_place(kernel, 0),
+                      .result = tn__operand_place(kernel, 1),
+                      .totals = tn__operand_place(kernel, 1), /* unused with one segment */
+                      .lines = size[0] * size[2],
+                      .length = size[1],
+                      .inner = size[2],
+                      .vectors = size[2] == 1 && size[1] % ITEMS == 0 && is_aligned(&kernel->operands[0]) &&
+                                 is_aligned(&kernel->operands[1])};
+    step.segment_length = segment_length_for(emitter->cl, &step, *group);
+    int64_t segments = tn__parts(step.length, step.segment_length);
+    tn__cl_describe(routine, "scan in %lld", (long long)segments);
+    if (segments > 1) {
+        step.totals = tn__scratch_place(routine, step.lines * segments, type->size);
+        scan_step first = step,
+                  second = {step.totals, step.totals, step.totals, step.lines, segments, 1, segments, false, false};
+        first.totals_only = true;
+        add_step(emitter, routine, &function, *group, &first);
+        add_step(emitter, routine, &function, *group, &second);
+    }
+    add_step(emitter, routine, &function, *group, &step);
+    return TN_OK;
+}
+
+tn_status tn__cl_prepare_scan(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    return tn__prepare_variant(cl, kernel, scan, NULL, cl->tuning.reduce_group, routine);
+}

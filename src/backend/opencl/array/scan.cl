@@ -1,0 +1,71 @@
+/* Running sums or products of T. A team of work-items walks along a line, ITEMS neighbours each at a time. Long lines
+ * are cut into segments, along the range's second axis: one launch finds the total of each, a second scans the totals,
+ * and a third starts each segment from the total of those before it. */
+
+#define COMBINED(a, b) (PRODUCT ? (a) * (b) : (a) + (b))
+#define IDENTITY ((T)PRODUCT)
+
+/* Returns the result of the members before this one, and sets `*total` to that of all. */
+INLINE T team_prefix(local T *exchange, T own, uint member, uint team, uint spacing, T *total) {
+    const uint id = get_local_id(0);
+    uint side = 0;
+    exchange[id] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint reach = 1; reach < team; reach *= 2) {
+        if (member >= reach)
+            own = COMBINED(exchange[side + id - reach * spacing], own);
+        side ^= GROUP;
+        exchange[side + id] = own;
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    const T before = member ? exchange[side + id - spacing] : IDENTITY;
+    *total = exchange[side + id + (team - 1 - member) * spacing];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return before;
+}
+
+/* With `vectors`, ITEMS neighbours are aligned, and exist all or not at all. */
+INLINE void load_items(global const T *line, index_t at, index_t end, index_t inner, bool vectors, T *items) {
+    if (vectors && at < end) {
+        vstore8(*(global const JOIN(T, 8) *)(line + at), 0, items);
+    } else {
+        UNROLL for (int i = 0; i < ITEMS; i++) items[i] = at + i < end ? line[(at + i) * inner] : IDENTITY;
+    }
+}
+
+INLINE void store_items(global T *line, index_t at, index_t end, index_t inner, bool vectors, const T *items) {
+    if (vectors && at < end) {
+        *(global JOIN(T, 8) *)(line + at) = vload8(0, items);
+    } else {
+        UNROLL for (int i = 0; i < ITEMS; i++)
+            if (at + i < end)
+                line[(at + i) * inner] = items[i];
+    }
+}
+
+/* `totals` is [lines, segments]. With `totals_only` it is written, and `result` is not. */
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+scan(global const T *x, ulong x_offset, global T *result, ulong result_offset, global T *totals, ulong totals_offset,
+     index_t lines, index_t length, index_t inner, index_t segment_length, uint team, uint vectors, uint totals_only) {
+    local T exchange[2 * GROUP];
+    const uint id = get_local_id(0), teams = GROUP / team, segment = get_group_id(1);
+    const uint spacing = inner > 1 ? teams : 1, member = id / spacing % team;
+    const index_t line = (index_t)get_group_id(0) * teams + (inner > 1 ? id % teams : id / team);
+    const index_t start = segment * segment_length, stop = min(start + segment_length, length);
+    const index_t end = line < lines ? stop : 0, origin = line / inner * length * inner + line % inner;
+    x += x_offset + origin;
+    result += result_offset + origin;
+    totals += totals_offset + line * get_num_groups(1) + segment;
+
+    T items[ITEMS], total, carry = segment > 0 && line < lines && !totals_only ? totals[-1] : IDENTITY;
+    for (index_t at = start; at < stop; at += team * ITEMS) {
+        load_items(x, at + member * ITEMS, end, inner, vectors, items);
+        UNROLL for (int i = 1; i < ITEMS; i++) items[i] = COMBINED(items[i - 1], items[i]);
+        const T before = team_prefix(exchange, items[ITEMS - 1], member, team, spacing, &total);
+        UNROLL for (int i = 0; i < ITEMS; i++) items[i] = COMBINED(COMBINED(carry, before), items[i]);
+        store_items(result, at + member * ITEMS, totals_only ? 0 : end, inner, vectors, items);
+        carry = COMBINED(carry, total);
+    }
+    if (totals_only && member == 0 && line < lines)
+        *totals = carry;
+}

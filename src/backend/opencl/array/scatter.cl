@@ -1,0 +1,64 @@
+/* Puts or adds values into a target, with one work-item for each value. Where indices repeat, one of their work-items
+ * acts for all, so the result does not depend on timing. METHOD says how it finds the others. */
+
+#define SEARCHED 0 /* it looks through its whole line */
+#define SORTED 1   /* `order` holds the positions that sort the line */
+#define ATOMIC 2   /* it need not: integers add up to the same in any order */
+
+/* Adds to a little-endian integer of one or two words. */
+INLINE void add_atomically(global uint *words, ulong value) {
+    const uint low = value, carry = atomic_add(words, low) > ~low, high = (value >> 32) + carry;
+    if (sizeof(element_t) == 8 && high)
+        atomic_add(words + 1, high);
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+scatter(PROGRAM_PARAMETERS, global const long *index, ulong index_offset, global const element_t *values,
+        ulong values_offset, global element_t *target, ulong target_offset, global const long *order,
+        ulong order_offset) {
+    const index_t id = (index_t)get_group_id(0) * GROUP + (index_t)get_local_id(0);
+    if (id >= count)
+        return;
+    const index_t slice = DIVIDE(id, inner), lane = id - slice * inner;
+    const index_t outer = DIVIDE(slice, length), own = slice - outer * length;
+    const index_t line = outer * index_outer_stride + lane * index_lane_stride;
+    index += index_offset + line;
+    order += order_offset + line;
+    values += values_offset + outer * length * inner + lane;
+
+#define POSITION(k) (METHOD == SORTED ? (index_t)order[(k) * index_stride] : (k))
+#define INDEX(k) index[POSITION(k) * index_stride]
+#define VALUE(k) values[POSITION(k) * inner]
+    const long place = INDEX(own);
+    if (place < 0)
+        return;
+    target += target_offset + (outer * target_length + (index_t)place) * inner + lane;
+
+#if METHOD == ATOMIC
+    add_atomically((global uint *)target, VALUE(own));
+#elif !ADD
+    for (index_t k = own + 1; k < (METHOD == SORTED ? min(own + 2, length) : length); k++)
+        if (INDEX(k) == place)
+            return;
+    *target = VALUE(own);
+#else
+    for (index_t k = METHOD == SORTED ? max(own, (index_t)1) - 1 : 0; k < own; k++)
+        if (INDEX(k) == place)
+            return;
+    value_t sum = widened(*target);
+#if METHOD == SORTED
+    /* The end of the run is found first, in steps that grow and then shrink, so that its loads can overlap. */
+    index_t last = own, step = 1;
+    for (; step < length - last && INDEX(last + step) == place; step *= 2)
+        last += step;
+    while (step /= 2)
+        last += step < length - last && INDEX(last + step) == place ? step : 0;
+    _Pragma("unroll 8") for (index_t k = own; k <= last; k++) sum = added(sum, VALUE(k));
+#else
+    for (index_t k = own; k < length; k++)
+        if (INDEX(k) == place)
+            sum = added(sum, VALUE(k));
+#endif
+    *target = narrowed(sum);
+#endif
+}

@@ -1,0 +1,117 @@
+/* Stable sorts. */
+#include "backend/opencl/array/lines.h"
+
+extern const char tn__source_sort[];
+
+enum { ITEMS = 7 }; /* odd, so that neighbouring work-items start in different banks of local memory */
+
+/* Keys and positions between two passes. */
+typedef struct runs {
+    tn__place keys, positions;
+} runs;
+
+typedef struct sorter {
+    const tn__emitter *emitter;
+    const tn__sort *sort;
+    tn__cl_routine *routine;
+    int64_t group, lines, length, inner, tiles;
+    size_t key_bytes, index_bytes;
+    tn__cl_function sort_tiles, find_paths, merge_runs;
+} sorter;
+
+static void emit_key(tn__emitter *emitter, tn_dtype type, const sorter *s) {
+    static const uint64_t infinities[TN__TYPE_COUNT] = {
+        [TN_F16] = 0x7c00, [TN_BF16] = 0x7f80, [TN_F32] = 0x7f800000, [TN_F64] = UINT64_C(0x7ff0000000000000)};
+    static const char *const words[] = {[1] = "uchar", [2] = "ushort", [4] = "uint", [8] = "ulong"};
+    size_t size = tn__types[type].size;
+    bool has_sign = (tn__is_float(type) || tn__is_signed(type)) && !s->sort->low_words;
+    tn__emit(emitter,
+             "typedef %s element_t;\ntypedef %s sort_key;\n"
+             "#define SIGN ((sort_key)%#llx)\n#define INFINITE ((sort_key)%#llx)\n",
+             words[size], words[s->key_bytes], has_sign ? 1ULL << (8 * size - 1) : 0,
+             (unsigned long long)infinities[type]);
+}
+
+static void begin_step(const sorter *s, const tn__cl_function *function, int64_t groups) {
+    tn__cl_step(s->routine, function, tn__cl_line((size_t)groups, (size_t)s->group));
+    tn__pass_index(s->emitter, s->routine, s->lines);
+    tn__pass_index(s->emitter, s->routine, s->length);
+    tn__pass_index(s->emitter, s->routine, s->inner);
+    tn__pass_index(s->emitter, s->routine, s->tiles);
+}
+
+static void pass_outputs(const sorter *s, runs out, bool is_last) {
+    tn__pass_place(s->routine, out.keys);
+    tn__pass_place(s->routine, out.positions);
+    tn__pass_place(s->routine, s->sort->result);
+    tn__cl_pass_int(s->routine, is_last, sizeof(cl_uint));
+}
+
+/* Scratch memory for a pass that leaves runs of `run` keys. The last pass needs none. */
+static runs runs_for(const sorter *s, int64_t run) {
+    if (run >= s->length)
+        return (runs){s->sort->result, s->sort->result};
+    tn__place keys = tn__scratch_place(s->routine, s->lines * s->length, s->key_bytes);
+    return (runs){keys, tn__scratch_place(s->routine, s->lines * s->length, s->index_bytes)};
+}
+
+static void add_steps(const sorter *s) {
+    int64_t tile = s->group * ITEMS;
+    int span_shift = tn__log2(tn__least(tn__power_above(tn__parts(s->length, ITEMS)), s->group));
+    runs sides[2] = {runs_for(s, tile), runs_for(s, 2 * tile)};
+    begin_step(s, &s->sort_tiles, tn__parts(s->lines, s->group >> span_shift) * s->tiles);
+    pass_outputs(s, sides[0], s->tiles == 1);
+    tn__pass_place(s->routine, tn__operand_place(s->emitter->kernel, 0));
+    tn__cl_pass_int(s->routine, span_shift, sizeof(cl_uint));
+    tn__cl_pass_int(s->routine, s->sort->descending, sizeof(cl_uint));
+    if (s->tiles == 1)
+        return;
+
+    tn__place paths = tn__scratch_place(s->routine, s->lines * s->tiles, s->index_bytes);
+    for (int64_t run = tile, side = 0; run < s->length; run *= 2, side ^= 1) {
+        begin_step(s, &s->find_paths, tn__parts(s->lines * s->tiles, s->group));
+        tn__pass_index(s->emitter, s->routine, run);
+        tn__pass_place(s->routine, sides[side].keys);
+        tn__pass_place(s->routine, paths);
+
+        begin_step(s, &s->merge_runs, s->lines * s->tiles);
+        pass_outputs(s, sides[side ^ 1], 2 * run >= s->length);
+        tn__pass_index(s->emitter, s->routine, run);
+        tn__pass_place(s->routine, sides[side].keys);
+        tn__pass_place(s->routine, paths);
+        tn__pass_place(s->routine, sides[side].positions);
+    }
+}
+
+static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    const tn__operand *x = &emitter->kernel->operands[0];
+    const int64_t *size = x->layout.shape.size;
+    const tn__cl *cl = emitter->cl;
+    sorter s = {emitter, context, routine, .lines = size[0] * size[2], .length = size[1], .inner = size[2]};
+    s.key_bytes = s.sort->low_words ? 4 : tn__value_bytes(x->type);
+    s.index_bytes = emitter->wide ? 8 : 4;
+    int64_t room = (int64_t)(cl->base.info.local_bytes / (ITEMS * (s.key_bytes + s.index_bytes)));
+    s.group = tn__power_below(tn__least(*group, room));
+    s.tiles = tn__parts(s.length, s.group * ITEMS);
+
+    tn__emit_define(emitter, "GROUP", s.group);
+    tn__emit_define(emitter, "ITEMS", ITEMS);
+    emit_key(emitter, x->type, &s);
+    TN__TRY(tn__emit_compile(emitter, tn__source_sort, "sort_tiles", TN__CL_PLAIN, &s.sort_tiles));
+    TN__TRY(tn__emit_compile(emitter, tn__source_sort, "find_paths", TN__CL_PLAIN, &s.find_paths));
+    TN__TRY(tn__emit_compile(emitter, tn__source_sort, "merge_runs", TN__CL_PLAIN, &s.merge_runs));
+    if (tn__group_fits(cl, &s.sort_tiles, s.group, group) && tn__group_fits(cl, &s.find_paths, s.group, group) &&
+        tn__group_fits(cl, &s.merge_runs, s.group, group))
+        add_steps(&s);
+    return TN_OK;
+}
+
+tn_status tn__prepare_sort(tn__cl *cl, const tn__kernel *kernel, const tn__sort *sort, tn__cl_routine *routine) {
+    return tn__prepare_variant(cl, kernel, merge_sort, sort, cl->tuning.reduce_group, routine);
+}
+
+tn_status tn__cl_prepare_sort(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    tn__sort sort = {.result = tn__operand_place(kernel, 1), .descending = kernel->parameters.descending};
+    tn__cl_describe(routine, "sort");
+    return tn__prepare_sort(cl, kernel, &sort, routine);
+}

@@ -1,0 +1,178 @@
+/* A stable merge sort of positions. Each element becomes an unsigned key that sorts the same way. A group sorts a tile
+ * in local memory, and then each further pass merges pairs of sorted runs, a tile of its output to a group. Work is
+ * shared out by the merge path (Odeh, Green, Mwassi, Shmueli and Birk, 2012). */
+
+#define TILE (GROUP * ITEMS)
+#define GROUPED __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+#define EACH_ITEM(i) UNROLL for (uint i = 0; i < ITEMS; i++)
+
+/* An element arrives as its bits. SIGN is its sign bit or 0, and INFINITE the bits of infinity or 0. */
+INLINE sort_key key_of(element_t element, bool descending) {
+    sort_key key = element;
+    if (INFINITE) {
+        const sort_key magnitude = key & (SIGN - 1);
+        key = magnitude > INFINITE ? ~(sort_key)0 : key & SIGN ? SIGN - magnitude : SIGN + magnitude;
+    } else {
+        key ^= SIGN;
+    }
+    return descending ? ~key : key;
+}
+
+/* Sets `taken` to how many of the first `count` merged keys come from the run `a`. A macro, because OpenCL C 1.2 has no
+ * pointer that serves both local and global memory. */
+#define FIND_PATH(taken, a, a_length, b, b_length, count)                                                              \
+    taken = count > b_length ? count - b_length : 0;                                                                   \
+    for (index_t limit = min(count, a_length); taken < limit;) {                                                       \
+        const index_t middle = (taken + limit) / 2;                                                                    \
+        if ((a)[middle] <= (b)[count - 1 - middle])                                                                    \
+            taken = middle + 1;                                                                                        \
+        else                                                                                                           \
+            limit = middle;                                                                                            \
+    }
+
+/* The tile holds two sorted runs, from `start` to `middle` to `end`. Each work-item merges its own ITEMS places. */
+INLINE void merge_in_tile(local sort_key *keys, local index_t *positions, uint start, uint middle, uint end) {
+    const uint own = get_local_id(0) * ITEMS, count = min(own, end) - start;
+    uint a;
+    FIND_PATH(a, keys + start, middle - start, keys + middle, (end - middle), count)
+    uint b = middle + count - a;
+    a += start;
+
+    sort_key merged[ITEMS], a_key = keys[min(a, end - 1)], b_key = keys[min(b, end - 1)];
+    index_t merged_positions[ITEMS];
+    EACH_ITEM(i) {
+        const bool from_a = b >= end || (a < middle && a_key <= b_key);
+        const uint taken = from_a ? a++ : b++;
+        const sort_key next = keys[min(taken + 1, end - 1)];
+        merged[i] = from_a ? a_key : b_key;
+        merged_positions[i] = positions[min(taken, end - 1)];
+        a_key = from_a ? next : a_key;
+        b_key = from_a ? b_key : next;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    EACH_ITEM(i) {
+        keys[own + i] = merged[i];
+        positions[own + i] = merged_positions[i];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+INLINE index_t element_at(index_t line, index_t position, index_t length, index_t inner) {
+    return inner == 1 ? line * length + position : (line / inner * length + position) * inner + line % inner;
+}
+
+/* Between passes, keys and positions are [lines, length]. The last pass writes the result instead. */
+#define SHAPE index_t lines, index_t length, index_t inner, index_t tiles
+#define OUTPUTS                                                                                                        \
+    global sort_key *out_keys, ulong out_keys_offset, global index_t *out_positions, ulong out_positions_offset,       \
+        global long *result, ulong result_offset, uint is_last
+
+INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t position) {
+    if (is_last) {
+        result[result_offset + element_at(line, at, length, inner)] = position;
+    } else {
+        out_keys[out_keys_offset + line * length + at] = key;
+        out_positions[out_positions_offset + line * length + at] = position;
+    }
+}
+
+#define PUT(line, at, cell)                                                                                            \
+    put(lines, length, inner, tiles, out_keys, out_keys_offset, out_positions, out_positions_offset, result,           \
+        result_offset, is_last, line, at, keys[cell], positions[cell])
+
+/* Sorts spans of ITEMS << span_shift places: the `tiles` tiles of each line, or several short lines to a tile. Places
+ * past a line's end hold the largest key, and stay last because the sort is stable. */
+kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, global const element_t *x, ulong x_offset, uint span_shift,
+                               uint descending) {
+    local sort_key keys[TILE];
+    local index_t positions[TILE];
+    const uint id = get_local_id(0), own = id * ITEMS, span = ITEMS << span_shift;
+    const index_t group = get_group_id(0), first_line = group / tiles * (GROUP >> span_shift);
+    const index_t start = group % tiles * TILE;
+
+    EACH_ITEM(i) {
+        const uint cell = i * GROUP + id, slot = cell / ITEMS >> span_shift;
+        const index_t line = first_line + slot, at = start + cell - slot * span;
+        const bool exists = line < lines && at < length;
+        const element_t element = x[x_offset + (exists ? element_at(line, at, length, inner) : 0)];
+        keys[cell] = exists ? key_of(element, descending) : ~(sort_key)0;
+        positions[cell] = at;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    /* Each work-item starts with its own items: an item's place is the number of those that go before it. */
+    sort_key items[ITEMS];
+    const index_t first_position = positions[own];
+    EACH_ITEM(i) items[i] = keys[own + i];
+    EACH_ITEM(i) {
+        uint place = own;
+        EACH_ITEM(j) place += j < i ? items[j] <= items[i] : items[j] < items[i];
+        keys[place] = items[i];
+        positions[place] = first_position + i;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (uint shift = 1; shift <= span_shift; shift++) {
+        const uint pair = (id >> shift << shift) * ITEMS, run = ITEMS << (shift - 1);
+        merge_in_tile(keys, positions, pair, pair + run, pair + 2 * run);
+    }
+
+    EACH_ITEM(i) {
+        const uint cell = i * GROUP + id, slot = cell / ITEMS >> span_shift;
+        const index_t line = first_line + slot, at = start + cell - slot * span;
+        if (line < lines && at < length)
+            PUT(line, at, cell);
+    }
+}
+
+/* The two runs that one tile of a pass's output is merged from. */
+typedef struct {
+    index_t line, start, a_length, b_length;
+    index_t done; /* merged keys before this tile */
+} Pair;
+
+INLINE Pair pair_of(SHAPE, index_t tile, index_t run) {
+    const index_t at = tile % tiles * TILE, done = at % (2 * run), start = at - done;
+    const index_t a_length = min(run, length - start);
+    return (Pair){tile / tiles, start, a_length, min(run, length - start - a_length), done};
+}
+
+/* Where each tile starts in its pair's first run. */
+kernel GROUPED void find_paths(SHAPE, index_t run, global const sort_key *in_keys, ulong in_keys_offset,
+                               global index_t *paths, ulong paths_offset) {
+    const index_t tile = get_global_id(0);
+    if (tile >= lines * tiles)
+        return;
+    const Pair pair = pair_of(lines, length, inner, tiles, tile, run);
+    in_keys += in_keys_offset + pair.line * length + pair.start;
+    index_t taken;
+    FIND_PATH(taken, in_keys, pair.a_length, in_keys + pair.a_length, pair.b_length, pair.done)
+    paths[paths_offset + tile] = taken;
+}
+
+kernel GROUPED void merge_runs(SHAPE, OUTPUTS, index_t run, global const sort_key *in_keys, ulong in_keys_offset,
+                               global const index_t *paths, ulong paths_offset, global const index_t *in_positions,
+                               ulong in_positions_offset) {
+    local sort_key keys[TILE];
+    local index_t positions[TILE];
+    const uint id = get_local_id(0);
+    const Pair pair = pair_of(lines, length, inner, tiles, get_group_id(0), run);
+    const index_t left = pair.a_length + pair.b_length - pair.done, origin = pair.line * length + pair.start;
+    paths += paths_offset + get_group_id(0);
+    const uint count = min(left, (index_t)TILE), a_count = (left > TILE ? paths[1] : pair.a_length) - paths[0];
+    const index_t a = origin + paths[0], b = origin + pair.a_length + pair.done - paths[0];
+
+    EACH_ITEM(i) {
+        const uint cell = i * GROUP + id, source = min(cell, count - 1);
+        const index_t from = source < a_count ? a + source : b + (source - a_count);
+        keys[cell] = in_keys[in_keys_offset + from];
+        positions[cell] = in_positions[in_positions_offset + from];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    merge_in_tile(keys, positions, 0, a_count, count);
+    EACH_ITEM(i) {
+        const uint cell = i * GROUP + id;
+        if (cell < count)
+            PUT(pair.line, pair.start + pair.done + cell, cell);
+    }
+}
