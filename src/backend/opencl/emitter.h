@@ -80,6 +80,9 @@ void tn__emit_number(tn__emitter *emitter, const char *name, int64_t value);
 void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value);
 void tn__emit_operand(tn__emitter *emitter, int slot);
 
+/* Adds `global product_t *name` to PROGRAM: the start of the routine's scratch memory. */
+void tn__emit_scratch(tn__emitter *emitter, const char *name);
+
 /* The hooks of a family with TN__OP_PRODUCT, for each width of 1, 2, 4 and 8 whose bit is set in `widths`. */
 void tn__emit_epilogue(tn__emitter *emitter, unsigned widths);
 
@@ -100,6 +103,14 @@ typedef struct tn__product_hook {
     const void *context;
     int width;  /* the most neighbouring columns that a work-item may take: 1, 2 or 4 */
     int groups; /* the most work-groups for each compute unit when the program reduces; 0 for the usual number */
+    /* If `tiles` is above 0, whole groups find the products together, and the source defines instead
+     *
+     *     INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
+     *
+     * Every work-item calls it once, in at most `tiles` groups of GROUP along the range's first axis. Between them they
+     * must call `visit(PROGRAM, visitor, column, product)` once for each column. `staging` has `shared_items`. */
+    int64_t tiles;
+    size_t shared_items;
 } tn__product_hook;
 
 /* Adds the steps of `kernel` to a routine. Its program may reduce all its columns, or not. */

@@ -68,7 +68,13 @@ tn_status tn__prepare_variant(tn__cl *cl, const tn__kernel *kernel, tn__variant 
 }
 
 void tn__emit_product_hook(tn__emitter *emitter, const tn__product_hook *hook) {
-    emitter->has_product_hook = hook != NULL;
+    emitter->has_product_hook = hook && !hook->tiles;
+    if (hook && hook->tiles) {
+        tn__emit_define(emitter, "STAGING", tn__most((int64_t)hook->shared_items, 1));
+        tn__emit(emitter,
+                 "typedef struct Visitor Visitor;\n"
+                 "INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_t product);\n");
+    }
     if (hook)
         hook->emit(emitter, hook->context);
 }

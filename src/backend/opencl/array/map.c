@@ -1,7 +1,7 @@
 /* Element-wise kernels. */
 #include "backend/opencl/array/geometry.h"
 
-extern const char tn__source_map[];
+extern const char tn__source_map[], tn__source_walk[];
 
 /* The widest vector that every store can take whole. Loads manage with any, because a cache merges their lanes. */
 static int store_width(const tn__kernel *kernel) {
@@ -53,9 +53,24 @@ static tn_status plain_map(tn__emitter *emitter, const void *context, int64_t *g
     return TN_OK;
 }
 
+static tn_status walked_map(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    const tn__product_hook *hook = context;
+    tn__emit_define(emitter, "GROUP", *group);
+    tn__emit_product_hook(emitter, hook);
+    tn__emit_epilogue(emitter, 1);
+    tn__cl_function function;
+    TN__TRY(tn__emit_compile(emitter, tn__source_walk, "walk_all", TN__CL_PLAIN, &function));
+    if (!tn__group_fits(emitter->cl, &function, *group, group))
+        return TN_OK;
+    tn__cl_describe(routine, "%s", hook->name);
+    tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)hook->tiles, (size_t)*group));
+    return TN_OK;
+}
+
 tn_status tn__prepare_plain_map(tn__cl *cl, const tn__kernel *kernel, const tn__product_hook *hook,
                                 tn__cl_routine *routine) {
-    return tn__prepare_variant(cl, kernel, plain_map, hook, cl->tuning.map_group, routine);
+    return tn__prepare_variant(cl, kernel, hook && hook->tiles ? walked_map : plain_map, hook, cl->tuning.map_group,
+                               routine);
 }
 
 tn_status tn__cl_prepare_map(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {

@@ -35,12 +35,15 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     const tn__product_hook *hook = context;
     const tn__kernel *kernel = emitter->kernel;
     tn__cl *cl = emitter->cl;
-    tn__teams teams = tn__teams_for(emitter, hook ? hook->width : 8, *group);
+    bool walks = hook && hook->tiles;
+    tn__teams teams = tn__teams_for(emitter, walks ? 1 : hook ? hook->width : 8, *group);
     if (hook)
         teams.depth = 1;
     int64_t wanted = wanted_groups(cl, hook);
     size_team(emitter, &teams, wanted);
-    int64_t splits = splits_for(cl, &teams, wanted);
+    if (walks)
+        teams.team = teams.group;
+    int64_t splits = walks ? tn__least(hook->tiles, wanted) : splits_for(cl, &teams, wanted);
     bool joins = splits > 1 && !tn__cl_path_on(cl, TN__CL_WARP);
 
     tn__emit_define(emitter, "SPLIT", splits > 1);
@@ -57,15 +60,17 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     tn__cl_describe(routine, "%s%sreduce %s vec%d x%d team %d", hook ? hook->name : "", hook ? " " : "",
                     teams.across ? "across" : "along", (int)teams.width, (int)teams.depth, (int)teams.team);
     size_t groups = (size_t)tn__team_groups(&teams), size = (size_t)teams.group;
-    tn__emit_step(emitter, routine, &reduce, (tn__cl_range){2, {groups, (size_t)splits}, {size, 1}});
-    if (splits > 1) {
-        tn__cl_scratch(routine, (size_t)(splits * tn__section_size(kernel, TN__ROWS)) * tn__partial_bytes(kernel));
-        tn__cl_pass_scratch(routine);
-        tn__cl_pass_counters(routine);
-    }
+    tn__cl_range range = {2, {groups, (size_t)splits}, {size, 1}};
+    tn__emit_step(emitter, routine, &reduce, walks ? tn__cl_line((size_t)splits, size) : range);
+    if (splits == 1)
+        return TN_OK;
+    size_t bytes = (size_t)(splits * tn__section_size(kernel, TN__ROWS)) * tn__partial_bytes(kernel);
+    tn__place partials = tn__scratch_place(routine, (int64_t)bytes, 1);
+    tn__pass_place(routine, partials);
+    tn__cl_pass_counters(routine);
     if (joins) {
         tn__emit_step(emitter, routine, &join, tn__cl_line(groups, size));
-        tn__cl_pass_scratch(routine);
+        tn__pass_place(routine, partials);
     }
     return TN_OK;
 }

@@ -1,4 +1,4 @@
-/* Reductions in one pass. With SPLIT, the groups along the range's second axis share each row, and leave partial
+/* Reductions in one pass. With SPLIT, several groups share each row, and leave partial
  * results. These are combined in a fixed order: by a second kernel, or with WARP by the group that finishes last. */
 
 INLINE void finish_rows(PROGRAM_PARAMETERS, Seat seat, Row *shared, const Partial *totals) {
@@ -36,16 +36,34 @@ INLINE bool arrives_last(global uint *counter, uint count, local uint *arrivals)
 }
 #endif
 
+#ifdef STAGING
+struct Visitor {
+    Row shared;
+    Partial total, block;
+    uint count;
+};
+
+INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_t product) {
+    Point point;
+    load1(PROGRAM, 0, 0, column, &point);
+    point.product = product;
+    take_vector(PROGRAM, &visitor->shared, 0, column, &point, true, &visitor->block, 0, 0);
+    if (++visitor->count % 256 == 0) {
+        visitor->total = combined(visitor->total, visitor->block, 0);
+        visitor->block = no_partial();
+    }
+}
+#endif
+
 kernel GROUPED void reduce(PROGRAM_PARAMETERS
 #if SPLIT
                            ,
-                           global Partial *partials, global uint *counters
+                           global char *scratch, ulong offset, global uint *counters
 #endif
 ) {
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
-    const index_t worker = (index_t)get_group_id(1) * seat.team + seat.member, workers = splits * seat.team;
-    const index_t end = columns / COLUMNS_EACH * COLUMNS_EACH;
+    const index_t split = get_group_id(1 - ROW_AXIS);
     Row shared[ROWS_EACH];
     Partial totals[ROWS_EACH];
     EACH_ROW(r) {
@@ -53,6 +71,14 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
         totals[r] = no_partial();
     }
 
+#ifdef STAGING
+    local product_t staging[STAGING];
+    Visitor visitor = {shared[0], no_partial(), no_partial(), 0};
+    walk(PROGRAM, &visitor, staging);
+    totals[0] = combined(visitor.total, visitor.block, 0);
+#else
+    const index_t worker = split * seat.team + seat.member, workers = splits * seat.team;
+    const index_t end = columns / COLUMNS_EACH * COLUMNS_EACH;
     sweep(PROGRAM, shared, seat.row, worker * COLUMNS_EACH, workers * COLUMNS_EACH, seat.active ? end : 0, totals, 0);
 #if COLUMNS_EACH > 1
     _Pragma("unroll 1") for (index_t odd = end + worker; seat.active && odd < columns; odd += workers) {
@@ -63,14 +89,16 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
         write1(PROGRAM, shared, 0, seat.row, odd, &point);
     }
 #endif
+#endif
     team_total(seat, exchange, totals, 0);
 
 #if SPLIT
+    global Partial *partials = (global Partial *)(scratch + offset);
     if (seat.active && seat.member == 0)
-        EACH_ROW(r) partials[(index_t)get_group_id(1) * rows + seat.row + r] = totals[r];
+        EACH_ROW(r) partials[split * rows + seat.row + r] = totals[r];
 #if WARP
     local uint arrivals;
-    if (arrives_last(counters + get_group_id(0), splits, &arrivals))
+    if (arrives_last(counters + get_group_id(ROW_AXIS), splits, &arrivals))
         join_splits(PROGRAM, seat, shared, partials, exchange);
 #endif
 #else
@@ -79,11 +107,11 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
 }
 
 #if SPLIT && !WARP
-kernel GROUPED void join(PROGRAM_PARAMETERS, global const Partial *partials) {
+kernel GROUPED void join(PROGRAM_PARAMETERS, global const char *scratch, ulong offset) {
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     Row shared[ROWS_EACH];
     EACH_ROW(r) shared[r] = row_at(PROGRAM, 0, seat.row + r);
-    join_splits(PROGRAM, seat, shared, partials, exchange);
+    join_splits(PROGRAM, seat, shared, (global const Partial *)(scratch + offset), exchange);
 }
 #endif

@@ -23,7 +23,7 @@ kernel GROUPED void rowwise(PROGRAM_PARAMETERS) {
 #endif
         UNROLL for (int i = 0; i < HELD; i++) {
             const bool counts = first + i * stride < end;
-            visit(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, totals, pass, pass);
+            take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, totals, pass, pass);
         }
         if (pass < REDUCING_PASSES) {
             team_total(seat, exchange, totals, pass);

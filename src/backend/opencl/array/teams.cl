@@ -2,6 +2,14 @@
  * holds as many teams as fit. A vector is WIDTH columns of one row. With ACROSS the rows run along memory instead: a
  * vector is then one column of WIDTH rows, and neighbouring work-items belong to neighbouring teams. */
 
+/* The range's first axis counts groups of rows, and its second the groups that share them, or the reverse for a
+ * product that walks. */
+#ifdef STAGING
+#define ROW_AXIS 1
+#else
+#define ROW_AXIS 0
+#endif
+
 #define ROWS_EACH (ACROSS ? WIDTH : 1)
 #define COLUMNS_EACH (ACROSS ? 1 : WIDTH)
 #define SHUFFLES (WARP && !ACROSS && GROUP >= 32)
@@ -22,7 +30,7 @@ INLINE Seat take_seat(PROGRAM_PARAMETERS) {
     seat.team = 1U << shift;
     seat.spacing = ACROSS ? teams : 1;
     seat.member = ACROSS ? id >> (GROUP_SHIFT - shift) : id & (seat.team - 1);
-    seat.row = ((index_t)get_group_id(0) * teams + (ACROSS ? id & (teams - 1) : id >> shift)) * ROWS_EACH;
+    seat.row = ((index_t)get_group_id(ROW_AXIS) * teams + (ACROSS ? id & (teams - 1) : id >> shift)) * ROWS_EACH;
     seat.active = seat.row < rows;
     seat.row = seat.active ? seat.row : 0;
     return seat;
@@ -67,7 +75,7 @@ INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int 
 #endif
 
 /* Takes one vector, whose values are known up to `first_stage`, through a pass. Unless it `counts`, it has no effect. */
-INLINE void visit(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t column, Point *points, bool counts,
+INLINE void take_vector(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t column, Point *points, bool counts,
                   Partial *totals, int first_stage, int pass) {
     UNROLL for (int lane = 0; lane < WIDTH; lane++) {
         const int r = ACROSS ? lane : 0;
@@ -85,7 +93,7 @@ INLINE void visit(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t co
         JOIN(write, WIDTH)(PROGRAM, shared, 0, row, column, points);
 }
 
-/* Loads and visits the vectors at column, column + stride, ... below `end`, DEPTH at a time. Sums are formed on three
+/* Loads and takes the vectors at column, column + stride, ... below `end`, DEPTH at a time. Sums are formed on three
  * levels, so that none is long. */
 INLINE void sweep(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t column, index_t stride, index_t end,
                   Partial *totals, int pass) {
@@ -103,7 +111,7 @@ INLINE void sweep(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t co
             Partial latest[ROWS_EACH];
             EACH_ROW(r) latest[r] = no_partial();
             UNROLL for (int i = 0; i < DEPTH; i++)
-                visit(PROGRAM, shared, row, at[i], points[i], i == 0 || at[i] != column, latest, 0, pass);
+                take_vector(PROGRAM, shared, row, at[i], points[i], i == 0 || at[i] != column, latest, 0, pass);
             EACH_ROW(r) block[r] = combined(block[r], latest[r], pass);
         }
         EACH_ROW(r) totals[r] = combined(totals[r], block[r], pass);

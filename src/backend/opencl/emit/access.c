@@ -187,10 +187,9 @@ void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsig
         if (instruction->opcode == TN__OP_LOAD && tn__is_per_element(kernel, instruction) &&
             !(skipped & 1U << instruction->slot))
             emit_load(emitter, (lanes){kernel, section, instruction->slot, width}, k);
-        if (instruction->opcode == TN__OP_PRODUCT && emitter->has_product_hook)
-            for (int lane = 0; lane < width; lane++)
-                tn__emit(emitter, "    points[%d].product = product_at(PROGRAM, column + %d);\n", lane, lane);
     }
+    for (int lane = 0; lane < width && emitter->has_product_hook; lane++)
+        tn__emit(emitter, "    points[%d].product = product_at(PROGRAM, column + %d);\n", lane, lane);
     tn__emit(
         emitter,
         "}\nINLINE void write%d(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"

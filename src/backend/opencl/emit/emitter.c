@@ -96,6 +96,10 @@ void tn__emit_operand(tn__emitter *emitter, int slot) {
                        (tn__binding){TN__BIND_OFFSET, (uint8_t)slot, emitter->wide ? 8 : 4, operand->layout.offset});
 }
 
+void tn__emit_scratch(tn__emitter *emitter, const char *name) {
+    tn__emit_parameter(emitter, "global product_t *", name, (tn__binding){TN__BIND_SCRATCH, 0, 8, 0});
+}
+
 static void emit_epilogue_of_width(tn__emitter *emitter, int width) {
     tn__phrase type = width == 1 ? tn__phrase_of("product_t") : tn__phrase_of("product_t%d", width);
     if (width > 1)
@@ -175,6 +179,9 @@ void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn
             break;
         case TN__BIND_SCALAR:
             tn__cl_pass_scalar(routine, binding->slot, binding->bytes);
+            break;
+        case TN__BIND_SCRATCH:
+            tn__cl_pass_scratch(routine);
             break;
         case TN__BIND_FAULTS:
             tn__cl_pass_faults(routine);

@@ -13,6 +13,7 @@ typedef enum tn__binding_source {
     TN__BIND_MEMORY,
     TN__BIND_OFFSET,
     TN__BIND_SCALAR,
+    TN__BIND_SCRATCH,
     TN__BIND_FAULTS,
     TN__BIND_FAULT_WORD
 } tn__binding_source;

@@ -1,0 +1,17 @@
+/* A product that whole groups find together, with no reductions; see tn__product_hook. */
+
+struct Visitor {
+    Row shared;
+};
+
+INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_t product) {
+    Point point;
+    load1(PROGRAM, 0, 0, column, &point);
+    finish1(PROGRAM, &visitor->shared, 0, 0, column, &point, product);
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void walk_all(PROGRAM_PARAMETERS) {
+    local product_t staging[STAGING];
+    Visitor visitor = {row_at(PROGRAM, 0, 0)};
+    walk(PROGRAM, &visitor, staging);
+}
