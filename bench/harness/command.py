@@ -1,0 +1,97 @@
+"""Measures Tenon beside the peers that are installed, on the same inputs, and checks every result."""
+
+import argparse
+import importlib
+import json
+import pkgutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from harness import render
+from harness.bench import Bench
+from harness.measure import measure_case
+from harness.model import Report, Row
+from harness.tenon import ProgramError
+from harness.timing import Method
+
+ROOT = Path(__file__).resolve().parents[2]
+SUITES = [module.name for module in pkgutil.iter_modules([str(ROOT / "bench" / "suites")])]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
+    add("--device", metavar="SPEC", help="as for tn_open; $TENON_DEVICE or the best one by default")
+    add("--build", metavar="DIR", type=Path, default=ROOT / "build", help="CMake's build folder")
+    add("--only", metavar="TEXT", action="append", default=[], help="run just the cases with this in their name")
+    add("--without", metavar="TEXT", action="append", default=[], help="leave out peers with this in their name")
+    add("--quick", action="store_true", help="take five samples rather than fifteen")
+    add("--output", metavar="STEM", type=Path, help="write STEM.json, STEM.md and STEM.svg")
+    add("--merge", metavar="JSON", type=Path, nargs="+", help="measure nothing: report these earlier runs as one")
+    arguments = parser.parse_args()
+    for suite in set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {suite}; there are {', '.join(SUITES)}")
+    return arguments
+
+
+def run_suite(bench: Bench, suite: str, only: Sequence[str]) -> Iterator[Row]:
+    try:
+        for case in importlib.import_module(f"suites.{suite}").cases(bench):
+            if not only or any(text in case.name for text in only):
+                yield from measure_case(bench, suite, case)
+    except Exception as failure:  # the other suites' results must not be lost
+        yield Row(suite, "the suite stopped", "Tenon", failure=f"{type(failure).__name__}: {failure}".splitlines()[0])
+    finally:
+        bench.end_suite()
+
+
+def measure(arguments: argparse.Namespace) -> Report:
+    rows = []
+    with tempfile.TemporaryDirectory(prefix="tenon-compare-") as folder:
+        method = Method(samples=5) if arguments.quick else Method()
+        bench = Bench(arguments.build, arguments.device, Path(folder), method, arguments.without)
+        detail = f"{bench.device['units']} threads" if bench.on_host else f"driver {bench.device['driver']}"
+        device = f"{bench.device['name']}, {detail}"
+        print(device, flush=True)
+        for suite in arguments.suites or SUITES:
+            for row in run_suite(bench, suite, arguments.only):
+                print(render.line(row), flush=True)
+                rows.append(row)
+    return Report(device, [f"{name} {version}".strip() for name, version in bench.software.items()], rows)
+
+
+def merge(paths: Sequence[Path]) -> Report:
+    runs = [json.loads(path.read_text(encoding="utf-8")) for path in paths]
+    devices = {run["device"] for run in runs}
+    if len(devices) > 1:
+        raise ValueError(f"these runs are of different devices: {'; '.join(sorted(devices))}")
+    software = list(dict.fromkeys(name for run in runs for name in run["software"]))
+    return Report(devices.pop(), software, [Row(**row) for run in runs for row in run["rows"]])
+
+
+def write(report: Report, stem: Path) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    texts = {"json": json.dumps(asdict(report), indent=1), "md": render.table(report), "svg": render.chart(report)}
+    for suffix, text in texts.items():
+        Path(f"{stem}.{suffix}").write_text(text, encoding="utf-8")
+
+
+def main() -> int:
+    """The exit status is 1 if Tenon failed or was wrong in any case, or if nothing ran."""
+    arguments = parse_arguments()
+    try:
+        report = merge(arguments.merge) if arguments.merge else measure(arguments)
+        if not report.rows:
+            raise ValueError("no case of these suites matches and suits this device")
+        if arguments.output:
+            write(report, arguments.output)
+        elif arguments.merge:
+            print(render.table(report), end="")
+    except (OSError, ProgramError, ValueError) as failure:
+        print(f"bench/compare: {failure}", file=sys.stderr)
+        return 1
+    return int(any(row.failure and row.is_tenon for row in report.rows))

@@ -1,0 +1,49 @@
+"""Runs a case's contenders, and checks their results."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from harness.bench import Bench, to_array
+from harness.model import Array, Case, Row
+
+CHUNK = 1 << 18
+
+
+def relative_error(result: Array, reference: Array) -> float:
+    if result.shape != reference.shape:
+        raise ValueError(f"the result has shape {result.shape}, not {reference.shape}")
+    if reference.dtype.kind != "f":
+        return float(np.mean(result != reference))
+    got, expected = result.reshape(-1), reference.reshape(-1)
+
+    def squares(start: int) -> tuple[float, float]:
+        part = expected[start : start + CHUNK].astype(np.float64)
+        return float(np.square(got[start : start + CHUNK] - part).sum()), float(np.square(part).sum())
+
+    with ThreadPoolExecutor() as pool:
+        difference, size = np.sum(list(pool.map(squares, range(0, expected.size, CHUNK))), axis=0)
+    return math.sqrt(difference / size if size else difference)
+
+
+def measure_case(bench: Bench, suite: str, case: Case) -> Iterator[Row]:
+    reference = to_array(case.reference()) if case.reference else np.empty(0)
+    for contender in case.contenders:
+        if not bench.wants(contender.name):
+            continue
+        row = Row(suite, case.name, contender.name, bytes=case.bytes, flops=case.flops)
+        try:
+            measurement = contender.measure()
+            error = case.error(measurement.result) if case.error else relative_error(measurement.result, reference)
+        except Exception as failure:  # a peer may raise anything, and the others must still run
+            yield replace(row, failure=f"{type(failure).__name__}: {failure}".splitlines()[0])
+            continue
+        tolerance = case.tolerance if contender.tolerance is None else contender.tolerance
+        if not error <= tolerance:
+            yield replace(row, failure=f"wrong result: its error is {error:.1e}, and the limit {tolerance:.1e}")
+            continue
+        low, median, high = (float(value) for value in np.percentile(measurement.seconds, [25, 50, 75]))
+        yield replace(row, median=median, spread=(high - low) / median, error=error, note=measurement.note)

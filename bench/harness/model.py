@@ -1,0 +1,69 @@
+"""What a suite describes, and what measuring it gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: Sequence[float]  # of one call, in each sample
+    result: Array
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One library's way to do a case. A name that starts with "Tenon" is Tenon's, and any other is a peer's."""
+
+    name: str
+    measure: Callable[[], Measurement]
+    tolerance: float | None = None  # in place of the case's
+
+
+@dataclass(frozen=True)
+class Case:
+    """One piece of work. Speeds are given relative to its first contender.
+
+    `reference` gives the right result, best in f64. An error is |result - reference| / |reference| in the 2-norm, or
+    for integers the share of elements that differ. `error` replaces that measure, and `reference` may then be None.
+    """
+
+    name: str
+    contenders: Sequence[Contender]
+    reference: Callable[[], Any] | None
+    tolerance: float
+    bytes: float = 0  # that one call must move, for a rate in GB/s
+    flops: float = 0  # or its operations, for a rate in TFLOP/s
+    error: Callable[[Array], float] | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    """One contender's outcome in one case. With a `failure` its time means nothing."""
+
+    suite: str
+    case: str
+    contender: str
+    median: float = 0
+    spread: float = 0  # the distance between the quartiles, over the median
+    error: float = 0
+    bytes: float = 0
+    flops: float = 0
+    note: str = ""
+    failure: str = ""
+
+    @property
+    def is_tenon(self) -> bool:
+        return self.contender.startswith("Tenon")
+
+
+@dataclass(frozen=True)
+class Report:
+    device: str
+    software: Sequence[str]
+    rows: Sequence[Row]

@@ -1,0 +1,1 @@
+"""One module for each suite; see harness/__init__.py."""
