@@ -23,8 +23,13 @@
     X(rowwise_words, rowwise, 16, 8, 32)                                                                               \
     X(rowwise_most_words, rowwise, 32, 16, 48, 96)
 
-/* Of matrix products. */
-#define TN__CL_PRODUCT_PARAMETERS(X)
+/* Of matrix products: the portable kernel's largest tile, and each work-item's share of it. */
+#define TN__CL_PRODUCT_PARAMETERS(X)                                                                                   \
+    X(product_rows, matmul, 128, 64, 256)                                                                              \
+    X(product_columns, matmul, 128, 64, 256)                                                                           \
+    X(product_depth, matmul, 16, 8, 32)                                                                                \
+    X(product_item_rows, matmul, 8, 4, 16)                                                                             \
+    X(product_item_columns, matmul, 8, 4, 16)
 
 /* X(vendor, lowest capability, name, value): what replaces a default on such a device. Later rows win. */
 #define TN__CL_PROFILES(X) X(TN__CL_NVIDIA, 0, transpose_tile, 64) X(TN__CL_NVIDIA, 0, rowwise_largest_group, 1024)
@@ -32,6 +37,12 @@
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *
  * TN__CL_WARP stands for inline PTX as such: `shfl.sync`, and `membar.gl` with a counter to find the last group. */
-#define TN__CL_PATHS(X) X(TN__CL_WARP, "warp", 70, 999, tn__cl_check_warp)
+#define TN__CL_PATHS(X)                                                                                                \
+    X(TN__CL_WARP, "warp", 70, 999, tn__cl_check_warp)                                                                 \
+    X(TN__CL_MMA, "mma", 80, 999, tn__cl_check_mma)                                                                    \
+    X(TN__CL_MMA_TF32, "mma-tf32", 80, 999, tn__cl_check_mma_tf32)                                                     \
+    X(TN__CL_MMA_F64, "mma-f64", 90, 100, tn__cl_check_mma_f64)                                                        \
+    X(TN__CL_WGMMA, "wgmma", 90, 90, tn__cl_check_wgmma)                                                               \
+    X(TN__CL_WGMMA_TF32, "wgmma-tf32", 90, 90, tn__cl_check_wgmma_tf32)
 
 #endif

@@ -7,14 +7,14 @@
  *     typedef struct {...} geometry;   the bytes of `geometry`, passed by value
  *     typedef struct {...} place;      whatever is worth working out once for a line, or once for a depth
  *
- *     place line_place(const geometry *g, int side, INDEX batch, INDEX line);
- *     place depth_place(const geometry *g, int side, INDEX batch, INDEX k);
+ *     place line_place(const geometry *g, int side, index_t batch, index_t line);
+ *     place depth_place(const geometry *g, int side, index_t batch, index_t k);
  *
  *     Sets the element's number, counted from the factor's `offset`, or returns false if the element is a zero.
- *     bool locate(const geometry *g, int side, place line, place depth, INDEX *element);
+ *     bool locate(const geometry *g, int side, place line, place depth, index_t *element);
  *
  *     Turns a batch, a row and a column into the kernel's outer, row and column indices.
- *     void result_point(const geometry *g, INDEX *batch, INDEX *row, INDEX *column);
+ *     void result_point(const geometry *g, index_t *batch, index_t *row, index_t *column);
  *
  * `side` is always a constant. A line is always in range. A depth may lie past the end, and its place is then unused.
  * Lines are placed once for each tile, depths once for each step along it, and `locate` runs for every load. */
@@ -46,8 +46,8 @@ typedef struct tn__cl_product {
     size_t geometry_bytes;
 } tn__cl_product;
 
-/* Adds the steps that compute `product` and run the program of `kernel` on it. INDEX is wide enough for the product's
- * sizes and the extents of the kernel's operands. */
+/* Adds the steps that compute `product` and run the program of `kernel` on it. index_t is unsigned, and wide enough for
+ * the product's sizes and the extents of the kernel's operands. */
 tn_status tn__cl_prepare_product(tn__cl *cl, const tn__kernel *kernel, const tn__cl_product *product,
                                  tn__cl_routine *routine);
 

@@ -1,0 +1,191 @@
+/* A product on `wgmma`, by which four warps multiply 64 rows by COLUMNS, straight from local memory and while they go
+ * on with other work. The group's first COPIERS work-items only fill stages, and each further 128 take 64 rows. A group
+ * runs many jobs, so the next one's copies overlap this one's results.
+ *
+ * The compiler's target lacks these instructions, so they are comments until the program is loaded for sm_90a. */
+
+#define SUMMING_WARPS (ROWS / 16)
+
+/* One instruction names all of a lane's sums. The other operands' numbers follow theirs. */
+#define SUMS_8(i)                                                                                                      \
+    "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]), "+f"(sums[i + 5]),      \
+        "+f"(sums[i + 6]), "+f"(sums[i + 7])
+#define SUMS_32(i) SUMS_8(i), SUMS_8(i + 8), SUMS_8(i + 16), SUMS_8(i + 24)
+#define NAMES_10(tens)                                                                                                 \
+    "%" #tens "0,%" #tens "1,%" #tens "2,%" #tens "3,%" #tens "4,%" #tens "5,%" #tens "6,%" #tens "7,%" #tens          \
+    "8,%" #tens "9,"
+#define NAMES_30 NAMES_10() NAMES_10(1) NAMES_10(2)
+#define NAMES_60 NAMES_30 NAMES_10(3) NAMES_10(4) NAMES_10(5)
+#define NAMES_120 NAMES_60 NAMES_10(6) NAMES_10(7) NAMES_10(8) NAMES_10(9) NAMES_10(10) NAMES_10(11)
+
+#if COLUMNS == 64
+#define SHAPE "m64n64"
+#define SUMS SUMS_32(0)
+#define OPERANDS "{" NAMES_30 "%30,%31}, %32, %33"
+#define KEEP "%34"
+#elif COLUMNS == 128
+#define SHAPE "m64n128"
+#define SUMS SUMS_32(0), SUMS_32(32)
+#define OPERANDS "{" NAMES_60 "%60,%61,%62,%63}, %64, %65"
+#define KEEP "%66"
+#else
+#define SHAPE "m64n256"
+#define SUMS SUMS_32(0), SUMS_32(32), SUMS_32(64), SUMS_32(96)
+#define OPERANDS "{" NAMES_120 "%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129"
+#define KEEP "%130"
+#endif
+
+#if IS_TF32
+#define FORM "k8.f32.tf32.tf32 "
+#elif IS_BF16
+#define FORM "k16.f32.bf16.bf16 "
+#else
+#define FORM "k16.f32.f16.f16 "
+#endif
+
+/* Only 16-bit factors can lie across their lines, and only they say whether they do. */
+#if IS_TF32
+#define TRANSPOSES ""
+#elif A_ALONG_DEPTH
+#define TRANSPOSES ", 0" B_TRANSPOSE
+#else
+#define TRANSPOSES ", 1" B_TRANSPOSE
+#endif
+#if B_ALONG_DEPTH
+#define B_TRANSPOSE ", 0"
+#else
+#define B_TRANSPOSE ", 1"
+#endif
+
+/* Describes a quarter of a stage's depth, from `address`, in units of 16 bytes: where it starts, how far apart blocks
+ * are, how far apart each eight strips are, and that strips are 128 bytes, permuted. */
+INLINE ulong describe_quarter(int side, uint address, int quarter) {
+    const uint start = (address & 0x3ffff) / 16 + quarter * (ALONG_DEPTH(side) ? 2 : DEPTH * 2);
+    return upsample(1u << 30 | 64, (ALONG_DEPTH(side) ? 1 : DEPTH * 8) << 16 | start);
+}
+
+/* Starts to add the product of two quarters to the sums, or to replace them by it. */
+INLINE void multiply(uint a, int a_quarter, uint b, int b_quarter, bool keep, float sums[WARP_SUMS]) {
+    asm volatile("//@{ .reg .pred keep; setp.ne.b32 keep, " KEEP ", 0; wgmma.mma_async.sync.aligned." SHAPE FORM OPERANDS
+                 ", keep, 1, 1" TRANSPOSES "; }"
+                 : SUMS
+                 : "l"(describe_quarter(0, a, a_quarter)), "l"(describe_quarter(1, b, b_quarter)), "r"((int)keep));
+}
+
+INLINE void begin_multiplying(void) {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    asm volatile("//@wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+INLINE void end_multiplying(void) { asm volatile("//@wgmma.commit_group.sync.aligned;" ::: "memory"); }
+INLINE void await_all_but_last(void) { asm volatile("//@wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+INLINE void await_sums(float sums[WARP_SUMS]) {
+    asm volatile("//@wgmma.wait_group.sync.aligned 0;" : SUMS::"memory");
+}
+
+/* The stages form a ring. Each has two barriers, which flip when it has been filled and when it has been used. */
+typedef struct {
+    uint stages, barriers, at, lap;
+} stage_ring;
+
+INLINE uint filled(const stage_ring *ring) { return ring->barriers + ring->at * 16; }
+INLINE uint used(const stage_ring *ring) { return filled(ring) + 8; }
+INLINE uint stage_address(const stage_ring *ring) { return ring->stages + ring->at * STAGE_BYTES; }
+
+INLINE void advance(stage_ring *ring) {
+    ring->at = ring->at == STAGES - 1 ? 0 : ring->at + 1;
+    ring->lap ^= ring->at == 0;
+}
+
+INLINE void await_flip(uint barrier_address, uint lap) {
+    asm volatile("{ .reg .pred flipped; again: mbarrier.try_wait.parity.shared.b64 flipped, [%0], %1; "
+                 "@!flipped bra again; }" ::"r"(barrier_address),
+                 "r"(lap)
+                 : "memory");
+}
+
+INLINE void warp_arrives(uint barrier_address) {
+    if (get_local_id(0) % 32 == 0)
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier_address) : "memory");
+}
+
+INLINE void copy_job(const product_job *job, stage_ring *ring) {
+    factor_line a_lines[ITEM_PIECES(0)], b_lines[ITEM_PIECES(1)];
+    place_lines(0, job, a_lines);
+    place_lines(1, job, b_lines);
+    ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+        await_flip(used(ring), ring->lap ^ 1);
+        copy_stage(0, job, a_lines, k, stage_address(ring));
+        copy_stage(1, job, b_lines, k, stage_address(ring));
+        asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled(ring)) : "memory");
+    }
+}
+
+#if IS_SPLIT
+/* A stage is two quarters of rounded parts and two of remainders. The unit truncates its sums, so they start afresh
+ * with each stage, small terms first, and ordinary additions carry them on. */
+INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
+    float fresh[WARP_SUMS];
+    UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] = fresh[i] = 0;
+    ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+        const uint a = stage_address(ring) + row * 128, b = stage_address(ring) + ROWS * 128;
+        await_flip(filled(ring), ring->lap);
+        begin_multiplying();
+        UNROLL for (int quarter = 0; quarter < 4; quarter++) multiply(a, quarter, b, quarter ^ 2, quarter > 0, fresh);
+        UNROLL for (int quarter = 0; quarter < 2; quarter++) multiply(a, quarter, b, quarter, true, fresh);
+        end_multiplying();
+        await_sums(fresh);
+        warp_arrives(used(ring));
+        UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] += fresh[i];
+    }
+}
+#else
+INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
+    uint previous = 0;
+    UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] = 0;
+    ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+        const uint a = stage_address(ring) + row * 128, b = stage_address(ring) + ROWS * 128;
+        await_flip(filled(ring), ring->lap);
+        begin_multiplying();
+        UNROLL for (int quarter = 0; quarter < 4; quarter++) multiply(a, quarter, b, quarter, true, sums);
+        end_multiplying();
+        await_all_but_last();
+        if (k > job->begin)
+            warp_arrives(previous);
+        previous = used(ring);
+    }
+    await_sums(sums);
+    warp_arrives(previous);
+}
+#endif
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
+    /* The hardware permutes by address, so stages start at a multiple of 1024. */
+    local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
+    local wide4 exits[SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];
+    local ulong barriers[2 * STAGES];
+    const int item = get_local_id(0), warp = item / 32 - COPIERS / 32;
+    const index_t jobs = job_count(&extent);
+    stage_ring ring = {(local_address(memory) + 1023) & ~1023u, local_address(barriers), 0, 0};
+
+    if (item < 2 * STAGES)
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(ring.barriers + item * 8),
+                     "r"(item % 2 ? SUMMING_WARPS : COPIERS)
+                     : "memory");
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    if (item < COPIERS) {
+        ROLLED for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
+            const product_job job = job_numbered(FACTORS, number);
+            copy_job(&job, &ring);
+        }
+        asm volatile("cp.async.wait_all;" ::: "memory");
+    } else {
+        ROLLED for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
+            const product_job job = job_numbered(FACTORS, number);
+            float sums[WARP_SUMS];
+            sum_job(&job, warp / 4 * 64, &ring, sums);
+            deliver_warp(RESULT, &job, (local float *)exits[warp], 16 * warp, 0, sums);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+/* What all methods of a product share: which part of it a job is, where its factors lie, and where its sums go.
+ *
+ * Given: the family's hooks; the tile, ROWS by COLUMNS; for A and B, ALONG_DEPTH, RUN, PACKED and SHARED; and either
+ * PARTIAL, or the program's hook for RESULT_RUN columns. */
+
+#define LINES(side) ((side) ? COLUMNS : ROWS)
+#define ALONG_DEPTH(side) ((side) ? B_ALONG_DEPTH : A_ALONG_DEPTH)
+#define RUN(side) ((side) ? B_RUN : A_RUN)
+#define PACKED(side) ((side) ? B_PACKED : A_PACKED)
+#define SHARED(side) ((side) ? B_SHARED : A_SHARED)
+
+/* The depth is cut into `parts` of `part_depth`. A packed factor is dense, with lines `packed_depth` long. */
+typedef struct {
+    ulong batches, lines[2], depth, tiles[2], parts, part_depth, packed_depth;
+} product_extent;
+
+#define FACTOR_PARAMETERS                                                                                              \
+    const product_extent extent, const geometry shape, global const STORED *restrict a, index_t a_offset,              \
+        global const STORED *restrict b, index_t b_offset
+#define FACTORS &extent, &shape, a, a_offset, b, b_offset
+
+#if PARTIAL
+#define RESULT_PARAMETERS global wide4 *restrict partials, index_t partials_offset
+#define RESULT partials, partials_offset
+#else
+#define RESULT_PARAMETERS PROGRAM_PARAMETERS
+#define RESULT PROGRAM
+#endif
+
+/* One part of the depth of one tile. */
+typedef struct {
+    const product_extent *extent;
+    const geometry *shape;
+    global const STORED *memory[2];
+    index_t offset[2];
+    index_t batch, part, first_line[2], begin, end;
+} product_job;
+
+/* The whole depth of the first tile. */
+INLINE product_job whole_job(const product_extent *e, const geometry *g, global const STORED *a, index_t a_offset,
+                             global const STORED *b, index_t b_offset) {
+    const product_job job = {e, g, {a, b}, {a_offset, b_offset}, 0, 0, {0, 0}, 0, e->depth};
+    return job;
+}
+
+INLINE index_t job_count(const product_extent *e) {
+    return (index_t)e->batches * (index_t)e->parts * (index_t)e->tiles[0] * (index_t)e->tiles[1];
+}
+
+/* Tiles are numbered down a band of rows, then across it, so that the jobs in flight share their factors' lines. */
+INLINE product_job job_numbered(const product_extent *e, const geometry *g, global const STORED *a, index_t a_offset,
+                                global const STORED *b, index_t b_offset, index_t number) {
+    const index_t row_tiles = e->tiles[0], column_tiles = e->tiles[1], band_height = min((index_t)16, row_tiles);
+    const index_t tile = number % (row_tiles * column_tiles), layer = number / (row_tiles * column_tiles);
+    const index_t band_top = tile / (band_height * column_tiles) * band_height;
+    const index_t in_band = tile - band_top * column_tiles, height = min(band_height, row_tiles - band_top);
+    product_job job = whole_job(e, g, a, a_offset, b, b_offset);
+    job.batch = layer / (index_t)e->parts;
+    job.part = layer % (index_t)e->parts;
+    job.first_line[0] = (band_top + in_band % height) * ROWS;
+    job.first_line[1] = in_band / height * COLUMNS;
+    job.begin = job.part * (index_t)e->part_depth;
+    job.end = min(job.begin + (index_t)e->part_depth, job.end);
+    return job;
+}
+
+/* A line of a factor. One past the edge repeats the last, which saves a test at each load; its sums are dropped. */
+typedef struct {
+    place place;
+    index_t start;
+} factor_line;
+
+INLINE factor_line line_of(int side, const product_job *job, uint in_tile) {
+    const index_t lines = job->extent->lines[side];
+    const index_t line = min(job->first_line[side] + in_tile, lines - (ALONG_DEPTH(side) ? 1 : RUN(side)));
+    const index_t packed = ((SHARED(side) ? 0 : job->batch) * lines + line) * (index_t)job->extent->packed_depth;
+    const factor_line found = {line_place(job->shape, side, job->batch, line),
+                               job->offset[side] + (PACKED(side) ? packed : 0)};
+    return found;
+}
+
+/* Finds the element of a line at depth k, unless it counts as zero. */
+INLINE bool find(int side, const product_job *job, factor_line line, index_t k, index_t *element) {
+    index_t further = k;
+    const bool found =
+        PACKED(side) || locate(job->shape, side, line.place, depth_place(job->shape, side, job->batch, k), &further);
+    *element = line.start + further;
+    return found & (k < job->end);
+}
+
+/* The run that starts there: four elements, or one and three zeros. */
+INLINE stored4 load_run(int side, const product_job *job, factor_line line, index_t k) {
+    stored4 run = 0;
+    index_t element;
+    if (find(side, job, line, k, &element)) {
+        if (RUN(side) == 1)
+            run.x = job->memory[side][element];
+        else
+            run = *(global const stored4 *)(job->memory[side] + element);
+    }
+    return run;
+}
+
+/* Partial sums are dense, by part, batch and row, with rows padded to whole fours. */
+INLINE index_t partial_number(const product_extent *e, index_t part, index_t batch, index_t row, index_t column) {
+    const index_t fours = ((index_t)e->lines[1] + 3) / 4;
+    return ((part * (index_t)e->batches + batch) * (index_t)e->lines[0] + row) * fours + column / 4;
+}
+
+#if !PARTIAL
+INLINE void deliver_run(RESULT_PARAMETERS, const product_job *job, index_t row, index_t column, wide4 sums) {
+    index_t batch = job->batch;
+    result_point(job->shape, &batch, &row, &column);
+#if RESULT_RUN == 4
+    store4(RESULT, batch, row, column, JOIN(convert_, JOIN(product_t, 4))(sums));
+#else
+    store1(RESULT, batch, row, column, (product_t)sums.x);
+#endif
+}
+#endif
+
+/* Hands over the sums of four adjacent columns, from a multiple of four within the job's tile. */
+INLINE void deliver(RESULT_PARAMETERS, const product_job *job, uint tile_row, uint tile_column, wide4 sums) {
+    const index_t row = job->first_line[0] + tile_row, column = job->first_line[1] + tile_column;
+    const index_t rows = job->extent->lines[0], columns = job->extent->lines[1];
+    if (row >= rows || column >= columns)
+        return;
+#if PARTIAL
+    partials[partials_offset + partial_number(job->extent, job->part, job->batch, row, column)] = sums;
+#elif RESULT_RUN == 4
+    deliver_run(RESULT, job, row, column, sums);
+#else
+    ROLLED for (index_t at = column; at < min(column + 4, columns); at++, sums = sums.yzwx)
+        deliver_run(RESULT, job, row, at, sums);
+#endif
+}

@@ -1,0 +1,163 @@
+/* The portable product. A group copies DEPTH of its tile's lines into local memory at each step, while it multiplies
+ * the previous step's. Each work-item keeps ITEM_ROWS by ITEM_COLUMNS sums in registers.
+ *
+ * A small product has too few tiles to fill a device, so SLICES sets of work-items may share a tile's depth. All of
+ * these are powers of two, and an item's sides are multiples of four. */
+
+#define ROW_ITEMS (ROWS / ITEM_ROWS)
+#define COLUMN_ITEMS (COLUMNS / ITEM_COLUMNS)
+#define ROW_FOURS (ITEM_ROWS / 4)
+#define COLUMN_FOURS (ITEM_COLUMNS / 4)
+
+/* In local memory the lines of one depth are adjacent. The padding spreads a transposing store over the banks. */
+#define PITCH(side) (LINES(side) / 4 + 1)
+#define STEP_FOURS (DEPTH * (PITCH(0) + PITCH(1)))
+#define RUNS(side) (LINES(side) * DEPTH / RUN(side))
+#define ITEM_RUNS(side) ((RUNS(side) + GROUP - 1) / GROUP)
+
+/* The line and the depth at which run `number` of a step starts. Neighbours in number are neighbours in memory. Each
+ * bit of the number goes to one bit of the result, so the position of a sum is the sum of the positions. */
+INLINE int2 run_position(int side, uint number) {
+    if (!ALONG_DEPTH(side))
+        return (int2)(number * RUN(side) % LINES(side), number * RUN(side) / LINES(side));
+    const uint stretch = LESSER(DEPTH, 16), first = number * RUN(side);
+    return (int2)(first / stretch % LINES(side), first % stretch + first / stretch / LINES(side) * stretch);
+}
+
+INLINE int2 item_run(int side, int i) {
+    return run_position(side, (uint)get_local_id(0) % RUNS(side)) + run_position(side, i * GROUP);
+}
+
+INLINE bool item_loads(int side) { return RUNS(side) >= GROUP || get_local_id(0) < RUNS(side); }
+
+INLINE void place_lines(int side, const product_job *job,
+                        factor_line *lines) {
+    UNROLL for (int i = 0; i < ITEM_RUNS(side); i++) lines[i] = line_of(side, job, item_run(side, i).x);
+}
+
+INLINE void fetch(int side, const product_job *job, const factor_line *lines, index_t k, stored4 *runs) {
+    UNROLL for (int i = 0; i < ITEM_RUNS(side); i++)
+        runs[i] = load_run(side, job, lines[i], k + item_run(side, i).y);
+}
+
+INLINE void stash(int side, const stored4 *runs, local wide4 *step) {
+    local WIDE *tile = (local WIDE *)(step + side * DEPTH * PITCH(0));
+    const int pitch = 4 * PITCH(side);
+    if (!item_loads(side))
+        return;
+    UNROLL for (int i = 0; i < ITEM_RUNS(side); i++) {
+        const int2 at = item_run(side, i);
+        const wide4 run = widen4(runs[i]);
+        local WIDE *first = tile + at.y * pitch + at.x;
+        if (RUN(side) == 1) {
+            *first = run.x;
+        } else if (ALONG_DEPTH(side)) {
+            first[0] = run.x;
+            first[pitch] = run.y;
+            first[2 * pitch] = run.z;
+            first[3 * pitch] = run.w;
+        } else {
+            *(local wide4 *)first = run;
+        }
+    }
+}
+
+/* A work-item's rows and columns come in fours, which are dealt out in turn so that neighbours read adjacent ones. */
+typedef struct {
+    int row, column, slice;
+} item_seat;
+
+INLINE item_seat seat_of(uint item) {
+    const uint across = LESSER(COLUMN_ITEMS, 8), in_slice = item % (ROW_ITEMS * COLUMN_ITEMS);
+    const item_seat seat = {in_slice / across % ROW_ITEMS, in_slice % across + in_slice / across / ROW_ITEMS * across,
+                            item / (ROW_ITEMS * COLUMN_ITEMS)};
+    return seat;
+}
+
+/* An item's factors at one depth. */
+typedef struct {
+    wide4 a[ROW_FOURS], b[COLUMN_FOURS];
+} item_factors;
+
+INLINE void read_factors(local const wide4 *step, item_seat seat, int turn, item_factors *f) {
+    const int k = turn * SLICES + seat.slice;
+    UNROLL for (int i = 0; i < ROW_FOURS; i++) f->a[i] = step[k * PITCH(0) + i * ROW_ITEMS + seat.row];
+    UNROLL for (int j = 0; j < COLUMN_FOURS; j++)
+        f->b[j] = step[DEPTH * PITCH(0) + k * PITCH(1) + j * COLUMN_ITEMS + seat.column];
+}
+
+INLINE void multiply(const item_factors *f, wide4 sums[ITEM_ROWS][COLUMN_FOURS]) {
+    UNROLL for (int i = 0; i < ROW_FOURS; i++) {
+        const WIDE a[4] = {f->a[i].x, f->a[i].y, f->a[i].z, f->a[i].w};
+        UNROLL for (int r = 0; r < 4; r++) {
+            UNROLL for (int j = 0; j < COLUMN_FOURS; j++)
+                sums[4 * i + r][j] = multiply_add4((wide4)a[r], f->b[j], sums[4 * i + r][j]);
+        }
+    }
+}
+
+INLINE int tile_row_of(item_seat seat, int i) { return 4 * (i / 4 * ROW_ITEMS + seat.row) + i % 4; }
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
+    local wide4 memory[GREATER(2 * STEP_FOURS, SLICES > 1 ? SLICES * ROWS * COLUMNS / 4 : 0)];
+    const product_job job = job_numbered(FACTORS, get_group_id(0));
+    const item_seat seat = seat_of(get_local_id(0));
+    factor_line a_lines[ITEM_RUNS(0)], b_lines[ITEM_RUNS(1)];
+    stored4 a_runs[ITEM_RUNS(0)], b_runs[ITEM_RUNS(1)];
+    item_factors factors[2];
+    wide4 sums[ITEM_ROWS][COLUMN_FOURS];
+    UNROLL for (int i = 0; i < ITEM_ROWS; i++) {
+        UNROLL for (int j = 0; j < COLUMN_FOURS; j++) sums[i][j] = 0;
+    }
+
+    place_lines(0, &job, a_lines);
+    place_lines(1, &job, b_lines);
+    fetch(0, &job, a_lines, job.begin, a_runs);
+    fetch(1, &job, b_lines, job.begin, b_runs);
+    stash(0, a_runs, memory);
+    stash(1, b_runs, memory);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    read_factors(memory, seat, 0, &factors[0]);
+
+    /* Factors are read one turn ahead, across the barrier too, so that no multiplication waits for local memory. */
+    int current = 0;
+    ROLLED for (index_t k = job.begin; k < job.end; k += DEPTH) {
+        fetch(0, &job, a_lines, k + DEPTH, a_runs);
+        fetch(1, &job, b_lines, k + DEPTH, b_runs);
+        UNROLL for (int turn = 1; turn < DEPTH / SLICES; turn++) {
+            read_factors(memory + current, seat, turn, &factors[turn % 2]);
+            multiply(&factors[1 - turn % 2], sums);
+        }
+        current = STEP_FOURS - current;
+        stash(0, a_runs, memory + current);
+        stash(1, b_runs, memory + current);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        read_factors(memory + current, seat, 0, &factors[0]);
+        multiply(&factors[1], sums);
+    }
+
+#if SLICES == 1
+    /* Moving the rows up keeps every register's index constant, without a copy of the result's code for each row. */
+    ROLLED for (int i = 0; i < ITEM_ROWS; i++) {
+        UNROLL for (int j = 0; j < COLUMN_FOURS; j++) {
+            deliver(RESULT, &job, tile_row_of(seat, i), 4 * (j * COLUMN_ITEMS + seat.column),
+                    sums[0][j]);
+            UNROLL for (int next = 1; next < ITEM_ROWS; next++) sums[next - 1][j] = sums[next][j];
+        }
+    }
+#else
+    const int tile_fours = ROWS * COLUMNS / 4;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < ITEM_ROWS; i++) {
+        UNROLL for (int j = 0; j < COLUMN_FOURS; j++)
+            memory[seat.slice * tile_fours + tile_row_of(seat, i) * (COLUMNS / 4) + j * COLUMN_ITEMS + seat.column] =
+                sums[i][j];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ROLLED for (int four = get_local_id(0); four < tile_fours; four += GROUP) {
+        wide4 total = memory[four];
+        UNROLL for (int slice = 1; slice < SLICES; slice++) total = add4(total, memory[slice * tile_fours + four]);
+        deliver(RESULT, &job, four / (COLUMNS / 4), four % (COLUMNS / 4) * 4, total);
+    }
+#endif
+}

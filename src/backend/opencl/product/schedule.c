@@ -1,0 +1,245 @@
+/* Every tile that suits a product is priced with each useful split of the depth, and the cheapest wins. The prices are
+ * cycles of one compute unit, fitted to an H100. Only their order matters, and they depend on nothing but the product,
+ * the device and its tuning, so results repeat. */
+#include "backend/opencl/product/schedule.h"
+
+#include "base/dtype.h"
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+static const tn__cl_tile fixed_tiles[] = {
+    /* method, lines, depth, share, slices, resident, speed */
+    {TN__CL_BY_TILES, {128, 64}, 16, {8, 8}, 1, 3, 60},    {TN__CL_BY_TILES, {64, 64}, 16, {8, 4}, 1, 4, 50},
+    {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, 4, 3, 35},     {TN__CL_BY_TILES, {16, 16}, 128, {4, 4}, 16, 3, 20},
+    {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, 1, 8, 30},     {TN__CL_BY_TILES, {8, 16}, 8, {4, 4}, 1, 16, 4},
+    {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, 1, 16, 1},
+
+    {TN__CL_BY_DOTS, {1, 4}, 1024, {1, 4}, 128, 8, 6},     {TN__CL_BY_DOTS, {1, 64}, 64, {1, 4}, 8, 8, 6},
+    {TN__CL_BY_SWEEPS, {1, 32}, 256, {1, 4}, 32, 4, 6},    {TN__CL_BY_SWEEPS, {1, 256}, 32, {1, 4}, 4, 4, 6},
+
+    {TN__CL_BY_MMA, {128, 128}, 0, {64, 32}, 3, 1, 55},    {TN__CL_BY_MMA, {64, 64}, 0, {32, 32}, 3, 4, 35},
+
+    {TN__CL_BY_WGMMA, {128, 256}, 0, {16, 256}, 4, 1, 85}, {TN__CL_BY_WGMMA, {128, 128}, 0, {16, 128}, 6, 1, 70},
+    {TN__CL_BY_WGMMA, {128, 64}, 0, {16, 64}, 3, 2, 50},   {TN__CL_BY_WGMMA, {64, 64}, 0, {16, 64}, 5, 2, 35},
+};
+
+enum {
+    LAUNCH_CYCLES = 8000,  /* a further kernel, mostly the host's time */
+    LOAD_CYCLES = 900,     /* from memory */
+    BYTES_PER_CYCLE = 12,  /* one compute unit's share of the bandwidth */
+    LONGEST_SUM = 1 << 16, /* terms that one register takes, if scratch memory allows; this bounds the error */
+    STRIP_BYTES = 128,     /* of the depth, in one step of the matrix units */
+    PIECE_BYTES = 16,      /* that they copy at once */
+    NVIDIA_LOCAL_BYTES = 48 * 1024
+};
+
+static int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
+    const tn__cl_tuning *tuning = &cl->tuning;
+    tiles[0] = (tn__cl_tile){.method = TN__CL_BY_TILES,
+                             .lines = {tuning->product_rows, tuning->product_columns},
+                             .depth = tuning->product_depth,
+                             .share = {tuning->product_item_rows, tuning->product_item_columns},
+                             .slices = 1,
+                             .resident = 2,
+                             .speed = 70};
+    memcpy(tiles + 1, fixed_tiles, sizeof fixed_tiles);
+    return 1 + TN__COUNT(fixed_tiles);
+}
+
+int tn__cl_tile_group(const tn__cl_tile *tile) {
+    int shares = tile->lines[0] / tile->share[0] * (tile->lines[1] / tile->share[1]);
+    if (tn__cl_uses_matrix_units(tile))
+        return 32 * shares + (tile->method == TN__CL_BY_WGMMA ? 128 : 0);
+    return shares * tile->slices;
+}
+
+size_t tn__cl_sum_bytes(tn_dtype type) { return tn__types[type].size == 8 ? 8 : 4; }
+
+int64_t tn__cl_packed_bytes(const tn__cl_product *product, const tn__cl_schedule *schedule, int side) {
+    int64_t batches = product->factors[side].shared ? 1 : product->batches;
+    if (!schedule->packed[side])
+        return 0;
+    return batches * product->lines[side] * schedule->packed_depth * (int64_t)tn__types[product->type].size;
+}
+
+int64_t tn__cl_partial_bytes(const tn__cl_product *product, const tn__cl_schedule *schedule) {
+    if (schedule->parts == 1)
+        return 0;
+    int64_t sums = product->batches * product->lines[0] * divided_up(product->lines[1], 4) * 4;
+    return schedule->parts * sums * (int64_t)tn__cl_sum_bytes(product->type);
+}
+
+/* Each `fit` function adapts the schedule's tile to the product and the device, or returns false. */
+
+static bool fit_tiles(const tn__cl *cl, const tn__cl_product *product, tn__cl_tile *tile) {
+    int room = (int)(fmin((double)cl->base.info.local_bytes, INT32_MAX) / (double)tn__cl_sum_bytes(product->type));
+    int sums_bytes = tile->share[0] * tile->share[1] * (int)tn__cl_sum_bytes(product->type);
+    room -= cl->vendor == TN__CL_NVIDIA ? 4 : 0; /* its compiler adds a word */
+    while (tile->depth >= 2 * tile->slices && 2 * tile->depth * (tile->lines[0] + tile->lines[1] + 8) > room)
+        tile->depth /= 2;
+    return tile->depth >= 4 && tile->depth >= 2 * tile->slices && sums_bytes <= 512 &&
+           (tile->slices == 1 || tile->slices * tile->lines[0] * tile->lines[1] <= room);
+}
+
+static bool fit_vector(const tn__cl *cl, const tn__cl_product *product, tn__cl_tile *tile) {
+    int matrix = product->lines[0] == 1;
+    if (product->lines[1 - matrix] != 1 || product->factors[matrix].along_depth != (tile->method == TN__CL_BY_DOTS))
+        return false;
+    if (matrix == 0) {
+        tn__cl_tile given = *tile;
+        for (int side = 0; side < 2; side++) {
+            tile->lines[side] = given.lines[1 - side];
+            tile->share[side] = given.share[1 - side];
+        }
+    }
+    return (uint64_t)tn__cl_tile_group(tile) * 4 * tn__cl_sum_bytes(product->type) < cl->base.info.local_bytes;
+}
+
+static tn__cl_path path_of(const tn__cl_product *product, const tn__cl_tile *tile) {
+    if (tile->method == TN__CL_BY_WGMMA)
+        return product->type == TN_F32 ? TN__CL_WGMMA_TF32 : TN__CL_WGMMA;
+    return product->type == TN_F64 ? TN__CL_MMA_F64 : product->type == TN_F32 ? TN__CL_MMA_TF32 : TN__CL_MMA;
+}
+
+/* NVIDIA runs kernels with more local memory than it reports, so only a limit that options lowered counts here. */
+static bool fit_matrix_units(const tn__cl *cl, const tn__cl_product *product, tn__cl_schedule *schedule) {
+    tn__cl_tile *tile = &schedule->tile;
+    int size = (int)tn__types[product->type].size;
+    bool is_f32 = product->type == TN_F32, is_split = is_f32 && product->precision == TN_PRECISION_SPLIT;
+    if (!tn__is_float(product->type) || (is_f32 && product->precision == TN_PRECISION_F32) || product->depth == 0 ||
+        cl->base.info.local_bytes < NVIDIA_LOCAL_BYTES)
+        return false;
+    if (tile->method == TN__CL_BY_WGMMA && (product->type == TN_F64 || (is_split && tile->lines[1] > 128)))
+        return false; /* it has no f64, and the second set of sums would not fit in registers */
+
+    tile->depth = STRIP_BYTES / size;
+    schedule->precision = is_f32 ? product->precision : TN_PRECISION_F32;
+    schedule->packed_depth = divided_up(product->depth * (is_split ? 2 : 1), tile->depth) * tile->depth;
+    schedule->depth = is_split ? schedule->packed_depth : product->depth;
+    for (int side = 0; side < 2; side++) {
+        schedule->packed[side] = is_f32 || product->factors[side].run * size < PIECE_BYTES;
+        if (schedule->packed[side] && !product->factors[side].copyable)
+            return false;
+    }
+    return true;
+}
+
+static bool fit(const tn__cl *cl, const tn__cl_product *product, tn__cl_allowance allowance,
+                tn__cl_schedule *schedule) {
+    tn__cl_tile *tile = &schedule->tile;
+    if ((size_t)tn__cl_tile_group(tile) > allowance.group)
+        return false;
+    if (tn__cl_uses_matrix_units(tile))
+        return allowance.matrix_units && allowance.group >= TN__CL_PACK_GROUP &&
+               fit_matrix_units(cl, product, schedule);
+    return tile->method == TN__CL_BY_TILES ? fit_tiles(cl, product, tile) : fit_vector(cl, product, tile);
+}
+
+static void cut(const tn__cl_product *product, int64_t parts, tn__cl_schedule *schedule) {
+    int64_t steps = schedule->depth > 0 ? divided_up(schedule->depth, schedule->tile.depth) : 1;
+    int64_t part_steps = divided_up(steps, parts);
+    schedule->parts = divided_up(steps, part_steps);
+    schedule->part_depth = part_steps * schedule->tile.depth;
+    for (int side = 0; side < 2; side++)
+        schedule->tiles[side] = divided_up(product->lines[side], schedule->tile.lines[side]);
+}
+
+/* Multiply-adds that a compute unit does in a cycle at its peak. Split precision has three for each two it loads. */
+static double peak_of(const tn__cl_product *product, const tn__cl_schedule *schedule) {
+    if (!tn__cl_uses_matrix_units(&schedule->tile))
+        return tn__types[product->type].size == 8 ? 64 : 128;
+    if (product->type == TN_F32)
+        return schedule->precision == TN_PRECISION_SPLIT ? 1024 / 1.5 : 1024;
+    return product->type == TN_F64 ? 200 : 2048;
+}
+
+/* A unit is held up either by its arithmetic, or by waiting for memory when too few groups take turns on it. */
+static double cycles_of(const tn__cl *cl, const tn__cl_product *product, const tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    double units = cl->base.info.compute_units, area = tile->lines[0] * tile->lines[1];
+    double jobs =
+        ceil((double)(product->batches * schedule->tiles[0] * schedule->tiles[1]) * (double)schedule->parts / units);
+    double steps = (double)schedule->part_depth / tile->depth;
+    double step = area * tile->depth / (peak_of(product, schedule) * tile->speed / 100);
+    double wait = tn__cl_uses_matrix_units(tile) ? (double)LOAD_CYCLES / (tile->slices - 1) : LOAD_CYCLES;
+    double leaving = area / 8;
+    double cycles = fmax(jobs * (steps * step + leaving), ceil(jobs / tile->resident) * (steps * wait + LOAD_CYCLES));
+
+    int64_t scratch[] = {tn__cl_packed_bytes(product, schedule, 0), tn__cl_packed_bytes(product, schedule, 1),
+                         tn__cl_partial_bytes(product, schedule)};
+    for (size_t i = 0; i < TN__COUNT(scratch); i++)
+        if (scratch[i])
+            cycles += LAUNCH_CYCLES + 2 * (double)scratch[i] / (units * BYTES_PER_CYCLE);
+    return cycles;
+}
+
+/* Broadcasting can make a copy far larger than its factor, so this is worked out where it cannot overflow. */
+static bool scratch_fits(const tn__cl *cl, const tn__cl_product *product, const tn__cl_schedule *schedule) {
+    const tn_device_info *info = &cl->base.info;
+    double batches = (double)product->batches, bytes = 0;
+    if (schedule->parts > 1)
+        bytes = (double)schedule->parts * batches * (double)product->lines[0] * (double)(product->lines[1] + 3);
+    bytes *= (double)tn__cl_sum_bytes(product->type);
+    for (int side = 0; side < 2; side++)
+        if (schedule->packed[side])
+            bytes += (product->factors[side].shared ? 1 : batches) * (double)product->lines[side] *
+                     (double)schedule->packed_depth * (double)tn__types[product->type].size;
+    return bytes <= fmin((double)info->max_buffer_bytes / 2, (double)info->memory_bytes / 16);
+}
+
+/* Prices the fewest parts that keep sums short, and then those that fill each compute unit once, twice and so on. */
+static bool split_best(const tn__cl *cl, const tn__cl_product *product, int64_t wished, tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    int64_t longest = (int64_t)LONGEST_SUM * (tn__cl_uses_matrix_units(tile) ? 1 : tile->slices);
+    int64_t fewest = tn__is_float(product->type) && schedule->depth > 0 ? divided_up(schedule->depth, longest) : 1;
+    cut(product, wished ? wished : fewest, schedule);
+    while (!scratch_fits(cl, product, schedule)) {
+        if (schedule->parts == 1)
+            return false;
+        cut(product, schedule->parts / 2, schedule);
+    }
+    schedule->cycles = cycles_of(cl, product, schedule);
+
+    int64_t tiles = product->batches * schedule->tiles[0] * schedule->tiles[1];
+    for (int fill = 1; !wished && fill <= 2 * tile->resident; fill++) {
+        tn__cl_schedule other = *schedule;
+        int64_t parts = fill * (int64_t)cl->base.info.compute_units / tiles;
+        if (parts <= schedule->parts)
+            continue;
+        cut(product, parts, &other);
+        if (!scratch_fits(cl, product, &other))
+            break;
+        other.cycles = cycles_of(cl, product, &other);
+        if (other.cycles < schedule->cycles)
+            *schedule = other;
+    }
+    return true;
+}
+
+tn_status tn__cl_schedule_product(tn__cl *cl, const tn__cl_product *product, tn__cl_wish wish,
+                                  tn__cl_allowance allowance, tn__cl_schedule *schedule) {
+    tn__cl_tile tiles[TN__CL_MAX_TILES];
+    tn__cl_schedule candidates[TN__CL_MAX_TILES];
+    size_t tile_count = wish.tile ? 1 : tn__cl_tiles(cl, tiles), count = 0;
+    for (size_t i = 0; i < tile_count; i++) {
+        candidates[count] = (tn__cl_schedule){.tile = wish.tile ? *wish.tile : tiles[i], .depth = product->depth};
+        count +=
+            fit(cl, product, allowance, &candidates[count]) && split_best(cl, product, wish.parts, &candidates[count]);
+    }
+
+    /* A self-check takes a compile, so only the path of a winner is asked for. */
+    while (count > 0) {
+        size_t best = 0;
+        for (size_t i = 1; i < count; i++)
+            if (candidates[i].cycles < candidates[best].cycles)
+                best = i;
+        *schedule = candidates[best];
+        if (!tn__cl_uses_matrix_units(&schedule->tile) || tn__cl_path_on(cl, path_of(product, &schedule->tile)))
+            return TN_OK;
+        candidates[best] = candidates[--count];
+    }
+    return tn__raise(TN_ERR_UNSUPPORTED, "no kernel for this product fits the device's limits");
+}
