@@ -1,0 +1,43 @@
+# The libraries under libtenon, as the list TENON_DEPENDENCIES. The installed package uses this file too, for programs
+# that link statically.
+
+# Makes the target tenon::NAME of a library and its header. It searches by file, since not every distribution ships
+# a .pc file or a working CMake package for these.
+function(tenon_find name)
+  cmake_parse_arguments(PARSE_ARGV 1 find "" "HEADER;PACKAGE" "LIBRARY;FOLDERS")
+  if(TARGET tenon::${name})
+    return()
+  endif()
+  find_path(TENON_${name}_INCLUDE ${find_HEADER} PATH_SUFFIXES ${find_FOLDERS})
+  if(find_LIBRARY)
+    find_library(TENON_${name}_LIBRARY NAMES ${find_LIBRARY} PATH_SUFFIXES ${find_FOLDERS})
+  endif()
+  if(NOT TENON_${name}_INCLUDE OR (find_LIBRARY AND NOT TENON_${name}_LIBRARY))
+    message(FATAL_ERROR "Tenon needs ${name} (${find_HEADER}). On Debian and Ubuntu it is in ${find_PACKAGE}.")
+  endif()
+  add_library(tenon::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(tenon::${name} INTERFACE ${TENON_${name}_INCLUDE})
+  target_link_libraries(tenon::${name} INTERFACE ${TENON_${name}_LIBRARY})
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+# OpenBLAS's OpenMP build comes first, because it shares its threads with Tenon's own loops.
+tenon_find(openblas HEADER openblas_config.h LIBRARY openblas PACKAGE libopenblas-openmp-dev
+           FOLDERS openblas-openmp openblas-pthread openblas-serial openblas)
+tenon_find(lapacke HEADER lapacke.h LIBRARY lapacke openblas PACKAGE liblapacke-dev FOLDERS openblas)
+tenon_find(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+tenon_find(libzip HEADER zip.h LIBRARY zip PACKAGE libzip-dev)
+tenon_find(jansson HEADER jansson.h LIBRARY jansson PACKAGE libjansson-dev)
+tenon_find(libcsv HEADER csv.h LIBRARY csv PACKAGE libcsv-dev)
+tenon_find(dlpack HEADER dlpack/dlpack.h PACKAGE libdlpack-dev)
+set(TENON_DEPENDENCIES tenon::openblas tenon::lapacke tenon::zlib tenon::libzip tenon::jansson tenon::libcsv
+                       tenon::dlpack OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+
+if(TENON_OPENCL)
+  tenon_find(opencl HEADER CL/cl.h LIBRARY OpenCL libOpenCL.so.1 PACKAGE
+             "ocl-icd-opencl-dev; or configure with -DTENON_OPENCL=OFF")
+  set_property(TARGET tenon::opencl PROPERTY INTERFACE_COMPILE_DEFINITIONS CL_TARGET_OPENCL_VERSION=120)
+  list(APPEND TENON_DEPENDENCIES tenon::opencl)
+endif()

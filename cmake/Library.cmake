@@ -1,0 +1,53 @@
+# libtenon.so and libtenon.a, from one set of objects.
+
+# Lists the files that match PATTERNS at any depth. A file or folder whose name starts with "opencl" needs OpenCL, one
+# called "no_opencl" stands in for those, and a folder "dist" belongs to tenon-mpi.
+function(tenon_glob variable)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})
+  list(FILTER files EXCLUDE REGEX "/dist/")
+  if(TENON_OPENCL)
+    list(FILTER files EXCLUDE REGEX "no_opencl")
+  else()
+    list(FILTER files EXCLUDE REGEX "(/|/test_)opencl")
+  endif()
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+tenon_glob(sources src/*.c)
+tenon_glob(kernels src/*.cl)
+foreach(kernel IN LISTS kernels)
+  get_filename_component(name ${kernel} NAME_WE)
+  set(embedded ${PROJECT_BINARY_DIR}/embedded/${name}.c)
+  add_custom_command(OUTPUT ${embedded} DEPENDS ${kernel} cmake/Embed.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/${kernel} -DOUTPUT=${embedded} -DSYMBOL=tn__source_${name}
+            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  list(APPEND sources ${embedded})
+endforeach()
+
+# What code needs that sees inside the library: the library itself, and its tests.
+add_library(tenon_internals INTERFACE)
+target_include_directories(tenon_internals INTERFACE include src)
+target_compile_definitions(tenon_internals INTERFACE TN__HAVE_OPENCL=$<BOOL:${TENON_OPENCL}>)
+target_link_libraries(tenon_internals INTERFACE ${TENON_DEPENDENCIES})
+
+add_library(tenon_objects OBJECT ${sources})
+target_link_libraries(tenon_objects PRIVATE tenon_internals)
+set_target_properties(tenon_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_compile_options(tenon_objects PRIVATE -fno-semantic-interposition)
+
+add_library(tenon_shared SHARED $<TARGET_OBJECTS:tenon_objects>)
+add_library(tenon_static STATIC $<TARGET_OBJECTS:tenon_objects>)
+foreach(library tenon_shared tenon_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE ${TENON_DEPENDENCIES})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME tenon)
+endforeach()
+set_target_properties(tenon_static PROPERTIES EXPORT_NAME static)
+set_target_properties(tenon_shared PROPERTIES EXPORT_NAME tenon VERSION ${PROJECT_VERSION}
+                                              SOVERSION ${PROJECT_VERSION_MAJOR})
+# Threads keep a destructor of the library's, so it must stay mapped after a dlclose.
+target_link_options(tenon_shared PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                                         LINKER:-z,nodelete)
+add_library(tenon::tenon ALIAS tenon_shared)
+add_library(tenon::static ALIAS tenon_static)

@@ -1,0 +1,87 @@
+# Every tests/**/test_NAME.{c,py,sh} is a test, run once on each back end as NAME.host and NAME.opencl. One under a
+# folder called "host" or "opencl" runs only there, and one under "package" runs once. Exit status 77 means skipped.
+
+set(default_device opencl)
+if(DEFINED ENV{TENON_TEST_DEVICE})
+  set(default_device $ENV{TENON_TEST_DEVICE})
+endif()
+set(TENON_TEST_DEVICE ${default_device} CACHE STRING "The OpenCL device of the tests, such as opencl or gpu")
+
+get_filename_component(default_data ${PROJECT_SOURCE_DIR}/../shared/data ABSOLUTE)
+if(DEFINED ENV{TENON_TEST_DATA})
+  set(default_data $ENV{TENON_TEST_DATA})
+endif()
+set(TENON_TEST_DATA ${default_data} CACHE PATH "The folder of public test data")
+
+find_program(TENON_PYTHON NAMES python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin DOC "A Python with NumPy and SciPy")
+tenon_find(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE "libcmocka-dev; or configure with -DBUILD_TESTING=OFF")
+
+set(test_environment
+    TENON_TEST_DATA=${TENON_TEST_DATA}
+    TENON_SOURCE=${PROJECT_SOURCE_DIR}
+    TENON_BUILD=${PROJECT_BINARY_DIR}
+    TENON_COMMAND=${PROJECT_BINARY_DIR}/tenon
+    TENON_LIBRARY=${PROJECT_BINARY_DIR}/libtenon.so
+    XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache
+    OMP_WAIT_POLICY=passive
+    PYTHONDONTWRITEBYTECODE=1)
+
+# Registers COMMAND as the tests of the file SOURCE.
+function(tenon_test source)
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "^test_" "" name ${name})
+  get_filename_component(language ${source} LAST_EXT)
+  string(SUBSTRING ${language} 1 -1 language)
+  if(NOT language STREQUAL "c")
+    set(name ${name}.${language})
+  endif()
+  set(device_of_host host)
+  set(device_of_opencl ${TENON_TEST_DEVICE})
+  set(back_ends host opencl)
+  if(source MATCHES "/(host|package)/" OR NOT TENON_OPENCL)
+    set(back_ends host)
+  elseif(source MATCHES "/opencl/")
+    set(back_ends opencl)
+  endif()
+  foreach(back_end IN LISTS back_ends)
+    add_test(NAME ${name}.${back_end} COMMAND ${ARGN})
+    set_tests_properties(${name}.${back_end} PROPERTIES LABELS "${back_end};${language}" SKIP_RETURN_CODE 77
+                         TIMEOUT 900 ENVIRONMENT "TENON_DEVICE=${device_of_${back_end}};${test_environment}")
+  endforeach()
+endfunction()
+
+tenon_glob(support_sources tests/support/*.c)
+add_library(tenon_test_support STATIC ${support_sources})
+target_include_directories(tenon_test_support PUBLIC tests)
+target_link_libraries(tenon_test_support PUBLIC tenon::static tenon_internals tenon::cmocka)
+# Tests are long and run once, so optimising them costs more than it saves.
+target_compile_options(tenon_test_support PUBLIC -O1)
+
+# A C file beside the tests of a folder that is no test itself is linked into each of them.
+tenon_glob(test_sources tests/*.c)
+list(FILTER test_sources EXCLUDE REGEX "^tests/(support|package|fuzz)/")
+foreach(source IN LISTS test_sources)
+  get_filename_component(name ${source} NAME_WE)
+  get_filename_component(folder ${source} DIRECTORY)
+  string(MAKE_C_IDENTIFIER ${folder} helpers)
+  if(NOT name MATCHES "^test_")
+    if(NOT TARGET ${helpers})
+      add_library(${helpers} STATIC)
+      target_link_libraries(${helpers} PUBLIC tenon_test_support)
+    endif()
+    target_sources(${helpers} PRIVATE ${source})
+  else()
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:${helpers}> tenon_test_support)
+    tenon_test(${source} ${name})
+  endif()
+endforeach()
+
+tenon_glob(scripts tests/test_*.py tests/test_*.sh)
+foreach(script IN LISTS scripts)
+  if(script MATCHES "\\.py$")
+    tenon_test(${script} ${TENON_PYTHON} ${PROJECT_SOURCE_DIR}/${script})
+  else()
+    tenon_test(${script} bash ${PROJECT_SOURCE_DIR}/${script})
+  endif()
+endforeach()
