@@ -18,8 +18,13 @@ static header header_of(const char *key, size_t key_bytes, const char *binary, s
     return (header){"tenon 1", key_bytes, binary_bytes, tn__hash(binary, binary_bytes, tn__hash(key, key_bytes, 0))};
 }
 
+bool tn__cl_cache_is_on(void) {
+    const char *setting = getenv("TENON_PROGRAM_CACHE");
+    return !setting || strcmp(setting, "0") != 0;
+}
+
 static bool path_of(const tn__text *key, tn__text *path) {
-    if (!tn__os_cache_folder(path))
+    if (!tn__cl_cache_is_on() || !tn__os_cache_folder(path))
         return false;
     tn__text_format(path, "/%016" PRIx64 SUFFIX, tn__hash(key->data, key->length, 0));
     return !path->failed;

@@ -73,9 +73,10 @@ tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *base, const t
         const tn__cl_launch_step *step = &routine->steps[s];
         if (tn__cl_step_is_empty(step))
             continue;
+        const size_t *local = step->local[0] ? step->local : NULL;
         cl_event event = NULL;
         tn_status status = tn__cl_check(clEnqueueNDRangeKernel(queue, step->kernel, step->rank, NULL, step->global,
-                                                               step->local, 0, NULL, launch->seconds ? &event : NULL),
+                                                               local, 0, NULL, launch->seconds ? &event : NULL),
                                         "clEnqueueNDRangeKernel");
         started |= status == TN_OK;
         if (status == TN_OK && launch->seconds)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define QUIET "-w" /* some drivers print their warnings */
+
 enum {
     MAX_PROGRAMS = 1024,
     STORES_PER_TRIM = 64 /* a trim looks at every file */
@@ -127,7 +129,7 @@ static void store(tn__cl *cl, const tn__text *key, const char *binary, size_t by
 
 static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *source, tn__cl_target target,
                                  cl_program *program) {
-    TN__TRY(tn__cl_build(cl, source, "-w", program)); /* some drivers print their warnings */
+    TN__TRY(tn__cl_build(cl, source, QUIET, program));
     char *binary = NULL;
     size_t bytes = 0;
     tn_status status = tn__cl_binary(*program, &binary, &bytes);
@@ -152,6 +154,8 @@ static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *so
 
 /* The key holds all that a binary depends on, because a stale one may load and then compute wrongly. */
 static tn_status load_or_build(tn__cl *cl, const char *source, tn__cl_target target, cl_program *program) {
+    if (target == TN__CL_PLAIN && !tn__cl_cache_is_on())
+        return tn__cl_build(cl, source, QUIET, program);
     const tn_device_info *info = &cl->base.info;
     tn__text key = {0};
     tn__text_format(&key, "%s\n%s\n%s\n%s\n%s\n%d\n%s", info->vendor, info->name, info->driver, info->opencl_version,

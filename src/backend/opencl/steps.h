@@ -27,8 +27,8 @@ typedef struct tn__cl_variable {
 typedef struct tn__cl_launch_step {
     cl_kernel kernel;
     cl_uint rank, argument_count;
-    size_t global[3], local[3];
-    size_t variables_end; /* its variables follow those of the step before */
+    size_t global[3], local[3]; /* a local size of 0 leaves it to the driver */
+    size_t variables_end;       /* its variables follow those of the step before */
 } tn__cl_launch_step;
 
 struct tn__cl_routine {
