@@ -32,13 +32,13 @@ INLINE int2 item_piece(int side, int i) {
 
 INLINE void place_lines(int side, const product_job *job,
                         factor_line *lines) {
-    UNROLL for (int i = 0; i < ITEM_PIECES(side); i++) lines[i] = line_of(side, job, item_piece(side, i).x);
+    FOR_EACH(i, ITEM_PIECES, side) lines[i] = line_of(side, job, item_piece(side, i).x);
 }
 
 /* Starts this item's copies into the stage at `address`. A copy of no bytes reads nothing, and writes zeros. */
 INLINE void copy_stage(int side, const product_job *job, const factor_line *lines, index_t k, uint address) {
     const uint first = address + stage_byte(side, item_piece(side, 0).x, item_piece(side, 0).y);
-    UNROLL for (int i = 0; i < ITEM_PIECES(side); i++) {
+    FOR_EACH(i, ITEM_PIECES, side) {
         index_t element;
         const bool found = find(side, job, lines[i], k + item_piece(side, i).y, &element);
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(first + i * COPIERS * 16),

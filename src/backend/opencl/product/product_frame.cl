@@ -9,6 +9,9 @@
 #define PACKED(side) ((side) ? B_PACKED : A_PACKED)
 #define SHARED(side) ((side) ? B_SHARED : A_SHARED)
 
+/* Counts to COUNT(side). A compiler may unroll before it inlines, so the loop's own bound must not depend on `side`. */
+#define FOR_EACH(i, COUNT, side) UNROLL for (int i = 0; i < GREATER(COUNT(0), COUNT(1)); i++) if (i < COUNT(side))
+
 /* The depth is cut into `parts` of `part_depth`. A packed factor is dense, with lines `packed_depth` long. */
 typedef struct {
     ulong batches, lines[2], depth, tiles[2], parts, part_depth, packed_depth;

@@ -32,23 +32,23 @@ INLINE bool item_loads(int side) { return RUNS(side) >= GROUP || get_local_id(0)
 
 INLINE void place_lines(int side, const product_job *job,
                         factor_line *lines) {
-    UNROLL for (int i = 0; i < ITEM_RUNS(side); i++) lines[i] = line_of(side, job, item_run(side, i).x);
+    FOR_EACH(i, ITEM_RUNS, side) lines[i] = line_of(side, job, item_run(side, i).x);
 }
 
 INLINE void fetch(int side, const product_job *job, const factor_line *lines, index_t k, stored4 *runs) {
-    UNROLL for (int i = 0; i < ITEM_RUNS(side); i++)
+    FOR_EACH(i, ITEM_RUNS, side)
         runs[i] = load_run(side, job, lines[i], k + item_run(side, i).y);
 }
 
 INLINE void stash(int side, const stored4 *runs, local wide4 *step) {
-    local WIDE *tile = (local WIDE *)(step + side * DEPTH * PITCH(0));
     const int pitch = 4 * PITCH(side);
+    local WIDE *mine = (local WIDE *)(step + side * DEPTH * PITCH(0)) + (item_run(side, 0).y * pitch + item_run(side, 0).x);
     if (!item_loads(side))
         return;
-    UNROLL for (int i = 0; i < ITEM_RUNS(side); i++) {
-        const int2 at = item_run(side, i);
+    FOR_EACH(i, ITEM_RUNS, side) {
+        const int2 at = run_position(side, i * GROUP);
         const wide4 run = widen4(runs[i]);
-        local WIDE *first = tile + at.y * pitch + at.x;
+        local WIDE *first = mine + (at.y * pitch + at.x);
         if (RUN(side) == 1) {
             *first = run.x;
         } else if (ALONG_DEPTH(side)) {
@@ -80,10 +80,10 @@ typedef struct {
 } item_factors;
 
 INLINE void read_factors(local const wide4 *step, item_seat seat, int turn, item_factors *f) {
-    const int k = turn * SLICES + seat.slice;
-    UNROLL for (int i = 0; i < ROW_FOURS; i++) f->a[i] = step[k * PITCH(0) + i * ROW_ITEMS + seat.row];
-    UNROLL for (int j = 0; j < COLUMN_FOURS; j++)
-        f->b[j] = step[DEPTH * PITCH(0) + k * PITCH(1) + j * COLUMN_ITEMS + seat.column];
+    local const wide4 *a = step + (seat.slice * PITCH(0) + seat.row);
+    local const wide4 *b = step + ((DEPTH * PITCH(0) + seat.slice * PITCH(1)) + seat.column);
+    UNROLL for (int i = 0; i < ROW_FOURS; i++) f->a[i] = a[turn * SLICES * PITCH(0) + i * ROW_ITEMS];
+    UNROLL for (int j = 0; j < COLUMN_FOURS; j++) f->b[j] = b[turn * SLICES * PITCH(1) + j * COLUMN_ITEMS];
 }
 
 INLINE void multiply(const item_factors *f, wide4 sums[ITEM_ROWS][COLUMN_FOURS]) {
