@@ -81,7 +81,7 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
     const index_t end = columns / COLUMNS_EACH * COLUMNS_EACH;
     sweep(PROGRAM, shared, seat.row, worker * COLUMNS_EACH, workers * COLUMNS_EACH, seat.active ? end : 0, totals, 0);
 #if COLUMNS_EACH > 1
-    _Pragma("unroll 1") for (index_t odd = end + worker; seat.active && odd < columns; odd += workers) {
+    ROLLED for (index_t odd = end + worker; seat.active && odd < columns; odd += workers) {
         Point point;
         load1(PROGRAM, 0, seat.row, odd, &point);
         compute(PROGRAM, shared, 0, seat.row, odd, &point, 0);

@@ -57,19 +57,21 @@ INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int 
     totals[0] = warp_total(exchange[(id - seat.member) / 32 + (id & (warps - 1))], warps, pass);
 }
 #else
+/* A tree of two levels: the first members each take a share of the others, and then everybody takes theirs. */
 INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int pass) {
-    const uint id = get_local_id(0);
+    const uint id = get_local_id(0), takers = min(seat.team, 16U);
+    local const Partial *team = exchange + id - seat.member * seat.spacing;
     EACH_ROW(r) exchange[r * GROUP + id] = totals[r];
-    for (uint reach = seat.team / 2; reach > 0; reach /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (seat.member < reach)
-            EACH_ROW(r) {
-                local Partial *own = exchange + r * GROUP + id;
-                *own = combined(*own, own[reach * seat.spacing], pass);
-            }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (seat.member < takers) {
+        ROLLED for (uint other = seat.member + takers; other < seat.team; other += takers)
+            EACH_ROW(r) totals[r] = combined(totals[r], team[r * GROUP + other * seat.spacing], pass);
+        EACH_ROW(r) exchange[r * GROUP + id] = totals[r];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_ROW(r) totals[r] = exchange[r * GROUP + id - seat.member * seat.spacing];
+    EACH_ROW(r) totals[r] = team[r * GROUP];
+    ROLLED for (uint other = 1; other < takers; other++)
+        EACH_ROW(r) totals[r] = combined(totals[r], team[r * GROUP + other * seat.spacing], pass);
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 #endif
@@ -100,7 +102,7 @@ INLINE void sweep(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t co
     while (column < end) {
         Partial block[ROWS_EACH];
         EACH_ROW(r) block[r] = no_partial();
-        _Pragma("unroll 1") for (int steps = 0; steps < 64 && column < end; steps++, column += DEPTH * stride) {
+        ROLLED for (int steps = 0; steps < 64 && column < end; steps++, column += DEPTH * stride) {
             /* A vector past the end stands in for the first, which spares the loads a branch. */
             index_t at[DEPTH];
             Point points[DEPTH][WIDTH];

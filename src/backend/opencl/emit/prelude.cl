@@ -3,6 +3,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define JOINED(a, b) a##b
 #define JOIN(a, b) JOINED(a, b)
 
