@@ -11,7 +11,7 @@ extern "C" {
 TN_API tn_tensor tn_zeros(tn_device *dev, tn_dtype type, tn_shape shape);
 TN_API tn_tensor tn_ones(tn_device *dev, tn_dtype type, tn_shape shape);
 
-/* For an integer type, `value` must be a whole number that fits, and at most 2^53 in magnitude. */
+/* For an integer type, `value` must be a whole number that fits, and below 2^53 in magnitude. */
 TN_API tn_tensor tn_full(tn_device *dev, tn_dtype type, tn_shape shape, double value);
 
 /* The same on the device, and with the type and shape, of `t`. */

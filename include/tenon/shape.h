@@ -11,7 +11,7 @@ extern "C" {
 /* The two arguments `n, tensors` from a list: tn_concat(TN_TENSORS(a, b), 0). */
 #define TN_TENSORS(...) TN_LIST_(tn_tensor, __VA_ARGS__)
 
-/* Views, which copy nothing. */
+/* Views. They copy nothing, unless they merge axes whose elements are not evenly spaced in memory. */
 TN_API tn_tensor tn_reshape(tn_tensor t, tn_shape shape); /* one size may be -1, for whatever is left */
 TN_API tn_tensor tn_ravel(tn_tensor t);                   /* all elements on one axis */
 TN_API tn_tensor tn_permute(tn_tensor t, tn_axes order);  /* axis d of the result is t's axis order[d] */

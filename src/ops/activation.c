@@ -1,0 +1,87 @@
+/* Activations. Each formula sees f32 or f64, and its result is rounded once. */
+#include "ops/composite.h"
+#include <tenon/activation.h>
+
+typedef tn_tensor (*formula)(tn_tensor x, double parameter);
+
+static tn_tensor activate(const char *operation, formula function, tn_tensor t, double parameter) {
+    tn__enter(operation);
+    tn__facts facts;
+    if (!tn__inspect(t, &facts))
+        return tn__leave(TN_NONE);
+    if (!facts.device)
+        return tn__leave(function(tn_mul(t, tn_num(1)), parameter));
+    tn_dtype type = tn__real_type(facts.type), wide = tn__widened(type);
+    return tn__leave(tn__converted(function(tn__converted(t, facts.type, wide), parameter), wide, type));
+}
+
+static tn_tensor leaky_relu(tn_tensor x, double slope) {
+    return tn_where(tn_greater(x, tn_num(0)), x, tn_mul(x, tn_num(slope)));
+}
+
+static tn_tensor elu(tn_tensor x, double alpha) {
+    tn_tensor zero = tn_num(0), positive = tn_greater(x, zero);
+    /* A large x must not reach the exponential: its infinite slope would turn a zero gradient into NaN. */
+    return tn_where(positive, x, tn_mul(tn_expm1(tn_where(positive, zero, x)), tn_num(alpha)));
+}
+
+static tn_tensor selu(tn_tensor x, double alpha) { return tn_mul(elu(x, alpha), tn_num(1.0507009873554805)); }
+
+/* With erfc rather than 1 + erf, which cancels in the negative tail. */
+static tn_tensor gelu(tn_tensor x, double factor) {
+    return tn_mul(tn_mul(x, tn_num(0.5)), tn_erfc(tn_mul(x, tn_num(-factor))));
+}
+
+/* (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel. */
+static tn_tensor gelu_tanh(tn_tensor x, double factor) {
+    tn_tensor slope = tn_add(tn_mul(tn_square(x), tn_num(2 * factor * 0.044715)), tn_num(2 * factor));
+    return tn_mul(x, tn_sigmoid(tn_mul(x, slope)));
+}
+
+static tn_tensor silu(tn_tensor x, double unused) {
+    (void)unused;
+    return tn_mul(x, tn_sigmoid(x));
+}
+
+static tn_tensor softplus(tn_tensor x, double floor) { return tn_logaddexp(x, tn_num(floor)); }
+static tn_tensor softsign(tn_tensor x, double knee) { return tn_div(x, tn_add(tn_abs(x), tn_num(knee))); }
+
+static tn_tensor gaussian(tn_tensor x, double unused) {
+    (void)unused;
+    return tn_exp(tn_negative(tn_square(x)));
+}
+
+tn_tensor tn_leaky_relu(tn_tensor t, double slope) { return activate(__func__, leaky_relu, t, slope); }
+tn_tensor tn_elu(tn_tensor t, double alpha) { return activate(__func__, elu, t, alpha); }
+tn_tensor tn_selu(tn_tensor t) { return activate(__func__, selu, t, 1.6732632423543772); }
+tn_tensor tn_gelu(tn_tensor t) { return activate(__func__, gelu, t, 0.7071067811865476); /* sqrt(1/2) */ }
+tn_tensor tn_gelu_tanh(tn_tensor t) { return activate(__func__, gelu_tanh, t, 0.7978845608028654); /* sqrt(2/pi) */ }
+tn_tensor tn_silu(tn_tensor t) { return activate(__func__, silu, t, 0); }
+tn_tensor tn_softplus(tn_tensor t) { return activate(__func__, softplus, t, 0); }
+tn_tensor tn_softsign(tn_tensor t) { return activate(__func__, softsign, t, 1); }
+tn_tensor tn_gaussian(tn_tensor t) { return activate(__func__, gaussian, t, 0); }
+
+static tn_tensor softmax(tn_tensor t, int axis, bool logarithm) {
+    tn__facts facts;
+    if (!tn__inspect_axis(t, &facts, &axis))
+        return TN_NONE;
+    tn_dtype type = tn__real_type(facts.type), wide = tn__widened(type);
+    if (facts.count == 0)
+        return tn_cast(t, type);
+    unsigned mask = 1U << axis;
+    tn_tensor x = tn__converted(t, facts.type, wide);
+    /* The result does not depend on the shift, so no gradient need flow through it. */
+    tn_tensor shifted = tn_sub(x, tn_detach(tn__reduce(x, TN__MAX, mask)));
+    tn_tensor weights = tn_exp(shifted), total = tn__reduce(weights, TN__SUM, mask);
+    return tn__converted(logarithm ? tn_sub(shifted, tn_log(total)) : tn_div(weights, total), wide, type);
+}
+
+tn_tensor tn_softmax(tn_tensor t, int axis) {
+    tn__enter(__func__);
+    return tn__leave(softmax(t, axis, false));
+}
+
+tn_tensor tn_log_softmax(tn_tensor t, int axis) {
+    tn__enter(__func__);
+    return tn__leave(softmax(t, axis, true));
+}

@@ -1,0 +1,73 @@
+/* What the operations that are composed of primitives share. Call these inside a frame: those that return false have
+ * recorded the failure in it, so their caller may leave with TN_NONE. */
+#ifndef TN_OPS_COMPOSITE_H
+#define TN_OPS_COMPOSITE_H
+
+#include "ops/primitive.h"
+#include <tenon/elementwise.h>
+
+/* Records a status whose message has just been raised, and tells whether it is TN_OK. */
+static inline bool tn__passes(tn_status status) {
+    if (status != TN_OK)
+        tn__failed(status);
+    return status == TN_OK;
+}
+
+/* Records a failure, and yields false. */
+#define tn__refuse(status, ...) (tn__fail(status, __VA_ARGS__), false)
+
+/* Describes a tensor, and turns `*axis` into one of its axes, counted from the start. */
+bool tn__inspect_axis(tn_tensor t, tn__facts *facts, int *axis);
+
+/* Checks a type and a shape that the user asks for. */
+bool tn__check_new(tn_dtype type, const tn_shape *shape);
+
+/* Whether an integer or boolean type holds `value`. */
+bool tn__holds(tn_dtype type, int64_t value);
+
+/* Whether `value` is a whole number small enough that no other integer rounds to it. */
+bool tn__is_whole(double value);
+
+/* The type of a function of real numbers: f32 for integers and booleans. */
+static inline tn_dtype tn__real_type(tn_dtype type) { return tn__is_float(type) ? type : TN_F32; }
+
+/* A cast that costs nothing if the types agree. */
+static inline tn_tensor tn__converted(tn_tensor t, tn_dtype from, tn_dtype to) {
+    return from == to ? t : tn_cast(t, to);
+}
+
+/* A constant of `value`, converted to `type`. */
+tn_tensor tn__filled(tn_device *device, tn_dtype type, tn_shape shape, double value);
+
+/* A shape of `rank` axes, all of size 1 but `axis`. */
+tn_shape tn__shape_along(int rank, int axis, int64_t size);
+
+/* The product of the sizes of the axes `first` to `end` - 1. */
+int64_t tn__shape_span(const tn_shape *shape, int first, int end);
+
+/* Adds an axis at the end, unless there is no room for it. */
+bool tn__append_axis(tn_shape *shape, int64_t size);
+bool tn__append_strided_axis(tn__layout *layout, int64_t size, int64_t stride);
+
+/* Whether `from` broadcasts to exactly `to`. */
+bool tn__broadcasts_to(const tn_shape *from, const tn_shape *to);
+
+/* The i64 coordinates along one axis of `shape`, ready to broadcast against it. */
+tn_tensor tn__coordinates(tn_device *device, const tn_shape *shape, int axis);
+
+/* The `length` elements from `start` along one axis of a dense tensor. */
+tn__layout tn__layout_part(const tn_shape *shape, int axis, int64_t start, int64_t length);
+
+/* The i64 row-major positions of the nonzero elements of `t`, which is evaluated to learn how many there are. */
+tn_tensor tn__nonzero_positions(tn_tensor t, int64_t *count);
+
+/* `value` in the type of `target` and broadcast to `shape`, to be written into it. */
+tn_tensor tn__fitted(tn_tensor value, const tn__facts *target, const tn_shape *shape);
+
+/* Checks that `indices` holds integers. */
+bool tn__inspect_indices(tn_tensor indices, tn__facts *facts);
+
+/* tn_matmul, whose result is left in f32 if it would be f16 or bf16, for a caller that rounds later. */
+tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b);
+
+#endif

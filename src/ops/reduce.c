@@ -1,0 +1,198 @@
+/* Reductions and running totals. */
+#include "ops/composite.h"
+#include <math.h>
+#include <tenon/grad.h>
+#include <tenon/reduce.h>
+
+/* A tensor and the axes to reduce. */
+typedef struct rows {
+    tn_tensor t;
+    tn__facts facts;
+    unsigned mask;
+    int64_t length;   /* elements that go into each result */
+    tn_shape kept;    /* the result's shape, with the reduced axes at size 1 */
+    double parameter; /* of the few reductions that take one */
+} rows;
+
+/* Gives a result in the shape `kept`. */
+typedef tn_tensor (*reducer)(const rows *r);
+
+static tn_tensor reduce(const char *operation, reducer function, tn_tensor t, tn_axes axes, double parameter) {
+    tn__enter(operation);
+    rows r = {.t = t, .length = 1, .parameter = parameter};
+    if (!tn__inspect_tensor(t, &r.facts) || !tn__passes(tn__axes_mask(&axes, r.facts.shape.rank, &r.mask)))
+        return tn__leave(TN_NONE);
+    r.kept = r.facts.shape;
+    tn_shape dropped = {0};
+    for (int d = 0; d < r.kept.rank; d++) {
+        if (r.mask >> d & 1) {
+            r.length *= r.kept.size[d];
+            r.kept.size[d] = 1;
+        } else {
+            dropped.size[dropped.rank++] = r.kept.size[d];
+        }
+    }
+    tn_tensor result = function(&r);
+    return tn__leave(axes.keep ? result : tn__reshaped(result, dropped));
+}
+
+static tn_dtype accumulator_type(tn_dtype type) {
+    if (tn__is_float(type))
+        return tn__widened(type);
+    return tn__types[type].kind == TN__UNSIGNED ? TN_U64 : TN_I64;
+}
+
+/* A sum or product of `type`, rounded back if that is f16 or bf16. */
+static tn_tensor round_total(tn_tensor total, tn_dtype type) {
+    return tn__is_half(type) ? tn_cast(total, type) : total;
+}
+
+static tn_tensor accumulate(const rows *r, tn__reduction reduction) {
+    return tn__reduce(tn__converted(r->t, r->facts.type, accumulator_type(r->facts.type)), reduction, r->mask);
+}
+
+/* The elements as f32 or f64, and a result of those in its final type. */
+static tn_dtype working_type(const rows *r) { return tn__widened(tn__real_type(r->facts.type)); }
+static tn_tensor reals(const rows *r) { return tn__converted(r->t, r->facts.type, working_type(r)); }
+static tn_tensor rounded(const rows *r, tn_tensor result) { return round_total(result, r->facts.type); }
+
+static tn_tensor add_up(const rows *r, tn_tensor x) { return tn__reduce(x, TN__SUM, r->mask); }
+static tn_tensor everywhere(const rows *r, tn_dtype type, double value) {
+    return tn__filled(r->facts.device, type, r->kept, value);
+}
+
+static tn_tensor sum(const rows *r) { return rounded(r, accumulate(r, TN__SUM)); }
+static tn_tensor prod(const rows *r) { return rounded(r, accumulate(r, TN__PRODUCT)); }
+
+static tn_tensor mean(const rows *r) {
+    /* Narrow integers add up exactly in 64 bits, where wide ones could wrap around. */
+    bool exact = !tn__is_float(r->facts.type) && tn_dtype_size(r->facts.type) < 8;
+    return rounded(r, tn_div(exact ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
+}
+
+static tn_tensor wide_variance(const rows *r) {
+    if (!isfinite(r->parameter))
+        return tn__fail(TN_ERR_ARGUMENT, "the correction must be finite, not %g", r->parameter);
+    tn_tensor x;
+    if (tn__is_integer(r->facts.type) && tn_dtype_size(r->facts.type) >= 4 && r->length) {
+        /* f32 cannot tell large integers that are close apart, so take their exact distances from the least. */
+        tn_tensor least = tn__reduce(r->t, TN__MIN, r->mask);
+        x = tn_cast(tn_sub(tn_cast(r->t, TN_U64), tn_cast(least, TN_U64)), TN_F32);
+    } else {
+        x = reals(r);
+    }
+    double length = (double)r->length;
+    tn_tensor deviations = tn_sub(x, tn_div(add_up(r, x), tn_num(length)));
+    return tn_div(add_up(r, tn_square(deviations)), tn_num(fmax(length - r->parameter, 0)));
+}
+
+static tn_tensor variance(const rows *r) { return rounded(r, wide_variance(r)); }
+
+static tn_tensor deviation(const rows *r) {
+    /* The root's slope at 0 is infinite. Going around it gives equal elements the gradient 0 rather than NaN. */
+    tn_tensor squared = wide_variance(r), zero = tn_num(0), flat = tn_equal(squared, zero);
+    return rounded(r, tn_where(flat, zero, tn_sqrt(tn_where(flat, tn_num(1), squared))));
+}
+
+static tn_tensor logsumexp(const rows *r) {
+    tn_tensor x = reals(r), shift = tn_num(0);
+    if (r->length) {
+        tn_tensor largest = tn_detach(tn__reduce(x, TN__MAX, r->mask));
+        shift = tn_where(tn_isfinite(largest), largest, shift);
+    }
+    return rounded(r, tn_add(tn_log(add_up(r, tn_exp(tn_sub(x, shift)))), shift));
+}
+
+/* x / |x|, and 0 at the origin. */
+static tn_tensor length_gradient(size_t which, tn_tensor cotangent, tn_tensor length, size_t n, const tn_tensor *inputs,
+                                 void *user) {
+    (void)n, (void)user;
+    return tn_mul(tn_div(inputs[which], tn_where(tn_equal(length, tn_num(0)), tn_num(1), length)), cotangent);
+}
+
+/* The length of the elements of `x` where `chosen`, which are scaled by a power of two before they are squared. */
+static tn_tensor scaled_length(const rows *r, tn_tensor x, tn_tensor chosen, double scale) {
+    tn_tensor scaled = tn_mul(tn_where(chosen, x, tn_num(0)), tn_num(scale));
+    return tn_mul(tn_sqrt(add_up(r, tn_square(scaled))), tn_num(1 / scale));
+}
+
+/* Blue's method (1978) reads the elements once, where scaling by the largest would read them twice: huge, tiny and
+ * ordinary elements have a sum each. The limits leave room for 2^59 squares in any of them. */
+static tn_tensor euclidean_length(const rows *r) {
+    static const struct limits {
+        double huge, tiny, scale;
+    } f32 = {0x1p34, 0x1p-60, 0x1p94}, f64 = {0x1p480, 0x1p-500, 0x1p600};
+    const struct limits *limits = working_type(r) == TN_F64 ? &f64 : &f32;
+    tn_tensor x = reals(r), size = tn_abs(x);
+    tn_tensor huge = tn_greater(size, tn_num(limits->huge)), tiny = tn_less(size, tn_num(limits->tiny));
+    tn_tensor ordinary = tn_sqrt(add_up(r, tn_square(tn_where(tn_logical_or(huge, tiny), tn_num(0), x))));
+    tn_tensor rest = tn_hypot(scaled_length(r, x, huge, 1 / limits->scale), scaled_length(r, x, tiny, limits->scale));
+    tn_tensor length = tn_where(tn_isnan(ordinary), ordinary, tn_hypot(ordinary, rest));
+    return tn_custom_gradient(length, 1, &x, length_gradient, NULL, NULL);
+}
+
+static tn_tensor norm(const rows *r) {
+    double order = r->parameter;
+    if (order != 1 && order != 2 && order != (double)INFINITY)
+        return tn__fail(TN_ERR_ARGUMENT, "the order must be 1, 2 or infinity, not %g", order);
+    if (order == 2)
+        return rounded(r, euclidean_length(r));
+    return rounded(r, tn__reduce(tn_abs(reals(r)), order == 1 || r->length == 0 ? TN__SUM : TN__MAX, r->mask));
+}
+
+static tn_tensor extreme(const rows *r, tn_tensor x, tn__reduction reduction) {
+    if (r->length == 0)
+        return tn__fail(TN_ERR_SHAPE, "an empty axis of %s has no largest or smallest element",
+                        tn__facts_label(&r->facts).text);
+    return tn__reduce(x, reduction, r->mask);
+}
+
+static tn_tensor min(const rows *r) { return extreme(r, r->t, TN__MIN); }
+static tn_tensor max(const rows *r) { return extreme(r, r->t, TN__MAX); }
+static tn_tensor argmin(const rows *r) { return extreme(r, r->t, TN__ARGMIN); }
+static tn_tensor argmax(const rows *r) { return extreme(r, r->t, TN__ARGMAX); }
+
+static tn_tensor argmax_abs(const rows *r) {
+    /* The magnitude of the least signed integer fits only an unsigned type. */
+    tn_tensor size = tn__is_signed(r->facts.type) ? tn_cast(tn_abs(tn_cast(r->t, TN_I64)), TN_U64) : tn_abs(r->t);
+    return extreme(r, size, TN__ARGMAX);
+}
+
+static tn_tensor truth(const rows *r) { return tn__converted(r->t, r->facts.type, TN_BOOL); }
+static tn_tensor any(const rows *r) { return r->length ? extreme(r, truth(r), TN__MAX) : everywhere(r, TN_BOOL, 0); }
+static tn_tensor all(const rows *r) { return r->length ? extreme(r, truth(r), TN__MIN) : everywhere(r, TN_BOOL, 1); }
+static tn_tensor count_nonzero(const rows *r) { return add_up(r, tn_cast(truth(r), TN_I64)); }
+
+tn_tensor tn_sum(tn_tensor t, tn_axes axes) { return reduce(__func__, sum, t, axes, 0); }
+tn_tensor tn_prod(tn_tensor t, tn_axes axes) { return reduce(__func__, prod, t, axes, 0); }
+tn_tensor tn_mean(tn_tensor t, tn_axes axes) { return reduce(__func__, mean, t, axes, 0); }
+tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes) { return reduce(__func__, logsumexp, t, axes, 0); }
+tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order) { return reduce(__func__, norm, t, axes, order); }
+tn_tensor tn_min(tn_tensor t, tn_axes axes) { return reduce(__func__, min, t, axes, 0); }
+tn_tensor tn_max(tn_tensor t, tn_axes axes) { return reduce(__func__, max, t, axes, 0); }
+tn_tensor tn_argmin(tn_tensor t, tn_axes axes) { return reduce(__func__, argmin, t, axes, 0); }
+tn_tensor tn_argmax(tn_tensor t, tn_axes axes) { return reduce(__func__, argmax, t, axes, 0); }
+tn_tensor tn_argmax_abs(tn_tensor t, tn_axes axes) { return reduce(__func__, argmax_abs, t, axes, 0); }
+tn_tensor tn_any(tn_tensor t, tn_axes axes) { return reduce(__func__, any, t, axes, 0); }
+tn_tensor tn_all(tn_tensor t, tn_axes axes) { return reduce(__func__, all, t, axes, 0); }
+tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes) { return reduce(__func__, count_nonzero, t, axes, 0); }
+
+tn_tensor tn_var(tn_tensor t, tn_axes axes, double correction) {
+    return reduce(__func__, variance, t, axes, correction);
+}
+
+tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction) {
+    return reduce(__func__, deviation, t, axes, correction);
+}
+
+static tn_tensor running(const char *operation, tn__reduction reduction, tn_tensor t, int axis) {
+    tn__enter(operation);
+    tn__facts facts;
+    if (!tn__inspect_axis(t, &facts, &axis))
+        return tn__leave(TN_NONE);
+    tn_tensor totals = tn__scan(tn__converted(t, facts.type, accumulator_type(facts.type)), reduction, axis);
+    return tn__leave(round_total(totals, facts.type));
+}
+
+tn_tensor tn_cumsum(tn_tensor t, int axis) { return running(__func__, TN__SUM, t, axis); }
+tn_tensor tn_cumprod(tn_tensor t, int axis) { return running(__func__, TN__PRODUCT, t, axis); }

@@ -1,0 +1,50 @@
+/* Sorting. Values are gathered by their sorted positions, which gives them a gradient. */
+#include "ops/composite.h"
+#include <inttypes.h>
+#include <tenon/reduce.h>
+
+static bool inspect_sort(tn_tensor t, tn__facts *facts, int *axis, tn_order order) {
+    if (!tn__inspect_axis(t, facts, axis))
+        return false;
+    return order == TN_ASCENDING || order == TN_DESCENDING ||
+           tn__refuse(TN_ERR_ARGUMENT, "%d is neither TN_ASCENDING nor TN_DESCENDING", (int)order);
+}
+
+tn_tensor tn_argsort(tn_tensor t, int axis, tn_order order) {
+    tn__enter(__func__);
+    tn__facts facts;
+    return tn__leave(inspect_sort(t, &facts, &axis, order) ? tn__argsort(t, axis, order == TN_DESCENDING) : TN_NONE);
+}
+
+tn_tensor tn_sort(tn_tensor t, int axis, tn_order order) {
+    tn__enter(__func__);
+    tn__facts facts;
+    if (!inspect_sort(t, &facts, &axis, order))
+        return tn__leave(TN_NONE);
+    return tn__leave(tn__gather(t, tn__argsort(t, axis, order == TN_DESCENDING), axis));
+}
+
+static tn_tensor top_positions(tn_tensor t, int64_t k, int *axis, tn_order order) {
+    tn__facts facts;
+    if (!inspect_sort(t, &facts, axis, order))
+        return TN_NONE;
+    if (k < 0 || k > facts.shape.size[*axis])
+        return tn__fail(TN_ERR_ARGUMENT, "cannot take %" PRId64 " elements along axis %d of %s", k, *axis,
+                        tn__facts_label(&facts).text);
+    if (k == 1 && order == TN_DESCENDING)
+        return tn__reduce(t, TN__ARGMAX, 1U << *axis);
+    tn__layout first = tn__layout_part(&facts.shape, *axis, 0, k);
+    return tn__view(tn__argsort(t, *axis, order == TN_DESCENDING), &first);
+}
+
+tn_status tn_top_k(tn_tensor t, int64_t k, int axis, tn_order order, tn_tensor *values, tn_tensor *positions) {
+    tn__enter(__func__);
+    tn_tensor top = top_positions(t, k, &axis, order);
+    tn_tensor results[] = {values && !tn__is_none(top) ? tn__gather(t, top, axis) : TN_NONE, positions ? top : TN_NONE};
+    tn_status status = tn__leave_many(TN_OK, 2, results);
+    if (values)
+        *values = results[0];
+    if (positions)
+        *positions = results[1];
+    return status;
+}
