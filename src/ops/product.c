@@ -152,15 +152,15 @@ tn_tensor tn_outer(tn_tensor a, tn_tensor b) {
     return tn__leave(tn_mul(column, tn_ravel(b)));
 }
 
-/* factor * t in the type that `type` computes in. */
-static tn_tensor scaled(tn_tensor t, double factor, tn_dtype type) {
+/* scale * t in the type that `type` computes in. */
+static tn_tensor scaled(tn_tensor t, double scale, tn_dtype type) {
     t = tn_cast(t, tn__widened(type));
-    if (factor == 1)
+    if (scale == 1)
         return t;
     if (tn__is_float(type))
-        return tn_mul(t, tn_num(factor));
+        return tn_mul(t, tn_num(scale));
     /* Cast rather than weak, so that a negative factor wraps around for unsigned types. */
-    tn__scalar whole = tn__scalar_cast((tn__scalar){.i64 = (int64_t)factor}, TN_I64, type);
+    tn__scalar whole = tn__scalar_cast((tn__scalar){.i64 = (int64_t)scale}, TN_I64, type);
     return tn_mul(t, tn__constant(tn_device_of(t), type, TN_SCALAR, whole));
 }
 
