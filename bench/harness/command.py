@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import render
 from harness.bench import Bench
-from harness.measure import measure_case
+from harness.measure import geometric_means, measure_case
 from harness.model import Report, Row
 from harness.tenon import ProgramError
 from harness.timing import Method
@@ -39,10 +39,15 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_suite(bench: Bench, suite: str, only: Sequence[str]) -> Iterator[Row]:
+    means: dict[str, list[list[Row]]] = {}
     try:
         for case in importlib.import_module(f"suites.{suite}").cases(bench):
-            if not only or any(text in case.name for text in only):
-                yield from measure_case(bench, suite, case)
+            wanted = not only or any(text in case.name for text in only)
+            rows = list(measure_case(bench, suite, case)) if wanted else []
+            means.setdefault(case.mean, []).append(rows)
+            yield from rows
+        for name in filter(None, means):
+            yield from geometric_means(name, means[name])
     except Exception as failure:  # the other suites' results must not be lost
         yield Row(suite, "the suite stopped", "Tenon", failure=f"{type(failure).__name__}: {failure}".splitlines()[0])
     finally:

@@ -1,7 +1,8 @@
 """Runs a case's contenders, and checks their results."""
 
 import math
-from collections.abc import Iterator
+import statistics
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -27,6 +28,16 @@ def relative_error(result: Array, reference: Array) -> float:
     with ThreadPoolExecutor() as pool:
         difference, size = np.sum(list(pool.map(squares, range(0, expected.size, CHUNK))), axis=0)
     return math.sqrt(difference / size if size else difference)
+
+
+def geometric_means(name: str, cases: Sequence[Sequence[Row]]) -> Iterator[Row]:
+    """A row for each contender that succeeded in every one of the cases."""
+    for first in cases[0]:
+        rows = [row for case in cases for row in case if row.contender == first.contender and not row.failure]
+        if len(rows) == len(cases):
+            median = statistics.geometric_mean(row.median for row in rows)
+            spread, error = statistics.fmean(row.spread for row in rows), max(row.error for row in rows)
+            yield Row(first.suite, name, first.contender, median, spread, error)
 
 
 def measure_case(bench: Bench, suite: str, case: Case) -> Iterator[Row]:

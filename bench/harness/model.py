@@ -40,6 +40,7 @@ class Case:
     bytes: float = 0  # that one call must move, for a rate in GB/s
     flops: float = 0  # or its operations, for a rate in TFLOP/s
     error: Callable[[Array], float] | None = None
+    mean: str = ""  # the name of a further case: the geometric mean of the times of all that name it
 
 
 @dataclass(frozen=True)

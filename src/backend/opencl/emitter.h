@@ -15,7 +15,7 @@
  * Every source has what prelude.cl defines, and:
  *
  *     index_t      uint where every element number and section size is below 2^31, else ulong
- *     WARP         1 if inline PTX may be used, else 0
+ *     WARP         NVIDIA's compute capability, such as 90, if inline PTX may be used; else 0
  *     product_t    what TN__OP_PRODUCT is given as: float for f16, bf16 and f32; int or uint for 32 bits or fewer
  *     Row          the uniform and per-row values, and `Row row_at(PROGRAM, outer, row)`, which finds them
  *     Point        the values of one point

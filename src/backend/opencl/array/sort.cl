@@ -21,20 +21,20 @@ INLINE sort_key key_of(element_t element, bool descending) {
 /* Sets `taken` to how many of the first `count` merged keys come from the run `a`. A macro, because OpenCL C 1.2 has no
  * pointer that serves both local and global memory. */
 #define FIND_PATH(taken, a, a_length, b, b_length, count)                                                              \
-    taken = count > b_length ? count - b_length : 0;                                                                   \
+    taken = (count) > (b_length) ? (count) - (b_length) : 0;                                                           \
     for (index_t limit = min(count, a_length); taken < limit;) {                                                       \
-        const index_t middle = (taken + limit) / 2;                                                                    \
-        if ((a)[middle] <= (b)[count - 1 - middle])                                                                    \
-            taken = middle + 1;                                                                                        \
+        const index_t guess = (taken + limit) / 2;                                                                     \
+        if ((a)[guess] <= (b)[(count) - 1 - guess])                                                                    \
+            taken = guess + 1;                                                                                         \
         else                                                                                                           \
-            limit = middle;                                                                                            \
+            limit = guess;                                                                                             \
     }
 
 /* The tile holds two sorted runs, from `start` to `middle` to `end`. Each work-item merges its own ITEMS places. */
 INLINE void merge_in_tile(local sort_key *keys, local index_t *positions, uint start, uint middle, uint end) {
     const uint own = get_local_id(0) * ITEMS, count = min(own, end) - start;
     uint a;
-    FIND_PATH(a, keys + start, middle - start, keys + middle, (end - middle), count)
+    FIND_PATH(a, keys + start, middle - start, keys + middle, end - middle, count)
     uint b = middle + count - a;
     a += start;
 

@@ -35,7 +35,7 @@ static bool uses_f64(const tn__kernel *kernel) {
 void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, int64_t largest) {
     *emitter = (tn__emitter){.cl = cl, .kernel = kernel, .wide = needs_wide_index(kernel, largest)};
     tn__text_format(&emitter->definitions, "typedef %s index_t;\n", emitter->wide ? "ulong" : "uint");
-    tn__emit_define(emitter, "WARP", tn__cl_path_on(cl, TN__CL_WARP));
+    tn__emit_define(emitter, "WARP", tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0);
     for (int k = 0; k < kernel->instruction_count; k++)
         if (kernel->program[k].opcode == TN__OP_PRODUCT)
             tn__text_format(&emitter->definitions, "#define product_t %s\n", tn__value_type(kernel->program[k].type));

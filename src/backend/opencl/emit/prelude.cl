@@ -1,7 +1,10 @@
 /* What every generated source starts with. */
 #pragma OPENCL FP_CONTRACT OFF
 
+/* A simulator may need it defined as `static` alone. */
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define JOINED(a, b) a##b
@@ -18,12 +21,6 @@ INLINE float from_f16(ushort bits) {
     return value;
 }
 
-INLINE ushort to_f16(float value) {
-    ushort bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    return bits;
-}
-
 /* The value of the work-item whose place in the warp is this one's ^ mask. All 32 must call it together. */
 INLINE uint shuffle_uint(uint value, uint mask) {
     asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
@@ -35,20 +32,35 @@ INLINE ulong shuffle_ulong(ulong value, uint mask) {
 }
 #else
 INLINE float from_f16(ushort bits) { return vload_half(0, (const half *)&bits); }
+#endif
 
+INLINE float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
+
+/* The instructions for pairs run at four times the rate of those for one value. */
+#if WARP >= 80
+INLINE ushort to_f16(float value) {
+    uint pair;
+    asm("cvt.rn.f16x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value));
+    return pair;
+}
+
+INLINE ushort to_bf16(float value) {
+    uint pair;
+    asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value));
+    return pair;
+}
+#else
 INLINE ushort to_f16(float value) {
     ushort bits;
     vstore_half_rte(value, 0, (half *)&bits);
     return bits;
 }
-#endif
-
-INLINE float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
 
 INLINE ushort to_bf16(float value) {
     uint bits = as_uint(value);
     return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
+#endif
 
 /* These round to odd: what a float cannot hold sets its last bit, so that rounding it again, to f16 or bf16, gives
  * what one rounding would have. */
