@@ -8,9 +8,13 @@ if(TENON_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# Contraction into fma would let fusion change results. Nothing reads errno after a maths call, and setting it keeps
-# loops from being vectorised.
-add_compile_options(-ffp-contract=off -fno-math-errno)
+# Contraction into fma would let fusion change results. Nothing reads errno or the exception flags after a maths
+# call, and keeping them right stops loops from being vectorised.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_SYSTEM_NAME STREQUAL "Linux"
+   AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options(-fveclib=libmvec)
+endif()
 
 if(TENON_SANITIZE)
   add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

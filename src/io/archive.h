@@ -1,0 +1,52 @@
+/* What .npz and safetensors share: a list of named tensors and of metadata, which each format fills and serves. */
+#ifndef TN_IO_ARCHIVE_H
+#define TN_IO_ARCHIVE_H
+
+#include "io/elements.h"
+
+typedef struct tn__member {
+    char *name;
+    tn__stored stored;
+    uint64_t place, end; /* where the format finds it */
+    char *refusal;       /* why Tenon cannot load it, which does not keep the others from loading; or NULL */
+} tn__member;
+
+typedef struct tn__pair {
+    char *key, *value;
+} tn__pair;
+
+/* What is to be saved. Names and keys are distinct UTF-8 strings, and the tensors are evaluated. */
+typedef struct tn__contents {
+    size_t count;
+    const char *const *names;
+    const tn_tensor *tensors;
+    const tn_save_options *options;
+} tn__contents;
+
+typedef struct tn__archive_format {
+    tn_status (*open)(tn_archive *archive); /* lists the contents; `close` follows even if it fails */
+    tn_tensor (*load)(tn_device *device, tn_archive *archive, const tn__member *member, const tn_load_options *options);
+    void (*close)(tn_archive *archive);
+    tn_status (*save)(const tn__contents *contents, const char *path);
+} tn__archive_format;
+
+extern const tn__archive_format tn__npz_format, tn__safetensors_format;
+
+struct tn_archive {
+    const tn__archive_format *format;
+    char *path;
+    tn__source source; /* of safetensors */
+    struct zip *zip;   /* of .npz */
+    tn__member *members, **by_name;
+    tn__pair *metadata;
+    size_t count, capacity, metadata_count, metadata_capacity;
+};
+
+/* Lists a member under a copy of the first `length` bytes of `name`. `status` is the outcome of describing it:
+ * TN_ERR_UNSUPPORTED is kept for when it is loaded, and any other failure is returned. */
+tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, tn__member member, tn_status status);
+
+/* Lists copies of the first `length` bytes of `key`, and of `value`. */
+tn_status tn__archive_add_metadata(tn_archive *archive, const char *key, size_t length, const char *value);
+
+#endif
