@@ -22,6 +22,17 @@ typedef struct tn__buffer {
     struct tn__buffer *next, *previous; /* in the pool while free, else among the buffers with tickets */
 } tn__buffer;
 
+enum { TN__SIZE_CLASSES = 64 * 16, TN__TICKETS = 64 };
+
+typedef struct tn__pool {
+    tn__buffer *free[TN__SIZE_CLASSES];
+    bool poison;
+    void *fault_words;       /* one for each ticket, or NULL before the first is taken */
+    uint32_t tickets_taken;  /* since the last settling */
+    tn__buffer *holders;     /* of tickets */
+    tn__failure *unreported; /* the first bad index that nobody has been told of */
+} tn__pool;
+
 tn_status tn__pool_open(tn__backend *backend);
 void tn__pool_close(tn__backend *backend);
 
@@ -46,7 +57,10 @@ void tn__buffer_release(tn__buffer *buffer); /* NULL is harmless */
  * each a word of device memory that its kernels may raise, and every buffer carries the tickets of the runs that it
  * depends on. Settling reads the words, fails the buffers that hold a raised ticket, and frees all tickets. */
 
-/* Takes a ticket, settling first if none is free, and points `launch` at its word. */
+/* Settles if no ticket is free. */
+tn_status tn__tickets_make_room(tn__backend *backend);
+
+/* Takes a free ticket, and points `launch` at its word. */
 tn_status tn__ticket_take(tn__backend *backend, tn__launch *launch, uint64_t *ticket);
 
 /* Replaces the tickets that a buffer carries. */
