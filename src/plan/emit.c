@@ -1,0 +1,330 @@
+/* Writes a group of values out as a kernel's program and operands. */
+#include "plan/draft.h"
+
+#include <string.h>
+
+typedef struct emitter {
+    const tn__draft *draft;
+    const tn__group *group;
+    tn__emission *out;
+    bool failed;    /* sticks; instruction 0 and operand 0 stand in for what could not be added */
+    int defined;    /* members so far */
+    int reductions; /* likewise */
+    int results[TN__MAX_MEMBERS];
+    int known_count;
+    struct {
+        int value, instruction;
+        tn__mapping place;
+    } known[TN__MAX_INSTRUCTIONS];
+} emitter;
+
+static int refuse(emitter *e) {
+    e->failed = true;
+    return 0;
+}
+
+/* Appends an instruction, unless the program has its like. It varies with all that its arguments vary with. */
+static int add(emitter *e, tn__instruction instruction) {
+    tn__kernel *kernel = &e->out->kernel;
+    if (e->failed)
+        return 0;
+    for (int i = 0; i < instruction.argument_count; i++) {
+        const tn__instruction *argument = &kernel->program[instruction.argument[i]];
+        instruction.level = argument->level > instruction.level ? argument->level : instruction.level;
+        instruction.stage = argument->stage > instruction.stage ? argument->stage : instruction.stage;
+    }
+    if ((instruction.level == TN__PER_ELEMENT || instruction.opcode == TN__OP_REDUCE) &&
+        instruction.stage >= kernel->passes)
+        kernel->passes = instruction.stage + 1;
+    if (instruction.opcode == TN__OP_REDUCE) {
+        instruction.level = TN__PER_ROW;
+        instruction.stage++;
+    }
+    for (int i = 0; i < kernel->instruction_count; i++)
+        if (memcmp(&kernel->program[i], &instruction, sizeof instruction) == 0)
+            return i;
+    if (kernel->instruction_count == TN__MAX_INSTRUCTIONS)
+        return refuse(e);
+    kernel->program[kernel->instruction_count] = instruction;
+    return kernel->instruction_count++;
+}
+
+static tn__level level_of(const tn__group *group, const tn__layout *layout) {
+    tn__level level = TN__UNIFORM;
+    for (int d = 0; d < group->space.rank; d++) {
+        if (group->space.size[d] == 0 || (layout->stride[d] && (!group->reduces || group->section[d] == TN__COLUMNS)))
+            return TN__PER_ELEMENT;
+        if (layout->stride[d])
+            level = TN__PER_ROW;
+    }
+    return level;
+}
+
+/* Adds an operand at `address`. Plain loads of the same elements share one. */
+static int bind(emitter *e, const tn__address *address, tn__operand operand, bool pointwise) {
+    tn__kernel *kernel = &e->out->kernel;
+    const tn__node *base = address->base == TN__NOWHERE ? NULL : e->draft->values[address->base].node;
+    operand.layout = address->layout;
+    if (base) {
+        operand.type = base->type;
+        operand.extent = base->count;
+        operand.unaligned = base->buffer && base->buffer->unaligned;
+    }
+    for (int i = 0; pointwise && !operand.stored && i < kernel->operand_count; i++) {
+        if (e->out->bindings[i].pointwise && e->out->bindings[i].base == address->base &&
+            e->out->bindings[i].shift == address->shift &&
+            tn__layout_equal(&kernel->operands[i].layout, &operand.layout)) {
+            if (kernel->operands[i].extent < operand.extent)
+                kernel->operands[i].extent = operand.extent;
+            return i;
+        }
+    }
+    if (kernel->operand_count == TN__MAX_OPERANDS)
+        return refuse(e);
+    int slot = kernel->operand_count++;
+    kernel->operands[slot] = operand;
+    e->out->bindings[slot].base = address->base;
+    e->out->bindings[slot].shift = address->shift;
+    e->out->bindings[slot].pointwise = pointwise;
+    return slot;
+}
+
+static tn__address seen_from(const emitter *e, const tn__address *address, const tn__mapping *place) {
+    return (tn__address){address->base, address->shift, tn__mapping_layout(place, &e->group->space, &address->layout)};
+}
+
+static int member_holding(const emitter *e, int base) {
+    for (int m = 0; m < e->defined; m++)
+        if (e->group->members[m].value == base)
+            return m;
+    return TN__NOWHERE;
+}
+
+static tn__address address_of_member(const emitter *e, int m) {
+    const tn__member *member = &e->group->members[m];
+    const tn__value *value = &e->draft->values[member->value];
+    tn__address address = value->address;
+    if (value->primitive == TN__NODE_UPDATE)
+        address.layout = tn__node_layout(value->node);
+    return seen_from(e, &address, &member->place);
+}
+
+static int load(emitter *e, const tn__address *address, const tn__mapping *place) {
+    tn__address wanted = seen_from(e, address, place);
+    int m = member_holding(e, wanted.base);
+    if (m != TN__NOWHERE) {
+        tn__address held = address_of_member(e, m);
+        return tn__layout_equal(&wanted.layout, &held.layout) ? e->results[m] : refuse(e);
+    }
+    return add(e, (tn__instruction){.opcode = TN__OP_LOAD,
+                                    .type = (uint8_t)e->draft->values[wanted.base].node->type,
+                                    .level = (uint8_t)level_of(e->group, &wanted.layout),
+                                    .slot = (uint8_t)bind(e, &wanted, (tn__operand){0}, true)});
+}
+
+/* Each element's row-major position in `shape`. */
+static int position(emitter *e, const tn_shape *shape, const tn__mapping *place) {
+    tn__address dense = {TN__NOWHERE, TN__NOWHERE, tn__layout_dense(shape)}, wanted = seen_from(e, &dense, place);
+    tn__operand operand = {.type = TN_I64, .extent = tn__shape_count(shape)};
+    return add(e, (tn__instruction){.opcode = TN__OP_POSITION,
+                                    .type = TN_I64,
+                                    .level = (uint8_t)level_of(e->group, &wanted.layout),
+                                    .slot = (uint8_t)bind(e, &wanted, operand, true)});
+}
+
+static int scalar(emitter *e, const tn__node *constant) {
+    int *count = &e->out->kernel.scalar_count, slot = 0;
+    while (slot < *count && e->out->scalars[slot] != (int)constant->position)
+        slot++;
+    if (slot == TN__MAX_SCALARS)
+        return refuse(e);
+    *count += slot == *count;
+    e->out->scalars[slot] = (int)constant->position;
+    return add(e, (tn__instruction){.opcode = TN__OP_SCALAR, .type = (uint8_t)constant->type, .slot = (uint8_t)slot});
+}
+
+static int define(emitter *e, const tn__value *value, const tn__mapping *place);
+
+/* The instruction for value `index` at `place`. It recurses no deeper than realise.c lets an expression grow. */
+static int evaluate(emitter *e, int index, tn__mapping place) {
+    const tn__value *value = &e->draft->values[index];
+    while (value->address.base == TN__NOWHERE && value->primitive == TN__NODE_VIEW) {
+        place = tn__mapping_chain(&place, &value->mapping);
+        value = &e->draft->values[index = value->inputs[0]];
+    }
+    if (value->address.base != TN__NOWHERE)
+        return load(e, &value->address, &place);
+    for (int i = 0; i < e->known_count; i++)
+        if (e->known[i].value == index && tn__mapping_equal(&e->known[i].place, &place))
+            return e->known[i].instruction;
+    int instruction = define(e, value, &place);
+    if (e->known_count < TN__MAX_INSTRUCTIONS) {
+        e->known[e->known_count].value = index;
+        e->known[e->known_count].place = place;
+        e->known[e->known_count++].instruction = instruction;
+    }
+    return instruction;
+}
+
+static uint8_t evaluate_input(emitter *e, const tn__value *value, int which, const tn__mapping *place) {
+    const tn_shape *shape = &e->draft->values[value->inputs[which]].node->shape;
+    return (uint8_t)evaluate(e, value->inputs[which], tn__mapping_broadcast(place, value->node->shape.rank, shape));
+}
+
+static int gather(emitter *e, const tn__value *value, const tn__mapping *place) {
+    tn__address source = e->draft->values[value->inputs[0]].address;
+    tn__operand operand = {.step = source.layout.stride[value->node->detail]};
+    source.layout.stride[value->node->detail] = 0;
+    source = seen_from(e, &source, place);
+    if (member_holding(e, source.base) != TN__NOWHERE)
+        return refuse(e);
+    uint8_t index = evaluate_input(e, value, 1, place);
+    return add(e, (tn__instruction){.opcode = TN__OP_GATHER,
+                                    .type = (uint8_t)value->node->type,
+                                    .level = (uint8_t)level_of(e->group, &source.layout),
+                                    .slot = (uint8_t)bind(e, &source, operand, false),
+                                    .argument_count = 1,
+                                    .argument = {index}});
+}
+
+static int reduce(emitter *e, const tn__value *value, const tn__mapping *place) {
+    const tn__node *node = value->node;
+    tn__instruction instruction = {.opcode = TN__OP_REDUCE, .detail = node->detail, .type = (uint8_t)node->type};
+    instruction.argument[instruction.argument_count++] = (uint8_t)evaluate(e, value->inputs[0], *place);
+    if (node->detail == TN__ARGMAX || node->detail == TN__ARGMIN) {
+        tn_shape reduced = node->inputs[0]->shape;
+        for (int d = 0; d < reduced.rank; d++)
+            reduced.size[d] = node->with.axes >> d & 1 ? reduced.size[d] : 1;
+        instruction.argument[instruction.argument_count++] = (uint8_t)position(e, &reduced, place);
+    }
+    return ++e->reductions > TN__MAX_REDUCTIONS ? refuse(e) : add(e, instruction);
+}
+
+static int pointwise(emitter *e, const tn__value *value, const tn__mapping *place, tn__opcode opcode) {
+    tn__instruction instruction = {.opcode = (uint8_t)opcode,
+                                   .detail = opcode == TN__OP_APPLY ? value->node->detail : 0,
+                                   .type = (uint8_t)value->node->type,
+                                   .argument_count = (uint8_t)value->input_count};
+    for (int i = 0; i < value->input_count; i++)
+        instruction.argument[i] = evaluate_input(e, value, i, place);
+    if (opcode == TN__OP_CAST && e->draft->values[value->inputs[0]].node->type == value->node->type)
+        return instruction.argument[0];
+    e->out->checks_indices |= opcode == TN__OP_CHECK;
+    return add(e, instruction);
+}
+
+static int product(emitter *e, const tn__value *value) {
+    tn__kernel *kernel = &e->out->kernel;
+    for (int i = 0; i < value->input_count; i++)
+        bind(e, &e->draft->values[value->inputs[i]].address, (tn__operand){0}, false);
+    kernel->direct_count = value->input_count;
+    kernel->parameters = value->node->with.parameters;
+    kernel->result = value->node->shape;
+    return add(
+        e, (tn__instruction){.opcode = TN__OP_PRODUCT, .type = (uint8_t)value->node->type, .level = TN__PER_ELEMENT});
+}
+
+/* Computes a value from its inputs. */
+static int define(emitter *e, const tn__value *value, const tn__mapping *place) {
+    switch (value->primitive) {
+    case TN__NODE_CONSTANT:
+        return scalar(e, value->node);
+    case TN__NODE_IOTA:
+        return position(e, &value->node->shape, place);
+    case TN__NODE_APPLY:
+        return pointwise(e, value, place, TN__OP_APPLY);
+    case TN__NODE_CAST:
+        return pointwise(e, value, place, TN__OP_CAST);
+    case TN__NODE_SELECT:
+        return pointwise(e, value, place, TN__OP_SELECT);
+    case TN__NODE_CHECK:
+        return pointwise(e, value, place, TN__OP_CHECK);
+    case TN__NODE_GATHER:
+        return gather(e, value, place);
+    case TN__NODE_VIEW:
+        if (value->source.base != TN__NOWHERE)
+            return load(e, &value->source, place);
+        return evaluate(e, value->inputs[0], tn__mapping_chain(place, &value->mapping));
+    case TN__NODE_UPDATE:
+        return evaluate(e, value->inputs[1], *place);
+    case TN__NODE_REDUCE:
+        return reduce(e, value, place);
+    default:
+        return product(e, value);
+    }
+}
+
+static void store(emitter *e, const tn__address *address, int result) {
+    const tn__group *group = e->group;
+    bool per_row = group->reduces;
+    for (int d = 0; d < group->space.rank; d++)
+        per_row &= group->section[d] != TN__COLUMNS || address->layout.stride[d] == 0;
+    add(e, (tn__instruction){.opcode = TN__OP_STORE,
+                             .type = (uint8_t)e->draft->values[address->base].node->type,
+                             .level = per_row ? TN__PER_ROW : TN__PER_ELEMENT,
+                             .slot = (uint8_t)bind(e, address, (tn__operand){.stored = true}, !per_row),
+                             .argument_count = 1,
+                             .argument = {(uint8_t)result}});
+}
+
+/* Adds a dense operand as [outer, axis, inner]. */
+static void bind_around(emitter *e, const tn__value *value, int axis, bool stored) {
+    tn__address address = value->address;
+    tn_shape shape = {3, {1, 1, 1}};
+    for (int d = 0; d < value->node->shape.rank; d++)
+        shape.size[(d >= axis) + (d > axis)] *= value->node->shape.size[d];
+    address.layout = tn__layout_dense(&shape);
+    address.layout.offset = value->address.layout.offset;
+    bind(e, &address, (tn__operand){.stored = stored}, false);
+}
+
+static void emit_without_program(emitter *e, const tn__value *value) {
+    tn__kernel *kernel = &e->out->kernel;
+    for (int i = tn__is_patch(value); i < value->input_count; i++)
+        bind_around(e, &e->draft->values[value->inputs[i]], value->node->detail, false);
+    bind_around(e, value, value->node->detail, true);
+    kernel->direct_count = kernel->operand_count;
+    kernel->parameters = value->node->with.parameters;
+}
+
+static void begin(emitter *e, const tn__draft *draft, const tn__group *group, tn__emission *out) {
+    e->draft = draft;
+    e->group = group;
+    e->out = out;
+    e->failed = out->checks_indices = false;
+    e->defined = e->reductions = e->known_count = 0;
+    memset(&out->kernel, 0, offsetof(tn__kernel, operands));
+    out->kernel.family = group->family;
+    out->kernel.space = group->space;
+    out->kernel.passes = 1;
+}
+
+bool tn__emit(const tn__draft *draft, const tn__group *group, bool trial, tn__emission *emission) {
+    emitter e;
+    begin(&e, draft, group, emission);
+    if (group->family == TN__SCAN || group->family == TN__SORT || group->family == TN__SCATTER) {
+        emit_without_program(&e, &draft->values[group->members[0].value]);
+        return true;
+    }
+    for (; e.defined < group->member_count; e.defined++) {
+        const tn__member *member = &group->members[e.defined];
+        e.results[e.defined] = define(&e, &draft->values[member->value], &member->place);
+    }
+    for (int m = 0; m < e.defined; m++) {
+        tn__address address = address_of_member(&e, m);
+        if (trial || draft->values[address.base].stored)
+            store(&e, &address, e.results[m]);
+    }
+    return !e.failed;
+}
+
+void tn__emit_copy(const tn__draft *draft, int patch, tn__emission *emission) {
+    const tn__value *value = &draft->values[patch];
+    tn__group group = {.family = TN__MAP, .space = value->node->shape};
+    tn__mapping place = tn__mapping_identity(&group.space);
+    memset(group.section, TN__COLUMNS, sizeof group.section);
+    emitter e;
+    begin(&e, draft, &group, emission);
+    store(&e, &value->address, load(&e, &draft->values[value->inputs[0]].address, &place));
+    tn__simplify_space(&emission->kernel, group.section);
+}

@@ -1,0 +1,164 @@
+#include "plan/evaluate.h"
+
+#include "base/memory.h"
+#include <string.h>
+
+enum { MAX_PLAN_NODES = 4096 };
+
+tn__node *tn__viewed_node(tn__node *node) {
+    while (node->primitive == TN__NODE_VIEW && !tn__node_is_settled(node))
+        node = node->inputs[0];
+    return node;
+}
+
+/* Hands the failure of any node in the walk on to all that is computed from it. Returns whether there was one. */
+static bool spread_failures(const tn__walk *walk) {
+    bool any = false;
+    for (size_t position = 0; position < walk->count; position++) {
+        tn__node *node = walk->nodes[position];
+        for (size_t i = 0; !tn__node_is_settled(node) && i < node->input_count; i++) {
+            tn__failure *failure = tn__node_failure(node->inputs[i]);
+            if (failure) {
+                tn__node_settle(node, NULL, failure);
+                any = true;
+            }
+        }
+    }
+    return any;
+}
+
+/* Flags one node, after all its readers. A node outlives the plan unless each reference to it is doomed: held by a
+ * node that does not, or by a detached one that is about to be stored and let go. */
+static void flag_node(tn__planner *planner, size_t position) {
+    tn__node *node = planner->walk.nodes[position];
+    uint8_t *flags = &planner->flags[position];
+    bool outlives = node->references > planner->doomed[position];
+    if (tn__node_is_settled(node)) {
+        const tn__buffer *buffer = node->buffer;
+        *flags = !outlives && buffer && buffer->references == 1 && !buffer->give_back ? TN__OVERWRITABLE : 0;
+        return;
+    }
+    if (node->reread && outlives) {
+        if (node->primitive == TN__NODE_VIEW)
+            node->inputs[0]->reread = node->inputs[0]->ran;
+        else if (node->input_count)
+            *flags = TN__KEEP;
+    }
+    node->reread = false;
+    if (!outlives || (node->primitive == TN__NODE_DETACH && *flags & TN__KEEP))
+        for (size_t i = 0; i < node->input_count; i++)
+            planner->doomed[node->inputs[i]->position]++;
+}
+
+static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roots) {
+    const tn__walk *walk = &planner->walk;
+    TN__TRY(tn__reserve(&planner->flags, &planner->flags_capacity, walk->count, sizeof *planner->flags));
+    TN__TRY(tn__reserve(&planner->doomed, &planner->doomed_capacity, walk->count, sizeof *planner->doomed));
+    memset(planner->flags, 0, walk->count);
+    memset(planner->doomed, 0, walk->count * sizeof *planner->doomed);
+    for (size_t i = 0; i < n; i++)
+        planner->flags[roots[i]->position] = TN__KEEP;
+    for (size_t position = walk->count; position-- > 0;)
+        flag_node(planner, position);
+
+    /* An update in place compares offsets, so only views of memory that stays untouched may move from run to run. */
+    for (size_t position = 0; position < walk->count; position++) {
+        tn__node *node = walk->nodes[position];
+        node->ran = true;
+        if (node->primitive == TN__NODE_VIEW && !node->buffer && node->inputs[0]->buffer &&
+            !(planner->flags[node->inputs[0]->position] & TN__OVERWRITABLE))
+            planner->flags[position] |= TN__SHIFTED;
+    }
+    return TN_OK;
+}
+
+/* After a run that failed part way, the inputs of its outputs may be gone. */
+static void fail_outputs(const tn__plan *plan, const tn__walk *walk, tn_status status) {
+    tn__failure *failure = tn__failure_capture(status);
+    for (size_t i = 0; i < plan->output_count; i++)
+        tn__node_settle(walk->nodes[plan->outputs[i].node], NULL, failure);
+    tn__failure_release(failure);
+}
+
+/* Narrows the roots to those that are not settled, and walks their work. None of it depends on a failure. */
+static tn_status walk_work(tn__planner *planner, size_t *n, tn__node **roots) {
+    TN__TRY(tn__tickets_make_room(planner->backend));
+    do {
+        size_t open = 0;
+        for (size_t i = 0; i < *n; i++)
+            if (!tn__node_is_settled(roots[i]))
+                roots[open++] = roots[i];
+        *n = open;
+        TN__TRY(tn__walk_from(&planner->walk, *n, roots, TN__WORK));
+    } while (spread_failures(&planner->walk));
+    return TN_OK;
+}
+
+static tn_status run_walk(tn__planner *planner, size_t n, tn__node *const *roots) {
+    if (n == 0)
+        return TN_OK;
+    bool started;
+    const tn__plan *plan;
+    TN__TRY(flag_nodes(planner, n, roots));
+    TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
+    tn_status status = tn__plan_run(planner->backend, plan, &planner->walk, &started);
+    if (status != TN_OK && started)
+        fail_outputs(plan, &planner->walk, status);
+    return status;
+}
+
+/* Stores, piece by piece, what later pieces of a long walk read. Storing a node frees none that come after it. */
+static tn_status run_early_pieces(tn__planner *planner, const tn__walk *whole, const size_t *last_reader,
+                                  tn__node **roots) {
+    for (size_t start = 0, end; whole->count - start > MAX_PLAN_NODES; start = end) {
+        size_t n = 0;
+        end = start + MAX_PLAN_NODES;
+        for (size_t position = start; position < end; position++) {
+            tn__node *node = last_reader[position] >= end ? tn__viewed_node(whole->nodes[position]) : NULL;
+            if (node && node->input_count && !tn__node_is_settled(node))
+                roots[n++] = node;
+        }
+        TN__TRY(walk_work(planner, &n, roots));
+        TN__TRY(run_walk(planner, n, roots));
+    }
+    return TN_OK;
+}
+
+static tn_status shorten(tn__planner *planner, size_t n, tn__node *const *roots) {
+    tn__walk whole = planner->walk;
+    planner->walk = (tn__walk){0};
+    size_t *last_reader = tn__allocate_zeroed(whole.count, sizeof *last_reader);
+    tn__node **piece = tn__allocate(MAX_PLAN_NODES, sizeof(tn__node *));
+    tn_status status = last_reader && piece ? TN_OK : tn__out_of_memory();
+    if (status == TN_OK) {
+        for (size_t position = 0; position < whole.count; position++) {
+            tn__node *const *inputs;
+            for (size_t i = 0; i < tn__edges_of(whole.nodes[position], TN__WORK, &inputs); i++)
+                last_reader[inputs[i]->position] = position;
+        }
+        for (size_t i = 0; i < n; i++)
+            last_reader[roots[i]->position] = whole.count;
+        status = run_early_pieces(planner, &whole, last_reader, piece);
+    }
+    tn__free(last_reader);
+    tn__free(piece);
+    tn__walk_free(&whole);
+    return status;
+}
+
+tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots) {
+    TN__TRY(walk_work(planner, &n, roots));
+    if (planner->walk.count > MAX_PLAN_NODES) {
+        TN__TRY(shorten(planner, n, roots));
+        TN__TRY(walk_work(planner, &n, roots));
+    }
+    return run_walk(planner, n, roots);
+}
+
+void tn__planner_empty(tn__planner *planner) {
+    tn__plan_cache_empty(&planner->cache, planner->backend);
+    tn__walk_free(&planner->walk);
+    tn__free(planner->flags);
+    tn__free(planner->doomed);
+    *planner = (tn__planner){.backend = planner->backend};
+}

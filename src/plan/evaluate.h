@@ -1,0 +1,28 @@
+/* From nodes to stored values: the planner as the runtime sees it. */
+#ifndef TN_PLAN_EVALUATE_H
+#define TN_PLAN_EVALUATE_H
+
+#include "plan/cache.h"
+
+/* One for each device. Starts as {backend}. */
+typedef struct tn__planner {
+    tn__backend *backend;
+    tn__plan_cache cache;
+    tn__walk walk;
+    uint8_t *flags;
+    size_t *doomed; /* for each node, the references to it that end with this plan */
+    size_t flags_capacity, doomed_capacity;
+} tn__planner;
+
+/* Queues the work that stores `roots`, to which the caller holds references, and spoils that array. A root that depends
+ * on a failed node gets that failure, which is not this call's. If planning or allocating fails, the roots stay as they
+ * were. */
+tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots);
+
+/* The node whose memory serves a view, or a view of a view; else `node` itself. */
+tn__node *tn__viewed_node(tn__node *node);
+
+/* Frees the plans and all working memory. The planner stays usable. */
+void tn__planner_empty(tn__planner *planner);
+
+#endif
