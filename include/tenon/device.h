@@ -37,7 +37,7 @@ typedef struct tn_device_info {
     bool has_f64;
     bool has_f16; /* native arithmetic; f16 tensors work everywhere */
     bool unified_memory;
-    bool is_default; /* what tn_open(NULL, ...) picks */
+    bool is_default; /* what tn_open(NULL, ...) picks; only tn_device_at says */
 } tn_device_info;
 
 /* How many devices there are: `host`, then every OpenCL device. At least 1. */
@@ -77,7 +77,7 @@ typedef struct tn_open_options {
 TN_API void tn_open_defaults(tn_open_options *options, size_t size);
 
 /* Opens a device. `spec` is "auto" (the GPU with most FLOP/s, else `host`), "host", "gpu", "opencl" (the best OpenCL
- * device of any kind), "opencl:N", "most-memory", or part of a device's name. NULL means $TENON_DEVICE, else "auto".
+ * device of any kind), "opencl:N", "most-memory" (GPUs first, `host` last), or part of a device's name, in any case. NULL means $TENON_DEVICE, else "auto".
  * An explicit spec never falls back. On failure `*dev` is NULL. */
 TN_API tn_status tn_open(const char *spec, tn_device **dev);
 TN_API tn_status tn_open_with(const char *spec, tn_device **dev, const tn_open_options *options);

@@ -2,10 +2,22 @@
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
+#include <tenon/activation.h>
 #include <tenon/base.h>
+#include <tenon/create.h>
 #include <tenon/device.h>
 #include <tenon/elementwise.h>
 #include <tenon/grad.h>
+#include <tenon/index.h>
+#include <tenon/io.h>
+#include <tenon/matrix.h>
+#include <tenon/product.h>
+#include <tenon/random.h>
+#include <tenon/reduce.h>
+#include <tenon/shape.h>
+#include <tenon/solve.h>
+#include <tenon/sparse.h>
 #include <tenon/tensor.h>
+#include <tenon/tuning.h>
 
 #endif

@@ -17,6 +17,9 @@ tn_status tn__device_backend(tn_device *device, tn__backend **backend);
 /* Makes a device of an open back end, which it owns from then on, even if this fails. */
 tn_status tn__device_adopt(tn__backend *backend, tn_device **device);
 
+/* Drops the device's cached plans, so that kernels are chosen afresh. */
+void tn__device_forget_plans(tn_device *device);
+
 /* Something that holds resources of a device outside tensors. `close` is called under the lock when the device closes,
  * before its back end does, unless the dependent was removed. */
 typedef struct tn__dependent {

@@ -1,0 +1,178 @@
+/* Reverse-mode differentiation, from graph to graph. */
+#include "autograd/rules.h"
+
+#include "base/memory.h"
+#include "graph/walk.h"
+#include <tenon/elementwise.h>
+
+/* A node of the history. A custom rule may evaluate, and so walk the graph again: hence positions are copied here. */
+typedef struct entry {
+    size_t first_edge;
+    bool leads_to_wrt; /* through floats all the way */
+    tn_tensor gradient;
+} entry;
+
+typedef struct history {
+    tn__walk walk;
+    entry *entries;
+    uint32_t *edges; /* the position of each input of each node */
+    uint32_t *wrt;
+} history;
+
+static tn_status find_wrt(history *h, size_t n, const tn_tensor *wrt) {
+    for (size_t i = 0; i < n; i++) {
+        const tn__node *node = tn__tensor_node_of(wrt[i]);
+        if (!node)
+            return tn__frame_status();
+        if (!tn__is_float(node->type))
+            return tn__raise(TN_ERR_TYPE, "wrt[%zu] is %s; only floats have gradients", i,
+                             tn__label_of(node->type, &node->shape).text);
+        if (!tn__walk_has(&h->walk, node))
+            return tn__raise(TN_ERR_ARGUMENT, "wrt[%zu], %s, is not in the history of the result", i,
+                             tn__label_of(node->type, &node->shape).text);
+        h->wrt[i] = node->position;
+        h->entries[node->position].leads_to_wrt = true;
+    }
+    return TN_OK;
+}
+
+static tn_status trace(history *h, tn__node *y, size_t n, const tn_tensor *wrt) {
+    TN__TRY(tn__walk_from(&h->walk, 1, &y, TN__HISTORY));
+    tn__node *const *inputs;
+    size_t edges = 0;
+    for (size_t position = 0; position < h->walk.count; position++)
+        edges += tn__edges_of(h->walk.nodes[position], TN__HISTORY, &inputs);
+    h->entries = tn__allocate_zeroed(h->walk.count, sizeof *h->entries);
+    h->edges = tn__allocate(edges, sizeof *h->edges);
+    h->wrt = tn__allocate(n, sizeof *h->wrt);
+    if (!h->entries || !h->edges || !h->wrt)
+        return tn__out_of_memory();
+    TN__TRY(find_wrt(h, n, wrt));
+
+    edges = 0;
+    for (size_t position = 0; position < h->walk.count; position++) {
+        const tn__node *node = h->walk.nodes[position];
+        h->entries[position].first_edge = edges;
+        for (size_t i = 0; i < tn__edges_of(node, TN__HISTORY, &inputs); i++) {
+            h->edges[edges++] = inputs[i]->position;
+            h->entries[position].leads_to_wrt |=
+                tn__is_float(node->type) && h->entries[inputs[i]->position].leads_to_wrt;
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status propagate(history *h) {
+    for (size_t position = h->walk.count; position-- > 0;) {
+        tn__node *node = h->walk.nodes[position], *const * inputs;
+        const entry *from = &h->entries[position];
+        if (tn__is_none(from->gradient) || node->count == 0)
+            continue;
+        for (size_t i = 0; i < tn__edges_of(node, TN__HISTORY, &inputs); i++) {
+            entry *to = &h->entries[h->edges[from->first_edge + i]];
+            if (!to->leads_to_wrt || inputs[i]->count == 0)
+                continue;
+            tn_tensor part = tn__gradient_of_input(node, i, from->gradient);
+            if (!tn__is_none(part))
+                to->gradient = tn__is_none(to->gradient) ? part : tn__apply(TN__FN_ADD, to->gradient, part);
+            TN__TRY(tn__frame_status());
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n, const tn_tensor *wrt,
+                               tn_tensor *grads) {
+    tn__node *result = tn__tensor_node_of(y), *given = result && cotangent ? tn__tensor_node_of(*cotangent) : result;
+    if (!given)
+        return tn__frame_status();
+    if (n && (!wrt || !grads))
+        return tn__raise(TN_ERR_ARGUMENT, "a list of tensors is NULL");
+    if (!tn__is_float(result->type))
+        return tn__raise(TN_ERR_TYPE, "%s has no gradient", tn__label_of(result->type, &result->shape).text);
+    if (!cotangent && result->count != 1)
+        return tn__raise(TN_ERR_SHAPE, "%s is no scalar; sum it, or give tn_vjp a cotangent",
+                         tn__label_of(result->type, &result->shape).text);
+    if (given->device != result->device)
+        return tn__raise(TN_ERR_DEVICE, "the cotangent is on another device; tn_to copies it");
+    if (given->type != result->type || !tn__shape_equal(&given->shape, &result->shape))
+        return tn__raise(given->type != result->type ? TN_ERR_TYPE : TN_ERR_SHAPE, "the cotangent is %s, not %s",
+                         tn__label_of(given->type, &given->shape).text,
+                         tn__label_of(result->type, &result->shape).text);
+
+    history h = {0};
+    tn_status status = trace(&h, tn__node_retain(result), n, wrt);
+    if (status == TN_OK) {
+        tn__scalar one = tn__scalar_cast((tn__scalar){.i64 = 1}, TN_I64, result->type);
+        h.entries[h.walk.count - 1].gradient =
+            cotangent ? *cotangent : tn__constant(result->device, result->type, result->shape, one);
+        status = propagate(&h);
+    }
+    for (size_t i = 0; status == TN_OK && i < n; i++) {
+        tn_tensor gradient = h.entries[h.wrt[i]].gradient;
+        grads[i] = tn__is_none(gradient) ? tn__zeros_for(h.walk.nodes[h.wrt[i]]) : gradient;
+    }
+    tn__node_release(result);
+    tn__walk_free(&h.walk);
+    tn__free(h.entries);
+    tn__free(h.edges);
+    tn__free(h.wrt);
+    return status;
+}
+
+static tn_status differentiate_in_frame(const char *operation, tn_tensor y, const tn_tensor *cotangent, size_t n,
+                                        const tn_tensor *wrt, tn_tensor *grads) {
+    tn__enter(operation);
+    tn__lock();
+    tn_status status = tn__leave_many(differentiate(y, cotangent, n, wrt, grads), grads ? n : 0, grads);
+    tn__unlock();
+    return status;
+}
+
+tn_status tn_grad(tn_tensor y, size_t n, const tn_tensor *wrt, tn_tensor *grads) {
+    return differentiate_in_frame(__func__, y, NULL, n, wrt, grads);
+}
+
+tn_status tn_vjp(tn_tensor y, tn_tensor cotangent, size_t n, const tn_tensor *wrt, tn_tensor *grads) {
+    return differentiate_in_frame(__func__, y, &cotangent, n, wrt, grads);
+}
+
+/* Makes the node, which then owns `custom`. */
+static tn_status attach(tn_tensor value, size_t n, const tn_tensor *inputs, const tn__custom *rule, tn__node **node) {
+    tn__node *result = tn__tensor_node_of(value);
+    if (!result)
+        return tn__frame_status();
+    if (!rule->gradient || (n && !inputs))
+        return tn__raise(TN_ERR_ARGUMENT, "the callback or the list of inputs is NULL");
+    for (size_t i = 0; i < n; i++) {
+        const tn__node *input = tn__tensor_node_of(inputs[i]);
+        if (!input)
+            return tn__frame_status();
+        if (input->device != result->device)
+            return tn__raise(TN_ERR_DEVICE, "input %zu is on another device than the value", i);
+    }
+    tn__custom *custom = tn__allocate(1, sizeof *custom + n * sizeof(tn__node *));
+    *node = custom ? tn__node_new(TN__NODE_CUSTOM, result->device, result->type, &result->shape, 1, &result) : NULL;
+    if (!*node) {
+        tn__free(custom);
+        return tn__out_of_memory();
+    }
+    *custom = *rule;
+    for (; custom->input_count < n; custom->input_count++)
+        custom->inputs[custom->input_count] = tn__node_retain(tn__handle_node(inputs[custom->input_count]));
+    (*node)->with.custom = custom;
+    return TN_OK;
+}
+
+tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs, tn_gradient_callback gradient,
+                             void *user, void (*release)(void *user)) {
+    tn__enter(__func__);
+    tn__lock();
+    tn__node *node = NULL;
+    tn_status status = attach(value, n, inputs, &(tn__custom){gradient, release, user, 0}, &node);
+    tn_tensor result = status == TN_OK ? tn__publish_new(node) : tn__failed(status);
+    tn__unlock();
+    if (status != TN_OK && release)
+        release(user);
+    return tn__leave(result);
+}

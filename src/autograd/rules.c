@@ -1,0 +1,203 @@
+/* One rule for each primitive. */
+#include "autograd/rules.h"
+
+#include "base/memory.h"
+#include <tenon/elementwise.h>
+
+static tn_tensor handle_to(tn__node *node) { return tn__publish(tn__node_retain(node)); }
+
+static tn_tensor input(const tn__node *node, size_t which) { return handle_to(node->inputs[which]); }
+
+static tn_tensor filled(const tn__node *like, tn_shape shape, double value) {
+    return tn__constant(like->device, like->type, shape,
+                        tn__scalar_cast((tn__scalar){.f64 = value}, TN_F64, like->type));
+}
+
+static tn_tensor apply_rule(tn__node *node, size_t which, tn_tensor g) {
+    tn__function function = node->detail;
+    const tn_shape *shape = &node->inputs[which]->shape;
+    tn_tensor a = input(node, 0), b = node->input_count == 2 ? input(node, 1) : TN_NONE, y = handle_to(node);
+    bool widens = tn__is_half(node->type) && tn__functions[function].cost == TN__COSTLY;
+    if (widens) { /* the stored result has been rounded, so it is computed again */
+        g = tn_cast(g, TN_F32);
+        a = tn_cast(a, TN_F32);
+        b = tn__is_none(b) ? b : tn_cast(b, TN_F32);
+        y = tn__apply(function, a, b);
+    }
+    g = tn__gradient_of_function(function, which, g, y, a, b);
+    if (tn__is_none(g))
+        return g;
+    return widens ? tn_cast(tn__sum_to(g, *shape), node->type) : tn__sum_to(g, *shape);
+}
+
+static tn_tensor flipped(tn_tensor t, const tn_shape *shape, int axis) {
+    tn__layout layout = tn__layout_dense(shape);
+    layout.offset = layout.stride[axis] * (shape->size[axis] - 1);
+    layout.stride[axis] *= -1;
+    return tn__view(t, &layout);
+}
+
+/* Moves `t`, which is shaped like `like`, by `places` along an axis, and fills the gap. */
+static tn_tensor shifted(tn_tensor t, const tn__node *like, int axis, int64_t places, double fill) {
+    tn_shape shape = tn_shape_of(t);
+    tn__layout from = tn__layout_dense(&shape);
+    from.shape.size[axis] -= places < 0 ? -places : places;
+    tn__layout to = from;
+    (places < 0 ? &from : &to)->offset = from.stride[axis] * (places < 0 ? -places : places);
+    return tn__update(filled(like, shape, fill), &to, tn__view(t, &from));
+}
+
+static tn_tensor product_before(tn_tensor t, const tn__node *like, int axis) {
+    return shifted(tn__scan(t, TN__PRODUCT, axis), like, axis, 1, 1);
+}
+
+/* Each element gets the product of the others. It is never the total over the element, which zeros would spoil. */
+static tn_tensor product_rule(const tn__node *node, tn_tensor g) {
+    tn_tensor x = input(node, 0);
+    tn_shape shape = node->inputs[0]->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!(node->with.axes >> axis & 1))
+            continue;
+        tn_tensor after = flipped(product_before(flipped(x, &shape, axis), node, axis), &shape, axis);
+        g = tn_mul(g, tn_mul(product_before(x, node, axis), after));
+        x = tn__reduce(x, TN__PRODUCT, 1U << axis);
+        shape.size[axis] = 1;
+    }
+    return g;
+}
+
+static tn_tensor reduce_rule(tn__node *node, tn_tensor g) {
+    if (node->detail == TN__SUM)
+        return tn__broadcast(g, node->inputs[0]->shape);
+    if (node->detail == TN__PRODUCT)
+        return product_rule(node, g);
+    /* The extremes share the gradient, or the NaNs do. */
+    tn_tensor x = input(node, 0), chosen = tn_logical_or(tn_equal(x, handle_to(node)), tn_isnan(x));
+    tn_tensor ties = tn__reduce(tn_cast(chosen, tn__widened(node->type)), TN__SUM, (unsigned)node->with.axes);
+    return tn_where(chosen, tn_cast(tn_div(g, ties), node->type), tn_int(0));
+}
+
+static tn_tensor scan_rule(tn__node *node, tn_tensor g) {
+    int axis = node->detail;
+    if (node->with.parameters.scan == TN__SUM)
+        return flipped(tn__scan(flipped(g, &node->shape, axis), TN__SUM, axis), &node->shape, axis);
+    /* s[i] = g[i] + x[i + 1] s[i + 1], solved by doubling, with no division for zeros to spoil. */
+    tn_tensor factor = shifted(input(node, 0), node, axis, -1, 0);
+    for (int64_t reach = 1; reach < node->shape.size[axis]; reach *= 2) {
+        g = tn_add(g, tn_mul(factor, shifted(g, node, axis, -reach, 0)));
+        factor = tn_mul(factor, shifted(factor, node, axis, -reach, 0));
+    }
+    return tn_mul(g, shifted(handle_to(node), node, axis, 1, 1));
+}
+
+static tn_tensor gather_rule(const tn__node *node, tn_tensor g) {
+    const tn__node *source = node->inputs[0];
+    tn_shape shape = node->shape;
+    shape.size[node->detail] = source->shape.size[node->detail];
+    return tn__sum_to(tn__scatter(filled(node, shape, 0), input(node, 1), g, node->detail, true), source->shape);
+}
+
+static tn_tensor scatter_rule(const tn__node *node, size_t which, tn_tensor g) {
+    const tn__node *values = node->inputs[2];
+    tn_tensor index = input(node, 1);
+    int axis = node->detail;
+    if (which == 0)
+        return node->with.parameters.add ? g : tn__scatter(g, index, tn__zeros_for(values), axis, false);
+    g = tn__gather(g, index, axis);
+    if (node->with.parameters.add)
+        return g;
+    /* Of duplicates, only the one that won had any effect. */
+    tn_tensor own = tn__iota(node->device, values->shape);
+    tn_tensor nobody = tn__constant(node->device, TN_I64, node->shape, (tn__scalar){.i64 = -1});
+    tn_tensor winner = tn__gather(tn__scatter(nobody, index, own, axis, false), index, axis);
+    return tn_where(tn_equal(winner, own), g, tn_int(0));
+}
+
+static tn_tensor transposed(tn__node *matrix) {
+    tn__layout layout = tn__layout_dense(&matrix->shape), swapped = layout;
+    for (int i = 1, rank = layout.shape.rank; i <= 2; i++) {
+        swapped.shape.size[rank - i] = layout.shape.size[rank - 3 + i];
+        swapped.stride[rank - i] = layout.stride[rank - 3 + i];
+    }
+    return tn__view(handle_to(matrix), &swapped);
+}
+
+static tn_tensor matmul_rule(const tn__node *node, size_t which, tn_tensor g) {
+    tn_dtype type = node->inputs[0]->type;
+    g = tn__materialise(g, node->device, type);
+    return which ? tn__matmul(transposed(node->inputs[0]), g, type) : tn__matmul(g, transposed(node->inputs[1]), type);
+}
+
+/* The three products are the partial derivatives of one trilinear form in x, the weight and y. So each one's gradient
+ * is another of them, with `g` in the place of its result. */
+static tn_tensor convolution_rule(const tn__node *node, size_t which, tn_tensor g) {
+    enum { Y = TN__CONVOLUTION_OUTPUT, X = TN__CONVOLUTION_INPUT, WEIGHT = TN__CONVOLUTION_WEIGHT };
+    static const int operands[3][2] = {[Y] = {X, WEIGHT}, [X] = {Y, WEIGHT}, [WEIGHT] = {X, Y}};
+    tn__convolution convolution = node->with.parameters.convolution;
+    const tn__node *wanted = node->inputs[which];
+    tn_tensor parts[3];
+    parts[convolution.result] = tn__materialise(g, node->device, wanted->type);
+    for (size_t i = 0; i < 2; i++)
+        parts[operands[convolution.result][i]] = input(node, i);
+    convolution.result = operands[convolution.result][which];
+    const int *from = operands[convolution.result];
+    return tn__convolve(parts[from[0]], parts[from[1]], &convolution, wanted->shape, wanted->type);
+}
+
+static tn_tensor custom_rule(tn__node *node, size_t which, tn_tensor g) {
+    const tn__custom *custom = node->with.custom;
+    const tn__node *wanted = custom->inputs[which];
+    tn_tensor *inputs = tn__allocate(custom->input_count, sizeof *inputs);
+    if (!inputs)
+        return tn__failed(tn__out_of_memory());
+    tn__enter(__func__);
+    for (size_t i = 0; i < custom->input_count; i++)
+        inputs[i] = handle_to(custom->inputs[i]);
+    g = handle_to(tn__handle_node(g)); /* a handle of the callback's own, which it may free or repoint */
+    g = custom->gradient(which, g, handle_to(node), custom->input_count, inputs, custom->user);
+    tn__free(inputs);
+    tn__facts facts;
+    if (!tn__is_none(g) && tn__inspect_tensor(g, &facts) &&
+        (facts.device != wanted->device || facts.type != wanted->type ||
+         !tn__shape_equal(&facts.shape, &wanted->shape)))
+        tn__fail(TN_ERR_SHAPE, "a custom gradient gave %s for an input that is %s", tn__facts_label(&facts).text,
+                 tn__label_of(wanted->type, &wanted->shape).text);
+    tn__leave_many(TN_OK, 1, &g);
+    return g;
+}
+
+tn_tensor tn__gradient_of_input(tn__node *node, size_t which, tn_tensor g) {
+    switch (node->primitive) {
+    case TN__NODE_APPLY:
+        return apply_rule(node, which, g);
+    case TN__NODE_CAST:
+        return tn__materialise(g, node->device, node->inputs[0]->type);
+    case TN__NODE_SELECT:
+        g = which == 1 ? tn_where(input(node, 0), g, tn_int(0)) : tn_where(input(node, 0), tn_int(0), g);
+        return tn__sum_to(g, node->inputs[which]->shape);
+    case TN__NODE_GATHER:
+        return gather_rule(node, g);
+    case TN__NODE_VIEW:
+        return tn__gradient_of_view(node, g);
+    case TN__NODE_UPDATE: {
+        tn__layout region = tn__node_layout(node);
+        if (which == 0 && node->inputs[1]->count == 0)
+            return g;
+        return which ? tn__view(g, &region) : tn__update(g, &region, tn__zeros_for(node->inputs[1]));
+    }
+    case TN__NODE_REDUCE:
+        return reduce_rule(node, g);
+    case TN__NODE_MATMUL:
+        return matmul_rule(node, which, g);
+    case TN__NODE_CONVOLUTION:
+        return convolution_rule(node, which, g);
+    case TN__NODE_SCAN:
+        return scan_rule(node, g);
+    case TN__NODE_SCATTER:
+        return scatter_rule(node, which, g);
+    case TN__NODE_CUSTOM:
+        return custom_rule(node, which, g);
+    default:
+        return tn__fail(TN_ERR_UNSUPPORTED, "an operation in the history has no gradient");
+    }
+}

@@ -1,0 +1,24 @@
+/* The gradient rules. Each builds ordinary operations, so gradients fuse and have gradients. */
+#ifndef TN_AUTOGRAD_RULES_H
+#define TN_AUTOGRAD_RULES_H
+
+#include "ops/primitive.h"
+#include "runtime/handle.h"
+
+/* What the gradient `g` of a node adds to that of its input `which`, a float with elements: a tensor of that input's
+ * shape and type, or TN_NONE for zero. Called inside a frame, with the lock held. */
+tn_tensor tn__gradient_of_input(tn__node *node, size_t which, tn_tensor g);
+
+/* The same for `y = function(a, b)`, before any broadcasting is undone. */
+tn_tensor tn__gradient_of_function(tn__function function, size_t which, tn_tensor g, tn_tensor y, tn_tensor a,
+                                   tn_tensor b);
+
+/* The same for a view. */
+tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g);
+
+/* Zeros of a node's device, type and shape. */
+static inline tn_tensor tn__zeros_for(const tn__node *node) {
+    return tn__constant(node->device, node->type, node->shape, (tn__scalar){0});
+}
+
+#endif

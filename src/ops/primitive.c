@@ -1,0 +1,233 @@
+#include "ops/primitive.h"
+
+#include "runtime/device.h"
+#include <string.h>
+#include <tenon/elementwise.h>
+
+/* A primitive in the making. Members that are left out are zero. */
+typedef struct recipe {
+    tn__primitive primitive;
+    tn_dtype type;
+    const tn_shape *shape;
+    int detail;
+    const void *with;
+    size_t with_bytes;
+} recipe;
+
+static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_tensor *inputs) {
+    tn__node *nodes[TN__MAX_DIRECT];
+    tn__backend *backend;
+    tn_tensor result = TN_NONE;
+    tn__lock();
+    tn_status status = tn__is_type(r->type) ? tn__shape_check(r->shape)
+                                            : tn__raise(TN_ERR_TYPE, "%d is no element type", (int)r->type);
+    if (status == TN_OK && n == 0)
+        status = tn__device_backend(device, &backend);
+    for (size_t i = 0; status == TN_OK && i < n; i++) {
+        nodes[i] = tn__tensor_node_of(inputs[i]);
+        if (!nodes[i])
+            status = tn__frame_status();
+        else if (nodes[i]->device != nodes[0]->device)
+            status = tn__raise(TN_ERR_DEVICE, "the operands are on different devices; tn_to copies one");
+    }
+    if (status == TN_OK) {
+        tn__node *node = tn__node_new(r->primitive, n ? nodes[0]->device : device, r->type, r->shape, n, nodes);
+        if (node) {
+            node->detail = (uint8_t)r->detail;
+            if (r->with)
+                memcpy(&node->with, r->with, r->with_bytes);
+        }
+        result = tn__publish_new(node);
+    }
+    tn__unlock();
+    return status == TN_OK ? result : tn__failed(status);
+}
+
+static tn_tensor passed_on(void) { return tn__failed(tn__frame_status()); }
+
+tn_tensor tn__constant(tn_device *device, tn_dtype type, tn_shape shape, tn__scalar value) {
+    return make(device, &(recipe){TN__NODE_CONSTANT, type, &shape, 0, &value, sizeof value}, 0, NULL);
+}
+
+tn_tensor tn__iota(tn_device *device, tn_shape shape) {
+    return make(device, &(recipe){TN__NODE_IOTA, TN_I64, .shape = &shape}, 0, NULL);
+}
+
+tn_tensor tn__uninitialised(tn_device *device, tn_dtype type, tn_shape shape) {
+    return make(device, &(recipe){TN__NODE_UNINITIALISED, type, .shape = &shape}, 0, NULL);
+}
+
+/* A view or an update. Strides that cannot matter are zeroed, so that equal layouts have equal keys. */
+static tn_tensor with_layout(tn__primitive primitive, tn_dtype type, const tn_shape *shape, const tn__layout *layout,
+                             size_t n, const tn_tensor *inputs) {
+    int64_t words[1 + TN_MAX_RANK] = {layout->offset};
+    for (int d = 0; d < layout->shape.rank && d < TN_MAX_RANK; d++)
+        words[1 + d] = layout->shape.size[d] == 1 ? 0 : layout->stride[d];
+    return make(NULL, &(recipe){primitive, type, shape, 0, words, sizeof words}, n, inputs);
+}
+
+tn_tensor tn__view(tn_tensor t, const tn__layout *layout) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(t, &facts))
+        return passed_on();
+    if (tn__shape_equal(&layout->shape, &facts.shape) && tn__layout_is_dense(layout))
+        return t;
+    return with_layout(TN__NODE_VIEW, facts.type, &layout->shape, layout, 1, &t);
+}
+
+tn_tensor tn__reshaped(tn_tensor t, tn_shape shape) {
+    tn_status status = tn__shape_check(&shape);
+    if (status != TN_OK)
+        return tn__failed(status);
+    tn__layout layout = tn__layout_dense(&shape);
+    return tn__view(t, &layout);
+}
+
+tn_tensor tn__broadcast(tn_tensor t, tn_shape shape) {
+    tn__facts facts;
+    tn_shape common;
+    tn_status status = tn__inspect_tensor(t, &facts) ? tn__shape_check(&shape) : tn__frame_status();
+    if (status != TN_OK)
+        return tn__failed(status);
+    if (!tn__shape_broadcast(&facts.shape, &shape, &common) || !tn__shape_equal(&common, &shape))
+        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to %s", tn__facts_label(&facts).text,
+                        tn__shape_label(&shape).text);
+    tn__layout own = tn__layout_dense(&facts.shape), layout = {.shape = shape};
+    for (int d = 0; d < facts.shape.rank; d++)
+        layout.stride[shape.rank - facts.shape.rank + d] = facts.shape.size[d] == 1 ? 0 : own.stride[d];
+    return tn__view(t, &layout);
+}
+
+tn_tensor tn__update(tn_tensor base, const tn__layout *region, tn_tensor value) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(base, &facts))
+        return passed_on();
+    return with_layout(TN__NODE_UPDATE, facts.type, &facts.shape, region, 2, (tn_tensor[]){base, value});
+}
+
+tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(t, &facts))
+        return passed_on();
+    int64_t axes = 0;
+    for (int d = 0; d < facts.shape.rank; d++) {
+        if (mask >> d & 1 && facts.shape.size[d] != 1) {
+            axes |= 1 << d;
+            facts.shape.size[d] = 1;
+        }
+    }
+    bool gives_position = reduction == TN__ARGMAX || reduction == TN__ARGMIN;
+    if (!axes) /* the zeros go through `t`, so that they have it in their history */
+        return gives_position ? tn_mul(tn_cast(tn_isnan(t), TN_I64), tn_int(0)) : t;
+    tn_dtype type = gives_position ? TN_I64 : facts.type;
+    return make(NULL, &(recipe){TN__NODE_REDUCE, type, &facts.shape, (int)reduction, &axes, sizeof axes}, 1, &t);
+}
+
+tn_tensor tn__sum_to(tn_tensor t, tn_shape shape) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(t, &facts))
+        return passed_on();
+    if (facts.count == tn__shape_count(&shape))
+        return tn__reshaped(t, shape);
+    unsigned mask = 0;
+    for (int d = 0, extra = facts.shape.rank - shape.rank; d < facts.shape.rank; d++)
+        mask |= (unsigned)(d < extra || shape.size[d - extra] == 1) << d;
+    tn_dtype wide = tn__is_float(facts.type) ? tn__widened(facts.type) : tn__is_signed(facts.type) ? TN_I64 : TN_U64;
+    tn_tensor sum = tn__reduce(tn__materialise(t, facts.device, wide), TN__SUM, mask);
+    return tn__reshaped(tn__materialise(sum, facts.device, facts.type), shape);
+}
+
+tn_tensor tn__checked_index(tn_tensor index, int64_t size, bool wrap) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(index, &facts))
+        return passed_on();
+    if (!tn__is_integer(facts.type))
+        return tn__fail(TN_ERR_TYPE, "indices must be integers, not %s", tn__facts_label(&facts).text);
+    tn_tensor limit = tn__constant(facts.device, TN_I64, TN_SCALAR, (tn__scalar){.i64 = size});
+    index = tn__materialise(index, facts.device, TN_I64);
+    if (wrap && tn__is_signed(facts.type))
+        index = tn_where(tn_signbit(index), tn_add(index, limit), index);
+    return make(NULL, &(recipe){TN__NODE_CHECK, TN_I64, .shape = &facts.shape}, 2, (tn_tensor[]){index, limit});
+}
+
+tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis) {
+    tn__facts source, picks;
+    if (!tn__inspect_tensor(t, &source) || !tn__inspect_tensor(index, &picks))
+        return passed_on();
+    tn_shape shape = source.shape;
+    shape.size[axis] = 1;
+    if (picks.shape.rank != shape.rank || !tn__shape_broadcast(&shape, &picks.shape, &shape))
+        return tn__fail(TN_ERR_SHAPE, "indices %s do not fit %s along axis %d", tn__facts_label(&picks).text,
+                        tn__facts_label(&source).text, axis);
+    return make(NULL, &(recipe){TN__NODE_GATHER, source.type, &shape, .detail = axis}, 2, (tn_tensor[]){t, index});
+}
+
+/* A primitive that is a kernel family; `axis` is 0 for those that have none. */
+static tn_tensor family(tn__primitive primitive, tn_dtype type, const tn_shape *shape, int axis,
+                        const tn__parameters *parameters, size_t n, const tn_tensor *inputs) {
+    return make(NULL, &(recipe){primitive, type, shape, axis, parameters, sizeof *parameters}, n, inputs);
+}
+
+tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
+    tn__facts target, picks, given;
+    if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) || !tn__inspect_tensor(values, &given))
+        return passed_on();
+    /* The kernel lets an index stand for all outer positions, or all inner ones, but not for some. */
+    bool varies[3] = {false, true, false};
+    for (int d = 0; d < picks.shape.rank; d++)
+        varies[(d >= axis) + (d > axis)] |= picks.shape.size[d] != 1;
+    for (int d = 0; d < picks.shape.rank; d++)
+        picks.shape.size[d] = varies[(d >= axis) + (d > axis)] ? given.shape.size[d] : 1;
+    tn__parameters parameters = {0};
+    parameters.add = add;
+    return family(TN__NODE_SCATTER, target.type, &target.shape, axis, &parameters, 3,
+                  (tn_tensor[]){base, tn__broadcast(index, picks.shape), values});
+}
+
+tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis) {
+    tn__facts facts;
+    tn__parameters parameters = {0};
+    parameters.scan = reduction;
+    return tn__inspect_tensor(t, &facts) ? family(TN__NODE_SCAN, facts.type, &facts.shape, axis, &parameters, 1, &t)
+                                         : passed_on();
+}
+
+tn_tensor tn__argsort(tn_tensor t, int axis, bool descending) {
+    tn__facts facts;
+    tn__parameters parameters = {0};
+    parameters.descending = descending;
+    return tn__inspect_tensor(t, &facts) ? family(TN__NODE_SORT, TN_I64, &facts.shape, axis, &parameters, 1, &t)
+                                         : passed_on();
+}
+
+static tn_precision precision_of(tn_tensor t) {
+    tn__lock();
+    const tn__node *node = tn__handle_node(t);
+    tn_precision precision = node && node->device && node->type == TN_F32 ? node->device->precision : TN_PRECISION_F32;
+    tn__unlock();
+    return precision;
+}
+
+tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
+    tn__facts left, right;
+    if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right))
+        return passed_on();
+    left.shape.size[left.shape.rank - 1] = right.shape.size[right.shape.rank - 1];
+    tn__parameters parameters = {0};
+    parameters.precision = precision_of(a);
+    return family(TN__NODE_MATMUL, type, &left.shape, 0, &parameters, 2, (tn_tensor[]){a, b});
+}
+
+tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type) {
+    tn__parameters parameters = {0};
+    parameters.convolution = *convolution;
+    parameters.convolution.precision = (int32_t)precision_of(a);
+    return family(TN__NODE_CONVOLUTION, type, &shape, 0, &parameters, 2, (tn_tensor[]){a, b});
+}
+
+tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__parameters *parameters, tn_shape shape) {
+    tn__facts first;
+    return tn__inspect_tensor(operands[0], &first)
+               ? family(TN__NODE_SPARSE, first.type, &shape, 0, parameters, n, operands)
+               : passed_on();
+}

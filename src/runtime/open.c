@@ -1,0 +1,127 @@
+/* The list of devices, and choosing from it by a spec. Entry 0 is the host; entry N + 1 is "opencl:N". */
+#include "base/memory.h"
+#include "base/text.h"
+#include "runtime/storage.h"
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NO_DEVICE SIZE_MAX
+
+size_t tn_device_count(void) { return 1 + tn__opencl_count(); }
+
+static tn_status describe(size_t index, tn_device_info *info) {
+    *info = (tn_device_info){0};
+    if (index > 0)
+        return tn__opencl_describe(index - 1, info);
+    tn__host_describe(info);
+    return TN_OK;
+}
+
+static bool contains_ignoring_case(const char *text, const char *part) {
+    for (;; text++) {
+        size_t i = 0;
+        while (part[i] && tolower((unsigned char)text[i]) == tolower((unsigned char)part[i]))
+            i++;
+        if (!part[i] || !*text)
+            return !part[i];
+    }
+}
+
+/* How well a device answers a spec; negative if not at all. A GPU comes before any other kind. */
+static double score(const char *spec, const tn_device_info *info) {
+    bool is_gpu = info->kind == TN_DEVICE_GPU, is_host = info->kind == TN_DEVICE_HOST;
+    double rank = is_gpu ? 1e6 : 1, speed = rank * (1 + info->flops);
+    if (strcmp(spec, "auto") == 0)
+        return is_gpu ? speed : is_host ? 0 : -1;
+    if (strcmp(spec, "gpu") == 0)
+        return is_gpu ? speed : -1;
+    if (strcmp(spec, "opencl") == 0)
+        return is_host ? -1 : speed;
+    if (strcmp(spec, "most-memory") == 0)
+        return is_host ? 0 : rank * (1 + (double)info->memory_bytes);
+    if (strcmp(spec, "host") == 0 || strncmp(spec, "opencl:", 7) == 0)
+        return strcmp(spec, info->spec) == 0 ? 0 : -1;
+    return !contains_ignoring_case(info->name, spec) ? -1 : is_host ? 0 : speed;
+}
+
+static size_t choose(const char *spec) {
+    size_t best = NO_DEVICE, count = strcmp(spec, "host") == 0 ? 1 : tn_device_count(); /* `host` wakes no driver */
+    double best_score = -1;
+    for (size_t index = 0; index < count; index++) {
+        tn_device_info info;
+        if (describe(index, &info) == TN_OK && score(spec, &info) > best_score) {
+            best_score = score(spec, &info);
+            best = index;
+        }
+    }
+    return best;
+}
+
+static const char *spec_or_default(const char *spec) {
+    if (!spec || !spec[0])
+        spec = getenv("TENON_DEVICE");
+    return spec && spec[0] ? spec : "auto";
+}
+
+static tn_status refuse(const char *spec) {
+    tn__text list = {0};
+    for (size_t index = 0; index < tn_device_count(); index++) {
+        tn_device_info info;
+        if (describe(index, &info) == TN_OK)
+            tn__text_format(&list, "%s%s (%s)", index ? ", " : "", info.spec, info.name);
+    }
+    tn__set_cause("no device matches \"%s\"; there is %s. `tenon devices` explains a missing GPU", spec,
+                  list.data ? list.data : "host");
+    tn__text_free(&list);
+    return TN_ERR_DEVICE;
+}
+
+tn_status tn_device_at(size_t index, tn_device_info *info, size_t size) {
+    tn__enter(__func__);
+    if (!info)
+        return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "`info` is NULL"));
+    if (index >= tn_device_count())
+        return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "there is no device %zu of %zu", index, tn_device_count()));
+    tn_device_info found;
+    size_t default_index = choose(spec_or_default(NULL));
+    tn_status status = describe(index, &found);
+    found.is_default = index == default_index;
+    tn__give_struct(info, size, &found, sizeof found);
+    return tn__leave_status(status);
+}
+
+void tn_open_defaults(tn_open_options *options, size_t size) {
+    const char *vendor_paths = getenv("TENON_VENDOR_PATHS");
+    tn_open_options defaults = {.use_f64 = true, .use_vendor_paths = !vendor_paths || strcmp(vendor_paths, "0") != 0};
+    tn__give_options(options, size, &defaults, sizeof defaults);
+}
+
+static tn_status open_device(const char *spec, tn_device **dev, const tn_open_options *given) {
+    if (!dev)
+        return tn__raise(TN_ERR_ARGUMENT, "there is nowhere to put the device");
+    tn_open_options options;
+    tn_open_defaults(&options, sizeof options);
+    TN__TRY(tn__take_options(&options, sizeof options, given));
+    size_t index = choose(spec_or_default(spec));
+    if (index == NO_DEVICE)
+        return refuse(spec_or_default(spec));
+    tn__backend *backend;
+    TN__TRY(index ? tn__opencl_open(index - 1, &options, &backend) : tn__host_open(&options, &backend));
+    return tn__device_adopt(backend, dev);
+}
+
+static tn_status open_in_frame(const char *operation, const char *spec, tn_device **dev,
+                               const tn_open_options *options) {
+    tn__enter(operation);
+    tn_status status = tn__frame_status();
+    if (dev)
+        *dev = NULL;
+    return tn__leave_status(status == TN_OK ? open_device(spec, dev, options) : status);
+}
+
+tn_status tn_open(const char *spec, tn_device **dev) { return open_in_frame(__func__, spec, dev, NULL); }
+
+tn_status tn_open_with(const char *spec, tn_device **dev, const tn_open_options *options) {
+    return open_in_frame(__func__, spec, dev, options);
+}
