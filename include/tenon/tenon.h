@@ -6,10 +6,12 @@
 #include <tenon/base.h>
 #include <tenon/create.h>
 #include <tenon/device.h>
+#include <tenon/dlpack.h>
 #include <tenon/elementwise.h>
 #include <tenon/grad.h>
 #include <tenon/index.h>
 #include <tenon/io.h>
+#include <tenon/kernel.h>
 #include <tenon/matrix.h>
 #include <tenon/product.h>
 #include <tenon/random.h>
@@ -18,6 +20,7 @@
 #include <tenon/solve.h>
 #include <tenon/sparse.h>
 #include <tenon/tensor.h>
+#include <tenon/transfer.h>
 #include <tenon/tuning.h>
 
 #endif

@@ -28,7 +28,7 @@ static const struct driver {
      {"mesa-opencl-icd, or rocm-opencl-icd", "rocm-opencl", "rocm-opencl-runtime"}},
     {"Intel",
      TN__CL_INTEL,
-     "libigdrcl.so",
+     "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so",
      "intel.icd",
      {"intel-opencl-icd", "intel-compute-runtime", "intel-compute-runtime"}},
     {"any CPU", TN__CL_OTHER, NULL, NULL, {"pocl-opencl-icd", "pocl", "pocl"}},

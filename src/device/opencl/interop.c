@@ -1,0 +1,118 @@
+#include <tenon/opencl.h>
+
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "device/event.h"
+#include "device/opencl/device.h"
+#include "device/sharing.h"
+
+static tn_status adopt(cl_command_queue queue, tn_device **dev, const tn_open_options *given) {
+    if (!dev)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the device is NULL");
+    *dev = NULL;
+    tn_open_options options;
+    tn__backend *backend;
+    tn_open_defaults(&options, sizeof options);
+    TN__TRY(tn__take_options(&options, sizeof options, given));
+    TN__TRY(tn__cl_adopt(queue, &options, &backend));
+    return tn__device_adopt(backend, dev);
+}
+
+tn_status tn_opencl_adopt(cl_command_queue queue, tn_device **dev) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(adopt(queue, dev, NULL));
+}
+
+tn_status tn_opencl_adopt_with(cl_command_queue queue, tn_device **dev, const tn_open_options *options) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(adopt(queue, dev, options));
+}
+
+tn_status tn_opencl_objects(tn_device *dev, cl_context *context, cl_device_id *device, cl_command_queue *queue) {
+    tn__enter_locked(__func__);
+    tn__cl *cl;
+    tn_status status = tn__device_cl(dev, &cl);
+    if (context)
+        *context = status == TN_OK ? cl->context : NULL;
+    if (device)
+        *device = status == TN_OK ? cl->device : NULL;
+    if (queue)
+        *queue = status == TN_OK ? cl->queue : NULL;
+    return tn__leave_locked(status);
+}
+
+static tn_status import_buffer(tn_device *dev, tn__import *import, tn_shape shape, size_t offset, tn_tensor *result) {
+    tn__cl *cl;
+    size_t bytes;
+    TN__TRY(tn__device_cl(dev, &cl));
+    TN__TRY(tn__check_new_tensor(&cl->base, import->type, &shape, &bytes));
+    size_t element = tn__types[import->type].size;
+    if (offset % element || offset > TN__MAX_COUNT)
+        return tn__raise(TN_ERR_ARGUMENT, "%zu is not the offset of an element of %s", offset,
+                         tn_dtype_name(import->type));
+    import->layout = tn__layout_dense(&shape);
+    import->layout.offset = (int64_t)(offset / element);
+    return tn__borrow(dev, import, result);
+}
+
+tn_tensor tn_opencl_import(tn_device *dev, tn_dtype type, tn_shape shape, cl_mem memory, size_t offset) {
+    tn__enter_locked(__func__);
+    tn__import import = {.memory = memory, .type = type};
+    tn_tensor result = {0};
+    tn_status status = import_buffer(dev, &import, shape, offset, &result);
+    tn__unlock();
+    return tn__leave(status == TN_OK ? result : tn__failed(status));
+}
+
+static tn_status export_buffer(tn_tensor t, cl_mem *memory) {
+    if (!memory)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the buffer is NULL");
+    *memory = NULL;
+    tn__facts facts;
+    tn__cl *cl;
+    if (!tn__inspect_tensor(t, &facts))
+        return tn__frame_status();
+    TN__TRY(tn__device_cl(facts.device, &cl));
+    if (facts.count == 0)
+        return TN_OK;
+    tn__loan *loan;
+    void *lent;
+    TN__TRY(tn__lend(t, &loan, &lent, NULL));
+    *memory = lent;
+    return TN_OK;
+}
+
+tn_status tn_opencl_export(tn_tensor t, cl_mem *memory) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(export_buffer(t, memory));
+}
+
+void tn_opencl_release(cl_mem memory) {
+    tn__lock();
+    tn__loan *loan = memory ? tn__loan_of(memory) : NULL;
+    if (loan)
+        tn__loan_end(loan);
+    tn__unlock();
+}
+
+static tn_status import_event(cl_event native, tn_event **event) {
+    if (!event)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the event is NULL");
+    *event = NULL;
+    if (!native || clRetainEvent(native) != CL_SUCCESS)
+        return tn__raise(TN_ERR_ARGUMENT, "that is no OpenCL event");
+    *event = tn__allocate(1, sizeof **event);
+    if (!*event) {
+        clReleaseEvent(native);
+        return tn__out_of_memory();
+    }
+    (*event)->native = native;
+    return TN_OK;
+}
+
+tn_status tn_opencl_import_event(cl_event native, tn_event **event) {
+    tn__enter(__func__);
+    return tn__leave_status(import_event(native, event));
+}
+
+cl_event tn_opencl_event(const tn_event *event) { return event ? event->native : NULL; }

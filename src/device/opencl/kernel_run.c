@@ -1,0 +1,166 @@
+/* Running a user's kernel. All that can be checked is checked first, since a launch that the driver refuses disables
+ * the device. */
+#include "backend/opencl/steps.h"
+#include "base/dtype.h"
+#include "base/memory.h"
+#include "device/event.h"
+#include "device/opencl/kernel.h"
+#include "device/sharing.h"
+
+static tn_status place_group(const tn_kernel *kernel, const tn_shape *range, tn_shape group, tn__cl_launch_step *step) {
+    const size_t *required = kernel->required_group;
+    if (group.rank == 0 && !required[0])
+        return TN_OK;
+    if (group.rank != 0 && group.rank != range->rank)
+        return tn__raise(TN_ERR_SHAPE, "the range has %d sizes, and the group %d", range->rank, group.rank);
+    size_t items = 1;
+    for (int d = 0; d < 3; d++) {
+        int64_t size = d >= range->rank ? 1 : group.rank ? group.size[d] : (int64_t)required[d];
+        if (required[0] && size != (int64_t)required[d])
+            return tn__raise(TN_ERR_SHAPE, "%s requires groups of [%zu,%zu,%zu]", kernel->name, required[0],
+                             required[1], required[2]);
+        if (size < 1 || step->global[d] % (size_t)size)
+            return tn__raise(TN_ERR_SHAPE, "a group size of %lld does not divide axis %d of the range %s",
+                             (long long)size, d, tn__shape_label(range).text);
+        if ((size_t)size > kernel->item_limits[d])
+            return tn__raise(TN_ERR_UNSUPPORTED, "this device's groups reach at most %zu along axis %d",
+                             kernel->item_limits[d], d);
+        step->local[d] = (size_t)size;
+        items *= (size_t)size;
+    }
+    if (items > kernel->group_limit)
+        return tn__raise(TN_ERR_UNSUPPORTED, "a group of %zu is too large: %s runs in at most %zu on this device",
+                         items, kernel->name, kernel->group_limit);
+    return TN_OK;
+}
+
+static tn_status place_range(const tn_kernel *kernel, const tn_shape *range, const tn_shape *group,
+                             tn__cl_launch_step *step) {
+    if (range->rank < 1 || range->rank > 3)
+        return tn__raise(TN_ERR_SHAPE, "a range has 1 to 3 sizes, not %d", range->rank);
+    TN__TRY(tn__shape_check(range));
+    *step = (tn__cl_launch_step){.kernel = kernel->kernel, .rank = (cl_uint)range->rank, .global = {1, 1, 1}};
+    for (int d = 0; d < range->rank; d++)
+        step->global[d] = (size_t)range->size[d];
+    return place_group(kernel, range, *group, step);
+}
+
+static tn_status buffer_to_write(tn__cl *cl, const tn_arg *arg, bool may_copy, tn__kernel_parameter *parameter) {
+    tn_tensor t = tn__arg_tensor(arg);
+    tn__buffer *buffer;
+    TN__TRY(tn__imported_buffer_to_write(t, may_copy, &buffer));
+    if (!buffer && arg->role == TN__ARG_OUT) {
+        TN__TRY(tn__buffer_acquire(&cl->base, (size_t)tn_count(t) * tn__types[tn_dtype_of(t)].size, &buffer));
+        parameter->buffer = buffer;
+        parameter->fresh = true;
+        return TN_OK;
+    }
+    if (!buffer)
+        TN__TRY(tn__own_buffer_to_write(t, may_copy, &buffer));
+    TN__TRY(tn__buffer_verify(buffer));
+    parameter->buffer = tn__buffer_retain(buffer);
+    return TN_OK;
+}
+
+/* Inputs come first, so that a tensor which is also written counts as shared, and they keep its old value. */
+static tn_status gather_buffers(tn__cl *cl, tn_kernel *kernel, const tn_arg *args, bool may_copy) {
+    for (size_t i = 0; i < kernel->parameter_count; i++)
+        if (args[i].role == TN__ARG_IN)
+            TN__TRY(tn__verified_buffer(tn__arg_tensor(&args[i]), may_copy, &kernel->parameters[i].buffer, NULL));
+    for (size_t i = 0; i < kernel->parameter_count; i++)
+        if (tn__arg_is_written(&args[i]))
+            TN__TRY(buffer_to_write(cl, &args[i], may_copy, &kernel->parameters[i]));
+    return TN_OK;
+}
+
+static tn_status set_argument(const tn_kernel *kernel, cl_uint index, const tn_arg *arg) {
+    const tn__kernel_parameter *parameter = &kernel->parameters[index];
+    const void *value = arg->data;
+    size_t bytes = (size_t)arg->value;
+    uint64_t element;
+    if (tn__arg_is_tensor(arg)) {
+        value = &parameter->buffer->memory;
+        bytes = sizeof(cl_mem);
+    } else if (arg->role != TN__ARG_BYTES && arg->role != TN__ARG_LOCAL) {
+        tn__scalar_store(&element, (tn_dtype)arg->type, tn__arg_scalar(arg));
+        value = &element;
+        bytes = tn__types[arg->type].size;
+    }
+    cl_int code = clSetKernelArg(kernel->kernel, index, bytes, value);
+    if (code == CL_INVALID_ARG_SIZE)
+        return tn__raise(TN_ERR_TYPE, "argument %u of %s is %s %s: that is not %zu bytes", index, kernel->name,
+                         parameter->type, parameter->name, bytes);
+    return tn__cl_check(code, "clSetKernelArg");
+}
+
+static tn_status launch(tn__cl *cl, const tn_kernel *kernel, const tn_shape *range, tn__cl_launch_step *step) {
+    tn__cl_routine routine = {.base.launches = 1, .cl = cl, .steps = step, .step_count = 1};
+    if (cl->base.debug || cl->base.profile)
+        tn__cl_describe(&routine, "%s %s", kernel->name, tn__shape_label(range).text);
+    TN__TRY(tn__backend_launch(&cl->base, &routine.base, &(tn__launch){0}));
+    return tn__backend_guard(&cl->base, cl->base.calls->flush(&cl->base));
+}
+
+/* Points the outputs at their new buffers, all or none. */
+static tn_status assign_outputs(tn_kernel *kernel, const tn_arg *args) {
+    size_t count = 0, most = kernel->parameter_count;
+    tn_tensor *targets = tn__allocate(2 * most, sizeof *targets);
+    if (!targets)
+        return tn__out_of_memory();
+    tn_tensor *values = targets + most;
+    for (size_t i = 0; i < most; i++)
+        if (kernel->parameters[i].fresh) {
+            tn_tensor t = targets[count] = tn__arg_tensor(&args[i]);
+            values[count++] = tn__from_buffer(kernel->device, tn_dtype_of(t), tn_shape_of(t),
+                                              tn__buffer_retain(kernel->parameters[i].buffer));
+        }
+    tn_status status = tn_assign_many(count, targets, values);
+    tn__free(targets);
+    return status;
+}
+
+static tn_status run_with_buffers(tn__cl *cl, tn_kernel *kernel, const tn_shape *range, tn__cl_launch_step *step,
+                                  const tn_arg *args, bool may_copy) {
+    TN__TRY(gather_buffers(cl, kernel, args, may_copy));
+    for (cl_uint i = 0; i < kernel->parameter_count; i++)
+        TN__TRY(set_argument(kernel, i, &args[i]));
+    TN__TRY(launch(cl, kernel, range, step));
+    return assign_outputs(kernel, args);
+}
+
+static tn_status run(tn_kernel *kernel, const tn_shape *range, size_t count, const tn_arg *args,
+                     const tn_kernel_run_options *given) {
+    tn_kernel_run_options options = {0};
+    tn__cl_launch_step step;
+    tn__cl *cl;
+    TN__TRY(tn__take_options(&options, sizeof options, given));
+    if (options.done)
+        *options.done = NULL;
+    if (options.flags & ~(uint32_t)TN_NO_COPY)
+        return tn__raise(TN_ERR_ARGUMENT, "the flags %#x are unknown", options.flags);
+    TN__TRY(tn__kernel_cl(kernel, &cl));
+    TN__TRY(tn__follow_events(kernel->device, options.wait_count, options.wait_for));
+    TN__TRY(tn__kernel_cl(kernel, &cl)); /* the device may have closed during the wait */
+    TN__TRY(tn__check_arguments(kernel, cl, count, args));
+    TN__TRY(place_range(kernel, range, &options.group, &step));
+    tn_status status = TN_OK;
+    if (!tn__cl_step_is_empty(&step))
+        status = run_with_buffers(cl, kernel, range, &step, args, !(options.flags & TN_NO_COPY));
+    for (size_t i = 0; i < count; i++) {
+        tn__buffer_release(kernel->parameters[i].buffer);
+        kernel->parameters[i].buffer = NULL;
+        kernel->parameters[i].fresh = false;
+    }
+    return status == TN_OK && options.done ? tn__mark_event(&cl->base, options.done) : status;
+}
+
+tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(run(kernel, &range, count, args, NULL));
+}
+
+tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args,
+                             const tn_kernel_run_options *options) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(run(kernel, &range, count, args, options));
+}

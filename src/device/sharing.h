@@ -1,0 +1,40 @@
+/* Memory that crosses Tenon's border in either direction. Call these inside a frame, holding the lock. */
+#ifndef TN_DEVICE_SHARING_H
+#define TN_DEVICE_SHARING_H
+
+#include "device/transport.h"
+
+/* Somebody else's memory, and the elements in it. */
+typedef struct tn__import {
+    void *memory;
+    tn_dtype type;
+    tn__layout layout;              /* counted from the start of `memory` */
+    void (*give_back)(void *owner); /* may be NULL */
+    void *owner;
+} tn__import;
+
+/* The lowest and one past the highest element that a layout reaches; equal if it is empty. It raises TN_ERR_SHAPE for a
+ * layout that no memory could hold. */
+tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end);
+
+/* Makes a tensor over the memory. `give_back` is called when the device has done with it, but not if this fails. */
+tn_status tn__borrow(tn_device *device, const tn__import *import, tn_tensor *tensor);
+
+/* As tn__buffer_to_write, but imported memory is copied first. */
+tn_status tn__own_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
+
+/* As tn__buffer_to_write if `t` is the whole of some imported memory, which it then stays: whatever else sees the old
+ * value gets the copy. For any other tensor it evaluates nothing, and gives NULL. */
+tn_status tn__imported_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
+
+/* A tensor's memory while somebody else reads it. It outlasts the tensor and the device. */
+typedef struct tn__loan tn__loan;
+
+/* Evaluates `t` without waiting, and lends its row-major elements. `offset` is as for tn__buffer_of. */
+tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset);
+
+/* A loan of this memory that is still running, or NULL. */
+tn__loan *tn__loan_of(const void *memory);
+void tn__loan_end(tn__loan *loan);
+
+#endif

@@ -1,0 +1,274 @@
+/* The cache on disk, staged transfers, and tuning profiles. */
+#define _POSIX_C_SOURCE 200809L
+#include "backend/opencl/disk_cache.h"
+#include "backend/opencl/tuning.h"
+#include "base/memory.h"
+#include "base/os.h"
+#include "device/opencl/device.h"
+#include "support/support.h"
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct census {
+    int files;
+    char last[1024];
+} census;
+
+static void count_file(const char *path, uint64_t bytes, int64_t modified, void *user) {
+    (void)bytes, (void)modified;
+    census *found = user;
+    found->files++;
+    snprintf(found->last, sizeof found->last, "%s", path);
+}
+
+static census cache_files(void) {
+    census found = {0};
+    tn__os_each_file(scratch_path("cache/tenon"), count_file, &found);
+    return found;
+}
+
+static void use_empty_cache(void) {
+    setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+    unsetenv("TENON_PROGRAM_CACHE");
+}
+
+/* Does some work on a device of its own, and gives that device's counts. */
+static tn_stats work_afresh(void) {
+    tn_device *fresh;
+    tn_stats counts;
+    assert_ok(tn_open(NULL, &fresh));
+    tn_tensor x = tn_from(fresh, TN_F32, TN_SHAPE(3), (float[]){1, 2, 3});
+    assert_values(tn_add(x, x), 2, 4, 6);
+    assert_ok(tn_device_stats(fresh, &counts, sizeof counts));
+    tn_close(fresh);
+    return counts;
+}
+
+static void overwrite(const char *path, off_t offset, const char *text) {
+    int file = open(path, O_WRONLY);
+    assert_int_equal(pwrite(file, text, strlen(text), offset), strlen(text));
+    close(file);
+}
+
+static void programs_come_from_the_disk_unless_damaged(void **state) {
+    (void)state;
+    use_empty_cache();
+    assert_int_equal(work_afresh().compiles, 1);
+    tn_stats second = work_afresh();
+    assert_int_equal(second.compiles, 0);
+    assert_int_equal(second.cache_loads, 1);
+
+    census found = cache_files();
+    struct stat facts;
+    assert_int_equal(found.files, 1);
+    assert_int_equal(stat(found.last, &facts), 0);
+    const off_t places[] = {0, 8, 40, facts.st_size - 20, facts.st_size};
+    for (size_t i = 0; i < TN__COUNT(places); i++) {
+        overwrite(found.last, places[i], "damage");
+        assert_int_equal(work_afresh().compiles, 1);
+    }
+    assert_int_equal(truncate(found.last, facts.st_size / 2), 0);
+    assert_int_equal(work_afresh().compiles, 1);
+    assert_int_equal(work_afresh().compiles, 0);
+}
+
+static void works_without_a_usable_cache(void **state) {
+    (void)state;
+    use_empty_cache();
+    setenv("TENON_PROGRAM_CACHE", "0", 1);
+    work_afresh();
+    assert_int_equal(cache_files().files, 0);
+    use_empty_cache();
+    work_afresh();
+    struct stat facts;
+    assert_int_equal(stat(scratch_path("cache/tenon"), &facts), 0);
+    assert_int_equal(facts.st_mode & 0777, 0700);
+    assert_int_equal(chmod(scratch_path("cache/tenon"), 0777), 0);
+    assert_int_equal(work_afresh().cache_loads, 0);
+    setenv("XDG_CACHE_HOME", cache_files().last, 1); /* a file, so that not even root can write below it */
+    assert_int_equal(work_afresh().compiles, 1);
+}
+
+static tn__text key_of(char *name) { return (tn__text){.data = name, .length = strlen(name)}; }
+
+/* The byte that an entry is full of, 0 if it is absent, or -1 if it is a mixture. */
+static int filling_of(const tn__text *key) {
+    size_t bytes;
+    char *binary = tn__cl_cache_find(key, &bytes);
+    int filling = !binary ? 0 : memcmp(binary, binary + 1, bytes - 1) == 0 ? binary[0] : -1;
+    tn__free(binary);
+    return filling;
+}
+
+static void store_filled(const tn__text *key, char filling) {
+    static char binary[100000];
+    tn__cl_cache_store(key, memset(binary, filling, sizeof binary), sizeof binary);
+}
+
+static void assert_child_succeeds(void) {
+    int status;
+    assert_true(wait(&status) > 0);
+    assert_int_equal(status, 0);
+}
+
+static void processes_share_entries_whole(void **state) {
+    (void)state;
+    use_empty_cache();
+    tn__text key = key_of("shared");
+    for (char child = 1; child <= 4; child++)
+        if (fork() == 0) {
+            bool whole = true;
+            for (int i = 0; i < 10; i++) {
+                store_filled(&key, child);
+                whole &= filling_of(&key) > 0;
+            }
+            _exit(!whole);
+        }
+    for (int child = 0; child < 4; child++)
+        assert_child_succeeds();
+    assert_int_equal(cache_files().files, 1);
+}
+
+static void a_full_disk_leaves_the_old_entry(void **state) {
+    (void)state;
+    use_empty_cache();
+    tn__text key = key_of("kept");
+    store_filled(&key, 1);
+    if (fork() == 0) {
+        signal(SIGXFSZ, SIG_IGN);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){5000, 5000});
+        store_filled(&key, 2);
+        _exit(0);
+    }
+    assert_child_succeeds();
+    assert_int_equal(filling_of(&key), 1);
+    assert_int_equal(cache_files().files, 1);
+}
+
+static void trimming_takes_the_oldest_programs_only(void **state) {
+    (void)state;
+    use_empty_cache();
+    tn__text older = key_of("older"), newer = key_of("newer");
+    store_filled(&older, 1);
+    assert_int_equal(utimensat(AT_FDCWD, cache_files().last, (struct timespec[]){{1000, 0}, {1000, 0}}, 0), 0);
+    store_filled(&newer, 2);
+    assert_ok(tn_tuning_save(dev, NULL, 0));
+    tn__cl_cache_trim(150000);
+    assert_int_equal(filling_of(&older), 0);
+    assert_int_equal(filling_of(&newer), 2);
+    tn__cl_cache_trim(0);
+    assert_non_null(strstr(cache_files().last, "tuning-"));
+}
+
+/* Memory that is unified needs no staging, so this pretends that it is not. */
+static void staged_transfers_keep_every_byte(void **state) {
+    (void)state;
+    enum { COUNT = 9000001, PIECES = 700, PIECE = 12001 };
+    tn_device *fresh;
+    tn__cl *cl;
+    assert_ok(tn_open(NULL, &fresh));
+    assert_ok(tn__device_cl(fresh, &cl));
+    cl->base.info.unified_memory = false;
+    uint32_t *in = scratch_memory(COUNT * sizeof *in), *out = scratch_memory(COUNT * sizeof *out);
+    for (uint32_t i = 0; i < COUNT; i++)
+        in[i] = i * 2654435761U;
+    tn_tensor pieces[PIECES], whole = tn_from(fresh, TN_U32, TN_SHAPE(COUNT), in);
+    for (size_t i = 0; i < PIECES; i++)
+        pieces[i] = tn_from(fresh, TN_U32, TN_SHAPE(PIECE), in + i * PIECE);
+    assert_ok(tn_read(whole, out, COUNT * sizeof *out));
+    assert_true(memcmp(in, out, COUNT * sizeof *out) == 0);
+    for (size_t i = 0; i < PIECES; i++) {
+        assert_ok(tn_read(pieces[i], out, PIECE * sizeof *out));
+        assert_true(memcmp(in + i * PIECE, out, PIECE * sizeof *out) == 0);
+    }
+    tn_close(fresh);
+}
+
+static tn_tuning_parameter first_parameter_afresh(void) {
+    tn_device *fresh;
+    tn_tuning_parameter parameter;
+    assert_ok(tn_open(NULL, &fresh));
+    assert_ok(tn_tuning_at(fresh, 0, &parameter, sizeof parameter));
+    tn_close(fresh);
+    return parameter;
+}
+
+static void a_stored_profile_is_used_from_then_on(void **state) {
+    (void)state;
+    use_empty_cache();
+    char path[1024];
+    tn_tuning_parameter parameter = first_parameter_afresh();
+    int32_t other = parameter.candidates[parameter.candidates[0] == parameter.shipped];
+    assert_int_equal(parameter.value, parameter.shipped);
+    assert_status(tn_tuning_set(dev, parameter.name, 12345), TN_ERR_ARGUMENT, "not among the candidates");
+    assert_status(tn_tuning_set(dev, "nothing", 1), TN_ERR_ARGUMENT, "no tuning parameter");
+    assert_ok(tn_tuning_set(dev, parameter.name, other));
+    assert_ok(tn_tuning_save(dev, path, sizeof path));
+    assert_ok(tn_tuning_set(dev, parameter.name, parameter.shipped));
+    assert_int_equal(first_parameter_afresh().value, other);
+    overwrite(path, 0, "damage");
+    assert_int_equal(first_parameter_afresh().value, parameter.shipped);
+}
+
+static int map_group_in(const char *profile) {
+    tn__cl_tuning tuning = {0};
+    tn__cl_tuning_parse(&tuning, profile, strlen(profile));
+    return tuning.map_group;
+}
+
+/* The first is a profile as version 0.1 stores it, which every later version must read. */
+static void reads_what_it_can_of_a_profile(void **state) {
+    (void)state;
+    assert_int_equal(map_group_in("{\"version\": 1, \"device\": \"A GPU\", \"parameters\": {\"map_group\": 128}}\n"),
+                     128);
+    assert_int_equal(map_group_in("{\"version\": 1, \"new\": [], \"parameters\": {\"gone\": 1, \"map_group\": 64}}"),
+                     64);
+    assert_int_equal(map_group_in("{\"version\": 2, \"parameters\": {\"map_group\": 128}}"), 0);
+    assert_int_equal(map_group_in("{\"version\": 1, \"parameters\": {\"map_group\": 4294967424}}"), 0);
+    assert_int_equal(map_group_in("{\"version\": 1, \"parameters\": [\"map_group\"]}"), 0);
+    assert_int_equal(map_group_in(""), 0);
+}
+
+static void shipped_values_are_candidates(void **state) {
+    (void)state;
+    tn__cl_tuning tuning;
+#define X(vendor, lowest, name, value) assert_ok(tn__cl_tuning_set(&tuning, #name, value));
+    TN__CL_PROFILES(X)
+#undef X
+}
+
+/* Only NVIDIA's compiler takes the check's instructions, so elsewhere a pretended capability makes it fail. */
+static void a_vendor_path_needs_its_self_check(void **state) {
+    (void)state;
+    tn_device *fresh;
+    tn__cl *cl;
+    tn_vendor_path path;
+    assert_ok(tn_open(NULL, &fresh));
+    assert_ok(tn__device_cl(fresh, &cl));
+    bool suited = cl->capability >= 70;
+    cl->capability = 0;
+    assert_int_equal(tn__cl_path_state(cl, TN__CL_WARP), TN_VENDOR_PATH_UNSUITED);
+    cl->capability = 70;
+    cl->use_vendor_paths = false;
+    assert_ok(tn_vendor_path_at(fresh, TN__CL_WARP, &path, sizeof path));
+    assert_string_equal(path.name, "warp");
+    assert_int_equal(path.state, TN_VENDOR_PATH_OFF);
+    cl->use_vendor_paths = true;
+    if (suited)
+        assert_true(tn__cl_path_on(cl, TN__CL_WARP));
+    else if (cl->vendor != TN__CL_NVIDIA)
+        assert_int_equal(tn__cl_path_state(cl, TN__CL_WARP), TN_VENDOR_PATH_FAILED);
+    tn_close(fresh);
+}
+
+TEST_MAIN(TEST(programs_come_from_the_disk_unless_damaged), TEST(works_without_a_usable_cache),
+          TEST(processes_share_entries_whole), TEST(a_full_disk_leaves_the_old_entry),
+          TEST(trimming_takes_the_oldest_programs_only), TEST(staged_transfers_keep_every_byte),
+          TEST(a_stored_profile_is_used_from_then_on), TEST(reads_what_it_can_of_a_profile),
+          TEST(shipped_values_are_candidates), TEST(a_vendor_path_needs_its_self_check))
