@@ -58,6 +58,9 @@ tn_tensor tn__coordinates(tn_device *device, const tn_shape *shape, int axis);
 /* The `length` elements from `start` along one axis of a dense tensor. */
 tn__layout tn__layout_part(const tn_shape *shape, int axis, int64_t start, int64_t length);
 
+/* A bound of one of Python's ranges over `size` elements, counted from the start and cut to fit. */
+int64_t tn__clamp_bound(int64_t bound, int64_t size, bool backwards);
+
 /* The i64 row-major positions of the nonzero elements of `t`, which is evaluated to learn how many there are. */
 tn_tensor tn__nonzero_positions(tn_tensor t, int64_t *count);
 

@@ -25,8 +25,7 @@ typedef struct selection {
     int place;           /* where among the ranged axes the shape of `positions` goes */
 } selection;
 
-/* A bound of a range, counted from the start and cut to fit. */
-static int64_t clamp_bound(int64_t bound, int64_t size, bool backwards) {
+int64_t tn__clamp_bound(int64_t bound, int64_t size, bool backwards) {
     int64_t lowest = -(int64_t)backwards, highest = size - backwards;
     if (bound < 0)
         bound += size;
@@ -48,9 +47,9 @@ static bool select_range(selection *s, const tn_subscript *range) {
     bool backwards = step < 0;
     int64_t first = backwards ? size - 1 : 0, end = backwards ? -1 : size;
     if (range->start != TN_END)
-        first = clamp_bound(range->start, size, backwards);
+        first = tn__clamp_bound(range->start, size, backwards);
     if (range->stop != TN_END)
-        end = clamp_bound(range->stop, size, backwards);
+        end = tn__clamp_bound(range->stop, size, backwards);
     int64_t length = 0;
     if (backwards ? end < first : end > first) {
         length = (end - first + (backwards ? 1 : -1)) / step + 1;
@@ -222,8 +221,8 @@ tn_tensor tn_slice_axis(tn_tensor t, int64_t start, int64_t stop, int axis) {
     tn__facts facts;
     if (!tn__inspect_axis(t, &facts, &axis))
         return tn__leave(TN_NONE);
-    int64_t size = facts.shape.size[axis], first = start == TN_END ? 0 : clamp_bound(start, size, false);
-    int64_t end = stop == TN_END ? size : clamp_bound(stop, size, false);
+    int64_t size = facts.shape.size[axis], first = start == TN_END ? 0 : tn__clamp_bound(start, size, false);
+    int64_t end = stop == TN_END ? size : tn__clamp_bound(stop, size, false);
     tn__layout part = tn__layout_part(&facts.shape, axis, first, end > first ? end - first : 0);
     return tn__leave(tn__view(t, &part));
 }

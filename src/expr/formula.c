@@ -1,0 +1,216 @@
+/* The user's element-wise functions. Applying one runs its program, so it is a composite like any other. */
+#include "expr/function.h"
+#include <stdatomic.h>
+#include <tenon/expr.h>
+#include <tenon/grad.h>
+
+enum { MOST_PARAMETERS = 8 };
+
+/* A program and the text that it points into; NULL if there is none. */
+typedef struct body {
+    char *text;
+    tn__program program;
+} body;
+
+struct tn_formula {
+    atomic_size_t references; /* the user's, and one for each result that may need the derivatives */
+    char *parameters;
+    size_t count;
+    body value, derivatives[MOST_PARAMETERS];
+    bool has_derivatives;
+};
+
+static void free_body(body *b) {
+    tn__program_free(&b->program);
+    tn__free(b->text);
+}
+
+void tn_formula_free(tn_formula *formula) {
+    if (!formula || atomic_fetch_sub(&formula->references, 1) > 1)
+        return;
+    free_body(&formula->value);
+    for (size_t i = 0; i < MOST_PARAMETERS; i++)
+        free_body(&formula->derivatives[i]);
+    tn__free(formula->parameters);
+    tn__free(formula);
+}
+
+static void release(void *formula) { tn_formula_free(formula); }
+
+static void check_step(const tn__step *step, tn__span parameters) {
+    const tn__topic *topic;
+    size_t index;
+    tn__value constant;
+    switch (step->kind) {
+    case TN__STEP_LITERAL:
+    case TN__STEP_LARGE:
+    case TN__STEP_KEYWORD:
+        return;
+    case TN__STEP_NAME:
+        if (!tn__names_find(parameters, step->name, &index) && !tn__constant_named(step->name, &constant))
+            tn__refuse_name(step->name, &parameters);
+        return;
+    case TN__STEP_OPERATOR:
+    case TN__STEP_CALL:
+    case TN__STEP_METHOD:
+        if (!tn__builtin_named(step->name, &topic))
+            tn__refuse_name(step->name, NULL);
+        else if (!topic->elementwise)
+            tn__fail(TN_ERR_FORMAT, "'%.*s' is not element-wise", TN__SPAN(step->source));
+        return;
+    default:
+        tn__fail(TN_ERR_FORMAT, "a formula cannot have indices, attributes, tuples or lists");
+    }
+}
+
+static tn_status define_body(body *b, const char *text, tn__span parameters) {
+    b->text = tn__copy_string(text);
+    if (!b->text)
+        return tn__out_of_memory();
+    TN__TRY(tn__program_parse(tn__span_of(b->text), &b->program));
+    for (size_t i = 0; i < b->program.count; i++) {
+        check_step(&b->program.steps[i], parameters);
+        tn_status status = tn__frame_status();
+        if (status != TN_OK) {
+            tn__frame_clear();
+            return tn__program_blame(&b->program, b->program.steps[i].source.text, (tn__span){0}, status);
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status define(tn_formula *formula, const char *parameters, const char *text, const char *const *derivatives) {
+    formula->parameters = tn__copy_string(parameters);
+    if (!formula->parameters)
+        return tn__out_of_memory();
+    tn__span names = tn__span_of(formula->parameters), rest = names, name;
+    TN__TRY(tn__names_check(names, &formula->count));
+    if (formula->count < 1 || formula->count > MOST_PARAMETERS)
+        return tn__raise(TN_ERR_ARGUMENT, "a formula has 1 to %d parameters", MOST_PARAMETERS);
+    TN__TRY(define_body(&formula->value, text, names));
+    for (size_t i = 0; derivatives && tn__span_next(&rest, ',', &name); i++) {
+        tn_status status = derivatives[i] ? define_body(&formula->derivatives[i], derivatives[i], names) : TN_OK;
+        if (status != TN_OK)
+            return tn__raise(status, "the derivative by %.*s: %s", TN__SPAN(name), tn__cause());
+        formula->has_derivatives |= derivatives[i] != NULL;
+    }
+    return TN_OK;
+}
+
+tn_status tn_formula_create(const char *parameters, const char *text, const char *const *derivatives,
+                            tn_formula **formula) {
+    tn__enter(__func__);
+    if (formula)
+        *formula = NULL;
+    if (!parameters || !text || !formula)
+        return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "the parameters, the text or the output is NULL"));
+    tn_formula *made = tn__allocate_zeroed(1, sizeof *made);
+    if (!made)
+        return tn__leave_status(tn__out_of_memory());
+    atomic_init(&made->references, 1);
+    tn_status status = tn__leave_status(define(made, parameters, text, derivatives));
+    if (status == TN_OK)
+        *formula = made;
+    else
+        tn_formula_free(made);
+    return status;
+}
+
+/* A tensor, or a weak scalar if the body met none. */
+static tn_tensor run(const tn_formula *formula, const body *b, tn_device *device, const tn_tensor *arguments) {
+    tn__evaluation evaluation = {.device = device, .names = tn__span_of(formula->parameters), .tensors = arguments};
+    tn__value value = {0};
+    tn_status status = tn__program_run(&b->program, &evaluation, &value);
+    tn__evaluation_end(&evaluation);
+    if (status != TN_OK)
+        return tn__failed(status);
+    return tn__is_number(&value) ? tn__weak_scalar(&value) : tn__array_of(&value, device, NULL, TN_F32);
+}
+
+static tn_tensor pass_through(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                              void *user) {
+    (void)which, (void)output, (void)n, (void)inputs, (void)user;
+    return cotangent;
+}
+
+static bool mentions(const tn_formula *formula, size_t parameter) {
+    const tn__program *program = &formula->value.program;
+    for (size_t i = 0, index; i < program->count; i++)
+        if (program->steps[i].kind == TN__STEP_NAME &&
+            tn__names_find(tn__span_of(formula->parameters), program->steps[i].name, &index) && index == parameter)
+            return true;
+    return false;
+}
+
+/* Differentiates the value's own body. The argument gets a node of its own, since the others may depend on it. */
+static tn_tensor work_out_gradient(const tn_formula *formula, size_t which, tn_tensor cotangent,
+                                   const tn_tensor *inputs) {
+    tn_tensor arguments[MOST_PARAMETERS], gradient;
+    memcpy(arguments, inputs, formula->count * sizeof *arguments);
+    arguments[which] = tn_custom_gradient(inputs[which], 1, &inputs[which], pass_through, NULL, NULL);
+    tn_tensor value = tn_cast(run(formula, &formula->value, tn_device_of(cotangent), arguments), tn_dtype_of(cotangent));
+    tn_vjp(tn__broadcast(value, tn_shape_of(cotangent)), cotangent, 1, &arguments[which], &gradient);
+    return gradient;
+}
+
+static tn_tensor gradient_of(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                             void *user) {
+    (void)output, (void)n;
+    const tn_formula *formula = user;
+    const body *derivative = &formula->derivatives[which];
+    if (!derivative->text)
+        return mentions(formula, which) ? work_out_gradient(formula, which, cotangent, inputs) : TN_NONE;
+    tn_tensor product = tn_mul(cotangent, run(formula, derivative, tn_device_of(cotangent), inputs));
+    return tn_cast(tn__sum_to(product, tn_shape_of(inputs[which])), tn_dtype_of(inputs[which]));
+}
+
+/* Widens the arguments into `wide`, and finds the device, the shape and the promoted type of those that are tensors. */
+static bool inspect_arguments(size_t n, const tn_tensor *arguments, tn_tensor *wide, tn__facts *common) {
+    *common = (tn__facts){.type = TN_BOOL};
+    for (size_t i = 0; i < n; i++) {
+        tn__facts facts;
+        if (!tn__inspect(arguments[i], &facts))
+            return false;
+        wide[i] = tn__converted(arguments[i], facts.type, tn__widened(facts.type));
+        if (!facts.device)
+            continue;
+        if (!tn__shape_broadcast(&common->shape, &facts.shape, &common->shape))
+            return tn__refuse(TN_ERR_SHAPE, "%s does not broadcast with %s", tn__facts_label(&facts).text,
+                              tn__shape_label(&common->shape).text);
+        common->device = facts.device;
+        common->type = tn__promote(common->type, facts.type);
+    }
+    return true;
+}
+
+static tn_tensor apply(tn_formula *formula, size_t n, const tn_tensor *arguments) {
+    if (!formula || !arguments)
+        return tn__fail(TN_ERR_ARGUMENT, "the formula or its arguments are NULL");
+    if (n != formula->count)
+        return tn__fail(TN_ERR_ARGUMENT, "a formula of (%s) cannot take %zu arguments", formula->parameters, n);
+    tn_tensor wide[MOST_PARAMETERS];
+    tn__facts common, facts;
+    if (!inspect_arguments(n, arguments, wide, &common))
+        return TN_NONE;
+    tn_tensor value = run(formula, &formula->value, common.device, wide);
+    if (!common.device)
+        return value;
+    if (!tn_device_of(value)) /* a constant, which takes its type as if it had met the arguments */
+        value = tn_add(value, tn__filled(common.device, tn__widened(common.type), TN_SCALAR, 0));
+    value = tn__broadcast(value, common.shape);
+    if (!tn__inspect_tensor(value, &facts))
+        return TN_NONE;
+    if (formula->has_derivatives && tn__is_float(facts.type)) {
+        for (size_t i = 0; i < n; i++)
+            if (!tn_device_of(wide[i]))
+                wide[i] = tn__materialise(wide[i], common.device, facts.type);
+        atomic_fetch_add(&formula->references, 1);
+        value = tn_custom_gradient(value, n, wide, gradient_of, formula, release);
+    }
+    return tn__is_half(common.type) && facts.type == TN_F32 ? tn_cast(value, common.type) : value;
+}
+
+tn_tensor tn_formula_apply(tn_formula *formula, size_t n, const tn_tensor *arguments) {
+    tn__enter(__func__);
+    return tn__leave(apply(formula, n, arguments));
+}

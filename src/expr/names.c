@@ -1,0 +1,150 @@
+/* What names stand for: variables, constants and functions; and the nearest to one that is unknown. */
+#include "expr/function.h"
+#include "expr/token.h"
+#include <math.h>
+#include <tenon/expr.h>
+
+/* X(name) for each `const tn__topic tn__NAME_topic`, in the order of the help. */
+#define TOPICS(X) X(create) X(elementwise) X(shape) X(index) X(reduce) X(product) X(gradient)
+
+#define DECLARE(name) extern const tn__topic tn__##name##_topic;
+#define ADDRESS(name) &tn__##name##_topic,
+TOPICS(DECLARE)
+static const tn__topic *const topics[] = {TOPICS(ADDRESS)};
+
+static const struct constant {
+    const char *name;
+    tn__value value;
+} constants[] = {{"None", {.kind = TN__VALUE_NONE}},
+                 {"newaxis", {.kind = TN__VALUE_NONE}},
+                 {"True", {.kind = TN__VALUE_BOOL, .integer = 1}},
+                 {"False", {.kind = TN__VALUE_BOOL, .integer = 0}},
+                 {"pi", {.kind = TN__VALUE_REAL, .real = 3.141592653589793}},
+                 {"e", {.kind = TN__VALUE_REAL, .real = 2.718281828459045}},
+                 {"inf", {.kind = TN__VALUE_REAL, .real = (double)INFINITY}},
+                 {"nan", {.kind = TN__VALUE_REAL, .real = (double)NAN}},
+                 {"s_", {.kind = TN__VALUE_SUBSCRIPTER}}};
+
+bool tn__constant_named(tn__span name, tn__value *value) {
+    for (size_t i = 0; i < TN__COUNT(constants); i++) {
+        if (tn__span_is(name, constants[i].name)) {
+            *value = constants[i].value;
+            return true;
+        }
+    }
+    *value = (tn__value){.kind = TN__VALUE_TYPE};
+    return tn__type_named(name, &value->type);
+}
+
+const tn__builtin *tn__builtin_named(tn__span name, const tn__topic **topic) {
+    for (size_t t = 0; t < TN__COUNT(topics); t++) {
+        for (size_t i = 0; i < topics[t]->count; i++) {
+            const tn__builtin *builtin = &topics[t]->builtins[i];
+            if (builtin->name[0] != name.text[0] || !tn__span_is(name, builtin->name))
+                continue;
+            if (topic)
+                *topic = topics[t];
+            return builtin;
+        }
+    }
+    return NULL;
+}
+
+bool tn_expr_function_at(size_t index, const char **topic, const char **name, const char **parameters) {
+    for (size_t t = 0; topic && name && parameters && t < TN__COUNT(topics); t++) {
+        for (size_t i = 0; i < topics[t]->count; i++) {
+            const tn__builtin *builtin = &topics[t]->builtins[i];
+            if (tn__builtin_named(tn__span_of(builtin->name), NULL) != builtin || index-- > 0)
+                continue;
+            *topic = topics[t]->title;
+            *name = builtin->name;
+            *parameters = builtin->parameters;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tn__names_find(tn__span names, tn__span name, size_t *index) {
+    tn__span item;
+    for (*index = 0; tn__span_next(&names, ',', &item); ++*index)
+        if (tn__span_equal(item, name))
+            return true;
+    return false;
+}
+
+tn_status tn__names_check(tn__span names, size_t *count) {
+    tn__span rest = names, name;
+    for (*count = 0; tn__span_next(&rest, ',', &name); ++*count) {
+        tn__token token;
+        size_t first;
+        if (tn__read_token(name.text, name.text + name.length, &token) != TN_OK || token.kind != TN__TOKEN_NAME ||
+            token.source.length != name.length)
+            return tn__raise(TN_ERR_ARGUMENT, "'%.*s' cannot be a name: use letters, digits and _, with no digit first",
+                             TN__SPAN(name));
+        if (tn__names_find(names, name, &first) && first != *count)
+            return tn__raise(TN_ERR_ARGUMENT, "the name '%.*s' is given twice", TN__SPAN(name));
+    }
+    return TN_OK;
+}
+
+enum { LONGEST_COMPARED = 32 };
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+/* How many letters must be added, dropped, changed or swapped to make one of the other. Case does not count. */
+static size_t edit_distance(tn__span a, tn__span b) {
+    if (a.length > LONGEST_COMPARED || b.length > LONGEST_COMPARED)
+        return SIZE_MAX;
+    size_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
+    for (size_t i = 0; i <= a.length; i++) {
+        for (size_t j = 0; j <= b.length; j++) {
+            cost[i][j] = i + j;
+            if (i == 0 || j == 0)
+                continue;
+            size_t change = cost[i - 1][j - 1] + ((a.text[i - 1] | 32) != (b.text[j - 1] | 32));
+            cost[i][j] = least(change, least(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a.text[i - 1] == b.text[j - 2] && a.text[i - 2] == b.text[j - 1])
+                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[a.length][b.length];
+}
+
+typedef struct search {
+    tn__span name, nearest;
+    size_t distance; /* to beat */
+} search;
+
+static void consider(search *s, tn__span candidate) {
+    size_t distance = edit_distance(s->name, candidate);
+    if (distance < s->distance) {
+        s->nearest = candidate;
+        s->distance = distance;
+    }
+}
+
+void tn__refuse_name(tn__span name, const tn__span *variables) {
+    search s = {.name = name, .distance = name.length / 3 + 2};
+    if (!variables) {
+        for (size_t t = 0; t < TN__COUNT(topics); t++)
+            for (size_t i = 0; i < topics[t]->count; i++)
+                consider(&s, tn__span_of(topics[t]->builtins[i].name));
+    } else if (tn__builtin_named(name, NULL)) {
+        tn__fail(TN_ERR_FORMAT, "'%.*s' is a function; give it arguments in parentheses", TN__SPAN(name));
+        return;
+    } else {
+        for (tn__span rest = *variables, variable; tn__span_next(&rest, ',', &variable);)
+            consider(&s, variable);
+        /* Any short name is near e or pi, but is more likely a tensor that was not given. */
+        for (size_t i = 0; name.length > 2 && i < TN__COUNT(constants); i++)
+            consider(&s, tn__span_of(constants[i].name));
+        for (size_t i = 0; name.length > 2 && i < TN__TYPE_COUNT; i++)
+            consider(&s, tn__span_of(tn__types[i].numpy_name));
+    }
+    const char *kind = variables ? "name" : "function";
+    if (s.nearest.length)
+        tn__fail(TN_ERR_FORMAT, "unknown %s '%.*s'; did you mean '%.*s'?", kind, TN__SPAN(name), TN__SPAN(s.nearest));
+    else
+        tn__fail(TN_ERR_FORMAT, "unknown %s '%.*s'", kind, TN__SPAN(name));
+}

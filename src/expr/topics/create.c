@@ -1,0 +1,137 @@
+/* Functions that make tensors. */
+#include "expr/function.h"
+#include <tenon/index.h>
+#include <tenon/create.h>
+#include <tenon/reduce.h>
+#include <tenon/shape.h>
+
+/* Argument `i` as a tensor, in the type of argument `type_index` if that is given. */
+static tn_tensor typed(const tn__arguments *a, int i, int type_index) {
+    tn_dtype type = tn__arg_type(a, type_index, TN_F32);
+    return tn__array_of(&a->values[i], tn__arg_device(a), tn__arg_is_none(a, type_index) ? NULL : &type, a->real_type);
+}
+
+static tn_tensor array(tn__arguments *a) { return typed(a, 0, 1); }
+static tn_tensor copy(tn__arguments *a) { return tn_copy(tn__arg_tensor(a, 0)); }
+static tn_tensor full(tn__arguments *a) { return tn_broadcast_to(typed(a, 1, 2), tn__arg_shape(a, 0)); }
+
+static tn_tensor constant(tn__arguments *a) {
+    return tn_full(tn__arg_device(a), tn__arg_type(a, 1, TN_F32), tn__arg_shape(a, 0), a->builtin->with.detail);
+}
+
+static tn_tensor constant_like(tn__arguments *a) { return a->builtin->with.unary(typed(a, 0, 1)); }
+
+static tn_tensor full_like(tn__arguments *a) {
+    tn_tensor like = tn__arg_tensor(a, 0);
+    tn_dtype type = tn__arg_type(a, 2, tn_dtype_of(like));
+    return tn_broadcast_to(tn__array_of(&a->values[1], tn__arg_device(a), &type, type), tn_shape_of(like));
+}
+
+static bool is_float(const tn__value *value) {
+    return value->kind == TN__VALUE_TENSOR ? tn__is_float(tn_dtype_of(value->tensor)) : value->kind == TN__VALUE_REAL;
+}
+
+static tn_tensor arange(tn__arguments *a) {
+    bool from_zero = tn__arg_is_none(a, 1);
+    bool floats = is_float(&a->values[0]) || is_float(&a->values[1]) || is_float(&a->values[2]);
+    return tn_arange(tn__arg_device(a), tn__arg_type(a, 3, floats ? a->real_type : TN_I64),
+                     from_zero ? 0 : tn__arg_real(a, 0), tn__arg_real(a, from_zero ? 0 : 1), tn__arg_real(a, 2));
+}
+
+static tn_tensor linspace(tn__arguments *a) {
+    double start = tn__arg_real(a, 0), stop = tn__arg_real(a, 1);
+    int64_t count = tn__arg_integer(a, 2);
+    if (!tn__arg_flag(a, 3) && count > 0)
+        stop -= (stop - start) / (double)count;
+    return tn_linspace(tn__arg_device(a), tn__arg_type(a, 4, a->real_type), start, stop, count);
+}
+
+static tn_tensor eye(tn__arguments *a) {
+    return tn_eye(tn__arg_device(a), tn__arg_type(a, 3, TN_F32), tn__arg_integer(a, 0),
+                  tn__arg_integer(a, tn__arg_is_none(a, 1) ? 0 : 1), tn__arg_integer(a, 2));
+}
+
+static tn_tensor identity(tn__arguments *a) {
+    int64_t size = tn__arg_integer(a, 0);
+    return tn_eye(tn__arg_device(a), tn__arg_type(a, 1, TN_F32), size, size, 0);
+}
+
+static tn_tensor one_hot(tn__arguments *a) {
+    tn_tensor labels = tn__arg_tensor(a, 0);
+    int64_t classes = tn__arg_integer(a, 1);
+    if (classes == -1 && tn__is_integer(tn_dtype_of(labels))) {
+        tn__value count = tn__tensor_value(tn_add(tn_cast(tn_max(labels, TN_ALL), TN_I64), tn_int(1)));
+        classes = tn__integer_of(&count);
+    }
+    return tn_one_hot(labels, classes, tn__arg_type(a, 2, TN_I64));
+}
+
+/* The evaluation's stream, or with a seed in argument `i` a fresh one in `own`. */
+static tn_rng *stream(const tn__arguments *a, int i, tn_rng *own) {
+    if (tn__arg_is_none(a, i))
+        return &a->evaluation->rng;
+    *own = (tn_rng){.seed = (uint64_t)tn__arg_integer(a, i)};
+    return own;
+}
+
+enum { UNIFORM, NORMAL };
+
+static tn_tensor distribution(tn__arguments *a) {
+    tn_rng own;
+    return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(tn__arg_device(a), tn__arg_type(a, 3, TN_F32),
+                                                                        tn__arg_shape(a, 2), tn__arg_real(a, 0),
+                                                                        tn__arg_real(a, 1), stream(a, 4, &own));
+}
+
+static tn_tensor standard_distribution(tn__arguments *a) {
+    tn_rng own;
+    return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(tn__arg_device(a), tn__arg_type(a, 1, TN_F32),
+                                                                        tn__arg_shape(a, 0), 0, 1, stream(a, 2, &own));
+}
+
+static tn_tensor integers(tn__arguments *a) {
+    tn_rng own;
+    bool from_zero = tn__arg_is_none(a, 1);
+    return tn_integers(tn__arg_device(a), tn__arg_type(a, 3, TN_I64), tn__arg_shape(a, 2),
+                       from_zero ? 0 : tn__arg_integer(a, 0), tn__arg_integer(a, from_zero ? 0 : 1),
+                       stream(a, 4, &own));
+}
+
+static tn_tensor permutation(tn__arguments *a) {
+    tn_rng own, *rng = stream(a, 1, &own);
+    if (tn__is_number(&a->values[0]))
+        return tn_permutation(tn__arg_device(a), tn__arg_integer(a, 0), rng);
+    tn_tensor t = tn__arg_tensor(a, 0);
+    tn__facts facts;
+    int axis = 0;
+    if (!tn__inspect_axis(t, &facts, &axis))
+        return TN_NONE;
+    return tn_take(t, tn_permutation(facts.device, facts.shape.size[axis], rng), axis);
+}
+
+static const tn__builtin builtins[] = {
+    {"array", "object, dtype=None", array, {0}},
+    {"asarray", "a, dtype=None", array, {0}},
+    {"copy", "a", copy, {0}},
+    {"zeros", "shape, dtype=float32", constant, {0}},
+    {"ones", "shape, dtype=float32", constant, {1}},
+    {"full", "shape, fill_value, dtype=None", full, {0}},
+    {"zeros_like", "a|x, dtype=None", constant_like, {.unary = tn_zeros_like}},
+    {"ones_like", "a|x, dtype=None", constant_like, {.unary = tn_ones_like}},
+    {"full_like", "a|x, fill_value, dtype=None", full_like, {0}},
+    {"arange", "start, stop=None, step=1, dtype=None", arange, {0}},
+    {"linspace", "start, stop, num=50, endpoint=True, *, dtype=None", linspace, {0}},
+    {"eye", "N|n_rows, M|n_cols=None, k=0, dtype=float32", eye, {0}},
+    {"identity", "n, dtype=float32", identity, {0}},
+    {"one_hot", "tensor, num_classes=-1, *, dtype=int64", one_hot, {0}},
+    {"uniform", "low=0, high=1, size=None, *, dtype=float32, seed=None", distribution, {UNIFORM}},
+    {"normal", "loc=0, scale=1, size=None, *, dtype=float32, seed=None", distribution, {NORMAL}},
+    {"random", "size=None, dtype=float32, *, seed=None", standard_distribution, {UNIFORM}},
+    {"rand", "*size, dtype=float32, seed=None", standard_distribution, {UNIFORM}},
+    {"randn", "*size, dtype=float32, seed=None", standard_distribution, {NORMAL}},
+    {"integers", "low, high=None, size=None, dtype=int64, *, seed=None", integers, {0}},
+    {"randint", "low, high=None, size=None, dtype=int64, *, seed=None", integers, {0}},
+    {"permutation", "x, *, seed=None", permutation, {0}},
+};
+
+const tn__topic tn__create_topic = {"creation", builtins, TN__COUNT(builtins), false};

@@ -1,0 +1,180 @@
+/* Functions that rearrange, join and split, and those of diagonals and triangles. */
+#include "expr/function.h"
+#include <tenon/matrix.h>
+#include <tenon/shape.h>
+
+static tn_tensor reshape(tn__arguments *a) { return tn_reshape(tn__arg_tensor(a, 0), tn__arg_shape(a, 1)); }
+static tn_tensor broadcast_to(tn__arguments *a) { return tn_broadcast_to(tn__arg_tensor(a, 0), tn__arg_shape(a, 1)); }
+static tn_tensor tile(tn__arguments *a) { return tn_tile(tn__arg_tensor(a, 0), tn__arg_shape(a, 1)); }
+static tn_tensor unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_tensor(a, 0)); }
+static tn_tensor matrix_transpose(tn__arguments *a) { return tn_swapaxes(tn__arg_tensor(a, 0), -2, -1); }
+
+static tn_tensor with_axes(tn__arguments *a) {
+    return a->builtin->with.reduction(tn__arg_tensor(a, 0), tn__arg_axes(a, 1, false));
+}
+
+static tn_tensor with_integer(tn__arguments *a) {
+    return a->builtin->with.with_integer(tn__arg_tensor(a, 0), tn__arg_integer(a, 1));
+}
+
+static tn_tensor transpose(tn__arguments *a) {
+    tn_tensor t = tn__arg_tensor(a, 0);
+    return tn__arg_is_none(a, 1) ? tn_transpose(t) : tn_permute(t, tn__arg_axes(a, 1, false));
+}
+
+static tn_tensor swapaxes(tn__arguments *a) {
+    return tn_swapaxes(tn__arg_tensor(a, 0), tn__arg_axis(a, 1), tn__arg_axis(a, 2));
+}
+
+static tn_tensor moveaxis(tn__arguments *a) {
+    return tn_moveaxis(tn__arg_tensor(a, 0), tn__arg_axis(a, 1), tn__arg_axis(a, 2));
+}
+
+static tn_tensor roll(tn__arguments *a) {
+    tn_tensor t = tn__arg_tensor(a, 0);
+    tn_shape shifts = tn__arg_shape(a, 1), shape = tn_shape_of(t);
+    bool flat = tn__arg_is_none(a, 2);
+    tn_axes axes = flat ? TN_AXES(0) : tn__arg_axes(a, 2, false);
+    if (shifts.rank != axes.count && shifts.rank != 1 && axes.count != 1)
+        return tn__fail(TN_ERR_ARGUMENT, "there are %d shifts for %d axes", shifts.rank, axes.count);
+    t = flat ? tn_ravel(t) : t;
+    for (int i = 0; i < (shifts.rank == 1 ? axes.count : shifts.rank); i++)
+        t = tn_roll(t, shifts.size[shifts.rank == 1 ? 0 : i], axes.axis[axes.count == 1 ? 0 : i]);
+    return tn_reshape(t, shape);
+}
+
+static tn_tensor repeat(tn__arguments *a) {
+    int axis;
+    tn_tensor t = tn__arg_along(a, 0, 2, &axis);
+    return tn__is_number(&a->values[1]) ? tn_repeat(t, tn__arg_integer(a, 1), axis)
+                                        : tn_repeat_each(t, tn__arg_tensor(a, 1), axis);
+}
+
+/* The widths are one number, one pair, or a pair for each axis. */
+static tn_tensor pad(tn__arguments *a) {
+    tn_tensor t = tn__arg_tensor(a, 0);
+    const tn__value *widths = &a->values[1];
+    tn_shape before = tn_shape_of(t), after = before;
+    bool nested = widths->kind == TN__VALUE_SEQUENCE && widths->count && widths->items[0].kind == TN__VALUE_SEQUENCE;
+    for (int d = 0; d < before.rank; d++) {
+        tn_shape pair = {0};
+        if (!nested || widths->count == 1 || widths->count == (size_t)before.rank)
+            pair = tn__shape_in(nested ? &widths->items[widths->count == 1 ? 0 : d] : widths);
+        if (pair.rank != 1 && pair.rank != 2)
+            return tn__fail(TN_ERR_SHAPE, "'pad_width' must be a number, a pair, or a pair for each of %d axes",
+                            before.rank);
+        before.size[d] = pair.size[0];
+        after.size[d] = pair.size[pair.rank - 1];
+    }
+    tn_pad_options options;
+    tn_pad_defaults(&options, sizeof options);
+    options.mode = (tn_pad_mode)tn__arg_choice(a, 2, "constant, edge, reflect, symmetric, wrap");
+    options.value = tn__arg_optional(a, 3);
+    return tn_pad_with(t, before, after, &options);
+}
+
+static tn_tensor concat(tn__arguments *a) {
+    size_t count;
+    tn_tensor *tensors = tn__arg_tensors(a, 0, &count);
+    for (size_t i = 0; tn__arg_is_none(a, 1) && i < count; i++)
+        tensors[i] = tn_ravel(tensors[i]);
+    return tn_concat(count, tensors, tn__arg_is_none(a, 1) ? 0 : tn__arg_axis(a, 1));
+}
+
+static tn_tensor stack(tn__arguments *a) {
+    size_t count;
+    const tn_tensor *tensors = tn__arg_tensors(a, 0, &count);
+    return tn_stack(count, tensors, tn__arg_axis(a, 1));
+}
+
+enum { HORIZONTAL = 1, VERTICAL = 2 }; /* the least rank of what each joins */
+
+static tn_tensor side_by_side(tn__arguments *a) {
+    size_t count;
+    int rank = a->builtin->with.detail;
+    tn_tensor *tensors = tn__arg_tensors(a, 0, &count);
+    for (size_t i = 0; i < count; i++)
+        if (tn_shape_of(tensors[i]).rank < rank)
+            tensors[i] = tn_reshape(tensors[i], tn__shape_along(rank, rank - 1, tn_count(tensors[i])));
+    return tn_concat(count, tensors, rank == HORIZONTAL && count && tn_shape_of(tensors[0]).rank > 1);
+}
+
+static tn_tensor split(tn__arguments *a) {
+    enum { MOST_PARTS = 1 << 20 };
+    const tn__value *sections = &a->values[1];
+    bool at_cuts = sections->kind == TN__VALUE_SEQUENCE;
+    int64_t asked = at_cuts ? (int64_t)sections->count + 1 : tn__arg_integer(a, 1);
+    if (asked < 1 || asked > MOST_PARTS)
+        return tn__fail(TN_ERR_ARGUMENT, "there must be 1 to %d parts", MOST_PARTS);
+    size_t count = (size_t)asked;
+    tn_tensor *parts = tn__evaluation_allocate(a->evaluation, count, sizeof *parts);
+    int64_t *cuts = tn__evaluation_allocate(a->evaluation, count, sizeof *cuts);
+    if (!parts || !cuts)
+        return TN_NONE;
+    for (size_t i = 0; at_cuts && i < sections->count; i++)
+        cuts[i] = tn__integer_of(&sections->items[i]);
+    if (at_cuts)
+        tn_split_at(tn__arg_tensor(a, 0), count - 1, cuts, tn__arg_axis(a, 2), parts);
+    else
+        tn_split(tn__arg_tensor(a, 0), count, tn__arg_axis(a, 2), parts);
+    return tn__return_tuple(a, count, parts);
+}
+
+static tn_tensor length(tn__arguments *a) {
+    if (a->values[0].kind == TN__VALUE_SEQUENCE)
+        return tn_int((int64_t)a->values[0].count);
+    tn__facts facts;
+    int axis = 0;
+    return tn__inspect_axis(tn__arg_tensor(a, 0), &facts, &axis) ? tn_int(facts.shape.size[axis]) : TN_NONE;
+}
+
+enum { DIAGONAL, TRACE };
+
+static tn_tensor diagonal(tn__arguments *a) {
+    return (a->builtin->with.detail == TRACE ? tn_trace : tn_diagonal)(tn__arg_tensor(a, 0), tn__arg_integer(a, 1),
+                                                                       tn__arg_axis(a, 2), tn__arg_axis(a, 3));
+}
+
+static tn_tensor diag_nd(tn__arguments *a) { return tn_diag_nd(tn__arg_tensor(a, 0), tn__arg_axis(a, 1)); }
+
+static tn_tensor symmetric(tn__arguments *a) {
+    return tn_symmetric(tn__arg_tensor(a, 0), (tn_triangle)tn__arg_choice(a, 1, "lower, upper"));
+}
+
+static const tn__builtin builtins[] = {
+    {"reshape", "a|x, shape|newshape", reshape, {0}},
+    {"ravel", "a", unary, {.unary = tn_ravel}},
+    {"flatten", "a", unary, {.unary = tn_ravel}},
+    {"transpose", "a, axes=None", transpose, {0}},
+    {"permute_dims", "a|x, axes=None", transpose, {0}},
+    {"permute", "input, dims", transpose, {0}},
+    {"matrix_transpose", "x", matrix_transpose, {0}},
+    {"swapaxes", "a, axis1, axis2", swapaxes, {0}},
+    {"moveaxis", "a, source, destination", moveaxis, {0}},
+    {"squeeze", "a|x, axis=None", with_axes, {.reduction = tn_squeeze}},
+    {"expand_dims", "a|x, axis=0", with_axes, {.reduction = tn_expand_dims}},
+    {"broadcast_to", "array|x, shape", broadcast_to, {0}},
+    {"flip", "m|x, axis=None", with_axes, {.reduction = tn_flip}},
+    {"roll", "a|x, shift, axis=None", roll, {0}},
+    {"tile", "A|x, reps|repetitions", tile, {0}},
+    {"repeat", "a|x, repeats, axis=None", repeat, {0}},
+    {"pad", "array, pad_width, mode='constant', *, constant_values=None", pad, {0}},
+    {"concat", "arrays, axis=0", concat, {0}},
+    {"concatenate", "arrays, axis=0", concat, {0}},
+    {"stack", "arrays, axis=0", stack, {0}},
+    {"hstack", "tup", side_by_side, {HORIZONTAL}},
+    {"vstack", "tup", side_by_side, {VERTICAL}},
+    {"split", "ary, indices_or_sections, axis=0", split, {0}},
+    {"len", "a", length, {0}},
+    {"tril", "m|x, k=0", with_integer, {.with_integer = tn_tril}},
+    {"triu", "m|x, k=0", with_integer, {.with_integer = tn_triu}},
+    {"diagonal", "a, offset=0, axis1=0, axis2=1", diagonal, {DIAGONAL}},
+    {"trace", "a, offset=0, axis1=0, axis2=1", diagonal, {TRACE}},
+    {"diag", "v, k=0", with_integer, {.with_integer = tn_diag}},
+    {"diag_embed", "input, offset=0", with_integer, {.with_integer = tn_diag_embed}},
+    {"diag_nd", "v, ndim", diag_nd, {0}},
+    {"off_diagonal", "m", unary, {.unary = tn_off_diagonal}},
+    {"symmetric", "m, triangle", symmetric, {0}},
+};
+
+const tn__topic tn__shape_topic = {"shape", builtins, TN__COUNT(builtins), false};
