@@ -83,7 +83,8 @@ static bool evaluate_default(tn__evaluation *evaluation, tn__span text, tn__valu
     tn__program program;
     tn__span names = evaluation->names;
     evaluation->names = tn__span_of("");
-    bool done = tn__passes(tn__program_parse(text, &program)) && tn__passes(tn__program_run(&program, evaluation, value));
+    bool done =
+        tn__passes(tn__program_parse(text, &program)) && tn__passes(tn__program_run(&program, evaluation, value));
     evaluation->names = names;
     tn__program_free(&program);
     return done;

@@ -148,7 +148,8 @@ static tn_tensor work_out_gradient(const tn_formula *formula, size_t which, tn_t
     tn_tensor arguments[MOST_PARAMETERS], gradient;
     memcpy(arguments, inputs, formula->count * sizeof *arguments);
     arguments[which] = tn_custom_gradient(inputs[which], 1, &inputs[which], pass_through, NULL, NULL);
-    tn_tensor value = tn_cast(run(formula, &formula->value, tn_device_of(cotangent), arguments), tn_dtype_of(cotangent));
+    tn_tensor value =
+        tn_cast(run(formula, &formula->value, tn_device_of(cotangent), arguments), tn_dtype_of(cotangent));
     tn_vjp(tn__broadcast(value, tn_shape_of(cotangent)), cotangent, 1, &arguments[which], &gradient);
     return gradient;
 }

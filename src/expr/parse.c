@@ -8,15 +8,24 @@ enum { COMPARISON = 1 };
 static const struct infix {
     const char *symbol, *function;
     int precedence;
-} infixes[] = {{"<", "less", COMPARISON},     {"<=", "less_equal", COMPARISON},
-               {">", "greater", COMPARISON},  {">=", "greater_equal", COMPARISON},
-               {"==", "equal", COMPARISON},   {"!=", "not_equal", COMPARISON},
-               {"|", "bitwise_or", 2},        {"^", "bitwise_xor", 3},
-               {"&", "bitwise_and", 4},       {"<<", "bitwise_left_shift", 5},
-               {">>", "bitwise_right_shift", 5}, {"+", "add", 6},
-               {"-", "sub", 6},               {"*", "mul", 7},
-               {"/", "div", 7},               {"//", "floor_divide", 7},
-               {"%", "remainder", 7},         {"@", "matmul", 7}};
+} infixes[] = {{"<", "less", COMPARISON},
+               {"<=", "less_equal", COMPARISON},
+               {">", "greater", COMPARISON},
+               {">=", "greater_equal", COMPARISON},
+               {"==", "equal", COMPARISON},
+               {"!=", "not_equal", COMPARISON},
+               {"|", "bitwise_or", 2},
+               {"^", "bitwise_xor", 3},
+               {"&", "bitwise_and", 4},
+               {"<<", "bitwise_left_shift", 5},
+               {">>", "bitwise_right_shift", 5},
+               {"+", "add", 6},
+               {"-", "sub", 6},
+               {"*", "mul", 7},
+               {"/", "div", 7},
+               {"//", "floor_divide", 7},
+               {"%", "remainder", 7},
+               {"@", "matmul", 7}};
 
 static const struct prefix {
     const char *symbol, *function;

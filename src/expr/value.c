@@ -29,10 +29,10 @@ bool tn__span_next(tn__span *list, char separator, tn__span *item) {
 
 const char *tn__value_label(const tn__value *value) {
     static const char *const labels[] = {
-        [TN__VALUE_NONE] = "None",      [TN__VALUE_BOOL] = "a bool",     [TN__VALUE_INTEGER] = "an integer",
-        [TN__VALUE_REAL] = "a float",   [TN__VALUE_STRING] = "a string", [TN__VALUE_TYPE] = "a type",
-        [TN__VALUE_SEQUENCE] = "a tuple", [TN__VALUE_SLICE] = "a slice", [TN__VALUE_ELLIPSIS] = "an ellipsis",
-        [TN__VALUE_SUBSCRIPTER] = "s_", [TN__VALUE_TENSOR] = "a tensor"};
+        [TN__VALUE_NONE] = "None",        [TN__VALUE_BOOL] = "a bool",     [TN__VALUE_INTEGER] = "an integer",
+        [TN__VALUE_REAL] = "a float",     [TN__VALUE_STRING] = "a string", [TN__VALUE_TYPE] = "a type",
+        [TN__VALUE_SEQUENCE] = "a tuple", [TN__VALUE_SLICE] = "a slice",   [TN__VALUE_ELLIPSIS] = "an ellipsis",
+        [TN__VALUE_SUBSCRIPTER] = "s_",   [TN__VALUE_TENSOR] = "a tensor"};
     return value->is_list ? "a list" : labels[value->kind];
 }
 

@@ -134,7 +134,8 @@ static void make_room(tn__style *style, double value) {
         style->before = larger(style->before, point);
         style->after = larger(style->after, (int)strlen(word.text) - point - 1);
     }
-    style->width = larger(style->width, style->before + 1 + style->after + (style->scientific ? 2 + style->exponent : 0));
+    style->width =
+        larger(style->width, style->before + 1 + style->after + (style->scientific ? 2 + style->exponent : 0));
 }
 
 tn__style tn__style_for(tn_dtype type, const void *elements, size_t count, int precision) {

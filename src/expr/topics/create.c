@@ -1,7 +1,7 @@
 /* Functions that make tensors. */
 #include "expr/function.h"
-#include <tenon/index.h>
 #include <tenon/create.h>
+#include <tenon/index.h>
 #include <tenon/reduce.h>
 #include <tenon/shape.h>
 

@@ -2,7 +2,9 @@
 #include "expr/function.h"
 #include <tenon/product.h>
 
-static tn_tensor binary(tn__arguments *a) { return a->builtin->with.binary(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1)); }
+static tn_tensor binary(tn__arguments *a) {
+    return a->builtin->with.binary(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1));
+}
 
 static tn_tensor axpby(tn__arguments *a) {
     return tn_axpby(tn__arg_real(a, 0), tn__arg_tensor(a, 1), tn__arg_real(a, 2), tn__arg_tensor(a, 3));
