@@ -35,6 +35,7 @@ static tn_status run_arithmetic(void *user) {
 
 tn_status measure_arithmetic(tn_device *dev, bool quick, double *rate) {
     tn_device_info info = {0};
+    const tn_kernel_build_options quietly = {.size = sizeof quietly, .compiler_options = "-w"};
     kernel_call call;
     double seconds = NAN;
     float first = 0;
@@ -42,7 +43,7 @@ tn_status measure_arithmetic(tn_device *dev, bool quick, double *rate) {
     tn_device_describe(dev, &info, sizeof info);
     int64_t items = (int64_t)info.compute_units * (quick ? 64 : 8192);
     call.out = tn_zeros(dev, TN_F32, TN_SHAPE(items));
-    if (tn_kernel_build(dev, arithmetic_source, NULL, &call.kernel) == TN_OK &&
+    if (tn_kernel_build_with(dev, arithmetic_source, NULL, &call.kernel, &quietly) == TN_OK &&
         time_work(dev, run_arithmetic, &call, &seconds) == TN_OK)
         tn_read_box(call.out, TN_SHAPE(0), TN_SHAPE(1), &first, sizeof first);
     *rate = fabsf(first - 2 * CHAINS) < 1e-3F ? 2.0 * CHAINS * ROUNDS * (double)items / seconds : NAN;

@@ -141,15 +141,17 @@ static bool starts_with_one(const void *data, size_t bytes, void *user) {
 }
 
 static bool transfers(tn_device *device, tn_tensor x) {
-    static float large[100000] = {[99999] = 7}, back[100000];
+    enum { COUNT = 2200000 }; /* more than one piece of staging */
+    static float large[COUNT], back[COUNT];
+    large[COUNT - 1] = 7;
     float column[2] = {0};
     void *pinned;
     tn_event *read = NULL;
     tn_transfer_options options = {
         .size = sizeof options, .start = TN_SHAPE(0, 1), .extent = TN_SHAPE(2, 1), .done = &read};
     tn_tensor y = tn_from(device, TN_F32, TN_SHAPE(2, 2), (float[4]){0});
-    back[99999] = 0;
-    bool done = succeeded(tn_read(tn_from(device, TN_F32, TN_SHAPE(100000), large), back, sizeof back)) &&
+    back[COUNT - 1] = 0;
+    bool done = succeeded(tn_read(tn_from(device, TN_F32, TN_SHAPE(COUNT), large), back, sizeof back)) &&
                 succeeded(tn_pinned_allocate(device, 64, &pinned)) &&
                 succeeded(tn_read_mapped(x, starts_with_one, NULL)) &&
                 succeeded(tn_read_with(x, column, sizeof column, &options));
@@ -158,7 +160,7 @@ static bool transfers(tn_device *device, tn_tensor x) {
     if (read)
         tn_event_wait(read);
     tn_event_free(read);
-    assert_true(!done || back[99999] == 7);
+    assert_true(!done || back[COUNT - 1] == 7);
     return done;
 }
 

@@ -5,15 +5,12 @@
 #include <string.h>
 
 /* Transfers go round a ring of slots, so the host fills or empties one while the device works on another. */
-#ifndef SLOT_BYTES
-#define SLOT_BYTES (8 << 20)
-#endif
-#ifndef COPY_THREADS
-#define COPY_THREADS 8
-#endif
 enum {
     SLOT_COUNT = 3,
-    SMALL_BYTES = 256 << 10, /* copying this much takes about as long as one call into the driver that waits */
+    SLOT_BYTES = 8 << 20,
+    SMALL_BYTES = 256 << 10,  /* an upload up to this is always staged, so that it need not wait */
+    THREAD_BYTES = 128 << 10, /* a thread's least share of a copy */
+    COPY_THREADS = 16,
     ALIGNMENT = 64
 };
 
@@ -102,7 +99,7 @@ static bool needs_no_staging(const tn__cl *cl, const void *data) {
 
 /* One core copies at a fraction of the bus's rate. */
 static void copy(char *to, const char *from, size_t bytes) {
-    int threads = (int)smaller(smaller(bytes / SMALL_BYTES, COPY_THREADS), (size_t)omp_get_max_threads());
+    int threads = (int)smaller(smaller(bytes / THREAD_BYTES, COPY_THREADS), (size_t)omp_get_max_threads());
     if (threads < 2) {
         memcpy(to, from, bytes);
         return;
@@ -175,12 +172,27 @@ static tn_status request_piece(tn__cl *cl, cl_mem memory, size_t offset, size_t 
     return tn__cl_check(clFlush(cl->queue), "clFlush");
 }
 
+static tn_status read_now(const tn__cl *cl, cl_mem memory, size_t offset, void *data, size_t bytes) {
+    return tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
+                        "clEnqueueReadBuffer");
+}
+
+/* One piece overlaps with nothing, so it can do without an event. */
+static tn_status download_piece(tn__cl *cl, cl_mem memory, size_t offset, void *data, size_t bytes) {
+    ring_slot *slot = &cl->staging->slots[0];
+    TN__TRY(claim(cl, slot));
+    TN__TRY(read_now(cl, memory, offset, slot->memory.data, bytes));
+    copy(data, slot->memory.data, bytes);
+    return TN_OK;
+}
+
 tn_status tn__cl_download(tn__backend *backend, void *memory, size_t offset, void *data, size_t bytes) {
     tn__cl *cl = (tn__cl *)backend;
     TN__TRY(staging_open(cl));
-    if (bytes <= SMALL_BYTES || needs_no_staging(cl, data))
-        return tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
-                            "clEnqueueReadBuffer");
+    if (needs_no_staging(cl, data))
+        return read_now(cl, memory, offset, data, bytes);
+    if (bytes <= SLOT_BYTES)
+        return download_piece(cl, memory, offset, data, bytes);
     for (size_t piece = 0; piece < SLOT_COUNT; piece++)
         TN__TRY(request_piece(cl, memory, offset, bytes, piece));
     for (size_t piece = 0, start = 0; start < bytes; piece++, start += SLOT_BYTES) {
