@@ -4,7 +4,7 @@
 #include "backend/opencl/tuning.h"
 #include "base/memory.h"
 #include "base/os.h"
-#include "device/opencl/device.h"
+#include "runtime/storage.h"
 #include "support/support.h"
 #include <fcntl.h>
 #include <signal.h>
@@ -166,14 +166,19 @@ static void trimming_takes_the_oldest_programs_only(void **state) {
     assert_non_null(strstr(cache_files().last, "tuning-"));
 }
 
+static tn__cl *cl_of(tn_device *device) {
+    tn__backend *backend;
+    assert_ok(tn__device_backend(device, &backend));
+    return (tn__cl *)backend;
+}
+
 /* Memory that is unified needs no staging, so this pretends that it is not. */
 static void staged_transfers_keep_every_byte(void **state) {
     (void)state;
     enum { COUNT = 9000001, PIECES = 700, PIECE = 12001 };
     tn_device *fresh;
-    tn__cl *cl;
     assert_ok(tn_open(NULL, &fresh));
-    assert_ok(tn__device_cl(fresh, &cl));
+    tn__cl *cl = cl_of(fresh);
     cl->base.info.unified_memory = false;
     uint32_t *in = scratch_memory(COUNT * sizeof *in), *out = scratch_memory(COUNT * sizeof *out);
     for (uint32_t i = 0; i < COUNT; i++)
@@ -247,10 +252,9 @@ static void shipped_values_are_candidates(void **state) {
 static void a_vendor_path_needs_its_self_check(void **state) {
     (void)state;
     tn_device *fresh;
-    tn__cl *cl;
     tn_vendor_path path;
     assert_ok(tn_open(NULL, &fresh));
-    assert_ok(tn__device_cl(fresh, &cl));
+    tn__cl *cl = cl_of(fresh);
     bool suited = cl->capability >= 70;
     cl->capability = 0;
     assert_int_equal(tn__cl_path_state(cl, TN__CL_WARP), TN_VENDOR_PATH_UNSUITED);

@@ -58,9 +58,7 @@ tn_status tn__cl_timing_end(cl_event event, double *seconds) {
     return tn__cl_check(code, "timing a kernel");
 }
 
-tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *base, const tn__launch *launch) {
-    tn__cl *cl = (tn__cl *)backend;
-    tn__cl_routine *routine = (tn__cl_routine *)base;
+static tn_status run_steps(tn__cl *cl, tn__cl_routine *routine, const tn__launch *launch) {
     cl_command_queue queue = cl->queue;
     TN__TRY(set_variables(routine, launch));
     if (launch->seconds) {
@@ -85,4 +83,8 @@ tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *base, const t
             return started ? TN_ERR_DEVICE : status; /* what has begun to write cannot be tried again */
     }
     return TN_OK;
+}
+
+tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, const tn__launch *launch) {
+    return run_steps((tn__cl *)backend, (tn__cl_routine *)routine, launch);
 }
