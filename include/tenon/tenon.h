@@ -6,13 +6,14 @@
 #include <tenon/base.h>
 #include <tenon/create.h>
 #include <tenon/device.h>
-#include <tenon/dlpack.h>
 #include <tenon/elementwise.h>
+#include <tenon/expr.h>
 #include <tenon/grad.h>
 #include <tenon/index.h>
 #include <tenon/io.h>
 #include <tenon/kernel.h>
 #include <tenon/matrix.h>
+#include <tenon/print.h>
 #include <tenon/product.h>
 #include <tenon/random.h>
 #include <tenon/reduce.h>

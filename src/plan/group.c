@@ -231,6 +231,8 @@ static bool try_joining(grouper *g, int target) {
 static bool is_good_neighbour(const grouper *g, const tn__group *group) {
     const tn__value *values = g->draft->values;
     int64_t count = tn__shape_count(&group->space);
+    if (g->alone.space.rank == 0 && group->reduces) /* a scalar can ride with the result of a whole reduction */
+        return true;
     if (group->family > TN__REDUCE || count != tn__shape_count(&g->alone.space))
         return false;
     if (count <= SMALL_KERNEL || (values[g->alone.members[0].value].kept && values[group->members[0].value].kept))

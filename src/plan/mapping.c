@@ -5,8 +5,8 @@
 
 tn__mapping tn__mapping_identity(const tn_shape *shape) {
     tn__mapping mapping = {0};
-    for (int d = 0; d < shape->rank; d++) {
-        if (shape->size[d] != 1) {
+    for (int d = 0; d < TN_MAX_RANK; d++) {
+        if (d < shape->rank && shape->size[d] != 1) {
             mapping.axis[d] = (uint8_t)d;
             mapping.step[d] = 1;
         }

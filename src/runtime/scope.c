@@ -31,6 +31,7 @@ static void free_owned(stack *s, size_t first) {
 static tn__failure *unwind(stack *s, size_t depth, tn_tensor *result) {
     tn__node *node = result ? tn__node_of(*result) : NULL;
     size_t first = s->scopes[depth].first;
+    bool is_frame = s->scopes[depth].id == 0;
     tn__failure *failure = NULL;
     while (s->depth > depth) {
         tn__failure *earlier = s->scopes[--s->depth].failure;
@@ -43,7 +44,7 @@ static tn__failure *unwind(stack *s, size_t depth, tn_tensor *result) {
         tn__failure_raise(failure);
     if (!node || failure) {
         free_owned(s, first);
-    } else if (s->owned_count > first && s->owned[s->owned_count - 1].handle == result->handle) {
+    } else if (is_frame && s->owned_count > first && s->owned[s->owned_count - 1].handle == result->handle) {
         s->owned_count--; /* the usual case: the last tensor that was made moves out as it is */
         free_owned(s, first);
         if (depth)
