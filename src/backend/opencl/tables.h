@@ -20,6 +20,7 @@
     X(reduce_depth, reduce, 4, 2, 8)                                                                                   \
     X(rowwise_group, rowwise, 256, 64, 128)                                                                            \
     X(rowwise_largest_group, rowwise, 256, 512, 1024)                                                                  \
+    X(rowwise_depth, rowwise, 2, 1, 4)                                                                                 \
     X(rowwise_words, rowwise, 16, 8, 32)                                                                               \
     X(rowwise_most_words, rowwise, 32, 16, 48, 96)
 
@@ -32,7 +33,9 @@
     X(product_item_columns, matmul, 8, 4, 16)
 
 /* X(vendor, lowest capability, name, value): what replaces a default on such a device. Later rows win. */
-#define TN__CL_PROFILES(X) X(TN__CL_NVIDIA, 0, transpose_tile, 64) X(TN__CL_NVIDIA, 0, rowwise_largest_group, 1024)
+#define TN__CL_PROFILES(X)                                                                                             \
+    X(TN__CL_NVIDIA, 0, reduce_groups, 4)                                                                              \
+    X(TN__CL_NVIDIA, 0, transpose_tile, 64) X(TN__CL_NVIDIA, 0, rowwise_largest_group, 1024)
 
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *

@@ -20,19 +20,17 @@ INLINE void join_splits(PROGRAM_PARAMETERS, Seat seat, Row *shared, global const
 }
 
 #if WARP
-/* Whether every other group of these rows has left its results, which this group may then read. */
-INLINE bool arrives_last(global uint *counter, uint count, local uint *arrivals) {
-    asm volatile("membar.gl;" ::: "memory");
+/* Whether every other group of these rows has left its results, which this group may then read. One work-item
+ * releases and acquires for all, between two barriers. The last arrival wraps the counter back to zero. */
+INLINE bool arrives_last(global uint *counter, uint count, local uint *earlier) {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (get_local_id(0) == 0)
-        *arrivals = atomic_inc(counter) + 1;
+    if (get_local_id(0) == 0) {
+        uint before;
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(count - 1) : "memory");
+        *earlier = before;
+    }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (*arrivals != count)
-        return false;
-    if (get_local_id(0) == 0)
-        *counter = 0;
-    asm volatile("membar.gl;" ::: "memory");
-    return true;
+    return *earlier == count - 1;
 }
 #endif
 
@@ -97,8 +95,8 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
     if (seat.active && seat.member == 0)
         EACH_ROW(r) partials[split * rows + seat.row + r] = totals[r];
 #if WARP
-    local uint arrivals;
-    if (arrives_last(counters + get_group_id(ROW_AXIS), splits, &arrivals))
+    local uint earlier;
+    if (arrives_last(counters + get_group_id(ROW_AXIS), splits, &earlier))
         join_splits(PROGRAM, seat, shared, partials, exchange);
 #endif
 #else

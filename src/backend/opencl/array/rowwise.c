@@ -50,12 +50,16 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     int64_t words = teams.width * words_held(kernel), copies = 4 * (int64_t)tn__affordable_copies(kernel);
     int64_t most_held = tn__most(tn__least(tuning->rowwise_most_words / words, copies / teams.width), 1);
     int64_t usual_held = tn__least(tn__most(tuning->rowwise_words / words, 1), most_held);
+    /* Work that cannot fill the device is spread as thinly as a warp allows. */
+    if (teams.vectors <= 32 &&
+        teams.rows * teams.vectors <= tuning->rowwise_group * (int64_t)emitter->cl->base.info.compute_units)
+        usual_held = 1;
 
     int64_t largest = tn__largest_team(kernel, &teams, RUN);
     teams.team = tn__least(tn__power_above(tn__parts(teams.vectors, usual_held)), largest);
     teams.group = tn__most(teams.team * (teams.group / largest), tn__least(tuning->rowwise_group, teams.group));
     int64_t needed = tn__parts(teams.vectors, teams.team), held = tn__least(rounded_count(needed), most_held);
-    teams.depth = tn__least(teams.depth, 2);
+    teams.depth = tn__least(teams.depth, tuning->rowwise_depth);
 
     tn__emit_define(emitter, "HELD", held);
     tn__emit_define(emitter, "LONG_ROWS", needed > held);

@@ -3,7 +3,7 @@
  * and a third starts each segment from the total of those before it. */
 
 #define COMBINED(a, b) (PRODUCT ? (a) * (b) : (a) + (b))
-#define IDENTITY ((T)PRODUCT)
+#define IDENTITY ((T)(PRODUCT ? 1.0f : -0.0f))
 
 /* Returns the result of the members before this one, and sets `*total` to that of all. */
 INLINE T team_prefix(local T *exchange, T own, uint member, uint team, uint spacing, T *total) {
@@ -58,8 +58,19 @@ scan(global const T *x, ulong x_offset, global T *result, ulong result_offset, g
     totals += totals_offset + line * get_num_groups(1) + segment;
 
     T items[ITEMS], total, carry = segment > 0 && line < lines && !totals_only ? totals[-1] : IDENTITY;
-    for (index_t at = start; at < stop; at += team * ITEMS) {
+    index_t at = start;
+
+    /* A sum's total needs no order, so each member adds up its own. A product could overflow that way. */
+    T skipped = IDENTITY;
+    _Pragma("unroll 2") for (; !PRODUCT && totals_only && at + team * ITEMS < stop; at += team * ITEMS) {
         load_items(x, at + member * ITEMS, end, inner, vectors, items);
+        UNROLL for (int i = 1; i < ITEMS; i++) items[0] += items[i];
+        skipped += items[0];
+    }
+
+    for (; at < stop; at += team * ITEMS) {
+        load_items(x, at + member * ITEMS, end, inner, vectors, items);
+        items[0] = COMBINED(skipped, items[0]);
         UNROLL for (int i = 1; i < ITEMS; i++) items[i] = COMBINED(items[i - 1], items[i]);
         const T before = team_prefix(exchange, items[ITEMS - 1], member, team, spacing, &total);
         UNROLL for (int i = 0; i < ITEMS; i++) items[i] = COMBINED(COMBINED(carry, before), items[i]);

@@ -87,9 +87,11 @@ INLINE void take_vector(PROGRAM_PARAMETERS, const Row *shared, index_t row, inde
     }
     if (!counts)
         return;
-    UNROLL for (int lane = 0; lane < WIDTH; lane++) {
-        const int r = ACROSS ? lane : 0;
-        totals[r] = combined(totals[r], partial_of(shared + r, points + lane, pass), pass);
+    EACH_ROW(r) {
+        Partial own = partial_of(shared + r, points + r, pass);
+        UNROLL for (int lane = 1; lane < COLUMNS_EACH; lane++)
+            own = appended(own, partial_of(shared, points + lane, pass), pass);
+        totals[r] = combined(totals[r], own, pass);
     }
     if (pass == PASSES - 1)
         JOIN(write, WIDTH)(PROGRAM, shared, 0, row, column, points);

@@ -98,6 +98,11 @@ bool tn__is_vector(const tn__kernel *kernel, int slot, tn__section section, int 
     return true;
 }
 
+bool tn__is_rising(const tn__kernel *kernel, int slot) {
+    return is_run(kernel, slot, TN__COLUMNS, 1) && is_flat(kernel, slot, TN__COLUMNS) &&
+           kernel->operands[slot].layout.stride[kernel->space.rank - 1] > 0;
+}
+
 /* Some neighbours in one operand. */
 typedef struct lanes {
     const tn__kernel *kernel;

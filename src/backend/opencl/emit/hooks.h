@@ -59,6 +59,9 @@ tn__phrase tn__to_memory(tn_dtype type, const char *value);
 /* Whether `width` neighbours in a section, from a multiple of `width`, are one aligned vector of an operand. */
 bool tn__is_vector(const tn__kernel *kernel, int slot, tn__section section, int width);
 
+/* Whether an operand's element numbers rise from each column to the next. */
+bool tn__is_rising(const tn__kernel *kernel, int slot);
+
 /* Hooks for N = `width` neighbours in a section. Where those are rows, `shared` has N elements too.
  *
  *     void loadN(PROGRAM, outer, row, column, Point *points)
@@ -77,6 +80,7 @@ size_t tn__partial_bytes(const tn__kernel *kernel);
  *     Partial no_partial(void)
  *     Partial partial_of(const Row *shared, const Point *point, int pass)
  *     Partial combined(Partial a, Partial b, int pass)
+ *     Partial appended(Partial a, Partial b, int pass)           the same, where a has columns, all before b's
  *     Partial shuffled(Partial a, uint mask, int pass)           with WARP: that of lane `own ^ mask`
  *     void end_pass(PROGRAM, Row *shared, row, Partial total, int pass)
  *     void write_row(PROGRAM, const Row *shared, row) */

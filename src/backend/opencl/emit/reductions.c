@@ -101,6 +101,22 @@ static void write_combination(tn__emitter *emitter, reduction r) {
                  r.instruction->detail == TN__SUM ? '+' : '*');
 }
 
+/* Where positions rise with the columns, ties need no comparison of them. */
+static void write_appendage(tn__emitter *emitter, reduction r) {
+    const tn__instruction *position = &emitter->kernel->program[r.instruction->argument[1]];
+    if (!has_position(r.instruction) || position->opcode != TN__OP_POSITION ||
+        !tn__is_rising(emitter->kernel, position->slot)) {
+        write_combination(emitter, r);
+        return;
+    }
+    int k = r.index;
+    tn__emit(emitter,
+             "        bool keeps = (a.r%d %c= b.r%d) | (a.r%d != a.r%d);\n"
+             "        a.r%d = keeps ? a.r%d : b.r%d;\n"
+             "        a.p%d = keeps ? a.p%d : b.p%d;\n",
+             k, seeks_largest(r.instruction) ? '>' : '<', k, k, k, k, k, k, k, k, k);
+}
+
 static void write_member_shuffle(tn__emitter *emitter, char member, int index, tn_dtype type) {
     const char *bits = tn__value_bytes(type) == 8 ? "ulong" : "uint";
     tn__emit(emitter, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index, tn__value_type(type),
@@ -140,6 +156,7 @@ void tn__emit_reductions(tn__emitter *emitter) {
               "    Partial a = no_partial();\n",
               write_single, true, result);
     emit_each(emitter, "INLINE Partial combined(Partial a, Partial b, int pass) {\n", write_combination, true, result);
+    emit_each(emitter, "INLINE Partial appended(Partial a, Partial b, int pass) {\n", write_appendage, true, result);
     if (tn__cl_path_on(emitter->cl, TN__CL_WARP))
         emit_each(emitter, "INLINE Partial shuffled(Partial a, uint mask, int pass) {\n", write_shuffle, true, result);
     emit_each(emitter,
