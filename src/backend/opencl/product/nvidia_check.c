@@ -13,7 +13,7 @@ typedef struct trial {
 } trial;
 
 static tn_status prepare_trial(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    return tn__cl_prepare_matmul_as(cl, kernel, (tn__cl_wish){&((const trial *)kernel)->tile, 1}, routine);
+    return tn__cl_prepare_matmul_as(cl, kernel, (tn__cl_wish){&((const trial *)kernel)->tile, 1, 0}, routine);
 }
 
 static tn__operand dense_operand(tn_dtype type, int64_t rows, int64_t columns) {

@@ -9,14 +9,14 @@
 #if IS_F64
 typedef double word;
 
-INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word fragment[4]) {
+INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word *fragment) {
     const uint lane = get_local_id(0) % 32;
     UNROLL for (int i = 0; i < 4; i++)
         fragment[i] = *(local const double *)(stage + stage_byte(side, lane / 4 + i % 2 * 8, k + lane % 4 + i / 2 * 4) +
                                               line * 128);
 }
 
-INLINE void multiply(const word a[4], word b_near, word b_far, WIDE sums[4]) {
+INLINE void multiply(const word *a, word b_near, word b_far, WIDE *sums) {
     asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
         "{%0, %1, %2, %3};"
         : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
@@ -26,7 +26,7 @@ INLINE void multiply(const word a[4], word b_near, word b_far, WIDE sums[4]) {
 typedef uint word;
 
 /* Each eight lanes name the strips of one of the four squares that `ldmatrix` reads. */
-INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word fragment[4]) {
+INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word *fragment) {
     const uint lane = get_local_id(0) % 32, strip = lane % 8;
     const uint square_line = line + lane / 8 % 2 * 8, square_k = k + lane / 16 * PIECE;
     if (ALONG_DEPTH(side))
@@ -49,7 +49,7 @@ INLINE void read_fragment(int side, local const uchar *stage, int line, int k, w
 #define FORM "m16n8k16.row.col.f32.f16.f16.f32"
 #endif
 
-INLINE void multiply(const word a[4], word b_near, word b_far, WIDE sums[4]) {
+INLINE void multiply(const word *a, word b_near, word b_far, WIDE *sums) {
     asm("mma.sync.aligned." FORM " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_near), "r"(b_far));
@@ -65,11 +65,11 @@ INLINE void read_factors(local const uchar *stage, int row, int column, int k, w
     UNROLL for (int j = 0; j < ACROSS / 2; j++) read_fragment(1, stage, column + 16 * j, k, f->b[j]);
 }
 
-INLINE void multiply_at(const warp_factors *left, const warp_factors *right, int i, int j, WIDE sums[4]) {
+INLINE void multiply_at(const warp_factors *left, const warp_factors *right, int i, int j, WIDE *sums) {
     multiply(left->a[i], right->b[j / 2][j % 2], right->b[j / 2][2 + j % 2], sums);
 }
 
-INLINE void multiply_slice(local const uchar *stage, int row, int column, int k, WIDE sums[WARP_SUMS]) {
+INLINE void multiply_slice(local const uchar *stage, int row, int column, int k, WIDE *sums) {
     warp_factors factors;
     read_factors(stage, row, column, k, &factors);
 #if IS_SPLIT

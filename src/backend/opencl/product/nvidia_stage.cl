@@ -65,12 +65,13 @@ INLINE void join_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memo
 
 /* Each block passes through the warp's own EXIT_BYTES of local memory, and leaves along its rows. */
 INLINE void deliver_warp(RESULT_PARAMETERS, const product_job *job,
-                         local WIDE *exit, int tile_row, int tile_column, const WIDE sums[WARP_SUMS]) {
+                         local WIDE *exit, int tile_row, int tile_column, const WIDE *sums) {
     const uint lane = get_local_id(0) % 32;
     const uint mine = local_address(exit + lane / 4 * EXIT_PITCH + lane % 4 * 2);
-    ROLLED for (uint block = 0; block < WARP_SUMS / 16; block++) {
+    /* Given `known == block`, the compiler would index the sums by `block`, and so keep them in memory. */
+    ROLLED for (uint block = 0, bit = 1; block < WARP_SUMS / 16; block++, bit *= 2) {
         UNROLL for (int known = 0; known < WARP_SUMS / 16; known++) {
-            if (known != block)
+            if (!(bit & 1u << known))
                 continue;
             UNROLL for (int pair = 0; pair < 8; pair++)
                 store_pair(mine + (pair % 2 * 8 * EXIT_PITCH + pair / 2 * 8) * (int)sizeof(WIDE),

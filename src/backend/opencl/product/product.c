@@ -6,7 +6,7 @@
 #include "base/dtype.h"
 
 extern const char tn__source_product_types[], tn__source_product_frame[], tn__source_product_tiles[],
-    tn__source_product_vector[], tn__source_product_combine[], tn__source_nvidia_pack[], tn__source_nvidia_stage[],
+    tn__source_product_vector[], tn__source_product_combine[], tn__source_product_pack[], tn__source_nvidia_stage[],
     tn__source_nvidia_mma[], tn__source_nvidia_wgmma[];
 
 static const struct method {
@@ -22,7 +22,7 @@ static const struct method {
 
 /* As in product_frame.cl. */
 typedef struct product_extent {
-    int64_t batches, lines[2], depth, tiles[2], parts, part_depth, packed_depth;
+    int64_t batches, lines[2], depth, tiles[2], parts, part_depth, packed_lines[2], packed_depth;
 } product_extent;
 
 typedef struct builder {
@@ -135,6 +135,7 @@ static void pass_extent(builder *b, int64_t depth) {
                              {s->tiles[0], s->tiles[1]},
                              s->parts,
                              s->part_depth,
+                             {s->packed_lines[0], s->packed_lines[1]},
                              s->packed_depth};
     tn__cl_pass_bytes(b->routine, &extent, sizeof extent);
     tn__cl_pass_bytes(b->routine, product->geometry, product->geometry_bytes);
@@ -157,13 +158,15 @@ static tn_status add_packing(builder *b, int side) {
     const tn__cl_factor *factor = &product->factors[side];
     step_form form = {.lines = {1, 1}, .run = {1, 1}, .along_depth = {factor->along_depth, factor->along_depth}};
     int64_t depth = b->schedule.packed_depth / (b->schedule.precision == TN_PRECISION_SPLIT ? 2 : 1);
-    int64_t squares = (factor->shared ? 1 : product->batches) * divided_up(product->lines[side], TN__CL_PACK_SQUARE) *
+    int64_t squares = (factor->shared ? 1 : product->batches) *
+                      divided_up(b->schedule.packed_lines[side], TN__CL_PACK_SQUARE) *
                       divided_up(depth, TN__CL_PACK_SQUARE);
     b->packed_start[side] = tn__cl_scratch(b->routine, (size_t)tn__cl_packed_bytes(product, &b->schedule, side));
     begin_step(b, &form);
     tn__emit_define(&b->emitter, "SIDE", side);
+    tn__emit_define(&b->emitter, "TO_DEPTH", tn__cl_uses_matrix_units(&b->schedule.tile));
     tn__emit_define(&b->emitter, "SQUARE", TN__CL_PACK_SQUARE);
-    TN__TRY(end_step(b, tn__source_nvidia_pack, "pack", TN__CL_PLAIN, squares, TN__CL_PACK_GROUP));
+    TN__TRY(end_step(b, tn__source_product_pack, "pack", TN__CL_PLAIN, squares, TN__CL_PACK_GROUP));
     pass_scratch(b, b->packed_start[side], element_bytes(b));
     pass_extent(b, product->depth);
     pass_factors(b, &form);
@@ -177,8 +180,10 @@ static step_form form_of_product(const builder *b) {
         const tn__cl_factor *factor = &b->product->factors[side];
         form.lines[side] = tile->lines[side];
         form.packed[side] = b->schedule.packed[side];
-        form.along_depth[side] = factor->along_depth || form.packed[side];
-        form.run[side] = tn__cl_uses_matrix_units(tile) ? 16 / (int)element_bytes(b) : factor->run >= 4 ? 4 : 1;
+        form.along_depth[side] = form.packed[side] ? tn__cl_uses_matrix_units(tile) : factor->along_depth;
+        form.run[side] = tn__cl_uses_matrix_units(tile)          ? 16 / (int)element_bytes(b)
+                         : form.packed[side] || factor->run >= 4 ? 4
+                                                                 : 1;
     }
     /* A vector is loaded in runs only to meet the runs of its matrix along the depth. */
     for (int side = 0; side < 2; side++)

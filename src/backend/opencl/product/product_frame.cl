@@ -12,9 +12,9 @@
 /* Counts to COUNT(side). A compiler may unroll before it inlines, so the loop's own bound must not depend on `side`. */
 #define FOR_EACH(i, COUNT, side) UNROLL for (int i = 0; i < GREATER(COUNT(0), COUNT(1)); i++) if (i < COUNT(side))
 
-/* The depth is cut into `parts` of `part_depth`. A packed factor is dense, with lines `packed_depth` long. */
+/* The depth is cut into `parts` of `part_depth`. A packed factor is dense, and padded to the `packed` sizes. */
 typedef struct {
-    ulong batches, lines[2], depth, tiles[2], parts, part_depth, packed_depth;
+    ulong batches, lines[2], depth, tiles[2], parts, part_depth, packed_lines[2], packed_depth;
 } product_extent;
 
 #define FACTOR_PARAMETERS                                                                                              \
@@ -67,6 +67,12 @@ INLINE product_job job_numbered(const product_extent *e, const geometry *g, glob
     return job;
 }
 
+INLINE index_t packed_element(const product_extent *e, int side, bool along_depth, index_t batch, index_t line,
+                              index_t k) {
+    const index_t lines = e->packed_lines[side], depth = e->packed_depth;
+    return (SHARED(side) ? 0 : batch * lines * depth) + (along_depth ? line * depth + k : k * lines + line);
+}
+
 /* A line of a factor. One past the edge repeats the last, which saves a test at each load; its sums are dropped. */
 typedef struct {
     place place;
@@ -74,9 +80,9 @@ typedef struct {
 } factor_line;
 
 INLINE factor_line line_of(int side, const product_job *job, uint in_tile) {
-    const index_t lines = job->extent->lines[side];
-    const index_t line = min(job->first_line[side] + in_tile, lines - (ALONG_DEPTH(side) ? 1 : RUN(side)));
-    const index_t packed = ((SHARED(side) ? 0 : job->batch) * lines + line) * (index_t)job->extent->packed_depth;
+    const index_t last = (index_t)job->extent->lines[side] - 1, run = ALONG_DEPTH(side) ? 1 : RUN(side);
+    const index_t line = min(job->first_line[side] + in_tile, last - last % run);
+    const index_t packed = packed_element(job->extent, side, ALONG_DEPTH(side), job->batch, line, 0);
     const factor_line found = {line_place(job->shape, side, job->batch, line),
                                job->offset[side] + (PACKED(side) ? packed : 0)};
     return found;
@@ -84,7 +90,7 @@ INLINE factor_line line_of(int side, const product_job *job, uint in_tile) {
 
 /* Finds the element of a line at depth k, unless it counts as zero. */
 INLINE bool find(int side, const product_job *job, factor_line line, index_t k, index_t *element) {
-    index_t further = k;
+    index_t further = packed_element(job->extent, side, ALONG_DEPTH(side), 0, 0, k);
     const bool found =
         PACKED(side) || locate(job->shape, side, line.place, depth_place(job->shape, side, job->batch, k), &further);
     *element = line.start + further;

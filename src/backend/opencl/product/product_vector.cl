@@ -5,35 +5,40 @@
 #define VECTOR (1 - MATRIX)
 #define FOURS (LINES(MATRIX) / 4)
 
-/* What an item loads of each line at once. A step has DEPTH / SLICES / STRETCH such turns, all in flight together. */
+/* In one turn an item takes a STRETCH of the depth. All the loads of a step's turns come before its arithmetic, so that
+ * they are in flight together. */
 #define STRETCH (ALONG_DEPTH(MATRIX) ? RUN(MATRIX) : 1)
+#define TURNS (DEPTH / SLICES / STRETCH)
+#define MATRIX_RUNS (STRETCH < RUN(MATRIX) ? 1 : 4)
 
-/* The vector's STRETCH elements from depth k. */
-INLINE wide4 load_vector(const product_job *job, factor_line line,
-                         index_t k) {
-    stored4 run = load_run(VECTOR, job, line, k);
+typedef struct {
+    stored4 vector, matrix[MATRIX_RUNS];
+} turn_factors;
+
+INLINE void load_turn(const product_job *job, factor_line vector, const factor_line *lines, index_t k,
+                      turn_factors *f) {
+    UNROLL for (int i = 0; i < MATRIX_RUNS; i++) f->matrix[i] = load_run(MATRIX, job, lines[i], k);
+    f->vector = load_run(VECTOR, job, vector, k);
     if (STRETCH > RUN(VECTOR)) {
-        run.y = load_run(VECTOR, job, line, k + 1).x;
-        run.z = load_run(VECTOR, job, line, k + 2).x;
-        run.w = load_run(VECTOR, job, line, k + 3).x;
+        f->vector.y = load_run(VECTOR, job, vector, k + 1).x;
+        f->vector.z = load_run(VECTOR, job, vector, k + 2).x;
+        f->vector.w = load_run(VECTOR, job, vector, k + 3).x;
     }
-    return widen4(run);
 }
 
-/* Adds the products of four lines over one stretch to their sums. */
-INLINE wide4 add_stretch(const product_job *job, const factor_line lines[4], index_t k, wide4 vector, wide4 sums) {
-    const wide4 first = widen4(load_run(MATRIX, job, lines[0], k));
-    if (STRETCH < RUN(MATRIX))
-        return multiply_add4(first, vector.xxxx, sums);
-    const wide4 second = widen4(load_run(MATRIX, job, lines[1], k));
-    const wide4 third = widen4(load_run(MATRIX, job, lines[2], k));
-    const wide4 fourth = widen4(load_run(MATRIX, job, lines[3], k));
-    sums = multiply_add4((wide4)(first.x, second.x, third.x, fourth.x), vector.xxxx, sums);
+INLINE wide4 add_turn(const turn_factors *f, wide4 sums) {
+    const wide4 vector = widen4(f->vector), a = widen4(f->matrix[0]);
+#if MATRIX_RUNS == 1
+    return multiply_add4(a, vector.xxxx, sums);
+#else
+    const wide4 b = widen4(f->matrix[1]), c = widen4(f->matrix[2]), d = widen4(f->matrix[3]);
+    sums = multiply_add4((wide4)(a.x, b.x, c.x, d.x), vector.xxxx, sums);
     if (STRETCH == 1)
         return sums;
-    sums = multiply_add4((wide4)(first.y, second.y, third.y, fourth.y), vector.yyyy, sums);
-    sums = multiply_add4((wide4)(first.z, second.z, third.z, fourth.z), vector.zzzz, sums);
-    return multiply_add4((wide4)(first.w, second.w, third.w, fourth.w), vector.wwww, sums);
+    sums = multiply_add4((wide4)(a.y, b.y, c.y, d.y), vector.yyyy, sums);
+    sums = multiply_add4((wide4)(a.z, b.z, c.z, d.z), vector.zzzz, sums);
+    return multiply_add4((wide4)(a.w, b.w, c.w, d.w), vector.wwww, sums);
+#endif
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
@@ -48,10 +53,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
 
     wide4 sums = 0;
     ROLLED for (index_t step = job.begin + slice * STRETCH; step < job.end; step += DEPTH) {
-        UNROLL for (int turn = 0; turn < DEPTH; turn += SLICES * STRETCH) {
-            const wide4 stretch = load_vector(&job, vector_line, step + turn);
-            sums = add_stretch(&job, lines, step + turn, stretch, sums);
-        }
+        turn_factors turns[TURNS];
+        UNROLL for (int t = 0; t < TURNS; t++) load_turn(&job, vector_line, lines, step + t * SLICES * STRETCH, &turns[t]);
+        UNROLL for (int t = 0; t < TURNS; t++) sums = add_turn(&turns[t], sums);
     }
 
     const int apart = ALONG_DEPTH(MATRIX) ? 1 : FOURS;

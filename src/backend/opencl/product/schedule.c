@@ -10,13 +10,14 @@
 
 static const tn__cl_tile fixed_tiles[] = {
     /* method, lines, depth, share, slices, resident, speed */
-    {TN__CL_BY_TILES, {128, 64}, 16, {8, 8}, 1, 3, 60},    {TN__CL_BY_TILES, {64, 64}, 16, {8, 4}, 1, 4, 50},
-    {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, 4, 3, 35},     {TN__CL_BY_TILES, {16, 16}, 128, {4, 4}, 16, 3, 20},
-    {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, 1, 8, 30},     {TN__CL_BY_TILES, {8, 16}, 8, {4, 4}, 1, 16, 4},
+    {TN__CL_BY_TILES, {128, 64}, 8, {8, 8}, 1, 4, 86},     {TN__CL_BY_TILES, {64, 64}, 16, {8, 4}, 1, 4, 75},
+    {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, 4, 3, 47},     {TN__CL_BY_TILES, {16, 16}, 128, {4, 4}, 16, 3, 32},
+    {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, 1, 8, 45},     {TN__CL_BY_TILES, {8, 16}, 8, {4, 4}, 1, 16, 4},
     {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, 1, 16, 1},
 
     {TN__CL_BY_DOTS, {1, 4}, 1024, {1, 4}, 128, 8, 6},     {TN__CL_BY_DOTS, {1, 64}, 64, {1, 4}, 8, 8, 6},
-    {TN__CL_BY_SWEEPS, {1, 32}, 256, {1, 4}, 32, 4, 6},    {TN__CL_BY_SWEEPS, {1, 256}, 32, {1, 4}, 4, 4, 6},
+    {TN__CL_BY_SWEEPS, {1, 32}, 1024, {1, 4}, 128, 1, 6},  {TN__CL_BY_SWEEPS, {1, 32}, 256, {1, 4}, 32, 4, 6},
+    {TN__CL_BY_SWEEPS, {1, 256}, 32, {1, 4}, 4, 4, 6},
 
     {TN__CL_BY_MMA, {128, 128}, 0, {64, 32}, 3, 1, 55},    {TN__CL_BY_MMA, {64, 64}, 0, {32, 32}, 3, 4, 35},
 
@@ -26,8 +27,9 @@ static const tn__cl_tile fixed_tiles[] = {
 
 enum {
     LAUNCH_CYCLES = 8000,  /* a further kernel, mostly the host's time */
-    LOAD_CYCLES = 900,     /* from memory */
-    BYTES_PER_CYCLE = 12,  /* one compute unit's share of the bandwidth */
+    SUMS_PER_CYCLE = 12,   /* that leave a compute unit */
+    LOAD_CYCLES = 700,     /* from memory */
+    BYTES_PER_CYCLE = 14,  /* one compute unit's share of the bandwidth */
     LONGEST_SUM = 1 << 16, /* terms that one register takes, if scratch memory allows; this bounds the error */
     STRIP_BYTES = 128,     /* of the depth, in one step of the matrix units */
     PIECE_BYTES = 16,      /* that they copy at once */
@@ -44,7 +46,7 @@ size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
                              .share = {tuning->product_item_rows, tuning->product_item_columns},
                              .slices = 1,
                              .resident = 2,
-                             .speed = 70};
+                             .speed = 88};
     memcpy(tiles + 1, fixed_tiles, sizeof fixed_tiles);
     return 1 + TN__COUNT(fixed_tiles);
 }
@@ -62,7 +64,7 @@ int64_t tn__cl_packed_bytes(const tn__cl_product *product, const tn__cl_schedule
     int64_t batches = product->factors[side].shared ? 1 : product->batches;
     if (!schedule->packed[side])
         return 0;
-    return batches * product->lines[side] * schedule->packed_depth * (int64_t)tn__types[product->type].size;
+    return batches * schedule->packed_lines[side] * schedule->packed_depth * (int64_t)tn__types[product->type].size;
 }
 
 int64_t tn__cl_partial_bytes(const tn__cl_product *product, const tn__cl_schedule *schedule) {
@@ -121,10 +123,15 @@ static bool fit_matrix_units(const tn__cl *cl, const tn__cl_product *product, tn
     schedule->depth = is_split ? schedule->packed_depth : product->depth;
     for (int side = 0; side < 2; side++) {
         schedule->packed[side] = is_f32 || product->factors[side].run * size < PIECE_BYTES;
-        if (schedule->packed[side] && !product->factors[side].copyable)
-            return false;
+        schedule->packed_lines[side] = product->lines[side];
     }
     return true;
+}
+
+static bool can_pack(const tn__cl *cl, const tn__cl_product *product, tn__cl_allowance allowance, int side) {
+    uint64_t square_bytes = TN__CL_PACK_SQUARE * (TN__CL_PACK_SQUARE + 3) * tn__types[product->type].size;
+    return product->factors[side].copyable && product->depth > 0 && allowance.group >= TN__CL_PACK_GROUP &&
+           square_bytes <= cl->base.info.local_bytes;
 }
 
 static bool fit(const tn__cl *cl, const tn__cl_product *product, tn__cl_allowance allowance,
@@ -132,10 +139,12 @@ static bool fit(const tn__cl *cl, const tn__cl_product *product, tn__cl_allowanc
     tn__cl_tile *tile = &schedule->tile;
     if ((size_t)tn__cl_tile_group(tile) > allowance.group)
         return false;
-    if (tn__cl_uses_matrix_units(tile))
-        return allowance.matrix_units && allowance.group >= TN__CL_PACK_GROUP &&
-               fit_matrix_units(cl, product, schedule);
-    return tile->method == TN__CL_BY_TILES ? fit_tiles(cl, product, tile) : fit_vector(cl, product, tile);
+    bool fits = tn__cl_uses_matrix_units(tile)    ? allowance.matrix_units && fit_matrix_units(cl, product, schedule)
+                : tile->method == TN__CL_BY_TILES ? fit_tiles(cl, product, tile)
+                                                  : fit_vector(cl, product, tile);
+    for (int side = 0; side < 2; side++)
+        fits &= !schedule->packed[side] || can_pack(cl, product, allowance, side);
+    return fits;
 }
 
 static void cut(const tn__cl_product *product, int64_t parts, tn__cl_schedule *schedule) {
@@ -156,17 +165,30 @@ static double peak_of(const tn__cl_product *product, const tn__cl_schedule *sche
     return product->type == TN_F64 ? 200 : 2048;
 }
 
-/* A unit is held up either by its arithmetic, or by waiting for memory when too few groups take turns on it. */
+/* The portable tile reads runs across the lines best. Runs along the depth must be turned, and single elements take
+ * four times the loads and addresses. */
+static double slowdown_of(const tn__cl_product *product, const tn__cl_schedule *schedule) {
+    double slowdown = 1;
+    for (int side = 0; side < 2 && schedule->tile.method == TN__CL_BY_TILES; side++)
+        if (!schedule->packed[side])
+            slowdown += product->factors[side].run < 4 ? 0.25 : product->factors[side].along_depth ? 0.05 : 0;
+    return slowdown;
+}
+
+/* A compute unit runs its jobs in rounds of `resident`. Matrix units have copies in flight for several steps, so they
+ * wait only if those cannot keep up, while the portable kernels lose some time at every step. */
 static double cycles_of(const tn__cl *cl, const tn__cl_product *product, const tn__cl_schedule *schedule) {
     const tn__cl_tile *tile = &schedule->tile;
     double units = cl->base.info.compute_units, area = tile->lines[0] * tile->lines[1];
-    double jobs =
-        ceil((double)(product->batches * schedule->tiles[0] * schedule->tiles[1]) * (double)schedule->parts / units);
+    double tiles = (double)(product->batches * schedule->tiles[0] * schedule->tiles[1]);
+    double jobs = ceil(tiles * (double)schedule->parts / units), rounds = ceil(jobs / tile->resident);
     double steps = (double)schedule->part_depth / tile->depth;
-    double step = area * tile->depth / (peak_of(product, schedule) * tile->speed / 100);
-    double wait = tn__cl_uses_matrix_units(tile) ? (double)LOAD_CYCLES / (tile->slices - 1) : LOAD_CYCLES;
-    double leaving = area / 8;
-    double cycles = fmax(jobs * (steps * step + leaving), ceil(jobs / tile->resident) * (steps * wait + LOAD_CYCLES));
+    double step =
+        area * tile->depth * slowdown_of(product, schedule) / (peak_of(product, schedule) * tile->speed / 100);
+    double working = jobs * (steps * step + area / SUMS_PER_CYCLE), waiting = rounds * steps * LOAD_CYCLES;
+    double starts = tile->method == TN__CL_BY_WGMMA ? 1 : rounds;
+    double cycles = starts * LOAD_CYCLES +
+                    (tn__cl_uses_matrix_units(tile) ? fmax(working, waiting / (tile->slices - 1)) : working + waiting);
 
     int64_t scratch[] = {tn__cl_packed_bytes(product, schedule, 0), tn__cl_packed_bytes(product, schedule, 1),
                          tn__cl_partial_bytes(product, schedule)};
@@ -185,7 +207,7 @@ static bool scratch_fits(const tn__cl *cl, const tn__cl_product *product, const 
     bytes *= (double)tn__cl_sum_bytes(product->type);
     for (int side = 0; side < 2; side++)
         if (schedule->packed[side])
-            bytes += (product->factors[side].shared ? 1 : batches) * (double)product->lines[side] *
+            bytes += (product->factors[side].shared ? 1 : batches) * (double)schedule->packed_lines[side] *
                      (double)schedule->packed_depth * (double)tn__types[product->type].size;
     return bytes <= fmin((double)info->max_buffer_bytes / 2, (double)info->memory_bytes / 16);
 }
@@ -219,15 +241,33 @@ static bool split_best(const tn__cl *cl, const tn__cl_product *product, int64_t 
     return true;
 }
 
+/* Finds a tile's best schedule. A portable tile is also tried with each choice of factors to copy first. */
+static bool schedule_tile(const tn__cl *cl, const tn__cl_product *product, tn__cl_wish wish, tn__cl_allowance allowance,
+                          tn__cl_schedule *best) {
+    bool found = false;
+    for (unsigned packed = 0; packed < (wish.tile->method == TN__CL_BY_TILES ? 4 : 1); packed++) {
+        tn__cl_schedule schedule = {.tile = *wish.tile, .depth = product->depth, .packed_depth = product->depth};
+        for (int side = 0; side < 2; side++) {
+            schedule.packed[side] = packed >> side & 1;
+            schedule.packed_lines[side] = divided_up(product->lines[side], PIECE_BYTES) * PIECE_BYTES;
+        }
+        if ((wish.parts && packed != wish.packed) || !fit(cl, product, allowance, &schedule) ||
+            !split_best(cl, product, wish.parts, &schedule) || (found && schedule.cycles >= best->cycles))
+            continue;
+        *best = schedule;
+        found = true;
+    }
+    return found;
+}
+
 tn_status tn__cl_schedule_product(tn__cl *cl, const tn__cl_product *product, tn__cl_wish wish,
                                   tn__cl_allowance allowance, tn__cl_schedule *schedule) {
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     tn__cl_schedule candidates[TN__CL_MAX_TILES];
     size_t tile_count = wish.tile ? 1 : tn__cl_tiles(cl, tiles), count = 0;
     for (size_t i = 0; i < tile_count; i++) {
-        candidates[count] = (tn__cl_schedule){.tile = wish.tile ? *wish.tile : tiles[i], .depth = product->depth};
-        count +=
-            fit(cl, product, allowance, &candidates[count]) && split_best(cl, product, wish.parts, &candidates[count]);
+        tn__cl_wish one = {wish.tile ? wish.tile : &tiles[i], wish.parts, wish.packed};
+        count += schedule_tile(cl, product, one, allowance, &candidates[count]);
     }
 
     /* A self-check takes a compile, so only the path of a winner is asked for. */
