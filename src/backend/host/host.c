@@ -7,13 +7,12 @@
 #include <omp.h>
 #include <string.h>
 
-/* The cost that repays one more thread, and the least that repays waking the team. */
-enum { THREAD_COST = 40000, TEAM_COST = 120000 };
+enum { THREAD_COST = 40000 }; /* that repays one more thread */
 
 void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__host_work *work, const void *context) {
     int64_t wanted = tn__host_least(tasks, cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST)
                                                                                       : host->threads);
-    if (wanted < 2 || cost < TEAM_COST) {
+    if (host->threads == 1 || tasks == 0 || cost < TN__HOST_TEAM_COST) {
         if (tasks > 0)
             work(context, 0, tasks, host->workspaces);
         return;
@@ -80,9 +79,10 @@ static void discard(tn__backend *backend, tn__routine *routine) {
 
 static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine) {
     static tn__host_family *const families[TN__SCATTER + 1] = {
-        [TN__MAP] = tn__host_prepare_sweep,
-        [TN__REDUCE] = tn__host_prepare_sweep,
-        [TN__MATMUL] = tn__host_prepare_matmul,
+        [TN__MAP] = tn__host_prepare_sweep,       [TN__REDUCE] = tn__host_prepare_sweep,
+        [TN__MATMUL] = tn__host_prepare_matmul,   [TN__CONVOLUTION] = tn__host_prepare_convolution,
+        [TN__SCAN] = tn__host_prepare_scan,       [TN__SORT] = tn__host_prepare_sort,
+        [TN__SCATTER] = tn__host_prepare_scatter,
     };
     if (!families[kernel->family])
         return tn__raise(TN_ERR_UNSUPPORTED, "the host has no kernel of this family");

@@ -55,8 +55,9 @@ typedef struct tn__host_lane_loops {
     tn__host_loop *cast[TN__TYPE_COUNT];      /* into the lanes of each type, rounded or wrapped to that type */
     tn__host_loop *select;
     tn__host_reducer reduce[TN__ARGMIN + 1];
-    /* Adds a[i] * b[i * b_step] to sum[i] for exactly `count` elements. `b_step` is 0 or 1. */
-    void (*multiply_add)(void *sum, const void *a, const void *b, size_t b_step, size_t count);
+    /* Adds a * b to `sums` element by element, a line at a time. Lines are dense, or for `b` may repeat one value. */
+    void (*multiply_add)(const tn__host_plane *sums, const tn__host_plane *a, const tn__host_plane *b, int64_t height,
+                         int64_t width);
 } tn__host_lane_loops;
 
 typedef struct tn__host_loops {

@@ -160,15 +160,18 @@ REDUCER(min, TN__MIN)
 LOCATOR(max, TN__MAX)
 LOCATOR(min, TN__MIN)
 
-static TARGET void NAME(multiply_add)(void *sum, const void *a, const void *b, size_t b_step, size_t count) {
-    T *restrict out = sum;
-    const T *x = a, *y = b;
-    if (b_step == 0) {
-        for (size_t i = 0; i < count; i++)
-            out[i] = NAME(value_ADD)(out[i], NAME(value_MUL)(x[i], y[0]));
-    } else {
-        for (size_t i = 0; i < count; i++)
-            out[i] = NAME(value_ADD)(out[i], NAME(value_MUL)(x[i], y[i]));
+static TARGET void NAME(multiply_add)(const tn__host_plane *sums, const tn__host_plane *a, const tn__host_plane *b,
+                                      int64_t height, int64_t width) {
+    for (int64_t line = 0; line < height; line++) {
+        T *restrict out = (T *)sums->start + line * sums->down;
+        const T *x = (const T *)a->start + line * a->down, *y = (const T *)b->start + line * b->down;
+        if (b->across == 0) {
+            for (int64_t i = 0; i < width; i++)
+                out[i] = NAME(value_ADD)(out[i], NAME(value_MUL)(x[i], y[0]));
+        } else {
+            for (int64_t i = 0; i < width; i++)
+                out[i] = NAME(value_ADD)(out[i], NAME(value_MUL)(x[i], y[i]));
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 #include "backend/host/product.h"
 
-#include <cblas.h>
+#include "backend/host/blas.h"
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,28 +18,6 @@ enum {
 
 static size_t lane_size(const tn__host_product *product) { return tn__host_lane_size(product->type); }
 
-/* CBLAS takes a matrix with one unit stride, whose lines do not overlap. This gives the other stride, or 0. */
-static int leading(int64_t down, int64_t across, int64_t height, int64_t width) {
-    if (width > 1 && across != 1)
-        return 0;
-    int64_t stride = height > 1 ? down : width;
-    return stride >= width && stride <= INT_MAX ? (int)stride : 0;
-}
-
-static void multiply_floats(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,
-                            bool add) {
-    int lda = leading(a.down, a.across, m, k), ldb = leading(b.down, b.across, k, n), ldc = m > 1 ? (int)c.down : n;
-    enum CBLAS_TRANSPOSE turn_a = lda ? CblasNoTrans : CblasTrans, turn_b = ldb ? CblasNoTrans : CblasTrans;
-    lda = lda ? lda : leading(a.across, a.down, k, m);
-    ldb = ldb ? ldb : leading(b.across, b.down, n, k);
-    if (type == TN_F64)
-        cblas_dgemm(CblasRowMajor, turn_a, turn_b, m, n, k, 1, (const double *)a.start, lda, (const double *)b.start,
-                    ldb, add, (double *)c.start, ldc);
-    else
-        cblas_sgemm(CblasRowMajor, turn_a, turn_b, m, n, k, 1, (const float *)a.start, lda, (const float *)b.start, ldb,
-                    add, (float *)c.start, ldc);
-}
-
 static void clear(const tn__host_product *product, tn__host_plane c, const tn__host_tile *block) {
     for (int64_t i = 0; i < block->height; i++)
         memset(c.start + (size_t)(i * c.down) * lane_size(product), 0, (size_t)block->width * lane_size(product));
@@ -50,16 +28,16 @@ static const tn__host_lane_loops *lanes_of(const tn__host_product *product) {
 }
 
 /* Adds the product of dense copies. Bool factors are counted, and the count is tested before it can wrap. */
-static void multiply_integers(const tn__host_product *product, tn__host_plane c, const char *a, const char *b,
+static void multiply_integers(const tn__host_product *product, tn__host_plane c, char *a, char *b,
                               const tn__host_tile *block, int64_t depth) {
-    size_t size = lane_size(product), width = (size_t)block->width;
+    size_t size = lane_size(product);
+    tn__host_plane lines = {b, block->width, 1};
     for (int64_t i = 0; i < block->height; i++) {
-        char *sums = c.start + (size_t)(i * c.down) * size;
-        for (int64_t j = 0; j < depth; j++)
-            lanes_of(product)->multiply_add(sums, b + (size_t)j * width * size, a + (size_t)(i * depth + j) * size, 0,
-                                            width);
-        for (size_t j = 0; product->type == TN_BOOL && j < width; j++)
-            ((uint32_t *)sums)[j] = ((uint32_t *)sums)[j] != 0;
+        tn__host_plane sums = {c.start + (size_t)(i * c.down) * size, 0, 1},
+                       weights = {a + (size_t)(i * depth) * size, 1, 0};
+        lanes_of(product)->multiply_add(&sums, &lines, &weights, depth, block->width);
+        for (int64_t j = 0; product->type == TN_BOOL && j < block->width; j++)
+            ((uint32_t *)sums.start)[j] = ((uint32_t *)sums.start)[j] != 0;
     }
 }
 
@@ -96,7 +74,8 @@ static void multiply_run(const tn__host_product *product, const tn__host_run *ru
         tn__host_plane a = fetch(product, run, 0, batch, &(tn__host_tile){block->top, start, block->height, depth});
         tn__host_plane b = fetch(product, run, 1, batch, &(tn__host_tile){start, block->left, depth, block->width});
         if (tn__is_float(product->type))
-            multiply_floats(product->type, c, a, b, (int)block->height, (int)block->width, (int)depth, start > first);
+            tn__host_blas_multiply(product->type, c, a, b, (int)block->height, (int)block->width, (int)depth,
+                                   start > first);
         else
             multiply_integers(product, c, a.start, b.start, block, depth);
     }
@@ -274,6 +253,9 @@ static void run_product(const tn__host *host, const tn__host_routine *routine, c
     double factors = (double)product->batches * (double)(product->m + product->n) * (double)product->k;
     double cost = results * ((double)product->k / MULTIPLIES_IN_A_COST + routine->program->cost) + 2 * factors;
     int64_t tasks = count_blocks(product) * product->slices;
+    if (tn__host_blas_needs_team(product->height, product->width, product->depth) && cost < TN__HOST_TEAM_COST)
+        cost = TN__HOST_TEAM_COST;
+    int blas_threads = tn__host_blas_begin();
     if (product->slices == 1) {
         tn__host_parallel(host, tasks, cost, whole_blocks, &work);
     } else {
@@ -281,6 +263,7 @@ static void run_product(const tn__host *host, const tn__host_routine *routine, c
         tn__host_parallel(host, tasks, results * (4 * (double)product->slices + routine->program->cost), join_slices,
                           &work);
     }
+    tn__host_blas_end(blas_threads);
 }
 
 static int64_t share(int64_t size, int64_t parts, int64_t unit) {
@@ -342,8 +325,7 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
     for (int side = 0; side < 2; side++) {
         tn__host_factor *factor = &product->factors[side];
         int64_t lines = side ? product->k : product->m, points = side ? product->n : product->k;
-        bool regular = leading(factor->down, factor->across, lines, points) ||
-                       leading(factor->across, factor->down, points, lines);
+        bool regular = tn__host_blas_takes(factor->down, factor->across, lines, points);
         factor->copied = !factor->view || !regular || (product->type != TN_F32 && product->type != TN_F64);
     }
     shape_blocks(host, product);
