@@ -90,19 +90,22 @@ void tn__scope_fail(tn__failure *failure) {
         mine.scopes[mine.depth - 1].failure = tn__failure_retain(failure);
 }
 
-/* Before the list grows, it forgets the innermost scope's handles that tn_free has already released. */
-static bool make_room(stack *s) {
-    size_t live = s->scopes[s->depth - 1].first;
-    for (size_t i = live; i < s->owned_count; i++)
-        if (tn__handle_place(s->owned[i]))
-            s->owned[live++] = s->owned[i];
+/* Before the list grows, it forgets the handles that tn_free has already released. */
+static bool make_room(stack *s, size_t more) {
+    size_t live = 0, next = 0;
+    for (size_t depth = 0; depth < s->depth; depth++) {
+        size_t end = depth + 1 < s->depth ? s->scopes[depth + 1].first : s->owned_count;
+        for (s->scopes[depth].first = live; next < end; next++)
+            if (tn__handle_place(s->owned[next]))
+                s->owned[live++] = s->owned[next];
+    }
     s->owned_count = live;
-    return tn__reserve(&s->owned, &s->owned_capacity, live + live / 2 + 1, sizeof *s->owned) == TN_OK;
+    return tn__reserve(&s->owned, &s->owned_capacity, live + live / 2 + more, sizeof *s->owned) == TN_OK;
 }
 
 tn_tensor tn__publish(tn__node *node) {
     stack *s = &mine;
-    if (s->depth && s->owned_count == s->owned_capacity && !make_room(s)) {
+    if (s->depth && s->owned_count == s->owned_capacity && !make_room(s, 1)) {
         tn__node_release(node);
         node = NULL;
     }
@@ -193,7 +196,7 @@ tn_status tn__leave_many(tn_status status, size_t n, tn_tensor *results) {
             tn__node_of(results[i]);
     }
     stack *s = &mine;
-    if (n && tn__reserve(&s->owned, &s->owned_capacity, s->owned_count + n, sizeof *s->owned) != TN_OK)
+    if (s->owned_count + n > s->owned_capacity && !make_room(s, n))
         tn__scope_fail(&tn__no_memory);
     tn__failure *failure = end_frame(s, NULL);
     for (size_t i = 0; i < n; i++) {

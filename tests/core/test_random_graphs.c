@@ -306,7 +306,9 @@ static void begin_program(tn_dtype of) {
 
 static uint64_t programs(uint64_t on_the_host) {
     const char *wanted = getenv("TENON_TEST_SEEDS");
-    return wanted ? (uint64_t)strtoull(wanted, NULL, 10) : on_host() ? on_the_host : thorough() ? 12 : 1;
+    if (wanted)
+        return strtoull(wanted, NULL, 10);
+    return on_host() ? on_the_host : thorough() ? 12U : 1U;
 }
 
 static void values_match_plain_loops(void **unused) {
