@@ -11,7 +11,7 @@
 extern "C" {
 #endif
 
-/* Extensions match in either case. Tables, Matrix Market and IDX may be gzipped, with ".gz" added. */
+/* Extensions match in either case. All but archives and raw files may be gzipped, with ".gz" added. */
 typedef enum tn_format {
     TN_FORMAT_AUTO = 0,          /* from the file's name */
     TN_FORMAT_NPY = 1,           /* .npy */
@@ -58,7 +58,6 @@ typedef struct tn_save_options {
     tn_format format;
     const char *key; /* tn_save's name for the tensor in an archive; default "arr_0" */
     bool compress;   /* deflate the members of an .npz; default false */
-    char separator;  /* of a table; default 0, which is ',' for .csv, a tab for .tsv and .tab, and else a space */
 
     /* Pairs of strings to store in an archive. */
     size_t metadata_count;
@@ -68,7 +67,8 @@ typedef struct tn_save_options {
 
 TN_API void tn_save_defaults(tn_save_options *options, size_t size);
 
-/* Evaluates `t` and writes it. A type or a rank that the format cannot hold is an error, never a conversion. */
+/* Evaluates `t` and writes it. A type or a rank that the format cannot hold is an error, never a conversion. A table's
+ * separator is a tab for .tsv and .tab, a space for .txt and .dat, and else a comma. */
 TN_API tn_status tn_save(tn_tensor t, const char *path);
 TN_API tn_status tn_save_with(tn_tensor t, const char *path, const tn_save_options *options);
 

@@ -14,6 +14,11 @@ static const struct {
     [TN_FORMAT_NPY] = {{".npy"}, tn__load_npy, tn__save_npy, .may_be_gzipped = true},
     [TN_FORMAT_NPZ] = {{".npz"}, tn__load_member, tn__save_member, .is_archive = true},
     [TN_FORMAT_SAFETENSORS] = {{".safetensors"}, tn__load_member, tn__save_member, .is_archive = true},
+    [TN_FORMAT_TABLE] = {{".csv", ".tsv", ".tab", ".txt", ".dat"},
+                         tn__load_table,
+                         tn__save_table,
+                         .may_be_gzipped = true},
+    [TN_FORMAT_MATRIX_MARKET] = {{".mtx", ".mm"}, tn__load_market, tn__save_market, .may_be_gzipped = true},
     [TN_FORMAT_IDX] = {{".idx", "-ubyte", "-int"}, tn__load_idx, tn__save_idx, .may_be_gzipped = true},
     [TN_FORMAT_RAW] = {{".bin", ".raw"}, tn__load_raw, tn__save_raw, .may_be_gzipped = false},
 };
@@ -72,12 +77,6 @@ void tn_save_defaults(tn_save_options *options, size_t size) {
     tn__give_options(options, size, &save_defaults, sizeof save_defaults);
 }
 
-static tn_status check_separator(char separator) {
-    if (separator && !strchr(",;\t| ", separator))
-        return tn__raise(TN_ERR_ARGUMENT, "the separator must be a comma, a semicolon, a tab, a bar or a space");
-    return TN_OK;
-}
-
 tn_status tn__load_options(const char *path, const tn_load_options *given, tn_load_options *options) {
     *options = load_defaults;
     TN__TRY(tn__take_options(options, sizeof *options, given));
@@ -88,7 +87,9 @@ tn_status tn__load_options(const char *path, const tn_load_options *given, tn_lo
         return tn__raise(TN_ERR_ARGUMENT, "%s is no archive, so it has no key \"%s\"", path, options->key);
     if (options->decimal_mark && !strchr(".,", options->decimal_mark))
         return tn__raise(TN_ERR_ARGUMENT, "the decimal mark must be a point or a comma");
-    return check_separator(options->separator);
+    if (options->separator && !strchr(",;\t| ", options->separator))
+        return tn__raise(TN_ERR_ARGUMENT, "the separator must be a comma, a semicolon, a tab, a bar or a space");
+    return TN_OK;
 }
 
 tn_status tn__save_options(const char *path, const tn_save_options *given, tn_save_options *options) {
@@ -97,7 +98,7 @@ tn_status tn__save_options(const char *path, const tn_save_options *given, tn_sa
     TN__TRY(settle_format(path, &options->format));
     if (options->metadata_count && !formats[options->format].is_archive)
         return tn__raise(TN_ERR_ARGUMENT, "%s is no archive, so it cannot hold metadata", path);
-    return check_separator(options->separator);
+    return TN_OK;
 }
 
 static tn_tensor load(tn_device *dev, const char *path, const tn_load_options *given) {

@@ -1,0 +1,257 @@
+/* Reads a table. The text is cut into pieces of whole lines, which threads parse side by side. */
+#include "base/memory.h"
+#include "base/os.h"
+#include "io/format.h"
+#include "io/source.h"
+#include "io/table.h"
+#include "runtime/storage.h"
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { PIECE_BYTES = 1 << 18, MESSAGE_BYTES = 160 };
+enum { POINT, COMMA, MARK_COUNT };
+
+/* A cell that a message may have to name. `line` is NULL for none. */
+typedef struct place {
+    const char *line;
+    size_t column;
+    tn__excerpt excerpt;
+} place;
+
+/* The use of one decimal mark. */
+typedef struct mark_use {
+    place first;
+    bool is_certain; /* it stands somewhere that a thousands separator could not */
+} mark_use;
+
+typedef struct table {
+    tn__span text;
+    tn__table_form form;
+    tn_dtype type;
+    char decimal_mark;
+    struct piece *pieces;
+    size_t count, capacity;
+    size_t next_piece, next_byte; /* of the elements that the tensor has yet to get */
+} table;
+
+typedef struct piece {
+    const table *whole;
+    tn__span text;
+    char *elements;
+    size_t rows, capacity;
+    mark_use marks[MARK_COUNT];
+
+    place at;                   /* the cell being read */
+    size_t cells, filled_cells; /* of its line, so far */
+    size_t first_empty;         /* its first empty cell, or 0 */
+    tn_status status;
+    char message[MESSAGE_BYTES];
+} piece;
+
+static bool could_group_thousands(const char *cell, const char *mark) {
+    cell += *cell == '-' || *cell == '+';
+    return *cell != '0' && mark > cell && mark - cell <= 3 && strspn(mark + 1, "0123456789") == 3 && !mark[4];
+}
+
+static void note_mark(piece *part, const char *cell, size_t length, const char *mark) {
+    mark_use *use = &part->marks[*mark == ',' ? COMMA : POINT];
+    if (!use->first.line)
+        use->first = (place){part->at.line, part->at.column, tn__excerpt_of(cell, length)};
+    use->is_certain = use->is_certain || !could_group_thousands(cell, mark);
+}
+
+static void read_cell(char *cell, size_t length, void *user) {
+    piece *part = user;
+    const table *whole = part->whole;
+    size_t column = ++part->cells;
+    if (part->status != TN_OK)
+        return;
+    part->at.column = column;
+    tn__scalar value;
+    const char *mark = NULL;
+    tn__reading reading = TN__GOOD_NUMBER;
+    if (length) {
+        part->filled_cells++;
+        reading = tn__parse_cell(cell, length, whole->type, &value, &mark);
+    } else {
+        part->first_empty = part->first_empty ? part->first_empty : column;
+        value = tn__scalar_cast((tn__scalar){.f64 = NAN}, TN_F64, whole->type);
+    }
+    if (mark && whole->decimal_mark && *mark != whole->decimal_mark)
+        reading = TN__NO_NUMBER;
+    if (reading != TN__GOOD_NUMBER) {
+        tn__excerpt excerpt = tn__excerpt_of(cell, length);
+        part->status = tn__refuse_number(reading, &excerpt, whole->type);
+        return;
+    }
+    if (mark)
+        note_mark(part, cell, length, mark);
+    size_t index = part->rows * whole->form.columns + column - 1;
+    if (column <= whole->form.columns)
+        tn__scalar_store(part->elements + index * tn_dtype_size(whole->type), whole->type, value);
+}
+
+static tn_status read_row(piece *part, tn__splitter *splitter, tn__span line) {
+    size_t columns = part->whole->form.columns;
+    tn_dtype type = part->whole->type;
+    part->at.line = line.start;
+    part->at.column = part->cells = part->filled_cells = part->first_empty = 0;
+    TN__TRY(tn__reserve(&part->elements, &part->capacity, (part->rows + 1) * columns, tn_dtype_size(type)));
+    tn_status status = tn__split_line(splitter, line, read_cell, part);
+    if (status != TN_OK) {
+        part->at.column = part->cells + 1;
+        return status;
+    }
+    TN__TRY(part->status);
+    if (part->filled_cells == 0)
+        return TN_OK;
+    size_t cells = part->cells;
+    if (cells != columns) {
+        part->at.column = 1 + (cells < columns ? cells : columns);
+        return tn__raise(TN_ERR_FORMAT, "this row has %zu cells, and others have %zu", cells, columns);
+    }
+    if (part->first_empty && !tn__is_float(type)) {
+        part->at.column = part->first_empty;
+        return tn__raise(TN_ERR_FORMAT, "an empty cell is NaN, which %s cannot hold", tn_dtype_name(type));
+    }
+    part->rows++;
+    return TN_OK;
+}
+
+/* Takes and returns a copy, so that threads do not share cache lines. */
+static piece read_piece(piece part) {
+    tn__splitter splitter = {.separator = part.whole->form.separator};
+    void *locale = tn__os_c_locale_begin();
+    for (tn__span line; part.status == TN_OK && tn__next_line(&part.text, &line);)
+        part.status = read_row(&part, &splitter, line);
+    tn__os_c_locale_end(locale);
+    tn__splitter_free(&splitter);
+    if (part.status != TN_OK)
+        snprintf(part.message, sizeof part.message, "%s", tn__cause());
+    return part;
+}
+
+static tn_status blame(const table *whole, const place *at, tn_status status) {
+    return tn__raise(status, "line %" PRId64 ", column %zu: %s", tn__line_number(whole->text, at->line), at->column,
+                     tn__cause());
+}
+
+/* Semicolons go with decimal commas, and other separators with points. The other mark must prove itself. */
+static tn_status check_marks(const table *whole) {
+    mark_use marks[MARK_COUNT] = {0};
+    for (size_t i = 0; i < whole->count; i++)
+        for (int mark = 0; mark < MARK_COUNT; mark++) {
+            if (!marks[mark].first.line)
+                marks[mark].first = whole->pieces[i].marks[mark].first;
+            marks[mark].is_certain |= whole->pieces[i].marks[mark].is_certain;
+        }
+    const mark_use *unusual = &marks[whole->form.separator == ';' ? POINT : COMMA];
+    const mark_use *usual = &marks[whole->form.separator == ';' ? COMMA : POINT];
+    if (!unusual->first.line || whole->decimal_mark)
+        return TN_OK;
+    if (usual->first.line)
+        return blame(whole, &unusual->first,
+                     tn__raise(TN_ERR_FORMAT, "\"%s\" and \"%s\" on line %" PRId64 " have different decimal marks",
+                               unusual->first.excerpt.text, usual->first.excerpt.text,
+                               tn__line_number(whole->text, usual->first.line)));
+    if (!unusual->is_certain)
+        return blame(whole, &unusual->first,
+                     tn__raise(TN_ERR_FORMAT,
+                               "\"%s\" could hold a decimal mark or a thousands separator; save it without thousands "
+                               "separators, or set the decimal mark",
+                               unusual->first.excerpt.text));
+    return TN_OK;
+}
+
+static tn_status read_rows(table *whole) {
+    for (tn__span rest = {whole->form.data, whole->text.end}, line; rest.start < rest.end; whole->count++) {
+        TN__TRY(tn__reserve(&whole->pieces, &whole->capacity, whole->count + 1, sizeof *whole->pieces));
+        const char *start = rest.start;
+        rest.start = rest.end - start > PIECE_BYTES ? start + PIECE_BYTES : rest.end;
+        tn__next_line(&rest, &line);
+        whole->pieces[whole->count] = (piece){.whole = whole, .text = {start, rest.start}};
+    }
+#pragma omp parallel for schedule(dynamic) if (whole->count > 1)
+    for (size_t i = 0; i < whole->count; i++)
+        whole->pieces[i] = read_piece(whole->pieces[i]);
+    for (const piece *part = whole->pieces; part < whole->pieces + whole->count; part++)
+        if (part->status != TN_OK)
+            return blame(whole, &part->at, tn__raise(part->status, "%s", part->message));
+    return check_marks(whole);
+}
+
+static tn_status parse_table(table *whole, const tn_load_options *options) {
+    if (strncmp(whole->text.start, "\xef\xbb\xbf", 3) == 0)
+        whole->text.start += 3;
+    const char *zero = whole->text.start + strlen(whole->text.start);
+    if (zero < whole->text.end)
+        return tn__raise(TN_ERR_FORMAT, "byte %td is zero, so this is UTF-16 or no text at all; save it as UTF-8",
+                         zero - whole->text.start);
+    void *locale = tn__os_c_locale_begin();
+    tn_status status = tn__find_table_form(whole->text, options, &whole->form);
+    tn__os_c_locale_end(locale);
+    return status == TN_OK ? read_rows(whole) : status;
+}
+
+static tn_status fill(void *out, size_t bytes, void *user) {
+    table *whole = user;
+    for (size_t done = 0; done < bytes;) {
+        const piece *part = &whole->pieces[whole->next_piece];
+        size_t left = part->rows * whole->form.columns * tn_dtype_size(whole->type) - whole->next_byte;
+        size_t count = left < bytes - done ? left : bytes - done;
+        if (count)
+            memcpy((char *)out + done, part->elements + whole->next_byte, count);
+        done += count;
+        whole->next_byte = count == left ? 0 : whole->next_byte + count;
+        whole->next_piece += count == left;
+    }
+    return TN_OK;
+}
+
+/* Axes of size 1 are dropped, as by numpy.loadtxt. */
+static tn_shape shape_of(const table *whole) {
+    size_t rows = 0;
+    for (size_t i = 0; i < whole->count; i++)
+        rows += whole->pieces[i].rows;
+    tn_shape shape = {0};
+    if (rows != 1)
+        shape.size[shape.rank++] = (int64_t)rows;
+    if (whole->form.columns != 1)
+        shape.size[shape.rank++] = (int64_t)whole->form.columns;
+    return shape;
+}
+
+/* Reads a whole file, and ends it with a NUL. */
+static tn_status read_text(const char *path, tn__text *text) {
+    tn__source source;
+    TN__TRY(tn__source_open_gzip(path, &source));
+    size_t step = source.is_measured ? source.limit + 1 : PIECE_BYTES, got = step;
+    tn_status status = TN_OK;
+    while (status == TN_OK && got == step) {
+        status = tn__reserve(&text->data, &text->capacity, text->length + step + 1, 1);
+        if (status == TN_OK)
+            status = tn__source_some(&source, text->data + text->length, step, &got);
+        if (status == TN_OK)
+            text->data[text->length += got] = '\0';
+    }
+    tn__source_close(&source);
+    return status;
+}
+
+tn_tensor tn__load_table(tn_device *device, const char *path, const tn_load_options *options) {
+    tn__text text = {0};
+    table whole = {.type = options->has_type ? options->type : TN_F64, .decimal_mark = options->decimal_mark};
+    tn_status status = read_text(path, &text);
+    if (status == TN_OK) {
+        whole.text = (tn__span){text.data, text.data + text.length};
+        status = tn__blame_file(path, parse_table(&whole, options));
+    }
+    tn__text_free(&text);
+    tn_tensor t =
+        status == TN_OK ? tn__from_stream(device, whole.type, shape_of(&whole), fill, &whole) : tn__failed(status);
+    for (size_t i = 0; i < whole.count; i++)
+        tn__free(whole.pieces[i].elements);
+    tn__free(whole.pieces);
+    return t;
+}
