@@ -2,6 +2,7 @@
 #include "backend/opencl/routine.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define X(enumerator, name, lowest, highest, check) [enumerator] = {name, lowest, highest, check},
 static const struct path {
@@ -59,25 +60,37 @@ tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel
     return status;
 }
 
-extern const char tn__source_warp_check[];
+extern const char tn__source_prelude[], tn__source_warp_check[];
 
 enum { WARP = 32, WARP_GROUPS = 500 };
 
 static tn_status prepare_warp_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     (void)kernel;
     tn__cl_function function;
-    TN__TRY(tn__cl_compile(cl, tn__source_warp_check, "warp_check", TN__CL_PLAIN, &function));
+    tn__text source = {0};
+    tn__text_format(&source, "typedef uint index_t;\n#define WARP %d\n%s%s", cl->capability, tn__source_prelude,
+                    tn__source_warp_check);
+    tn_status status =
+        source.failed ? tn__out_of_memory() : tn__cl_compile(cl, source.data, "warp_check", TN__CL_PLAIN, &function);
+    tn__text_free(&source);
+    TN__TRY(status);
     tn__cl_step(routine, &function, tn__cl_line(WARP_GROUPS, WARP));
     tn__cl_pass_memory(routine, 0);
     tn__cl_pass_memory(routine, 1);
     return TN_OK;
 }
 
+/* Both floats lie halfway between two values of their type, and must go to the even one. */
 tn_status tn__cl_check_warp(tn__cl *cl) {
-    cl_uint partials[WARP_GROUPS] = {0}, counter_and_total[2] = {0}, items = WARP * WARP_GROUPS;
-    const tn__cl_array arrays[] = {{partials, sizeof partials}, {counter_and_total, sizeof counter_and_total}};
+    cl_uint partials[WARP_GROUPS] = {0}, items = WARP * WARP_GROUPS;
+    struct {
+        cl_uint counter, total;
+        float f16, bf16;
+    } out = {.f16 = 1 + 13.5F / 1024, .bf16 = 1 + 2.5F / 128};
+    const tn__cl_array arrays[] = {{partials, sizeof partials}, {&out, sizeof out}};
     TN__TRY(tn__cl_run_once(cl, prepare_warp_check, NULL, TN__COUNT(arrays), arrays));
-    if (counter_and_total[1] != items * (items + 1) / 2)
-        return tn__raise(TN_ERR_UNSUPPORTED, "a sum by warp shuffles came out wrong");
+    if (out.counter != 0 || out.total != items * (items + 1) / 2 || out.f16 != 1 + 14.0F / 1024 ||
+        out.bf16 != 1 + 2.0F / 128)
+        return tn__raise(TN_ERR_UNSUPPORTED, "inline PTX gave a wrong result");
     return TN_OK;
 }

@@ -39,7 +39,7 @@
 
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *
- * TN__CL_WARP stands for inline PTX as such: `shfl.sync`, and `membar.gl` with a counter to find the last group. */
+ * TN__CL_WARP stands for inline PTX as such: shuffles, conversions, and a counter to find the last group. */
 #define TN__CL_PATHS(X)                                                                                                \
     X(TN__CL_WARP, "warp", 70, 999, tn__cl_check_warp)                                                                 \
     X(TN__CL_MMA, "mma", 80, 999, tn__cl_check_mma)                                                                    \

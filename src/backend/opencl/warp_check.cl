@@ -1,19 +1,27 @@
+/* Follows the prelude, and tries the inline PTX that generated kernels use. */
+
+typedef struct outcome {
+    uint counter, total;
+    float f16, bf16; /* rounded in place */
+} outcome;
+
 /* Sums 1..n in one launch: each group is a warp that shuffles its values together, and the last to finish adds up the
  * groups' sums. */
-kernel void warp_check(volatile global uint *partials, volatile global uint *counter_and_total) {
-    uint sum = (uint)get_global_id(0) + 1;
-    for (uint distance = 16; distance > 0; distance /= 2) {
-        uint other;
-        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(sum), "r"(distance));
-        sum += other;
-    }
+kernel void warp_check(volatile global uint *partials, global outcome *out) {
+    uint sum = get_global_id(0) + 1, last = get_num_groups(0) - 1, before;
+    for (uint mask = 16; mask > 0; mask /= 2)
+        sum += shuffle_uint(sum, mask);
     if (get_local_id(0) != 0)
         return;
     partials[get_group_id(0)] = sum;
-    asm volatile("membar.gl;" ::: "memory");
-    if (atomic_inc(counter_and_total) != get_num_groups(0) - 1)
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(&out->counter), "r"(last)
+                 : "memory");
+    if (before != last)
         return;
-    asm volatile("membar.gl;" ::: "memory");
-    for (uint group = 0; group < get_num_groups(0); group++)
-        counter_and_total[1] += partials[group];
+    for (uint group = 0; group <= last; group++)
+        out->total += partials[group];
+    out->f16 = from_f16(to_f16(out->f16));
+    out->bf16 = from_bf16(to_bf16(out->bf16));
 }
