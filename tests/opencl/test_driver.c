@@ -42,7 +42,10 @@ static void use_empty_cache(void) {
 static tn_stats work_afresh(void) {
     tn_device *fresh;
     tn_stats counts;
-    assert_ok(tn_open(NULL, &fresh));
+    tn_open_options options;
+    tn_open_defaults(&options, sizeof options);
+    options.use_vendor_paths = false; /* their self-checks are programs too */
+    assert_ok(tn_open_with(NULL, &fresh, &options));
     tn_tensor x = tn_from(fresh, TN_F32, TN_SHAPE(3), (float[]){1, 2, 3});
     assert_values(tn_add(x, x), 2, 4, 6);
     assert_ok(tn_device_stats(fresh, &counts, sizeof counts));

@@ -14,7 +14,11 @@ static tn__cl_preparer *const preparers[] = {
 };
 
 static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine) {
-    return tn__cl_routine_make((tn__cl *)backend, preparers[kernel->family], kernel, routine);
+    tn__cl *cl = (tn__cl *)backend;
+    for (int path = 0; path < TN__CL_PATH_COUNT; path++)
+        if (cl->verdicts[path] == TN__CL_INTERRUPTED)
+            cl->verdicts[path] = TN__CL_UNCHECKED;
+    return tn__cl_routine_make(cl, preparers[kernel->family], kernel, routine);
 }
 
 /* Drivers put off finding the memory until a buffer's first use. Moving it to the device makes a shortage show here,

@@ -24,6 +24,10 @@ typedef struct tn__cl_tuning {
 typedef enum tn__cl_path { TN__CL_PATHS(X) TN__CL_PATH_COUNT } tn__cl_path;
 #undef X
 
+/* Of a path's self-check. One that was short of memory has shown nothing: the path is off for the routine in hand,
+ * which must get one answer throughout, and is checked again for the next. */
+typedef enum tn__cl_verdict { TN__CL_UNCHECKED, TN__CL_PASSED, TN__CL_FAILED, TN__CL_INTERRUPTED } tn__cl_verdict;
+
 enum { TN__CL_COUNTERS = 16384 };
 
 /* Device memory, a `void *` to other layers, is a cl_mem. */
@@ -41,7 +45,7 @@ typedef struct tn__cl {
     unsigned quirks; /* tn__cl_quirk */
     tn__cl_tuning tuning;
     bool use_vendor_paths;
-    int8_t path_state[TN__CL_PATH_COUNT]; /* see tn__cl_path_on: 0 unchecked, 1 on, -1 off */
+    tn__cl_verdict verdicts[TN__CL_PATH_COUNT];
 
     char build_options[128]; /* of every program */
     cl_mem counters;         /* TN__CL_COUNTERS uints, which are zero between kernels */

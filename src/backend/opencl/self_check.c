@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include <stdio.h>
 
 #define X(enumerator, name, lowest, highest, check) [enumerator] = {name, lowest, highest, check},
 static const struct path {
@@ -14,18 +15,21 @@ static const struct path {
 
 const char *tn__cl_path_name(tn__cl_path path) { return paths[path].name; }
 
-/* A check that was short of memory has shown nothing, and runs again next time. */
 tn_vendor_path_state tn__cl_path_state(tn__cl *cl, tn__cl_path path) {
     if (cl->capability < paths[path].lowest || cl->capability > paths[path].highest)
         return TN_VENDOR_PATH_UNSUITED;
     if (!cl->use_vendor_paths)
         return TN_VENDOR_PATH_OFF;
-    if (cl->path_state[path] == 0) {
-        cl->path_state[path] = 1;
+    tn__cl_verdict *verdict = &cl->verdicts[path];
+    if (*verdict == TN__CL_UNCHECKED) {
+        *verdict = TN__CL_PASSED;
         tn_status status = paths[path].check(cl);
-        cl->path_state[path] = (int8_t)(status == TN_OK ? 1 : status == TN_ERR_MEMORY ? 0 : -1);
+        if (status != TN_OK)
+            *verdict = status == TN_ERR_MEMORY ? TN__CL_INTERRUPTED : TN__CL_FAILED;
+        if (status != TN_OK && cl->base.debug)
+            fprintf(stderr, "tenon: vendor path %s is off: %s\n", paths[path].name, tn__cause());
     }
-    return cl->path_state[path] > 0 ? TN_VENDOR_PATH_ON : TN_VENDOR_PATH_FAILED;
+    return *verdict == TN__CL_PASSED ? TN_VENDOR_PATH_ON : TN_VENDOR_PATH_FAILED;
 }
 
 bool tn__cl_path_on(tn__cl *cl, tn__cl_path path) { return tn__cl_path_state(cl, path) == TN_VENDOR_PATH_ON; }
