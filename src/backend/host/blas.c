@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 #include <limits.h>
+#include <omp.h>
 #include <string.h>
 
 /* The most multiplications that OpenBLAS's gemm keeps on one thread. */
@@ -73,14 +74,18 @@ void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, t
     }
 }
 
-int tn__host_blas_begin(void) {
-    int threads = openblas_get_parallel() == OPENBLAS_THREAD ? openblas_get_num_threads() : 1;
-    if (threads > 1)
-        openblas_set_num_threads(1);
-    return threads;
+tn__host_blas_threads tn__host_blas_begin(int team) {
+    tn__host_blas_threads before = {openblas_get_num_threads(), omp_get_max_threads()};
+    bool spreads = openblas_get_parallel() == OPENBLAS_THREAD ? before.blas > 1 : team == 1 && before.openmp > 1;
+    if (!spreads)
+        return (tn__host_blas_threads){0};
+    openblas_set_num_threads(1);
+    return before;
 }
 
-void tn__host_blas_end(int threads) {
-    if (threads > 1)
-        openblas_set_num_threads(threads);
+void tn__host_blas_end(tn__host_blas_threads before) {
+    if (before.blas) {
+        openblas_set_num_threads(before.blas);
+        omp_set_num_threads(before.openmp); /* the OpenMP build sets this too */
+    }
 }

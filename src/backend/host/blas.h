@@ -15,8 +15,12 @@ void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, t
  * to be spread over threads outside one. */
 bool tn__host_blas_needs_team(int64_t m, int64_t n, int64_t k);
 
-/* Its pthread build knows nothing of OpenMP, and is held to one thread between these. Pass on what the first gives. */
-int tn__host_blas_begin(void);
-void tn__host_blas_end(int threads);
+/* Between these two OpenBLAS is held to one thread, where a parallel region would not do that: its pthread build knows
+ * nothing of OpenMP, and a team of one opens no region. */
+typedef struct tn__host_blas_threads {
+    int blas, openmp; /* as they were; 0 if nothing was changed */
+} tn__host_blas_threads;
+tn__host_blas_threads tn__host_blas_begin(int team);
+void tn__host_blas_end(tn__host_blas_threads before);
 
 #endif

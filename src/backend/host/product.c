@@ -255,7 +255,7 @@ static void run_product(const tn__host *host, const tn__host_routine *routine, c
     int64_t tasks = count_blocks(product) * product->slices;
     if (tn__host_blas_needs_team(product->height, product->width, product->depth) && cost < TN__HOST_TEAM_COST)
         cost = TN__HOST_TEAM_COST;
-    int blas_threads = tn__host_blas_begin();
+    tn__host_blas_threads blas_threads = tn__host_blas_begin(host->threads);
     if (product->slices == 1) {
         tn__host_parallel(host, tasks, cost, whole_blocks, &work);
     } else {
