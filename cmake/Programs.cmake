@@ -1,11 +1,8 @@
 # The command, the examples and the benchmarks. They see the public headers only.
 
 tenon_glob(command_sources cli/*.c)
-if(cli/main.c IN_LIST command_sources)
-  add_executable(tenon ${command_sources})
-  target_compile_definitions(tenon PRIVATE TN__HAVE_OPENCL=$<BOOL:${TENON_OPENCL}>)
-  target_link_libraries(tenon PRIVATE tenon::static tenon::jansson m)
-endif()
+add_executable(tenon ${command_sources})
+target_link_libraries(tenon PRIVATE tenon::static tenon::jansson m)
 
 # Each C file directly in FOLDER is a program, built as FOLDER/NAME by the target PREFIXNAME. Those in folders below
 # it are shared by all of them.

@@ -13,6 +13,8 @@ if(DEFINED ENV{TENON_TEST_DATA})
 endif()
 set(TENON_TEST_DATA ${default_data} CACHE PATH "The folder of public test data")
 
+set(TENON_TEST_CACHE ${PROJECT_BINARY_DIR}/test-cache CACHE PATH "The tests' XDG_CACHE_HOME")
+
 find_program(TENON_PYTHON NAMES python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin DOC "A Python with NumPy and SciPy")
 tenon_find(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE "libcmocka-dev; or configure with -DBUILD_TESTING=OFF")
 
@@ -22,9 +24,20 @@ set(test_environment
     TENON_BUILD=${PROJECT_BINARY_DIR}
     TENON_COMMAND=${PROJECT_BINARY_DIR}/tenon
     TENON_LIBRARY=${PROJECT_BINARY_DIR}/libtenon.so
-    XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache
+    "TENON_TEST_DEVICES=host $<$<BOOL:${TENON_OPENCL}>:${TENON_TEST_DEVICE}>"
+    XDG_CACHE_HOME=${TENON_TEST_CACHE}
+    LOCPATH=${PROJECT_BINARY_DIR}/locales
+    ASAN_OPTIONS=allocator_may_return_null=1
+    LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
+    UBSAN_OPTIONS=print_stacktrace=1
     OMP_WAIT_POLICY=passive
     PYTHONDONTWRITEBYTECODE=1)
+
+# A locale with a decimal comma, "de_DE". Tests that need it skip where it cannot be made.
+if(NOT EXISTS ${PROJECT_BINARY_DIR}/locales/de_DE/LC_NUMERIC)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/locales)
+  execute_process(COMMAND localedef -i de_DE -f ISO-8859-1 ${PROJECT_BINARY_DIR}/locales/de_DE ERROR_QUIET)
+endif()
 
 # Registers COMMAND as the tests of the file SOURCE.
 function(tenon_test source)

@@ -1,0 +1,73 @@
+"""Each layer includes only those before it, and libraries and the operating system stay behind their one door."""
+
+import re
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+CORE = ["base", "backend", "graph", "plan", "runtime", "ops", "autograd"]
+# The layers on top of the core, and which of the others each may use.
+UPPER = {
+    "device": [],
+    "io": [],
+    "nn": ["io"],
+    "sparse": ["io"],
+    "solve": ["sparse"],
+    "dist": ["io", "sparse", "solve", "nn"],
+    "expr": ["device", "io", "nn", "sparse", "solve"],
+}
+# Headers that only some paths may include.
+DOORS = {
+    r"CL/.*": r"src/(backend|device)/opencl/",
+    r"mpi\.h": r"src/dist/",
+    r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/base/os\.c",
+    r"backend/host/.*": r"src/backend/(host/|[^/]*$)",
+    r"backend/opencl/.*": r"src/(backend/(opencl/|no_opencl/|[^/]*$)|device/)",
+}
+
+
+def includes(*folders):
+    """Each include of the C files under the folders: the file, the header, and whether it is in quotes."""
+    paths = [path for folder in folders for path in (ROOT / folder).rglob("*.[ch]")]
+    assert paths
+    for path in sorted(paths):
+        for quote, header in re.findall(r'^\s*#\s*include ([<"])(.*)[>"]', path.read_text(), re.MULTILINE):
+            yield path.relative_to(ROOT), header, quote == '"'
+
+
+def allowed(layer):
+    return CORE[: CORE.index(layer) + 1] if layer in CORE else [*CORE, layer, *UPPER[layer]]
+
+
+class Layers(unittest.TestCase):
+    def test_layers_include_only_those_before_them(self):
+        crossings = [
+            f"{path}: {header}"
+            for path, header, quoted in includes("src")
+            if quoted and header.split("/")[0] not in allowed(path.parts[1])
+        ]
+        self.assertEqual(crossings, [])
+
+    def test_libraries_stay_behind_their_doors(self):
+        strays = [
+            f"{path}: {header}"
+            for path, header, _ in includes("src")
+            for pattern, door in DOORS.items()
+            if re.fullmatch(pattern, header) and not re.match(door, str(path))
+        ]
+        self.assertEqual(strays, [])
+
+    def test_programs_and_public_headers_see_nothing_private(self):
+        private = [
+            f"{path}: {header}"
+            for path, header, quoted in includes("cli", "examples", "bench", "include")
+            if quoted and ROOT / "src" in (ROOT / path.parent / header).resolve().parents
+        ]
+        for folder in "cli", "examples", "bench", "include":
+            private += [str(path) for path in (ROOT / folder).rglob("*.[ch]") if "tn__" in path.read_text()]
+        self.assertEqual(private, [])
+
+
+if __name__ == "__main__":
+    unittest.main()
