@@ -1,0 +1,245 @@
+/* Tables and Matrix Market. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "io/files.h"
+#include <float.h>
+#include <locale.h>
+#include <string.h>
+
+#define BANNER "%%MatrixMarket matrix "
+
+typedef struct refusal {
+    const char *text, *words;
+} refusal;
+
+static tn_tensor table(const char *text) { return tn_load(dev, file_of("a.csv", text)); }
+static tn_tensor market(const char *text) { return tn_load(dev, file_of("a.mtx", text)); }
+
+static tn_tensor table_as(tn_dtype type, const char *text) {
+    tn_load_options options = load_as(type);
+    return tn_load_with(dev, file_of("a.csv", text), &options);
+}
+
+static void tables_as_people_save_them(void **state) {
+    (void)state;
+    static const char *const forms[] = {
+        "1.5,-2,3\n4,5.25,6000\n",
+        "1.5,-2,3\n4,5.25,6000",
+        "\xef\xbb\xbf"
+        "1.5,-2,3\r\n4,5.25,6000\r\n",
+        "1.5,-2,3\r4,5.25,6000\r",
+        "\xef\xbb\xbfx,y,z\r\n1.5,-2,3\r\n4,5.25,6000\r\n\r\n",
+        "Run 7 of 12, 2024-01-05\n\nx,y,z\n1.5,-2,3\n4,5.25,6000\n",
+        "Exported,2024,\n,,\nx,y,z\nm,s,kg\n1.5,-2,3\n,,\n4,5.25,6000\n,,\n",
+        "2024-01-05\nYear,2024\n1.5,-2,3\n4,5.25,6000\n",
+        "The 5\" pipe\n\"x\n(m)\",\"y, z\",2theta\n1.5,-2,3\n4,5.25,6000\n",
+        "# x y z\n1.5,-2,3 # first\n  # 7,8,9\n\"# a, b\",,\n4,5.25,6000\n",
+        "\"x\",\"y\",\"z\"\n\"1.5\",\"-2\",\" 3 \"\n\"4\",\"5.25\",\"6000\"\n",
+        " 1.5 , -2 ,\t3\n+4., 525e-2, 6E3\n",
+        "x,y,z\n\"1,5\",-2,3\n4,\"5,25\",6000\n",
+        "sep=;\nL\xe4nge;\xb5m;\xc2\xb0\n1,5;-2;3\n4;5,25;6000\n",
+        "1.5;-2;3\n4;5.25;6000\n",
+        "first x\tsecond y\tz\n1.5\t-2\t3\n4\t5.25\t6000\n",
+        "1,5\t-2\t3\n4\t5,25\t6000\n",
+        "1.5|-2|3\n4|5.25|6000\n",
+        "Run 7\n  x   y z\n  1.5  -2\t3  \n\n\"4\" 5.25 6000\n",
+        "1,5 -2 3\n4 5,25 6000\n",
+    };
+    tn_tensor expected = tensor_of(TN_F64, TN_SHAPE(2, 3), 1.5, -2, 3, 4, 5.25, 6000);
+    for (size_t i = 0; i < TN__COUNT(forms); i++) {
+        assert_identical(tn_load(dev, file_of("A.CSV", forms[i])), expected);
+        assert_identical(tn_load(dev, gzip_of("a.txt.gz", forms[i], strlen(forms[i]))), expected);
+    }
+}
+
+static void empty_cells_are_nan_and_single_axes_are_dropped(void **state) {
+    (void)state;
+    assert_values(table(",2,\n,,\n4,\"\",nan\n"), NAN, 2, NAN, 4, NAN, NAN);
+    assert_values(table("1\t\t3\n\t5\t-inf\n"), 1, NAN, 3, NAN, 5, -INFINITY);
+    assert_identical(table("x\n1\n\n2.5\n"), vector_of(TN_F64, 1, 2.5));
+    assert_identical(table("1,2.5\n"), vector_of(TN_F64, 1, 2.5));
+    assert_identical(table("7"), tensor_of(TN_F64, TN_SCALAR, 7));
+}
+
+static void doubtful_tables_name_the_line_and_column(void **state) {
+    (void)state;
+    static const refusal cases[] = {
+        {"1,2\n3,x\n", "a.csv: line 2, column 2: \"x\" is not a number"},
+        {"1,x,3\n4,5,6\n", "line 1, column 2: \"x\""},
+        {"a,b\nNA,1\n2,3\n", "line 2, column 1: \"NA\""},
+        {"a,b\nNA,NA\n2,3\n", "line 2, column 1: \"NA\""},
+        {"mass\n5kg\n6\n", "line 2, column 1: \"5kg\""},
+        {"a,b\n\xe2\x88\x92"
+         "1,\xe2\x88\x92"
+         "2\n3,4\n",
+         "line 2, column 1"},
+        {"a,b\n1,2\n#N/A,3\n", "line 3, column 1: \"#N/A\""},
+        {"name,x\nfoo,1\nbar,2\n", "line 2, column 1: \"foo\""},
+        {"year,2020,2021\n1,2,3\n", "line 1, column 1: \"year\""},
+        {"1,2\n3,4\nTotal,6\n", "line 3, column 1"},
+        {"1,2\n3,4\na,b\n5,6\n", "line 3, column 1"},
+        {"1,2,3\r\n\r\n4,5\r\n", "line 3, column 3: this row has 2 cells"},
+        {"1,2\n3,4,5\n", "line 2, column 3: this row has 3 cells"},
+        {"1\n2,5\n", "line 2, column 2"},
+        {"1,2\n3,\"4\n", "line 2, column 2: a quote"},
+        {"1,\"2\n3,4\n", "line 1, column 2: a quote"},
+        {"1,2\n3,4 5\n", "line 2, column 2"},
+        {"1,2\n3,1e999\n", "line 2, column 2: \"1e999\" does not fit f64"},
+        {"1;2,5\n1.234;3\n", "line 2, column 1: \"1.234\" and \"2,5\" on line 1 have different decimal marks"},
+        {"1;2\n1.234;3\n", "line 2, column 1: \"1.234\" could hold a decimal mark or a thousands separator"},
+        {"1,\"12,345\"\n", "line 1, column 2: \"12,345\" could hold"},
+        {"1;2\n1.234,5;3\n", "line 2, column 1"},
+        {"x\n1,5\n2\n3,25\n", "line 2, column 1: under a header of one cell"},
+        {"a,b\n", "no row of numbers"},
+        {"", "no row of numbers"},
+    };
+    for (size_t i = 0; i < TN__COUNT(cases); i++)
+        assert_fails(table(cases[i].text), TN_ERR_FORMAT, cases[i].words);
+    assert_fails(tn_load(dev, file_of_bytes("a.txt",
+                                            "\xff\xfe"
+                                            "1\0\n\0",
+                                            6)),
+                 TN_ERR_FORMAT, "UTF-16");
+}
+
+static void options_settle_what_is_doubtful(void **state) {
+    (void)state;
+    tn_load_options options = load_options();
+    options.skip_rows = 1;
+    assert_values(tn_load_with(dev, file_of("a.csv", "0,1\n5,6\n"), &options), 5, 6);
+    options = load_options();
+    options.decimal_mark = '.';
+    assert_values(tn_load_with(dev, file_of("a.csv", "1.234;3\n"), &options), 1.234, 3);
+    options.decimal_mark = ',';
+    assert_values(tn_load_with(dev, file_of("a.csv", "x\n1,5\n2\n"), &options), 1.5, 2);
+    options = load_options();
+    options.separator = ',';
+    options.format = TN_FORMAT_TABLE;
+    assert_values(tn_load_with(dev, file_of("a.log", "title\n1,5\n2,25\n"), &options), 1, 5, 2, 25);
+}
+
+static void integers_are_exact_or_refused(void **state) {
+    (void)state;
+    const int64_t wide[] = {9007199254740993, INT64_MIN, 3, 1000};
+    assert_identical(table_as(TN_I64, "9007199254740993,-9223372036854775808,3.0,1e3"),
+                     tn_from(dev, TN_I64, TN_SHAPE(4), wide));
+    assert_identical(market(BANNER "array integer general\n1 1\n9007199254740993\n"),
+                     tn_from(dev, TN_I64, TN_SHAPE(1, 1), wide));
+    assert_fails(table_as(TN_I64, "9223372036854775808"), TN_ERR_FORMAT, "does not fit i64");
+    assert_fails(table_as(TN_U64, "-1"), TN_ERR_FORMAT, "does not fit u64");
+    assert_fails(table_as(TN_U8, "256"), TN_ERR_FORMAT, "does not fit u8");
+    assert_fails(table_as(TN_BOOL, "2"), TN_ERR_FORMAT, "does not fit bool");
+    assert_fails(table_as(TN_I32, "1.5"), TN_ERR_FORMAT, "does not fit i32");
+    assert_fails(table_as(TN_F16, "70000"), TN_ERR_FORMAT, "does not fit f16");
+    assert_fails(table_as(TN_I32, "1,,3"), TN_ERR_FORMAT, "column 2: an empty cell");
+}
+
+static void check_round_trips(void) {
+    static const char *const names[] = {"a.csv", "a.tsv", "a.txt.gz", "a.mtx"};
+    const uint64_t limits[] = {0, UINT64_MAX, INT64_MAX, (uint64_t)INT64_MIN};
+    tn_tensor cases[TN_F64 + 4] = {
+        tensor_of(TN_F64, TN_SHAPE(4, 2), 0.1, -0.0, DBL_MAX, DBL_TRUE_MIN, INFINITY, -INFINITY, NAN, NAN),
+        tn_from(dev, TN_U64, TN_SHAPE(2, 2), limits), tn_from(dev, TN_I64, TN_SHAPE(2, 2), limits)};
+    for (tn_dtype type = TN_BOOL; type <= TN_F64; type++)
+        cases[3 + type] = seeded(type, TN_SHAPE(7, 5), type, -100, 100);
+    for (size_t i = 0; i < (thorough() ? TN__COUNT(cases) : 1); i++)
+        for (size_t name = 0; name < TN__COUNT(names); name++) {
+            tn_load_options options = load_as(tn_dtype_of(cases[i]));
+            assert_ok(tn_save(cases[i], scratch_path(names[name])));
+            assert_identical(tn_load_with(dev, scratch_path(names[name]), &options), cases[i]);
+            assert_same(tn_load(dev, scratch_path(names[name])), cases[i], 0);
+        }
+}
+
+static void text_comes_back_exactly(void **state) {
+    (void)state;
+    check_round_trips();
+    assert_ok(tn_save(tensor_of(TN_F64, TN_SHAPE(2, 2), 0.1, 2, -1e21, 1.0 / 3), scratch_path("a.tsv")));
+    assert_string_equal(contents_of(scratch_path("a.tsv"), NULL), "0.1\t2\n-1e+21\t0.3333333333333333\n");
+}
+
+static int restore_locale(void **state) {
+    setlocale(LC_ALL, "C");
+    return end_test(state);
+}
+
+/* Long enough for several pieces, so that other threads parse too. */
+static void a_decimal_comma_locale_changes_nothing(void **state) {
+    (void)state;
+    if (!setlocale(LC_ALL, "de_DE"))
+        skip();
+    assert_string_equal(localeconv()->decimal_point, ",");
+    check_round_trips();
+    tn_tensor t = seeded(TN_F64, TN_SHAPE(20000, 3), 1, -1, 1);
+    assert_ok(tn_save(t, scratch_path("a.csv")));
+    assert_identical(tn_load(dev, scratch_path("a.csv")), t);
+    assert_ok(tn_save(t, scratch_path("a.mtx")));
+    assert_identical(tn_load(dev, scratch_path("a.mtx")), t);
+    assert_string_equal(localeconv()->decimal_point, ",");
+}
+
+static void market_forms(void **state) {
+    (void)state;
+    assert_values(market(BANNER "coordinate real general\n2 3 3\n2 3 1.5\n1 2 7\n2 3 2\n"), 0, 7, 0, 0, 0, 3.5);
+    assert_values(market("\xef\xbb\xbf" BANNER "coordinate pattern symmetric\r\n2 2 2\r\n2 1\r\n% note\r\n2 2"), 0, 1,
+                  1, 1);
+    assert_values(market(BANNER "coordinate integer skew-symmetric\n2 2 1\n1 2 5\n"), 0, 5, -5, 0);
+    assert_values(market(BANNER "array real general\n2 3\n1\n2\n3\n4\n5\n6\n"), 1, 3, 5, 2, 4, 6);
+    assert_values(market(BANNER "array real hermitian\n2 2\n1\n2\n3\n"), 1, 2, 2, 3);
+    assert_values(market(BANNER "array real skew-symmetric\n3 3\n1\n2\n3\n"), 0, -1, -2, 1, 0, -3, 2, 3, 0);
+    assert_identical(market("%%MatrixMarket vector coordinate real general\n3 1\n2 4\n"), vector_of(TN_F64, 0, 4, 0));
+    assert_shape(market(BANNER "array real general\n0 3\n"), TN_F64, TN_SHAPE(0, 3));
+}
+
+static void bad_market_files_are_named(void **state) {
+    (void)state;
+    static const refusal cases[] = {
+        {BANNER "coordinate real general\n3 3 4\n1 1 1\n2 2 2\n", "promises 4 entries and holds 2"},
+        {BANNER "coordinate real general\n3 3 1\n1 1 1\n2 2 2\n", "promises 1 entries and holds 2"},
+        {BANNER "array real general\n1 1\n1\n2\n", "promises 1 entries and holds 2"},
+        {BANNER "coordinate real general\n3 3 1000000000000\n1 1 1\n", "holds at most"},
+        {BANNER "array real general\n1000000 1000000\n1\n", "holds at most"},
+        {BANNER "coordinate real general\n% note\n3 3 1\n\n0 1 1\n", "line 5: row 0 is outside 1 to 3"},
+        {BANNER "coordinate real general\n3 3 1\n1 4 1\n", "line 3: column 4 is outside 1 to 3"},
+        {BANNER "coordinate real general\n3 3 2\n1 1\n2 2 2\n", "line 3: the entry has no value"},
+        {BANNER "coordinate real general\n3 3 1\n1 1 1 0\n", "line 3: \"0\" follows"},
+        {BANNER "coordinate real general\n3 3 1\n1 1 1,5\n", "line 3: \"1,5\" is not a number"},
+        {BANNER "coordinate integer general\n3 3 1\n1 1 1.5\n", "\"1.5\" does not fit i64"},
+        {BANNER "coordinate integer general\n1 1 2\n1 1 9223372036854775807\n1 1 1\n", "add up to more than i64"},
+        {BANNER "coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1\n", "both sides of the diagonal"},
+        {BANNER "coordinate real skew-symmetric\n2 2 1\n1 1 1\n", "must be zero"},
+        {BANNER "coordinate real symmetric\n2 3 0\n", "square"},
+        {BANNER "coordinate real general\n-1 3 0\n", "line 2: \"-1\" is no count of rows"},
+        {BANNER "coordinate real general\n", "ends before its sizes"},
+        {BANNER "coordinate quaternion general\n", "\"quaternion\" for its field"},
+        {"3 3 1\n1 1 1\n", "not Matrix Market"},
+    };
+    for (size_t i = 0; i < TN__COUNT(cases); i++)
+        assert_fails(market(cases[i].text), TN_ERR_FORMAT, cases[i].words);
+}
+
+static void long_files_keep_their_order_and_line_numbers(void **state) {
+    (void)state;
+    enum { SIDE = 900 }; /* more text than one block */
+    double *expected = scratch_memory(sizeof(double) * SIDE * SIDE);
+    tn__text text = {0};
+    tn__text_format(&text, "%sarray real symmetric\n%d %d\n", BANNER, SIDE, SIDE);
+    size_t start = text.length;
+    for (int column = 0, value = 0; column < SIDE; column++)
+        for (int row = column; row < SIDE; row++, value++) {
+            expected[row * SIDE + column] = expected[column * SIDE + row] = value;
+            tn__text_format(&text, "%24d\r\n", value);
+        }
+    assert_array(market(text.data), 0, SIDE * SIDE, expected);
+    assert_same(table(text.data + start), counting(TN_F64, TN_SHAPE(SIDE * (SIDE + 1) / 2)), 0);
+    text.data[text.length - 3] = 'x';
+    assert_fails(market(text.data), TN_ERR_FORMAT, "line 405452: \"40544x\"");
+    assert_fails(table(text.data + start), TN_ERR_FORMAT, "line 405450, column 1: \"40544x\"");
+    tn__text_free(&text);
+}
+
+TEST_MAIN(TEST(tables_as_people_save_them), TEST(empty_cells_are_nan_and_single_axes_are_dropped),
+          TEST(doubtful_tables_name_the_line_and_column), TEST(options_settle_what_is_doubtful),
+          TEST(integers_are_exact_or_refused), TEST(text_comes_back_exactly),
+          cmocka_unit_test_setup_teardown(a_decimal_comma_locale_changes_nothing, begin_test, restore_locale),
+          TEST(market_forms), TEST(bad_market_files_are_named), TEST(long_files_keep_their_order_and_line_numbers))
