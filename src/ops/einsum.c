@@ -1,6 +1,7 @@
 /* Einstein's summation, as views, sums and matrix products of two terms at a time. */
 #include "ops/composite.h"
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
@@ -64,10 +65,13 @@ static bool parse_term(const equation *e, const char *text, size_t length, int e
 
 static bool note_size(equation *e, int label, int64_t size) {
     bool known = e->seen & bit(label);
-    if (known && size != e->size[label] && size != 1 && e->size[label] != 1)
-        return tn__refuse(TN_ERR_SHAPE, "'%.*s' has the sizes %" PRId64 " and %" PRId64 " in \"%s\"",
-                          label < LETTERS ? 1 : 3, label < LETTERS ? &letters[label] : "...", e->size[label], size,
-                          e->text);
+    if (known && size != e->size[label] && size != 1 && e->size[label] != 1) {
+        char name[] = "...";
+        if (label < LETTERS)
+            snprintf(name, sizeof name, "%c", letters[label]);
+        return tn__refuse(TN_ERR_SHAPE, "'%s' has the sizes %" PRId64 " and %" PRId64 " in \"%s\"", name,
+                          e->size[label], size, e->text);
+    }
     if (!known || size != 1)
         e->size[label] = size;
     e->repeated |= e->seen & bit(label);
