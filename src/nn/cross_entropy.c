@@ -1,0 +1,127 @@
+/* The losses over an axis of classes. A label is a comparison with each class's number and not a gather, so that a
+ * loss and its gradient are one kernel over rows, with no scatter. */
+#include "nn/loss.h"
+
+typedef struct classes {
+    tn__facts input;
+    tn_loss_options options;
+    int axis;
+    int64_t count;
+    tn_shape rows;    /* the input's shape, with size 1 on the axis of classes */
+    tn_shape targets; /* and without that axis */
+    tn_tensor weight; /* ready to broadcast, or TN_NONE */
+} classes;
+
+/* Logarithms of probabilities, as `shifted - offset`. The offset has one value for each row, or is TN_NONE. */
+typedef struct log_probabilities {
+    tn_tensor shifted, offset;
+} log_probabilities;
+
+static bool take_classes(classes *c, tn_tensor input, const tn_loss_options *options, unsigned members) {
+    if (!tn__inspect_floats(input, "the input", &c->input) || !tn__take_loss_options(&c->options, options, members))
+        return false;
+    const tn_shape *shape = &c->input.shape;
+    c->axis = shape->rank > 1;
+    if (shape->rank == 0 || shape->size[c->axis] == 0)
+        return tn__refuse(TN_ERR_SHAPE, "the input needs an axis of classes, but is %s",
+                          tn__facts_label(&c->input).text);
+    c->count = shape->size[c->axis];
+    c->rows = *shape;
+    c->rows.size[c->axis] = 1;
+    c->targets = (tn_shape){.rank = shape->rank - 1};
+    for (int d = 0; d < c->targets.rank; d++)
+        c->targets.size[d] = shape->size[d + (d >= c->axis)];
+
+    tn_shape vector = TN_SHAPE(c->count);
+    c->weight = c->options.weight;
+    if (!tn__check_optional(c->weight, "weight", &vector))
+        return false;
+    if (!tn__is_none(c->weight))
+        c->weight = tn__reshaped(tn__as(c->weight, tn__widened(c->input.type)),
+                                 tn__shape_along(shape->rank, c->axis, c->count));
+    return true;
+}
+
+static tn_tensor sum_of_classes(const classes *c, tn_tensor t) { return tn__reduce(t, TN__SUM, 1U << c->axis); }
+
+static log_probabilities log_softmax(const classes *c, tn_tensor logits) {
+    tn_tensor shifted = tn_sub(logits, tn_detach(tn__reduce(logits, TN__MAX, 1U << c->axis)));
+    return (log_probabilities){shifted, tn_log(sum_of_classes(c, tn_exp(shifted)))};
+}
+
+static tn_tensor mismatch(const classes *c, const tn__facts *target, const tn_shape *needed) {
+    return tn__fail(TN_ERR_SHAPE, "for an input of %s the target must have shape %s, but is %s",
+                    tn__facts_label(&c->input).text, tn__shape_label(needed).text, tn__facts_label(target).text);
+}
+
+static tn_tensor loss_of_labels(const classes *c, log_probabilities p, tn_tensor target, const tn__facts *facts) {
+    if (!tn__is_integer(facts->type))
+        return tn__fail(TN_ERR_TYPE, "classes must be integers, but are %s", tn__facts_label(facts).text);
+    if (!tn__shape_equal(&facts->shape, &c->targets))
+        return mismatch(c, facts, &c->targets);
+    tn_tensor labels = tn__reshaped(target, c->rows), counted = TN_NONE, zero = tn_int(0);
+    if (tn__holds(facts->type, c->options.ignore_index)) {
+        counted = tn_not_equal(labels, tn_int(c->options.ignore_index));
+        labels = tn_where(counted, labels, zero);
+    }
+    labels = tn__checked_index(labels, c->count, false);
+
+    tn_tensor hit = tn_equal(tn__coordinates(c->input.device, &c->input.shape, c->axis), labels);
+    tn_tensor picked = sum_of_classes(c, tn_where(hit, p.shifted, zero));
+    tn_tensor shares = tn__is_none(c->weight) ? TN_NONE : tn__gather(c->weight, labels, c->axis);
+    tn_tensor losses = tn__times(tn_sub(tn__is_none(p.offset) ? zero : p.offset, picked), shares);
+
+    double smoothing = c->options.label_smoothing;
+    if (smoothing > 0) {
+        tn_tensor everywhere = sum_of_classes(c, tn__times(tn_sub(p.offset, p.shifted), c->weight));
+        losses =
+            tn_add(tn_mul(losses, tn_num(1 - smoothing)), tn_mul(everywhere, tn_num(smoothing / (double)c->count)));
+    }
+    if (!tn__is_none(counted)) {
+        losses = tn_where(counted, losses, zero);
+        shares = tn__is_none(shares) ? tn_cast(counted, tn__widened(c->input.type)) : tn_where(counted, shares, zero);
+    }
+    if (c->options.reduction == TN_LOSS_NONE)
+        losses = tn__reshaped(losses, c->targets);
+    return tn__reduce_losses(losses, c->options.reduction, shares, c->input.type);
+}
+
+static tn_tensor loss_of_probabilities(const classes *c, log_probabilities p, tn_tensor target,
+                                       const tn__facts *facts) {
+    if (!tn__shape_equal(&facts->shape, &c->input.shape))
+        return mismatch(c, facts, &c->input.shape);
+    double smoothing = c->options.label_smoothing;
+    target = tn__wide(target);
+    if (smoothing > 0)
+        target = tn_add(tn_mul(target, tn_num(1 - smoothing)), tn_num(smoothing / (double)c->count));
+    tn_tensor surprise = tn_sub(p.offset, p.shifted), zero = tn_int(0);
+    surprise = tn_where(tn_logical_and(tn_equal(target, zero), tn_isinf(surprise)), zero, surprise);
+    tn_tensor losses = tn__reshaped(sum_of_classes(c, tn_mul(surprise, tn__times(target, c->weight))), c->targets);
+    return tn__reduce_losses(losses, c->options.reduction, TN_NONE, tn__promote(c->input.type, facts->type));
+}
+
+tn_tensor tn_cross_entropy(tn_tensor logits, tn_tensor target) { return tn_cross_entropy_with(logits, target, NULL); }
+
+tn_tensor tn_cross_entropy_with(tn_tensor logits, tn_tensor target, const tn_loss_options *options) {
+    tn__enter("tn_cross_entropy");
+    tn__facts facts;
+    classes c;
+    if (!tn__inspect_tensor(logits, &facts) || !tn__inspect_tensor(target, &facts))
+        return tn__leave(TN_NONE);
+    bool soft = tn__is_float(facts.type);
+    if (!take_classes(&c, logits, options, TN__LABEL_SMOOTHING | (soft ? 0 : TN__IGNORE_INDEX)))
+        return tn__leave(TN_NONE);
+    log_probabilities p = log_softmax(&c, tn__wide(logits));
+    return tn__leave(soft ? loss_of_probabilities(&c, p, target, &facts) : loss_of_labels(&c, p, target, &facts));
+}
+
+tn_tensor tn_nll_loss(tn_tensor input, tn_tensor target) { return tn_nll_loss_with(input, target, NULL); }
+
+tn_tensor tn_nll_loss_with(tn_tensor input, tn_tensor target, const tn_loss_options *options) {
+    tn__enter("tn_nll_loss");
+    tn__facts facts;
+    classes c;
+    if (!take_classes(&c, input, options, TN__IGNORE_INDEX) || !tn__inspect_tensor(target, &facts))
+        return tn__leave(TN_NONE);
+    return tn__leave(loss_of_labels(&c, (log_probabilities){tn__wide(input), TN_NONE}, target, &facts));
+}

@@ -1,0 +1,47 @@
+#include "nn/layer.h"
+
+#include <inttypes.h>
+#include <tenon/shape.h>
+
+enum { LARGEST_STEP = 1 << 24 };
+
+bool tn__inspect_floats(tn_tensor t, const char *role, tn__facts *facts) {
+    if (!tn__inspect_tensor(t, facts))
+        return false;
+    return tn__is_float(facts->type) ||
+           tn__refuse(TN_ERR_TYPE, "%s must hold floats, but is %s", role, tn__facts_label(facts).text);
+}
+
+bool tn__check_optional(tn_tensor t, const char *role, const tn_shape *shape) {
+    tn__facts facts;
+    if (tn__is_none(t))
+        return true;
+    if (!tn__inspect_floats(t, role, &facts))
+        return false;
+    return tn__shape_equal(&facts.shape, shape) ||
+           tn__refuse(TN_ERR_SHAPE, "%s must have shape %s, but is %s", role, tn__shape_label(shape).text,
+                      tn__facts_label(&facts).text);
+}
+
+bool tn__take_pair(const tn_shape *given, const char *role, int count, int64_t least, int64_t pair[2]) {
+    if (given->rank != 1 && given->rank != count)
+        return tn__refuse(TN_ERR_ARGUMENT, "%s must be one number%s", role, count == 2 ? " or two" : "");
+    for (int d = 0; d < count; d++) {
+        int64_t value = given->size[given->rank == 1 ? 0 : d];
+        if (value < least || value > LARGEST_STEP)
+            return tn__refuse(TN_ERR_ARGUMENT, "%s must be from %" PRId64 " to %d, but is %" PRId64, role, least,
+                              LARGEST_STEP, value);
+        pair[2 - count + d] = value;
+    }
+    return true;
+}
+
+tn_tensor tn__as(tn_tensor t, tn_dtype type) { return tn__is_none(t) ? t : tn__converted(t, tn_dtype_of(t), type); }
+
+tn_tensor tn__in_shape(tn_tensor t, tn_shape shape) {
+    tn_shape own = tn_shape_of(t);
+    return tn__shape_equal(&own, &shape) ? t : tn__reshaped(t, shape);
+}
+
+tn_tensor tn__channels_last(tn_tensor t) { return tn_permute(t, TN_AXES(0, 2, 3, 1)); }
+tn_tensor tn__channels_first(tn_tensor t) { return tn_permute(t, TN_AXES(0, 3, 1, 2)); }

@@ -1,0 +1,197 @@
+/* Batch, layer, group and root-mean-square normalisation. */
+#include "nn/layer.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <tenon/grad.h>
+#include <tenon/layers.h>
+
+static const tn_normalization_options defaults = {.size = sizeof defaults, .eps = NAN, .momentum = 0.1};
+static const double usual_eps = 1e-5;
+
+void tn_normalization_defaults(tn_normalization_options *options, size_t size) {
+    tn__give_options(options, size, &defaults, sizeof defaults);
+}
+
+static bool take_options(tn_normalization_options *options, const tn_normalization_options *given, double eps) {
+    *options = defaults;
+    if (!tn__passes(tn__take_options(options, sizeof *options, given)))
+        return false;
+    if (isnan(options->eps))
+        options->eps = eps;
+    if (options->eps < 0)
+        return tn__refuse(TN_ERR_ARGUMENT, "eps must not be negative, but is %g", options->eps);
+    return (options->momentum >= 0 && options->momentum <= 1) ||
+           tn__refuse(TN_ERR_ARGUMENT, "momentum must be from 0 to 1, but is %g", options->momentum);
+}
+
+/* The mean down to `shape`, which has size 1 on the axes that it is over. */
+static tn_tensor mean_to(tn_tensor t, tn_shape shape) {
+    return tn_div(tn__sum_to(t, shape), tn_num((double)tn_count(t) / (double)tn__shape_count(&shape)));
+}
+
+/* The inputs are x and 1 / deviation. This form's two sums share one pass, where the chain rule's follow each other. */
+static tn_tensor standard_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
+                                   const tn_tensor *inputs, void *user) {
+    (void)n, (void)user;
+    if (which != 0)
+        return TN_NONE;
+    tn_shape shape = tn_shape_of(inputs[1]);
+    tn_tensor along = tn_mul(output, mean_to(tn_mul(cotangent, output), shape));
+    return tn_mul(tn_sub(tn_sub(cotangent, mean_to(cotangent, shape)), along), inputs[1]);
+}
+
+typedef struct standard {
+    tn_tensor value, mean, variance;
+} standard;
+
+/* (x - mean) / sqrt(variance + eps), with statistics of the given shape. */
+static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
+    tn_tensor mean = mean_to(x, statistics), centred = tn_sub(x, mean);
+    tn_tensor variance = mean_to(tn_square(centred), statistics), scale = tn_rsqrt(tn_add(variance, tn_num(eps)));
+    tn_tensor value =
+        tn_custom_gradient(tn_mul(centred, scale), 2, (tn_tensor[]){x, scale}, standard_gradient, NULL, NULL);
+    return (standard){value, mean, variance};
+}
+
+/* t * weight + bias, computed in t's type and rounded to x's. */
+static tn_tensor affine(tn_tensor t, tn_tensor weight, tn_tensor bias, const tn__facts *x) {
+    tn_dtype wide = tn__widened(x->type);
+    return tn__as(tn__plus(tn__times(t, tn__as(weight, wide)), tn__as(bias, wide)), x->type);
+}
+
+/* Checks x[batch, channels, ...], and vectors with one element for each channel. */
+static bool check_channels(tn_tensor x, tn__facts *facts, size_t n, const tn_tensor *vectors) {
+    static const char *const roles[] = {"the weight", "the bias", "running_mean", "running_var"};
+    if (!tn__inspect_floats(x, "the input", facts))
+        return false;
+    if (facts->shape.rank < 2)
+        return tn__refuse(TN_ERR_SHAPE, "the input must be [batch, channels, ...], but is %s",
+                          tn__facts_label(facts).text);
+    tn_shape vector = TN_SHAPE(facts->shape.size[1]);
+    for (size_t i = 0; i < n; i++)
+        if (!tn__check_optional(vectors[i], roles[i], &vector))
+            return false;
+    return true;
+}
+
+static tn_shape channel_shape(const tn__facts *x) { return tn__shape_along(x->shape.rank, 1, x->shape.size[1]); }
+
+/* A vector in the type that `x` computes in, ready to broadcast against it. */
+static tn_tensor per_channel(tn_tensor vector, const tn__facts *x) {
+    return tn__is_none(vector) ? vector : tn__in_shape(tn__as(vector, tn__widened(x->type)), channel_shape(x));
+}
+
+static tn_tensor followed(tn_tensor running, tn_tensor now, double momentum, double correction) {
+    now = tn_mul(tn__reshaped(now, tn_shape_of(running)), tn_num(momentum * correction));
+    return tn__as(tn_add(tn_mul(tn__wide(running), tn_num(1 - momentum)), now), tn_dtype_of(running));
+}
+
+tn_tensor tn_batch_norm(tn_tensor x, tn_tensor running_mean, tn_tensor running_var, tn_tensor weight, tn_tensor bias,
+                        bool training) {
+    return tn_batch_norm_with(x, running_mean, running_var, weight, bias, training, NULL);
+}
+
+tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor running_var, tn_tensor weight,
+                             tn_tensor bias, bool training, const tn_normalization_options *options) {
+    tn__enter("tn_batch_norm");
+    tn__facts facts;
+    tn_normalization_options o;
+    if (!check_channels(x, &facts, 4, (tn_tensor[]){weight, bias, running_mean, running_var}) ||
+        !take_options(&o, options, usual_eps))
+        return tn__leave(TN_NONE);
+    bool running = !tn__is_none(running_mean);
+    if (running == tn__is_none(running_var) || !(running || training))
+        return tn__leave(
+            tn__fail(TN_ERR_ARGUMENT, "running_mean and running_var are both needed, or in training neither"));
+    if (!training) {
+        tn_dtype wide = tn__widened(facts.type);
+        tn_tensor scale = tn__times(tn_rsqrt(tn_add(tn__as(running_var, wide), tn_num(o.eps))), tn__as(weight, wide));
+        tn_tensor centred = tn_sub(tn__wide(x), per_channel(running_mean, &facts));
+        return tn__leave(affine(centred, per_channel(scale, &facts), per_channel(bias, &facts), &facts));
+    }
+
+    double count = (double)facts.count / (double)facts.shape.size[1];
+    if (!(count > 1))
+        return tn__leave(tn__fail(TN_ERR_SHAPE,
+                                  "training needs more than one value for each channel, but the input is %s",
+                                  tn__facts_label(&facts).text));
+    standard s = standardise(tn__wide(x), channel_shape(&facts), o.eps);
+    tn_tensor y = affine(s.value, per_channel(weight, &facts), per_channel(bias, &facts), &facts);
+    if (running && tn__frame_status() == TN_OK) {
+        tn_tensor next[] = {followed(running_mean, s.mean, o.momentum, 1),
+                            followed(running_var, s.variance, o.momentum, count / (count - 1))};
+        tn_assign_many(2, (tn_tensor[]){running_mean, running_var}, next);
+    }
+    return tn__leave(y);
+}
+
+/* Checks that `shape` ends x's, and gives the shape of statistics over those axes. */
+static bool check_last_axes(tn_tensor x, tn__facts *facts, const tn_shape *shape, tn_shape *statistics) {
+    if (!tn__inspect_floats(x, "the input", facts) || !tn__passes(tn__shape_check(shape)))
+        return false;
+    *statistics = facts->shape;
+    int first = facts->shape.rank - shape->rank;
+    bool fits = shape->rank > 0 && first >= 0;
+    for (int d = 0; fits && d < shape->rank; d++) {
+        fits = shape->size[d] == facts->shape.size[first + d];
+        statistics->size[first + d] = 1;
+    }
+    return fits || tn__refuse(TN_ERR_SHAPE, "the input, %s, does not end in the axes %s", tn__facts_label(facts).text,
+                              tn__shape_label(shape).text);
+}
+
+tn_tensor tn_layer_norm(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor bias) {
+    return tn_layer_norm_with(x, shape, weight, bias, NULL);
+}
+
+tn_tensor tn_layer_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor bias,
+                             const tn_normalization_options *options) {
+    tn__enter("tn_layer_norm");
+    tn__facts facts;
+    tn_shape statistics;
+    tn_normalization_options o;
+    if (!check_last_axes(x, &facts, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
+        !tn__check_optional(bias, "the bias", &shape) || !take_options(&o, options, usual_eps))
+        return tn__leave(TN_NONE);
+    return tn__leave(affine(standardise(tn__wide(x), statistics, o.eps).value, weight, bias, &facts));
+}
+
+tn_tensor tn_rms_norm(tn_tensor x, tn_shape shape, tn_tensor weight) {
+    return tn_rms_norm_with(x, shape, weight, NULL);
+}
+
+tn_tensor tn_rms_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, const tn_normalization_options *options) {
+    tn__enter("tn_rms_norm");
+    tn__facts facts;
+    tn_shape statistics;
+    tn_normalization_options o;
+    if (!check_last_axes(x, &facts, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
+        !take_options(&o, options, facts.type == TN_F64 ? DBL_EPSILON : FLT_EPSILON))
+        return tn__leave(TN_NONE);
+    x = tn__wide(x);
+    tn_tensor scale = tn_rsqrt(tn_add(mean_to(tn_square(x), statistics), tn_num(o.eps)));
+    return tn__leave(affine(tn_mul(x, scale), weight, TN_NONE, &facts));
+}
+
+tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias) {
+    return tn_group_norm_with(x, groups, weight, bias, NULL);
+}
+
+tn_tensor tn_group_norm_with(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias,
+                             const tn_normalization_options *options) {
+    tn__enter("tn_group_norm");
+    tn__facts facts;
+    tn_normalization_options o;
+    if (!check_channels(x, &facts, 2, (tn_tensor[]){weight, bias}) || !take_options(&o, options, usual_eps))
+        return tn__leave(TN_NONE);
+    int64_t batch = facts.shape.size[0], channels = facts.shape.size[1];
+    if (groups < 1 || channels % groups != 0)
+        return tn__leave(tn__fail(TN_ERR_SHAPE, "%" PRId64 " groups do not divide the channels of %s", groups,
+                                  tn__facts_label(&facts).text));
+    tn_shape grouped = TN_SHAPE(batch, groups, channels / groups, tn__shape_span(&facts.shape, 2, facts.shape.rank));
+    tn_tensor value = standardise(tn__reshaped(tn__wide(x), grouped), TN_SHAPE(batch, groups, 1, 1), o.eps).value;
+    return tn__leave(
+        affine(tn__reshaped(value, facts.shape), per_channel(weight, &facts), per_channel(bias, &facts), &facts));
+}

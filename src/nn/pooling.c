@@ -1,0 +1,283 @@
+/* Pools: reductions over windows of a channels-last image.
+ *
+ * Windows are [n, p, r, q, s, c]: tap r, s of the window at p, q. Where they tile the image they are a reshape of it.
+ * Where they overlap, the gradient gathers from the few windows that hold each element, and so needs no scatter. */
+#include "nn/layer.h"
+
+#include <math.h>
+#include <tenon/grad.h>
+#include <tenon/layers.h>
+
+enum { RANK = 6, TAP_AXES = 1 << 2 | 1 << 4 };
+
+/* How windows lie along the height or the width. */
+typedef struct side {
+    int64_t size, count, taps, stride, padding, dilation;
+} side;
+
+typedef struct pool {
+    tn__facts x;
+    int64_t batch, channels;
+    side sides[2];
+    bool largest; /* and not the average */
+} pool;
+
+static const tn_pool_options defaults = {
+    .size = sizeof defaults, .padding = {1, {0}}, .dilation = {1, {1}}, .count_include_pad = true};
+
+void tn_pool_defaults(tn_pool_options *options, size_t size) {
+    tn__give_options(options, size, &defaults, sizeof defaults);
+}
+
+static int64_t span(const side *s) { return s->dilation * (s->taps - 1) + 1; }
+static bool tiles(const side *s) {
+    return s->taps == s->stride && s->count * s->taps == s->size && s->dilation == 1 && s->padding == 0;
+}
+static bool tiled(const pool *p) { return tiles(&p->sides[0]) && tiles(&p->sides[1]); }
+static bool stays_inside(const side *s) { return s->padding == 0 && (s->count - 1) * s->stride + span(s) <= s->size; }
+static bool inside(const pool *p) { return stays_inside(&p->sides[0]) && stays_inside(&p->sides[1]); }
+
+static tn_shape image_shape(const pool *p) {
+    return TN_SHAPE(p->batch, p->sides[0].size, p->sides[1].size, p->channels);
+}
+
+/* 0 to count - 1 along side d's axis of windows, or along its axis of taps. */
+static tn_tensor along_windows(const pool *p, int d, int64_t count) {
+    return tn__iota(p->x.device, tn__shape_along(RANK, 1 + 2 * d, count));
+}
+
+static tn_tensor along_taps(const pool *p, int d, int64_t count) {
+    return tn__iota(p->x.device, tn__shape_along(RANK, 2 + 2 * d, count));
+}
+
+/* The position at which each window starts, which may be in the padding. */
+static tn_tensor starts(const pool *p, int d) {
+    const side *s = &p->sides[d];
+    return tn_sub(tn_mul(along_windows(p, d, s->count), tn_int(s->stride)), tn_int(s->padding));
+}
+
+static tn_tensor within(tn_tensor position, tn_tensor end) {
+    return tn_logical_and(tn_greater_equal(position, tn_int(0)), tn_less(position, end));
+}
+
+/* Pixels of an image to read, for each window and tap. */
+typedef struct picks {
+    tn_tensor position[2];
+    tn_tensor valid;
+} picks;
+
+/* The picked pixels of image[n, height, width, c] as windows, with zeros where they are not valid. */
+static tn_tensor pick(const pool *p, tn_tensor image, int64_t height, int64_t width, const picks *at) {
+    tn_tensor pixel = tn_where(at->valid, tn_add(tn_mul(at->position[0], tn_int(width)), at->position[1]), tn_int(-1));
+    return tn__gather(tn__reshaped(image, TN_SHAPE(p->batch, 1, 1, 1, height * width, p->channels)), pixel, 4);
+}
+
+/* The windows of `image`. `valid` tells which taps lie in it, and is TN_NONE if all do. */
+static tn_tensor windows_of(const pool *p, tn_tensor image, tn_tensor *valid) {
+    const side *h = &p->sides[0], *w = &p->sides[1];
+    *valid = TN_NONE;
+    if (inside(p)) {
+        int64_t c = p->channels, row = w->size * c;
+        tn__layout layout = {
+            .shape = TN_SHAPE(p->batch, h->count, h->taps, w->count, w->taps, c),
+            .stride = {h->size * row, h->stride * row, h->dilation * row, w->stride * c, w->dilation * c, 1}};
+        return tn__view(image, &layout);
+    }
+    picks at;
+    for (int d = 0; d < 2; d++)
+        at.position[d] = tn_add(starts(p, d), tn_mul(along_taps(p, d, p->sides[d].taps), tn_int(p->sides[d].dilation)));
+    *valid = at.valid =
+        tn_logical_and(within(at.position[0], tn_int(h->size)), within(at.position[1], tn_int(w->size)));
+    return pick(p, image, h->size, w->size, &at);
+}
+
+/* The windows that hold each element of the image, laid out like windows themselves, and which tap of each it is. */
+static picks holders(const pool *p, tn_tensor *tap) {
+    picks at;
+    tn_tensor valid[2], taps[2];
+    for (int d = 0; d < 2; d++) {
+        const side *s = &p->sides[d];
+        int64_t most = (span(s) + s->stride - 1) / s->stride;
+        tn_tensor padded = tn_add(along_windows(p, d, s->size), tn_int(s->padding)), stride = tn_int(s->stride);
+        at.position[d] = tn_sub(tn_floor_divide(padded, stride), along_taps(p, d, most));
+        tn_tensor offset = tn_sub(padded, tn_mul(at.position[d], stride));
+        valid[d] = tn_logical_and(within(at.position[d], tn_int(s->count)), tn_less(offset, tn_int(span(s))));
+        taps[d] = s->dilation == 1 ? offset : tn_floor_divide(offset, tn_int(s->dilation));
+        if (s->dilation > 1)
+            valid[d] = tn_logical_and(valid[d], tn_equal(tn_mul(taps[d], tn_int(s->dilation)), offset));
+    }
+    at.valid = tn_logical_and(valid[0], valid[1]);
+    *tap = tn_add(tn_mul(taps[0], tn_int(p->sides[1].taps)), taps[1]);
+    return at;
+}
+
+/* The inputs are the image, and then each window's winning tap or its divisor. */
+static tn_tensor pool_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                               void *user) {
+    (void)output, (void)n;
+    const pool *p = user;
+    const side *h = &p->sides[0], *w = &p->sides[1];
+    if (which != 0)
+        return TN_NONE;
+    if (!p->largest)
+        cotangent = tn_div(tn__wide(cotangent), inputs[1]);
+    tn_tensor tap, winner = inputs[1];
+    if (tiled(p)) {
+        tap = tn__iota(p->x.device, TN_SHAPE(h->taps, 1, w->taps, 1));
+        cotangent = tn__broadcast(cotangent, TN_SHAPE(p->batch, h->count, h->taps, w->count, w->taps, p->channels));
+    } else {
+        picks at = holders(p, &tap);
+        cotangent = pick(p, cotangent, h->count, w->count, &at);
+        if (p->largest)
+            winner = pick(p, winner, h->count, w->count, &at);
+    }
+    if (p->largest)
+        cotangent = tn_where(tn_equal(winner, tap), cotangent, tn_int(0));
+    if (!tiled(p))
+        cotangent = tn__reduce(tn__wide(cotangent), TN__SUM, TAP_AXES);
+    return tn__reshaped(tn__as(cotangent, p->x.type), image_shape(p));
+}
+
+static tn_tensor with_gradient(const pool *p, tn_tensor value, tn_tensor image, tn_tensor detail) {
+    pool *kept = tn__allocate(1, sizeof *kept);
+    if (!kept)
+        return tn__failed(tn__out_of_memory());
+    *kept = *p;
+    return tn_custom_gradient(value, 2, (tn_tensor[]){image, detail}, pool_gradient, kept, tn__free);
+}
+
+static tn_tensor largest(const pool *p, tn_tensor image) {
+    tn_tensor valid, windows = windows_of(p, image, &valid);
+    if (!tn__is_none(valid))
+        windows = tn_where(valid, windows, tn_num(-INFINITY));
+    tn_tensor winner = tn__reduce(windows, TN__ARGMAX, TAP_AXES);
+    if (!tn__is_none(valid)) /* the padding ties with a window of -inf, and must not win */
+        winner = tn_maximum(winner, tn__reduce(valid, TN__ARGMAX, TAP_AXES));
+    winner = tn__as(winner, p->sides[0].taps * p->sides[1].taps <= UINT8_MAX ? TN_U8 : TN_I64);
+    return with_gradient(p, tn__reduce(windows, TN__MAX, TAP_AXES), image, winner);
+}
+
+/* How many elements each window's average counts along one side. */
+static tn_tensor counted(const pool *p, int d, bool with_padding) {
+    const side *s = &p->sides[d];
+    tn_tensor start = starts(p, d);
+    tn_tensor end = tn_minimum(tn_add(start, tn_int(s->taps)), tn_int(s->size + (with_padding ? s->padding : 0)));
+    return tn_sub(end, with_padding ? start : tn_maximum(start, tn_int(0)));
+}
+
+static tn_tensor average(const pool *p, tn_tensor image, const tn_pool_options *o) {
+    tn_tensor valid, sums = tn__reduce(tn__wide(windows_of(p, image, &valid)), TN__SUM, TAP_AXES);
+    tn_tensor divisor = o->divisor_override ? tn_int(o->divisor_override)
+                        : inside(p)         ? tn_int(p->sides[0].taps * p->sides[1].taps)
+                                    : tn_mul(counted(p, 0, o->count_include_pad), counted(p, 1, o->count_include_pad));
+    divisor = tn__materialise(divisor, p->x.device, tn__widened(p->x.type));
+    return with_gradient(p, tn__as(tn_div(sums, divisor), p->x.type), image, divisor);
+}
+
+/* Averages over windows that cover each side evenly, and so differ in length. */
+static tn_tensor uneven_average(const pool *p, tn_tensor image) {
+    picks at;
+    tn_tensor valid[2], length[2];
+    for (int d = 0; d < 2; d++) {
+        const side *s = &p->sides[d];
+        tn_tensor scaled = tn_mul(along_windows(p, d, s->count), tn_int(s->size)), count = tn_int(s->count);
+        tn_tensor start = tn_floor_divide(scaled, count);
+        tn_tensor end = tn_floor_divide(tn_add(scaled, tn_int(s->size + s->count - 1)), count);
+        at.position[d] = tn_add(start, along_taps(p, d, (s->size + s->count - 1) / s->count + 1));
+        valid[d] = tn_less(at.position[d], end);
+        length[d] = tn_sub(end, start);
+    }
+    at.valid = tn_logical_and(valid[0], valid[1]);
+    tn_tensor sums = tn__reduce(pick(p, tn__wide(image), p->sides[0].size, p->sides[1].size, &at), TN__SUM, TAP_AXES);
+    return tn__as(tn_div(sums, tn_mul(length[0], length[1])), p->x.type);
+}
+
+static bool take_image(pool *p, tn_tensor x) {
+    if (!tn__inspect_floats(x, "the input", &p->x))
+        return false;
+    int rank = p->x.shape.rank;
+    if ((rank != 3 && rank != 4) || tn__shape_span(&p->x.shape, rank - 3, rank) == 0)
+        return tn__refuse(TN_ERR_SHAPE,
+                          "the input must be [batch, channels, height, width] or one such image, but is %s",
+                          tn__facts_label(&p->x).text);
+    p->batch = rank == 4 ? p->x.shape.size[0] : 1;
+    p->channels = p->x.shape.size[rank - 3];
+    for (int d = 0; d < 2; d++)
+        p->sides[d].size = p->x.shape.size[rank - 2 + d];
+    return true;
+}
+
+static tn_tensor to_image(const pool *p, tn_tensor x) {
+    return tn__channels_last(tn__in_shape(x, TN_SHAPE(p->batch, p->channels, p->sides[0].size, p->sides[1].size)));
+}
+
+static tn_tensor from_pooled(const pool *p, tn_tensor pooled) {
+    tn_shape shape = p->x.shape;
+    int64_t height = shape.size[shape.rank - 2] = p->sides[0].count,
+            width = shape.size[shape.rank - 1] = p->sides[1].count;
+    return tn__in_shape(tn__channels_first(tn__reshaped(pooled, TN_SHAPE(p->batch, height, width, p->channels))),
+                        shape);
+}
+
+static bool place_windows(pool *p, const tn_shape *kernel, const tn_pool_options *o) {
+    int64_t taps[2], stride[2], padding[2], dilation[2];
+    if (!tn__take_pair(kernel, "the kernel's size", 2, 1, taps) ||
+        !tn__take_pair(o->stride.rank == 0 ? kernel : &o->stride, "stride", 2, 1, stride) ||
+        !tn__take_pair(&o->padding, "padding", 2, 0, padding) ||
+        !tn__take_pair(&o->dilation, "dilation", 2, 1, dilation))
+        return false;
+    if (p->largest ? o->divisor_override != 0 || !o->count_include_pad : dilation[0] * dilation[1] != 1)
+        return tn__refuse(TN_ERR_ARGUMENT, p->largest ? "divisor_override and count_include_pad are for averages"
+                                                      : "an average has no dilation");
+    for (int d = 0; d < 2; d++) {
+        side *s = &p->sides[d];
+        *s = (side){s->size, 0, taps[d], stride[d], padding[d], dilation[d]};
+        if (s->padding > s->taps / 2)
+            return tn__refuse(TN_ERR_ARGUMENT, "padding must be at most half the kernel's size");
+        int64_t room = s->size + 2 * s->padding - span(s) + (o->ceil_mode ? s->stride - 1 : 0);
+        if (room < 0)
+            return tn__refuse(TN_ERR_SHAPE, "the kernel %s is larger than the padded input, %s",
+                              tn__shape_label(kernel).text, tn__facts_label(&p->x).text);
+        s->count = room / s->stride + 1;
+        if (o->ceil_mode && (s->count - 1) * s->stride >= s->size + s->padding)
+            s->count--; /* no window starts beyond the image */
+    }
+    return true;
+}
+
+static tn_tensor sliding_pool(const char *name, pool p, tn_tensor x, const tn_shape *kernel,
+                              const tn_pool_options *given) {
+    tn__enter(name);
+    tn_pool_options options = defaults;
+    if (!take_image(&p, x) || !tn__passes(tn__take_options(&options, sizeof options, given)) ||
+        !place_windows(&p, kernel, &options))
+        return tn__leave(TN_NONE);
+    tn_tensor image = to_image(&p, x);
+    return tn__leave(from_pooled(&p, p.largest ? largest(&p, image) : average(&p, image, &options)));
+}
+
+tn_tensor tn_max_pool2d(tn_tensor x, tn_shape kernel) { return tn_max_pool2d_with(x, kernel, NULL); }
+
+tn_tensor tn_max_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options) {
+    return sliding_pool("tn_max_pool2d", (pool){.largest = true}, x, &kernel, options);
+}
+
+tn_tensor tn_avg_pool2d(tn_tensor x, tn_shape kernel) { return tn_avg_pool2d_with(x, kernel, NULL); }
+
+tn_tensor tn_avg_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options) {
+    return sliding_pool("tn_avg_pool2d", (pool){.largest = false}, x, &kernel, options);
+}
+
+tn_tensor tn_adaptive_avg_pool2d(tn_tensor x, tn_shape output_size) {
+    tn__enter(__func__);
+    pool p = {.largest = false};
+    int64_t count[2];
+    if (!take_image(&p, x) || !tn__take_pair(&output_size, "the output's size", 2, 1, count))
+        return tn__leave(TN_NONE);
+    for (int d = 0; d < 2; d++) {
+        int64_t size = p.sides[d].size;
+        p.sides[d] = (side){size, count[d], size / count[d], size / count[d], 0, 1};
+    }
+    tn_tensor image = to_image(&p, x);
+    return tn__leave(from_pooled(&p, tiled(&p) ? average(&p, image, &defaults) : uneven_average(&p, image)));
+}
