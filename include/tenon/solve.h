@@ -61,7 +61,7 @@ typedef struct tn_preconditioner_options {
     int32_t fill;      /* ILU: the level p of ILU(p); default 0 */
     /* ILU and IC: factor in the order of a colouring. That takes more iterations, but far fewer launches in each. */
     bool multicolour;
-    double strength;           /* AMG: a_ij is strong from this share of sqrt|a_ii a_jj| up; default 0.02 */
+    double strength;           /* AMG: a coupling below this share of its rows' strongest is weak; default 0.1 */
     int64_t coarse_rows;       /* AMG: a level this small is solved directly; default 400 */
     tn_tensor near_null_space; /* AMG: [rows] or [rows, k], such as rigid motions; default TN_NONE, for all ones */
     int32_t block_size;        /* AMG: so many consecutive unknowns belong to one node; default 1 */
@@ -117,14 +117,16 @@ typedef struct tn_solve_options {
     tn_precond precond;
     const tn_preconditioner *preconditioner; /* unless NULL, used in place of `precond` */
 
-    double rtol, atol;      /* converged means |b - A x| <= max(rtol |b|, atol); defaults 1e-8 and 0 */
+    /* Converged means |b - A x| <= max(rtol |b|, atol). The default rtol, -1, stands for 1e-8 in f64 and 1e-5 in f32.
+     */
+    double rtol, atol;
     int64_t max_iterations; /* for each right-hand side; default 20000 */
     tn_tensor guess;        /* of b's shape and type; default TN_NONE, for zero */
     bool allow_unconverged; /* return the best x, which is finite, in place of an error */
     bool mixed_precision;   /* iterate in f32 and refine in f64 */
 
     int32_t restart;       /* GMRES and FGMRES; default 30 */
-    int32_t shadows;       /* the s of IDR(s); default 4 */
+    int32_t shadows;       /* the s of IDR(s), up to 32; default 4 */
     double eigenvalues[2]; /* Chebyshev: bounds on those of the preconditioned matrix; by default estimated */
 
     /* A monitor or a history makes the host wait for the device in every iteration. */

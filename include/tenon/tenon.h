@@ -12,6 +12,7 @@
 #include <tenon/index.h>
 #include <tenon/io.h>
 #include <tenon/kernel.h>
+#include <tenon/linalg.h>
 #include <tenon/matrix.h>
 #include <tenon/print.h>
 #include <tenon/product.h>

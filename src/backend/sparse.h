@@ -52,7 +52,7 @@ typedef struct tn__sparse_parameters {
     int64_t entries;
     int64_t pitch;        /* TN__DIAGONALS */
     int64_t tile_entries; /* tiles: a power of two */
-    int64_t widest_level; /* TN__TRIANGLE */
+    int64_t longest;      /* tiles: the most entries in a row. TN__TRIANGLE: the most rows in a level */
 } tn__sparse_parameters;
 
 _Static_assert(sizeof(tn__sparse_parameters) == sizeof(tn__parameters), "they travel as a kernel's parameters");

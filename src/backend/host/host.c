@@ -82,7 +82,7 @@ static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__rou
         [TN__MAP] = tn__host_prepare_sweep,       [TN__REDUCE] = tn__host_prepare_sweep,
         [TN__MATMUL] = tn__host_prepare_matmul,   [TN__CONVOLUTION] = tn__host_prepare_convolution,
         [TN__SCAN] = tn__host_prepare_scan,       [TN__SORT] = tn__host_prepare_sort,
-        [TN__SCATTER] = tn__host_prepare_scatter,
+        [TN__SCATTER] = tn__host_prepare_scatter, [TN__SPARSE] = tn__host_prepare_sparse,
     };
     if (!families[kernel->family])
         return tn__raise(TN_ERR_UNSUPPORTED, "the host has no kernel of this family");

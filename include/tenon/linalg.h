@@ -1,0 +1,50 @@
+/* Dense factorisations. They run at the call, on the host and in f64, through LAPACK, whatever the tensor's device;
+ * results go back to that device. They are f64 for f64 operands, and otherwise f32.
+ *
+ * The last two axes hold a matrix, and any before them a batch. A NaN or an infinity in a matrix is TN_ERR_NUMERIC. An
+ * output pointer may be NULL if that result is not wanted. */
+#ifndef TENON_LINALG_H
+#define TENON_LINALG_H
+
+#include <tenon/matrix.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* In these three, `b` is a vector if it has one axis, and batches broadcast. They have gradients by both operands.
+ *
+ * The x with a @ x = b, by LU with pivoting. A matrix that is singular to working precision is TN_ERR_NUMERIC. */
+TN_API tn_tensor tn_solve(tn_tensor a, tn_tensor b);
+
+/* The same for one triangle of `a`, with its diagonal. The other is not read. */
+TN_API tn_tensor tn_solve_triangular(tn_tensor a, tn_tensor b, tn_triangle triangle);
+
+/* The shortest x that minimises |a @ x - b|, for an `a` of any shape and rank. Singular values count as zero below the
+ * largest times max(rows, columns) times the precision of the result's type. */
+TN_API tn_tensor tn_lstsq(tn_tensor a, tn_tensor b);
+
+/* The lower triangular l with l @ l^T = a, from the lower triangle of a positive definite `a`. Its gradient is the
+ * symmetric one. */
+TN_API tn_tensor tn_cholesky(tn_tensor a);
+
+/* Both have gradients, the determinant only where `a` has an inverse. */
+TN_API tn_tensor tn_inv(tn_tensor a);
+TN_API tn_tensor tn_det(tn_tensor a);
+
+/* The rest have no gradients, and asking for one is an error. With a[m, n] and k = min(m, n):
+ *
+ * a = q[m, k] @ r[k, n], with orthonormal columns in q, and r upper triangular. */
+TN_API tn_status tn_qr(tn_tensor a, tn_tensor *q, tn_tensor *r);
+
+/* The rising eigenvalues of a symmetric matrix, given by its lower triangle, and its eigenvectors as columns. */
+TN_API tn_status tn_eigh(tn_tensor a, tn_tensor *values, tn_tensor *vectors);
+
+/* a = u[m, k] @ diag(s) @ vt[k, n], with s falling. */
+TN_API tn_status tn_svd(tn_tensor a, tn_tensor *u, tn_tensor *s, tn_tensor *vt);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

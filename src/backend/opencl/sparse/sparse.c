@@ -1,0 +1,108 @@
+/* Sparse products and triangular solves; see backend/sparse.h. */
+#include "backend/sparse.h"
+
+#include "backend/opencl/emitter.h"
+
+extern const char tn__source_sparse[], tn__source_sparse_diagonals[], tn__source_sparse_slices[],
+    tn__source_sparse_tiles[], tn__source_sparse_triangle[];
+
+enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, RUN = 16, TRIANGLE_GROUP = 256 };
+
+static void emit_type(tn__emitter *emitter, const char *definition, int slot) {
+    tn__emit_source(emitter, definition);
+    tn__emit_source(emitter, tn__types[emitter->kernel->operands[slot].type].opencl_name);
+    tn__emit_source(emitter, "\n");
+}
+
+/* The operands, and sparse.cl. */
+static void emit_matrix(tn__emitter *emitter, const tn__sparse_parameters *p) {
+    const tn__kernel *kernel = emitter->kernel;
+    for (int slot = 0; slot < kernel->direct_count; slot++)
+        tn__emit_operand(emitter, slot);
+    tn__emit_number(emitter, "parts", p->parts);
+    if (p->width > 1)
+        tn__emit_divisor(emitter, "width", p->width);
+    tn__emit_define(emitter, "BLOCK", p->width > 1);
+    tn__emit_define(emitter, "PIECES", p->kind != TN__TRIANGLE && kernel->direct_count > TN__SPARSE_PIECES);
+    tn__emit_define(emitter, "VALUE_BYTES", (int64_t)tn__types[kernel->operands[TN__SPARSE_VALUES].type].size);
+    emit_type(emitter, "#define VALUE ", TN__SPARSE_VALUES);
+    if (kernel->direct_count > TN__SPARSE_COLUMNS)
+        emit_type(emitter, "#define COLUMN ", TN__SPARSE_COLUMNS);
+}
+
+static void emit_diagonals(tn__emitter *emitter, const void *context) {
+    const tn__sparse_parameters *p = context;
+    emit_matrix(emitter, p);
+    tn__emit_number(emitter, "pitch", p->pitch);
+    tn__emit_number(emitter, "last_column", p->columns - 1);
+    tn__emit_define(emitter, "BATCH", DIAGONAL_BATCH);
+    tn__emit_define(emitter, "ONE_BATCH", p->parts <= DIAGONAL_BATCH);
+    tn__emit_source(emitter, tn__source_sparse);
+    tn__emit_source(emitter, tn__source_sparse_diagonals);
+}
+
+static void emit_slices(tn__emitter *emitter, const void *context) {
+    emit_matrix(emitter, context);
+    tn__emit_define(emitter, "SLICE_ROWS", TN__SLICE_ROWS);
+    tn__emit_define(emitter, "BATCH", SLICE_BATCH);
+    tn__emit_source(emitter, tn__source_sparse);
+    tn__emit_source(emitter, tn__source_sparse_slices);
+}
+
+static void emit_tiles(tn__emitter *emitter, const void *context) {
+    const tn__sparse_parameters *p = context;
+    emit_matrix(emitter, p);
+    tn__emit_define(emitter, "TRIPLETS", p->kind == TN__TRIPLET_TILES);
+    tn__emit_define(emitter, "TILE", p->tile_entries);
+    tn__emit_define(emitter, "RUN", RUN);
+    tn__emit_define(emitter, "LONG_ROWS", p->longest > 3 * (int64_t)RUN);
+    tn__emit_source(emitter, tn__source_sparse);
+    tn__emit_source(emitter, tn__source_sparse_tiles);
+}
+
+static void emit_solution(tn__emitter *emitter, const void *context) {
+    (void)context;
+    tn__emit_scratch(emitter, "solution");
+    tn__emit_source(emitter, "INLINE product_t product_at(PROGRAM_PARAMETERS, index_t i) { return solution[i]; }\n");
+}
+
+/* A launch for each stage, which together leave the solution at the start of the scratch memory. */
+static tn_status prepare_stages(tn__cl *cl, const tn__kernel *kernel, const tn__sparse_parameters *p,
+                                tn__cl_routine *routine) {
+    tn__emitter emitter;
+    tn__cl_function function;
+    tn__cl_scratch(routine, (size_t)p->rows * tn__types[kernel->operands[TN__SPARSE_X].type].size);
+    tn__emit_begin(&emitter, cl, kernel, 0);
+    emit_matrix(&emitter, p);
+    tn__emit_scratch(&emitter, "solution");
+    tn__emit_source(&emitter, tn__source_sparse);
+    tn_status status = tn__emit_compile(&emitter, tn__source_sparse_triangle, "substitute", TN__CL_PLAIN, &function);
+    for (int64_t stage = 0; status == TN_OK && stage < p->parts; stage++) {
+        size_t group = function.group_limit < TRIANGLE_GROUP ? function.group_limit : TRIANGLE_GROUP;
+        size_t groups = p->longest < TN__WIDE_LEVEL ? 1 : ((size_t)p->longest + group - 1) / group;
+        tn__emit_step(&emitter, routine, &function, tn__cl_line(groups, group));
+        tn__cl_pass_int(routine, stage, sizeof(cl_ulong));
+    }
+    tn__emit_end(&emitter);
+    return status;
+}
+
+tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    static const tn__product_hook hooks[] = {
+        [TN__DIAGONALS] = {.name = "sparse diagonals", .emit = emit_diagonals, .width = 1},
+        [TN__SLICES] = {.name = "sparse slices", .emit = emit_slices, .width = 1},
+        [TN__TILES] = {.name = "sparse tiles", .emit = emit_tiles, .width = 1},
+        [TN__TRIPLET_TILES] = {.name = "sparse triplets", .emit = emit_tiles, .width = 1},
+        [TN__TRIANGLE] = {.name = "sparse triangle", .emit = emit_solution, .width = 2},
+    };
+    const tn__sparse_parameters p = tn__sparse_parameters_of(kernel);
+    tn__product_hook hook = hooks[p.kind];
+    hook.context = &p;
+    if (hook.emit == emit_tiles) {
+        hook.tiles = p.parts;
+        hook.shared_items = (size_t)(p.tile_entries + p.tile_entries / RUN);
+    }
+    if (p.kind == TN__TRIANGLE)
+        TN__TRY(prepare_stages(cl, kernel, &p, routine));
+    return tn__cl_prepare_with_product(cl, kernel, &hook, routine);
+}

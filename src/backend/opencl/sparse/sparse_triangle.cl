@@ -1,0 +1,19 @@
+/* One stage of a triangular solve. All groups share a wide level. The first group alone takes a run of narrow ones,
+ * since a barrier is far cheaper than a launch. */
+
+kernel void substitute(PROGRAM_PARAMETERS, ulong stage) {
+    const long first = STAGES[stage], end = STAGES[stage + 1];
+    const bool shared = end - first == 1;
+    const long last = shared || get_group_id(0) == 0 ? end : first;
+    const index_t step = shared ? get_global_size(0) : get_local_size(0);
+    for (long level = first; level < last; level++) {
+        for (index_t at = (index_t)GUIDE[level] + get_global_id(0); at < (index_t)GUIDE[level + 1]; at += step) {
+            const index_t diagonal = (index_t)MARKS[at + 1] - 1, row = COLUMNS[diagonal];
+            product_t rest = X[row];
+            _Pragma("unroll 4") for (index_t k = (index_t)MARKS[at]; k < diagonal; k++)
+                rest -= VALUES[k] * solution[COLUMNS[k]];
+            solution[row] = rest * VALUES[diagonal];
+        }
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}

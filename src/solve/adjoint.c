@@ -1,0 +1,107 @@
+/* The gradient of a solve. A change in x = A^-1 b is A^-1 (db - dA x), so its history has two nodes: the load
+ * b - A x, with x held fixed, and A^-1 of that. Both inputs then share the one adjoint solve of the second. */
+#include "base/memory.h"
+#include "solve/preconditioners/preconditioner.h"
+#include "solve/solve.h"
+
+/* A solve that has run. It holds references to its matrix, its preconditioner and x. */
+typedef struct record {
+    tn__system system;
+    tn_solve_options options;
+    bool transposed; /* it was a solve with A^T */
+    tn_tensor x;     /* without history */
+} record;
+
+static void release(void *user) {
+    record *r = user;
+    tn_sparse_free((tn_sparse *)r->system.matrix);
+    tn_preconditioner_free((tn_preconditioner *)r->system.preconditioner);
+    tn_free(r->x);
+    tn__free(r);
+}
+
+/* A node with its own copy of the record. */
+static tn_tensor node(const record *r, tn_tensor value, size_t n, const tn_tensor *inputs,
+                      tn_gradient_callback gradient) {
+    record *copy = tn__allocate(1, sizeof *copy);
+    if (!copy)
+        return tn__failed(tn__out_of_memory());
+    *copy = *r;
+    copy->x = tn_keep(r->x);
+    if (r->system.matrix)
+        tn__sparse_retain(r->system.matrix);
+    if (r->system.preconditioner)
+        tn__preconditioner_retain(r->system.preconditioner);
+    return tn_custom_gradient(value, n, inputs, gradient, copy, release);
+}
+
+static tn_tensor with_history(const record *r, tn_tensor b);
+
+/* The inputs are b and, unless the system is an operator, the matrix's values. */
+static tn_tensor load_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                               void *user) {
+    (void)output, (void)n;
+    const record *r = user;
+    if (which == 0)
+        return cotangent;
+    tn_tensor x = with_history(r, inputs[0]);
+    return tn_negative(r->transposed ? tn__sparse_value_gradient(r->system.matrix, x, cotangent)
+                                     : tn__sparse_value_gradient(r->system.matrix, cotangent, x));
+}
+
+static bool is_symmetric(const tn__system *system) {
+    if (system->matrix)
+        return tn__sparse_survey(system->matrix)->asymmetric_row < 0;
+    return system->callbacks.apply_transposed == system->callbacks.apply;
+}
+
+static tn_tensor inverse_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
+                                  const tn_tensor *inputs, void *user) {
+    (void)which, (void)output, (void)n, (void)inputs;
+    record adjoint = *(const record *)user;
+    adjoint.transposed = !adjoint.transposed;
+    tn__system system = adjoint.system;
+    if (!system.matrix && !system.callbacks.apply_transposed)
+        return tn__fail(TN_ERR_UNSUPPORTED, "the gradient of a solve needs the operator's `apply_transposed`");
+    if (adjoint.transposed && !is_symmetric(&system)) {
+        system.callbacks.apply = adjoint.system.callbacks.apply_transposed;
+        system.callbacks.apply_transposed = adjoint.system.callbacks.apply;
+        tn_status status = system.matrix ? tn__sparse_variant(system.matrix, TN__TRANSPOSED, &system.matrix) : TN_OK;
+        if (status != TN_OK)
+            return tn__failed(status);
+    }
+    tn_solve_report report = {.size = sizeof report};
+    tn_preconditioner *used = NULL;
+    adjoint.x = tn__solve(&system, cotangent, &adjoint.options, &report, &used);
+    tn_preconditioner_free(used);
+    return with_history(&adjoint, cotangent);
+}
+
+static tn_tensor with_history(const record *r, tn_tensor b) {
+    const tn_sparse *a = r->system.matrix;
+    tn_tensor load = node(r, b, a ? 2 : 1, (tn_tensor[]){b, a ? a->values : TN_NONE}, load_gradient);
+    return node(r, r->x, 1, &load, inverse_gradient);
+}
+
+tn_tensor tn__solution_with_history(const tn__system *system, const tn_solve_options *options, tn_tensor b,
+                                    tn_tensor x) {
+    record r = {.system = *system, .x = tn_detach(x)};
+    tn_solve_defaults(&r.options, sizeof r.options);
+    r.options.method = options->method;
+    r.options.precond = system->matrix ? options->precond : TN_PRECOND_NONE;
+    r.options.rtol = options->rtol > 0 ? options->rtol : tn__default_tolerance(system->type);
+    r.options.max_iterations = options->max_iterations;
+    r.options.allow_unconverged = options->allow_unconverged;
+    r.options.mixed_precision = options->mixed_precision;
+    r.options.restart = options->restart;
+    r.options.shadows = options->shadows;
+
+    /* Only a symmetric system can use its preconditioner again, and nothing says that a callback outlives the solve. */
+    const tn_preconditioner *m = system->preconditioner;
+    if (m && (m->callback || !is_symmetric(system)))
+        r.system.preconditioner = NULL;
+    r.options.preconditioner = r.system.preconditioner;
+    if (options->preconditioner && system->matrix)
+        r.options.precond = options->preconditioner->callback ? TN_PRECOND_AUTO : options->preconditioner->info.kind;
+    return with_history(&r, b);
+}

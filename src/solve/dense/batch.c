@@ -1,0 +1,100 @@
+#include "solve/dense/batch.h"
+
+#include "base/memory.h"
+#include "sparse/matrix.h"
+#include <float.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <tenon/tenon.h>
+
+typedef struct batch {
+    tn__facts facts; /* of a */
+    int64_t count;   /* of matrices */
+    int64_t extent[TN__LESSER + 1];
+    double *a, *b, *out[3];
+} batch;
+
+tn_tensor tn__batch_operand(tn_tensor a, bool square) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(a, &facts))
+        return a;
+    const int64_t *end = facts.shape.size + facts.shape.rank;
+    if (facts.shape.rank < 2 || (square && end[-1] != end[-2]))
+        return tn__fail(TN_ERR_SHAPE, "%s is not %s", tn__facts_label(&facts).text,
+                        facts.shape.rank < 2 ? "a matrix" : "square");
+    return tn_cast(a, facts.type == TN_F64 ? TN_F64 : TN_F32);
+}
+
+static tn_status read_columns(tn_tensor t, const char *what, double **values) {
+    TN__TRY(tn__read_reals(tn_swapaxes(t, -1, -2), values));
+    for (int64_t i = tn_count(t); i-- > 0;)
+        if (!isfinite((*values)[i]))
+            return tn__raise(TN_ERR_NUMERIC, "%s holds a NaN or an infinity", what);
+    return TN_OK;
+}
+
+static int64_t elements(const batch *all, const tn__extent axes[2]) {
+    return all->extent[axes[0]] * all->extent[axes[1]];
+}
+
+static tn_status run_each(const tn__batch_job *job, batch *all) {
+    int64_t m = all->extent[TN__M], n = all->extent[TN__N], k = all->extent[TN__K];
+    if (m > INT_MAX / 8 || n > INT_MAX / 8 || k > INT_MAX / 8)
+        return tn__raise(TN_ERR_UNSUPPORTED, "LAPACK takes no axis longer than %d", INT_MAX / 8);
+    for (size_t r = 0; r < job->result_count; r++) {
+        int64_t count = all->count * elements(all, job->results[r]);
+        all->out[r] = tn__reals(count);
+        if (!all->out[r])
+            return tn__out_of_memory();
+        for (int64_t i = 0; m * n == 0 && i < count; i++)
+            all->out[r][i] = job->of_nothing;
+    }
+    double precision = job->by_precision && all->facts.type == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
+    for (int64_t i = 0; i < all->count && m * n * k > 0; i++) {
+        tn__dense one = {(int)m, (int)n,      (int)k,   all->a + i * m * n, all->b ? all->b + i * m * k : NULL,
+                         {0},    job->option, precision};
+        for (size_t r = 0; r < job->result_count; r++)
+            one.out[r] = all->out[r] + i * elements(all, job->results[r]);
+        tn_status status = job->routine(&one);
+        if (status != TN_OK)
+            return all->count == 1 ? status : tn__raise(status, "matrix %" PRId64 " of the batch: %s", i, tn__cause());
+    }
+    return TN_OK;
+}
+
+static tn_tensor result_tensor(const batch *all, const tn__extent axes[2], const double *values) {
+    tn_shape shape = all->facts.shape;
+    shape.rank -= 2;
+    for (int d = 1; d >= 0; d--)
+        if (axes[d] != TN__NO_AXIS)
+            shape.size[shape.rank++] = all->extent[axes[d]];
+    tn_tensor t = tn__real_tensor(all->facts.device, all->facts.type, shape, values);
+    return axes[1] == TN__NO_AXIS ? t : tn_swapaxes(t, -1, -2);
+}
+
+static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *all) {
+    if (!tn__inspect_tensor(a, &all->facts))
+        return tn__frame_status();
+    int64_t m = tn_size(a, -2), n = tn_size(a, -1), k = tn__is_none(b) ? 1 : tn_size(b, -1);
+    memcpy(all->extent, (int64_t[]){1, m, n, k, m < n ? m : n}, sizeof all->extent);
+    tn_shape leading = all->facts.shape;
+    leading.rank -= 2;
+    all->count = tn__shape_count(&leading);
+    TN__TRY(read_columns(a, "the matrix", &all->a));
+    if (!tn__is_none(b))
+        TN__TRY(read_columns(b, "the right-hand side", &all->b));
+    return run_each(job, all);
+}
+
+tn_status tn__batch_run(const tn__batch_job *job, tn_tensor a, tn_tensor b, tn_tensor *results) {
+    batch all = {0};
+    tn_status status = run(job, a, b, &all);
+    for (size_t r = 0; r < job->result_count; r++) {
+        results[r] = status == TN_OK ? result_tensor(&all, job->results[r], all.out[r]) : tn__failed(status);
+        tn__free(all.out[r]);
+    }
+    tn__free(all.a);
+    tn__free(all.b);
+    return status;
+}

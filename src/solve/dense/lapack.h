@@ -1,0 +1,24 @@
+/* LAPACK on one matrix in host memory. Matrices are in column-major order, without padding. Workspaces are Tenon's own,
+ * since LAPACKE prints a message when it cannot allocate one. */
+#ifndef TN_SOLVE_DENSE_LAPACK_H
+#define TN_SOLVE_DENSE_LAPACK_H
+
+#include "base/error.h"
+
+typedef struct tn__dense {
+    int m, n, k;      /* a is [m, n], and b is [m, k]; none is 0 */
+    double *a, *b;    /* finite; a routine may overwrite them */
+    double *out[3];   /* the results, which start as zeros */
+    bool option;      /* see each routine */
+    double precision; /* of the caller's type */
+} tn__dense;
+
+typedef tn_status tn__dense_routine(const tn__dense *d);
+
+/* Each gives x[n, k]. The triangle is the upper one if `option` is set. */
+tn__dense_routine tn__dense_solve, tn__dense_substitute, tn__dense_least_squares;
+
+/* The results are those of the public calls, in their order. Vectors are found only if `option` is set. */
+tn__dense_routine tn__dense_cholesky, tn__dense_determinant, tn__dense_qr, tn__dense_eigh, tn__dense_svd;
+
+#endif

@@ -1,0 +1,155 @@
+/* The public dense factorisations, and their gradients. */
+#include "base/memory.h"
+#include "ops/primitive.h"
+#include "solve/dense/batch.h"
+#include "solve/system.h"
+#include <tenon/linalg.h>
+
+static tn_tensor transposed(tn_tensor t) { return tn_swapaxes(t, -1, -2); }
+
+/* u @ v^T. */
+static tn_tensor outer(tn_tensor u, tn_tensor v) { return tn_matmul(u, transposed(v)); }
+
+/* Brings a system's two sides to one type and one batch, with b as a matrix, and solves. */
+static tn_tensor solve(const tn__batch_job *job, bool square, tn_tensor a, tn_tensor b, tn_gradient_callback gradient) {
+    tn_tensor sides[] = {a, b}, x;
+    tn__facts left, right;
+    if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right) || !tn__unify(2, sides))
+        return TN_NONE;
+    bool is_vector = right.shape.rank == 1;
+    sides[0] = tn__batch_operand(sides[0], square);
+    sides[1] = tn__batch_operand(is_vector ? tn_expand_dims(sides[1], TN_AXES(1)) : sides[1], false);
+    if (tn__frame_status() != TN_OK)
+        return TN_NONE;
+    tn_shape shapes[] = {tn_shape_of(sides[0]), tn_shape_of(sides[1])}, shape;
+    shapes[0].size[shapes[0].rank - 1] = shapes[1].size[shapes[1].rank - 1] = 1;
+    if (tn_size(sides[0], -2) != tn_size(sides[1], -2) || !tn__shape_broadcast(&shapes[0], &shapes[1], &shape))
+        return tn__fail(TN_ERR_SHAPE, "the right-hand side %s does not fit the matrix %s", tn__facts_label(&right).text,
+                        tn__facts_label(&left).text);
+    for (int i = 0; i < 2; i++) {
+        shape.size[shape.rank - 1] = tn_size(sides[i], -1);
+        sides[i] = tn__broadcast(sides[i], shape);
+    }
+    tn__batch_run(job, sides[0], sides[1], &x);
+    x = tn_custom_gradient(x, 2, sides, gradient, (void *)job, NULL);
+    return is_vector ? tn_squeeze(x, TN_AXES(-1)) : x;
+}
+
+static tn_tensor solve_gradient(size_t which, tn_tensor cotangent, tn_tensor x, size_t n, const tn_tensor *inputs,
+                                void *user) {
+    (void)n;
+    const tn__batch_job *job = user;
+    tn_tensor a = transposed(inputs[0]);
+    tn_tensor by_b = job->routine == tn__dense_solve
+                         ? tn_solve(a, cotangent)
+                         : tn_solve_triangular(a, cotangent, job->option ? TN_LOWER : TN_UPPER);
+    return which == 1 ? by_b : tn_negative(outer(by_b, x));
+}
+
+tn_tensor tn_solve(tn_tensor a, tn_tensor b) {
+    static const tn__batch_job job = {tn__dense_solve, .result_count = 1, .results = {{TN__N, TN__K}}};
+    tn__enter(__func__);
+    return tn__leave(solve(&job, true, a, b, solve_gradient));
+}
+
+tn_tensor tn_solve_triangular(tn_tensor a, tn_tensor b, tn_triangle triangle) {
+    static const tn__batch_job jobs[] = {
+        [TN_LOWER] = {tn__dense_substitute, false, .result_count = 1, .results = {{TN__N, TN__K}}},
+        [TN_UPPER] = {tn__dense_substitute, true, .result_count = 1, .results = {{TN__N, TN__K}}},
+    };
+    tn__enter(__func__);
+    if ((unsigned)triangle >= TN__COUNT(jobs))
+        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "%d is no triangle", (int)triangle));
+    a = triangle == TN_UPPER ? tn_triu(a, 0) : tn_tril(a, 0);
+    return tn__leave(solve(&jobs[triangle], true, a, b, solve_gradient));
+}
+
+/* Golub and Pereyra's derivative of the pseudo-inverse, which holds wherever the rank does not change. */
+static tn_tensor least_squares_gradient(size_t which, tn_tensor cotangent, tn_tensor x, size_t n,
+                                        const tn_tensor *inputs, void *user) {
+    (void)n, (void)user;
+    tn_tensor a = inputs[0], by_b = tn_lstsq(transposed(a), cotangent);
+    if (which == 1)
+        return by_b;
+    tn_tensor residual = tn_sub(inputs[1], tn_matmul(a, x));
+    tn_tensor unseen = tn_sub(cotangent, tn_matmul(transposed(a), by_b));
+    tn_tensor gained = tn_add(outer(residual, tn_lstsq(a, by_b)), outer(tn_lstsq(transposed(a), x), unseen));
+    return tn_sub(gained, outer(by_b, x));
+}
+
+tn_tensor tn_lstsq(tn_tensor a, tn_tensor b) {
+    static const tn__batch_job job = {tn__dense_least_squares, .by_precision = true, .result_count = 1,
+                                      .results = {{TN__N, TN__K}}};
+    tn__enter(__func__);
+    return tn__leave(solve(&job, false, a, b, least_squares_gradient));
+}
+
+tn_tensor tn_inv(tn_tensor a) {
+    tn__enter(__func__);
+    a = tn__batch_operand(a, true);
+    if (tn__frame_status() != TN_OK)
+        return tn__leave(a);
+    return tn__leave(tn_solve(a, tn_eye(tn_device_of(a), tn_dtype_of(a), tn_size(a, -1), tn_size(a, -1), 0)));
+}
+
+/* l^-T s l^-1, where s is the symmetric matrix whose lower triangle is half that of l^T @ cotangent. */
+static tn_tensor cholesky_gradient(size_t which, tn_tensor cotangent, tn_tensor l, size_t n, const tn_tensor *inputs,
+                                   void *user) {
+    (void)which, (void)n, (void)inputs, (void)user;
+    tn_tensor upper = transposed(l), s = tn_mul(tn_symmetric(tn_matmul(upper, cotangent), TN_LOWER), tn_num(0.5));
+    return tn_solve_triangular(upper, transposed(tn_solve_triangular(upper, s, TN_UPPER)), TN_UPPER);
+}
+
+tn_tensor tn_cholesky(tn_tensor a) {
+    static const tn__batch_job job = {tn__dense_cholesky, .result_count = 1, .results = {{TN__N, TN__N}}};
+    tn__enter(__func__);
+    tn_tensor l;
+    a = tn__batch_operand(a, true);
+    tn__batch_run(&job, tn_tril(a, 0), TN_NONE, &l);
+    return tn__leave(tn_custom_gradient(l, 1, &a, cholesky_gradient, NULL, NULL));
+}
+
+static tn_tensor determinant_gradient(size_t which, tn_tensor cotangent, tn_tensor determinant, size_t n,
+                                      const tn_tensor *inputs, void *user) {
+    (void)which, (void)n, (void)user;
+    return tn_mul(tn_expand_dims(tn_mul(cotangent, determinant), TN_AXES(-2, -1)), transposed(tn_inv(inputs[0])));
+}
+
+tn_tensor tn_det(tn_tensor a) {
+    static const tn__batch_job job = {tn__dense_determinant, .result_count = 1, .of_nothing = 1};
+    tn__enter(__func__);
+    tn_tensor determinant;
+    a = tn__batch_operand(a, true);
+    tn__batch_run(&job, a, TN_NONE, &determinant);
+    return tn__leave(tn_custom_gradient(determinant, 1, &a, determinant_gradient, NULL, NULL));
+}
+
+/* Runs a factorisation that has no gradient, and ends its frame. */
+static tn_status factorise(const tn__batch_job *job, tn_tensor a, const char *name, tn_tensor *const *places) {
+    tn_tensor results[3];
+    tn_status status = tn__batch_run(job, a, TN_NONE, results);
+    for (size_t r = 0; r < job->result_count; r++)
+        results[r] = tn__refuse_gradient(results[r], a, name);
+    return tn__leave_into(status, job->result_count, results, places);
+}
+
+tn_status tn_qr(tn_tensor a, tn_tensor *q, tn_tensor *r) {
+    const tn__batch_job job = {tn__dense_qr, q != NULL, .result_count = 2,
+                               .results = {{TN__M, TN__LESSER}, {TN__LESSER, TN__N}}};
+    tn__enter(__func__);
+    return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){q, r});
+}
+
+tn_status tn_eigh(tn_tensor a, tn_tensor *values, tn_tensor *vectors) {
+    const tn__batch_job job = {tn__dense_eigh, vectors != NULL, .result_count = 2,
+                               .results = {{TN__N}, {TN__N, TN__N}}};
+    tn__enter(__func__);
+    return factorise(&job, tn_tril(tn__batch_operand(a, true), 0), __func__, (tn_tensor *const[]){values, vectors});
+}
+
+tn_status tn_svd(tn_tensor a, tn_tensor *u, tn_tensor *s, tn_tensor *vt) {
+    const tn__batch_job job = {tn__dense_svd, u || vt, .result_count = 3,
+                               .results = {{TN__M, TN__LESSER}, {TN__LESSER}, {TN__LESSER, TN__N}}};
+    tn__enter(__func__);
+    return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){u, s, vt});
+}

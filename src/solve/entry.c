@@ -1,0 +1,138 @@
+/* The public calls that solve, and the checks on what they are given. */
+#include "base/memory.h"
+#include "solve/preconditioners/preconditioner.h"
+#include "solve/solve.h"
+#include "solve/strategy.h"
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static const tn_solve_options defaults = {
+    .size = sizeof defaults, .rtol = -1, .max_iterations = 20000, .restart = 30, .shadows = 4};
+
+void tn_solve_defaults(tn_solve_options *options, size_t size) {
+    tn__give_options(options, size, &defaults, sizeof defaults);
+}
+
+static tn_status check_numbers(const tn_solve_options *options) {
+    const double *bounds = options->eigenvalues;
+    if (options->method != TN_METHOD_AUTO && !tn__method_of(options->method))
+        return tn__raise(TN_ERR_ARGUMENT, "%d is no method", (int)options->method);
+    if ((unsigned)options->precond >= TN_PRECOND_CALLBACK)
+        return tn__raise(TN_ERR_ARGUMENT, "%d is no preconditioner that can be set up", (int)options->precond);
+    if (!(options->rtol >= 0 && options->atol >= 0) || options->max_iterations < 0)
+        return tn__raise(TN_ERR_ARGUMENT, "tolerances and the iteration limit must not be negative or NaN");
+    if (options->restart < 1)
+        return tn__raise(TN_ERR_ARGUMENT, "the restart must be at least 1");
+    if (options->shadows < 1 || options->shadows > TN__MOST_SHADOWS)
+        return tn__raise(TN_ERR_ARGUMENT, "the shadows must number from 1 to %d", TN__MOST_SHADOWS);
+    if ((bounds[0] != 0 || bounds[1] != 0) && !(bounds[0] / bounds[1] > 0 && isfinite(bounds[0] + bounds[1])))
+        return tn__raise(TN_ERR_ARGUMENT, "the bounds on the eigenvalues must be finite, and of one sign");
+    return TN_OK;
+}
+
+/* Checks the options against b, and settles the tolerance. */
+static tn_status check_options(const tn__system *system, const tn__facts *b, tn_solve_options *options) {
+    if (options->rtol == defaults.rtol)
+        options->rtol = tn__default_tolerance(b->type);
+    TN__TRY(check_numbers(options));
+    const tn_preconditioner *m = options->preconditioner;
+    if (m && !m->callback) {
+        TN__TRY(tn__sparse_check(m->matrix));
+        if (m->matrix->packed.device != b->device)
+            return tn__raise(TN_ERR_DEVICE, "the preconditioner is on another device");
+        if (m->matrix->csr.rows != b->shape.size[0])
+            return tn__raise(TN_ERR_SHAPE, "the preconditioner has %" PRId64 " rows, but the right-hand side is %s",
+                             m->matrix->csr.rows, tn__facts_label(b).text);
+    }
+    if (!m && !system->matrix && options->precond > TN_PRECOND_NONE)
+        return tn__raise(TN_ERR_ARGUMENT, "%s needs a matrix; set it up from one, and pass it as the preconditioner",
+                         tn_precond_name(options->precond));
+    tn__facts guess;
+    if (tn__is_none(options->guess))
+        return TN_OK;
+    if (!tn__inspect_tensor(options->guess, &guess))
+        return tn__frame_status();
+    if (guess.device != b->device)
+        return tn__raise(TN_ERR_DEVICE, "the initial guess is on another device");
+    if (guess.type != b->type || !tn__shape_equal(&guess.shape, &b->shape))
+        return tn__raise(guess.type != b->type ? TN_ERR_TYPE : TN_ERR_SHAPE,
+                         "the initial guess is %s, but the right-hand side is %s", tn__facts_label(&guess).text,
+                         tn__facts_label(b).text);
+    return TN_OK;
+}
+
+static tn_status check_matrix(const tn_sparse *a, tn_tensor b, tn__system *system, tn__facts *facts) {
+    TN__TRY(tn__sparse_check_square(a));
+    TN__TRY(tn__sparse_check_operand(a, b, a->csr.rows, "the right-hand side", facts));
+    system->matrix = a;
+    return tn__require_finite(a);
+}
+
+static tn_status check_operator(const tn_operator *a, tn_tensor b, tn__system *system, tn__facts *facts) {
+    TN__TRY(tn__take_options(&system->callbacks, sizeof system->callbacks, a));
+    if (!system->callbacks.apply)
+        return tn__raise(TN_ERR_ARGUMENT, "the operator, or its `apply`, is NULL");
+    if (!tn__inspect_tensor(b, facts))
+        return tn__frame_status();
+    bool fits = facts->type == TN_F32 || facts->type == TN_F64;
+    if (!fits || facts->shape.rank < 1 || facts->shape.rank > 2)
+        return tn__raise(fits ? TN_ERR_SHAPE : TN_ERR_TYPE,
+                         "the right-hand side must be a vector or a block of f32 or f64, but is %s",
+                         tn__facts_label(facts).text);
+    return TN_OK;
+}
+
+static void give_report(tn_solve_report *report, tn_tensor x, tn_solve_report *out) {
+    if (tn_check(x) != TN_OK && report->message[0] == '\0') {
+        report->converged = false;
+        report->outcome = TN_OUTCOME_REFUSED;
+        report->residual = NAN;
+        (void)snprintf(report->message, sizeof report->message, "%s", tn__cause());
+    }
+    if (out)
+        tn__give_options(out, out->size, report, sizeof *report);
+}
+
+/* For the operator `callbacks` if `is_operator`, else for the matrix `a`. */
+static tn_tensor solve(bool is_operator, const tn_sparse *a, const tn_operator *callbacks, tn_tensor b,
+                       const tn_solve_options *given) {
+    tn_solve_options options = defaults;
+    tn_solve_report report = {.size = sizeof report};
+    tn__system system = {0};
+    tn__facts facts = {0};
+    tn_preconditioner *used = NULL;
+    tn_status status = tn__take_options(&options, sizeof options, given);
+    if (status == TN_OK)
+        status = is_operator ? check_operator(callbacks, b, &system, &facts) : check_matrix(a, b, &system, &facts);
+    if (status == TN_OK)
+        status = check_options(&system, &facts, &options);
+    system.type = facts.type;
+    tn_tensor x = status == TN_OK ? tn__solve(&system, b, &options, &report, &used) : tn__failed(status);
+    give_report(&report, x, options.report);
+    system.preconditioner = options.preconditioner ? options.preconditioner : used;
+    if (tn_check(x) == TN_OK)
+        x = tn__solution_with_history(&system, &options, b, x);
+    tn_preconditioner_free(used);
+    return x;
+}
+
+tn_tensor tn_sparse_solve(const tn_sparse *a, tn_tensor b) {
+    tn__enter(__func__);
+    return tn__leave(solve(false, a, NULL, b, NULL));
+}
+
+tn_tensor tn_sparse_solve_with(const tn_sparse *a, tn_tensor b, const tn_solve_options *options) {
+    tn__enter(__func__);
+    return tn__leave(solve(false, a, NULL, b, options));
+}
+
+tn_tensor tn_operator_solve(const tn_operator *a, tn_tensor b) {
+    tn__enter(__func__);
+    return tn__leave(solve(true, NULL, a, b, NULL));
+}
+
+tn_tensor tn_operator_solve_with(const tn_operator *a, tn_tensor b, const tn_solve_options *options) {
+    tn__enter(__func__);
+    return tn__leave(solve(true, NULL, a, b, options));
+}

@@ -1,0 +1,78 @@
+#include "solve/methods/arnoldi.h"
+
+#include "base/memory.h"
+#include "ops/primitive.h"
+#include <float.h>
+#include <math.h>
+
+static double *column_of(const tn__arnoldi *k, int64_t j) { return k->triangle + j * (j + 3) / 2; }
+
+tn_status tn__arnoldi_begin(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
+    if (it->limit > it->options->restart)
+        it->limit = it->options->restart;
+    int64_t m = it->limit;
+    *k = (tn__arnoldi){it, .grows = true, .triangle = tn__reals(m * (m + 3) / 2 + 3 * (m + 1))};
+    if (!k->triangle)
+        return tn__out_of_memory();
+    k->cosines = column_of(k, m);
+    k->sines = k->cosines + m + 1;
+    k->rotated = k->sines + m + 1;
+    k->rotated[0] = it->residual;
+    k->basis = tn__uninitialised(it->device, it->type, TN_SHAPE(m + 1, tn_count(b)));
+    return tn_assign_slice(k->basis, TN_INDEX(tn_at(0)), tn_div(b, tn_num(it->residual)));
+}
+
+void tn__arnoldi_free(tn__arnoldi *k) { tn__free(k->triangle); }
+
+tn_tensor tn__arnoldi_last(const tn__arnoldi *k) { return tn_slice(k->basis, TN_INDEX(tn_at(k->size))); }
+
+static void rotate(double *pair, double cosine, double sine) {
+    double first = cosine * pair[0] + sine * pair[1];
+    pair[1] = cosine * pair[1] - sine * pair[0];
+    pair[0] = first;
+}
+
+tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w) {
+    const tn__system *a = k->it->system;
+    int64_t j = k->size;
+    double *h = column_of(k, j);
+
+    /* Classical Gram-Schmidt, twice, is as accurate as the modified kind and takes a fixed number of kernels. */
+    tn_tensor first = tn__project(a, k->basis, j + 1, w);
+    w = tn_sub(w, tn__combine(k->basis, 0, first));
+    tn_tensor second = tn__project(a, k->basis, j + 1, w);
+    w = tn_sub(w, tn__combine(k->basis, 0, second));
+    tn_tensor coefficients = tn_add(first, second);
+    TN__TRY(tn_eval(2, (tn_tensor[]){w, coefficients}));
+    TN__TRY(tn__norm(a, w, &h[j + 1]));
+    TN__TRY(tn__fetch(coefficients, (size_t)j + 1, h));
+
+    double length = h[j + 1], largest = 0;
+    for (int64_t i = 0; i < j; i++) {
+        rotate(h + i, k->cosines[i], k->sines[i]);
+        largest = fmax(largest, fabs(h[i]));
+    }
+    double pivot = hypot(h[j], h[j + 1]);
+    if (!isfinite(pivot) || pivot <= largest * (k->it->type == TN_F32 ? FLT_EPSILON : DBL_EPSILON)) {
+        k->it->outcome = TN_OUTCOME_BREAKDOWN; /* the operator is singular on this space */
+        k->grows = false;
+        return TN_OK;
+    }
+    k->cosines[j] = h[j] / pivot;
+    k->sines[j] = h[j + 1] / pivot;
+    h[j] = pivot;
+    rotate(k->rotated + j, k->cosines[j], k->sines[j]);
+    k->grows = tn__count_step(k->it, fabs(k->rotated[++k->size]));
+    return k->grows ? tn_assign_slice(k->basis, TN_INDEX(tn_at(j + 1)), tn_div(w, tn_num(length))) : TN_OK;
+}
+
+tn_tensor tn__arnoldi_solution(tn__arnoldi *k, tn_tensor vectors) {
+    double *y = k->rotated;
+    for (int64_t j = k->size - 1; j >= 0; j--) {
+        const double *column = column_of(k, j);
+        y[j] /= column[j];
+        for (int64_t i = 0; i < j; i++)
+            y[i] -= y[j] * column[i];
+    }
+    return tn__combine(vectors, 0, tn__real_tensor(k->it->device, k->it->type, TN_SHAPE(k->size), y));
+}

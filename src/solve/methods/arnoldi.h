@@ -1,0 +1,29 @@
+/* What GMRES and FGMRES share: an orthonormal basis that grows, and the least-squares problem over it. */
+#ifndef TN_SOLVE_METHODS_ARNOLDI_H
+#define TN_SOLVE_METHODS_ARNOLDI_H
+
+#include "solve/methods/iteration.h"
+
+typedef struct tn__arnoldi {
+    tn__iteration *it;
+    tn_tensor basis; /* [limit + 1, n] */
+    int64_t size;    /* of the least-squares problem; the basis has one row more */
+    bool grows;      /* another step is wanted */
+    /* The Hessenberg matrix, made triangular by rotations, column after column; and the rotated right-hand side. */
+    double *triangle, *cosines, *sines, *rotated;
+} tn__arnoldi;
+
+/* Starts from b, and limits the pass to one restart's length. Call tn__arnoldi_free even if it fails. */
+tn_status tn__arnoldi_begin(tn__arnoldi *k, tn__iteration *it, tn_tensor b);
+void tn__arnoldi_free(tn__arnoldi *k);
+
+/* The basis's newest row. */
+tn_tensor tn__arnoldi_last(const tn__arnoldi *k);
+
+/* Takes a step with w, the operator's image of that row. */
+tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w);
+
+/* The combination of the rows of `vectors` that minimises the residual. */
+tn_tensor tn__arnoldi_solution(tn__arnoldi *k, tn_tensor vectors);
+
+#endif

@@ -1,0 +1,81 @@
+/* Chebyshev iteration. Its coefficients come from bounds on the eigenvalues of M^-1 A, not from inner products. */
+#include "solve/methods/iteration.h"
+#include "solve/spectrum.h"
+#include <math.h>
+
+enum { LANCZOS_STEPS = 24 };
+
+/* Steps of CG from r, whose coefficients are those of Lanczos's tridiagonal matrix. */
+static tn_status lanczos(const tn__system *a, tn_tensor r, double *diagonal, double *beside, int *size) {
+    tn_tensor p = tn__state(tn_zeros_like(r));
+    double first_rho = 0, old_rho = INFINITY, old_alpha = 1;
+    for (*size = 0; *size < LANCZOS_STEPS; ++*size) {
+        double rho, curvature = NAN;
+        tn_scope scope = tn_scope_begin();
+        tn_tensor z = tn__precondition(a, r);
+        tn_status status = tn_item(tn__dot(a, r, z), &rho);
+        double beta = rho / old_rho;
+        tn_tensor next_p = tn__plus(z, tn_num(beta), p), w = tn__multiply(a, next_p);
+        if (status == TN_OK)
+            status = tn_item(tn__dot(a, next_p, w), &curvature);
+        double alpha = rho / curvature;
+        tn_assign_many(2, (tn_tensor[]){p, r}, (tn_tensor[]){next_p, tn__minus(r, tn_num(alpha), w)});
+        TN__TRY(tn__end_scope(scope, status));
+        first_rho = *size == 0 ? rho : first_rho;
+        if (!isfinite(alpha) || !(rho / first_rho > 1e-12))
+            break;
+        diagonal[*size] = 1 / alpha + beta / old_alpha;
+        beside[*size] = sqrt(beta) / old_alpha;
+        old_rho = rho;
+        old_alpha = alpha;
+    }
+    return TN_OK;
+}
+
+/* Widens the bounds, which run from the one nearer to zero. Lanczos's lie inside the true ones. Missing the far end
+ * would diverge, so that gets a margin and a random start. Missing the near end only slows the pass down, and leaves a
+ * residual that shows the next one where that end is. */
+static tn_status estimate(tn__iteration *it, tn_tensor b, double bounds[2]) {
+    double diagonal[LANCZOS_STEPS], beside[LANCZOS_STEPS], found[2];
+    int size = 0;
+    TN__TRY(lanczos(it->system, tn__state(it->pass ? b : tn__noise(it, tn_shape_of(b))), diagonal, beside, &size));
+    tn__tridiagonal_extremes(size, diagonal, beside + 1, found);
+    double sign = copysign(1, found[1]), near = fmin(fabs(found[0]), fabs(found[1]));
+    if (!(found[0] / found[1] > 0) || sign * bounds[1] < 0) {
+        it->outcome = TN_OUTCOME_INDEFINITE;
+        return TN_OK;
+    }
+    bounds[0] = sign * (bounds[0] == 0 ? 0.9 * near : fmin(fabs(bounds[0]), 0.9 * near));
+    bounds[1] = sign * fmax(fabs(bounds[1]), 1.05 * fmax(fabs(found[0]), fabs(found[1])));
+    /* Enough steps to reach the target, or else to gain four digits, if these bounds are right. */
+    double reduction = fmin(it->residual / it->target, 1e4);
+    double steps = ceil(acosh(2 * reduction) / acosh((bounds[1] + bounds[0]) / (bounds[1] - bounds[0])));
+    it->limit = (int64_t)fmin((double)it->limit, steps);
+    return TN_OK;
+}
+
+tn_status tn__chebyshev(tn__iteration *it, tn_tensor b) {
+    const tn__system *a = it->system;
+    const double *bounds = it->options->eigenvalues;
+    if (bounds[0] == 0) {
+        TN__TRY(estimate(it, b, it->eigenvalues));
+        bounds = it->eigenvalues;
+    }
+    double centre = (bounds[1] + bounds[0]) / 2, radius = (bounds[1] - bounds[0]) / 2, rho = radius / centre;
+    tn_tensor r = tn__state(b), d = tn__state(tn_div(tn__precondition(a, r), tn_num(centre)));
+
+    while (tn__next_step(it)) {
+        double gain = 1 / (2 * centre - rho * radius), next_rho = radius * gain;
+        tn_tensor next_r = tn_sub(r, tn__multiply(a, d));
+        tn_tensor next_d = tn__plus(tn_mul(tn_num(next_rho * rho), d), tn_num(2 * gain), tn__precondition(a, next_r));
+        rho = next_rho;
+
+        tn_tensor square = tn__dot(a, next_r, next_r);
+        tn__take_step(it, tn_add(it->x, d), square);
+        tn__freeze_unless(it, tn_less(square, tn_num(1e24))); /* it diverges if the bounds are too narrow */
+        tn_assign_many(2, (tn_tensor[]){r, d}, (tn_tensor[]){next_r, next_d});
+    }
+    if (it->outcome == TN_OUTCOME_BREAKDOWN)
+        it->eigenvalues[1] *= 1.5;
+    return it->status;
+}

@@ -1,0 +1,30 @@
+/* Smoothed aggregation, after Vanek, Mandel and Brezina: from one grid of multigrid to the next, on the host. */
+#ifndef TN_SOLVE_PRECONDITIONERS_AGGREGATION_H
+#define TN_SOLVE_PRECONDITIONERS_AGGREGATION_H
+
+#include "sparse/csr.h"
+
+/* What a grid has beside its matrix. Starts as {0}. */
+typedef struct tn__unknowns {
+    /* Unknowns coarsen in nodes, each a run of them. `node` gives each unknown's, and is NULL if they are all alone. */
+    int64_t nodes, *node;
+    /* [rows, modes]: the vectors that smoothing cannot reduce, and that the coarser grid must therefore hold. */
+    int64_t modes;
+    double *near_null;
+} tn__unknowns;
+
+void tn__unknowns_free(tn__unknowns *unknowns);
+
+typedef struct tn__fine_grid {
+    const tn__csr *a;
+    const tn__unknowns *unknowns;
+    const double *inverse; /* of the diagonal */
+    double radius;         /* of D^-1 A */
+    double strength;       /* see tn_preconditioner_options */
+} tn__fine_grid;
+
+/* The prolongation, and the coarser grid's unknowns. Rows without strong couplings are left to the smoother, so there
+ * may be none. Free both even on failure. */
+tn_status tn__coarsen(const tn__fine_grid *fine, tn__csr *prolongation, tn__unknowns *coarse);
+
+#endif

@@ -1,0 +1,156 @@
+/* Incomplete factorisations, A ~ (D + L) D^-1 (D + U): ILU(p), and IC(0), which is the same with L = U^T. */
+#include "base/memory.h"
+#include "solve/preconditioners/preconditioner.h"
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+/* What a factorisation holds while it runs. */
+typedef struct factoring {
+    tn__csr a;      /* in the order of the factorisation */
+    int64_t *order; /* or NULL */
+    tn__csr factors, transposed;
+    int64_t *pivot;            /* the position of each row's diagonal in `factors` */
+    int64_t *next, *by_column; /* one row as a linked list, and something about each of its columns */
+    int64_t *levels;           /* of fill, for each entry of `factors` */
+} factoring;
+
+static void free_factoring(factoring *f) {
+    tn__csr_free(&f->a);
+    tn__csr_free(&f->factors);
+    tn__csr_free(&f->transposed);
+    tn__free(f->order);
+    tn__free(f->pivot);
+    tn__free(f->next);
+    tn__free(f->by_column);
+    tn__free(f->levels);
+}
+
+/* Puts a column into the list, somewhere after `from`, or lowers its level. The list's head and end are column n. */
+static void link_column(factoring *f, int64_t from, int64_t column, int64_t level) {
+    while (f->next[from] < column)
+        from = f->next[from];
+    if (f->next[from] != column) {
+        f->next[column] = f->next[from];
+        f->next[from] = column;
+    } else if (f->by_column[column] < level) {
+        return;
+    }
+    f->by_column[column] = level;
+}
+
+/* Lists row i's own columns, its diagonal, and what elimination adds up to level `fill`. */
+static void list_row(factoring *f, int64_t i, int64_t fill) {
+    const tn__csr *a = &f->a, *lu = &f->factors;
+    int64_t n = a->rows;
+    f->next[n] = n;
+    for (int64_t k = a->start[i + 1] - 1; k >= a->start[i]; k--)
+        link_column(f, n, a->column[k], 0);
+    link_column(f, n, i, 0);
+    for (int64_t j = f->next[n]; j < i && fill > 0; j = f->next[j])
+        for (int64_t k = f->pivot[j] + 1, from = j; k < lu->start[j + 1]; k++) {
+            int64_t level = f->by_column[j] + f->levels[k] + 1;
+            if (level <= fill) {
+                link_column(f, from, lu->column[k], level);
+                from = lu->column[k];
+            }
+        }
+}
+
+static tn_status find_pattern(factoring *f, int64_t fill) {
+    tn__csr *lu = &f->factors;
+    int64_t n = f->a.rows, count = 0;
+    size_t capacities[2] = {0};
+    TN__TRY(tn__csr_begin(n, n, lu));
+    for (int64_t i = 0; i < n; i++) {
+        list_row(f, i, fill);
+        for (int64_t j = f->next[n]; j < n; j = f->next[j], count++) {
+            TN__TRY(tn__reserve(&lu->column, &capacities[0], (size_t)count + 1, sizeof *lu->column));
+            TN__TRY(tn__reserve(&f->levels, &capacities[1], (size_t)count + 1, sizeof *f->levels));
+            lu->column[count] = j;
+            f->levels[count] = f->by_column[j];
+            if (j == i)
+                f->pivot[i] = count;
+        }
+        lu->start[i + 1] = count;
+    }
+    lu->value = tn__reals(count);
+    return lu->value ? TN_OK : tn__out_of_memory();
+}
+
+static tn_status begin(factoring *f, const tn__csr *a, bool multicolour, int64_t fill) {
+    TN__TRY(tn__ordered_copy(a, multicolour, &f->a, &f->order));
+    f->pivot = tn__indices(a->rows, 0);
+    f->next = tn__indices(a->rows + 1, 0);
+    f->by_column = tn__indices(a->rows, 0);
+    return f->pivot && f->next && f->by_column ? find_pattern(f, fill) : tn__out_of_memory();
+}
+
+/* Row i of the factors of A + shift * diag(A). What falls outside the pattern is dropped. */
+static void eliminate_row(factoring *f, int64_t i, double shift) {
+    const tn__csr *a = &f->a;
+    tn__csr *lu = &f->factors;
+    int64_t first = lu->start[i], end = lu->start[i + 1], *position = f->by_column;
+    for (int64_t k = first; k < end; k++) {
+        position[lu->column[k]] = k;
+        lu->value[k] = 0;
+    }
+    for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+        lu->value[position[a->column[k]]] = a->value[k];
+    lu->value[f->pivot[i]] *= 1 + shift;
+    for (int64_t k = first; k < f->pivot[i]; k++) {
+        int64_t j = lu->column[k];
+        double multiplier = lu->value[k] / lu->value[f->pivot[j]];
+        for (int64_t u = f->pivot[j] + 1; u < lu->start[j + 1]; u++) {
+            int64_t at = position[lu->column[u]];
+            if (at >= first && at < end && lu->column[at] == lu->column[u])
+                lu->value[at] -= multiplier * lu->value[u];
+        }
+    }
+}
+
+/* Returns the first row, in the matrix's own numbering, whose pivot is useless, or -1. For a definite matrix that
+ * includes one that has lost its sign or nearly all its size. */
+static int64_t eliminate(factoring *f, tn_dtype type, bool definite, double shift) {
+    double largest = type == TN_F32 ? FLT_MAX : DBL_MAX;
+    for (int64_t i = 0; i < f->a.rows; i++) {
+        eliminate_row(f, i, shift);
+        double pivot = f->factors.value[f->pivot[i]], own = tn__csr_at(&f->a, i, i);
+        bool usable = fabs(pivot) <= largest && fabs(1 / pivot) <= largest && fabs(pivot) > DBL_EPSILON * fabs(own);
+        if (!usable || (definite && pivot / own < 1e-10))
+            return f->order ? f->order[i] : i;
+    }
+    return -1;
+}
+
+static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
+    TN__TRY(begin(f, &m->matrix->csr, options->multicolour, options->fill));
+    int64_t row = eliminate(f, m->matrix->type, false, 0);
+    if (row >= 0)
+        return tn__raise(TN_ERR_NUMERIC, "ilu met a zero pivot in row %" PRId64, row);
+    return tn__set_triangles(m, &f->factors, &f->factors, 1, f->order);
+}
+
+/* Manteuffel's remedy for a breakdown: a large enough shift makes the matrix diagonally dominant, and then none can
+ * happen. No definite matrix needs more than its number of rows. */
+static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
+    TN__TRY(begin(f, &m->matrix->csr, options->multicolour, 0));
+    for (int64_t row; (row = eliminate(f, m->matrix->type, true, m->info.shift)) >= 0;) {
+        if (m->info.shift > (double)f->a.rows)
+            return tn__raise(TN_ERR_NUMERIC,
+                             "ic needs a definite matrix, but this one is indefinite: no shift mends row %" PRId64,
+                             row);
+        m->info.shift = fmax(2 * m->info.shift, 1e-3);
+    }
+    TN__TRY(tn__csr_transpose(&f->factors, &f->transposed));
+    return tn__set_triangles(m, &f->transposed, &f->factors, 1, f->order);
+}
+
+tn_status tn__set_up_incomplete(tn_preconditioner *m, const double *diagonal,
+                                const tn_preconditioner_options *options) {
+    (void)diagonal;
+    factoring f = {0};
+    tn_status status = m->info.kind == TN_PRECOND_IC ? factor_cholesky(m, &f, options) : factor_lu(m, &f, options);
+    free_factoring(&f);
+    return status;
+}

@@ -1,0 +1,114 @@
+#include "solve/system.h"
+
+#include "base/memory.h"
+#include "solve/preconditioners/preconditioner.h"
+#include <math.h>
+
+tn_status tn__end_scope(tn_scope scope, tn_status status) {
+    if (status != TN_OK)
+        tn__failed(status);
+    return tn_scope_end(scope);
+}
+
+static tn_tensor no_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                             void *operation) {
+    (void)which, (void)cotangent, (void)output, (void)n, (void)inputs;
+    return tn__fail(TN_ERR_UNSUPPORTED, "%s has no gradient", (const char *)operation);
+}
+
+tn_tensor tn__refuse_gradient(tn_tensor value, tn_tensor input, const char *operation) {
+    return tn_custom_gradient(value, 1, &input, no_gradient, (void *)operation, NULL);
+}
+
+tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *what, tn_tensor v) {
+    tn__facts given, returned;
+    if (!tn__inspect_tensor(v, &given))
+        return v;
+    /* Without history, whatever the callback holds cannot pile up over the iterations. */
+    tn_tensor result = tn_detach(callback(tn_detach(v), user));
+    if (!tn__inspect_tensor(result, &returned))
+        return result;
+    if (returned.device != given.device)
+        return tn__fail(TN_ERR_DEVICE, "%s returned a tensor on another device", what);
+    if (returned.type != given.type || !tn__shape_equal(&returned.shape, &given.shape))
+        return tn__fail(returned.type != given.type ? TN_ERR_TYPE : TN_ERR_SHAPE, "%s returned %s for %s", what,
+                        tn__facts_label(&returned).text, tn__facts_label(&given).text);
+    return result;
+}
+
+static tn_tensor call_in_own_type(const tn__system *system, tn_linear_callback callback, void *user, const char *what,
+                                  tn_tensor v) {
+    return tn_cast(tn__call_back(callback, user, what, tn_cast(v, system->type)), tn_dtype_of(v));
+}
+
+tn_tensor tn__multiply(const tn__system *system, tn_tensor v) {
+    if (system->matrix)
+        return tn__packed_apply(&system->matrix->packed, v);
+    return call_in_own_type(system, system->callbacks.apply, system->callbacks.user, "the operator", v);
+}
+
+tn_tensor tn__precondition(const tn__system *system, tn_tensor v) {
+    const tn_preconditioner *m = system->preconditioner;
+    if (!m)
+        return v;
+    if (m->callback)
+        return call_in_own_type(system, m->callback, m->user, "the preconditioner", v);
+    tn_dtype type = tn_dtype_of(v);
+    if (type == m->matrix->type)
+        return tn__preconditioner_apply(m, v);
+    return tn_cast(tn__preconditioner_apply(m, tn_cast(v, m->matrix->type)), type);
+}
+
+static tn_tensor total(const tn__system *system, tn_tensor shares) {
+    const tn_operator *a = &system->callbacks;
+    return a->total ? tn__call_back(a->total, a->user, "the total of inner products", shares) : shares;
+}
+
+void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots) {
+    for (size_t i = 0; i < n; i++)
+        dots[i] = tn_sum(tn_mul(pairs[2 * i], pairs[2 * i + 1]), TN_ALL);
+    if (!system->callbacks.total)
+        return;
+    tn_tensor totals = total(system, tn_stack(n, dots, 0));
+    for (size_t i = 0; i < n; i++)
+        dots[i] = tn_slice(totals, TN_INDEX(tn_at((int64_t)i)));
+}
+
+tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v) {
+    tn_tensor dot;
+    tn__dots(system, 1, (tn_tensor[]){u, v}, &dot);
+    return dot;
+}
+
+tn_tensor tn__project(const tn__system *system, tn_tensor basis, int64_t count, tn_tensor v) {
+    return total(system, tn_sum(tn_mul(tn_slice_axis(basis, 0, count, 0), v), TN_AXES(1)));
+}
+
+tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights) {
+    tn_tensor rows = tn_slice_axis(basis, first, first + tn_count(weights), 0);
+    return tn_sum(tn_mul(rows, tn_expand_dims(weights, TN_AXES(1))), TN_AXES(0));
+}
+
+tn_status tn__fetch(tn_tensor t, size_t count, double *values) {
+    double *read = NULL;
+    tn_status status = tn__read_reals(t, &read);
+    if (status == TN_OK)
+        memcpy(values, read, count * sizeof *values);
+    tn__free(read);
+    return status;
+}
+
+tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm) {
+    bool single = tn_dtype_of(v) == TN_F32;
+    double square, scale = single ? 0x1p90 : 0x1p600;
+    TN__TRY(tn_item(tn__dot(system, v, v), &square));
+    *norm = sqrt(square);
+    if (isinf(square))
+        scale = 1 / scale;
+    else if (!(square < (single ? 1e-30 : 1e-280)))
+        return TN_OK;
+    v = tn_mul(v, tn_num(scale));
+    TN__TRY(tn_item(tn__dot(system, v, v), &square));
+    *norm = sqrt(square) / scale;
+    return TN_OK;
+}

@@ -1,0 +1,49 @@
+/* All that a method may do with a vector, beyond element-wise work. Call these inside a frame. */
+#ifndef TN_SOLVE_SYSTEM_H
+#define TN_SOLVE_SYSTEM_H
+
+#include "sparse/matrix.h"
+#include <tenon/solve.h>
+#include <tenon/tenon.h>
+
+/* Vectors may be f32 where `type` is f64; they are widened for whatever needs that. */
+typedef struct tn__system {
+    const tn_sparse *matrix; /* or NULL, and then `callbacks` stand for it */
+    tn_operator callbacks;
+    tn_dtype type; /* that the callbacks take */
+    const tn_preconditioner *preconditioner;
+} tn__system;
+
+/* A v, and M^-1 v. */
+tn_tensor tn__multiply(const tn__system *system, tn_tensor v);
+tn_tensor tn__precondition(const tn__system *system, tn_tensor v);
+
+/* Inner products of `n` pairs of vectors, as scalars on the device. Processes that share the vectors
+ * exchange them in one message. */
+void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots);
+tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v);
+
+/* The inner products of v with the first `count` rows of a basis, and the sum of rows times their weights. */
+tn_tensor tn__project(const tn__system *system, tn_tensor basis, int64_t count, tn_tensor v);
+tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights);
+
+/* Brings a tensor of `count` floats to the host. */
+tn_status tn__fetch(tn_tensor t, size_t count, double *values);
+
+/* |v| on the host, free of overflow and underflow. */
+tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm);
+
+/* y + a x, and y - a x. */
+static inline tn_tensor tn__plus(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_add(y, tn_mul(a, x)); }
+static inline tn_tensor tn__minus(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_sub(y, tn_mul(a, x)); }
+
+/* Ends a scope, and returns `status` or else the scope's failure. */
+tn_status tn__end_scope(tn_scope scope, tn_status status);
+
+/* `value`, with a history that makes it an error, not a silent zero, to differentiate through it by `input`. */
+tn_tensor tn__refuse_gradient(tn_tensor value, tn_tensor input, const char *operation);
+
+/* Calls back, and checks that what comes back is like `v`. */
+tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *what, tn_tensor v);
+
+#endif

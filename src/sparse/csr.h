@@ -1,0 +1,80 @@
+/* Sparse matrices in host memory, which is where they are assembled, ordered and factored.
+ *
+ * A function that makes a matrix may leave part of it behind when it fails. Start every tn__csr as {0}, and free it
+ * either way. Results do not depend on the number of threads. */
+#ifndef TN_SPARSE_CSR_H
+#define TN_SPARSE_CSR_H
+
+#include "base/error.h"
+
+/* Columns rise within each row, and none comes twice. */
+typedef struct tn__csr {
+    int64_t rows, columns;
+    int64_t *start; /* rows + 1 of them */
+    int64_t *column;
+    double *value;
+} tn__csr;
+
+static inline int64_t tn__csr_entries(const tn__csr *a) { return a->start[a->rows]; }
+static inline int64_t tn__csr_length(const tn__csr *a, int64_t row) { return a->start[row + 1] - a->start[row]; }
+
+/* Whether a loop over so many entries pays for starting threads. */
+static inline bool tn__worth_threads(int64_t entries) { return entries > 50000; }
+
+/* Arrays from the allocator, or NULL. Indices start as `fill`, and reals as zero. */
+int64_t *tn__indices(int64_t count, int64_t fill);
+double *tn__reals(int64_t count);
+
+/* A matrix is made in two steps. Between them, write the length of each row i to start[i + 1], which begins as zero.
+ * After them, write the entries. */
+tn_status tn__csr_begin(int64_t rows, int64_t columns, tn__csr *a);
+tn_status tn__csr_reserve(tn__csr *a);
+void tn__csr_free(tn__csr *a);
+
+tn_status tn__csr_copy(const tn__csr *a, tn__csr *out);
+tn_status tn__csr_transpose(const tn__csr *a, tn__csr *out);
+tn_status tn__csr_multiply(const tn__csr *a, const tn__csr *b, tn__csr *out);
+
+/* out[i, j] = a[order[i], order[j]]. */
+tn_status tn__csr_reorder(const tn__csr *a, const int64_t *order, tn__csr *out);
+
+/* The position of an entry, or -1; and its value, or 0. */
+int64_t tn__csr_find(const tn__csr *a, int64_t row, int64_t column);
+double tn__csr_at(const tn__csr *a, int64_t row, int64_t column);
+
+/* The row of each entry, or NULL without memory. */
+int64_t *tn__csr_entry_rows(const tn__csr *a);
+
+/* The first row of a square matrix with each kind of flaw, or -1. */
+typedef struct tn__survey {
+    int64_t non_finite_row;
+    int64_t asymmetric_row;
+    int64_t indefinite_row; /* its diagonal is zero though it has entries, or has another sign than the first */
+} tn__survey;
+
+/* Mirrored entries may differ by `tolerance` of themselves, or of their diagonals. */
+tn__survey tn__csr_survey(const tn__csr *a, double tolerance);
+
+void tn__sort_indices(int64_t *indices, int64_t count);
+
+typedef struct tn__triplets {
+    int64_t rows, columns, count;
+    const int64_t *row, *column;
+    const double *value;
+} tn__triplets;
+
+/* Sorts triplets and adds up duplicates. `place`, unless NULL, gets the entry that each triplet went into. An index out
+ * of range is TN_ERR_INDEX. */
+tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t *place);
+
+/* Replaces the entries of `a` by the sums of `count` values, each going to its `place`, as assembly would. */
+tn_status tn__csr_refill(tn__csr *a, int64_t count, const int64_t *place, const double *values);
+
+/* These see a square matrix as an undirected graph, and fill an array with an item for each row. */
+tn_status tn__csr_reverse_cuthill_mckee(const tn__csr *a, int64_t *order);
+tn_status tn__csr_colours(const tn__csr *a, int64_t *colours);
+
+/* The positions of `count` keys, which are not negative, in stable rising order of the keys. */
+tn_status tn__order_by_key(const int64_t *keys, int64_t count, int64_t *order);
+
+#endif

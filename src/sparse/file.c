@@ -1,0 +1,261 @@
+/* Matrices in Matrix Market files, and in SciPy's .npz archives. */
+#include "base/memory.h"
+#include "io/market.h"
+#include "sparse/matrix.h"
+#include <inttypes.h>
+#include <tenon/io.h>
+#include <tenon/tenon.h>
+
+/* Triplets that grow as a file is read. */
+typedef struct list {
+    int64_t rows, columns;
+    int64_t *row, *column;
+    double *value;
+    size_t count, capacity[3];
+    bool drops_zeros; /* the file stores whole rectangles or diagonals, in which a zero is no entry */
+} list;
+
+static tn_status reserve(list *l, size_t more) {
+    TN__TRY(tn__reserve(&l->row, &l->capacity[0], l->count + more, sizeof *l->row));
+    TN__TRY(tn__reserve(&l->column, &l->capacity[1], l->count + more, sizeof *l->column));
+    return tn__reserve(&l->value, &l->capacity[2], l->count + more, sizeof *l->value);
+}
+
+static void append(list *l, int64_t row, int64_t column, double value) {
+    if (l->drops_zeros && value == 0)
+        return;
+    l->row[l->count] = row;
+    l->column[l->count] = column;
+    l->value[l->count++] = value;
+}
+
+static tn_status take_batch(const tn__market_batch *batch, void *user) {
+    list *l = user;
+    TN__TRY(reserve(l, batch->count));
+    if (l->drops_zeros) {
+        for (size_t k = 0; k < batch->count; k++)
+            append(l, batch->rows[k], batch->columns[k], batch->values[k].f64);
+        return TN_OK;
+    }
+#pragma omp parallel for if (tn__worth_threads((int64_t)batch->count))
+    for (size_t k = 0; k < batch->count; k++) {
+        l->row[l->count + k] = batch->rows[k];
+        l->column[l->count + k] = batch->columns[k];
+        l->value[l->count + k] = batch->values[k].f64;
+    }
+    l->count += batch->count;
+    return TN_OK;
+}
+
+static tn_status read_market(const char *path, list *l) {
+    tn__market *market = NULL;
+    tn__market_header header;
+    TN__TRY(tn__market_open(path, &market, &header));
+    *l = (list){header.rows, header.columns, .drops_zeros = header.is_array};
+    tn_status status = reserve(l, 1);
+    if (status == TN_OK)
+        status = tn__market_read(market, TN_F64, take_batch, l);
+    tn__market_close(market);
+    return status;
+}
+
+/* An open archive, whose members are loaded onto `host`, since the matrix's device may lack their types. */
+typedef struct archive {
+    tn_archive *file;
+    tn_device *host;
+    tn_shape data; /* the shape of the member "data" */
+    int64_t *major, *minor;
+    double *values;
+} archive;
+
+static tn_tensor member(const archive *a, const char *name) { return tn_archive_load(a->host, a->file, name); }
+
+static tn_status read_coordinates(archive *a, list *l) {
+    int64_t count = tn__shape_count(&a->data);
+    TN__TRY(tn__read_indices(member(a, "row"), "the rows", count, &a->major));
+    TN__TRY(tn__read_indices(member(a, "col"), "the columns", count, &a->minor));
+    for (int64_t k = 0; k < count; k++)
+        append(l, a->major[k], a->minor[k], a->values[k]);
+    return TN_OK;
+}
+
+/* CSR, CSC, and BSR, which is CSR of dense blocks. */
+static tn_status read_compressed(archive *a, list *l, bool by_columns) {
+    bool blocked = a->data.rank == 3;
+    int64_t count = a->data.size[0], height = blocked ? a->data.size[1] : 1, width = blocked ? a->data.size[2] : 1;
+    if (height == 0 || width == 0)
+        return tn__raise(TN_ERR_FORMAT, "its blocks are empty");
+    TN__TRY(tn__read_indices(member(a, "indices"), "the indices", count, &a->minor));
+    TN__TRY(tn__expand_starts(member(a, "indptr"), by_columns ? l->columns : l->rows / height, count, &a->major));
+    const int64_t *rows = by_columns ? a->minor : a->major, *columns = by_columns ? a->major : a->minor;
+    for (int64_t k = 0; k < count; k++) {
+        if (columns[k] < 0 || columns[k] >= l->columns / width)
+            return tn__raise(TN_ERR_INDEX, "entry %" PRId64 " lies outside the matrix", k);
+        for (int64_t e = 0; e < height * width; e++)
+            append(l, rows[k] * height + e / width, columns[k] * width + e % width, a->values[k * height * width + e]);
+    }
+    return TN_OK;
+}
+
+static tn_status read_diagonals(archive *a, list *l) {
+    int64_t count = a->data.size[0], length = a->data.size[1];
+    TN__TRY(tn__read_indices(member(a, "offsets"), "the offsets", count, &a->major));
+    l->drops_zeros = true;
+    for (int64_t d = 0; d < count; d++)
+        for (int64_t column = 0; column < length && column < l->columns; column++)
+            if (a->major[d] <= column && a->major[d] > column - l->rows)
+                append(l, column - a->major[d], column, a->values[d * length + column]);
+    return TN_OK;
+}
+
+static tn_status read_members(archive *a, list *l) {
+    const char *format = tn_archive_metadata(a->file, "format");
+    if (!format)
+        return tn__raise(TN_ERR_FORMAT, "it has no member \"format\", so scipy.sparse.save_npz did not write it");
+    int64_t *sizes = NULL;
+    tn_status status = tn__read_indices(member(a, "shape"), "the sizes", 2, &sizes);
+    if (status == TN_OK)
+        *l = (list){.rows = sizes[0], .columns = sizes[1]};
+    tn__free(sizes);
+    TN__TRY(status);
+    TN__TRY(tn__sparse_check_shape(TN_SHAPE(l->rows, l->columns)));
+    tn_tensor data = tn_cast(member(a, "data"), TN_F64);
+    TN__TRY(tn__read_reals(data, &a->values));
+    a->data = tn_shape_of(data);
+    TN__TRY(reserve(l, (size_t)tn_count(data) + 1));
+    if (strcmp(format, "coo") == 0 && a->data.rank == 1)
+        return read_coordinates(a, l);
+    if ((strcmp(format, "csr") == 0 && a->data.rank == 1) || (strcmp(format, "bsr") == 0 && a->data.rank == 3))
+        return read_compressed(a, l, false);
+    if (strcmp(format, "csc") == 0 && a->data.rank == 1)
+        return read_compressed(a, l, true);
+    if (strcmp(format, "dia") == 0 && a->data.rank == 2)
+        return read_diagonals(a, l);
+    return tn__raise(TN_ERR_FORMAT, "the format \"%.16s\" with data of shape %s is none of SciPy's", format,
+                     tn__shape_label(&a->data).text);
+}
+
+static tn_status read_archive(const char *path, list *l) {
+    archive a = {0};
+    TN__TRY(tn_archive_open(path, &a.file));
+    tn_status status = tn_open("host", &a.host);
+    if (status == TN_OK)
+        status = read_members(&a, l);
+    if (status != TN_OK) {
+        tn__frame_clear();
+        tn__set_cause("%s: %s", path, tn__cause());
+    }
+    tn_archive_close(a.file);
+    tn_close(a.host);
+    tn__free(a.major);
+    tn__free(a.minor);
+    tn__free(a.values);
+    return status;
+}
+
+static tn_status format_of(const char *path, tn_format *format) {
+    if (!path)
+        return tn__raise(TN_ERR_ARGUMENT, "the path is NULL");
+    *format = tn_format_of(path);
+    if (*format != TN_FORMAT_MATRIX_MARKET && *format != TN_FORMAT_NPZ)
+        return tn__raise(TN_ERR_FORMAT, "%s: the name of a sparse matrix must end in .mtx, .mtx.gz or .npz", path);
+    return TN_OK;
+}
+
+static const tn_sparse_load_options load_defaults = {sizeof load_defaults, TN_F64, TN_SPARSE_AUTO};
+
+void tn_sparse_load_defaults(tn_sparse_load_options *options, size_t size) {
+    tn__give_options(options, size, &load_defaults, sizeof load_defaults);
+}
+
+static tn_status load(tn_device *dev, const char *path, const tn_sparse_load_options *given, list *l, tn_sparse **out) {
+    tn_sparse_load_options options = load_defaults;
+    tn_format format = TN_FORMAT_AUTO;
+    TN__TRY(tn__sparse_clear(out));
+    TN__TRY(tn__take_options(&options, sizeof options, given));
+    if (options.type != TN_F32 && options.type != TN_F64)
+        return tn__raise(TN_ERR_TYPE, "a sparse matrix is f32 or f64, not %s", tn_dtype_name(options.type));
+    TN__TRY(format_of(path, &format));
+    TN__TRY(format == TN_FORMAT_NPZ ? read_archive(path, l) : read_market(path, l));
+    TN__TRY(tn__sparse_check_shape(TN_SHAPE(l->rows, l->columns)));
+    tn__triplets triplets = {l->rows, l->columns, (int64_t)l->count, l->row, l->column, l->value};
+    tn_tensor values = tn__real_tensor(dev, options.type, TN_SHAPE(triplets.count), l->value);
+    return tn__sparse_assemble(&triplets, values, options.format, out);
+}
+
+tn_status tn_sparse_load_with(tn_device *dev, const char *path, tn_sparse **out,
+                              const tn_sparse_load_options *options) {
+    tn__enter(__func__);
+    list l = {0};
+    tn_status status = load(dev, path, options, &l, out);
+    tn__free(l.row);
+    tn__free(l.column);
+    tn__free(l.value);
+    return tn__leave_status(status);
+}
+
+tn_status tn_sparse_load(tn_device *dev, const char *path, tn_sparse **out) {
+    tn__enter(__func__);
+    return tn__leave_status(tn_sparse_load_with(dev, path, out, NULL));
+}
+
+enum { BATCH = 1 << 16 };
+
+typedef struct writer {
+    const tn_sparse *matrix;
+    int64_t row, entry;
+    int64_t rows[BATCH];
+    tn__scalar values[BATCH];
+} writer;
+
+static tn_status next_batch(tn__market_batch *batch, void *user) {
+    writer *w = user;
+    const tn__csr *a = &w->matrix->csr;
+    *batch = (tn__market_batch){0, w->rows, a->column + w->entry, w->values};
+    for (; batch->count < BATCH && w->entry < tn__csr_entries(a); batch->count++, w->entry++) {
+        while (a->start[w->row + 1] <= w->entry)
+            w->row++;
+        w->rows[batch->count] = w->row;
+        w->values[batch->count] = tn__scalar_cast((tn__scalar){.f64 = a->value[w->entry]}, TN_F64, w->matrix->type);
+    }
+    return TN_OK;
+}
+
+static tn_status save_market(const tn_sparse *a, const char *path) {
+    writer *w = tn__allocate_zeroed(1, sizeof *w);
+    if (!w)
+        return tn__out_of_memory();
+    w->matrix = a;
+    tn_status status =
+        tn__market_write(path, a->csr.rows, a->csr.columns, tn__csr_entries(&a->csr), a->type, next_batch, w);
+    tn__free(w);
+    return status;
+}
+
+static tn_status save_archive(const tn_sparse *a, const char *path) {
+    static const char *const names[] = {"indptr", "indices", "data", "shape"};
+    static const char *const keys[] = {"format"}, *const values[] = {"csr"};
+    tn_tensor members[4];
+    TN__TRY(tn_sparse_to_csr(a, &members[0], &members[1], &members[2]));
+    members[3] = tn__index_tensor(a->packed.device, (const int64_t[]){a->csr.rows, a->csr.columns}, 2);
+    if (a->csr.columns <= INT32_MAX && tn__csr_entries(&a->csr) <= INT32_MAX)
+        for (int i = 0; i < 2; i++)
+            members[i] = tn_cast(members[i], TN_I32);
+    tn_save_options options;
+    tn_save_defaults(&options, sizeof options);
+    options.metadata_count = 1;
+    options.metadata_keys = keys;
+    options.metadata_values = values;
+    return tn_save_archive_with(TN__COUNT(names), names, members, path, &options);
+}
+
+tn_status tn_sparse_save(const tn_sparse *a, const char *path) {
+    tn__enter(__func__);
+    tn_format format = TN_FORMAT_AUTO;
+    tn_status status = tn__sparse_check(a);
+    if (status == TN_OK)
+        status = format_of(path, &format);
+    if (status == TN_OK)
+        status = format == TN_FORMAT_NPZ ? save_archive(a, path) : save_market(a, path);
+    return tn__leave_status(status);
+}

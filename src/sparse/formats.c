@@ -1,0 +1,339 @@
+/* Choosing a format, and laying a matrix out in it. */
+#include "base/memory.h"
+#include "sparse/packed.h"
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    TILE_ENTRIES = 1024,
+    PIECE_ENTRIES = 4096, /* the most that one work-group adds up; longer rows are cut into pieces */
+    SLICE_ENTRIES = 256,  /* likewise for one work-item, in ELL */
+    USUAL_DIAGONALS = 128,
+    ROWS_TO_FILL_A_GPU = 1 << 16
+};
+
+/* What the layouts of one matrix share. */
+typedef struct packer {
+    tn__packed *out;
+    tn_dtype value_type;
+    int64_t tile_entries;
+    bool has_pieces;
+} packer;
+
+static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+
+static tn_dtype narrowest_values(const tn__csr *a, tn_dtype type) {
+    int64_t entries = tn__csr_entries(a);
+    bool fits_i8 = true, fits_f32 = true;
+#pragma omp parallel for reduction(&& : fits_i8, fits_f32) if (tn__worth_threads(entries))
+    for (int64_t k = 0; k < entries; k++) {
+        double size = fabs(a->value[k]);
+        fits_i8 = fits_i8 && size <= INT8_MAX && size == (int)size;
+        fits_f32 = fits_f32 && (size == 0 || (size >= FLT_MIN && size <= FLT_MAX && size == (float)size));
+    }
+    if (fits_i8)
+        return TN_I8;
+    return fits_f32 ? TN_F32 : type;
+}
+
+static int64_t longest_row(const tn__csr *a, int64_t first, int64_t end) {
+    int64_t longest = 0;
+    for (int64_t i = first; i < end; i++)
+        longest = larger(longest, tn__csr_length(a, i));
+    return longest;
+}
+
+/* The lowest column in some rows, and how far above it the highest lies. */
+static int64_t column_span(const tn__csr *a, int64_t first, int64_t end, int64_t *lowest) {
+    int64_t low = a->columns, high = 0;
+    for (int64_t i = first; i < end; i++)
+        if (tn__csr_length(a, i)) {
+            low = smaller(low, a->column[a->start[i]]);
+            high = larger(high, a->column[a->start[i + 1] - 1]);
+        }
+    *lowest = smaller(low, high);
+    return high - *lowest;
+}
+
+static tn_dtype column_type(const packer *p, const tn__csr *a, int64_t span) {
+    if (!p->has_pieces && span <= UINT16_MAX)
+        return TN_U16;
+    return a->columns <= INT32_MAX ? TN_I32 : TN_I64;
+}
+
+typedef struct diagonals {
+    int64_t *offset; /* rising */
+    size_t count, capacity;
+} diagonals;
+
+/* Stops once it has found more than `limit`. */
+static tn_status find_diagonals(const tn__csr *a, size_t limit, diagonals *found) {
+    for (int64_t i = 0; i < a->rows; i++) {
+        size_t d = 0;
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+            int64_t offset = a->column[k] - i;
+            while (d < found->count && found->offset[d] < offset)
+                d++;
+            if (d < found->count && found->offset[d] == offset)
+                continue;
+            TN__TRY(tn__reserve(&found->offset, &found->capacity, found->count + 1, sizeof offset));
+            memmove(found->offset + d + 1, found->offset + d, (found->count - d) * sizeof offset);
+            found->offset[d] = offset;
+            if (++found->count > limit)
+                return TN_OK;
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status lay_diagonals(const packer *p, const tn__csr *a, const diagonals *found, tn__array *arrays) {
+    int64_t count = (int64_t)found->count, pitch = (a->rows + 63) / 64 * 64;
+    const tn__array *values = &arrays[TN__SPARSE_VALUES];
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, count * pitch));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, count));
+    for (int64_t d = 0; d < count; d++)
+        tn__array_set_index(&arrays[TN__SPARSE_GUIDE], d, found->offset[d]);
+#pragma omp parallel for if (tn__worth_threads(values->count))
+    for (int64_t i = 0; i < pitch; i++) {
+        int64_t k = a->start[smaller(i, a->rows)], end = a->start[smaller(i + 1, a->rows)];
+        for (int64_t d = 0; d < count; d++)
+            if (k < end && a->column[k] - i == found->offset[d])
+                tn__array_set_value(values, d * pitch + i, a->value[k++]);
+            else
+                tn__array_set_absent(values, d * pitch + i);
+    }
+    p->out->main.parameters = (tn__sparse_parameters){
+        TN__DIAGONALS, a->rows, a->columns, .parts = count, .entries = values->count, .pitch = pitch};
+    return TN_OK;
+}
+
+static int64_t slice_count(const tn__csr *a) { return (a->rows + TN__SLICE_ROWS - 1) / TN__SLICE_ROWS; }
+static int64_t slice_end(const tn__csr *a, int64_t slice) { return smaller((slice + 1) * TN__SLICE_ROWS, a->rows); }
+
+static int64_t slice_entries(const tn__csr *a, int64_t slice) {
+    return TN__SLICE_ROWS * longest_row(a, slice * TN__SLICE_ROWS, slice_end(a, slice));
+}
+
+static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays) {
+    int64_t slices = slice_count(a), entries = 0, span = 0;
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (slices + 1)));
+    int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
+    for (int64_t s = 0; s <= slices; s++) {
+        guide[s][0] = entries;
+        guide[s][1] = 0;
+        entries += slice_entries(a, s);
+        if (!p->has_pieces)
+            span = larger(span, column_span(a, s * TN__SLICE_ROWS, slice_end(a, s), &guide[s][1]));
+    }
+    const tn__array *values = &arrays[TN__SPARSE_VALUES], *columns = &arrays[TN__SPARSE_COLUMNS];
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
+#pragma omp parallel for if (tn__worth_threads(entries))
+    for (int64_t i = 0; i < slices * TN__SLICE_ROWS; i++) {
+        int64_t s = i / TN__SLICE_ROWS, k = a->start[smaller(i, a->rows)], end = a->start[smaller(i + 1, a->rows)];
+        for (int64_t at = guide[s][0] + i % TN__SLICE_ROWS; at < guide[s + 1][0]; at += TN__SLICE_ROWS, k++) {
+            tn__array_set_index(columns, at, k < end ? a->column[k] - guide[s][1] : 0);
+            if (k < end)
+                tn__array_set_value(values, at, a->value[k]);
+            else
+                tn__array_set_absent(values, at);
+        }
+    }
+    p->out->main.parameters =
+        (tn__sparse_parameters){TN__SLICES, a->rows, a->columns, .parts = slices, .entries = entries};
+    return TN_OK;
+}
+
+/* The row after the tile that starts at `first`. */
+static int64_t tile_end(const packer *p, const tn__csr *a, int64_t first) {
+    int64_t end = first + 1, last = smaller(a->rows, first + p->tile_entries);
+    while (end < last && a->start[end + 1] - a->start[first] <= p->tile_entries)
+        end++;
+    return smaller(end, a->rows);
+}
+
+static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind kind, tn__array *arrays,
+                           tn__sparse_parameters *parameters) {
+    int64_t tiles = 0, entries = tn__csr_entries(a), span = 0;
+    for (int64_t row = 0; row < a->rows; row = tile_end(p, a, row))
+        tiles++;
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 3 * (tiles + 1)));
+    int64_t(*guide)[3] = arrays[TN__SPARSE_GUIDE].data;
+    for (int64_t t = 0, row = 0; t <= tiles; t++) {
+        guide[t][0] = row;
+        guide[t][1] = a->start[row];
+        guide[t][2] = 0;
+        row = tile_end(p, a, row);
+        if (!p->has_pieces)
+            span = larger(span, column_span(a, guide[t][0], row, &guide[t][2]));
+    }
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_U16, kind == TN__TILES ? a->rows : entries));
+#pragma omp parallel for if (tn__worth_threads(entries))
+    for (int64_t t = 0; t < tiles; t++)
+        for (int64_t i = guide[t][0]; i < guide[t + 1][0]; i++) {
+            if (kind == TN__TILES)
+                tn__array_set_index(&arrays[TN__SPARSE_MARKS], i, a->start[i] - guide[t][1]);
+            for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+                tn__array_set_value(&arrays[TN__SPARSE_VALUES], k, a->value[k]);
+                tn__array_set_index(&arrays[TN__SPARSE_COLUMNS], k, a->column[k] - guide[t][2]);
+                if (kind == TN__TRIPLET_TILES)
+                    tn__array_set_index(&arrays[TN__SPARSE_MARKS], k, i - guide[t][0]);
+            }
+        }
+    *parameters = (tn__sparse_parameters){kind,
+                                          a->rows,
+                                          a->columns,
+                                          .parts = tiles,
+                                          .entries = entries,
+                                          .tile_entries = p->tile_entries,
+                                          .longest = longest_row(a, 0, a->rows)};
+    return TN_OK;
+}
+
+/* Rows of more than `limit` entries keep their first `kept`, and hand the others over to pieces. */
+typedef struct cut {
+    int64_t limit, kept;
+} cut;
+
+static int64_t pieces_of(int64_t length, cut c) {
+    return length > c.limit ? (length - c.kept + PIECE_ENTRIES - 1) / PIECE_ENTRIES : 0;
+}
+
+static void copy_entries(const tn__csr *from, int64_t first, int64_t count, tn__csr *to, int64_t row) {
+    memcpy(to->column + to->start[row], from->column + first, (size_t)count * sizeof *to->column);
+    memcpy(to->value + to->start[row], from->value + first, (size_t)count * sizeof *to->value);
+}
+
+/* `rest` refers to the pieces by negative columns, which follow a row's own. */
+static tn_status cut_rows(const tn__csr *a, cut c, tn__csr *rest, tn__csr *pieces) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < a->rows; i++)
+        count += pieces_of(tn__csr_length(a, i), c);
+    TN__TRY(tn__csr_begin(a->rows, a->columns, rest));
+    TN__TRY(tn__csr_begin(count, a->columns, pieces));
+    for (int64_t i = 0, piece = 0; i < a->rows; i++) {
+        int64_t length = tn__csr_length(a, i), own = pieces_of(length, c);
+        rest->start[i + 1] = own ? c.kept + own : length;
+        for (int64_t q = 0; q < own; q++)
+            pieces->start[++piece] = smaller(PIECE_ENTRIES, length - c.kept - q * PIECE_ENTRIES);
+    }
+    TN__TRY(tn__csr_reserve(rest));
+    TN__TRY(tn__csr_reserve(pieces));
+    for (int64_t i = 0, piece = 0; i < a->rows; i++) {
+        int64_t own = pieces_of(tn__csr_length(a, i), c), kept = tn__csr_length(rest, i) - own;
+        copy_entries(a, a->start[i], kept, rest, i);
+        for (int64_t q = 0; q < own; q++, piece++) {
+            copy_entries(a, a->start[i] + kept + q * PIECE_ENTRIES, tn__csr_length(pieces, piece), pieces, piece);
+            rest->column[rest->start[i] + kept + q] = ~piece;
+            rest->value[rest->start[i] + kept + q] = 1;
+        }
+    }
+    return TN_OK;
+}
+
+/* The length that two thirds of the rows do not exceed. */
+static int64_t usual_length(const tn__csr *a) {
+    int64_t rows_of_length[SLICE_ENTRIES + 1] = {0}, length = 0;
+    for (int64_t i = 0; i < a->rows; i++)
+        rows_of_length[smaller(tn__csr_length(a, i), SLICE_ENTRIES)]++;
+    for (int64_t rows = rows_of_length[0]; 3 * rows < 2 * a->rows;)
+        rows += rows_of_length[++length];
+    return length;
+}
+
+static cut cut_for(const tn__csr *a, tn_sparse_format format) {
+    if (format == TN_SPARSE_HYB) {
+        int64_t usual = usual_length(a);
+        return (cut){usual + 1, usual};
+    }
+    return (cut){format == TN_SPARSE_ELL ? SLICE_ENTRIES : PIECE_ENTRIES, 0};
+}
+
+static tn_status pack_main(const packer *p, const tn__csr *a) {
+    tn__packed *out = p->out;
+    tn__array arrays[TN__MAX_DIRECT] = {0};
+    tn__sparse_kind tiles = out->format == TN_SPARSE_COO ? TN__TRIPLET_TILES : TN__TILES;
+    bool sliced = out->format == TN_SPARSE_ELL || out->format == TN_SPARSE_HYB;
+    tn_status status = sliced ? lay_slices(p, a, arrays) : lay_tiles(p, a, tiles, arrays, &out->main.parameters);
+    return tn__arrays_upload(status, arrays, out, &out->main);
+}
+
+static tn_status pack_rows(packer *p, const tn__csr *a) {
+    cut c = cut_for(a, p->out->format);
+    if (longest_row(a, 0, a->rows) <= c.limit)
+        return pack_main(p, a);
+    tn__csr rest = {0}, pieces = {0};
+    tn__array arrays[TN__MAX_DIRECT] = {0};
+    tn_status status = cut_rows(a, c, &rest, &pieces);
+    if (status == TN_OK)
+        status = lay_tiles(p, &pieces, TN__TILES, arrays, &p->out->pieces.parameters);
+    status = tn__arrays_upload(status, arrays, p->out, &p->out->pieces);
+    p->has_pieces = true;
+    if (status == TN_OK)
+        status = pack_main(p, &rest);
+    tn__csr_free(&rest);
+    tn__csr_free(&pieces);
+    return status;
+}
+
+/* Slices give each row to one work-item, which suits many even rows, or very short ones. */
+static bool suits_slices(const tn__csr *a) {
+    int64_t padded = 0, longest = longest_row(a, 0, a->rows);
+    for (int64_t s = 0; s < slice_count(a); s++)
+        padded += slice_entries(a, s);
+    return longest <= (a->rows < ROWS_TO_FILL_A_GPU ? 16 : SLICE_ENTRIES) && 4 * padded <= 5 * tn__csr_entries(a);
+}
+
+/* The most diagonals to store: as many as beat a list of entries or, when asked for, as are not absurd. */
+static size_t diagonal_limit(const tn__csr *a, tn_sparse_format format) {
+    int64_t rows = larger(a->rows, 64), entries = tn__csr_entries(a);
+    if (format == TN_SPARSE_AUTO)
+        return (size_t)smaller(USUAL_DIAGONALS, 3 * entries / (2 * rows));
+    return (size_t)(larger(32 * entries, INT64_C(1) << 27) / rows);
+}
+
+static tn_status pack_any(packer *p, const tn__csr *a, bool on_host, diagonals *found) {
+    tn__packed *out = p->out;
+    if (out->format == TN_SPARSE_AUTO || out->format == TN_SPARSE_DIA) {
+        size_t limit = diagonal_limit(a, out->format);
+        TN__TRY(find_diagonals(a, limit, found));
+        if (found->count <= limit) {
+            tn__array arrays[TN__MAX_DIRECT] = {0};
+            out->format = TN_SPARSE_DIA;
+            return tn__arrays_upload(lay_diagonals(p, a, found, arrays), arrays, out, &out->main);
+        }
+        if (out->format == TN_SPARSE_DIA)
+            return tn__raise(TN_ERR_UNSUPPORTED,
+                             "DIA does not suit this matrix: its %" PRId64 " entries lie on more than %zu diagonals",
+                             tn__csr_entries(a), limit);
+        out->format = !on_host && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
+    }
+    return pack_rows(p, a);
+}
+
+tn_status tn__pack_matrix(tn_device *device, tn_dtype type, const tn__csr *a, tn_sparse_format format,
+                          tn__packed *out) {
+    tn_device_info info;
+    TN__TRY(tn_device_describe(device, &info, sizeof info));
+    if ((unsigned)format > TN_SPARSE_HYB)
+        return tn__raise(TN_ERR_ARGUMENT, "%d is no sparse format", (int)format);
+    *out = (tn__packed){.device = device, .type = type, .format = format};
+    packer p = {out, narrowest_values(a, type), TILE_ENTRIES, false};
+    bool on_host = info.kind == TN_DEVICE_HOST;
+    /* A tile's products go to local memory, and leave half of it to the reductions that follow. */
+    while (!on_host && p.tile_entries > 16 && (uint64_t)p.tile_entries * 2 * sizeof(double) > info.local_bytes)
+        p.tile_entries /= 2;
+    diagonals found = {0};
+    tn_status status = pack_any(&p, a, on_host, &found);
+    tn__free(found.offset);
+    return status;
+}
+
+const char *tn_sparse_format_name(tn_sparse_format format) {
+    static const char *const names[] = {"auto", "csr", "coo", "ell", "dia", "hyb"};
+    return (unsigned)format < TN__COUNT(names) ? names[format] : "?";
+}

@@ -1,0 +1,255 @@
+/* Making and freeing matrices. */
+#include "sparse/matrix.h"
+
+#include "base/memory.h"
+#include "runtime/storage.h"
+#include <inttypes.h>
+#include <tenon/elementwise.h>
+
+tn_status tn__sparse_clear(tn_sparse **out) {
+    if (!out)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the matrix is NULL");
+    *out = NULL;
+    return TN_OK;
+}
+
+tn_status tn__sparse_check_shape(tn_shape shape) {
+    if (shape.rank != 2 || shape.size[0] < 0 || shape.size[1] < 0 || shape.size[0] > TN__MAX_COUNT ||
+        shape.size[1] > TN__MAX_COUNT)
+        return tn__raise(TN_ERR_SHAPE, "a matrix needs a shape of two sizes, none negative or past 2^59");
+    return TN_OK;
+}
+
+tn_status tn__sparse_check(const tn_sparse *a) {
+    if (!a)
+        return tn__raise(TN_ERR_ARGUMENT, "the matrix is NULL");
+    tn_status status = tn_check(a->values);
+    if (status == TN_ERR_HANDLE)
+        return tn__raise(status, "the matrix's device is closed");
+    return status == TN_OK ? TN_OK : tn__raise(status, "%s", tn_message(a->values));
+}
+
+tn_status tn__sparse_check_square(const tn_sparse *a) {
+    TN__TRY(tn__sparse_check(a));
+    if (a->csr.rows != a->csr.columns)
+        return tn__raise(TN_ERR_SHAPE, "the matrix is not square: it has %" PRId64 " rows and %" PRId64 " columns",
+                         a->csr.rows, a->csr.columns);
+    return TN_OK;
+}
+
+tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what, tn__facts *facts) {
+    if (!tn__inspect_tensor(t, facts))
+        return tn__frame_status();
+    if (facts->device != a->packed.device)
+        return tn__raise(TN_ERR_DEVICE, "%s and the matrix are on different devices", what);
+    if (facts->shape.rank != 1 && facts->shape.rank != 2)
+        return tn__raise(TN_ERR_SHAPE, "%s must be a vector or a block, but is %s", what, tn__facts_label(facts).text);
+    if (facts->shape.size[0] != rows)
+        return tn__raise(TN_ERR_SHAPE,
+                         "%s has the wrong length: it has %" PRId64 " rows, but a matrix of %" PRId64 " x %" PRId64
+                         " needs %" PRId64,
+                         what, facts->shape.size[0], a->csr.rows, a->csr.columns, rows);
+    if (facts->type != a->type)
+        return tn__raise(TN_ERR_TYPE, "%s is %s, but the matrix is %s", what, tn__facts_label(facts).text,
+                         tn_dtype_name(a->type));
+    return TN_OK;
+}
+
+tn_sparse *tn__sparse_retain(const tn_sparse *a) {
+    tn_sparse *shared = (tn_sparse *)a;
+    shared->references++;
+    return shared;
+}
+
+/* It recurses through variants of variants, which only gradients of gradients make. */
+void tn_sparse_free(tn_sparse *a) { /* NOLINT(misc-no-recursion) */
+    if (!a || --a->references > 0)
+        return;
+    for (int v = 0; v < TN__VARIANT_COUNT; v++)
+        tn_sparse_free(a->variants[v]);
+    tn__csr_free(&a->csr);
+    tn__packed_free(&a->packed);
+    tn__free(a->place);
+    tn_free(a->values);
+    tn__free(a);
+}
+
+void tn__sparse_release(void *a) { tn_sparse_free(a); }
+
+/* A matrix with its triplets' values, and nothing else yet. */
+static tn_status begin(int64_t triplets, tn_tensor values, tn_sparse_format format, tn_sparse **out) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(values, &facts))
+        return tn__frame_status();
+    if (facts.shape.rank != 1 || facts.count != triplets)
+        return tn__raise(TN_ERR_SHAPE, "the values must be a vector of %" PRId64 ", but are %s", triplets,
+                         tn__facts_label(&facts).text);
+    tn_sparse *a = *out = tn__allocate_zeroed(1, sizeof *a);
+    if (!a)
+        return tn__out_of_memory();
+    a->references = 1;
+    a->type = facts.type == TN_F64 ? TN_F64 : TN_F32;
+    a->wanted_format = format;
+    a->triplets = triplets;
+    a->values = tn_keep(facts.type == a->type ? values : tn_cast(values, a->type));
+    a->place = tn__allocate((size_t)triplets, sizeof *a->place);
+    return a->place ? tn__frame_status() : tn__out_of_memory();
+}
+
+/* Packs a matrix whose entries are in place, or frees it if anything has failed. */
+static tn_status finish(tn_status status, tn_sparse **out) {
+    tn_sparse *a = *out;
+    if (status == TN_OK) {
+        for (int64_t k = 0; a->type == TN_F32 && k < tn__csr_entries(&a->csr); k++)
+            a->csr.value[k] = (float)a->csr.value[k];
+        status = tn__pack_matrix(tn_device_of(a->values), a->type, &a->csr, a->wanted_format, &a->packed);
+    }
+    if (status != TN_OK) {
+        tn_sparse_free(a);
+        *out = NULL;
+    }
+    return status;
+}
+
+tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format,
+                              tn_sparse **out) {
+    tn__triplets given = *triplets;
+    double *read = NULL;
+    tn_status status = begin(given.count, values, format, out);
+    if (status == TN_OK && !given.value) {
+        status = tn__read_reals((*out)->values, &read);
+        given.value = read;
+    }
+    if (status == TN_OK)
+        status = tn__csr_assemble(&given, &(*out)->csr, (*out)->place);
+    tn__free(read);
+    return finish(status, out);
+}
+
+tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out) {
+    double *read = NULL;
+    tn_status status = begin(a->triplets, values, format, out);
+    if (status == TN_OK)
+        status = tn__read_reals((*out)->values, &read);
+    if (status == TN_OK)
+        status = tn__csr_copy(&a->csr, &(*out)->csr);
+    if (status == TN_OK) {
+        memcpy((*out)->place, a->place, (size_t)a->triplets * sizeof *a->place);
+        status = tn__csr_refill(&(*out)->csr, a->triplets, a->place, read);
+    }
+    tn__free(read);
+    return finish(status, out);
+}
+
+tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_sparse **out) {
+    _Atomic(tn_sparse *) *slot = &((tn_sparse *)a)->variants[variant];
+    if (!*slot) {
+        tn_sparse *made = NULL, *expected = NULL;
+        TN__TRY(variant == TN__TRANSPOSED ? tn_sparse_transpose(a, &made)
+                                          : tn__sparse_refill(a, tn_cast(a->values, TN_F32), a->wanted_format, &made));
+        if (!atomic_compare_exchange_strong(slot, &expected, made))
+            tn_sparse_free(made);
+    }
+    *out = *slot;
+    return TN_OK;
+}
+
+const tn__survey *tn__sparse_survey(const tn_sparse *a) {
+    if (!a->surveyed) {
+        tn_sparse *shared = (tn_sparse *)a;
+        tn__survey survey = tn__csr_survey(&a->csr, a->type == TN_F64 ? 1e-12 : 1e-6);
+        tn__lock();
+        if (!a->surveyed)
+            shared->survey = survey;
+        shared->surveyed = true;
+        tn__unlock();
+    }
+    return &a->survey;
+}
+
+tn_status tn__sparse_coordinates(const tn_sparse *a, int64_t **rows, int64_t **columns) {
+    int64_t *entry_rows = tn__csr_entry_rows(&a->csr);
+    *rows = tn__allocate((size_t)a->triplets, sizeof **rows);
+    *columns = tn__allocate((size_t)a->triplets, sizeof **columns);
+    tn_status status = entry_rows && *rows && *columns ? TN_OK : tn__out_of_memory();
+    for (int64_t k = 0; status == TN_OK && k < a->triplets; k++) {
+        (*rows)[k] = entry_rows[a->place[k]];
+        (*columns)[k] = a->csr.column[a->place[k]];
+    }
+    tn__free(entry_rows);
+    return status;
+}
+
+tn_status tn_sparse_describe(const tn_sparse *a, tn_sparse_info *info, size_t size) {
+    tn__enter(__func__);
+    tn_status status = info ? tn__sparse_check(a) : tn__raise(TN_ERR_ARGUMENT, "`info` is NULL");
+    if (status == TN_OK) {
+        tn_sparse_info facts = {.device = a->packed.device,
+                                .type = a->type,
+                                .format = a->packed.format,
+                                .rows = a->csr.rows,
+                                .columns = a->csr.columns,
+                                .entries = tn__csr_entries(&a->csr),
+                                .triplets = a->triplets,
+                                .product_bytes = a->packed.bytes,
+                                .index_bits = a->packed.index_bits};
+        tn__give_struct(info, size, &facts, sizeof facts);
+    }
+    return tn__leave_status(status);
+}
+
+tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count) {
+    return tn_from(device, TN_I64, TN_SHAPE(count), indices);
+}
+
+/* Conversions between the float types happen on the host, since a device may lack f64. */
+tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, const double *reals) {
+    if (type == TN_F64)
+        return tn_from(device, type, shape, reals);
+    size_t count = (size_t)tn__shape_count(&shape);
+    float *singles = tn__allocate(count, sizeof *singles);
+    if (!singles)
+        return tn__failed(tn__out_of_memory());
+    for (size_t k = 0; k < count; k++)
+        singles[k] = (float)reals[k];
+    tn_tensor t = tn_from(device, type, shape, singles);
+    tn__free(singles);
+    return t;
+}
+
+tn_status tn__read_reals(tn_tensor t, double **reals) {
+    tn__facts facts;
+    *reals = NULL;
+    if (!tn__inspect_tensor(t, &facts))
+        return tn__frame_status();
+    size_t count = (size_t)facts.count;
+    *reals = tn__allocate(count, sizeof **reals);
+    if (!*reals)
+        return tn__out_of_memory();
+    if (facts.type == TN_F64)
+        return tn_read(t, *reals, count * sizeof **reals);
+    TN__TRY(tn_read(tn_cast(t, TN_F32), *reals, count * sizeof(float)));
+    /* Widening from the end overwrites only what has been read. */
+    for (size_t k = count; k-- > 0;) {
+        float single;
+        memcpy(&single, (char *)*reals + k * sizeof single, sizeof single);
+        (*reals)[k] = single;
+    }
+    return TN_OK;
+}
+
+tn_status tn__read_indices(tn_tensor t, const char *what, int64_t count, int64_t **indices) {
+    tn__facts facts;
+    *indices = NULL;
+    if (!tn__inspect_tensor(t, &facts))
+        return tn__frame_status();
+    if (!tn__is_integer(facts.type))
+        return tn__raise(TN_ERR_TYPE, "%s must be integers, but are %s", what, tn__facts_label(&facts).text);
+    if (facts.shape.rank != 1 || facts.count != count)
+        return tn__raise(TN_ERR_SHAPE, "%s must be a vector of %" PRId64 ", but are %s", what, count,
+                         tn__facts_label(&facts).text);
+    *indices = tn__allocate((size_t)count, sizeof **indices);
+    if (!*indices)
+        return tn__out_of_memory();
+    return tn_read(tn_cast(t, TN_I64), *indices, (size_t)count * sizeof **indices);
+}

@@ -1,0 +1,82 @@
+/* The inside of a tn_sparse. Call these inside a frame. */
+#ifndef TN_SPARSE_MATRIX_H
+#define TN_SPARSE_MATRIX_H
+
+#include "runtime/call.h"
+#include "sparse/packed.h"
+#include <stdatomic.h>
+
+/* Matrices that are made from another at their first use, and then kept with it. */
+typedef enum tn__variant { TN__TRANSPOSED, TN__SINGLE_PRECISION, TN__VARIANT_COUNT } tn__variant;
+
+struct tn_sparse {
+    atomic_size_t references;
+    tn_dtype type;
+    tn__csr csr; /* rounded to `type` */
+    tn__packed packed;
+    tn_sparse_format wanted_format; /* may be TN_SPARSE_AUTO */
+
+    int64_t triplets;
+    int64_t *place;   /* the entry of `csr` that each triplet went into */
+    tn_tensor values; /* of the triplets, with their history */
+
+    _Atomic(tn_sparse *) variants[TN__VARIANT_COUNT];
+    atomic_bool surveyed;
+    tn__survey survey;
+};
+
+/* Empties `*out`, or raises if there is no such place. */
+tn_status tn__sparse_clear(tn_sparse **out);
+
+/* Raises unless a matrix can have this shape. */
+tn_status tn__sparse_check_shape(tn_shape shape);
+
+/* Raises unless `a` is a matrix on an open device. The second wants it square too. */
+tn_status tn__sparse_check(const tn_sparse *a);
+tn_status tn__sparse_check_square(const tn_sparse *a);
+
+/* Raises unless `t` is on a's device, has its type, and is a vector or a block of `rows` rows. */
+tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what, tn__facts *facts);
+
+/* Assembles a matrix. `values` is a float tensor of the triplets' values; `triplets->value` may hold them too. */
+tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format, tn_sparse **out);
+
+/* A matrix with a's pattern and triplets, and these `values` of either float type. */
+tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out);
+
+/* Another reference, and tn_sparse_free in the form that tn_custom_gradient takes. */
+tn_sparse *tn__sparse_retain(const tn_sparse *a);
+void tn__sparse_release(void *a);
+
+/* Lends a variant, for as long as `a` lives. */
+tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_sparse **out);
+
+/* Of a square matrix. It is made at the first call. */
+const tn__survey *tn__sparse_survey(const tn_sparse *a);
+
+/* The row and the column of each triplet, in arrays that the caller frees even on failure. */
+tn_status tn__sparse_coordinates(const tn_sparse *a, int64_t **rows, int64_t **columns);
+
+/* The gradient of sum(left * (A @ right)) by the values of a's triplets. */
+tn_tensor tn__sparse_value_gradient(const tn_sparse *a, tn_tensor left, tn_tensor right);
+
+/* The entries in CSR order, with their history. */
+tn_tensor tn__sparse_entry_values(const tn_sparse *a);
+
+/* The elements at some rows and columns, with their history. Without those lists, a shape of two axes takes the whole
+ * matrix, and a shape of one its diagonal. */
+tn_tensor tn__sparse_sample(const tn_sparse *a, const int64_t *rows, const int64_t *columns, tn_shape shape);
+
+/* Checks CSR row pointers, and gives the row of each entry in an array that the caller frees. */
+tn_status tn__expand_starts(tn_tensor starts, int64_t rows, int64_t entries, int64_t **entry_rows);
+
+/* tn__leave_many, for results that each have a place of their own, or NULL if they are not wanted. */
+tn_status tn__leave_into(tn_status status, size_t n, tn_tensor *results, tn_tensor *const *places);
+
+/* Between host arrays and vectors. Reading an array gives one that the caller frees, even on failure. */
+tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count);
+tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, const double *reals);
+tn_status tn__read_indices(tn_tensor t, const char *what, int64_t count, int64_t **indices);
+tn_status tn__read_reals(tn_tensor t, double **reals);
+
+#endif

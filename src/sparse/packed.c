@@ -1,0 +1,67 @@
+#include "sparse/packed.h"
+
+#include "base/memory.h"
+#include "ops/primitive.h"
+
+tn_status tn__array_make(tn__array *array, tn_dtype type, int64_t count) {
+    *array = (tn__array){type, count, tn__allocate((size_t)count, tn_dtype_size(type))};
+    return array->data ? TN_OK : tn__out_of_memory();
+}
+
+tn_status tn__arrays_upload(tn_status status, tn__array arrays[TN__MAX_DIRECT], tn__packed *matrix,
+                            tn__packed_kernel *kernel) {
+    for (int i = 0; i < TN__MAX_DIRECT; i++) {
+        const tn__array *array = &arrays[i];
+        if (status == TN_OK && array->data) {
+            kernel->arrays[i] = tn_keep(tn_from(matrix->device, array->type, TN_SHAPE(array->count), array->data));
+            status = tn__frame_status();
+            matrix->bytes += (uint64_t)array->count * tn_dtype_size(array->type);
+            if (i == TN__SPARSE_COLUMNS)
+                matrix->index_bits = 8 * (uint32_t)tn_dtype_size(array->type);
+        }
+        tn__free(array->data);
+    }
+    return status;
+}
+
+static tn_tensor run(const tn__packed_kernel *kernel, tn_tensor x, tn_shape shape, tn_tensor pieces) {
+    tn_tensor operands[TN__MAX_DIRECT];
+    memcpy(operands, kernel->arrays, sizeof operands);
+    operands[TN__SPARSE_X] = x;
+    if (!tn__is_none(pieces))
+        operands[TN__SPARSE_PIECES] = pieces;
+    size_t count = TN__MAX_DIRECT;
+    while (tn__is_none(operands[count - 1]))
+        count--;
+    /* Operands are known by their positions, so an array that a kind skips needs a stand-in. */
+    for (size_t i = 1; i < count; i++)
+        if (tn__is_none(operands[i]))
+            operands[i] = operands[TN__SPARSE_GUIDE];
+
+    tn__sparse_parameters own = kernel->parameters;
+    own.width = shape.rank == 2 ? shape.size[1] : 1;
+    tn__parameters parameters;
+    memcpy(&parameters, &own, sizeof parameters);
+    shape.size[0] = own.rows;
+    return tn__sparse_product(count, operands, &parameters, shape);
+}
+
+tn_tensor tn__packed_apply(const tn__packed *a, tn_tensor x) {
+    tn__facts facts;
+    if (!tn__inspect_tensor(x, &facts))
+        return x;
+    if (a->main.parameters.entries == 0 || facts.count == 0) {
+        facts.shape.size[0] = a->main.parameters.rows;
+        return tn__constant(facts.device, facts.type, facts.shape, (tn__scalar){0});
+    }
+    tn_tensor pieces = a->pieces.parameters.rows ? run(&a->pieces, x, facts.shape, TN_NONE) : TN_NONE;
+    return run(&a->main, x, facts.shape, pieces);
+}
+
+void tn__packed_free(tn__packed *a) {
+    for (int i = 0; i < TN__MAX_DIRECT; i++) {
+        tn_free(a->main.arrays[i]);
+        tn_free(a->pieces.arrays[i]);
+    }
+    *a = (tn__packed){0};
+}
