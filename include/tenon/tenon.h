@@ -12,7 +12,9 @@
 #include <tenon/index.h>
 #include <tenon/io.h>
 #include <tenon/kernel.h>
+#include <tenon/layers.h>
 #include <tenon/linalg.h>
+#include <tenon/loss.h>
 #include <tenon/matrix.h>
 #include <tenon/print.h>
 #include <tenon/product.h>
@@ -22,6 +24,7 @@
 #include <tenon/solve.h>
 #include <tenon/sparse.h>
 #include <tenon/tensor.h>
+#include <tenon/train.h>
 #include <tenon/transfer.h>
 #include <tenon/tuning.h>
 

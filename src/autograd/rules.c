@@ -113,19 +113,26 @@ static tn_tensor scatter_rule(const tn__node *node, size_t which, tn_tensor g) {
     return tn_where(tn_equal(winner, own), g, tn_int(0));
 }
 
-static tn_tensor transposed(tn__node *matrix) {
-    tn__layout layout = tn__layout_dense(&matrix->shape), swapped = layout;
-    for (int i = 1, rank = layout.shape.rank; i <= 2; i++) {
-        swapped.shape.size[rank - i] = layout.shape.size[rank - 3 + i];
+static tn_tensor transposed(tn_tensor matrix) {
+    tn_shape shape = tn_shape_of(matrix);
+    tn__layout layout = tn__layout_dense(&shape), swapped = layout;
+    for (int i = 1, rank = shape.rank; i <= 2 && i <= rank; i++) {
+        swapped.shape.size[rank - i] = shape.size[rank - 3 + i];
         swapped.stride[rank - i] = layout.stride[rank - 3 + i];
     }
-    return tn__view(handle_to(matrix), &swapped);
+    return tn__view(matrix, &swapped);
 }
 
+/* The gradient of a transposed operand is computed transposed too, so that it lies as the operand's memory does and
+ * an optimiser's update can follow it in the same kernel, along rows. */
 static tn_tensor matmul_rule(const tn__node *node, size_t which, tn_tensor g) {
-    tn_dtype type = node->inputs[0]->type;
+    const tn__node *wanted = node->inputs[which];
+    tn_tensor other = input(node, 1 - which);
+    tn_dtype type = wanted->type;
     g = tn__materialise(g, node->device, type);
-    return which ? tn__matmul(transposed(node->inputs[0]), g, type) : tn__matmul(g, transposed(node->inputs[1]), type);
+    if (wanted->primitive == TN__NODE_VIEW && wanted->with.view.stride[wanted->shape.rank - 2] == 1)
+        return transposed(which ? tn__matmul(transposed(g), other, type) : tn__matmul(other, transposed(g), type));
+    return which ? tn__matmul(transposed(other), g, type) : tn__matmul(g, transposed(other), type);
 }
 
 /* The three products are the partial derivatives of one trilinear form in x, the weight and y. So each one's gradient
