@@ -37,6 +37,10 @@ TN_API tn_status tn_check(tn_tensor t);
 /* The message of that failure, valid while `t` is; "" if there is none. */
 TN_API const char *tn_message(tn_tensor t);
 
+/* An error tensor for a callback, or a library built on Tenon, to fail with. It is the scope's failure too. `message`
+ * is copied as it is, and may be tn_error(). TN_OK counts as TN_ERR_ARGUMENT. */
+TN_API tn_tensor tn_fail(tn_status status, const char *message);
+
 /* Facts about a tensor. For an error tensor they are NULL, TN_F32, rank 0 and -1. */
 TN_API tn_device *tn_device_of(tn_tensor t);
 TN_API tn_dtype tn_dtype_of(tn_tensor t);

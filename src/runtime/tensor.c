@@ -95,6 +95,13 @@ const char *tn_message(tn_tensor t) {
     return message;
 }
 
+tn_tensor tn_fail(tn_status status, const char *message) {
+    const char *operation = tn__name_operation(NULL);
+    tn_tensor t = tn__fail(status == TN_OK ? TN_ERR_ARGUMENT : status, "%s", message ? message : "");
+    tn__name_operation(operation);
+    return t;
+}
+
 tn_tensor tn_none(void) { return (tn_tensor){0}; }
 
 tn_tensor tn__weak(tn_dtype type, tn__scalar value) {

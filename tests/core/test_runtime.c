@@ -64,6 +64,10 @@ static void a_scope_keeps_its_first_failure(void **state) {
     assert_fails(tn_scope_return(scope, x), TN_ERR_TYPE, "tn_negative");
 
     scope = tn_scope_begin();
+    assert_string_equal(tn_message(tn_fail(TN_ERR_NUMERIC, "mine: 100%")), "mine: 100%");
+    assert_status(tn_scope_end(scope), TN_ERR_NUMERIC, "mine");
+
+    scope = tn_scope_begin();
     tn_negative(flags);
     tn_scope_clear(scope);
     assert_ok(tn_scope_end(scope));
