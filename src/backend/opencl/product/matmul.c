@@ -45,6 +45,8 @@ static tn__cl_factor factor_of(const tn__kernel *kernel, const geometry *g, int 
         distances |= (uint64_t)g->batch[d].stride[side];
         factor.shared &= g->batch[d].stride[side] == 0;
     }
+    factor.regular =
+        line_stride > 0 && depth_stride > 0 && (factor.shared || (batch_rank == 1 && g->batch[0].stride[side] > 0));
     if ((along_depth ? depth_stride : line_stride) == 1 && !operand->unaligned)
         factor.run = (int)(distances & -distances);
     return factor;

@@ -13,7 +13,7 @@ typedef struct trial {
 } trial;
 
 static tn_status prepare_trial(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    return tn__cl_prepare_matmul_as(cl, kernel, (tn__cl_wish){&((const trial *)kernel)->tile, 1, 0}, routine);
+    return tn__cl_prepare_matmul_as(cl, kernel, (tn__cl_wish){&((const trial *)kernel)->tile, 1, false}, routine);
 }
 
 static tn__operand dense_operand(tn_dtype type, int64_t rows, int64_t columns) {
@@ -26,6 +26,9 @@ static void describe_kernel(tn_dtype type, tn__kernel *kernel) {
     kernel->passes = 1;
     kernel->parameters.precision = TN_PRECISION_SPLIT;
     kernel->operands[0] = dense_operand(type, ROWS, DEPTH);
+    /* Rows that run backwards are beyond Hopper's copy engine, so the factors take both ways into a stage. */
+    kernel->operands[0].layout.offset = (ROWS - 1) * DEPTH;
+    kernel->operands[0].layout.stride[0] = -DEPTH;
     kernel->operands[1] = dense_operand(type, DEPTH, COLUMNS);
     kernel->operands[2] = dense_operand(type, ROWS, COLUMNS);
     kernel->operands[2].stored = true;
@@ -69,7 +72,7 @@ static tn_status run_trial(tn__cl *cl, const trial *t, const tn__cl_array arrays
     tn_dtype type = t->kernel.operands[0].type;
     for (int k = 0; k < DEPTH; k++) {
         for (int row = 0; row < ROWS; row++)
-            put(&arrays[0], type, row * DEPTH + k, factor_value(0, row, k));
+            put(&arrays[0], type, (ROWS - 1 - row) * DEPTH + k, factor_value(0, row, k));
         for (int column = 0; column < COLUMNS; column++)
             put(&arrays[1], type, k * COLUMNS + column, factor_value(1, column, k));
     }
@@ -78,7 +81,7 @@ static tn_status run_trial(tn__cl *cl, const trial *t, const tn__cl_array arrays
                                             : tn__raise(TN_ERR_UNSUPPORTED, "a product on matrix units came out wrong");
 }
 
-/* Tries the method's tile of 128 by 128. */
+/* Tries the method's tile of 128 by 64. */
 static tn_status check(tn__cl *cl, tn__cl_method method, tn_dtype type) {
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     trial *t = tn__allocate_zeroed(1, sizeof *t);
@@ -86,7 +89,7 @@ static tn_status check(tn__cl *cl, tn__cl_method method, tn_dtype type) {
         return tn__out_of_memory();
     describe_kernel(type, &t->kernel);
     for (size_t i = tn__cl_tiles(cl, tiles); i-- > 0;)
-        if (tiles[i].method == method && tiles[i].lines[0] == 128 && tiles[i].lines[1] == 128)
+        if (tiles[i].method == method && tiles[i].lines[0] == 128 && tiles[i].lines[1] == 64)
             t->tile = tiles[i];
 
     tn__cl_array arrays[3];

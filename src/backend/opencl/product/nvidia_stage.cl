@@ -84,6 +84,6 @@ INLINE void deliver_warp(RESULT_PARAMETERS, const product_job *job,
         join_warp();
         const int row = tile_row + block / (WARP_COLUMNS / 32) * 16 + lane / 8;
         const int column = tile_column + block % (WARP_COLUMNS / 32) * 32 + lane % 8 * 4;
-        UNROLL for (int i = 0; i < 4; i++) deliver(RESULT, job, row + 4 * i, column, fours[i]);
+        deliver_rows(RESULT, job, row, 4, column, fours);
     }
 }

@@ -5,6 +5,8 @@
  * The compiler's target lacks these instructions, so they are comments until the program is loaded for sm_90a. */
 
 #define SUMMING_WARPS (ROWS / 16)
+#define BULK_BYTES ((A_BULK * ROWS + B_BULK * COLUMNS) * 128)
+#define ALL_BULK (A_BULK && B_BULK)
 
 /* One instruction names all of a lane's sums. The other operands' numbers follow theirs. */
 #define SUMS_8(i)                                                                                                      \
@@ -66,14 +68,15 @@ INLINE ulong describe_quarter(int side, uint address, int quarter) {
 
 /* Starts to add the product of two quarters to the sums, or to replace them by it. */
 INLINE void multiply(uint a, int a_quarter, uint b, int b_quarter, bool keep, float sums[WARP_SUMS]) {
-    asm volatile("//@{ .reg .pred keep; setp.ne.b32 keep, " KEEP ", 0; wgmma.mma_async.sync.aligned." SHAPE FORM OPERANDS
-                 ", keep, 1, 1" TRANSPOSES "; }"
+    asm volatile("//@{ .reg .pred keep; setp.ne.b32 keep, " KEEP ", 0; "
+                 "wgmma.mma_async.sync.aligned." SHAPE FORM OPERANDS ", keep, 1, 1" TRANSPOSES "; }"
                  : SUMS
                  : "l"(describe_quarter(0, a, a_quarter)), "l"(describe_quarter(1, b, b_quarter)), "r"((int)keep));
 }
 
 INLINE void begin_multiplying(void) {
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    if (!ALL_BULK)
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     asm volatile("//@wgmma.fence.sync.aligned;" ::: "memory");
 }
 
@@ -109,15 +112,24 @@ INLINE void warp_arrives(uint barrier_address) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier_address) : "memory");
 }
 
-INLINE void copy_job(const product_job *job, stage_ring *ring) {
+INLINE void copy_job(const product_job *job, global const uchar *maps, stage_ring *ring) {
     factor_line a_lines[ITEM_PIECES(0)], b_lines[ITEM_PIECES(1)];
     place_lines(0, job, a_lines);
     place_lines(1, job, b_lines);
     ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
         await_flip(used(ring), ring->lap ^ 1);
-        copy_stage(0, job, a_lines, k, stage_address(ring));
-        copy_stage(1, job, b_lines, k, stage_address(ring));
-        asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled(ring)) : "memory");
+        if (BULK_BYTES > 0 && get_local_id(0) == 0) {
+            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "n"(BULK_BYTES)
+                         : "memory");
+            UNROLL for (int side = 0; side < 2; side++) if (BULK(side))
+                bulk_copy(side, job, maps, k, stage_address(ring), filled(ring));
+        }
+        if (!BULK(0))
+            copy_stage(0, job, a_lines, k, stage_address(ring));
+        if (!BULK(1))
+            copy_stage(1, job, b_lines, k, stage_address(ring));
+        if (!ALL_BULK)
+            asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled(ring)) : "memory");
     }
 }
 
@@ -159,7 +171,8 @@ INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sum
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+product(RESULT_PARAMETERS, FACTOR_PARAMETERS, global uchar *maps, index_t maps_offset) {
     /* The hardware permutes by address, so stages start at a multiple of 1024. */
     local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
     local wide4 exits[SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];
@@ -170,14 +183,22 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
 
     if (item < 2 * STAGES)
         asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(ring.barriers + item * 8),
-                     "r"(item % 2 ? SUMMING_WARPS : COPIERS)
+                     "r"(item % 2 ? SUMMING_WARPS : (ALL_BULK ? 0 : COPIERS) + (BULK_BYTES > 0))
                      : "memory");
+    maps += maps_offset + get_group_id(0) * 2 * MAP_BYTES;
+    if (BULK_BYTES > 0 && item < 32) {
+        const product_job whole = whole_job(FACTORS);
+        make_maps(&whole, ring.stages, maps);
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (item < COPIERS) {
+        if (ALL_BULK && item > 0)
+            return;
         ROLLED for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
             const product_job job = job_numbered(FACTORS, number);
-            copy_job(&job, &ring);
+            copy_job(&job, maps, &ring);
         }
         asm volatile("cp.async.wait_all;" ::: "memory");
     } else {

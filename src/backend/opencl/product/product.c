@@ -5,9 +5,9 @@
 #include "backend/opencl/emitter.h"
 #include "base/dtype.h"
 
-extern const char tn__source_product_types[], tn__source_product_frame[], tn__source_product_tiles[],
-    tn__source_product_vector[], tn__source_product_combine[], tn__source_product_pack[], tn__source_nvidia_stage[],
-    tn__source_nvidia_mma[], tn__source_nvidia_wgmma[];
+extern const char tn__source_product_types[], tn__source_product_frame[], tn__source_product_result[],
+    tn__source_product_tiles[], tn__source_product_vector[], tn__source_product_combine[], tn__source_product_pack[],
+    tn__source_nvidia_stage[], tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_wgmma[];
 
 static const struct method {
     const char *name, *source;
@@ -19,6 +19,8 @@ static const struct method {
     [TN__CL_BY_MMA] = {"mma", tn__source_nvidia_mma, TN__CL_PLAIN},
     [TN__CL_BY_WGMMA] = {"wgmma", tn__source_nvidia_wgmma, TN__CL_SM_90A},
 };
+
+enum { MAP_BYTES = 128 }; /* of what describes a factor to the copy engine */
 
 /* As in product_frame.cl. */
 typedef struct product_extent {
@@ -92,7 +94,7 @@ static void begin_step(builder *b, const step_form *form) {
     }
     for (int side = 0; side < 2; side++) {
         int values[] = {form->lines[side], form->run[side], form->along_depth[side], form->packed[side],
-                        form->packed[side] && product->factors[side].shared};
+                        (b->schedule.packed[side] || b->schedule.bulk[side]) && product->factors[side].shared};
         for (int i = 0; i < 5; i++)
             tn__emit_define(emitter, names[side][i], values[i]);
     }
@@ -100,6 +102,7 @@ static void begin_step(builder *b, const step_form *form) {
     tn__emit_source(emitter, tn__source_product_types);
     tn__emit_source(emitter, product->hooks);
     tn__emit_source(emitter, tn__source_product_frame);
+    tn__emit_source(emitter, tn__source_product_result);
 }
 
 /* Compiles the step, and starts it with the program's arguments if it has any. A kernel whose own limit is below its
@@ -192,38 +195,47 @@ static step_form form_of_product(const builder *b) {
     return form;
 }
 
+static void define_tile(builder *b) {
+    const tn__cl_tile *tile = &b->schedule.tile;
+    tn__emitter *emitter = &b->emitter;
+    bool units = tn__cl_uses_matrix_units(tile);
+    tn__emit_define(emitter, "DEPTH", tile->depth);
+    tn__emit_define(emitter, units ? "WARP_ROWS" : "ITEM_ROWS", tile->share[0]);
+    tn__emit_define(emitter, units ? "WARP_COLUMNS" : "ITEM_COLUMNS", tile->share[1]);
+    tn__emit_define(emitter, units ? "STAGES" : "SLICES", tile->slices);
+    if (!units)
+        return;
+    tn__emit_define(emitter, "COPIERS", tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : tn__cl_tile_group(tile));
+    tn__emit_source(emitter, tn__source_nvidia_stage);
+    if (tile->method != TN__CL_BY_WGMMA)
+        return;
+    tn__emit_define(emitter, "A_BULK", b->schedule.bulk[0]);
+    tn__emit_define(emitter, "B_BULK", b->schedule.bulk[1]);
+    tn__emit_define(emitter, "MAP_BYTES", MAP_BYTES);
+    tn__emit_source(emitter, tn__source_nvidia_bulk);
+}
+
 static tn_status add_product(builder *b) {
     const tn__cl_schedule *schedule = &b->schedule;
     const tn__cl_tile *tile = &schedule->tile;
     const struct method *method = &methods[tile->method];
-    tn__emitter *emitter = &b->emitter;
     step_form form = form_of_product(b);
-    int group = tn__cl_tile_group(tile);
     int64_t groups = b->product->batches * schedule->tiles[0] * schedule->tiles[1] * schedule->parts;
     int64_t resident = (int64_t)b->cl->base.info.compute_units * tile->resident;
     if (tile->method == TN__CL_BY_WGMMA && groups > resident)
         groups = resident;
 
     begin_step(b, &form);
-    tn__emit_define(emitter, "DEPTH", tile->depth);
-    if (tn__cl_uses_matrix_units(tile)) {
-        tn__emit_define(emitter, "WARP_ROWS", tile->share[0]);
-        tn__emit_define(emitter, "WARP_COLUMNS", tile->share[1]);
-        tn__emit_define(emitter, "STAGES", tile->slices);
-        tn__emit_define(emitter, "COPIERS", tile->method == TN__CL_BY_WGMMA ? 128 : group);
-        tn__emit_source(emitter, tn__source_nvidia_stage);
-    } else {
-        tn__emit_define(emitter, "ITEM_ROWS", tile->share[0]);
-        tn__emit_define(emitter, "ITEM_COLUMNS", tile->share[1]);
-        tn__emit_define(emitter, "SLICES", tile->slices);
-    }
-    TN__TRY(end_step(b, method->source, "product", method->target, groups, group));
+    define_tile(b);
+    TN__TRY(end_step(b, method->source, "product", method->target, groups, tn__cl_tile_group(tile)));
     if (!form.runs_program) {
         b->partials_start = tn__cl_scratch(b->routine, (size_t)tn__cl_partial_bytes(b->product, schedule));
         pass_partials(b);
     }
     pass_extent(b, schedule->depth);
     pass_factors(b, &form);
+    if (tile->method == TN__CL_BY_WGMMA)
+        pass_scratch(b, tn__cl_scratch(b->routine, (size_t)groups * 2 * MAP_BYTES), 1);
     return TN_OK;
 }
 

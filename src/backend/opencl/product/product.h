@@ -31,6 +31,7 @@ typedef struct tn__cl_factor {
      * aligned to their total size, and the size in that direction is a multiple of it. Matrix units need 16 bytes. */
     int run;
     bool copyable; /* it may be copied densely into scratch memory, where matrix units cannot read it as it is */
+    bool regular;  /* its elements' numbers rise by a fixed stride with each line, depth and batch, and none is zero */
     bool shared;   /* it is the same in every batch */
 } tn__cl_factor;
 

@@ -1,7 +1,6 @@
-/* What all methods of a product share: which part of it a job is, where its factors lie, and where its sums go.
+/* What all methods of a product share: which part of it a job is, and where its factors lie.
  *
- * Given: the family's hooks; the tile, ROWS by COLUMNS; for A and B, ALONG_DEPTH, RUN, PACKED and SHARED; and either
- * PARTIAL, or the program's hook for RESULT_RUN columns. */
+ * Given: the family's hooks; the tile, ROWS by COLUMNS; and for A and B, ALONG_DEPTH, RUN, PACKED and SHARED. */
 
 #define LINES(side) ((side) ? COLUMNS : ROWS)
 #define ALONG_DEPTH(side) ((side) ? B_ALONG_DEPTH : A_ALONG_DEPTH)
@@ -21,14 +20,6 @@ typedef struct {
     const product_extent extent, const geometry shape, global const STORED *restrict a, index_t a_offset,              \
         global const STORED *restrict b, index_t b_offset
 #define FACTORS &extent, &shape, a, a_offset, b, b_offset
-
-#if PARTIAL
-#define RESULT_PARAMETERS global wide4 *restrict partials, index_t partials_offset
-#define RESULT partials, partials_offset
-#else
-#define RESULT_PARAMETERS PROGRAM_PARAMETERS
-#define RESULT PROGRAM
-#endif
 
 /* One part of the depth of one tile. */
 typedef struct {
@@ -108,38 +99,4 @@ INLINE stored4 load_run(int side, const product_job *job, factor_line line, inde
             run = *(global const stored4 *)(job->memory[side] + element);
     }
     return run;
-}
-
-/* Partial sums are dense, by part, batch and row, with rows padded to whole fours. */
-INLINE index_t partial_number(const product_extent *e, index_t part, index_t batch, index_t row, index_t column) {
-    const index_t fours = ((index_t)e->lines[1] + 3) / 4;
-    return ((part * (index_t)e->batches + batch) * (index_t)e->lines[0] + row) * fours + column / 4;
-}
-
-#if !PARTIAL
-INLINE void deliver_run(RESULT_PARAMETERS, const product_job *job, index_t row, index_t column, wide4 sums) {
-    index_t batch = job->batch;
-    result_point(job->shape, &batch, &row, &column);
-#if RESULT_RUN == 4
-    store4(RESULT, batch, row, column, JOIN(convert_, JOIN(product_t, 4))(sums));
-#else
-    store1(RESULT, batch, row, column, (product_t)sums.x);
-#endif
-}
-#endif
-
-/* Hands over the sums of four adjacent columns, from a multiple of four within the job's tile. */
-INLINE void deliver(RESULT_PARAMETERS, const product_job *job, uint tile_row, uint tile_column, wide4 sums) {
-    const index_t row = job->first_line[0] + tile_row, column = job->first_line[1] + tile_column;
-    const index_t rows = job->extent->lines[0], columns = job->extent->lines[1];
-    if (row >= rows || column >= columns)
-        return;
-#if PARTIAL
-    partials[partials_offset + partial_number(job->extent, job->part, job->batch, row, column)] = sums;
-#elif RESULT_RUN == 4
-    deliver_run(RESULT, job, row, column, sums);
-#else
-    ROLLED for (index_t at = column; at < min(column + 4, columns); at++, sums = sums.yzwx)
-        deliver_run(RESULT, job, row, at, sums);
-#endif
 }

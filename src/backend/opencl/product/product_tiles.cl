@@ -42,7 +42,8 @@ INLINE void fetch(int side, const product_job *job, const factor_line *lines, in
 
 INLINE void stash(int side, const stored4 *runs, local wide4 *step) {
     const int pitch = 4 * PITCH(side);
-    local WIDE *mine = (local WIDE *)(step + side * DEPTH * PITCH(0)) + (item_run(side, 0).y * pitch + item_run(side, 0).x);
+    const int2 start = item_run(side, 0);
+    local WIDE *mine = (local WIDE *)(step + side * DEPTH * PITCH(0)) + (start.y * pitch + start.x);
     if (!item_loads(side))
         return;
     FOR_EACH(i, ITEM_RUNS, side) {
@@ -86,17 +87,23 @@ INLINE void read_factors(local const wide4 *step, item_seat seat, int turn, item
     UNROLL for (int j = 0; j < COLUMN_FOURS; j++) f->b[j] = b[turn * SLICES * PITCH(1) + j * COLUMN_ITEMS];
 }
 
-INLINE void multiply(const item_factors *f, wide4 sums[ITEM_ROWS][COLUMN_FOURS]) {
+/* An item's sums are blocks of four rows by four columns, across and then down. */
+#define BLOCKS (ROW_FOURS * COLUMN_FOURS)
+
+INLINE int block_row(item_seat seat, int block) { return 4 * (block / COLUMN_FOURS * ROW_ITEMS + seat.row); }
+INLINE int block_column(item_seat seat, int block) { return 4 * (block % COLUMN_FOURS * COLUMN_ITEMS + seat.column); }
+
+INLINE void multiply(const item_factors *f, wide4 *sums) {
     UNROLL for (int i = 0; i < ROW_FOURS; i++) {
         const WIDE a[4] = {f->a[i].x, f->a[i].y, f->a[i].z, f->a[i].w};
-        UNROLL for (int r = 0; r < 4; r++) {
-            UNROLL for (int j = 0; j < COLUMN_FOURS; j++)
-                sums[4 * i + r][j] = multiply_add4((wide4)a[r], f->b[j], sums[4 * i + r][j]);
+        UNROLL for (int row = 0; row < 4; row++) {
+            UNROLL for (int j = 0; j < COLUMN_FOURS; j++) {
+                const int at = 4 * (i * COLUMN_FOURS + j) + row;
+                sums[at] = multiply_add4((wide4)a[row], f->b[j], sums[at]);
+            }
         }
     }
 }
-
-INLINE int tile_row_of(item_seat seat, int i) { return 4 * (i / 4 * ROW_ITEMS + seat.row) + i % 4; }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
     local wide4 memory[GREATER(2 * STEP_FOURS, SLICES > 1 ? SLICES * ROWS * COLUMNS / 4 : 0)];
@@ -105,10 +112,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     factor_line a_lines[ITEM_RUNS(0)], b_lines[ITEM_RUNS(1)];
     stored4 a_runs[ITEM_RUNS(0)], b_runs[ITEM_RUNS(1)];
     item_factors factors[2];
-    wide4 sums[ITEM_ROWS][COLUMN_FOURS];
-    UNROLL for (int i = 0; i < ITEM_ROWS; i++) {
-        UNROLL for (int j = 0; j < COLUMN_FOURS; j++) sums[i][j] = 0;
-    }
+    wide4 sums[4 * BLOCKS];
+    UNROLL for (int i = 0; i < 4 * BLOCKS; i++) sums[i] = 0;
 
     place_lines(0, &job, a_lines);
     place_lines(1, &job, b_lines);
@@ -137,21 +142,17 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     }
 
 #if SLICES == 1
-    /* Moving the rows up keeps every register's index constant, without a copy of the result's code for each row. */
-    ROLLED for (int i = 0; i < ITEM_ROWS; i++) {
-        UNROLL for (int j = 0; j < COLUMN_FOURS; j++) {
-            deliver(RESULT, &job, tile_row_of(seat, i), 4 * (j * COLUMN_ITEMS + seat.column),
-                    sums[0][j]);
-            UNROLL for (int next = 1; next < ITEM_ROWS; next++) sums[next - 1][j] = sums[next][j];
-        }
+    /* Moving the blocks up keeps every register's index constant, without a copy of the result's code for each. */
+    ROLLED for (int block = 0; block < BLOCKS; block++) {
+        deliver_rows(RESULT, &job, block_row(seat, block), 1, block_column(seat, block), sums);
+        UNROLL for (int i = 4; i < 4 * BLOCKS; i++) sums[i - 4] = sums[i];
     }
 #else
     const int tile_fours = ROWS * COLUMNS / 4;
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int i = 0; i < ITEM_ROWS; i++) {
-        UNROLL for (int j = 0; j < COLUMN_FOURS; j++)
-            memory[seat.slice * tile_fours + tile_row_of(seat, i) * (COLUMNS / 4) + j * COLUMN_ITEMS + seat.column] =
-                sums[i][j];
+    UNROLL for (int i = 0; i < 4 * BLOCKS; i++) {
+        const int row = block_row(seat, i / 4) + i % 4;
+        memory[seat.slice * tile_fours + row * (COLUMNS / 4) + block_column(seat, i / 4) / 4] = sums[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     ROLLED for (int four = get_local_id(0); four < tile_fours; four += GROUP) {

@@ -10,19 +10,21 @@
 
 static const tn__cl_tile fixed_tiles[] = {
     /* method, lines, depth, share, slices, resident, speed */
-    {TN__CL_BY_TILES, {128, 64}, 8, {8, 8}, 1, 4, 86},     {TN__CL_BY_TILES, {64, 64}, 16, {8, 4}, 1, 4, 75},
+    {TN__CL_BY_TILES, {128, 64}, 8, {8, 8}, 1, 4, 87},     {TN__CL_BY_TILES, {64, 128}, 8, {8, 8}, 1, 4, 87},
+    {TN__CL_BY_TILES, {64, 64}, 16, {8, 8}, 2, 2, 87},     {TN__CL_BY_TILES, {64, 64}, 32, {8, 4}, 1, 4, 66},
     {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, 4, 3, 47},     {TN__CL_BY_TILES, {16, 16}, 128, {4, 4}, 16, 3, 32},
     {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, 1, 8, 45},     {TN__CL_BY_TILES, {8, 16}, 8, {4, 4}, 1, 16, 4},
     {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, 1, 16, 1},
 
-    {TN__CL_BY_DOTS, {1, 4}, 1024, {1, 4}, 128, 8, 6},     {TN__CL_BY_DOTS, {1, 64}, 64, {1, 4}, 8, 8, 6},
-    {TN__CL_BY_SWEEPS, {1, 32}, 1024, {1, 4}, 128, 1, 6},  {TN__CL_BY_SWEEPS, {1, 32}, 256, {1, 4}, 32, 4, 6},
-    {TN__CL_BY_SWEEPS, {1, 256}, 32, {1, 4}, 4, 4, 6},
+    {TN__CL_BY_DOTS, {1, 4}, 1024, {1, 4}, 128, 8, 10},    {TN__CL_BY_DOTS, {1, 64}, 64, {1, 4}, 8, 8, 10},
+    {TN__CL_BY_SWEEPS, {1, 32}, 1024, {1, 4}, 64, 2, 10},  {TN__CL_BY_SWEEPS, {1, 32}, 256, {1, 4}, 32, 4, 10},
+    {TN__CL_BY_SWEEPS, {1, 256}, 32, {1, 4}, 4, 4, 10},
 
-    {TN__CL_BY_MMA, {128, 128}, 0, {64, 32}, 3, 1, 55},    {TN__CL_BY_MMA, {64, 64}, 0, {32, 32}, 3, 4, 35},
+    {TN__CL_BY_MMA, {128, 64}, 0, {64, 32}, 4, 2, 67},     {TN__CL_BY_MMA, {64, 64}, 0, {32, 32}, 3, 4, 56},
 
-    {TN__CL_BY_WGMMA, {128, 256}, 0, {16, 256}, 4, 1, 85}, {TN__CL_BY_WGMMA, {128, 128}, 0, {16, 128}, 6, 1, 70},
-    {TN__CL_BY_WGMMA, {128, 64}, 0, {16, 64}, 3, 2, 50},   {TN__CL_BY_WGMMA, {64, 64}, 0, {16, 64}, 5, 2, 35},
+    {TN__CL_BY_WGMMA, {128, 256}, 0, {16, 256}, 4, 1, 72}, {TN__CL_BY_WGMMA, {128, 128}, 0, {16, 128}, 6, 1, 67},
+    {TN__CL_BY_WGMMA, {128, 64}, 0, {16, 64}, 3, 2, 45},   {TN__CL_BY_WGMMA, {64, 128}, 0, {16, 128}, 4, 2, 44},
+    {TN__CL_BY_WGMMA, {64, 64}, 0, {16, 64}, 5, 2, 38},
 };
 
 enum {
@@ -54,7 +56,7 @@ size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
 int tn__cl_tile_group(const tn__cl_tile *tile) {
     int shares = tile->lines[0] / tile->share[0] * (tile->lines[1] / tile->share[1]);
     if (tn__cl_uses_matrix_units(tile))
-        return 32 * shares + (tile->method == TN__CL_BY_WGMMA ? 128 : 0);
+        return 32 * shares + (tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : 0);
     return shares * tile->slices;
 }
 
@@ -76,10 +78,19 @@ int64_t tn__cl_partial_bytes(const tn__cl_product *product, const tn__cl_schedul
 
 /* Each `fit` function adapts the schedule's tile to the product and the device, or returns false. */
 
-static bool fit_tiles(const tn__cl *cl, const tn__cl_product *product, tn__cl_tile *tile) {
+static bool reads_singly(const tn__cl_product *product, const tn__cl_schedule *schedule, int side) {
+    return !schedule->packed[side] && product->factors[side].run < 4;
+}
+
+static bool fit_tiles(const tn__cl *cl, const tn__cl_product *product, tn__cl_schedule *schedule) {
+    tn__cl_tile *tile = &schedule->tile;
     int room = (int)(fmin((double)cl->base.info.local_bytes, INT32_MAX) / (double)tn__cl_sum_bytes(product->type));
     int sums_bytes = tile->share[0] * tile->share[1] * (int)tn__cl_sum_bytes(product->type);
     room -= cl->vendor == TN__CL_NVIDIA ? 4 : 0; /* its compiler adds a word */
+    /* Each single element in flight needs a register for its line too, and many sums leave few. */
+    if (sums_bytes > 64 && tile->depth > 8 * tile->slices &&
+        (reads_singly(product, schedule, 0) || reads_singly(product, schedule, 1)))
+        tile->depth /= 2;
     while (tile->depth >= 2 * tile->slices && 2 * tile->depth * (tile->lines[0] + tile->lines[1] + 8) > room)
         tile->depth /= 2;
     return tile->depth >= 4 && tile->depth >= 2 * tile->slices && sums_bytes <= 512 &&
@@ -106,6 +117,11 @@ static tn__cl_path path_of(const tn__cl_product *product, const tn__cl_tile *til
     return product->type == TN_F64 ? TN__CL_MMA_F64 : product->type == TN_F32 ? TN__CL_MMA_TF32 : TN__CL_MMA;
 }
 
+/* The copy engine's coordinates are signed words, and its strides end at 2^40 bytes, which is past any buffer. */
+static bool is_bulk_sized(const tn__cl_product *product) {
+    return (product->batches | product->lines[0] | product->lines[1] | product->depth) < INT32_MAX / 4;
+}
+
 /* NVIDIA runs kernels with more local memory than it reports, so only a limit that options lowered counts here. */
 static bool fit_matrix_units(const tn__cl *cl, const tn__cl_product *product, tn__cl_schedule *schedule) {
     tn__cl_tile *tile = &schedule->tile;
@@ -124,6 +140,8 @@ static bool fit_matrix_units(const tn__cl *cl, const tn__cl_product *product, tn
     for (int side = 0; side < 2; side++) {
         schedule->packed[side] = is_f32 || product->factors[side].run * size < PIECE_BYTES;
         schedule->packed_lines[side] = product->lines[side];
+        schedule->bulk[side] = tile->method == TN__CL_BY_WGMMA && is_bulk_sized(product) &&
+                               (schedule->packed[side] || product->factors[side].regular);
     }
     return true;
 }
@@ -140,7 +158,7 @@ static bool fit(const tn__cl *cl, const tn__cl_product *product, tn__cl_allowanc
     if ((size_t)tn__cl_tile_group(tile) > allowance.group)
         return false;
     bool fits = tn__cl_uses_matrix_units(tile)    ? allowance.matrix_units && fit_matrix_units(cl, product, schedule)
-                : tile->method == TN__CL_BY_TILES ? fit_tiles(cl, product, tile)
+                : tile->method == TN__CL_BY_TILES ? fit_tiles(cl, product, schedule)
                                                   : fit_vector(cl, product, tile);
     for (int side = 0; side < 2; side++)
         fits &= !schedule->packed[side] || can_pack(cl, product, allowance, side);
@@ -156,23 +174,22 @@ static void cut(const tn__cl_product *product, int64_t parts, tn__cl_schedule *s
         schedule->tiles[side] = divided_up(product->lines[side], schedule->tile.lines[side]);
 }
 
-/* Multiply-adds that a compute unit does in a cycle at its peak. Split precision has three for each two it loads. */
-static double peak_of(const tn__cl_product *product, const tn__cl_schedule *schedule) {
+/* Multiply-adds that a compute unit does in a cycle at its peak. Only the chips for data centres, whose capabilities
+ * end in 0 below 120, have matrix units at the full rate. Split precision does three for each two that it loads. */
+static double peak_of(const tn__cl *cl, const tn__cl_product *product, const tn__cl_schedule *schedule) {
     if (!tn__cl_uses_matrix_units(&schedule->tile))
         return tn__types[product->type].size == 8 ? 64 : 128;
-    if (product->type == TN_F32)
-        return schedule->precision == TN_PRECISION_SPLIT ? 1024 / 1.5 : 1024;
-    return product->type == TN_F64 ? 200 : 2048;
+    if (product->type == TN_F64)
+        return 160;
+    bool full_rate = cl->capability % 10 == 0 && cl->capability < 120;
+    double halves = schedule->tile.method == TN__CL_BY_WGMMA ? 2048 : full_rate ? 1024 : 512;
+    return product->type != TN_F32 ? halves : schedule->precision == TN_PRECISION_SPLIT ? halves / 3 : halves / 2;
 }
 
-/* The portable tile reads runs across the lines best. Runs along the depth must be turned, and single elements take
- * four times the loads and addresses. */
+/* Single elements take four times the loads and addresses that runs do. */
 static double slowdown_of(const tn__cl_product *product, const tn__cl_schedule *schedule) {
-    double slowdown = 1;
-    for (int side = 0; side < 2 && schedule->tile.method == TN__CL_BY_TILES; side++)
-        if (!schedule->packed[side])
-            slowdown += product->factors[side].run < 4 ? 0.25 : product->factors[side].along_depth ? 0.05 : 0;
-    return slowdown;
+    int singles = reads_singly(product, schedule, 0) + reads_singly(product, schedule, 1);
+    return schedule->tile.method == TN__CL_BY_TILES ? 1 + 0.06 * singles : 1;
 }
 
 /* A compute unit runs its jobs in rounds of `resident`. Matrix units have copies in flight for several steps, so they
@@ -184,7 +201,7 @@ static double cycles_of(const tn__cl *cl, const tn__cl_product *product, const t
     double jobs = ceil(tiles * (double)schedule->parts / units), rounds = ceil(jobs / tile->resident);
     double steps = (double)schedule->part_depth / tile->depth;
     double step =
-        area * tile->depth * slowdown_of(product, schedule) / (peak_of(product, schedule) * tile->speed / 100);
+        area * tile->depth * slowdown_of(product, schedule) / (peak_of(cl, product, schedule) * tile->speed / 100);
     double working = jobs * (steps * step + area / SUMS_PER_CYCLE), waiting = rounds * steps * LOAD_CYCLES;
     double starts = tile->method == TN__CL_BY_WGMMA ? 1 : rounds;
     double cycles = starts * LOAD_CYCLES +
@@ -241,18 +258,24 @@ static bool split_best(const tn__cl *cl, const tn__cl_product *product, int64_t 
     return true;
 }
 
-/* Finds a tile's best schedule. A portable tile is also tried with each choice of factors to copy first. */
+/* A portable tile gains from a copy of a factor that it would read singly, if it then uses each element many times. */
+static bool is_worth_packing(const tn__cl_product *product, int side) {
+    return product->factors[side].run < 4 && product->lines[1 - side] >= 2048 && product->lines[side] >= 256 &&
+           product->depth >= 256;
+}
+
+/* Finds the best schedule of the wish's tile. */
 static bool schedule_tile(const tn__cl *cl, const tn__cl_product *product, tn__cl_wish wish, tn__cl_allowance allowance,
                           tn__cl_schedule *best) {
     bool found = false;
-    for (unsigned packed = 0; packed < (wish.tile->method == TN__CL_BY_TILES ? 4 : 1); packed++) {
+    for (int packs = wish.packs; packs <= (wish.tile->method == TN__CL_BY_TILES); packs++) {
         tn__cl_schedule schedule = {.tile = *wish.tile, .depth = product->depth, .packed_depth = product->depth};
         for (int side = 0; side < 2; side++) {
-            schedule.packed[side] = packed >> side & 1;
+            schedule.packed[side] = wish.packs || (packs && is_worth_packing(product, side));
             schedule.packed_lines[side] = divided_up(product->lines[side], PIECE_BYTES) * PIECE_BYTES;
         }
-        if ((wish.parts && packed != wish.packed) || !fit(cl, product, allowance, &schedule) ||
-            !split_best(cl, product, wish.parts, &schedule) || (found && schedule.cycles >= best->cycles))
+        if (!fit(cl, product, allowance, &schedule) || !split_best(cl, product, wish.parts, &schedule) ||
+            (found && schedule.cycles >= best->cycles))
             continue;
         *best = schedule;
         found = true;
@@ -266,7 +289,7 @@ tn_status tn__cl_schedule_product(tn__cl *cl, const tn__cl_product *product, tn_
     tn__cl_schedule candidates[TN__CL_MAX_TILES];
     size_t tile_count = wish.tile ? 1 : tn__cl_tiles(cl, tiles), count = 0;
     for (size_t i = 0; i < tile_count; i++) {
-        tn__cl_wish one = {wish.tile ? wish.tile : &tiles[i], wish.parts, wish.packed};
+        tn__cl_wish one = {wish.tile ? wish.tile : &tiles[i], wish.parts, wish.packs};
         count += schedule_tile(cl, product, one, allowance, &candidates[count]);
     }
 

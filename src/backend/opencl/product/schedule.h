@@ -26,7 +26,8 @@ typedef struct tn__cl_tile {
 typedef struct tn__cl_schedule {
     tn__cl_tile tile;
     tn_precision precision; /* TN_PRECISION_F32 unless matrix units multiply f32 */
-    bool packed[2];
+    bool packed[2];         /* the factor is copied to scratch memory first */
+    bool bulk[2];           /* Hopper's copy engine reads it */
     int64_t packed_lines[2];
     int64_t depth, packed_depth; /* as the tile's kernel sees them, which is doubled by TN_PRECISION_SPLIT */
     int64_t tiles[2], parts, part_depth;
@@ -37,10 +38,15 @@ typedef struct tn__cl_schedule {
 typedef struct tn__cl_wish {
     const tn__cl_tile *tile; /* NULL for any */
     int64_t parts;           /* at most so many, and as near as the depth allows; 0 for any */
-    unsigned packed;         /* if `parts` is given: a bit for each factor that a portable tile gets a copy of */
+    bool packs;              /* only portable tiles, on copies of both factors */
 } tn__cl_wish;
 
-enum { TN__CL_MAX_TILES = 32, TN__CL_PACK_GROUP = 256, TN__CL_PACK_SQUARE = 64 };
+enum {
+    TN__CL_MAX_TILES = 32,
+    TN__CL_COPIERS = 128, /* work-items that fill the stages for wgmma */
+    TN__CL_PACK_GROUP = 256,
+    TN__CL_PACK_SQUARE = 64
+};
 
 /* Lists the tiles that schedules pick from, and returns how many there are. */
 size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]);

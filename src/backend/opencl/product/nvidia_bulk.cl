@@ -1,0 +1,87 @@
+/* Hopper's copy engine, which fills a factor's part of a stage from one instruction. It serves a factor that is BULK:
+ * one with a stride for each of its lines, depths and batches. The engine reads those from a map in global memory.
+ * OpenCL hides addresses from the host, so each group makes its own maps. */
+
+#define BULK(side) ((side) ? B_BULK : A_BULK)
+#define SET_IN_MAP(field, bits) "//@tensormap.replace.tile." #field ".shared::cta.b1024.b" #bits " [%0], "
+
+/* The hooks give the strides away, as the distances to the first element's neighbours. */
+INLINE index_t element_at(int side, product_job job, index_t batch, uint line, index_t k) {
+    index_t element;
+    job.batch = batch;
+    find(side, &job, line_of(side, &job, line), k, &element);
+    return element;
+}
+
+INLINE bool has_batches(int side, const product_job *job) { return !SHARED(side) && job->extent->batches > 1; }
+
+/* The map's axes are the one along memory, the one across it, and the batch. An axis of size 1 may have any stride. */
+INLINE void draft_map(int side, const product_job *whole, uint draft) {
+    const uint lines = whole->extent->lines[side], depth = whole->extent->depth;
+    const uint across = ALONG_DEPTH(side) ? lines : depth;
+    const uint batches = has_batches(side, whole) ? whole->extent->batches : 1;
+    const index_t first = element_at(side, *whole, 0, 0, 0);
+    const index_t strip = element_at(side, *whole, 0, ALONG_DEPTH(side), !ALONG_DEPTH(side)) - first;
+    const index_t batch = element_at(side, *whole, 1, 0, 0) - first;
+    asm volatile(SET_IN_MAP(global_address, 64) "%1;\n"
+                 SET_IN_MAP(rank, 32) "2;\n"
+                 SET_IN_MAP(global_dim, 32) "0, %2;\n"
+                 SET_IN_MAP(global_dim, 32) "1, %3;\n"
+                 SET_IN_MAP(global_dim, 32) "2, %4;\n"
+                 SET_IN_MAP(global_stride, 64) "0, %5;\n"
+                 SET_IN_MAP(global_stride, 64) "1, %6;\n"
+                 SET_IN_MAP(box_dim, 32) "0, %7;\n"
+                 SET_IN_MAP(box_dim, 32) "1, %8;\n"
+                 SET_IN_MAP(box_dim, 32) "2, 1;\n"
+                 SET_IN_MAP(element_stride, 32) "0, 1;\n"
+                 SET_IN_MAP(element_stride, 32) "1, 1;\n"
+                 SET_IN_MAP(element_stride, 32) "2, 1;\n"
+                 SET_IN_MAP(elemtype, 32) "%9;\n" /* 1 and 2 are unsigned integers of 16 and 32 bits */
+                 SET_IN_MAP(interleave_layout, 32) "0;\n"
+                 SET_IN_MAP(swizzle_mode, 32) "3;\n" /* strips of 128 bytes, permuted */
+                 SET_IN_MAP(fill_mode, 32) "0;"      /* zeros past the edges */
+                 :
+                 : "r"(draft), "l"(whole->memory[side] + first), "r"(ALONG_DEPTH(side) ? depth : lines), "r"(across),
+                   "r"(batches), "l"((ulong)(across > 1 ? strip : PIECE) * sizeof(STORED)),
+                   "l"((ulong)(batches > 1 ? batch : PIECE) * sizeof(STORED)), "r"(STRIP),
+                   "r"(ALONG_DEPTH(side) ? LINES(side) : DEPTH), "n"((int)sizeof(STORED) / 2)
+                 : "memory");
+}
+
+/* One whole warp calls this. It drafts both maps in local memory that nothing else uses yet, and publishes them. */
+INLINE void make_maps(const product_job *whole, uint drafts, global uchar *maps) {
+    const uint lane = get_local_id(0);
+    asm volatile("st.shared.v2.b32 [%0], {0, 0};" ::"r"(drafts + lane * 8) : "memory");
+    join_warp();
+    if (BULK(0) && lane == 0)
+        draft_map(0, whole, drafts);
+    if (BULK(1) && lane == 0)
+        draft_map(1, whole, drafts + MAP_BYTES);
+    join_warp();
+    UNROLL for (int side = 0; side < 2; side++) if (BULK(side))
+        asm volatile("//@tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
+                     "[%0], [%1], 128;" ::"l"(maps + side * MAP_BYTES), "r"(drafts + side * MAP_BYTES)
+                     : "memory");
+    UNROLL for (int side = 0; side < 2; side++) if (BULK(side))
+        asm volatile("//@fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(maps + side * MAP_BYTES)
+                     : "memory");
+    /* The engine reads the drafts in the background, and their memory is about to be used again. */
+    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+    join_warp();
+}
+
+/* Starts to fill a factor's part of the stage at `address`. The barrier is told of the bytes as they land. */
+INLINE void bulk_copy(int side, const product_job *job, global const uchar *maps, index_t k, uint address,
+                      uint barrier_address) {
+    UNROLL for (uint block = 0; block < GREATER(ROWS, COLUMNS) / STRIP; block++) {
+        if (block >= (ALONG_DEPTH(side) ? 1 : LINES(side) / STRIP))
+            continue;
+        const uint line = job->first_line[side] + block * STRIP;
+        asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                     "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(address + stage_byte(side, block * STRIP, 0)),
+                     "l"(maps + side * MAP_BYTES), "r"(ALONG_DEPTH(side) ? (uint)k : line),
+                     "r"(ALONG_DEPTH(side) ? line : (uint)k), "r"(has_batches(side, job) ? (uint)job->batch : 0),
+                     "r"(barrier_address)
+                     : "memory");
+    }
+}
