@@ -80,6 +80,9 @@ void tn__emit_number(tn__emitter *emitter, const char *name, int64_t value);
 void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value);
 void tn__emit_operand(tn__emitter *emitter, int slot);
 
+/* What the prelude's `divide` needs to divide an index of 32 or 64 `bits` by `value`. */
+uint64_t tn__divisor_magic(int64_t value, int bits, int *shift);
+
 /* Adds `global product_t *name` to PROGRAM: the start of the routine's scratch memory. */
 void tn__emit_scratch(tn__emitter *emitter, const char *name);
 

@@ -1,6 +1,6 @@
 /* A map. Each work-item takes DEPTH vectors of WIDTH columns, and loads them all before it uses any. */
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void map(PROGRAM_PARAMETERS) {
+kernel GROUPED void map(PROGRAM_PARAMETERS) {
     const index_t first = ((index_t)get_group_id(0) * (GROUP * DEPTH) + (index_t)get_local_id(0)) * WIDTH;
     const index_t end = columns / WIDTH * WIDTH;
 
@@ -8,17 +8,17 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void map(PROGRAM_PARAM
         /* A vector past the end stands in for the first, which spares the loads a branch. */
         index_t column[DEPTH];
         Point points[DEPTH][WIDTH];
-        UNROLL for (int i = 0; i < DEPTH; i++) {
+        EACH(i, DEPTH) {
             column[i] = first + i * (GROUP * WIDTH) < end ? first + i * (GROUP * WIDTH) : first;
-            JOIN(load, WIDTH)(PROGRAM, 0, 0, column[i], points[i]);
+            LOAD_VECTOR(PROGRAM, 0, 0, column[i], points[i]);
         }
         const Row shared = row_at(PROGRAM, 0, 0);
-        UNROLL for (int i = 0; i < DEPTH; i++)
-            UNROLL for (int lane = 0; lane < WIDTH; lane++)
+        EACH(i, DEPTH)
+            EACH(lane, WIDTH)
                 compute(PROGRAM, &shared, 0, 0, column[i] + lane, &points[i][lane], 0);
-        UNROLL for (int i = 0; i < DEPTH; i++)
+        EACH(i, DEPTH)
             if (i == 0 || column[i] != first)
-                JOIN(write, WIDTH)(PROGRAM, &shared, 0, 0, column[i], points[i]);
+                WRITE_VECTOR(PROGRAM, &shared, 0, 0, column[i], points[i]);
     }
 
 #if WIDTH > 1

@@ -1,9 +1,9 @@
-/* Reductions in one pass. With SPLIT, several groups share each row, and leave partial
- * results. These are combined in a fixed order: by a second kernel, or with WARP by the group that finishes last. */
+/* Reductions in one pass. With SPLIT, several groups share each row, and leave partial results. These are combined in a
+ * fixed order: by a second kernel, or with WARP by the group that finishes last. */
 
 INLINE void finish_rows(PROGRAM_PARAMETERS, Seat seat, Row *shared, const Partial *totals) {
     if (seat.active && seat.member == 0)
-        EACH_ROW(r) {
+        EACH(r, ROWS_EACH) {
             end_pass(PROGRAM, shared + r, seat.row + r, totals[r], 0);
             write_row(PROGRAM, shared + r, seat.row + r);
         }
@@ -12,9 +12,12 @@ INLINE void finish_rows(PROGRAM_PARAMETERS, Seat seat, Row *shared, const Partia
 INLINE void join_splits(PROGRAM_PARAMETERS, Seat seat, Row *shared, global const Partial *partials,
                         local Partial *exchange) {
     Partial totals[ROWS_EACH];
-    EACH_ROW(r) totals[r] = no_partial();
-    _Pragma("unroll 4") for (index_t split = seat.member; split < splits; split += seat.team)
-        EACH_ROW(r) totals[r] = combined(totals[r], partials[split * rows + seat.row + r], 0);
+    EACH(r, ROWS_EACH)
+        totals[r] = no_partial();
+#pragma unroll 4
+    for (index_t split = seat.member; split < splits; split += seat.team)
+        EACH(r, ROWS_EACH)
+            totals[r] = combined(totals[r], partials[split * rows + seat.row + r], 0);
     team_total(seat, exchange, totals, 0);
     finish_rows(PROGRAM, seat, shared, totals);
 }
@@ -26,7 +29,10 @@ INLINE bool arrives_last(global uint *counter, uint count, local uint *earlier) 
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (get_local_id(0) == 0) {
         uint before;
-        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(count - 1) : "memory");
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(before)
+                     : "l"(counter), "r"(count - 1)
+                     : "memory");
         *earlier = before;
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
@@ -64,7 +70,7 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
     const index_t split = get_group_id(1 - ROW_AXIS);
     Row shared[ROWS_EACH];
     Partial totals[ROWS_EACH];
-    EACH_ROW(r) {
+    EACH(r, ROWS_EACH) {
         shared[r] = row_at(PROGRAM, 0, seat.row + r);
         totals[r] = no_partial();
     }
@@ -79,7 +85,8 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
     const index_t end = columns / COLUMNS_EACH * COLUMNS_EACH;
     sweep(PROGRAM, shared, seat.row, worker * COLUMNS_EACH, workers * COLUMNS_EACH, seat.active ? end : 0, totals, 0);
 #if COLUMNS_EACH > 1
-    ROLLED for (index_t odd = end + worker; seat.active && odd < columns; odd += workers) {
+#pragma unroll 1
+    for (index_t odd = end + worker; seat.active && odd < columns; odd += workers) {
         Point point;
         load1(PROGRAM, 0, seat.row, odd, &point);
         compute(PROGRAM, shared, 0, seat.row, odd, &point, 0);
@@ -93,7 +100,8 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
 #if SPLIT
     global Partial *partials = (global Partial *)(scratch + offset);
     if (seat.active && seat.member == 0)
-        EACH_ROW(r) partials[split * rows + seat.row + r] = totals[r];
+        EACH(r, ROWS_EACH)
+            partials[split * rows + seat.row + r] = totals[r];
 #if WARP
     local uint earlier;
     if (arrives_last(counters + get_group_id(ROW_AXIS), splits, &earlier))
@@ -109,7 +117,8 @@ kernel GROUPED void join(PROGRAM_PARAMETERS, global const char *scratch, ulong o
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     Row shared[ROWS_EACH];
-    EACH_ROW(r) shared[r] = row_at(PROGRAM, 0, seat.row + r);
+    EACH(r, ROWS_EACH)
+        shared[r] = row_at(PROGRAM, 0, seat.row + r);
     join_splits(PROGRAM, seat, shared, (global const Partial *)(scratch + offset), exchange);
 }
 #endif

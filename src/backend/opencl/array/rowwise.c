@@ -39,6 +39,17 @@ static int64_t rounded_count(int64_t count) {
     return power >= 4 && count <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
+static void emit_prefetch(tn__emitter *emitter) {
+    const tn__kernel *kernel = emitter->kernel;
+    tn__emit(emitter, "INLINE void prefetch_point(PROGRAM_PARAMETERS, index_t row, index_t column) {\n");
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        int slot = kernel->program[k].slot;
+        if (kernel->program[k].opcode == TN__OP_LOAD && tn__is_per_element(kernel, &kernel->program[k]))
+            tn__emit(emitter, "    PREFETCH(memory%d + at%d(PROGRAM, 0, row, column));\n", slot, slot);
+    }
+    tn__emit(emitter, "}\n");
+}
+
 /* A row goes to a team that holds it with the usual number of registers each. A longer row takes a larger group, then
  * more registers, and what is left of it then is loaded in each pass. */
 static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
@@ -65,6 +76,12 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
     tn__emit_teams(emitter, &teams);
+    bool looks_ahead = tuning->rowwise_ahead && teams.team > tuning->rowwise_group && !teams.across;
+    tn__emit_define(emitter, "LOOKS_AHEAD", looks_ahead ? tuning->rowwise_ahead : 0);
+    if (looks_ahead) {
+        tn__emit_number(emitter, "ahead", emitter->cl->base.info.compute_units);
+        emit_prefetch(emitter);
+    }
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_rowwise, "rowwise", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, teams.group, group))

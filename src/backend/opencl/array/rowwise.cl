@@ -10,26 +10,36 @@ kernel GROUPED void rowwise(PROGRAM_PARAMETERS) {
 
     /* A vector past the end stands in for the row's first, which spares the loads a branch. */
     Point points[HELD][WIDTH];
-    UNROLL for (int i = 0; i < HELD; i++)
-        JOIN(load, WIDTH)(PROGRAM, 0, seat.row, first + i * stride < end ? first + i * stride : 0, points[i]);
+    EACH(i, HELD)
+        LOAD_VECTOR(PROGRAM, 0, seat.row, first + i * stride < end ? first + i * stride : 0, points[i]);
     Row shared[ROWS_EACH];
-    EACH_ROW(r) shared[r] = row_at(PROGRAM, 0, seat.row + r);
+    EACH(r, ROWS_EACH)
+        shared[r] = row_at(PROGRAM, 0, seat.row + r);
 
-    UNROLL for (int pass = 0; pass < PASSES; pass++) {
+    EACH(pass, PASSES) {
         Partial totals[ROWS_EACH];
-        EACH_ROW(r) totals[r] = no_partial();
+        EACH(r, ROWS_EACH)
+            totals[r] = no_partial();
 #if LONG_ROWS
         sweep(PROGRAM, shared, seat.row, first + HELD * stride, stride, end, totals, pass);
 #endif
-        UNROLL for (int i = 0; i < HELD; i++) {
+        EACH(i, HELD) {
             const bool counts = first + i * stride < end;
-            take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, totals, pass, pass);
+            take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, totals, pass,
+                        pass);
         }
+#if LOOKS_AHEAD
+        if (pass == 0 && seat.row + ahead < rows)
+            for (index_t column = first; column < end; column += stride)
+                prefetch_point(PROGRAM, seat.row + ahead, column);
+#endif
         if (pass < REDUCING_PASSES) {
             team_total(seat, exchange, totals, pass);
-            EACH_ROW(r) end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
+            EACH(r, ROWS_EACH)
+                end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
         }
     }
     if (seat.active && seat.member == 0)
-        EACH_ROW(r) write_row(PROGRAM, shared + r, seat.row + r);
+        EACH(r, ROWS_EACH)
+            write_row(PROGRAM, shared + r, seat.row + r);
 }

@@ -29,7 +29,8 @@ INLINE void load_items(global const T *line, index_t at, index_t end, index_t in
     if (vectors && at < end) {
         vstore8(*(global const JOIN(T, 8) *)(line + at), 0, items);
     } else {
-        UNROLL for (int i = 0; i < ITEMS; i++) items[i] = at + i < end ? line[(at + i) * inner] : IDENTITY;
+        EACH(i, ITEMS)
+            items[i] = at + i < end ? line[(at + i) * inner] : IDENTITY;
     }
 }
 
@@ -37,16 +38,16 @@ INLINE void store_items(global T *line, index_t at, index_t end, index_t inner, 
     if (vectors && at < end) {
         *(global JOIN(T, 8) *)(line + at) = vload8(0, items);
     } else {
-        UNROLL for (int i = 0; i < ITEMS; i++)
+        EACH(i, ITEMS)
             if (at + i < end)
                 line[(at + i) * inner] = items[i];
     }
 }
 
 /* `totals` is [lines, segments]. With `totals_only` it is written, and `result` is not. */
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-scan(global const T *x, ulong x_offset, global T *result, ulong result_offset, global T *totals, ulong totals_offset,
-     index_t lines, index_t length, index_t inner, index_t segment_length, uint team, uint vectors, uint totals_only) {
+kernel GROUPED void scan(global const T *x, ulong x_offset, global T *result, ulong result_offset, global T *totals,
+                         ulong totals_offset, index_t lines, index_t length, index_t inner, index_t segment_length,
+                         uint team, uint vectors, uint totals_only) {
     local T exchange[2 * GROUP];
     const uint id = get_local_id(0), teams = GROUP / team, segment = get_group_id(1);
     const uint spacing = inner > 1 ? teams : 1, member = id / spacing % team;
@@ -62,18 +63,22 @@ scan(global const T *x, ulong x_offset, global T *result, ulong result_offset, g
 
     /* A sum's total needs no order, so each member adds up its own. A product could overflow that way. */
     T skipped = IDENTITY;
-    _Pragma("unroll 2") for (; !PRODUCT && totals_only && at + team * ITEMS < stop; at += team * ITEMS) {
+#pragma unroll 2
+    for (; !PRODUCT && totals_only && at + team * ITEMS < stop; at += team * ITEMS) {
         load_items(x, at + member * ITEMS, end, inner, vectors, items);
-        UNROLL for (int i = 1; i < ITEMS; i++) items[0] += items[i];
+        EACH(i, ITEMS - 1)
+            items[0] += items[i + 1];
         skipped += items[0];
     }
 
     for (; at < stop; at += team * ITEMS) {
         load_items(x, at + member * ITEMS, end, inner, vectors, items);
         items[0] = COMBINED(skipped, items[0]);
-        UNROLL for (int i = 1; i < ITEMS; i++) items[i] = COMBINED(items[i - 1], items[i]);
+        EACH(i, ITEMS - 1)
+            items[i + 1] = COMBINED(items[i], items[i + 1]);
         const T before = team_prefix(exchange, items[ITEMS - 1], member, team, spacing, &total);
-        UNROLL for (int i = 0; i < ITEMS; i++) items[i] = COMBINED(COMBINED(carry, before), items[i]);
+        EACH(i, ITEMS)
+            items[i] = COMBINED(COMBINED(carry, before), items[i]);
         store_items(result, at + member * ITEMS, totals_only ? 0 : end, inner, vectors, items);
         carry = COMBINED(carry, total);
     }

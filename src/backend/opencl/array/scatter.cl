@@ -12,10 +12,9 @@ INLINE void add_atomically(global uint *words, ulong value) {
         atomic_add(words + 1, high);
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-scatter(PROGRAM_PARAMETERS, global const long *index, ulong index_offset, global const element_t *values,
-        ulong values_offset, global element_t *target, ulong target_offset, global const long *order,
-        ulong order_offset) {
+kernel GROUPED void scatter(PROGRAM_PARAMETERS, global const long *index, ulong index_offset,
+                            global const element_t *values, ulong values_offset, global element_t *target,
+                            ulong target_offset, global const long *order, ulong order_offset) {
     const index_t id = (index_t)get_group_id(0) * GROUP + (index_t)get_local_id(0);
     if (id >= count)
         return;
@@ -26,7 +25,7 @@ scatter(PROGRAM_PARAMETERS, global const long *index, ulong index_offset, global
     order += order_offset + line;
     values += values_offset + outer * length * inner + lane;
 
-#define POSITION(k) (METHOD == SORTED ? (index_t)order[(k) * index_stride] : (k))
+#define POSITION(k) (METHOD == SORTED ? (index_t)order[(k)*index_stride] : (k))
 #define INDEX(k) index[POSITION(k) * index_stride]
 #define VALUE(k) values[POSITION(k) * inner]
     const long place = INDEX(own);
@@ -53,7 +52,9 @@ scatter(PROGRAM_PARAMETERS, global const long *index, ulong index_offset, global
         last += step;
     while (step /= 2)
         last += step < length - last && INDEX(last + step) == place ? step : 0;
-    _Pragma("unroll 8") for (index_t k = own; k <= last; k++) sum = added(sum, VALUE(k));
+#pragma unroll 8
+    for (index_t k = own; k <= last; k++)
+        sum = added(sum, VALUE(k));
 #else
     for (index_t k = own; k < length; k++)
         if (INDEX(k) == place)

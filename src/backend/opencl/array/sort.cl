@@ -3,8 +3,6 @@
  * shared out by the merge path (Odeh, Green, Mwassi, Shmueli and Birk, 2012). */
 
 #define TILE (GROUP * ITEMS)
-#define GROUPED __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-#define EACH_ITEM(i) UNROLL for (uint i = 0; i < ITEMS; i++)
 
 /* An element arrives as its bits. SIGN is its sign bit or 0, and INFINITE the bits of infinity or 0. */
 INLINE sort_key key_of(element_t element, bool descending) {
@@ -24,7 +22,7 @@ INLINE sort_key key_of(element_t element, bool descending) {
     taken = (count) > (b_length) ? (count) - (b_length) : 0;                                                           \
     for (index_t limit = min(count, a_length); taken < limit;) {                                                       \
         const index_t guess = (taken + limit) / 2;                                                                     \
-        if ((a)[guess] <= (b)[(count) - 1 - guess])                                                                    \
+        if ((a)[guess] <= (b)[(count)-1 - guess])                                                                      \
             taken = guess + 1;                                                                                         \
         else                                                                                                           \
             limit = guess;                                                                                             \
@@ -40,7 +38,7 @@ INLINE void merge_in_tile(local sort_key *keys, local index_t *positions, uint s
 
     sort_key merged[ITEMS], a_key = keys[min(a, end - 1)], b_key = keys[min(b, end - 1)];
     index_t merged_positions[ITEMS];
-    EACH_ITEM(i) {
+    EACH(i, ITEMS) {
         const bool from_a = b >= end || (a < middle && a_key <= b_key);
         const uint taken = from_a ? a++ : b++;
         const sort_key next = keys[min(taken + 1, end - 1)];
@@ -50,7 +48,7 @@ INLINE void merge_in_tile(local sort_key *keys, local index_t *positions, uint s
         b_key = from_a ? b_key : next;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_ITEM(i) {
+    EACH(i, ITEMS) {
         keys[own + i] = merged[i];
         positions[own + i] = merged_positions[i];
     }
@@ -90,7 +88,7 @@ kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, global const element_t *x, ulong 
     const index_t group = get_group_id(0), first_line = group / tiles * (GROUP >> span_shift);
     const index_t start = group % tiles * TILE;
 
-    EACH_ITEM(i) {
+    EACH(i, ITEMS) {
         const uint cell = i * GROUP + id, slot = cell / ITEMS >> span_shift;
         const index_t line = first_line + slot, at = start + cell - slot * span;
         const bool exists = line < lines && at < length;
@@ -103,10 +101,12 @@ kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, global const element_t *x, ulong 
     /* Each work-item starts with its own items: an item's place is the number of those that go before it. */
     sort_key items[ITEMS];
     const index_t first_position = positions[own];
-    EACH_ITEM(i) items[i] = keys[own + i];
-    EACH_ITEM(i) {
+    EACH(i, ITEMS)
+        items[i] = keys[own + i];
+    EACH(i, ITEMS) {
         uint place = own;
-        EACH_ITEM(j) place += j < i ? items[j] <= items[i] : items[j] < items[i];
+        EACH(j, ITEMS)
+            place += j < i ? items[j] <= items[i] : items[j] < items[i];
         keys[place] = items[i];
         positions[place] = first_position + i;
     }
@@ -117,7 +117,7 @@ kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, global const element_t *x, ulong 
         merge_in_tile(keys, positions, pair, pair + run, pair + 2 * run);
     }
 
-    EACH_ITEM(i) {
+    EACH(i, ITEMS) {
         const uint cell = i * GROUP + id, slot = cell / ITEMS >> span_shift;
         const index_t line = first_line + slot, at = start + cell - slot * span;
         if (line < lines && at < length)
@@ -162,7 +162,7 @@ kernel GROUPED void merge_runs(SHAPE, OUTPUTS, index_t run, global const sort_ke
     const uint count = min(left, (index_t)TILE), a_count = (left > TILE ? paths[1] : pair.a_length) - paths[0];
     const index_t a = origin + paths[0], b = origin + pair.a_length + pair.done - paths[0];
 
-    EACH_ITEM(i) {
+    EACH(i, ITEMS) {
         const uint cell = i * GROUP + id, source = min(cell, count - 1);
         const index_t from = source < a_count ? a + source : b + (source - a_count);
         keys[cell] = in_keys[in_keys_offset + from];
@@ -170,7 +170,7 @@ kernel GROUPED void merge_runs(SHAPE, OUTPUTS, index_t run, global const sort_ke
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     merge_in_tile(keys, positions, 0, a_count, count);
-    EACH_ITEM(i) {
+    EACH(i, ITEMS) {
         const uint cell = i * GROUP + id;
         if (cell < count)
             PUT(pair.line, pair.start + pair.done + cell, cell);

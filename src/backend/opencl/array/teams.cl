@@ -14,12 +14,10 @@
 #define COLUMNS_EACH (ACROSS ? 1 : WIDTH)
 #define SHUFFLES (WARP && !ACROSS && GROUP >= 32)
 #define EXCHANGE_SIZE (SHUFFLES ? GROUP / 32 : GROUP * ROWS_EACH)
-#define EACH_ROW(r) UNROLL for (int r = 0; r < ROWS_EACH; r++)
-#define GROUPED __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 
 /* Where a work-item works. Those past the last row look at row 0, and store nothing. */
 typedef struct {
-    index_t row; /* the first of ROWS_EACH */
+    index_t row;                /* the first of ROWS_EACH */
     uint member, team, spacing; /* its place in a team of this size, whose local ids are this far apart */
     bool active;
 } Seat;
@@ -39,7 +37,8 @@ INLINE Seat take_seat(PROGRAM_PARAMETERS) {
 /* Gives every member the total of its team. The whole group must call it. */
 #if SHUFFLES
 INLINE Partial warp_total(Partial own, uint count, int pass) {
-    UNROLL for (uint mask = 1; mask < 32; mask *= 2)
+#pragma unroll
+    for (uint mask = 1; mask < 32; mask *= 2)
         if (mask < count)
             own = combined(own, shuffled(own, mask, pass), pass);
     return own;
@@ -61,40 +60,47 @@ INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int 
 INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int pass) {
     const uint id = get_local_id(0), takers = min(seat.team, 16U);
     local const Partial *team = exchange + id - seat.member * seat.spacing;
-    EACH_ROW(r) exchange[r * GROUP + id] = totals[r];
+    EACH(r, ROWS_EACH)
+        exchange[r * GROUP + id] = totals[r];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (seat.member < takers) {
-        ROLLED for (uint other = seat.member + takers; other < seat.team; other += takers)
-            EACH_ROW(r) totals[r] = combined(totals[r], team[r * GROUP + other * seat.spacing], pass);
-        EACH_ROW(r) exchange[r * GROUP + id] = totals[r];
+#pragma unroll 1
+        for (uint other = seat.member + takers; other < seat.team; other += takers)
+            EACH(r, ROWS_EACH)
+                totals[r] = combined(totals[r], team[r * GROUP + other * seat.spacing], pass);
+        EACH(r, ROWS_EACH)
+            exchange[r * GROUP + id] = totals[r];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_ROW(r) totals[r] = team[r * GROUP];
-    ROLLED for (uint other = 1; other < takers; other++)
-        EACH_ROW(r) totals[r] = combined(totals[r], team[r * GROUP + other * seat.spacing], pass);
+    EACH(r, ROWS_EACH)
+        totals[r] = team[r * GROUP];
+#pragma unroll 1
+    for (uint other = 1; other < takers; other++)
+        EACH(r, ROWS_EACH)
+            totals[r] = combined(totals[r], team[r * GROUP + other * seat.spacing], pass);
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 #endif
 
-/* Takes one vector, whose values are known up to `first_stage`, through a pass. Unless it `counts`, it has no effect. */
+/* Takes one vector, whose values are known up to `first_stage`, through a pass. Unless it `counts`, that is all. */
 INLINE void take_vector(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t column, Point *points, bool counts,
-                  Partial *totals, int first_stage, int pass) {
-    UNROLL for (int lane = 0; lane < WIDTH; lane++) {
+                        Partial *totals, int first_stage, int pass) {
+    EACH(lane, WIDTH) {
         const int r = ACROSS ? lane : 0;
-        UNROLL for (int stage = 0; stage < PASSES; stage++)
+        EACH(stage, PASSES)
             if (stage >= first_stage && stage <= pass)
                 compute(PROGRAM, shared + r, 0, row + r, column + lane - r, points + lane, stage);
     }
     if (!counts)
         return;
-    EACH_ROW(r) {
+    EACH(r, ROWS_EACH) {
         Partial own = partial_of(shared + r, points + r, pass);
-        UNROLL for (int lane = 1; lane < COLUMNS_EACH; lane++)
-            own = appended(own, partial_of(shared, points + lane, pass), pass);
+        EACH(lane, COLUMNS_EACH - 1)
+            own = appended(own, partial_of(shared, points + lane + 1, pass), pass);
         totals[r] = combined(totals[r], own, pass);
     }
     if (pass == PASSES - 1)
-        JOIN(write, WIDTH)(PROGRAM, shared, 0, row, column, points);
+        WRITE_VECTOR(PROGRAM, shared, 0, row, column, points);
 }
 
 /* Loads and takes the vectors at column, column + stride, ... below `end`, DEPTH at a time. Sums are formed on three
@@ -103,21 +109,26 @@ INLINE void sweep(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t co
                   Partial *totals, int pass) {
     while (column < end) {
         Partial block[ROWS_EACH];
-        EACH_ROW(r) block[r] = no_partial();
-        ROLLED for (int steps = 0; steps < 64 && column < end; steps++, column += DEPTH * stride) {
+        EACH(r, ROWS_EACH)
+            block[r] = no_partial();
+#pragma unroll 1
+        for (int steps = 0; steps < 64 && column < end; steps++, column += DEPTH * stride) {
             /* A vector past the end stands in for the first, which spares the loads a branch. */
             index_t at[DEPTH];
             Point points[DEPTH][WIDTH];
-            UNROLL for (int i = 0; i < DEPTH; i++) {
+            EACH(i, DEPTH) {
                 at[i] = column + i * stride < end ? column + i * stride : column;
-                JOIN(load, WIDTH)(PROGRAM, 0, row, at[i], points[i]);
+                LOAD_VECTOR(PROGRAM, 0, row, at[i], points[i]);
             }
             Partial latest[ROWS_EACH];
-            EACH_ROW(r) latest[r] = no_partial();
-            UNROLL for (int i = 0; i < DEPTH; i++)
+            EACH(r, ROWS_EACH)
+                latest[r] = no_partial();
+            EACH(i, DEPTH)
                 take_vector(PROGRAM, shared, row, at[i], points[i], i == 0 || at[i] != column, latest, 0, pass);
-            EACH_ROW(r) block[r] = combined(block[r], latest[r], pass);
+            EACH(r, ROWS_EACH)
+                block[r] = combined(block[r], latest[r], pass);
         }
-        EACH_ROW(r) totals[r] = combined(totals[r], block[r], pass);
+        EACH(r, ROWS_EACH)
+            totals[r] = combined(totals[r], block[r], pass);
     }
 }

@@ -4,7 +4,7 @@
 #define STEPS (TILE * TILE / GROUP)
 #define BATCH (STEPS < 16 ? STEPS : 16)
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void transpose(PROGRAM_PARAMETERS) {
+kernel GROUPED void transpose(PROGRAM_PARAMETERS) {
     local Staged tile[TILE][TILE + 1]; /* the padding puts a column's elements in different banks */
     const uint id = get_local_id(0);
     const index_t group = get_group_id(0), strip = DIVIDE(group, column_tiles), outer = DIVIDE(strip, row_tiles);
@@ -13,11 +13,12 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void transpose(PROGRAM
     /* Past an edge, the last row or column is read again, which spares the loads a branch. */
     for (uint batch = 0; batch < STEPS; batch += BATCH) {
         Staged staged[BATCH];
-        UNROLL for (uint i = 0; i < BATCH; i++) {
+        EACH(i, BATCH) {
             const uint cell = (batch + i) * GROUP + id;
-            staged[i] = load_staged(PROGRAM, outer, min(top + cell % TILE, rows - 1), min(left + cell / TILE, columns - 1));
+            staged[i] =
+                load_staged(PROGRAM, outer, min(top + cell % TILE, rows - 1), min(left + cell / TILE, columns - 1));
         }
-        UNROLL for (uint i = 0; i < BATCH; i++) {
+        EACH(i, BATCH) {
             const uint cell = (batch + i) * GROUP + id;
             tile[cell % TILE][cell / TILE] = staged[i];
         }
@@ -28,12 +29,12 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void transpose(PROGRAM
     const uint last_row = min(rows - top, (index_t)TILE), last_column = min(columns - left, (index_t)TILE);
     for (uint batch = 0; batch < STEPS; batch += DEPTH) {
         Point points[DEPTH];
-        UNROLL for (uint i = 0; i < DEPTH; i++) {
+        EACH(i, DEPTH) {
             const uint cell = (batch + i) * GROUP + id, y = cell / TILE, x = cell % TILE;
             if (y < last_row && x < last_column)
                 load1(PROGRAM, outer, top + y, left + x, &points[i]);
         }
-        UNROLL for (uint i = 0; i < DEPTH; i++) {
+        EACH(i, DEPTH) {
             const uint cell = (batch + i) * GROUP + id, y = cell / TILE, x = cell % TILE;
             if (y < last_row && x < last_column) {
                 unstage(&points[i], tile[y][x]);

@@ -10,7 +10,7 @@ INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_
     finish1(PROGRAM, &visitor->shared, 0, 0, column, &point, product);
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void walk_all(PROGRAM_PARAMETERS) {
+kernel GROUPED void walk_all(PROGRAM_PARAMETERS) {
     local product_t staging[STAGING];
     Visitor visitor = {row_at(PROGRAM, 0, 0)};
     walk(PROGRAM, &visitor, staging);

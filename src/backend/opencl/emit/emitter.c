@@ -69,19 +69,25 @@ void tn__emit_number(tn__emitter *emitter, const char *name, int64_t value) {
 
 /* Granlund and Montgomery's method: with 2^shift the least power of two that holds the divisor, the multiplier is
  * floor(2^bits * (2^shift - divisor) / divisor) + 1, which long division finds a bit at a time. */
-void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value) {
+uint64_t tn__divisor_magic(int64_t value, int bits, int *shift) {
     uint64_t divisor = value > 0 ? (uint64_t)value : 1, magic = 0;
-    int shift = 0;
-    while (UINT64_C(1) << shift < divisor)
-        shift++;
-    uint64_t rest = (UINT64_C(1) << shift) - divisor;
-    for (int bit = 0; bit < (emitter->wide ? 64 : 32); bit++) {
+    *shift = 0;
+    while (UINT64_C(1) << *shift < divisor)
+        ++*shift;
+    uint64_t rest = (UINT64_C(1) << *shift) - divisor;
+    for (int bit = 0; bit < bits; bit++) {
         rest *= 2;
         magic = 2 * magic + (rest >= divisor);
         rest %= divisor;
     }
+    return magic + 1;
+}
+
+void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value) {
+    int shift;
+    uint64_t magic = tn__divisor_magic(value, emitter->wide ? 64 : 32, &shift);
     tn__emit_number(emitter, name, value);
-    tn__emit_number(emitter, tn__phrase_of("%s_magic", name).text, (int64_t)(magic + 1));
+    tn__emit_number(emitter, tn__phrase_of("%s_magic", name).text, (int64_t)magic);
     tn__emit_parameter(emitter, "uint", tn__phrase_of("%s_shift", name).text,
                        (tn__binding){TN__BIND_FIXED, 0, 4, shift});
 }

@@ -6,15 +6,24 @@
 #define INLINE static inline __attribute__((always_inline))
 #endif
 #define UNROLL _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
 #define JOINED(a, b) a##b
 #define JOIN(a, b) JOINED(a, b)
+
+/* A loop that is unrolled, so that the arrays which it indexes can live in registers. */
+#define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+
+/* For templates that define GROUP and WIDTH. */
+#define GROUPED __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+#define LOAD_VECTOR JOIN(load, WIDTH)
+#define WRITE_VECTOR JOIN(write, WIDTH)
 
 /* x / name, for a number from tn__emit_divisor and an x whose top bit is clear. */
 #define DIVIDE(x, name) divide(x, name##_magic, name##_shift)
 INLINE index_t divide(index_t x, index_t magic, uint shift) { return (mul_hi(x, magic) + x) >> shift; }
 
 #if WARP
+#define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" ::"l"(address))
+
 INLINE float from_f16(ushort bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -31,6 +40,8 @@ INLINE ulong shuffle_ulong(ulong value, uint mask) {
     return upsample(shuffle_uint(value >> 32, mask), shuffle_uint(value, mask));
 }
 #else
+#define PREFETCH(address) prefetch(address, 1)
+
 INLINE float from_f16(ushort bits) { return vload_half(0, (const half *)&bits); }
 #endif
 
