@@ -126,9 +126,11 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
 
     /* Factors are read one turn ahead, across the barrier too, so that no multiplication waits for local memory. */
     int current = 0;
-    ROLLED for (index_t k = job.begin; k < job.end; k += DEPTH) {
-        fetch(0, &job, a_lines, k + DEPTH, a_runs);
-        fetch(1, &job, b_lines, k + DEPTH, b_runs);
+    index_t k = job.begin;
+    ROLLED do {
+        k += DEPTH;
+        fetch(0, &job, a_lines, k, a_runs);
+        fetch(1, &job, b_lines, k, b_runs);
         UNROLL for (int turn = 1; turn < DEPTH / SLICES; turn++) {
             read_factors(memory + current, seat, turn, &factors[turn % 2]);
             multiply(&factors[1 - turn % 2], sums);
@@ -139,7 +141,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
         barrier(CLK_LOCAL_MEM_FENCE);
         read_factors(memory + current, seat, 0, &factors[0]);
         multiply(&factors[1], sums);
-    }
+    } while (k < job.end);
 
 #if SLICES == 1
     /* Moving the blocks up keeps every register's index constant, without a copy of the result's code for each. */

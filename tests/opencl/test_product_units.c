@@ -1,0 +1,236 @@
+/* Products on NVIDIA's matrix units. Elsewhere only the choice among methods can be tested, on a pretended device. */
+#include "product_trial.h"
+
+#include "base/memory.h"
+#include <float.h>
+
+typedef struct number_form {
+    tn_dtype type;
+    tn_precision precision;
+} number_form;
+
+static const number_form forms[] = {{TN_F16, TN_PRECISION_F32},
+                                    {TN_BF16, TN_PRECISION_F32},
+                                    {TN_F64, TN_PRECISION_F32},
+                                    {TN_F32, TN_PRECISION_TF32},
+                                    {TN_F32, TN_PRECISION_SPLIT}};
+
+static tn__cl_product square_product(number_form form) {
+    const tn__cl_factor factor = {.along_depth = true, .run = 16, .copyable = true};
+    return (tn__cl_product){.type = form.type,
+                            .precision = form.precision,
+                            .batches = 1,
+                            .lines = {4096, 4096},
+                            .depth = 4096,
+                            .factors = {factor, factor}};
+}
+
+static tn__cl pretended_hopper(void) {
+    tn__cl cl = {.vendor = TN__CL_NVIDIA, .capability = 90, .use_vendor_paths = true};
+    cl.tuning = opencl_backend()->tuning;
+    cl.base.info = (tn_device_info){.compute_units = 132,
+                                    .max_group_size = 1024,
+                                    .local_bytes = 48 << 10,
+                                    .memory_bytes = UINT64_C(1) << 36,
+                                    .max_buffer_bytes = UINT64_C(1) << 34};
+    for (int path = 0; path < TN__CL_PATH_COUNT; path++)
+        cl.verdicts[path] = TN__CL_PASSED;
+    return cl;
+}
+
+static tn__cl_schedule schedule_of(tn__cl *cl, const tn__cl_product *product) {
+    tn__cl_schedule schedule;
+    assert_ok(tn__cl_schedule_product(cl, product, (tn__cl_wish){0}, (tn__cl_allowance){1024, true}, &schedule));
+    return schedule;
+}
+
+static void a_path_that_is_off_gives_way_to_the_next(void **state) {
+    (void)state;
+    tn__cl cl = pretended_hopper();
+    tn__cl_product product = square_product(forms[0]);
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_WGMMA);
+    cl.verdicts[TN__CL_WGMMA] = TN__CL_FAILED;
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_MMA);
+    cl.verdicts[TN__CL_MMA] = TN__CL_FAILED;
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+
+    cl = pretended_hopper();
+    cl.use_vendor_paths = false;
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+}
+
+static void f32_takes_matrix_units_only_when_asked(void **state) {
+    (void)state;
+    tn__cl cl = pretended_hopper();
+    tn__cl_product product = square_product((number_form){TN_F32, TN_PRECISION_F32});
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+    product.precision = TN_PRECISION_SPLIT;
+    assert_int_equal(schedule_of(&cl, &product).precision, TN_PRECISION_SPLIT);
+}
+
+static void a_factor_is_packed_only_if_it_must_and_may_be(void **state) {
+    (void)state;
+    tn__cl cl = pretended_hopper();
+    tn__cl_product product = square_product(forms[0]);
+    product.factors[1].run = 4;
+    tn__cl_schedule schedule = schedule_of(&cl, &product);
+    assert_true(!schedule.packed[0] && schedule.packed[1]);
+
+    cl.base.info.memory_bytes = 100 << 20;
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+    cl = pretended_hopper();
+    product.factors[1].copyable = false;
+    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+}
+
+/* Calls `test` for each tile of matrix units that this device has for `form`. */
+static void for_each_tile(number_form form, void (*test)(product_trial trial, size_t turn)) {
+    tn__cl *cl = opencl_backend();
+    tn__cl_tile tiles[TN__CL_MAX_TILES];
+    tn__cl_product product = square_product(form);
+    if (cl->capability < 80 || !cl->use_vendor_paths)
+        skip();
+    for (size_t i = 0, count = tn__cl_tiles(cl, tiles); i < count; i++) {
+        tn__cl_wish wish = {&tiles[i], 1, false};
+        tn__cl_schedule schedule;
+        if (tn__cl_uses_matrix_units(&tiles[i]) &&
+            tn__cl_schedule_product(cl, &product, wish, (tn__cl_allowance){1024, true}, &schedule) == TN_OK)
+            test((product_trial){.type = form.type, .precision = form.precision, .wish = wish}, i);
+    }
+}
+
+/* The other tests pass over a path whose self-check fails. */
+static void every_path_passes_its_self_check(void **state) {
+    (void)state;
+    tn__cl *cl = opencl_backend();
+    if (cl->capability != 90 || !cl->use_vendor_paths)
+        skip();
+    for (tn__cl_path path = 0; path < TN__CL_PATH_COUNT; path++)
+        assert_true(tn__cl_path_on(cl, path));
+}
+
+/* Aligned factors are read where they lie: by the copy engine if there is one, unless their batches are irregular. Each
+ * tile gets all four ways round in f16 and f64, and one in the other types. */
+static void multiply_in_place(product_trial trial, size_t turn) {
+    trial.m = 264, trial.k = 520, trial.n = 328;
+    for (size_t way = 0; way < 8; way++) {
+        trial.batches[0] = 2, trial.batches[1] = way & 4 ? 2 : 1;
+        trial.a = (factor_layout){.transposed = way & 1, .padding = 8, .offset = 24, .broadcast = way & 4 ? 2 : 0};
+        trial.b = (factor_layout){.transposed = way & 2, .broadcast = way % 3 == 0 ? 3 : 0};
+        trial.fused = way == 5 || way == 2;
+        if (trial.type == TN_F16 || (trial.type == TN_F64 && way < 4) || way == turn % 8)
+            assert_matches_host(&trial);
+    }
+}
+
+/* Odd sizes and strides, a shared factor, a fused program, and on alternate tiles parts and 64-bit indices. */
+static void multiply_packed(product_trial trial, size_t turn) {
+    trial.m = 131, trial.k = 333, trial.n = 77;
+    trial.batches[0] = 2, trial.batches[1] = 3;
+    trial.a = (factor_layout){.transposed = true, .reversed = true, .broadcast = 3};
+    trial.b = (factor_layout){.offset = 1, .transposed = true, .broadcast = 2};
+    trial.fused = true;
+    trial.wide = turn % 3 == 0;
+    trial.wish.parts = 1 + (int64_t)(turn % 2) * 2;
+    assert_matches_host(&trial);
+}
+
+/* More jobs than groups, so that one group's stages pass from job to job, with one step and with several. */
+static void multiply_many(product_trial trial, size_t turn) {
+    (void)turn;
+    trial.m = 24, trial.n = 40;
+    trial.batches[0] = 700;
+    for (trial.k = 8; trial.k < 200; trial.k += 128)
+        assert_matches_host(&trial);
+}
+
+static void every_tile_reads_aligned_factors(void **state) {
+    (void)state;
+    for (size_t i = 0; i < TN__COUNT(forms); i++)
+        for_each_tile(forms[i], multiply_in_place);
+}
+
+static void every_tile_reads_packed_factors(void **state) {
+    (void)state;
+    for (size_t i = 0; i < TN__COUNT(forms); i++)
+        for_each_tile(forms[i], multiply_packed);
+}
+
+static void groups_go_from_job_to_job(void **state) {
+    (void)state;
+    for_each_tile(forms[0], multiply_many);
+    for_each_tile(forms[4], multiply_many);
+}
+
+/* From 1 to 2, with all 24 bits in use. Terms of one sign are the worst case for sums that truncate. */
+static double positive(int side, int64_t line, int64_t k) {
+    return (float)(1 + fmod(0.7548776662466927 * (double)(k * k % 9973 + 1) * (double)(2 * line + side + 1), 1));
+}
+
+static double error_of(product_trial trial) {
+    trial.m = trial.n = 32;
+    trial.value = positive;
+    const double *values = product_values(&trial);
+    double squares = 0;
+    for (int64_t i = 0; i < trial.m * trial.n; i++) {
+        double sum = 0;
+        for (int64_t k = 0; k < trial.k; k++)
+            sum += positive(0, i / trial.n, k) * positive(1, i % trial.n, k);
+        squares += pow(values[i] / sum - 1, 2);
+    }
+    return sqrt(squares / (double)(trial.m * trial.n));
+}
+
+static void compare_with_f32(product_trial trial, size_t turn) {
+    (void)turn;
+    const tn__cl_tile in_order = {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, .slices = 1, .resident = 1, .speed = 1};
+    for (trial.k = 256; trial.k <= 4096; trial.k *= 16) {
+        double plain = error_of((product_trial){.type = TN_F32, .k = trial.k, .wish = {&in_order, 1, false}});
+        double error = error_of(trial);
+        /* Rounding to TF32 errs by 2^-11 at most, and as often up as down. Truncating would lose 5e-4 each time. */
+        if (!(error <= (trial.precision == TN_PRECISION_SPLIT ? 2 * plain : 1e-4)))
+            fail_msg("at depth %lld the error is %g, and %g in f32", (long long)trial.k, error, plain);
+    }
+}
+
+static void narrow_parts_keep_their_accuracy(void **state) {
+    (void)state;
+    for_each_tile(forms[3], compare_with_f32);
+    for_each_tile(forms[4], compare_with_f32);
+}
+
+static const float extremes[] = {0, 1, -1.000123F, 0.999877F, INFINITY, -INFINITY, NAN, FLT_MAX, 1e-30F, FLT_TRUE_MIN};
+
+static double extreme(int side, int64_t line, int64_t k) {
+    (void)side;
+    return k == 5 ? extremes[line] : 0;
+}
+
+static void multiply_extremes(product_trial trial, size_t turn) {
+    (void)turn;
+    trial.m = trial.n = TN__COUNT(extremes);
+    trial.k = 40;
+    trial.value = extreme;
+    const double *values = product_values(&trial);
+    for (int64_t i = 0; i < trial.m * trial.n; i++) {
+        float a = extremes[i / trial.n], b = extremes[i % trial.n];
+        double right = (double)a * b, tolerance = trial.precision == TN_PRECISION_SPLIT ? 1e-6 : 1e-3;
+        /* Parts are multiples of 2^-136, and a product within rounding of the largest float may overflow. */
+        double slack = tolerance * fabs(right) + 0x1p-136 * (1 + fabsf(a) + fabsf(b));
+        bool may_overflow = fabs(right) * (1 + tolerance) > FLT_MAX && values[i] == copysign(INFINITY, right);
+        if (isnan(right) ? !isnan(values[i]) : !may_overflow && !(isfinite(right) && fabs(values[i] - right) <= slack))
+            fail_msg("%g times %g is %g", a, b, values[i]);
+    }
+}
+
+static void narrow_parts_keep_infinities_and_range(void **state) {
+    (void)state;
+    for_each_tile(forms[3], multiply_extremes);
+    for_each_tile(forms[4], multiply_extremes);
+}
+
+TEST_MAIN(TEST(a_path_that_is_off_gives_way_to_the_next), TEST(f32_takes_matrix_units_only_when_asked),
+          TEST(a_factor_is_packed_only_if_it_must_and_may_be), TEST(every_path_passes_its_self_check),
+          TEST(every_tile_reads_aligned_factors), TEST(every_tile_reads_packed_factors),
+          TEST(groups_go_from_job_to_job), TEST(narrow_parts_keep_their_accuracy),
+          TEST(narrow_parts_keep_infinities_and_range))
