@@ -3,7 +3,12 @@
  * OpenCL hides addresses from the host, so each group makes its own maps. */
 
 #define BULK(side) ((side) ? B_BULK : A_BULK)
-#define SET_IN_MAP(field, bits) "//@tensormap.replace.tile." #field ".shared::cta.b1024.b" #bits " [%0], "
+
+/* Sets a field of the map at `draft` in local memory. `axis` is "" for a field that has none, else such as "1, ". */
+#define SET_IN_MAP(field, bits, axis, operand)                                                                         \
+    asm volatile("//@tensormap.replace.tile." field ".shared::cta.b1024." bits " [%0], " axis "%1;" ::"r"(draft),      \
+                 operand                                                                                               \
+                 : "memory")
 
 /* The hooks give the strides away, as the distances to the first element's neighbours. */
 INLINE index_t element_at(int side, product_job job, index_t batch, uint line, index_t k) {
@@ -23,29 +28,23 @@ INLINE void draft_map(int side, const product_job *whole, uint draft) {
     const index_t first = element_at(side, *whole, 0, 0, 0);
     const index_t strip = element_at(side, *whole, 0, ALONG_DEPTH(side), !ALONG_DEPTH(side)) - first;
     const index_t batch = element_at(side, *whole, 1, 0, 0) - first;
-    asm volatile(SET_IN_MAP(global_address, 64) "%1;\n"
-                 SET_IN_MAP(rank, 32) "2;\n"
-                 SET_IN_MAP(global_dim, 32) "0, %2;\n"
-                 SET_IN_MAP(global_dim, 32) "1, %3;\n"
-                 SET_IN_MAP(global_dim, 32) "2, %4;\n"
-                 SET_IN_MAP(global_stride, 64) "0, %5;\n"
-                 SET_IN_MAP(global_stride, 64) "1, %6;\n"
-                 SET_IN_MAP(box_dim, 32) "0, %7;\n"
-                 SET_IN_MAP(box_dim, 32) "1, %8;\n"
-                 SET_IN_MAP(box_dim, 32) "2, 1;\n"
-                 SET_IN_MAP(element_stride, 32) "0, 1;\n"
-                 SET_IN_MAP(element_stride, 32) "1, 1;\n"
-                 SET_IN_MAP(element_stride, 32) "2, 1;\n"
-                 SET_IN_MAP(elemtype, 32) "%9;\n" /* 1 and 2 are unsigned integers of 16 and 32 bits */
-                 SET_IN_MAP(interleave_layout, 32) "0;\n"
-                 SET_IN_MAP(swizzle_mode, 32) "3;\n" /* strips of 128 bytes, permuted */
-                 SET_IN_MAP(fill_mode, 32) "0;"      /* zeros past the edges */
-                 :
-                 : "r"(draft), "l"(whole->memory[side] + first), "r"(ALONG_DEPTH(side) ? depth : lines), "r"(across),
-                   "r"(batches), "l"((ulong)(across > 1 ? strip : PIECE) * sizeof(STORED)),
-                   "l"((ulong)(batches > 1 ? batch : PIECE) * sizeof(STORED)), "r"(STRIP),
-                   "r"(ALONG_DEPTH(side) ? LINES(side) : DEPTH), "n"((int)sizeof(STORED) / 2)
-                 : "memory");
+    SET_IN_MAP("global_address", "b64", "", "l"(whole->memory[side] + first));
+    SET_IN_MAP("rank", "b32", "", "n"(2)); /* the last axis's number */
+    SET_IN_MAP("global_dim", "b32", "0, ", "r"(ALONG_DEPTH(side) ? depth : lines));
+    SET_IN_MAP("global_dim", "b32", "1, ", "r"(across));
+    SET_IN_MAP("global_dim", "b32", "2, ", "r"(batches));
+    SET_IN_MAP("global_stride", "b64", "0, ", "l"((ulong)(across > 1 ? strip : PIECE) * sizeof(STORED)));
+    SET_IN_MAP("global_stride", "b64", "1, ", "l"((ulong)(batches > 1 ? batch : PIECE) * sizeof(STORED)));
+    SET_IN_MAP("box_dim", "b32", "0, ", "r"(STRIP));
+    SET_IN_MAP("box_dim", "b32", "1, ", "r"(ALONG_DEPTH(side) ? LINES(side) : DEPTH));
+    SET_IN_MAP("box_dim", "b32", "2, ", "n"(1));
+    SET_IN_MAP("element_stride", "b32", "0, ", "n"(1));
+    SET_IN_MAP("element_stride", "b32", "1, ", "n"(1));
+    SET_IN_MAP("element_stride", "b32", "2, ", "n"(1));
+    SET_IN_MAP("elemtype", "b32", "", "n"((int)sizeof(STORED) / 2)); /* unsigned integers of 16 or 32 bits */
+    SET_IN_MAP("interleave_layout", "b32", "", "n"(0));
+    SET_IN_MAP("swizzle_mode", "b32", "", "n"(3)); /* strips of 128 bytes, permuted */
+    SET_IN_MAP("fill_mode", "b32", "", "n"(0));    /* zeros past the edges */
 }
 
 /* One whole warp calls this. It drafts both maps in local memory that nothing else uses yet, and publishes them. */
@@ -58,13 +57,18 @@ INLINE void make_maps(const product_job *whole, uint drafts, global uchar *maps)
     if (BULK(1) && lane == 0)
         draft_map(1, whole, drafts + MAP_BYTES);
     join_warp();
-    UNROLL for (int side = 0; side < 2; side++) if (BULK(side))
-        asm volatile("//@tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
-                     "[%0], [%1], 128;" ::"l"(maps + side * MAP_BYTES), "r"(drafts + side * MAP_BYTES)
-                     : "memory");
-    UNROLL for (int side = 0; side < 2; side++) if (BULK(side))
-        asm volatile("//@fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(maps + side * MAP_BYTES)
-                     : "memory");
+    UNROLL
+    for (int side = 0; side < 2; side++)
+        if (BULK(side))
+            asm volatile("//@tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
+                         "[%0], [%1], 128;" ::"l"(maps + side * MAP_BYTES),
+                         "r"(drafts + side * MAP_BYTES)
+                         : "memory");
+    UNROLL
+    for (int side = 0; side < 2; side++)
+        if (BULK(side))
+            asm volatile("//@fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(maps + side * MAP_BYTES)
+                         : "memory");
     /* The engine reads the drafts in the background, and their memory is about to be used again. */
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
     join_warp();
@@ -73,7 +77,8 @@ INLINE void make_maps(const product_job *whole, uint drafts, global uchar *maps)
 /* Starts to fill a factor's part of the stage at `address`. The barrier is told of the bytes as they land. */
 INLINE void bulk_copy(int side, const product_job *job, global const uchar *maps, index_t k, uint address,
                       uint barrier_address) {
-    UNROLL for (uint block = 0; block < GREATER(ROWS, COLUMNS) / STRIP; block++) {
+    UNROLL
+    for (uint block = 0; block < GREATER(ROWS, COLUMNS) / STRIP; block++) {
         if (block >= (ALONG_DEPTH(side) ? 1 : LINES(side) / STRIP))
             continue;
         const uint line = job->first_line[side] + block * STRIP;

@@ -11,7 +11,8 @@ typedef double word;
 
 INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word *fragment) {
     const uint lane = get_local_id(0) % 32;
-    UNROLL for (int i = 0; i < 4; i++)
+    UNROLL
+    for (int i = 0; i < 4; i++)
         fragment[i] = *(local const double *)(stage + stage_byte(side, lane / 4 + i % 2 * 8, k + lane % 4 + i / 2 * 4) +
                                               line * 128);
 }
@@ -61,8 +62,12 @@ typedef struct {
 } warp_factors;
 
 INLINE void read_factors(local const uchar *stage, int row, int column, int k, warp_factors *f) {
-    UNROLL for (int i = 0; i < DOWN; i++) read_fragment(0, stage, row + 16 * i, k, f->a[i]);
-    UNROLL for (int j = 0; j < ACROSS / 2; j++) read_fragment(1, stage, column + 16 * j, k, f->b[j]);
+    UNROLL
+    for (int i = 0; i < DOWN; i++)
+        read_fragment(0, stage, row + 16 * i, k, f->a[i]);
+    UNROLL
+    for (int j = 0; j < ACROSS / 2; j++)
+        read_fragment(1, stage, column + 16 * j, k, f->b[j]);
 }
 
 INLINE void multiply_at(const warp_factors *left, const warp_factors *right, int i, int j, WIDE *sums) {
@@ -76,7 +81,8 @@ INLINE void multiply_slice(local const uchar *stage, int row, int column, int k,
     warp_factors remainders;
     read_factors(stage, row, column, k + DEPTH / 2, &remainders);
 #endif
-    UNROLL for (int n = 0; n < DOWN * ACROSS; n++) {
+    UNROLL
+    for (int n = 0; n < DOWN * ACROSS; n++) {
         const int i = n / ACROSS, j = n % ACROSS;
 #if IS_SPLIT
         /* The unit truncates its sums, so they stay short, and ordinary additions carry them on. */
@@ -84,7 +90,9 @@ INLINE void multiply_slice(local const uchar *stage, int row, int column, int k,
         multiply_at(&remainders, &factors, i, j, fresh);
         multiply_at(&factors, &remainders, i, j, fresh);
         multiply_at(&factors, &factors, i, j, fresh);
-        UNROLL for (int r = 0; r < 4; r++) sums[4 * n + r] += fresh[r];
+        UNROLL
+        for (int r = 0; r < 4; r++)
+            sums[4 * n + r] += fresh[r];
 #else
         multiply_at(&factors, &factors, i, j, sums + 4 * n);
 #endif
@@ -98,11 +106,14 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     const int row = warp % (ROWS / WARP_ROWS) * WARP_ROWS, column = warp / (ROWS / WARP_ROWS) * WARP_COLUMNS;
     factor_line a_lines[ITEM_PIECES(0)], b_lines[ITEM_PIECES(1)];
     WIDE sums[WARP_SUMS];
-    UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] = 0;
+    UNROLL
+    for (int i = 0; i < WARP_SUMS; i++)
+        sums[i] = 0;
     place_lines(0, &job, a_lines);
     place_lines(1, &job, b_lines);
 
-    ROLLED for (int ahead = 0; ahead < STAGES - 1; ahead++) {
+    ROLLED
+    for (int ahead = 0; ahead < STAGES - 1; ahead++) {
         const uint address = local_address(memory) + ahead * STAGE_BYTES;
         copy_stage(0, &job, a_lines, job.begin + ahead * DEPTH, address);
         copy_stage(1, &job, b_lines, job.begin + ahead * DEPTH, address);
@@ -110,11 +121,13 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     }
 
     uint current = 0, spent = (STAGES - 1) * STAGE_BYTES;
-    ROLLED for (index_t k = job.begin; k < job.end; k += DEPTH) {
+    ROLLED
+    for (index_t k = job.begin; k < job.end; k += DEPTH) {
         asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
         barrier(CLK_LOCAL_MEM_FENCE);
         /* The copies go between the slices, where their addresses are worked out while the units are busy. */
-        UNROLL for (int slice = 0; slice < DEPTH / SLICE / (IS_SPLIT ? 2 : 1); slice++) {
+        UNROLL
+        for (int slice = 0; slice < DEPTH / SLICE / (IS_SPLIT ? 2 : 1); slice++) {
             multiply_slice(memory + current, row, column, slice * SLICE, sums);
             if (slice == 0)
                 copy_stage(0, &job, a_lines, k + (STAGES - 1) * DEPTH, local_address(memory) + spent);

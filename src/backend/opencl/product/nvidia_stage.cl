@@ -30,9 +30,8 @@ INLINE int2 item_piece(int side, int i) {
     return piece_position(side, (uint)get_local_id(0) % COPIERS) + piece_position(side, i * COPIERS);
 }
 
-INLINE void place_lines(int side, const product_job *job,
-                        factor_line *lines) {
-    FOR_EACH(i, ITEM_PIECES, side) lines[i] = line_of(side, job, item_piece(side, i).x);
+INLINE void place_lines(int side, const product_job *job, factor_line *lines) {
+    FOR_EACH(i, ITEM_PIECES, side) { lines[i] = line_of(side, job, item_piece(side, i).x); }
 }
 
 /* Starts this item's copies into the stage at `address`. A copy of no bytes reads nothing, and writes zeros. */
@@ -64,22 +63,26 @@ INLINE void store_pair(uint address, WIDE first, WIDE second) {
 INLINE void join_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 
 /* Each block passes through the warp's own EXIT_BYTES of local memory, and leaves along its rows. */
-INLINE void deliver_warp(RESULT_PARAMETERS, const product_job *job,
-                         local WIDE *exit, int tile_row, int tile_column, const WIDE *sums) {
+INLINE void deliver_warp(RESULT_PARAMETERS, const product_job *job, local WIDE *exit, int tile_row, int tile_column,
+                         const WIDE *sums) {
     const uint lane = get_local_id(0) % 32;
     const uint mine = local_address(exit + lane / 4 * EXIT_PITCH + lane % 4 * 2);
     /* Given `known == block`, the compiler would index the sums by `block`, and so keep them in memory. */
-    ROLLED for (uint block = 0, bit = 1; block < WARP_SUMS / 16; block++, bit *= 2) {
-        UNROLL for (int known = 0; known < WARP_SUMS / 16; known++) {
+    ROLLED
+    for (uint block = 0, bit = 1; block < WARP_SUMS / 16; block++, bit *= 2) {
+        UNROLL
+        for (int known = 0; known < WARP_SUMS / 16; known++) {
             if (!(bit & 1u << known))
                 continue;
-            UNROLL for (int pair = 0; pair < 8; pair++)
+            UNROLL
+            for (int pair = 0; pair < 8; pair++)
                 store_pair(mine + (pair % 2 * 8 * EXIT_PITCH + pair / 2 * 8) * (int)sizeof(WIDE),
                            sums[16 * known + 2 * pair], sums[16 * known + 2 * pair + 1]);
         }
         join_warp();
         wide4 fours[4];
-        UNROLL for (int i = 0; i < 4; i++)
+        UNROLL
+        for (int i = 0; i < 4; i++)
             fours[i] = *(local const wide4 *)(exit + (4 * i + lane / 8) * EXIT_PITCH + lane % 8 * 4);
         join_warp();
         const int row = tile_row + block / (WARP_COLUMNS / 32) * 16 + lane / 8;

@@ -82,9 +82,7 @@ INLINE void begin_multiplying(void) {
 
 INLINE void end_multiplying(void) { asm volatile("//@wgmma.commit_group.sync.aligned;" ::: "memory"); }
 INLINE void await_all_but_last(void) { asm volatile("//@wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
-INLINE void await_sums(float sums[WARP_SUMS]) {
-    asm volatile("//@wgmma.wait_group.sync.aligned 0;" : SUMS::"memory");
-}
+INLINE void await_sums(float sums[WARP_SUMS]) { asm volatile("//@wgmma.wait_group.sync.aligned 0;" : SUMS::"memory"); }
 
 /* The stages form a ring. Each has two barriers, which flip when it has been filled and when it has been used. */
 typedef struct {
@@ -116,13 +114,16 @@ INLINE void copy_job(const product_job *job, global const uchar *maps, stage_rin
     factor_line a_lines[ITEM_PIECES(0)], b_lines[ITEM_PIECES(1)];
     place_lines(0, job, a_lines);
     place_lines(1, job, b_lines);
-    ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+    ROLLED
+    for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
         await_flip(used(ring), ring->lap ^ 1);
         if (BULK_BYTES > 0 && get_local_id(0) == 0) {
             asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "n"(BULK_BYTES)
                          : "memory");
-            UNROLL for (int side = 0; side < 2; side++) if (BULK(side))
-                bulk_copy(side, job, maps, k, stage_address(ring), filled(ring));
+            UNROLL
+            for (int side = 0; side < 2; side++)
+                if (BULK(side))
+                    bulk_copy(side, job, maps, k, stage_address(ring), filled(ring));
         }
         if (!BULK(0))
             copy_stage(0, job, a_lines, k, stage_address(ring));
@@ -138,28 +139,42 @@ INLINE void copy_job(const product_job *job, global const uchar *maps, stage_rin
  * with each stage, small terms first, and ordinary additions carry them on. */
 INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
     float fresh[WARP_SUMS];
-    UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] = fresh[i] = 0;
-    ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+    UNROLL
+    for (int i = 0; i < WARP_SUMS; i++)
+        sums[i] = fresh[i] = 0;
+    ROLLED
+    for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
         const uint a = stage_address(ring) + row * 128, b = stage_address(ring) + ROWS * 128;
         await_flip(filled(ring), ring->lap);
         begin_multiplying();
-        UNROLL for (int quarter = 0; quarter < 4; quarter++) multiply(a, quarter, b, quarter ^ 2, quarter > 0, fresh);
-        UNROLL for (int quarter = 0; quarter < 2; quarter++) multiply(a, quarter, b, quarter, true, fresh);
+        UNROLL
+        for (int quarter = 0; quarter < 4; quarter++)
+            multiply(a, quarter, b, quarter ^ 2, quarter > 0, fresh);
+        UNROLL
+        for (int quarter = 0; quarter < 2; quarter++)
+            multiply(a, quarter, b, quarter, true, fresh);
         end_multiplying();
         await_sums(fresh);
         warp_arrives(used(ring));
-        UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] += fresh[i];
+        UNROLL
+        for (int i = 0; i < WARP_SUMS; i++)
+            sums[i] += fresh[i];
     }
 }
 #else
 INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
     uint previous = 0;
-    UNROLL for (int i = 0; i < WARP_SUMS; i++) sums[i] = 0;
-    ROLLED for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+    UNROLL
+    for (int i = 0; i < WARP_SUMS; i++)
+        sums[i] = 0;
+    ROLLED
+    for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
         const uint a = stage_address(ring) + row * 128, b = stage_address(ring) + ROWS * 128;
         await_flip(filled(ring), ring->lap);
         begin_multiplying();
-        UNROLL for (int quarter = 0; quarter < 4; quarter++) multiply(a, quarter, b, quarter, true, sums);
+        UNROLL
+        for (int quarter = 0; quarter < 4; quarter++)
+            multiply(a, quarter, b, quarter, true, sums);
         end_multiplying();
         await_all_but_last();
         if (k > job->begin)
@@ -171,8 +186,8 @@ INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sum
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-product(RESULT_PARAMETERS, FACTOR_PARAMETERS, global uchar *maps, index_t maps_offset) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS,
+                                                                       global uchar *maps, index_t maps_offset) {
     /* The hardware permutes by address, so stages start at a multiple of 1024. */
     local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
     local wide4 exits[SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];
@@ -196,13 +211,15 @@ product(RESULT_PARAMETERS, FACTOR_PARAMETERS, global uchar *maps, index_t maps_o
     if (item < COPIERS) {
         if (ALL_BULK && item > 0)
             return;
-        ROLLED for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
+        ROLLED
+        for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
             const product_job job = job_numbered(FACTORS, number);
             copy_job(&job, maps, &ring);
         }
         asm volatile("cp.async.wait_all;" ::: "memory");
     } else {
-        ROLLED for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
+        ROLLED
+        for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
             const product_job job = job_numbered(FACTORS, number);
             float sums[WARP_SUMS];
             sum_job(&job, warp / 4 * 64, &ring, sums);

@@ -1,9 +1,10 @@
 /* Adds up the partial sums of a split product, in a fixed order, and hands over the totals. Each set of `sharers`
  * work-items, a power of two, takes four columns of one row. */
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-combine(RESULT_PARAMETERS, const product_extent extent, const geometry shape, global const wide4 *restrict partials,
-        index_t partials_offset, int sharers) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(RESULT_PARAMETERS, const product_extent extent,
+                                                                       const geometry shape,
+                                                                       global const wide4 *restrict partials,
+                                                                       index_t partials_offset, int sharers) {
     local wide4 memory[GROUP];
     const int item = get_local_id(0), sets = GROUP / sharers;
     const index_t number = (index_t)get_group_id(0) * sets + item % sets;
@@ -11,7 +12,8 @@ combine(RESULT_PARAMETERS, const product_extent extent, const geometry shape, gl
 
     wide4 total = 0;
     if (number < count) {
-        _Pragma("unroll 4") for (index_t part = item / sets; part < (index_t)extent.parts; part += sharers)
+#pragma unroll 4
+        for (index_t part = item / sets; part < (index_t)extent.parts; part += sharers)
             total = add4(total, partials[partials_offset + part * count + number]);
     }
     memory[item] = total;

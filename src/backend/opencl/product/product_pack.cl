@@ -1,5 +1,5 @@
-/* Copies factor SIDE into the form that its product reads best: dense, in aligned pieces of 16 bytes, and along the depth
- * if TO_DEPTH, else across the lines. Depths past the end are zeros. A group turns SQUARE lines by SQUARE depths.
+/* Copies factor SIDE into the form that its product reads best: dense, in aligned pieces of 16 bytes, and along the
+ * depth if TO_DEPTH, else across the lines. Depths past the end are zeros. A group turns SQUARE lines by SQUARE depths.
  *
  * IS_TF32 rounds each element to 11 significant bits. IS_SPLIT also keeps what that lost: each 16 rounded elements are
  * followed by their 16 remainders. */
@@ -25,8 +25,8 @@ INLINE float packed_value(float x, bool is_remainder) {
 INLINE STORED packed_value(STORED x, bool is_remainder) { return x; }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-pack(global STORED *restrict packed, index_t packed_offset, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(global STORED *restrict packed,
+                                                                    index_t packed_offset, FACTOR_PARAMETERS) {
     local STORED square[SQUARE][SQUARE + (sizeof(STORED) == 2 ? 2 : 1)];
     const uint item = get_local_id(0), spread = IS_SPLIT ? 2 : 1;
     const index_t lines = extent.packed_lines[SIDE], depth = extent.packed_depth, number = get_group_id(0);
@@ -38,12 +38,14 @@ pack(global STORED *restrict packed, index_t packed_offset, FACTOR_PARAMETERS) {
 
     /* `near` runs along memory, and `far` across it. The square's rows are those of the copy. */
     STORED loaded[SQUARE * SQUARE / GROUP];
-    UNROLL for (int i = 0; i < SQUARE * SQUARE / GROUP; i++) {
+    UNROLL
+    for (int i = 0; i < SQUARE * SQUARE / GROUP; i++) {
         const uint near = item % SQUARE, far = item / SQUARE + i * (GROUP / SQUARE);
         const factor_line line = line_of(SIDE, &job, ALONG_DEPTH(SIDE) ? far : near);
         loaded[i] = load_run(SIDE, &job, line, job.begin + (ALONG_DEPTH(SIDE) ? near : far)).x;
     }
-    UNROLL for (int i = 0; i < SQUARE * SQUARE / GROUP; i++) {
+    UNROLL
+    for (int i = 0; i < SQUARE * SQUARE / GROUP; i++) {
         const uint near = item % SQUARE, far = item / SQUARE + i * (GROUP / SQUARE);
         *(ALONG_DEPTH(SIDE) == TO_DEPTH ? &square[far][near] : &square[near][far]) = loaded[i];
     }
@@ -58,7 +60,8 @@ pack(global STORED *restrict packed, index_t packed_offset, FACTOR_PARAMETERS) {
             STORED elements[PIECE];
             uint4 bits;
         } piece;
-        UNROLL for (int i = 0; i < PIECE; i++)
+        UNROLL
+        for (int i = 0; i < PIECE; i++)
             piece.elements[i] = packed_value(square[far][source + i], IS_SPLIT && near % 32 >= 16);
         if (line < lines && k < depth)
             *(global uint4 *)(packed + (packed_offset + packed_element(&extent, SIDE, TO_DEPTH, job.batch, line, k))) =

@@ -44,7 +44,8 @@ INLINE void deliver(RESULT_PARAMETERS, const product_job *job, uint tile_row, ui
 #elif RESULT_RUN == 4
     deliver_run(RESULT, job, row, column, sums);
 #else
-    ROLLED for (index_t at = column; at < min(column + 4, columns); at++, sums = sums.yzwx)
+    ROLLED
+    for (index_t at = column; at < min(column + 4, columns); at++, sums = sums.yzwx)
         deliver_run(RESULT, job, row, at, sums);
 #endif
 }
@@ -57,22 +58,27 @@ INLINE void deliver_rows(RESULT_PARAMETERS, const product_job *job, uint tile_ro
     const index_t top = job->first_line[0] + tile_row, left = job->first_line[1] + tile_column;
     if (top + 3 * spacing < (index_t)job->extent->lines[0] && left < (index_t)job->extent->lines[1]) {
 #if PARTIAL
-        UNROLL for (int i = 0; i < 4; i++) store_partial(RESULT, job, top + i * spacing, left, sums[i]);
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            store_partial(RESULT, job, top + i * spacing, left, sums[i]);
 #else
         const Row uniform = row_at(PROGRAM, 0, 0);
         index_t batch[4], row[4], column[4];
         Point points[4][4];
-        UNROLL for (int i = 0; i < 4; i++) {
+        UNROLL
+        for (int i = 0; i < 4; i++) {
             batch[i] = job->batch, row[i] = top + i * spacing, column[i] = left;
             result_point(job->shape, &batch[i], &row[i], &column[i]);
             load4(PROGRAM, batch[i], row[i], column[i], points[i]);
         }
-        UNROLL for (int i = 0; i < 4; i++)
+        UNROLL
+        for (int i = 0; i < 4; i++)
             finish4(PROGRAM, &uniform, batch[i], row[i], column[i], points[i], AS_PRODUCTS(sums[i]));
 #endif
         return;
     }
 #endif
-    ROLLED for (uint i = 0; i < 4; i++, sums[0] = sums[1], sums[1] = sums[2], sums[2] = sums[3])
+    ROLLED
+    for (uint i = 0; i < 4; i++, sums[0] = sums[1], sums[1] = sums[2], sums[2] = sums[3])
         deliver(RESULT, job, tile_row + i * spacing, tile_column, sums[0]);
 }

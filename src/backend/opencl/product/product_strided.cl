@@ -14,7 +14,8 @@ typedef struct {
 
 INLINE place line_place(const geometry *g, int side, index_t batch, index_t line) {
     place found = {line * (index_t)g->line_stride[side]};
-    UNROLL for (int d = BATCH_RANK - 1; d >= 0; d--) {
+    UNROLL
+    for (int d = BATCH_RANK - 1; d >= 0; d--) {
         const index_t size = g->batch[d].size;
         found.element += (d > 0 ? batch % size : batch) * (index_t)g->batch[d].stride[side];
         batch /= size;

@@ -30,14 +30,12 @@ INLINE int2 item_run(int side, int i) {
 
 INLINE bool item_loads(int side) { return RUNS(side) >= GROUP || get_local_id(0) < RUNS(side); }
 
-INLINE void place_lines(int side, const product_job *job,
-                        factor_line *lines) {
-    FOR_EACH(i, ITEM_RUNS, side) lines[i] = line_of(side, job, item_run(side, i).x);
+INLINE void place_lines(int side, const product_job *job, factor_line *lines) {
+    FOR_EACH(i, ITEM_RUNS, side) { lines[i] = line_of(side, job, item_run(side, i).x); }
 }
 
 INLINE void fetch(int side, const product_job *job, const factor_line *lines, index_t k, stored4 *runs) {
-    FOR_EACH(i, ITEM_RUNS, side)
-        runs[i] = load_run(side, job, lines[i], k + item_run(side, i).y);
+    FOR_EACH(i, ITEM_RUNS, side) { runs[i] = load_run(side, job, lines[i], k + item_run(side, i).y); }
 }
 
 INLINE void stash(int side, const stored4 *runs, local wide4 *step) {
@@ -83,8 +81,12 @@ typedef struct {
 INLINE void read_factors(local const wide4 *step, item_seat seat, int turn, item_factors *f) {
     local const wide4 *a = step + (seat.slice * PITCH(0) + seat.row);
     local const wide4 *b = step + ((DEPTH * PITCH(0) + seat.slice * PITCH(1)) + seat.column);
-    UNROLL for (int i = 0; i < ROW_FOURS; i++) f->a[i] = a[turn * SLICES * PITCH(0) + i * ROW_ITEMS];
-    UNROLL for (int j = 0; j < COLUMN_FOURS; j++) f->b[j] = b[turn * SLICES * PITCH(1) + j * COLUMN_ITEMS];
+    UNROLL
+    for (int i = 0; i < ROW_FOURS; i++)
+        f->a[i] = a[turn * SLICES * PITCH(0) + i * ROW_ITEMS];
+    UNROLL
+    for (int j = 0; j < COLUMN_FOURS; j++)
+        f->b[j] = b[turn * SLICES * PITCH(1) + j * COLUMN_ITEMS];
 }
 
 /* An item's sums are blocks of four rows by four columns, across and then down. */
@@ -94,10 +96,13 @@ INLINE int block_row(item_seat seat, int block) { return 4 * (block / COLUMN_FOU
 INLINE int block_column(item_seat seat, int block) { return 4 * (block % COLUMN_FOURS * COLUMN_ITEMS + seat.column); }
 
 INLINE void multiply(const item_factors *f, wide4 *sums) {
-    UNROLL for (int i = 0; i < ROW_FOURS; i++) {
+    UNROLL
+    for (int i = 0; i < ROW_FOURS; i++) {
         const WIDE a[4] = {f->a[i].x, f->a[i].y, f->a[i].z, f->a[i].w};
-        UNROLL for (int row = 0; row < 4; row++) {
-            UNROLL for (int j = 0; j < COLUMN_FOURS; j++) {
+        UNROLL
+        for (int row = 0; row < 4; row++) {
+            UNROLL
+            for (int j = 0; j < COLUMN_FOURS; j++) {
                 const int at = 4 * (i * COLUMN_FOURS + j) + row;
                 sums[at] = multiply_add4((wide4)a[row], f->b[j], sums[at]);
             }
@@ -113,7 +118,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     stored4 a_runs[ITEM_RUNS(0)], b_runs[ITEM_RUNS(1)];
     item_factors factors[2];
     wide4 sums[4 * BLOCKS];
-    UNROLL for (int i = 0; i < 4 * BLOCKS; i++) sums[i] = 0;
+    UNROLL
+    for (int i = 0; i < 4 * BLOCKS; i++)
+        sums[i] = 0;
 
     place_lines(0, &job, a_lines);
     place_lines(1, &job, b_lines);
@@ -127,11 +134,13 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     /* Factors are read one turn ahead, across the barrier too, so that no multiplication waits for local memory. */
     int current = 0;
     index_t k = job.begin;
-    ROLLED do {
+    ROLLED
+    do {
         k += DEPTH;
         fetch(0, &job, a_lines, k, a_runs);
         fetch(1, &job, b_lines, k, b_runs);
-        UNROLL for (int turn = 1; turn < DEPTH / SLICES; turn++) {
+        UNROLL
+        for (int turn = 1; turn < DEPTH / SLICES; turn++) {
             read_factors(memory + current, seat, turn, &factors[turn % 2]);
             multiply(&factors[1 - turn % 2], sums);
         }
@@ -145,21 +154,28 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
 
 #if SLICES == 1
     /* Moving the blocks up keeps every register's index constant, without a copy of the result's code for each. */
-    ROLLED for (int block = 0; block < BLOCKS; block++) {
+    ROLLED
+    for (int block = 0; block < BLOCKS; block++) {
         deliver_rows(RESULT, &job, block_row(seat, block), 1, block_column(seat, block), sums);
-        UNROLL for (int i = 4; i < 4 * BLOCKS; i++) sums[i - 4] = sums[i];
+        UNROLL
+        for (int i = 4; i < 4 * BLOCKS; i++)
+            sums[i - 4] = sums[i];
     }
 #else
     const int tile_fours = ROWS * COLUMNS / 4;
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int i = 0; i < 4 * BLOCKS; i++) {
+    UNROLL
+    for (int i = 0; i < 4 * BLOCKS; i++) {
         const int row = block_row(seat, i / 4) + i % 4;
         memory[seat.slice * tile_fours + row * (COLUMNS / 4) + block_column(seat, i / 4) / 4] = sums[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    ROLLED for (int four = get_local_id(0); four < tile_fours; four += GROUP) {
+    ROLLED
+    for (int four = get_local_id(0); four < tile_fours; four += GROUP) {
         wide4 total = memory[four];
-        UNROLL for (int slice = 1; slice < SLICES; slice++) total = add4(total, memory[slice * tile_fours + four]);
+        UNROLL
+        for (int slice = 1; slice < SLICES; slice++)
+            total = add4(total, memory[slice * tile_fours + four]);
         deliver(RESULT, &job, four / (COLUMNS / 4), four % (COLUMNS / 4) * 4, total);
     }
 #endif

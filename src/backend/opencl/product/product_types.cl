@@ -1,5 +1,5 @@
 /* The element types of a product. Given: STORED, a factor's element in memory; WIDE, what sums are kept in; and the
- * flags IS_BOOL, IS_F16, IS_BF16 and USE_FMA. Integers of either sign are unsigned here, so that they wrap. */
+ * flags IS_BOOL, IS_F16, IS_BF16 and USE_FMA. All integers are unsigned here, so that they wrap. */
 
 #define ROLLED _Pragma("unroll 1")
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))

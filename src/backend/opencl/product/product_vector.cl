@@ -17,7 +17,9 @@ typedef struct {
 
 INLINE void load_turn(const product_job *job, factor_line vector, const factor_line *lines, index_t k,
                       turn_factors *f) {
-    UNROLL for (int i = 0; i < MATRIX_RUNS; i++) f->matrix[i] = load_run(MATRIX, job, lines[i], k);
+    UNROLL
+    for (int i = 0; i < MATRIX_RUNS; i++)
+        f->matrix[i] = load_run(MATRIX, job, lines[i], k);
     f->vector = load_run(VECTOR, job, vector, k);
     if (STRETCH > RUN(VECTOR)) {
         f->vector.y = load_run(VECTOR, job, vector, k + 1).x;
@@ -49,18 +51,26 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
     const int slice = ALONG_DEPTH(MATRIX) ? item % SLICES : item / FOURS;
     const factor_line vector_line = line_of(VECTOR, &job, 0);
     factor_line lines[4];
-    UNROLL for (int i = 0; i < 4; i++) lines[i] = line_of(MATRIX, &job, 4 * four + i);
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        lines[i] = line_of(MATRIX, &job, 4 * four + i);
 
     wide4 sums = 0;
-    ROLLED for (index_t step = job.begin + slice * STRETCH; step < job.end; step += DEPTH) {
+    ROLLED
+    for (index_t step = job.begin + slice * STRETCH; step < job.end; step += DEPTH) {
         turn_factors turns[TURNS];
-        UNROLL for (int t = 0; t < TURNS; t++) load_turn(&job, vector_line, lines, step + t * SLICES * STRETCH, &turns[t]);
-        UNROLL for (int t = 0; t < TURNS; t++) sums = add_turn(&turns[t], sums);
+        UNROLL
+        for (int t = 0; t < TURNS; t++)
+            load_turn(&job, vector_line, lines, step + t * SLICES * STRETCH, &turns[t]);
+        UNROLL
+        for (int t = 0; t < TURNS; t++)
+            sums = add_turn(&turns[t], sums);
     }
 
     const int apart = ALONG_DEPTH(MATRIX) ? 1 : FOURS;
     memory[item] = sums;
-    ROLLED for (int rest = SLICES / 2; rest > 0; rest /= 2) {
+    ROLLED
+    for (int rest = SLICES / 2; rest > 0; rest /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (slice < rest)
             memory[item] = add4(memory[item], memory[item + rest * apart]);
@@ -71,7 +81,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PA
 #if MATRIX
     deliver(RESULT, &job, 0, 4 * four, sums);
 #else
-    ROLLED for (int i = 0; i < 4; i++, sums = sums.yzwx)
+    ROLLED
+    for (int i = 0; i < 4; i++, sums = sums.yzwx)
         deliver(RESULT, &job, 4 * four + i, 0, sums);
 #endif
 }
