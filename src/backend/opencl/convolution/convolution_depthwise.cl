@@ -1,0 +1,104 @@
+/* A convolution in which each channel has `multiplier` filters of its own. A work-item sums WIDTH neighbouring channels
+ * of one pixel, or of one tap, so that a group reads along memory. WIDTH is 4 only for a multiplier of 1. Coordinates
+ * wrap, so one comparison tests both edges. */
+
+#if IS_F16
+#define WIDEN(x) from_f16(x)
+#elif IS_BF16
+#define WIDEN(x) from_bf16(x)
+#else
+#define WIDEN(x) (x)
+#endif
+
+#if WIDTH == 1
+typedef product_t sums_t;
+#define ADJACENT(memory, element) WIDEN((memory)[element])
+#define SPACED(memory, element, step) WIDEN((memory)[element])
+#else
+typedef JOIN(product_t, 4) sums_t;
+#if IS_F16 || IS_BF16
+INLINE float4 widened(ushort4 x) { return (float4)(WIDEN(x.x), WIDEN(x.y), WIDEN(x.z), WIDEN(x.w)); }
+#define ADJACENT(memory, element) widened(*(global const ushort4 *)((memory) + (element)))
+#else
+#define ADJACENT(memory, element) (*(global const sums_t *)((memory) + (element)))
+#endif
+#define SPACED(memory, element, step)                                                                                  \
+    (sums_t)(WIDEN((memory)[element]), WIDEN((memory)[(element) + (step)]), WIDEN((memory)[(element) + 2 * (step)]),   \
+             WIDEN((memory)[(element) + 3 * (step)]))
+#endif
+
+/* What a tap of a pixel of y reads of x, the first operand, if that is inside. */
+INLINE bool read_patch(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, index_t filter, sums_t *x) {
+    const index_t line = DIVIDE(pixel, result_width), image = DIVIDE(line, result_height);
+    const index_t h = (line - image * result_height) * stride_down - padding_top + r * dilation_down;
+    const index_t w = (pixel - line * result_width) * stride_across - padding_left + s * dilation_across;
+    if (h >= image_height || w >= image_width)
+        return false;
+    *x = ADJACENT(memory0, offset0 + ((image * image_height + h) * image_width + w) * channels + DIVIDE(filter, multiplier));
+    return true;
+}
+
+#if MAKES_WEIGHT
+
+/* Part p takes pixels p, p + parts, and so on. Partial sums are [part, tap, filter]. */
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(PROGRAM_PARAMETERS) {
+    const index_t item = get_global_id(0), part = get_global_id(1);
+    if (item >= items)
+        return;
+    const index_t tap = DIVIDE(item, runs), filter = (item - tap * runs) * WIDTH, r = DIVIDE(tap, tap_columns);
+    sums_t sums = 0, x;
+    for (index_t pixel = part; pixel < pixels; pixel += parts)
+        if (read_patch(PROGRAM, pixel, r, tap - r * tap_columns, filter, &x))
+            sums += x * ADJACENT(memory1, offset1 + pixel * filters + filter);
+    ((global sums_t *)partials)[(ulong)part * items + item] = sums;
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(PROGRAM_PARAMETERS) {
+    const index_t item = get_global_id(0), count = items * WIDTH;
+    if (item >= count)
+        return;
+    product_t total = 0;
+    for (index_t part = 0; part < parts; part++)
+        total += partials[(ulong)part * count + item];
+    store1(PROGRAM, 0, item % filters * (tap_rows * tap_columns) + item / filters, 0, total);
+}
+
+#else
+
+INLINE sums_t read_weight(PROGRAM_PARAMETERS, index_t filter, index_t r, index_t s) {
+    return SPACED(memory1, offset1 + (filter * tap_rows + r) * tap_columns + s, tap_rows * tap_columns);
+}
+
+/* One tap's share of a pixel. */
+INLINE sums_t share_of(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, index_t channel) {
+    sums_t share = 0;
+#if MAKES_INPUT
+    const index_t line = DIVIDE(pixel, image_width), image = DIVIDE(line, image_height);
+    const index_t down = line - image * image_height + padding_top - r * dilation_down;
+    const index_t across = pixel - line * image_width + padding_left - s * dilation_across;
+    const index_t p = DIVIDE(down, stride_down), q = DIVIDE(across, stride_across);
+    if (p >= result_height || q >= result_width || p * stride_down != down || q * stride_across != across)
+        return share;
+    const index_t first = offset0 + ((image * result_height + p) * result_width + q) * filters;
+    for (index_t filter = channel * multiplier; filter < (channel + 1) * multiplier; filter++)
+        share += ADJACENT(memory0, first + filter) * read_weight(PROGRAM, filter, r, s);
+#else
+    if (read_patch(PROGRAM, pixel, r, s, channel, &share))
+        share *= read_weight(PROGRAM, channel, r, s);
+#endif
+    return share;
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(PROGRAM_PARAMETERS) {
+    const index_t item = get_global_id(0);
+    if (item >= items)
+        return;
+    const index_t pixel = DIVIDE(item, runs), channel = (item - pixel * runs) * WIDTH;
+    sums_t sums = 0;
+    for (index_t r = 0; r < tap_rows; r++)
+        for (index_t s = 0; s < tap_columns; s++)
+            sums += share_of(PROGRAM, pixel, r, s, channel);
+    JOIN(store, WIDTH)(PROGRAM, 0, pixel, channel, sums);
+}
+
+#endif

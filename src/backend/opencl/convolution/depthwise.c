@@ -1,0 +1,92 @@
+/* Depthwise convolutions; see convolution_depthwise.cl. */
+#include "backend/opencl/convolution/convolution.h"
+
+#include "backend/opencl/array/geometry.h"
+
+extern const char tn__source_convolution_depthwise[];
+
+enum {
+    GROUP = 128,
+    SHORTEST_PART = 16,  /* pixels */
+    LONGEST_PART = 1024, /* bounds the error of a sum, until there are MOST_PARTS */
+    MOST_PARTS = 1024,
+    ITEMS_PER_UNIT = 2048 /* that keep a compute unit busy */
+};
+
+static int width_of(const tn__kernel *kernel, const tn__cl_convolution *c) {
+    bool fours = c->filters == c->channels && tn__cl_convolution_run(&kernel->operands[0], c->channels) >= 4 &&
+                 tn__cl_convolution_run(&kernel->operands[1], c->channels) >= 4;
+    return fours ? 4 : 1;
+}
+
+static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int width) {
+    static const char *const names[2][6] = {
+        {"image_height", "result_height", "stride_down", "tap_rows", "padding_top", "dilation_down"},
+        {"image_width", "result_width", "stride_across", "tap_columns", "padding_left", "dilation_across"}};
+    tn_dtype type = emitter->kernel->operands[0].type;
+    for (int d = 0; d < 2; d++) {
+        int64_t values[] = {c->image[d], c->result[d],       c->with.stride[d],
+                            c->taps[d],  c->with.padding[d], c->with.dilation[d]};
+        for (int i = 0; i < 6; i++)
+            (i < 4 ? tn__emit_divisor : tn__emit_number)(emitter, names[d][i], values[i]);
+    }
+    tn__emit_number(emitter, "channels", c->channels);
+    tn__emit_number(emitter, "filters", c->filters);
+    tn__emit_divisor(emitter, "multiplier", c->filters / c->channels);
+    tn__emit_operand(emitter, 0);
+    tn__emit_operand(emitter, 1);
+    tn__emit_define(emitter, "WIDTH", width);
+    tn__emit_define(emitter, "MAKES_INPUT", c->with.result == TN__CONVOLUTION_INPUT);
+    tn__emit_define(emitter, "MAKES_WEIGHT", c->with.result == TN__CONVOLUTION_WEIGHT);
+    tn__emit_define(emitter, "IS_F16", type == TN_F16);
+    tn__emit_define(emitter, "IS_BF16", type == TN_BF16);
+}
+
+/* The weight's gradient sums over every pixel, in as many parts as it takes to fill the device. */
+static int64_t parts_for(const tn__cl *cl, int64_t pixels, int64_t items) {
+    int64_t filling = tn__parts(ITEMS_PER_UNIT * (int64_t)cl->base.info.compute_units, items);
+    int64_t parts = tn__most(tn__least(filling, pixels / SHORTEST_PART), tn__parts(pixels, LONGEST_PART));
+    return tn__most(tn__least(parts, MOST_PARTS), 1);
+}
+
+static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    const tn__cl_convolution *c = context;
+    const tn__kernel *kernel = emitter->kernel;
+    bool makes_weight = c->with.result == TN__CONVOLUTION_WEIGHT;
+    int width = width_of(kernel, c);
+    int64_t count = tn__shape_count(&kernel->result), pixels = c->batch * c->result[0] * c->result[1];
+    int64_t items = count / width, parts = makes_weight ? parts_for(emitter->cl, pixels, items) : 1;
+
+    emit_geometry(emitter, c, width);
+    tn__emit_define(emitter, "GROUP", *group);
+    tn__emit_number(emitter, "items", items);
+    tn__emit_divisor(emitter, "runs", (c->with.result == TN__CONVOLUTION_INPUT ? c->channels : c->filters) / width);
+    if (makes_weight) {
+        tn__emit_number(emitter, "pixels", pixels);
+        tn__emit_number(emitter, "parts", parts);
+        tn__emit_scratch(emitter, "partials");
+    }
+    tn__emit_epilogue(emitter, makes_weight ? 1 : (unsigned)width);
+
+    tn__cl_function sums, total;
+    TN__TRY(tn__emit_compile(emitter, tn__source_convolution_depthwise, "depthwise", TN__CL_PLAIN, &sums));
+    if (makes_weight)
+        TN__TRY(tn__emit_compile(emitter, tn__source_convolution_depthwise, "add_parts", TN__CL_PLAIN, &total));
+    if (!tn__group_fits(emitter->cl, &sums, *group, group) ||
+        (makes_weight && !tn__group_fits(emitter->cl, &total, *group, group)))
+        return TN_OK;
+    tn__cl_describe(routine, "depthwise vec%d parts %d", width, (int)parts);
+    size_t local = (size_t)*group;
+    tn__emit_step(emitter, routine, &sums,
+                  (tn__cl_range){2, {(size_t)tn__parts(items, *group), (size_t)parts}, {local, 1}});
+    if (makes_weight) {
+        tn__cl_scratch(routine, (size_t)(parts * count) * tn__types[tn__widened(kernel->operands[0].type)].size);
+        tn__emit_step(emitter, routine, &total, tn__cl_line((size_t)tn__parts(count, *group), local));
+    }
+    return TN_OK;
+}
+
+tn_status tn__cl_prepare_depthwise(tn__cl *cl, const tn__kernel *kernel, const tn__cl_convolution *c,
+                                   tn__cl_routine *routine) {
+    return tn__prepare_variant(cl, kernel, depthwise, c, GROUP, routine);
+}

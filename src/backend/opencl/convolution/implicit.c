@@ -1,0 +1,125 @@
+/* A convolution as a matrix product, with a batch for each group. No matrix of patches is made: the hooks in
+ * convolution_implicit.cl find each of its elements in the image.
+ *
+ *     result   rows            columns           depth
+ *     y        pixels of y     filters           taps, channels
+ *     x        pixels of x     channels          taps, filters
+ *     weight   filters         taps, channels    pixels of y
+ *
+ * At a stride above 1, a pixel of x meets only the taps of its own phase, so there each phase is a batch too. */
+#include "backend/opencl/convolution/convolution.h"
+
+#include "backend/opencl/emitter.h"
+#include "backend/opencl/product/product.h"
+
+extern const char tn__source_convolution_implicit[];
+
+/* As in convolution_implicit.cl. */
+typedef struct divisor {
+    uint64_t value, wide_magic;
+    uint32_t magic, shift;
+} divisor;
+
+typedef struct geometry {
+    divisor pixels[2], tap_columns, inner, stride[2], phases[2];
+    int64_t source[2], image[2], taps[2], padding[2], dilation[2];
+    int64_t source_channels, group_channels, group_filters, filters;
+} geometry;
+
+static divisor divisor_of(int64_t value) {
+    int shift;
+    uint64_t wide_magic = tn__divisor_magic(value, 64, &shift), magic = tn__divisor_magic(value, 32, &shift);
+    return (divisor){(uint64_t)value, wide_magic, (uint32_t)magic, (uint32_t)shift};
+}
+
+/* Phases must be equally large, because batches are. */
+static int64_t phases_along(const tn__cl_convolution *c, int d) {
+    bool even =
+        c->with.result == TN__CONVOLUTION_INPUT && c->with.dilation[d] == 1 && c->image[d] % c->with.stride[d] == 0;
+    return even ? c->with.stride[d] : 1;
+}
+
+/* Whether the matrix of patches is the image itself. */
+static bool is_pointwise(const tn__cl_convolution *c) {
+    bool same = true;
+    for (int d = 0; d < 2; d++)
+        same &= c->taps[d] == 1 && c->with.stride[d] == 1 && c->with.padding[d] == 0 && c->image[d] == c->result[d];
+    return same;
+}
+
+static tn__cl_factor factor_of(const tn__kernel *kernel, int operand, int64_t adjacent, bool along_depth,
+                               bool regular) {
+    return (tn__cl_factor){.operand = operand,
+                           .offset = kernel->operands[operand].layout.offset,
+                           .along_depth = along_depth,
+                           .run = tn__cl_convolution_run(&kernel->operands[operand], adjacent),
+                           .copyable = regular,
+                           .regular = regular};
+}
+
+tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn__cl_convolution *c,
+                                  tn__cl_routine *routine) {
+    const tn__convolution *with = &c->with;
+    bool backward = with->result == TN__CONVOLUTION_INPUT, pointwise = is_pointwise(c), skips = false;
+    int64_t channels = c->channels / with->groups, filters = c->filters / with->groups;
+    int64_t pixels = c->batch, taps = 1, phases = 1;
+    geometry g = {.inner = divisor_of(backward ? filters : channels),
+                  .source_channels = backward ? c->filters : c->channels,
+                  .group_channels = channels,
+                  .group_filters = filters,
+                  .filters = c->filters};
+    for (int d = 0; d < 2; d++) {
+        int64_t own_phases = phases_along(c, d), own_taps = (c->taps[d] + own_phases - 1) / own_phases;
+        g.pixels[d] = divisor_of(backward ? c->image[d] / own_phases : c->result[d]);
+        g.tap_columns = divisor_of(own_taps);
+        g.stride[d] = divisor_of(with->stride[d] / own_phases);
+        g.phases[d] = divisor_of(own_phases);
+        g.source[d] = backward ? c->result[d] : c->image[d];
+        g.image[d] = c->image[d];
+        g.taps[d] = c->taps[d];
+        g.padding[d] = with->padding[d];
+        g.dilation[d] = with->dilation[d];
+        pixels *= (int64_t)g.pixels[d].value;
+        taps *= own_taps;
+        phases *= own_phases;
+        skips |= backward && g.stride[d].value > 1;
+    }
+
+    tn__cl_product product = {.type = kernel->operands[0].type,
+                              .precision = (tn_precision)with->precision,
+                              .batches = with->groups * phases,
+                              .geometry = &g,
+                              .geometry_bytes = sizeof g};
+    tn__cl_factor *factors = product.factors;
+    if (with->result == TN__CONVOLUTION_WEIGHT) {
+        product.name = "convolution weight";
+        product.lines[0] = filters, product.lines[1] = taps * channels, product.depth = pixels;
+        factors[0] = factor_of(kernel, 1, filters, false, true);
+        factors[1] = factor_of(kernel, 0, channels, false, pointwise);
+    } else if (backward) {
+        product.name = "convolution input";
+        product.lines[0] = pixels, product.lines[1] = channels, product.depth = taps * filters;
+        factors[0] = factor_of(kernel, 0, filters, true, pointwise);
+        factors[1] = factor_of(kernel, 1, channels, false, pointwise);
+        factors[1].copyable = true;
+    } else {
+        product.name = "convolution";
+        product.lines[0] = pixels, product.lines[1] = filters, product.depth = taps * channels;
+        factors[0] = factor_of(kernel, 0, channels, true, pointwise);
+        factors[1] = factor_of(kernel, 1, product.depth, true, true);
+    }
+    product.adjacent_columns = (with->result == TN__CONVOLUTION_OUTPUT ? filters : channels) % 4 == 0;
+
+    tn__text hooks = {0};
+    tn__text_format(&hooks,
+                    "#define MAKES_INPUT %d\n#define MAKES_WEIGHT %d\n#define POINTWISE %d\n#define HAS_GROUPS %d\n"
+                    "#define PHASED %d\n#define SKIPS %d\n%s",
+                    backward, with->result == TN__CONVOLUTION_WEIGHT, pointwise, with->groups > 1, phases > 1, skips,
+                    tn__source_convolution_implicit);
+    product.hooks = hooks.data;
+    tn_status status = tn__text_check(&hooks);
+    if (status == TN_OK)
+        status = tn__cl_prepare_product(cl, kernel, &product, routine);
+    tn__text_free(&hooks);
+    return status;
+}
