@@ -18,6 +18,14 @@ static inline void check(tn_status status) {
     }
 }
 
+/* For a failure that set errno. */
+static inline _Noreturn void die(const char *what) {
+    perror(what);
+    exit(1);
+}
+
+enum { MOST_EPOCHS = 200 };
+
 typedef struct flags {
     const char *data, *device;
     long epochs;
@@ -44,10 +52,10 @@ static inline flags read_flags(int argc, char **argv, flags given) {
               : flag == 'c' ? &given.checkpoint
                             : &given.plot) = optarg;
     }
-    if (flag == -1 && optind == argc && !*rest && given.epochs >= 1 && given.epochs <= 100000)
+    if (flag == -1 && optind == argc && !*rest && given.epochs >= 1 && given.epochs <= MOST_EPOCHS)
         return given;
-    fprintf(flag == 'h' ? stdout : stderr, "usage: %s [--data DIR] [--device SPEC] [--epochs N]%s\n", argv[0],
-            given.checkpoint ? " [--checkpoint FILE] [--plot FILE.svg]" : "");
+    fprintf(flag == 'h' ? stdout : stderr, "usage: %s [--data DIR] [--device SPEC] [--epochs 1..%d]%s\n", argv[0],
+            MOST_EPOCHS, given.checkpoint ? " [--checkpoint FILE] [--plot FILE.svg]" : "");
     exit(flag == 'h' ? 0 : 2);
 }
 
