@@ -105,3 +105,12 @@ void assert_cases_agree(size_t count, const agreement *cases) {
         tn_close(device);
     }
 }
+
+void assert_miniatures_agree(size_t count, const agreement *cases) {
+    if (!thorough())
+        skip();
+    tn_device *device = open_limited(12);
+    for (size_t i = 0; i < count; i++)
+        assert_agrees_on(device, &cases[i], input_of(&cases[i]));
+    tn_close(device);
+}

@@ -4,6 +4,9 @@
 
 #include "support/support.h"
 
+#define ALWAYS true
+#define THOROUGH false
+
 /* Writes up to MAX_RESULTS results, which are evaluated together. `axis` is that of the case. */
 enum { MAX_RESULTS = 16 };
 typedef void formula(tn_tensor x, int axis, tn_tensor *results);
@@ -29,6 +32,10 @@ void assert_agrees_on(tn_device *device, const agreement *c, tn_tensor x);
  * and with groups of at most 1, 12 and 96 work-items, 16 KiB of local memory and no f64. */
 void assert_cases_agree(size_t count, const agreement *cases);
 #define assert_all_agree(cases) assert_cases_agree(sizeof(cases) / sizeof *(cases), cases)
+
+/* With groups of at most 12, little work takes every path; test_simulated_arrays.sh runs these under a simulator. Skips
+ * the test unless thorough(). */
+void assert_miniatures_agree(size_t count, const agreement *cases);
 
 /* Such a device, or with `group` 0 one that only lacks vendor paths. The caller closes it. */
 tn_device *open_limited(uint32_t group);

@@ -20,8 +20,6 @@
     X(reduce_depth, reduce, 4, 2, 8)                                                                                   \
     X(rowwise_group, rowwise, 256, 64, 128)                                                                            \
     X(rowwise_largest_group, rowwise, 256, 512, 1024)                                                                  \
-    X(rowwise_depth, rowwise, 2, 1, 4)                                                                                 \
-    X(rowwise_ahead, rowwise, 0, 1)                                                                                    \
     X(rowwise_words, rowwise, 16, 8, 32)                                                                               \
     X(rowwise_most_words, rowwise, 32, 16, 48, 96)
 

@@ -1,5 +1,7 @@
 #include "backend/opencl/array/geometry.h"
 
+#include <stdlib.h>
+
 int64_t tn__power_below(int64_t limit) {
     int64_t power = 1;
     while (power <= limit / 2)
@@ -34,14 +36,21 @@ int tn__affordable_copies(const tn__kernel *kernel) {
     return (int)tn__power_below(BUDGET / cost);
 }
 
-int tn__natural_width(const tn__kernel *kernel) {
-    size_t widest = 2; /* no more than 8 lanes */
+int64_t tn__spacing(const tn__kernel *kernel, int slot, tn__section section) {
+    int last = kernel->first_axis[section + 1] - 1;
+    return last < kernel->first_axis[section] ? 0 : llabs(kernel->operands[slot].layout.stride[last]);
+}
+
+int tn__natural_width(const tn__kernel *kernel, tn__section section) {
+    size_t widest = 0;
     for (int k = 0; k < kernel->instruction_count; k++) {
-        const tn__instruction *instruction = &kernel->program[k];
-        if (tn__is_streamed(kernel, instruction) && tn__types[kernel->operands[instruction->slot].type].size > widest)
-            widest = tn__types[kernel->operands[instruction->slot].type].size;
+        int slot = kernel->program[k].slot;
+        if (!tn__is_streamed(kernel, &kernel->program[k]) || tn__spacing(kernel, slot, section) == 0)
+            continue;
+        size_t size = tn__types[kernel->operands[slot].type].size;
+        widest = size > widest ? size : widest;
     }
-    return (int)(16 / widest);
+    return widest ? (int)tn__least(16 / (int64_t)widest, 8) : 1;
 }
 
 bool tn__group_fits(const tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group) {

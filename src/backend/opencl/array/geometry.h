@@ -45,8 +45,11 @@ bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instructio
 /* How many copies of the program a work-item may hold unrolled, before they cost more to compile than they save. */
 int tn__affordable_copies(const tn__kernel *kernel);
 
-/* The number of lanes that makes 16 bytes of the widest type that is loaded or stored at each point. */
-int tn__natural_width(const tn__kernel *kernel);
+/* The distance in an operand between neighbours in a section; 0 if it does not vary there. */
+int64_t tn__spacing(const tn__kernel *kernel, int slot, tn__section section);
+
+/* The lanes, at most 8, that make 16 bytes of the widest type that streams along a section. */
+int tn__natural_width(const tn__kernel *kernel, tn__section section);
 
 /* Adds a variant's steps for groups of at most `*group` work-items. If the compiled kernel cannot take the size that
  * it chose, it adds nothing, and lowers `*group`; see tn__group_fits. */

@@ -5,7 +5,7 @@ extern const char tn__source_map[], tn__source_walk[];
 
 /* The widest vector that every store can take whole. Loads manage with any, because a cache merges their lanes. */
 static int store_width(const tn__kernel *kernel) {
-    int width = tn__natural_width(kernel);
+    int width = tn__natural_width(kernel, TN__COLUMNS);
     for (int slot = 0; slot < kernel->operand_count; slot++)
         while (width > 1 && kernel->operands[slot].stored && !tn__is_vector(kernel, slot, TN__COLUMNS, width))
             width /= 2;

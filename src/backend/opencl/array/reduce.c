@@ -39,6 +39,8 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     tn__teams teams = tn__teams_for(emitter, walks ? 1 : hook ? hook->width : 8, *group);
     if (hook)
         teams.depth = 1;
+    else if (teams.rows > teams.group) /* short rows would only load their first vector again */
+        teams.depth = tn__least(teams.depth, tn__power_above(teams.vectors));
     int64_t wanted = wanted_groups(cl, hook);
     size_team(emitter, &teams, wanted);
     if (walks)

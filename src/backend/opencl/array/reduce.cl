@@ -51,7 +51,9 @@ INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_
     Point point;
     load1(PROGRAM, 0, 0, column, &point);
     point.product = product;
-    take_vector(PROGRAM, &visitor->shared, 0, column, &point, true, &visitor->block, 0, 0);
+    Partial own;
+    take_vector(PROGRAM, &visitor->shared, 0, column, &point, true, &own, 0, 0);
+    visitor->block = combined(visitor->block, own, 0);
     if (++visitor->count % 256 == 0) {
         visitor->total = combined(visitor->total, visitor->block, 0);
         visitor->block = no_partial();

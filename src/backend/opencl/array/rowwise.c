@@ -39,19 +39,8 @@ static int64_t rounded_count(int64_t count) {
     return power >= 4 && count <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
-static void emit_prefetch(tn__emitter *emitter) {
-    const tn__kernel *kernel = emitter->kernel;
-    tn__emit(emitter, "INLINE void prefetch_point(PROGRAM_PARAMETERS, index_t row, index_t column) {\n");
-    for (int k = 0; k < kernel->instruction_count; k++) {
-        int slot = kernel->program[k].slot;
-        if (kernel->program[k].opcode == TN__OP_LOAD && tn__is_per_element(kernel, &kernel->program[k]))
-            tn__emit(emitter, "    PREFETCH(memory%d + at%d(PROGRAM, 0, row, column));\n", slot, slot);
-    }
-    tn__emit(emitter, "}\n");
-}
-
-/* A row goes to a team that holds it with the usual number of registers each. A longer row takes a larger group, then
- * more registers, and what is left of it then is loaded in each pass. */
+/* A row goes to a team that holds it with the usual number of registers each. A longer row takes more registers, then
+ * a larger group, and what is left of it then is loaded in each pass. */
 static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     enum { RUN = 128 }; /* bytes */
     (void)context;
@@ -66,22 +55,18 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
         teams.rows * teams.vectors <= tuning->rowwise_group * (int64_t)emitter->cl->base.info.compute_units)
         usual_held = 1;
 
-    int64_t largest = tn__largest_team(kernel, &teams, RUN);
-    teams.team = tn__least(tn__power_above(tn__parts(teams.vectors, usual_held)), largest);
-    teams.group = tn__most(teams.team * (teams.group / largest), tn__least(tuning->rowwise_group, teams.group));
+    int64_t largest = tn__largest_team(kernel, &teams, RUN), fewest_teams = teams.group / largest;
+    int64_t usual_group = tn__least(tuning->rowwise_group, teams.group);
+    int64_t usual_team = tn__least(tn__power_above(tn__parts(teams.vectors, usual_held)), usual_group / fewest_teams);
+    teams.team = tn__least(tn__most(usual_team, tn__power_above(tn__parts(teams.vectors, most_held))), largest);
+    teams.group = tn__most(teams.team * fewest_teams, usual_group);
     int64_t needed = tn__parts(teams.vectors, teams.team), held = tn__least(rounded_count(needed), most_held);
-    teams.depth = tn__least(teams.depth, tuning->rowwise_depth);
+    teams.depth = tn__least(teams.depth, 2); /* the registers are spoken for */
 
     tn__emit_define(emitter, "HELD", held);
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
     tn__emit_teams(emitter, &teams);
-    bool looks_ahead = tuning->rowwise_ahead && teams.team > tuning->rowwise_group && !teams.across;
-    tn__emit_define(emitter, "LOOKS_AHEAD", looks_ahead ? tuning->rowwise_ahead : 0);
-    if (looks_ahead) {
-        tn__emit_number(emitter, "ahead", emitter->cl->base.info.compute_units);
-        emit_prefetch(emitter);
-    }
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_rowwise, "rowwise", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, teams.group, group))

@@ -17,7 +17,7 @@ kernel GROUPED void rowwise(PROGRAM_PARAMETERS) {
         shared[r] = row_at(PROGRAM, 0, seat.row + r);
 
     EACH(pass, PASSES) {
-        Partial totals[ROWS_EACH];
+        Partial totals[ROWS_EACH], own[ROWS_EACH];
         EACH(r, ROWS_EACH)
             totals[r] = no_partial();
 #if LONG_ROWS
@@ -25,14 +25,11 @@ kernel GROUPED void rowwise(PROGRAM_PARAMETERS) {
 #endif
         EACH(i, HELD) {
             const bool counts = first + i * stride < end;
-            take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, totals, pass,
-                        pass);
+            take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, own, pass, pass);
+            if (counts)
+                EACH(r, ROWS_EACH)
+                    totals[r] = combined(totals[r], own[r], pass);
         }
-#if LOOKS_AHEAD
-        if (pass == 0 && seat.row + ahead < rows)
-            for (index_t column = first; column < end; column += stride)
-                prefetch_point(PROGRAM, seat.row + ahead, column);
-#endif
         if (pass < REDUCING_PASSES) {
             team_total(seat, exchange, totals, pass);
             EACH(r, ROWS_EACH)

@@ -3,13 +3,16 @@
 
 extern const char tn__source_scan[];
 
-enum { ITEMS = 8, NEIGHBOURS = 32 /* lines of a group, where they lie side by side */ };
+enum {
+    ITEMS = 9,      /* odd, so that neighbouring work-items start in different banks of local memory */
+    NEIGHBOURS = 32 /* lines of a group, where they lie side by side */
+};
 
 /* One launch of scan.cl. */
 typedef struct scan_step {
     tn__place x, result, totals;
     int64_t lines, length, inner, segment_length;
-    bool vectors, totals_only;
+    bool totals_only;
 } scan_step;
 
 static int64_t team_for(const scan_step *step, int64_t group) {
@@ -30,7 +33,6 @@ static void add_step(const tn__emitter *emitter, tn__cl_routine *routine, const 
     tn__pass_index(emitter, routine, step->inner);
     tn__pass_index(emitter, routine, step->segment_length);
     tn__cl_pass_int(routine, team, sizeof(cl_uint));
-    tn__cl_pass_int(routine, step->vectors, sizeof(cl_uint));
     tn__cl_pass_int(routine, step->totals_only, sizeof(cl_uint));
 }
 
@@ -42,10 +44,6 @@ static int64_t segment_length_for(const tn__cl *cl, const scan_step *step, int64
     if (strides <= SHORT || segments < GROUPS / 2)
         return step->length;
     return tn__parts(strides, segments) * team * ITEMS;
-}
-
-static bool is_aligned(const tn__operand *operand) {
-    return !operand->unaligned && operand->layout.offset % ITEMS == 0;
 }
 
 static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
@@ -68,16 +66,14 @@ static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group,
                       .totals = tn__operand_place(kernel, 1), /* unused with one segment */
                       .lines = size[0] * size[2],
                       .length = size[1],
-                      .inner = size[2],
-                      .vectors = size[2] == 1 && size[1] % ITEMS == 0 && is_aligned(&kernel->operands[0]) &&
-                                 is_aligned(&kernel->operands[1])};
+                      .inner = size[2]};
     step.segment_length = segment_length_for(emitter->cl, &step, *group);
     int64_t segments = tn__parts(step.length, step.segment_length);
     tn__cl_describe(routine, "scan in %lld", (long long)segments);
     if (segments > 1) {
         step.totals = tn__scratch_place(routine, step.lines * segments, type->size);
         scan_step first = step,
-                  second = {step.totals, step.totals, step.totals, step.lines, segments, 1, segments, false, false};
+                  second = {step.totals, step.totals, step.totals, step.lines, segments, 1, segments, false};
         first.totals_only = true;
         add_step(emitter, routine, &function, *group, &first);
         add_step(emitter, routine, &function, *group, &second);

@@ -5,7 +5,7 @@
 #define COMBINED(a, b) (PRODUCT ? (a) * (b) : (a) + (b))
 #define IDENTITY ((T)(PRODUCT ? 1.0f : -0.0f))
 
-/* Returns the result of the members before this one, and sets `*total` to that of all. */
+/* Returns the result of the members before this one, and sets `*total` to that of all. A barrier must follow. */
 INLINE T team_prefix(local T *exchange, T own, uint member, uint team, uint spacing, T *total) {
     const uint id = get_local_id(0);
     uint side = 0;
@@ -20,34 +20,13 @@ INLINE T team_prefix(local T *exchange, T own, uint member, uint team, uint spac
     }
     const T before = member ? exchange[side + id - spacing] : IDENTITY;
     *total = exchange[side + id + (team - 1 - member) * spacing];
-    barrier(CLK_LOCAL_MEM_FENCE);
     return before;
-}
-
-/* With `vectors`, ITEMS neighbours are aligned, and exist all or not at all. */
-INLINE void load_items(global const T *line, index_t at, index_t end, index_t inner, bool vectors, T *items) {
-    if (vectors && at < end) {
-        vstore8(*(global const JOIN(T, 8) *)(line + at), 0, items);
-    } else {
-        EACH(i, ITEMS)
-            items[i] = at + i < end ? line[(at + i) * inner] : IDENTITY;
-    }
-}
-
-INLINE void store_items(global T *line, index_t at, index_t end, index_t inner, bool vectors, const T *items) {
-    if (vectors && at < end) {
-        *(global JOIN(T, 8) *)(line + at) = vload8(0, items);
-    } else {
-        EACH(i, ITEMS)
-            if (at + i < end)
-                line[(at + i) * inner] = items[i];
-    }
 }
 
 /* `totals` is [lines, segments]. With `totals_only` it is written, and `result` is not. */
 kernel GROUPED void scan(global const T *x, ulong x_offset, global T *result, ulong result_offset, global T *totals,
                          ulong totals_offset, index_t lines, index_t length, index_t inner, index_t segment_length,
-                         uint team, uint vectors, uint totals_only) {
+                         uint team, uint totals_only) {
     local T exchange[2 * GROUP];
     const uint id = get_local_id(0), teams = GROUP / team, segment = get_group_id(1);
     const uint spacing = inner > 1 ? teams : 1, member = id / spacing % team;
@@ -58,28 +37,40 @@ kernel GROUPED void scan(global const T *x, ulong x_offset, global T *result, ul
     result += result_offset + origin;
     totals += totals_offset + line * get_num_groups(1) + segment;
 
-    T items[ITEMS], total, carry = segment > 0 && line < lines && !totals_only ? totals[-1] : IDENTITY;
-    index_t at = start;
+    /* A member scans neighbours, but where a line runs along memory it moves every team-th element of a stride. */
+    local T staged[GROUP * ITEMS];
+    const uint first = inner > 1 ? member * ITEMS : member, pitch = inner > 1 ? 1 : team;
+    local T *moved = staged + (id - member) * ITEMS + first, *own = staged + id * ITEMS;
+#define PLACE(i) (at + first + (i)*pitch)
+#define ELEMENT(i) (PLACE(i) < end ? x[PLACE(i) * inner] : IDENTITY)
 
-    /* A sum's total needs no order, so each member adds up its own. A product could overflow that way. */
-    T skipped = IDENTITY;
+    /* A sum's total needs no order, so each member adds up what it loads. A product could overflow that way. */
+    index_t at = start;
+    T items[ITEMS], skipped = IDENTITY;
 #pragma unroll 2
     for (; !PRODUCT && totals_only && at + team * ITEMS < stop; at += team * ITEMS) {
-        load_items(x, at + member * ITEMS, end, inner, vectors, items);
-        EACH(i, ITEMS - 1)
-            items[0] += items[i + 1];
-        skipped += items[0];
+        T sum = IDENTITY;
+        EACH(i, ITEMS)
+            sum += ELEMENT(i);
+        skipped += sum;
     }
 
+    T total, carry = segment > 0 && line < lines && !totals_only ? totals[-1] : IDENTITY;
     for (; at < stop; at += team * ITEMS) {
-        load_items(x, at + member * ITEMS, end, inner, vectors, items);
-        items[0] = COMBINED(skipped, items[0]);
-        EACH(i, ITEMS - 1)
-            items[i + 1] = COMBINED(items[i], items[i + 1]);
+        EACH(i, ITEMS)
+            items[i] = ELEMENT(i);
+        EACH(i, ITEMS)
+            moved[i * pitch] = items[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH(i, ITEMS)
+            items[i] = COMBINED(i ? items[i - 1] : skipped, own[i]);
         const T before = team_prefix(exchange, items[ITEMS - 1], member, team, spacing, &total);
         EACH(i, ITEMS)
-            items[i] = COMBINED(COMBINED(carry, before), items[i]);
-        store_items(result, at + member * ITEMS, totals_only ? 0 : end, inner, vectors, items);
+            own[i] = COMBINED(COMBINED(carry, before), items[i]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH(i, ITEMS)
+            if (PLACE(i) < end && !totals_only)
+                result[PLACE(i) * inner] = moved[i * pitch];
         carry = COMBINED(carry, total);
     }
     if (totals_only && member == 0 && line < lines)

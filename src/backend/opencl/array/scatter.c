@@ -38,14 +38,16 @@ static tn_status scatter(tn__emitter *emitter, const void *context, int64_t *gro
     const scatter_plan *plan = context;
     const tn__kernel *kernel = emitter->kernel;
     const int64_t *index = kernel->operands[0].layout.shape.size, *values = kernel->operands[1].layout.shape.size;
-    int64_t count = values[0] * values[1] * values[2];
+    int64_t lanes = index[2] == 1 && values[2] % 4 == 0 && values[2] >= 32 ? 4 : 1;
+    int64_t count = values[0] * values[1] * values[2] / lanes;
 
     tn__emit_define(emitter, "GROUP", *group);
+    tn__emit_define(emitter, "LANES", lanes);
     tn__emit_define(emitter, "METHOD", plan->method);
     tn__emit_define(emitter, "ADD", kernel->parameters.add);
     tn__emit_number(emitter, "count", count);
     tn__emit_divisor(emitter, "length", values[1]);
-    tn__emit_divisor(emitter, "inner", values[2]);
+    tn__emit_divisor(emitter, "spread", values[2] / lanes);
     tn__emit_number(emitter, "target_length", kernel->operands[2].layout.shape.size[1]);
     tn__emit_number(emitter, "index_outer_stride", index[0] > 1 ? index[1] * index[2] : 0);
     tn__emit_number(emitter, "index_stride", index[2]);

@@ -1,5 +1,5 @@
-/* Puts or adds values into a target, with one work-item for each value. Where indices repeat, one of their work-items
- * acts for all, so the result does not depend on timing. METHOD says how it finds the others. */
+/* Puts or adds values into a target, with one work-item for LANES values that share an index. Where indices repeat, one
+ * of their work-items acts for all, so the result does not depend on timing. METHOD says how it finds the others. */
 
 #define SEARCHED 0 /* it looks through its whole line */
 #define SORTED 1   /* `order` holds the positions that sort the line */
@@ -18,7 +18,7 @@ kernel GROUPED void scatter(PROGRAM_PARAMETERS, global const long *index, ulong 
     const index_t id = (index_t)get_group_id(0) * GROUP + (index_t)get_local_id(0);
     if (id >= count)
         return;
-    const index_t slice = DIVIDE(id, inner), lane = id - slice * inner;
+    const index_t slice = DIVIDE(id, spread), lane = id - slice * spread, inner = spread * LANES;
     const index_t outer = DIVIDE(slice, length), own = slice - outer * length;
     const index_t line = outer * index_outer_stride + lane * index_lane_stride;
     index += index_offset + line;
@@ -27,24 +27,28 @@ kernel GROUPED void scatter(PROGRAM_PARAMETERS, global const long *index, ulong 
 
 #define POSITION(k) (METHOD == SORTED ? (index_t)order[(k)*index_stride] : (k))
 #define INDEX(k) index[POSITION(k) * index_stride]
-#define VALUE(k) values[POSITION(k) * inner]
+#define VALUE(k, l) values[POSITION(k) * inner + (l)*spread]
     const long place = INDEX(own);
     if (place < 0)
         return;
     target += target_offset + (outer * target_length + (index_t)place) * inner + lane;
 
 #if METHOD == ATOMIC
-    add_atomically((global uint *)target, VALUE(own));
+    EACH(l, LANES)
+        add_atomically((global uint *)(target + l * spread), VALUE(own, l));
 #elif !ADD
     for (index_t k = own + 1; k < (METHOD == SORTED ? min(own + 2, length) : length); k++)
         if (INDEX(k) == place)
             return;
-    *target = VALUE(own);
+    EACH(l, LANES)
+        target[l * spread] = VALUE(own, l);
 #else
     for (index_t k = METHOD == SORTED ? max(own, (index_t)1) - 1 : 0; k < own; k++)
         if (INDEX(k) == place)
             return;
-    value_t sum = widened(*target);
+    value_t sums[LANES];
+    EACH(l, LANES)
+        sums[l] = widened(target[l * spread]);
 #if METHOD == SORTED
     /* The end of the run is found first, in steps that grow and then shrink, so that its loads can overlap. */
     index_t last = own, step = 1;
@@ -52,14 +56,27 @@ kernel GROUPED void scatter(PROGRAM_PARAMETERS, global const long *index, ulong 
         last += step;
     while (step /= 2)
         last += step < length - last && INDEX(last + step) == place ? step : 0;
-#pragma unroll 8
-    for (index_t k = own; k <= last; k++)
-        sum = added(sum, VALUE(k));
+    enum { BATCH = 16 / LANES };
+    index_t k = own;
+    for (; k + BATCH <= last; k += BATCH) {
+        element_t batch[BATCH][LANES];
+        EACH(i, BATCH)
+            EACH(l, LANES)
+                batch[i][l] = VALUE(k + i, l);
+        EACH(i, BATCH)
+            EACH(l, LANES)
+                sums[l] = added(sums[l], batch[i][l]);
+    }
+    for (; k <= last; k++)
+        EACH(l, LANES)
+            sums[l] = added(sums[l], VALUE(k, l));
 #else
     for (index_t k = own; k < length; k++)
         if (INDEX(k) == place)
-            sum = added(sum, VALUE(k));
+            EACH(l, LANES)
+                sums[l] = added(sums[l], VALUE(k, l));
 #endif
-    *target = narrowed(sum);
+    EACH(l, LANES)
+        target[l * spread] = narrowed(sums[l]);
 #endif
 }

@@ -1,14 +1,6 @@
 #include "backend/opencl/array/teams.h"
 
-#include <stdlib.h>
-
 extern const char tn__source_teams[];
-
-/* The distance in an operand between neighbours in a section; 0 if it does not vary there. */
-static int64_t spacing(const tn__kernel *kernel, int slot, tn__section section) {
-    int last = kernel->first_axis[section + 1] - 1;
-    return last < kernel->first_axis[section] ? 0 : llabs(kernel->operands[slot].layout.stride[last]);
-}
 
 /* Whether more of the bytes run along the rows than along the columns. */
 static bool runs_across(const tn__kernel *kernel) {
@@ -17,7 +9,7 @@ static bool runs_across(const tn__kernel *kernel) {
         if (!tn__is_streamed(kernel, &kernel->program[k]))
             continue;
         int slot = kernel->program[k].slot;
-        int64_t rows = spacing(kernel, slot, TN__ROWS), columns = spacing(kernel, slot, TN__COLUMNS);
+        int64_t rows = tn__spacing(kernel, slot, TN__ROWS), columns = tn__spacing(kernel, slot, TN__COLUMNS);
         if (rows && columns)
             lead += (rows < columns ? 1 : -1) * (int64_t)tn__types[kernel->operands[slot].type].size;
     }
@@ -39,8 +31,9 @@ tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group
     const tn__kernel *kernel = emitter->kernel;
     int64_t copies = tn__affordable_copies(kernel), partial_bytes = (int64_t)tn__partial_bytes(kernel);
     tn__teams teams = {.across = runs_across(kernel)};
-    teams.width = tn__least(tn__least(width, copies), tn__natural_width(kernel));
-    while (teams.width > 1 && !suits(kernel, teams.across ? TN__ROWS : TN__COLUMNS, teams.width))
+    tn__section section = teams.across ? TN__ROWS : TN__COLUMNS;
+    teams.width = tn__least(tn__least(width, copies), tn__natural_width(kernel, section));
+    while (teams.width > 1 && !suits(kernel, section, teams.width))
         teams.width /= 2;
     teams.depth = tn__least(emitter->cl->tuning.reduce_depth * (teams.width == 1 ? 2 : 1), copies / teams.width);
 
@@ -56,7 +49,7 @@ int64_t tn__largest_team(const tn__kernel *kernel, const tn__teams *teams, int64
     if (!teams->across)
         return teams->group;
     int64_t run = kernel->space.size[kernel->first_axis[TN__COLUMNS] - 1];
-    int64_t lanes = tn__least(run, bytes / 16 * tn__natural_width(kernel));
+    int64_t lanes = tn__least(run, bytes / 16 * tn__natural_width(kernel, TN__ROWS));
     return tn__most(teams->group / tn__power_above(tn__parts(lanes, teams->width)), 1);
 }
 

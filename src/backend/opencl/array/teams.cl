@@ -82,24 +82,19 @@ INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int 
 }
 #endif
 
-/* Takes one vector, whose values are known up to `first_stage`, through a pass. Unless it `counts`, that is all. */
+/* Takes one vector, whose values are known up to `first_stage`, through a pass, and sets `own` to its partial results.
+ * It stores nothing unless it `counts`. */
 INLINE void take_vector(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t column, Point *points, bool counts,
-                        Partial *totals, int first_stage, int pass) {
+                        Partial *own, int first_stage, int pass) {
     EACH(lane, WIDTH) {
         const int r = ACROSS ? lane : 0;
         EACH(stage, PASSES)
             if (stage >= first_stage && stage <= pass)
                 compute(PROGRAM, shared + r, 0, row + r, column + lane - r, points + lane, stage);
+        const Partial single = partial_of(shared + r, points + lane, pass);
+        own[r] = lane == r ? single : appended(own[r], single, pass);
     }
-    if (!counts)
-        return;
-    EACH(r, ROWS_EACH) {
-        Partial own = partial_of(shared + r, points + r, pass);
-        EACH(lane, COLUMNS_EACH - 1)
-            own = appended(own, partial_of(shared, points + lane + 1, pass), pass);
-        totals[r] = combined(totals[r], own, pass);
-    }
-    if (pass == PASSES - 1)
+    if (counts && pass == PASSES - 1)
         WRITE_VECTOR(PROGRAM, shared, 0, row, column, points);
 }
 
@@ -120,11 +115,14 @@ INLINE void sweep(PROGRAM_PARAMETERS, const Row *shared, index_t row, index_t co
                 at[i] = column + i * stride < end ? column + i * stride : column;
                 LOAD_VECTOR(PROGRAM, 0, row, at[i], points[i]);
             }
-            Partial latest[ROWS_EACH];
-            EACH(r, ROWS_EACH)
-                latest[r] = no_partial();
-            EACH(i, DEPTH)
-                take_vector(PROGRAM, shared, row, at[i], points[i], i == 0 || at[i] != column, latest, 0, pass);
+            Partial latest[ROWS_EACH], own[ROWS_EACH];
+            EACH(i, DEPTH) {
+                const bool counts = i == 0 || at[i] != column;
+                take_vector(PROGRAM, shared, row, at[i], points[i], counts, own, 0, pass);
+                if (counts)
+                    EACH(r, ROWS_EACH)
+                        latest[r] = i == 0 ? own[r] : appended(latest[r], own[r], pass);
+            }
             EACH(r, ROWS_EACH)
                 block[r] = combined(block[r], latest[r], pass);
         }

@@ -22,8 +22,6 @@
 INLINE index_t divide(index_t x, index_t magic, uint shift) { return (mul_hi(x, magic) + x) >> shift; }
 
 #if WARP
-#define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" ::"l"(address))
-
 INLINE float from_f16(ushort bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -40,8 +38,6 @@ INLINE ulong shuffle_ulong(ulong value, uint mask) {
     return upsample(shuffle_uint(value >> 32, mask), shuffle_uint(value, mask));
 }
 #else
-#define PREFETCH(address) prefetch(address, 1)
-
 INLINE float from_f16(ushort bits) { return vload_half(0, (const half *)&bits); }
 #endif
 

@@ -1,0 +1,55 @@
+/* Each variant of the OpenCL reductions of several passes, against `host`. */
+#include "agreement.h"
+
+/* Scaled, since the tolerance is absolute below 1. */
+static void softmax(tn_tensor x, int axis, tn_tensor *results) {
+    results[0] = tn_mul(tn_softmax(x, axis), tn_int(tn_size(x, axis)));
+}
+
+static void centred(tn_tensor x, int axis, tn_tensor *results) {
+    results[0] = tn_max(x, TN_KEEP_AXES(axis));
+    results[1] = tn_sub(x, results[0]);
+    results[2] = tn_sum(results[1], TN_AXES(axis));
+}
+
+static void passes_agree(void **state) {
+    (void)state;
+    const agreement cases[] = {
+        {"rowwise along vec2", softmax, TN_F32, TN_SHAPE(301, 10), 1, 1e-5, THOROUGH},
+        {"rowwise along vec4", softmax, TN_F32, TN_SHAPE(35, 128), 1, 1e-5, ALWAYS},
+        {"rowwise along vec4", softmax, TN_F32, TN_SHAPE(3, 4096), 1, 1e-5, THOROUGH},
+        {"rowwise along vec4", softmax, TN_F32, TN_SHAPE(16, 50000), 1, 1e-5, ALWAYS},
+        {"rowwise along vec1", softmax, TN_F32, TN_SHAPE(16, 50257), 1, 1e-5, THOROUGH},
+        {"rowwise along vec8", softmax, TN_BF16, TN_SHAPE(5, 1024), 1, 8e-3, THOROUGH},
+        {"rowwise along vec2", softmax, TN_F64, TN_SHAPE(5, 770), 1, 1e-13, THOROUGH},
+        {"rowwise across vec4", softmax, TN_F32, TN_SHAPE(3, 30, 44), 1, 1e-5, ALWAYS},
+        {"rowwise across vec1", softmax, TN_F32, TN_SHAPE(1100, 3), 0, 1e-5, THOROUGH},
+        {"rowwise along", centred, TN_I32, TN_SHAPE(70, 77), 1, 0, THOROUGH},
+    };
+    assert_all_agree(cases);
+}
+
+static void small_groups_suffice(void **state) {
+    (void)state;
+    static const uint32_t groups[] = {1, 12, 96};
+    const agreement c = {.variant = "", .formula = softmax, .tolerance = 1e-5};
+    for (size_t g = 0; g < sizeof groups / sizeof *groups; g++) {
+        tn_device *device = open_limited(groups[g]);
+        assert_values(tn_sum(tn_to(counting(TN_F32, TN_SHAPE(1002)), device), TN_ALL), 501501);
+        if (thorough() || groups[g] == 12)
+            assert_agrees_on(device, &c, seeded(TN_F32, TN_SHAPE(1001), 1, -3, 3));
+        tn_close(device);
+    }
+}
+
+static void miniatures_agree(void **state) {
+    (void)state;
+    const agreement cases[] = {
+        {"", softmax, TN_F32, TN_SHAPE(7, 10), 1, 1e-5, ALWAYS},
+        {"", softmax, TN_F32, TN_SHAPE(2, 300), 1, 1e-5, ALWAYS},
+        {"", softmax, TN_F32, TN_SHAPE(9, 12), 0, 1e-5, ALWAYS},
+    };
+    assert_miniatures_agree(sizeof cases / sizeof *cases, cases);
+}
+
+TEST_MAIN(TEST(passes_agree), TEST(small_groups_suffice), TEST(miniatures_agree))
