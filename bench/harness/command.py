@@ -31,10 +31,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--without", metavar="TEXT", action="append", default=[], help="leave out peers with this in their name")
     add("--quick", action="store_true", help="take five samples rather than fifteen")
     add("--output", metavar="STEM", type=Path, help="write STEM.json, STEM.md and STEM.svg")
+    add("--page", metavar="FILE", type=Path, help="also put the table between this page's two <!-- STEM --> lines")
     add("--merge", metavar="JSON", type=Path, nargs="+", help="measure nothing: report these earlier runs as one")
     arguments = parser.parse_args()
     for suite in set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {suite}; there are {', '.join(SUITES)}")
+    if arguments.page and not arguments.output:
+        parser.error("--page needs --output")
     return arguments
 
 
@@ -85,6 +88,15 @@ def write(report: Report, stem: Path) -> None:
         Path(f"{stem}.{suffix}").write_text(text, encoding="utf-8")
 
 
+def update_page(report: Report, page: Path, name: str) -> None:
+    marker = f"<!-- {name} -->\n"
+    parts = page.read_text(encoding="utf-8").split(marker)
+    if len(parts) != 3:
+        raise ValueError(f"{page} must have the line {marker.strip()} twice")
+    body = f"![Tenon's speed over the fastest peer's]({name}.svg)\n\n{render.table(report)}\n"
+    page.write_text(marker.join([parts[0], body, parts[2]]), encoding="utf-8")
+
+
 def main() -> int:
     """The exit status is 1 if Tenon failed or was wrong in any case, or if nothing ran."""
     arguments = parse_arguments()
@@ -96,6 +108,8 @@ def main() -> int:
             write(report, arguments.output)
         elif arguments.merge:
             print(render.table(report), end="")
+        if arguments.page:
+            update_page(report, arguments.page, arguments.output.name)
     except (OSError, ProgramError, ValueError) as failure:
         print(f"bench/compare: {failure}", file=sys.stderr)
         return 1

@@ -8,6 +8,7 @@ from harness import Array, Bench, Case
 
 COUNT = 1 << 26
 ROWS, COLUMNS = 16384, 4096
+HAVE_VENDOR_PATHS = ("sum", "dot", "argmax", "softmax")
 
 
 def chain(xp: Any, x: Any, y: Any, z: Any) -> Any:
@@ -41,6 +42,11 @@ def case(
     """`formula` takes NumPy or PyTorch and then the inputs. `arrays` of an input's size must be read or written."""
     torch = bench.torch
     contenders = [bench.tenon("memory", workload, inputs, numbers=[axis])]
+    if workload in HAVE_VENDOR_PATHS:
+        portable = {"TENON_VENDOR_PATHS": "0"}
+        contenders.append(
+            bench.tenon("memory", workload, inputs, numbers=[axis], name="Tenon, portable", environment=portable)
+        )
     tensors: list[Any] = []
 
     def reference() -> Any:
