@@ -6,6 +6,7 @@
 #include <tenon/base.h>
 #include <tenon/create.h>
 #include <tenon/device.h>
+#include <tenon/dlpack.h>
 #include <tenon/elementwise.h>
 #include <tenon/expr.h>
 #include <tenon/grad.h>
