@@ -1,27 +1,15 @@
 /* tenon solve: a sparse system, from files to a file. */
 #define _POSIX_C_SOURCE 200809L
-#include "cli.h"
-#include "plot.h"
+#include "solve.h"
 
+#include "plot.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { OUTPUT, METHOD, PRECOND, RTOL, MAX_ITER, RESTART, GUESS, MIXED, PLOT };
-
 enum { LONGEST_HISTORY = 1 << 24 };
-
-typedef struct job {
-    const cli_arguments *arguments;
-    tn_solve_options options;
-    tn_solve_report report;
-    tn_device *dev;
-    tn_sparse *matrix;
-    tn_sparse_info info;
-    clock_t last_shown; /* when the progress line was drawn, or 0 if there is none */
-} job;
 
 static bool parse_names(const char *method, const char *precond, tn_solve_options *options) {
     while (method && strcmp(method, tn_method_name(options->method)) != 0)
@@ -65,8 +53,8 @@ static bool show_progress(int64_t iteration, double residual, void *user) {
     return true;
 }
 
-/* A vector or a block, in f64. A file cannot always tell a vector from a single row, column or number. */
-static tn_tensor load_vectors(const job *j, const char *path) {
+/* A file cannot always tell a vector from a single row, column or number. */
+tn_tensor solve_load_vectors(const job *j, const char *path) {
     tn_load_options options;
     tn_load_defaults(&options, sizeof options);
     options.has_type = true;
@@ -78,23 +66,25 @@ static tn_tensor load_vectors(const job *j, const char *path) {
     return j->info.rows == 1 && tn_shape_of(t).rank == 1 && tn_count(t) > 1 ? tn_reshape(t, TN_SHAPE(1, -1)) : t;
 }
 
+tn_tensor solve_load_guess(const job *j, tn_tensor b) {
+    tn_tensor guess = solve_load_vectors(j, j->arguments->flags[GUESS]);
+    bool is_one_column = tn_count(guess) == j->info.rows && tn_count(b) == tn_size(b, 0);
+    return is_one_column ? tn_reshape(guess, tn_shape_of(b).rank == 1 ? TN_SHAPE(-1) : TN_SHAPE(-1, 1)) : guess;
+}
+
 static tn_tensor solve(job *j) {
     const cli_arguments *arguments = j->arguments;
     tn_tensor b = arguments->operand_count > 1
-                      ? load_vectors(j, arguments->operands[1])
+                      ? solve_load_vectors(j, arguments->operands[1])
                       : tn_sparse_matmul(j->matrix, tn_ones(j->dev, TN_F64, TN_SHAPE(j->info.columns)));
     if (tn_check(b) != TN_OK)
         return b;
-    if (arguments->flags[GUESS]) {
-        tn_tensor guess = load_vectors(j, arguments->flags[GUESS]);
-        j->options.guess =
-            tn_count(guess) == tn_count(b) && tn_count(b) == j->info.rows ? tn_reshape(guess, tn_shape_of(b)) : guess;
-    }
+    if (arguments->flags[GUESS])
+        j->options.guess = solve_load_guess(j, b);
     if (isatty(STDERR_FILENO)) {
         j->options.monitor = show_progress;
         j->options.monitor_user = j;
     }
-    j->options.report = &j->report;
     tn_tensor x = tn_sparse_solve_with(j->matrix, b, &j->options);
     if (j->last_shown)
         fputs("\r\033[K", stderr);
@@ -112,19 +102,22 @@ static json_t *earlier_pairs(const char *lines) {
 
 static json_t *describe(const job *j) {
     const tn_solve_report *r = &j->report;
-    return json_pack("{sb sI so ss ss ss ss so sf sf sI sI ss so?}", "converged", r->converged, "iterations",
+    return json_pack("{sb sI so ss ss ss ss so sf sf sI sI ss so? so*}", "converged", r->converged, "iterations",
                      (json_int_t)r->iterations, "residual", cli_json_real(r->residual), "method",
                      tn_method_name(r->method), "precond", tn_precond_name(r->precond), "outcome",
                      tn_outcome_name(r->outcome), "message", r->message, "earlier", earlier_pairs(r->earlier),
                      "setup_seconds", r->setup_seconds, "solve_seconds", r->solve_seconds, "rows",
                      (json_int_t)j->info.rows, "entries", (json_int_t)j->info.entries, "format",
-                     tn_sparse_format_name(j->info.format), "device", json_string(tn_device_name(j->dev)));
+                     tn_sparse_format_name(j->info.format), "device", json_string(tn_device_name(j->dev)), "ranks",
+                     j->ranks ? json_integer(j->ranks) : NULL);
 }
 
 static void print_summary(const job *j) {
     const tn_solve_report *r = &j->report;
     printf("matrix      %" PRId64 " rows, %" PRId64 " entries, as %s on %s\n", j->info.rows, j->info.entries,
            tn_sparse_format_name(j->info.format), tn_device_name(j->dev));
+    if (j->ranks)
+        printf("ranks       %d\n", j->ranks);
     json_t *earlier = earlier_pairs(r->earlier);
     for (size_t i = 0; i < json_array_size(earlier); i++)
         printf("gave up     %s\n", json_string_value(json_array_get(earlier, i)));
@@ -142,12 +135,8 @@ static bool plot(const job *j, const char *path) {
     return plot_residuals(path, title, j->options.history, j->report.history_count, j->options.rtol);
 }
 
-static int solve_and_tell(job *j) {
+int solve_tell(const job *j, tn_tensor x) {
     const char *const *flags = j->arguments->flags;
-    if (tn_sparse_load(j->dev, j->arguments->operands[0], &j->matrix) != TN_OK ||
-        tn_sparse_describe(j->matrix, &j->info, sizeof j->info) != TN_OK)
-        return cli_library_failure();
-    tn_tensor x = solve(j);
     if (tn_check(x) != TN_OK)
         return cli_fail("%s", j->report.message[0] ? j->report.message : tn_message(x));
     if (flags[OUTPUT] && tn_save(x, flags[OUTPUT]) != TN_OK)
@@ -165,23 +154,47 @@ static int solve_and_tell(job *j) {
     return STATUS_NOT_CONVERGED;
 }
 
-static int run(const cli_arguments *arguments) {
-    job j = {arguments, .report = {.size = sizeof j.report}};
-    const char *output = arguments->flags[OUTPUT];
-    if (!parse_options(arguments->flags, &j.options))
+int solve_prepare(job *j) {
+    const char *const *flags = j->arguments->flags;
+    if (!parse_options(flags, &j->options))
         return STATUS_USAGE;
+    j->options.report = &j->report;
     /* Better now than after a long solve. */
-    if (output && tn_format_of(output) == TN_FORMAT_AUTO)
-        return cli_fail("%s: the name's ending is no format; use .mtx, .npy or .csv", output);
-    if (arguments->flags[PLOT]) {
-        j.options.history_capacity = LONGEST_HISTORY; /* pages that are never written cost nothing */
-        j.options.history = malloc(LONGEST_HISTORY * sizeof(double));
-        if (!j.options.history)
+    if (flags[OUTPUT] && tn_format_of(flags[OUTPUT]) == TN_FORMAT_AUTO)
+        return cli_fail("%s: the name's ending is no format; use .mtx, .npy or .csv", flags[OUTPUT]);
+    if (flags[PLOT]) {
+        j->options.history_capacity = LONGEST_HISTORY; /* pages that are never written cost nothing */
+        j->options.history = malloc(LONGEST_HISTORY * sizeof(double));
+        if (!j->options.history)
             return cli_fail("out of memory");
     }
-    int status = cli_open(arguments, true, &j.dev) ? solve_and_tell(&j) : STATUS_FAILED;
-    tn_sparse_free(j.matrix);
-    tn_close(j.dev);
+    return STATUS_DONE;
+}
+
+static int solve_alone(job *j) {
+    int status = solve_prepare(j);
+    if (status != STATUS_DONE)
+        return status;
+    if (!cli_open(j->arguments, true, &j->dev))
+        return STATUS_FAILED;
+    bool is_loaded = tn_sparse_load(j->dev, j->arguments->operands[0], &j->matrix) == TN_OK &&
+                     tn_sparse_describe(j->matrix, &j->info, sizeof j->info) == TN_OK;
+    status = is_loaded ? solve_tell(j, solve(j)) : cli_library_failure();
+    tn_sparse_free(j->matrix);
+    tn_close(j->dev);
+    return status;
+}
+
+#ifndef CLI_HAS_MPI
+int solve_distributed(job *j) {
+    (void)j;
+    return cli_fail("--distributed needs MPI, and this tenon was built without it");
+}
+#endif
+
+static int run(const cli_arguments *arguments) {
+    job j = {arguments, .report = {.size = sizeof j.report}};
+    int status = arguments->flags[DISTRIBUTED] ? solve_distributed(&j) : solve_alone(&j);
     free(j.options.history);
     return status;
 }
@@ -201,6 +214,7 @@ const cli_command solve_command = {
             [GUESS] = {"guess", 0, "FILE", "start from this x"},
             [MIXED] = {"mixed", 0, NULL, "iterate in f32, and refine in f64"},
             [PLOT] = {"plot", 0, "FILE.svg", "draw the residual against the iterations"},
+            [DISTRIBUTED] = {"distributed", 0, NULL, "split the rows among the ranks that mpirun starts"},
         },
     .least_operands = 1,
     .most_operands = 2,
