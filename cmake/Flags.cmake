@@ -4,6 +4,10 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # A loop marked `omp simd` may stay scalar, as all do under a sanitizer.
+  add_compile_options(-Wno-pass-failed)
+endif()
 if(TENON_WERROR)
   add_compile_options(-Werror)
 endif()
