@@ -72,13 +72,21 @@ def measure(arguments: argparse.Namespace) -> Report:
     return Report(device, [f"{name} {version}".strip() for name, version in bench.software.items()], rows)
 
 
+def read(path: Path) -> Report:
+    try:
+        run = json.loads(path.read_text(encoding="utf-8"))
+        return Report(run["device"], run["software"], [Row(**row) for row in run["rows"]])
+    except (KeyError, TypeError, ValueError) as failure:
+        raise ValueError(f"{path} is not a report that --output wrote: {failure}") from failure
+
+
 def merge(paths: Sequence[Path]) -> Report:
-    runs = [json.loads(path.read_text(encoding="utf-8")) for path in paths]
-    devices = {run["device"] for run in runs}
+    runs = [read(path) for path in paths]
+    devices = {run.device for run in runs}
     if len(devices) > 1:
         raise ValueError(f"these runs are of different devices: {'; '.join(sorted(devices))}")
-    software = list(dict.fromkeys(name for run in runs for name in run["software"]))
-    return Report(devices.pop(), software, [Row(**row) for run in runs for row in run["rows"]])
+    software = list(dict.fromkeys(name for run in runs for name in run.software))
+    return Report(devices.pop(), software, [row for run in runs for row in run.rows])
 
 
 def write(report: Report, stem: Path) -> None:
