@@ -9,7 +9,7 @@ static tn_tensor product_of(array a, array b) {
     return tn__leave(tn__matmul(a.tensor, b.tensor, tn__widened(tn_dtype_of(a.tensor))));
 }
 
-/* `sizes` are the batch, m, k and n. The product is checked alone, and with a program after it. */
+/* `sizes` are the batch, m, k and n. The product is checked alone, with a program after it, and stored turned. */
 static void check_product(tn_dtype type, const int64_t sizes[4], arrangement left, arrangement right) {
     int64_t batches = sizes[0], m = sizes[1], k = sizes[2], n = sizes[3], count = batches * m * n;
     int low = type == TN_BOOL ? 0 : -3, high = type == TN_BOOL ? 1 : 3;
@@ -27,6 +27,11 @@ static void check_product(tn_dtype type, const int64_t sizes[4], arrangement lef
     }
     assert_array(product_of(a, b), 0, (size_t)count, plain);
     assert_array(tn_relu(tn_add(product_of(a, b), bias.tensor)), 0, (size_t)count, biased);
+
+    tn_tensor turned =
+        tn_positive(tn_add(tn_swapaxes(product_of(a, b), -1, -2), tn_expand_dims(bias.tensor, TN_AXES(1))));
+    assert_ok(tn_eval(1, &turned));
+    assert_array(tn_relu(tn_swapaxes(turned, -1, -2)), 0, (size_t)count, biased);
 }
 
 static void multiplies_every_arrangement_and_type(void **state) {

@@ -37,6 +37,8 @@ static char *load(const tn__host_run *run, const tn__host_step *step, const tn__
     char *address = operand->aliased ? NULL : in_place(run, step->slot, tile);
     if (address)
         return address;
+    if (step->kept && run->keeping)
+        return room;
     tn__host_tile_copy(run->program->loops, &operand->access, origin_of(run, step->slot), tile, room, TN__FROM_MEMORY);
     return padded(run, room, tile->height * tile->width, step->size);
 }
@@ -55,14 +57,8 @@ static void number(const tn__host_run *run, int slot, const tn__host_tile *tile,
     tn__host_tile_number(run->program->loops, access, access->offset + run->launch->shift[slot], tile, numbers);
 }
 
-static void check(const tn__launch *launch, int64_t *out, const int64_t *index, const int64_t *limit, int64_t count) {
-    uint32_t fault = 0;
-    for (int64_t i = 0; i < count; i++) {
-        bool inside = (uint64_t)index[i] < (uint64_t)limit[i];
-        if (!inside)
-            fault = (uint32_t)tn__host_most(fault, tn__host_least(limit[i], UINT32_MAX - 1) + 1);
-        out[i] = inside ? index[i] : -1;
-    }
+static void raise_fault(const tn__launch *launch, int64_t limit) {
+    uint32_t fault = (uint32_t)(tn__host_least(limit, UINT32_MAX - 1) + 1);
     if (!fault)
         return;
     _Atomic uint32_t *word = (_Atomic uint32_t *)launch->faults + launch->fault_word;
@@ -77,8 +73,8 @@ static inline void pick(char *out, const char *memory, const int64_t *numbers, c
         memcpy(out + i * size, index[i] < 0 ? zero : memory + (numbers[i] + index[i] * step) * size, (size_t)size);
 }
 
-static void gather(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, const int64_t *index,
-                   char *out) {
+static void gather_elements(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile,
+                            const int64_t *index, char *out) {
     const char *memory = run->launch->memory[step->slot];
     int64_t stride = run->program->operands[step->slot].step, numbers[GATHER_CHUNK];
     int64_t lines = tn__host_most(GATHER_CHUNK / tile->width, 1);
@@ -97,6 +93,25 @@ static void gather(const tn__host_run *run, const tn__host_step *step, const tn_
             else
                 pick(out + at, memory, numbers, index + at, stride, count, 1);
         }
+    }
+}
+
+/* Where one index serves a whole line, as in picking the rows of a table, the line is copied like any other. */
+static void gather(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, const int64_t *index,
+                   char *out) {
+    const tn__host_operand *operand = &run->program->operands[step->slot];
+    if (tile->width < TN__HOST_GROUP) {
+        gather_elements(run, step, tile, index, out);
+        return;
+    }
+    for (int64_t i = 0; i < tile->height; i++, index += tile->width, out += tile->width * step->size) {
+        tn__host_tile line = {tile->top + i, tile->left, 1, tile->width};
+        if (*index >= 0 && run->program->loops->all_equal(index, tile->width))
+            tn__host_tile_copy(run->program->loops, &operand->access,
+                               origin_of(run, step->slot) + *index * operand->step * step->size, &line, out,
+                               TN__FROM_MEMORY);
+        else
+            gather_elements(run, step, &line, index, out);
     }
 }
 
@@ -225,7 +240,7 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
         number(run, step->slot, tile, (int64_t *)room);
         break;
     case TN__STEP_CHECK:
-        check(run->launch, (int64_t *)room, (const int64_t *)a, (const int64_t *)b, count);
+        raise_fault(run->launch, run->program->loops->check((int64_t *)room, (int64_t *)a, (int64_t *)b, count));
         break;
     case TN__STEP_GATHER:
         gather(run, step, tile, (const int64_t *)a, room);
@@ -260,6 +275,8 @@ void tn__host_run_rows(tn__host_run *run, int pass, const tn__host_tile *tile) {
 }
 
 void tn__host_run_tile(tn__host_run *run, int pass, const tn__host_tile *tile) {
+    run->keeping = tile->left == run->kept.left && tile->width == run->kept.width && tile->height == run->kept.height;
+    run->kept = *tile;
     run_phase(run, 2 + 2 * pass, tile);
     run->folded++;
 }

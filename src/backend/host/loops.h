@@ -70,6 +70,9 @@ typedef struct tn__host_loops {
     void (*copy)(const tn__host_plane *to, const tn__host_plane *from, int64_t height, int64_t width, size_t size);
     /* Writes first, first + step, ... to exactly `count` elements. */
     void (*count_up)(int64_t *out, int64_t first, int64_t step, int64_t count);
+    /* TN__OP_CHECK for exactly `count` elements. Returns the largest limit that an index broke, or -1. */
+    int64_t (*check)(int64_t *out, const int64_t *index, const int64_t *limit, int64_t count);
+    bool (*all_equal)(const int64_t *values, int64_t count);
 } tn__host_loops;
 
 extern const tn__host_loops tn__host_portable_loops, tn__host_avx2_loops, tn__host_avx512_loops;

@@ -61,28 +61,29 @@ CONVERSION(NAME(to_f64), T, double, x)
 
 /* Reductions. */
 
+/* The test for NaN stands apart so that, in scalar code, the only branch is one that is easy to predict. */
 INLINE T NAME(combine)(tn__reduction reduction, T a, T b) {
-    return reduction == TN__SUM       ? NAME(value_ADD)(a, b)
-           : reduction == TN__PRODUCT ? NAME(value_MUL)(a, b)
-           : reduction == TN__MAX     ? NAME(value_MAXIMUM)(a, b)
-                                      : NAME(value_MINIMUM)(a, b);
+    if (reduction == TN__SUM || reduction == TN__PRODUCT)
+        return reduction == TN__SUM ? NAME(value_ADD)(a, b) : NAME(value_MUL)(a, b);
+    T extreme = reduction == TN__MAX ? (a > b ? a : b) : (a < b ? a : b);
+    return NAME(value_ISNAN)(a, 0) != 0 ? a : extreme;
 }
 
-/* Whether `x` counts as the extreme `best`, which is NaN if any candidate was. */
-INLINE bool NAME(attains)(T x, T best) { return (x == best) | (NAME(value_ISNAN)(x, 0) != 0); }
+/* Bits that put a position behind all others, unless `x` is the extreme `best`, which is NaN if any candidate was. */
+INLINE int64_t NAME(penalty)(T x, T best) {
+    return (NAME(value_ISNAN)(x, 0) != 0 ? 0 : INT64_MAX) & (x == best ? 0 : INT64_MAX);
+}
 
 INLINE void NAME(merge)(tn__reduction reduction, bool locate, tn__host_partial out, tn__host_partial a,
                         tn__host_partial b, size_t count) {
 #pragma omp simd
     for (size_t i = 0; i < count; i++) {
         T x = ((const T *)a.value)[i], y = ((const T *)b.value)[i], best = NAME(combine)(reduction, x, y);
-        ((T *)out.value)[i] = best;
         if (locate) {
-            int64_t first = a.position[i], second = b.position[i];
-            first = NAME(attains)(x, best) ? first : INT64_MAX;
-            second = NAME(attains)(y, best) ? second : INT64_MAX;
+            int64_t first = a.position[i] | NAME(penalty)(x, best), second = b.position[i] | NAME(penalty)(y, best);
             out.position[i] = first < second ? first : second;
         }
+        ((T *)out.value)[i] = best;
     }
 }
 
@@ -130,7 +131,7 @@ static TARGET void NAME(locate)(tn__host_partial out, tn__host_partial in, size_
         const int64_t *position = in.position + line * width;
         int64_t lowest = INT64_MAX;
         for (size_t i = 0; i < width; i++) {
-            int64_t candidate = position[i] | (NAME(attains)(x[i], best) ? 0 : INT64_MAX);
+            int64_t candidate = position[i] | NAME(penalty)(x[i], best);
             lowest = candidate < lowest ? candidate : lowest;
         }
         out.position[line] = lowest;

@@ -14,6 +14,20 @@
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
 
+/* The C library's frexp is a call, which would keep any loop that uses it from being vectorised. */
+INLINE double split_double(double value, int *exponent) {
+    bool small = fabs(value) < 0x1p-1022, regular = (value != 0) & (fabs(value) < INFINITY);
+    union {
+        double value;
+        uint64_t bits;
+    } scaled = {small ? value * 0x1p64 : value};
+    *exponent = regular ? (int)(scaled.bits >> 52 & 0x7ff) - (small ? 1022 + 64 : 1022) : 0;
+    scaled.bits = (scaled.bits & ~(UINT64_C(0x7ff) << 52)) | UINT64_C(1022) << 52;
+    return regular ? scaled.value : value;
+}
+#undef frexp
+#define frexp(value, exponent) ((T)split_double(value, exponent))
+
 /* Defines a tn__host_loop that runs a statement for each element i. */
 #define LOOP(name, ...)                                                                                                \
     static TARGET void name(void *out, const void *a, const void *b, const void *c, size_t count) {                    \
@@ -87,6 +101,23 @@ static TARGET void count_up(int64_t *out, int64_t first, int64_t step, int64_t c
         out[i] = first + i * step;
 }
 
+static TARGET int64_t check(int64_t *restrict out, const int64_t *index, const int64_t *limit, int64_t count) {
+    int64_t broken = -1;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t outside = (uint64_t)index[i] < (uint64_t)limit[i] ? 0 : -1, blamed = limit[i] | ~outside;
+        out[i] = index[i] | outside;
+        broken = blamed > broken ? blamed : broken;
+    }
+    return broken;
+}
+
+static TARGET bool all_equal(const int64_t *values, int64_t count) {
+    int64_t differences = 0;
+    for (int64_t i = 0; i < count; i++)
+        differences |= values[i] ^ values[0];
+    return differences == 0;
+}
+
 const tn__host_loops LOOPS = {
     .name = LOOPS_NAME,
     .flops_per_cycle = FLOPS_PER_CYCLE,
@@ -107,4 +138,6 @@ const tn__host_loops LOOPS = {
                [TN_BF16] = narrow_bf16},
     .copy = copy,
     .count_up = count_up,
+    .check = check,
+    .all_equal = all_equal,
 };

@@ -1,6 +1,7 @@
 /* Matrix multiplication: products whose factors are strided views of the direct operands. */
 #include "backend/host/product.h"
 
+#include "backend/host/sweep.h"
 #include "base/memory.h"
 
 typedef struct matmul {
@@ -14,8 +15,8 @@ static tn__host_plane view(const tn__host_product *product, const tn__launch *la
     const tn__host_factor *factor = &product->factors[side];
     int64_t first =
         batches->offset + tn__host_locate(batches, batch) + part->top * factor->down + part->left * factor->across;
-    return (tn__host_plane){tn__host_address(launch, side, first, tn__types[product->type].size), factor->down,
-                            factor->across};
+    return (tn__host_plane){tn__host_address(launch, side ^ product->turned, first, tn__types[product->type].size),
+                            factor->down, factor->across};
 }
 
 tn_status tn__host_prepare_matmul(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
@@ -24,19 +25,21 @@ tn_status tn__host_prepare_matmul(const tn__host *host, const tn__kernel *kernel
         return tn__out_of_memory();
     tn__host_product *product = &self->product;
     *routine = &product->base;
-    const tn__layout *a = &kernel->operands[0].layout, *b = &kernel->operands[1].layout;
-    int outer = a->shape.rank - 2;
+    /* If the program runs down the columns of a @ b, then b' @ a' gives it the same values in the order of memory. */
+    product->turned = tn__host_rows_follow_memory(kernel);
+    int outer = kernel->operands[0].layout.shape.rank - 2, down = outer + product->turned,
+        across = outer + !product->turned;
     for (int side = 0; side < 2; side++) {
-        const tn__layout *layout = side ? b : a;
+        const tn__layout *layout = &kernel->operands[side ^ product->turned].layout;
         self->batches[side] = *layout;
         self->batches[side].shape.rank = outer;
         product->factors[side] =
-            (tn__host_factor){.view = view, .down = layout->stride[outer], .across = layout->stride[outer + 1]};
+            (tn__host_factor){.view = view, .down = layout->stride[down], .across = layout->stride[across]};
     }
     product->type = kernel->operands[0].type;
     product->batches = tn__shape_count(&self->batches[0].shape);
-    product->m = a->shape.size[outer];
-    product->k = a->shape.size[outer + 1];
-    product->n = b->shape.size[outer + 1];
+    product->m = self->batches[0].shape.size[down];
+    product->k = self->batches[0].shape.size[across];
+    product->n = self->batches[1].shape.size[across];
     return tn__host_product_plan(host, kernel, "matmul", product);
 }

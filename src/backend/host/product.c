@@ -309,7 +309,7 @@ static int direct_slot(const tn__kernel *kernel, const tn__host_product *product
     if (kernel->instruction_count != 2 || kernel->program[0].opcode != TN__OP_PRODUCT)
         return -1;
     const tn__operand *result = &kernel->operands[kernel->program[1].slot];
-    bool fits = tn__types[result->type].size >= 4 && result_width(product) <= INT_MAX;
+    bool fits = tn__types[result->type].size >= 4 && result_width(product) <= INT_MAX && !product->turned;
     return fits && tn__layout_is_dense(&result->layout) ? kernel->program[1].slot : -1;
 }
 
@@ -318,9 +318,16 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
     tn__host_tiling tiling = {.grid = tn__host_grid_of(kernel->space.rank, kernel->first_axis[TN__COLUMNS]),
                               .points = tn__host_least(EPILOGUE_TILE, tn__shape_count(&kernel->space)),
                               .row_tiles = 1};
+    if (product->turned) {
+        int first = kernel->first_axis[TN__ROWS], count = kernel->space.rank - first;
+        int rows = kernel->first_axis[TN__COLUMNS] - first;
+        tiling.grid.split = kernel->space.rank - rows;
+        for (int d = 0; d < count; d++)
+            tiling.grid.order[first + d] = first + (d + rows) % count;
+    }
     TN__TRY(tn__host_program_make(host, kernel, &tiling, &product->base));
     product->base.run = run_product;
-    product->columns = tn__section_size(kernel, TN__COLUMNS);
+    product->columns = tn__section_size(kernel, product->turned ? TN__ROWS : TN__COLUMNS);
     product->direct_slot = direct_slot(kernel, product);
     for (int side = 0; side < 2; side++) {
         tn__host_factor *factor = &product->factors[side];

@@ -70,7 +70,8 @@ static int32_t emit_store(builder *build, tn__host_step step, tn_dtype type) {
     step.argument[0] = convert(build, step.argument[0], program->loops->narrow[type], tn__types[type].size, "narrow");
     tn__host_step *source = &program->steps[step.argument[0]];
     bool early = program->operands[step.slot].aliased && step.argument[0] <= build->last_aliased_load;
-    if (source->target == TN__HOST_NONE && step.argument[0] >= program->phase_start[build->phase] && !early)
+    if (source->target == TN__HOST_NONE && step.argument[0] >= program->phase_start[build->phase] && !early &&
+        !source->kept)
         source->target = step.slot;
     step.action = TN__STEP_STORE;
     step.size = 0;
@@ -80,6 +81,9 @@ static int32_t emit_store(builder *build, tn__host_step step, tn_dtype type) {
 static int32_t emit_read(builder *build, tn__host_step step, tn__host_action action, tn_dtype type) {
     step.action = (uint8_t)action;
     step.size = (uint8_t)tn__types[type].size;
+    const tn__layout *down = &build->program->operands[step.slot].access.down;
+    step.kept = action == TN__STEP_LOAD && is_pass(build->phase) && build->program->passes == 1 &&
+                down->shape.rank == 1 && down->stride[0] == 0 && down->shape.size[0] > 1;
     int32_t value = emit(build, step, action == TN__STEP_LOAD ? "load" : "gather");
     if (build->program->operands[step.slot].aliased)
         build->last_aliased_load = value;
@@ -246,7 +250,8 @@ static tn_status assign_registers(tn__host_program *program) {
         while (s >= program->phase_start[phase + 1])
             phase++;
         tn__host_step *step = &program->steps[s];
-        int32_t donor = is_pass(phase) ? s - 1 : -1;
+        bool shares = is_pass(phase) && !step->kept;
+        int32_t donor = shares ? s - 1 : -1;
         while (donor >= 0 && (busy_until[donor] >= s || program->steps[donor].size != step->size))
             donor--;
         if (donor >= 0) {
@@ -257,7 +262,7 @@ static tn_status assign_registers(tn__host_program *program) {
         bool whole_tile = is_pass(phase) || step->action == TN__STEP_SPREAD;
         int64_t count = whole_tile ? program->tiling.points : phase ? program->tiling.rows : 1;
         step->place = tn__host_claim(&program->workspace_bytes, whole_groups(count), step->size);
-        if (!is_pass(phase))
+        if (!shares)
             busy_until[s] = INT32_MAX;
     }
     tn__free(busy_until);

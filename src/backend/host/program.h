@@ -36,6 +36,7 @@ typedef struct tn__host_step {
     uint8_t argument_count;
     uint8_t slot;
     uint8_t size; /* of an element of its value */
+    bool kept; /* a load of the same values on every line: it has a register to itself, and fills it only if it must */
 } tn__host_step;
 
 /* Tiles are added up as a binary tree, on a stack of partial results. The first entry ends as the result. */
@@ -94,6 +95,8 @@ typedef struct tn__host_run {
     tn__host_supply *supply;
     const void *context; /* of `supply` */
     int64_t folded;      /* how many tiles or partial results this pass has taken in */
+    tn__host_tile kept;  /* the tile that the kept loads were last made for */
+    bool keeping;        /* whether that serves for the present tile */
 } tn__host_run;
 
 /* Computes the uniform values. */

@@ -8,6 +8,7 @@ enum {
     MAP_TILE = 512,          /* points: a few registers of this size share the first-level cache */
     REDUCE_TILE = 1024,      /* larger, since each tile ends in a horizontal step */
     TURNED_SIDE = 64,        /* of a tile that some operand crosses against its memory order */
+    SHORT_ROW = 24,          /* shorter rows fill no vectors, so they are turned and reduced side by side */
     WHOLE_ROW = 1 << 14,     /* the longest row whose values are kept from pass to pass */
     CACHED_POINTS = 1 << 16, /* that several passes can read without leaving the second-level cache */
     ENOUGH_TASKS = 128,      /* for any team; it must not depend on the threads, since it shapes the sums */
@@ -44,8 +45,7 @@ static int turned_axis(const tn__kernel *kernel) {
     return -1;
 }
 
-/* Whether most of the memory traffic of a reduction runs from row to row rather than along the rows. */
-static bool rows_follow_memory(const tn__kernel *kernel) {
+bool tn__host_rows_follow_memory(const tn__kernel *kernel) {
     int votes = 0;
     for (int i = 0; i < kernel->instruction_count; i++) {
         if (!streams(&kernel->program[i]))
@@ -92,7 +92,7 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
         shape_tiles(sweep, MAP_TILE, MAP_TILE);
     } else {
         int64_t area = (int64_t)TURNED_SIDE * TURNED_SIDE;
-        shape_tiles(sweep, area, area / tn__host_least(kernel->space.size[turned], TURNED_SIDE));
+        shape_tiles(sweep, area, area / tn__host_least(kernel->space.size[turned], TURNED_SIDE) / 16 * 16);
     }
     return tiling;
 }
@@ -101,7 +101,9 @@ static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *k
     int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS];
     int64_t columns = tn__section_size(kernel, TN__COLUMNS);
     tn__host_tiling tiling = {.grid = tn__host_grid_of(rank, split)};
-    tiling.rows_across = kernel->family == TN__REDUCE && columns > 0 && rows_follow_memory(kernel);
+    bool short_rows = columns < SHORT_ROW && tn__shape_count(&kernel->space) >= TN__HOST_GROUP * columns;
+    tiling.rows_across =
+        kernel->family == TN__REDUCE && columns > 0 && (short_rows || tn__host_rows_follow_memory(kernel));
     if (tiling.rows_across) {
         tiling.grid.split = rank - split;
         for (int d = 0; d < rank; d++)
@@ -109,7 +111,9 @@ static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *k
     }
     measure(sweep, kernel, &tiling.grid);
     int64_t width = REDUCE_TILE;
-    if (kernel->passes > 1 && tiling.rows_across)
+    if (tiling.rows_across && columns < SHORT_ROW && (kernel->passes > 1 || !tn__host_rows_follow_memory(kernel)))
+        width = REDUCE_TILE / columns / 16 * 16;
+    else if (kernel->passes > 1 && tiling.rows_across)
         width = tn__host_least(width, tn__host_most(CACHED_POINTS / columns, TN__HOST_GROUP));
     else if (kernel->passes > 1 && columns <= WHOLE_ROW)
         width = tn__host_most(width, columns);

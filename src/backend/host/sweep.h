@@ -22,4 +22,7 @@ tn_status tn__host_sweep_plan(const tn__host *host, const tn__kernel *kernel, tn
 void tn__host_sweep_run(const tn__host *host, const tn__host_sweep *sweep, const tn__launch *launch,
                         tn__host_supply *supply, const void *context, double cost);
 
+/* Whether most of a program's memory traffic runs from row to row, rather than along the columns of a row. */
+bool tn__host_rows_follow_memory(const tn__kernel *kernel);
+
 #endif
