@@ -1,4 +1,4 @@
-"""Work whose speed is that of a GPU's memory: element-wise chains, reductions, softmax, transposes, scans, sorts."""
+"""Work whose speed is that of memory: element-wise chains, reductions, softmax, transposes, scans, sorts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from harness import Array, Bench, Case
 
-COUNT = 1 << 26
-ROWS, COLUMNS = 16384, 4096
+COLUMNS = 4096
 HAVE_VENDOR_PATHS = ("sum", "dot", "argmax", "softmax")
+NUMEXPR_CHAIN = "where(2 * x + y * z > 1, 2 * x + y * z - 1, 0) / (1 + exp(-x))"
 
 
 def chain(xp: Any, x: Any, y: Any, z: Any) -> Any:
@@ -19,12 +19,17 @@ def chain(xp: Any, x: Any, y: Any, z: Any) -> Any:
 
 def softmax(xp: Any, x: Any) -> Any:
     if xp is np:
-        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+        powers = np.exp(x - x.max(-1, keepdims=True))
+        return np.divide(powers, powers.sum(-1, keepdims=True), out=powers)
     return xp.softmax(x, -1)
 
 
 def transposed(xp: Any, x: Any) -> Any:
-    return x.T if xp is np else x.T.contiguous()
+    return np.ascontiguousarray(x.T) if xp is np else x.T.contiguous()
+
+
+def argsort(xp: Any, x: Any) -> Any:
+    return xp.argsort(x, stable=True)
 
 
 def case(
@@ -40,9 +45,9 @@ def case(
     compiled: bool = False,
 ) -> Case:
     """`formula` takes NumPy or PyTorch and then the inputs. `arrays` of an input's size must be read or written."""
-    torch = bench.torch
+    torch = bench.torch if bench.on_gpu else None
     contenders = [bench.tenon("memory", workload, inputs, numbers=[axis])]
-    if workload in HAVE_VENDOR_PATHS:
+    if bench.on_gpu and workload in HAVE_VENDOR_PATHS:
         portable = {"TENON_VENDOR_PATHS": "0"}
         contenders.append(
             bench.tenon("memory", workload, inputs, numbers=[axis], name="Tenon, portable", environment=portable)
@@ -55,6 +60,13 @@ def case(
         tensors.extend(bench.to_torch(array) for array in inputs)
         return formula(torch, *(tensor.double() for tensor in tensors))
 
+    if bench.on_host:
+        # NumPy adds the rows of a matrix, and the terms of a dot product, one after another.
+        contenders.append(bench.peer("NumPy", lambda: formula(np, *inputs), tolerance=100 * tolerance))
+    if bench.on_host and compiled and (numexpr := bench.module("numexpr")):
+        numexpr.set_num_threads(bench.device["units"])
+        names = dict(zip("xyz", inputs, strict=True))
+        contenders.append(bench.peer("numexpr", lambda: numexpr.evaluate(NUMEXPR_CHAIN, names)))
     if torch:
         contenders.append(bench.torch_peer("PyTorch", lambda: formula(torch, *tensors)))
     if torch and compiled and bench.wants("torch.compile"):
@@ -64,32 +76,27 @@ def case(
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    if not bench.on_gpu:
+    if not bench.on_gpu and not bench.on_host:
         return
-    x, y, z = (bench.random([COUNT], seed) for seed in range(3))
+    power = 26 if bench.on_gpu else 24
+    x, y, z = (bench.random([1 << power], seed) for seed in range(3))
     # A mean other than 0 keeps sums from cancelling, which would leave only rounding to compare.
     x += 0.25
     y += 0.5
-    matrix = x.reshape(ROWS, COLUMNS)
+    matrix = x.reshape(-1, COLUMNS)
+    line, sides = f"2^{power} f32", f"{len(matrix)} x {COLUMNS}"
 
-    yield case(bench, "-x, 2^26 f32", "negative", [x], lambda xp, a: -a, arrays=2, tolerance=0)
-    yield case(bench, "relu(2x+yz-1) sigmoid(x), 2^26 f32", "chain", [x, y, z], chain, arrays=4, compiled=True)
-    yield case(bench, "sum, 2^26 f32", "sum", [x], lambda xp, a: a.sum(), arrays=1)
-    yield case(bench, "dot, 2^26 f32", "dot", [x, y], lambda xp, a, b: xp.dot(a, b), arrays=2)
-    yield case(bench, "row sums, 16384 x 4096", "sum", [matrix], lambda xp, a: a.sum(1), arrays=1, axis=1)
-    yield case(bench, "column sums, 16384 x 4096", "sum", [matrix], lambda xp, a: a.sum(0), arrays=1, axis=0)
-    yield case(bench, "argmax, 2^26 f32", "argmax", [x], lambda xp, a: a.argmax(), arrays=1, tolerance=0)
+    yield case(bench, f"-x, {line}", "negative", [x], lambda xp, a: -a, arrays=2, tolerance=0)
+    yield case(bench, f"relu(2x+yz-1) sigmoid(x), {line}", "chain", [x, y, z], chain, arrays=4, compiled=True)
+    yield case(bench, f"sum, {line}", "sum", [x], lambda xp, a: a.sum(), arrays=1)
+    yield case(bench, f"dot, {line}", "dot", [x, y], lambda xp, a, b: xp.dot(a, b), arrays=2)
+    yield case(bench, f"row sums, {sides}", "sum", [matrix], lambda xp, a: a.sum(1), arrays=1, axis=1)
+    yield case(bench, f"column sums, {sides}", "sum", [matrix], lambda xp, a: a.sum(0), arrays=1, axis=0)
+    yield case(bench, f"argmax, {line}", "argmax", [x], lambda xp, a: a.argmax(), arrays=1, tolerance=0)
     for length in (COLUMNS, 128, 50000):
-        rows = matrix if length == COLUMNS else x[: COUNT // length * length].reshape(-1, length)
+        rows = matrix if length == COLUMNS else x[: len(x) // length * length].reshape(-1, length)
         yield case(bench, f"softmax, {len(rows)} x {length}", "softmax", [rows], softmax, arrays=2)
-    yield case(bench, "transposed copy, 16384 x 4096", "transpose", [matrix], transposed, arrays=2, tolerance=0)
-    yield case(bench, "cumulative sum, 2^26 f32", "cumsum", [x], lambda xp, a: a.cumsum(0), arrays=2)
-    yield case(
-        bench,
-        "stable argsort, 2^26 f32",
-        "argsort",
-        [x],
-        lambda xp, a: xp.argsort(a, stable=True),
-        arrays=0,
-        tolerance=0,
-    )
+    yield case(bench, f"transposed copy, {sides}", "transpose", [matrix], transposed, arrays=2, tolerance=0)
+    if bench.on_gpu:
+        yield case(bench, f"cumulative sum, {line}", "cumsum", [x], lambda xp, a: a.cumsum(0), arrays=2)
+        yield case(bench, f"stable argsort, {line}", "argsort", [x], argsort, arrays=0, tolerance=0)
