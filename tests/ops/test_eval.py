@@ -1,0 +1,67 @@
+"""`tenon eval` as people run it, on files that NumPy writes and reads."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+
+class Eval(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        self.x = np.arange(6, dtype=np.float32).reshape(2, 3)
+        np.save(self.folder / "x.npy", self.x)
+
+    def run_eval(self, *arguments, status=0):
+        command = [os.environ["TENON_COMMAND"], "eval", *arguments]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def test_prints_as_numpy_and_counts_kernels(self):
+        done = self.run_eval("-x * 2 + 1", "x=x.npy", "--stats")
+        self.assertEqual(done.stdout, f"{-self.x * 2 + 1}\n")
+        self.assertEqual(done.stderr, "kernels: 1\n")
+
+    def test_reads_and_writes_archives(self):
+        np.savez(self.folder / "a:b.npz", **{"first": self.x, "c:d": self.x + 1})
+        self.assertEqual(self.run_eval("x, y", "x=a:b.npz:first", "y=a:b.npz:c:d", "-o", "both.npz").stdout, "")
+        np.testing.assert_array_equal(np.load(self.folder / "both.npz")["arr_1"], self.x + 1)
+        self.run_eval("x[1]", "x=x.npy", "-o", "row.npz:row")
+        np.testing.assert_array_equal(np.load(self.folder / "row.npz")["row"], self.x[1])
+
+    def test_a_failure_leaves_the_output_whole(self):
+        self.assertIn("gives 2 tensors", self.run_eval("x, x", "x=x.npy", "-o", "x.npy", status=1).stderr)
+        self.assertIn("out of range", self.run_eval("x[[0, 7]]", "x=x.npy", "-o", "x.npy", status=1).stderr)
+        np.testing.assert_array_equal(np.load(self.folder / "x.npy"), self.x)
+
+    def test_json(self):
+        document = json.loads(self.run_eval("--json", "x", "x=x.npy").stdout)
+        self.assertEqual(document, {"dtype": "f32", "shape": [2, 3], "data": self.x.tolist()})
+        documents = json.loads(self.run_eval("--json", "array([nan, -inf]), array([9007199254740993])").stdout)
+        self.assertEqual([d["data"] for d in documents], [["nan", "-inf"], [9007199254740993]])
+
+    def test_mistakes(self):
+        self.assertEqual(
+            self.run_eval("x + sofmax(x)", "x=x.npy", status=1).stderr,
+            "tenon: column 5: unknown function 'sofmax'; did you mean 'softmax'?\n  x + sofmax(x)\n      ^\n",
+        )
+        self.assertIn("absent.npy", self.run_eval("x", "x=absent.npy", status=1).stderr)
+        self.assertIn("given twice", self.run_eval("x", "x=x.npy", "x=x.npy", status=1).stderr)
+        self.assertIn("needs quotes", self.run_eval("x", "+", "1", status=2).stderr)
+        self.run_eval(status=2)
+
+    def test_help_lists_the_functions(self):
+        text = self.run_eval("--help").stdout
+        for entry in ["arccos(x)", "concatenate(arrays, axis=0)", "einsum(subscripts, *operands)", "grad(y, x)"]:
+            self.assertIn(entry, text)
+
+
+if __name__ == "__main__":
+    unittest.main()
