@@ -179,26 +179,30 @@ static tn_status check_file(reading *r, const char *path, const contents *list, 
     return TN_OK;
 }
 
-/* One tensor as it will be stored, evaluated so that only one at a time exists in two forms. */
-static tn_tensor load_like(tn_archive *archive, const char *name, tn_tensor like) {
+/* One tensor without history, evaluated at once so that only one at a time exists in two forms. For inference, filters
+ * are stored as convolutions read them. An optimiser's step would undo that, and then have another plan than the steps
+ * of the run that is resumed. */
+static tn_tensor load_like(tn_archive *archive, const char *name, tn_tensor like, bool for_inference) {
     tn__enter(__func__);
-    tn_tensor loaded = tn__as(tn_archive_load(tn_device_of(like), archive, name), tn_dtype_of(like));
-    tn_tensor stored = tn__in_parameter_layout(loaded);
-    tn_eval(1, &stored);
-    return tn__leave(tn_detach(stored));
+    tn_tensor t = tn__as(tn_archive_load(tn_device_of(like), archive, name), tn_dtype_of(like));
+    bool turned = for_inference && tn_shape_of(like).rank == 4;
+    if (turned)
+        t = tn_copy(tn__channels_last(t));
+    tn_eval(1, &t);
+    return tn__leave(turned ? tn__channels_first(tn_detach(t)) : tn_detach(t));
 }
 
-static tn_status load_tensors(tn_archive *archive, const contents *list) {
+static tn_status load_tensors(tn_archive *archive, const contents *list, bool for_inference) {
     tn_tensor *values = tn__allocate(list->count, sizeof *values);
     if (!values)
         return tn__out_of_memory();
     tn_status status = TN_OK;
     for (size_t i = 0; i < list->count && status == TN_OK; i++) {
-        values[i] = load_like(archive, list->names[i], list->tensors[i]);
+        values[i] = load_like(archive, list->names[i], list->tensors[i], for_inference);
         status = tn__frame_status();
     }
-    if (status == TN_OK)
-        status = tn_assign_many(list->count, list->tensors, values);
+    for (size_t i = 0; i < list->count && status == TN_OK; i++)
+        status = tn_rebind(list->tensors[i], values[i]); /* it needs no memory, and so cannot fail part way */
     tn__free(values);
     return status;
 }
@@ -216,7 +220,7 @@ tn_status tn_checkpoint_load(const char *path, tn_parameters *parameters, tn_opt
     if (status == TN_OK)
         status = check_file(&r, path, &list, optimizer, rng != NULL);
     if (status == TN_OK)
-        status = load_tensors(r.archive, &list);
+        status = load_tensors(r.archive, &list, !optimizer);
     if (status == TN_OK && optimizer) {
         optimizer->steps = (int64_t)r.steps;
         optimizer->rate = r.rate;

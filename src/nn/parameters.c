@@ -24,17 +24,13 @@ void tn_parameters_free(tn_parameters *parameters) {
     tn__free(parameters);
 }
 
-tn_tensor tn__in_parameter_layout(tn_tensor value) {
-    return tn_shape_of(value).rank == 4 ? tn__channels_first(tn_copy(tn__channels_last(value))) : value;
-}
-
 tn_tensor tn__parameters_add(tn_parameters *parameters, const char *name, tn_tensor value, bool trained) {
     tn__parameter entry = {tn__copy_string(name), tn_keep(value), trained};
     tn_status status =
         entry.name ? tn__reserve(&parameters->entries, &parameters->capacity, parameters->count + 1, sizeof entry)
                    : tn__out_of_memory();
     if (status == TN_OK)
-        status = tn_assign(entry.tensor, tn__in_parameter_layout(value));
+        status = tn_assign(entry.tensor, value);
     if (status != TN_OK) {
         tn__free(entry.name);
         tn_free(entry.tensor);

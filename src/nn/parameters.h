@@ -24,7 +24,4 @@ tn_tensor tn__parameters_add(tn_parameters *parameters, const char *name, tn_ten
 /* Frees the entries, but not the set. */
 void tn__parameters_clear(tn_parameters *parameters);
 
-/* The same value, laid out in memory as layers read a parameter of its rank. */
-tn_tensor tn__in_parameter_layout(tn_tensor value);
-
 #endif

@@ -79,7 +79,7 @@ static void update(step *s, tn_tensor weight, const tn__moments *m, tn_tensor g)
         g = tn_add(g, scaled(w, decay));
     w = tn_sub(w, tn_mul(direction(s, m, g), s->rate));
     if (!tn__is_none(m->master))
-        change(s, m->master, w);
+        change(s, m->master, tn__as(w, TN_F32));
     change(s, weight, tn__as(w, type));
 }
 
@@ -120,7 +120,7 @@ static void plan_step(step *s, tn_tensor *gradients) {
     tn_tensor norm = scaling || clipping ? total_norm(n, gradients) : TN_NONE;
     if (scaling) {
         s->finite = tn_isfinite(norm);
-        number = adapt_scale(s);
+        number = tn_cast(adapt_scale(s), tn_dtype_of(norm));
     }
     if (clipping)
         scale_all(n, gradients, tn_minimum(tn_div(tn_num(o->max_norm), tn_add(norm, tn_num(1e-6))), tn_num(1)));

@@ -93,7 +93,7 @@ huber_loss(x, y, reduction='none', delta=0.75) | x:r:3,5 y:r:3,5
 huber_loss(x, y, weight=W) | x:t:9 y:t:9 W:p:9
 """
 
-# The cases of test_training.c.
+# The cases of test_optimizers.c.
 OPTIMIZERS = {
     "sgd": (torch.optim.SGD, {}),
     "momentum": (torch.optim.SGD, {"momentum": 0.9, "weight_decay": 0.1}),

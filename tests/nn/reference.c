@@ -4,12 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-tn_archive *open_expected(void) {
-    char path[4096];
+const char *stored_path(const char *name) {
+    enum { ROOM = 4096 };
+    char *path = scratch_memory(ROOM);
     const char *source = getenv("TENON_SOURCE");
-    snprintf(path, sizeof path, "%s/tests/nn/expected.safetensors", source ? source : ".");
+    snprintf(path, ROOM, "%s/tests/nn/%s", source ? source : ".", name);
+    return path;
+}
+
+tn_archive *open_expected(void) {
     tn_archive *archive;
-    assert_ok(tn_archive_open(path, &archive));
+    assert_ok(tn_archive_open(stored_path("expected.safetensors"), &archive));
     return archive;
 }
 

@@ -4,6 +4,9 @@
 
 #include "support/support.h"
 
+/* The path of a file in this folder. */
+const char *stored_path(const char *name);
+
 tn_archive *open_expected(void);
 
 /* A stored input of one of that script's kinds. `type` is for those that are floats. */
