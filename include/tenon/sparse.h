@@ -50,6 +50,9 @@ typedef struct tn_sparse_load_options {
     size_t size;
     tn_dtype type;           /* TN_F64, the default, or TN_F32 */
     tn_sparse_format format; /* default TN_SPARSE_AUTO */
+    /* Of n rows, keep only those from n * part / parts up to n * (part + 1) / parts, and count them from 0. The rest of
+     * a Matrix Market file is never held in memory. Default 0 and 1. */
+    int32_t part, parts;
 } tn_sparse_load_options;
 
 TN_API void tn_sparse_load_defaults(tn_sparse_load_options *options, size_t size);

@@ -8,12 +8,25 @@
 
 /* Triplets that grow as a file is read. */
 typedef struct list {
-    int64_t rows, columns;
+    int64_t rows, columns; /* of the whole file */
+    int32_t part, parts;
+    int64_t first_row, end_row; /* of that part */
     int64_t *row, *column;
     double *value;
     size_t count, capacity[3];
     bool drops_zeros; /* the file stores whole rectangles or diagonals, in which a zero is no entry */
 } list;
+
+static int64_t part_start(const list *l, int64_t part) {
+    return l->rows / l->parts * part + l->rows % l->parts * part / l->parts;
+}
+
+static void set_shape(list *l, int64_t rows, int64_t columns) {
+    l->rows = rows;
+    l->columns = columns;
+    l->first_row = part_start(l, l->part);
+    l->end_row = part_start(l, l->part + 1);
+}
 
 static tn_status reserve(list *l, size_t more) {
     TN__TRY(tn__reserve(&l->row, &l->capacity[0], l->count + more, sizeof *l->row));
@@ -21,10 +34,12 @@ static tn_status reserve(list *l, size_t more) {
     return tn__reserve(&l->value, &l->capacity[2], l->count + more, sizeof *l->value);
 }
 
+/* A row outside the matrix goes to the nearest part, where it is found out. */
 static void append(list *l, int64_t row, int64_t column, double value) {
-    if (l->drops_zeros && value == 0)
+    bool is_elsewhere = (l->part > 0 && row < l->first_row) || (l->part + 1 < l->parts && row >= l->end_row);
+    if (is_elsewhere || (l->drops_zeros && value == 0))
         return;
-    l->row[l->count] = row;
+    l->row[l->count] = row - l->first_row;
     l->column[l->count] = column;
     l->value[l->count++] = value;
 }
@@ -32,7 +47,7 @@ static void append(list *l, int64_t row, int64_t column, double value) {
 static tn_status take_batch(const tn__market_batch *batch, void *user) {
     list *l = user;
     TN__TRY(reserve(l, batch->count));
-    if (l->drops_zeros) {
+    if (l->drops_zeros || l->parts > 1) {
         for (size_t k = 0; k < batch->count; k++)
             append(l, batch->rows[k], batch->columns[k], batch->values[k].f64);
         return TN_OK;
@@ -51,7 +66,8 @@ static tn_status read_market(const char *path, list *l) {
     tn__market *market = NULL;
     tn__market_header header;
     TN__TRY(tn__market_open(path, &market, &header));
-    *l = (list){header.rows, header.columns, .drops_zeros = header.is_array};
+    set_shape(l, header.rows, header.columns);
+    l->drops_zeros = header.is_array;
     tn_status status = reserve(l, 1);
     if (status == TN_OK)
         status = tn__market_read(market, TN_F64, take_batch, l);
@@ -115,7 +131,7 @@ static tn_status read_members(archive *a, list *l) {
     int64_t *sizes = NULL;
     tn_status status = tn__read_indices(member(a, "shape"), "the sizes", 2, &sizes);
     if (status == TN_OK)
-        *l = (list){.rows = sizes[0], .columns = sizes[1]};
+        set_shape(l, sizes[0], sizes[1]);
     tn__free(sizes);
     TN__TRY(status);
     TN__TRY(tn__sparse_check_shape(TN_SHAPE(l->rows, l->columns)));
@@ -162,7 +178,7 @@ static tn_status format_of(const char *path, tn_format *format) {
     return TN_OK;
 }
 
-static const tn_sparse_load_options load_defaults = {sizeof load_defaults, TN_F64, TN_SPARSE_AUTO};
+static const tn_sparse_load_options load_defaults = {sizeof load_defaults, TN_F64, TN_SPARSE_AUTO, .parts = 1};
 
 void tn_sparse_load_defaults(tn_sparse_load_options *options, size_t size) {
     tn__give_options(options, size, &load_defaults, sizeof load_defaults);
@@ -175,10 +191,14 @@ static tn_status load(tn_device *dev, const char *path, const tn_sparse_load_opt
     TN__TRY(tn__take_options(&options, sizeof options, given));
     if (options.type != TN_F32 && options.type != TN_F64)
         return tn__raise(TN_ERR_TYPE, "a sparse matrix is f32 or f64, not %s", tn_dtype_name(options.type));
+    if (options.part < 0 || options.part >= options.parts)
+        return tn__raise(TN_ERR_ARGUMENT, "there is no part %d among %d", options.part, options.parts);
+    l->part = options.part;
+    l->parts = options.parts;
     TN__TRY(format_of(path, &format));
     TN__TRY(format == TN_FORMAT_NPZ ? read_archive(path, l) : read_market(path, l));
     TN__TRY(tn__sparse_check_shape(TN_SHAPE(l->rows, l->columns)));
-    tn__triplets triplets = {l->rows, l->columns, (int64_t)l->count, l->row, l->column, l->value};
+    tn__triplets triplets = {l->end_row - l->first_row, l->columns, (int64_t)l->count, l->row, l->column, l->value};
     tn_tensor values = tn__real_tensor(dev, options.type, TN_SHAPE(triplets.count), l->value);
     return tn__sparse_assemble(&triplets, values, options.format, out);
 }
