@@ -12,21 +12,23 @@ tn_status tn__cg(tn__iteration *it, tn_tensor b) {
     tn_tensor alpha = tn__state(tn_div(rho, curvature)), beta = tn__scalar_state(it, 0);
 
     while (tn__next_step(it)) {
-        tn_tensor next_p = tn__plus(z, beta, p);
-        tn_tensor next_s = tn__plus(w, beta, s);
-        tn_tensor next_r = tn__minus(r, alpha, next_s);
-        tn_tensor next_z = tn__precondition(a, next_r);
-        tn_tensor next_w = tn__multiply(a, next_z);
-        tn__dots(a, 3, (tn_tensor[]){next_r, next_z, next_w, next_z, next_r, next_r}, dots);
-        tn_tensor next_beta = tn_div(dots[0], rho);
-        tn_tensor next_curvature = tn__minus(dots[1], tn_square(next_beta), curvature);
-        tn_tensor next_alpha = tn_div(dots[0], next_curvature);
+        /* An operator may evaluate its operand. By then the vectors are assigned and the frame has let go of their old
+         * values, so they still change in place, in one kernel. */
+        tn__enter(__func__);
+        tn_assign(p, tn__plus(z, beta, p));
+        tn_assign(s, tn__plus(w, beta, s));
+        tn_assign(r, tn__minus(r, alpha, s));
+        tn_assign(z, tn__precondition(a, r));
+        tn__move(it, tn__plus(it->x, alpha, p));
+        tn_assign(w, tn__multiply(a, tn__leave(z)));
 
-        tn__take_step(it, tn__plus(it->x, alpha, next_p), dots[2]);
+        tn__dots(a, 3, (tn_tensor[]){r, z, w, z, r, r}, dots);
+        tn_assign(beta, tn_div(dots[0], rho));
+        tn_tensor next_curvature = tn__minus(dots[1], tn_square(beta), curvature);
+        tn__end_step(it, dots[2]);
         tn__freeze_unless(it, tn_greater(tn_div(next_curvature, curvature), tn_num(0)));
-        tn_assign_many(
-            9, (tn_tensor[]){p, s, r, z, w, rho, curvature, alpha, beta},
-            (tn_tensor[]){next_p, next_s, next_r, next_z, next_w, dots[0], next_curvature, next_alpha, next_beta});
+        tn_assign_many(3, (tn_tensor[]){rho, curvature, alpha},
+                       (tn_tensor[]){dots[0], next_curvature, tn_div(dots[0], next_curvature)});
     }
     if (it->outcome == TN_OUTCOME_BREAKDOWN)
         it->outcome = TN_OUTCOME_INDEFINITE;

@@ -102,9 +102,16 @@ bool tn__next_step(tn__iteration *it) {
 
 void tn__freeze_unless(tn__iteration *it, tn_tensor sound) { tn_assign(it->moving, tn_logical_and(it->moving, sound)); }
 
-void tn__take_step(tn__iteration *it, tn_tensor x, tn_tensor square) {
+void tn__move(tn__iteration *it, tn_tensor x) { tn_assign(it->x, tn_where(it->moving, x, it->x)); }
+
+void tn__end_step(tn__iteration *it, tn_tensor square) {
     tn_tensor moving = it->moving, unfinished = tn_greater(square, tn_num(it->target * it->target));
-    tn_assign_many(4, (tn_tensor[]){it->x, it->square, it->count, it->moving},
-                   (tn_tensor[]){tn_where(moving, x, it->x), tn_where(moving, square, it->square),
-                                 tn_add(it->count, moving), tn_logical_and(moving, unfinished)});
+    tn_assign_many(3, (tn_tensor[]){it->square, it->count, it->moving},
+                   (tn_tensor[]){tn_where(moving, square, it->square), tn_add(it->count, moving),
+                                 tn_logical_and(moving, unfinished)});
+}
+
+void tn__take_step(tn__iteration *it, tn_tensor x, tn_tensor square) {
+    tn__move(it, x);
+    tn__end_step(it, square);
 }

@@ -69,6 +69,10 @@ tn_tensor tn__noise(const tn__iteration *it, tn_shape shape);
 bool tn__next_step(tn__iteration *it);
 void tn__take_step(tn__iteration *it, tn_tensor x, tn_tensor square);
 
+/* The two halves of tn__take_step. */
+void tn__move(tn__iteration *it, tn_tensor x);
+void tn__end_step(tn__iteration *it, tn_tensor square);
+
 /* Freezes x from here on unless `sound` holds, which ends the pass with TN_OUTCOME_BREAKDOWN. */
 void tn__freeze_unless(tn__iteration *it, tn_tensor sound);
 
