@@ -1,25 +1,25 @@
-# What `cmake --install` lays down, and the Debian packages that `cpack` makes of it.
+# What `cmake --install` lays down.
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tenon)
 
 # Installs a library, and exports it in the file EXPORT.cmake of the CMake package.
-function(tenon_install_library target component export)
+function(tenon_install_library target export runtime development)
   install(TARGETS ${target} EXPORT ${export}
-          LIBRARY COMPONENT ${component} NAMELINK_COMPONENT development ARCHIVE COMPONENT development)
-  install(EXPORT ${export} NAMESPACE tenon:: DESTINATION ${package_folder} COMPONENT development)
+          LIBRARY COMPONENT ${runtime} NAMELINK_COMPONENT ${development} ARCHIVE COMPONENT ${development})
+  install(EXPORT ${export} NAMESPACE tenon:: DESTINATION ${package_folder} COMPONENT ${development})
 endfunction()
 
 # Installs NAME.pc. Its paths start from its own place, so the prefix may be chosen at installation, or moved.
-function(tenon_install_pkg_config name)
+function(tenon_install_pkg_config name component)
   set(folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
   file(RELATIVE_PATH includedir ${folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT ${component})
 endfunction()
 
-tenon_install_library(tenon_shared runtime tenon-shared)
-tenon_install_library(tenon_static development tenon-static)
+tenon_install_library(tenon_shared tenon-shared runtime development)
+tenon_install_library(tenon_static tenon-static runtime development)
 
 tenon_glob(headers include/tenon/*.h)
 list(FILTER headers EXCLUDE REGEX "/mpi\\.h$")
@@ -33,7 +33,7 @@ foreach(dependency IN LISTS TENON_DEPENDENCIES)
     string(APPEND static_libraries "${TENON_${name}_LIBRARY} ")
   endif()
 endforeach()
-tenon_install_pkg_config(tenon)
+tenon_install_pkg_config(tenon development)
 
 configure_file(cmake/tenonConfig.cmake.in tenonConfig.cmake @ONLY)
 write_basic_package_version_file(tenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
@@ -42,6 +42,6 @@ install(FILES ${PROJECT_BINARY_DIR}/tenonConfig.cmake ${PROJECT_BINARY_DIR}/teno
         DESTINATION ${package_folder} COMPONENT development)
 
 install(TARGETS tenon COMPONENT command)
-install(FILES docs/tenon.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command OPTIONAL)
+install(FILES docs/tenon.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
 install(FILES cli/tenon.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME tenon
-        COMPONENT command OPTIONAL)
+        COMPONENT command)

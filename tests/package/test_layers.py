@@ -14,14 +14,13 @@ UPPER = {
     "nn": ["io"],
     "sparse": ["io"],
     "solve": ["sparse"],
-    "dist": ["io", "sparse", "solve", "nn"],
     "expr": ["device", "io", "nn", "sparse", "solve"],
 }
 # Headers that only some paths may include.
 DOORS = {
     r"CL/.*": r"src/(backend|device)/opencl/",
     r"mpi\.h": r"src/dist/",
-    r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/base/os\.c",
+    r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/(base/os|dist/cores)\.c",
     r"backend/host/.*": r"src/backend/(host/|[^/]*$)",
     r"backend/opencl/.*": r"src/(backend/(opencl/|no_opencl/|[^/]*$)|device/)",
 }
@@ -37,6 +36,8 @@ def includes(*folders):
 
 
 def allowed(layer):
+    if layer == "dist":  # a library of its own, on the public interface
+        return [layer]
     return CORE[: CORE.index(layer) + 1] if layer in CORE else [*CORE, layer, *UPPER[layer]]
 
 

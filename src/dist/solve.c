@@ -1,0 +1,96 @@
+/* A split system, as an operator and a total of inner products for Tenon's own methods. */
+#include "dist/matrix.h"
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static tn_tensor apply(tn_tensor v, void *call) { return tn__matrix_apply(call, v); }
+
+/* A few sums ride in the agreement itself, so that a step of CG waits for one message, not two. */
+static tn_tensor total(tn_tensor shares, void *user) {
+    tn__call *call = user;
+    double *sums = call->ballot.sums;
+    float narrow[TN__BALLOT_SUMS] = {0};
+    int64_t count = tn_count(shares);
+    tn_dtype type = tn_dtype_of(shares);
+    bool rides = count <= TN__BALLOT_SUMS, is_narrow = type == TN_F32;
+    void *values = is_narrow ? (void *)narrow : sums;
+    memset(call->ballot.sums, 0, sizeof call->ballot.sums);
+    if (tn__note(call, tn_check(shares)) && rides)
+        tn__note(call, tn_read(shares, values, (size_t)count * tn_dtype_size(type)));
+    for (int i = 0; is_narrow && i < TN__BALLOT_SUMS; i++)
+        sums[i] = narrow[i];
+    if (!tn__agree(call, "%" PRId64 " inner products", count))
+        return tn_fail(call->status, call->message);
+    for (int i = 0; i < TN__BALLOT_SUMS; i++)
+        narrow[i] = (float)sums[i];
+    tn_tensor totals = rides ? tn_from(call->group->device, type, tn_shape_of(shares), values)
+                             : tn__all_reduce(call, shares, TN_MPI_SUM);
+    return call->status == TN_OK ? totals : tn_fail(call->status, call->message);
+}
+
+/* Sets up the preconditioner of this rank's block. Jacobi is used by default only if it suits every rank. */
+static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, tn_precond asked) {
+    tn_preconditioner *m = NULL;
+    tn_status status = tn_preconditioner_create(a->block, asked == TN_PRECOND_AUTO ? TN_PRECOND_JACOBI : asked, &m);
+    call->ballot.sums[0] = status == TN_ERR_NUMERIC && asked == TN_PRECOND_AUTO;
+    if (status != TN_OK && call->ballot.sums[0] == 0)
+        tn__refuse(call, status, "counting from row %" PRId64 ": %s", a->info.first_row, tn_error());
+    tn_scope_clear(call->scope);
+    if (tn__agree(call, "the preconditioner %s", tn_precond_name(asked)) && call->ballot.sums[0] == 0)
+        return m;
+    tn_preconditioner_free(m);
+    return NULL;
+}
+
+static tn_tensor solve(tn__call *call, tn_tensor b, tn_solve_options *options) {
+    const tn_mpi_sparse *a = call->matrix;
+    if (!tn__agree(call, "%s to %g and %g in %" PRId64 " iterations, %s a monitor or a history",
+                   tn_method_name(options->method), options->rtol, options->atol, options->max_iterations,
+                   options->monitor || options->history ? "with" : "without"))
+        return TN_NONE;
+    double start = MPI_Wtime();
+    tn_preconditioner *made = NULL;
+    if (!options->preconditioner && options->precond != TN_PRECOND_NONE)
+        options->preconditioner = made = set_up(call, a, options->precond);
+    double setup_seconds = MPI_Wtime() - start;
+    if (call->is_known)
+        return TN_NONE;
+    options->precond = TN_PRECOND_NONE;
+    tn_operator split = {sizeof split, apply, a->info.is_symmetric ? apply : NULL, total, call};
+    tn_tensor x = tn_detach(tn_operator_solve_with(&split, b, options));
+    tn__note(call, tn_check(x));
+    options->report->setup_seconds += setup_seconds;
+    tn_preconditioner_free(made);
+    return x;
+}
+
+tn_tensor tn_mpi_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_options *options) {
+    tn_solve_options own;
+    tn_solve_defaults(&own, sizeof own);
+    if (options)
+        memcpy(&own, options, options->size < sizeof own ? options->size : sizeof own);
+    tn_solve_report *wanted = own.report, report = {.size = sizeof report, .outcome = TN_OUTCOME_REFUSED};
+    own.report = &report;
+
+    tn__call call;
+    bool is_sound = tn__matrix_call_begin(a, "tn_mpi_solve", b, 2, &call);
+    if (options && (options->size < sizeof options->size || options->size > sizeof own))
+        tn__refuse(&call, TN_ERR_ARGUMENT, "the options were not filled by this version's tn_solve_defaults");
+    own.size = sizeof own;
+    tn_tensor x = tn__call_end(&call, is_sound ? solve(&call, b, &own) : TN_NONE);
+
+    /* A method that fell short has told every rank so. Any other failure must replace what this rank saw. */
+    if (call.status != TN_OK && (report.converged || report.outcome == TN_OUTCOME_REFUSED)) {
+        report = (tn_solve_report){.outcome = TN_OUTCOME_REFUSED, .residual = NAN};
+        snprintf(report.message, sizeof report.message, "%.*s", (int)sizeof report.message - 1, call.message);
+    }
+    if (wanted) {
+        report.size = wanted->size;
+        memcpy(wanted, &report, wanted->size < sizeof report ? wanted->size : sizeof report);
+    }
+    return x;
+}
+
+tn_tensor tn_mpi_solve(tn_mpi_sparse *a, tn_tensor b) { return tn_mpi_solve_with(a, b, NULL); }
