@@ -30,7 +30,7 @@ typedef enum tn__family {
     /* Direct operands a[batch..., m, k] and b[batch..., k, n], of one type, one rank and any strides. The sections
      * count the batch, m and n, and TN__OP_PRODUCT is the sum over k. Integers wrap, and bool is "any of both". */
     TN__MATMUL,
-    /* Two dense direct operands of one float type; see tn__convolution. The rows count the result's first three axes,
+    /* Dense direct operands of one float type; see tn__convolution. The rows count the result's first three axes,
      * and the columns its last. */
     TN__CONVOLUTION,
     /* Dense direct operands: the vector or block, then the arrays of a sparse matrix. The columns count the result's
@@ -108,13 +108,15 @@ enum { TN__SHIFT_MULTIPLE = 16 }; /* in elements, so a shift keeps whatever alig
 typedef enum tn__convolution_result {
     TN__CONVOLUTION_OUTPUT, /* y from x and weight */
     TN__CONVOLUTION_INPUT,  /* the gradient of x, from y and weight */
-    TN__CONVOLUTION_WEIGHT  /* the gradient of weight, from x and y */
+    TN__CONVOLUTION_WEIGHT, /* the gradient of weight, from x and y */
+    /* No product, but the same windows: y from x alone, as TN__MAX over each channel's `taps` that lie in bounds. */
+    TN__CONVOLUTION_LARGEST
 } tn__convolution_result;
 
 typedef struct tn__convolution {
     int32_t result;    /* tn__convolution_result */
     int32_t precision; /* tn_precision */
-    int32_t stride[2], padding[2], dilation[2];
+    int32_t stride[2], padding[2], dilation[2], taps[2];
     int64_t groups;
 } tn__convolution;
 

@@ -120,6 +120,7 @@ static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor we
         convolution.stride[d] = (int32_t)p.stride[d];
         convolution.padding[d] = (int32_t)p.padding[d];
         convolution.dilation[d] = (int32_t)p.dilation[d];
+        convolution.taps[d] = (int32_t)p.filters.size[2 + d];
     }
     tn_dtype factors = tn__promote(p.x.type, p.weight.type);
     tn_dtype type = tn__is_none(bias) ? factors : tn__promote(factors, tn_dtype_of(bias));

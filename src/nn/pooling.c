@@ -146,6 +146,23 @@ static tn_tensor with_gradient(const pool *p, tn_tensor value, tn_tensor image, 
     return tn_custom_gradient(value, 2, (tn_tensor[]){image, detail}, pool_gradient, kept, tn__free);
 }
 
+/* Windows that tile the image are a view, which a reduction reads together with whatever makes the image. */
+static tn_tensor window_maxima(const pool *p, tn_tensor image, tn_tensor windows) {
+    if (tiled(p))
+        return tn__reduce(windows, TN__MAX, TAP_AXES);
+    tn__convolution sliding = {.result = TN__CONVOLUTION_LARGEST, .groups = p->channels};
+    for (int d = 0; d < 2; d++) {
+        sliding.stride[d] = (int32_t)p->sides[d].stride;
+        sliding.padding[d] = (int32_t)p->sides[d].padding;
+        sliding.dilation[d] = (int32_t)p->sides[d].dilation;
+        sliding.taps[d] = (int32_t)p->sides[d].taps;
+    }
+    int64_t height = p->sides[0].count, width = p->sides[1].count;
+    tn_tensor maxima =
+        tn__convolve(image, TN_NONE, &sliding, TN_SHAPE(p->batch, height, width, p->channels), p->x.type);
+    return tn__reshaped(maxima, TN_SHAPE(p->batch, height, 1, width, 1, p->channels));
+}
+
 static tn_tensor largest(const pool *p, tn_tensor image) {
     tn_tensor valid, windows = windows_of(p, image, &valid);
     if (!tn__is_none(valid))
@@ -154,7 +171,7 @@ static tn_tensor largest(const pool *p, tn_tensor image) {
     if (!tn__is_none(valid)) /* the padding ties with a window of -inf, and must not win */
         winner = tn_maximum(winner, tn__reduce(valid, TN__ARGMAX, TAP_AXES));
     winner = tn__as(winner, p->sides[0].taps * p->sides[1].taps <= UINT8_MAX ? TN_U8 : TN_I64);
-    return with_gradient(p, tn__reduce(windows, TN__MAX, TAP_AXES), image, winner);
+    return with_gradient(p, window_maxima(p, image, windows), image, winner);
 }
 
 /* How many elements each window's average counts along one side. */

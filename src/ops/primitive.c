@@ -222,7 +222,7 @@ tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolut
     tn__parameters parameters = {0};
     parameters.convolution = *convolution;
     parameters.convolution.precision = (int32_t)precision_of(a);
-    return family(TN__NODE_CONVOLUTION, type, &shape, 0, &parameters, 2, (tn_tensor[]){a, b});
+    return family(TN__NODE_CONVOLUTION, type, &shape, 0, &parameters, tn__is_none(b) ? 1 : 2, (tn_tensor[]){a, b});
 }
 
 tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__parameters *parameters, tn_shape shape) {

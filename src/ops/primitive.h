@@ -69,7 +69,7 @@ tn_tensor tn__argsort(tn_tensor t, int axis, bool descending);
 tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type);
 
 /* One of the products of tn__convolution, with the given shape; `type` is as for tn__matmul. It takes the precision
- * from the device. */
+ * from the device. For TN__CONVOLUTION_LARGEST `b` is TN_NONE, and the caller supplies a gradient. */
 tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type);
 
 /* A TN__SPARSE product of `n` operands, in the type of the first. It has no gradient of its own: give it one with

@@ -71,6 +71,7 @@ static void check_result(const layer *given, tn__convolution_result result, arra
                          double *expected) {
     tn__convolution convolution = given->convolution;
     convolution.result = (int32_t)result;
+    convolution.taps[0] = (int32_t)given->r, convolution.taps[1] = (int32_t)given->s;
     for (int fused = 0; fused < 2; fused++) {
         tn__enter(__func__);
         tn_tensor product = tn__convolve(a.tensor, b.tensor, &convolution, tn_shape_of(like.tensor),

@@ -41,10 +41,10 @@ conv_transpose2d(x, w, stride=(3, 1), padding=(0, 2), output_padding=(2, 1), gro
 conv_transpose2d(x, w, stride=2, groups=3) | x:r:1,3,3,2 w:r:3,1,2,3
 max_pool2d(x, 2) | x:t:2,3,4,6
 max_pool2d(x, (2, 3)) | x:t:3,5,7
-*max_pool2d(x, 3, stride=2, padding=1) | x:t:2,2,7,6
+*max_pool2d(x, 3, stride=2, padding=1) | x:t:2,4,7,6
 max_pool2d(x, (3, 2), stride=(2, 1), padding=(1, 0), dilation=(2, 3), ceil_mode=True) | x:t:1,2,8,7
 max_pool2d(x, 2, stride=3, padding=1, ceil_mode=True) | x:r:1,2,5,4
-max_pool2d(x, 3, stride=1) | x:r:1,2,4,5
+max_pool2d(x, 3, stride=1) | x:r:1,1,4,5
 avg_pool2d(x, (2, 3)) | x:r:2,2,4,6
 avg_pool2d(x, 3, stride=2) | x:r:2,6,5
 avg_pool2d(x, 3, stride=2, padding=1, ceil_mode=True) | x:r:1,2,6,7

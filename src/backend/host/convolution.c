@@ -38,7 +38,8 @@ static void collect_windows(const tn__host_product *product, const tn__launch *l
         tn__host_strip strip = tn__host_strip_at(windows, part->top + line, part->height - line);
         char *lines = out + line * part->width * size;
         memset(lines, 0, (size_t)(strip.count * part->width * size));
-        int64_t tap = part->left / channels, r = tap / windows->weight.size[2], s = tap % windows->weight.size[2];
+        int64_t tap = part->left / channels, r = tap / windows->convolution.taps[1],
+                s = tap % windows->convolution.taps[1];
         for (int64_t point = 0, channel = part->left % channels; point < part->width; channel = 0) {
             int64_t width = tn__host_least(channels - channel, part->width - point);
             tn__host_meeting meeting = tn__host_meet(windows, &strip, r, s);
@@ -50,7 +51,7 @@ static void collect_windows(const tn__host_product *product, const tn__launch *l
                 product->base.program->loops->copy(&to, &from, meeting.count, width, (size_t)size);
             }
             point += width;
-            if (++s == windows->weight.size[2])
+            if (++s == windows->convolution.taps[1])
                 s = 0, r++;
         }
         line += strip.count;
@@ -91,8 +92,8 @@ static bool is_pointwise(const tn__host_windows *windows) {
 tn_status tn__host_prepare_convolution(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
     tn__host_windows windows = tn__host_windows_of(kernel);
     int64_t groups = windows.convolution.groups, taps = windows.taps;
-    int64_t channels = windows.weight.size[3], filters = windows.weight.size[0] / groups; /* of a group */
-    if (groups > 1 && channels == 1 && filters == 1)
+    int64_t channels = windows.x.size[3] / groups, filters = windows.y.size[3] / groups; /* of a group */
+    if (windows.convolution.result == TN__CONVOLUTION_LARGEST || (groups > 1 && channels == 1 && filters == 1))
         return tn__host_prepare_depthwise(host, kernel, routine);
 
     convolution *self = tn__allocate_zeroed(1, sizeof *self);

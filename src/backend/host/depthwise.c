@@ -2,6 +2,7 @@
 #include "backend/host/sweep.h"
 #include "backend/host/windows.h"
 #include "base/memory.h"
+#include <math.h>
 #include <string.h>
 
 enum { WIDENED_CHUNK = 1024, MOST_SLICES = 256, LEAST_SLICE = 256 /* pixels */ };
@@ -42,14 +43,37 @@ static const void *filter_pixels(const void *context, const tn__host_tile *tile,
     for (int64_t line = 0; line < tile->height;) {
         tn__host_strip strip = tn__host_strip_at(windows, tile->top + line, tile->height - line);
         tn__host_plane weights = {work->tables + tile->left * work->size, 0, 1};
-        for (int64_t r = 0; r < windows->weight.size[1]; r++) {
-            for (int64_t s = 0; s < windows->weight.size[2]; s++, weights.start += work->self->channels * work->size) {
+        for (int64_t r = 0; r < windows->convolution.taps[0]; r++) {
+            for (int64_t s = 0; s < windows->convolution.taps[1];
+                 s++, weights.start += work->self->channels * work->size) {
                 tn__host_meeting meeting = tn__host_meet(windows, &strip, r, s);
                 tn__host_plane sums = {(char *)room + (line + meeting.at) * tile->width * work->size,
                                        meeting.step * tile->width, 1};
                 if (meeting.count)
                     multiply_add(work, sums, source_of(work, &meeting, tile->left), weights, meeting.count,
                                  tile->width);
+            }
+        }
+        line += strip.count;
+    }
+    return room;
+}
+
+static const void *largest_pixels(const void *context, const tn__host_tile *tile, void *room) {
+    const job *work = context;
+    const tn__host_windows *windows = &work->self->windows;
+    const tn__host_reducer *larger = &work->loops->lanes[tn__host_lane_of(work->self->type)]->reduce[TN__MAX];
+    tn__host_plane lowest = {work->size == 8 ? (char *)&(double){-INFINITY} : (char *)&(float){-INFINITY}, 0, 0};
+    work->loops->copy(&(tn__host_plane){room, 0, 1}, &lowest, 1, tile->height * tile->width, (size_t)work->size);
+    for (int64_t line = 0; line < tile->height;) {
+        tn__host_strip strip = tn__host_strip_at(windows, tile->top + line, tile->height - line);
+        for (int64_t tap = 0, columns = windows->convolution.taps[1]; tap < windows->taps; tap++) {
+            tn__host_meeting meeting = tn__host_meet(windows, &strip, tap / columns, tap % columns);
+            tn__host_plane source = source_of(work, &meeting, tile->left);
+            for (int64_t i = 0; i < meeting.count; i++) {
+                tn__host_partial best = {.value = (char *)room + (line + meeting.at + i) * tile->width * work->size};
+                larger->merge(best, best, (tn__host_partial){.value = source.start + i * source.down * work->size},
+                              (size_t)tile->width);
             }
         }
         line += strip.count;
@@ -71,7 +95,7 @@ static void sum_slices(const void *context, int64_t first, int64_t end, char *wo
         int64_t last = tn__host_least((slice + 1) * self->slice_pixels, windows->pixels);
         for (int64_t pixel = slice * self->slice_pixels; pixel < last;) {
             tn__host_strip strip = tn__host_strip_at(windows, pixel, last - pixel);
-            for (int64_t tap = 0, columns = windows->weight.size[2]; tap < windows->taps; tap++) {
+            for (int64_t tap = 0, columns = windows->convolution.taps[1]; tap < windows->taps; tap++) {
                 tn__host_meeting meeting = tn__host_meet(windows, &strip, tap / columns, tap % columns);
                 tn__host_plane sums = {table_of(work, slice) + tap * self->channels * work->size, 0, 1};
                 tn__host_plane y = {work->operands[1] + (pixel + meeting.at) * self->channels * work->size,
@@ -143,6 +167,8 @@ static void run(const tn__host *host, const tn__host_routine *routine, const tn_
         tn__host_parallel(host, self->slices, 2 * (double)self->count[1] * (double)taps, sum_slices, &work);
         join_slices(&work);
         tn__host_sweep_run(host, &self->sweep, launch, read_table, &work, 50);
+    } else if (self->windows.convolution.result == TN__CONVOLUTION_LARGEST) {
+        tn__host_sweep_run(host, &self->sweep, launch, largest_pixels, &work, 2 * (double)taps);
     } else {
         host->loops->copy(&(tn__host_plane){work.tables, self->channels, 1},
                           &(tn__host_plane){work.operands[1], 1, taps}, taps, self->channels, (size_t)work.size);
@@ -167,7 +193,7 @@ tn_status tn__host_prepare_depthwise(const tn__host *host, const tn__kernel *ker
 
     size_t *used = &self->sweep.base.base.scratch_bytes, size = tn__host_lane_size(self->type);
     self->tables = tn__host_claim(used, self->slices * self->windows.taps * self->channels + 1, size);
-    for (int slot = 0; slot < 2; slot++) {
+    for (int slot = 0; slot < kernel->direct_count; slot++) {
         self->count[slot] = tn__shape_count(&kernel->operands[slot].layout.shape);
         if (tn__is_half(self->type))
             self->widened[slot] = tn__host_claim(used, self->count[slot], size);

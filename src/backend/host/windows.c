@@ -6,17 +6,16 @@ tn__host_windows tn__host_windows_of(const tn__kernel *kernel) {
                                 .offset = {first->offset, second->offset}};
     int32_t result = windows.convolution.result;
     windows.x = result == TN__CONVOLUTION_INPUT ? kernel->result : first->shape;
-    windows.weight = result == TN__CONVOLUTION_WEIGHT ? kernel->result : second->shape;
-    windows.y = result == TN__CONVOLUTION_OUTPUT  ? kernel->result
-                : result == TN__CONVOLUTION_INPUT ? first->shape
-                                                  : second->shape;
+    windows.y = result == TN__CONVOLUTION_INPUT    ? first->shape
+                : result == TN__CONVOLUTION_WEIGHT ? second->shape
+                                                   : kernel->result;
     const tn_shape *walked = result == TN__CONVOLUTION_INPUT ? &windows.x : &windows.y;
     for (int d = 0; d < 2; d++) {
         windows.walked[d] = walked->size[1 + d];
         windows.source[d] = first->shape.size[1 + d];
     }
     windows.pixels = walked->size[0] * walked->size[1] * walked->size[2];
-    windows.taps = windows.weight.size[1] * windows.weight.size[2];
+    windows.taps = (int64_t)windows.convolution.taps[0] * windows.convolution.taps[1];
     return windows;
 }
 

@@ -8,7 +8,7 @@
  * at y. The others walk y and look at x. */
 typedef struct tn__host_windows {
     tn__convolution convolution;
-    tn_shape x, weight, y;
+    tn_shape x, y;
     int64_t walked[2], source[2]; /* heights and widths */
     int64_t pixels, taps;         /* of all the walked images; of one filter */
     int64_t offset[2];            /* of the direct operands */
@@ -32,7 +32,7 @@ typedef struct tn__host_meeting {
 
 tn__host_meeting tn__host_meet(const tn__host_windows *windows, const tn__host_strip *strip, int64_t r, int64_t s);
 
-/* The family's other form, for one input and one output channel in each group. */
+/* The family's other form, for one input and one output channel in each group, and so for sliding maxima. */
 tn__host_family tn__host_prepare_depthwise;
 
 #endif

@@ -10,9 +10,8 @@ tn_status tn__cl_prepare_convolution(tn__cl *cl, const tn__kernel *kernel, tn__c
     const int64_t *a = kernel->operands[0].layout.shape.size, *b = kernel->operands[1].layout.shape.size;
     const int64_t *made = kernel->result.size;
     const int64_t *x = with->result == TN__CONVOLUTION_INPUT ? made : a;
-    const int64_t *weight = with->result == TN__CONVOLUTION_WEIGHT ? made : b;
-    const int64_t *y = with->result == TN__CONVOLUTION_OUTPUT ? made : with->result == TN__CONVOLUTION_INPUT ? a : b;
-    tn__cl_convolution c = {*with, x[0], {x[1], x[2]}, x[3], {y[1], y[2]}, y[3], {weight[1], weight[2]}};
-    bool depthwise = with->groups > 1 && with->groups == c.channels;
+    const int64_t *y = with->result == TN__CONVOLUTION_INPUT ? a : with->result == TN__CONVOLUTION_WEIGHT ? b : made;
+    tn__cl_convolution c = {*with, x[0], {x[1], x[2]}, x[3], {y[1], y[2]}, y[3]};
+    bool depthwise = with->result == TN__CONVOLUTION_LARGEST || (with->groups > 1 && with->groups == c.channels);
     return (depthwise ? tn__cl_prepare_depthwise : tn__cl_prepare_implicit)(cl, kernel, &c, routine);
 }

@@ -8,7 +8,7 @@
  * y[batch, result..., filters], whichever two of them are the operands. */
 typedef struct tn__cl_convolution {
     tn__convolution with;
-    int64_t batch, image[2], channels, result[2], filters, taps[2];
+    int64_t batch, image[2], channels, result[2], filters;
 } tn__cl_convolution;
 
 /* How many adjacent elements of an operand one aligned load may take, where they start at multiples of `count`. */

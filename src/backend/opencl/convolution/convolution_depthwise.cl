@@ -34,7 +34,8 @@ INLINE bool read_patch(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, 
     const index_t w = (pixel - line * result_width) * stride_across - padding_left + s * dilation_across;
     if (h >= image_height || w >= image_width)
         return false;
-    *x = ADJACENT(memory0, offset0 + ((image * image_height + h) * image_width + w) * channels + DIVIDE(filter, multiplier));
+    *x = ADJACENT(memory0,
+                  offset0 + ((image * image_height + h) * image_width + w) * channels + DIVIDE(filter, multiplier));
     return true;
 }
 
@@ -65,39 +66,51 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(PROGRAM
 
 #else
 
+#if MAKES_LARGEST
+#define NO_TAPS (-INFINITY)
+
+INLINE sums_t with_tap(PROGRAM_PARAMETERS, sums_t largest, index_t pixel, index_t r, index_t s, index_t channel) {
+    sums_t x = largest;
+    read_patch(PROGRAM, pixel, r, s, channel, &x);
+    return x > largest || x != x ? x : largest;
+}
+#else
+#define NO_TAPS 0
+
 INLINE sums_t read_weight(PROGRAM_PARAMETERS, index_t filter, index_t r, index_t s) {
     return SPACED(memory1, offset1 + (filter * tap_rows + r) * tap_columns + s, tap_rows * tap_columns);
 }
 
-/* One tap's share of a pixel. */
-INLINE sums_t share_of(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, index_t channel) {
-    sums_t share = 0;
+/* Adds one tap's share to a pixel. */
+INLINE sums_t with_tap(PROGRAM_PARAMETERS, sums_t sums, index_t pixel, index_t r, index_t s, index_t channel) {
 #if MAKES_INPUT
     const index_t line = DIVIDE(pixel, image_width), image = DIVIDE(line, image_height);
     const index_t down = line - image * image_height + padding_top - r * dilation_down;
     const index_t across = pixel - line * image_width + padding_left - s * dilation_across;
     const index_t p = DIVIDE(down, stride_down), q = DIVIDE(across, stride_across);
     if (p >= result_height || q >= result_width || p * stride_down != down || q * stride_across != across)
-        return share;
+        return sums;
     const index_t first = offset0 + ((image * result_height + p) * result_width + q) * filters;
     for (index_t filter = channel * multiplier; filter < (channel + 1) * multiplier; filter++)
-        share += ADJACENT(memory0, first + filter) * read_weight(PROGRAM, filter, r, s);
+        sums += ADJACENT(memory0, first + filter) * read_weight(PROGRAM, filter, r, s);
 #else
-    if (read_patch(PROGRAM, pixel, r, s, channel, &share))
-        share *= read_weight(PROGRAM, channel, r, s);
+    sums_t x;
+    if (read_patch(PROGRAM, pixel, r, s, channel, &x))
+        sums += x * read_weight(PROGRAM, channel, r, s);
 #endif
-    return share;
+    return sums;
 }
+#endif
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(PROGRAM_PARAMETERS) {
     const index_t item = get_global_id(0);
     if (item >= items)
         return;
     const index_t pixel = DIVIDE(item, runs), channel = (item - pixel * runs) * WIDTH;
-    sums_t sums = 0;
+    sums_t sums = NO_TAPS;
     for (index_t r = 0; r < tap_rows; r++)
         for (index_t s = 0; s < tap_columns; s++)
-            sums += share_of(PROGRAM, pixel, r, s, channel);
+            sums = with_tap(PROGRAM, sums, pixel, r, s, channel);
     JOIN(store, WIDTH)(PROGRAM, 0, pixel, channel, sums);
 }
 

@@ -1,4 +1,4 @@
-/* Depthwise convolutions; see convolution_depthwise.cl. */
+/* Depthwise convolutions and sliding maxima; see convolution_depthwise.cl. */
 #include "backend/opencl/convolution/convolution.h"
 
 #include "backend/opencl/array/geometry.h"
@@ -14,8 +14,9 @@ enum {
 };
 
 static int width_of(const tn__kernel *kernel, const tn__cl_convolution *c) {
-    bool fours = c->filters == c->channels && tn__cl_convolution_run(&kernel->operands[0], c->channels) >= 4 &&
-                 tn__cl_convolution_run(&kernel->operands[1], c->channels) >= 4;
+    bool fours = c->filters == c->channels;
+    for (int slot = 0; slot < kernel->direct_count; slot++)
+        fours &= tn__cl_convolution_run(&kernel->operands[slot], c->channels) >= 4;
     return fours ? 4 : 1;
 }
 
@@ -25,19 +26,20 @@ static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int
         {"image_width", "result_width", "stride_across", "tap_columns", "padding_left", "dilation_across"}};
     tn_dtype type = emitter->kernel->operands[0].type;
     for (int d = 0; d < 2; d++) {
-        int64_t values[] = {c->image[d], c->result[d],       c->with.stride[d],
-                            c->taps[d],  c->with.padding[d], c->with.dilation[d]};
+        int64_t values[] = {c->image[d],     c->result[d],       c->with.stride[d],
+                            c->with.taps[d], c->with.padding[d], c->with.dilation[d]};
         for (int i = 0; i < 6; i++)
             (i < 4 ? tn__emit_divisor : tn__emit_number)(emitter, names[d][i], values[i]);
     }
     tn__emit_number(emitter, "channels", c->channels);
     tn__emit_number(emitter, "filters", c->filters);
     tn__emit_divisor(emitter, "multiplier", c->filters / c->channels);
-    tn__emit_operand(emitter, 0);
-    tn__emit_operand(emitter, 1);
+    for (int slot = 0; slot < emitter->kernel->direct_count; slot++)
+        tn__emit_operand(emitter, slot);
     tn__emit_define(emitter, "WIDTH", width);
     tn__emit_define(emitter, "MAKES_INPUT", c->with.result == TN__CONVOLUTION_INPUT);
     tn__emit_define(emitter, "MAKES_WEIGHT", c->with.result == TN__CONVOLUTION_WEIGHT);
+    tn__emit_define(emitter, "MAKES_LARGEST", c->with.result == TN__CONVOLUTION_LARGEST);
     tn__emit_define(emitter, "IS_F16", type == TN_F16);
     tn__emit_define(emitter, "IS_BF16", type == TN_BF16);
 }

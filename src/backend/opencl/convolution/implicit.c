@@ -43,7 +43,8 @@ static int64_t phases_along(const tn__cl_convolution *c, int d) {
 static bool is_pointwise(const tn__cl_convolution *c) {
     bool same = true;
     for (int d = 0; d < 2; d++)
-        same &= c->taps[d] == 1 && c->with.stride[d] == 1 && c->with.padding[d] == 0 && c->image[d] == c->result[d];
+        same &=
+            c->with.taps[d] == 1 && c->with.stride[d] == 1 && c->with.padding[d] == 0 && c->image[d] == c->result[d];
     return same;
 }
 
@@ -69,14 +70,14 @@ tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn
                   .group_filters = filters,
                   .filters = c->filters};
     for (int d = 0; d < 2; d++) {
-        int64_t own_phases = phases_along(c, d), own_taps = (c->taps[d] + own_phases - 1) / own_phases;
+        int64_t own_phases = phases_along(c, d), own_taps = (c->with.taps[d] + own_phases - 1) / own_phases;
         g.pixels[d] = divisor_of(backward ? c->image[d] / own_phases : c->result[d]);
         g.tap_columns = divisor_of(own_taps);
         g.stride[d] = divisor_of(with->stride[d] / own_phases);
         g.phases[d] = divisor_of(own_phases);
         g.source[d] = backward ? c->result[d] : c->image[d];
         g.image[d] = c->image[d];
-        g.taps[d] = c->taps[d];
+        g.taps[d] = c->with.taps[d];
         g.padding[d] = with->padding[d];
         g.dilation[d] = with->dilation[d];
         pixels *= (int64_t)g.pixels[d].value;
