@@ -25,7 +25,7 @@ static tn_status complete_shape(const tn__source *source, tn__stored *stored) {
 
 tn_tensor tn__load_raw(tn_device *device, const char *path, const tn_load_options *options) {
     if (!options->has_type)
-        return tn__fail(TN_ERR_ARGUMENT, "%s: raw bytes say nothing of their type; give it to tn_load_with", path);
+        return tn__fail(TN_ERR_ARGUMENT, "%s: raw bytes say nothing of their type, so it must be given", path);
     tn__source source;
     tn__stored stored = {.type = options->type, .shape = options->shape, .is_big_endian = tn__machine_is_big_endian()};
     tn_status status = tn__source_open(path, &source);

@@ -38,6 +38,7 @@ typedef struct tn__table_form {
     char separator;
     const char *data; /* the start of the first row */
     size_t columns;
+    size_t spare_cells; /* empty ones that end every row, and are no columns */
 } tn__table_form;
 
 /* Works out what the options leave open, or raises why that would be a guess. It needs the "C" locale. */

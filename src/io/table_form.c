@@ -12,6 +12,7 @@ enum { SEPARATOR_COUNT = sizeof separators - 1 };
 /* The cells of a line by kind. An oddity is no number, but stands where one would: "12kg", "-", "NA". */
 typedef struct census {
     size_t cells, numbers, oddities, words;
+    size_t width; /* up to the last cell that is not empty */
     bool starts_with_number;
 } census;
 
@@ -32,8 +33,10 @@ static void count_cell(char *cell, size_t length, void *user) {
     bool is_number = tn__parse_cell(cell, length, TN_F64, &(tn__scalar){0}, &mark) != TN__NO_NUMBER;
     if (line->cells++ == 0)
         line->starts_with_number = is_number;
-    if (length)
+    if (length) {
         ++*(is_number ? &line->numbers : is_oddity(cell) ? &line->oddities : &line->words);
+        line->width = line->cells;
+    }
 }
 
 /* The search, with a splitter for each separator. Running out of memory sticks. */
@@ -108,16 +111,17 @@ static bool could_be_one_column(tn__span rows) {
 }
 
 /* Finds where the data starts, which is above `row` if lines there could be rows with a fault. Titles, which are
- * anything above a header of full width or else are not of that width, may hold numbers. */
-static tn_status find_start(search *state, tn__span text, const candidate *row, bool is_open, tn__table_form *form) {
+ * anything above a header of full width or else are not of that width, may hold numbers. `header` gets the nearest
+ * line above that is not empty. */
+static tn_status find_start(search *state, tn__span text, const candidate *row, bool is_open, tn__table_form *form,
+                            census *header) {
     tn__span above = {text.start, row->line.start}, line;
     const char *suspect = NULL;
-    census nearest = {0};
     while (tn__next_line(&above, &line)) {
         census cells = census_of(state, row->splitter, line);
         if (is_empty(cells))
             continue;
-        nearest = cells;
+        *header = cells;
         bool is_wide = cells.cells == form->columns;
         if (is_heading(cells) && is_wide && !cells.oddities)
             suspect = NULL;
@@ -125,13 +129,39 @@ static tn_status find_start(search *state, tn__span text, const candidate *row, 
             suspect = line.start;
     }
     form->data = suspect ? suspect : row->line.start;
-    if (is_open && form->separator == ',' && form->columns == 2 && nearest.cells == 1 && !suspect &&
+    if (is_open && form->separator == ',' && form->columns == 2 && header->cells == 1 && !suspect &&
         could_be_one_column((tn__span){form->data, text.end}))
         return tn__raise(TN_ERR_FORMAT,
                          "line %" PRId64 ", column 1: under a header of one cell, \"%s\" could be one number or two; "
                          "name both columns, or set the separator",
                          tn__line_number(text, form->data),
                          tn__excerpt_of(row->line.start, (size_t)(row->line.end - row->line.start)).text);
+    return TN_OK;
+}
+
+/* The most cells that any row fills. It reads on only while the last column is empty. */
+static size_t filled_width(search *state, size_t splitter, tn__span rows, size_t columns) {
+    size_t width = 0;
+    for (tn__span line; width < columns && tn__next_line(&rows, &line);) {
+        census cells = census_of(state, splitter, line);
+        width = cells.width > width ? cells.width : width;
+    }
+    return width;
+}
+
+/* Some programs put a separator after every cell, which looks just like a last column without values. A header tells
+ * the two apart. Without one, tabs at the end of a line count as blanks, as for numpy.loadtxt. */
+static tn_status find_spare_cells(search *state, tn__span text, size_t splitter, census header, tn__table_form *form) {
+    size_t width = filled_width(state, splitter, (tn__span){form->data, text.end}, form->columns);
+    if (width >= form->columns || header.width >= form->columns)
+        return TN_OK;
+    if (header.width < width && form->separator != '\t')
+        return tn__raise(TN_ERR_FORMAT,
+                         "line %" PRId64 ", column %zu: every row ends in a separator, which could stand before an "
+                         "empty column; add a header, or set the separator to read that column as NaN",
+                         tn__line_number(text, form->data), width + 1);
+    form->spare_cells = form->columns - (header.width > width ? header.width : width);
+    form->columns -= form->spare_cells;
     return TN_OK;
 }
 
@@ -143,11 +173,14 @@ static tn_status find_form(search *state, tn__span text, const tn_load_options *
     if (!row.line.start)
         return tn__raise(TN_ERR_FORMAT, "there is no row of numbers in its %" PRId64 " lines",
                          tn__line_number(text, text.end));
-    *form = (tn__table_form){state->splitters[row.splitter].separator, rest.start, row.cells.cells};
+    *form = (tn__table_form){state->splitters[row.splitter].separator, rest.start, row.cells.cells, 0};
     if (form->columns == 1 && state->count > 1 && !options->decimal_mark)
         form->separator = ','; /* so that a later "1,5" is refused, as too wide */
-    return options->skip_rows >= 0 ? TN_OK
-                                   : find_start(state, text, &row, state->count > 1 && !options->decimal_mark, form);
+    census header = {0};
+    if (options->skip_rows < 0)
+        TN__TRY(find_start(state, text, &row, state->count > 1 && !options->decimal_mark, form, &header));
+    bool may_have_spares = !options->separator && is_row(row.cells);
+    return may_have_spares ? find_spare_cells(state, text, row.splitter, header, form) : TN_OK;
 }
 
 tn_status tn__find_table_form(tn__span text, const tn_load_options *options, tn__table_form *form) {

@@ -106,12 +106,12 @@ static tn_status read_row(piece *part, tn__splitter *splitter, tn__span line) {
     TN__TRY(part->status);
     if (part->filled_cells == 0)
         return TN_OK;
-    size_t cells = part->cells;
-    if (cells != columns) {
-        part->at.column = 1 + (cells < columns ? cells : columns);
-        return tn__raise(TN_ERR_FORMAT, "this row has %zu cells, and others have %zu", cells, columns);
+    size_t cells = part->cells, expected = columns + part->whole->form.spare_cells;
+    if (cells != expected) {
+        part->at.column = 1 + (cells < expected ? cells : expected);
+        return tn__raise(TN_ERR_FORMAT, "this row has %zu cells, and others have %zu", cells, expected);
     }
-    if (part->first_empty && !tn__is_float(type)) {
+    if (part->first_empty && part->first_empty <= columns && !tn__is_float(type)) {
         part->at.column = part->first_empty;
         return tn__raise(TN_ERR_FORMAT, "an empty cell is NaN, which %s cannot hold", tn_dtype_name(type));
     }

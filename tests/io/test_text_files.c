@@ -25,8 +25,7 @@ static void tables_as_people_save_them(void **state) {
     static const char *const forms[] = {
         "1.5,-2,3\n4,5.25,6000\n",
         "1.5,-2,3\n4,5.25,6000",
-        "\xef\xbb\xbf"
-        "1.5,-2,3\r\n4,5.25,6000\r\n",
+        "\357\273\2771.5,-2,3\r\n4,5.25,6000\r\n",
         "1.5,-2,3\r4,5.25,6000\r",
         "\xef\xbb\xbfx,y,z\r\n1.5,-2,3\r\n4,5.25,6000\r\n\r\n",
         "Run 7 of 12, 2024-01-05\n\nx,y,z\n1.5,-2,3\n4,5.25,6000\n",
@@ -41,6 +40,9 @@ static void tables_as_people_save_them(void **state) {
         "1.5;-2;3\n4;5.25;6000\n",
         "first x\tsecond y\tz\n1.5\t-2\t3\n4\t5.25\t6000\n",
         "1,5\t-2\t3\n4\t5,25\t6000\n",
+        "x,y,z,\n1.5,-2,3,\n4,5.25,6000,\n",
+        "x;y;z\n1,5;-2;3;;\n4;5,25;6000;;\n",
+        "1.5\t-2\t3\t\n4\t5.25\t6000\t\n",
         "1.5|-2|3\n4|5.25|6000\n",
         "Run 7\n  x   y z\n  1.5  -2\t3  \n\n\"4\" 5.25 6000\n",
         "1,5 -2 3\n4 5,25 6000\n",
@@ -56,6 +58,8 @@ static void empty_cells_are_nan_and_single_axes_are_dropped(void **state) {
     (void)state;
     assert_values(table(",2,\n,,\n4,\"\",nan\n"), NAN, 2, NAN, 4, NAN, NAN);
     assert_values(table("1\t\t3\n\t5\t-inf\n"), 1, NAN, 3, NAN, 5, -INFINITY);
+    assert_values(table("x,y,\n1,,\n2,,\n"), 1, NAN, 2, NAN);
+    assert_values(table("1,\n2,3\n"), 1, NAN, 2, 3);
     assert_identical(table("x\n1\n\n2.5\n"), vector_of(TN_F64, 1, 2.5));
     assert_identical(table("1,2.5\n"), vector_of(TN_F64, 1, 2.5));
     assert_identical(table("7"), tensor_of(TN_F64, TN_SCALAR, 7));
@@ -90,6 +94,7 @@ static void doubtful_tables_name_the_line_and_column(void **state) {
         {"1,\"12,345\"\n", "line 1, column 2: \"12,345\" could hold"},
         {"1;2\n1.234,5;3\n", "line 2, column 1"},
         {"x\n1,5\n2\n3,25\n", "line 2, column 1: under a header of one cell"},
+        {"Run 7\n1,2,\n3,4,\n", "line 2, column 3: every row ends in a separator"},
         {"a,b\n", "no row of numbers"},
         {"", "no row of numbers"},
     };
@@ -114,6 +119,7 @@ static void options_settle_what_is_doubtful(void **state) {
     assert_values(tn_load_with(dev, file_of("a.csv", "x\n1,5\n2\n"), &options), 1.5, 2);
     options = load_options();
     options.separator = ',';
+    assert_values(tn_load_with(dev, file_of("a.csv", "1,\n2,\n"), &options), 1, NAN, 2, NAN);
     options.format = TN_FORMAT_TABLE;
     assert_values(tn_load_with(dev, file_of("a.log", "title\n1,5\n2,25\n"), &options), 1, 5, 2, 25);
 }
@@ -125,6 +131,7 @@ static void integers_are_exact_or_refused(void **state) {
                      tn_from(dev, TN_I64, TN_SHAPE(4), wide));
     assert_identical(market(BANNER "array integer general\n1 1\n9007199254740993\n"),
                      tn_from(dev, TN_I64, TN_SHAPE(1, 1), wide));
+    assert_values(table_as(TN_U8, "x,y,\n1,2,\n"), 1, 2);
     assert_fails(table_as(TN_I64, "9223372036854775808"), TN_ERR_FORMAT, "does not fit i64");
     assert_fails(table_as(TN_U64, "-1"), TN_ERR_FORMAT, "does not fit u64");
     assert_fails(table_as(TN_U8, "256"), TN_ERR_FORMAT, "does not fit u8");
