@@ -9,7 +9,7 @@
 #include <tenon/io.h>
 #include <tenon/print.h>
 
-enum { OUTPUT, STATS };
+enum { OUTPUT, STATS, TYPE, SKIP_ROWS, SEPARATOR, DECIMAL_MARK };
 enum { MOST_RESULTS = 256, HELP_WIDTH = 100 };
 
 /* The operands NAME=FILE, cut apart. */
@@ -18,12 +18,43 @@ typedef struct inputs {
     char *names; /* separated by commas */
     const char **files;
     tn_tensor *tensors;
+    tn_load_options options;
 } inputs;
 
 static void free_inputs(inputs *in) {
     free(in->names);
     free((void *)in->files);
     free(in->tensors);
+}
+
+/* A flag whose value is one of some characters. False after a usage error has been printed. */
+static bool read_character(const char *flag, const char *text, const char *choices, const char *listed, char *out) {
+    if (!text)
+        return true;
+    text = strcmp(text, "tab") == 0 ? "\t" : text;
+    if (strlen(text) == 1 && strchr(choices, *out = text[0]))
+        return true;
+    cli_usage_error("--%s takes %s, not \"%s\"", flag, listed, text);
+    return false;
+}
+
+static bool read_type(const char *text, tn_load_options *options) {
+    for (tn_dtype type = TN_BOOL; text && type <= TN_F64; type++) {
+        if (strcmp(text, tn_dtype_name(type)) == 0) {
+            options->has_type = true;
+            options->type = type;
+        }
+    }
+    if (text && !options->has_type)
+        cli_usage_error("--type takes bool, i8 to i64, u8 to u64, f16, bf16, f32 or f64, not \"%s\"", text);
+    return !text || options->has_type;
+}
+
+static bool read_options(const char *const *flags, tn_load_options *options) {
+    tn_load_defaults(options, sizeof *options);
+    return read_type(flags[TYPE], options) && cli_integer("skip-rows", flags[SKIP_ROWS], &options->skip_rows) &&
+           read_character("separator", flags[SEPARATOR], ",;|\t ", "',', ';', '|', ' ' or tab", &options->separator) &&
+           read_character("decimal-mark", flags[DECIMAL_MARK], ".,", "'.' or ','", &options->decimal_mark);
 }
 
 static int read_inputs(const cli_arguments *arguments, inputs *in) {
@@ -43,7 +74,13 @@ static int read_inputs(const cli_arguments *arguments, inputs *in) {
         length += (size_t)snprintf(in->names + length, room - length, "%.*s,", (int)name_length, operand);
         in->files[in->count++] = operand + name_length + 1;
     }
-    return STATUS_DONE;
+    return read_options(arguments->flags, &in->options) ? STATUS_DONE : STATUS_USAGE;
+}
+
+/* Whether a file leaves its type to the reader. */
+static bool is_untyped(const char *path) {
+    tn_format format = tn_format_of(path);
+    return format == TN_FORMAT_TABLE || format == TN_FORMAT_MATRIX_MARKET || format == TN_FORMAT_RAW;
 }
 
 static bool is_archive(const char *path) {
@@ -83,9 +120,9 @@ static uint64_t kernels_so_far(tn_device *dev) {
 
 static tn_status evaluate(tn_device *dev, const char *expression, inputs *in, outcome *out) {
     for (size_t i = 0; i < in->count; i++) {
-        tn_load_options options;
-        tn_load_defaults(&options, sizeof options);
+        tn_load_options options = in->options;
         char *path = split_key(in->files[i], &options.key);
+        options.has_type = options.has_type && !options.key && is_untyped(in->files[i]);
         in->tensors[i] = tn_load_with(dev, path ? path : in->files[i], &options);
         free(path);
         tn_status status = tn_check(in->tensors[i]);
@@ -288,7 +325,11 @@ const cli_command eval_command = {
     .operands = "EXPR [NAME=FILE ...]",
     .summary = "evaluate an expression over files, and print or save it",
     .flags = {[OUTPUT] = {"output", 'o', "FILE", "save the result, in the format of the file's extension"},
-              [STATS] = {"stats", 0, NULL, "print the number of kernels on stderr"}},
+              [STATS] = {"stats", 0, NULL, "print the number of kernels on stderr"},
+              [TYPE] = {"type", 0, "TYPE", "the type of text and raw files, such as f32 or i64"},
+              [SKIP_ROWS] = {"skip-rows", 0, "N", "the lines above the data of a table"},
+              [SEPARATOR] = {"separator", 0, "CHAR", "what stands between a table's cells: , ; | a space, or tab"},
+              [DECIMAL_MARK] = {"decimal-mark", 0, "CHAR", "the decimal mark of a table: . or ,"}},
     .least_operands = 1,
     .most_operands = -1,
     .dashed_operands = true,

@@ -36,6 +36,20 @@ class Eval(unittest.TestCase):
         self.run_eval("x[1]", "x=x.npy", "-o", "row.npz:row")
         np.testing.assert_array_equal(np.load(self.folder / "row.npz")["row"], self.x[1])
 
+    def test_flags_settle_how_files_are_read(self):
+        (self.folder / "years.csv").write_text("year;2020;2021\n1;2,500;3\n")
+        self.x.tofile(self.folder / "x.bin")
+        self.assertIn("line 1, column 1", self.run_eval("t", "t=years.csv", status=1).stderr)
+        flags = ["--skip-rows", "1", "--separator", ";", "--decimal-mark", ","]
+        self.assertEqual(self.run_eval("t", "t=years.csv", *flags).stdout, "[1.  2.5 3. ]\n")
+        self.assertIn("must be given", self.run_eval("x", "x=x.bin", status=1).stderr)
+        self.run_eval("raw, x", "raw=x.bin", "x=x.npy", "--type", "u32", "-o", "both.npz")
+        with np.load(self.folder / "both.npz") as both:
+            np.testing.assert_array_equal(both["arr_0"], self.x.view(np.uint32).ravel(), strict=True)
+            np.testing.assert_array_equal(both["arr_1"], self.x, strict=True)
+        for flag in "--type", "--separator", "--decimal-mark", "--skip-rows":
+            self.assertIn(flag, self.run_eval("1", flag, "?", status=2).stderr)
+
     def test_a_failure_leaves_the_output_whole(self):
         self.assertIn("gives 2 tensors", self.run_eval("x, x", "x=x.npy", "-o", "x.npy", status=1).stderr)
         self.assertIn("out of range", self.run_eval("x[[0, 7]]", "x=x.npy", "-o", "x.npy", status=1).stderr)
