@@ -64,7 +64,7 @@ TN_API tn_tensor tn_logaddexp(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_copysign(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_nextafter(tn_tensor a, tn_tensor b); /* the neighbour of a towards b, in their type */
 
-/* Tests give TN_BOOL. Integers of any two types compare exactly. */
+/* Tests give TN_BOOL. Integers compare exactly with integers of any type, and with tn_num. */
 TN_API tn_tensor tn_equal(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_not_equal(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_less(tn_tensor a, tn_tensor b);

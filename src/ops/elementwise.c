@@ -4,6 +4,7 @@
 
 #include "ops/primitive.h"
 #include "runtime/device.h"
+#include <math.h>
 
 /* What some operands have in common. */
 typedef struct common {
@@ -154,6 +155,32 @@ static tn_tensor compare_across_signs(tn__function test, tn_tensor a, tn_tensor 
     return tn_where(tn_signbit(first ? a : b), if_negative, tn__apply(test, tn_cast(a, TN_U64), tn_cast(b, TN_U64)));
 }
 
+static bool is_integer_tensor(tn_tensor t) {
+    const tn__node *node = tn__handle_node(t);
+    return node->device && tn__is_integer(node->type);
+}
+
+static bool is_weak_real(tn_tensor t) {
+    const tn__node *node = tn__handle_node(t);
+    return !node->device && node->type == TN_F64 && !isnan(node->with.value.f64);
+}
+
+/* In f32, integers past 2^24 would pass for their neighbours. But only the integer next below a real number can equal
+ * it, and all the others lie on a known side of it. */
+static tn_tensor compare_with_real(tn__function test, tn_tensor integers, tn_tensor real, bool real_is_first) {
+    const tn__node *node = tn__handle_node(integers);
+    tn__scalar bound = weak_value(real, TN_F64);
+    tn__scalar whole = tn__scalar_cast((tn__scalar){.f64 = floor(bound.f64)}, TN_F64, node->type);
+    const tn__scalar pairs[3][2] = {
+        {{.f64 = 0}, {.f64 = 1}}, {tn__scalar_cast(whole, node->type, TN_F64), bound}, {{.f64 = 1}, {.f64 = 0}}};
+    tn_tensor outcomes[3], pivot = tn__constant(node->device, node->type, TN_SCALAR, whole);
+    for (int i = 0; i < 3; i++)
+        outcomes[i] =
+            tn__weak(TN_BOOL, tn__function_value(test, TN_F64, pairs[i][real_is_first], pairs[i][!real_is_first]));
+    return tn_where(tn_less(integers, pivot), outcomes[0],
+                    tn_where(tn_equal(integers, pivot), outcomes[1], outcomes[2]));
+}
+
 /* In f32 the next value would round straight back. A step of just over half a last place rounds to the neighbour. */
 static tn_tensor next_half(tn_tensor a, tn_tensor b, common half) {
     bool is_f16 = half.type == TN_F16;
@@ -178,6 +205,10 @@ static tn_tensor apply(tn__function function, tn_tensor a, tn_tensor b) {
     if (row->rule == TN__TEST && shared.type == TN_F64 && !tn__is_float(tn__handle_node(a)->type) &&
         !tn__is_float(tn__handle_node(operands[1])->type))
         return compare_across_signs(function, a, b);
+    if (row->rule == TN__TEST && is_integer_tensor(a) && is_weak_real(operands[1]))
+        return compare_with_real(function, a, b, false);
+    if (row->rule == TN__TEST && is_weak_real(a) && is_integer_tensor(operands[1]))
+        return compare_with_real(function, b, a, true);
     tn_status status = admit(row->rule, &shared);
     if (status != TN_OK)
         return tn__failed(status);

@@ -58,6 +58,7 @@ binary("add mul multiply")
 binary("sub subtract floor_divide", NUMBERS)
 binary("remainder mod fmod", NUMBERS)
 binary("maximum minimum", accuracy=ULPS)  # which of two zeros they give is left open
+binary("fmax fmin", accuracy=ULPS)
 binary("pow power", NUMBERS, accuracy=ULPS, smooth=(0.2, 2))
 binary("div divide true_divide atan2 arctan2 hypot", result="real", accuracy=ULPS, smooth=(0.2, 2))
 binary("logaddexp", result="real", accuracy=SUMMED, edges=EXTREME)
@@ -68,6 +69,7 @@ binary("bitwise_and bitwise_or bitwise_xor", BITS)
 binary("bitwise_left_shift bitwise_right_shift left_shift right_shift", INTEGERS)
 unary("abs absolute floor ceil trunc copy")
 unary("negative positive sign square relu round rint around", NUMBERS)
+unary("fabs", FLOATS)
 unary("detach", smooth=None)
 unary("isnan isinf isfinite logical_not signbit", result="bool")
 unary("bitwise_invert invert bitwise_not", BITS)
@@ -80,6 +82,8 @@ group("leaky_relu(x, 0.2); elu(x, alpha=0.5); gelu(x, approximate='tanh')", resu
 group("x + 3; 3 - x; x * 2; x ** 2; x // 3; x % 3; -x; +x", NUMBERS, x="mn")
 group("x / 4; 0.5 * x; x ** 1.5; 2.0 ** x", result="real", accuracy=ULPS, smooth=(0.2, 2), edges=SPECIAL, x="MN")
 group("x < y; x <= 1; x > y; x >= 1; x == y; x != 1", result="bool", x="mn", y="m1")
+group("x < 2.5; -1.5 >= x; x == 3.0; x != 0.5; x > -inf; x <= nan; 1e30 > x", INTEGERS, "bool", x="mL")
+group("x == 2147483647.0; x < 2147483646.5; x >= 4294967295.0; -2147483647.5 > x", INTEGERS, "bool", x="mL")
 group("x & y; x | 1; x ^ y; ~x; x << 2; x >> 2", INTEGERS, x="mn", y="m1")
 group("where(c, x, y); where(x, y, x)", c="?mn", x="m1", y="n")
 group("where(c, x, 1)", NUMBERS, c="?mn", x="n")
@@ -109,6 +113,7 @@ group("pad(x, 1); pad(x, ((0, 2), (3, 0)), constant_values=True)", x="mn")
 group("pad(x, (4, 9), 'edge'); pad(x, 9, 'reflect'); pad(x, (0, 9), 'symmetric'); pad(x, (9, 2), 'wrap')", x="1MN")
 group("concat((x, y, x)); concatenate([x.T, y.T], -1); concat((x, y), axis=None); vstack((x, y))", x="mn", y="kn")
 group("stack((x, y)); stack([x, y, x], axis=-1); hstack((x, y)); hstack((x[0], y[1]))", x="Mn", y="Mn")
+group("column_stack((x, y)); cat((x, unsqueeze(y, 1)), dim=1)", x="mn", y="m")
 group("split(x, 3, 1); split(x, (1, 4, 2, 9), axis=-1)", x="m6")
 group("tril(x); tril(x, -1); triu(x); triu(x, 2); off_diagonal(x)", x="kmn")
 group("diagonal(x); diagonal(x, 1, -1, 0); diagonal(x, -2, 1, 2); diagonal(x, 99)", x="kmn")
@@ -154,6 +159,21 @@ group("sort(x); sort(x, 0); sort(x, None); sort(x, descending=True)", x="mL")
 group("argsort(x); argsort(x, 0, descending=True)", result="i64", x="mL")
 group("topk(x, 2); topk(x, 1); top_k(x, 2, 0, largest=False)", result="same i64", x="ML")
 group("softmax(x); softmax(x, axis=0); log_softmax(x); log_softmax(x, 1)", FLOATS, accuracy=SUMMED, x="kmL")
+
+# Statistics.
+group("nansum(x); nansum(x, 0)", result="total", accuracy=SUMMED, x="mL")
+group("nanmean(x); nanmean(x, 0, keepdims=True)", FLOATS, accuracy=SUMMED, x="ML")
+group("nanmin(x); nanmin(x, 0); nanmax(x, 0); nanmax(x, -1, keepdims=True)", accuracy=ULPS, x="2L")
+group("median(x); median(x, 0); median(x, -1, keepdims=True); median(x, keepdims=True)", TYPES, "real", SUMMED, x="ML")
+group("diff(x); diff(x, axis=0); diff(x, 0); diff(x, 99)", x="mn")
+group("diff(x, 2)", ["i8", "f64"], x="mn")
+group(
+    "isclose(x, y, 0.25, 0.125); isclose(x, 1); allclose(x, x); allclose(x, x, equal_nan=True)",
+    ["f32", "f64"],
+    "bool",
+    x="mL",
+    y="L",
+)
 
 # Products.
 group("x @ y; matmul(y.T, x.T); dot(x, y); tensordot(x, y, 1)", accuracy=SUMMED, x="mL", y="Ln")

@@ -198,6 +198,8 @@ NAMES |= {
     "one_hot": lambda labels, num_classes, dtype=np.int64: np.eye(num_classes, dtype=dtype)[labels],
     "flatten": np.ravel,
     "permute": np.transpose,
+    "unsqueeze": np.expand_dims,
+    "cat": lambda tensors, dim=0: np.concat(tensors, dim),
     "scatter": scatter,
     "scatter_add": lambda *arguments: scatter(*arguments, add=True),
     "put_along_axis": lambda base, index, values, axis: scatter(base, axis, index, values),

@@ -54,6 +54,8 @@ static void integers_stay_exact(void **state) {
     assert_values(results[2], 3);
     assert_int_equal(integer_of(results[3]), 9007199254740993);
     assert_values(results[4], 0.1);
+    if (thorough())
+        assert_values(tn_greater(vector_of(TN_I32, 1700000000, 1700000001), tn_num(1.7e9)), 0, 1);
 }
 
 static void accumulators_are_wide(void **state) {

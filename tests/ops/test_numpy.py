@@ -234,8 +234,7 @@ def check_printing(rng, kind, with_edges):
 
 def check_coverage(_rng):
     used = set(re.findall(r"(\w+)\(", " ".join(text for group in GROUPS for text in group.texts)))
-    topics = {"creation", "element-wise", "shape", "indexing", "reductions", "products", "gradients"}
-    missing = {name for topic, name in binding.functions() if topic in topics} - used - CHECKED_ELSEWHERE
+    missing = {name for topic, name in binding.functions() if topic != "neural networks"} - used - CHECKED_ELSEWHERE
     assert not missing, f"no case calls {sorted(missing)}"
 
 

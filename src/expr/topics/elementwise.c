@@ -22,6 +22,12 @@ static tn_tensor round_to(tn__arguments *a) {
     return tn__converted(wide, tn__widened(type), type);
 }
 
+/* A maximum or minimum that passes over NaN. */
+static tn_tensor prefer_number(tn__arguments *a) {
+    tn_tensor x = tn__arg_operand(a, 0), y = tn__arg_operand(a, 1);
+    return tn_where(tn_isnan(x), y, tn_where(tn_isnan(y), x, a->builtin->with.binary(x, y)));
+}
+
 static tn_tensor where(tn__arguments *a) {
     return tn_where(tn__arg_operand(a, 0), tn__arg_operand(a, 1), tn__arg_operand(a, 2));
 }
@@ -59,6 +65,7 @@ static const tn__builtin builtins[] = {
     {"mod", "x1, x2", apply, {TN__FN_REMAINDER}},
     {"power", "x1, x2", apply, {TN__FN_POW}},
     {"absolute", "x", apply, {TN__FN_ABS}},
+    {"fabs", "x", apply, {TN__FN_ABS}},
     {"rint", "x", apply, {TN__FN_ROUND}},
     {"around", "a, decimals=0", round_to, {0}},
     {"arcsin", "x", apply, {TN__FN_ASIN}},
@@ -72,6 +79,8 @@ static const tn__builtin builtins[] = {
     {"bitwise_not", "x", apply, {TN__FN_BITWISE_INVERT}},
     {"left_shift", "x1, x2", apply, {TN__FN_BITWISE_LEFT_SHIFT}},
     {"right_shift", "x1, x2", apply, {TN__FN_BITWISE_RIGHT_SHIFT}},
+    {"fmax", "x1, x2", prefer_number, {.binary = tn_maximum}},
+    {"fmin", "x1, x2", prefer_number, {.binary = tn_minimum}},
     {"where", "condition, x|x1, y|x2", where, {0}},
     {"clip", "a|x, min|a_min=None, max|a_max=None", clip, {0}},
     {"clamp", "input, min=None, max=None", clip, {0}},

@@ -99,6 +99,15 @@ static tn_tensor side_by_side(tn__arguments *a) {
     return tn_concat(count, tensors, rank == HORIZONTAL && count && tn_shape_of(tensors[0]).rank > 1);
 }
 
+static tn_tensor column_stack(tn__arguments *a) {
+    size_t count;
+    tn_tensor *tensors = tn__arg_tensors(a, 0, &count);
+    for (size_t i = 0; i < count; i++)
+        if (tn_shape_of(tensors[i]).rank < 2)
+            tensors[i] = tn_reshape(tensors[i], TN_SHAPE(-1, 1));
+    return tn_concat(count, tensors, 1);
+}
+
 static tn_tensor split(tn__arguments *a) {
     enum { MOST_PARTS = 1 << 20 };
     const tn__value *sections = &a->values[1];
@@ -153,6 +162,7 @@ static const tn__builtin builtins[] = {
     {"moveaxis", "a, source, destination", moveaxis, {0}},
     {"squeeze", "a|x, axis=None", with_axes, {.reduction = tn_squeeze}},
     {"expand_dims", "a|x, axis=0", with_axes, {.reduction = tn_expand_dims}},
+    {"unsqueeze", "input, dim", with_axes, {.reduction = tn_expand_dims}},
     {"broadcast_to", "array|x, shape", broadcast_to, {0}},
     {"flip", "m|x, axis=None", with_axes, {.reduction = tn_flip}},
     {"roll", "a|x, shift, axis=None", roll, {0}},
@@ -161,9 +171,11 @@ static const tn__builtin builtins[] = {
     {"pad", "array, pad_width, mode='constant', *, constant_values=None", pad, {0}},
     {"concat", "arrays, axis=0", concat, {0}},
     {"concatenate", "arrays, axis=0", concat, {0}},
+    {"cat", "tensors, dim=0", concat, {0}},
     {"stack", "arrays, axis=0", stack, {0}},
     {"hstack", "tup", side_by_side, {HORIZONTAL}},
     {"vstack", "tup", side_by_side, {VERTICAL}},
+    {"column_stack", "tup", column_stack, {0}},
     {"split", "ary, indices_or_sections, axis=0", split, {0}},
     {"len", "a", length, {0}},
     {"tril", "m|x, k=0", with_integer, {.with_integer = tn_tril}},
