@@ -1,4 +1,5 @@
-/* tenon-mpi, run under mpiexec. Each test runs on the first rank alone, then on the first two, and so on up to four. */
+/* tenon-mpi, run under mpiexec. Each test runs on the first rank alone, then on the first two, and so on up to four;
+ * on two only, unless it is thorough. */
 #define _POSIX_C_SOURCE 200809L
 #include "base/memory.h"
 #include "support/support.h"
@@ -58,7 +59,7 @@ static void rows_move_in_uneven_and_empty_shares(void) {
 }
 
 static void tensors_larger_than_the_stage_pass_in_windows(void) {
-    if (ranks != 3)
+    if (ranks != (on_host() ? 3 : 2) || !thorough())
         return;
     tn_tensor whole = counting(TN_F64, TN_SHAPE(7, 330001));
     check_movement(whole);
@@ -334,16 +335,28 @@ static void a_small_device_on_one_rank_fails_all(void) {
     tn_mpi_close(small);
 }
 
+/* The other ranks take no part in making it, so they need not spin while these work. */
+static MPI_Comm first_ranks(void) {
+    MPI_Group world, first;
+    MPI_Comm made;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, ranks, (int[]){0, 1, 2, 3}, &first);
+    MPI_Comm_create_group(MPI_COMM_WORLD, first, ranks, &made);
+    MPI_Group_free(&first);
+    MPI_Group_free(&world);
+    return made;
+}
+
 static void run_on_each_group(void **state) {
     void (*body)(void) = *(void (**)(void)) * state;
     tn_device *own = dev;
     int world;
     MPI_Comm_size(MPI_COMM_WORLD, &world);
     for (ranks = 1; ranks <= world && ranks <= 4; ranks++) {
-        last = ranks - 1;
-        MPI_Comm_split(MPI_COMM_WORLD, rank < ranks ? 0 : MPI_UNDEFINED, rank, &communicator);
-        if (communicator == MPI_COMM_NULL)
+        if (rank >= ranks || (ranks != 2 && !thorough()))
             continue;
+        last = ranks - 1;
+        communicator = first_ranks();
         assert_ok(tn_mpi_open(communicator, NULL, &group));
         dev = tn_mpi_device(group);
         body();
