@@ -1,7 +1,7 @@
-/* The cache on disk, staged transfers, and tuning profiles. */
+/* The cache on disk, staged transfers, and self-checks. */
 #define _POSIX_C_SOURCE 200809L
+#include "backend/opencl/context.h"
 #include "backend/opencl/disk_cache.h"
-#include "backend/opencl/tuning.h"
 #include "base/memory.h"
 #include "base/os.h"
 #include "runtime/storage.h"
@@ -198,59 +198,6 @@ static void staged_transfers_keep_every_byte(void **state) {
     tn_close(fresh);
 }
 
-static tn_tuning_parameter first_parameter_afresh(void) {
-    tn_device *fresh;
-    tn_tuning_parameter parameter;
-    assert_ok(tn_open(NULL, &fresh));
-    assert_ok(tn_tuning_at(fresh, 0, &parameter, sizeof parameter));
-    tn_close(fresh);
-    return parameter;
-}
-
-static void a_stored_profile_is_used_from_then_on(void **state) {
-    (void)state;
-    use_empty_cache();
-    char path[1024];
-    tn_tuning_parameter parameter = first_parameter_afresh();
-    int32_t other = parameter.candidates[parameter.candidates[0] == parameter.shipped];
-    assert_int_equal(parameter.value, parameter.shipped);
-    assert_status(tn_tuning_set(dev, parameter.name, 12345), TN_ERR_ARGUMENT, "not among the candidates");
-    assert_status(tn_tuning_set(dev, "nothing", 1), TN_ERR_ARGUMENT, "no tuning parameter");
-    assert_ok(tn_tuning_set(dev, parameter.name, other));
-    assert_ok(tn_tuning_save(dev, path, sizeof path));
-    assert_ok(tn_tuning_set(dev, parameter.name, parameter.shipped));
-    assert_int_equal(first_parameter_afresh().value, other);
-    overwrite(path, 0, "damage");
-    assert_int_equal(first_parameter_afresh().value, parameter.shipped);
-}
-
-static int map_group_in(const char *profile) {
-    tn__cl_tuning tuning = {0};
-    tn__cl_tuning_parse(&tuning, profile, strlen(profile));
-    return tuning.map_group;
-}
-
-/* The first is a profile as version 0.1 stores it, which every later version must read. */
-static void reads_what_it_can_of_a_profile(void **state) {
-    (void)state;
-    assert_int_equal(map_group_in("{\"version\": 1, \"device\": \"A GPU\", \"parameters\": {\"map_group\": 128}}\n"),
-                     128);
-    assert_int_equal(map_group_in("{\"version\": 1, \"new\": [], \"parameters\": {\"gone\": 1, \"map_group\": 64}}"),
-                     64);
-    assert_int_equal(map_group_in("{\"version\": 2, \"parameters\": {\"map_group\": 128}}"), 0);
-    assert_int_equal(map_group_in("{\"version\": 1, \"parameters\": {\"map_group\": 4294967424}}"), 0);
-    assert_int_equal(map_group_in("{\"version\": 1, \"parameters\": [\"map_group\"]}"), 0);
-    assert_int_equal(map_group_in(""), 0);
-}
-
-static void shipped_values_are_candidates(void **state) {
-    (void)state;
-    tn__cl_tuning tuning;
-#define X(vendor, lowest, name, value) assert_ok(tn__cl_tuning_set(&tuning, #name, value));
-    TN__CL_PROFILES(X)
-#undef X
-}
-
 /* Only NVIDIA's compiler takes the check's instructions, so elsewhere a pretended capability makes it fail. */
 static void a_vendor_path_needs_its_self_check(void **state) {
     (void)state;
@@ -277,5 +224,4 @@ static void a_vendor_path_needs_its_self_check(void **state) {
 TEST_MAIN(TEST(programs_come_from_the_disk_unless_damaged), TEST(works_without_a_usable_cache),
           TEST(processes_share_entries_whole), TEST(a_full_disk_leaves_the_old_entry),
           TEST(trimming_takes_the_oldest_programs_only), TEST(staged_transfers_keep_every_byte),
-          TEST(a_stored_profile_is_used_from_then_on), TEST(reads_what_it_can_of_a_profile),
-          TEST(shipped_values_are_candidates), TEST(a_vendor_path_needs_its_self_check))
+          TEST(a_vendor_path_needs_its_self_check))

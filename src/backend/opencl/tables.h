@@ -5,7 +5,8 @@
 /* X(name, workload, default, other candidates...), read as `cl->tuning.name`.
  *
  * The workload is what `tenon tune` times for it: map, reduce, rowwise, transpose, matmul, or matmul_f16. Any mix of
- * candidates must give right results, so a kernel lowers a value that the device cannot take. */
+ * candidates must give right results, so a kernel lowers a value that the device cannot take. Stored profiles hold
+ * these names and values, so neither may change its meaning. */
 #define TN__CL_PARAMETERS(X) TN__CL_ARRAY_PARAMETERS(X) TN__CL_PRODUCT_PARAMETERS(X)
 
 /* Of maps and reductions. A group is a number of work-items; the other counts are for each work-item, except that
