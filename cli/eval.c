@@ -323,7 +323,7 @@ static void list_functions(void) {
 const cli_command eval_command = {
     .name = "eval",
     .operands = "EXPR [NAME=FILE ...]",
-    .summary = "evaluate an expression over files, and print or save it",
+    .summary = "Evaluate an expression over files, and print or save it.",
     .flags = {[OUTPUT] = {"output", 'o', "FILE", "save the result, in the format of the file's extension"},
               [STATS] = {"stats", 0, NULL, "print the number of kernels on stderr"},
               [TYPE] = {"type", 0, "TYPE", "the type of text and raw files, such as f32 or i64"},

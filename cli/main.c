@@ -38,10 +38,10 @@ static void print_help(const cli_command *command) {
         const cli_flag *flag = flag_at(command, i);
         char letter[] = {'-', flag->letter, ',', '\0'}, spelling[64];
         snprintf(spelling, sizeof spelling, "--%s %s", flag->name, flag->value ? flag->value : "");
-        printf("  %3s %-18s %s\n", flag->letter ? letter : "", spelling, flag->help);
+        printf("  %3s %-20s %s\n", flag->letter ? letter : "", spelling, flag->help);
     }
     if (command->operands)
-        printf("      %-18s %s\n", "--", "end the options");
+        printf("      %-20s %s\n", "--", "end the options");
     if (command->more_help) {
         putchar('\n');
         command->more_help();

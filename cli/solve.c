@@ -202,7 +202,7 @@ static int run(const cli_arguments *arguments) {
 const cli_command solve_command = {
     .name = "solve",
     .operands = "A [B]",
-    .summary = "Solve the sparse system A x = b; without B, b is A times ones",
+    .summary = "Solve the sparse system A x = b; without B, b is A times ones.",
     .flags =
         {
             [OUTPUT] = {"output", 'o', "FILE", "save x, even if it has not converged"},

@@ -21,7 +21,7 @@ def tenon(*words, status=0, **environment):
 
 def completions(*words):
     script = f"""source '{SOURCE}/cli/tenon.bash'; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
-                 _tenon; printf '%s\\n' "${{COMPREPLY[@]}}" """
+                 _tenon "$1" "${{@: -1}}" "${{@: -2:1}}"; printf '%s\\n' "${{COMPREPLY[@]}}" """
     return subprocess.check_output(["bash", "-c", script, "bash", COMMAND, *words], text=True).split()
 
 
@@ -51,13 +51,14 @@ class Flags(unittest.TestCase):
         self.assertLessEqual({"devices", "bench", "tune"}, set(commands))
         self.assertEqual(completions(""), commands)
         for command in commands:
-            self.assertIn(f".SS tenon {command}", manual)
             flags = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", tenon(command, "--help"), re.MULTILINE)
             self.assertEqual(flags[:3], ["--device", "--json", "--help"])
             self.assertEqual(completions(command, "--"), flags)
-            for flag in flags:
-                self.assertIn(flag, manual)
+            section = re.search(rf"^\.SS tenon {command}\b(.*?)^\.S[SH]", manual, re.MULTILINE | re.DOTALL)[1]
+            self.assertEqual(re.findall(r"^\.TP\n.*?(--[\w-]+)", section, re.MULTILINE), flags[3:])
         self.assertEqual(completions("bench", "--device", "ho"), ["host"])
+        self.assertEqual(completions("solve", "--method", "c"), ["cg", "cr", "chebyshev"])
+        self.assertEqual(completions("solve", "--precond", "=", "i"), ["ilu", "ic"])
 
 
 class Devices(unittest.TestCase):
