@@ -27,11 +27,13 @@ static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_ten
         nodes[i] = tn__tensor_node_of(inputs[i]);
         if (!nodes[i])
             status = tn__frame_status();
-        else if (nodes[i]->device != nodes[0]->device)
+        else if (i == 0)
+            device = nodes[0]->device;
+        else if (nodes[i]->device != device)
             status = tn__raise(TN_ERR_DEVICE, "the operands are on different devices; tn_to copies one");
     }
     if (status == TN_OK) {
-        tn__node *node = tn__node_new(r->primitive, n ? nodes[0]->device : device, r->type, r->shape, n, nodes);
+        tn__node *node = tn__node_new(r->primitive, device, r->type, r->shape, n, nodes);
         if (node) {
             node->detail = (uint8_t)r->detail;
             if (r->with)
