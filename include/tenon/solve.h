@@ -123,7 +123,7 @@ typedef struct tn_solve_options {
     int64_t max_iterations; /* for each right-hand side; default 20000 */
     tn_tensor guess;        /* of b's shape and type; default TN_NONE, for zero */
     bool allow_unconverged; /* return the best x, which is finite, in place of an error */
-    bool mixed_precision;   /* iterate in f32 and refine in f64 */
+    bool mixed_precision;   /* iterate in f32, if the matrix is within its range, and refine in f64 */
 
     int32_t restart;       /* GMRES and FGMRES; default 30 */
     int32_t shadows;       /* the s of IDR(s), up to 32; default 4 */

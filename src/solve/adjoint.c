@@ -74,6 +74,11 @@ static tn_tensor inverse_gradient(size_t which, tn_tensor cotangent, tn_tensor o
     tn_preconditioner *used = NULL;
     adjoint.x = tn__solve(&system, cotangent, &adjoint.options, &report, &used);
     tn_preconditioner_free(used);
+    if (tn_check(adjoint.x) != TN_OK && report.message[0] != '\0') {
+        tn_status status = tn_check(adjoint.x);
+        tn__frame_clear();
+        return tn__fail(status, "in the adjoint solve, %s", report.message);
+    }
     return with_history(&adjoint, cotangent);
 }
 

@@ -5,6 +5,13 @@
 
 #include "solve/methods/iteration.h"
 
+/* An approximate solution. Its tensors are handles of its own. */
+typedef struct tn__candidate {
+    tn_tensor x, r;   /* r = b - A x */
+    double norm;      /* of r */
+    bool is_delicate; /* r is near the limit of the precision */
+} tn__candidate;
+
 typedef struct tn__refinement {
     const tn__system *system; /* gives the true residuals */
     const tn__system *inner;  /* gives the corrections */
@@ -17,14 +24,11 @@ typedef struct tn__refinement {
     double scale;  /* |b|, or 1 if that is zero */
     double target; /* of |b - A x| */
 
-    /* The best solution so far, which is finite, and |b - A x|. */
-    tn_tensor x;
-    double norm;
-    bool from_zero; /* x is still zero */
+    tn__candidate best; /* so far; it is finite */
     tn_outcome outcome;
 } tn__refinement;
 
-/* Sets `scale`, `target`, `x` and `norm` for a right-hand side and a guess, which may be TN_NONE. */
+/* Sets `scale`, `target` and `best` for a right-hand side and a guess, which may be TN_NONE. */
 tn_status tn__refinement_begin(tn__refinement *s, tn_tensor b, tn_tensor guess);
 
 /* Improves x, and says in `outcome` why it stopped. The status tells of errors alone. */

@@ -46,7 +46,7 @@ static tn_status explain(const solver *s, tn_method method) {
     };
     return tn__raise(causes[r->outcome].status,
                      "%s %s after %" PRId64 " iterations, at a residual of %.3g for %.3g: %s", tn_method_name(method),
-                     causes[r->outcome].what, s->progress.iterations, r->norm / r->scale, r->target / r->scale,
+                     causes[r->outcome].what, s->progress.iterations, r->best.norm / r->scale, r->target / r->scale,
                      causes[r->outcome].why);
 }
 
@@ -74,7 +74,7 @@ static tn_status try_pair(solver *s, const tn__pair *pair) {
     int64_t left = s->options->max_iterations - s->progress.iterations, share = left / 4 < 100 ? 100 : left / 4;
     r->limit = s->progress.iterations + (s->pair + 1 < s->strategy.count && share < left ? share : left);
     r->method = tn__method_of(pair->method);
-    if (r->norm <= r->target)
+    if (r->best.norm <= r->target)
         r->outcome = TN_OUTCOME_CONVERGED;
     else
         TN__TRY(tn__refine(r));
@@ -117,8 +117,8 @@ static void note(const solver *s, tn_status status) {
     report->precond = s->strategy.pairs[s->pair].precond;
     if (status != TN_OK || s->progress.iterations > report->iterations)
         report->iterations = s->progress.iterations;
-    if (status != TN_OK || r->norm / r->scale > report->residual)
-        report->residual = r->norm / r->scale;
+    if (status != TN_OK || r->best.norm / r->scale > report->residual)
+        report->residual = r->best.norm / r->scale;
     if (status != TN_OK)
         (void)snprintf(report->message, sizeof report->message, "%s", tn__cause());
 }
@@ -135,7 +135,7 @@ static tn_tensor solve_vector(solver *s, tn_tensor b, tn_tensor guess) {
     /* What could not start has no x worth having. */
     bool ran = s->progress.iterations > 0 || (began && r->outcome != TN_OUTCOME_REFUSED);
     if (status == TN_OK || (s->options->allow_unconverged && ran && fell_short(status)))
-        return tn__leave(r->x);
+        return tn__leave(r->best.x);
     return tn__leave(tn__failed(status));
 }
 
@@ -155,6 +155,11 @@ static tn_tensor solve_block(solver *s, tn_tensor b) {
     return x;
 }
 
+/* Whether f32 has the range for a matrix, and for the inner products of its images. */
+static bool fits_f32(const tn_sparse *a) {
+    return !a || (tn__sparse_survey(a)->lightest_row >= 1e-15 && tn__sparse_survey(a)->heaviest_row <= 1e15);
+}
+
 static tn_status begin(solver *s, const tn__system *system, tn_tensor b) {
     tn__refinement *r = &s->refinement;
     tn_device_info info;
@@ -163,7 +168,7 @@ static tn_status begin(solver *s, const tn__system *system, tn_tensor b) {
     /* Rounding in f32 could pass off a residual as smaller than it is. */
     if (system->matrix && info.has_f64)
         r->residual_type = TN_F64;
-    if (s->options->mixed_precision && system->type == TN_F64) {
+    if (s->options->mixed_precision && system->type == TN_F64 && fits_f32(system->matrix)) {
         r->inner_type = TN_F32;
         if (system->matrix)
             TN__TRY(tn__sparse_variant(system->matrix, TN__SINGLE_PRECISION, &s->inner.matrix));

@@ -98,10 +98,11 @@ tn_status tn__fetch(tn_tensor t, size_t count, double *values) {
     return status;
 }
 
-tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm) {
+/* |v|, given its square. If that has left the range of the type, it is found again for a scaled v. */
+static tn_status root_of(const tn__system *system, tn_tensor v, tn_tensor dot, double *norm) {
     bool single = tn_dtype_of(v) == TN_F32;
     double square, scale = single ? 0x1p90 : 0x1p600;
-    TN__TRY(tn_item(tn__dot(system, v, v), &square));
+    TN__TRY(tn_item(dot, &square));
     *norm = sqrt(square);
     if (isinf(square))
         scale = 1 / scale;
@@ -112,3 +113,14 @@ tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm) {
     *norm = sqrt(square) / scale;
     return TN_OK;
 }
+
+tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors, double *norms) {
+    tn_tensor dots[2];
+    tn__dots(system, n, (tn_tensor[]){vectors[0], vectors[0], vectors[n - 1], vectors[n - 1]}, dots);
+    TN__TRY(tn_eval(n, dots));
+    for (size_t i = 0; i < n; i++)
+        TN__TRY(root_of(system, vectors[i], dots[i], &norms[i]));
+    return TN_OK;
+}
+
+tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm) { return tn__norms(system, 1, &v, norm); }

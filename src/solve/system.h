@@ -30,7 +30,8 @@ tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights);
 /* Brings a tensor of `count` floats to the host. */
 tn_status tn__fetch(tn_tensor t, size_t count, double *values);
 
-/* |v| on the host, free of overflow and underflow. */
+/* The norms of `n` vectors, at most two, on the host and free of overflow and underflow. */
+tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors, double *norms);
 tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm);
 
 /* y + a x, and y - a x. */

@@ -207,6 +207,20 @@ int64_t *tn__csr_entry_rows(const tn__csr *a) {
     return rows;
 }
 
+/* Ogita, Rump and Oishi's sum: each product and each addition also gives its own rounding error, exactly. */
+void tn__csr_residual(const tn__csr *a, const double *x, double *b) {
+#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
+    for (int64_t i = 0; i < a->rows; i++) {
+        double sum = b[i], lost = 0;
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+            double term = -a->value[k] * x[a->column[k]], next = sum + term, taken = next - sum;
+            lost += fma(-a->value[k], x[a->column[k]], -term) + ((sum - (next - taken)) + (term - taken));
+            sum = next;
+        }
+        b[i] = sum + lost;
+    }
+}
+
 static bool mirrors(const tn__csr *a, int64_t row, int64_t k, double tolerance) {
     int64_t column = a->column[k], mirror_row = column, mirror_column = row;
     double gap = fabs(a->value[k] - tn__csr_at(a, mirror_row, mirror_column));
@@ -218,18 +232,25 @@ static bool mirrors(const tn__csr *a, int64_t row, int64_t k, double tolerance) 
 
 tn__survey tn__csr_survey(const tn__csr *a, double tolerance) {
     int64_t n = a->rows, non_finite = n, asymmetric = n, indefinite = n;
-    double first = 0;
+    double first = 0, lightest = INFINITY, heaviest = 0;
     for (int64_t i = 0; i < n && first == 0; i++)
         first = tn__csr_at(a, i, i);
-#pragma omp parallel for reduction(min : non_finite, asymmetric, indefinite) if (tn__worth_threads(tn__csr_entries(a)))
+    bool threads = tn__worth_threads(tn__csr_entries(a));
+#pragma omp parallel for reduction(min                                                                                 \
+                                   : non_finite, asymmetric, indefinite, lightest) reduction(max                       \
+                                                                                             : heaviest) if (threads)
     for (int64_t i = 0; i < n; i++) {
         bool definite = tn__csr_at(a, i, i) * copysign(1, first) > 0;
+        double weight = 0;
         for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+            weight += fabs(a->value[k]);
             non_finite = i < non_finite && !isfinite(a->value[k]) ? i : non_finite;
             asymmetric = i < asymmetric && a->column[k] != i && !mirrors(a, i, k, tolerance) ? i : asymmetric;
             indefinite = i < indefinite && !definite && a->value[k] != 0 ? i : indefinite;
         }
+        lightest = weight < lightest ? weight : lightest;
+        heaviest = weight > heaviest ? weight : heaviest;
     }
-    return (tn__survey){non_finite < n ? non_finite : -1, asymmetric < n ? asymmetric : -1,
+    return (tn__survey){lightest, heaviest, non_finite < n ? non_finite : -1, asymmetric < n ? asymmetric : -1,
                         indefinite < n ? indefinite : -1};
 }

@@ -45,8 +45,13 @@ double tn__csr_at(const tn__csr *a, int64_t row, int64_t column);
 /* The row of each entry, or NULL without memory. */
 int64_t *tn__csr_entry_rows(const tn__csr *a);
 
-/* The first row of a square matrix with each kind of flaw, or -1. */
+/* Replaces b by b - A x, as if it were added up in twice the precision of a double. */
+void tn__csr_residual(const tn__csr *a, const double *x, double *b);
+
+/* What a solver must know of a square matrix. */
 typedef struct tn__survey {
+    double lightest_row, heaviest_row; /* by the sum of their entries' sizes */
+    /* The first row with each kind of flaw, or -1. */
     int64_t non_finite_row;
     int64_t asymmetric_row;
     int64_t indefinite_row; /* its diagonal is zero though it has entries, or has another sign than the first */
