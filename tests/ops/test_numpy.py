@@ -173,10 +173,14 @@ def slope(function, arrays, directions):
     return (function(up) - function(down)) / (2 * step)
 
 
+def operands_in(text, operands):
+    return [name for name in operands.plain if re.search(rf"\b{name}\b(?![\w,>-]*')", text)]
+
+
 def check_gradients(rng, group, text, empty):
     """Compares the gradient with differences of NumPy's values, and its own gradient with differences of it."""
     operands = Operands(rng, group.shapes, "f64", lambda shape: rng.uniform(*group.smooth, shape), False, empty)
-    names = [name for name in operands.plain if re.search(rf"\b{name}\b(?![\w,>-]*')", text)]
+    names = operands_in(text, operands)
     outputs = reference.evaluate(text, operands.arrays)
     pick = "[0]" if len(outputs) > 1 else ""
     # The sine gives linear operations a second derivative.
@@ -199,6 +203,24 @@ def check_gradients(rng, group, text, empty):
     for order, expression, expected in [(1, along(loss), first), (2, along(anchored), second)]:
         got = with_tenon(expression, arrays)
         assert abs(got - expected) <= 1e-6 * (1 + abs(expected)), f"order {order} of {text}: {got}, not {expected}"
+
+
+def check_narrow_gradients(rng, group, text, kind):
+    """Compares the gradients by views of a narrow type with those by the same values in f64."""
+    operands = Operands(rng, group.shapes, kind, lambda shape: convert(rng.uniform(*group.smooth, shape), kind))
+    outputs = reference.evaluate(text, operands.arrays)
+    cotangent = convert(rng.uniform(-1, 1, outputs[0].shape), kind)
+    names = operands_in(text, operands)
+    expression = f"vjp(({text}){'[0]' if len(outputs) > 1 else ''}, ({', '.join(names)},), cotangent)"
+    narrow = operands.tensors | {"cotangent": binding.upload(cotangent, kind)}
+    wide = narrow | {name: binding.upload(operands.arrays[name], "f64") for name in operands.plain}
+    results = (binding.evaluate(binding.build(expression, tensors)) for tensors in (narrow, wide))
+    for name, (got, got_kind), (expected, _) in zip(names, *results, strict=True):
+        assert (got_kind, got.shape) == (kind, expected.shape), f"{text} by {name}: {got_kind}{got.shape}"
+        # Every step rounds to the type, and an operand that is broadcast sums many such errors.
+        size, terms = np.abs(expected).max(initial=1), cotangent.size / max(expected.size, 1)
+        error = np.abs(got - expected).max(initial=0) / (size * np.sqrt(max(terms, 1)) * 2.0 ** -FORMATS[kind][0])
+        assert error <= 16, f"{text} by {name} in {kind} with {operands.sizes}: off by {error:.0f} last places"
 
 
 def check_casts(rng, source):
@@ -250,6 +272,10 @@ def all_checks(rng, rounds, every_type):
                 for turn in range(rounds):
                     check = functools.partial(check_gradients, group=group, text=text, empty=turn % 2 == 1)
                     yield f"gradients {text} {turn}", check
+                narrow = [kind for kind in FLOATS[:-1] if kind in group.types]
+                for kind in narrow if every_type else map(str, rng.permutation(narrow)[:1]):
+                    check = functools.partial(check_narrow_gradients, group=group, text=text, kind=kind)
+                    yield f"narrow gradients {text} {kind}", check
     for a in TYPES:
         yield f"casts {a}", functools.partial(check_casts, source=a)
         for b in TYPES if every_type else [str(rng.choice(TYPES))]:
