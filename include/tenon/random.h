@@ -17,6 +17,7 @@ typedef struct tn_rng {
 /* Floats in [low, high). */
 TN_API tn_tensor tn_uniform(tn_device *dev, tn_dtype type, tn_shape shape, double low, double high, tn_rng *rng);
 
+/* Normally distributed floats. */
 TN_API tn_tensor tn_normal(tn_device *dev, tn_dtype type, tn_shape shape, double mean, double deviation, tn_rng *rng);
 
 /* Integers in [low, high), all of which must fit `type`. */
