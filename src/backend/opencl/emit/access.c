@@ -154,12 +154,31 @@ static void emit_load(tn__emitter *emitter, lanes access, int index) {
     }
 }
 
+static tn__phrase lane_value(lanes access, int index, int lane) {
+    return tn__is_per_element(access.kernel, &access.kernel->program[index])
+               ? tn__phrase_of("points[%d].v%d", lane, index)
+               : tn__phrase_of("shared[%d].v%d", access.section == TN__ROWS ? lane : 0, index);
+}
+
 static tn__phrase stored_value(lanes access, int index, int lane) {
-    const tn__instruction *value = &access.kernel->program[index];
-    tn__phrase name = tn__is_per_element(access.kernel, value)
-                          ? tn__phrase_of("points[%d].v%d", lane, index)
-                          : tn__phrase_of("shared[%d].v%d", access.section == TN__ROWS ? lane : 0, index);
-    return tn__to_memory(value->type, name.text);
+    tn_dtype type = access.kernel->program[index].type;
+    tn__phrase value = lane_value(access, index, lane);
+    return tn__is_unrounded(access.kernel, index) ? tn__phrase_of("to_%s(%s)", tn__types[type].name, value.text)
+                                                  : tn__to_memory(type, value.text);
+}
+
+/* Emits the word of a vector that starts at lane `first`. */
+static void emit_word(tn__emitter *emitter, lanes access, int index, int first, int per_word) {
+    int bits = 32 / per_word;
+    if (per_word == 1)
+        tn__emit(emitter, "%s", stored_value(access, index, first).text);
+    else if (tn__is_unrounded(access.kernel, index))
+        tn__emit(emitter, "to_%s_pair(%s, %s)", tn__types[access.kernel->program[index].type].name,
+                 lane_value(access, index, first).text, lane_value(access, index, first + 1).text);
+    else
+        for (int part = 0; part < per_word; part++)
+            tn__emit(emitter, "%s((uint)%s & %#x) << %d", part ? " | " : "",
+                     stored_value(access, index, first + part).text, (1U << bits) - 1, part * bits);
 }
 
 static void emit_store(tn__emitter *emitter, lanes access, int index) {
@@ -170,16 +189,10 @@ static void emit_store(tn__emitter *emitter, lanes access, int index) {
         return;
     }
     tn__emit(emitter, "    *(global %s *)&%s = (%s)(", pack.type.text, element_of(access, 0).text, pack.type.text);
-    for (int lane = 0; lane < access.width; lane++) {
-        int part = lane % pack.per_word, bits = 32 / pack.per_word;
-        const char *separator = lane == 0 ? "" : part == 0 ? ", " : " | ";
-        tn__phrase value = stored_value(access, index, lane);
-        if (pack.per_word == 1)
-            tn__emit(emitter, "%s%s", separator, value.text);
-        else
-            tn__emit(emitter, "%s((uint)%s & %#x) << %d", separator, value.text, (1U << bits) - 1, part * bits);
+    for (int word = 0; word < pack.count; word++) {
+        emit_word(emitter, access, index, word * pack.per_word, pack.per_word);
+        tn__emit(emitter, "%s", word + 1 < pack.count ? ", " : ");\n");
     }
-    tn__emit(emitter, ");\n");
 }
 
 void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsigned skipped) {

@@ -38,6 +38,9 @@ static inline size_t tn__value_bytes(tn_dtype type) { return tn__types[type].siz
 /* Whether an instruction runs at each point, rather than once for a row. */
 bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruction);
 
+/* Whether a per-element value of f16 or bf16 is left in f32, because nothing takes it but stores, which round it. */
+bool tn__is_unrounded(const tn__kernel *kernel, int index);
+
 /* How hooks with `shared` and `point` pointers name a value that a store or a reduction takes. */
 tn__phrase tn__value_name(const tn__kernel *kernel, int index);
 

@@ -45,17 +45,20 @@ INLINE float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
 
 /* The instructions for pairs run at four times the rate of those for one value. */
 #if WARP >= 80
-INLINE ushort to_f16(float value) {
+INLINE uint to_f16_pair(float low, float high) {
     uint pair;
-    asm("cvt.rn.f16x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value));
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
 }
 
-INLINE ushort to_bf16(float value) {
+INLINE uint to_bf16_pair(float low, float high) {
     uint pair;
-    asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value));
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
 }
+
+INLINE ushort to_f16(float value) { return to_f16_pair(value, 0); }
+INLINE ushort to_bf16(float value) { return to_bf16_pair(value, 0); }
 #else
 INLINE ushort to_f16(float value) {
     ushort bits;
@@ -67,6 +70,9 @@ INLINE ushort to_bf16(float value) {
     uint bits = as_uint(value);
     return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
+
+INLINE uint to_f16_pair(float low, float high) { return upsample(to_f16(high), to_f16(low)); }
+INLINE uint to_bf16_pair(float low, float high) { return upsample(to_bf16(high), to_bf16(low)); }
 #endif
 
 /* These round to odd: what a float cannot hold sets its last bit, so that rounding it again, to f16 or bf16, gives

@@ -108,6 +108,19 @@ static bool is_kept(const tn__kernel *kernel, int index) {
     return kept;
 }
 
+bool tn__is_unrounded(const tn__kernel *kernel, int index) {
+    const tn__instruction *value = &kernel->program[index];
+    bool from_f32 = value->opcode == TN__OP_PRODUCT || value->opcode == TN__OP_APPLY ||
+                    (value->opcode == TN__OP_CAST && operand_type(kernel, value) == TN_F32);
+    bool unrounded = from_f32 && tn__is_half(value->type) && tn__is_per_element(kernel, value);
+    for (int k = index + 1; k < kernel->instruction_count && unrounded; k++) {
+        const tn__instruction *user = &kernel->program[k];
+        for (int i = 0; i < user->argument_count; i++)
+            unrounded &= user->argument[i] != index || user->opcode == TN__OP_STORE;
+    }
+    return unrounded;
+}
+
 tn__phrase tn__value_name(const tn__kernel *kernel, int index) {
     if (!tn__is_per_element(kernel, &kernel->program[index]))
         return tn__phrase_of("shared->v%d", index);
@@ -117,7 +130,7 @@ tn__phrase tn__value_name(const tn__kernel *kernel, int index) {
 static tn__phrase expression(const tn__emitter *emitter, int index) {
     const tn__kernel *kernel = emitter->kernel;
     const tn__instruction *instruction = &kernel->program[index];
-    tn_dtype type = instruction->type;
+    tn_dtype type = tn__is_unrounded(kernel, index) ? TN_F32 : instruction->type;
     int slot = instruction->slot;
     tn__phrase names[3] = {{"0"}, {"0"}, {"0"}};
     for (int i = 0; i < instruction->argument_count; i++)
