@@ -73,9 +73,11 @@ static tn__word positional_text(const decimal *d) {
     return word;
 }
 
+/* The digits before the point are always the true ones, where the shortest form would fill up with zeros. */
 static tn__word limited_positional(const tn__style *style, double value) {
     decimal d = shortest(value, style->type);
-    if (digit_count(&d) - 1 - d.exponent <= style->precision)
+    int digits_after = digit_count(&d) - 1 - d.exponent;
+    if (digits_after >= 0 && digits_after <= style->precision)
         return positional_text(&d);
     tn__word word;
     size_t length = (size_t)snprintf(word.text, sizeof word.text, "%#.*f", style->precision, value);

@@ -322,6 +322,7 @@ static void printing_takes_options(void **state) {
     assert_int_equal(length, strlen("[ 0.125      -0.33333334         nan 10.        ]"));
     assert_string_equal(text_of(counting(TN_I32, TN_SHAPE(1001))), "[   0    1    2 ...  998  999 1000]");
     assert_string_equal(text_of(vector_of(TN_BF16, 0.1, 3)), "[0.1 3. ]");
+    assert_string_equal(text_of(vector_of(TN_F32, 99999992, 1e7)), "[99999992. 10000000.]");
     assert_string_equal(text_of(tn_num(1e16)), "1e+16");
     options.precision = 33;
     assert_status(tn_print_with(t, stdout, &options), TN_ERR_ARGUMENT, "0 to 32");

@@ -50,7 +50,10 @@ static tn_tensor norm(tn__arguments *a) {
     if (count != 2 || (order != 1 && order != (double)INFINITY))
         return tn__fail(TN_ERR_UNSUPPORTED, "a matrix has the norms 1, inf and 'fro'; vector_norm takes any axes");
     int summed = order == 1 ? 0 : 1;
-    return tn_norm(tn_norm(t, TN_KEEP_AXES(axes.count < 0 ? summed : axes.axis[summed]), 1), axes, (double)INFINITY);
+    tn_dtype type = tn__real_type(tn_dtype_of(t));
+    tn_tensor sums =
+        tn_norm(tn_cast(t, tn__widened(type)), TN_KEEP_AXES(axes.count < 0 ? summed : axes.axis[summed]), 1);
+    return tn_cast(tn_norm(sums, axes, (double)INFINITY), type);
 }
 
 enum { VALUES, POSITIONS };
