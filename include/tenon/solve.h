@@ -60,7 +60,7 @@ typedef struct tn_preconditioner_options {
     double relaxation; /* SGS: between 0 and 2; default 1 */
     int32_t fill;      /* ILU: the level p of ILU(p); default 0 */
     /* ILU and IC: factor in the order of a colouring. That takes more iterations, but far fewer launches in each. */
-    bool multicolour;
+    bool multicolor;
     double strength;           /* AMG: a coupling below this share of its rows' strongest is weak; default 0.1 */
     int64_t coarse_rows;       /* AMG: a level this small is solved directly; default 400 */
     tn_tensor near_null_space; /* AMG: [rows] or [rows, k], such as rigid motions; default TN_NONE, for all ones */

@@ -116,7 +116,7 @@ TN_API tn_status tn_sparse_multiply(const tn_sparse *a, const tn_sparse *b, tn_s
 TN_API tn_tensor tn_sparse_reverse_cuthill_mckee(const tn_sparse *a);
 
 /* A colour from 0 up for each row, in i64, such that no edge joins two rows of one colour. */
-TN_API tn_tensor tn_sparse_colours(const tn_sparse *a);
+TN_API tn_tensor tn_sparse_colors(const tn_sparse *a);
 
 #ifdef __cplusplus
 }

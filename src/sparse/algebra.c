@@ -200,7 +200,7 @@ tn_tensor tn_sparse_reverse_cuthill_mckee(const tn_sparse *a) {
     return tn__leave(row_labels(a, tn__csr_reverse_cuthill_mckee));
 }
 
-tn_tensor tn_sparse_colours(const tn_sparse *a) {
+tn_tensor tn_sparse_colors(const tn_sparse *a) {
     tn__enter(__func__);
     return tn__leave(row_labels(a, tn__csr_colours));
 }

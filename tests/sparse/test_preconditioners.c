@@ -35,7 +35,7 @@ static void factorisations_that_drop_nothing_are_inverses(void **state) {
     tn_preconditioner_options options = usual();
     options.fill = 144;
     check_inverts(grid, made(grid, TN_PRECOND_ILU, options));
-    options.multicolour = true;
+    options.multicolor = true;
     check_inverts(grid, made(grid, TN_PRECOND_ILU, options));
     if (!thorough())
         return;
@@ -60,7 +60,7 @@ static void sgs_is_a_sweep_through_the_colours_and_back(void **state) {
     (void)state;
     triplets t = stencil(2, 70, 0.2);
     const tn_sparse *a = matrix_from(TN_F64, &t);
-    const double *colours = values_of(tn_sparse_colours(a)), *b = values_of(noise(a));
+    const double *colours = values_of(tn_sparse_colors(a)), *b = values_of(noise(a));
     tn_preconditioner_options options = usual();
     for (int i = 0; i < 2; i++) {
         options.relaxation = i ? 1.4 : 1;
@@ -81,7 +81,7 @@ static void more_fill_takes_fewer_iterations_and_colours_fewer_levels(void **sta
     const tn_sparse *a = matrix_from(TN_F64, &t);
     tn_preconditioner_options options = usual();
     assert_int_equal(preconditioner_info_of(made(a, TN_PRECOND_ILU, options)).levels, 79);
-    options.multicolour = true;
+    options.multicolor = true;
     assert_int_equal(preconditioner_info_of(made(a, TN_PRECOND_ILU, options)).levels, 2);
     int64_t before = iterations(a, TN_METHOD_GMRES, made(a, TN_PRECOND_ILU, options));
     for (options = usual(); options.fill <= 3; options.fill++) {

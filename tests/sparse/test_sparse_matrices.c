@@ -170,7 +170,7 @@ static void no_edge_joins_rows_of_one_colour(void **state) {
     const double most_colours[] = {2, 12};
     for (int i = 0; i < 2; i++) {
         const triplets *t = &lists[i];
-        const double *colour = values_of(tn_sparse_colours(matrix_from(TN_F64, t)));
+        const double *colour = values_of(tn_sparse_colors(matrix_from(TN_F64, t)));
         for (int64_t k = 0; k < t->count; k++) {
             assert_true(t->row[k] == t->column[k] || colour[t->row[k]] != colour[t->column[k]]);
             assert_true(colour[t->row[k]] >= 0 && colour[t->row[k]] < most_colours[i]);

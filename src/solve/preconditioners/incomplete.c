@@ -78,7 +78,7 @@ static tn_status find_pattern(factoring *f, int64_t fill) {
     return lu->value ? TN_OK : tn__out_of_memory();
 }
 
-static tn_status begin(factoring *f, const tn__csr *a, bool multicolour, int64_t fill) {
+static tn_status begin(factoring *f, const tn__csr *a, bool multicolor, int64_t fill) {
     TN__TRY(tn__ordered_copy(a, multicolour, &f->a, &f->order));
     f->pivot = tn__indices(a->rows, 0);
     f->next = tn__indices(a->rows + 1, 0);
@@ -124,7 +124,7 @@ static int64_t eliminate(factoring *f, tn_dtype type, bool definite, double shif
 }
 
 static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
-    TN__TRY(begin(f, &m->matrix->csr, options->multicolour, options->fill));
+    TN__TRY(begin(f, &m->matrix->csr, options->multicolor, options->fill));
     int64_t row = eliminate(f, m->matrix->type, false, 0);
     if (row >= 0)
         return tn__raise(TN_ERR_NUMERIC, "ilu met a zero pivot in row %" PRId64, row);
@@ -134,7 +134,7 @@ static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_precondi
 /* Manteuffel's remedy for a breakdown: a large enough shift makes the matrix diagonally dominant, and then none can
  * happen. No definite matrix needs more than its number of rows. */
 static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
-    TN__TRY(begin(f, &m->matrix->csr, options->multicolour, 0));
+    TN__TRY(begin(f, &m->matrix->csr, options->multicolor, 0));
     for (int64_t row; (row = eliminate(f, m->matrix->type, true, m->info.shift)) >= 0;) {
         if (m->info.shift > (double)f->a.rows)
             return tn__raise(TN_ERR_NUMERIC,

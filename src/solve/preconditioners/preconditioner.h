@@ -52,9 +52,9 @@ tn_status tn__diagonal_make(tn_preconditioner *m, const double *elements, int64_
 /* factor * D v. */
 tn_tensor tn__diagonal_apply(const tn__diagonal *d, double factor, tn_tensor v);
 
-/* The matrix in the order that a factorisation works in. Free both even on failure. With `multicolour` the rows of one
+/* The matrix in the order that a factorisation works in. Free both even on failure. With `multicolor` the rows of one
  * colour are together; without it `*order` is NULL. */
-tn_status tn__ordered_copy(const tn__csr *a, bool multicolour, tn__csr *copy, int64_t **order);
+tn_status tn__ordered_copy(const tn__csr *a, bool multicolor, tn__csr *copy, int64_t **order);
 
 /* Makes `first` and `second` the inverses of the lower triangle of `lower` and the upper one of `upper`, both with the
  * diagonal of `upper` divided by `relaxation`, and `middle` what makes their product an approximate inverse. */

@@ -15,8 +15,8 @@ tn_status tn__set_up_jacobi(tn_preconditioner *m, const double *diagonal, const 
     return status;
 }
 
-tn_status tn__ordered_copy(const tn__csr *a, bool multicolour, tn__csr *copy, int64_t **order) {
-    if (!multicolour)
+tn_status tn__ordered_copy(const tn__csr *a, bool multicolor, tn__csr *copy, int64_t **order) {
+    if (!multicolor)
         return tn__csr_copy(a, copy);
     int64_t *colours = tn__indices(a->rows, 0);
     *order = tn__indices(a->rows, 0);
