@@ -79,7 +79,7 @@ static tn_status find_pattern(factoring *f, int64_t fill) {
 }
 
 static tn_status begin(factoring *f, const tn__csr *a, bool multicolor, int64_t fill) {
-    TN__TRY(tn__ordered_copy(a, multicolour, &f->a, &f->order));
+    TN__TRY(tn__ordered_copy(a, multicolor, &f->a, &f->order));
     f->pivot = tn__indices(a->rows, 0);
     f->next = tn__indices(a->rows + 1, 0);
     f->by_column = tn__indices(a->rows, 0);
