@@ -35,22 +35,6 @@ tn_status tn__shape_check(const tn_shape *shape) {
     return TN_OK;
 }
 
-int64_t tn__shape_count(const tn_shape *shape) {
-    int64_t count = 1;
-    for (int d = 0; d < shape->rank; d++)
-        count *= shape->size[d];
-    return count;
-}
-
-bool tn__shape_equal(const tn_shape *a, const tn_shape *b) {
-    if (a->rank != b->rank)
-        return false;
-    for (int d = 0; d < a->rank; d++)
-        if (a->size[d] != b->size[d])
-            return false;
-    return true;
-}
-
 bool tn__shape_broadcast(const tn_shape *a, const tn_shape *b, tn_shape *out) {
     const tn_shape *shorter = a->rank < b->rank ? a : b;
     tn_shape result = a->rank < b->rank ? *b : *a;

@@ -9,8 +9,22 @@
 
 /* Raises TN_ERR_SHAPE for a rank past the limit, a negative size, or too many elements. */
 tn_status tn__shape_check(const tn_shape *shape);
-int64_t tn__shape_count(const tn_shape *shape);
-bool tn__shape_equal(const tn_shape *a, const tn_shape *b);
+
+static inline int64_t tn__shape_count(const tn_shape *shape) {
+    int64_t count = 1;
+    for (int d = 0; d < shape->rank; d++)
+        count *= shape->size[d];
+    return count;
+}
+
+static inline bool tn__shape_equal(const tn_shape *a, const tn_shape *b) {
+    if (a->rank != b->rank)
+        return false;
+    for (int d = 0; d < a->rank; d++)
+        if (a->size[d] != b->size[d])
+            return false;
+    return true;
+}
 
 /* The shape that both broadcast to, if there is one. `out` may be `a`. */
 bool tn__shape_broadcast(const tn_shape *a, const tn_shape *b, tn_shape *out);

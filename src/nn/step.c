@@ -2,6 +2,7 @@
  * so a kernel's argument: every step has the same plan. */
 #include "nn/optimizer.h"
 
+#include "runtime/storage.h"
 #include <math.h>
 #include <tenon/create.h>
 #include <tenon/grad.h>
@@ -143,7 +144,9 @@ static tn_status take_step(tn_optimizer *optimizer, tn_tensor *gradients) {
     if (!s.targets)
         return tn__out_of_memory();
     s.values = s.targets + room;
+    tn__lock(); /* once, and not for each of these many operations */
     plan_step(&s, gradients);
+    tn__unlock();
     tn_status status = tn__frame_status();
     if (status == TN_OK)
         status = tn_assign_many(s.change_count, s.targets, s.values);

@@ -5,15 +5,39 @@
 #include "graph/node.h"
 #include "runtime/storage.h"
 
+#define TN__INDEX_MASK ((UINT64_C(1) << 28) - 1)
+#define TN__NO_MEMORY_HANDLE UINT64_C(1) /* every other has a count above 0 */
+
+typedef struct tn__handle_entry {
+    uint64_t handle; /* the one that is live, or else the next to be given out */
+    tn__node *node;  /* NULL if it is free */
+    size_t next_free;
+} tn__handle_entry;
+
+/* Only handle.c changes these. They show here because every operation looks up several handles. */
+typedef struct tn__handle_table {
+    tn__handle_entry *entries;
+    size_t count;
+} tn__handle_table;
+extern tn__handle_table tn__handles;
+extern tn__node tn__no_memory_node;
+
 /* A handle that no scope owns. It takes over a reference to `node`, which may be NULL for lack of memory; then, or if
  * the table cannot grow, it is the static out-of-memory handle. */
 tn_tensor tn__handle_new(tn__node *node);
 
 /* The place that holds a handle's node, valid until the table changes; NULL for the static handle or a dead one. */
-tn__node **tn__handle_place(tn_tensor t);
+static inline tn__node **tn__handle_place(tn_tensor t) {
+    size_t index = t.handle & TN__INDEX_MASK;
+    tn__handle_entry *entry = index < tn__handles.count ? &tn__handles.entries[index] : NULL;
+    return entry && entry->handle == t.handle && entry->node ? &entry->node : NULL;
+}
 
 /* The node of any live handle, error tensors included; else NULL. */
-tn__node *tn__handle_node(tn_tensor t);
+static inline tn__node *tn__handle_node(tn_tensor t) {
+    tn__node **place = tn__handle_place(t);
+    return place ? *place : t.handle == TN__NO_MEMORY_HANDLE ? &tn__no_memory_node : NULL;
+}
 
 void tn__handle_free(tn_tensor t);
 

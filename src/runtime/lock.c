@@ -1,25 +1,31 @@
 #include "base/os.h"
 #include "runtime/handle.h"
 
-static _Thread_local struct {
+typedef struct thread {
     unsigned depth;
     uint64_t number;
 } thread;
+
+/* A shared library pays a call for each use of thread-local data, so the holder's is reached through a pointer. */
+static _Thread_local thread mine;
+static thread *holder;
 static uint64_t threads_seen;
 
 void tn__lock(void) {
-    if (thread.depth++)
+    thread *caller = &mine;
+    if (caller->depth++)
         return;
     tn__os_lock(TN__RUNTIME_MUTEX);
-    if (!thread.number)
-        thread.number = ++threads_seen;
+    holder = caller;
+    if (!caller->number)
+        caller->number = ++threads_seen;
 }
 
 void tn__unlock(void) {
-    if (--thread.depth == 0)
+    if (--holder->depth == 0)
         tn__os_unlock(TN__RUNTIME_MUTEX);
 }
 
-uint64_t tn__thread_number(void) { return thread.number; }
+uint64_t tn__thread_number(void) { return holder->number; }
 
 bool tn__threads_are_many(void) { return threads_seen > 1; }
