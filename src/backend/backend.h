@@ -53,11 +53,14 @@ typedef struct tn__backend_calls {
     void (*close)(tn__backend *backend);       /* frees the back end itself */
 } tn__backend_calls;
 
+enum { TN__HALF_RUN = 8 };
+
 /* A back end's own struct starts with this one. Its `open` zeroes it and fills in the first group of members. */
 struct tn__backend {
     const tn__backend_calls *calls;
     tn_device_info info;   /* after tn__backend_limit */
     size_t argument_bytes; /* that one kernel may take; at least 1024 */
+    bool half_units;       /* it has matrix units, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
     bool host_memory;      /* its memory is plain pointers, and its work is done when a call returns */
 
     bool debug;            /* TENON_DEBUG is set */

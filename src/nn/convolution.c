@@ -1,7 +1,9 @@
 /* The convolutions: checks, and the views that turn each into the one primitive over channels-last images. */
 #include "nn/layer.h"
 
+#include "runtime/device.h"
 #include <inttypes.h>
+#include <tenon/grad.h>
 #include <tenon/layers.h>
 
 typedef struct problem {
@@ -103,6 +105,34 @@ static tn_shape user_shape(const problem *p) {
     return shape;
 }
 
+/* The channels that the sums should run over. Matrix units are worth a copy that adds zeros up to a whole run. */
+static int64_t padded_channels(const problem *p, tn_tensor x, tn_dtype type) {
+    tn__lock();
+    const tn__node *node = tn__handle_node(x);
+    bool pads = node && node->device->backend->half_units && tn__is_half(type) && p->options.groups == 1;
+    tn__unlock();
+    int64_t run = pads ? TN__HALF_RUN : 1;
+    return (p->image.size[1] + run - 1) / run * run;
+}
+
+static tn_tensor without_zeros(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                               void *user) {
+    (void)which, (void)output, (void)n, (void)user;
+    tn_shape padded = tn_shape_of(cotangent);
+    tn__layout own = tn__layout_dense(&padded);
+    own.shape = tn_shape_of(inputs[0]);
+    return tn__view(cotangent, &own);
+}
+
+/* `t` with zeros after it along `axis`. As a gather, this is one kernel with the change of layout before it. */
+static tn_tensor with_zeros(const problem *p, tn_tensor t, int axis, int64_t size) {
+    if (size == p->image.size[1])
+        return t;
+    tn_tensor index = tn__iota(p->x.device, tn__shape_along(4, axis, size));
+    index = tn_where(tn_less(index, tn_int(p->image.size[1])), index, tn_int(-1));
+    return tn_custom_gradient(tn__gather(t, index, axis), 1, &t, without_zeros, NULL, NULL);
+}
+
 static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor weight, tn_tensor bias,
                           const tn_conv_options *options) {
     tn__enter(name);
@@ -124,9 +154,11 @@ static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor we
     }
     tn_dtype factors = tn__promote(p.x.type, p.weight.type);
     tn_dtype type = tn__is_none(bias) ? factors : tn__promote(factors, tn_dtype_of(bias));
+    int64_t channels = padded_channels(&p, x, factors);
+    x = with_zeros(&p, tn__channels_last(tn__in_shape(tn__as(x, factors), p.image)), 3, channels);
+    weight = tn__channels_last(tn__in_shape(tn__as(weight, factors), p.filters));
     tn_tensor y =
-        tn__convolve(tn__channels_last(tn__in_shape(tn__as(x, factors), p.image)),
-                     tn__channels_last(tn__in_shape(tn__as(weight, factors), p.filters)), &convolution,
+        tn__convolve(x, with_zeros(&p, weight, p.transposed ? 0 : 3, channels), &convolution,
                      TN_SHAPE(out[0], out[2], out[3], out[1]), tn__is_none(bias) ? type : tn__widened(factors));
     return tn__leave(tn__in_shape(tn__channels_first(tn__as(tn__plus(y, bias), type)), user_shape(&p)));
 }

@@ -2,6 +2,8 @@
  * integers, so each sum is exact in any order, and results must be equal. */
 #include "support/support.h"
 
+#include "runtime/device.h"
+
 typedef struct sizes {
     int64_t batch, channels, height, width, filters, rows, columns, stride, padding, dilation, groups;
 } sizes;
@@ -89,6 +91,18 @@ static void exact_in_f16(void **state) { (void)state, check_cases(TN_F16, TN_PRE
 static void exact_in_bf16(void **state) { (void)state, check_cases(TN_BF16, TN_PRECISION_F32); }
 static void exact_in_split_precision(void **state) { (void)state, check_cases(TN_F32, TN_PRECISION_SPLIT); }
 
+static void exact_with_the_channels_padded_for_matrix_units(void **state) {
+    (void)state;
+    if (!on_host())
+        skip();
+    dev->backend->half_units = true;
+    check_cases(TN_F16, TN_PRECISION_F32);
+    tn_tensor x = seeded(TN_F16, TN_SHAPE(2, 3, 5, 4), 1, -1, 1), w = seeded(TN_F16, TN_SHAPE(3, 5, 2, 3), 2, -1, 1);
+    tn_tensor padded = tn_conv_transpose2d(x, w, TN_NONE);
+    dev->backend->half_units = false;
+    assert_same(padded, tn_conv_transpose2d(x, w, TN_NONE), 1e-3);
+}
+
 static void a_residual_block_fuses_into_its_convolution(void **state) {
     (void)state;
     tn_tensor x = tn_permute(seeded(TN_F32, TN_SHAPE(2, 4, 4, 8), 1, -1, 1), TN_AXES(0, 3, 1, 2));
@@ -104,4 +118,4 @@ static void a_residual_block_fuses_into_its_convolution(void **state) {
 }
 
 TEST_MAIN(TEST(a_residual_block_fuses_into_its_convolution), TEST(exact_in_f32), TEST(exact_in_f64), TEST(exact_in_f16),
-          TEST(exact_in_bf16), TEST(exact_in_split_precision))
+          TEST(exact_in_bf16), TEST(exact_in_split_precision), TEST(exact_with_the_channels_padded_for_matrix_units))

@@ -120,6 +120,7 @@ static tn_status open_backend(const tn__cl_facts *facts, cl_command_queue queue,
                    .capability = facts->capability,
                    .quirks = facts->quirks,
                    .use_vendor_paths = options->use_vendor_paths};
+    cl->base.half_units = cl->capability >= 80 && cl->use_vendor_paths;
     tn__backend_limit(&cl->base.info, options);
     snprintf(cl->build_options, sizeof cl->build_options, "%s",
              facts->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
