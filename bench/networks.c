@@ -36,7 +36,7 @@ static void note_peak(job *j) {
 }
 
 static tn_status start_training(job *j) {
-    tn_status status = tn_checkpoint_load(j->text, model.parameters, NULL, NULL);
+    tn_status status = tn_checkpoint_load(model.parameters, NULL, NULL, j->text);
     return started(j, status == TN_OK ? tn_optimizer_create(model.parameters, TN_ADAM, 1e-3, &model.adam) : status);
 }
 
@@ -50,7 +50,7 @@ static tn_status start_mlp(job *j) {
     const tn_shape shapes[] = {TN_SHAPE(256, 784), TN_SHAPE(256), TN_SHAPE(10, 256), TN_SHAPE(10)};
     tn_parameters_create(&model.parameters);
     for (int i = 0; i < 4; i++)
-        model.mlp[i] = tn_parameter(model.parameters, names[i], tn_zeros(j->dev, TN_F32, shapes[i]));
+        model.mlp[i] = tn_parameters_add(model.parameters, names[i], tn_zeros(j->dev, TN_F32, shapes[i]));
     return start_training(j);
 }
 

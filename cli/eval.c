@@ -164,7 +164,7 @@ static int save(const outcome *out, const char *file) {
     int status = STATUS_DONE;
     if (out->count > 1 && (key || !is_archive(path)))
         status = cli_fail("the expression gives %zu tensors; pick one with [0], or save all to an .npz", out->count);
-    else if ((out->count > 1 ? tn_save_archive(out->count, names, out->results, path)
+    else if ((out->count > 1 ? tn_archive_save(out->count, names, out->results, path)
                              : tn_save_with(out->results[0], path, &options)) != TN_OK)
         status = cli_library_failure();
     free(path);

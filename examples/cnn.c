@@ -64,10 +64,10 @@ int main(int argc, char **argv) {
     int64_t per_epoch = tn_batches_per_epoch(batches);
     cnn net = cnn_create(dev, parameters, &rng);
     tn_tensor losses =
-        tn_frozen_parameter(parameters, "losses", tn_zeros(dev, TN_F32, TN_SHAPE(MOST_EPOCHS * per_epoch)));
+        tn_parameters_add_frozen(parameters, "losses", tn_zeros(dev, TN_F32, TN_SHAPE(MOST_EPOCHS * per_epoch)));
     check(tn_optimizer_create(parameters, TN_ADAM, 1e-3, &adam));
     if (access(given.checkpoint, F_OK) == 0) {
-        check(tn_checkpoint_load(given.checkpoint, parameters, adam, &rng));
+        check(tn_checkpoint_load(parameters, adam, &rng, given.checkpoint));
         printf("resuming from %s after epoch %d\n", given.checkpoint, (int)(tn_optimizer_steps(adam) / per_epoch));
     }
 
@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
         check(tn_scope_end(scope));
         if ((step + 1) % per_epoch == 0) {
             check(tn_optimizer_set_rate(adam, tn_optimizer_rate(adam) / 2));
-            check(tn_checkpoint_save(given.checkpoint, parameters, adam, &rng));
+            check(tn_checkpoint_save(parameters, adam, &rng, given.checkpoint));
         }
     }
 

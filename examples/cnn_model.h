@@ -24,16 +24,16 @@ static inline cnn cnn_create(tn_device *dev, tn_parameters *set, tn_rng *rng) {
         cnn_block *b = &net.blocks[i];
         tn_shape filters = TN_SHAPE(channels[i + 1], channels[i], 3, 3);
         tn_tensor zeros = tn_zeros(dev, TN_F32, TN_SHAPE(channels[i + 1])), ones = tn_ones_like(zeros);
-        b->filters = tn_parameter(set, names[i][0], tn_kaiming_normal(dev, TN_F32, filters, sqrt(2), rng));
-        b->scale = tn_parameter(set, names[i][1], ones);
-        b->shift = tn_parameter(set, names[i][2], zeros);
-        b->mean = tn_frozen_parameter(set, names[i][3], zeros);
-        b->variance = tn_frozen_parameter(set, names[i][4], ones);
+        b->filters = tn_parameters_add(set, names[i][0], tn_kaiming_normal(dev, TN_F32, filters, sqrt(2), rng));
+        b->scale = tn_parameters_add(set, names[i][1], ones);
+        b->shift = tn_parameters_add(set, names[i][2], zeros);
+        b->mean = tn_parameters_add_frozen(set, names[i][3], zeros);
+        b->variance = tn_parameters_add_frozen(set, names[i][4], ones);
     }
-    net.w1 = tn_parameter(set, "fc1.weight", tn_kaiming_uniform(dev, TN_F32, TN_SHAPE(128, 3136), sqrt(2), rng));
-    net.b1 = tn_parameter(set, "fc1.bias", tn_zeros(dev, TN_F32, TN_SHAPE(128)));
-    net.w2 = tn_parameter(set, "fc2.weight", tn_xavier_uniform(dev, TN_F32, TN_SHAPE(10, 128), 1, rng));
-    net.b2 = tn_parameter(set, "fc2.bias", tn_zeros(dev, TN_F32, TN_SHAPE(10)));
+    net.w1 = tn_parameters_add(set, "fc1.weight", tn_kaiming_uniform(dev, TN_F32, TN_SHAPE(128, 3136), sqrt(2), rng));
+    net.b1 = tn_parameters_add(set, "fc1.bias", tn_zeros(dev, TN_F32, TN_SHAPE(128)));
+    net.w2 = tn_parameters_add(set, "fc2.weight", tn_xavier_uniform(dev, TN_F32, TN_SHAPE(10, 128), 1, rng));
+    net.b2 = tn_parameters_add(set, "fc2.bias", tn_zeros(dev, TN_F32, TN_SHAPE(10)));
     return net;
 }
 

@@ -86,7 +86,7 @@ static bool recover(tn_device *dev, const tn_sparse *pattern, tn_parameters *unk
     tn_tensor noise = tn_normal(dev, TN_F64, TN_SHAPE(CELLS, HEATERS), 1, 0.001, &(tn_rng){.seed = 1});
     tn_tensor measured = tn_detach(tn_mul(temperatures(pattern, truth, heaters), noise));
 
-    tn_tensor field = tn_parameter(unknowns, "field", tn_zeros_like(truth));
+    tn_tensor field = tn_parameters_add(unknowns, "field", tn_zeros_like(truth));
     tn_optimizer *adam;
     double error;
     bool done = tn_optimizer_create(unknowns, TN_ADAM, 0.05, &adam) == TN_OK &&

@@ -23,10 +23,10 @@ int main(int argc, char **argv) {
     tn_parameters *parameters;
     check(tn_parameters_create(&parameters));
     network net;
-    net.w1 = tn_parameter(parameters, "w1", tn_kaiming_uniform(dev, TN_F32, TN_SHAPE(256, 784), sqrt(2), &rng));
-    net.b1 = tn_parameter(parameters, "b1", tn_zeros(dev, TN_F32, TN_SHAPE(256)));
-    net.w2 = tn_parameter(parameters, "w2", tn_xavier_uniform(dev, TN_F32, TN_SHAPE(10, 256), 1, &rng));
-    net.b2 = tn_parameter(parameters, "b2", tn_zeros(dev, TN_F32, TN_SHAPE(10)));
+    net.w1 = tn_parameters_add(parameters, "w1", tn_kaiming_uniform(dev, TN_F32, TN_SHAPE(256, 784), sqrt(2), &rng));
+    net.b1 = tn_parameters_add(parameters, "b1", tn_zeros(dev, TN_F32, TN_SHAPE(256)));
+    net.w2 = tn_parameters_add(parameters, "w2", tn_xavier_uniform(dev, TN_F32, TN_SHAPE(10, 256), 1, &rng));
+    net.b2 = tn_parameters_add(parameters, "b2", tn_zeros(dev, TN_F32, TN_SHAPE(10)));
 
     tn_optimizer *adam;
     tn_batches *batches;

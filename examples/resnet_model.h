@@ -36,7 +36,7 @@ static inline tn_tensor declare(const resnet *net, const char *block, const char
                                 tn_shape shape) {
     char whole[256];
     snprintf(whole, sizeof whole, "%s.%s.%s", block, part, name);
-    return tn_parameter(net->parameters, whole, tn_zeros(net->dev, net->type, shape));
+    return tn_parameters_add(net->parameters, whole, tn_zeros(net->dev, net->type, shape));
 }
 
 static inline layer declare_layer(const resnet *net, const char *block, const char *part, int in, int out, int side,
@@ -78,7 +78,7 @@ static inline tn_status resnet_load(resnet *net, tn_device *dev, tn_dtype type, 
     }
     net->weight = declare(net, "classifier", "1", "weight", TN_SHAPE(sizes->classes, in));
     net->bias = declare(net, "classifier", "1", "bias", TN_SHAPE(sizes->classes));
-    tn_checkpoint_load(path, net->parameters, NULL, NULL);
+    tn_checkpoint_load(net->parameters, NULL, NULL, path);
     return tn_scope_end(scope);
 }
 

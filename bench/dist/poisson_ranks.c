@@ -21,8 +21,8 @@ static void check(tn_status status) {
 static tn_sparse *poisson(tn_mpi *group, int64_t side) {
     enum { POINTS = 7 };
     const int64_t all = side * side * side, strides[] = {side * side, side, 1};
-    const int64_t first = all * tn_mpi_rank(group) / tn_mpi_ranks(group);
-    const int64_t rows = all * (tn_mpi_rank(group) + 1) / tn_mpi_ranks(group) - first;
+    const int64_t first = all * tn_mpi_rank(group) / tn_mpi_size(group);
+    const int64_t rows = all * (tn_mpi_rank(group) + 1) / tn_mpi_size(group) - first;
     int64_t *starts = calloc((size_t)rows + 1, sizeof *starts), count = 0;
     int64_t *columns = calloc((size_t)rows + 1, POINTS * sizeof *columns);
     double *values = calloc((size_t)rows + 1, POINTS * sizeof *values);
@@ -50,7 +50,7 @@ static tn_sparse *poisson(tn_mpi *group, int64_t side) {
 }
 
 static void measure(tn_mpi *group, int64_t side, long repeats) {
-    bool is_alone = tn_mpi_ranks(group) == 1, speaks = tn_mpi_rank(group) == 0;
+    bool is_alone = tn_mpi_size(group) == 1, speaks = tn_mpi_rank(group) == 0;
     tn_sparse *rows = poisson(group, side);
     tn_tensor b = tn_sparse_matmul(rows, tn_ones(tn_mpi_device(group), TN_F64, TN_SHAPE(side * side * side)));
     check(tn_assign(b, b));
@@ -68,7 +68,7 @@ static void measure(tn_mpi *group, int64_t side, long repeats) {
     double error = 0;
     for (long repeat = 0; repeat < repeats; repeat++) {
         tn_scope scope = tn_scope_begin();
-        tn_tensor x = is_alone ? tn_sparse_solve_with(rows, b, &options) : tn_mpi_solve_with(split, b, &options);
+        tn_tensor x = is_alone ? tn_sparse_solve_with(rows, b, &options) : tn_mpi_sparse_solve_with(split, b, &options);
         tn_item(tn_mpi_all_reduce(group, tn_max(tn_abs(tn_sub(x, tn_num(1))), TN_ALL), TN_MPI_MAX), &error);
         check(tn_scope_end(scope));
         if (speaks)

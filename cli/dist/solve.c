@@ -39,14 +39,14 @@ static int solve(job *j, tn_mpi *group, tn_mpi_sparse *matrix) {
     j->info.rows = split.rows;
     j->info.entries = split.entries;
     j->dev = tn_mpi_device(group);
-    j->ranks = tn_mpi_ranks(group);
+    j->ranks = tn_mpi_size(group);
 
     tn_tensor b = arguments->operand_count > 1
                       ? tn_mpi_scatter(group, is_root() ? solve_load_vectors(j, arguments->operands[1]) : TN_NONE, 0)
                       : tn_mpi_sparse_matmul(matrix, tn_ones(j->dev, TN_F64, TN_SHAPE(split.local_rows)));
     if (arguments->flags[GUESS])
         j->options.guess = tn_mpi_scatter(group, is_root() ? solve_load_guess(j, b) : TN_NONE, 0);
-    tn_tensor x = tn_check(b) == TN_OK ? tn_mpi_solve_with(matrix, b, &j->options) : b;
+    tn_tensor x = tn_check(b) == TN_OK ? tn_mpi_sparse_solve_with(matrix, b, &j->options) : b;
     if (arguments->flags[OUTPUT] && tn_check(x) == TN_OK)
         x = tn_mpi_gather(group, x, 0);
     if (!is_root())

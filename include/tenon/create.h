@@ -8,10 +8,11 @@
 extern "C" {
 #endif
 
+/* Every element is 0, or 1. */
 TN_API tn_tensor tn_zeros(tn_device *dev, tn_dtype type, tn_shape shape);
 TN_API tn_tensor tn_ones(tn_device *dev, tn_dtype type, tn_shape shape);
 
-/* For an integer type, `value` must be a whole number that fits, and below 2^53 in magnitude. */
+/* Every element is `value`. For an integer type it must be a whole number that fits, and below 2^53 in magnitude. */
 TN_API tn_tensor tn_full(tn_device *dev, tn_dtype type, tn_shape shape, double value);
 
 /* The same on the device, and with the type and shape, of `t`. */

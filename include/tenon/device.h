@@ -74,11 +74,12 @@ typedef struct tn_open_options {
     bool use_vendor_paths; /* default true, unless TENON_VENDOR_PATHS=0; false runs portable kernels only */
 } tn_open_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_open_defaults(tn_open_options *options, size_t size);
 
 /* Opens a device. `spec` is "auto" (the GPU with most FLOP/s, else `host`), "host", "gpu", "opencl" (the best OpenCL
- * device of any kind), "opencl:N", "most-memory" (GPUs first, `host` last), or part of a device's name, in any case. NULL means $TENON_DEVICE, else "auto".
- * An explicit spec never falls back. On failure `*dev` is NULL. */
+ * device of any kind), "opencl:N", "most-memory" (GPUs first, `host` last), or part of a device's name, in any case.
+ * NULL means $TENON_DEVICE, else "auto". An explicit spec never falls back. On failure `*dev` is NULL. */
 TN_API tn_status tn_open(const char *spec, tn_device **dev);
 TN_API tn_status tn_open_with(const char *spec, tn_device **dev, const tn_open_options *options);
 
@@ -88,7 +89,7 @@ TN_API void tn_close(tn_device *dev);
 /* Queues the device's pending assignments and waits for all its work. Reports an index that was out of range. */
 TN_API tn_status tn_sync(tn_device *dev);
 
-/* Sets the precision of the products that are called for from now on. */
+/* Sets the precision of the products that are called for from now on. It starts as TN_PRECISION_F32. */
 TN_API tn_status tn_set_precision(tn_device *dev, tn_precision precision);
 
 /* Memory now, and counts since the device was opened. */
@@ -104,7 +105,7 @@ typedef struct tn_stats {
     uint64_t plans;        /* graphs that were not in the plan cache */
 } tn_stats;
 
-/* Pass `sizeof *stats` as `size`. */
+/* Reads the device's figures. Pass `sizeof *stats` as `size`. */
 TN_API tn_status tn_device_stats(tn_device *dev, tn_stats *stats, size_t size);
 
 /* Gives pooled memory back, and starts `bytes_peak` again from what is in use. */

@@ -34,10 +34,11 @@ typedef struct tn_formula tn_formula;
 TN_API tn_status tn_formula_create(const char *parameters, const char *text, const char *const *derivatives,
                                    tn_formula **formula);
 
-/* Arguments broadcast, and may be weak scalars. f16 and bf16 are widened once, and the result is rounded once. */
+/* Applies it to one argument for each parameter. They broadcast, and may be weak scalars. f16 and bf16 are widened
+ * once, and the result is rounded once. */
 TN_API tn_tensor tn_formula_apply(tn_formula *formula, size_t n, const tn_tensor *arguments);
 
-/* Results keep what they need for their gradients. NULL is harmless. */
+/* Releases a formula. Results keep what they need for their gradients. NULL is harmless. */
 TN_API void tn_formula_free(tn_formula *formula);
 
 #ifdef __cplusplus

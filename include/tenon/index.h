@@ -33,6 +33,7 @@ typedef struct tn_subscript {
 /* A bound that is left out, so that the range runs to that end of the axis. */
 #define TN_END INT64_MIN
 
+/* The subscripts, each beside its spelling in Python. The operation that takes them checks them. */
 TN_API tn_subscript tn_at(int64_t index);                                   /* index */
 TN_API tn_subscript tn_range(int64_t start, int64_t stop);                  /* start:stop */
 TN_API tn_subscript tn_range_by(int64_t start, int64_t stop, int64_t step); /* start:stop:step */

@@ -46,6 +46,7 @@ typedef struct tn_load_options {
     int64_t skip_rows; /* lines above the data, header included; default -1 */
 } tn_load_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_load_defaults(tn_load_options *options, size_t size);
 
 /* Reads a file onto `dev`. As with numpy.loadtxt, a table of one row or one column is a vector, and one of a single
@@ -65,6 +66,7 @@ typedef struct tn_save_options {
     const char *const *metadata_values;
 } tn_save_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_save_defaults(tn_save_options *options, size_t size);
 
 /* Evaluates `t` and writes it. A type or a rank that the format cannot hold is an error, never a conversion. A table's
@@ -73,8 +75,8 @@ TN_API tn_status tn_save(tn_tensor t, const char *path);
 TN_API tn_status tn_save_with(tn_tensor t, const char *path, const tn_save_options *options);
 
 /* Writes `n` tensors under distinct UTF-8 names to an .npz or safetensors file. */
-TN_API tn_status tn_save_archive(size_t n, const char *const *names, const tn_tensor *tensors, const char *path);
-TN_API tn_status tn_save_archive_with(size_t n, const char *const *names, const tn_tensor *tensors, const char *path,
+TN_API tn_status tn_archive_save(size_t n, const char *const *names, const tn_tensor *tensors, const char *path);
+TN_API tn_status tn_archive_save_with(size_t n, const char *const *names, const tn_tensor *tensors, const char *path,
                                       const tn_save_options *options);
 
 /* An open .npz or safetensors file: named tensors, read one at a time, and metadata. An .npz member that holds one
@@ -85,7 +87,7 @@ typedef struct tn_archive tn_archive;
 TN_API tn_status tn_archive_open(const char *path, tn_archive **archive);
 TN_API tn_status tn_archive_open_with(const char *path, tn_archive **archive, const tn_load_options *options);
 
-/* NULL is harmless. Tensors that were loaded stay valid. */
+/* Closes the file. NULL is harmless. Tensors that were loaded stay valid. */
 TN_API void tn_archive_close(tn_archive *archive);
 
 /* The tensors' names, in the order of their data in the file; NULL past the end. Strings last until the close. */

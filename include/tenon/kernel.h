@@ -3,7 +3,7 @@
  *     tn_kernel *twice;
  *     tn_kernel_build(dev, "kernel void twice(global const float *x, global float *y) {"
  *                          "    y[get_global_id(0)] = 2 * x[get_global_id(0)]; }", "twice", &twice);
- *     tn_kernel_run(twice, TN_SHAPE(tn_count(x)), 2, (tn_arg[]){tn_arg_in(x), tn_arg_out(y)});
+ *     tn_kernel_run(twice, TN_SHAPE(tn_count(x)), TN_ARGS(tn_arg_in(x), tn_arg_out(y)));
  */
 #ifndef TENON_KERNEL_H
 #define TENON_KERNEL_H
@@ -21,6 +21,7 @@ typedef struct tn_kernel_build_options {
     const char *compiler_options; /* such as "-DTILE=16 -cl-mad-enable"; default NULL */
 } tn_kernel_build_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_kernel_build_defaults(tn_kernel_build_options *options, size_t size);
 
 /* Compiles `source` as it stands and picks the kernel called `name`, or the only one if that is NULL. If the compiler
@@ -29,7 +30,7 @@ TN_API tn_status tn_kernel_build(tn_device *dev, const char *source, const char 
 TN_API tn_status tn_kernel_build_with(tn_device *dev, const char *source, const char *name, tn_kernel **kernel,
                                       const tn_kernel_build_options *options);
 
-/* Every kernel needs this, before or after its device closes. NULL is harmless. */
+/* Releases a kernel, before or after its device closes. NULL is harmless. */
 TN_API void tn_kernel_free(tn_kernel *kernel);
 
 /* The driver's binary, which on NVIDIA is PTX text. A NUL follows its `*bytes`. It is valid while the kernel is. */
@@ -63,6 +64,9 @@ TN_API tn_arg tn_arg_bytes(const void *data, size_t bytes);
 /* Local memory, for a `local` pointer. */
 TN_API tn_arg tn_arg_local(size_t bytes);
 
+/* The two arguments `n, args` from a list. */
+#define TN_ARGS(...) TN_LIST_(tn_arg, __VA_ARGS__)
+
 enum {
     TN_NO_COPY = 1 /* a tensor that would have to be copied first, such as a transposed view, is an error */
 };
@@ -78,12 +82,13 @@ typedef struct tn_kernel_run_options {
     tn_event **done;           /* unless NULL, gets an event for the kernel's end, or NULL on failure */
 } tn_kernel_run_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_kernel_run_defaults(tn_kernel_run_options *options, size_t size);
 
 /* Evaluates the tensors among `args`, and queues the kernel without waiting for it. `range` has one to three sizes,
  * and its first is that of get_global_id(0). An empty range runs nothing, and changes no tensor. */
-TN_API tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args);
-TN_API tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args,
+TN_API tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args);
+TN_API tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args,
                                     const tn_kernel_run_options *options);
 
 #ifdef __cplusplus

@@ -25,17 +25,18 @@ typedef struct tn_conv_options {
     bool same_padding;       /* padding="same": at stride 1, the result is as large as the input */
 } tn_conv_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_conv_defaults(tn_conv_options *options, size_t size);
 
 /* weight[out, in / groups, width] slides along x[batch, in, length]. */
 TN_API tn_tensor tn_conv1d(tn_tensor x, tn_tensor weight, tn_tensor bias);
 TN_API tn_tensor tn_conv1d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, const tn_conv_options *options);
 
-/* weight[out, in / groups, height, width]. */
+/* weight[out, in / groups, height, width] slides over x[batch, in, height, width]. */
 TN_API tn_tensor tn_conv2d(tn_tensor x, tn_tensor weight, tn_tensor bias);
 TN_API tn_tensor tn_conv2d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, const tn_conv_options *options);
 
-/* weight[in, out / groups, height, width]. */
+/* The transpose of that convolution, with weight[in, out / groups, height, width]. */
 TN_API tn_tensor tn_conv_transpose2d(tn_tensor x, tn_tensor weight, tn_tensor bias);
 TN_API tn_tensor tn_conv_transpose2d_with(tn_tensor x, tn_tensor weight, tn_tensor bias,
                                           const tn_conv_options *options);
@@ -50,15 +51,18 @@ typedef struct tn_pool_options {
     bool count_include_pad;   /* of an average; default true */
 } tn_pool_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_pool_defaults(tn_pool_options *options, size_t size);
 
-/* The gradient goes to the first of a window's largest elements. */
+/* The largest element of each window. The gradient goes to the first of them. */
 TN_API tn_tensor tn_max_pool2d(tn_tensor x, tn_shape kernel);
 TN_API tn_tensor tn_max_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
 
+/* The mean of each window. */
 TN_API tn_tensor tn_avg_pool2d(tn_tensor x, tn_shape kernel);
 TN_API tn_tensor tn_avg_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
 
+/* The means of windows that cover the image, and give a result of `output_size`. */
 TN_API tn_tensor tn_adaptive_avg_pool2d(tn_tensor x, tn_shape output_size);
 
 /* Normalisations give x's type, whatever that of their weights and statistics. */
@@ -68,6 +72,7 @@ typedef struct tn_normalization_options {
     double momentum; /* of tn_batch_norm's running statistics; default 0.1 */
 } tn_normalization_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_normalization_defaults(tn_normalization_options *options, size_t size);
 
 /* Normalises each channel of x[batch, channels, ...]. In `training` it uses the batch's statistics, and updates
@@ -102,6 +107,7 @@ typedef struct tn_embedding_options {
     bool scale_grad_by_freq; /* divide each row's gradient by how often it is looked up */
 } tn_embedding_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_embedding_defaults(tn_embedding_options *options, size_t size);
 
 /* The rows of weight[rows, width] at integer `indices`. One outside [0, rows) is an error when the result is read. */
@@ -118,6 +124,7 @@ typedef struct tn_attention_options {
     bool enable_gqa; /* keys and values have fewer heads, on axis -3, each serving a run of the query's */
 } tn_attention_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_attention_defaults(tn_attention_options *options, size_t size);
 
 /* softmax(query @ transpose(key) * scale) @ value over the last two axes. A query that sees no key gives zeros. */

@@ -28,7 +28,7 @@ TN_API tn_tensor tn_lstsq(tn_tensor a, tn_tensor b);
  * symmetric one. */
 TN_API tn_tensor tn_cholesky(tn_tensor a);
 
-/* Both have gradients, the determinant only where `a` has an inverse. */
+/* The inverse and the determinant. Both have gradients, the determinant only where `a` has an inverse. */
 TN_API tn_tensor tn_inv(tn_tensor a);
 TN_API tn_tensor tn_det(tn_tensor a);
 

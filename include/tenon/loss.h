@@ -21,6 +21,7 @@ typedef struct tn_loss_options {
     double delta; /* default 1 */
 } tn_loss_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_loss_defaults(tn_loss_options *options, size_t size);
 
 /* `logits` is [classes] or [batch, classes, ...]. `target` holds either integer classes, in that shape without the

@@ -28,10 +28,10 @@ TN_API tn_status tn_mpi_open_with(MPI_Comm communicator, const char *spec, tn_mp
 /* Closes the device too. Call it before MPI_Finalize. NULL is harmless. */
 TN_API void tn_mpi_close(tn_mpi *group);
 
-/* Local. For NULL they are NULL, -1 and 0. */
+/* Local. This rank's device, its number, and the number of ranks. For NULL they are NULL, -1 and 0. */
 TN_API tn_device *tn_mpi_device(const tn_mpi *group);
 TN_API int tn_mpi_rank(const tn_mpi *group);
-TN_API int tn_mpi_ranks(const tn_mpi *group);
+TN_API int tn_mpi_size(const tn_mpi *group);
 
 /* Makes a failure on any rank, with the message that tn_error has there, a failure on all. */
 TN_API tn_status tn_mpi_agree(tn_mpi *group, tn_status status);
@@ -84,7 +84,7 @@ typedef struct tn_mpi_sparse_info {
     const tn_sparse *block; /* where this rank's rows meet the same columns; it belongs to the matrix */
 } tn_mpi_sparse_info;
 
-/* Local. Pass `sizeof *info` as `size`. */
+/* Local. Describes a matrix. Pass `sizeof *info` as `size`. */
 TN_API tn_status tn_mpi_sparse_describe(const tn_mpi_sparse *a, tn_mpi_sparse_info *info, size_t size);
 
 /* This rank's share of A x, from its share of the vector x. */
@@ -93,8 +93,8 @@ TN_API tn_tensor tn_mpi_sparse_matmul(tn_mpi_sparse *a, tn_tensor x);
 /* tn_sparse_solve on shares of b and x. A preconditioner acts on each rank's block, as block Jacobi, and AUTO means
  * Jacobi, or none if the diagonal has a zero. All ranks give the same options: a monitor or a history goes to all of
  * them or to none. */
-TN_API tn_tensor tn_mpi_solve(tn_mpi_sparse *a, tn_tensor b);
-TN_API tn_tensor tn_mpi_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_options *options);
+TN_API tn_tensor tn_mpi_sparse_solve(tn_mpi_sparse *a, tn_tensor b);
+TN_API tn_tensor tn_mpi_sparse_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_options *options);
 
 #ifdef __cplusplus
 }

@@ -17,6 +17,7 @@ typedef struct tn_print_options {
     int64_t edge_items; /* shown at each end of an abridged axis; default 3 */
 } tn_print_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_print_defaults(tn_print_options *options, size_t size);
 
 /* Evaluates `t` and writes it to `stream`, with a newline at the end. */

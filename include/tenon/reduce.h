@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/* Signed integers and booleans give i64, and unsigned integers u64. Over nothing they give 0 and 1. */
+/* The sum and the product. Signed integers and booleans give i64, and unsigned integers u64. Over nothing they give 0
+ * and 1. */
 TN_API tn_tensor tn_sum(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_prod(tn_tensor t, tn_axes axes);
 
@@ -16,12 +17,13 @@ TN_API tn_tensor tn_prod(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_mean(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_var(tn_tensor t, tn_axes axes, double correction);
 TN_API tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction);
-TN_API tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes);
+TN_API tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes); /* log(sum(exp(t))), without overflow */
 
 /* The vector norm of `order` 1, 2 or INFINITY. It overflows or underflows only if the norm itself does. */
 TN_API tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order);
 
-/* NaN if there is one. Over nothing they are an error. Ties share the gradient equally. */
+/* The least and the greatest element, or NaN if there is one. Over nothing they are an error. Ties share the gradient
+ * equally. */
 TN_API tn_tensor tn_min(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_max(tn_tensor t, tn_axes axes);
 
@@ -30,7 +32,7 @@ TN_API tn_tensor tn_argmin(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_argmax(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_argmax_abs(tn_tensor t, tn_axes axes); /* of the largest magnitude */
 
-/* Nonzero is true. */
+/* Whether any or all elements are nonzero, as TN_BOOL, and how many are, as i64. */
 TN_API tn_tensor tn_any(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_all(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes);
@@ -41,7 +43,8 @@ TN_API tn_tensor tn_cumprod(tn_tensor t, int axis);
 
 typedef enum tn_order { TN_ASCENDING = 0, TN_DESCENDING = 1 } tn_order;
 
-/* Equal elements keep their order, and NaN counts as the largest. Positions are i64. */
+/* The elements in order along `axis`, and where they came from. Equal elements keep their order, and NaN counts as the
+ * largest. Positions are i64. */
 TN_API tn_tensor tn_sort(tn_tensor t, int axis, tn_order order);
 TN_API tn_tensor tn_argsort(tn_tensor t, int axis, tn_order order);
 

@@ -8,9 +8,6 @@
 extern "C" {
 #endif
 
-/* The two arguments `n, tensors` from a list: tn_concat(TN_TENSORS(a, b), 0). */
-#define TN_TENSORS(...) TN_LIST_(tn_tensor, __VA_ARGS__)
-
 /* Views. They copy nothing, unless they merge axes whose elements are not evenly spaced in memory. */
 TN_API tn_tensor tn_reshape(tn_tensor t, tn_shape shape); /* one size may be -1, for whatever is left */
 TN_API tn_tensor tn_ravel(tn_tensor t);                   /* all elements on one axis */
@@ -54,6 +51,7 @@ typedef struct tn_pad_options {
     tn_tensor value;  /* that constant: a scalar, weak or not; default TN_NONE, for zero */
 } tn_pad_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_pad_defaults(tn_pad_options *options, size_t size);
 
 /* Adds before[d] and after[d] elements at the ends of each axis d. */

@@ -67,12 +67,15 @@ typedef struct tn_preconditioner_options {
     int32_t block_size;        /* AMG: so many consecutive unknowns belong to one node; default 1 */
 } tn_preconditioner_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_preconditioner_defaults(tn_preconditioner_options *options, size_t size);
 
 /* Sets up on host threads, for use on the matrix's device. TN_ERR_NUMERIC names a row that makes it impossible. */
 TN_API tn_status tn_preconditioner_create(const tn_sparse *a, tn_precond kind, tn_preconditioner **out);
 TN_API tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_precond kind, tn_preconditioner **out,
                                                const tn_preconditioner_options *options);
+
+/* One that is applied by `apply`. `user` must last as long as it does. */
 TN_API tn_status tn_preconditioner_from_callback(tn_linear_callback apply, void *user, tn_preconditioner **out);
 
 /* The approximation to A^-1 r, for a vector r. */
@@ -86,10 +89,11 @@ typedef struct tn_preconditioner_info {
     double setup_seconds;
 } tn_preconditioner_info;
 
-/* Pass `sizeof *info` as `size`. */
+/* Describes a preconditioner. Pass `sizeof *info` as `size`. */
 TN_API tn_status tn_preconditioner_describe(const tn_preconditioner *m, tn_preconditioner_info *info, size_t size);
 
-TN_API void tn_preconditioner_free(tn_preconditioner *m); /* NULL is harmless */
+/* Call it before or after the device closes. NULL is harmless. */
+TN_API void tn_preconditioner_free(tn_preconditioner *m);
 
 /* What a solve did; filled on failure too. Start with `tn_solve_report report = {.size = sizeof report}`. Of several
  * right-hand sides it describes the first that failed, or else gives the most iterations and the largest residual. */
@@ -137,6 +141,7 @@ typedef struct tn_solve_options {
     tn_solve_report *report;
 } tn_solve_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_solve_defaults(tn_solve_options *options, size_t size);
 
 /* Solves at the call for b[rows] or b[rows, k] of the matrix's type. The gradient, by b and by the matrix's values,

@@ -55,6 +55,7 @@ typedef struct tn_sparse_load_options {
     int32_t part, parts;
 } tn_sparse_load_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_sparse_load_defaults(tn_sparse_load_options *options, size_t size);
 
 /* Reads Matrix Market (.mtx or .mtx.gz), or what scipy.sparse.save_npz writes (.npz). */
@@ -79,7 +80,7 @@ typedef struct tn_sparse_info {
     uint32_t index_bits;    /* of a stored column: 16, 32 or 64, the narrowest that fits; 0 in DIA, which has none */
 } tn_sparse_info;
 
-/* Pass `sizeof *info` as `size`. */
+/* Describes a matrix. Pass `sizeof *info` as `size`. */
 TN_API tn_status tn_sparse_describe(const tn_sparse *a, tn_sparse_info *info, size_t size);
 
 /* The triplets that `a` was made of, with i64 indices. */
@@ -88,6 +89,7 @@ TN_API tn_status tn_sparse_to_triplets(const tn_sparse *a, tn_tensor *rows, tn_t
 /* CSR arrays with i64 indices, rising within each row and free of duplicates. */
 TN_API tn_status tn_sparse_to_csr(const tn_sparse *a, tn_tensor *starts, tn_tensor *columns, tn_tensor *values);
 
+/* The matrix as a tensor [rows, columns], and its main diagonal as a vector. */
 TN_API tn_tensor tn_sparse_to_dense(const tn_sparse *a);
 TN_API tn_tensor tn_sparse_diagonal(const tn_sparse *a);
 
@@ -95,7 +97,7 @@ TN_API tn_tensor tn_sparse_diagonal(const tn_sparse *a);
  * the sums that follow it. */
 TN_API tn_tensor tn_sparse_matmul(const tn_sparse *a, tn_tensor x);
 
-/* The next three keep the order of a's triplets. */
+/* The transpose. This and the next two keep the order of a's triplets. */
 TN_API tn_status tn_sparse_transpose(const tn_sparse *a, tn_sparse **out);
 
 /* diag(left) @ A @ diag(right). Each factor is a vector, a single number, or TN_NONE for 1. */
@@ -108,7 +110,7 @@ TN_API tn_status tn_sparse_permute(const tn_sparse *a, tn_tensor rows, tn_tensor
 TN_API tn_status tn_sparse_add(const tn_sparse *a, const tn_sparse *b, tn_sparse **out);
 
 /* A @ B, with triplets in CSR order. It is formed on host threads. */
-TN_API tn_status tn_sparse_multiply(const tn_sparse *a, const tn_sparse *b, tn_sparse **out);
+TN_API tn_status tn_sparse_matmul_sparse(const tn_sparse *a, const tn_sparse *b, tn_sparse **out);
 
 /* The next two see a square matrix as a graph, with an edge wherever A or its transpose has an entry.
  *

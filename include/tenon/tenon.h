@@ -1,4 +1,16 @@
-/* Tenon: tensors on any OpenCL device. This header gathers all that need no other library's headers. */
+/* Tenon: tensors on any OpenCL device. This header gathers all that need no other library's headers.
+ *
+ * What holds for every call:
+ *
+ * - It never aborts, exits or prints unasked, and may come from any thread. If it fails it returns a status or an error
+ *   tensor, and tn_error() says why.
+ * - It borrows its arguments. A tensor that it gives belongs to the thread's innermost scope; any other object lives
+ *   until its own `_free` or `_close`.
+ * - A list is a count and a pointer, which TN_TENSORS, TN_INDEX and TN_ARGS write for you. Negative axes count from the
+ *   end.
+ * - A `_with` form is the call of that name, followed by options, or NULL for the defaults. Fill the options with their
+ *   `_defaults` call first, since later versions add members. A default that is not stated is zero, false, NULL or
+ *   TN_NONE. */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 

@@ -20,6 +20,9 @@ typedef struct tn_tensor {
 TN_API tn_tensor tn_none(void);
 #define TN_NONE tn_none()
 
+/* The two arguments `n, tensors` from a list: tn_concat(TN_TENSORS(a, b), 0). */
+#define TN_TENSORS(...) TN_LIST_(tn_tensor, __VA_ARGS__)
+
 /* Copies row-major `data` to the device. Any nonzero byte of TN_BOOL data is true. */
 TN_API tn_tensor tn_from(tn_device *dev, tn_dtype type, tn_shape shape, const void *data);
 
@@ -82,6 +85,7 @@ typedef struct tn_scope {
     uint64_t id;
 } tn_scope;
 
+/* Begins a scope inside the thread's innermost one. End it on the same thread. */
 TN_API tn_scope tn_scope_begin(void);
 
 /* Ends `scope` and those inside it, frees their tensors, and then queues pending assignments without waiting.

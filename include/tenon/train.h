@@ -21,14 +21,15 @@ TN_API tn_tensor tn_kaiming_normal(tn_device *dev, tn_dtype type, tn_shape shape
 /* A model's tensors by name, all on one device. */
 typedef struct tn_parameters tn_parameters;
 
+/* Make an empty set, and free one with all its handles. */
 TN_API tn_status tn_parameters_create(tn_parameters **parameters);
 TN_API void tn_parameters_free(tn_parameters *parameters);
 
 /* Add a float tensor that optimisers train, or any tensor that they leave alone, such as running statistics or a
  * frozen weight. The name is new, and does not start with "optimizer/". The handle that comes back belongs to the set,
  * and follows every step, load and tn_assign. */
-TN_API tn_tensor tn_parameter(tn_parameters *parameters, const char *name, tn_tensor value);
-TN_API tn_tensor tn_frozen_parameter(tn_parameters *parameters, const char *name, tn_tensor value);
+TN_API tn_tensor tn_parameters_add(tn_parameters *parameters, const char *name, tn_tensor value);
+TN_API tn_tensor tn_parameters_add_frozen(tn_parameters *parameters, const char *name, tn_tensor value);
 
 /* The set's own handles, by name or in the order that they were added. Past the end a name is NULL. */
 TN_API tn_tensor tn_parameters_find(const tn_parameters *parameters, const char *name);
@@ -62,12 +63,14 @@ typedef struct tn_optimizer_options {
     bool nesterov; /* SGD with momentum; default false */
 } tn_optimizer_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_optimizer_defaults(tn_optimizer_options *options, size_t size);
 
 /* Trains the parameters of a set, which must outlive it and gain no trained parameter meanwhile. For one in f16 or bf16
  * it updates an f32 master copy, and rounds that. */
 typedef struct tn_optimizer tn_optimizer;
 
+/* Make an optimiser with the learning rate `rate`, and free one. The set stays as it is. */
 TN_API tn_status tn_optimizer_create(tn_parameters *parameters, tn_optimizer_kind kind, double rate,
                                      tn_optimizer **optimizer);
 TN_API tn_status tn_optimizer_create_with(tn_parameters *parameters, tn_optimizer_kind kind, double rate,
@@ -100,8 +103,10 @@ typedef struct tn_batches_options {
     bool drop_last; /* leave out an epoch's last batch if it is short; default true */
 } tn_batches_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_batches_defaults(tn_batches_options *options, size_t size);
 
+/* Make batches of `batch_size` rows, and free them. They keep the tensors' present values. */
 TN_API tn_status tn_batches_create(size_t n, const tn_tensor *tensors, int64_t batch_size, uint64_t seed,
                                    tn_batches **batches);
 TN_API tn_status tn_batches_create_with(size_t n, const tn_tensor *tensors, int64_t batch_size, uint64_t seed,
@@ -117,13 +122,13 @@ TN_API tn_status tn_batches_get(tn_batches *batches, int64_t number, size_t n, t
 
 /* Writes one safetensors file, whatever its name, whole or not at all: the parameters under their names, the
  * optimiser's state, steps and rate, and the random stream. `optimizer` and `rng` may be NULL. */
-TN_API tn_status tn_checkpoint_save(const char *path, const tn_parameters *parameters, const tn_optimizer *optimizer,
-                                    const tn_rng *rng);
+TN_API tn_status tn_checkpoint_save(const tn_parameters *parameters, const tn_optimizer *optimizer, const tn_rng *rng,
+                                    const char *path);
 
 /* Reads back what is asked for, and passes over the rest. With NULL for `optimizer` and `rng`, any safetensors file
  * will do, such as a PyTorch state_dict. Floats are converted to each parameter's type. On failure nothing changes,
  * and the message lists every name that is missing or does not fit. */
-TN_API tn_status tn_checkpoint_load(const char *path, tn_parameters *parameters, tn_optimizer *optimizer, tn_rng *rng);
+TN_API tn_status tn_checkpoint_load(tn_parameters *parameters, tn_optimizer *optimizer, tn_rng *rng, const char *path);
 
 #ifdef __cplusplus
 }

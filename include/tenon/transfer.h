@@ -12,12 +12,13 @@ extern "C" {
  * device, to wait on. It stays valid after its device is closed, until it is freed. */
 typedef struct tn_event tn_event;
 
+/* Returns when the work is done, with its failure if it had one. */
 TN_API tn_status tn_event_wait(const tn_event *event);
 
 /* Whether tn_event_wait would return at once. */
 TN_API bool tn_event_is_done(const tn_event *event);
 
-/* It does not wait. NULL is harmless. */
+/* Releases an event without waiting for it. NULL is harmless. */
 TN_API void tn_event_free(tn_event *event);
 
 /* Gives `t` new row-major elements; `bytes` must be their exact size. As with tn_assign, `t` loses its history, and
@@ -39,7 +40,10 @@ typedef struct tn_transfer_options {
     tn_event **done;
 } tn_transfer_options;
 
+/* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_transfer_defaults(tn_transfer_options *options, size_t size);
+
+/* tn_read and tn_write, of the whole or of a box, with events. */
 TN_API tn_status tn_read_with(tn_tensor t, void *out, size_t bytes, const tn_transfer_options *options);
 TN_API tn_status tn_write_with(tn_tensor t, const void *data, size_t bytes, const tn_transfer_options *options);
 

@@ -23,7 +23,7 @@ typedef struct tn_vendor_path {
     tn_vendor_path_state state;
 } tn_vendor_path;
 
-/* 0 for anything but an open OpenCL device. */
+/* How many vendor paths there are; 0 for anything but an open OpenCL device. */
 TN_API size_t tn_vendor_path_count(tn_device *dev);
 
 /* Describes a path, running its self-check if that has not yet run. Pass `sizeof *path` as `size`. */
@@ -41,10 +41,10 @@ typedef struct tn_tuning_parameter {
     int32_t candidates[TN_MAX_CANDIDATES];
 } tn_tuning_parameter;
 
-/* 0 for anything but an open OpenCL device. */
+/* How many parameters there are; 0 for anything but an open OpenCL device. */
 TN_API size_t tn_tuning_count(tn_device *dev);
 
-/* Pass `sizeof *parameter` as `size`. */
+/* Describes one of them. Pass `sizeof *parameter` as `size`. */
 TN_API tn_status tn_tuning_at(tn_device *dev, size_t index, tn_tuning_parameter *parameter, size_t size);
 
 /* Gives a parameter one of its candidates, for work that is evaluated from now on. */

@@ -101,7 +101,7 @@ void tn_mpi_close(tn_mpi *group) {
 
 tn_device *tn_mpi_device(const tn_mpi *group) { return group ? group->device : NULL; }
 int tn_mpi_rank(const tn_mpi *group) { return group ? group->rank : -1; }
-int tn_mpi_ranks(const tn_mpi *group) { return group ? group->ranks : 0; }
+int tn_mpi_size(const tn_mpi *group) { return group ? group->ranks : 0; }
 
 tn_status tn_mpi_agree(tn_mpi *group, tn_status status) {
     tn__call failure = {0}; /* taken first, because the message lasts only until the next call */

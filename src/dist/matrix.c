@@ -238,7 +238,7 @@ tn_status tn_mpi_sparse_load(tn_mpi *group, const char *path, tn_mpi_sparse **ou
     tn_sparse_load_defaults(&options, sizeof options);
     options.format = TN_SPARSE_CSR;
     options.part = tn_mpi_rank(group);
-    options.parts = tn_mpi_ranks(group);
+    options.parts = tn_mpi_size(group);
     tn__note(&call, tn_sparse_load_with(tn_mpi_device(group), path, &rows, &options));
     return make_and_end(&call, rows, rows, out);
 }

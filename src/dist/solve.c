@@ -66,7 +66,7 @@ static tn_tensor solve(tn__call *call, tn_tensor b, tn_solve_options *options) {
     return x;
 }
 
-tn_tensor tn_mpi_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_options *options) {
+tn_tensor tn_mpi_sparse_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_options *options) {
     tn_solve_options own;
     tn_solve_defaults(&own, sizeof own);
     if (options)
@@ -75,7 +75,7 @@ tn_tensor tn_mpi_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_option
     own.report = &report;
 
     tn__call call;
-    bool is_sound = tn__matrix_call_begin(a, "tn_mpi_solve", b, 2, &call);
+    bool is_sound = tn__matrix_call_begin(a, "tn_mpi_sparse_solve", b, 2, &call);
     if (options && (options->size < sizeof options->size || options->size > sizeof own))
         tn__refuse(&call, TN_ERR_ARGUMENT, "the options were not filled by this version's tn_solve_defaults");
     own.size = sizeof own;
@@ -93,4 +93,4 @@ tn_tensor tn_mpi_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_option
     return x;
 }
 
-tn_tensor tn_mpi_solve(tn_mpi_sparse *a, tn_tensor b) { return tn_mpi_solve_with(a, b, NULL); }
+tn_tensor tn_mpi_sparse_solve(tn_mpi_sparse *a, tn_tensor b) { return tn_mpi_sparse_solve_with(a, b, NULL); }

@@ -221,12 +221,12 @@ static tn_status save(size_t n, const char *const *names, const tn_tensor *tenso
     return format->save(&(tn__contents){n, names, tensors, &options}, path);
 }
 
-tn_status tn_save_archive(size_t n, const char *const *names, const tn_tensor *tensors, const char *path) {
+tn_status tn_archive_save(size_t n, const char *const *names, const tn_tensor *tensors, const char *path) {
     tn__enter(__func__);
     return tn__leave_status(save(n, names, tensors, path, NULL));
 }
 
-tn_status tn_save_archive_with(size_t n, const char *const *names, const tn_tensor *tensors, const char *path,
+tn_status tn_archive_save_with(size_t n, const char *const *names, const tn_tensor *tensors, const char *path,
                                const tn_save_options *options) {
     tn__enter(__func__);
     return tn__leave_status(save(n, names, tensors, path, options));

@@ -74,11 +74,11 @@ static tn_status write_checkpoint(const char *path, const contents *list, const 
         values[options.metadata_count] = text[f];
         options.metadata_count += text[f][0] != '\0';
     }
-    return tn_save_archive_with(list->count, list->names, list->tensors, path, &options);
+    return tn_archive_save_with(list->count, list->names, list->tensors, path, &options);
 }
 
-tn_status tn_checkpoint_save(const char *path, const tn_parameters *parameters, const tn_optimizer *optimizer,
-                             const tn_rng *rng) {
+tn_status tn_checkpoint_save(const tn_parameters *parameters, const tn_optimizer *optimizer, const tn_rng *rng,
+                             const char *path) {
     tn__enter(__func__);
     contents list = {0};
     tn_status status = list_contents(path, parameters, optimizer, &list);
@@ -207,7 +207,7 @@ static tn_status load_tensors(tn_archive *archive, const contents *list, bool fo
     return status;
 }
 
-tn_status tn_checkpoint_load(const char *path, tn_parameters *parameters, tn_optimizer *optimizer, tn_rng *rng) {
+tn_status tn_checkpoint_load(tn_parameters *parameters, tn_optimizer *optimizer, tn_rng *rng, const char *path) {
     tn__enter(__func__);
     contents list = {0};
     reading r = {0};

@@ -78,11 +78,11 @@ static tn_tensor add(const char *operation, tn_parameters *parameters, const cha
     return leave_with_entry(tn__parameters_add(parameters, name, value, trained));
 }
 
-tn_tensor tn_parameter(tn_parameters *parameters, const char *name, tn_tensor value) {
+tn_tensor tn_parameters_add(tn_parameters *parameters, const char *name, tn_tensor value) {
     return add(__func__, parameters, name, value, true);
 }
 
-tn_tensor tn_frozen_parameter(tn_parameters *parameters, const char *name, tn_tensor value) {
+tn_tensor tn_parameters_add_frozen(tn_parameters *parameters, const char *name, tn_tensor value) {
     return add(__func__, parameters, name, value, false);
 }
 

@@ -140,13 +140,14 @@ static tn_tensor factor_gradient(size_t which, tn_tensor cotangent, tn_tensor ou
     const tn_sparse *own = f->side[which], *other = NULL;
     tn_sparse *product = NULL, *change = NULL, *full = NULL;
     coordinates c = {0};
-    tn_status status = tn_sparse_multiply(f->side[0], f->side[1], &product);
+    tn_status status = tn_sparse_matmul_sparse(f->side[0], f->side[1], &product);
     if (status == TN_OK)
         status = tn_sparse_from_pattern(product, cotangent, &change);
     if (status == TN_OK)
         status = tn__sparse_variant(f->side[1 - which], TN__TRANSPOSED, &other);
     if (status == TN_OK)
-        status = which == 0 ? tn_sparse_multiply(change, other, &full) : tn_sparse_multiply(other, change, &full);
+        status =
+            which == 0 ? tn_sparse_matmul_sparse(change, other, &full) : tn_sparse_matmul_sparse(other, change, &full);
     if (status == TN_OK)
         status = tn__sparse_coordinates(own, &c.rows, &c.columns);
     tn_tensor result =
@@ -173,7 +174,7 @@ static tn_status multiply(const tn_sparse *a, const tn_sparse *b, tn__csr *c, in
     return tn__sparse_assemble(&triplets, values, TN_SPARSE_AUTO, out);
 }
 
-tn_status tn_sparse_multiply(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
+tn_status tn_sparse_matmul_sparse(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
     tn__enter(__func__);
     tn__csr product = {0};
     int64_t *rows = NULL;

@@ -266,7 +266,7 @@ static tn_status save_archive(const tn_sparse *a, const char *path) {
     options.metadata_count = 1;
     options.metadata_keys = keys;
     options.metadata_values = values;
-    return tn_save_archive_with(TN__COUNT(names), names, members, path, &options);
+    return tn_archive_save_with(TN__COUNT(names), names, members, path, &options);
 }
 
 tn_status tn_sparse_save(const tn_sparse *a, const char *path) {

@@ -130,9 +130,9 @@ static tn_tensor trained_weights(int64_t examples, bool together) {
     tn_parameters *parameters;
     tn_optimizer *adam;
     assert_ok(tn_parameters_create(&parameters));
-    tn_frozen_parameter(parameters, "unused", x);
-    tn_tensor first = tn_parameter(parameters, "first", seeded(TN_F64, TN_SHAPE(6, 5), 3, -1, 1));
-    tn_tensor second = tn_parameter(parameters, "second", seeded(TN_F64, TN_SHAPE(5, 3), 4, -1, 1));
+    tn_parameters_add_frozen(parameters, "unused", x);
+    tn_tensor first = tn_parameters_add(parameters, "first", seeded(TN_F64, TN_SHAPE(6, 5), 3, -1, 1));
+    tn_tensor second = tn_parameters_add(parameters, "second", seeded(TN_F64, TN_SHAPE(5, 3), 4, -1, 1));
     assert_ok(tn_optimizer_create(parameters, TN_ADAM, 0.05, &adam));
     x = together ? tn_mpi_share(group, x) : x;
     y = together ? tn_mpi_share(group, y) : y;
@@ -221,7 +221,7 @@ static int64_t iterations_of(tn_mpi_sparse *a, const tn_sparse *whole, tn_method
     options.precond = precond;
     options.report = &report;
     tn_tensor b = seeded(TN_F64, TN_SHAPE(ROWS), 5, -1, 1);
-    tn_tensor x = a ? tn_mpi_all_gather(group, tn_mpi_solve_with(a, own_rows(b), &options))
+    tn_tensor x = a ? tn_mpi_all_gather(group, tn_mpi_sparse_solve_with(a, own_rows(b), &options))
                     : tn_sparse_solve_with(whole, b, &options);
     const double *product = values_of(tn_sparse_matmul(whole, x)), *wanted = values_of(b);
     double residual = 0, scale = 0;
@@ -258,7 +258,8 @@ static void a_zero_pivot_on_one_rank_stops_all(void) {
     options.report = &report;
     char row[64];
     snprintf(row, sizeof row, "rank %d: counting from row %d", last, (int)cut(last));
-    assert_fails(tn_mpi_solve_with(a, own_rows(counting(TN_F64, TN_SHAPE(ROWS))), &options), TN_ERR_NUMERIC, row);
+    assert_fails(tn_mpi_sparse_solve_with(a, own_rows(counting(TN_F64, TN_SHAPE(ROWS))), &options), TN_ERR_NUMERIC,
+                 row);
     assert_true(!report.converged && strstr(report.message, row));
     if (thorough())
         iterations_of(a, whole, TN_METHOD_AUTO, TN_PRECOND_AUTO);
@@ -299,7 +300,7 @@ static tn_tensor split_and_solve(const tn_sparse *rows, int round) {
     tn_status status = tn_mpi_sparse_from_rows(group, rows, &a);
     if (status != TN_OK)
         return tn_fail(status, tn_error());
-    tn_tensor x = tn_mpi_solve_with(a, own_rows(tn_arange(dev, TN_F64, 0, ROWS, 1)), &options);
+    tn_tensor x = tn_mpi_sparse_solve_with(a, own_rows(tn_arange(dev, TN_F64, 0, ROWS, 1)), &options);
     tn_mpi_sparse_free(a);
     return tn_mpi_all_gather(group, x);
 }

@@ -162,7 +162,7 @@ static void check_archive(const char *name, bool compress) {
     options.metadata_count = 2;
     options.metadata_keys = keys;
     options.metadata_values = values;
-    assert_ok(tn_save_archive_with(2, names, tensors, path, &options));
+    assert_ok(tn_archive_save_with(2, names, tensors, path, &options));
 
     tn_archive *archive;
     tn_dtype type;
@@ -185,9 +185,9 @@ static void check_archive(const char *name, bool compress) {
     tn_archive_close(archive);
     assert_fails(tn_load(dev, path), TN_ERR_ARGUMENT, "a key must pick one");
 
-    assert_status(tn_save_archive(2, (const char *[]){"a", "a"}, tensors, path), TN_ERR_ARGUMENT, "twice");
-    assert_status(tn_save_archive(1, (const char *[]){"\xff"}, tensors, path), TN_ERR_ARGUMENT, "not UTF-8");
-    assert_ok(tn_save_archive(0, NULL, NULL, path));
+    assert_status(tn_archive_save(2, (const char *[]){"a", "a"}, tensors, path), TN_ERR_ARGUMENT, "twice");
+    assert_status(tn_archive_save(1, (const char *[]){"\xff"}, tensors, path), TN_ERR_ARGUMENT, "not UTF-8");
+    assert_ok(tn_archive_save(0, NULL, NULL, path));
     assert_fails(tn_load(dev, path), TN_ERR_ARGUMENT, "holds nothing");
 }
 

@@ -21,10 +21,10 @@ static run begin_run(tn_dtype type, tn_optimizer_kind kind, uint64_t seed) {
     options.loss_scale = type == TN_F16 ? 0x1p18 : 0;
     tn_scope scope = tn_scope_begin();
     tn_parameters_create(&r.set);
-    r.filters = tn_parameter(r.set, "filters", seeded(type, TN_SHAPE(4, 2, 3, 3), seed, -1, 1));
-    r.mean = tn_frozen_parameter(r.set, "mean", vector_of(TN_F32, 0, 0, 0, 0));
-    r.variance = tn_frozen_parameter(r.set, "variance", vector_of(TN_F32, 1, 1, 1, 1));
-    r.weight = tn_parameter(r.set, "weight", seeded(type, TN_SHAPE(5, 36), seed, -0.2, 0.2));
+    r.filters = tn_parameters_add(r.set, "filters", seeded(type, TN_SHAPE(4, 2, 3, 3), seed, -1, 1));
+    r.mean = tn_parameters_add_frozen(r.set, "mean", vector_of(TN_F32, 0, 0, 0, 0));
+    r.variance = tn_parameters_add_frozen(r.set, "variance", vector_of(TN_F32, 1, 1, 1, 1));
+    r.weight = tn_parameters_add(r.set, "weight", seeded(type, TN_SHAPE(5, 36), seed, -0.2, 0.2));
     tn_optimizer_create_with(r.set, kind, 0.01, &r.optimizer, &options);
     tn_tensor images = patterned('r', type, TN_SHAPE(24, 2, 5, 5), 1), labels = patterned('i', type, TN_SHAPE(24), 2);
     tn_batches_create(TN_TENSORS(images, labels), 8, 3, &r.batches);
@@ -54,7 +54,7 @@ static void train_until(run *r, int64_t steps) {
 
 static const char *saved(const run *r, const char *name) {
     const char *path = scratch_path(name);
-    assert_ok(tn_checkpoint_save(path, r->set, r->optimizer, &r->rng));
+    assert_ok(tn_checkpoint_save(r->set, r->optimizer, &r->rng, path));
     return path;
 }
 
@@ -75,7 +75,7 @@ static void check_resuming(tn_dtype type, tn_optimizer_kind kind) {
     train_until(&whole, 10);
     train_until(&stopped, 4);
     const char *halfway = saved(&stopped, "halfway"), *end = saved(&whole, "end");
-    assert_ok(tn_checkpoint_load(halfway, resumed.set, resumed.optimizer, &resumed.rng));
+    assert_ok(tn_checkpoint_load(resumed.set, resumed.optimizer, &resumed.rng, halfway));
     train_until(&resumed, 10);
     assert_true(same_bytes(saved(&resumed, "resumed"), end));
     assert_false(same_bytes(halfway, end));
@@ -100,22 +100,22 @@ static void a_file_that_does_not_fit_changes_nothing(void **state) {
     const char *before = saved(&r, "before"), *path = scratch_path("misfit.safetensors");
     const char *const names[] = {"filters", "mean", "weight"};
     tn_tensor tensors[] = {other.filters, vector_of(TN_I32, 1, 2, 3, 4), counting(TN_F32, TN_SHAPE(36, 5))};
-    assert_ok(tn_save_archive(3, names, tensors, path));
-    assert_status(tn_checkpoint_load(path, r.set, NULL, NULL), TN_ERR_FORMAT,
+    assert_ok(tn_archive_save(3, names, tensors, path));
+    assert_status(tn_checkpoint_load(r.set, NULL, NULL, path), TN_ERR_FORMAT,
                   "in 3 ways: \"mean\" is i32[4], not f32[4]; \"variance\" is missing; \"weight\" is f32[36,5], not "
                   "f32[5,36]");
-    assert_status(tn_checkpoint_load(path, r.set, NULL, &r.rng), TN_ERR_FORMAT, "lacks rng.seed");
-    assert_status(tn_checkpoint_load(saved(&other, "other"), r.set, r.optimizer, &r.rng), TN_ERR_FORMAT,
+    assert_status(tn_checkpoint_load(r.set, NULL, &r.rng, path), TN_ERR_FORMAT, "lacks rng.seed");
+    assert_status(tn_checkpoint_load(r.set, r.optimizer, &r.rng, saved(&other, "other")), TN_ERR_FORMAT,
                   "its optimiser is adagrad, not adam");
-    assert_status(tn_checkpoint_load(before, r.set, other.optimizer, NULL), TN_ERR_ARGUMENT, "another set");
-    assert_status(tn_checkpoint_load(scratch_path("absent"), r.set, NULL, NULL), TN_ERR_IO, "absent");
+    assert_status(tn_checkpoint_load(r.set, other.optimizer, NULL, before), TN_ERR_ARGUMENT, "another set");
+    assert_status(tn_checkpoint_load(r.set, NULL, NULL, scratch_path("absent")), TN_ERR_IO, "absent");
 
     tn_save_options options;
     tn_save_defaults(&options, sizeof options);
     options.metadata_count = 1;
     options.metadata_keys = (const char *[]){"tenon.checkpoint"}, options.metadata_values = (const char *[]){"999"};
-    assert_ok(tn_save_archive_with(3, names, tensors, path, &options));
-    assert_status(tn_checkpoint_load(path, r.set, NULL, NULL), TN_ERR_UNSUPPORTED, "version 999");
+    assert_ok(tn_archive_save_with(3, names, tensors, path, &options));
+    assert_status(tn_checkpoint_load(r.set, NULL, NULL, path), TN_ERR_UNSUPPORTED, "version 999");
     assert_true(same_bytes(saved(&r, "after"), before));
     end_run(&r), end_run(&other);
 }
@@ -125,7 +125,7 @@ static void a_failed_save_leaves_the_old_file(void **state) {
     run r = begin_run(TN_F32, TN_ADAM, 1);
     const char *path = saved(&r, "kept"), *copy = saved(&r, "copy");
     tn_assign(r.mean, tn_take(r.variance, vector_of(TN_I64, 0, 1, 2, 9), 0));
-    assert_status(tn_checkpoint_save(path, r.set, r.optimizer, &r.rng), TN_ERR_INDEX, "out of range");
+    assert_status(tn_checkpoint_save(r.set, r.optimizer, &r.rng, path), TN_ERR_INDEX, "out of range");
     assert_true(same_bytes(path, copy));
     end_run(&r);
 }
@@ -136,7 +136,7 @@ static void weights_alone_load_into_any_float_type(void **state) {
     if (!thorough())
         skip();
     run wide = begin_run(TN_F64, TN_SGD, 1), narrow = begin_run(TN_F32, TN_SGD, 2);
-    assert_ok(tn_checkpoint_load(saved(&wide, "wide"), narrow.set, NULL, NULL));
+    assert_ok(tn_checkpoint_load(narrow.set, NULL, NULL, saved(&wide, "wide")));
     tn_tensor image = tn_permute(counting(TN_F32, TN_SHAPE(1, 3, 3, 2)), TN_AXES(0, 3, 1, 2));
     assert_int_equal(kernels_for(tn_conv2d(image, narrow.filters, TN_NONE)), 1);
     assert_shape(narrow.filters, TN_F32, TN_SHAPE(4, 2, 3, 3));
@@ -159,10 +159,10 @@ static void every_version_still_opens(void **state) {
     options.loss_scale = 1;
     tn_rng rng;
     assert_ok(tn_parameters_create(&set));
-    tn_tensor w = tn_parameter(set, "w", vector_of(TN_F16, 0, 0));
-    tn_tensor count = tn_frozen_parameter(set, "count", vector_of(TN_I64, 0));
+    tn_tensor w = tn_parameters_add(set, "w", vector_of(TN_F16, 0, 0));
+    tn_tensor count = tn_parameters_add_frozen(set, "count", vector_of(TN_I64, 0));
     assert_ok(tn_optimizer_create_with(set, TN_ADAM, 1, &adam, &options));
-    assert_ok(tn_checkpoint_load(stored_path("checkpoint_1.safetensors"), set, adam, &rng));
+    assert_ok(tn_checkpoint_load(set, adam, &rng, stored_path("checkpoint_1.safetensors")));
     assert_true(tn_optimizer_steps(adam) == 2 && tn_optimizer_rate(adam) == 0.125);
     assert_true(rng.seed == UINT64_MAX && rng.counter == 12345);
     assert_values(count, 7);

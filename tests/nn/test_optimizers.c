@@ -20,7 +20,7 @@ static void discard(void) {
 /* An optimiser of one weight, which it returns. */
 static tn_tensor train_one(tn_tensor value, tn_optimizer_kind kind, double rate, const tn_optimizer_options *options) {
     assert_ok(tn_parameters_create(&set));
-    tn_tensor weight = tn_parameter(set, "w", value);
+    tn_tensor weight = tn_parameters_add(set, "w", value);
     assert_ok(tn_optimizer_create_with(set, kind, rate, &optimizer, options));
     return weight;
 }
@@ -30,8 +30,8 @@ static void check_steps(const char *name, tn_dtype type, double tolerance, tn_op
                         tn_optimizer_options options) {
     tn_tensor x = patterned('r', type, TN_SHAPE(7, 5), 1), y = patterned('r', type, TN_SHAPE(7, 3), 2);
     assert_ok(tn_parameters_create(&set));
-    tn_tensor w = tn_parameter(set, "w", patterned('r', type, TN_SHAPE(3, 5), 3));
-    tn_tensor b = tn_parameter(set, "b", patterned('r', type, TN_SHAPE(3), 4));
+    tn_tensor w = tn_parameters_add(set, "w", patterned('r', type, TN_SHAPE(3, 5), 3));
+    tn_tensor b = tn_parameters_add(set, "b", patterned('r', type, TN_SHAPE(3), 4));
     assert_ok(tn_optimizer_create_with(set, kind, 1, &optimizer, &options));
     assert_ok(tn_sync(dev));
     tn_stats settled = {0};
@@ -155,7 +155,7 @@ static void a_step_takes_the_callers_gradients_or_changes_nothing(void **state) 
     assert_int_equal(tn_optimizer_steps(optimizer), 0);
     assert_ok(tn_optimizer_step(optimizer, 1, &gradient));
     assert_values(w, -1, 3);
-    tn_parameter(set, "late", other);
+    tn_parameters_add(set, "late", other);
     assert_status(tn_optimizer_step(optimizer, 1, &gradient), TN_ERR_ARGUMENT, "were added");
     discard();
 }
@@ -169,9 +169,9 @@ static void options_are_checked(void **state) {
     (void)state;
     tn_optimizer_options o = usual_options();
     assert_ok(tn_parameters_create(&set));
-    tn_frozen_parameter(set, "frozen", vector_of(TN_F32, 1));
+    tn_parameters_add_frozen(set, "frozen", vector_of(TN_F32, 1));
     assert_refused(TN_SGD, 1, o, "no parameters to train");
-    tn_parameter(set, "w", vector_of(TN_F32, 1));
+    tn_parameters_add(set, "w", vector_of(TN_F32, 1));
     assert_refused(TN_SGD, -1, o, "learning rate");
     assert_refused(TN_SGD, NAN, o, "learning rate");
     o.nesterov = true;

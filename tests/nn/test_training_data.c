@@ -6,8 +6,8 @@ static void a_set_names_its_tensors(void **state) {
     tn_parameters *set;
     assert_ok(tn_parameters_create(&set));
     tn_scope scope = tn_scope_begin();
-    tn_tensor given = vector_of(TN_F32, 1, 2), w = tn_parameter(set, "w", given);
-    tn_frozen_parameter(set, "count", vector_of(TN_I64, 7));
+    tn_tensor given = vector_of(TN_F32, 1, 2), w = tn_parameters_add(set, "w", given);
+    tn_parameters_add_frozen(set, "count", vector_of(TN_I64, 7));
     assert_ok(tn_assign(w, vector_of(TN_F32, 3, 4)));
     assert_values(given, 1, 2);
     assert_ok(tn_scope_end(scope));
@@ -19,9 +19,9 @@ static void a_set_names_its_tensors(void **state) {
     assert_true(tn_parameters_is_trained(set, 0) && !tn_parameters_is_trained(set, 1));
     assert_fails(tn_parameters_find(set, "v"), TN_ERR_ARGUMENT, "no \"v\"");
     assert_fails(tn_parameters_at(set, 2), TN_ERR_INDEX, "a set of 2");
-    assert_fails(tn_parameter(set, "w", w), TN_ERR_ARGUMENT, "already has \"w\"");
-    assert_fails(tn_parameter(set, "optimizer/w", w), TN_ERR_ARGUMENT, "for the optimiser");
-    assert_fails(tn_parameter(set, "whole", vector_of(TN_I32, 1)), TN_ERR_TYPE, "must hold floats");
+    assert_fails(tn_parameters_add(set, "w", w), TN_ERR_ARGUMENT, "already has \"w\"");
+    assert_fails(tn_parameters_add(set, "optimizer/w", w), TN_ERR_ARGUMENT, "for the optimiser");
+    assert_fails(tn_parameters_add(set, "whole", vector_of(TN_I32, 1)), TN_ERR_TYPE, "must hold floats");
     assert_int_equal(tn_parameters_count(set), 2);
     tn_parameters_free(set);
     assert_int_not_equal(tn_check(w), TN_OK);

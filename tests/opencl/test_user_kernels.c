@@ -3,8 +3,6 @@
 #include <string.h>
 #include <tenon/opencl.h>
 
-#define ARGS(...) TN_LIST_(tn_arg, __VA_ARGS__)
-
 static const char scale_source[] = "kernel void scale(global const float *x, global float *y, float by) {\n"
                                    "    y[get_global_id(0)] = by * x[get_global_id(0)];\n"
                                    "}\n";
@@ -26,16 +24,16 @@ static void runs_in_order_with_lazy_work(void **state) {
     tn_kernel *scale = build(dev, scale_source);
     tn_tensor x = vector_of(TN_F32, 1, 2, 3), y = vector_of(TN_F32, 7, 8, 9), earlier = tn_add(y, y);
     assert_ok(tn_assign(x, tn_add(x, x)));
-    assert_ok(tn_kernel_run(scale, TN_SHAPE(3), ARGS(tn_arg_in(x), tn_arg_out(y), tn_arg_float(TN_F32, 10))));
+    assert_ok(tn_kernel_run(scale, TN_SHAPE(3), TN_ARGS(tn_arg_in(x), tn_arg_out(y), tn_arg_float(TN_F32, 10))));
     assert_values(tn_add(y, y), 40, 80, 120);
     assert_values(earlier, 14, 16, 18);
 
     tn_stats before = stats();
     for (int i = 0; i < 10; i++)
-        assert_ok(tn_kernel_run(scale, TN_SHAPE(3), ARGS(tn_arg_in(y), tn_arg_out(y), tn_arg_float(TN_F32, 2))));
+        assert_ok(tn_kernel_run(scale, TN_SHAPE(3), TN_ARGS(tn_arg_in(y), tn_arg_out(y), tn_arg_float(TN_F32, 2))));
     assert_int_equal(stats().kernels, before.kernels + 10);
     assert_in_range(stats().allocations, before.allocations, before.allocations + 2); /* they take turns */
-    assert_ok(tn_kernel_run(scale, TN_SHAPE(0), ARGS(tn_arg_in(x), tn_arg_out(y), tn_arg_float(TN_F32, 2))));
+    assert_ok(tn_kernel_run(scale, TN_SHAPE(0), TN_ARGS(tn_arg_in(x), tn_arg_out(y), tn_arg_float(TN_F32, 2))));
     assert_values(y, 20480, 40960, 61440);
     tn_kernel_free(scale);
 }
@@ -47,13 +45,13 @@ static void copies_only_what_it_must(void **state) {
     tn_kernel_run_options strict = defaults();
     strict.flags = TN_NO_COPY;
     tn_tensor x = counting(TN_F32, TN_SHAPE(2, 2)), y = vector_of(TN_F32, 10, 20, 30, 40);
-    assert_ok(tn_kernel_run_with(add, TN_SHAPE(4), ARGS(tn_arg_in(x), tn_arg_inout(y)), &strict));
-    assert_status(tn_kernel_run_with(add, TN_SHAPE(4), ARGS(tn_arg_in(tn_transpose(x)), tn_arg_inout(y)), &strict),
+    assert_ok(tn_kernel_run_with(add, TN_SHAPE(4), TN_ARGS(tn_arg_in(x), tn_arg_inout(y)), &strict));
+    assert_status(tn_kernel_run_with(add, TN_SHAPE(4), TN_ARGS(tn_arg_in(tn_transpose(x)), tn_arg_inout(y)), &strict),
                   TN_ERR_ARGUMENT, "cop");
     tn_tensor old = tn_detach(y);
-    assert_status(tn_kernel_run_with(add, TN_SHAPE(4), ARGS(tn_arg_in(x), tn_arg_inout(y)), &strict), TN_ERR_ARGUMENT,
-                  "cop");
-    assert_ok(tn_kernel_run(add, TN_SHAPE(4), ARGS(tn_arg_in(tn_transpose(x)), tn_arg_inout(y))));
+    assert_status(tn_kernel_run_with(add, TN_SHAPE(4), TN_ARGS(tn_arg_in(x), tn_arg_inout(y)), &strict),
+                  TN_ERR_ARGUMENT, "cop");
+    assert_ok(tn_kernel_run(add, TN_SHAPE(4), TN_ARGS(tn_arg_in(tn_transpose(x)), tn_arg_inout(y))));
     assert_values(old, 10, 21, 32, 43);
     assert_values(y, 10, 23, 33, 46);
     tn_kernel_free(add);
@@ -117,20 +115,21 @@ static void names_what_is_wrong(void **state) {
     tn_tensor x = vector_of(TN_F32, 1), y = vector_of(TN_F32, 5);
     tn_arg in = tn_arg_in(x), out = tn_arg_out(y), by = tn_arg_float(TN_F32, 2);
     tn_shape one = TN_SHAPE(1);
-    assert_status(tn_kernel_run(scale, one, ARGS(in, out)), TN_ERR_ARGUMENT, "scale takes 3 arguments, and got 2");
-    assert_status(tn_kernel_run(scale, one, ARGS(tn_arg_in(vector_of(TN_I32, 1)), out, by)), TN_ERR_TYPE,
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(in, out)), TN_ERR_ARGUMENT, "scale takes 3 arguments, and got 2");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(tn_arg_in(vector_of(TN_I32, 1)), out, by)), TN_ERR_TYPE,
                   "argument 0 of scale is float* x: it got i32[1]");
-    assert_status(tn_kernel_run(scale, one, ARGS(in, out, tn_arg_int(TN_I32, 2))), TN_ERR_TYPE, "a scalar of i32");
-    assert_status(tn_kernel_run(scale, one, ARGS(in, out, tn_arg_float(TN_F64, 2))), TN_ERR_TYPE, "a scalar of f64");
-    assert_status(tn_kernel_run(scale, one, ARGS(by, out, by)), TN_ERR_TYPE, "takes a tensor, and got a value");
-    assert_status(tn_kernel_run(scale, one, ARGS(in, in, by)), TN_ERR_ARGUMENT, "declare it const");
-    assert_status(tn_kernel_run(scale, one, ARGS(out, out, by)), TN_ERR_ARGUMENT, "must be an input");
-    assert_status(tn_kernel_run(scale, TN_SHAPE(1, 1, 1, 1), ARGS(in, out, by)), TN_ERR_SHAPE, "1 to 3");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(in, out, tn_arg_int(TN_I32, 2))), TN_ERR_TYPE, "a scalar of i32");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(in, out, tn_arg_float(TN_F64, 2))), TN_ERR_TYPE, "a scalar of f64");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(by, out, by)), TN_ERR_TYPE, "takes a tensor, and got a value");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(in, in, by)), TN_ERR_ARGUMENT, "declare it const");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(out, out, by)), TN_ERR_ARGUMENT, "must be an input");
+    assert_status(tn_kernel_run(scale, TN_SHAPE(1, 1, 1, 1), TN_ARGS(in, out, by)), TN_ERR_SHAPE, "1 to 3");
     tn_kernel_run_options options = defaults();
     options.group = TN_SHAPE(64, 64, 64);
-    assert_status(tn_kernel_run_with(scale, options.group, ARGS(in, out, by), &options), TN_ERR_UNSUPPORTED, "at most");
+    assert_status(tn_kernel_run_with(scale, options.group, TN_ARGS(in, out, by), &options), TN_ERR_UNSUPPORTED,
+                  "at most");
     tn_tensor stray = tn_take(x, vector_of(TN_I64, 7), 0);
-    assert_status(tn_kernel_run(scale, one, ARGS(tn_arg_in(stray), out, by)), TN_ERR_INDEX, "");
+    assert_status(tn_kernel_run(scale, one, TN_ARGS(tn_arg_in(stray), out, by)), TN_ERR_INDEX, "");
     assert_values(y, 5);
     tn_kernel_free(scale);
 }
@@ -186,8 +185,8 @@ static void waits_for_events_and_small_uploads_do_not(void **state) {
     options.wait_count = 1;
     options.wait_for = &gate;
     options.done = &ran;
-    assert_ok(
-        tn_kernel_run_with(scale, TN_SHAPE(3), ARGS(tn_arg_in(x), tn_arg_out(x), tn_arg_float(TN_F32, 2)), &options));
+    assert_ok(tn_kernel_run_with(scale, TN_SHAPE(3), TN_ARGS(tn_arg_in(x), tn_arg_out(x), tn_arg_float(TN_F32, 2)),
+                                 &options));
     float data[] = {4, 5, 6};
     tn_tensor later = tn_from(dev, TN_F32, TN_SHAPE(3), data);
     data[0] = 0;
@@ -226,7 +225,7 @@ static void shares_a_queue_and_buffers(void **state) {
 
     tn_tensor x = tn_opencl_import(guest, TN_F32, TN_SHAPE(3), mine, 0), doubled = tn_add(x, x);
     tn_kernel *scale = build(guest, scale_source);
-    assert_ok(tn_kernel_run(scale, TN_SHAPE(3), ARGS(tn_arg_in(x), tn_arg_out(x), tn_arg_float(TN_F32, 10))));
+    assert_ok(tn_kernel_run(scale, TN_SHAPE(3), TN_ARGS(tn_arg_in(x), tn_arg_out(x), tn_arg_float(TN_F32, 10))));
     assert_holds(queue, mine, 10, 20, 30);
     assert_values(x, 10, 20, 30);
 

@@ -89,7 +89,7 @@ static tn_tensor algebra(tn_tensor dense, tn_tensor factor) {
     assert_ok(tn_sparse_transpose(*m[0], m[2]));
     assert_ok(tn_sparse_permute(*m[2], vector_of(TN_I64, 2, 0, 3, 1), TN_NONE, m[3]));
     assert_ok(tn_sparse_add(*m[1], *m[3], m[4]));
-    assert_ok(tn_sparse_multiply(*m[4], *m[1], m[5]));
+    assert_ok(tn_sparse_matmul_sparse(*m[4], *m[1], m[5]));
     assert_ok(tn_sparse_convert(*m[5], TN_SPARSE_HYB, m[6]));
     return tn_add(tn_sparse_to_dense(*m[6]), tn_sparse_diagonal(*m[4]));
 }

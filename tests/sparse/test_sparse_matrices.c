@@ -105,7 +105,7 @@ static void algebra_agrees_with_dense_tensors(void **state) {
     assert_same(dense_of(*out), tn_transpose(dense_of(a)), 0);
     assert_ok(tn_sparse_add(a, b, out = matrix_place()));
     assert_same(dense_of(*out), tn_add(dense_of(a), dense_of(b)), 1e-15);
-    assert_ok(tn_sparse_multiply(a, c, out = matrix_place()));
+    assert_ok(tn_sparse_matmul_sparse(a, c, out = matrix_place()));
     assert_same(dense_of(*out), tn_matmul(dense_of(a), dense_of(c)), 1e-14);
     assert_ok(tn_sparse_scale(a, left, right, out = matrix_place()));
     assert_same(dense_of(*out), tn_mul(tn_outer(left, right), dense_of(a)), 1e-15);
@@ -113,7 +113,7 @@ static void algebra_agrees_with_dense_tensors(void **state) {
     assert_same(dense_of(*out), tn_mul(tn_num(-2), dense_of(a)), 0);
 
     assert_status(tn_sparse_add(a, c, matrix_place()), TN_ERR_SHAPE, "[30,20] + [20,25]");
-    assert_status(tn_sparse_multiply(a, b, matrix_place()), TN_ERR_SHAPE, "[30,20] @ [30,20]");
+    assert_status(tn_sparse_matmul_sparse(a, b, matrix_place()), TN_ERR_SHAPE, "[30,20] @ [30,20]");
     assert_status(tn_sparse_scale(a, right, TN_NONE, matrix_place()), TN_ERR_SHAPE, "vector of 30");
 }
 
@@ -121,7 +121,7 @@ static void a_large_product_of_matrices_agrees_with_two_products(void **state) {
     (void)state;
     triplets left = scattered(9000, 7000, 8, 1), right = scattered(7000, 8000, 8, 2);
     tn_sparse **product = matrix_place();
-    assert_ok(tn_sparse_multiply(matrix_from(TN_F64, &left), matrix_from(TN_F64, &right), product));
+    assert_ok(tn_sparse_matmul_sparse(matrix_from(TN_F64, &left), matrix_from(TN_F64, &right), product));
     triplets both = triplets_of(*product);
     tn_tensor x = seeded(TN_F64, TN_SHAPE(8000), 3, -1, 1);
     assert_same(expected_product(&both, x), expected_product(&left, expected_product(&right, x)), 1e-13);
@@ -243,7 +243,7 @@ static void bad_files_are_explained(void **state) {
     assert_status(tn_sparse_load(dev, scratch_path("absent.mtx"), matrix_place()), TN_ERR_IO, "absent.mtx");
     assert_status(tn_sparse_save(matrix_of(1, 1), scratch_path("a.npy")), TN_ERR_FORMAT, ".mtx, .mtx.gz or .npz");
     tn_tensor dense = vector_of(TN_F64, 1);
-    assert_ok(tn_save_archive(1, (const char *[]){"x"}, &dense, scratch_path("dense.npz")));
+    assert_ok(tn_archive_save(1, (const char *[]){"x"}, &dense, scratch_path("dense.npz")));
     assert_status(tn_sparse_load(dev, scratch_path("dense.npz"), matrix_place()), TN_ERR_FORMAT, "save_npz");
 }
 

@@ -34,13 +34,13 @@ tn_status tn_kernel_binary(tn_kernel *kernel, const char **binary, size_t *bytes
     return refuse(__func__);
 }
 
-tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args) {
+tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args) {
     return tn_kernel_run_with(kernel, range, count, args, NULL);
 }
 
-tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args,
+tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args,
                              const tn_kernel_run_options *options) {
-    (void)kernel, (void)range, (void)count, (void)args, (void)options;
+    (void)kernel, (void)range, (void)n, (void)args, (void)options;
     return refuse("tn_kernel_run");
 }
 

@@ -154,13 +154,13 @@ static tn_status run(tn_kernel *kernel, const tn_shape *range, size_t count, con
     return status == TN_OK && options.done ? tn__mark_event(&cl->base, options.done) : status;
 }
 
-tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args) {
+tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(run(kernel, &range, count, args, NULL));
+    return tn__leave_locked(run(kernel, &range, n, args, NULL));
 }
 
-tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t count, const tn_arg *args,
+tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args,
                              const tn_kernel_run_options *options) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(run(kernel, &range, count, args, options));
+    return tn__leave_locked(run(kernel, &range, n, args, options));
 }
