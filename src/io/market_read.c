@@ -14,19 +14,20 @@ struct tn__market {
     tn__source source;
     tn__market_header header;
     char *path, *block;
-    char *next, *end; /* whole lines that have not been parsed */
-    char *filled;     /* from `end` to here is the start of another */
-    int64_t lines;    /* before `next` */
+    size_t block_bytes; /* a short file needs no whole block */
+    char *next, *end;   /* whole lines that have not been parsed */
+    char *filled;       /* from `end` to here is the start of another */
+    int64_t lines;      /* before `next` */
 };
 
 /* Moves on to the next block, which is empty at the end of the file. */
 static tn_status refill(tn__market *market) {
     size_t kept = (size_t)(market->filled - market->end), got;
     memmove(market->block, market->end, kept);
-    TN__TRY(tn__source_some(&market->source, market->block + kept, BLOCK_BYTES - kept, &got));
+    TN__TRY(tn__source_some(&market->source, market->block + kept, market->block_bytes - kept, &got));
     market->next = market->block;
     market->filled = market->block + kept + got;
-    if (kept + got > 0 && kept + got < BLOCK_BYTES && market->filled[-1] != '\n')
+    if (kept + got > 0 && kept + got < market->block_bytes && market->filled[-1] != '\n')
         *market->filled++ = '\n';
     *market->filled = '\0';
     market->end = market->filled;
@@ -89,7 +90,8 @@ static tn_status open_market(tn__market *market, const char *path) {
     if (!market->path)
         return tn__out_of_memory();
     TN__TRY(tn__source_open_gzip(market->path, &market->source));
-    market->next = market->end = market->filled = market->block = tn__allocate(BLOCK_BYTES + 1, 1);
+    market->block_bytes = market->source.limit < BLOCK_BYTES ? market->source.limit + 1 : BLOCK_BYTES;
+    market->next = market->end = market->filled = market->block = tn__allocate(market->block_bytes + 1, 1);
     if (!market->block)
         return tn__out_of_memory();
     void *locale = tn__os_c_locale_begin();
