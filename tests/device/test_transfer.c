@@ -240,12 +240,13 @@ static void a_failed_import_stays_the_callers(void **state) {
     managed.dl_tensor.device.device_type = kDLCUDA;
     assert_fails(tn_from_dlpack(dev, &managed), TN_ERR_DEVICE, "device type 2");
     managed.dl_tensor.device.device_type = kDLCPU;
-    for (int64_t n = 0; deletions == 0; n++) {
+    bool imported = false;
+    for (int64_t n = 0; !imported; n++) {
         tn_scope scope = tn_scope_begin();
         tn__fail_allocation_after(n);
         tn_tensor t = tn_from_dlpack(dev, &managed);
         tn__fail_allocation_after(-1);
-        bool imported = tn_check(t) == TN_OK;
+        imported = tn_check(t) == TN_OK;
         tn_scope_end(scope);
         assert_int_equal(deletions, imported);
     }

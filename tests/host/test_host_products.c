@@ -41,7 +41,8 @@ static void multiplies_every_arrangement_and_type(void **state) {
     const tn_dtype types[] = {TN_F32, TN_F64, TN_F16, TN_BF16, TN_I8, TN_I32, TN_I64, TN_BOOL};
     for (size_t s = 0; s < TN__COUNT(sizes); s++)
         for (size_t way = 0; way < 25; way++)
-            check_product(way % 2 ? TN_F32 : types[way / 2 % 8], sizes[s], way / 5, way % 5);
+            check_product(way % 2 ? TN_F32 : types[way / 2 % 8], sizes[s], (arrangement)(way / 5),
+                          (arrangement)(way % 5));
 }
 
 static void multiplies_in_blocks_and_slices(void **state) {

@@ -77,7 +77,8 @@ static void reduces_rows_and_columns(void **state) {
     for (size_t l = 0; l < TN__COUNT(lengths); l++)
         for (size_t o = 0; o < TN__COUNT(others); o++)
             for (size_t how = 0; how < ARRANGEMENT_COUNT && lengths[l] * others[o][0] * others[o][1] < 130000; how++)
-                check_reductions(types[(l + o + how) % 3], TN_SHAPE(others[o][0], lengths[l], others[o][1]), how);
+                check_reductions(types[(l + o + how) % 3], TN_SHAPE(others[o][0], lengths[l], others[o][1]),
+                                 (arrangement)how);
     check_reductions(TN_F32, TN_SHAPE(1, 300, 1100), DENSE);
 }
 
