@@ -72,7 +72,7 @@ target_compile_options(tenon_test_support PUBLIC -O1)
 
 # A C file beside the tests of a folder that is no test itself is linked into each of them.
 tenon_glob(test_sources tests/*.c)
-list(FILTER test_sources EXCLUDE REGEX "^tests/(support|package|fuzz)/")
+list(FILTER test_sources EXCLUDE REGEX "^tests/(support|package)/")
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)
@@ -98,3 +98,7 @@ foreach(script IN LISTS scripts)
     tenon_test(${script} bash ${PROJECT_SOURCE_DIR}/${script})
   endif()
 endforeach()
+
+if(TENON_SANITIZE MATCHES "address" AND CMAKE_C_COMPILER_ID STREQUAL "Clang")
+  include(cmake/Fuzz.cmake)
+endif()
