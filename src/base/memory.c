@@ -10,11 +10,22 @@ typedef struct header {
 } header;
 
 static atomic_size_t live_bytes;
+
+/* For tests. Failures that last leave the count at FAILING. */
+enum { FAILING = -2 };
 static _Atomic int64_t calls_until_failure = -1;
+static atomic_bool failures_last;
+
+static bool fails_now(void) {
+    if (calls_until_failure != FAILING && calls_until_failure-- != 0)
+        return false;
+    calls_until_failure = failures_last ? FAILING : -1;
+    return true;
+}
 
 /* The size of a block with its header, or 0 if it cannot be had. */
 static size_t admit(size_t count, size_t size) {
-    if (atomic_load_explicit(&calls_until_failure, memory_order_relaxed) >= 0 && calls_until_failure-- == 0)
+    if (atomic_load_explicit(&calls_until_failure, memory_order_relaxed) != -1 && fails_now())
         return 0;
     if (size && count > (PTRDIFF_MAX - sizeof(header)) / size)
         return 0;
@@ -78,6 +89,8 @@ tn_status tn__reserve(void *items, size_t *capacity, size_t needed, size_t size)
 size_t tn__live_bytes(void) { return live_bytes; }
 
 int64_t tn__fail_allocation_after(int64_t calls) { return atomic_exchange(&calls_until_failure, calls); }
+
+void tn__make_failures_last(bool last) { failures_last = last; }
 
 tn_status tn__take_options(void *options, size_t size, const void *given) {
     if (!given)

@@ -22,9 +22,12 @@ tn_status tn__reserve(void *items, size_t *capacity, size_t needed, size_t size)
 
 size_t tn__live_bytes(void);
 
-/* For tests: lets `calls` more allocations succeed and fails the next one. A negative count turns that off. Returns
+/* For tests: lets `calls` more allocations succeed and fails the next one. A count of -1 turns that off. Returns
  * what was left of the previous count, so a negative result means that the failure happened. */
 int64_t tn__fail_allocation_after(int64_t calls);
+
+/* Whether the allocations after that one fail too, until it is turned off. */
+void tn__make_failures_last(bool last);
 
 /* Copies a caller's options, whose first member is their `size`, over `options`, which already hold the defaults.
  * `given` may be NULL. A struct from an older header is shorter, and its missing members keep their defaults. */
