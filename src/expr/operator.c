@@ -2,20 +2,23 @@
 #include "expr/function.h"
 #include <math.h>
 
-enum { MOST_ITEMS = 1 << 20 };
-
 static bool is_any_of(tn__span name, const char *names) {
     size_t index;
     return tn__names_find(tn__span_of(names), name, &index);
 }
 
+static double items_within(const tn__value *value) {
+    double count = 0;
+    for (size_t i = 0; value->kind == TN__VALUE_SEQUENCE && i < value->count; i++)
+        count += 1 + items_within(&value->items[i]);
+    return count;
+}
+
 /* `first` so many times, and then `second`. */
 static tn__value joined(tn__evaluation *evaluation, const tn__value *first, int64_t times, const tn__value *second) {
     size_t copies = times > 0 && first->count ? (size_t)times : 0;
-    if ((double)copies * (double)first->count + (double)second->count > MOST_ITEMS) {
-        tn__fail(TN_ERR_ARGUMENT, "a list can have at most %d items", MOST_ITEMS);
+    if (!tn__evaluation_may_copy(evaluation, (double)copies * items_within(first) + items_within(second)))
         return (tn__value){0};
-    }
     size_t repeated = copies * first->count, count = repeated + second->count;
     tn__value *items = tn__evaluation_allocate(evaluation, count, sizeof *items);
     if (!items)

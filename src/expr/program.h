@@ -53,6 +53,7 @@ typedef struct tn__evaluation {
     tn_rng rng;
     void **blocks;
     size_t block_count, block_capacity;
+    double copied_items; /* of lists, so far */
 } tn__evaluation;
 
 /* Checks that `names` are distinct identifiers, and counts them. */
@@ -73,6 +74,10 @@ tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation
 /* Zeroed memory that lasts until the evaluation ends, or NULL after recording the failure. */
 void *tn__evaluation_allocate(tn__evaluation *evaluation, size_t count, size_t size);
 void tn__evaluation_end(tn__evaluation *evaluation);
+
+/* Counts items that are about to be copied from lists, with all the items inside them, or records that there are too
+ * many. Without a limit a few characters could stand for a list that takes years to walk. */
+bool tn__evaluation_may_copy(tn__evaluation *evaluation, double items);
 
 /* The steps that have files of their own. They record failures in the frame. */
 tn__value tn__run_call(tn__evaluation *evaluation, tn__span name, size_t count, const tn__value *arguments);

@@ -19,6 +19,13 @@ void tn__evaluation_end(tn__evaluation *evaluation) {
     tn__free((void *)evaluation->blocks);
 }
 
+bool tn__evaluation_may_copy(tn__evaluation *evaluation, double items) {
+    enum { MOST_ITEMS = 1 << 20 };
+    evaluation->copied_items += items;
+    return evaluation->copied_items <= MOST_ITEMS ||
+           tn__refuse(TN_ERR_ARGUMENT, "an expression may copy at most %d items of lists; use tensors", MOST_ITEMS);
+}
+
 static tn__value look_up(const tn__evaluation *evaluation, tn__span name) {
     size_t index;
     tn__value value;

@@ -52,6 +52,8 @@ static int64_t place_of(const tn__value *bound, int64_t count, int64_t absent, b
 
 static tn__value slice_of_sequence(tn__evaluation *evaluation, const tn__value *base, const tn__value *bounds) {
     int64_t count = (int64_t)base->count, step = bound_of(&bounds[2], 1);
+    if (!tn__evaluation_may_copy(evaluation, (double)count))
+        return (tn__value){0};
     tn__value *items = tn__evaluation_allocate(evaluation, base->count, sizeof *items);
     tn__value result = {.kind = TN__VALUE_SEQUENCE, .is_list = base->is_list, .items = items};
     if (step == 0)

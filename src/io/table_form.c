@@ -83,9 +83,10 @@ static candidate best_reading(search *state, tn__span line) {
     return best;
 }
 
+enum { MAX_TITLE_LINES = 10000 };
+
 /* The first line of nothing but numbers. Failing that the one with most, whose faults are then reported. */
 static candidate first_row(search *state, tn__span text) {
-    enum { MAX_TITLE_LINES = 10000 };
     candidate best = {0};
     tn__span line;
     for (int lines = 0; lines < MAX_TITLE_LINES && tn__next_line(&text, &line); lines += line.end > line.start) {
@@ -170,9 +171,12 @@ static tn_status find_form(search *state, tn__span text, const tn_load_options *
     for (int64_t skipped = 0; skipped < options->skip_rows && tn__next_line(&rest, &line);)
         skipped++;
     candidate row = first_row(state, rest);
-    if (!row.line.start)
-        return tn__raise(TN_ERR_FORMAT, "there is no row of numbers in its %" PRId64 " lines",
-                         tn__line_number(text, text.end));
+    if (!row.line.start) {
+        int64_t lines = tn__line_number(text, text.end);
+        return lines > MAX_TITLE_LINES
+                   ? tn__raise(TN_ERR_FORMAT, "there is no row of numbers in its first %d lines", MAX_TITLE_LINES)
+                   : tn__raise(TN_ERR_FORMAT, "there is no row of numbers in its %" PRId64 " lines", lines);
+    }
     *form = (tn__table_form){state->splitters[row.splitter].separator, rest.start, row.cells.cells, 0};
     if (form->columns == 1 && state->count > 1 && !options->decimal_mark)
         form->separator = ','; /* so that a later "1,5" is refused, as too wide */

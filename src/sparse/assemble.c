@@ -59,7 +59,8 @@ static tn_status fill_buckets(const tn__triplets *t, buckets *b) {
     b->first = tn__indices(t->rows + 1, 0);
     b->items = tn__allocate((size_t)t->count, sizeof *b->items);
     if (!b->first || !b->items)
-        return tn__out_of_memory();
+        return tn__raise(TN_ERR_MEMORY, "out of host memory for a matrix of %" PRId64 " rows and %" PRId64 " entries",
+                         t->rows, t->count);
 #pragma omp parallel for if (tn__worth_threads(t->count))
     for (int64_t k = 0; k < t->count; k++) {
 #pragma omp atomic

@@ -66,7 +66,7 @@ static void training_steps_leave_memory_flat(void **state) {
     tn_tensor x = seeded(TN_F32, TN_SHAPE(64, 2), 1, -1, 1), labels = tn_argmax(x, TN_AXES(1));
     assert_ok(tn_eval(1, &labels));
     assert_ok(tn_parameters_create(&parameters));
-    t.w = tn_parameter(parameters, "w", tn_zeros(dev, TN_F32, TN_SHAPE(2, 2)));
+    t.w = tn_parameters_add(parameters, "w", tn_zeros(dev, TN_F32, TN_SHAPE(2, 2)));
     assert_ok(tn_optimizer_create(parameters, TN_ADAM, 0.1, &t.optimizer));
     assert_ok(tn_batches_create(TN_TENSORS(x, labels), 16, 1, &t.batches));
     assert_flat("training steps", !under_stress() ? 2000 : on_host() ? 1000000 : 20000, train, &t);

@@ -101,9 +101,9 @@ static tn_tensor networks(tn_device *device, const char *stem) {
     tn_batches *batches;
     tn_tensor batch[2];
     tn_parameters_create(&parameters);
-    tn_tensor w = tn_parameter(parameters, "w", tn_kaiming_uniform(device, TN_F32, TN_SHAPE(2, 1, 1, 1), 1, &rng));
-    tn_tensor mean = tn_frozen_parameter(parameters, "mean", tn_zeros(device, TN_F32, TN_SHAPE(2)));
-    tn_tensor variance = tn_frozen_parameter(parameters, "variance", tn_ones(device, TN_F32, TN_SHAPE(2)));
+    tn_tensor w = tn_parameters_add(parameters, "w", tn_kaiming_uniform(device, TN_F32, TN_SHAPE(2, 1, 1, 1), 1, &rng));
+    tn_tensor mean = tn_parameters_add_frozen(parameters, "mean", tn_zeros(device, TN_F32, TN_SHAPE(2)));
+    tn_tensor variance = tn_parameters_add_frozen(parameters, "variance", tn_ones(device, TN_F32, TN_SHAPE(2)));
     tn_optimizer_create(parameters, TN_ADAM, 0.1, &optimizer);
     tn_batches_create(TN_TENSORS(sample(device, TN_SHAPE(4, 1, 2, 2)), INDICES(device, 0, 1, 1, 0)), 2, 3, &batches);
     tn_batches_get(batches, 0, 2, batch);
@@ -122,12 +122,12 @@ static tn_tensor checkpoints(tn_device *device, const char *stem) {
     tn_parameters *parameters;
     tn_optimizer *optimizer;
     tn_parameters_create(&parameters);
-    tn_tensor gradient = sample(device, TN_SHAPE(3)), w = tn_parameter(parameters, "w", gradient);
+    tn_tensor gradient = sample(device, TN_SHAPE(3)), w = tn_parameters_add(parameters, "w", gradient);
     tn_optimizer_create(parameters, TN_ADAM, 0.1, &optimizer);
-    tn_checkpoint_save(path_of(stem, ".checkpoint").text, parameters, optimizer, &rng);
+    tn_checkpoint_save(parameters, optimizer, &rng, path_of(stem, ".checkpoint").text);
     tn_optimizer_step(optimizer, 1, &gradient);
     rng.counter = 0;
-    tn_checkpoint_load(path_of(stem, ".checkpoint").text, parameters, optimizer, &rng);
+    tn_checkpoint_load(parameters, optimizer, &rng, path_of(stem, ".checkpoint").text);
     tn_optimizer_step(optimizer, 1, &gradient);
     tn_tensor results = tn_add(w, tn_num((double)rng.counter));
     tn_optimizer_free(optimizer);
@@ -157,7 +157,7 @@ static tn_tensor sparse_matrices(tn_device *device, const char *stem) {
     tn_sparse_load_defaults(&options, sizeof options);
     options.type = TN_F32;
     tn_grad(tn_sum(tn_sparse_matmul(a, x), TN_ALL), 1, &values, &slope);
-    tn_sparse_multiply(a, a, &next), move_on(&a, next);
+    tn_sparse_matmul_sparse(a, a, &next), move_on(&a, next);
     tn_sparse_add(a, a, &next), move_on(&a, next);
     tn_sparse_permute(a, tn_sparse_reverse_cuthill_mckee(a), TN_NONE, &next), move_on(&a, next);
     tn_sparse_transpose(a, &next), move_on(&a, next);
@@ -242,7 +242,7 @@ static tn_tensor sharing(tn_device *device, const char *stem) {
         tn_kernel *kernel;
         tn_kernel_build(device, "kernel void k(global float *x, float by) { x[get_global_id(0)] *= by; }", "k",
                         &kernel);
-        tn_kernel_run(kernel, TN_SHAPE(4), 2, (tn_arg[]){tn_arg_inout(x), tn_arg_float(TN_F32, 3)});
+        tn_kernel_run(kernel, TN_SHAPE(4), TN_ARGS(tn_arg_inout(x), tn_arg_float(TN_F32, 3)));
         tn_kernel_free(kernel);
     }
     tn_to_dlpack(x, &managed);

@@ -13,8 +13,8 @@
 static tn_status save_checkpoint(tn_tensor t, const char *path) {
     tn_parameters *parameters;
     tn_parameters_create(&parameters);
-    tn_parameter(parameters, "w", t);
-    tn_status status = tn_checkpoint_save(path, parameters, NULL, NULL);
+    tn_parameters_add(parameters, "w", t);
+    tn_status status = tn_checkpoint_save(parameters, NULL, NULL, path);
     tn_parameters_free(parameters);
     return status;
 }
