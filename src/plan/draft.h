@@ -3,7 +3,7 @@
  *   realise.c  decides which values are computed once, by a kernel, and which again inside each reader
  *   address.c  lays those values out, and finds each view's place in memory
  *   group.c    gathers them into kernels, asking emit.c what fits
- *   lower.c    orders the kernels, gives them buffers and has them compiled */
+ *   lower.c    orders the kernels, has them compiled, and gives them buffers, which slots.c then shares */
 #ifndef TN_PLAN_DRAFT_H
 #define TN_PLAN_DRAFT_H
 
@@ -118,6 +118,14 @@ tn_status tn__draft_realise(tn__draft *draft, const tn__walk *walk, const uint8_
 void tn__draft_address(tn__draft *draft);
 tn_status tn__draft_group(tn__draft *draft);
 tn_status tn__draft_lower(tn__draft *draft, const tn__walk *walk, const uint8_t *flags, tn__plan *plan);
+
+/* The first and the last kernel that use a slot, in the order of the plan; INT_MAX if its value outlives the plan. */
+typedef struct tn__life {
+    int first, last;
+} tn__life;
+
+/* Merges slots whose `lives` do not overlap, and renumbers them throughout the plan. */
+tn_status tn__share_slots(tn__plan *plan, const tn__life *lives);
 
 /* Writes a group out over its own space. It fails if the group is no valid kernel: a member reads another anywhere
  * but at the same point, or a limit is passed. As a `trial`, it takes every member to be stored. */

@@ -2,13 +2,14 @@
 #include "base/memory.h"
 #include "plan/draft.h"
 
+#include <limits.h>
+
 typedef struct lowering {
     tn__draft *draft;
     tn__plan *plan;
-    int *order; /* of the groups */
-    int *idle;  /* slots that hold nothing at present */
-    int idle_count;
-    int now; /* the place in `order` of the group in hand */
+    int *order;      /* of the groups, and then room for a stack of them */
+    tn__life *lives; /* of the slots, which hold one value after another only where a kernel works in place */
+    int now;         /* the place in `order` of the group in hand */
     tn__emission emission, copy;
 } lowering;
 
@@ -41,34 +42,18 @@ static void schedule(lowering *l, int *stack) {
     }
 }
 
-/* The idle slot that fits best, or else the largest, grown. What outlives the plan takes only an exact fit. */
-static int take_slot(lowering *l, size_t bytes, bool exact) {
-    tn__slot *slots = l->plan->slots;
-    int best = TN__NOWHERE;
-    for (int i = 0; i < l->idle_count; i++) {
-        size_t size = slots[l->idle[i]].bytes, rival = best == TN__NOWHERE ? 0 : slots[l->idle[best]].bytes;
-        if (exact ? size == bytes : rival < bytes ? size > rival : size >= bytes && size < rival)
-            best = i;
-    }
-    int slot = (int)l->plan->slot_count;
-    if (best == TN__NOWHERE) {
-        slots[l->plan->slot_count++] = (tn__slot){TN__NOWHERE, 0};
-    } else {
-        slot = l->idle[best];
-        l->idle[best] = l->idle[--l->idle_count];
-    }
-    if (slots[slot].bytes < bytes)
-        slots[slot].bytes = bytes;
-    return slot;
+/* A slot that is in use from now until the group at `last`. */
+static int add_slot(lowering *l, int node, size_t bytes, int last) {
+    l->plan->slots[l->plan->slot_count] = (tn__slot){node, bytes};
+    l->lives[l->plan->slot_count] = (tn__life){l->now, last};
+    return (int)l->plan->slot_count++;
 }
 
 static int slot_of(lowering *l, tn__value *value) {
-    if (value->slot != TN__NOWHERE)
-        return value->slot;
-    if (value->primitive != TN__NODE_DATA)
-        return value->slot = take_slot(l, tn__node_bytes(value->node), value->kept);
-    l->plan->slots[l->plan->slot_count] = (tn__slot){(int)value->node->position, tn__node_bytes(value->node)};
-    return value->slot = (int)l->plan->slot_count++;
+    int node = value->primitive == TN__NODE_DATA ? (int)value->node->position : TN__NOWHERE;
+    if (value->slot == TN__NOWHERE)
+        value->slot = add_slot(l, node, tn__node_bytes(value->node), INT_MAX);
+    return value->slot;
 }
 
 /* Lets the stored operand `store` write into the memory of the value `base`, if that is safe: nothing needs the old
@@ -88,8 +73,6 @@ static bool overwrite(lowering *l, int store, int base) {
             return false;
         load = i;
     }
-    if (new->kept && !tn__is_patch(new) && l->plan->slots[slot].bytes != tn__node_bytes(new->node))
-        return false;
     if (load != TN__NOWHERE)
         kernel->operands[load].aliased = kernel->operands[store].aliased = true;
     new->slot = slot;
@@ -113,10 +96,8 @@ static tn_status add_step(lowering *l, const tn__emission *emission) {
     TN__TRY(tn__backend_guard(backend, backend->calls->prepare(backend, kernel, &step->routine)));
     l->plan->step_count++;
     l->plan->checks_indices |= emission->checks_indices;
-    if (step->routine->scratch_bytes) {
-        step->scratch = take_slot(l, step->routine->scratch_bytes, false);
-        l->idle[l->idle_count++] = step->scratch;
-    }
+    if (step->routine->scratch_bytes)
+        step->scratch = add_slot(l, TN__NOWHERE, step->routine->scratch_bytes, l->now);
     return TN_OK;
 }
 
@@ -155,10 +136,8 @@ static tn_status lower_group(lowering *l, const tn__group *group) {
 
     for (int i = 0; i < group->read_count; i++) {
         tn__value *read = &values[group->reads[i]];
-        if (read->last_use == l->now && !read->kept && l->plan->slots[read->slot].node == TN__NOWHERE) {
-            l->idle[l->idle_count++] = read->slot;
-            read->last_use = TN__NOWHERE;
-        }
+        if (read->last_use == l->now && !read->kept)
+            l->lives[read->slot].last = l->now;
     }
     return TN_OK;
 }
@@ -175,12 +154,12 @@ static tn_status lower(lowering *l, const tn__walk *walk, const uint8_t *flags) 
     plan->steps = tn__allocate(steps, sizeof *plan->steps);
     plan->slots = tn__allocate(slots, sizeof *plan->slots);
     plan->outputs = tn__allocate(outputs, sizeof *plan->outputs);
-    l->order = tn__allocate(draft->group_count, sizeof *l->order);
-    l->idle = tn__allocate(slots, sizeof *l->idle);
-    if (!plan->steps || !plan->slots || !plan->outputs || !l->order || !l->idle)
+    l->order = tn__allocate(2 * draft->group_count, sizeof *l->order);
+    l->lives = tn__allocate(slots, sizeof *l->lives);
+    if (!plan->steps || !plan->slots || !plan->outputs || !l->order || !l->lives)
         return tn__out_of_memory();
 
-    schedule(l, l->idle);
+    schedule(l, l->order + draft->group_count);
     for (l->now = 0; l->now < (int)draft->group_count; l->now++)
         TN__TRY(lower_group(l, &draft->groups[l->order[l->now]]));
     for (size_t position = 0; position < walk->count; position++) {
@@ -189,7 +168,7 @@ static tn_status lower(lowering *l, const tn__walk *walk, const uint8_t *flags) 
             plan->outputs[plan->output_count++] =
                 (tn__output){(int)position, slot_of(l, value), value->primitive != TN__NODE_DATA};
     }
-    return TN_OK;
+    return tn__share_slots(plan, l->lives);
 }
 
 tn_status tn__draft_lower(tn__draft *draft, const tn__walk *walk, const uint8_t *flags, tn__plan *plan) {
@@ -200,7 +179,7 @@ tn_status tn__draft_lower(tn__draft *draft, const tn__walk *walk, const uint8_t 
     l->plan = plan;
     tn_status status = lower(l, walk, flags);
     tn__free(l->order);
-    tn__free(l->idle);
+    tn__free(l->lives);
     tn__free(l);
     return status;
 }

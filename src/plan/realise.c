@@ -137,7 +137,14 @@ static tn__value *weigh(tn__draft *draft, tn__value *value) {
     return heaviest;
 }
 
-static bool is_worth_storing(const tn__value *value) {
+/* Whether a value is the only use of a reduction, in fewer bytes, which the reduction's own kernel can store. */
+static bool narrows_reduction(const tn__draft *draft, const tn__value *value) {
+    const tn__value *input = &draft->values[value->inputs[0]];
+    return value->primitive == TN__NODE_CAST && input->primitive == TN__NODE_REDUCE && input->readers == 1 &&
+           !input->kept && !widens(value, input);
+}
+
+static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
     const tn__weight *weight = &value->weight;
     int64_t count = value->node->count;
     if (tn__primitives[value->primitive].role != TN__POINTWISE)
@@ -145,6 +152,8 @@ static bool is_worth_storing(const tn__value *value) {
     if (count == 1 && value->widest_reader > 1) /* a kernel computes a scalar once, ahead of its loop */
         return false;
     if (value->widest_reader > count && value->widest_reader > SMALL_KERNEL && (weight->costly || weight->loads > 2))
+        return true;
+    if (count > SMALL_KERNEL && narrows_reduction(draft, value))
         return true;
     bool is_cheap = weight->operations <= 3 && weight->loads <= 1 && !weight->costly && !weight->reads_product;
     return value->readers > 1 && !is_cheap;
@@ -171,7 +180,7 @@ tn_status tn__draft_realise(tn__draft *draft, const tn__walk *walk, const uint8_
                 break;
             part->realised = true;
         }
-        value->realised |= is_worth_storing(value);
+        value->realised |= is_worth_storing(draft, value);
     }
     return TN_OK;
 }

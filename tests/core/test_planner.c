@@ -115,6 +115,21 @@ static void temporaries_share_buffers(void **state) {
     assert_in_range(stats().bytes_peak - before, 1, sizeof(float[3][64][64]));
 }
 
+static void a_small_value_holds_no_large_buffer(void **state) {
+    (void)state;
+    tn_tensor x = random_f32(TN_SHAPE(256, 8)), square = random_f32(TN_SHAPE(8, 8)), total = tn_int(0), parts[4];
+    for (int i = 0; i < 4; i++) { /* each part is born as a large value dies, and lives to the end */
+        parts[i] = tn_matmul(tn_matmul(tn_transpose(x), tn_matmul(tn_matmul(x, tn_transpose(x)), x)), square);
+        x = tn_matmul(x, tn_tanh(parts[i]));
+    }
+    for (int i = 0; i < 4; i++)
+        total = tn_add(total, tn_matmul(x, parts[i]));
+    assert_ok(tn_trim(dev));
+    uint64_t before = stats().bytes_in_use;
+    stored(total);
+    assert_in_range(stats().bytes_peak - before, sizeof(float[256][256]), sizeof(float[384][256]));
+}
+
 static void a_value_that_gains_readers_is_stored(void **state) {
     (void)state;
     tn_tensor x = vector_of(TN_F32, 0), w = tensor_of(TN_F32, TN_SHAPE(1, 1), 1);
@@ -142,4 +157,5 @@ TEST_MAIN(TEST(a_chain_is_one_kernel_with_the_unfused_bits), TEST(a_product_take
           TEST(reductions_take_their_neighbours), TEST(one_kernel_has_several_outputs), TEST(views_copy_nothing),
           TEST(the_key_holds_the_wiring), TEST(new_scalars_and_offsets_find_the_old_plan),
           TEST(updates_run_in_place_unless_the_old_value_is_needed), TEST(temporaries_share_buffers),
-          TEST(a_value_that_gains_readers_is_stored), TEST(many_operands_are_split_among_kernels))
+          TEST(a_small_value_holds_no_large_buffer), TEST(a_value_that_gains_readers_is_stored),
+          TEST(many_operands_are_split_among_kernels))
