@@ -35,7 +35,7 @@ tn_status tn_kernel_binary(tn_kernel *kernel, const char **binary, size_t *bytes
 }
 
 tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args) {
-    return tn_kernel_run_with(kernel, range, count, args, NULL);
+    return tn_kernel_run_with(kernel, range, n, args, NULL);
 }
 
 tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args,
