@@ -21,7 +21,9 @@ typedef struct tn__address {
 /* The size of an expression, down to the values that are in memory. */
 typedef struct tn__weight {
     int operations, loads, scalars;
-    bool costly, reads_product;
+    size_t bytes; /* of the values that it loads */
+    bool costly;
+    bool reads_product; /* of which it is the only reader, so that the product need not be stored */
 } tn__weight;
 
 /* A node, less the aliases that the planner sees through. Values refer to each other by index, inputs first. */

@@ -8,6 +8,9 @@ enum { MAX_OPERATIONS = 32, MAX_LOADS = 7, MAX_SCALARS = 12 };
 /* Below this many elements a launch costs more than repeating some arithmetic. */
 enum { SMALL_KERNEL = 1 << 16 };
 
+/* So many cheap operations hide behind the load of an element. */
+enum { LIGHT_OPERATIONS = 12 };
+
 static int add_value(tn__draft *draft, const tn__node *node, tn__primitive primitive) {
     draft->values[draft->value_count] =
         (tn__value){.node = node, .primitive = primitive, .group = TN__NOWHERE, .slot = TN__NOWHERE};
@@ -110,7 +113,11 @@ static tn__value *behind_views(tn__draft *draft, int index) {
 }
 
 static tn__weight weight_as_input(const tn__value *value) {
-    return value->realised ? (tn__weight){.loads = 1, .reads_product = tn__is_product(value)} : value->weight;
+    if (!value->realised)
+        return value->weight;
+    return (tn__weight){.loads = 1,
+                        .bytes = tn__node_bytes(value->node),
+                        .reads_product = tn__is_product(value) && value->readers == 1};
 }
 
 /* Weighs a value's expression, and returns the largest part of it that could be realised. */
@@ -129,6 +136,7 @@ static tn__value *weigh(tn__draft *draft, tn__value *value) {
         sum->operations += part.operations;
         sum->loads += part.loads;
         sum->scalars += part.scalars;
+        sum->bytes += part.bytes;
         sum->costly |= part.costly;
         sum->reads_product |= part.reads_product;
         if (part.operations && (!heaviest || part.operations > heaviest->weight.operations))
@@ -155,8 +163,11 @@ static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
         return true;
     if (count > SMALL_KERNEL && narrows_reduction(draft, value))
         return true;
-    bool is_cheap = weight->operations <= 3 && weight->loads <= 1 && !weight->costly && !weight->reads_product;
-    return value->readers > 1 && !is_cheap;
+    /* A large value is bound by memory, so reading a little more than its own bytes again beats writing them. */
+    bool is_light = count > SMALL_KERNEL && weight->operations <= LIGHT_OPERATIONS &&
+                    2 * weight->bytes <= 3 * tn__node_bytes(value->node);
+    bool is_short = weight->operations <= 3 && weight->loads <= 1;
+    return value->readers > 1 && (weight->costly || weight->reads_product || !(is_short || is_light));
 }
 
 tn_status tn__draft_realise(tn__draft *draft, const tn__walk *walk, const uint8_t *flags) {

@@ -130,6 +130,16 @@ static void a_small_value_holds_no_large_buffer(void **state) {
     assert_in_range(stats().bytes_peak - before, sizeof(float[256][256]), sizeof(float[384][256]));
 }
 
+static void a_light_value_is_computed_again_and_not_stored(void **state) {
+    (void)state;
+    tn_tensor x = random_f32(TN_SHAPE(4096, 32)), centred = tn_sub(x, tn_mean(x, TN_AXES(0)));
+    tn_tensor scaled = tn_mul(centred, tn_rsqrt(tn_mean(tn_square(centred), TN_AXES(0))));
+    assert_ok(tn_trim(dev));
+    uint64_t before = stats().bytes_in_use;
+    assert_near(tn_mean(tn_mean(tn_square(scaled), TN_AXES(0)), TN_ALL), 1e-5, 1);
+    assert_in_range(stats().bytes_peak - before, 1, sizeof(float[2048][32]));
+}
+
 static void a_value_that_gains_readers_is_stored(void **state) {
     (void)state;
     tn_tensor x = vector_of(TN_F32, 0), w = tensor_of(TN_F32, TN_SHAPE(1, 1), 1);
@@ -157,5 +167,5 @@ TEST_MAIN(TEST(a_chain_is_one_kernel_with_the_unfused_bits), TEST(a_product_take
           TEST(reductions_take_their_neighbours), TEST(one_kernel_has_several_outputs), TEST(views_copy_nothing),
           TEST(the_key_holds_the_wiring), TEST(new_scalars_and_offsets_find_the_old_plan),
           TEST(updates_run_in_place_unless_the_old_value_is_needed), TEST(temporaries_share_buffers),
-          TEST(a_small_value_holds_no_large_buffer), TEST(a_value_that_gains_readers_is_stored),
-          TEST(many_operands_are_split_among_kernels))
+          TEST(a_small_value_holds_no_large_buffer), TEST(a_light_value_is_computed_again_and_not_stored),
+          TEST(a_value_that_gains_readers_is_stored), TEST(many_operands_are_split_among_kernels))
