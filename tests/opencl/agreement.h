@@ -33,8 +33,8 @@ void assert_agrees_on(tn_device *device, const agreement *c, tn_tensor x);
 void assert_cases_agree(size_t count, const agreement *cases);
 #define assert_all_agree(cases) assert_cases_agree(sizeof(cases) / sizeof *(cases), cases)
 
-/* With groups of at most 12, little work takes every path; test_simulated_arrays.sh runs these under a simulator. Skips
- * the test unless thorough(). */
+/* With groups of at most 12, little work takes every path; test_simulated_kernels.sh runs these under a simulator.
+ * Skips the test unless thorough(). */
 void assert_miniatures_agree(size_t count, const agreement *cases);
 
 /* Such a device, or with `group` 0 one that only lacks vendor paths. The caller closes it. */

@@ -154,6 +154,52 @@ static void a_full_disk_leaves_the_old_entry(void **state) {
     assert_int_equal(cache_files().files, 1);
 }
 
+/* Root may write anywhere, so it hands the folder to another user, and goes on as that one. */
+static void a_read_only_cache_is_still_read(void **state) {
+    (void)state;
+    use_empty_cache();
+    tn__text old = key_of("old"), fresh = key_of("fresh");
+    uid_t user = geteuid() ? geteuid() : 65534;
+    store_filled(&old, 1);
+    const char *const paths[] = {scratch_path("."), scratch_path("cache"), scratch_path("cache/tenon")};
+    bool handed_over = true;
+    for (size_t i = 0; i < TN__COUNT(paths); i++)
+        handed_over &= chown(paths[i], user, (gid_t)-1) == 0;
+    if (!handed_over)
+        skip(); /* a container that knows no other user */
+    assert_int_equal(chmod(paths[2], 0500), 0);
+    if (fork() == 0) {
+        if (seteuid(user) != 0)
+            _exit(1);
+        store_filled(&old, 2);
+        store_filled(&fresh, 2);
+        tn__cl_cache_trim(0);
+        _exit(filling_of(&old) != 1 || filling_of(&fresh) != 0);
+    }
+    assert_child_succeeds();
+    assert_int_equal(chmod(paths[2], 0700), 0);
+    if (user != geteuid())
+        assert_int_equal(filling_of(&old), 0); /* another user's code is not run */
+}
+
+/* A program is found by its whole source, so a text that reached it would cost a compile. */
+static void names_and_numbers_stay_out_of_kernels(void **state) {
+    (void)state;
+    static const char *const texts[][3] = {{"a", "a * 2.5", "einsum('ij->j', a)"},
+                                           {"kernel", "(kernel) * 1_0e3", "einsum('Zq->q', kernel)"}};
+    uint64_t compiles[] = {stats().compiles + stats().cache_loads, 0, 0};
+    tn_tensor x = tensor_of(TN_F32, TN_SHAPE(2, 1), 1, 2);
+    for (int i = 0; i < 2; i++) {
+        tn_formula *formula;
+        assert_ok(tn_formula_create(texts[i][0], texts[i][1], NULL, &formula));
+        tn_tensor scaled = tn_formula_apply(formula, 1, &x);
+        tn_formula_free(formula);
+        assert_values(tn_expr(dev, texts[i][2], texts[i][0], 1, &scaled), i ? 30000 : 7.5);
+        compiles[i + 1] = stats().compiles + stats().cache_loads;
+    }
+    assert_true(compiles[0] < compiles[1] && compiles[1] == compiles[2]);
+}
+
 static void trimming_takes_the_oldest_programs_only(void **state) {
     (void)state;
     use_empty_cache();
@@ -223,5 +269,6 @@ static void a_vendor_path_needs_its_self_check(void **state) {
 
 TEST_MAIN(TEST(programs_come_from_the_disk_unless_damaged), TEST(works_without_a_usable_cache),
           TEST(processes_share_entries_whole), TEST(a_full_disk_leaves_the_old_entry),
+          TEST(a_read_only_cache_is_still_read), TEST(names_and_numbers_stay_out_of_kernels),
           TEST(trimming_takes_the_oldest_programs_only), TEST(staged_transfers_keep_every_byte),
           TEST(a_vendor_path_needs_its_self_check))

@@ -4,11 +4,13 @@
 #include "base/memory.h"
 #include "device/opencl/device.h"
 #include "graph/node.h"
-#include "support/support.h"
+#include "support/workloads.h"
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <tenon/opencl.h>
+#include <unistd.h>
 
 static long calls_left = -1, live_objects;
 static cl_int failure;
@@ -59,15 +61,16 @@ MAKE(cl_context, clCreateContext, 1, (const cl_context_properties *p, cl_uint n,
 MAKE(cl_command_queue, clCreateCommandQueue, 1,
      (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int *code), c, d, p)
 MAKE(cl_mem, clCreateBuffer, 1, (cl_context c, cl_mem_flags f, size_t size, void *p, cl_int *code), c, f, size, p)
-MAKE(cl_program, clCreateProgramWithSource, 1,
-     (cl_context c, cl_uint n, const char **s, const size_t *sizes, cl_int *code), c, n, s, sizes)
 MAKE(cl_program, clCreateProgramWithBinary, 1, (cl_context c, cl_uint n, const cl_device_id *d, const size_t *sizes,
      const unsigned char **b, cl_int *states, cl_int *code), c, n, d, sizes, b, states)
 MAKE(cl_kernel, clCreateKernel, 1, (cl_program p, const char *name, cl_int *code), p, name)
 MAKE(void *, clEnqueueMapBuffer, 0, (cl_command_queue q, cl_mem m, cl_bool wait, cl_map_flags f, size_t offset,
      size_t size, EVENTS, cl_int *code), q, m, wait, f, offset, size, n, list, event)
-CALL(clBuildProgram, 0, (cl_program p, cl_uint n, const cl_device_id *d, const char *options,
-     void (*notify)(cl_program, void *), void *user), p, n, d, options, notify, user)
+CALL(clGetPlatformIDs, 0, (cl_uint room, cl_platform_id *p, cl_uint *count), room, p, count)
+CALL(clGetDeviceIDs, 0, (cl_platform_id p, cl_device_type type, cl_uint room, cl_device_id *d, cl_uint *count),
+     p, type, room, d, count)
+CALL(clGetProgramBuildInfo, 0, (cl_program p, cl_device_id d, cl_program_build_info name, ANSWER),
+     p, d, name, size, value, needed)
 CALL(clGetDeviceInfo, 0, (cl_device_id d, cl_device_info name, ANSWER), d, name, size, value, needed)
 CALL(clGetCommandQueueInfo, 0, (cl_command_queue q, cl_command_queue_info name, ANSWER), q, name, size, value, needed)
 CALL(clGetProgramInfo, 0, (cl_program p, cl_program_info name, ANSWER), p, name, size, value, needed)
@@ -97,6 +100,7 @@ CALL(clFlush, 0, (cl_command_queue q), q)
 CALL(clRetainContext, 1, (cl_context c), c)
 CALL(clRetainCommandQueue, 1, (cl_command_queue q), q)
 CALL(clRetainMemObject, 1, (cl_mem m), m)
+CALL(clRetainEvent, 1, (cl_event e), e)
 WAIT(clFinish, (cl_command_queue q), q)
 WAIT(clWaitForEvents, (cl_uint n, const cl_event *list), n, list)
 RELEASE(clReleaseContext, cl_context)
@@ -106,6 +110,43 @@ RELEASE(clReleaseProgram, cl_program)
 RELEASE(clReleaseKernel, cl_kernel)
 RELEASE(clReleaseEvent, cl_event)
 /* clang-format on */
+
+/* Each of thousands of runs has a device of its own, so programs are kept here, and only built once. */
+static struct kept_program {
+    char *source;
+    cl_context context;
+    cl_program program;
+    bool is_built;
+} kept[1024];
+static size_t kept_count;
+
+cl_program clCreateProgramWithSource(cl_context c, cl_uint n, const char **s, const size_t *sizes, cl_int *code) {
+    *code = fails_now() ? failure : CL_SUCCESS;
+    if (*code != CL_SUCCESS)
+        return NULL;
+    struct kept_program *found = kept;
+    while (found < kept + kept_count && (found->context != c || strcmp(found->source, *s) != 0))
+        found++;
+    if (found == kept + kept_count) {
+        assert_true(n == 1 && !sizes && ++kept_count < TN__COUNT(kept));
+        *found = (struct kept_program){strdup(*s), c, REAL(clCreateProgramWithSource)(c, n, s, sizes, code), false};
+    }
+    live_objects++;
+    clRetainProgram(found->program);
+    return found->program;
+}
+
+cl_int clBuildProgram(cl_program p, cl_uint n, const cl_device_id *d, const char *options,
+                      void (*notify)(cl_program, void *), void *user) {
+    struct kept_program *found = kept;
+    while (found < kept + kept_count && found->program != p)
+        found++;
+    cl_int code = fails_now()       ? failure
+                  : found->is_built ? CL_SUCCESS
+                                    : REAL(clBuildProgram)(p, n, d, options, notify, user);
+    found->is_built |= found->program && code == CL_SUCCESS;
+    return code;
+}
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /* A step either fails with a message, or is right. */
@@ -180,7 +221,25 @@ static bool shares(tn_device *device, tn_tensor x) {
     return done;
 }
 
-typedef bool workload(tn_device *device, tn_tensor x);
+static bool reports_a_bad_kernel(tn_device *device, tn_tensor x) {
+    (void)x;
+    tn_kernel *kernel;
+    assert_false(succeeded(tn_kernel_build(device, "kernel void k(void) { no_such_name++; }", "k", &kernel)));
+    return strstr(tn_error(), "no_such_name");
+}
+
+static const workload *current;
+static outcome expected;
+
+static bool runs_the_current_workload(tn_device *device, tn_tensor x) {
+    (void)x;
+    outcome got = outcome_of(current, device, scratch_path("file"));
+    assert_true(!succeeded(got.status) || same_outcome(&got, &expected));
+    return got.status == TN_OK;
+}
+
+/* Returns whether all of it was done. */
+typedef bool exercise(tn_device *device, tn_tensor x);
 
 /* Making a context takes a GPU's driver a good part of a second, so only `opens` makes its own. */
 static bool opens(tn_device *device, tn_tensor x) {
@@ -192,7 +251,7 @@ static bool opens(tn_device *device, tn_tensor x) {
 }
 
 /* `code` 0 fails an allocation instead. Returns whether there was an n-th call to fail. */
-static bool run_failing(workload *work, cl_int code, long n, bool *done) {
+static bool run_failing(exercise *work, cl_int code, long n, bool *done) {
     cl_command_queue queue;
     tn_device *device = NULL;
     tn__cl *cl;
@@ -226,41 +285,93 @@ static size_t bytes_in_use(void) {
     return tn__live_bytes();
 }
 
-static void fail_each_call(workload *work, long least_calls) {
-    static const cl_int codes[] = {CL_OUT_OF_RESOURCES, CL_MEM_OBJECT_ALLOCATION_FAILURE, 0};
+/* Returns how many calls there were. */
+static long fail_each_call(exercise *work, cl_int code) {
     bool done;
+    run_failing(work, CL_OUT_OF_RESOURCES, -1, &done);
+    size_t bytes = bytes_in_use();
+    long n = 0, refusals = 0;
+    for (; run_failing(work, code, n, &done); n++)
+        refusals += !done;
+    assert_true(done && refusals > 0);
+    assert_int_equal(bytes_in_use(), bytes);
+    return n;
+}
+
+static void fail_in_each_way(exercise *work, long least_calls) {
     setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
     unsetenv("TENON_PROGRAM_CACHE");
-    run_failing(work, CL_OUT_OF_RESOURCES, -1, &done);
-    for (size_t i = 0; i < TN__COUNT(codes); i++) {
-        size_t bytes = bytes_in_use();
-        long n = 0, refusals = 0;
-        for (; run_failing(work, codes[i], n, &done); n++)
-            refusals += !done;
-        assert_true(done);
-        assert_true(refusals > 0 && (n >= least_calls || codes[i] == 0));
-        assert_int_equal(bytes_in_use(), bytes);
-    }
+    assert_true(fail_each_call(work, CL_OUT_OF_RESOURCES) >= least_calls);
+    assert_true(fail_each_call(work, CL_MEM_OBJECT_ALLOCATION_FAILURE) >= least_calls);
+    fail_each_call(work, 0);
 }
 
 static void while_opening(void **state) {
     (void)state;
-    fail_each_call(opens, 5);
+    fail_in_each_way(opens, 5);
 }
 
 static void while_computing(void **state) {
     (void)state;
-    fail_each_call(computes, 40);
+    fail_in_each_way(computes, 40);
 }
 
 static void while_transferring(void **state) {
     (void)state;
-    fail_each_call(transfers, 30);
+    fail_in_each_way(transfers, 30);
 }
 
 static void while_sharing(void **state) {
     (void)state;
-    fail_each_call(shares, 30);
+    fail_in_each_way(shares, 30);
 }
 
-TEST_MAIN(TEST(while_opening), TEST(while_computing), TEST(while_transferring), TEST(while_sharing))
+static void while_a_kernel_does_not_compile(void **state) {
+    (void)state;
+    if (!under_stress())
+        skip();
+    fail_in_each_way(reports_a_bad_kernel, 10);
+}
+
+/* Tenon tries again after the second code, and not after the first. test_scarce_memory.c fails their allocations. */
+static void in_every_workload(void **state) {
+    (void)state;
+    if (!under_stress())
+        skip();
+    setenv("TENON_PROGRAM_CACHE", "0", 1);
+    for (current = workloads; current->name; current++) {
+        expected = outcome_of(current, dev, scratch_path("file"));
+        long calls = fail_each_call(runs_the_current_workload, CL_OUT_OF_RESOURCES);
+        fail_each_call(runs_the_current_workload, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        print_message("%s: %ld calls\n", current->name, calls);
+    }
+}
+
+/* A process lists its devices until it has found one, so this needs a process that has not. */
+static void while_listing_devices(void **state) {
+    (void)state;
+    int status;
+    if (fork() == 0) {
+        tn_device *device;
+        long n = 0;
+        failure = CL_OUT_OF_RESOURCES;
+        for (calls_left = 0; tn_open("opencl", &device) != TN_OK; calls_left = ++n)
+            if (calls_left >= 0 || device || live_objects || !strstr(tn_error(), "tn_open: "))
+                _exit(1);
+        _exit(n == 0);
+    }
+    assert_true(wait(&status) > 0);
+    assert_int_equal(status, 0);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest first[] = {cmocka_unit_test(while_listing_devices)};
+    const struct CMUnitTest tests[] = {TEST(while_opening),
+                                       TEST(while_computing),
+                                       TEST(while_transferring),
+                                       TEST(while_sharing),
+                                       TEST(while_a_kernel_does_not_compile),
+                                       TEST(in_every_workload)};
+    int failures = cmocka_run_group_tests(first, NULL, NULL);
+    return run_tests_on_device(tests, TN__COUNT(tests), argc, argv) || failures;
+}
