@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include "base/error.h"
+#include "base/os.h"
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,7 @@ static size_t admit(size_t count, size_t size) {
 static void *hand_out(header *block, size_t bytes, size_t old_bytes) {
     if (!block)
         return NULL;
+    tn__os_prefer_huge_pages(block, bytes);
     block->bytes = bytes;
     atomic_fetch_add_explicit(&live_bytes, bytes - old_bytes, memory_order_relaxed);
     return block + 1;

@@ -58,12 +58,18 @@ double tn__os_seconds(void) {
 
 enum { HUGE_PAGE = 2 << 20 };
 
+void tn__os_prefer_huge_pages(void *memory, size_t bytes) {
+    if (bytes < HUGE_PAGE)
+        return;
+    size_t into_page = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
+}
+
 void *tn__os_allocate(size_t bytes) {
     void *memory;
     if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : 64, bytes) != 0)
         return NULL;
-    if (bytes >= HUGE_PAGE)
-        madvise(memory, bytes, MADV_HUGEPAGE);
+    tn__os_prefer_huge_pages(memory, bytes);
     return memory;
 }
 

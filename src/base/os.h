@@ -16,6 +16,9 @@ void tn__os_at_thread_exit(void (*cleanup)(void));
 /* A monotonic clock. */
 double tn__os_seconds(void);
 
+/* Asks that a block of memory, if it is large, be given huge pages, which are touched for the first time far faster. */
+void tn__os_prefer_huge_pages(void *memory, size_t bytes);
+
 /* Memory for tensors: aligned to 64 bytes, and to huge pages when it is large. NULL if there is none. */
 void *tn__os_allocate(size_t bytes);
 void tn__os_release(void *memory, size_t bytes);
