@@ -34,11 +34,14 @@ typedef struct tn__market tn__market;
 tn_status tn__market_open(const char *path, tn__market **market, tn__market_header *header);
 void tn__market_close(tn__market *market); /* NULL is harmless */
 
+/* Takes the next `count` batches, of which some may be empty. */
+enum { TN__MARKET_BATCHES = 64 }; /* the most */
+typedef tn_status tn__market_taker(const tn__market_batch *batches, int count, void *user);
+
 /* Parses the entries on all threads, and shows them to `take` on this one, in order, with values of `type`. Each entry
  * off the diagonal of a symmetric or skew-symmetric file is followed by its mirror image. Duplicates and the zeros of
  * an array are passed on. It is an error if the file holds more or fewer entries than it promised. */
-tn_status tn__market_read(tn__market *market, tn_dtype type,
-                          tn_status (*take)(const tn__market_batch *batch, void *user), void *user);
+tn_status tn__market_read(tn__market *market, tn_dtype type, tn__market_taker *take, void *user);
 
 /* Saves a general coordinate file of `entries` entries, gzipped if `path` ends in ".gz". It calls `next` for batches
  * with values of `type` until it has them all. */

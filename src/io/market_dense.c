@@ -14,8 +14,7 @@ typedef struct dense {
 } dense;
 
 /* Duplicates add up. The first is stored as it is, which keeps the sign of a zero. */
-static tn_status add_entries(const tn__market_batch *batch, void *user) {
-    const dense *matrix = user;
+static tn_status add_entries(const tn__market_batch *batch, const dense *matrix) {
     size_t size = tn_dtype_size(matrix->type);
     for (size_t i = 0; i < batch->count; i++) {
         char *element = matrix->elements + (size_t)(batch->rows[i] * matrix->columns + batch->columns[i]) * size;
@@ -29,13 +28,19 @@ static tn_status add_entries(const tn__market_batch *batch, void *user) {
     return TN_OK;
 }
 
+static tn_status add_batches(const tn__market_batch *batches, int count, void *matrix) {
+    for (int i = 0; i < count; i++)
+        TN__TRY(add_entries(&batches[i], matrix));
+    return TN_OK;
+}
+
 static tn_status read_dense(tn__market *market, const tn_shape *shape, dense *matrix) {
     TN__TRY(tn__blame_file(matrix->path, tn__shape_check(shape)));
     matrix->elements = tn__allocate_zeroed((size_t)tn__shape_count(shape), tn_dtype_size(matrix->type));
     if (!matrix->elements)
         return tn__raise(TN_ERR_MEMORY, "%s: out of host memory for a dense %s", matrix->path,
                          tn__label_of(matrix->type, shape).text);
-    return tn__market_read(market, matrix->type, add_entries, matrix);
+    return tn__market_read(market, matrix->type, add_batches, matrix);
 }
 
 tn_tensor tn__load_market(tn_device *device, const char *path, const tn_load_options *options) {

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* No line may be longer than a block. */
-enum { PIECES = 64, PIECE_BYTES = 1 << 17, BLOCK_BYTES = PIECES * PIECE_BYTES, MESSAGE_BYTES = 160 };
+enum { PIECES = TN__MARKET_BATCHES, PIECE_BYTES = 1 << 17, BLOCK_BYTES = PIECES * PIECE_BYTES, MESSAGE_BYTES = 160 };
 
 struct tn__market {
     tn__source source;
@@ -292,23 +292,22 @@ static tn_status finish_piece(tn__market *market, tn_dtype type, piece *part, pr
     return TN_OK;
 }
 
-static tn_status read_entries(tn__market *market, tn_dtype type, piece *pieces,
-                              tn_status (*take)(const tn__market_batch *batch, void *user), void *user) {
+static tn_status read_entries(tn__market *market, tn_dtype type, piece *pieces, tn__market_taker *take, void *user) {
     progress done = {.row = top_row(&market->header, 0)};
     do {
         int count = parse_block(market, type, pieces);
-        for (piece *part = pieces; part < pieces + count; part++) {
-            TN__TRY(finish_piece(market, type, part, &done));
-            if (part->count)
-                TN__TRY(take(&(tn__market_batch){part->count, part->rows, part->columns, part->values}, user));
+        tn__market_batch batches[PIECES];
+        for (int i = 0; i < count; i++) {
+            TN__TRY(finish_piece(market, type, &pieces[i], &done));
+            batches[i] = (tn__market_batch){pieces[i].count, pieces[i].rows, pieces[i].columns, pieces[i].values};
         }
+        TN__TRY(take(batches, count, user));
         TN__TRY(refill(market));
     } while (market->next < market->end);
     return done.entries == market->header.entries ? TN_OK : miscounted(market, "", done.entries);
 }
 
-tn_status tn__market_read(tn__market *market, tn_dtype type,
-                          tn_status (*take)(const tn__market_batch *batch, void *user), void *user) {
+tn_status tn__market_read(tn__market *market, tn_dtype type, tn__market_taker *take, void *user) {
     piece *pieces = tn__allocate_zeroed(PIECES, sizeof *pieces);
     if (!pieces)
         return tn__out_of_memory();

@@ -118,9 +118,39 @@ static tn_status assemble(const tn__triplets *triplets, tn__csr *out, int64_t *p
     return status;
 }
 
+static bool is_in_csr_order(const tn__triplets *t) {
+    bool rises = true;
+#pragma omp parallel for reduction(&& : rises) if (tn__worth_threads(t->count))
+    for (int64_t k = 1; k < t->count; k++)
+        rises = rises && (t->row[k] == t->row[k - 1] ? t->column[k] > t->column[k - 1] : t->row[k] > t->row[k - 1]);
+    return rises;
+}
+
+/* Triplets in that order are the entries already. */
+static tn_status copy_in_order(const tn__triplets *t, tn__csr *out, int64_t *place) {
+    TN__TRY(tn__csr_begin(t->rows, t->columns, out));
+#pragma omp parallel for if (tn__worth_threads(t->count))
+    for (int64_t first = 0; first < t->count; first++)
+        if (first == 0 || t->row[first] != t->row[first - 1]) {
+            int64_t end = first + 1;
+            while (end < t->count && t->row[end] == t->row[first])
+                end++;
+            out->start[t->row[first] + 1] = end - first;
+        }
+    TN__TRY(tn__csr_reserve(out));
+#pragma omp parallel for if (tn__worth_threads(t->count))
+    for (int64_t k = 0; k < t->count; k++) {
+        out->column[k] = t->column[k];
+        out->value[k] = 0.0 + t->value[k]; /* as in any other order, -0.0 becomes 0.0 */
+        if (place)
+            place[k] = k;
+    }
+    return TN_OK;
+}
+
 tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t *place) {
     TN__TRY(check_indices(triplets));
-    return assemble(triplets, out, place);
+    return is_in_csr_order(triplets) ? copy_in_order(triplets, out, place) : assemble(triplets, out, place);
 }
 
 tn_status tn__csr_refill(tn__csr *a, int64_t count, const int64_t *place, const double *values) {

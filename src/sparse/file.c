@@ -44,22 +44,34 @@ static void append(list *l, int64_t row, int64_t column, double value) {
     l->value[l->count++] = value;
 }
 
-static tn_status take_batch(const tn__market_batch *batch, void *user) {
+static tn_status take_batches(const tn__market_batch *batches, int count, void *user) {
     list *l = user;
-    TN__TRY(reserve(l, batch->count));
+    size_t start[TN__MARKET_BATCHES + 1] = {0};
+    for (int i = 0; i < count; i++)
+        start[i + 1] = start[i] + batches[i].count;
+    TN__TRY(reserve(l, start[count]));
     if (l->drops_zeros || l->parts > 1) {
-        for (size_t k = 0; k < batch->count; k++)
-            append(l, batch->rows[k], batch->columns[k], batch->values[k].f64);
+        for (const tn__market_batch *batch = batches; batch < batches + count; batch++)
+            for (size_t k = 0; k < batch->count; k++)
+                append(l, batch->rows[k], batch->columns[k], batch->values[k].f64);
         return TN_OK;
     }
-#pragma omp parallel for if (tn__worth_threads((int64_t)batch->count))
-    for (size_t k = 0; k < batch->count; k++) {
-        l->row[l->count + k] = batch->rows[k];
-        l->column[l->count + k] = batch->columns[k];
-        l->value[l->count + k] = batch->values[k].f64;
-    }
-    l->count += batch->count;
+#pragma omp parallel for if (tn__worth_threads((int64_t)start[count]))
+    for (int i = 0; i < count; i++)
+        for (size_t k = 0, at = l->count + start[i]; k < batches[i].count; k++, at++) {
+            l->row[at] = batches[i].rows[k];
+            l->column[at] = batches[i].columns[k];
+            l->value[at] = batches[i].values[k].f64;
+        }
+    l->count += start[count];
     return TN_OK;
+}
+
+/* Lists that start at their full size are never moved. A header may lie, so it is believed only up to a point. */
+static size_t expected_entries(const tn__market_header *header, const list *l) {
+    enum { BELIEVED = 1 << 24 };
+    size_t stored = (size_t)(header->entries / l->parts);
+    return (stored < BELIEVED ? stored : BELIEVED) * (header->symmetry == TN__MARKET_GENERAL ? 1 : 2);
 }
 
 static tn_status read_market(const char *path, list *l) {
@@ -68,9 +80,9 @@ static tn_status read_market(const char *path, list *l) {
     TN__TRY(tn__market_open(path, &market, &header));
     set_shape(l, header.rows, header.columns);
     l->drops_zeros = header.is_array;
-    tn_status status = reserve(l, 1);
+    tn_status status = reserve(l, expected_entries(&header, l) + 1);
     if (status == TN_OK)
-        status = tn__market_read(market, TN_F64, take_batch, l);
+        status = tn__market_read(market, TN_F64, take_batches, l);
     tn__market_close(market);
     return status;
 }

@@ -50,6 +50,18 @@ static void the_order_of_entries_changes_no_bit(void **state) {
     assert_same(dense_of(*refilled), dense_of(a), 0);
 }
 
+static void triplets_in_the_order_of_csr_may_skip_rows_and_repeat(void **state) {
+    (void)state;
+    tn_sparse **a = matrix_place(), **changed = matrix_place(), **repeated = matrix_place();
+    tn_tensor rows = indices_of(1, 1, 3, 3), values = vector_of(TN_F64, 1, 2, 3, 4);
+    assert_ok(tn_sparse_from_triplets(TN_SHAPE(5, 2), rows, indices_of(0, 1, 0, 1), values, a));
+    assert_values(dense_of(*a), 0, 0, 1, 2, 0, 0, 3, 4, 0, 0);
+    assert_ok(tn_sparse_from_pattern(*a, vector_of(TN_F64, 5, 6, 7, 8), changed));
+    assert_values(dense_of(*changed), 0, 0, 5, 6, 0, 0, 7, 8, 0, 0);
+    assert_ok(tn_sparse_from_triplets(TN_SHAPE(5, 2), rows, indices_of(0, 1, 1, 1), values, repeated));
+    assert_values(dense_of(*repeated), 0, 0, 1, 2, 0, 0, 0, 7, 0, 0);
+}
+
 static void from_csr_arrays(void **state) {
     (void)state;
     tn_sparse **a = matrix_place();
@@ -260,8 +272,8 @@ static void a_matrix_may_outlive_its_device(void **state) {
 }
 
 TEST_MAIN(SPARSE_TEST(duplicates_add_up_and_explicit_zeros_stay), SPARSE_TEST(the_order_of_entries_changes_no_bit),
-          SPARSE_TEST(from_csr_arrays), SPARSE_TEST(to_and_from_dense_tensors),
-          SPARSE_TEST(algebra_agrees_with_dense_tensors),
+          SPARSE_TEST(triplets_in_the_order_of_csr_may_skip_rows_and_repeat), SPARSE_TEST(from_csr_arrays),
+          SPARSE_TEST(to_and_from_dense_tensors), SPARSE_TEST(algebra_agrees_with_dense_tensors),
           SPARSE_TEST(a_large_product_of_matrices_agrees_with_two_products), SPARSE_TEST(a_permutation_gathers),
           SPARSE_TEST(reverse_cuthill_mckee_finds_the_band_again), SPARSE_TEST(no_edge_joins_rows_of_one_colour),
           SPARSE_TEST(files_keep_every_bit_and_every_zero), SPARSE_TEST(matrix_market_as_other_programs_write_it),
