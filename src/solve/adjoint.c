@@ -49,10 +49,27 @@ static tn_tensor load_gradient(size_t which, tn_tensor cotangent, tn_tensor outp
                                      : tn__sparse_value_gradient(r->system.matrix, cotangent, x));
 }
 
-static bool is_symmetric(const tn__system *system) {
-    if (system->matrix)
-        return tn__sparse_survey(system->matrix)->asymmetric_row < 0;
-    return system->callbacks.apply_transposed == system->callbacks.apply;
+/* Turns a system into that of the transpose. The caller frees `preconditioner`, even on failure. */
+static tn_status transpose(tn__system *system, tn_preconditioner **preconditioner) {
+    tn_linear_callback apply = system->callbacks.apply;
+    system->callbacks.apply = system->callbacks.apply_transposed;
+    system->callbacks.apply_transposed = apply;
+    if (system->matrix && !tn__sparse_survey(system->matrix)->is_own_transpose)
+        TN__TRY(tn__sparse_variant(system->matrix, TN__TRANSPOSED, &system->matrix));
+    return system->preconditioner ? tn__preconditioner_transposed(system->preconditioner, preconditioner) : TN_OK;
+}
+
+/* Solves again for another right-hand side, with the matrix or the transpose that the record names. */
+static tn_tensor solve_again(const record *r, tn_tensor b, tn_solve_report *report) {
+    tn__system system = r->system;
+    tn_solve_options options = r->options;
+    tn_preconditioner *transposed = NULL, *used = NULL;
+    tn_status status = r->transposed ? transpose(&system, &transposed) : TN_OK;
+    options.preconditioner = transposed ? transposed : system.preconditioner;
+    tn_tensor x = status == TN_OK ? tn__solve(&system, b, &options, report, &used) : tn__failed(status);
+    tn_preconditioner_free(transposed);
+    tn_preconditioner_free(used);
+    return x;
 }
 
 static tn_tensor inverse_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
@@ -60,20 +77,10 @@ static tn_tensor inverse_gradient(size_t which, tn_tensor cotangent, tn_tensor o
     (void)which, (void)output, (void)n, (void)inputs;
     record adjoint = *(const record *)user;
     adjoint.transposed = !adjoint.transposed;
-    tn__system system = adjoint.system;
-    if (!system.matrix && !system.callbacks.apply_transposed)
+    if (!adjoint.system.matrix && !adjoint.system.callbacks.apply_transposed)
         return tn__fail(TN_ERR_UNSUPPORTED, "the gradient of a solve needs the operator's `apply_transposed`");
-    if (adjoint.transposed && !is_symmetric(&system)) {
-        system.callbacks.apply = adjoint.system.callbacks.apply_transposed;
-        system.callbacks.apply_transposed = adjoint.system.callbacks.apply;
-        tn_status status = system.matrix ? tn__sparse_variant(system.matrix, TN__TRANSPOSED, &system.matrix) : TN_OK;
-        if (status != TN_OK)
-            return tn__failed(status);
-    }
     tn_solve_report report = {.size = sizeof report};
-    tn_preconditioner *used = NULL;
-    adjoint.x = tn__solve(&system, cotangent, &adjoint.options, &report, &used);
-    tn_preconditioner_free(used);
+    adjoint.x = solve_again(&adjoint, cotangent, &report);
     if (tn_check(adjoint.x) != TN_OK && report.message[0] != '\0') {
         tn_status status = tn_check(adjoint.x);
         tn__frame_clear();
@@ -101,12 +108,10 @@ tn_tensor tn__solution_with_history(const tn__system *system, const tn_solve_opt
     r.options.restart = options->restart;
     r.options.shadows = options->shadows;
 
-    /* Only a symmetric system can use its preconditioner again, and nothing says that a callback outlives the solve. */
+    /* Nothing says that a callback outlives the solve, and what Tenon picked for a matrix may not suit its transpose.
+     */
     const tn_preconditioner *m = system->preconditioner;
-    if (m && (m->callback || !is_symmetric(system)))
+    if (m && (m->callback || (!options->preconditioner && tn__sparse_survey(m->matrix)->asymmetric_row >= 0)))
         r.system.preconditioner = NULL;
-    r.options.preconditioner = r.system.preconditioner;
-    if (options->preconditioner && system->matrix)
-        r.options.precond = options->preconditioner->callback ? TN_PRECOND_AUTO : options->preconditioner->info.kind;
     return with_history(&r, b);
 }

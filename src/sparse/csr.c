@@ -221,36 +221,54 @@ void tn__csr_residual(const tn__csr *a, const double *x, double *b) {
     }
 }
 
-static bool mirrors(const tn__csr *a, int64_t row, int64_t k, double tolerance) {
-    int64_t column = a->column[k], mirror_row = column, mirror_column = row;
-    double gap = fabs(a->value[k] - tn__csr_at(a, mirror_row, mirror_column));
-    if (gap <= tolerance * fabs(a->value[k]))
-        return true;
-    /* Assembly leaves rounding errors of the diagonal's size in entries that should cancel. */
-    return gap <= tolerance * sqrt(fabs(tn__csr_at(a, row, row))) * sqrt(fabs(tn__csr_at(a, column, column)));
+/* Assembly leaves rounding errors of the diagonal's size in entries that should cancel. */
+static bool is_rounding(const tn__csr *a, int64_t row, int64_t k, double gap, double tolerance) {
+    int64_t column = a->column[k];
+    return gap <= tolerance * fabs(a->value[k]) ||
+           gap <= tolerance * sqrt(fabs(tn__csr_at(a, row, row))) * sqrt(fabs(tn__csr_at(a, column, column)));
+}
+
+static int64_t earlier_row(int64_t a, int64_t b) { return a < 0 || (b >= 0 && b < a) ? b : a; }
+
+static tn__survey joined(tn__survey a, tn__survey b) {
+    return (tn__survey){a.lightest_row < b.lightest_row ? a.lightest_row : b.lightest_row,
+                        a.heaviest_row > b.heaviest_row ? a.heaviest_row : b.heaviest_row,
+                        earlier_row(a.non_finite_row, b.non_finite_row),
+                        earlier_row(a.asymmetric_row, b.asymmetric_row),
+                        earlier_row(a.indefinite_row, b.indefinite_row),
+                        a.is_own_transpose && b.is_own_transpose};
+}
+
+static tn__survey survey_row(const tn__csr *a, int64_t i, double sign, double tolerance) {
+    tn__survey row = {0, 0, -1, -1, -1, true};
+    for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+        double gap = fabs(a->value[k] - tn__csr_at(a, a->column[k], i));
+        row.lightest_row = row.heaviest_row += fabs(a->value[k]);
+        row.is_own_transpose = row.is_own_transpose && gap == 0;
+        if (!isfinite(a->value[k]))
+            row.non_finite_row = i;
+        if (!is_rounding(a, i, k, gap, tolerance))
+            row.asymmetric_row = i;
+    }
+    if (row.heaviest_row != 0 && !(tn__csr_at(a, i, i) * sign > 0))
+        row.indefinite_row = i;
+    return row;
 }
 
 tn__survey tn__csr_survey(const tn__csr *a, double tolerance) {
-    int64_t n = a->rows, non_finite = n, asymmetric = n, indefinite = n;
-    double first = 0, lightest = INFINITY, heaviest = 0;
-    for (int64_t i = 0; i < n && first == 0; i++)
+    const tn__survey nothing = {INFINITY, 0, -1, -1, -1, true};
+    tn__survey all = nothing;
+    double first = 0;
+    for (int64_t i = 0; i < a->rows && first == 0; i++)
         first = tn__csr_at(a, i, i);
-    bool threads = tn__worth_threads(tn__csr_entries(a));
-#pragma omp parallel for reduction(min                                                                                 \
-                                   : non_finite, asymmetric, indefinite, lightest) reduction(max                       \
-                                                                                             : heaviest) if (threads)
-    for (int64_t i = 0; i < n; i++) {
-        bool definite = tn__csr_at(a, i, i) * copysign(1, first) > 0;
-        double weight = 0;
-        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
-            weight += fabs(a->value[k]);
-            non_finite = i < non_finite && !isfinite(a->value[k]) ? i : non_finite;
-            asymmetric = i < asymmetric && a->column[k] != i && !mirrors(a, i, k, tolerance) ? i : asymmetric;
-            indefinite = i < indefinite && !definite && a->value[k] != 0 ? i : indefinite;
-        }
-        lightest = weight < lightest ? weight : lightest;
-        heaviest = weight > heaviest ? weight : heaviest;
+#pragma omp parallel if (tn__worth_threads(tn__csr_entries(a)))
+    {
+        tn__survey own = nothing;
+#pragma omp for nowait
+        for (int64_t i = 0; i < a->rows; i++)
+            own = joined(own, survey_row(a, i, copysign(1, first), tolerance));
+#pragma omp critical(tn__survey)
+        all = joined(all, own);
     }
-    return (tn__survey){lightest, heaviest, non_finite < n ? non_finite : -1, asymmetric < n ? asymmetric : -1,
-                        indefinite < n ? indefinite : -1};
+    return all;
 }

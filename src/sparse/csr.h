@@ -55,6 +55,7 @@ typedef struct tn__survey {
     int64_t non_finite_row;
     int64_t asymmetric_row;
     int64_t indefinite_row; /* its diagonal is zero though it has entries, or has another sign than the first */
+    bool is_own_transpose;  /* with no tolerance */
 } tn__survey;
 
 /* Mirrored entries may differ by `tolerance` of themselves, or of their diagonals. */

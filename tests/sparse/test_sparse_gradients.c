@@ -130,6 +130,36 @@ static void of_a_solve_with_an_operator(void **state) {
     check_gradients(operator_solution, b, TN_NONE);
 }
 
+/* With all its fill ILU is the inverse, and no other preconditioner solves this in one step. */
+static void the_adjoint_solve_keeps_the_options_of_the_preconditioner(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor values = grid_values(0.3);
+    tn_preconditioner_options complete;
+    tn_preconditioner_defaults(&complete, sizeof complete);
+    complete.fill = 25;
+    tn_preconditioner **m = preconditioner_place();
+    assert_ok(tn_preconditioner_create_with(pattern, TN_PRECOND_ILU, m, &complete));
+    tn_tensor b = vector(), expected, gradient;
+    assert_ok(tn_grad(tn_sum(solution(values, b), TN_ALL), 1, &b, &expected));
+    options.preconditioner = *m;
+    options.max_iterations = 1;
+    assert_ok(tn_grad(tn_sum(solution(values, b), TN_ALL), 1, &b, &gradient));
+    assert_same(gradient, expected, 1e-11);
+}
+
+/* Beside a penalty on the diagonal, 3 and 1 are equal enough for CG. But x[1] = (b[1] - b[0] / 1e30) / 2. */
+static void a_nearly_symmetric_matrix_is_still_transposed(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor b = vector_of(TN_F64, 1, 1), gradient;
+    tn_tensor x = tn_sparse_solve(matrix_of(2, 1e30, 3, 1, 2), b);
+    assert_ok(tn_vjp(x, vector_of(TN_F64, 0, 1), 1, &b, &gradient));
+    assert_near(tn_mul(gradient, vector_of(TN_F64, 1e30, 1)), 1e-7, -0.5, 0.5);
+}
+
 /* Zero is an eigenvalue, and b lies in the range of the matrix while the cotangent does not. */
 static void an_adjoint_solve_that_fails_is_an_error(void **state) {
     (void)state;
@@ -143,4 +173,7 @@ static void an_adjoint_solve_that_fails_is_an_error(void **state) {
 }
 
 TEST_MAIN(SPARSE_TEST(of_a_product), SPARSE_TEST(of_a_solve), SPARSE_TEST(of_gradients), SPARSE_TEST(of_matrix_algebra),
-          SPARSE_TEST(of_a_solve_with_an_operator), SPARSE_TEST(an_adjoint_solve_that_fails_is_an_error))
+          SPARSE_TEST(of_a_solve_with_an_operator),
+          SPARSE_TEST(the_adjoint_solve_keeps_the_options_of_the_preconditioner),
+          SPARSE_TEST(a_nearly_symmetric_matrix_is_still_transposed),
+          SPARSE_TEST(an_adjoint_solve_that_fails_is_an_error))

@@ -90,9 +90,14 @@ tn_status tn__preconditioner_make(const tn_sparse *a, tn_precond kind, const tn_
     TN__TRY(begin(kind, out));
     tn_preconditioner *m = *out;
     m->matrix = tn__sparse_retain(a);
+    m->options = *options;
+    if (!tn__is_none(options->near_null_space))
+        m->options.near_null_space = tn_keep(tn_detach(options->near_null_space));
     double *diagonal = tn__reals(a->csr.rows);
     tn_status status = diagonal ? set_up(m, &kinds[kind], options, diagonal) : tn__out_of_memory();
     tn__free(diagonal);
+    if (status == TN_OK)
+        status = tn__frame_status();
     m->info.bytes += m->first.bytes + m->second.bytes;
     m->info.setup_seconds = tn__os_seconds() - start;
     if (status != TN_OK) {
@@ -100,6 +105,17 @@ tn_status tn__preconditioner_make(const tn_sparse *a, tn_precond kind, const tn_
         *out = NULL;
     }
     return status;
+}
+
+tn_status tn__preconditioner_transposed(const tn_preconditioner *m, tn_preconditioner **out) {
+    if (tn__sparse_survey(m->matrix)->asymmetric_row < 0) {
+        tn__preconditioner_retain(m);
+        *out = (tn_preconditioner *)m;
+        return TN_OK;
+    }
+    const tn_sparse *transposed = NULL;
+    TN__TRY(tn__sparse_variant(m->matrix, TN__TRANSPOSED, &transposed));
+    return tn__preconditioner_make(transposed, m->info.kind, &m->options, out);
 }
 
 static const tn_preconditioner_options defaults = {
@@ -236,6 +252,7 @@ void tn_preconditioner_free(tn_preconditioner *m) {
     tn__packed_free(&m->first);
     tn__packed_free(&m->second);
     tn_free(m->middle.vector);
+    tn_free(m->options.near_null_space);
     tn_sparse_free(m->matrix);
     tn__free(m);
 }

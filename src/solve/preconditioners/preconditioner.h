@@ -26,6 +26,7 @@ struct tn_preconditioner {
     void *user;
 
     tn_sparse *matrix;
+    tn_preconditioner_options options; /* with a handle of its own on the near-null space */
     /* All but multigrid are second(middle(first(r))), without the factors that are empty. */
     tn__packed first, second;
     tn__diagonal middle;
@@ -36,6 +37,9 @@ struct tn_preconditioner {
 tn_status tn__preconditioner_make(const tn_sparse *a, tn_precond kind, const tn_preconditioner_options *options,
                                   tn_preconditioner **out);
 void tn__preconditioner_retain(const tn_preconditioner *m);
+
+/* A reference to the like of `m`, which is no callback, for the transpose of its matrix. */
+tn_status tn__preconditioner_transposed(const tn_preconditioner *m, tn_preconditioner **out);
 
 /* For one that is no callback, and a vector that fits its matrix. */
 tn_tensor tn__preconditioner_apply(const tn_preconditioner *m, tn_tensor r);
