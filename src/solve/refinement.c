@@ -130,8 +130,8 @@ static bool judge(tn__refinement *s, current *now, const tn__iteration *it) {
 
     if (s->best.norm <= s->target)
         s->outcome = TN_OUTCOME_CONVERGED;
-    else if (it->outcome == TN_OUTCOME_STOPPED)
-        s->outcome = TN_OUTCOME_STOPPED;
+    else if (it->outcome == TN_OUTCOME_STOPPED || it->outcome == TN_OUTCOME_STAGNATED)
+        s->outcome = it->outcome;
     else if (it->outcome == TN_OUTCOME_NOT_FINITE || overflowed)
         s->outcome = TN_OUTCOME_NOT_FINITE;
     else if (now->indefinite == 2) /* once may be rounding */

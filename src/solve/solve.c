@@ -42,7 +42,7 @@ static tn_status explain(const solver *s, tn_method method) {
         [TN_OUTCOME_NOT_FINITE] = {TN_ERR_NUMERIC, "met a NaN or an infinity",
                                    "the operator or the preconditioner made it, or x overflows"},
         [TN_OUTCOME_INDEFINITE] = {TN_ERR_NUMERIC, "found the matrix indefinite",
-                                   "it and the preconditioner must be positive definite, or negative definite"},
+                                   "it and the preconditioner must be positive or negative definite, and not singular"},
     };
     return tn__raise(causes[r->outcome].status,
                      "%s %s after %" PRId64 " iterations, at a residual of %.3g for %.3g: %s", tn_method_name(method),
@@ -64,15 +64,25 @@ static tn_status set_up(solver *s, const tn__pair *pair) {
     return TN_OK;
 }
 
+/* A pair that others follow leaves most of the iterations to them, and is given up sooner if it gets nowhere. */
+static void ration(solver *s) {
+    enum { LEAST_SHARE = 100, PATIENCE = 1000 };
+    tn__progress *p = &s->progress;
+    bool is_last = s->pair + 1 == s->strategy.count;
+    int64_t left = s->options->max_iterations - p->iterations, share = left / 4 < LEAST_SHARE ? LEAST_SHARE : left / 4;
+    s->refinement.limit = p->iterations + (!is_last && share < left ? share : left);
+    p->patience = is_last ? 0 : PATIENCE;
+    p->halved_at = p->iterations;
+    p->halved_to = s->refinement.best.norm / s->refinement.scale;
+}
+
 static tn_status try_pair(solver *s, const tn__pair *pair) {
     tn__refinement *r = &s->refinement;
     double start = tn__os_seconds();
     tn_status status = set_up(s, pair);
     s->report->setup_seconds += tn__os_seconds() - start;
     TN__TRY(status);
-    /* A pair that others follow leaves most of the iterations to them. */
-    int64_t left = s->options->max_iterations - s->progress.iterations, share = left / 4 < 100 ? 100 : left / 4;
-    r->limit = s->progress.iterations + (s->pair + 1 < s->strategy.count && share < left ? share : left);
+    ration(s);
     r->method = tn__method_of(pair->method);
     if (r->best.norm <= r->target)
         r->outcome = TN_OUTCOME_CONVERGED;
@@ -180,7 +190,7 @@ static tn_status begin(solver *s, const tn__system *system, tn_tensor b) {
 tn_tensor tn__solve(const tn__system *system, tn_tensor b, const tn_solve_options *options, tn_solve_report *report,
                     tn_preconditioner **used) {
     double start = tn__os_seconds();
-    solver s = {options, report, *system, {options, 0, 0}, .pair = 0};
+    solver s = {options, report, *system, {.options = options}, .pair = 0};
     tn_status status = begin(&s, system, b);
     *used = NULL;
     if (status != TN_OK)

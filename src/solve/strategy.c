@@ -44,10 +44,14 @@ static const struct candidate {
     tn__pair pair;
     need need;
 } candidates[] = {
-    {{TN_METHOD_CG, TN_PRECOND_JACOBI, 0}, DEFINITE},    {{TN_METHOD_CG, TN_PRECOND_AMG, 0}, DEFINITE},
-    {{TN_METHOD_CG, TN_PRECOND_IC, 0}, DEFINITE},        {{TN_METHOD_BICGSTAB, TN_PRECOND_JACOBI, 0}, ANY_MATRIX},
-    {{TN_METHOD_GMRES, TN_PRECOND_ILU, 0}, ANY_MATRIX},  {{TN_METHOD_IDR, TN_PRECOND_ILU, 2}, ANY_MATRIX},
-    {{TN_METHOD_CR, TN_PRECOND_NONE, 0}, SYMMETRIC},     {{TN_METHOD_IDR, TN_PRECOND_NONE, 0}, ANY_MATRIX},
+    {{TN_METHOD_CG, TN_PRECOND_JACOBI, 0}, DEFINITE},
+    {{TN_METHOD_CG, TN_PRECOND_AMG, 0}, DEFINITE},
+    {{TN_METHOD_CG, TN_PRECOND_IC, 0}, DEFINITE},
+    {{TN_METHOD_CR, TN_PRECOND_NONE, 0}, SYMMETRIC},
+    {{TN_METHOD_BICGSTAB, TN_PRECOND_JACOBI, 0}, ANY_MATRIX},
+    {{TN_METHOD_GMRES, TN_PRECOND_ILU, 0}, ANY_MATRIX},
+    {{TN_METHOD_IDR, TN_PRECOND_ILU, 2}, ANY_MATRIX},
+    {{TN_METHOD_IDR, TN_PRECOND_NONE, 0}, ANY_MATRIX},
     {{TN_METHOD_GMRES, TN_PRECOND_NONE, 0}, ANY_MATRIX},
 };
 
@@ -71,7 +75,7 @@ static void add_pair(tn__strategy *strategy, tn__pair pair) {
 /* Multigrid is set up on the host. A GPU has finished with Jacobi by then, but a CPU is far from it. */
 static bool multigrid_pays(const tn_sparse *a) {
     tn_device_info info;
-    return a->csr.rows >= 200000 && tn_device_describe(a->packed.device, &info, sizeof info) == TN_OK &&
+    return a->csr.rows >= 20000 && tn_device_describe(a->packed.device, &info, sizeof info) == TN_OK &&
            info.kind != TN_DEVICE_GPU;
 }
 

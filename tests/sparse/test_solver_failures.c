@@ -160,6 +160,20 @@ static void the_iteration_limit_is_kept_exactly(void **state) {
         }
 }
 
+/* On a line, CG's residual does not fall until news of the ends has reached the middle. */
+static void a_pair_that_gets_nowhere_is_given_up_unless_it_is_the_last(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    const tn_sparse *a = poisson(TN_F64, 1, 3000);
+    tn_tensor b = tn_ones(dev, TN_F64, TN_SHAPE(3000));
+    assert_solves(a, b, using(TN_METHOD_AUTO, TN_PRECOND_AUTO));
+    assert_string_equal(report.earlier, "cg with jacobi: stagnated\n");
+    assert_in_range(report.iterations, 1000, 1100);
+    assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_JACOBI));
+    assert_true(report.iterations >= 1500);
+}
+
 /* The recurrence reaches the tolerance, which no x in f32 does. */
 static void no_false_convergence_in_f32(void **state) {
     (void)state;
@@ -231,6 +245,7 @@ static void a_singular_system_is_solved_only_if_it_has_a_solution(void **state) 
 TEST_MAIN(SPARSE_TEST(wrong_shapes_and_options), SPARSE_TEST(a_nan_is_traced_to_its_source),
           SPARSE_TEST(callbacks_that_go_wrong), SPARSE_TEST(a_zero_diagonal_or_pivot_is_named_by_its_row),
           SPARSE_TEST(cg_refuses_what_is_unsymmetric_or_indefinite), SPARSE_TEST(the_iteration_limit_is_kept_exactly),
+          SPARSE_TEST(a_pair_that_gets_nowhere_is_given_up_unless_it_is_the_last),
           SPARSE_TEST(no_false_convergence_in_f32), SPARSE_TEST(no_false_convergence_by_rounding_in_the_residual),
           SPARSE_TEST(gmres_stagnates_on_a_cyclic_shift), SPARSE_TEST(a_breakdown_is_named_and_another_method_mends_it),
           SPARSE_TEST(a_singular_system_is_solved_only_if_it_has_a_solution))

@@ -30,6 +30,14 @@ static bool goes_on(const tn__iteration *it) {
     return it->outcome == TN_OUTCOME_ITERATION_LIMIT && it->steps < it->limit;
 }
 
+static bool tries_patience(tn__progress *progress, double residual) {
+    if (residual < progress->halved_to / 2) {
+        progress->halved_to = residual;
+        progress->halved_at = progress->iterations;
+    }
+    return progress->patience && progress->iterations - progress->halved_at >= progress->patience;
+}
+
 /* Takes note of steps that have been made. There is just one if anybody is watching. */
 static void count_steps(tn__iteration *it, int64_t steps, double residual) {
     const tn_solve_options *options = it->options;
@@ -43,6 +51,8 @@ static void count_steps(tn__iteration *it, int64_t steps, double residual) {
         it->outcome = TN_OUTCOME_BREAKDOWN;
     else if (residual <= it->target)
         it->outcome = TN_OUTCOME_CONVERGED;
+    else if (tries_patience(it->progress, residual * it->relative))
+        it->outcome = TN_OUTCOME_STAGNATED;
 }
 
 bool tn__count_step(tn__iteration *it, double residual) {

@@ -12,6 +12,9 @@ typedef struct tn__progress {
     const tn_solve_options *options;
     int64_t iterations; /* of this right-hand side */
     size_t history_count;
+    /* Unless it is 0, a pair has stagnated once it has gone so many iterations without halving its residual. */
+    int64_t patience, halved_at;
+    double halved_to;
 } tn__progress;
 
 /* Adds a relative residual to the history. */
