@@ -1,4 +1,4 @@
-# libtenon-mpi, and everything else in a folder called "dist".
+# libtenon-mpi, and the programs in folders called "dist".
 find_package(MPI COMPONENTS C)
 if(NOT MPI_C_FOUND)
   return()
@@ -38,16 +38,4 @@ if(TENON_BUILD_EXAMPLES)
     target_link_libraries(${name} PRIVATE tenon_mpi_objects tenon::static m)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder})
   endforeach()
-endif()
-
-if(TARGET tenon_test_support)
-  # Ranks may outnumber cores, and containers run as root. Open MPI leaks by design.
-  list(APPEND test_environment TENON_MPIEXEC=${MPIEXEC_EXECUTABLE} OMPI_MCA_rmaps_base_oversubscribe=1
-       PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1
-       OMPI_MCA_btl=self,vader OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-       ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0)
-  add_executable(test_ranks tests/dist/test_ranks.c)
-  target_link_libraries(test_ranks PRIVATE tenon_mpi_objects tenon_test_support)
-  tenon_test(tests/dist/test_ranks.c ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 4 $<TARGET_FILE:test_ranks>)
-  tenon_test(tests/dist/host/test_mpi_programs.py ${TENON_PYTHON} ${PROJECT_SOURCE_DIR}/tests/dist/host/test_mpi_programs.py)
 endif()

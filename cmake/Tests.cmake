@@ -32,6 +32,12 @@ set(test_environment
     UBSAN_OPTIONS=print_stacktrace=1
     OMP_WAIT_POLICY=passive
     PYTHONDONTWRITEBYTECODE=1)
+if(TARGET tenon_mpi)
+  # Ranks may outnumber cores, containers run as root, and tests keep off the network.
+  list(APPEND test_environment TENON_MPIEXEC=${MPIEXEC_EXECUTABLE} OMPI_MCA_rmaps_base_oversubscribe=1
+       PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1
+       OMPI_MCA_btl=self,vader OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+endif()
 
 # A locale with a decimal comma, "de_DE". Tests that need it skip where it cannot be made.
 if(NOT EXISTS ${PROJECT_BINARY_DIR}/locales/de_DE/LC_NUMERIC)
@@ -91,6 +97,24 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 tenon_glob(scripts tests/test_*.py tests/test_*.sh)
+if(TARGET tenon_mpi)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/dist/test_*.c)
+  if(NOT TENON_OPENCL)
+    list(FILTER test_sources EXCLUDE REGEX /opencl/)
+  endif()
+  foreach(source IN LISTS test_sources)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE tenon_mpi_objects tenon_test_support)
+    # Open MPI does not free all that it allocates.
+    tenon_test(${source} ${CMAKE_COMMAND} -E env ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0
+               ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 4 $<TARGET_FILE:${name}>)
+  endforeach()
+  # A user's project builds this; it is here only so that clang-tidy knows its flags.
+  add_library(package_ranks OBJECT EXCLUDE_FROM_ALL tests/package/ranks.c)
+  target_link_libraries(package_ranks PRIVATE tenon::mpi)
+  list(APPEND scripts tests/dist/host/test_mpi_programs.py)
+endif()
 foreach(script IN LISTS scripts)
   if(script MATCHES "\\.py$")
     tenon_test(${script} ${TENON_PYTHON} ${PROJECT_SOURCE_DIR}/${script})

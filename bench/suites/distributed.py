@@ -10,13 +10,14 @@ import numpy as np
 from harness import Bench, Case
 from harness.model import Contender, Measurement
 
-SIDE, REPEATS = 100, 4
+SIDE, REPEATS = 100, 6
 
 
 def contender(bench: Bench, name: str, ranks: int, threads: int) -> Contender:
     def measure() -> Measurement:
         command = ["mpirun", "-n", str(ranks), "--bind-to", "none", str(bench.build / "bench/poisson_ranks")]
         environment = {**os.environ, "OMP_NUM_THREADS": str(threads), "TENON_DEVICE": "host"}
+        environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}  # as containers do
         reply = json.loads(subprocess.check_output([*command, str(SIDE), str(REPEATS)], env=environment))
         note = f"{reply['iterations']} iterations, {reply['megabytes']} MB a process"
         return Measurement(reply["seconds"][1:], np.array(reply["error"]), note)

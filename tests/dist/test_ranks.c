@@ -2,11 +2,8 @@
  * on two only, unless it is thorough. */
 #define _POSIX_C_SOURCE 200809L
 #include "base/memory.h"
-#include "support/support.h"
-#include <stdio.h>
-#include <stdlib.h>
+#include "dist/ranks.h"
 #include <string.h>
-#include <tenon/mpi.h>
 
 static tn_mpi *group;
 static MPI_Comm communicator;
@@ -353,6 +350,7 @@ static void run_on_each_group(void **state) {
     tn_device *own = dev;
     int world;
     MPI_Comm_size(MPI_COMM_WORLD, &world);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (ranks = 1; ranks <= world && ranks <= 4; ranks++) {
         if (rank >= ranks || (ranks != 2 && !thorough()))
             continue;
@@ -387,12 +385,5 @@ int main(int argc, char **argv) {
     };
     const char *full = getenv("TENON_TEST_FULL");
     size_t count = TN__COUNT(tests) - !(full && strcmp(full, "1") == 0);
-    setenv("CMOCKA_TEST_ABORT", "1", 1); /* a failed assertion would leave the other ranks waiting */
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (rank > 0 && !freopen("/dev/null", "w", stdout))
-        return 1;
-    int failures = run_tests_on_device(tests, count, argc, argv);
-    MPI_Finalize();
-    return failures;
+    return run_tests_on_ranks(tests, count, argc, argv);
 }
