@@ -1,5 +1,4 @@
-# The Debian packages that `cpack` makes, one for each component of the installation. Configure with
-# -DCMAKE_INSTALL_PREFIX=/usr, which also picks the architecture's library folder.
+# The Debian packages that `cpack` makes, one for each component of the installation. scripts/package runs it.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Tenon project" CACHE STRING "The maintainer that the packages name")
 set(CPACK_STRIP_FILES ON)
@@ -29,14 +28,16 @@ set(mpi_library libtenon-mpi${PROJECT_VERSION_MAJOR})
 set(same_version "(= ${PROJECT_VERSION})")
 set(static_needs "libopenblas-openmp-dev | libopenblas-pthread-dev" liblapacke-dev zlib1g-dev libzip-dev libjansson-dev
                  libcsv-dev libdlpack-dev)
+# Naming the OpenMP build makes apt prefer it, for the reason in Dependencies.cmake.
+set(blas "libopenblas0-openmp | libopenblas0-pthread")
 if(TENON_OPENCL)
   list(APPEND static_needs ocl-icd-opencl-dev)
   set(driver opencl-icd)
 endif()
 
-tenon_package(runtime ${library} libs "The shared library." SUGGESTS ${driver})
+tenon_package(runtime ${library} libs "The shared library." DEPENDS ${blas} SUGGESTS ${driver})
 tenon_package(command tenon science "The command, which evaluates expressions and solves sparse systems."
-              SUGGESTS ${driver})
+              DEPENDS ${blas} SUGGESTS ${driver} openmpi-bin)
 tenon_package(development libtenon-dev libdevel "Headers, the static library, and files for pkg-config and CMake."
               DEPENDS "${library} ${same_version}" ${static_needs})
 tenon_package(mpi ${mpi_library} libs "The shared library for several processes on MPI."

@@ -3,38 +3,19 @@
 import os
 import re
 import shlex
-import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 
-import numpy as np
+from stranger import Stranger, run
 
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 
 
-def run(*command, **options):
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
-    assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
-    return done.stdout
-
-
-def train(images, labels):
-    """What sample.c computes."""
-    weights = np.zeros((784, 10))
-    for _ in range(100):
-        odds = np.exp(images @ weights)
-        weights -= 0.1 * images.T @ (odds / odds.sum(axis=1, keepdims=True) - np.eye(10)[labels]) / len(labels)
-    return weights
-
-
-class Installation(unittest.TestCase):
+class Installation(Stranger):
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(scratch.cleanup)
-        cls.folder = Path(scratch.name)
+        super().setUpClass()
         cls.prefix = cls.folder / "prefix"
         run("cmake", "--install", os.environ["TENON_BUILD"], "--prefix", cls.prefix)
         cls.library = next(cls.prefix.rglob("libtenon.so"))
@@ -45,19 +26,8 @@ class Installation(unittest.TestCase):
         # tenon-mpi has tests of its own.
         cls.headers = sorted(set((cls.prefix / "include/tenon").glob("*.h")) - {cls.prefix / "include/tenon/mpi.h"})
 
-        generator = np.random.default_rng(1)
-        images, labels = generator.normal(0, 0.5, (64, 784)).astype(np.float32), generator.integers(0, 10, 64)
-        np.save(cls.folder / "images.npy", images)
-        np.save(cls.folder / "labels.npy", labels)
-        cls.weights = train(images, labels)
-
     def flags(self, *options):
         return shlex.split(run("pkg-config", *options, "tenon", env=self.environment))
-
-    def assert_trains(self, program, device="host"):
-        (self.folder / "w.npy").unlink(missing_ok=True)
-        run(program, cwd=self.folder, env=self.environment | {"TENON_DEVICE": device})
-        np.testing.assert_allclose(np.load(self.folder / "w.npy"), self.weights, atol=1e-5)
 
     def test_sample_builds_with_pkg_config_and_runs_on_each_back_end(self):
         program = self.folder / "sample"
