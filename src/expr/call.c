@@ -78,14 +78,13 @@ static bool bind_given(signature *s, tn__arguments *a, size_t count, const tn__v
     return true;
 }
 
-/* Without the user's variables, which could hide the names in it. */
-static bool evaluate_default(tn__evaluation *evaluation, tn__span text, tn__value *value) {
+static bool evaluate_own_text(const tn__arguments *a, tn__span text, tn__value *value) {
     tn__program program;
-    tn__span names = evaluation->names;
-    evaluation->names = tn__span_of("");
+    const tn__arguments *outer = a->evaluation->call;
+    a->evaluation->call = a;
     bool done =
-        tn__passes(tn__program_parse(text, &program)) && tn__passes(tn__program_run(&program, evaluation, value));
-    evaluation->names = names;
+        tn__passes(tn__program_parse(text, &program)) && tn__passes(tn__program_run(&program, a->evaluation, value));
+    a->evaluation->call = outer;
     tn__program_free(&program);
     return done;
 }
@@ -100,13 +99,31 @@ static bool bind(tn__arguments *a, size_t count, const tn__value *given) {
         tn__span name = a->values[i].keyword.length ? a->values[i].keyword : first_spelling(p);
         if (!p->given && !p->default_text.length)
             return tn__refuse(TN_ERR_ARGUMENT, "'%.*s' is missing from (%s)", TN__SPAN(name), a->builtin->parameters);
-        if (!p->given && !evaluate_default(a->evaluation, p->default_text, &a->values[i]))
+        if (!p->given && !evaluate_own_text(a, p->default_text, &a->values[i]))
             return false;
         a->values[i].keyword = name;
         if (tn__has_f64(&a->values[i]))
             a->real_type = TN_F64;
     }
     return true;
+}
+
+tn_tensor tn__call_unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_tensor(a, 0)); }
+
+tn_tensor tn__call_binary(tn__arguments *a) {
+    return a->builtin->with.binary(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1));
+}
+
+tn_tensor tn__call_definition(tn__arguments *a) {
+    tn__value value;
+    if (!evaluate_own_text(a, tn__span_of(a->builtin->with.definition), &value))
+        return TN_NONE;
+    if (value.kind == TN__VALUE_SEQUENCE) {
+        a->tuple = value;
+        return TN_NONE;
+    }
+    return tn__is_number(&value) ? tn__weak_scalar(&value)
+                                 : tn__array_of(&value, tn__arg_device(a), NULL, a->real_type);
 }
 
 tn__value tn__run_call(tn__evaluation *evaluation, tn__span name, size_t count, const tn__value *arguments) {

@@ -55,7 +55,7 @@ static void check_step(const tn__step *step, tn__span parameters) {
     case TN__STEP_METHOD:
         if (!tn__builtin_named(step->name, &topic))
             tn__refuse_name(step->name, NULL);
-        else if (!topic->elementwise)
+        else if (!topic->elementwise || (step->count == 1 && tn__span_is(step->name, "where")))
             tn__fail(TN_ERR_FORMAT, "'%.*s' is not element-wise", TN__SPAN(step->source));
         return;
     default:

@@ -23,6 +23,7 @@ typedef struct tn__builtin {
     tn_tensor (*handler)(tn__arguments *arguments);
     union { /* for a handler that serves several rows */
         int detail;
+        const char *definition;
         tn_tensor (*unary)(tn_tensor);
         tn_tensor (*binary)(tn_tensor, tn_tensor);
         tn_tensor (*reduction)(tn_tensor, tn_axes);
@@ -52,6 +53,14 @@ struct tn__arguments {
 
 static inline tn_device *tn__arg_device(const tn__arguments *a) { return a->evaluation->device; }
 static inline bool tn__arg_is_none(const tn__arguments *a, int i) { return a->values[i].kind == TN__VALUE_NONE; }
+
+/* Handlers that pass the first one or two arguments, as tensors, to `with.unary` or `with.binary`. */
+tn_tensor tn__call_unary(tn__arguments *a);
+tn_tensor tn__call_binary(tn__arguments *a);
+
+/* The handler of a function that is an expression, `with.definition`, of its parameters, which have one spelling each.
+ * It rounds as each of its operations does. */
+tn_tensor tn__call_definition(tn__arguments *a);
 
 /* A tensor, made of numbers if need be. An operand is the same, but a single number stays a weak scalar. The optional
  * one gives TN_NONE for None. */

@@ -51,6 +51,9 @@ typedef struct tn__evaluation {
     tn__span names; /* separated by commas */
     const tn_tensor *tensors;
     tn_rng rng;
+    /* While the library's own text runs, a default or a definition: the call that it serves. The names are then that
+     * call's parameters, and a failure gets no column. */
+    const struct tn__arguments *call;
     void **blocks;
     size_t block_count, block_capacity;
     double copied_items; /* of lists, so far */

@@ -29,7 +29,14 @@ bool tn__evaluation_may_copy(tn__evaluation *evaluation, double items) {
 static tn__value look_up(const tn__evaluation *evaluation, tn__span name) {
     size_t index;
     tn__value value;
-    if (tn__names_find(evaluation->names, name, &index))
+    for (size_t i = 0; evaluation->call && i < TN__MAX_PARAMETERS; i++) {
+        value = evaluation->call->values[i];
+        if (tn__span_equal(value.keyword, name)) {
+            value.keyword = (tn__span){0};
+            return value;
+        }
+    }
+    if (!evaluation->call && tn__names_find(evaluation->names, name, &index))
         return tn__tensor_value(evaluation->tensors[index]);
     if (!tn__constant_named(name, &value))
         tn__refuse_name(name, &evaluation->names);
@@ -120,7 +127,7 @@ tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation
         *result = run_step(evaluation, step, &stack[height]);
         stack[height++] = *result;
         status = tn__frame_status();
-        if (status != TN_OK)
+        if (status != TN_OK && !evaluation->call)
             status = blame(program, step, status);
     }
     tn__free(stack);

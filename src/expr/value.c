@@ -105,6 +105,8 @@ static bool measure(const tn__value *value, tn_shape *shape) {
 }
 
 static bool store_number(const tn__value *value, tn_dtype type, unsigned char *element) {
+    if (value->kind == TN__VALUE_TYPE)
+        return tn__refuse(TN_ERR_TYPE, "the type %s cannot be made a tensor", tn__types[value->type].numpy_name);
     if (!tn__is_number(value))
         return tn__refuse(TN_ERR_TYPE, "%s cannot be made a tensor", tn__value_label(value));
     if (is_integer(value) && tn__is_integer(type) && !tn__holds(type, value->integer))

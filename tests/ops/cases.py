@@ -69,7 +69,10 @@ binary("bitwise_and bitwise_or bitwise_xor", BITS)
 binary("bitwise_left_shift bitwise_right_shift left_shift right_shift", INTEGERS)
 unary("abs absolute floor ceil trunc copy")
 unary("negative positive sign square relu round rint around", NUMBERS)
-unary("fabs", FLOATS)
+unary("fabs", result="real")
+unary("real conj")
+unary("exp2 deg2rad radians rad2deg degrees", result="real", accuracy=ULPS)
+group("nan_to_num(x); nan_to_num(x, nan=2, posinf=3)", ["i8", "f32", "f64"], x="mL")
 unary("detach", smooth=None)
 unary("isnan isinf isfinite logical_not signbit", result="bool")
 unary("bitwise_invert invert bitwise_not", BITS)
@@ -92,6 +95,7 @@ group("round(x, 1); round(x * 50, -1)", ["f64"], accuracy=SUMMED, x="mn")
 
 # Creation.
 group("zeros_like(x); ones_like(x); full_like(x, 1); full(x.shape, 1, x.dtype)", smooth=None, x="mn")
+group("empty(x.shape, x.dtype); empty_like(x)", smooth=None, x="mn")
 group("zeros(x.shape, x.dtype); ones(3, dtype=x.dtype); identity(len(x), x.dtype)", smooth=None, x="mn")
 group("eye(3, 4, 1, x.dtype); eye(4, k=-2, dtype=x.dtype); eye(2, 0, dtype=x.dtype)", smooth=None, x="")
 group("arange(5, dtype=x.dtype); arange(90, 3, -7, x.dtype); arange(4, 2, dtype=x.dtype)", NUMBERS, smooth=None, x="")
@@ -108,6 +112,9 @@ group("swapaxes(x, 0, -1); moveaxis(x, 0, 2); moveaxis(x, -1, 1); matrix_transpo
 group("squeeze(x); squeeze(x, 1); expand_dims(x, (0, -1)); broadcast_to(x, (2, len(x), 3, 4))", x="m14")
 group("flip(x); flip(x, 1); roll(x, 2); roll(x, -7, 1); roll(x, (1, 2), (0, -1))", x="mn")
 group("tile(x, 2); tile(x, (2, 1, 3)); tile(x, (0, 2)); repeat(x, 3); repeat(x, 2, 0); repeat(x, 0, -1)", x="mn")
+group("flipud(x); fliplr(x); append(x, x[:1], 0); append(x, x.T)", x="mn")
+group("item(x)", x="11")
+group("array(shape(x)); array(ndim(x)); array(size(x))", result="i64", x="mn")
 group("repeat(x, k, 1)", x="mn", k="+n")
 group("pad(x, 1); pad(x, ((0, 2), (3, 0)), constant_values=True)", x="mn")
 group("pad(x, (4, 9), 'edge'); pad(x, 9, 'reflect'); pad(x, (0, 9), 'symmetric'); pad(x, (9, 2), 'wrap')", x="1MN")
@@ -134,7 +141,7 @@ group("apply_permutation(x, p, 1); undo_permutation(x, p, -1)", x="mN", p="N!")
 group("update_slice(x, s_[1], y); update_slice(x, s_[::-2, ...], y); update_slice(x, s_[1:], x[:-1])", x="Mn", y="n")
 group("update_slice(x, s_[:, i], y); update_slice(x, s_[1:, i], y[0])", x="MN", i="N:k", y="Mk")
 group("update_slice(x, c, y); update_slice(x, c[:, 0], y); update_slice(x, c, x[c][::-1])", x="MN", c="?MN", y="")
-group("nonzero(x); argwhere(x); flatnonzero(x)", result="i64", x="kmn")
+group("nonzero(x); where(x); argwhere(x); flatnonzero(x)", result="i64", x="kmn")
 
 # Reductions.
 for axes in ["", ", 0", ", axis=-1, keepdims=True", ", (0, 2)"]:
@@ -165,6 +172,14 @@ group("nansum(x); nansum(x, 0)", result="total", accuracy=SUMMED, x="mL")
 group("nanmean(x); nanmean(x, 0, keepdims=True)", FLOATS, accuracy=SUMMED, x="ML")
 group("nanmin(x); nanmin(x, 0); nanmax(x, 0); nanmax(x, -1, keepdims=True)", accuracy=ULPS, x="2L")
 group("median(x); median(x, 0); median(x, -1, keepdims=True); median(x, keepdims=True)", TYPES, "real", SUMMED, x="ML")
+group("median(x, (0, -1)); median(x, (2, 1), keepdims=True)", TYPES, "real", SUMMED, x="KMN")
+group(
+    "quantile(x, 0.3); percentile(x, [0, 25, 50, 100], 1)", ["f16", "f32", "f64"], "real", SUMMED, edges=FINITE, x="ML"
+)
+group("nanvar(x); nanstd(x, 1, ddof=1, keepdims=True)", TYPES, "real", SUMMED, x="ML")
+group("ptp(x); ptp(x, 0, keepdims=True)", NUMBERS, accuracy=ULPS, x="ML")
+group("unique(x); unique(x, return_counts=True)", result="same i64", accuracy=ULPS, x="mL")
+group("array_equal(x, x); array_equal(x, x, True); array_equal(x, x.T); array_equal(x, x[::-1])", result="bool", x="mn")
 group("diff(x); diff(x, axis=0); diff(x, 0); diff(x, 99)", x="mn")
 group("diff(x, 2)", ["i8", "f64"], x="mn")
 group(
@@ -179,6 +194,7 @@ group(
 group("x @ y; matmul(y.T, x.T); dot(x, y); tensordot(x, y, 1)", accuracy=SUMMED, x="mL", y="Ln")
 group("x @ v; v @ x.mT; v @ v; dot(v, v); x @ y; y.T @ x.mT", accuracy=SUMMED, x="bmk", v="k", y="kn")
 group("x @ y; dot(x, y); x @ y[:1]", accuracy=SUMMED, x="b1mk", y="Ckn")
+group("inner(x, y); vdot(x, x.T); vecdot(x, y); vecdot(x.T, y, axis=0)", accuracy=SUMMED, x="mk", y="k")
 group("outer(x, y); tensordot(x, y, 0)", accuracy=SUMMED, x="mn", y="K")
 group("tensordot(x, y, ((2, 0), (0, 1))); tensordot(x, x, 3)", accuracy=SUMMED, x="kmn", y="nkb")
 group("axpby(2, x, 3, y)", NUMBERS, accuracy=SUMMED, x="mn", y="n")
@@ -197,3 +213,14 @@ group(
     y="KN",
     z="N2",
 )
+
+# Linear algebra, on matrices that are far from singular. Factors whose signs are open are multiplied together again.
+DEFINITE = "(x @ x.T / 40 + eye(len(x), dtype=x.dtype))"
+for texts, smooth in [
+    ("solve(A, y); inv(A); det(A); cholesky(A); lstsq(A[:, 1:], y)[0]", (-2, 2)),
+    ("solve_triangular(A, y); solve_triangular(A, y, lower=True)", (-2, 2)),
+    ("eigvalsh(A); (eigh(A)[1] * eigh(A)[0]) @ eigh(A)[1].T; qr(A)[0] @ qr(A)[1]; abs(qr(A)[1])", None),
+    ("svdvals(A); svd(A)[1]; svd(A, compute_uv=False)", None),
+    ("(svd(A[1:], False)[0] * svdvals(A[1:])) @ svd(A[1:], False)[2]", None),
+]:
+    group(texts.replace("A", DEFINITE), ["f32", "f64"], "same", SUMMED, smooth, FINITE, x="NN", y="N")

@@ -2,7 +2,7 @@
 
 import numpy as np
 from binding import HOLDERS
-from scipy import special
+from scipy import linalg, special
 
 FLOATS = ["f16", "bf16", "f32", "f64"]
 # Bits of the significand, and the exponent that frexp gives the least normal number.
@@ -158,6 +158,7 @@ def gemm(alpha, a, b, beta=0, c=None, trans_a=False, trans_b=False):
 
 
 NAMES = {name: getattr(np, name) for name in np.__all__ if not name.startswith("_") and name.islower()}
+NAMES |= {name: getattr(np.linalg, name) for name in np.linalg.__all__ if name not in NAMES}
 NAMES |= {
     "__builtins__": {"len": len, "__import__": __import__},
     "sub": np.subtract,
@@ -186,7 +187,12 @@ NAMES |= {
     "logsumexp": lambda x, axis=None, keepdims=False: np.log(np.sum(np.exp(x), axis, keepdims=keepdims)),
     "var": spread(np.var),
     "std": spread(np.std),
-    "norm": np.linalg.norm,
+    "nanvar": spread(np.nanvar),
+    "nanstd": spread(np.nanstd),
+    "solve_triangular": linalg.solve_triangular,
+    "empty": np.zeros,
+    "empty_like": np.zeros_like,
+    "item": np.squeeze,
     "vector_norm": vector_norm,
     "argmin": first_extreme(np.argmin),
     "argmax": first_extreme(np.argmax),

@@ -49,6 +49,12 @@ static void syntax_is_pythons(void **state) {
         {"(float64(x)[0] + [0.1, 0, 0])[0]", "0.1"},
         {"full(2, 9007199254740993)", "[9007199254740993 9007199254740993]"},
         {"x[i[0], :i[0] + 1]", "[3. 4.]"},
+        {"fabs(int8(-128))", "128.0"},
+        {"quantile([1, nan, 3], 0.25)", "nan"},
+        {"quantile([-inf, 1, inf, inf], [0.25, 0.75])", "[-inf  inf]"},
+        {"percentile(arange(5), 30)", "1.2"},
+        {"nan_to_num(float16([inf, -inf])) / 16", "[ 4094. -4094.]"},
+        {"append(float64(x[0]), 0.1)[-1]", "0.1"},
         {"one_hot(i)", "[[0 1]\n [1 0]]"},
         {"grad(sum(x ** 2), x)[1]", "[ 6.  8. 10.]"},
         {"vjp(2 * x, (x,), x)[0][1]", "[ 6.  8. 10.]"},
@@ -115,6 +121,11 @@ static const struct mistake {
     {"array([300], uint8)", TN_ERR_ARGUMENT, "300 does not fit in u8"},
     {"'text'", TN_ERR_TYPE, "a string cannot be made a tensor"},
     {"x.shape[2]", TN_ERR_INDEX, "a tuple of 2 items"},
+    {"x.dtype", TN_ERR_TYPE, "the type float32"},
+    {"1 + ptp(x, 2)", TN_ERR_SHAPE, "tn_expr: column 5: ptp: axis 2 is out of range"},
+    {"where(x, 1)", TN_ERR_TYPE, "'y' must be a tensor, not None"},
+    {"percentile(x, 101)", TN_ERR_ARGUMENT, "from 0 to 100"},
+    {"svd(x)", TN_ERR_UNSUPPORTED, "full_matrices=False"},
     {"topk(x, 1)", TN_ERR_ARGUMENT, "gives 2 tensors"},
 
     {"zeros((2, -1))", TN_ERR_SHAPE, "negative"},
@@ -300,6 +311,7 @@ static void formulas_are_checked_when_defined(void **state) {
     assert_status(tn_formula_create("x", "x +", NULL, &formula), TN_ERR_FORMAT, "column 4");
     assert_null(formula);
     assert_status(tn_formula_create("x", "x - mean(x)", NULL, &formula), TN_ERR_FORMAT, "'mean' is not element-wise");
+    assert_status(tn_formula_create("x", "where(x)", NULL, &formula), TN_ERR_FORMAT, "'where' is not element-wise");
     assert_status(tn_formula_create("x", "x[0]", NULL, &formula), TN_ERR_FORMAT, "cannot have indices");
     assert_status(tn_formula_create("", "1", NULL, &formula), TN_ERR_ARGUMENT, "1 to 8 parameters");
     assert_status(tn_formula_create("x, rate", "x", (const char *[]){NULL, "rat"}, &formula), TN_ERR_FORMAT,

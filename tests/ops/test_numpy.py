@@ -141,7 +141,7 @@ def compare(label, got, expected, kind, accuracy, scale=1):
 def for_numpy(array, kind, group):
     """NumPy computes exact cases as Tenon does, and the others in f64 from the same operands."""
     if group.result == "real":
-        keeps_integers = kind not in FLOATS and re.match("mean|var|std", group.texts[0])
+        keeps_integers = kind not in FLOATS and re.match("mean|var|std|nanvar", group.texts[0])
         array = array if keeps_integers else convert(array, result_type("real", kind))
     if array.dtype.kind != "f":
         return array

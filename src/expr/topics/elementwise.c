@@ -1,5 +1,6 @@
 /* Element-wise functions and activations: all that a formula may call. */
 #include "expr/function.h"
+#include <float.h>
 #include <math.h>
 #include <tenon/activation.h>
 
@@ -28,7 +29,33 @@ static tn_tensor prefer_number(tn__arguments *a) {
     return tn_where(tn_isnan(x), y, tn_where(tn_isnan(y), x, a->builtin->with.binary(x, y)));
 }
 
+enum { TO_RADIANS, TO_DEGREES };
+
+static tn_tensor convert_angle(tn__arguments *a) {
+    const double radians_in_degree = 0.017453292519943295, degrees_in_radian = 57.29577951308232;
+    tn_tensor x = tn__arg_operand(a, 0);
+    tn_dtype type = tn_dtype_of(x);
+    tn_tensor angle = tn_mul(tn__converted(x, type, tn__widened(type)),
+                             tn_num(a->builtin->with.detail == TO_RADIANS ? radians_in_degree : degrees_in_radian));
+    return tn__converted(angle, tn__widened(type), type);
+}
+
+static tn_tensor nan_to_num(tn__arguments *a) {
+    static const double largest[] = {[TN_F16] = 65504, [TN_BF16] = 0x1.fep127, [TN_F32] = FLT_MAX, [TN_F64] = DBL_MAX};
+    tn_tensor x = tn__arg_operand(a, 0);
+    tn_dtype type = tn_dtype_of(x);
+    if (!tn__is_float(type))
+        return x;
+    tn_tensor high = tn_num(tn__arg_is_none(a, 2) ? largest[type] : tn__arg_real(a, 2));
+    tn_tensor low = tn_num(tn__arg_is_none(a, 3) ? -largest[type] : tn__arg_real(a, 3));
+    tn_tensor bounded =
+        tn_where(tn_equal(x, tn_num((double)INFINITY)), high, tn_where(tn_equal(x, tn_num(-(double)INFINITY)), low, x));
+    return tn_where(tn_isnan(x), tn_num(tn__arg_real(a, 1)), bounded);
+}
+
 static tn_tensor where(tn__arguments *a) {
+    if (tn__arg_is_none(a, 1) && tn__arg_is_none(a, 2))
+        return tn__call_definition(a);
     return tn_where(tn__arg_operand(a, 0), tn__arg_operand(a, 1), tn__arg_operand(a, 2));
 }
 
@@ -65,7 +92,15 @@ static const tn__builtin builtins[] = {
     {"mod", "x1, x2", apply, {TN__FN_REMAINDER}},
     {"power", "x1, x2", apply, {TN__FN_POW}},
     {"absolute", "x", apply, {TN__FN_ABS}},
-    {"fabs", "x", apply, {TN__FN_ABS}},
+    {"fabs", "x", tn__call_definition, {.definition = "abs(multiply(x, 1.0))"}},
+    {"exp2", "x", tn__call_definition, {.definition = "pow(2.0, x)"}},
+    {"real", "val", tn__call_definition, {.definition = "where(True, val, val)"}},
+    {"conj", "x", tn__call_definition, {.definition = "real(x)"}},
+    {"deg2rad", "x", convert_angle, {TO_RADIANS}},
+    {"radians", "x", convert_angle, {TO_RADIANS}},
+    {"rad2deg", "x", convert_angle, {TO_DEGREES}},
+    {"degrees", "x", convert_angle, {TO_DEGREES}},
+    {"nan_to_num", "x, *, nan=0.0, posinf=None, neginf=None", nan_to_num, {0}},
     {"rint", "x", apply, {TN__FN_ROUND}},
     {"around", "a, decimals=0", round_to, {0}},
     {"arcsin", "x", apply, {TN__FN_ASIN}},
@@ -81,7 +116,7 @@ static const tn__builtin builtins[] = {
     {"right_shift", "x1, x2", apply, {TN__FN_BITWISE_RIGHT_SHIFT}},
     {"fmax", "x1, x2", prefer_number, {.binary = tn_maximum}},
     {"fmin", "x1, x2", prefer_number, {.binary = tn_minimum}},
-    {"where", "condition, x|x1, y|x2", where, {0}},
+    {"where", "condition, x|x1=None, y|x2=None", where, {.definition = "nonzero(condition)"}},
     {"clip", "a|x, min|a_min=None, max|a_max=None", clip, {0}},
     {"clamp", "input, min=None, max=None", clip, {0}},
     {"astype", "x, dtype", astype, {0}},

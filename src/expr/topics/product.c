@@ -2,10 +2,6 @@
 #include "expr/function.h"
 #include <tenon/product.h>
 
-static tn_tensor binary(tn__arguments *a) {
-    return a->builtin->with.binary(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1));
-}
-
 static tn_tensor axpby(tn__arguments *a) {
     return tn_axpby(tn__arg_real(a, 0), tn__arg_tensor(a, 1), tn__arg_real(a, 2), tn__arg_tensor(a, 3));
 }
@@ -50,13 +46,19 @@ static tn_tensor einsum(tn__arguments *a) {
 }
 
 static const tn__builtin builtins[] = {
-    {"matmul", "x1, x2", binary, {.binary = tn_matmul}},
-    {"dot", "a, b", binary, {.binary = tn_dot}},
-    {"outer", "a, b", binary, {.binary = tn_outer}},
+    {"matmul", "x1, x2", tn__call_binary, {.binary = tn_matmul}},
+    {"dot", "a, b", tn__call_binary, {.binary = tn_dot}},
+    {"outer", "a, b", tn__call_binary, {.binary = tn_outer}},
+    {"inner", "a, b", tn__call_definition, {.definition = "tensordot(a, b, (-1, -1))"}},
+    {"vdot", "a, b", tn__call_definition, {.definition = "ravel(a) @ ravel(b)"}},
+    {"vecdot",
+     "x1, x2, *, axis=-1",
+     tn__call_definition,
+     {.definition = "(moveaxis(x1, axis, -1)[..., None, :] @ moveaxis(x2, axis, -1)[..., None])[..., 0, 0]"}},
     {"axpby", "alpha, x, beta, y", axpby, {0}},
     {"gemm", "alpha, a, b, beta=0, c=None, trans_a=False, trans_b=False", gemm, {0}},
     {"tensordot", "a|x1, b|x2, axes=2", tensordot, {0}},
-    {"einsum", "subscripts, *operands", einsum, {0}},
+    {"einsum", "subscripts, *operands, optimize=True", einsum, {0}},
 };
 
 const tn__topic tn__product_topic = {"products", builtins, TN__COUNT(builtins), false};

@@ -6,7 +6,6 @@
 static tn_tensor reshape(tn__arguments *a) { return tn_reshape(tn__arg_tensor(a, 0), tn__arg_shape(a, 1)); }
 static tn_tensor broadcast_to(tn__arguments *a) { return tn_broadcast_to(tn__arg_tensor(a, 0), tn__arg_shape(a, 1)); }
 static tn_tensor tile(tn__arguments *a) { return tn_tile(tn__arg_tensor(a, 0), tn__arg_shape(a, 1)); }
-static tn_tensor unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_tensor(a, 0)); }
 static tn_tensor matrix_transpose(tn__arguments *a) { return tn_swapaxes(tn__arg_tensor(a, 0), -2, -1); }
 
 static tn_tensor with_axes(tn__arguments *a) {
@@ -152,8 +151,8 @@ static tn_tensor symmetric(tn__arguments *a) {
 
 static const tn__builtin builtins[] = {
     {"reshape", "a|x, shape|newshape", reshape, {0}},
-    {"ravel", "a", unary, {.unary = tn_ravel}},
-    {"flatten", "a", unary, {.unary = tn_ravel}},
+    {"ravel", "a", tn__call_unary, {.unary = tn_ravel}},
+    {"flatten", "a", tn__call_unary, {.unary = tn_ravel}},
     {"transpose", "a, axes=None", transpose, {0}},
     {"permute_dims", "a|x, axes=None", transpose, {0}},
     {"permute", "input, dims", transpose, {0}},
@@ -165,6 +164,8 @@ static const tn__builtin builtins[] = {
     {"unsqueeze", "input, dim", with_axes, {.reduction = tn_expand_dims}},
     {"broadcast_to", "array|x, shape", broadcast_to, {0}},
     {"flip", "m|x, axis=None", with_axes, {.reduction = tn_flip}},
+    {"flipud", "m", tn__call_definition, {.definition = "flip(m, 0)"}},
+    {"fliplr", "m", tn__call_definition, {.definition = "flip(m, 1)"}},
     {"roll", "a|x, shift, axis=None", roll, {0}},
     {"tile", "A|x, reps|repetitions", tile, {0}},
     {"repeat", "a|x, repeats, axis=None", repeat, {0}},
@@ -172,12 +173,17 @@ static const tn__builtin builtins[] = {
     {"concat", "arrays, axis=0", concat, {0}},
     {"concatenate", "arrays, axis=0", concat, {0}},
     {"cat", "tensors, dim=0", concat, {0}},
+    {"append", "arr, values, axis=None", tn__call_definition, {.definition = "concat((arr, values), axis)"}},
     {"stack", "arrays, axis=0", stack, {0}},
     {"hstack", "tup", side_by_side, {HORIZONTAL}},
     {"vstack", "tup", side_by_side, {VERTICAL}},
     {"column_stack", "tup", column_stack, {0}},
     {"split", "ary, indices_or_sections, axis=0", split, {0}},
     {"len", "a", length, {0}},
+    {"shape", "a", tn__call_definition, {.definition = "asarray(a).shape"}},
+    {"ndim", "a", tn__call_definition, {.definition = "asarray(a).ndim"}},
+    {"size", "a", tn__call_definition, {.definition = "asarray(a).size"}},
+    {"item", "a", tn__call_definition, {.definition = "reshape(a, ())"}},
     {"tril", "m|x, k=0", with_integer, {.with_integer = tn_tril}},
     {"triu", "m|x, k=0", with_integer, {.with_integer = tn_triu}},
     {"diagonal", "a, offset=0, axis1=0, axis2=1", diagonal, {DIAGONAL}},
@@ -185,7 +191,7 @@ static const tn__builtin builtins[] = {
     {"diag", "v, k=0", with_integer, {.with_integer = tn_diag}},
     {"diag_embed", "input, offset=0", with_integer, {.with_integer = tn_diag_embed}},
     {"diag_nd", "v, ndim", diag_nd, {0}},
-    {"off_diagonal", "m", unary, {.unary = tn_off_diagonal}},
+    {"off_diagonal", "m", tn__call_unary, {.unary = tn_off_diagonal}},
     {"symmetric", "m, triangle", symmetric, {0}},
 };
 
