@@ -21,6 +21,8 @@ static bool is_oddity(const char *cell) {
     for (size_t i = 0; i < TN__COUNT(missing); i++)
         if (strcmp(cell, missing[i]) == 0)
             return true;
+    if (strncmp(cell, "\xef\xbc", 2) == 0 && (unsigned char)cell[2] >= 0x90 && (unsigned char)cell[2] <= 0x99)
+        return true; /* a full-width digit */
     /* Past signs, currencies and whatever is not ASCII, it has a digit first, or nothing. */
     while (*cell && (strchr("+-.,($<>~?'= ", *cell) || (unsigned char)*cell > '~'))
         cell++;
@@ -111,20 +113,32 @@ static bool could_be_one_column(tn__span rows) {
     return true;
 }
 
+static bool has_word_with_digit_first(tn__span line) {
+    for (const char *c = line.start + 1; c < line.end; c++)
+        if (c[-1] == ' ' && c[strspn(c, "+-.")] >= '0' && c[strspn(c, "+-.")] <= '9')
+            return true;
+    return false;
+}
+
 /* Finds where the data starts, which is above `row` if lines there could be rows with a fault. Titles, which are
  * anything above a header of full width or else are not of that width, may hold numbers. `header` gets the nearest
- * line above that is not empty. */
+ * line above that is not empty. In a single column every line has full width, so "about 5" right under another line of
+ * words could be a row as well as a header. */
 static tn_status find_start(search *state, tn__span text, const candidate *row, bool is_open, tn__table_form *form,
                             census *header) {
     tn__span above = {text.start, row->line.start}, line;
     const char *suspect = NULL;
+    census cells = {0};
     while (tn__next_line(&above, &line)) {
-        census cells = census_of(state, row->splitter, line);
+        bool follows_heading = is_heading(cells);
+        cells = census_of(state, row->splitter, line);
         if (is_empty(cells))
             continue;
         *header = cells;
         bool is_wide = cells.cells == form->columns;
-        if (is_heading(cells) && is_wide && !cells.oddities)
+        if (form->columns == 1 && follows_heading && has_word_with_digit_first(line))
+            suspect = suspect ? suspect : line.start;
+        else if (is_heading(cells) && is_wide && !cells.oddities)
             suspect = NULL;
         else if (!suspect && !is_heading(cells) && (is_wide || cells.starts_with_number))
             suspect = line.start;

@@ -83,6 +83,8 @@ static void read_cell(char *cell, size_t length, void *user) {
     if (reading != TN__GOOD_NUMBER) {
         tn__excerpt excerpt = tn__excerpt_of(cell, length);
         part->status = tn__refuse_number(reading, &excerpt, whole->type);
+        if (reading == TN__NO_NUMBER && part->at.line == whole->form.data)
+            tn__raise(part->status, "%s; if this line is a header, set the number of rows to skip", tn__cause());
         return;
     }
     if (mark)

@@ -61,6 +61,8 @@ static void empty_cells_are_nan_and_single_axes_are_dropped(void **state) {
     assert_values(table("x,y,\n1,,\n2,,\n"), 1, NAN, 2, NAN);
     assert_values(table("1,\n2,3\n"), 1, NAN, 2, 3);
     assert_identical(table("x\n1\n\n2.5\n"), vector_of(TN_F64, 1, 2.5));
+    assert_values(table("Trial\nof 2 May\nmass\n1\n2\n"), 1, 2);
+    assert_values(table("Trial\n\nsensor 3\n1\n2\n"), 1, 2);
     assert_identical(table("1,2.5\n"), vector_of(TN_F64, 1, 2.5));
     assert_identical(table("7"), tensor_of(TN_F64, TN_SCALAR, 7));
 }
@@ -73,6 +75,8 @@ static void doubtful_tables_name_the_line_and_column(void **state) {
         {"a,b\nNA,1\n2,3\n", "line 2, column 1: \"NA\""},
         {"a,b\nNA,NA\n2,3\n", "line 2, column 1: \"NA\""},
         {"mass\n5kg\n6\n", "line 2, column 1: \"5kg\""},
+        {"mass\nabout 5\n6\n", "line 2, column 1: \"about 5\" is not a number; if this line is a header"},
+        {"mass\n\xef\xbc\x95\n6\n", "line 2, column 1"},
         {"a,b\n\xe2\x88\x92"
          "1,\xe2\x88\x92"
          "2\n3,4\n",
