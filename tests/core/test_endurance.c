@@ -106,7 +106,7 @@ static void memory_stays_flat_over_many_devices(void **state) {
     (void)state;
     uint64_t early = 0;
     /* A GPU takes a fifth of a second to open. */
-    for (int round = 0; round < (on_host() ? 200 : 8); round++) {
+    for (int round = 0; round < (thorough() ? 200 : 8); round++) {
         tn_device *other;
         assert_ok(tn_open(NULL, &other));
         tn_scope scope = tn_scope_begin();

@@ -33,27 +33,34 @@ static void pools(tn_tensor x, int side, tn_tensor *results) {
     tn_vjp(results[0], results[0], 1, &x, results + 1);
 }
 
-/* A band and one full row, so that rows are both short and long. */
+/* A band and one full row, so that rows are both short and long, with as many rows as the vector x. Its diagonal is the
+ * largest, and all its sums are exact. */
 static tn_sparse *matrix_from(tn_tensor x, tn_sparse_format format) {
+    int32_t n = (int32_t)tn_count(x), count = 0;
+    int32_t *rows = scratch_memory(7 * (size_t)n * sizeof *rows), *columns = scratch_memory(7 * (size_t)n * sizeof *rows);
+    float *values = scratch_memory(7 * (size_t)n * sizeof *values);
+    for (int32_t i = 0; i < n; i++)
+        for (int32_t j = 0; j < n; j++)
+            if (i == 5 || (j >= i - 3 && j <= i + 2)) {
+                rows[count] = i, columns[count] = j;
+                values[count++] = i == j ? 8 : (float)((i + 2 * j) % 7 - 3) / 8;
+            }
+    tn_device *device = tn_device_of(x);
     tn_sparse *stored, *converted;
-    const char *text = "(triu(tril(x, 2), -3) + x * (arange(x.shape[0]) == 5)[:, None]) / 64 + 8 * eye(x.shape[0])";
-    tn_device *host;
-    assert_ok(tn_open("host", &host));
-    tn_tensor on_host = tn_to(x, host), dense = tn_expr(host, text, "x", 1, &on_host);
-    assert_ok(tn_sparse_from_dense(tn_to(dense, tn_device_of(x)), &stored));
+    assert_ok(tn_sparse_from_triplets(TN_SHAPE(n, n), tn_from(device, TN_I32, TN_SHAPE(count), rows),
+                                      tn_from(device, TN_I32, TN_SHAPE(count), columns),
+                                      tn_from(device, TN_F32, TN_SHAPE(count), values), &stored));
     assert_ok(tn_sparse_convert(stored, format, &converted));
     tn_sparse_free(stored);
-    tn_close(host);
     return converted;
 }
 
 /* Products with a vector, with a block, and with a sum after it. */
 static void multiplies_sparse(tn_tensor x, int format, tn_tensor *results) {
     tn_sparse *a = matrix_from(x, (tn_sparse_format)format);
-    tn_tensor v = part_of(x, TN_SHAPE(tn_size(x, 0)));
-    results[0] = tn_sparse_matmul(a, v);
-    results[1] = tn_sparse_matmul(a, part_of(x, TN_SHAPE(tn_size(x, 0), 3)));
-    results[2] = tn_sum(tn_sparse_matmul(a, tn_sign(v)), TN_ALL);
+    results[0] = tn_sparse_matmul(a, x);
+    results[1] = tn_sparse_matmul(a, tn_stack(TN_TENSORS(x, tn_abs(x), tn_floor(x)), 1));
+    results[2] = tn_sum(tn_sparse_matmul(a, tn_sign(x)), TN_ALL);
     tn_sparse_free(a);
 }
 
@@ -64,7 +71,7 @@ static void substitutes(tn_tensor x, int multicolor, tn_tensor *results) {
     tn_preconditioner_defaults(&options, sizeof options);
     options.multicolor = multicolor;
     assert_ok(tn_preconditioner_create_with(a, TN_PRECOND_ILU, &m, &options));
-    results[0] = tn_preconditioner_apply(m, part_of(x, TN_SHAPE(tn_size(x, 0))));
+    results[0] = tn_preconditioner_apply(m, x);
     tn_preconditioner_free(m);
     tn_sparse_free(a);
 }
@@ -76,13 +83,13 @@ static void assert_families_agree(uint32_t group) {
         {"", convolves, TN_F32, TN_SHAPE(3, 4, 7, 5), 4, 0, ALWAYS},
         {"", convolves, TN_F32, TN_SHAPE(1, 3, 4, 4), 3, 0, ALWAYS},
         {"", pools, TN_F32, TN_SHAPE(2, 4, 6, 7), 3, 0, ALWAYS},
-        {"", multiplies_sparse, TN_F32, TN_SHAPE(70, 70), TN_SPARSE_CSR, 0, ALWAYS},
-        {"", multiplies_sparse, TN_F32, TN_SHAPE(70, 70), TN_SPARSE_COO, 0, ALWAYS},
-        {"", multiplies_sparse, TN_F32, TN_SHAPE(70, 70), TN_SPARSE_ELL, 0, ALWAYS},
-        {"", multiplies_sparse, TN_F32, TN_SHAPE(20, 20), TN_SPARSE_DIA, 0, ALWAYS},
-        {"", multiplies_sparse, TN_F32, TN_SHAPE(70, 70), TN_SPARSE_HYB, 0, ALWAYS},
-        {"", substitutes, TN_F32, TN_SHAPE(40, 40), false, 1e-6, ALWAYS},
-        {"", substitutes, TN_F32, TN_SHAPE(40, 40), true, 1e-6, ALWAYS},
+        {"", multiplies_sparse, TN_F32, TN_SHAPE(401), TN_SPARSE_CSR, 0, ALWAYS},
+        {"", multiplies_sparse, TN_F32, TN_SHAPE(401), TN_SPARSE_COO, 0, ALWAYS},
+        {"", multiplies_sparse, TN_F32, TN_SHAPE(70), TN_SPARSE_ELL, 0, ALWAYS},
+        {"", multiplies_sparse, TN_F32, TN_SHAPE(20), TN_SPARSE_DIA, 0, ALWAYS},
+        {"", multiplies_sparse, TN_F32, TN_SHAPE(70), TN_SPARSE_HYB, 0, ALWAYS},
+        {"", substitutes, TN_F32, TN_SHAPE(40), false, 1e-6, ALWAYS},
+        {"", substitutes, TN_F32, TN_SHAPE(40), true, 1e-6, ALWAYS},
     };
     tn_device *poor = open_limited(group);
     for (size_t i = 0; i < TN__COUNT(cases); i++)
@@ -143,12 +150,27 @@ static void work_on_a_tensor_that_fills_the_largest_buffer(void **state) {
     tn_close(poor);
 }
 
-/* Each portable tile with a ragged edge and several steps. A simulator is slow, so only small ones have neighbours. */
-static void assert_small_products_agree(void) {
+/* test_simulated_kernels.sh runs the next two under a simulator, each in a process of its own. */
+static void miniatures_agree(void **state) {
+    (void)state;
+    if (!under_stress())
+        skip();
+    assert_families_agree(12);
+}
+
+/* Those with scratch memory come first: Oclgrind takes some of what a kernel wrote for uninitialised, if its buffer has
+ * the address of one that was released. Then each portable tile, with a ragged edge and several steps. */
+static void small_products_agree(void **state) {
+    (void)state;
+    if (!under_stress())
+        skip();
+    assert_matches_host(&(product_trial){.type = TN_F32, .m = 5, .k = 300, .n = 7, .fused = true, .wish.parts = 3});
+    assert_matches_host(
+        &(product_trial){.type = TN_F16, .m = 9, .k = 35, .n = 7, .b.reversed = true, .wish.packs = true});
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     size_t count = tn__cl_tiles(opencl_backend(), tiles);
     for (const tn__cl_tile *tile = tiles; tile < tiles + count; tile++) {
-        int edge = tile->lines[0] * tile->lines[1] <= 256 ? 3 : -4;
+        int edge = tile->lines[0] * tile->lines[1] <= 256 ? 3 : -4; /* only small tiles have neighbours */
         if (!tn__cl_uses_matrix_units(tile))
             assert_matches_host(&(product_trial){.type = TN_F32,
                                                  .m = tile->lines[0] == 1 ? 1 : tile->lines[0] + edge,
@@ -157,19 +179,7 @@ static void assert_small_products_agree(void) {
                                                  .b.transposed = tile->method == TN__CL_BY_DOTS,
                                                  .wish = {tile, 1, false}});
     }
-    assert_matches_host(&(product_trial){.type = TN_F32, .m = 5, .k = 300, .n = 7, .fused = true, .wish.parts = 3});
-    assert_matches_host(
-        &(product_trial){.type = TN_F16, .m = 9, .k = 35, .n = 7, .b.reversed = true, .wish.packs = true});
-}
-
-/* test_simulated_kernels.sh runs this under a simulator. */
-static void miniatures_agree(void **state) {
-    (void)state;
-    if (!under_stress())
-        skip();
-    assert_families_agree(12);
-    assert_small_products_agree();
 }
 
 TEST_MAIN(TEST(work_on_a_tensor_that_fills_the_largest_buffer), TEST(convolutions_and_sparse_products_agree),
-          TEST(every_workload_agrees), TEST(miniatures_agree))
+          TEST(every_workload_agrees), TEST(miniatures_agree), TEST(small_products_agree))

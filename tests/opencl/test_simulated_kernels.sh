@@ -6,20 +6,24 @@ set -euo pipefail
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-export TENON_DEVICE=opencl TENON_TEST_FULL=1 TENON_PROGRAM_CACHE=0 TENON_DEBUG=1
+export TENON_DEVICE=opencl TENON_TEST_FULL=1
 
 # Optimised or inlined code has instructions that Oclgrind does not know, and stores that it takes for uninitialised.
-for program in map_kernels reduce_kernels rowwise_kernels line_kernels poor_devices; do
-    oclgrind --data-races --uninitialized --check-api --log "$folder/log" \
-        --build-options '-cl-opt-disable -DINLINE=static' "$TENON_BUILD/test_$program" miniatures_agree \
-        2>>"$folder/sources" || { tail -n 20 "$folder/sources" && exit 1; }
+simulate() {
+    XDG_CACHE_HOME=$folder TENON_PROGRAM_CACHE=1 oclgrind --data-races --uninitialized --check-api --log "$folder/log" \
+        --build-options '-cl-opt-disable -DINLINE=static' "$TENON_BUILD/test_$1" "$2"
     head -n 50 "$folder/log"
     test ! -s "$folder/log"
+}
+
+simulate poor_devices small_products_agree
+for program in poor_devices map_kernels reduce_kernels rowwise_kernels line_kernels; do
+    simulate $program miniatures_agree
 done
 
-# TENON_DEBUG has printed the source of each kernel that ran. A template is known by its first line.
+# The program cache now holds the source of each kernel. A template is known by its first line.
 status=0
 while read -r template; do
-    grep -qF -- "$(head -n 1 "$template")" "$folder/sources" || { echo "$template never ran" && status=1; }
+    grep -rqF -- "$(head -n 1 "$template")" "$folder/tenon" || { echo "$template never ran" && status=1; }
 done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name warp_check.cl)
 exit $status

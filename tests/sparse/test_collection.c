@@ -14,12 +14,14 @@ typedef struct reference {
 } reference;
 
 static void for_each_matrix(void (*check)(const reference *r, const tn_sparse *a, tn_tensor b)) {
+    /* An ordinary one, one on which CG seems to converge before it has, and one on which BiCGStab breaks down. */
+    static const char always[] = "494_bus.mtx nos7.mtx jpwh_991.mtx";
     FILE *table = fopen(data_path("matrices.tsv"), "r");
     assert_non_null(table);
     char file[32], definite[16], counts[3][16], path[64];
     int checked = 0;
     while (fscanf(table, "%31s %*s %*s %15s %15s %15s %15s", file, definite, counts[0], counts[1], counts[2]) == 5) {
-        if (!strstr(file, ".mtx") || (!thorough() && strcmp(file, "494_bus.mtx") != 0))
+        if (!strstr(file, ".mtx") || (!thorough() && !strstr(always, file)))
             continue;
         reference r = {file, strcmp(definite, "yes") == 0, strtol(counts[0], NULL, 10), strtol(counts[1], NULL, 10),
                        strtol(counts[2], NULL, 10)};
@@ -34,7 +36,7 @@ static void for_each_matrix(void (*check)(const reference *r, const tn_sparse *a
         checked++;
     }
     fclose(table);
-    assert_true(checked >= (thorough() ? 19 : 1));
+    assert_true(checked >= (thorough() ? 19 : 3));
 }
 
 /* Where the textbook method fails, it is right to solve the system, and right to say that it is not solved. */
