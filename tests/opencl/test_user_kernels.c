@@ -64,7 +64,7 @@ static void note_kernel(const char *kernel, double seconds, void *user) {
 static void takes_groups_local_memory_options_and_scalars(void **state) {
     (void)state;
     static const char source[] =
-        "kernel void other() {}\n"
+        "kernel void other(int unused) {}\n"
         "kernel void mirror(global long *out, local long *row, constant uchar *add, char a, ulong b, int2 c) {\n"
         "    size_t i = get_local_id(0);\n"
         "    size_t place = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * 4 + get_global_id(0);\n"

@@ -73,7 +73,7 @@ class Eval(unittest.TestCase):
 
     def test_help_lists_the_functions(self):
         text = self.run_eval("--help").stdout
-        for entry in ["arccos(x)", "concatenate(arrays, axis=0)", "einsum(subscripts, *operands)", "grad(y, x)"]:
+        for entry in ["arccos(x)", "concatenate(arrays, axis=0)", "einsum(subscripts, *operands,", "grad(y, x)"]:
             self.assertIn(entry, text)
 
 
