@@ -1,14 +1,14 @@
 /* Choosing a format, and laying a matrix out in it. */
 #include "base/memory.h"
 #include "sparse/packed.h"
+#include "sparse/pieces.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 enum {
-    TILE_ENTRIES = 1024,
-    PIECE_ENTRIES = 4096, /* the most that one work-group adds up; longer rows are cut into pieces */
-    SLICE_ENTRIES = 256,  /* likewise for one work-item, in ELL */
+    TILE_ENTRIES = 512,  /* the most that one work-group adds up; longer rows are cut into pieces */
+    SLICE_ENTRIES = 256, /* likewise for one work-item, in ELL */
     USUAL_DIAGONALS = 128,
     ROWS_TO_FILL_A_GPU = 1 << 16
 };
@@ -18,7 +18,7 @@ typedef struct packer {
     tn__packed *out;
     tn_dtype value_type;
     int64_t tile_entries;
-    bool has_pieces;
+    bool on_host, has_pieces;
 } packer;
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -194,47 +194,6 @@ static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind ki
     return TN_OK;
 }
 
-/* Rows of more than `limit` entries keep their first `kept`, and hand the others over to pieces. */
-typedef struct cut {
-    int64_t limit, kept;
-} cut;
-
-static int64_t pieces_of(int64_t length, cut c) {
-    return length > c.limit ? (length - c.kept + PIECE_ENTRIES - 1) / PIECE_ENTRIES : 0;
-}
-
-static void copy_entries(const tn__csr *from, int64_t first, int64_t count, tn__csr *to, int64_t row) {
-    memcpy(to->column + to->start[row], from->column + first, (size_t)count * sizeof *to->column);
-    memcpy(to->value + to->start[row], from->value + first, (size_t)count * sizeof *to->value);
-}
-
-/* `rest` refers to the pieces by negative columns, which follow a row's own. */
-static tn_status cut_rows(const tn__csr *a, cut c, tn__csr *rest, tn__csr *pieces) {
-    int64_t count = 0;
-    for (int64_t i = 0; i < a->rows; i++)
-        count += pieces_of(tn__csr_length(a, i), c);
-    TN__TRY(tn__csr_begin(a->rows, a->columns, rest));
-    TN__TRY(tn__csr_begin(count, a->columns, pieces));
-    for (int64_t i = 0, piece = 0; i < a->rows; i++) {
-        int64_t length = tn__csr_length(a, i), own = pieces_of(length, c);
-        rest->start[i + 1] = own ? c.kept + own : length;
-        for (int64_t q = 0; q < own; q++)
-            pieces->start[++piece] = smaller(PIECE_ENTRIES, length - c.kept - q * PIECE_ENTRIES);
-    }
-    TN__TRY(tn__csr_reserve(rest));
-    TN__TRY(tn__csr_reserve(pieces));
-    for (int64_t i = 0, piece = 0; i < a->rows; i++) {
-        int64_t own = pieces_of(tn__csr_length(a, i), c), kept = tn__csr_length(rest, i) - own;
-        copy_entries(a, a->start[i], kept, rest, i);
-        for (int64_t q = 0; q < own; q++, piece++) {
-            copy_entries(a, a->start[i] + kept + q * PIECE_ENTRIES, tn__csr_length(pieces, piece), pieces, piece);
-            rest->column[rest->start[i] + kept + q] = ~piece;
-            rest->value[rest->start[i] + kept + q] = 1;
-        }
-    }
-    return TN_OK;
-}
-
 /* The length that two thirds of the rows do not exceed. */
 static int64_t usual_length(const tn__csr *a) {
     int64_t rows_of_length[SLICE_ENTRIES + 1] = {0}, length = 0;
@@ -245,12 +204,13 @@ static int64_t usual_length(const tn__csr *a) {
     return length;
 }
 
-static cut cut_for(const tn__csr *a, tn_sparse_format format) {
+static tn__cut cut_for(const packer *p, const tn__csr *a) {
+    tn_sparse_format format = p->out->format;
     if (format == TN_SPARSE_HYB) {
         int64_t usual = usual_length(a);
-        return (cut){usual + 1, usual};
+        return (tn__cut){usual + 1, usual, p->tile_entries, !p->on_host};
     }
-    return (cut){format == TN_SPARSE_ELL ? SLICE_ENTRIES : PIECE_ENTRIES, 0};
+    return (tn__cut){format == TN_SPARSE_ELL ? SLICE_ENTRIES : p->tile_entries, 0, p->tile_entries, !p->on_host};
 }
 
 static tn_status pack_main(const packer *p, const tn__csr *a) {
@@ -262,19 +222,20 @@ static tn_status pack_main(const packer *p, const tn__csr *a) {
     return tn__arrays_upload(status, arrays, out, &out->main);
 }
 
-static tn_status pack_rows(packer *p, const tn__csr *a) {
-    cut c = cut_for(a, p->out->format);
-    if (longest_row(a, 0, a->rows) <= c.limit)
-        return pack_main(p, a);
-    tn__csr rest = {0}, pieces = {0};
+static tn_status pack_pieces(packer *p, const tn__csr *pieces) {
     tn__array arrays[TN__MAX_DIRECT] = {0};
-    tn_status status = cut_rows(a, c, &rest, &pieces);
-    if (status == TN_OK)
-        status = lay_tiles(p, &pieces, TN__TILES, arrays, &p->out->pieces.parameters);
-    status = tn__arrays_upload(status, arrays, p->out, &p->out->pieces);
+    tn_status status = lay_tiles(p, pieces, TN__TILES, arrays, &p->out->pieces.parameters);
     p->has_pieces = true;
+    return tn__arrays_upload(status, arrays, p->out, &p->out->pieces);
+}
+
+static tn_status pack_rows(packer *p, const tn__csr *a) {
+    tn__csr rest = {0}, pieces = {0};
+    tn_status status = tn__cut_pieces(a, cut_for(p, a), &rest, &pieces);
+    if (status == TN_OK && pieces.rows)
+        status = pack_pieces(p, &pieces);
     if (status == TN_OK)
-        status = pack_main(p, &rest);
+        status = pack_main(p, pieces.rows ? &rest : a);
     tn__csr_free(&rest);
     tn__csr_free(&pieces);
     return status;
@@ -296,7 +257,7 @@ static size_t diagonal_limit(const tn__csr *a, tn_sparse_format format) {
     return (size_t)(larger(32 * entries, INT64_C(1) << 27) / rows);
 }
 
-static tn_status pack_any(packer *p, const tn__csr *a, bool on_host, diagonals *found) {
+static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {
     tn__packed *out = p->out;
     if (out->format == TN_SPARSE_AUTO || out->format == TN_SPARSE_DIA) {
         size_t limit = diagonal_limit(a, out->format);
@@ -310,7 +271,7 @@ static tn_status pack_any(packer *p, const tn__csr *a, bool on_host, diagonals *
             return tn__raise(TN_ERR_UNSUPPORTED,
                              "DIA does not suit this matrix: its %" PRId64 " entries lie on more than %zu diagonals",
                              tn__csr_entries(a), limit);
-        out->format = !on_host && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
+        out->format = !p->on_host && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
     }
     return pack_rows(p, a);
 }
@@ -322,13 +283,12 @@ tn_status tn__pack_matrix(tn_device *device, tn_dtype type, const tn__csr *a, tn
     if ((unsigned)format > TN_SPARSE_HYB)
         return tn__raise(TN_ERR_ARGUMENT, "%d is no sparse format", (int)format);
     *out = (tn__packed){.device = device, .type = type, .format = format};
-    packer p = {out, narrowest_values(a, type), TILE_ENTRIES, false};
-    bool on_host = info.kind == TN_DEVICE_HOST;
+    packer p = {out, narrowest_values(a, type), TILE_ENTRIES, info.kind == TN_DEVICE_HOST, false};
     /* A tile's products go to local memory, and leave half of it to the reductions that follow. */
-    while (!on_host && p.tile_entries > 16 && (uint64_t)p.tile_entries * 2 * sizeof(double) > info.local_bytes)
+    while (!p.on_host && p.tile_entries > 16 && (uint64_t)p.tile_entries * 2 * sizeof(double) > info.local_bytes)
         p.tile_entries /= 2;
     diagonals found = {0};
-    tn_status status = pack_any(&p, a, on_host, &found);
+    tn_status status = pack_any(&p, a, &found);
     tn__free(found.offset);
     return status;
 }

@@ -64,14 +64,15 @@ static void every_method_without_a_preconditioner(void **state) {
             assert_solves(a, load_for(a), using(method, TN_PRECOND_NONE));
 }
 
-static void cg_takes_two_kernels_an_iteration_and_repeats_its_bits(void **state) {
+static void cg_takes_two_reductions_an_iteration_and_repeats_its_bits(void **state) {
     (void)state;
     const tn_sparse *a = poisson(TN_F64, 3, 32);
     tn_tensor b = row_sums(a), first = assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_NONE));
+    uint64_t each = kernels_for(tn_sum(first, TN_ALL));
     tn_stats before = stats();
     assert_same(assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_NONE)), first, 0);
     assert_int_equal(report.iterations, 81);
-    assert_in_range(stats().kernels - before.kernels, 81, 2 * 81 + 24);
+    assert_in_range(stats().kernels - before.kernels, 81, (2 * 81 + 24) * each);
     assert_int_equal(stats().compiles, before.compiles);
 }
 
@@ -294,7 +295,7 @@ static void solves_leave_no_memory_behind(void **state) {
 TEST_MAIN(SPARSE_TEST(all_pairs_on_a_positive_definite_matrix), SPARSE_TEST(all_pairs_on_a_negative_definite_matrix),
           SPARSE_TEST(all_pairs_on_an_unsymmetric_matrix), SPARSE_TEST(all_pairs_in_f32),
           SPARSE_TEST(every_method_without_a_preconditioner),
-          SPARSE_TEST(cg_takes_two_kernels_an_iteration_and_repeats_its_bits),
+          SPARSE_TEST(cg_takes_two_reductions_an_iteration_and_repeats_its_bits),
           SPARSE_TEST(mixed_precision_reaches_f64_accuracy), SPARSE_TEST(any_size_of_right_hand_side_and_of_matrix),
           SPARSE_TEST(tiny_systems), SPARSE_TEST(a_solved_system_takes_no_iteration),
           SPARSE_TEST(a_guess_and_an_absolute_tolerance_save_iterations), SPARSE_TEST(several_right_hand_sides),

@@ -44,7 +44,7 @@ static void every_format_multiplies_any_shape_type_and_block(void **state) {
 
 /* Rows at each length where a kernel changes its way, among thousands of short and empty ones. */
 static triplets uneven(void) {
-    const int64_t lengths[] = {15, 16, 17, 31, 32, 33, 48, 49, 255, 256, 257, 1023, 1024, 1025, 4096, 4097, 20000};
+    const int64_t lengths[] = {15, 16, 17, 31, 32, 33, 48, 49, 255, 256, 257, 511, 512, 513, 1024, 1025, 20000};
     triplets t = no_triplets(6000, 20000, 50000);
     for (int64_t i = 0; i < t.rows; i++) {
         bool is_long = i % 200 == 7 && i / 200 < (int64_t)(sizeof lengths / sizeof *lengths);
@@ -68,6 +68,23 @@ static void very_uneven_rows(void **state) {
     }
 }
 
+/* One entry of each row is among 50 columns, and the first row is long. */
+static void popular_columns(void **state) {
+    (void)state;
+    enum { N = 1 << 17 };
+    triplets t = no_triplets(N, N, 3 * N + 2000);
+    for (int64_t i = 0; i < N; i++) {
+        put(&t, i, i % 50 * 2003, cos((double)i));
+        for (int64_t k = 0; k < (i ? 2 : 2000); k++)
+            put(&t, i, (i * 31 + k * 7919) % N, sin((double)(i + k)));
+    }
+    const tn_sparse *a = matrix_from(TN_F64, &t);
+    for (tn_sparse_format format = TN_SPARSE_CSR; format <= (thorough() ? TN_SPARSE_ELL : TN_SPARSE_CSR); format++)
+        check_product(in_format(a, format), 0);
+    if (thorough())
+        check_product(a, 2);
+}
+
 static void a_product_fuses_with_the_sums_after_it(void **state) {
     (void)state;
     triplets t = scattered(3000, 3000, 5, 2);
@@ -79,7 +96,7 @@ static void a_product_fuses_with_the_sums_after_it(void **state) {
         expected += factor[i] * product[i];
     for (tn_sparse_format format = TN_SPARSE_CSR; format <= (thorough() ? TN_SPARSE_DIA : TN_SPARSE_CSR); format++) {
         tn_tensor curvature = tn_sum(tn_mul(x, tn_sparse_matmul(in_format(a, format), x)), TN_ALL);
-        assert_int_equal(kernels_for(curvature), 1);
+        assert_in_range(kernels_for(curvature), 1, 2); /* a second may add up the groups' sums */
         assert_near(curvature, 1e-11, expected);
     }
 }
@@ -166,7 +183,7 @@ static void operands_that_do_not_fit(void **state) {
 }
 
 TEST_MAIN(SPARSE_TEST(every_format_multiplies_a_vector), SPARSE_TEST(every_format_multiplies_any_shape_type_and_block),
-          SPARSE_TEST(very_uneven_rows), SPARSE_TEST(a_product_fuses_with_the_sums_after_it),
+          SPARSE_TEST(very_uneven_rows), TEST(popular_columns), SPARSE_TEST(a_product_fuses_with_the_sums_after_it),
           SPARSE_TEST(the_format_and_the_storage_suit_the_matrix), SPARSE_TEST(narrow_storage_changes_no_value),
           SPARSE_TEST(padding_meets_no_infinity_but_an_explicit_zero_does), SPARSE_TEST(views_and_empty_operands),
           SPARSE_TEST(operands_that_do_not_fit))

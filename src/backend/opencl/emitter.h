@@ -104,15 +104,15 @@ typedef struct tn__product_hook {
      * `INLINE product_t product_at(PROGRAM_PARAMETERS, index_t column)`. */
     void (*emit)(tn__emitter *emitter, const void *context);
     const void *context;
-    int width;  /* the most neighbouring columns that a work-item may take: 1, 2 or 4 */
-    int groups; /* the most work-groups for each compute unit when the program reduces; 0 for the usual number */
+    int width; /* the most neighbouring columns that a work-item may take: 1, 2 or 4 */
+    int depth; /* how many such runs it has in flight when the program reduces */
     /* If `tiles` is above 0, whole groups find the products together, and the source defines instead
      *
      *     INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
      *
      * Every work-item calls it once, in at most `tiles` groups of GROUP along the range's first axis. Between them they
      * must call `visit(PROGRAM, visitor, column, product)` once for each column. `staging` has `shared_items`. */
-    int64_t tiles;
+    int64_t tiles, group; /* GROUP is at most `group` */
     size_t shared_items;
 } tn__product_hook;
 

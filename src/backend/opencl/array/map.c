@@ -69,8 +69,9 @@ static tn_status walked_map(tn__emitter *emitter, const void *context, int64_t *
 
 tn_status tn__prepare_plain_map(tn__cl *cl, const tn__kernel *kernel, const tn__product_hook *hook,
                                 tn__cl_routine *routine) {
-    return tn__prepare_variant(cl, kernel, hook && hook->tiles ? walked_map : plain_map, hook, cl->tuning.map_group,
-                               routine);
+    if (hook && hook->tiles)
+        return tn__prepare_variant(cl, kernel, walked_map, hook, hook->group, routine);
+    return tn__prepare_variant(cl, kernel, plain_map, hook, cl->tuning.map_group, routine);
 }
 
 tn_status tn__cl_prepare_map(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {

@@ -4,8 +4,8 @@
 extern const char tn__source_reduce[];
 
 /* The groups that keep the device busy. */
-static int64_t wanted_groups(const tn__cl *cl, const tn__product_hook *hook) {
-    int64_t each = hook && hook->groups ? hook->groups : cl->tuning.reduce_groups;
+static int64_t wanted_groups(const tn__cl *cl, const tn__teams *teams) {
+    int64_t each = cl->tuning.reduce_groups * tn__most(cl->tuning.reduce_group / teams->group, 1);
     return tn__least(each * tn__most(cl->base.info.compute_units, 1), TN__CL_COUNTERS);
 }
 
@@ -38,10 +38,10 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     bool walks = hook && hook->tiles;
     tn__teams teams = tn__teams_for(emitter, walks ? 1 : hook ? hook->width : 8, *group);
     if (hook)
-        teams.depth = 1;
+        teams.depth = tn__least(teams.depth, hook->depth);
     else if (teams.rows > teams.group) /* short rows would only load their first vector again */
         teams.depth = tn__least(teams.depth, tn__power_above(teams.vectors));
-    int64_t wanted = wanted_groups(cl, hook);
+    int64_t wanted = wanted_groups(cl, &teams);
     size_team(emitter, &teams, wanted);
     if (walks)
         teams.team = teams.group;
@@ -88,7 +88,8 @@ tn_status tn__cl_prepare_reduce(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
 tn_status tn__cl_prepare_with_product(tn__cl *cl, const tn__kernel *kernel, const tn__product_hook *hook,
                                       tn__cl_routine *routine) {
     if (tn__partial_bytes(kernel) > 0)
-        return tn__prepare_variant(cl, kernel, one_pass, hook, cl->tuning.reduce_group, routine);
+        return tn__prepare_variant(cl, kernel, one_pass, hook, hook->tiles ? hook->group : cl->tuning.reduce_group,
+                                   routine);
     tn__kernel map = *kernel;
     map.family = TN__MAP;
     return tn__prepare_plain_map(cl, &map, hook, routine);

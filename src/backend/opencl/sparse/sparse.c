@@ -6,7 +6,7 @@
 extern const char tn__source_sparse[], tn__source_sparse_diagonals[], tn__source_sparse_slices[],
     tn__source_sparse_tiles[], tn__source_sparse_triangle[];
 
-enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, RUN = 16, TRIANGLE_GROUP = 256 };
+enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, TRIANGLE_GROUP = 256 };
 
 static void emit_type(tn__emitter *emitter, const char *definition, int slot) {
     tn__emit_source(emitter, definition);
@@ -89,17 +89,18 @@ static tn_status prepare_stages(tn__cl *cl, const tn__kernel *kernel, const tn__
 
 tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     static const tn__product_hook hooks[] = {
-        [TN__DIAGONALS] = {.name = "sparse diagonals", .emit = emit_diagonals, .width = 1},
-        [TN__SLICES] = {.name = "sparse slices", .emit = emit_slices, .width = 1},
-        [TN__TILES] = {.name = "sparse tiles", .emit = emit_tiles, .width = 1},
-        [TN__TRIPLET_TILES] = {.name = "sparse triplets", .emit = emit_tiles, .width = 1},
-        [TN__TRIANGLE] = {.name = "sparse triangle", .emit = emit_solution, .width = 2},
+        [TN__DIAGONALS] = {.name = "sparse diagonals", .emit = emit_diagonals, .width = 1, .depth = 2},
+        [TN__SLICES] = {.name = "sparse slices", .emit = emit_slices, .width = 1, .depth = 1},
+        [TN__TILES] = {.name = "sparse tiles", .emit = emit_tiles, .width = 1, .depth = 1},
+        [TN__TRIPLET_TILES] = {.name = "sparse triplets", .emit = emit_tiles, .width = 1, .depth = 1},
+        [TN__TRIANGLE] = {.name = "sparse triangle", .emit = emit_solution, .width = 2, .depth = 1},
     };
     const tn__sparse_parameters p = tn__sparse_parameters_of(kernel);
     tn__product_hook hook = hooks[p.kind];
     hook.context = &p;
     if (hook.emit == emit_tiles) {
         hook.tiles = p.parts;
+        hook.group = p.tile_entries / ITEM_ENTRIES;
         hook.shared_items = (size_t)(p.tile_entries + p.tile_entries / RUN);
     }
     if (p.kind == TN__TRIANGLE)
