@@ -78,6 +78,7 @@ static tn_status map(mapping *view, tn__direction direction) {
     tn__backend *backend = view->buffer->backend;
     if (view->bytes == 0)
         return TN_OK;
+    TN__TRY(tn__isolate(view->buffer));
     return tn__backend_guard(backend, tn__transport_of(backend)->map(backend, view->buffer->memory, view->offset,
                                                                      view->bytes, direction, &view->data));
 }

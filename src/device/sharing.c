@@ -204,6 +204,11 @@ tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset) 
     if (!tn__inspect_tensor(t, &facts))
         return tn__frame_status();
     TN__TRY(tn__verified_buffer(t, true, &buffer, offset));
+    tn_status status = tn__isolate(buffer);
+    if (status != TN_OK) {
+        tn__buffer_release(buffer);
+        return status;
+    }
     *memory = buffer->memory;
     for (*loan = loans; *loan; *loan = (*loan)->next)
         if ((*loan)->buffer == buffer) {

@@ -93,14 +93,16 @@ static tn_status queue_blocks(const transfer *job, void *memory, size_t offset, 
 }
 
 /* One run of bytes that may wait goes through the back end's staging, which is faster with ordinary memory. */
-static tn_status move(const transfer *job, void *memory, size_t offset, tn__direction direction) {
+static tn_status move(const transfer *job, tn__buffer *buffer, size_t offset, tn__direction direction) {
     tn__backend *backend = job->backend;
     if (!job->done && tn__layout_is_dense(&job->box)) {
         offset += (size_t)job->box.offset * tn__types[job->facts.type].size;
-        return direction == TN__TO_HOST ? backend->calls->download(backend, memory, offset, job->data, job->bytes)
-                                        : backend->calls->upload(backend, memory, offset, job->data, job->bytes);
+        return direction == TN__TO_HOST
+                   ? backend->calls->download(backend, buffer->memory, offset, job->data, job->bytes)
+                   : backend->calls->upload(backend, buffer->memory, offset, job->data, job->bytes);
     }
-    tn_status status = queue_blocks(job, memory, offset, direction);
+    TN__TRY(tn__isolate(buffer));
+    tn_status status = queue_blocks(job, buffer->memory, offset, direction);
     if (status == TN_OK && job->done)
         return TN_OK;
     tn_status finished = backend->calls->finish(backend);
@@ -115,7 +117,7 @@ static tn_status read_box(tn_tensor t, void *out, size_t bytes, const tn_transfe
     size_t offset;
     TN__TRY(begin(t, out, bytes, options, &job));
     TN__TRY(tn__verified_buffer(t, true, &buffer, &offset));
-    tn_status status = bytes ? tn__backend_guard(job.backend, move(&job, buffer->memory, offset, TN__TO_HOST)) : TN_OK;
+    tn_status status = bytes ? tn__backend_guard(job.backend, move(&job, buffer, offset, TN__TO_HOST)) : TN_OK;
     tn__buffer_release(buffer);
     return status == TN_OK ? end(&job) : status;
 }
@@ -126,13 +128,12 @@ static tn_status store(tn_tensor t, const transfer *job) {
     tn__buffer *buffer;
     if (!job->whole) {
         TN__TRY(tn__own_buffer_to_write(t, true, &buffer));
-        return tn__backend_guard(job->backend, move(job, buffer->memory, 0, TN__TO_DEVICE));
+        return tn__backend_guard(job->backend, move(job, buffer, 0, TN__TO_DEVICE));
     }
     TN__TRY(tn__buffer_acquire(job->backend, job->bytes, &buffer));
-    void *memory = buffer->memory;
     tn_tensor value = tn__from_buffer(facts->device, facts->type, facts->shape, buffer);
     TN__TRY(tn__frame_status());
-    TN__TRY(tn__backend_guard(job->backend, move(job, memory, 0, TN__TO_DEVICE)));
+    TN__TRY(tn__backend_guard(job->backend, move(job, buffer, 0, TN__TO_DEVICE)));
     return tn_rebind(t, value);
 }
 

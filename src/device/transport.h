@@ -13,6 +13,9 @@ typedef struct tn__block {
 typedef enum tn__direction { TN__TO_DEVICE, TN__TO_HOST } tn__direction;
 
 typedef struct tn__transport {
+    /* Gives memory an allocation of its own, which the calls below and everybody outside Tenon need. May be NULL. */
+    tn_status (*isolate)(tn__backend *backend, void **memory, size_t bytes);
+
     /* Queues a copy. `data` is in use until the queue has passed it. */
     tn_status (*copy)(tn__backend *backend, void *memory, const tn__block *block, void *data, tn__direction direction);
 
@@ -44,6 +47,13 @@ extern const tn__transport tn__host_transport, tn__opencl_transport;
 
 static inline const tn__transport *tn__transport_of(const tn__backend *backend) {
     return backend->host_memory ? &tn__host_transport : &tn__opencl_transport;
+}
+
+static inline tn_status tn__isolate(tn__buffer *buffer) {
+    const tn__transport *transport = tn__transport_of(buffer->backend);
+    if (!transport->isolate || !buffer->bytes)
+        return TN_OK;
+    return tn__backend_guard(buffer->backend, transport->isolate(buffer->backend, &buffer->memory, buffer->bytes));
 }
 
 /* The frame of a public call that holds the lock throughout. */

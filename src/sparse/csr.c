@@ -1,6 +1,7 @@
 #include "sparse/csr.h"
 
 #include "base/memory.h"
+#include <inttypes.h>
 #include <math.h>
 #include <omp.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ double *tn__reals(int64_t count) { return tn__allocate_zeroed((size_t)count, siz
 
 tn_status tn__csr_begin(int64_t rows, int64_t columns, tn__csr *a) {
     *a = (tn__csr){.rows = rows, .columns = columns, .start = tn__indices(rows + 1, 0)};
-    return a->start ? TN_OK : tn__out_of_memory();
+    return a->start ? TN_OK : tn__raise(TN_ERR_MEMORY, "out of host memory for a matrix of %" PRId64 " rows", rows);
 }
 
 tn_status tn__csr_reserve(tn__csr *a) {

@@ -1,5 +1,6 @@
 #include "agreement.h"
 
+#include "device/opencl/device.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -74,6 +75,9 @@ tn_device *open_limited(uint32_t group) {
     options.use_f64 = group == 0;
     tn_device *device;
     assert_ok(tn_open_with(NULL, &device, &options));
+    tn__cl *cl;
+    assert_ok(tn__device_cl(device, &cl));
+    cl->quirks |= group == 96 ? TN__CL_DEAR_BUFFERS : 0;
     return device;
 }
 

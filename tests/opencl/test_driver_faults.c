@@ -88,6 +88,8 @@ CALL(clEnqueueReadBuffer, event != NULL, (cl_command_queue q, cl_mem m, cl_bool 
      void *p, EVENTS), q, m, wait, offset, size, p, n, list, event)
 CALL(clEnqueueWriteBuffer, event != NULL, (cl_command_queue q, cl_mem m, cl_bool wait, size_t offset, size_t size,
      const void *p, EVENTS), q, m, wait, offset, size, p, n, list, event)
+CALL(clEnqueueCopyBuffer, 0, (cl_command_queue q, cl_mem from, cl_mem to, size_t a, size_t b, size_t size, EVENTS),
+     q, from, to, a, b, size, n, list, event)
 CALL(clEnqueueReadBufferRect, 0, (RECT, void *p, EVENTS), q, m, wait, a, b, region, p1, p2, p3, p4, p, n, list, event)
 CALL(clEnqueueWriteBufferRect, 0, (RECT, const void *p, EVENTS),
      q, m, wait, a, b, region, p1, p2, p3, p4, p, n, list, event)
@@ -264,6 +266,7 @@ static bool run_failing(exercise *work, cl_int code, long n, bool *done) {
     tn_tensor x = TN_NONE;
     if (succeeded(tn_opencl_adopt(queue, &device)) && tn__device_cl(device, &cl) == TN_OK) {
         cl->base.info.unified_memory = false; /* as on a GPU, where more can go wrong */
+        cl->quirks |= code == CL_OUT_OF_RESOURCES ? 0 : TN__CL_DEAR_BUFFERS;
         x = tn_from(device, TN_F32, TN_SHAPE(2, 2), (float[]){1, 2, 3, 4});
     }
     bool stored = device && succeeded(tn_check(x));

@@ -37,7 +37,8 @@ static void pools(tn_tensor x, int side, tn_tensor *results) {
  * largest, and all its sums are exact. */
 static tn_sparse *matrix_from(tn_tensor x, tn_sparse_format format) {
     int32_t n = (int32_t)tn_count(x), count = 0;
-    int32_t *rows = scratch_memory(7 * (size_t)n * sizeof *rows), *columns = scratch_memory(7 * (size_t)n * sizeof *rows);
+    int32_t *rows = scratch_memory(7 * (size_t)n * sizeof *rows),
+            *columns = scratch_memory(7 * (size_t)n * sizeof *rows);
     float *values = scratch_memory(7 * (size_t)n * sizeof *values);
     for (int32_t i = 0; i < n; i++)
         for (int32_t j = 0; j < n; j++)

@@ -1,5 +1,6 @@
-/* Opening and closing a device, its memory, and the table of calls. */
+/* Opening and closing a device, and the table of calls. */
 #include "backend/opencl/discovery.h"
+#include "backend/opencl/memory.h"
 #include "backend/opencl/routine.h"
 #include "backend/opencl/staging.h"
 #include "backend/opencl/tuning.h"
@@ -21,34 +22,9 @@ static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__rou
     return tn__cl_routine_make(cl, preparers[kernel->family], kernel, routine);
 }
 
-/* Drivers put off finding the memory until a buffer's first use. Moving it to the device makes a shortage show here,
- * before any of a plan has run. Where memory is unified, the host flag lets a mapping go without a copy. */
-static tn_status allocate(tn__backend *backend, size_t bytes, void **memory) {
-    tn__cl *cl = (tn__cl *)backend;
-    bool unified = backend->info.unified_memory;
-    cl_int code;
-    cl_mem buffer =
-        clCreateBuffer(cl->context, CL_MEM_READ_WRITE | (unified ? CL_MEM_ALLOC_HOST_PTR : 0), bytes, NULL, &code);
-    TN__TRY(tn__cl_check(code, "clCreateBuffer"));
-    if (!unified)
-        code =
-            clEnqueueMigrateMemObjects(cl->queue, 1, &buffer, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
-    if (code == CL_SUCCESS)
-        *memory = buffer;
-    else
-        clReleaseMemObject(buffer);
-    return tn__cl_check(code, "clEnqueueMigrateMemObjects");
-}
-
-static void release(tn__backend *backend, void *memory, size_t bytes) {
-    (void)bytes;
-    ((tn__cl *)backend)->releases++;
-    clReleaseMemObject(memory);
-}
-
 static tn_status flush(tn__backend *backend) {
     tn__cl *cl = (tn__cl *)backend;
-    if (!cl->unflushed)
+    if (!cl->unflushed || cl->quirks & TN__CL_EAGER)
         return TN_OK;
     cl->unflushed = false;
     return tn__cl_check(clFlush(cl->queue), "clFlush");
@@ -66,7 +42,8 @@ static void close_backend(tn__backend *backend) {
     }
     tn__cl_programs_close(cl);
     if (cl->counters)
-        clReleaseMemObject(cl->counters);
+        tn__cl_release(backend, cl->counters, TN__CL_COUNTERS * sizeof(cl_uint));
+    tn__cl_arena_close(cl);
     if (cl->timing_queue)
         clReleaseCommandQueue(cl->timing_queue);
     if (cl->context)
@@ -75,8 +52,8 @@ static void close_backend(tn__backend *backend) {
 }
 
 const tn__backend_calls tn__cl_calls = {
-    .allocate = allocate,
-    .release = release,
+    .allocate = tn__cl_allocate,
+    .release = tn__cl_release,
     .upload = tn__cl_upload,
     .download = tn__cl_download,
     .prepare = prepare,

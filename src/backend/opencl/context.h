@@ -10,8 +10,10 @@
 typedef enum tn__cl_vendor { TN__CL_OTHER, TN__CL_NVIDIA, TN__CL_AMD, TN__CL_INTEL, TN__CL_ARM } tn__cl_vendor;
 
 typedef enum tn__cl_quirk {
-    TN__CL_SLOW_FMA = 1,       /* fma() is emulated: write a * b + c or mad() */
-    TN__CL_LOW_GROUP_LIMIT = 2 /* every kernel reports 256, even one that was compiled for a larger group */
+    TN__CL_SLOW_FMA = 1,        /* fma() is emulated: write a * b + c or mad() */
+    TN__CL_LOW_GROUP_LIMIT = 2, /* every kernel reports 256, even one that was compiled for a larger group */
+    TN__CL_DEAR_BUFFERS = 4,    /* see memory.h */
+    TN__CL_EAGER = 8            /* work starts as it is queued, so a flush only costs time */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;
@@ -30,7 +32,13 @@ typedef enum tn__cl_verdict { TN__CL_UNCHECKED, TN__CL_PASSED, TN__CL_FAILED, TN
 
 enum { TN__CL_COUNTERS = 16384 };
 
-/* Device memory, a `void *` to other layers, is a cl_mem. */
+/* See memory.h. */
+typedef struct tn__cl_arena {
+    cl_mem buffer;
+    unsigned char *marks; /* whether each cell is taken */
+    size_t next, freed;   /* where the search goes on, and the cells freed since it began */
+} tn__cl_arena;
+
 typedef struct tn__cl {
     /* Obey `base.info`: max_group_size, local_bytes and has_f64, which options may have lowered. */
     tn__backend base;
@@ -48,8 +56,9 @@ typedef struct tn__cl {
     tn__cl_verdict verdicts[TN__CL_PATH_COUNT];
 
     char build_options[128]; /* of every program */
-    cl_mem counters;         /* TN__CL_COUNTERS uints, which are zero between kernels */
-    uint64_t releases;       /* of buffers; a new one may then have an old one's handle */
+    tn__cl_arena arena;
+    void *counters;    /* TN__CL_COUNTERS uints, which are zero between kernels */
+    uint64_t releases; /* of buffers; a new one may then have an old one's handle */
     struct tn__cl_programs *programs;
     struct tn__cl_staging *staging;
 } tn__cl;

@@ -10,8 +10,10 @@
  *         tn__emit_step(&emitter, routine, &function, range); // further tn__cl_pass calls may follow
  *     tn__emit_end(&emitter);
  *
- * The template declares `kernel void product(PROGRAM_PARAMETERS, its own...)`, and hands PROGRAM to each hook. The
- * source depends on the kernel's structure alone: sizes, offsets, strides and scalars are among those parameters.
+ * The template declares `kernel void product(PROGRAM_PARAMETERS, its own...)`, starts it with `SEEK_OPERANDS;`,
+ * and hands PROGRAM to each hook. For a place of its own that is `sought`, it adds `SEEK(pointer);`.
+ *
+ * The source depends on the kernel's structure alone: sizes, offsets, strides and scalars are among those parameters.
  * Every source has what prelude.cl defines, and:
  *
  *     index_t      uint where every element number and section size is below 2^31, else ulong
@@ -42,22 +44,25 @@
 
 /* How a launch fills one of the program's parameters. */
 typedef struct tn__binding {
-    uint8_t source, slot, bytes;
+    uint8_t source;
+    int8_t slot;
+    uint8_t bytes;
     int64_t value;
 } tn__binding;
 
 enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (3 + TN_MAX_RANK) + TN__MAX_SCALARS + 96 };
 
-/* Only `wide` is for others to read. Running out of memory sticks, and tn__emit_compile reports it. */
+/* Only `wide` and `seeks` are for others to read. Running out of memory sticks, and tn__emit_compile reports it. */
 typedef struct tn__emitter {
     tn__cl *cl;
     const tn__kernel *kernel;
     bool wide;             /* index_t has 64 bits */
+    bool seeks;            /* the kernel is small, and finds its pointers into the arena itself; see memory.h */
     bool has_product_hook; /* loadN calls product_at */
     unsigned placed;       /* the operands whose pointer and offset are parameters */
     unsigned split_axes;   /* the axes whose divisors are parameters */
     tn__text definitions;  /* come before the prelude */
-    tn__text parameters, arguments, code;
+    tn__text parameters, arguments, seeking, code;
     size_t binding_count;
     tn__binding bindings[TN__MAX_BINDINGS];
 } tn__emitter;
@@ -83,7 +88,7 @@ void tn__emit_operand(tn__emitter *emitter, int slot);
 /* What the prelude's `divide` needs to divide an index of 32 or 64 `bits` by `value`. */
 uint64_t tn__divisor_magic(int64_t value, int bits, int *shift);
 
-/* Adds `global product_t *name` to PROGRAM: the start of the routine's scratch memory. */
+/* Defines `name` as a `global product_t *` to the start of the routine's scratch memory. */
 void tn__emit_scratch(tn__emitter *emitter, const char *name);
 
 /* The hooks of a family with TN__OP_PRODUCT, for each width of 1, 2, 4 and 8 whose bit is set in `widths`. */

@@ -1,22 +1,28 @@
 /* Running a routine. This is the path that small work waits on, so it makes as few calls into the driver as it can. */
+#include "backend/opencl/memory.h"
 #include "backend/opencl/steps.h"
 
-static uint64_t value_of(const tn__cl_variable *variable, const tn__launch *launch) {
-    switch (variable->origin) {
-    case TN__CL_FROM_MEMORY:
-        return (uintptr_t)launch->memory[variable->slot];
-    case TN__CL_FROM_SCRATCH:
-        return (uintptr_t)launch->scratch;
-    case TN__CL_FROM_FAULTS:
-        return (uintptr_t)launch->faults;
-    case TN__CL_FROM_SHIFT:
-        return (uint64_t)(variable->offset + launch->shift[variable->slot]);
-    case TN__CL_FROM_SCALAR:
-        return launch->scalars[variable->slot].u64;
-    case TN__CL_FROM_FAULT_WORD:
-        break;
-    }
-    return launch->fault_word;
+static tn__cl_spot spot_of(const tn__cl *cl, int slot, const tn__launch *launch) {
+    if (slot >= 0)
+        return tn__cl_locate(cl, launch->memory[slot]);
+    return tn__cl_locate(cl, slot == TN__SCRATCH    ? launch->scratch
+                             : slot == TN__COUNTERS ? cl->counters
+                                                    : launch->faults);
+}
+
+static uint64_t value_of(const tn__cl *cl, const tn__cl_variable *variable, const tn__launch *launch) {
+    const tn__place *place = &variable->place;
+    if (variable->origin == TN__CL_FROM_SCALAR)
+        return launch->scalars[place->slot].u64;
+    if (variable->origin == TN__CL_FROM_ARENA)
+        return (uintptr_t)cl->arena.buffer;
+    tn__cl_spot spot = spot_of(cl, place->slot, launch);
+    if (variable->origin == TN__CL_FROM_BUFFER)
+        return place->sought && spot.buffer == cl->arena.buffer ? 0 : (uintptr_t)spot.buffer;
+    int64_t shift = place->slot >= 0                ? launch->shift[place->slot]
+                    : place->slot == TN__FAULT_WORD ? launch->fault_word
+                                                    : 0;
+    return (uint64_t)(place->offset + shift) + (uint32_t)spot.start / (uint32_t)place->size;
 }
 
 static tn_status set_variables(tn__cl_routine *routine, const tn__launch *launch) {
@@ -25,7 +31,7 @@ static tn_status set_variables(tn__cl_routine *routine, const tn__launch *launch
     for (size_t s = 0, v = 0; s < routine->step_count; s++)
         for (; v < routine->steps[s].variables_end; v++) {
             tn__cl_variable *variable = &routine->variables[v];
-            uint64_t value = value_of(variable, launch);
+            uint64_t value = value_of(routine->cl, variable, launch);
             if (trusted && value == variable->current)
                 continue;
             variable->current = value;

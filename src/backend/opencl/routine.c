@@ -1,6 +1,8 @@
 /* Describing a routine. Values narrower than 64 bits are passed from their first bytes: devices are little-endian. */
 #include "backend/opencl/steps.h"
 
+#include "backend/opencl/memory.h"
+#include "backend/opencl/staging.h"
 #include "base/memory.h"
 #include <inttypes.h>
 #include <stdio.h>
@@ -61,57 +63,52 @@ void tn__cl_pass_int(tn__cl_routine *routine, int64_t value, size_t bytes) {
 void tn__cl_pass_local(tn__cl_routine *routine, size_t bytes) { tn__cl_pass_bytes(routine, NULL, bytes); }
 
 static tn_status make_counters(tn__cl *cl) {
-    cl_uint *zeros = tn__allocate_zeroed(TN__CL_COUNTERS, sizeof *zeros);
-    if (!zeros)
-        return tn__out_of_memory();
-    cl_int code;
-    cl->counters = clCreateBuffer(cl->context, CL_MEM_COPY_HOST_PTR, TN__CL_COUNTERS * sizeof *zeros, zeros, &code);
-    tn__free(zeros);
-    return tn__cl_check(code, "clCreateBuffer");
+    static const cl_uint zeros[TN__CL_COUNTERS];
+    void *counters;
+    TN__TRY(tn__cl_allocate(&cl->base, sizeof zeros, &counters));
+    tn_status status = tn__cl_upload(&cl->base, counters, 0, zeros, sizeof zeros);
+    if (status == TN_OK)
+        cl->counters = counters;
+    else
+        tn__cl_release(&cl->base, counters, sizeof zeros);
+    return status;
 }
 
-void tn__cl_pass_counters(tn__cl_routine *routine) {
-    if (routine->status == TN_OK && !routine->cl->counters)
-        routine->status = make_counters(routine->cl);
-    tn__cl_pass_bytes(routine, &routine->cl->counters, sizeof(cl_mem));
-}
-
-static void pass_variable(tn__cl_routine *routine, tn__cl_origin origin, int slot, int64_t offset, size_t bytes) {
+static void pass_variable(tn__cl_routine *routine, tn__cl_origin origin, tn__place place, size_t bytes) {
     if (routine->status == TN_OK)
         routine->status = tn__reserve(&routine->variables, &routine->variable_capacity, routine->variable_count + 1,
                                       sizeof *routine->variables);
     if (routine->status != TN_OK)
         return;
     tn__cl_launch_step *step = &routine->steps[routine->step_count - 1];
-    routine->variables[routine->variable_count++] = (tn__cl_variable){
-        .origin = origin, .position = step->argument_count++, .slot = slot, .bytes = bytes, .offset = offset};
+    routine->variables[routine->variable_count++] =
+        (tn__cl_variable){.origin = origin, .position = step->argument_count++, .place = place, .bytes = bytes};
     step->variables_end = routine->variable_count;
 }
 
-void tn__cl_pass_memory(tn__cl_routine *routine, int operand) {
-    pass_variable(routine, TN__CL_FROM_MEMORY, operand, 0, sizeof(cl_mem));
+void tn__cl_pass_place(tn__cl_routine *routine, tn__place place, size_t bytes) {
+    if (place.slot == TN__COUNTERS && routine->status == TN_OK && !routine->cl->counters)
+        routine->status = make_counters(routine->cl);
+    pass_variable(routine, TN__CL_FROM_BUFFER, place, sizeof(cl_mem));
+    tn__cl_pass_offset(routine, place, bytes);
 }
 
-void tn__cl_pass_scratch(tn__cl_routine *routine) { pass_variable(routine, TN__CL_FROM_SCRATCH, 0, 0, sizeof(cl_mem)); }
-
-void tn__cl_pass_faults(tn__cl_routine *routine) { pass_variable(routine, TN__CL_FROM_FAULTS, 0, 0, sizeof(cl_mem)); }
-
-void tn__cl_pass_offset(tn__cl_routine *routine, int operand, int64_t offset, size_t bytes) {
-    pass_variable(routine, TN__CL_FROM_SHIFT, operand, offset, bytes);
+void tn__cl_pass_offset(tn__cl_routine *routine, tn__place place, size_t bytes) {
+    pass_variable(routine, TN__CL_FROM_OFFSET, place, bytes);
 }
 
 void tn__cl_pass_scalar(tn__cl_routine *routine, int slot, size_t bytes) {
-    pass_variable(routine, TN__CL_FROM_SCALAR, slot, 0, bytes);
+    pass_variable(routine, TN__CL_FROM_SCALAR, (tn__place){.slot = slot}, bytes);
 }
 
-void tn__cl_pass_fault_word(tn__cl_routine *routine) {
-    pass_variable(routine, TN__CL_FROM_FAULT_WORD, 0, 0, sizeof(cl_uint));
+void tn__cl_pass_arena(tn__cl_routine *routine) {
+    pass_variable(routine, TN__CL_FROM_ARENA, (tn__place){0}, sizeof(cl_mem));
 }
 
-size_t tn__cl_scratch(tn__cl_routine *routine, size_t bytes) {
+tn__place tn__scratch_place(tn__cl_routine *routine, int64_t count, size_t size) {
     size_t start = (routine->base.scratch_bytes + SCRATCH_ALIGNMENT - 1) / SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT;
-    routine->base.scratch_bytes = start + bytes;
-    return start;
+    routine->base.scratch_bytes = start + (size_t)count * size;
+    return (tn__place){TN__SCRATCH, (int64_t)(start / size), size, false};
 }
 
 void tn__cl_describe(tn__cl_routine *routine, const char *format, ...) {

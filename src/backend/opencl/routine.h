@@ -2,8 +2,7 @@
  *
  *     TN__TRY(tn__cl_compile(cl, source, "map", TN__CL_PLAIN, &function));
  *     tn__cl_step(routine, &function, tn__cl_line(groups, group_size));
- *     tn__cl_pass_memory(routine, 0);
- *     tn__cl_pass_offset(routine, 0, operand->layout.offset, sizeof(cl_int));
+ *     tn__cl_pass_place(routine, tn__operand_place(kernel, 0), sizeof(cl_int));
  *     tn__cl_pass_int(routine, count, sizeof(cl_int));
  *
  * Failures stick to the routine, so these calls need no checks. Each step has a cl_kernel of its own, and a launch
@@ -12,6 +11,7 @@
 #define TN_BACKEND_OPENCL_ROUTINE_H
 
 #include "backend/opencl/program.h"
+#include "base/dtype.h"
 
 typedef struct tn__cl_routine tn__cl_routine;
 
@@ -26,24 +26,39 @@ static inline tn__cl_range tn__cl_line(size_t groups, size_t local) { return (tn
 /* Starts a step. The calls below give its arguments, in order. */
 void tn__cl_step(tn__cl_routine *routine, const tn__cl_function *function, tn__cl_range range);
 
-/* Pointers. An operand without elements is NULL. */
-void tn__cl_pass_memory(tn__cl_routine *routine, int operand);
-void tn__cl_pass_scratch(tn__cl_routine *routine);
-void tn__cl_pass_faults(tn__cl_routine *routine);
-void tn__cl_pass_counters(tn__cl_routine *routine); /* global uint[TN__CL_COUNTERS]; leave them at zero */
-void tn__cl_pass_local(tn__cl_routine *routine, size_t bytes);
+/* Where an array starts: `offset` elements of `size` bytes into an operand, or into one of these. */
+enum {
+    TN__SCRATCH = -1,
+    TN__FAULT_WORD = -2,
+    TN__COUNTERS = -3 /* uint[TN__CL_COUNTERS]; leave them at zero */
+};
 
-/* Values that change with each launch. `bytes` is the parameter's size; a narrow one gets the low bytes. */
-void tn__cl_pass_offset(tn__cl_routine *routine, int operand, int64_t offset, size_t bytes); /* plus its shift */
-void tn__cl_pass_scalar(tn__cl_routine *routine, int slot, size_t bytes);                    /* a tn__scalar */
-void tn__cl_pass_fault_word(tn__cl_routine *routine);                                        /* a uint */
+typedef struct tn__place {
+    int slot;
+    int64_t offset;
+    size_t size;
+    bool sought; /* the kernel is also passed the arena, and takes a NULL pointer to mean that */
+} tn__place;
+
+static inline tn__place tn__operand_place(const tn__kernel *kernel, int slot) {
+    const tn__operand *operand = &kernel->operands[slot];
+    return (tn__place){slot, operand->layout.offset, tn__types[operand->type].size, false};
+}
+
+/* Asks for uninitialised scratch memory, at a multiple of 256 bytes. */
+tn__place tn__scratch_place(tn__cl_routine *routine, int64_t count, size_t size);
+
+/* Values that change with each launch. `bytes` is a parameter's size; a narrow one gets the low bytes. A place is two
+ * parameters: a pointer, which is NULL for an operand without elements, and the offset with the launch's shift. */
+void tn__cl_pass_place(tn__cl_routine *routine, tn__place place, size_t bytes);
+void tn__cl_pass_offset(tn__cl_routine *routine, tn__place place, size_t bytes); /* the second alone */
+void tn__cl_pass_scalar(tn__cl_routine *routine, int slot, size_t bytes);
+void tn__cl_pass_arena(tn__cl_routine *routine);
 
 /* Fixed values. The bytes, of any size, are copied. */
 void tn__cl_pass_int(tn__cl_routine *routine, int64_t value, size_t bytes);
 void tn__cl_pass_bytes(tn__cl_routine *routine, const void *value, size_t bytes);
-
-/* Asks for uninitialised scratch memory, and returns where this part starts: a multiple of 256 bytes. */
-size_t tn__cl_scratch(tn__cl_routine *routine, size_t bytes);
+void tn__cl_pass_local(tn__cl_routine *routine, size_t bytes);
 
 /* Names the variant, as in "reduce rows vec4". The launch sizes are added to it. */
 void tn__cl_describe(tn__cl_routine *routine, const char *format, ...) TN__PRINTF(2, 3);

@@ -79,8 +79,8 @@ static tn_status prepare_warp_check(tn__cl *cl, const tn__kernel *kernel, tn__cl
     tn__text_free(&source);
     TN__TRY(status);
     tn__cl_step(routine, &function, tn__cl_line(WARP_GROUPS, WARP));
-    tn__cl_pass_memory(routine, 0);
-    tn__cl_pass_memory(routine, 1);
+    for (int slot = 0; slot < 2; slot++)
+        tn__cl_pass_place(routine, (tn__place){.slot = slot, .size = sizeof(cl_uint)}, sizeof(cl_uint));
     return TN_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "backend/opencl/staging.h"
 
+#include "backend/opencl/memory.h"
 #include "base/memory.h"
 #include <omp.h>
 #include <string.h>
@@ -149,12 +150,15 @@ static tn_status upload_piece(tn__cl *cl, cl_mem memory, size_t offset, const ch
 
 tn_status tn__cl_upload(tn__backend *backend, void *memory, size_t offset, const void *data, size_t bytes) {
     tn__cl *cl = (tn__cl *)backend;
+    tn__cl_spot spot = tn__cl_locate(cl, memory);
+    offset += spot.start;
     TN__TRY(staging_open(cl));
     if (bytes > SMALL_BYTES && needs_no_staging(cl, data))
-        return tn__cl_check(clEnqueueWriteBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
+        return tn__cl_check(clEnqueueWriteBuffer(cl->queue, spot.buffer, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
                             "clEnqueueWriteBuffer");
     for (size_t done = 0; done < bytes; done += SLOT_BYTES)
-        TN__TRY(upload_piece(cl, memory, offset + done, (const char *)data + done, smaller(SLOT_BYTES, bytes - done)));
+        TN__TRY(
+            upload_piece(cl, spot.buffer, offset + done, (const char *)data + done, smaller(SLOT_BYTES, bytes - done)));
     return TN_OK;
 }
 
@@ -188,18 +192,20 @@ static tn_status download_piece(tn__cl *cl, cl_mem memory, size_t offset, void *
 
 tn_status tn__cl_download(tn__backend *backend, void *memory, size_t offset, void *data, size_t bytes) {
     tn__cl *cl = (tn__cl *)backend;
+    tn__cl_spot spot = tn__cl_locate(cl, memory);
+    offset += spot.start;
     TN__TRY(staging_open(cl));
     if (needs_no_staging(cl, data))
-        return read_now(cl, memory, offset, data, bytes);
+        return read_now(cl, spot.buffer, offset, data, bytes);
     if (bytes <= SLOT_BYTES)
-        return download_piece(cl, memory, offset, data, bytes);
+        return download_piece(cl, spot.buffer, offset, data, bytes);
     for (size_t piece = 0; piece < SLOT_COUNT; piece++)
-        TN__TRY(request_piece(cl, memory, offset, bytes, piece));
+        TN__TRY(request_piece(cl, spot.buffer, offset, bytes, piece));
     for (size_t piece = 0, start = 0; start < bytes; piece++, start += SLOT_BYTES) {
         ring_slot *slot = &cl->staging->slots[piece % SLOT_COUNT];
         TN__TRY(claim(cl, slot));
         copy((char *)data + start, slot->memory.data, smaller(SLOT_BYTES, bytes - start));
-        TN__TRY(request_piece(cl, memory, offset, bytes, piece + SLOT_COUNT));
+        TN__TRY(request_piece(cl, spot.buffer, offset, bytes, piece + SLOT_COUNT));
     }
     return TN_OK;
 }

@@ -6,21 +6,18 @@
 #include "base/text.h"
 
 typedef enum tn__cl_origin {
-    TN__CL_FROM_MEMORY,
-    TN__CL_FROM_SCRATCH,
-    TN__CL_FROM_FAULTS,
-    TN__CL_FROM_SHIFT,
+    TN__CL_FROM_BUFFER,
+    TN__CL_FROM_OFFSET,
     TN__CL_FROM_SCALAR,
-    TN__CL_FROM_FAULT_WORD
+    TN__CL_FROM_ARENA
 } tn__cl_origin;
 
 /* An argument that a launch supplies. Fixed ones are set once, and not kept. */
 typedef struct tn__cl_variable {
     tn__cl_origin origin;
     cl_uint position; /* among the kernel's parameters */
-    int slot;         /* the operand or scalar */
+    tn__place place;  /* of a scalar, only the slot */
     size_t bytes;
-    int64_t offset;
     uint64_t current; /* what the kernel holds now */
 } tn__cl_variable;
 

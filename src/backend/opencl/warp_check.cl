@@ -7,7 +7,9 @@ typedef struct outcome {
 
 /* Sums 1..n in one launch: each group is a warp that shuffles its values together, and the last to finish adds up the
  * groups' sums. */
-kernel void warp_check(volatile global uint *partials, global outcome *out) {
+kernel void warp_check(volatile global uint *partials, uint partials_offset, global uint *words, uint words_offset) {
+    global outcome *out = (global outcome *)(words + words_offset);
+    partials += partials_offset;
     uint sum = get_global_id(0) + 1, last = get_num_groups(0) - 1, before;
     for (uint mask = 16; mask > 0; mask /= 2)
         sum += shuffle_uint(sum, mask);

@@ -79,6 +79,7 @@ static tn_status set_argument(const tn_kernel *kernel, cl_uint index, const tn_a
     size_t bytes = (size_t)arg->value;
     uint64_t element;
     if (tn__arg_is_tensor(arg)) {
+        TN__TRY(tn__isolate(parameter->buffer));
         value = &parameter->buffer->memory;
         bytes = sizeof(cl_mem);
     } else if (arg->role != TN__ARG_BYTES && arg->role != TN__ARG_LOCAL) {

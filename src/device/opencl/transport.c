@@ -1,4 +1,5 @@
 /* The transport of OpenCL devices. */
+#include "backend/opencl/memory.h"
 #include "backend/opencl/staging.h"
 #include "device/opencl/device.h"
 
@@ -111,6 +112,7 @@ static bool is_done(void *event) {
 }
 
 const tn__transport tn__opencl_transport = {
+    .isolate = tn__cl_isolate,
     .copy = copy,
     .map = map,
     .unmap = unmap,

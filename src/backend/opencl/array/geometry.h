@@ -13,30 +13,8 @@ int64_t tn__power_below(int64_t limit);
 int64_t tn__power_above(int64_t floor);
 int tn__log2(int64_t power);
 
-/* Where an array starts: `offset` elements into an operand, or into the scratch memory. */
-enum { TN__SCRATCH = -1 };
-typedef struct tn__place {
-    int slot;
-    int64_t offset;
-} tn__place;
-
-static inline tn__place tn__operand_place(const tn__kernel *kernel, int slot) {
-    return (tn__place){slot, kernel->operands[slot].layout.offset};
-}
-
-static inline tn__place tn__scratch_place(tn__cl_routine *routine, int64_t count, size_t size) {
-    return (tn__place){TN__SCRATCH, (int64_t)(tn__cl_scratch(routine, (size_t)count * size) / size)};
-}
-
-/* Passes a pointer, and the offset as a ulong. */
 static inline void tn__pass_place(tn__cl_routine *routine, tn__place place) {
-    if (place.slot == TN__SCRATCH) {
-        tn__cl_pass_scratch(routine);
-        tn__cl_pass_int(routine, place.offset, sizeof(cl_ulong));
-    } else {
-        tn__cl_pass_memory(routine, place.slot);
-        tn__cl_pass_offset(routine, place.slot, place.offset, sizeof(cl_ulong));
-    }
+    tn__cl_pass_place(routine, place, sizeof(cl_ulong));
 }
 
 /* Whether an instruction loads or stores at each point. */

@@ -64,9 +64,10 @@ INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_
 kernel GROUPED void reduce(PROGRAM_PARAMETERS
 #if SPLIT
                            ,
-                           global char *scratch, ulong offset, global uint *counters
+                           global char *scratch, ulong offset, global uint *counters, ulong counters_offset
 #endif
 ) {
+    SEEK_OPERANDS;
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     const index_t split = get_group_id(1 - ROW_AXIS);
@@ -100,13 +101,15 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
     team_total(seat, exchange, totals, 0);
 
 #if SPLIT
+    SEEK(scratch);
     global Partial *partials = (global Partial *)(scratch + offset);
     if (seat.active && seat.member == 0)
         EACH(r, ROWS_EACH)
             partials[split * rows + seat.row + r] = totals[r];
 #if WARP
     local uint earlier;
-    if (arrives_last(counters + get_group_id(ROW_AXIS), splits, &earlier))
+    SEEK(counters);
+    if (arrives_last(counters + counters_offset + get_group_id(ROW_AXIS), splits, &earlier))
         join_splits(PROGRAM, seat, shared, partials, exchange);
 #endif
 #else
@@ -116,11 +119,13 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
 
 #if SPLIT && !WARP
 kernel GROUPED void join(PROGRAM_PARAMETERS, global const char *scratch, ulong offset) {
+    SEEK_OPERANDS;
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     Row shared[ROWS_EACH];
     EACH(r, ROWS_EACH)
         shared[r] = row_at(PROGRAM, 0, seat.row + r);
+    SEEK(scratch);
     join_splits(PROGRAM, seat, shared, (global const Partial *)(scratch + offset), exchange);
 }
 #endif

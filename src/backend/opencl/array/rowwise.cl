@@ -3,6 +3,7 @@
  * cache then mostly serves. */
 
 kernel GROUPED void rowwise(PROGRAM_PARAMETERS) {
+    SEEK_OPERANDS;
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     const index_t first = seat.member * COLUMNS_EACH, stride = seat.team * COLUMNS_EACH;

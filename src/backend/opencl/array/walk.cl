@@ -11,6 +11,7 @@ INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_
 }
 
 kernel GROUPED void walk_all(PROGRAM_PARAMETERS) {
+    SEEK_OPERANDS;
     local product_t staging[STAGING];
     Visitor visitor = {row_at(PROGRAM, 0, 0)};
     walk(PROGRAM, &visitor, staging);

@@ -82,7 +82,7 @@ static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *g
     tn__emit_step(emitter, routine, &sums,
                   (tn__cl_range){2, {(size_t)tn__parts(items, *group), (size_t)parts}, {local, 1}});
     if (makes_weight) {
-        tn__cl_scratch(routine, (size_t)(parts * count) * tn__types[tn__widened(kernel->operands[0].type)].size);
+        tn__scratch_place(routine, parts * count, tn__types[tn__widened(kernel->operands[0].type)].size);
         tn__emit_step(emitter, routine, &total, tn__cl_line((size_t)tn__parts(count, *group), local));
     }
     return TN_OK;

@@ -53,7 +53,7 @@ void tn__emit_place(tn__emitter *emitter, int slot) {
     emitter->placed |= 1U << slot;
     if (is_position(emitter->kernel, slot))
         tn__emit_parameter(emitter, "index_t", tn__phrase_of("offset%d", slot).text,
-                           (tn__binding){TN__BIND_OFFSET, (uint8_t)slot, emitter->wide ? 8 : 4,
+                           (tn__binding){TN__BIND_OFFSET, (int8_t)slot, emitter->wide ? 8 : 4,
                                          emitter->kernel->operands[slot].layout.offset});
     else
         tn__emit_operand(emitter, slot);

@@ -1,6 +1,7 @@
 /* The parameters of a generated kernel, and the assembly of its source. */
 #include "backend/opencl/emit/hooks.h"
 
+#include "backend/opencl/memory.h"
 #include <stdio.h>
 
 extern const char tn__source_prelude[], tn__source_prelude_f64[];
@@ -34,6 +35,7 @@ static bool uses_f64(const tn__kernel *kernel) {
 
 void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, int64_t largest) {
     *emitter = (tn__emitter){.cl = cl, .kernel = kernel, .wide = needs_wide_index(kernel, largest)};
+    emitter->seeks = cl->quirks & TN__CL_DEAR_BUFFERS && tn__shape_count(&kernel->space) <= TN__CL_SMALL_POINTS;
     tn__text_format(&emitter->definitions, "typedef %s index_t;\n", emitter->wide ? "ulong" : "uint");
     tn__emit_define(emitter, "WARP", tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0);
     for (int k = 0; k < kernel->instruction_count; k++)
@@ -45,6 +47,7 @@ void tn__emit_end(tn__emitter *emitter) {
     tn__text_free(&emitter->definitions);
     tn__text_free(&emitter->parameters);
     tn__text_free(&emitter->arguments);
+    tn__text_free(&emitter->seeking);
     tn__text_free(&emitter->code);
 }
 
@@ -92,18 +95,28 @@ void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value) {
                        (tn__binding){TN__BIND_FIXED, 0, 4, shift});
 }
 
+void tn__emit_pointer(tn__emitter *emitter, const char *type, const char *name, const char *offset_name, int slot,
+                      int64_t offset) {
+    if (emitter->seeks && !emitter->seeking.length)
+        tn__emit_parameter(emitter, "global void *", "arena", (tn__binding){TN__BIND_ARENA, 0, sizeof(cl_mem), 0});
+    if (emitter->seeks)
+        tn__text_format(&emitter->seeking, " SEEK(%s);", name);
+    tn__emit_parameter(emitter, type, name, (tn__binding){TN__BIND_PLACE, (int8_t)slot, emitter->wide ? 8 : 4, offset});
+    tn__text_format(&emitter->parameters, ", index_t %s", offset_name);
+    tn__text_format(&emitter->arguments, ", %s", offset_name);
+}
+
 void tn__emit_operand(tn__emitter *emitter, int slot) {
     const tn__operand *operand = &emitter->kernel->operands[slot];
     tn__phrase type =
         tn__phrase_of("global %s%s *", operand->stored ? "" : "const ", tn__types[operand->type].opencl_name);
-    tn__emit_parameter(emitter, type.text, tn__phrase_of("memory%d", slot).text,
-                       (tn__binding){TN__BIND_MEMORY, (uint8_t)slot, 8, 0});
-    tn__emit_parameter(emitter, "index_t", tn__phrase_of("offset%d", slot).text,
-                       (tn__binding){TN__BIND_OFFSET, (uint8_t)slot, emitter->wide ? 8 : 4, operand->layout.offset});
+    tn__emit_pointer(emitter, type.text, tn__phrase_of("memory%d", slot).text, tn__phrase_of("offset%d", slot).text,
+                     slot, operand->layout.offset);
 }
 
 void tn__emit_scratch(tn__emitter *emitter, const char *name) {
-    tn__emit_parameter(emitter, "global product_t *", name, (tn__binding){TN__BIND_SCRATCH, 0, 8, 0});
+    tn__emit_pointer(emitter, "global char *", "spare", "spare_offset", TN__SCRATCH, 0);
+    tn__emit(emitter, "#define %s ((global product_t *)(spare + spare_offset))\n", name);
 }
 
 static void emit_epilogue_of_width(tn__emitter *emitter, int width) {
@@ -140,7 +153,7 @@ void tn__emit_epilogue(tn__emitter *emitter, unsigned widths) {
 static tn_status check_arguments(const tn__emitter *emitter) {
     size_t bytes = 0, limit = emitter->cl->base.argument_bytes;
     for (size_t i = 0; i < emitter->binding_count && i < TN__MAX_BINDINGS; i++)
-        bytes += emitter->bindings[i].bytes;
+        bytes += emitter->bindings[i].bytes + (emitter->bindings[i].source == TN__BIND_PLACE ? sizeof(cl_mem) : 0);
     if (emitter->binding_count > TN__MAX_BINDINGS || bytes > limit)
         return tn__raise(TN_ERR_UNSUPPORTED, "a kernel needs more than the device's %zu bytes of arguments", limit);
     return TN_OK;
@@ -151,6 +164,7 @@ tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char 
     TN__TRY(tn__text_check(&emitter->definitions));
     TN__TRY(tn__text_check(&emitter->parameters));
     TN__TRY(tn__text_check(&emitter->arguments));
+    TN__TRY(tn__text_check(&emitter->seeking));
     TN__TRY(tn__text_check(&emitter->code));
     TN__TRY(check_arguments(emitter));
 
@@ -160,12 +174,22 @@ tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char 
     if (emitter->binding_count)
         tn__text_format(&whole, "#define PROGRAM_PARAMETERS %s\n#define PROGRAM %s\n", emitter->parameters.data,
                         emitter->arguments.data);
+    tn__text_format(&whole, "#define SEEK(pointer) %s\n#define SEEK_OPERANDS%s\n",
+                    emitter->seeks ? "pointer = pointer ? pointer : arena" : "",
+                    emitter->seeking.data ? emitter->seeking.data : "");
     tn__text_format(&whole, "%s%s", emitter->code.data ? emitter->code.data : "", source);
     tn_status status = tn__text_check(&whole);
     if (status == TN_OK)
         status = tn__cl_compile(emitter->cl, whole.data, name, target, function);
     tn__text_free(&whole);
     return status;
+}
+
+static tn__place place_of(const tn__emitter *emitter, const tn__binding *binding) {
+    size_t size = binding->slot == TN__FAULT_WORD ? sizeof(cl_uint) : 1;
+    if (binding->slot >= 0)
+        size = tn__types[emitter->kernel->operands[binding->slot].type].size;
+    return (tn__place){binding->slot, binding->value, size, emitter->seeks};
 }
 
 void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
@@ -177,23 +201,17 @@ void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn
         case TN__BIND_FIXED:
             tn__cl_pass_int(routine, binding->value, binding->bytes);
             break;
-        case TN__BIND_MEMORY:
-            tn__cl_pass_memory(routine, binding->slot);
+        case TN__BIND_PLACE:
+            tn__cl_pass_place(routine, place_of(emitter, binding), binding->bytes);
             break;
         case TN__BIND_OFFSET:
-            tn__cl_pass_offset(routine, binding->slot, binding->value, binding->bytes);
+            tn__cl_pass_offset(routine, place_of(emitter, binding), binding->bytes);
             break;
         case TN__BIND_SCALAR:
             tn__cl_pass_scalar(routine, binding->slot, binding->bytes);
             break;
-        case TN__BIND_SCRATCH:
-            tn__cl_pass_scratch(routine);
-            break;
-        case TN__BIND_FAULTS:
-            tn__cl_pass_faults(routine);
-            break;
-        case TN__BIND_FAULT_WORD:
-            tn__cl_pass_fault_word(routine);
+        case TN__BIND_ARENA:
+            tn__cl_pass_arena(routine);
             break;
         }
     }

@@ -10,12 +10,10 @@
 
 typedef enum tn__binding_source {
     TN__BIND_FIXED,
-    TN__BIND_MEMORY,
+    TN__BIND_PLACE, /* two parameters */
     TN__BIND_OFFSET,
     TN__BIND_SCALAR,
-    TN__BIND_SCRATCH,
-    TN__BIND_FAULTS,
-    TN__BIND_FAULT_WORD
+    TN__BIND_ARENA
 } tn__binding_source;
 
 /* A piece of source that is short enough to pass by value. */
@@ -28,6 +26,10 @@ tn__phrase tn__phrase_of(const char *format, ...) TN__PRINTF(1, 2);
 
 /* Adds one parameter to PROGRAM. */
 void tn__emit_parameter(tn__emitter *emitter, const char *type, const char *name, tn__binding binding);
+
+/* Adds a pointer of `type` and an index_t, which are `offset` elements into a place's `slot`. */
+void tn__emit_pointer(tn__emitter *emitter, const char *type, const char *name, const char *offset_name, int slot,
+                      int64_t offset);
 
 /* values.c */
 

@@ -74,7 +74,8 @@ static void emit_declarations(tn__emitter *emitter) {
                 emit_function(emitter, &tn__functions[instruction->detail], type);
             emitted_types[instruction->detail] |= 1U << type;
         } else if (opcode == TN__OP_SCALAR) {
-            tn__binding binding = {TN__BIND_SCALAR, instruction->slot, (uint8_t)tn__value_bytes(instruction->type), 0};
+            tn__binding binding = {TN__BIND_SCALAR, (int8_t)instruction->slot,
+                                   (uint8_t)tn__value_bytes(instruction->type), 0};
             tn__emit_parameter(emitter, tn__value_type(instruction->type), tn__phrase_of("scalar%d", k).text, binding);
         } else if (opcode == TN__OP_LOAD || opcode == TN__OP_POSITION || opcode == TN__OP_GATHER ||
                    opcode == TN__OP_STORE) {
@@ -84,10 +85,8 @@ static void emit_declarations(tn__emitter *emitter) {
             tn__emit_number(emitter, tn__phrase_of("step%d", k).text, kernel->operands[instruction->slot].step);
         checks |= opcode == TN__OP_CHECK;
     }
-    if (checks) {
-        tn__emit_parameter(emitter, "global uint *", "faults", (tn__binding){TN__BIND_FAULTS, 0, 8, 0});
-        tn__emit_parameter(emitter, "uint", "fault_word", (tn__binding){TN__BIND_FAULT_WORD, 0, 4, 0});
-    }
+    if (checks)
+        tn__emit_pointer(emitter, "global uint *", "faults", "fault_word", TN__FAULT_WORD, 0);
 }
 
 bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruction) {

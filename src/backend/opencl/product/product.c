@@ -33,7 +33,7 @@ typedef struct builder {
     const tn__cl_product *product;
     tn__cl_routine *routine;
     tn__cl_schedule schedule;
-    size_t packed_start[2], partials_start; /* bytes into the scratch memory */
+    tn__place packed[2], partials;
     tn__cl_allowance allowance;
     tn__emitter emitter; /* of the current step */
 } builder;
@@ -122,12 +122,11 @@ static tn_status end_step(builder *b, const char *source, const char *name, tn__
     return status;
 }
 
-static void pass_scratch(builder *b, size_t start, size_t unit_bytes) {
-    tn__cl_pass_scratch(b->routine);
-    tn__cl_pass_int(b->routine, (int64_t)(start / unit_bytes), index_bytes(b));
-}
+static void pass_place(builder *b, tn__place place) { tn__cl_pass_place(b->routine, place, index_bytes(b)); }
 
-static void pass_partials(builder *b) { pass_scratch(b, b->partials_start, 4 * tn__cl_sum_bytes(b->product->type)); }
+static tn__place scratch_of(builder *b, int64_t bytes, size_t unit_bytes) {
+    return tn__scratch_place(b->routine, bytes / (int64_t)unit_bytes, unit_bytes);
+}
 
 static void pass_extent(builder *b, int64_t depth) {
     const tn__cl_product *product = b->product;
@@ -147,12 +146,8 @@ static void pass_extent(builder *b, int64_t depth) {
 static void pass_factors(builder *b, const step_form *form) {
     for (int side = 0; side < 2; side++) {
         const tn__cl_factor *factor = &b->product->factors[side];
-        if (form->packed[side]) {
-            pass_scratch(b, b->packed_start[side], element_bytes(b));
-        } else {
-            tn__cl_pass_memory(b->routine, factor->operand);
-            tn__cl_pass_offset(b->routine, factor->operand, factor->offset, index_bytes(b));
-        }
+        tn__place in_operand = {factor->operand, factor->offset, element_bytes(b), false};
+        pass_place(b, form->packed[side] ? b->packed[side] : in_operand);
     }
 }
 
@@ -164,13 +159,13 @@ static tn_status add_packing(builder *b, int side) {
     int64_t squares = (factor->shared ? 1 : product->batches) *
                       divided_up(b->schedule.packed_lines[side], TN__CL_PACK_SQUARE) *
                       divided_up(depth, TN__CL_PACK_SQUARE);
-    b->packed_start[side] = tn__cl_scratch(b->routine, (size_t)tn__cl_packed_bytes(product, &b->schedule, side));
+    b->packed[side] = scratch_of(b, tn__cl_packed_bytes(product, &b->schedule, side), element_bytes(b));
     begin_step(b, &form);
     tn__emit_define(&b->emitter, "SIDE", side);
     tn__emit_define(&b->emitter, "TO_DEPTH", tn__cl_uses_matrix_units(&b->schedule.tile));
     tn__emit_define(&b->emitter, "SQUARE", TN__CL_PACK_SQUARE);
     TN__TRY(end_step(b, tn__source_product_pack, "pack", TN__CL_PLAIN, squares, TN__CL_PACK_GROUP));
-    pass_scratch(b, b->packed_start[side], element_bytes(b));
+    pass_place(b, b->packed[side]);
     pass_extent(b, product->depth);
     pass_factors(b, &form);
     return TN_OK;
@@ -229,13 +224,13 @@ static tn_status add_product(builder *b) {
     define_tile(b);
     TN__TRY(end_step(b, method->source, "product", method->target, groups, tn__cl_tile_group(tile)));
     if (!form.runs_program) {
-        b->partials_start = tn__cl_scratch(b->routine, (size_t)tn__cl_partial_bytes(b->product, schedule));
-        pass_partials(b);
+        b->partials = scratch_of(b, tn__cl_partial_bytes(b->product, schedule), 4 * tn__cl_sum_bytes(b->product->type));
+        pass_place(b, b->partials);
     }
     pass_extent(b, schedule->depth);
     pass_factors(b, &form);
     if (tile->method == TN__CL_BY_WGMMA)
-        pass_scratch(b, tn__cl_scratch(b->routine, (size_t)groups * 2 * MAP_BYTES), 1);
+        pass_place(b, scratch_of(b, groups * 2 * MAP_BYTES, 1));
     return TN_OK;
 }
 
@@ -255,7 +250,7 @@ static tn_status add_combining(builder *b) {
     TN__TRY(
         end_step(b, tn__source_product_combine, "combine", TN__CL_PLAIN, divided_up(fours, group / sharers), group));
     pass_extent(b, b->schedule.depth);
-    pass_partials(b);
+    pass_place(b, b->partials);
     tn__cl_pass_int(b->routine, sharers, sizeof(cl_int));
     return TN_OK;
 }

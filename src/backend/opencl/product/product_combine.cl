@@ -5,6 +5,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(RESULT_PA
                                                                        const geometry shape,
                                                                        global const wide4 *restrict partials,
                                                                        index_t partials_offset, int sharers) {
+    SEEK_OPERANDS;
     local wide4 memory[GROUP];
     const int item = get_local_id(0), sets = GROUP / sharers;
     const index_t number = (index_t)get_group_id(0) * sets + item % sets;

@@ -71,7 +71,7 @@ static tn_status prepare_stages(tn__cl *cl, const tn__kernel *kernel, const tn__
                                 tn__cl_routine *routine) {
     tn__emitter emitter;
     tn__cl_function function;
-    tn__cl_scratch(routine, (size_t)p->rows * tn__types[kernel->operands[TN__SPARSE_X].type].size);
+    tn__scratch_place(routine, p->rows, tn__types[kernel->operands[TN__SPARSE_X].type].size);
     tn__emit_begin(&emitter, cl, kernel, 0);
     emit_matrix(&emitter, p);
     tn__emit_scratch(&emitter, "solution");

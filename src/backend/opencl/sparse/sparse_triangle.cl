@@ -2,6 +2,7 @@
  * since a barrier is far cheaper than a launch. */
 
 kernel void substitute(PROGRAM_PARAMETERS, ulong stage) {
+    SEEK_OPERANDS;
     const long first = STAGES[stage], end = STAGES[stage + 1];
     const bool shared = end - first == 1;
     const long last = shared || get_group_id(0) == 0 ? end : first;

@@ -1,0 +1,37 @@
+/* Device memory. What other layers know as a `void *` is a cl_mem, or else names a part of the arena.
+ *
+ * With TN__CL_DEAR_BUFFERS, each buffer among a kernel's arguments adds to the time that a launch takes, which is most
+ * of the time of small work. So small allocations share one buffer, the arena. A small kernel is given that once, and
+ * NULL for each pointer into it. Sub-buffers would not do: they cost more than buffers. */
+#ifndef TN_BACKEND_OPENCL_MEMORY_H
+#define TN_BACKEND_OPENCL_MEMORY_H
+
+#include "backend/opencl/context.h"
+
+enum {
+    TN__CL_CELL_BYTES = 256,
+    TN__CL_ARENA_CELLS = 1 << 18,
+    TN__CL_SMALL_POINTS = 1 << 18 /* the most in a small kernel, and the most f64 in a part of the arena */
+};
+
+typedef struct tn__cl_spot {
+    cl_mem buffer;
+    size_t start; /* in bytes */
+} tn__cl_spot;
+
+/* A part of the arena is named by the address of its first cell's mark. */
+static inline tn__cl_spot tn__cl_locate(const tn__cl *cl, void *memory) {
+    size_t cell = (uintptr_t)memory - (uintptr_t)cl->arena.marks;
+    bool inside = cl->arena.buffer && cell < TN__CL_ARENA_CELLS;
+    return inside ? (tn__cl_spot){cl->arena.buffer, cell * TN__CL_CELL_BYTES} : (tn__cl_spot){memory, 0};
+}
+
+tn_status tn__cl_allocate(tn__backend *backend, size_t bytes, void **memory);
+void tn__cl_release(tn__backend *backend, void *memory, size_t bytes);
+
+/* Makes `*memory` a cl_mem, for code that knows no offsets. Its contents follow in the queue's order. */
+tn_status tn__cl_isolate(tn__backend *backend, void **memory, size_t bytes);
+
+void tn__cl_arena_close(tn__cl *cl);
+
+#endif
