@@ -3,7 +3,7 @@
  * Operand 0 is x, of f32 or f64: a vector, or a row-major block. The matrix's values are i8, f32 or f64, and no wider
  * than x. Its columns are u16, i32 or i64, and count from a base that a slice or a tile gives. In a matrix with pieces
  * the bases are 0, and a negative column c stands for row ~c of the pieces, which an earlier product has made of the
- * long rows and the popular columns. Every index is in range, so kernels check none. */
+ * long rows. Every index is in range, so kernels check none. */
 #ifndef TN_BACKEND_SPARSE_H
 #define TN_BACKEND_SPARSE_H
 

@@ -27,6 +27,8 @@ static bool spread_failures(const tn__walk *walk) {
     return any;
 }
 
+static bool is_exclusive(const tn__buffer *buffer) { return buffer && buffer->references == 1 && !buffer->give_back; }
+
 /* Flags one node, after all its readers. A node outlives the plan unless each reference to it is doomed: held by a
  * node that does not, or by a detached one that is about to be stored and let go. */
 static void flag_node(tn__planner *planner, size_t position) {
@@ -34,8 +36,7 @@ static void flag_node(tn__planner *planner, size_t position) {
     uint8_t *flags = &planner->flags[position];
     bool outlives = node->references > planner->doomed[position];
     if (tn__node_is_settled(node)) {
-        const tn__buffer *buffer = node->buffer;
-        *flags = !outlives && buffer && buffer->references == 1 && !buffer->give_back ? TN__OVERWRITABLE : 0;
+        *flags = !outlives && is_exclusive(node->buffer) ? TN__OVERWRITABLE : 0;
         return;
     }
     if (node->reread && outlives) {
@@ -101,7 +102,7 @@ static tn_status run_walk(tn__planner *planner, size_t n, tn__node *const *roots
     const tn__plan *plan;
     TN__TRY(flag_nodes(planner, n, roots));
     TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
-    tn_status status = tn__plan_run(planner->backend, plan, &planner->walk, &started);
+    tn_status status = tn__plan_run(planner->backend, plan, &planner->walk, NULL, &started);
     if (status != TN_OK && started)
         fail_outputs(plan, &planner->walk, status);
     return status;
@@ -153,6 +154,68 @@ tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots) {
         TN__TRY(walk_work(planner, &n, roots));
     }
     return run_walk(planner, n, roots);
+}
+
+/* Whether the stored nodes that end with this plan are just those that the roots replace. */
+static bool find_heirs(const tn__planner *planner, size_t n, tn__node *const *roots, const tn__node *const *replaced,
+                       int *heirs) {
+    const tn__walk *walk = &planner->walk;
+    for (size_t position = 0; position < walk->count; position++)
+        heirs[position] = TN__NOWHERE;
+    for (size_t position = 0; position < walk->count; position++) {
+        const tn__node *node = walk->nodes[position];
+        size_t i = 0;
+        if (!node->buffer)
+            continue;
+        while (i < n && replaced[i] != node)
+            i++;
+        if ((i < n) != (node->references == planner->doomed[position]))
+            return false;
+        if (i < n)
+            heirs[roots[i]->position] = (int)position;
+    }
+    return true;
+}
+
+/* Two results may share a buffer where the values that they replace did not, or the reverse. */
+static bool flags_hold(const tn__planner *planner, const int *heirs) {
+    for (const int *heir = heirs; heir < heirs + planner->walk.count; heir++)
+        if (*heir != TN__NOWHERE &&
+            is_exclusive(planner->walk.nodes[*heir]->buffer) != (planner->flags[*heir] == TN__OVERWRITABLE))
+            return false;
+    return true;
+}
+
+static tn_status take_steps(tn__planner *planner, size_t n, tn__node *const *roots, const int *heirs, int64_t most,
+                            int64_t *steps) {
+    const tn__plan *plan = NULL;
+    for (bool started; *steps < most; ++*steps) {
+        if (!plan || !flags_hold(planner, heirs)) {
+            TN__TRY(flag_nodes(planner, n, roots));
+            TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
+        }
+        if (plan->checks_indices) /* each run would need a ticket */
+            break;
+        TN__TRY(tn__plan_run(planner->backend, plan, &planner->walk, heirs, &started));
+    }
+    return TN_OK;
+}
+
+tn_status tn__run_ahead(tn__planner *planner, size_t n, tn__node **roots, const tn__node *const *replaced,
+                        int64_t *steps) {
+    int64_t most = *steps;
+    size_t open = n;
+    *steps = 0;
+    TN__TRY(walk_work(planner, &open, roots));
+    if (open < n || planner->walk.count > MAX_PLAN_NODES)
+        return TN_OK;
+    TN__TRY(flag_nodes(planner, n, roots));
+    int *heirs = tn__allocate(planner->walk.count, sizeof *heirs);
+    tn_status status = heirs ? TN_OK : tn__out_of_memory();
+    if (heirs && find_heirs(planner, n, roots, replaced, heirs))
+        status = take_steps(planner, n, roots, heirs, most, steps);
+    tn__free(heirs);
+    return status;
 }
 
 void tn__planner_empty(tn__planner *planner) {

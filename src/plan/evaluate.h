@@ -19,6 +19,12 @@ typedef struct tn__planner {
  * were. */
 tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots);
 
+/* Where `roots` are one step of a loop, takes up to `*steps` steps before it, and says how many. Root i is the next
+ * value of `replaced[i]`, a stored node that is only compared, so it may be freed or NULL. The roots are left waiting,
+ * with later values in those nodes. That is unseen only if nothing else can reach them; otherwise no step is taken. */
+tn_status tn__run_ahead(tn__planner *planner, size_t n, tn__node **roots, const tn__node *const *replaced,
+                        int64_t *steps);
+
 /* The node whose memory serves a view, or a view of a view; else `node` itself. */
 tn__node *tn__viewed_node(tn__node *node);
 

@@ -67,17 +67,27 @@ static void trace_tickets(const tn__walk *walk, uint64_t *tickets) {
     }
 }
 
-static void store_outputs(const tn__plan *plan, const tn__walk *walk, tn__buffer *const *buffers,
+static void replace_value(tn__node *node, tn__buffer *buffer) {
+    tn__buffer *old = node->buffer;
+    node->buffer = tn__buffer_retain(buffer);
+    tn__buffer_release(old);
+}
+
+static void store_outputs(const tn__plan *plan, const tn__walk *walk, const int *heirs, tn__buffer *const *buffers,
                           const uint64_t *tickets, uint64_t own_ticket) {
     /* Storing a node may free those before it, but none after it. */
     for (const tn__output *output = plan->outputs; output < plan->outputs + plan->output_count; output++) {
         if (output->written)
             tn__buffer_set_tickets(buffers[output->slot], own_ticket | (tickets ? tickets[output->node] : 0));
-        tn__node_settle(walk->nodes[output->node], buffers[output->slot], NULL);
+        if (!heirs)
+            tn__node_settle(walk->nodes[output->node], buffers[output->slot], NULL);
+        else if (heirs[output->node] != TN__NOWHERE)
+            replace_value(walk->nodes[heirs[output->node]], buffers[output->slot]);
     }
 }
 
-tn_status tn__plan_run(tn__backend *backend, const tn__plan *plan, const tn__walk *walk, bool *started) {
+tn_status tn__plan_run(tn__backend *backend, const tn__plan *plan, const tn__walk *walk, const int *heirs,
+                       bool *started) {
     tn__buffer **buffers = tn__allocate_zeroed(plan->slot_count, sizeof(tn__buffer *));
     bool inherits = backend->pool->holders != NULL;
     uint64_t *tickets = inherits ? tn__allocate(walk->count, sizeof *tickets) : NULL, own_ticket = 0;
@@ -94,7 +104,7 @@ tn_status tn__plan_run(tn__backend *backend, const tn__plan *plan, const tn__wal
     if (status == TN_OK) {
         if (tickets)
             trace_tickets(walk, tickets);
-        store_outputs(plan, walk, buffers, tickets, own_ticket);
+        store_outputs(plan, walk, heirs, buffers, tickets, own_ticket);
     }
     for (size_t i = 0; buffers && i < plan->slot_count; i++)
         tn__buffer_release(buffers[i]);

@@ -47,7 +47,11 @@ tn_status tn__plan_build(tn__backend *backend, const tn__walk *walk, const uint8
 void tn__plan_free(tn__backend *backend, tn__plan *plan);
 
 /* Queues a plan for the walk's nodes and stores its outputs in them, after which the walk may name freed nodes. If it
- * fails, `*started` says whether any memory may have been overwritten. */
-tn_status tn__plan_run(tn__backend *backend, const tn__plan *plan, const tn__walk *walk, bool *started);
+ * fails, `*started` says whether any memory may have been overwritten.
+ *
+ * With `heirs` the graph stays as it is, ready to run again: the value of the output at position i goes instead into
+ * the stored node at heirs[i], unless that is TN__NOWHERE. */
+tn_status tn__plan_run(tn__backend *backend, const tn__plan *plan, const tn__walk *walk, const int *heirs,
+                       bool *started);
 
 #endif

@@ -74,7 +74,8 @@ static tn_status assign(size_t n, const tn_tensor *dsts, const tn_tensor *values
         tn__node **place = tn__handle_place(dsts[i]), *old = *place;
         tn_device *device = old->device;
         if (!fresh[i]->buffer)
-            device->pending[device->pending_count++] = (tn__pending){dsts[i], tn__thread_number()};
+            device->pending[device->pending_count++] =
+                (tn__pending){dsts[i], tn__thread_number(), old->buffer ? old : NULL};
         crowded |= device->pending_count >= MAX_PENDING;
         *place = fresh[i];
         fresh[i] = old;

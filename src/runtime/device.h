@@ -9,6 +9,7 @@
 typedef struct tn__pending {
     tn_tensor tensor;
     uint64_t thread;
+    const tn__node *replaced; /* if that was stored. It may have been freed since */
 } tn__pending;
 
 struct tn_device {

@@ -1,15 +1,19 @@
 /* Queueing work: what is asked for, together with the assignments that wait. */
 #include "base/memory.h"
 #include "runtime/device.h"
+#include "runtime/storage.h"
 
-/* Copies this thread's pending nodes to `device->roots`, and returns their number. */
-static size_t collect_pending(tn_device *device) {
+/* Copies this thread's pending nodes to `device->roots`, and returns their number. `replaced` may be NULL. */
+static size_t collect_pending(tn_device *device, const tn__node **replaced) {
     size_t count = 0;
     for (size_t i = 0; i < device->pending_count; i++) {
         tn__node *node = tn__handle_node(device->pending[i].tensor);
-        if (device->pending[i].thread == tn__thread_number() && node && node->device == device &&
-            !tn__node_is_settled(node))
-            device->roots[count++] = node;
+        if (device->pending[i].thread != tn__thread_number() || !node || node->device != device ||
+            tn__node_is_settled(node))
+            continue;
+        if (replaced)
+            replaced[count] = device->pending[i].replaced;
+        device->roots[count++] = node;
     }
     return count;
 }
@@ -17,7 +21,7 @@ static size_t collect_pending(tn_device *device) {
 /* Strikes this thread's assignments off the list. Those that have no value by now never will. */
 static tn_status finish_pending(tn_device *device, tn_status status) {
     tn__failure *failure = status == TN_OK ? NULL : tn__failure_capture(status);
-    size_t count = collect_pending(device), left = 0;
+    size_t count = collect_pending(device, NULL), left = 0;
     for (size_t i = 0; failure && i < count; i++)
         if (!tn__node_is_settled(device->roots[i]))
             tn__node_settle(device->roots[i], NULL, failure);
@@ -35,7 +39,7 @@ tn_status tn__run_with_pending(tn_device *device, size_t n, tn__node *const *nod
     tn_status status = tn__device_backend(device, &backend);
     if (status != TN_OK)
         return finish_pending(device, status);
-    size_t count = collect_pending(device);
+    size_t count = collect_pending(device, NULL);
     for (size_t i = 0; i < n; i++)
         device->roots[count + i] = nodes[i];
     status = tn__evaluate(&device->planner, count + n, device->roots);
@@ -48,6 +52,29 @@ tn_status tn__run_all_pending(void) {
         if (device->pending_count)
             TN__TRY(tn__run_with_pending(device, 0, NULL));
     return TN_OK;
+}
+
+static tn_status run_ahead(tn_device *device, int64_t *steps) {
+    tn__backend *backend;
+    TN__TRY(tn__device_backend(device, &backend));
+    TN__TRY(tn__reserve(&device->roots, &device->roots_capacity, device->pending_count, sizeof(tn__node *)));
+    const tn__node **replaced = tn__allocate(device->pending_count, sizeof(tn__node *));
+    tn_status status =
+        replaced ? tn__run_ahead(&device->planner, collect_pending(device, replaced), device->roots, replaced, steps)
+                 : tn__out_of_memory();
+    tn__free(replaced);
+    return status == TN_OK ? TN_OK : finish_pending(device, status);
+}
+
+tn_status tn__repeat_pending(tn_device *device, int64_t *steps) {
+    int64_t ahead = *steps - 1;
+    tn__lock();
+    tn_status status = ahead > 0 ? run_ahead(device, &ahead) : TN_OK;
+    if (status == TN_OK)
+        status = tn__run_all_pending();
+    tn__unlock();
+    *steps = ahead + 1;
+    return status;
 }
 
 static tn_status evaluate(size_t n, const tn_tensor *tensors, tn__node **nodes) {

@@ -50,4 +50,9 @@ tn_status tn__buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t 
  * unless `may_copy`. */
 tn_status tn__buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
 
+/* Queues this thread's pending assignments as one step of a loop, and then up to `*steps` - 1 more steps of the same
+ * calls on the new values, without building their graphs. Says how many steps that made. The calls must not have stored
+ * any value, nor assigned a stored one. */
+tn_status tn__repeat_pending(tn_device *device, int64_t *steps);
+
 #endif

@@ -208,9 +208,9 @@ static tn__cut cut_for(const packer *p, const tn__csr *a) {
     tn_sparse_format format = p->out->format;
     if (format == TN_SPARSE_HYB) {
         int64_t usual = usual_length(a);
-        return (tn__cut){usual + 1, usual, p->tile_entries, !p->on_host};
+        return (tn__cut){usual + 1, usual, p->tile_entries};
     }
-    return (tn__cut){format == TN_SPARSE_ELL ? SLICE_ENTRIES : p->tile_entries, 0, p->tile_entries, !p->on_host};
+    return (tn__cut){format == TN_SPARSE_ELL ? SLICE_ENTRIES : p->tile_entries, 0, p->tile_entries};
 }
 
 static tn_status pack_main(const packer *p, const tn__csr *a) {

@@ -76,6 +76,25 @@ static void cg_takes_two_reductions_an_iteration_and_repeats_its_bits(void **sta
     assert_int_equal(stats().compiles, before.compiles);
 }
 
+/* With a history the host looks after every step, so each step builds its own graph. */
+static void steps_that_are_queued_ahead_give_the_same_bits(void **state) {
+    (void)state;
+    const tn_sparse *a = poisson(TN_F64, 2, 24);
+    const tn_method methods[] = {TN_METHOD_CG, TN_METHOD_CR, TN_METHOD_BICGSTAB};
+    tn_tensor b = load_for(a);
+    double history[1];
+    for (int i = 0; i < (thorough() ? 9 : 1); i++) {
+        tn_solve_options options =
+            using(methods[i % 3], (tn_precond[]){TN_PRECOND_NONE, TN_PRECOND_JACOBI, TN_PRECOND_IC}[i / 3]);
+        tn_tensor ahead = assert_solves(a, b, options);
+        int64_t iterations = report.iterations;
+        options.history = history;
+        options.history_capacity = 1;
+        assert_same(assert_solves(a, b, options), ahead, 0);
+        assert_int_equal(report.iterations, iterations);
+    }
+}
+
 static void mixed_precision_reaches_f64_accuracy(void **state) {
     (void)state;
     if (!thorough())
@@ -296,8 +315,9 @@ TEST_MAIN(SPARSE_TEST(all_pairs_on_a_positive_definite_matrix), SPARSE_TEST(all_
           SPARSE_TEST(all_pairs_on_an_unsymmetric_matrix), SPARSE_TEST(all_pairs_in_f32),
           SPARSE_TEST(every_method_without_a_preconditioner),
           SPARSE_TEST(cg_takes_two_reductions_an_iteration_and_repeats_its_bits),
-          SPARSE_TEST(mixed_precision_reaches_f64_accuracy), SPARSE_TEST(any_size_of_right_hand_side_and_of_matrix),
-          SPARSE_TEST(tiny_systems), SPARSE_TEST(a_solved_system_takes_no_iteration),
+          SPARSE_TEST(steps_that_are_queued_ahead_give_the_same_bits), TEST(mixed_precision_reaches_f64_accuracy),
+          SPARSE_TEST(any_size_of_right_hand_side_and_of_matrix), SPARSE_TEST(tiny_systems),
+          SPARSE_TEST(a_solved_system_takes_no_iteration),
           SPARSE_TEST(a_guess_and_an_absolute_tolerance_save_iterations), SPARSE_TEST(several_right_hand_sides),
           SPARSE_TEST(the_history_and_the_monitor_see_every_iteration), SPARSE_TEST(the_restart_and_the_shadows_matter),
           SPARSE_TEST(chebyshev_takes_the_steps_that_its_bounds_promise),

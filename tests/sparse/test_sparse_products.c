@@ -68,23 +68,6 @@ static void very_uneven_rows(void **state) {
     }
 }
 
-/* One entry of each row is among 50 columns, and the first row is long. */
-static void popular_columns(void **state) {
-    (void)state;
-    enum { N = 1 << 17 };
-    triplets t = no_triplets(N, N, 3 * N + 2000);
-    for (int64_t i = 0; i < N; i++) {
-        put(&t, i, i % 50 * 2003, cos((double)i));
-        for (int64_t k = 0; k < (i ? 2 : 2000); k++)
-            put(&t, i, (i * 31 + k * 7919) % N, sin((double)(i + k)));
-    }
-    const tn_sparse *a = matrix_from(TN_F64, &t);
-    for (tn_sparse_format format = TN_SPARSE_CSR; format <= (thorough() ? TN_SPARSE_ELL : TN_SPARSE_CSR); format++)
-        check_product(in_format(a, format), 0);
-    if (thorough())
-        check_product(a, 2);
-}
-
 static void a_product_fuses_with_the_sums_after_it(void **state) {
     (void)state;
     triplets t = scattered(3000, 3000, 5, 2);
@@ -183,7 +166,7 @@ static void operands_that_do_not_fit(void **state) {
 }
 
 TEST_MAIN(SPARSE_TEST(every_format_multiplies_a_vector), SPARSE_TEST(every_format_multiplies_any_shape_type_and_block),
-          SPARSE_TEST(very_uneven_rows), TEST(popular_columns), SPARSE_TEST(a_product_fuses_with_the_sums_after_it),
+          SPARSE_TEST(very_uneven_rows), SPARSE_TEST(a_product_fuses_with_the_sums_after_it),
           SPARSE_TEST(the_format_and_the_storage_suit_the_matrix), SPARSE_TEST(narrow_storage_changes_no_value),
           SPARSE_TEST(padding_meets_no_infinity_but_an_explicit_zero_does), SPARSE_TEST(views_and_empty_operands),
           SPARSE_TEST(operands_that_do_not_fit))

@@ -63,6 +63,7 @@ tn_status tn__chebyshev(tn__iteration *it, tn_tensor b) {
     }
     double centre = (bounds[1] + bounds[0]) / 2, radius = (bounds[1] - bounds[0]) / 2, rho = radius / centre;
     tn_tensor r = tn__state(b), d = tn__state(tn_div(tn__precondition(a, r), tn_num(centre)));
+    it->varies = true;
 
     while (tn__next_step(it)) {
         double gain = 1 / (2 * centre - rho * radius), next_rho = radius * gain;

@@ -1,5 +1,6 @@
 #include "solve/methods/iteration.h"
 
+#include "runtime/storage.h"
 #include "solve/preconditioners/preconditioner.h"
 #include <math.h>
 
@@ -91,22 +92,28 @@ static tn_status look(tn__iteration *it) {
     return TN_OK;
 }
 
+static tn_status queue_steps(tn__iteration *it) {
+    TN__TRY(tn__leave_status(TN_OK));
+    int64_t last = it->next_check < it->limit ? it->next_check : it->limit;
+    int64_t steps = it->varies ? 1 : last - it->issued;
+    TN__TRY(tn__repeat_pending(it->device, &steps));
+    it->issued += steps;
+    return it->issued == last ? look(it) : TN_OK;
+}
+
 bool tn__next_step(tn__iteration *it) {
-    if (it->issued == 0) {
+    if (tn__is_none(it->moving)) {
         it->moving = tn__state(tn_ones(it->device, TN_BOOL, TN_SCALAR));
         it->square = tn__scalar_state(it, INFINITY);
         it->count = tn__scalar_state(it, 0);
         it->next_check = interval(it, 0);
         it->status = tn_eval(0, NULL);
     } else {
-        it->status = tn_scope_end(it->scope);
-        if (it->status == TN_OK && (it->issued == it->next_check || it->issued == it->limit))
-            it->status = look(it);
+        it->status = queue_steps(it);
     }
     if (it->status != TN_OK || !goes_on(it))
         return false;
-    it->issued++;
-    it->scope = tn_scope_begin();
+    tn__enter(__func__);
     return true;
 }
 

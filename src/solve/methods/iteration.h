@@ -39,9 +39,10 @@ typedef struct tn__iteration {
     /* TN_OUTCOME_ITERATION_LIMIT until something else ends the pass. TN_OUTCOME_CONVERGED is only a claim. */
     tn_outcome outcome;
 
+    bool varies; /* a method sets this if its steps use numbers that change on the host */
+
     /* The rest belongs to tn__next_step. */
     tn_status status;
-    tn_scope scope;
     tn_tensor moving;        /* bool: x is not frozen */
     tn_tensor square, count; /* `residual` squared and `steps`, on the device */
     int64_t issued, next_check;
@@ -67,8 +68,8 @@ tn_tensor tn__noise(const tn__iteration *it, tn_shape shape);
  *     }
  *     return it->status;
  *
- * Each step has a scope of its own. The host looks only every few steps, so x freezes on the device once it has
- * converged. */
+ * Each step has a frame of its own. The host looks only every few steps, so x freezes on the device once it has
+ * converged. Between two looks the body runs once, unless it `varies`, and its kernels are queued for each step. */
 bool tn__next_step(tn__iteration *it);
 void tn__take_step(tn__iteration *it, tn_tensor x, tn_tensor square);
 
