@@ -10,8 +10,9 @@
  *         tn__emit_step(&emitter, routine, &function, range); // further tn__cl_pass calls may follow
  *     tn__emit_end(&emitter);
  *
- * The template declares `kernel void product(PROGRAM_PARAMETERS, its own...)`, starts it with `SEEK_OPERANDS;`,
- * and hands PROGRAM to each hook. For a place of its own that is `sought`, it adds `SEEK(pointer);`.
+ * The template declares `kernel void product(KERNEL_PARAMETERS, its own...)`, starts it with `UNPACK;`, and hands
+ * PROGRAM to each hook, which takes it as PROGRAM_PARAMETERS. For a place of its own that is `sought`, it adds
+ * `SEEK(pointer);`.
  *
  * The source depends on the kernel's structure alone: sizes, offsets, strides and scalars are among those parameters.
  * Every source has what prelude.cl defines, and:
@@ -62,7 +63,8 @@ typedef struct tn__emitter {
     unsigned placed;       /* the operands whose pointer and offset are parameters */
     unsigned split_axes;   /* the axes whose divisors are parameters */
     tn__text definitions;  /* come before the prelude */
-    tn__text parameters, arguments, seeking, code;
+    tn__text parameters, arguments, code;
+    tn__text pointers, members[2], unpacking; /* of the kernel itself. Members of 8 bytes come first */
     size_t binding_count;
     tn__binding bindings[TN__MAX_BINDINGS];
 } tn__emitter;
@@ -98,7 +100,7 @@ void tn__emit_epilogue(tn__emitter *emitter, unsigned widths);
 tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char *name, tn__cl_target target,
                            tn__cl_function *function);
 
-/* Starts a step, and passes PROGRAM_PARAMETERS. */
+/* Starts a step, and passes KERNEL_PARAMETERS. */
 void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
                    tn__cl_range range);
 

@@ -1,6 +1,7 @@
 /* Running a routine. This is the path that small work waits on, so it makes as few calls into the driver as it can. */
 #include "backend/opencl/memory.h"
 #include "backend/opencl/steps.h"
+#include <string.h>
 
 static tn__cl_spot spot_of(const tn__cl *cl, int slot, const tn__launch *launch) {
     if (slot >= 0)
@@ -25,19 +26,31 @@ static uint64_t value_of(const tn__cl *cl, const tn__cl_variable *variable, cons
     return (uint64_t)(place->offset + shift) + (uint32_t)spot.start / (uint32_t)place->size;
 }
 
+static tn_status set_argument(const tn__cl_launch_step *step, cl_uint position, size_t bytes, const void *value) {
+    return tn__cl_check(clSetKernelArg(step->kernel, position, bytes, value), "clSetKernelArg");
+}
+
 static tn_status set_variables(tn__cl_routine *routine, const tn__launch *launch) {
     bool trusted = routine->primed && routine->releases == routine->cl->releases;
     routine->primed = false;
-    for (size_t s = 0, v = 0; s < routine->step_count; s++)
-        for (; v < routine->steps[s].variables_end; v++) {
+    for (size_t s = 0, v = 0; s < routine->step_count; s++) {
+        const tn__cl_launch_step *step = &routine->steps[s];
+        bool struct_changed = !trusted && step->members;
+        for (; v < step->variables_end; v++) {
             tn__cl_variable *variable = &routine->variables[v];
             uint64_t value = value_of(routine->cl, variable, launch);
             if (trusted && value == variable->current)
                 continue;
             variable->current = value;
-            TN__TRY(tn__cl_check(clSetKernelArg(routine->steps[s].kernel, variable->position, variable->bytes, &value),
-                                 "clSetKernelArg"));
+            struct_changed |= variable->is_member;
+            if (variable->is_member)
+                memcpy(step->members + variable->position, &value, variable->bytes);
+            else
+                TN__TRY(set_argument(step, variable->position, variable->bytes, &value));
         }
+        if (struct_changed)
+            TN__TRY(set_argument(step, step->struct_position, step->struct_bytes, step->members));
+    }
     routine->primed = true;
     routine->releases = routine->cl->releases;
     return TN_OK;

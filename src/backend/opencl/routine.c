@@ -48,19 +48,43 @@ void tn__cl_step(tn__cl_routine *routine, const tn__cl_function *function, tn__c
         routine->status = add_step(routine, function, &range);
 }
 
+static tn__cl_launch_step *last_step(const tn__cl_routine *routine) { return &routine->steps[routine->step_count - 1]; }
+
+static cl_uint next_position(tn__cl_routine *routine, size_t bytes) {
+    if (!routine->in_struct)
+        return last_step(routine)->argument_count++;
+    routine->member_end += (cl_uint)bytes;
+    return routine->member_end - (cl_uint)bytes;
+}
+
+void tn__cl_begin_struct(tn__cl_routine *routine, size_t bytes) {
+    if (routine->status != TN_OK)
+        return;
+    tn__cl_launch_step *step = last_step(routine);
+    step->members = tn__allocate_zeroed(bytes, 1);
+    step->struct_bytes = bytes;
+    step->struct_position = step->argument_count++;
+    routine->status = step->members ? TN_OK : tn__out_of_memory();
+    routine->in_struct = true;
+    routine->member_end = 0;
+}
+
+void tn__cl_end_struct(tn__cl_routine *routine) { routine->in_struct = false; }
+
 void tn__cl_pass_bytes(tn__cl_routine *routine, const void *value, size_t bytes) {
     if (routine->status != TN_OK)
         return;
-    tn__cl_launch_step *step = &routine->steps[routine->step_count - 1];
-    routine->status =
-        tn__cl_check(clSetKernelArg(step->kernel, step->argument_count++, bytes, value), "clSetKernelArg");
+    const tn__cl_launch_step *step = last_step(routine);
+    cl_uint position = next_position(routine, bytes);
+    if (routine->in_struct)
+        memcpy(step->members + position, value, bytes);
+    else
+        routine->status = tn__cl_check(clSetKernelArg(step->kernel, position, bytes, value), "clSetKernelArg");
 }
 
 void tn__cl_pass_int(tn__cl_routine *routine, int64_t value, size_t bytes) {
     tn__cl_pass_bytes(routine, &value, bytes);
 }
-
-void tn__cl_pass_local(tn__cl_routine *routine, size_t bytes) { tn__cl_pass_bytes(routine, NULL, bytes); }
 
 static tn_status make_counters(tn__cl *cl) {
     static const cl_uint zeros[TN__CL_COUNTERS];
@@ -80,17 +104,20 @@ static void pass_variable(tn__cl_routine *routine, tn__cl_origin origin, tn__pla
                                       sizeof *routine->variables);
     if (routine->status != TN_OK)
         return;
-    tn__cl_launch_step *step = &routine->steps[routine->step_count - 1];
     routine->variables[routine->variable_count++] =
-        (tn__cl_variable){.origin = origin, .position = step->argument_count++, .place = place, .bytes = bytes};
-    step->variables_end = routine->variable_count;
+        (tn__cl_variable){origin, routine->in_struct, next_position(routine, bytes), place, bytes, 0};
+    last_step(routine)->variables_end = routine->variable_count;
 }
 
 void tn__cl_pass_place(tn__cl_routine *routine, tn__place place, size_t bytes) {
+    tn__cl_pass_pointer(routine, place);
+    tn__cl_pass_offset(routine, place, bytes);
+}
+
+void tn__cl_pass_pointer(tn__cl_routine *routine, tn__place place) {
     if (place.slot == TN__COUNTERS && routine->status == TN_OK && !routine->cl->counters)
         routine->status = make_counters(routine->cl);
     pass_variable(routine, TN__CL_FROM_BUFFER, place, sizeof(cl_mem));
-    tn__cl_pass_offset(routine, place, bytes);
 }
 
 void tn__cl_pass_offset(tn__cl_routine *routine, tn__place place, size_t bytes) {
@@ -119,8 +146,10 @@ void tn__cl_describe(tn__cl_routine *routine, const char *format, ...) {
 }
 
 void tn__cl_routine_clear(tn__cl_routine *routine) {
-    for (size_t i = 0; i < routine->step_count; i++)
+    for (size_t i = 0; i < routine->step_count; i++) {
         clReleaseKernel(routine->steps[i].kernel);
+        tn__free(routine->steps[i].members);
+    }
     tn__free(routine->steps);
     tn__free(routine->variables);
     tn__text_free(&routine->source);

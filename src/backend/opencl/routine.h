@@ -51,14 +51,19 @@ tn__place tn__scratch_place(tn__cl_routine *routine, int64_t count, size_t size)
 /* Values that change with each launch. `bytes` is a parameter's size; a narrow one gets the low bytes. A place is two
  * parameters: a pointer, which is NULL for an operand without elements, and the offset with the launch's shift. */
 void tn__cl_pass_place(tn__cl_routine *routine, tn__place place, size_t bytes);
-void tn__cl_pass_offset(tn__cl_routine *routine, tn__place place, size_t bytes); /* the second alone */
+void tn__cl_pass_pointer(tn__cl_routine *routine, tn__place place);
+void tn__cl_pass_offset(tn__cl_routine *routine, tn__place place, size_t bytes);
 void tn__cl_pass_scalar(tn__cl_routine *routine, int slot, size_t bytes);
 void tn__cl_pass_arena(tn__cl_routine *routine);
 
 /* Fixed values. The bytes, of any size, are copied. */
 void tn__cl_pass_int(tn__cl_routine *routine, int64_t value, size_t bytes);
 void tn__cl_pass_bytes(tn__cl_routine *routine, const void *value, size_t bytes);
-void tn__cl_pass_local(tn__cl_routine *routine, size_t bytes);
+
+/* Offsets, scalars and fixed values between these two are the members, without gaps, of one parameter of `bytes`. A
+ * driver takes some time over each parameter. A step has at most one such struct. */
+void tn__cl_begin_struct(tn__cl_routine *routine, size_t bytes);
+void tn__cl_end_struct(tn__cl_routine *routine);
 
 /* Names the variant, as in "reduce rows vec4". The launch sizes are added to it. */
 void tn__cl_describe(tn__cl_routine *routine, const char *format, ...) TN__PRINTF(2, 3);

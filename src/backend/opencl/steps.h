@@ -15,7 +15,8 @@ typedef enum tn__cl_origin {
 /* An argument that a launch supplies. Fixed ones are set once, and not kept. */
 typedef struct tn__cl_variable {
     tn__cl_origin origin;
-    cl_uint position; /* among the kernel's parameters */
+    bool is_member;
+    cl_uint position; /* among the kernel's parameters, or in the bytes of the step's struct */
     tn__place place;  /* of a scalar, only the slot */
     size_t bytes;
     uint64_t current; /* what the kernel holds now */
@@ -26,6 +27,9 @@ typedef struct tn__cl_launch_step {
     cl_uint rank, argument_count;
     size_t global[3], local[3]; /* a local size of 0 leaves it to the driver */
     size_t variables_end;       /* its variables follow those of the step before */
+    unsigned char *members;     /* of its struct, if it has one */
+    size_t struct_bytes;
+    cl_uint struct_position;
 } tn__cl_launch_step;
 
 struct tn__cl_routine {
@@ -36,6 +40,8 @@ struct tn__cl_routine {
     size_t step_count, step_capacity;
     tn__cl_variable *variables;
     size_t variable_count, variable_capacity;
+    bool in_struct;
+    cl_uint member_end;
     bool primed;       /* every variable's `current` is true... */
     uint64_t releases; /* ...as long as the device's count is still this */
     tn__text source;

@@ -1,7 +1,7 @@
 /* A map. Each work-item takes DEPTH vectors of WIDTH columns, and loads them all before it uses any. */
 
-kernel GROUPED void map(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel GROUPED void map(KERNEL_PARAMETERS) {
+    UNPACK;
     const index_t first = ((index_t)get_group_id(0) * (GROUP * DEPTH) + (index_t)get_local_id(0)) * WIDTH;
     const index_t end = columns / WIDTH * WIDTH;
 

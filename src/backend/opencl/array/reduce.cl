@@ -61,13 +61,13 @@ INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_
 }
 #endif
 
-kernel GROUPED void reduce(PROGRAM_PARAMETERS
+kernel GROUPED void reduce(KERNEL_PARAMETERS
 #if SPLIT
                            ,
                            global char *scratch, ulong offset, global uint *counters, ulong counters_offset
 #endif
 ) {
-    SEEK_OPERANDS;
+    UNPACK;
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     const index_t split = get_group_id(1 - ROW_AXIS);
@@ -118,8 +118,8 @@ kernel GROUPED void reduce(PROGRAM_PARAMETERS
 }
 
 #if SPLIT && !WARP
-kernel GROUPED void join(PROGRAM_PARAMETERS, global const char *scratch, ulong offset) {
-    SEEK_OPERANDS;
+kernel GROUPED void join(KERNEL_PARAMETERS, global const char *scratch, ulong offset) {
+    UNPACK;
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     Row shared[ROWS_EACH];

@@ -2,8 +2,8 @@
  * registers from pass to pass. With LONG_ROWS a row has more than that, and each pass loads the rest again, which a
  * cache then mostly serves. */
 
-kernel GROUPED void rowwise(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel GROUPED void rowwise(KERNEL_PARAMETERS) {
+    UNPACK;
     local Partial exchange[EXCHANGE_SIZE];
     const Seat seat = take_seat(PROGRAM);
     const index_t first = seat.member * COLUMNS_EACH, stride = seat.team * COLUMNS_EACH;

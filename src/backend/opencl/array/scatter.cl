@@ -12,10 +12,10 @@ INLINE void add_atomically(global uint *words, ulong value) {
         atomic_add(words + 1, high);
 }
 
-kernel GROUPED void scatter(PROGRAM_PARAMETERS, global const long *index, ulong index_offset,
+kernel GROUPED void scatter(KERNEL_PARAMETERS, global const long *index, ulong index_offset,
                             global const element_t *values, ulong values_offset, global element_t *target,
                             ulong target_offset, global const long *order, ulong order_offset) {
-    SEEK_OPERANDS;
+    UNPACK;
     const index_t id = (index_t)get_group_id(0) * GROUP + (index_t)get_local_id(0);
     if (id >= count)
         return;

@@ -4,8 +4,8 @@
 #define STEPS (TILE * TILE / GROUP)
 #define BATCH (STEPS < 16 ? STEPS : 16)
 
-kernel GROUPED void transpose(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel GROUPED void transpose(KERNEL_PARAMETERS) {
+    UNPACK;
     local Staged tile[TILE][TILE + 1]; /* the padding puts a column's elements in different banks */
     const uint id = get_local_id(0);
     const index_t group = get_group_id(0), strip = DIVIDE(group, column_tiles), outer = DIVIDE(strip, row_tiles);

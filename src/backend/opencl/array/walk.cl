@@ -10,8 +10,8 @@ INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_
     finish1(PROGRAM, &visitor->shared, 0, 0, column, &point, product);
 }
 
-kernel GROUPED void walk_all(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel GROUPED void walk_all(KERNEL_PARAMETERS) {
+    UNPACK;
     local product_t staging[STAGING];
     Visitor visitor = {row_at(PROGRAM, 0, 0)};
     walk(PROGRAM, &visitor, staging);

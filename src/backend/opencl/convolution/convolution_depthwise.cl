@@ -42,8 +42,8 @@ INLINE bool read_patch(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, 
 #if MAKES_WEIGHT
 
 /* Part p takes pixels p, p + parts, and so on. Partial sums are [part, tap, filter]. */
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(KERNEL_PARAMETERS) {
+    UNPACK;
     const index_t item = get_global_id(0), part = get_global_id(1);
     if (item >= items)
         return;
@@ -55,8 +55,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(PROGRAM
     ((global sums_t *)partials)[(ulong)part * items + item] = sums;
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(KERNEL_PARAMETERS) {
+    UNPACK;
     const index_t item = get_global_id(0), count = items * WIDTH;
     if (item >= count)
         return;
@@ -104,8 +104,8 @@ INLINE sums_t with_tap(PROGRAM_PARAMETERS, sums_t sums, index_t pixel, index_t r
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(PROGRAM_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(KERNEL_PARAMETERS) {
+    UNPACK;
     const index_t item = get_global_id(0);
     if (item >= items)
         return;

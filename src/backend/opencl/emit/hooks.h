@@ -6,14 +6,13 @@
 
 #include "backend/opencl/emitter.h"
 
-/* emitter.c */
+/* emitter.c and parameters.c */
 
 typedef enum tn__binding_source {
     TN__BIND_FIXED,
-    TN__BIND_PLACE, /* two parameters */
+    TN__BIND_POINTER,
     TN__BIND_OFFSET,
-    TN__BIND_SCALAR,
-    TN__BIND_ARENA
+    TN__BIND_SCALAR
 } tn__binding_source;
 
 /* A piece of source that is short enough to pass by value. */
@@ -24,12 +23,15 @@ tn__phrase tn__phrase_of(const char *format, ...) TN__PRINTF(1, 2);
 
 #define tn__emit(emitter, ...) tn__text_format(&(emitter)->code, __VA_ARGS__)
 
-/* Adds one parameter to PROGRAM. */
+/* Adds one parameter to PROGRAM. All but pointers have 4 or 8 bytes. */
 void tn__emit_parameter(tn__emitter *emitter, const char *type, const char *name, tn__binding binding);
 
 /* Adds a pointer of `type` and an index_t, which are `offset` elements into a place's `slot`. */
 void tn__emit_pointer(tn__emitter *emitter, const char *type, const char *name, const char *offset_name, int slot,
                       int64_t offset);
+
+/* Appends the macros by which a template takes and hands on the parameters. */
+tn_status tn__define_parameters(const tn__emitter *emitter, tn__text *source);
 
 /* values.c */
 

@@ -99,8 +99,8 @@ INLINE void multiply_slice(local const uchar *stage, int row, int column, int k,
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+    UNPACK;
     local uchar memory[GREATER(STAGES * STAGE_BYTES, COPIERS / 32 * EXIT_BYTES)] __attribute__((aligned(128)));
     const product_job job = job_numbered(FACTORS, get_group_id(0));
     const uint warp = get_local_id(0) / 32;

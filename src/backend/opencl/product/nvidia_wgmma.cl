@@ -186,9 +186,9 @@ INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sum
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS,
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS,
                                                                        global uchar *maps, index_t maps_offset) {
-    SEEK_OPERANDS;
+    UNPACK;
     /* The hardware permutes by address, so stages start at a multiple of 1024. */
     local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
     local wide4 exits[SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];

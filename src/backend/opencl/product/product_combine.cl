@@ -1,11 +1,11 @@
 /* Adds up the partial sums of a split product, in a fixed order, and hands over the totals. Each set of `sharers`
  * work-items, a power of two, takes four columns of one row. */
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(RESULT_PARAMETERS, const product_extent extent,
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(KERNEL_PARAMETERS, const product_extent extent,
                                                                        const geometry shape,
                                                                        global const wide4 *restrict partials,
                                                                        index_t partials_offset, int sharers) {
-    SEEK_OPERANDS;
+    UNPACK;
     local wide4 memory[GROUP];
     const int item = get_local_id(0), sets = GROUP / sharers;
     const index_t number = (index_t)get_group_id(0) * sets + item % sets;

@@ -3,6 +3,7 @@
 
 #if PARTIAL
 #define RESULT_PARAMETERS global wide4 *restrict partials, index_t partials_offset
+#define KERNEL_PARAMETERS RESULT_PARAMETERS
 #define RESULT partials, partials_offset
 #else
 #define RESULT_PARAMETERS PROGRAM_PARAMETERS

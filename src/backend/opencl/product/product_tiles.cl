@@ -110,8 +110,8 @@ INLINE void multiply(const item_factors *f, wide4 *sums) {
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+    UNPACK;
     local wide4 memory[GREATER(2 * STEP_FOURS, SLICES > 1 ? SLICES * ROWS * COLUMNS / 4 : 0)];
     const product_job job = job_numbered(FACTORS, get_group_id(0));
     const item_seat seat = seat_of(get_local_id(0));

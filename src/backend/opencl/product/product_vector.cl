@@ -43,8 +43,8 @@ INLINE wide4 add_turn(const turn_factors *f, wide4 sums) {
 #endif
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(RESULT_PARAMETERS, FACTOR_PARAMETERS) {
-    SEEK_OPERANDS;
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+    UNPACK;
     local wide4 memory[GROUP];
     const product_job job = job_numbered(FACTORS, get_group_id(0));
     const uint item = get_local_id(0);

@@ -53,6 +53,8 @@ static void emit_tiles(tn__emitter *emitter, const void *context) {
     const tn__sparse_parameters *p = context;
     emit_matrix(emitter, p);
     tn__emit_define(emitter, "TRIPLETS", p->kind == TN__TRIPLET_TILES);
+    tn__emit_define(emitter, "COLUMN_BYTES",
+                    (int64_t)tn__types[emitter->kernel->operands[TN__SPARSE_COLUMNS].type].size);
     tn__emit_define(emitter, "TILE", p->tile_entries);
     tn__emit_define(emitter, "RUN", RUN);
     tn__emit_define(emitter, "LONG_ROWS", p->longest > 3 * (int64_t)RUN);

@@ -48,6 +48,27 @@ INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
 #define MEMBERS (GROUP < TILE ? GROUP : TILE)
 #define BATCH (TILE / MEMBERS < 8 ? TILE / MEMBERS : 8)
 
+/* Entries are read once, so they should leave the caches to x. Narrow ones take little room anyway. */
+INLINE COLUMN column_once(global const COLUMN *place) {
+#if WARP && COLUMN_BYTES == 4
+    COLUMN column;
+    asm("ld.global.cs.b32 %0, [%1];" : "=r"(column) : "l"(place));
+    return column;
+#else
+    return *place;
+#endif
+}
+
+INLINE VALUE value_once(global const VALUE *place) {
+#if WARP && VALUE_BYTES == 8
+    VALUE value;
+    asm("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"(place));
+    return value;
+#else
+    return *place;
+#endif
+}
+
 /* Entry k's product goes to staging[k % TILE]. Only a tile of one row has more entries than that, and they add up. */
 INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *staging) {
     for (uint first = get_local_id(0); first < tile.entry_count && get_local_id(0) < MEMBERS; first += BATCH * MEMBERS) {
@@ -56,8 +77,8 @@ INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *stagi
         product_t products[BATCH];
         UNROLL for (int i = 0; i < BATCH; i++) {
             const index_t entry = tile.entry + min(first + i * MEMBERS, tile.entry_count - 1);
-            stored[i] = COLUMNS[entry];
-            values[i] = VALUES[entry];
+            stored[i] = column_once(COLUMNS + entry);
+            values[i] = value_once(VALUES + entry);
         }
         UNROLL for (int i = 0; i < BATCH; i++)
             products[i] = (product_t)values[i] * factor(PROGRAM, stored[i], tile.base, 0);
@@ -82,16 +103,20 @@ INLINE void stage_runs(uint count, local product_t *staging) {
     }
 }
 
+/* The loops are unrolled so that several reads are in flight. */
 INLINE product_t row_sum(uint k, uint end, local const product_t *staging) {
     product_t sum = 0;
     if (LONG_ROWS && end - k >= 2 * RUN) {
-        for (; k % RUN != 0; k++)
-            sum += staging[k];
-        for (; k + RUN <= end; k += RUN)
+        const uint before_run = -k % RUN;
+        EACH(i, RUN - 1)
+            sum += i < before_run ? staging[k + i] : 0;
+#pragma unroll 8
+        for (k += before_run; k + RUN <= end; k += RUN)
             sum += staging[TILE + k / RUN];
     }
-    for (; k < end; k++)
-        sum += staging[k];
+    for (; k < end; k += 8)
+        EACH(i, 8)
+            sum += k + i < end ? staging[k + i] : 0;
     return sum;
 }
 

@@ -1,8 +1,8 @@
 /* One stage of a triangular solve. All groups share a wide level. The first group alone takes a run of narrow ones,
  * since a barrier is far cheaper than a launch. */
 
-kernel void substitute(PROGRAM_PARAMETERS, ulong stage) {
-    SEEK_OPERANDS;
+kernel void substitute(KERNEL_PARAMETERS, ulong stage) {
+    UNPACK;
     const long first = STAGES[stage], end = STAGES[stage + 1];
     const bool shared = end - first == 1;
     const long last = shared || get_group_id(0) == 0 ? end : first;
