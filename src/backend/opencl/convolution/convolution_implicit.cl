@@ -87,7 +87,7 @@ INLINE tap_parts tap_numbered(const geometry *g, batch_parts parts, index_t numb
     t.channel = take_digit(&number, &g->inner);
     t.step[1] = take_digit(&number, &g->tap_columns);
     t.step[0] = number;
-    UNROLL for (int d = 0; d < 2; d++) {
+    EACH(d, 2) {
         index_t lead = parts.phase[d] + SIZE(padding[d]);
         t.tap[d] = PHASED ? take_digit(&lead, &g->phases[d]) + t.step[d] * SIZE(phases[d].value) : t.step[d];
     }

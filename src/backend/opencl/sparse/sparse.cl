@@ -10,7 +10,7 @@
 
 #if BLOCK
 #define ROW_OF(element) DIVIDE(element, width)
-#define ELEMENT(row, lane) ((row) * width + (lane))
+#define ELEMENT(row, lane) ((row)*width + (lane))
 #else
 #define ROW_OF(element) (element)
 #define ELEMENT(row, lane) (row)

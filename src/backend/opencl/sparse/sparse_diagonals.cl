@@ -12,12 +12,12 @@ INLINE product_t product_at(PROGRAM_PARAMETERS, index_t element) {
         VALUE values[BATCH];
         product_t factors[BATCH];
         /* What lies past the last diagonal or outside x is clamped, which spares the loads a branch, and not added. */
-        UNROLL for (int i = 0; i < BATCH; i++) {
+        EACH(i, BATCH) {
             const index_t diagonal = min(first + i, parts - 1);
             values[i] = VALUES[diagonal * pitch + row];
             factors[i] = X[ELEMENT(min(row + (index_t)GUIDE[diagonal], last_column), lane)];
         }
-        UNROLL for (int i = 0; i < BATCH; i++)
+        EACH(i, BATCH)
             sum = first + i < parts ? add_padded(sum, values[i], factors[i]) : sum;
     }
     return sum;

@@ -9,14 +9,14 @@ INLINE product_t product_at(PROGRAM_PARAMETERS, index_t element) {
         VALUE values[BATCH];
         COLUMN stored[BATCH];
         product_t factors[BATCH];
-        UNROLL for (int i = 0; i < BATCH; i++) {
+        EACH(i, BATCH) {
             const index_t entry = first + i * SLICE_ROWS < end ? first + i * SLICE_ROWS : first;
             stored[i] = COLUMNS[entry];
             values[i] = VALUES[entry];
         }
-        UNROLL for (int i = 0; i < BATCH; i++)
+        EACH(i, BATCH)
             factors[i] = factor(PROGRAM, stored[i], base, lane);
-        UNROLL for (int i = 0; i < BATCH; i++)
+        EACH(i, BATCH)
             sum = first + i * SLICE_ROWS < end ? add_padded(sum, values[i], factors[i]) : sum;
     }
     return sum;

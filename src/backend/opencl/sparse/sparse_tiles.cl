@@ -71,18 +71,19 @@ INLINE VALUE value_once(global const VALUE *place) {
 
 /* Entry k's product goes to staging[k % TILE]. Only a tile of one row has more entries than that, and they add up. */
 INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *staging) {
-    for (uint first = get_local_id(0); first < tile.entry_count && get_local_id(0) < MEMBERS; first += BATCH * MEMBERS) {
+    for (uint first = get_local_id(0); first < tile.entry_count && get_local_id(0) < MEMBERS;
+         first += BATCH * MEMBERS) {
         VALUE values[BATCH];
         COLUMN stored[BATCH];
         product_t products[BATCH];
-        UNROLL for (int i = 0; i < BATCH; i++) {
+        EACH(i, BATCH) {
             const index_t entry = tile.entry + min(first + i * MEMBERS, tile.entry_count - 1);
             stored[i] = column_once(COLUMNS + entry);
             values[i] = value_once(VALUES + entry);
         }
-        UNROLL for (int i = 0; i < BATCH; i++)
+        EACH(i, BATCH)
             products[i] = (product_t)values[i] * factor(PROGRAM, stored[i], tile.base, 0);
-        UNROLL for (int i = 0; i < BATCH; i++) {
+        EACH(i, BATCH) {
             const uint k = first + i * MEMBERS;
             if (first < TILE)
                 staging[k] = products[i];
@@ -97,7 +98,7 @@ INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *stagi
 INLINE void stage_runs(uint count, local product_t *staging) {
     for (uint run = get_local_id(0); run < count / RUN; run += GROUP) {
         product_t sum = 0;
-        UNROLL for (uint i = 0; i < RUN; i++)
+        EACH(i, RUN)
             sum += staging[run * RUN + (run + i) % RUN];
         staging[TILE + run] = sum;
     }

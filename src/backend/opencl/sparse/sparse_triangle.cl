@@ -11,7 +11,8 @@ kernel void substitute(KERNEL_PARAMETERS, ulong stage) {
         for (index_t at = (index_t)GUIDE[level] + get_global_id(0); at < (index_t)GUIDE[level + 1]; at += step) {
             const index_t diagonal = (index_t)MARKS[at + 1] - 1, row = COLUMNS[diagonal];
             product_t rest = X[row];
-            _Pragma("unroll 4") for (index_t k = (index_t)MARKS[at]; k < diagonal; k++)
+#pragma unroll 4
+            for (index_t k = (index_t)MARKS[at]; k < diagonal; k++)
                 rest -= VALUES[k] * solution[COLUMNS[k]];
             solution[row] = rest * VALUES[diagonal];
         }
