@@ -23,6 +23,10 @@ tn_tensor tn__precondition(const tn__system *system, tn_tensor v);
 void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots);
 tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v);
 
+/* The two halves of that: this process's share of an inner product, and turning shares into totals. */
+static inline tn_tensor tn__share(tn_tensor u, tn_tensor v) { return tn_sum(tn_mul(u, v), TN_ALL); }
+void tn__add_shares(const tn__system *system, size_t n, tn_tensor *shares);
+
 /* The inner products of v with the first `count` rows of a basis, and the sum of rows times their weights. */
 tn_tensor tn__project(const tn__system *system, tn_tensor basis, int64_t count, tn_tensor v);
 tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights);

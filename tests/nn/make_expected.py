@@ -91,7 +91,7 @@ l1_loss(x, y, reduction='sum') | x:t:3,5 y:t:3,5
 l1_loss(x, y, weight=W) | x:r:7 y:r:7 W:p:7
 huber_loss(x, y, reduction='none', delta=0.75) | x:r:3,5 y:r:3,5
 huber_loss(x, y, weight=W) | x:t:9 y:t:9 W:p:9
-"""
+"""  # noqa: E501
 
 # The cases of test_optimizers.c.
 OPTIMIZERS = {

@@ -4,25 +4,28 @@
 
 tn_status tn__cg(tn__iteration *it, tn_tensor b) {
     const tn__system *a = it->system;
-    tn_tensor dots[3];
+    tn_tensor first[2];
     tn_tensor r = tn__state(b), z = tn__state(tn__precondition(a, r)), w = tn__state(tn__multiply(a, z));
     tn_tensor p = tn__state(tn_zeros_like(b)), s = tn__state(tn_zeros_like(b));
-    tn__dots(a, 2, (tn_tensor[]){r, z, w, z}, dots);
-    tn_tensor rho = tn__state(dots[0]), curvature = tn__state(dots[1]); /* (r, z) and (p, A p) */
+    tn__dots(a, 2, (tn_tensor[]){r, z, w, z}, first);
+    tn_tensor rho = tn__state(first[0]), curvature = tn__state(first[1]); /* (r, z) and (p, A p) */
     tn_tensor alpha = tn__state(tn_div(rho, curvature)), beta = tn__scalar_state(it, 0);
+    tn_tensor rz = tn_zeros_like(rho), rr = tn_zeros_like(rho);
 
     while (tn__next_step(it)) {
         /* An operator may evaluate its operand. By then the vectors are assigned and the frame has let go of their old
-         * values, so they still change in place, in one kernel. */
+         * values, so they still change in place, in one kernel with their inner products. */
         tn__enter(__func__);
         tn_assign(p, tn__plus(z, beta, p));
         tn_assign(s, tn__plus(w, beta, s));
         tn_assign(r, tn__minus(r, alpha, s));
         tn_assign(z, tn__precondition(a, r));
         tn__move(it, tn__plus(it->x, alpha, p));
+        tn_assign_many(2, (tn_tensor[]){rz, rr}, (tn_tensor[]){tn__share(r, z), tn__share(r, r)});
         tn_assign(w, tn__multiply(a, tn__leave(z)));
 
-        tn__dots(a, 3, (tn_tensor[]){r, z, w, z, r, r}, dots);
+        tn_tensor dots[] = {rz, tn__share(w, z), rr};
+        tn__add_shares(a, 3, dots);
         tn_assign(beta, tn_div(dots[0], rho));
         tn_tensor next_curvature = tn__minus(dots[1], tn_square(beta), curvature);
         tn__end_step(it, dots[2]);
