@@ -51,7 +51,7 @@ static void plot(tn_tensor losses, int64_t per_epoch, const char *path) {
 }
 
 int main(int argc, char **argv) {
-    flags given = read_flags(argc, argv, (flags){.epochs = 4, .checkpoint = "cnn.safetensors", .plot = "cnn.svg"});
+    flags given = read_flags(argc, argv, (flags){.epochs = 6, .checkpoint = "cnn.safetensors", .plot = "cnn.svg"});
     tn_device *dev = open_device(given.device);
     dataset train = load_dataset(dev, given.data, "train"), test = load_dataset(dev, given.data, "t10k");
 
@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
         show_progress(&shown, step, loss);
         check(tn_scope_end(scope));
         if ((step + 1) % per_epoch == 0) {
-            check(tn_optimizer_set_rate(adam, tn_optimizer_rate(adam) / 2));
+            check(tn_optimizer_set_rate(adam, 0.6 * tn_optimizer_rate(adam)));
             check(tn_checkpoint_save(parameters, adam, &rng, given.checkpoint));
         }
     }

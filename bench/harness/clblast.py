@@ -25,7 +25,7 @@ def check(status: int) -> None:
 def find_device(opencl: CDLL, name: str) -> c_void_p:
     platforms, devices = (c_void_p * 64)(), (c_void_p * 64)()
     check(opencl.clGetPlatformIDs(len(platforms), platforms, None))
-    for platform in filter(None, platforms):
+    for platform in (each for each in platforms if each):
         count = c_uint()
         opencl.clGetDeviceIDs(c_void_p(platform), c_uint64(ALL_DEVICES), len(devices), devices, byref(count))
         for device in map(c_void_p, devices[: count.value]):

@@ -63,7 +63,7 @@ class Products:
 
     def _factors(self, shape: Shape, form: str) -> list[Any]:
         arrays = [self._input(side, shape, form) for side in range(2)]
-        factors = [self._bench.to_torch(array) if self._torch else array for array in arrays]
+        factors: list[Any] = [self._bench.to_torch(array) if self._torch else array for array in arrays]
         factors = [factor.bfloat16() if self._torch and form == "bf16" else factor for factor in factors]
         return [x.swapaxes(-1, -2) if flag else x for x, flag in zip(factors, shape.transposed, strict=True)]
 
