@@ -13,12 +13,13 @@ enum { BATCH = 128, TEST_BATCH = 500 };
 static double accuracy_on(const cnn *net, dataset test) {
     double right = 0, some;
     int64_t count = tn_size(test.labels, 0);
-    for (int64_t first = 0; first < count; first += TEST_BATCH, right += some) {
+    for (int64_t first = 0; first < count; first += TEST_BATCH) {
         tn_scope scope = tn_scope_begin();
         tn_tensor logits = cnn_logits(net, tn_slice_axis(test.images, first, first + TEST_BATCH, 0), false);
         tn_tensor labels = tn_slice_axis(test.labels, first, first + TEST_BATCH, 0);
         tn_item(tn_sum(tn_equal(tn_argmax(logits, TN_AXES(1)), labels), TN_ALL), &some);
         check(tn_scope_end(scope));
+        right += some;
     }
     return right / (double)count;
 }

@@ -82,8 +82,8 @@ static tn_status take(tn__backend *backend, size_t bytes, tn__buffer **out) {
     if (bytes > largest)
         return tn__raise(TN_ERR_MEMORY, "out of memory on %s: %zu bytes are needed, and its largest buffer is %" PRIu64,
                          backend->info.name, bytes, largest);
-    tn__buffer **list = bytes ? &backend->pool->free[size_class(&bytes)] : NULL;
-    if (list && *list) {
+    tn__buffer *none = NULL, **list = bytes ? &backend->pool->free[size_class(&bytes)] : &none;
+    if (*list) {
         *out = *list;
         *list = (*out)->next;
         (*out)->references = 1;

@@ -22,7 +22,7 @@ typedef uint64_t U;
 static double float_value(tn__function function, double a, double b) {
     typedef double T;
     switch (function) {
-        TN__FUNCTIONS(FLOAT_CASE)
+        TN__FUNCTIONS(FLOAT_CASE) /* NOLINT(bugprone-branch-clone) */
     default:
         return 0;
     }
@@ -31,7 +31,7 @@ static double float_value(tn__function function, double a, double b) {
 static int64_t signed_value(tn__function function, int64_t a, int64_t b) {
     typedef int64_t T;
     switch (function) {
-        TN__FUNCTIONS(SIGNED_CASE)
+        TN__FUNCTIONS(SIGNED_CASE) /* NOLINT(bugprone-branch-clone) */
     default:
         return 0;
     }
@@ -40,7 +40,7 @@ static int64_t signed_value(tn__function function, int64_t a, int64_t b) {
 static uint64_t unsigned_value(tn__function function, uint64_t a, uint64_t b) {
     typedef uint64_t T;
     switch (function) {
-        TN__FUNCTIONS(UNSIGNED_CASE)
+        TN__FUNCTIONS(UNSIGNED_CASE) /* NOLINT(bugprone-branch-clone) */
     default:
         return 0;
     }

@@ -30,7 +30,8 @@ static size_t admit(size_t count, size_t size) {
         return 0;
     if (size && count > (PTRDIFF_MAX - sizeof(header)) / size)
         return 0;
-    return sizeof(header) + count * size;
+    /* An empty block would be known only by its end, which leak checkers do not count as a reference. */
+    return sizeof(header) + (count && size ? count * size : 1);
 }
 
 static void *hand_out(header *block, size_t bytes, size_t old_bytes) {

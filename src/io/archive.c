@@ -140,6 +140,7 @@ static tn_status refuse_name(const tn_archive *archive, const char *name) {
     char names[256] = "nothing";
     for (size_t i = 0, used = 0; i < archive->count && i <= SHOWN && used < sizeof names; i++)
         used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "",
+                                 /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are `count` members */
                                  i < SHOWN ? archive->members[i].name : "...");
     if (name)
         return tn__raise(TN_ERR_ARGUMENT, "%s has no tensor \"%s\"; it holds %s", archive->path, name, names);

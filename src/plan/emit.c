@@ -61,7 +61,7 @@ static tn__level level_of(const tn__group *group, const tn__layout *layout) {
 }
 
 /* Adds an operand at `address`. Plain loads of the same elements share one. */
-static int bind(emitter *e, const tn__address *address, tn__operand operand, bool pointwise) {
+static int bind_operand(emitter *e, const tn__address *address, tn__operand operand, bool pointwise) {
     tn__kernel *kernel = &e->out->kernel;
     const tn__node *base = address->base == TN__NOWHERE ? NULL : e->draft->values[address->base].node;
     operand.layout = address->layout;
@@ -119,7 +119,7 @@ static int load(emitter *e, const tn__address *address, const tn__mapping *place
     return add(e, (tn__instruction){.opcode = TN__OP_LOAD,
                                     .type = (uint8_t)e->draft->values[wanted.base].node->type,
                                     .level = (uint8_t)level_of(e->group, &wanted.layout),
-                                    .slot = (uint8_t)bind(e, &wanted, (tn__operand){0}, true)});
+                                    .slot = (uint8_t)bind_operand(e, &wanted, (tn__operand){0}, true)});
 }
 
 /* Each element's row-major position in `shape`. */
@@ -129,7 +129,7 @@ static int position(emitter *e, const tn_shape *shape, const tn__mapping *place)
     return add(e, (tn__instruction){.opcode = TN__OP_POSITION,
                                     .type = TN_I64,
                                     .level = (uint8_t)level_of(e->group, &wanted.layout),
-                                    .slot = (uint8_t)bind(e, &wanted, operand, true)});
+                                    .slot = (uint8_t)bind_operand(e, &wanted, operand, true)});
 }
 
 static int scalar(emitter *e, const tn__node *constant) {
@@ -182,7 +182,7 @@ static int gather(emitter *e, const tn__value *value, const tn__mapping *place) 
     return add(e, (tn__instruction){.opcode = TN__OP_GATHER,
                                     .type = (uint8_t)value->node->type,
                                     .level = (uint8_t)level_of(e->group, &source.layout),
-                                    .slot = (uint8_t)bind(e, &source, operand, false),
+                                    .slot = (uint8_t)bind_operand(e, &source, operand, false),
                                     .argument_count = 1,
                                     .argument = {index}});
 }
@@ -216,7 +216,7 @@ static int pointwise(emitter *e, const tn__value *value, const tn__mapping *plac
 static int product(emitter *e, const tn__value *value) {
     tn__kernel *kernel = &e->out->kernel;
     for (int i = 0; i < value->input_count; i++)
-        bind(e, &e->draft->values[value->inputs[i]].address, (tn__operand){0}, false);
+        bind_operand(e, &e->draft->values[value->inputs[i]].address, (tn__operand){0}, false);
     kernel->direct_count = value->input_count;
     kernel->parameters = value->node->with.parameters;
     kernel->result = value->node->shape;
@@ -262,7 +262,7 @@ static void store(emitter *e, const tn__address *address, int result) {
     add(e, (tn__instruction){.opcode = TN__OP_STORE,
                              .type = (uint8_t)e->draft->values[address->base].node->type,
                              .level = per_row ? TN__PER_ROW : TN__PER_ELEMENT,
-                             .slot = (uint8_t)bind(e, address, (tn__operand){.stored = true}, !per_row),
+                             .slot = (uint8_t)bind_operand(e, address, (tn__operand){.stored = true}, !per_row),
                              .argument_count = 1,
                              .argument = {(uint8_t)result}});
 }
@@ -275,7 +275,7 @@ static void bind_around(emitter *e, const tn__value *value, int axis, bool store
         shape.size[(d >= axis) + (d > axis)] *= value->node->shape.size[d];
     address.layout = tn__layout_dense(&shape);
     address.layout.offset = value->address.layout.offset;
-    bind(e, &address, (tn__operand){.stored = stored}, false);
+    bind_operand(e, &address, (tn__operand){.stored = stored}, false);
 }
 
 static void emit_without_program(emitter *e, const tn__value *value) {

@@ -53,7 +53,7 @@ tn__layout tn__mapping_layout(const tn__mapping *mapping, const tn_shape *space,
 
 bool tn__mapping_of_view(const tn__layout *view, const tn_shape *shape, tn__mapping *mapping) {
     tn__layout dense = tn__layout_dense(shape);
-    int64_t low[TN_MAX_RANK], high[TN_MAX_RANK];
+    int64_t low[TN_MAX_RANK] = {0}, high[TN_MAX_RANK] = {0};
     *mapping = (tn__mapping){0};
     for (int axis = 0; axis < shape->rank; axis++)
         low[axis] = high[axis] = mapping->start[axis] = view->offset / dense.stride[axis] % shape->size[axis];

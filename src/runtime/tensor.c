@@ -31,7 +31,7 @@ tn_tensor tn__publish_new(tn__node *node) {
     tn_status status = TN_OK;
     if (node && node->type == TN_F64 && node->device && !node->device->backend->info.has_f64)
         status = tn__raise(TN_ERR_UNSUPPORTED, "%s has no f64", node->device->backend->info.name);
-    if (node && status == TN_OK && node->count == 0 && !node->buffer)
+    if (node && node->device && status == TN_OK && node->count == 0 && !node->buffer)
         status = tn__buffer_acquire(node->device->backend, 0, &node->buffer);
     if (status == TN_OK)
         return tn__publish(node);

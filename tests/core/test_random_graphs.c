@@ -208,7 +208,7 @@ static void add_product(item *a) {
 static void add_along_axis(item *a) {
     if (a->shape.rank == 0 || a->shape.size[0] > 64)
         return;
-    int64_t size = a->shape.size[0], inner = a->count / size, picks[64], kind = below(4);
+    int64_t size = a->shape.size[0], inner = a->count / size, picks[64] = {0}, kind = below(4);
     tn_shape list = a->shape;
     for (int d = 1; d < list.rank; d++)
         list.size[d] = 1;

@@ -76,8 +76,8 @@ tn_device *open_limited(uint32_t group) {
     tn_device *device;
     assert_ok(tn_open_with(NULL, &device, &options));
     tn__cl *cl;
-    assert_ok(tn__device_cl(device, &cl));
-    cl->quirks |= group == 96 ? TN__CL_DEAR_BUFFERS : 0;
+    if (group == 96 && tn__device_cl(device, &cl) == TN_OK)
+        cl->quirks |= TN__CL_DEAR_BUFFERS;
     return device;
 }
 

@@ -1,16 +1,15 @@
 /* Small tensors that share one buffer. Poor devices with groups of 96 run every kernel family on them too. */
 #include "agreement.h"
 #include "backend/opencl/memory.h"
-#include "device/opencl/device.h"
+#include "runtime/storage.h"
 #include <tenon/opencl.h>
 
 enum { LARGEST = TN__CL_SMALL_POINTS, FILLING = TN__CL_ARENA_CELLS * TN__CL_CELL_BYTES / (8 * LARGEST) };
 
 static bool is_in_arena(tn_tensor t) {
-    tn__cl *cl;
     tn__buffer *buffer;
-    assert_ok(tn__device_cl(tn_device_of(t), &cl));
     assert_ok(tn__buffer_of(t, false, &buffer, NULL));
+    const tn__cl *cl = (tn__cl *)buffer->backend;
     bool inside = tn__cl_locate(cl, buffer->memory).buffer == cl->arena.buffer;
     tn__buffer_release(buffer);
     return inside;

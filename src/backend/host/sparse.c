@@ -246,18 +246,19 @@ static void solve_rows(const void *context, int64_t first, int64_t end,
                        char *workspace) { /* NOLINT(readability-non-const-parameter): the type of all work */
     const level *l = context;
     (void)workspace;
-    compute(l->matrix, l->first + first, l->first + end, NULL);
+    compute(l->matrix, l->first + first, l->first + end, l->matrix->x);
 }
 
 static void solve_stages(const tn__host *host, const matrix *m, const int64_t *stages) {
     const int64_t *marks = m->marks;
     for (int64_t s = 0; s < m->parameters.parts; s++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a triangle has stages */
         int64_t first = m->guide[stages[s]], end = m->guide[stages[s + 1]];
         double cost = ENTRY_COST * (double)(marks[end] - marks[first]);
         if (stages[s + 1] - stages[s] == 1)
             tn__host_parallel(host, end - first, cost, solve_rows, &(level){m, first});
         else
-            compute(m, first, end, NULL);
+            compute(m, first, end, m->x);
     }
 }
 

@@ -66,6 +66,7 @@ void tn__cl_release(tn__backend *backend, void *memory, size_t bytes) {
         cl->releases++;
         clReleaseMemObject(memory);
     } else {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it is among the marks */
         memset(memory, FREE, cells_for(bytes));
         cl->arena.freed += cells_for(bytes);
     }

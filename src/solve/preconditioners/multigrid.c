@@ -24,7 +24,7 @@ static tn_tensor smooth(const tn_preconditioner *m, int level, double weight, tn
 }
 
 tn_tensor tn__multigrid_cycle(const tn_preconditioner *m, tn_tensor r) {
-    tn_tensor b[MOST_GRIDS] = {r}, x[MOST_GRIDS];
+    tn_tensor b[MOST_GRIDS] = {r}, x[MOST_GRIDS] = {0};
     int last = m->info.levels - 1;
     for (int level = 0; level <= last; level++) {
         const tn__grid *grid = &m->grids[level];

@@ -46,7 +46,7 @@ static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int
 
 /* The weight's gradient sums over every pixel, in as many parts as it takes to fill the device. */
 static int64_t parts_for(const tn__cl *cl, int64_t pixels, int64_t items) {
-    int64_t filling = tn__parts(ITEMS_PER_UNIT * (int64_t)cl->base.info.compute_units, items);
+    int64_t filling = tn__parts(ITEMS_PER_UNIT * (int64_t)cl->base.info.compute_units, tn__most(items, 1));
     int64_t parts = tn__most(tn__least(filling, pixels / SHORTEST_PART), tn__parts(pixels, LONGEST_PART));
     return tn__most(tn__least(parts, MOST_PARTS), 1);
 }
