@@ -117,8 +117,7 @@ tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn
     double *read = NULL;
     tn_status status = begin(given.count, values, format, out);
     if (status == TN_OK && !given.value) {
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failed inspection is the frame's failure */
-        status = tn__read_reals((*out)->values, &read);
+        status = tn__read_reals((*out)->values, &read); /* NOLINT(clang-analyzer-core.NullDereference) */
         given.value = read;
     }
     if (status == TN_OK)
