@@ -14,7 +14,7 @@
  * no base, and its layout only says which order of axes would suit it. */
 typedef struct tn__address {
     int base;
-    int shift; /* the shifted view on the way there, as a node's position */
+    int shift; /* the shifted view or update on the way there, as a node's position */
     tn__layout layout;
 } tn__address;
 

@@ -106,6 +106,10 @@ static tn__address address_of_member(const emitter *e, int m) {
     tn__address address = value->address;
     if (value->primitive == TN__NODE_UPDATE)
         address.layout = tn__node_layout(value->node);
+    if (value->primitive == TN__NODE_UPDATE && value->shifted) {
+        address.layout.offset %= TN__SHIFT_MULTIPLE;
+        address.shift = (int)value->node->position;
+    }
     return seen_from(e, &address, &member->place);
 }
 

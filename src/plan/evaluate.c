@@ -51,6 +51,16 @@ static void flag_node(tn__planner *planner, size_t position) {
             planner->doomed[node->inputs[i]->position]++;
 }
 
+/* Writing in place compares offsets. So a view may move from run to run only in memory that stays untouched, and an
+ * update only in memory that nothing else reads. */
+static bool may_shift(const tn__planner *planner, const tn__node *node) {
+    if (node->buffer || !node->input_count || !node->inputs[0]->buffer)
+        return false;
+    if (node->primitive == TN__NODE_UPDATE)
+        return node->inputs[0]->references == 1;
+    return node->primitive == TN__NODE_VIEW && !(planner->flags[node->inputs[0]->position] & TN__OVERWRITABLE);
+}
+
 static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roots) {
     const tn__walk *walk = &planner->walk;
     TN__TRY(tn__reserve(&planner->flags, &planner->flags_capacity, walk->count, sizeof *planner->flags));
@@ -62,12 +72,9 @@ static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roo
     for (size_t position = walk->count; position-- > 0;)
         flag_node(planner, position);
 
-    /* An update in place compares offsets, so only views of memory that stays untouched may move from run to run. */
     for (size_t position = 0; position < walk->count; position++) {
-        tn__node *node = walk->nodes[position];
-        node->ran = true;
-        if (node->primitive == TN__NODE_VIEW && !node->buffer && node->inputs[0]->buffer &&
-            !(planner->flags[node->inputs[0]->position] & TN__OVERWRITABLE))
+        walk->nodes[position]->ran = true;
+        if (may_shift(planner, walk->nodes[position]))
             planner->flags[position] |= TN__SHIFTED;
     }
     return TN_OK;

@@ -11,7 +11,7 @@ enum { TN__NOWHERE = -1 };
 enum {
     TN__KEEP = 1,         /* store it */
     TN__OVERWRITABLE = 2, /* it is stored, and nothing can reach that memory after this plan */
-    TN__SHIFTED = 4       /* a view whose offset may differ from run to run, by multiples of TN__SHIFT_MULTIPLE */
+    TN__SHIFTED = 4 /* a view or update whose offset may differ between runs, by multiples of TN__SHIFT_MULTIPLE */
 };
 
 /* One buffer of a run: that of a stored node, or else `bytes` from the pool. */
@@ -25,7 +25,7 @@ typedef struct tn__step {
     int operand_count, scalar_count;
     int scratch;                  /* slot */
     int slots[TN__MAX_OPERANDS];  /* TN__NOWHERE for a position */
-    int shifts[TN__MAX_OPERANDS]; /* the shifted view that each is read through */
+    int shifts[TN__MAX_OPERANDS]; /* the shifted node that each is reached through */
     int scalars[TN__MAX_SCALARS]; /* constant nodes */
 } tn__step;
 

@@ -104,6 +104,27 @@ static void updates_run_in_place_unless_the_old_value_is_needed(void **state) {
     assert_values(tn_slice_axis(x, 0, 3, 0), -2, 4, 8);
 }
 
+/* Row i is written backwards, and every fourth step keeps the old value, so that the update starts with a copy. */
+static void writing_the_next_row_finds_the_old_plan(void **state) {
+    (void)state;
+    enum { ROWS = 100, WIDTH = 24 };
+    tn_tensor log = seeded(TN_F32, TN_SHAPE(ROWS, WIDTH), 1, -2, -1), row = counting(TN_F32, TN_SHAPE(WIDTH));
+    uint64_t plans = 0;
+    for (int i = 0; i < ROWS; i++) {
+        if (i == 8)
+            plans = stats().plans;
+        tn_scope step = tn_scope_begin();
+        tn_tensor old = i % 4 ? TN_NONE : tn_keep(tn_detach(log));
+        tn_assign_slice(log, TN_INDEX(tn_at(i), tn_range_by(TN_END, TN_END, -1)), tn_add(row, tn_num(i * WIDTH)));
+        assert_ok(tn_scope_end(step));
+        if (old.handle)
+            assert_true(values_of(old)[i * WIDTH] < 0);
+        tn_free(old);
+    }
+    assert_int_equal(stats().plans, plans);
+    assert_same(tn_flip(log, TN_AXES(1)), counting(TN_F32, TN_SHAPE(ROWS, WIDTH)), 0);
+}
+
 static void temporaries_share_buffers(void **state) {
     (void)state;
     tn_tensor w = stored(tn_eye(dev, TN_F32, 64, 64, 0)), x = counting(TN_F32, TN_SHAPE(64, 64)), y = x;
@@ -166,6 +187,7 @@ static void many_operands_are_split_among_kernels(void **state) {
 TEST_MAIN(TEST(a_chain_is_one_kernel_with_the_unfused_bits), TEST(a_product_takes_its_epilogue),
           TEST(reductions_take_their_neighbours), TEST(one_kernel_has_several_outputs), TEST(views_copy_nothing),
           TEST(the_key_holds_the_wiring), TEST(new_scalars_and_offsets_find_the_old_plan),
-          TEST(updates_run_in_place_unless_the_old_value_is_needed), TEST(temporaries_share_buffers),
-          TEST(a_small_value_holds_no_large_buffer), TEST(a_light_value_is_computed_again_and_not_stored),
-          TEST(a_value_that_gains_readers_is_stored), TEST(many_operands_are_split_among_kernels))
+          TEST(updates_run_in_place_unless_the_old_value_is_needed), TEST(writing_the_next_row_finds_the_old_plan),
+          TEST(temporaries_share_buffers), TEST(a_small_value_holds_no_large_buffer),
+          TEST(a_light_value_is_computed_again_and_not_stored), TEST(a_value_that_gains_readers_is_stored),
+          TEST(many_operands_are_split_among_kernels))
