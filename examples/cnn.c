@@ -66,7 +66,7 @@ int main(int argc, char **argv) {
     cnn net = cnn_create(dev, parameters, &rng);
     tn_tensor losses =
         tn_parameters_add_frozen(parameters, "losses", tn_zeros(dev, TN_F32, TN_SHAPE(MOST_EPOCHS * per_epoch)));
-    check(tn_optimizer_create(parameters, TN_ADAM, 1e-3, &adam));
+    check(tn_optimizer_create(parameters, TN_ADAM, 3e-3, &adam));
     if (access(given.checkpoint, F_OK) == 0) {
         check(tn_checkpoint_load(parameters, adam, &rng, given.checkpoint));
         printf("resuming from %s after epoch %d\n", given.checkpoint, (int)(tn_optimizer_steps(adam) / per_epoch));

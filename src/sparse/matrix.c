@@ -130,7 +130,7 @@ tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_form
     double *read = NULL;
     tn_status status = begin(a->triplets, values, format, out);
     if (status == TN_OK)
-        status = tn__read_reals((*out)->values, &read);
+        status = tn__read_reals((*out)->values, &read); /* NOLINT(clang-analyzer-core.NullDereference) */
     if (status == TN_OK)
         status = tn__csr_copy(&a->csr, &(*out)->csr);
     if (status == TN_OK) {

@@ -57,7 +57,8 @@ static void puts_values(tn_tensor x, int axis, tn_tensor *results) { results[0] 
 static void adds_values(tn_tensor x, int axis, tn_tensor *results) { results[0] = scattered(x, axis, true); }
 
 static void adds_rows(tn_tensor x, int axis, tn_tensor *results) {
-    tn_tensor index = tn_cast(tn_abs(tn_slice(x, TN_INDEX(tn_at(0), tn_whole(), tn_at(0)))), TN_I64);
+    tn_tensor line = tn_slice(x, TN_INDEX(tn_at(0), tn_whole(), tn_at(0)));
+    tn_tensor index = tn_remainder(tn_cast(line, TN_I64), tn_int(7));
     results[0] = tn_scatter_add(tn_slice_axis(x, 0, 7, axis), index, x, axis);
 }
 
