@@ -57,7 +57,6 @@ static void emit_tiles(tn__emitter *emitter, const void *context) {
                     (int64_t)tn__types[emitter->kernel->operands[TN__SPARSE_COLUMNS].type].size);
     tn__emit_define(emitter, "TILE", p->tile_entries);
     tn__emit_define(emitter, "RUN", RUN);
-    tn__emit_define(emitter, "LONG_TILES", p->longest > p->tile_entries);
     tn__emit_define(emitter, "LONG_ROWS", p->longest > 3 * (int64_t)RUN);
     tn__emit_source(emitter, tn__source_sparse);
     tn__emit_source(emitter, tn__source_sparse_tiles);

@@ -69,8 +69,7 @@ INLINE VALUE value_once(global const VALUE *place) {
 #endif
 }
 
-/* Entry k's product goes to staging[k % TILE]. Only a tile of one row has more entries than that, and they add up.
- * Most matrices have no such LONG_TILES, and then the loop is known to run once. */
+/* Entry k's product goes to staging[k % TILE]. Only a tile of one row has more entries than that, and they add up. */
 INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *staging) {
     for (uint first = get_local_id(0); first < tile.entry_count && get_local_id(0) < MEMBERS;
          first += BATCH * MEMBERS) {
@@ -86,13 +85,11 @@ INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *stagi
             products[i] = (product_t)values[i] * factor(PROGRAM, stored[i], tile.base, 0);
         EACH(i, BATCH) {
             const uint k = first + i * MEMBERS;
-            if (!LONG_TILES || first < TILE)
+            if (first < TILE)
                 staging[k] = products[i];
             else if (k < tile.entry_count)
                 staging[k % TILE] += products[i];
         }
-        if (!LONG_TILES && BATCH * MEMBERS == TILE)
-            break;
     }
 }
 
@@ -142,8 +139,6 @@ INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
             }
             visit(PROGRAM, visitor, tile.row + r, row_sum(start, min(end, count), staging));
         }
-        if (number + get_num_groups(0) >= parts)
-            break;
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
