@@ -1,5 +1,5 @@
 /* Every tile that suits a product is priced with each useful split of the depth, and the cheapest wins. The prices are
- * cycles of one compute unit, fitted to an H100. Only their order matters, and they depend on nothing but the product,
+ * cycles of one compute unit, fitted to an H200. Only their order matters, and they depend on nothing but the product,
  * the device and its tuning, so results repeat. */
 #include "backend/opencl/product/schedule.h"
 
