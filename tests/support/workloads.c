@@ -230,7 +230,7 @@ static tn_tensor factorisations(tn_device *device, const char *stem) {
     return gathered(TN_TENSORS(slope, r, values, singular, tn_cholesky(square), tn_det(a), tn_lstsq(a, square)));
 }
 
-/* With the user's own kernel, where there can be one. */
+/* The user's own kernel triples x, where there can be one. */
 static tn_tensor sharing(tn_device *device, const char *stem) {
     (void)stem;
     DLManagedTensor *managed;
@@ -238,7 +238,9 @@ static tn_tensor sharing(tn_device *device, const char *stem) {
     tn_tensor x = tn_transpose(sample(device, TN_SHAPE(2, 2)));
     tn_write_box(x, TN_SHAPE(0, 1), TN_SHAPE(2, 1), (float[]){8, 9}, 2 * sizeof(float));
     tn_device_describe(device, &info, sizeof info);
-    if (info.kind != TN_DEVICE_HOST) {
+    if (info.kind == TN_DEVICE_HOST) {
+        tn_assign(x, tn_mul(x, tn_num(3)));
+    } else {
         tn_kernel *kernel;
         tn_kernel_build(device, "kernel void k(global float *x, float by) { x[get_global_id(0)] *= by; }", "k",
                         &kernel);

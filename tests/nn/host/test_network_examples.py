@@ -44,17 +44,17 @@ class Training(Example):
     def test_the_cnn_learns_and_resumes_to_the_same_bits(self):
         self.write_stripes("train", 400)
         self.write_stripes("t10k", 30)
-        self.example("cnn", "--data", ".", "--epochs", "2", "--checkpoint", "whole", "--plot", "whole.svg")
+        self.example("cnn", "--data", ".", "--epochs", "4", "--checkpoint", "whole", "--plot", "whole.svg")
         self.example("cnn", "--data", ".", "--epochs", "1")
         self.assertIn(
-            "resuming from cnn.safetensors after epoch 1", self.example("cnn", "--data", ".", "--epochs", "2")
+            "resuming from cnn.safetensors after epoch 1", self.example("cnn", "--data", ".", "--epochs", "4")
         )
         for whole, resumed in ("whole", "cnn.safetensors"), ("whole.svg", "cnn.svg"):
             self.assertEqual((self.folder / whole).read_bytes(), (self.folder / resumed).read_bytes())
         losses = load_file(self.folder / "whole")["losses"]
-        self.assertLess(losses[5], losses[0] / 4)
+        self.assertLess(losses[11], losses[0] / 4)
         curve = ElementTree.parse(self.folder / "cnn.svg").find("{*}polyline")
-        self.assertEqual(len(curve.get("points").split()), 6)
+        self.assertEqual(len(curve.get("points").split()), 12)
 
     @unittest.skipUnless(FASHION_MNIST.exists(), "dataset-fashion-mnist is not installed")
     def test_one_epoch_of_fashion_mnist(self):
