@@ -18,11 +18,20 @@ static long resident_kilobytes(void) {
     return kilobytes;
 }
 
+/* Small uploads go round 24 MiB of staging memory, which joins the process page by page. */
+static void touch_the_staging_memory(void) {
+    static const uint8_t piece[64 << 10];
+    tn_tensor t = tn_zeros(dev, TN_U8, TN_SHAPE(sizeof piece));
+    for (size_t done = 0; done < 32 << 20; done += sizeof piece)
+        assert_ok(tn_write(t, piece, sizeof piece));
+}
+
 /* After the first tenth of the rounds, nothing is planned, compiled or allocated. Queued work holds a driver's memory,
  * so the loop waits for the device now and then, as one that prints its progress does. */
 static void assert_flat(const char *what, int rounds, void (*round)(int number, void *user), void *user) {
     tn_stats early = {0};
     long early_kilobytes = 0;
+    touch_the_staging_memory();
     for (int number = 0; number < rounds; number++) {
         if (number % 100 == 0)
             assert_ok(tn_sync(dev));

@@ -34,6 +34,8 @@ static size_t bytes_at_rest(void) {
     return tn__live_bytes();
 }
 
+static uint64_t programs_made(void) { return stats().compiles + stats().cache_loads; }
+
 static void assert_right_or_short_of_memory(const outcome *got, const outcome *expected, const char *name, int64_t n) {
     if (!same_outcome(got, expected) && (got->status != TN_ERR_MEMORY || !strstr(got->message, "memory")))
         fail_msg("%s, at %d: %s: %s", name, (int)n, tn_status_name(got->status), got->message);
@@ -49,6 +51,7 @@ static void fail_each_allocation(const workload *work, bool for_good) {
     int64_t n = 0;
     tn__make_failures_last(for_good);
     for (bool failed = true; failed; n++) {
+        uint64_t programs = programs_made();
         tn_scope outer = tn_scope_begin(); /* for the tensors of a scope that could not begin */
         tn__fail_allocation_after(n);
         outcome got = outcome_of(work, dev, stem);
@@ -56,6 +59,11 @@ static void fail_each_allocation(const workload *work, bool for_good) {
         tn_scope_end(outer);
         assert_right_or_short_of_memory(&got, &expected, work->name, n);
         assert_true(failed || same_outcome(&got, &expected));
+        if (!on_host() && programs_made() != programs) { /* new kernels ran after the failure, and are kept */
+            bytes = bytes_at_rest();
+            n--; /* a leak shows when the same failure comes again */
+            continue;
+        }
         refusals += got.status != TN_OK;
         if (n % 5 == 0) { /* with whatever the failure has left in the caches */
             got = outcome_of(work, dev, stem);
