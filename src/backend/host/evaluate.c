@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { GATHER_CHUNK = 256 };
+enum { GATHER_CHUNK = 256, CACHE_LINE = 64 };
 
 static char **values_of(const tn__host_run *run) { return (char **)run->workspace; }
 
@@ -32,11 +32,19 @@ static char *in_place(const tn__host_run *run, int slot, const tn__host_tile *ti
     return tn__host_tile_address(&run->program->operands[slot].access, origin_of(run, slot), tile);
 }
 
+/* The next tile most likely follows this one, and can come from memory while this one is computed. */
+static void fetch_ahead(const char *tile, size_t bytes) {
+    for (size_t at = bytes; at < 2 * bytes; at += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)tile + at), 0, 2);
+}
+
 static char *load(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, char *room) {
     const tn__host_operand *operand = &run->program->operands[step->slot];
     char *address = operand->aliased ? NULL : in_place(run, step->slot, tile);
-    if (address)
+    if (address) {
+        fetch_ahead(address, (size_t)(tile->height * tile->width) * step->size);
         return address;
+    }
     if (step->kept && run->keeping)
         return room;
     tn__host_tile_copy(run->program->loops, &operand->access, origin_of(run, step->slot), tile, room, TN__FROM_MEMORY);

@@ -124,15 +124,28 @@ INLINE void NAME(fold)(tn__reduction reduction, T *out, const T *in, size_t heig
         out[line] = NAME(fold_run)(reduction, in + line * width, width);
 }
 
-/* Finds the lowest position of each run's extreme, which `out` already holds. */
+INLINE bool NAME(holds)(const T *x, size_t count, T best) {
+    U found = 0;
+    for (size_t i = 0; i < count; i++)
+        found |= (U)(NAME(value_ISNAN)(x[i], 0) != 0) | (U)(x[i] == best);
+    return found;
+}
+
+/* Finds the lowest position of each run's extreme, which `out` already holds. Most stretches do not have it. */
 static TARGET void NAME(locate)(tn__host_partial out, tn__host_partial in, size_t height, size_t width) {
+    const size_t stretch = 8 * (size_t)TN__HOST_GROUP;
     for (size_t line = 0; line < height; line++) {
         const T *x = (const T *)in.value + line * width, best = ((const T *)out.value)[line];
         const int64_t *position = in.position + line * width;
         int64_t lowest = INT64_MAX;
-        for (size_t i = 0; i < width; i++) {
-            int64_t candidate = position[i] | NAME(penalty)(x[i], best);
-            lowest = candidate < lowest ? candidate : lowest;
+        for (size_t start = 0; start < width; start += stretch) {
+            size_t end = start + stretch < width ? start + stretch : width;
+            if (end - start == stretch && !NAME(holds)(x + start, stretch, best))
+                continue;
+            for (size_t i = start; i < end; i++) {
+                int64_t candidate = position[i] | NAME(penalty)(x[i], best);
+                lowest = candidate < lowest ? candidate : lowest;
+            }
         }
         out.position[line] = lowest;
     }
