@@ -75,6 +75,7 @@ EXAMPLES = Path(os.environ["TENON_BUILD"]) / "examples"
 
 class Training(unittest.TestCase):
     @unittest.skipUnless(Path("/usr/share/datasets/fashion-mnist").is_dir(), "Fashion-MNIST is not installed")
+    @unittest.skipUnless((EXAMPLES / "fashion_mnist_mpi").exists(), "the examples are not built")
     def test_three_ranks_learn_what_one_process_does(self):
         def accuracy(*command):
             output = subprocess.check_output([*command, "--epochs", "1"], text=True, timeout=300)
