@@ -48,7 +48,7 @@ static void fail_each_allocation(const workload *work, bool for_good) {
     assert_status(expected.status, TN_OK, "");
     size_t bytes = bytes_at_rest();
     int files = loose_files(), refusals = 0;
-    int64_t n = 0;
+    int64_t n = 0, repeated = -1;
     tn__make_failures_last(for_good);
     for (bool failed = true; failed; n++) {
         uint64_t programs = programs_made();
@@ -59,9 +59,10 @@ static void fail_each_allocation(const workload *work, bool for_good) {
         tn_scope_end(outer);
         assert_right_or_short_of_memory(&got, &expected, work->name, n);
         assert_true(failed || same_outcome(&got, &expected));
-        if (!on_host() && programs_made() != programs) { /* new kernels ran after the failure, and are kept */
+        if (!on_host() && programs_made() != programs && n != repeated) { /* new kernels may have been kept */
             bytes = bytes_at_rest();
-            n--; /* a leak shows when the same failure comes again */
+            repeated = n--; /* a leak shows when the same failure comes again */
+            failed = true;
             continue;
         }
         refusals += got.status != TN_OK;
