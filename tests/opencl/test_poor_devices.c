@@ -166,9 +166,9 @@ static void small_products_agree(void **state) {
     if (!under_stress())
         skip();
     assert_matches_host(&(product_trial){.type = TN_F32, .m = 5, .k = 300, .n = 7, .fused = true, .wish.parts = 3});
-    assert_matches_host(&(product_trial){.type = TN_F64, .m = 5, .k = 9, .n = 7, .fused = true});
     assert_matches_host(
         &(product_trial){.type = TN_F16, .m = 9, .k = 35, .n = 7, .b.reversed = true, .wish.packs = true});
+    assert_matches_host(&(product_trial){.type = TN_F64, .m = 5, .k = 9, .n = 7, .fused = true});
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     size_t count = tn__cl_tiles(opencl_backend(), tiles);
     for (const tn__cl_tile *tile = tiles; tile < tiles + count; tile++) {
