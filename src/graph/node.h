@@ -87,7 +87,7 @@ struct tn__node {
         tn__custom *custom;
     } with;
 
-    tn__node *next; /* only while it is being freed, or is spare */
+    tn__node *next; /* only while it is being freed, is spare, or is stored between the plans of a long graph */
 };
 
 /* A node with one reference, which retains its inputs and has a zeroed `detail` and `with`. NULL without memory. */

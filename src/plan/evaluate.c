@@ -61,7 +61,8 @@ static bool may_shift(const tn__planner *planner, const tn__node *node) {
     return node->primitive == TN__NODE_VIEW && !(planner->flags[node->inputs[0]->position] & TN__OVERWRITABLE);
 }
 
-static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roots) {
+/* `spent` lists stored nodes that will forget their values after this plan. */
+static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roots, const tn__node *spent) {
     const tn__walk *walk = &planner->walk;
     TN__TRY(tn__reserve(&planner->flags, &planner->flags_capacity, walk->count, sizeof *planner->flags));
     TN__TRY(tn__reserve(&planner->doomed, &planner->doomed_capacity, walk->count, sizeof *planner->doomed));
@@ -71,6 +72,9 @@ static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roo
         planner->flags[roots[i]->position] = TN__KEEP;
     for (size_t position = walk->count; position-- > 0;)
         flag_node(planner, position);
+    for (; spent; spent = spent->next)
+        if (tn__walk_has(walk, spent) && is_exclusive(spent->buffer))
+            planner->flags[spent->position] = TN__OVERWRITABLE;
 
     for (size_t position = 0; position < walk->count; position++) {
         walk->nodes[position]->ran = true;
@@ -102,12 +106,12 @@ static tn_status walk_work(tn__planner *planner, size_t *n, tn__node **roots) {
     return TN_OK;
 }
 
-static tn_status run_walk(tn__planner *planner, size_t n, tn__node *const *roots) {
+static tn_status run_walk(tn__planner *planner, size_t n, tn__node *const *roots, const tn__node *spent) {
     if (n == 0)
         return TN_OK;
     bool started;
     const tn__plan *plan;
-    TN__TRY(flag_nodes(planner, n, roots));
+    TN__TRY(flag_nodes(planner, n, roots, spent));
     TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
     tn_status status = tn__plan_run(planner->backend, plan, &planner->walk, NULL, &started);
     if (status != TN_OK && started)
@@ -115,21 +119,57 @@ static tn_status run_walk(tn__planner *planner, size_t n, tn__node *const *roots
     return status;
 }
 
+/* Runs a piece that is the last to read the nodes of the list `spent`. They then wait again, as history, so that a long
+ * chain holds and copies no buffer for each of its pieces. */
+static tn_status run_piece(tn__planner *planner, size_t n, tn__node **roots, tn__node *spent) {
+    for (tn__node *node = spent; node; node = node->next)
+        tn__node_retain(node);
+    tn_status status = walk_work(planner, &n, roots);
+    if (status == TN_OK)
+        status = run_walk(planner, n, roots, spent);
+    while (spent) {
+        tn__node *node = spent;
+        spent = node->next;
+        tn__buffer_release(node->buffer);
+        node->buffer = NULL;
+        tn__node_release(node);
+    }
+    return status;
+}
+
 /* Stores, piece by piece, what later pieces of a long walk read. Storing a node frees none that come after it. */
 static tn_status run_early_pieces(tn__planner *planner, const tn__walk *whole, const size_t *last_reader,
-                                  tn__node **roots) {
+                                  tn__node **roots, tn__node **spent_by) {
     for (size_t start = 0, end; whole->count - start > MAX_PLAN_NODES; start = end) {
         size_t n = 0;
         end = start + MAX_PLAN_NODES;
         for (size_t position = start; position < end; position++) {
-            tn__node *node = last_reader[position] >= end ? tn__viewed_node(whole->nodes[position]) : NULL;
-            if (node && node->input_count && !tn__node_is_settled(node))
-                roots[n++] = node;
+            tn__node *node = whole->nodes[position], **spent = &spent_by[last_reader[position] / MAX_PLAN_NODES];
+            if (last_reader[position] < end || node->primitive == TN__NODE_VIEW || !node->input_count ||
+                tn__node_is_settled(node))
+                continue;
+            roots[n++] = node;
+            if (node->primitive != TN__NODE_DETACH && !node->reread) {
+                node->next = *spent;
+                *spent = node;
+            }
         }
-        TN__TRY(walk_work(planner, &n, roots));
-        TN__TRY(run_walk(planner, n, roots));
+        TN__TRY(run_piece(planner, n, roots, spent_by[start / MAX_PLAN_NODES]));
     }
     return TN_OK;
+}
+
+/* Whatever reads a view reads the node behind it. The roots are read after the walk's end. */
+static void find_last_readers(const tn__walk *walk, size_t n, tn__node *const *roots, size_t *last_reader) {
+    for (size_t i = 0; i < n; i++)
+        last_reader[roots[i]->position] = walk->count;
+    for (size_t position = walk->count; position-- > 0;) {
+        tn__node *const *inputs;
+        size_t reader = walk->nodes[position]->primitive == TN__NODE_VIEW ? last_reader[position] : position;
+        for (size_t i = 0; i < tn__edges_of(walk->nodes[position], TN__WORK, &inputs); i++)
+            if (last_reader[inputs[i]->position] < reader)
+                last_reader[inputs[i]->position] = reader;
+    }
 }
 
 static tn_status shorten(tn__planner *planner, size_t n, tn__node *const *roots) {
@@ -137,19 +177,15 @@ static tn_status shorten(tn__planner *planner, size_t n, tn__node *const *roots)
     planner->walk = (tn__walk){0};
     size_t *last_reader = tn__allocate_zeroed(whole.count, sizeof *last_reader);
     tn__node **piece = tn__allocate(MAX_PLAN_NODES, sizeof(tn__node *));
-    tn_status status = last_reader && piece ? TN_OK : tn__out_of_memory();
+    tn__node **spent_by = tn__allocate_zeroed(whole.count / MAX_PLAN_NODES + 1, sizeof(tn__node *));
+    tn_status status = last_reader && piece && spent_by ? TN_OK : tn__out_of_memory();
     if (status == TN_OK) {
-        for (size_t position = 0; position < whole.count; position++) {
-            tn__node *const *inputs;
-            for (size_t i = 0; i < tn__edges_of(whole.nodes[position], TN__WORK, &inputs); i++)
-                last_reader[inputs[i]->position] = position;
-        }
-        for (size_t i = 0; i < n; i++)
-            last_reader[roots[i]->position] = whole.count;
-        status = run_early_pieces(planner, &whole, last_reader, piece);
+        find_last_readers(&whole, n, roots, last_reader);
+        status = run_early_pieces(planner, &whole, last_reader, piece, spent_by);
     }
     tn__free(last_reader);
     tn__free(piece);
+    tn__free(spent_by);
     tn__walk_free(&whole);
     return status;
 }
@@ -160,7 +196,7 @@ tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots) {
         TN__TRY(shorten(planner, n, roots));
         TN__TRY(walk_work(planner, &n, roots));
     }
-    return run_walk(planner, n, roots);
+    return run_walk(planner, n, roots, NULL);
 }
 
 /* Whether the stored nodes that end with this plan are just those that the roots replace. */
@@ -198,7 +234,7 @@ static tn_status take_steps(tn__planner *planner, size_t n, tn__node *const *roo
     const tn__plan *plan = NULL;
     for (bool started; *steps < most; ++*steps) {
         if (!plan || !flags_hold(planner, heirs)) {
-            TN__TRY(flag_nodes(planner, n, roots));
+            TN__TRY(flag_nodes(planner, n, roots, NULL));
             TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
         }
         if (plan->checks_indices) /* each run would need a ticket */
@@ -216,7 +252,7 @@ tn_status tn__run_ahead(tn__planner *planner, size_t n, tn__node **roots, const 
     TN__TRY(walk_work(planner, &open, roots));
     if (open < n || planner->walk.count > MAX_PLAN_NODES)
         return TN_OK;
-    TN__TRY(flag_nodes(planner, n, roots));
+    TN__TRY(flag_nodes(planner, n, roots, NULL));
     int *heirs = tn__allocate(planner->walk.count, sizeof *heirs);
     tn_status status = heirs ? TN_OK : tn__out_of_memory();
     if (heirs && find_heirs(planner, n, roots, replaced, heirs))

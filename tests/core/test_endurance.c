@@ -45,6 +45,32 @@ static void deep_graphs_need_no_stack(void **state) {
     assert_int_equal(stats().bytes_in_use, before);
 }
 
+/* Such a graph runs in several plans, which hand one buffer on. What they overwrite can be computed again. */
+static void long_graphs_keep_no_copy_for_each_plan(void **state) {
+    (void)state;
+    enum { ROWS = 20000, STEPS = 10000 };
+    tn_tensor x = vector_of(TN_I32, 1, 2, 3), middle = TN_NONE, end = x;
+    for (int i = 1; i <= 3 * STEPS; i++) {
+        end = tn_add(end, x);
+        middle = i == STEPS ? end : middle;
+    }
+    assert_values(end, 3 * STEPS + 1, 6 * STEPS + 2, 9 * STEPS + 3);
+    assert_values(middle, STEPS + 1, 2 * STEPS + 2, 3 * STEPS + 3);
+    if (!on_host()) /* each row is a launch, and the planner is the same */
+        return;
+
+    tn_tensor *rows = scratch_memory(ROWS * sizeof *rows);
+    for (int i = 0; i < ROWS; i++)
+        rows[i] = i % 2 ? middle : x;
+    uint64_t before = stats().bytes_in_use, size = sizeof(int32_t[ROWS][3]);
+    tn_tensor stacked = tn_stack(ROWS, rows, 0);
+    int32_t(*values)[3] = scratch_memory(size);
+    assert_ok(tn_read(stacked, values, size));
+    assert_in_range(stats().bytes_in_use - before, size, 3 * size);
+    for (int i = 0; i < ROWS; i++)
+        assert_int_equal(values[i][2], i % 2 ? 3 * STEPS + 3 : 3);
+}
+
 static void assignments_without_scopes_stay_bounded(void **state) {
     (void)state;
     tn_tensor x = vector_of(TN_F32, 0), one = vector_of(TN_F32, 1);
@@ -182,6 +208,6 @@ static void every_allocation_may_fail(void **state) {
 }
 
 TEST_MAIN(TEST(every_allocation_may_fail), TEST(deep_graphs_need_no_stack),
-          TEST(assignments_without_scopes_stay_bounded), TEST(threads_share_a_cold_device),
-          TEST(memory_stays_flat_over_many_reductions), TEST(memory_stays_flat_over_many_devices),
-          TEST(poor_devices_give_the_same_sums))
+          TEST(long_graphs_keep_no_copy_for_each_plan), TEST(assignments_without_scopes_stay_bounded),
+          TEST(threads_share_a_cold_device), TEST(memory_stays_flat_over_many_reductions),
+          TEST(memory_stays_flat_over_many_devices), TEST(poor_devices_give_the_same_sums))
