@@ -44,7 +44,8 @@ static void run(const char *bytes, size_t count) {
     size_t results, again;
     char *text = calloc(count + 1, 1);
     REQUIRE(text);
-    if (evaluate(memcpy(text, bytes, count), &results, first) && evaluate(text, &again, second))
+    if (evaluate(memcpy(text, bytes, count), &results, first) && results && is_quick(first[0]) &&
+        evaluate(text, &again, second))
         for (size_t i = 0; i < results && is_quick(first[i]); i++) {
             size_t size = (size_t)tn_count(first[i]) * tn_dtype_size(tn_dtype_of(first[i]));
             if (accepted(tn_read(first[i], elements[0], size)) && accepted(tn_read(second[i], elements[1], size)))
