@@ -5,12 +5,6 @@
 
 enum { MAX_PLAN_NODES = 4096 };
 
-tn__node *tn__viewed_node(tn__node *node) {
-    while (node->primitive == TN__NODE_VIEW && !tn__node_is_settled(node))
-        node = node->inputs[0];
-    return node;
-}
-
 /* Hands the failure of any node in the walk on to all that is computed from it. Returns whether there was one. */
 static bool spread_failures(const tn__walk *walk) {
     bool any = false;

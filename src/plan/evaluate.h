@@ -25,9 +25,6 @@ tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots);
 tn_status tn__run_ahead(tn__planner *planner, size_t n, tn__node **roots, const tn__node *const *replaced,
                         int64_t *steps);
 
-/* The node whose memory serves a view, or a view of a view; else `node` itself. */
-tn__node *tn__viewed_node(tn__node *node);
-
 /* Frees the plans and all working memory. The planner stays usable. */
 void tn__planner_empty(tn__planner *planner);
 

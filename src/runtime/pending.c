@@ -77,6 +77,13 @@ tn_status tn__repeat_pending(tn_device *device, int64_t *steps) {
     return status;
 }
 
+/* The node whose memory serves a view, or a view of a view; else `node` itself. */
+static tn__node *viewed_node(tn__node *node) {
+    while (node->primitive == TN__NODE_VIEW && !tn__node_is_settled(node))
+        node = node->inputs[0];
+    return node;
+}
+
 static tn_status evaluate(size_t n, const tn_tensor *tensors, tn__node **nodes) {
     for (size_t i = 0; i < n; i++)
         if (!tn__node_of(tensors[i]))
@@ -86,13 +93,13 @@ static tn_status evaluate(size_t n, const tn_tensor *tensors, tn__node **nodes) 
         for (size_t i = 0; i < n; i++) {
             tn__node *node = tn__handle_node(tensors[i]);
             if (node->device == device)
-                nodes[count++] = tn__viewed_node(node);
+                nodes[count++] = viewed_node(node);
         }
         if (count || device->pending_count)
             TN__TRY(tn__run_with_pending(device, count, nodes));
     }
     for (size_t i = 0; i < n; i++) {
-        tn__failure *failure = tn__node_failure(tn__viewed_node(tn__handle_node(tensors[i])));
+        tn__failure *failure = tn__node_failure(viewed_node(tn__handle_node(tensors[i])));
         if (failure)
             return tn__failure_raise(failure);
     }
