@@ -42,7 +42,7 @@ static tn_tensor solve(job *j) {
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
     options.method = TN_METHOD_CG;
-    options.precond = (tn_precond)j->numbers[0];
+    options.precond = (tn_preconditioner_kind)j->numbers[0];
     options.preconditioner = preconditioner;
     options.report = &report;
     tn_tensor x = tn_sparse_solve_with(matrix, j->inputs[3], &options);

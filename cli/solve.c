@@ -17,7 +17,7 @@ static bool parse_names(const char *method, const char *precond, tn_solve_option
             cli_usage_error("--method must be cg, cr, bicgstab, gmres, fgmres, idr or chebyshev, not \"%s\"", method);
             return false;
         }
-    while (precond && strcmp(precond, tn_precond_name(options->precond)) != 0)
+    while (precond && strcmp(precond, tn_preconditioner_kind_name(options->precond)) != 0)
         if (++options->precond > TN_PRECOND_AMG) {
             cli_usage_error("--precond must be none, jacobi, sgs, ilu, ic, fsai or amg, not \"%s\"", precond);
             return false;
@@ -104,7 +104,7 @@ static json_t *describe(const job *j) {
     const tn_solve_report *r = &j->report;
     return json_pack("{sb sI so ss ss ss ss so sf sf sI sI ss so? so*}", "converged", r->converged, "iterations",
                      (json_int_t)r->iterations, "residual", cli_json_real(r->residual), "method",
-                     tn_method_name(r->method), "precond", tn_precond_name(r->precond), "outcome",
+                     tn_method_name(r->method), "precond", tn_preconditioner_kind_name(r->precond), "outcome",
                      tn_outcome_name(r->outcome), "message", r->message, "earlier", earlier_pairs(r->earlier),
                      "setup_seconds", r->setup_seconds, "solve_seconds", r->solve_seconds, "rows",
                      (json_int_t)j->info.rows, "entries", (json_int_t)j->info.entries, "format",
@@ -122,7 +122,7 @@ static void print_summary(const job *j) {
     for (size_t i = 0; i < json_array_size(earlier); i++)
         printf("gave up     %s\n", json_string_value(json_array_get(earlier, i)));
     json_decref(earlier);
-    printf("method      %s with %s\n", tn_method_name(r->method), tn_precond_name(r->precond));
+    printf("method      %s with %s\n", tn_method_name(r->method), tn_preconditioner_kind_name(r->precond));
     printf("setup time  %.3g s\nsolve time  %.3g s\n", r->setup_seconds, r->solve_seconds);
     printf("iterations  %" PRId64 "\n", r->iterations);
     printf("residual    %.3g, true and relative: %s\n", r->residual, r->converged ? "converged" : "not converged");
@@ -131,7 +131,7 @@ static void print_summary(const job *j) {
 static bool plot(const job *j, const char *path) {
     char title[64];
     (void)snprintf(title, sizeof title, "%s with %s: %s", tn_method_name(j->report.method),
-                   tn_precond_name(j->report.precond), tn_outcome_name(j->report.outcome));
+                   tn_preconditioner_kind_name(j->report.precond), tn_outcome_name(j->report.outcome));
     return plot_residuals(path, title, j->options.history, j->report.history_count, j->options.rtol);
 }
 

@@ -21,7 +21,7 @@ static tn_status laplacian(tn_device *dev, int64_t side, tn_sparse **a) {
     return tn_sparse_from_triplets(TN_SHAPE(n, n), row, column, values, a);
 }
 
-static tn_status solve(const tn_sparse *a, tn_tensor b, tn_precond precond) {
+static tn_status solve(const tn_sparse *a, tn_tensor b, tn_preconditioner_kind precond) {
     tn_solve_report report = {.size = sizeof report};
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
@@ -32,8 +32,8 @@ static tn_status solve(const tn_sparse *a, tn_tensor b, tn_precond precond) {
     tn_status status = tn_item(tn_max(tn_sparse_solve_with(a, b, &options), TN_ALL), &peak);
     if (status == TN_OK)
         printf("cg with %-4s %4lld iterations, setup %.3f s, solve %.3f s, true residual %.1e, peak %.5f\n",
-               tn_precond_name(precond), (long long)report.iterations, report.setup_seconds, report.solve_seconds,
-               report.residual, peak);
+               tn_preconditioner_kind_name(precond), (long long)report.iterations, report.setup_seconds,
+               report.solve_seconds, report.residual, peak);
     return status;
 }
 

@@ -17,7 +17,7 @@ from harness import Array, Bench, Case, Contender, Measurement
 from harness.timing import take_samples
 
 PEERS = Path(__file__).parents[1] / "peers"
-NONE, AMG = 1, 7  # of tn_precond
+NONE, AMG = 1, 7  # of tn_preconditioner_kind
 RESIDUAL = 1.01e-8  # a peer that trusts its recurrence may end a little above the tolerance
 
 

@@ -19,7 +19,7 @@ typedef enum tn_method {
     TN_METHOD_CHEBYSHEV = 7 /* symmetric and definite */
 } tn_method;
 
-typedef enum tn_precond {
+typedef enum tn_preconditioner_kind {
     TN_PRECOND_AUTO = 0,
     TN_PRECOND_NONE = 1,
     TN_PRECOND_JACOBI = 2,
@@ -29,7 +29,7 @@ typedef enum tn_precond {
     TN_PRECOND_FSAI = 6, /* factorised sparse approximate inverse; symmetric and definite */
     TN_PRECOND_AMG = 7,  /* smoothed-aggregation multigrid */
     TN_PRECOND_CALLBACK = 8
-} tn_precond;
+} tn_preconditioner_kind;
 
 /* Why a solve ended. */
 typedef enum tn_outcome {
@@ -45,7 +45,7 @@ typedef enum tn_outcome {
 
 /* Names such as "bicgstab", "ilu" and "stagnated"; "?" for any other value. */
 TN_API const char *tn_method_name(tn_method method);
-TN_API const char *tn_precond_name(tn_precond precond);
+TN_API const char *tn_preconditioner_kind_name(tn_preconditioner_kind kind);
 TN_API const char *tn_outcome_name(tn_outcome outcome);
 
 /* Returns a tensor of the shape, type and device of `v`, or an error tensor. It runs inside a scope of the library's
@@ -71,8 +71,8 @@ typedef struct tn_preconditioner_options {
 TN_API void tn_preconditioner_defaults(tn_preconditioner_options *options, size_t size);
 
 /* Sets up on host threads, for use on the matrix's device. TN_ERR_NUMERIC names a row that makes it impossible. */
-TN_API tn_status tn_preconditioner_create(const tn_sparse *a, tn_precond kind, tn_preconditioner **out);
-TN_API tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_precond kind, tn_preconditioner **out,
+TN_API tn_status tn_preconditioner_create(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out);
+TN_API tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out,
                                                const tn_preconditioner_options *options);
 
 /* One that is applied by `apply`. `user` must last as long as it does. */
@@ -82,7 +82,7 @@ TN_API tn_status tn_preconditioner_from_callback(tn_linear_callback apply, void 
 TN_API tn_tensor tn_preconditioner_apply(const tn_preconditioner *m, tn_tensor r);
 
 typedef struct tn_preconditioner_info {
-    tn_precond kind;
+    tn_preconditioner_kind kind;
     int32_t levels; /* AMG: grids. SGS, ILU and IC: steps of a substitution that must follow each other */
     uint64_t bytes; /* on the device */
     double shift;   /* IC: the share by which the diagonal had to grow */
@@ -102,7 +102,7 @@ typedef struct tn_solve_report {
     bool converged;
     tn_outcome outcome;
     tn_method method; /* the pair that ran last */
-    tn_precond precond;
+    tn_preconditioner_kind precond;
     int64_t iterations; /* of all pairs together */
     double residual;    /* |b - A x| / |b|, recomputed from the x that is returned; |b - A x| if b is zero */
     double setup_seconds, solve_seconds;
@@ -118,7 +118,7 @@ typedef struct tn_solve_options {
     size_t size;
     /* What is left at AUTO is picked from the matrix, and replaced by something sturdier if it fails. */
     tn_method method;
-    tn_precond precond;
+    tn_preconditioner_kind precond;
     const tn_preconditioner *preconditioner; /* unless NULL, used in place of `precond` */
 
     /* Converged means |b - A x| <= max(rtol |b|, atol). The default rtol, -1, stands for 1e-8 in f64 and 1e-5 in f32.

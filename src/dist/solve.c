@@ -31,14 +31,14 @@ static tn_tensor total(tn_tensor shares, void *user) {
 }
 
 /* Sets up the preconditioner of this rank's block. Jacobi is used by default only if it suits every rank. */
-static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, tn_precond asked) {
+static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, tn_preconditioner_kind asked) {
     tn_preconditioner *m = NULL;
     tn_status status = tn_preconditioner_create(a->block, asked == TN_PRECOND_AUTO ? TN_PRECOND_JACOBI : asked, &m);
     call->ballot.sums[0] = status == TN_ERR_NUMERIC && asked == TN_PRECOND_AUTO;
     if (status != TN_OK && call->ballot.sums[0] == 0)
         tn__refuse(call, status, "counting from row %" PRId64 ": %s", a->info.first_row, tn_error());
     tn_scope_clear(call->scope);
-    if (tn__agree(call, "the preconditioner %s", tn_precond_name(asked)) && call->ballot.sums[0] == 0)
+    if (tn__agree(call, "the preconditioner %s", tn_preconditioner_kind_name(asked)) && call->ballot.sums[0] == 0)
         return m;
     tn_preconditioner_free(m);
     return NULL;

@@ -47,7 +47,7 @@ static tn_status check_options(const tn__system *system, const tn__facts *b, tn_
     }
     if (!m && !system->matrix && options->precond > TN_PRECOND_NONE)
         return tn__raise(TN_ERR_ARGUMENT, "%s needs a matrix; set it up from one, and pass it as the preconditioner",
-                         tn_precond_name(options->precond));
+                         tn_preconditioner_kind_name(options->precond));
     tn__facts guess;
     if (tn__is_none(options->guess))
         return TN_OK;

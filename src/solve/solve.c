@@ -107,7 +107,7 @@ static tn_status try_pairs(solver *s) {
         char *earlier = s->report->earlier;
         size_t used = strlen(earlier);
         (void)snprintf(earlier + used, sizeof s->report->earlier - used, "%s with %s: %s\n",
-                       tn_method_name(pair->method), tn_precond_name(pair->precond),
+                       tn_method_name(pair->method), tn_preconditioner_kind_name(pair->precond),
                        outcome == TN_OUTCOME_REFUSED ? tn__cause() : tn_outcome_name(outcome));
         tn_preconditioner_free(s->made);
         s->made = NULL;

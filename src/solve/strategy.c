@@ -82,7 +82,7 @@ static bool multigrid_pays(const tn_sparse *a) {
 tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_options *options) {
     tn__strategy strategy = {0};
     tn_method method = options->method;
-    tn_precond precond = options->preconditioner ? options->preconditioner->info.kind : options->precond;
+    tn_preconditioner_kind precond = options->preconditioner ? options->preconditioner->info.kind : options->precond;
     if (!system->matrix && precond == TN_PRECOND_AUTO)
         precond = TN_PRECOND_NONE;
     need offer = method == TN_METHOD_AUTO || precond == TN_PRECOND_AUTO ? offer_of(system) : ANY_MATRIX;

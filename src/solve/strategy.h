@@ -6,7 +6,7 @@
 
 typedef struct tn__pair {
     tn_method method;
-    tn_precond precond;
+    tn_preconditioner_kind precond;
     int32_t fill; /* of ILU */
 } tn__pair;
 

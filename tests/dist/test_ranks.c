@@ -210,7 +210,8 @@ static void products_exchange_only_the_halo(void) {
 }
 
 /* Checks the true residual against the whole matrix, and returns the iterations. */
-static int64_t iterations_of(tn_mpi_sparse *a, const tn_sparse *whole, tn_method method, tn_precond precond) {
+static int64_t iterations_of(tn_mpi_sparse *a, const tn_sparse *whole, tn_method method,
+                             tn_preconditioner_kind precond) {
     tn_solve_report report = {.size = sizeof report};
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
@@ -239,7 +240,7 @@ static void every_method_and_preconditioner_solves(void) {
     assert_in_range(iterations_of(a, whole, TN_METHOD_AUTO, TN_PRECOND_AUTO), alone - 1, alone + 1);
     for (tn_method method = TN_METHOD_CR; thorough() && method <= TN_METHOD_CHEBYSHEV; method++)
         iterations_of(a, whole, method, TN_PRECOND_JACOBI);
-    for (tn_precond precond = TN_PRECOND_SGS; thorough() && precond <= TN_PRECOND_AMG; precond++)
+    for (tn_preconditioner_kind precond = TN_PRECOND_SGS; thorough() && precond <= TN_PRECOND_AMG; precond++)
         assert_true(iterations_of(a, whole, TN_METHOD_CG, precond) < alone);
     tn_mpi_sparse_free(a);
     tn_sparse_free(whole);

@@ -149,7 +149,7 @@ double residual_of(const tn_sparse *a, tn_tensor x, tn_tensor b) {
     return (double)sqrtl(size > 0 ? gap / size : gap);
 }
 
-tn_solve_options using(tn_method method, tn_precond precond) {
+tn_solve_options using(tn_method method, tn_preconditioner_kind precond) {
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
     options.method = method;
@@ -168,8 +168,8 @@ tn_tensor check_solves(const tn_sparse *a, tn_tensor b, tn_solve_options options
     bool reported = width_of(b) > 1 || fabs(report.residual - residual) <= 0.05 * rtol;
     if (!report.converged || report.outcome != TN_OUTCOME_CONVERGED || !reported || !(residual <= rtol)) {
         print_error("%s with %s: %s after %" PRId64 " iterations, at %g, reported as %g\n",
-                    tn_method_name(report.method), tn_precond_name(report.precond), tn_outcome_name(report.outcome),
-                    report.iterations, residual, report.residual);
+                    tn_method_name(report.method), tn_preconditioner_kind_name(report.precond),
+                    tn_outcome_name(report.outcome), report.iterations, residual, report.residual);
         _fail(file, line);
     }
     return x;

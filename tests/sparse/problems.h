@@ -50,7 +50,7 @@ double residual_of(const tn_sparse *a, tn_tensor x, tn_tensor b);
 
 /* Options for a pair, which fill in `report`. */
 extern tn_solve_report report;
-tn_solve_options using(tn_method method, tn_precond precond);
+tn_solve_options using(tn_method method, tn_preconditioner_kind precond);
 
 /* Solves, and fails the test unless the true residual meets the tolerance and is the reported one. */
 tn_tensor check_solves(const tn_sparse *a, tn_tensor b, tn_solve_options options, const char *file, int line);

@@ -32,7 +32,8 @@ static void for_each_matrix(void (*check)(const reference *r, const tn_sparse *a
         check(&r, *a, row_sums(*a));
         if (report.size)
             print_message("%-14s %s with %s: %s after %" PRId64 " iterations\n", file, tn_method_name(report.method),
-                          tn_precond_name(report.precond), tn_outcome_name(report.outcome), report.iterations);
+                          tn_preconditioner_kind_name(report.precond), tn_outcome_name(report.outcome),
+                          report.iterations);
         checked++;
     }
     fclose(table);
@@ -90,7 +91,7 @@ static void check_default(const reference *r, const tn_sparse *a, tn_tensor b) {
 }
 
 static void check_stronger_preconditioners(const reference *r, const tn_sparse *a, tn_tensor b) {
-    for (tn_precond precond = TN_PRECOND_SGS; thorough() && r->cg && precond <= TN_PRECOND_AMG; precond++) {
+    for (tn_preconditioner_kind precond = TN_PRECOND_SGS; thorough() && r->cg && precond <= TN_PRECOND_AMG; precond++) {
         if (precond == TN_PRECOND_ILU) /* which need not be definite */
             continue;
         assert_solves(a, b, using(TN_METHOD_CG, precond));

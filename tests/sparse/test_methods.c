@@ -5,7 +5,7 @@
 
 static tn_tensor load_for(const tn_sparse *a) { return seeded(info_of(a).type, TN_SHAPE(info_of(a).rows), 1, -1, 1); }
 
-static bool needs_symmetry(tn_method method, tn_precond precond) {
+static bool needs_symmetry(tn_method method, tn_preconditioner_kind precond) {
     return method == TN_METHOD_CG || method == TN_METHOD_CR || method == TN_METHOD_CHEBYSHEV ||
            precond == TN_PRECOND_IC || precond == TN_PRECOND_FSAI;
 }
@@ -25,7 +25,7 @@ static void check_all_pairs(tn_dtype type, double wind, double sign) {
     const tn_sparse *a = scaled_stencil(type, wind, sign);
     for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++) {
         int64_t plain = INT64_MAX;
-        for (tn_precond precond = TN_PRECOND_NONE; precond <= TN_PRECOND_AMG; precond++) {
+        for (tn_preconditioner_kind precond = TN_PRECOND_NONE; precond <= TN_PRECOND_AMG; precond++) {
             if (wind != 0 && needs_symmetry(method, precond))
                 continue;
             assert_solves(a, load_for(a), using(method, precond));
@@ -85,7 +85,7 @@ static void steps_that_are_queued_ahead_give_the_same_bits(void **state) {
     double history[1];
     for (int i = 0; i < (thorough() ? 9 : 1); i++) {
         tn_solve_options options =
-            using(methods[i % 3], (tn_precond[]){TN_PRECOND_NONE, TN_PRECOND_JACOBI, TN_PRECOND_IC}[i / 3]);
+            using(methods[i % 3], (tn_preconditioner_kind[]){TN_PRECOND_NONE, TN_PRECOND_JACOBI, TN_PRECOND_IC}[i / 3]);
         tn_tensor ahead = assert_solves(a, b, options);
         int64_t iterations = report.iterations;
         options.history = history;
@@ -137,7 +137,8 @@ static void tiny_systems(void **state) {
         skip();
     triplets nothing = no_triplets(0, 0, 0);
     for (tn_method method = TN_METHOD_AUTO; method <= TN_METHOD_CHEBYSHEV; method++)
-        for (tn_precond precond = TN_PRECOND_AUTO; precond <= TN_PRECOND_AMG; precond += on_host() ? 1 : 7) {
+        for (tn_preconditioner_kind precond = TN_PRECOND_AUTO; precond <= TN_PRECOND_AMG;
+             precond += on_host() ? 1 : 7) {
             assert_near(assert_solves(matrix_of(1, 4), vector_of(TN_F64, 2), using(method, precond)), 1e-8, 0.5);
             assert_near(assert_solves(matrix_of(2, 4, 1, 1, 3), vector_of(TN_F64, 6, 7), using(method, precond)), 1e-7,
                         1, 2);
@@ -304,7 +305,7 @@ static void solves_leave_no_memory_behind(void **state) {
     tn_tensor b = load_for(a);
     uint64_t before = stats().bytes_in_use;
     for (tn_method method = TN_METHOD_CG; method <= (thorough() ? TN_METHOD_CHEBYSHEV : TN_METHOD_CG); method++) {
-        tn_solve_options options = using(method, thorough() ? (tn_precond)method : TN_PRECOND_NONE);
+        tn_solve_options options = using(method, thorough() ? (tn_preconditioner_kind)method : TN_PRECOND_NONE);
         tn_free(tn_sparse_solve_with(a, b, &options));
         assert_true(report.converged);
         assert_int_equal(stats().bytes_in_use, before);

@@ -7,7 +7,8 @@ static tn_preconditioner_options usual(void) {
     return options;
 }
 
-static const tn_preconditioner *made(const tn_sparse *a, tn_precond kind, tn_preconditioner_options options) {
+static const tn_preconditioner *made(const tn_sparse *a, tn_preconditioner_kind kind,
+                                     tn_preconditioner_options options) {
     tn_preconditioner **m = preconditioner_place();
     assert_ok(tn_preconditioner_create_with(a, kind, m, &options));
     return *m;
@@ -107,7 +108,7 @@ static void preconditioners_for_cg_are_symmetric(void **state) {
         skip();
     const tn_sparse *a = poisson(TN_F64, 2, 70);
     tn_tensor u = noise(a), v = seeded(TN_F64, tn_shape_of(u), 2, -1, 1);
-    for (tn_precond kind = TN_PRECOND_NONE; kind <= TN_PRECOND_AMG; kind++) {
+    for (tn_preconditioner_kind kind = TN_PRECOND_NONE; kind <= TN_PRECOND_AMG; kind++) {
         const tn_preconditioner *m = made(a, kind, usual());
         assert_same(tn_dot(u, tn_preconditioner_apply(m, v)), tn_dot(v, tn_preconditioner_apply(m, u)), 1e-11);
     }

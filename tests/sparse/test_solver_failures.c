@@ -107,7 +107,7 @@ static void a_zero_diagonal_or_pivot_is_named_by_its_row(void **state) {
     (void)state;
     const tn_sparse *a = matrix_of(2, 0, 2, 3, 0);
     tn_tensor b = vector_of(TN_F64, 4, 3);
-    const tn_precond dividing[] = {TN_PRECOND_JACOBI, TN_PRECOND_SGS, TN_PRECOND_AMG};
+    const tn_preconditioner_kind dividing[] = {TN_PRECOND_JACOBI, TN_PRECOND_SGS, TN_PRECOND_AMG};
     for (int i = 0; i < 3; i++)
         assert_fails(solve(a, b, using(TN_METHOD_GMRES, dividing[i])), TN_ERR_NUMERIC, "row 0 has a zero diagonal");
     assert_status(

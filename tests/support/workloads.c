@@ -208,7 +208,7 @@ static tn_tensor preconditioners(tn_device *device, const char *stem) {
     tn_preconditioner_options options;
     tn_preconditioner_defaults(&options, sizeof options);
     options.coarse_rows = 2;
-    for (tn_precond kind = TN_PRECOND_JACOBI; kind <= TN_PRECOND_AMG; kind++) {
+    for (tn_preconditioner_kind kind = TN_PRECOND_JACOBI; kind <= TN_PRECOND_AMG; kind++) {
         tn_preconditioner *m;
         options.fill = kind == TN_PRECOND_ILU;
         options.multicolor = kind == TN_PRECOND_IC;

@@ -26,8 +26,8 @@ static const struct kind_row {
     [TN_PRECOND_CALLBACK] = {"callback", NULL, ANY_MATRIX},
 };
 
-const char *tn_precond_name(tn_precond precond) {
-    return (unsigned)precond < TN__COUNT(kinds) ? kinds[precond].name : "?";
+const char *tn_preconditioner_kind_name(tn_preconditioner_kind kind) {
+    return (unsigned)kind < TN__COUNT(kinds) ? kinds[kind].name : "?";
 }
 
 tn_status tn__require_finite(const tn_sparse *a) {
@@ -74,7 +74,7 @@ static tn_status set_up(tn_preconditioner *m, const struct kind_row *kind, const
     return kind->set_up && n > 0 ? kind->set_up(m, diagonal, options) : TN_OK;
 }
 
-static tn_status begin(tn_precond kind, tn_preconditioner **out) {
+static tn_status begin(tn_preconditioner_kind kind, tn_preconditioner **out) {
     *out = tn__allocate_zeroed(1, sizeof **out);
     if (!*out)
         return tn__out_of_memory();
@@ -84,8 +84,8 @@ static tn_status begin(tn_precond kind, tn_preconditioner **out) {
     return TN_OK;
 }
 
-tn_status tn__preconditioner_make(const tn_sparse *a, tn_precond kind, const tn_preconditioner_options *options,
-                                  tn_preconditioner **out) {
+tn_status tn__preconditioner_make(const tn_sparse *a, tn_preconditioner_kind kind,
+                                  const tn_preconditioner_options *options, tn_preconditioner **out) {
     double start = tn__os_seconds();
     TN__TRY(begin(kind, out));
     tn_preconditioner *m = *out;
@@ -132,14 +132,15 @@ static tn_status clear(tn_preconditioner **out) {
     return TN_OK;
 }
 
-static tn_status create(const tn_sparse *a, tn_precond kind, tn_preconditioner **out,
+static tn_status create(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out,
                         const tn_preconditioner_options *given) {
     tn_preconditioner_options options = defaults;
     TN__TRY(clear(out));
     TN__TRY(tn__take_options(&options, sizeof options, given));
     TN__TRY(tn__sparse_check_square(a));
     if (kind < TN_PRECOND_NONE || kind >= TN_PRECOND_CALLBACK)
-        return tn__raise(TN_ERR_ARGUMENT, "\"%s\" is no preconditioner that can be set up", tn_precond_name(kind));
+        return tn__raise(TN_ERR_ARGUMENT, "\"%s\" is no preconditioner that can be set up",
+                         tn_preconditioner_kind_name(kind));
     if (!(options.relaxation > 0 && options.relaxation < 2))
         return tn__raise(TN_ERR_ARGUMENT, "the relaxation must lie between 0 and 2, but is %g", options.relaxation);
     if (options.fill < 0 || !(options.strength >= 0 && options.strength <= 1))
@@ -153,12 +154,12 @@ static tn_status create(const tn_sparse *a, tn_precond kind, tn_preconditioner *
     return tn__preconditioner_make(a, kind, &options, out);
 }
 
-tn_status tn_preconditioner_create(const tn_sparse *a, tn_precond kind, tn_preconditioner **out) {
+tn_status tn_preconditioner_create(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out) {
     tn__enter(__func__);
     return tn__leave_status(create(a, kind, out, NULL));
 }
 
-tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_precond kind, tn_preconditioner **out,
+tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out,
                                         const tn_preconditioner_options *options) {
     tn__enter(__func__);
     return tn__leave_status(create(a, kind, out, options));

@@ -34,8 +34,8 @@ struct tn_preconditioner {
 };
 
 /* Sets up, for a square and finite matrix and options that have been checked. */
-tn_status tn__preconditioner_make(const tn_sparse *a, tn_precond kind, const tn_preconditioner_options *options,
-                                  tn_preconditioner **out);
+tn_status tn__preconditioner_make(const tn_sparse *a, tn_preconditioner_kind kind,
+                                  const tn_preconditioner_options *options, tn_preconditioner **out);
 void tn__preconditioner_retain(const tn_preconditioner *m);
 
 /* A reference to the like of `m`, which is no callback, for the transpose of its matrix. */
