@@ -60,6 +60,7 @@ struct tn__backend {
     const tn__backend_calls *calls;
     tn_device_info info;   /* after tn__backend_limit */
     size_t argument_bytes; /* that one kernel may take; at least 1024 */
+    int64_t strands;       /* that fill it, in a product with a graph; 0 if it gains nothing from TN__STRANDS */
     bool half_units;       /* it has matrix units, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
     bool host_memory;      /* its memory is plain pointers, and its work is done when a call returns */
 

@@ -3,7 +3,7 @@
  * Operand 0 is x, of f32 or f64: a vector, or a row-major block. The matrix's values are i8, f32 or f64, and no wider
  * than x. Its columns are u16, i32 or i64, and count from a base that a slice or a tile gives. In a matrix with pieces
  * the bases are 0, and a negative column c stands for row ~c of the pieces, which an earlier product has made of the
- * long rows. Every index is in range, so kernels check none. */
+ * long rows and the hubs. Every index is in range, so kernels check none. */
 #ifndef TN_BACKEND_SPARSE_H
 #define TN_BACKEND_SPARSE_H
 
@@ -21,6 +21,12 @@ typedef enum tn__sparse_kind {
     TN__TILES,
     /* The same, but the marks give each entry's row in its tile. */
     TN__TRIPLET_TILES,
+    /* For OpenCL alone. Rows in order, cut into strands of whole steps. A step gives each of TN__LANES lanes
+     * TN__LANE_ENTRIES neighbouring entries, and stores the first of every lane, then the second, and so on. Padding
+     * fills empty rows, and the last row of a strand. The u32 marks have a bit for each stored entry, set if it ends
+     * its row. The guide holds {first row, first entry} for each strand, and then each row's first entry; both have one
+     * more for the end. There are no bases. The first `hubs` pieces are those that the most entries name. */
+    TN__STRANDS,
     /* No product, but substitution in a triangular matrix. Its rows are stored level by level, so that each needs only
      * earlier levels, and the i64 marks give their first entries. A row's last entry names the row itself and holds the
      * reciprocal of its diagonal. The guide holds each level's first stored row, and the stages each stage's first
@@ -40,17 +46,21 @@ enum {
 };
 
 enum { TN__SLICE_ROWS = 32, TN__WIDE_LEVEL = 1024 };
+enum { TN__LANES = 32, TN__LANE_ENTRIES = 4, TN__STEP = TN__LANES * TN__LANE_ENTRIES, TN__MOST_HUBS = 16384 };
 
-/* Padding among diagonals and slices is -0.0, or this in i8. It adds nothing, even where x is infinite. */
+/* Padding among diagonals, slices and strands is -0.0, or this in i8. It adds nothing, even where x is infinite. */
 enum { TN__ABSENT_I8 = -128 };
 
 typedef struct tn__sparse_parameters {
     int64_t kind; /* tn__sparse_kind */
     int64_t rows, columns;
     int64_t width; /* of the block; 1 for a vector */
-    int64_t parts; /* diagonals, slices, tiles or stages */
+    int64_t parts; /* diagonals, slices, tiles, strands or stages */
     int64_t entries;
-    int64_t pitch;        /* TN__DIAGONALS */
+    union {
+        int64_t pitch; /* TN__DIAGONALS */
+        int64_t hubs;  /* TN__STRANDS */
+    };
     int64_t tile_entries; /* tiles: a power of two */
     int64_t longest;      /* tiles: the most entries in a row. TN__TRIANGLE: the most rows in a level */
 } tn__sparse_parameters;

@@ -19,6 +19,14 @@ int64_t *tn__indices(int64_t count, int64_t fill) {
 
 double *tn__reals(int64_t count) { return tn__allocate_zeroed((size_t)count, sizeof(double)); }
 
+int64_t tn__csr_longest(const tn__csr *a, int64_t first, int64_t end) {
+    int64_t longest = 0;
+    for (int64_t i = first; i < end; i++)
+        if (tn__csr_length(a, i) > longest)
+            longest = tn__csr_length(a, i);
+    return longest;
+}
+
 tn_status tn__csr_begin(int64_t rows, int64_t columns, tn__csr *a) {
     *a = (tn__csr){.rows = rows, .columns = columns, .start = tn__indices(rows + 1, 0)};
     return a->start ? TN_OK : tn__raise(TN_ERR_MEMORY, "out of host memory for a matrix of %" PRId64 " rows", rows);

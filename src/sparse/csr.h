@@ -18,6 +18,9 @@ typedef struct tn__csr {
 static inline int64_t tn__csr_entries(const tn__csr *a) { return a->start[a->rows]; }
 static inline int64_t tn__csr_length(const tn__csr *a, int64_t row) { return a->start[row + 1] - a->start[row]; }
 
+/* The most entries in any of the rows from `first` up to `end`. */
+int64_t tn__csr_longest(const tn__csr *a, int64_t first, int64_t end);
+
 /* Whether a loop over so many entries pays for starting threads. */
 static inline bool tn__worth_threads(int64_t entries) { return entries > 50000; }
 

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "sparse/packed.h"
 #include "sparse/pieces.h"
+#include "sparse/strands.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -36,13 +37,6 @@ static tn_dtype narrowest_values(const tn__csr *a, tn_dtype type) {
     if (fits_i8)
         return TN_I8;
     return fits_f32 ? TN_F32 : type;
-}
-
-static int64_t longest_row(const tn__csr *a, int64_t first, int64_t end) {
-    int64_t longest = 0;
-    for (int64_t i = first; i < end; i++)
-        longest = larger(longest, tn__csr_length(a, i));
-    return longest;
 }
 
 /* The lowest column in some rows, and how far above it the highest lies. */
@@ -113,7 +107,7 @@ static int64_t slice_count(const tn__csr *a) { return (a->rows + TN__SLICE_ROWS 
 static int64_t slice_end(const tn__csr *a, int64_t slice) { return smaller((slice + 1) * TN__SLICE_ROWS, a->rows); }
 
 static int64_t slice_entries(const tn__csr *a, int64_t slice) {
-    return TN__SLICE_ROWS * longest_row(a, slice * TN__SLICE_ROWS, slice_end(a, slice));
+    return TN__SLICE_ROWS * tn__csr_longest(a, slice * TN__SLICE_ROWS, slice_end(a, slice));
 }
 
 static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays) {
@@ -190,7 +184,7 @@ static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind ki
                                           .parts = tiles,
                                           .entries = entries,
                                           .tile_entries = p->tile_entries,
-                                          .longest = longest_row(a, 0, a->rows)};
+                                          .longest = tn__csr_longest(a, 0, a->rows)};
     return TN_OK;
 }
 
@@ -208,9 +202,10 @@ static tn__cut cut_for(const packer *p, const tn__csr *a) {
     tn_sparse_format format = p->out->format;
     if (format == TN_SPARSE_HYB) {
         int64_t usual = usual_length(a);
-        return (tn__cut){usual + 1, usual, p->tile_entries};
+        return (tn__cut){.limit = usual + 1, .kept = usual, .piece_entries = p->tile_entries};
     }
-    return (tn__cut){format == TN_SPARSE_ELL ? SLICE_ENTRIES : p->tile_entries, 0, p->tile_entries};
+    return (tn__cut){.limit = format == TN_SPARSE_ELL ? SLICE_ENTRIES : p->tile_entries,
+                     .piece_entries = p->tile_entries};
 }
 
 static tn_status pack_main(const packer *p, const tn__csr *a) {
@@ -231,7 +226,8 @@ static tn_status pack_pieces(packer *p, const tn__csr *pieces) {
 
 static tn_status pack_rows(packer *p, const tn__csr *a) {
     tn__csr rest = {0}, pieces = {0};
-    tn_status status = tn__cut_pieces(a, cut_for(p, a), &rest, &pieces);
+    const tn__cut cut = cut_for(p, a);
+    tn_status status = tn__cut_pieces(a, &cut, &rest, &pieces);
     if (status == TN_OK && pieces.rows)
         status = pack_pieces(p, &pieces);
     if (status == TN_OK)
@@ -243,7 +239,7 @@ static tn_status pack_rows(packer *p, const tn__csr *a) {
 
 /* Slices give each row to one work-item, which suits many even rows, or very short ones. */
 static bool suits_slices(const tn__csr *a) {
-    int64_t padded = 0, longest = longest_row(a, 0, a->rows);
+    int64_t padded = 0, longest = tn__csr_longest(a, 0, a->rows);
     for (int64_t s = 0; s < slice_count(a); s++)
         padded += slice_entries(a, s);
     return longest <= (a->rows < ROWS_TO_FILL_A_GPU ? 16 : SLICE_ENTRIES) && 4 * padded <= 5 * tn__csr_entries(a);
@@ -273,7 +269,9 @@ static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {
                              tn__csr_entries(a), limit);
         out->format = !p->on_host && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
     }
-    return pack_rows(p, a);
+    if (out->format == TN_SPARSE_CSR)
+        TN__TRY(tn__pack_strands(a, p->value_type, out));
+    return out->main.parameters.rows ? TN_OK : pack_rows(p, a);
 }
 
 tn_status tn__pack_matrix(tn_device *device, tn_dtype type, const tn__csr *a, tn_sparse_format format,

@@ -55,7 +55,7 @@ void assert_agrees_on(tn_device *device, const agreement *c, tn_tensor x) {
     assert_true(count > 0);
     assert_int_equal(evaluate(host, c, x, expected), count);
     print_message("%s of %lld elements: %s\n", tn_dtype_name(tn_dtype_of(x)), (long long)tn_count(x), s.last);
-    if (device == dev && *c->variant && !s.seen)
+    if (*c->variant && !s.seen)
         fail_msg("no kernel was \"%s\"", c->variant);
     for (size_t i = 0; i < count; i++) {
         assert_same(got[i], expected[i], c->tolerance);
@@ -103,9 +103,12 @@ void assert_cases_agree(size_t count, const agreement *cases) {
     static const uint32_t groups[] = {0, 1, 12, 96};
     for (size_t g = 0; g < sizeof groups / sizeof *groups && thorough(); g++) {
         tn_device *device = open_limited(groups[g]);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
+            agreement any_variant = cases[i];
+            any_variant.variant = "";
             if (groups[g] == 0 || (cases[i].always && cases[i].type != TN_F64))
-                assert_agrees_on(device, &cases[i], input_of(&cases[i]));
+                assert_agrees_on(device, &any_variant, input_of(&cases[i]));
+        }
         tn_close(device);
     }
 }

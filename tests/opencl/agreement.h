@@ -12,7 +12,7 @@ enum { MAX_RESULTS = 16 };
 typedef void formula(tn_tensor x, int axis, tn_tensor *results);
 
 typedef struct agreement {
-    const char *variant; /* part of the summary of a kernel that must run, on a device without lowered limits */
+    const char *variant; /* part of the summary of a kernel that must run; assert_cases_agree asks that only of `dev` */
     formula *formula;
     tn_dtype type;
     tn_shape shape;

@@ -17,7 +17,7 @@ simulate() {
 }
 
 simulate poor_devices small_products_agree
-for program in poor_devices map_kernels reduce_kernels rowwise_kernels line_kernels; do
+for program in poor_devices map_kernels reduce_kernels rowwise_kernels line_kernels graph_kernels; do
     simulate $program miniatures_agree
 done
 

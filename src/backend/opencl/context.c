@@ -85,6 +85,13 @@ static tn_status share_queue(tn__cl *cl, cl_command_queue queue) {
     return TN_OK;
 }
 
+/* One for each warp of the largest group on each compute unit. Without warps, barriers cost more than strands save. */
+static int64_t strands_for(const tn__cl *cl) {
+    enum { UNIT_WARPS = 32, LOCAL_BYTES = 16384 };
+    bool suits = cl->capability >= 70 && cl->use_vendor_paths && cl->base.info.local_bytes >= LOCAL_BYTES;
+    return suits ? (int64_t)cl->base.info.compute_units * UNIT_WARPS : 0;
+}
+
 /* `queue` is NULL for a context and a queue of its own. */
 static tn_status open_backend(const tn__cl_facts *facts, cl_command_queue queue, const tn_open_options *options,
                               tn__backend **backend) {
@@ -99,6 +106,7 @@ static tn_status open_backend(const tn__cl_facts *facts, cl_command_queue queue,
                    .use_vendor_paths = options->use_vendor_paths};
     cl->base.half_units = cl->capability >= 80 && cl->use_vendor_paths;
     tn__backend_limit(&cl->base.info, options);
+    cl->base.strands = strands_for(cl);
     snprintf(cl->build_options, sizeof cl->build_options, "%s",
              facts->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
     tn_status status = tn__cl_tuning_load(cl);

@@ -30,7 +30,7 @@ typedef enum tn__cl_path { TN__CL_PATHS(X) TN__CL_PATH_COUNT } tn__cl_path;
  * which must get one answer throughout, and is checked again for the next. */
 typedef enum tn__cl_verdict { TN__CL_UNCHECKED, TN__CL_PASSED, TN__CL_FAILED, TN__CL_INTERRUPTED } tn__cl_verdict;
 
-enum { TN__CL_COUNTERS = 16384 };
+enum { TN__CL_COUNTERS = 16384, TN__CL_LARGE_LOCAL_BYTES = 208 * 1024 };
 
 /* See memory.h. */
 typedef struct tn__cl_arena {

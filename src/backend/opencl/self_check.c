@@ -64,24 +64,30 @@ tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel
     return status;
 }
 
-extern const char tn__source_prelude[], tn__source_warp_check[];
+extern const char tn__source_prelude[], tn__source_warp_check[], tn__source_nvidia_local_check[];
 
-enum { WARP = 32, WARP_GROUPS = 500 };
+enum { WARP = 32, WARP_GROUPS = 500, LOCAL_WORDS = TN__CL_LARGE_LOCAL_BYTES / sizeof(cl_uint) };
+
+/* Adds a step of `groups` warps on `arrays` arrays of words. Frees `source`. */
+static tn_status add_check(tn__cl *cl, tn__text *source, const char *name, size_t groups, int arrays,
+                           tn__cl_routine *routine) {
+    tn__cl_function function;
+    tn_status status =
+        source->failed ? tn__out_of_memory() : tn__cl_compile(cl, source->data, name, TN__CL_PLAIN, &function);
+    tn__text_free(source);
+    TN__TRY(status);
+    tn__cl_step(routine, &function, tn__cl_line(groups, WARP));
+    for (int slot = 0; slot < arrays; slot++)
+        tn__cl_pass_place(routine, (tn__place){.slot = slot, .size = sizeof(cl_uint)}, sizeof(cl_uint));
+    return TN_OK;
+}
 
 static tn_status prepare_warp_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     (void)kernel;
-    tn__cl_function function;
     tn__text source = {0};
     tn__text_format(&source, "typedef uint index_t;\n#define WARP %d\n%s%s", cl->capability, tn__source_prelude,
                     tn__source_warp_check);
-    tn_status status =
-        source.failed ? tn__out_of_memory() : tn__cl_compile(cl, source.data, "warp_check", TN__CL_PLAIN, &function);
-    tn__text_free(&source);
-    TN__TRY(status);
-    tn__cl_step(routine, &function, tn__cl_line(WARP_GROUPS, WARP));
-    for (int slot = 0; slot < 2; slot++)
-        tn__cl_pass_place(routine, (tn__place){.slot = slot, .size = sizeof(cl_uint)}, sizeof(cl_uint));
-    return TN_OK;
+    return add_check(cl, &source, "warp_check", WARP_GROUPS, 2, routine);
 }
 
 /* Both floats lie halfway between two values of their type, and must go to the even one. */
@@ -96,5 +102,21 @@ tn_status tn__cl_check_warp(tn__cl *cl) {
     if (out.counter != 0 || out.total != items * (items + 1) / 2 || out.f16 != 1 + 14.0F / 1024 ||
         out.bf16 != 1 + 2.0F / 128)
         return tn__raise(TN_ERR_UNSUPPORTED, "inline PTX gave a wrong result");
+    return TN_OK;
+}
+
+static tn_status prepare_local_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    (void)kernel;
+    tn__text source = {0};
+    tn__text_format(&source, "#define WORDS %d\n%s", LOCAL_WORDS, tn__source_nvidia_local_check);
+    return add_check(cl, &source, "local_check", 1, 1, routine);
+}
+
+tn_status tn__cl_check_large_local(tn__cl *cl) {
+    cl_uint sums[WARP] = {0}, each = LOCAL_WORDS / WARP;
+    TN__TRY(tn__cl_run_once(cl, prepare_local_check, NULL, 1, &(tn__cl_array){sums, sizeof sums}));
+    for (cl_uint id = 0; id < WARP; id++)
+        if (sums[id] != each * (WARP - 1 - id) + WARP * each * (each - 1) / 2)
+            return tn__raise(TN_ERR_UNSUPPORTED, "a large local array gave a wrong result");
     return TN_OK;
 }

@@ -39,13 +39,15 @@
 
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *
- * TN__CL_WARP stands for inline PTX as such: shuffles, conversions, and a counter to find the last group. */
+ * TN__CL_WARP stands for inline PTX as such: shuffles, conversions, and a counter to find the last group.
+ * TN__CL_LARGE_LOCAL stands for local arrays of TN__CL_LARGE_LOCAL_BYTES, where NVIDIA reports 48 KiB. */
 #define TN__CL_PATHS(X)                                                                                                \
     X(TN__CL_WARP, "warp", 70, 999, tn__cl_check_warp)                                                                 \
     X(TN__CL_MMA, "mma", 80, 999, tn__cl_check_mma)                                                                    \
     X(TN__CL_MMA_TF32, "mma-tf32", 80, 999, tn__cl_check_mma_tf32)                                                     \
     X(TN__CL_MMA_F64, "mma-f64", 90, 100, tn__cl_check_mma_f64)                                                        \
     X(TN__CL_WGMMA, "wgmma", 90, 90, tn__cl_check_wgmma)                                                               \
-    X(TN__CL_WGMMA_TF32, "wgmma-tf32", 90, 90, tn__cl_check_wgmma_tf32)
+    X(TN__CL_WGMMA_TF32, "wgmma-tf32", 90, 90, tn__cl_check_wgmma_tf32)                                                \
+    X(TN__CL_LARGE_LOCAL, "large-local", 90, 90, tn__cl_check_large_local)
 
 #endif

@@ -53,8 +53,15 @@ int tn__natural_width(const tn__kernel *kernel, tn__section section) {
     return widest ? (int)tn__least(16 / (int64_t)widest, 8) : 1;
 }
 
-bool tn__group_fits(const tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group) {
-    if ((int64_t)function->group_limit >= size && function->local_bytes <= cl->base.info.local_bytes)
+uint64_t tn__local_room(tn__cl *cl) {
+    enum { REPORTED = 48 * 1024 }; /* any less is an option's wish */
+    bool has_more = cl->base.info.local_bytes == REPORTED && tn__cl_path_on(cl, TN__CL_LARGE_LOCAL);
+    return has_more ? TN__CL_LARGE_LOCAL_BYTES : cl->base.info.local_bytes;
+}
+
+bool tn__group_fits(tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group) {
+    bool has_room = function->local_bytes <= cl->base.info.local_bytes || function->local_bytes <= tn__local_room(cl);
+    if ((int64_t)function->group_limit >= size && has_room)
         return true;
     *group = size == 1 ? 0 : tn__power_below(tn__least(size / 2, (int64_t)function->group_limit));
     return false;

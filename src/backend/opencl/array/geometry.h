@@ -33,8 +33,11 @@ int tn__natural_width(const tn__kernel *kernel, tn__section section);
  * it chose, it adds nothing, and lowers `*group`; see tn__group_fits. */
 typedef tn_status tn__variant(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine);
 
+/* The bytes of local memory that a kernel may declare. Asking may run a self-check. */
+uint64_t tn__local_room(tn__cl *cl);
+
 /* Whether a kernel that was built for groups of `size` can run. If not, sets `*group` below that size. */
-bool tn__group_fits(const tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group);
+bool tn__group_fits(tn__cl *cl, const tn__cl_function *function, int64_t size, int64_t *group);
 
 /* Tries a variant, each time with a fresh emitter, on smaller groups until it fits. `group` is the size to start at,
  * if the device allows it; each size tried is a power of two. */

@@ -86,7 +86,7 @@ static void add_steps(const sorter *s) {
 static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     const tn__operand *x = &emitter->kernel->operands[0];
     const int64_t *size = x->layout.shape.size;
-    const tn__cl *cl = emitter->cl;
+    tn__cl *cl = emitter->cl;
     sorter s = {emitter, context, routine, .lines = size[0] * size[2], .length = size[1], .inner = size[2]};
     s.key_bytes = s.sort->low_words ? 4 : tn__value_bytes(x->type);
     s.index_bytes = emitter->wide ? 8 : 4;

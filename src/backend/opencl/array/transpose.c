@@ -75,7 +75,7 @@ static void emit_staging(tn__emitter *emitter, const staging *staged) {
 static tn_status tiled_map(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     (void)context;
     const tn__kernel *kernel = emitter->kernel;
-    const tn__cl *cl = emitter->cl;
+    tn__cl *cl = emitter->cl;
     int64_t rows = tn__section_size(kernel, TN__ROWS), columns = tn__section_size(kernel, TN__COLUMNS);
     staging staged = staging_of(kernel);
     int64_t tile = tn__least(cl->tuning.transpose_tile, tn__least(rows, columns) < 64 ? 32 : 64);

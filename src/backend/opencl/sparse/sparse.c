@@ -1,17 +1,18 @@
 /* Sparse products and triangular solves; see backend/sparse.h. */
 #include "backend/sparse.h"
 
-#include "backend/opencl/emitter.h"
+#include "backend/opencl/array/geometry.h"
 
 extern const char tn__source_sparse[], tn__source_sparse_diagonals[], tn__source_sparse_slices[],
-    tn__source_sparse_tiles[], tn__source_sparse_triangle[];
+    tn__source_sparse_strands[], tn__source_sparse_tiles[], tn__source_sparse_triangle[];
 
-enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, TRIANGLE_GROUP = 256 };
+enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, BLOCK_GROUP = 128, TRIANGLE_GROUP = 256 };
 
-static void emit_type(tn__emitter *emitter, const char *definition, int slot) {
-    tn__emit_source(emitter, definition);
-    tn__emit_source(emitter, tn__types[emitter->kernel->operands[slot].type].opencl_name);
-    tn__emit_source(emitter, "\n");
+/* Defines `name` as an operand's type, and `size_name` as its bytes. */
+static void emit_type(tn__emitter *emitter, const char *name, const char *size_name, int slot) {
+    tn_dtype type = emitter->kernel->operands[slot].type;
+    tn__emit(emitter, "#define %s %s\n", name, tn__types[type].opencl_name);
+    tn__emit_define(emitter, size_name, (int64_t)tn__types[type].size);
 }
 
 /* The operands, and sparse.cl. */
@@ -24,10 +25,9 @@ static void emit_matrix(tn__emitter *emitter, const tn__sparse_parameters *p) {
         tn__emit_divisor(emitter, "width", p->width);
     tn__emit_define(emitter, "BLOCK", p->width > 1);
     tn__emit_define(emitter, "PIECES", p->kind != TN__TRIANGLE && kernel->direct_count > TN__SPARSE_PIECES);
-    tn__emit_define(emitter, "VALUE_BYTES", (int64_t)tn__types[kernel->operands[TN__SPARSE_VALUES].type].size);
-    emit_type(emitter, "#define VALUE ", TN__SPARSE_VALUES);
+    emit_type(emitter, "VALUE", "VALUE_BYTES", TN__SPARSE_VALUES);
     if (kernel->direct_count > TN__SPARSE_COLUMNS)
-        emit_type(emitter, "#define COLUMN ", TN__SPARSE_COLUMNS);
+        emit_type(emitter, "COLUMN", "COLUMN_BYTES", TN__SPARSE_COLUMNS);
 }
 
 static void emit_diagonals(tn__emitter *emitter, const void *context) {
@@ -53,13 +53,56 @@ static void emit_tiles(tn__emitter *emitter, const void *context) {
     const tn__sparse_parameters *p = context;
     emit_matrix(emitter, p);
     tn__emit_define(emitter, "TRIPLETS", p->kind == TN__TRIPLET_TILES);
-    tn__emit_define(emitter, "COLUMN_BYTES",
-                    (int64_t)tn__types[emitter->kernel->operands[TN__SPARSE_COLUMNS].type].size);
     tn__emit_define(emitter, "TILE", p->tile_entries);
     tn__emit_define(emitter, "RUN", RUN);
     tn__emit_define(emitter, "LONG_ROWS", p->longest > 3 * (int64_t)RUN);
     tn__emit_source(emitter, tn__source_sparse);
     tn__emit_source(emitter, tn__source_sparse_tiles);
+}
+
+/* How groups take strands. */
+typedef struct strand_plan {
+    const tn__sparse_parameters *parameters;
+    int64_t item_bytes;
+    int64_t hub_items, team_items; /* of local memory */
+} strand_plan;
+
+static void emit_strands(tn__emitter *emitter, const void *context) {
+    const strand_plan *plan = context;
+    emit_matrix(emitter, plan->parameters);
+    tn__emit_number(emitter, "elements", plan->parameters->rows * plan->parameters->width);
+    tn__emit_number(emitter, "hubs", tn__least(plan->parameters->hubs, plan->hub_items));
+    tn__emit_define(emitter, "HUBS", plan->hub_items);
+    tn__emit_define(emitter, "TEAM_ITEMS", plan->team_items);
+    tn__emit_define(emitter, "LANES", TN__LANES);
+    tn__emit_define(emitter, "LANE_BITS", tn__log2(TN__LANES));
+    tn__emit_define(emitter, "LANE_ENTRIES", TN__LANE_ENTRIES);
+    tn__emit_define(emitter, "PRODUCT_BYTES", plan->item_bytes);
+    tn__emit_source(emitter, tn__source_sparse);
+    tn__emit_source(emitter, tn__source_sparse_strands);
+}
+
+/* Warps need no barriers, so one large group can fill a compute unit, and share as many hubs as fit beside its sums and
+ * the reductions that follow. Elsewhere a group is one team, and keeps few. */
+static void plan_strands(tn__cl *cl, strand_plan *plan, tn__product_hook *hook) {
+    const tn__sparse_parameters *p = plan->parameters;
+    hook->context = plan;
+    hook->tiles = tn__parts(p->rows * p->width, BLOCK_GROUP);
+    hook->group = BLOCK_GROUP;
+    if (p->width > 1)
+        return;
+    int64_t teams = 1, hub_items = TN__STEP;
+    plan->team_items = TN__STEP + tn__log2(TN__LANES) * (int64_t)TN__LANES;
+    if (tn__cl_path_on(cl, TN__CL_WARP)) {
+        int64_t room = (int64_t)tn__local_room(cl) / plan->item_bytes;
+        teams = tn__power_below(tn__least(cl->base.info.max_group_size / TN__LANES, room / 2 / TN__STEP));
+        hub_items = tn__least(tn__power_below((room - teams * TN__STEP) / 4 * 3), TN__MOST_HUBS);
+        plan->team_items = TN__STEP;
+    }
+    plan->hub_items = p->hubs ? hub_items : 0;
+    hook->tiles = tn__parts(p->parts, teams);
+    hook->group = teams * TN__LANES;
+    hook->shared_items = (size_t)(plan->hub_items + teams * plan->team_items);
 }
 
 static void emit_solution(tn__emitter *emitter, const void *context) {
@@ -95,6 +138,7 @@ tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
         [TN__SLICES] = {.name = "sparse slices", .emit = emit_slices, .width = 1, .depth = 1},
         [TN__TILES] = {.name = "sparse tiles", .emit = emit_tiles, .width = 1, .depth = 1},
         [TN__TRIPLET_TILES] = {.name = "sparse triplets", .emit = emit_tiles, .width = 1, .depth = 1},
+        [TN__STRANDS] = {.name = "sparse strands", .emit = emit_strands, .width = 1, .depth = 1},
         [TN__TRIANGLE] = {.name = "sparse triangle", .emit = emit_solution, .width = 2, .depth = 1},
     };
     const tn__sparse_parameters p = tn__sparse_parameters_of(kernel);
@@ -105,6 +149,9 @@ tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
         hook.group = p.tile_entries / ITEM_ENTRIES;
         hook.shared_items = (size_t)(p.tile_entries + p.tile_entries / RUN);
     }
+    strand_plan plan = {&p, .item_bytes = (int64_t)tn__types[kernel->operands[TN__SPARSE_X].type].size};
+    if (p.kind == TN__STRANDS)
+        plan_strands(cl, &plan, &hook);
     if (p.kind == TN__TRIANGLE)
         TN__TRY(prepare_stages(cl, kernel, &p, routine));
     return tn__cl_prepare_with_product(cl, kernel, &hook, routine);

@@ -48,27 +48,6 @@ INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
 #define MEMBERS (GROUP < TILE ? GROUP : TILE)
 #define BATCH (TILE / MEMBERS < 8 ? TILE / MEMBERS : 8)
 
-/* Entries are read once, so they should leave the caches to x. Narrow ones take little room anyway. */
-INLINE COLUMN column_once(global const COLUMN *place) {
-#if WARP && COLUMN_BYTES == 4
-    COLUMN column;
-    asm("ld.global.cs.b32 %0, [%1];" : "=r"(column) : "l"(place));
-    return column;
-#else
-    return *place;
-#endif
-}
-
-INLINE VALUE value_once(global const VALUE *place) {
-#if WARP && VALUE_BYTES == 8
-    VALUE value;
-    asm("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"(place));
-    return value;
-#else
-    return *place;
-#endif
-}
-
 /* Entry k's product goes to staging[k % TILE]. Only a tile of one row has more entries than that, and they add up. */
 INLINE void stage_products(PROGRAM_PARAMETERS, Tile tile, local product_t *staging) {
     for (uint first = get_local_id(0); first < tile.entry_count && get_local_id(0) < MEMBERS;

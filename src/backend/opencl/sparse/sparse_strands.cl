@@ -1,0 +1,150 @@
+/* CSR for graphs. A team of LANES work-items takes a strand, a step at a time. Each lane adds up its own entries, and
+ * the lanes then pass on the sums of the rows that they share. Only with WARP has a group several teams.
+ *
+ * `staging` has room for HUBS hubs, and then TEAM_ITEMS for each team: the sums of a step's rows, and without WARP what
+ * the lanes exchange. */
+
+#define STEP (LANES * LANE_ENTRIES)
+#define ROW_STARTS (GUIDE + 2 * (parts + 1))
+
+#if BLOCK || GROUP < LANES
+#define BATCH 8
+
+/* An entry past the row's end stands in for its last, which spares the loads a branch. */
+INLINE product_t row_product(PROGRAM_PARAMETERS, index_t row, index_t block_column) {
+    const index_t end = ROW_STARTS[row + 1];
+    product_t sum = 0;
+    for (index_t first = ROW_STARTS[row]; first < end; first += BATCH) {
+        VALUE values[BATCH];
+        COLUMN stored[BATCH];
+        product_t terms[BATCH];
+        EACH(i, BATCH) {
+            const index_t k = min(first + i, end - 1);
+            const index_t at = k - k % STEP + k % LANE_ENTRIES * LANES + k % STEP / LANE_ENTRIES;
+            stored[i] = COLUMNS[at];
+            values[i] = VALUES[at];
+        }
+        EACH(i, BATCH)
+            terms[i] = factor(PROGRAM, stored[i], 0, block_column);
+        EACH(i, BATCH)
+            terms[i] = add_padded(0, values[i], terms[i]);
+        EACH(i, BATCH)
+            sum += first + i < end ? terms[i] : 0;
+    }
+    return sum;
+}
+
+/* Neighbouring work-items take the columns of one row of x, so their loads are contiguous as they are. */
+INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging) {
+    for (index_t element = get_global_id(0); element < elements; element += get_global_size(0)) {
+        const index_t row = ROW_OF(element);
+        visit(PROGRAM, visitor, element, row_product(PROGRAM, row, element - ELEMENT(row, 0)));
+    }
+}
+#else
+#define TEAMS (GROUP / LANES)
+
+/* `partner` gives the value of the lane whose number differs from this one's in the bit `level`. */
+#if WARP
+INLINE void join_team(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+
+INLINE product_t partner(product_t value, uint lane, int level, local product_t *exchange) {
+#if PRODUCT_BYTES == 4
+    return as_float(shuffle_uint(as_uint(value), 1 << level));
+#else
+    return as_double(shuffle_ulong(as_ulong(value), 1 << level));
+#endif
+}
+#else
+INLINE void join_team(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+
+INLINE product_t partner(product_t value, uint lane, int level, local product_t *exchange) {
+    exchange[level * LANES + lane] = value;
+    join_team();
+    return exchange[level * LANES + (lane ^ 1 << level)];
+}
+#endif
+
+/* Each lane gives in `open` what it has after its last row's end, and `closers` has a bit for each that ends a row.
+ * Returns what earlier lanes have of this lane's first row, and leaves in `open` what the whole step has of the next.
+ * At each level, `open` is that of a block of lanes twice as wide. */
+INLINE product_t pass_on(product_t *open, uint closers, uint lane, local product_t *exchange) {
+    product_t earlier = 0;
+    EACH(level, LANE_BITS) {
+        const uint span = 1 << level, upper_closers = closers & ((1U << span) - 1) << ((lane | span) & -span);
+        const product_t other = partner(*open, lane, level, exchange);
+        if (lane & span && !(upper_closers & ((1U << lane) - 1)))
+            earlier += other;
+        *open = !upper_closers ? *open + other : lane & span ? *open : other;
+    }
+    return earlier;
+}
+
+/* Stages the sums of the rows that end in a step, and returns their number. `open` runs on from step to step. */
+INLINE uint stage_rows(const VALUE *values, const product_t *factors, const uint *ends, product_t *open, uint lane,
+                       local product_t *sums) {
+    product_t running[LANE_ENTRIES];
+    uint closers = 0, place = 0, count = 0;
+    *open = lane == 0 ? *open : 0;
+    EACH(i, LANE_ENTRIES) {
+        running[i] = add_padded(*open, values[i], factors[i]);
+        *open = ends[i] >> lane & 1 ? 0 : running[i];
+        closers |= ends[i];
+        place += popcount(ends[i] & ((1U << lane) - 1));
+        count += popcount(ends[i]);
+    }
+    product_t earlier = pass_on(open, closers, lane, sums + STEP);
+    EACH(i, LANE_ENTRIES)
+        if (ends[i] >> lane & 1) {
+            sums[place++] = earlier + running[i];
+            earlier = 0;
+        }
+    return count;
+}
+
+/* A step's columns are loaded during the one before, so that it waits for memory only once. */
+INLINE void walk_strand(PROGRAM_PARAMETERS, Visitor *visitor, index_t strand, local const product_t *hub_values,
+                        local product_t *sums) {
+    const uint lane = get_local_id(0) % LANES;
+    const index_t first = GUIDE[2 * strand + 1], end = GUIDE[2 * strand + 3];
+    index_t row = GUIDE[2 * strand];
+    product_t open = 0;
+    COLUMN stored[LANE_ENTRIES];
+    EACH(i, LANE_ENTRIES)
+        stored[i] = first < end ? column_once(COLUMNS + first + i * LANES + lane) : 0;
+    for (index_t step = first; step < end; step += STEP) {
+        VALUE values[LANE_ENTRIES];
+        product_t factors[LANE_ENTRIES];
+        uint ends[LANE_ENTRIES];
+        EACH(i, LANE_ENTRIES) {
+            const bool is_hub = HUBS && stored[i] < 0 && stored[i] >= -(COLUMN)hubs;
+            factors[i] = is_hub ? hub_values[~stored[i]] : factor(PROGRAM, stored[i], 0, 0);
+        }
+        EACH(i, LANE_ENTRIES) {
+            values[i] = value_once(VALUES + step + i * LANES + lane);
+            ends[i] = MARKS[step / LANES + i];
+        }
+        if (step + STEP < end)
+            EACH(i, LANE_ENTRIES)
+                stored[i] = column_once(COLUMNS + step + STEP + i * LANES + lane);
+        const uint count = stage_rows(values, factors, ends, &open, lane, sums);
+        join_team();
+        for (uint r = lane; r < count; r += LANES)
+            visit(PROGRAM, visitor, row + r, sums[r]);
+        join_team();
+        row += count;
+    }
+}
+
+INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging) {
+#if HUBS
+#pragma unroll 16
+    for (uint hub = get_local_id(0); hub < hubs; hub += GROUP)
+        staging[hub] = PIECE_SUMS[hub];
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    const uint team = TEAMS > 1 ? get_local_id(0) / LANES : 0;
+    for (index_t strand = get_group_id(0) * TEAMS + team; strand < parts; strand += get_num_groups(0) * TEAMS)
+        walk_strand(PROGRAM, visitor, strand, staging, staging + HUBS + team * TEAM_ITEMS);
+}
+#endif

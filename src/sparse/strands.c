@@ -1,0 +1,117 @@
+#include "sparse/strands.h"
+
+#include "runtime/storage.h"
+#include "sparse/pieces.h"
+
+enum {
+    SHORTEST_STRAND = 256, /* entries, below which fetching the hubs costs what it saves */
+    HUB_STRANDS = 256,     /* a hub has an entry for so many strands, since every group fetches it */
+    ROW_COST = 2,          /* in entries */
+    SHORT_ROW = 256,       /* is never cut */
+    WINDOW = 16384,        /* columns, which fit a compute unit's cache */
+    USUAL_PIECE = 4        /* entries that the shortest cut row has in a window */
+};
+
+typedef struct packer {
+    tn__packed *out;
+    tn_dtype value_type;
+    int64_t strands;
+} packer;
+
+static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+static int64_t stored_length(const tn__csr *a, int64_t row) { return larger(tn__csr_length(a, row), 1); }
+static int64_t whole_steps(int64_t entries) { return (entries + TN__STEP - 1) / TN__STEP * TN__STEP; }
+
+/* Shares the rows out evenly, and then lets each strand take those that fit the rest of its last step. */
+static void place_rows(const tn__csr *a, int64_t strands, int64_t (*guide)[2], int64_t *start) {
+    int64_t total = 0, done = 0, row = 0;
+    for (int64_t i = 0; i < a->rows; i++)
+        total += stored_length(a, i) + ROW_COST;
+    start[0] = 0;
+    for (int64_t s = 0; s <= strands; s++) {
+        guide[s][0] = row;
+        guide[s][1] = start[row];
+        for (; row < a->rows; row++) {
+            int64_t length = stored_length(a, row);
+            if (done + length / 2 >= total * (s + 1) / strands && start[row] + length > whole_steps(start[row]))
+                break;
+            start[row + 1] = start[row] + length;
+            done += length + ROW_COST;
+        }
+        start[row] = whole_steps(start[row]);
+    }
+}
+
+/* Fills the places from `first` up to `end` with a row and its padding. */
+static void lay_row(const tn__csr *a, int64_t row, int64_t first, int64_t end, const tn__array *arrays) {
+    for (int64_t place = first, k = a->start[row]; place < end; place++, k++) {
+        int64_t lane = place % TN__STEP / TN__LANE_ENTRIES, own = place % TN__LANE_ENTRIES;
+        int64_t at = place - place % TN__STEP + own * TN__LANES + lane;
+        tn__array_set_index(&arrays[TN__SPARSE_COLUMNS], at, k < a->start[row + 1] ? a->column[k] : 0);
+        if (k < a->start[row + 1])
+            tn__array_set_value(&arrays[TN__SPARSE_VALUES], at, a->value[k]);
+        else
+            tn__array_set_absent(&arrays[TN__SPARSE_VALUES], at);
+        if (place + 1 == end)
+            ((uint32_t *)arrays[TN__SPARSE_MARKS].data)[at / TN__LANES] |= UINT32_C(1) << lane;
+    }
+}
+
+static tn_status lay_strands(const packer *p, const tn__csr *a, tn__array *arrays, tn__sparse_parameters *parameters) {
+    int64_t steps = tn__csr_entries(a) / TN__STEP + 1, strands = steps < p->strands ? steps : p->strands;
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (strands + 1) + a->rows + 1));
+    int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
+    int64_t *start = (int64_t *)arrays[TN__SPARSE_GUIDE].data + 2 * (strands + 1);
+    place_rows(a, strands, guide, start);
+    int64_t entries = start[a->rows];
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], a->columns <= INT32_MAX ? TN_I32 : TN_I64, entries));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_U32, entries / TN__LANES));
+    memset(arrays[TN__SPARSE_MARKS].data, 0, (size_t)(entries / TN__LANES) * sizeof(uint32_t));
+#pragma omp parallel for if (tn__worth_threads(entries))
+    for (int64_t s = 0; s < strands; s++)
+        for (int64_t i = guide[s][0]; i < guide[s + 1][0]; i++)
+            lay_row(a, i, start[i], start[i + 1], arrays);
+    *parameters = (tn__sparse_parameters){TN__STRANDS, a->rows, a->columns, .parts = strands, .entries = entries};
+    return TN_OK;
+}
+
+static tn_status pack(const packer *p, const tn__csr *a, tn__packed_kernel *kernel) {
+    tn__array arrays[TN__MAX_DIRECT] = {0};
+    TN__TRY(tn__arrays_upload(lay_strands(p, a, arrays, &kernel->parameters), arrays, p->out, kernel));
+    p->out->bytes -= (uint64_t)(a->rows + 1) * sizeof(int64_t); /* a product with a vector reads no row's start */
+    return TN_OK;
+}
+
+/* Rows and pieces are a small part of their strand, so that strands can be even. But a row's pieces must fit one. */
+static tn_status pack_with_hubs(const packer *p, const tn__csr *a, tn__hubs hubs) {
+    int64_t strand_entries = tn__csr_entries(a) / p->strands, limit = larger(SHORT_ROW, strand_entries / 8);
+    const tn__cut cut = {.limit = limit,
+                         .piece_entries = larger(TN__STEP, 2 * tn__csr_longest(a, 0, a->rows) / strand_entries),
+                         .window = larger(WINDOW, a->columns / limit * USUAL_PIECE),
+                         .hubs = hubs};
+    tn__csr rest = {0}, pieces = {0};
+    tn_status status = tn__cut_pieces(a, &cut, &rest, &pieces);
+    if (status == TN_OK)
+        status = pack(p, &pieces, &p->out->pieces);
+    if (status == TN_OK)
+        status = pack(p, &rest, &p->out->main);
+    p->out->main.parameters.hubs = hubs.count;
+    tn__csr_free(&rest);
+    tn__csr_free(&pieces);
+    return status;
+}
+
+tn_status tn__pack_strands(const tn__csr *a, tn_dtype value_type, tn__packed *out) {
+    tn__backend *backend;
+    TN__TRY(tn__device_backend(out->device, &backend));
+    const packer p = {out, value_type, backend->strands};
+    if (p.strands == 0 || tn__csr_entries(a) < larger(p.strands * SHORTEST_STRAND, a->rows)) /* empty rows are padded */
+        return TN_OK;
+    tn__hubs hubs = {0};
+    tn_status status = tn__hubs_find(a, TN__MOST_HUBS, p.strands / HUB_STRANDS + 2, &hubs);
+    if (status == TN_OK && hubs.count)
+        status = pack_with_hubs(&p, a, hubs);
+    tn__hubs_free(&hubs);
+    return status;
+}
