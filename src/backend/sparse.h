@@ -24,8 +24,8 @@ typedef enum tn__sparse_kind {
     /* For OpenCL alone. Rows in order, cut into strands of whole steps. A step gives each of TN__LANES lanes
      * TN__LANE_ENTRIES neighbouring entries, and stores the first of every lane, then the second, and so on. Padding
      * fills empty rows, and the last row of a strand. The u32 marks have a bit for each stored entry, set if it ends
-     * its row. The guide holds {first row, first entry} for each strand, and then each row's first entry; both have one
-     * more for the end. There are no bases. The first `hubs` pieces are those that the most entries name. */
+     * its row. The guide holds {first row, first entry} for each strand, and once more for the end. There are no bases,
+     * and no more strands than rows. The first `hubs` pieces are those that the most entries name. */
     TN__STRANDS,
     /* No product, but substitution in a triangular matrix. Its rows are stored level by level, so that each needs only
      * earlier levels, and the i64 marks give their first entries. A row's last entry names the row itself and holds the

@@ -18,27 +18,24 @@ typedef struct packer {
     int64_t strands;
 } packer;
 
-static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
-static int64_t stored_length(const tn__csr *a, int64_t row) { return larger(tn__csr_length(a, row), 1); }
+static int64_t stored_length(const tn__csr *a, int64_t row) { return tn__larger(tn__csr_length(a, row), 1); }
 static int64_t whole_steps(int64_t entries) { return (entries + TN__STEP - 1) / TN__STEP * TN__STEP; }
 
 /* Shares the rows out evenly, and then lets each strand take those that fit the rest of its last step. */
-static void place_rows(const tn__csr *a, int64_t strands, int64_t (*guide)[2], int64_t *start) {
-    int64_t total = 0, done = 0, row = 0;
+static void place_rows(const tn__csr *a, int64_t strands, int64_t (*guide)[2]) {
+    int64_t total = 0, done = 0, row = 0, place = 0;
     for (int64_t i = 0; i < a->rows; i++)
         total += stored_length(a, i) + ROW_COST;
-    start[0] = 0;
-    for (int64_t s = 0; s <= strands; s++) {
+    for (int64_t s = 0; s <= strands; s++, place = whole_steps(place)) {
         guide[s][0] = row;
-        guide[s][1] = start[row];
+        guide[s][1] = place;
         for (; row < a->rows; row++) {
             int64_t length = stored_length(a, row);
-            if (done + length / 2 >= total * (s + 1) / strands && start[row] + length > whole_steps(start[row]))
+            if (done + length / 2 >= total * (s + 1) / strands && place + length > whole_steps(place))
                 break;
-            start[row + 1] = start[row] + length;
+            place += length;
             done += length + ROW_COST;
         }
-        start[row] = whole_steps(start[row]);
     }
 }
 
@@ -58,37 +55,37 @@ static void lay_row(const tn__csr *a, int64_t row, int64_t first, int64_t end, c
 }
 
 static tn_status lay_strands(const packer *p, const tn__csr *a, tn__array *arrays, tn__sparse_parameters *parameters) {
-    int64_t steps = tn__csr_entries(a) / TN__STEP + 1, strands = steps < p->strands ? steps : p->strands;
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (strands + 1) + a->rows + 1));
+    int64_t strands = tn__smaller(tn__smaller(p->strands, a->rows), tn__csr_entries(a) / TN__STEP + 1);
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (strands + 1)));
     int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
-    int64_t *start = (int64_t *)arrays[TN__SPARSE_GUIDE].data + 2 * (strands + 1);
-    place_rows(a, strands, guide, start);
-    int64_t entries = start[a->rows];
+    place_rows(a, strands, guide);
+    int64_t entries = guide[strands][1];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], a->columns <= INT32_MAX ? TN_I32 : TN_I64, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_U32, entries / TN__LANES));
     memset(arrays[TN__SPARSE_MARKS].data, 0, (size_t)(entries / TN__LANES) * sizeof(uint32_t));
 #pragma omp parallel for if (tn__worth_threads(entries))
     for (int64_t s = 0; s < strands; s++)
-        for (int64_t i = guide[s][0]; i < guide[s + 1][0]; i++)
-            lay_row(a, i, start[i], start[i + 1], arrays);
+        for (int64_t i = guide[s][0], place = guide[s][1]; i < guide[s + 1][0]; i++) {
+            int64_t end = i + 1 < guide[s + 1][0] ? place + stored_length(a, i) : guide[s + 1][1];
+            lay_row(a, i, place, end, arrays);
+            place = end;
+        }
     *parameters = (tn__sparse_parameters){TN__STRANDS, a->rows, a->columns, .parts = strands, .entries = entries};
     return TN_OK;
 }
 
 static tn_status pack(const packer *p, const tn__csr *a, tn__packed_kernel *kernel) {
     tn__array arrays[TN__MAX_DIRECT] = {0};
-    TN__TRY(tn__arrays_upload(lay_strands(p, a, arrays, &kernel->parameters), arrays, p->out, kernel));
-    p->out->bytes -= (uint64_t)(a->rows + 1) * sizeof(int64_t); /* a product with a vector reads no row's start */
-    return TN_OK;
+    return tn__arrays_upload(lay_strands(p, a, arrays, &kernel->parameters), arrays, p->out, kernel);
 }
 
 /* Rows and pieces are a small part of their strand, so that strands can be even. But a row's pieces must fit one. */
 static tn_status pack_with_hubs(const packer *p, const tn__csr *a, tn__hubs hubs) {
-    int64_t strand_entries = tn__csr_entries(a) / p->strands, limit = larger(SHORT_ROW, strand_entries / 8);
+    int64_t strand_entries = tn__csr_entries(a) / p->strands, limit = tn__larger(SHORT_ROW, strand_entries / 8);
     const tn__cut cut = {.limit = limit,
-                         .piece_entries = larger(TN__STEP, 2 * tn__csr_longest(a, 0, a->rows) / strand_entries),
-                         .window = larger(WINDOW, a->columns / limit * USUAL_PIECE),
+                         .piece_entries = tn__larger(TN__STEP, 2 * tn__csr_longest(a, 0, a->rows) / strand_entries),
+                         .window = tn__larger(WINDOW, a->columns / limit * USUAL_PIECE),
                          .hubs = hubs};
     tn__csr rest = {0}, pieces = {0};
     tn_status status = tn__cut_pieces(a, &cut, &rest, &pieces);
@@ -106,7 +103,8 @@ tn_status tn__pack_strands(const tn__csr *a, tn_dtype value_type, tn__packed *ou
     tn__backend *backend;
     TN__TRY(tn__device_backend(out->device, &backend));
     const packer p = {out, value_type, backend->strands};
-    if (p.strands == 0 || tn__csr_entries(a) < larger(p.strands * SHORTEST_STRAND, a->rows)) /* empty rows are padded */
+    if (p.strands == 0 ||
+        tn__csr_entries(a) < tn__larger(p.strands * SHORTEST_STRAND, a->rows)) /* empty rows are padded */
         return TN_OK;
     tn__hubs hubs = {0};
     tn_status status = tn__hubs_find(a, TN__MOST_HUBS, p.strands / HUB_STRANDS + 2, &hubs);

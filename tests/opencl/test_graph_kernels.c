@@ -41,7 +41,7 @@ static tn_status make_graph(int64_t nodes, edges e, tn_sparse **a) {
     return tn_sparse_from_triplets(TN_SHAPE(nodes, nodes), e.rows, e.columns, e.values, a);
 }
 
-/* With a vector, with a block, and with a map and a sum after it. */
+/* With a vector and with a block, alone and with a map or a sum after it. */
 static void multiplies(tn_tensor x, int value_type, tn_tensor *results) {
     tn_sparse *a;
     assert_ok(make_graph(tn_count(x), edges_for(x, (tn_dtype)value_type), &a));
@@ -49,6 +49,7 @@ static void multiplies(tn_tensor x, int value_type, tn_tensor *results) {
     results[1] = tn_sparse_matmul(a, tn_stack(TN_TENSORS(x, tn_abs(x), tn_floor(x)), 1));
     results[2] = tn_sub(x, tn_abs(tn_sparse_matmul(a, tn_ceil(x))));
     results[3] = tn_sum(tn_mul(tn_sign(x), tn_sparse_matmul(a, tn_sign(x))), TN_ALL);
+    results[4] = tn_sum(tn_sparse_matmul(a, tn_stack(TN_TENSORS(tn_sign(x), tn_sign(tn_floor(x))), 1)), TN_ALL);
     tn_sparse_free(a);
 }
 

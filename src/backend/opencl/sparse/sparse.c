@@ -6,7 +6,7 @@
 extern const char tn__source_sparse[], tn__source_sparse_diagonals[], tn__source_sparse_slices[],
     tn__source_sparse_strands[], tn__source_sparse_tiles[], tn__source_sparse_triangle[];
 
-enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, BLOCK_GROUP = 128, TRIANGLE_GROUP = 256 };
+enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, TRIANGLE_GROUP = 256 };
 
 /* Defines `name` as an operand's type, and `size_name` as its bytes. */
 static void emit_type(tn__emitter *emitter, const char *name, const char *size_name, int slot) {
@@ -70,7 +70,6 @@ typedef struct strand_plan {
 static void emit_strands(tn__emitter *emitter, const void *context) {
     const strand_plan *plan = context;
     emit_matrix(emitter, plan->parameters);
-    tn__emit_number(emitter, "elements", plan->parameters->rows * plan->parameters->width);
     tn__emit_number(emitter, "hubs", tn__least(plan->parameters->hubs, plan->hub_items));
     tn__emit_define(emitter, "HUBS", plan->hub_items);
     tn__emit_define(emitter, "TEAM_ITEMS", plan->team_items);
@@ -87,8 +86,8 @@ static void emit_strands(tn__emitter *emitter, const void *context) {
 static void plan_strands(tn__cl *cl, strand_plan *plan, tn__product_hook *hook) {
     const tn__sparse_parameters *p = plan->parameters;
     hook->context = plan;
-    hook->tiles = tn__parts(p->rows * p->width, BLOCK_GROUP);
-    hook->group = BLOCK_GROUP;
+    hook->tiles = tn__parts(p->parts * p->width, TN__LANES);
+    hook->group = TN__LANES;
     if (p->width > 1)
         return;
     int64_t teams = 1, hub_items = TN__STEP;

@@ -5,41 +5,45 @@
  * the lanes exchange. */
 
 #define STEP (LANES * LANE_ENTRIES)
-#define ROW_STARTS (GUIDE + 2 * (parts + 1))
 
 #if BLOCK || GROUP < LANES
-#define BATCH 8
+#define BATCH (4 * LANE_ENTRIES)
 
-/* An entry past the row's end stands in for its last, which spares the loads a branch. */
-INLINE product_t row_product(PROGRAM_PARAMETERS, index_t row, index_t block_column) {
-    const index_t end = ROW_STARTS[row + 1];
-    product_t sum = 0;
-    for (index_t first = ROW_STARTS[row]; first < end; first += BATCH) {
+/* One work-item takes a whole strand, for one column of the block. */
+INLINE void walk_alone(PROGRAM_PARAMETERS, Visitor *visitor, index_t strand, index_t block_column) {
+    const index_t end = GUIDE[2 * strand + 3];
+    index_t row = GUIDE[2 * strand];
+    product_t open = 0;
+    for (index_t first = GUIDE[2 * strand + 1]; first < end; first += BATCH) {
+        const index_t start = first - first % STEP + first % STEP / LANE_ENTRIES;
         VALUE values[BATCH];
         COLUMN stored[BATCH];
-        product_t terms[BATCH];
+        product_t factors[BATCH], sums[BATCH];
+        uint ends = 0, count = 0;
         EACH(i, BATCH) {
-            const index_t k = min(first + i, end - 1);
-            const index_t at = k - k % STEP + k % LANE_ENTRIES * LANES + k % STEP / LANE_ENTRIES;
+            const index_t at = start + i % LANE_ENTRIES * LANES + i / LANE_ENTRIES;
             stored[i] = COLUMNS[at];
             values[i] = VALUES[at];
+            ends |= (MARKS[start / LANES + i % LANE_ENTRIES] >> at % LANES & 1) << i;
         }
         EACH(i, BATCH)
-            terms[i] = factor(PROGRAM, stored[i], 0, block_column);
-        EACH(i, BATCH)
-            terms[i] = add_padded(0, values[i], terms[i]);
-        EACH(i, BATCH)
-            sum += first + i < end ? terms[i] : 0;
+            factors[i] = factor(PROGRAM, stored[i], 0, block_column);
+        EACH(i, BATCH) {
+            open = add_padded(open, values[i], factors[i]);
+            if (ends >> i & 1) {
+                sums[count++] = open;
+                open = 0;
+            }
+        }
+        for (uint r = 0; r < count; r++, row++)
+            visit(PROGRAM, visitor, ELEMENT(row, block_column), sums[r]);
     }
-    return sum;
 }
 
 /* Neighbouring work-items take the columns of one row of x, so their loads are contiguous as they are. */
 INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging) {
-    for (index_t element = get_global_id(0); element < elements; element += get_global_size(0)) {
-        const index_t row = ROW_OF(element);
-        visit(PROGRAM, visitor, element, row_product(PROGRAM, row, element - ELEMENT(row, 0)));
-    }
+    for (index_t item = get_global_id(0); item < ELEMENT(parts, 0); item += get_global_size(0))
+        walk_alone(PROGRAM, visitor, ROW_OF(item), item - ELEMENT(ROW_OF(item), 0));
 }
 #else
 #define TEAMS (GROUP / LANES)
