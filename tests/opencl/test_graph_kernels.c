@@ -3,7 +3,7 @@
 #include "agreement.h"
 
 #include "base/memory.h"
-#include "device/opencl/device.h"
+#include "runtime/storage.h"
 
 /* The strands of a compute unit, nodes enough for them, and nodes enough for several windows of columns. */
 enum { STRANDS = 32, FEW = 1500, MANY = 40000 };
@@ -55,10 +55,10 @@ static void multiplies(tn_tensor x, int value_type, tn_tensor *results) {
 
 /* Returns the former count. */
 static int64_t pretend_strands(tn_device *device, int64_t strands) {
-    tn__cl *cl;
-    assert_ok(tn__device_cl(device, &cl));
-    int64_t former = cl->base.strands;
-    cl->base.strands = strands;
+    tn__backend *backend;
+    assert_ok(tn__device_backend(device, &backend));
+    int64_t former = backend->strands;
+    backend->strands = strands;
     return former;
 }
 
@@ -96,15 +96,16 @@ static void poor_devices_agree(void **state) {
         skip();
     assert_agrees_in_groups(0);
     assert_agrees_in_groups(1);
+    assert_agrees_in_groups(96);
 }
 
-/* A team does not fit the first, and fits the second. */
+/* A team fits only the second of these. */
 static void miniatures_agree(void **state) {
     (void)state;
     if (!thorough())
         skip();
     assert_agrees_in_groups(12);
-    assert_agrees_in_groups(96);
+    assert_agrees_in_groups(32);
 }
 
 static size_t bytes_at_rest(void) {
