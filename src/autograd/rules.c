@@ -163,11 +163,10 @@ static tn_tensor custom_rule(tn__node *node, size_t which, tn_tensor g) {
     g = handle_to(tn__handle_node(g)); /* a handle of the callback's own, which it may free or repoint */
     g = custom->gradient(which, g, handle_to(node), custom->input_count, inputs, custom->user);
     tn__free(inputs);
-    tn__facts facts;
-    if (!tn__is_none(g) && tn__inspect_tensor(g, &facts) &&
-        (facts.device != wanted->device || facts.type != wanted->type ||
-         !tn__shape_equal(&facts.shape, &wanted->shape)))
-        tn__fail(TN_ERR_SHAPE, "a custom gradient gave %s for an input that is %s", tn__facts_label(&facts).text,
+    tn__tensor_info info;
+    if (!tn__is_none(g) && tn__inspect_tensor(g, &info) &&
+        (info.device != wanted->device || info.type != wanted->type || !tn__shape_equal(&info.shape, &wanted->shape)))
+        tn__fail(TN_ERR_SHAPE, "a custom gradient gave %s for an input that is %s", tn__tensor_label(&info).text,
                  tn__label_of(wanted->type, &wanted->shape).text);
     tn__leave_many(TN_OK, 1, &g);
     return g;

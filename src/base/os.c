@@ -108,10 +108,10 @@ void tn__os_each_file(const char *folder, void (*visit)(const char *path, uint64
         return;
     for (struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
         tn__text path = {0};
-        struct stat facts;
+        struct stat status;
         tn__text_format(&path, "%s/%s", folder, entry->d_name);
-        if (!path.failed && stat(path.data, &facts) == 0 && S_ISREG(facts.st_mode))
-            visit(path.data, (uint64_t)facts.st_size, facts.st_mtime, user);
+        if (!path.failed && stat(path.data, &status) == 0 && S_ISREG(status.st_mode))
+            visit(path.data, (uint64_t)status.st_size, status.st_mtime, user);
         tn__text_free(&path);
     }
     closedir(listing);
@@ -131,9 +131,9 @@ bool tn__os_cache_folder(tn__text *path) {
         *slash = '/';
     }
     mkdir(path->data, 0700);
-    struct stat facts;
-    return stat(path->data, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
-           !(facts.st_mode & (S_IWGRP | S_IWOTH));
+    struct stat status;
+    return stat(path->data, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 static tn_status file_failure(const char *action, const char *path, int code) {
@@ -145,14 +145,14 @@ tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes) {
     *file = fopen(path, "rbe");
     if (!*file)
         return file_failure("open", path, errno);
-    struct stat facts;
-    int code = fstat(fileno(*file), &facts) != 0 ? errno : S_ISDIR(facts.st_mode) ? EISDIR : 0;
+    struct stat status;
+    int code = fstat(fileno(*file), &status) != 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
     if (code) {
         fclose(*file);
         *file = NULL;
         return file_failure("open", path, code);
     }
-    *bytes = S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : UINT64_MAX;
+    *bytes = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : UINT64_MAX;
     return TN_OK;
 }
 

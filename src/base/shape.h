@@ -2,6 +2,7 @@
 #ifndef TN_BASE_SHAPE_H
 #define TN_BASE_SHAPE_H
 
+#include "base/integer.h"
 #include <tenon/base.h>
 
 /* Elements in a tensor at most, so that no count of bytes overflows. */

@@ -129,12 +129,12 @@ static void end_export(DLManagedTensor *managed) {
 }
 
 /* Readers of the CPU's memory often ignore `byte_offset`, so it goes into the pointer. */
-static DLTensor describe(const tn__backend *backend, const tn__facts *facts, void *memory, size_t offset,
+static DLTensor describe(const tn__backend *backend, const tn__tensor_info *info, void *memory, size_t offset,
                          exported *out) {
-    tn__layout layout = tn__layout_dense(&facts->shape);
+    tn__layout layout = tn__layout_dense(&info->shape);
     memcpy(out->shape, layout.shape.size, sizeof out->shape);
     memcpy(out->strides, layout.stride, sizeof out->strides);
-    DLTensor tensor = {memory, {kDLCPU, 0}, facts->shape.rank, dlpack_type(facts->type), out->shape, out->strides, 0};
+    DLTensor tensor = {memory, {kDLCPU, 0}, info->shape.rank, dlpack_type(info->type), out->shape, out->strides, 0};
     if (backend->host_memory) {
         tensor.data = memory ? (char *)memory + offset : NULL;
     } else {
@@ -149,14 +149,14 @@ static tn_status give(tn_tensor t, DLManagedTensor **managed) {
     if (!managed)
         return tn__raise(TN_ERR_ARGUMENT, "the place for the result is NULL");
     *managed = NULL;
-    tn__facts facts;
+    tn__tensor_info info;
     tn__backend *backend;
     tn__loan *loan;
     void *memory;
     size_t offset;
-    if (!tn__inspect_tensor(t, &facts))
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
-    TN__TRY(tn__device_backend(facts.device, &backend));
+    TN__TRY(tn__device_backend(info.device, &backend));
     TN__TRY(tn__lend(t, &loan, &memory, &offset));
     exported *out = tn__allocate(1, sizeof *out);
     tn_status status = out ? tn__backend_guard(backend, backend->calls->finish(backend)) : tn__out_of_memory();
@@ -165,7 +165,7 @@ static tn_status give(tn_tensor t, DLManagedTensor **managed) {
         tn__free(out);
         return status;
     }
-    out->managed = (DLManagedTensor){describe(backend, &facts, memory, offset, out), loan, end_export};
+    out->managed = (DLManagedTensor){describe(backend, &info, memory, offset, out), loan, end_export};
     *managed = &out->managed;
     return TN_OK;
 }

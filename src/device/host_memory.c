@@ -126,12 +126,12 @@ tn_tensor tn_from_mapped(tn_device *dev, tn_dtype type, tn_shape shape, tn_fill_
 }
 
 static tn_status read_mapped(tn_tensor t, tn_look_callback look, void *user) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
     if (!look)
         return tn__raise(TN_ERR_ARGUMENT, "the function is NULL");
-    mapping view = {.bytes = (size_t)facts.count * tn__types[facts.type].size};
+    mapping view = {.bytes = (size_t)info.count * tn__types[info.type].size};
     TN__TRY(tn__verified_buffer(t, true, &view.buffer, &view.offset));
     tn_status status = map(&view, TN__TO_HOST);
     if (status == TN_OK)

@@ -199,9 +199,9 @@ tn__loan *tn__loan_of(const void *memory) {
 }
 
 tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset) {
-    tn__facts facts;
+    tn__tensor_info info;
     tn__buffer *buffer;
-    if (!tn__inspect_tensor(t, &facts))
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
     TN__TRY(tn__verified_buffer(t, true, &buffer, offset));
     tn_status status = tn__isolate(buffer);
@@ -223,13 +223,13 @@ tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset) 
     }
     **loan = (tn__loan){.dependent = {.close = outlive_device},
                         .references = 1,
-                        .device = facts.device,
+                        .device = info.device,
                         .buffer = buffer,
                         .memory = buffer->memory,
                         .bytes = buffer->bytes,
                         .transport = tn__transport_of(buffer->backend),
                         .next = loans};
     loans = *loan;
-    tn__device_add_dependent(facts.device, &(*loan)->dependent);
+    tn__device_add_dependent(info.device, &(*loan)->dependent);
     return TN_OK;
 }

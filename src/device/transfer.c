@@ -7,7 +7,7 @@
 /* One transfer, checked. */
 typedef struct transfer {
     tn__backend *backend;
-    tn__facts facts;
+    tn__tensor_info info;
     tn__layout box; /* collapsed */
     char *data;
     size_t bytes;
@@ -20,18 +20,19 @@ void tn_transfer_defaults(tn_transfer_options *options, size_t size) {
     tn__give_options(options, size, &defaults, sizeof defaults);
 }
 
-static tn_status place_box(const tn__facts *facts, const tn_shape *start, const tn_shape *extent, tn__layout *box) {
-    const tn_shape *shape = &facts->shape;
+static tn_status place_box(const tn__tensor_info *info, const tn_shape *start, const tn_shape *extent,
+                           tn__layout *box) {
+    const tn_shape *shape = &info->shape;
     *box = tn__layout_dense(shape);
     if (start->rank == 0 && extent->rank == 0)
         return TN_OK;
     if (start->rank != shape->rank || extent->rank != shape->rank)
         return tn__raise(TN_ERR_SHAPE, "a box of %s needs %d sizes in its start and its extent, not %d and %d",
-                         tn__facts_label(facts).text, shape->rank, start->rank, extent->rank);
+                         tn__tensor_label(info).text, shape->rank, start->rank, extent->rank);
     for (int d = 0; d < shape->rank; d++) {
         if (start->size[d] < 0 || extent->size[d] < 0 || extent->size[d] > shape->size[d] - start->size[d])
             return tn__raise(TN_ERR_INDEX, "the box of extent %s from %s does not lie inside %s",
-                             tn__shape_label(extent).text, tn__shape_label(start).text, tn__facts_label(facts).text);
+                             tn__shape_label(extent).text, tn__shape_label(start).text, tn__tensor_label(info).text);
         box->offset += start->size[d] * box->stride[d];
     }
     box->shape = *extent;
@@ -44,20 +45,20 @@ static tn_status begin(tn_tensor t, void *data, size_t bytes, const tn_transfer_
     *job = (transfer){.data = data, .bytes = bytes, .done = options.done};
     if (options.done)
         *options.done = NULL;
-    if (!tn__inspect_tensor(t, &job->facts))
+    if (!tn__inspect_tensor(t, &job->info))
         return tn__frame_status();
-    TN__TRY(place_box(&job->facts, &options.start, &options.extent, &job->box));
+    TN__TRY(place_box(&job->info, &options.start, &options.extent, &job->box));
     int64_t count = tn__shape_count(&job->box.shape);
-    size_t needed = (size_t)count * tn__types[job->facts.type].size;
+    size_t needed = (size_t)count * tn__types[job->info.type].size;
     if (bytes != needed)
         return tn__raise(TN_ERR_ARGUMENT, "%s is %zu bytes, not %zu",
-                         tn__label_of(job->facts.type, &job->box.shape).text, needed, bytes);
+                         tn__label_of(job->info.type, &job->box.shape).text, needed, bytes);
     if (bytes && !data)
         return tn__raise(TN_ERR_ARGUMENT, "the host's memory is NULL");
-    job->whole = count == job->facts.count;
+    job->whole = count == job->info.count;
     job->box = tn__layout_collapsed(&job->box);
-    TN__TRY(tn__follow_events(job->facts.device, options.wait_count, options.wait_for));
-    return tn__device_backend(job->facts.device, &job->backend);
+    TN__TRY(tn__follow_events(job->info.device, options.wait_count, options.wait_for));
+    return tn__device_backend(job->info.device, &job->backend);
 }
 
 /* Takes the box's last axes, as many as one block holds, and leaves the rest in `outer`. */
@@ -77,7 +78,7 @@ static tn__block take_block(tn__layout *outer, size_t element) {
 }
 
 static tn_status queue_blocks(const transfer *job, void *memory, size_t offset, tn__direction direction) {
-    size_t element = tn__types[job->facts.type].size;
+    size_t element = tn__types[job->info.type].size;
     tn__layout outer = job->box;
     tn__block block = take_block(&outer, element);
     size_t block_bytes = block.row_bytes * block.rows * block.slices;
@@ -96,7 +97,7 @@ static tn_status queue_blocks(const transfer *job, void *memory, size_t offset, 
 static tn_status move(const transfer *job, tn__buffer *buffer, size_t offset, tn__direction direction) {
     tn__backend *backend = job->backend;
     if (!job->done && tn__layout_is_dense(&job->box)) {
-        offset += (size_t)job->box.offset * tn__types[job->facts.type].size;
+        offset += (size_t)job->box.offset * tn__types[job->info.type].size;
         return direction == TN__TO_HOST
                    ? backend->calls->download(backend, buffer->memory, offset, job->data, job->bytes)
                    : backend->calls->upload(backend, buffer->memory, offset, job->data, job->bytes);
@@ -124,14 +125,14 @@ static tn_status read_box(tn_tensor t, void *out, size_t bytes, const tn_transfe
 
 /* The whole goes into a new buffer, so the old value is neither evaluated nor copied. */
 static tn_status store(tn_tensor t, const transfer *job) {
-    const tn__facts *facts = &job->facts;
+    const tn__tensor_info *info = &job->info;
     tn__buffer *buffer;
     if (!job->whole) {
         TN__TRY(tn__own_buffer_to_write(t, true, &buffer));
         return tn__backend_guard(job->backend, move(job, buffer, 0, TN__TO_DEVICE));
     }
     TN__TRY(tn__buffer_acquire(job->backend, job->bytes, &buffer));
-    tn_tensor value = tn__from_buffer(facts->device, facts->type, facts->shape, buffer);
+    tn_tensor value = tn__from_buffer(info->device, info->type, info->shape, buffer);
     TN__TRY(tn__frame_status());
     TN__TRY(tn__backend_guard(job->backend, move(job, buffer, 0, TN__TO_DEVICE)));
     return tn_rebind(t, value);
@@ -154,7 +155,7 @@ static tn_status store_bools(tn_tensor t, transfer job) {
 static tn_status write_box(tn_tensor t, const void *data, size_t bytes, const tn_transfer_options *options) {
     transfer job;
     TN__TRY(begin(t, (void *)data, bytes, options, &job));
-    tn_status status = bytes == 0 ? TN_OK : job.facts.type == TN_BOOL ? store_bools(t, job) : store(t, &job);
+    tn_status status = bytes == 0 ? TN_OK : job.info.type == TN_BOOL ? store_bools(t, job) : store(t, &job);
     if (status == TN_OK)
         return end(&job);
     if (job.done)

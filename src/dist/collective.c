@@ -185,19 +185,19 @@ static tn_tensor spread(tn__call *call, tn_tensor t, int root, bool in_shares) {
     struct {
         int64_t type;
         tn_shape shape;
-    } facts = {tn_dtype_of(t), tn_shape_of(t)};
-    tn__note_mpi(call, MPI_Bcast(&facts, sizeof facts, MPI_BYTE, root, group->communicator));
-    range all = {0, elements_from(0, facts.shape)};
-    passage p = {call, (tn_dtype)facts.type, all.end, t, .taken = all, .root = root};
+    } info = {tn_dtype_of(t), tn_shape_of(t)};
+    tn__note_mpi(call, MPI_Bcast(&info, sizeof info, MPI_BYTE, root, group->communicator));
+    range all = {0, elements_from(0, info.shape)};
+    passage p = {call, (tn_dtype)info.type, all.end, t, .taken = all, .root = root};
     p.given.end = group->rank == root ? all.end : 0;
     if (!in_shares)
-        return pass(p, facts.shape, broadcast_window);
-    int64_t rows = facts.shape.size[0];
+        return pass(p, info.shape, broadcast_window);
+    int64_t rows = info.shape.size[0];
     for (int rank = 0; rank <= group->ranks; rank++)
-        group->offsets[rank] = tn__share_start(group, rows, rank) * elements_from(1, facts.shape);
+        group->offsets[rank] = tn__share_start(group, rows, rank) * elements_from(1, info.shape);
     p.taken = (range){group->offsets[group->rank], group->offsets[group->rank + 1]};
-    facts.shape.size[0] = tn__share_start(group, rows, group->rank + 1) - tn__share_start(group, rows, group->rank);
-    return pass(p, facts.shape, scatter_window);
+    info.shape.size[0] = tn__share_start(group, rows, group->rank + 1) - tn__share_start(group, rows, group->rank);
+    return pass(p, info.shape, scatter_window);
 }
 
 tn_tensor tn_mpi_broadcast(tn_mpi *group, tn_tensor t, int root) {

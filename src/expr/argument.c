@@ -42,15 +42,15 @@ tn_tensor *tn__arg_tensors(const tn__arguments *a, int i, size_t *count) {
 
 /* A number, or the one that a tensor of rank 0 holds. Anything else stays as it is. */
 static tn__value number_in(const tn__value *value) {
-    tn__facts facts;
+    tn__tensor_info info;
     unsigned char element[sizeof(tn__scalar)];
-    if (value->kind != TN__VALUE_TENSOR || !tn__inspect(value->tensor, &facts) || facts.shape.rank != 0 ||
-        !tn__passes(tn_read(value->tensor, element, tn_dtype_size(facts.type))))
+    if (value->kind != TN__VALUE_TENSOR || !tn__inspect(value->tensor, &info) || info.shape.rank != 0 ||
+        !tn__passes(tn_read(value->tensor, element, tn_dtype_size(info.type))))
         return *value;
-    tn__scalar scalar = tn__scalar_load(element, facts.type);
-    bool exact = !tn__is_float(facts.type) && (facts.type != TN_U64 || scalar.i64 >= 0);
+    tn__scalar scalar = tn__scalar_load(element, info.type);
+    bool exact = !tn__is_float(info.type) && (info.type != TN_U64 || scalar.i64 >= 0);
     tn__value number =
-        exact ? tn__integer_value(scalar.i64) : tn__real_value(tn__scalar_cast(scalar, facts.type, TN_F64).f64);
+        exact ? tn__integer_value(scalar.i64) : tn__real_value(tn__scalar_cast(scalar, info.type, TN_F64).f64);
     number.keyword = value->keyword;
     return number;
 }

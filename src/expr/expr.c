@@ -8,11 +8,11 @@ static tn_status begin(tn__evaluation *evaluation, size_t n) {
     if (named != n || (n && !evaluation->tensors))
         return tn__raise(TN_ERR_ARGUMENT, "%zu names are given for %zu tensors", named, evaluation->tensors ? n : 0);
     for (size_t i = 0; i < n; i++) {
-        tn__facts facts;
-        if (!tn__inspect(evaluation->tensors[i], &facts))
+        tn__tensor_info info;
+        if (!tn__inspect(evaluation->tensors[i], &info))
             return tn__frame_status();
         if (!evaluation->device)
-            evaluation->device = facts.device;
+            evaluation->device = info.device;
     }
     return evaluation->device ? TN_OK : tn__raise(TN_ERR_DEVICE, "there is neither a device nor a tensor on one");
 }

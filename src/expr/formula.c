@@ -166,20 +166,20 @@ static tn_tensor gradient_of(size_t which, tn_tensor cotangent, tn_tensor output
 }
 
 /* Widens the arguments into `wide`, and finds the device, the shape and the promoted type of those that are tensors. */
-static bool inspect_arguments(size_t n, const tn_tensor *arguments, tn_tensor *wide, tn__facts *common) {
-    *common = (tn__facts){.type = TN_BOOL};
+static bool inspect_arguments(size_t n, const tn_tensor *arguments, tn_tensor *wide, tn__tensor_info *common) {
+    *common = (tn__tensor_info){.type = TN_BOOL};
     for (size_t i = 0; i < n; i++) {
-        tn__facts facts;
-        if (!tn__inspect(arguments[i], &facts))
+        tn__tensor_info info;
+        if (!tn__inspect(arguments[i], &info))
             return false;
-        wide[i] = tn__converted(arguments[i], facts.type, tn__widened(facts.type));
-        if (!facts.device)
+        wide[i] = tn__converted(arguments[i], info.type, tn__widened(info.type));
+        if (!info.device)
             continue;
-        if (!tn__shape_broadcast(&common->shape, &facts.shape, &common->shape))
-            return tn__refuse(TN_ERR_SHAPE, "%s does not broadcast with %s", tn__facts_label(&facts).text,
+        if (!tn__shape_broadcast(&common->shape, &info.shape, &common->shape))
+            return tn__refuse(TN_ERR_SHAPE, "%s does not broadcast with %s", tn__tensor_label(&info).text,
                               tn__shape_label(&common->shape).text);
-        common->device = facts.device;
-        common->type = tn__promote(common->type, facts.type);
+        common->device = info.device;
+        common->type = tn__promote(common->type, info.type);
     }
     return true;
 }
@@ -190,7 +190,7 @@ static tn_tensor apply(tn_formula *formula, size_t n, const tn_tensor *arguments
     if (n != formula->count)
         return tn__fail(TN_ERR_ARGUMENT, "a formula of (%s) cannot take %zu arguments", formula->parameters, n);
     tn_tensor wide[MOST_PARAMETERS];
-    tn__facts common, facts;
+    tn__tensor_info common, info;
     if (!inspect_arguments(n, arguments, wide, &common))
         return TN_NONE;
     tn_tensor value = run(formula, &formula->value, common.device, wide);
@@ -199,16 +199,16 @@ static tn_tensor apply(tn_formula *formula, size_t n, const tn_tensor *arguments
     if (!tn_device_of(value)) /* a constant, which takes its type as if it had met the arguments */
         value = tn_add(value, tn__filled(common.device, tn__widened(common.type), TN_SCALAR, 0));
     value = tn__broadcast(value, common.shape);
-    if (!tn__inspect_tensor(value, &facts))
+    if (!tn__inspect_tensor(value, &info))
         return TN_NONE;
-    if (formula->has_derivatives && tn__is_float(facts.type)) {
+    if (formula->has_derivatives && tn__is_float(info.type)) {
         for (size_t i = 0; i < n; i++)
             if (!tn_device_of(wide[i]))
-                wide[i] = tn__materialise(wide[i], common.device, facts.type);
+                wide[i] = tn__materialise(wide[i], common.device, info.type);
         atomic_fetch_add(&formula->references, 1);
         value = tn_custom_gradient(value, n, wide, gradient_of, formula, release);
     }
-    return tn__is_half(common.type) && facts.type == TN_F32 ? tn_cast(value, common.type) : value;
+    return tn__is_half(common.type) && info.type == TN_F32 ? tn_cast(value, common.type) : value;
 }
 
 tn_tensor tn_formula_apply(tn_formula *formula, size_t n, const tn_tensor *arguments) {

@@ -91,8 +91,6 @@ tn_status tn__names_check(tn__span names, size_t *count) {
 
 enum { LONGEST_COMPARED = 32 };
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 /* How many letters must be added, dropped, changed or swapped to make one of the other. Case does not count. */
 static size_t edit_distance(tn__span a, tn__span b) {
     if (a.length > LONGEST_COMPARED || b.length > LONGEST_COMPARED)
@@ -104,9 +102,9 @@ static size_t edit_distance(tn__span a, tn__span b) {
             if (i == 0 || j == 0)
                 continue;
             size_t change = cost[i - 1][j - 1] + ((a.text[i - 1] | 32) != (b.text[j - 1] | 32));
-            cost[i][j] = least(change, least(cost[i - 1][j], cost[i][j - 1]) + 1);
+            cost[i][j] = tn__min_size(change, tn__min_size(cost[i - 1][j], cost[i][j - 1]) + 1);
             if (i > 1 && j > 1 && a.text[i - 1] == b.text[j - 2] && a.text[i - 2] == b.text[j - 1])
-                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+                cost[i][j] = tn__min_size(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
     return cost[a.length][b.length];

@@ -100,23 +100,23 @@ static tn__value sizes_of(tn__evaluation *evaluation, const tn_shape *shape) {
 }
 
 tn__value tn__run_attribute(tn__evaluation *evaluation, const tn__value *base, tn__span name) {
-    tn__facts facts;
+    tn__tensor_info info;
     if (base->kind != TN__VALUE_TENSOR)
         tn__fail(TN_ERR_TYPE, "%s has no attributes", tn__value_label(base));
-    if (base->kind != TN__VALUE_TENSOR || !tn__inspect_tensor(base->tensor, &facts))
+    if (base->kind != TN__VALUE_TENSOR || !tn__inspect_tensor(base->tensor, &info))
         return (tn__value){0};
     if (tn__span_is(name, "T"))
         return tn__tensor_value(tn_transpose(base->tensor));
     if (tn__span_is(name, "mT"))
         return tn__tensor_value(tn_swapaxes(base->tensor, -2, -1));
     if (tn__span_is(name, "shape"))
-        return sizes_of(evaluation, &facts.shape);
+        return sizes_of(evaluation, &info.shape);
     if (tn__span_is(name, "ndim"))
-        return tn__integer_value(facts.shape.rank);
+        return tn__integer_value(info.shape.rank);
     if (tn__span_is(name, "size"))
-        return tn__integer_value(facts.count);
+        return tn__integer_value(info.count);
     if (tn__span_is(name, "dtype"))
-        return (tn__value){.kind = TN__VALUE_TYPE, .type = facts.type};
+        return (tn__value){.kind = TN__VALUE_TYPE, .type = info.type};
     tn__fail(TN_ERR_FORMAT, "a tensor has the attributes T, mT, shape, ndim, size and dtype, but not '%.*s'",
              TN__SPAN(name));
     return (tn__value){0};

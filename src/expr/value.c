@@ -56,14 +56,14 @@ bool tn__type_named(tn__span name, tn_dtype *type) {
 }
 
 tn__value tn__tensor_value(tn_tensor t) {
-    tn__facts facts;
+    tn__tensor_info info;
     unsigned char element[sizeof(tn__scalar)];
-    if (!tn__inspect(t, &facts) || facts.device || !tn__passes(tn_read(t, element, tn_dtype_size(facts.type))))
+    if (!tn__inspect(t, &info) || info.device || !tn__passes(tn_read(t, element, tn_dtype_size(info.type))))
         return (tn__value){.kind = TN__VALUE_TENSOR, .tensor = t};
-    tn__scalar scalar = tn__scalar_load(element, facts.type);
-    if (tn__is_float(facts.type))
+    tn__scalar scalar = tn__scalar_load(element, info.type);
+    if (tn__is_float(info.type))
         return tn__real_value(scalar.f64);
-    return (tn__value){.kind = facts.type == TN_BOOL ? TN__VALUE_BOOL : TN__VALUE_INTEGER, .integer = scalar.i64};
+    return (tn__value){.kind = info.type == TN_BOOL ? TN__VALUE_BOOL : TN__VALUE_INTEGER, .integer = scalar.i64};
 }
 
 /* The parser's limit on nesting bounds the recursion of all that walks sequences. */

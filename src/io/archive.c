@@ -216,7 +216,7 @@ static tn_status save(size_t n, const char *const *names, const tn_tensor *tenso
     if (n && !tensors)
         return tn__raise(TN_ERR_ARGUMENT, "the tensors are NULL");
     for (size_t i = 0; i < n; i++)
-        if (!tn__inspect_tensor(tensors[i], &(tn__facts){0}))
+        if (!tn__inspect_tensor(tensors[i], &(tn__tensor_info){0}))
             return tn__frame_status();
     TN__TRY(tn_eval(n, tensors));
     return format->save(&(tn__contents){n, names, tensors, &options}, path);
@@ -233,7 +233,7 @@ tn_status tn_archive_save_with(size_t n, const char *const *names, const tn_tens
     return tn__leave_status(save(n, names, tensors, path, options));
 }
 
-tn_status tn__save_member(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options) {
-    (void)facts;
+tn_status tn__save_member(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
+    (void)info;
     return save(1, &options->key, &t, path, options);
 }

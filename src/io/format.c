@@ -119,11 +119,11 @@ tn_tensor tn_load_with(tn_device *dev, const char *path, const tn_load_options *
 
 static tn_status save(tn_tensor t, const char *path, const tn_save_options *given) {
     tn_save_options options;
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
     TN__TRY(tn__save_options(path, given, &options));
-    return formats[options.format].save(t, &facts, path, &options);
+    return formats[options.format].save(t, &info, path, &options);
 }
 
 tn_status tn_save(tn_tensor t, const char *path) {

@@ -6,7 +6,7 @@
 #include <tenon/io.h>
 
 typedef tn_tensor tn__loader(tn_device *device, const char *path, const tn_load_options *options);
-typedef tn_status tn__saver(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options);
+typedef tn_status tn__saver(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options);
 
 tn__loader tn__load_npy, tn__load_member, tn__load_table, tn__load_market, tn__load_idx, tn__load_raw;
 tn__saver tn__save_npy, tn__save_member, tn__save_table, tn__save_market, tn__save_idx, tn__save_raw;

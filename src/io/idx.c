@@ -41,18 +41,18 @@ tn_tensor tn__load_idx(tn_device *device, const char *path, const tn_load_option
     return t;
 }
 
-tn_status tn__save_idx(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options) {
+tn_status tn__save_idx(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
     (void)options;
-    size_t row = 0, rank = (size_t)facts->shape.rank;
-    while (row < TN__COUNT(types) && types[row].type != facts->type)
+    size_t row = 0, rank = (size_t)info->shape.rank;
+    while (row < TN__COUNT(types) && types[row].type != info->type)
         row++;
     if (row == TN__COUNT(types))
-        return tn__raise(TN_ERR_TYPE, "IDX holds u8, i8, i16, i32, f32 and f64, not %s", tn_dtype_name(facts->type));
+        return tn__raise(TN_ERR_TYPE, "IDX holds u8, i8, i16, i32, f32 and f64, not %s", tn_dtype_name(info->type));
     unsigned char header[WORD * (1 + TN_MAX_RANK)] = {0, 0, types[row].code, (unsigned char)rank};
     for (size_t axis = 0; axis < rank; axis++) {
-        if (facts->shape.size[axis] > INT32_MAX)
-            return tn__raise(TN_ERR_SHAPE, "IDX holds sizes below 2^31, not %s", tn__facts_label(facts).text);
-        tn__pack(header + WORD * (1 + axis), WORD, true, (uint64_t)facts->shape.size[axis]);
+        if (info->shape.size[axis] > INT32_MAX)
+            return tn__raise(TN_ERR_SHAPE, "IDX holds sizes below 2^31, not %s", tn__tensor_label(info).text);
+        tn__pack(header + WORD * (1 + axis), WORD, true, (uint64_t)info->shape.size[axis]);
     }
     return tn__save_elements(path, tn__is_gzip_name(path), header, WORD * (1 + rank), t, true);
 }

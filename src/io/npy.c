@@ -197,10 +197,10 @@ tn_tensor tn__load_npy(tn_device *device, const char *path, const tn_load_option
     return t;
 }
 
-tn_status tn__save_npy(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options) {
+tn_status tn__save_npy(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
     (void)options;
     tn__text header = {0};
-    tn_status status = tn__npy_add_header(&header, facts->type, &facts->shape);
+    tn_status status = tn__npy_add_header(&header, info->type, &info->shape);
     if (status == TN_OK)
         status =
             tn__save_elements(path, tn__is_gzip_name(path), header.data, header.length, t, tn__machine_is_big_endian());

@@ -30,14 +30,14 @@ typedef struct reading {
 
 /* Opens a member and reads its header. Close its source whatever the outcome. */
 static tn_status begin_reading(tn_archive *archive, uint64_t index, reading *member) {
-    zip_stat_t facts;
+    zip_stat_t info;
     member->source = (tn__source){.name = member->label, .is_measured = true};
-    if (zip_stat_index(archive->zip, index, 0, &facts) != 0)
+    if (zip_stat_index(archive->zip, index, 0, &info) != 0)
         return tn__raise(TN_ERR_FORMAT, "%s: %s", archive->path, zip_strerror(archive->zip));
-    snprintf(member->label, sizeof member->label, "%s:%s", archive->path, facts.name);
-    if (facts.size / TN__DEFLATE_RATIO > archive->source.limit)
+    snprintf(member->label, sizeof member->label, "%s:%s", archive->path, info.name);
+    if (info.size / TN__DEFLATE_RATIO > archive->source.limit)
         return tn__raise(TN_ERR_FORMAT, "%s: promises more bytes than the archive can hold", member->label);
-    member->source.limit = facts.size;
+    member->source.limit = info.size;
     member->source.member = zip_fopen_index(archive->zip, index, 0);
     if (!member->source.member)
         return tn__raise(TN_ERR_FORMAT, "%s: %s", member->label, zip_strerror(archive->zip));
@@ -156,11 +156,11 @@ static zip_int64_t serve(void *user, void *data, zip_uint64_t room, zip_source_c
     case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_READABLE;
     case ZIP_SOURCE_STAT: {
-        zip_stat_t *facts = data;
-        zip_stat_init(facts);
-        facts->size = member->header.length + member->bytes;
-        facts->valid |= ZIP_STAT_SIZE;
-        return sizeof *facts;
+        zip_stat_t *info = data;
+        zip_stat_init(info);
+        info->size = member->header.length + member->bytes;
+        info->valid |= ZIP_STAT_SIZE;
+        return sizeof *info;
     }
     case ZIP_SOURCE_OPEN:
         return fetch_elements(member);

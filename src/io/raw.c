@@ -39,7 +39,7 @@ tn_tensor tn__load_raw(tn_device *device, const char *path, const tn_load_option
     return t;
 }
 
-tn_status tn__save_raw(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options) {
-    (void)facts, (void)options;
+tn_status tn__save_raw(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
+    (void)info, (void)options;
     return tn__save_elements(path, false, NULL, 0, t, tn__machine_is_big_endian());
 }

@@ -48,15 +48,15 @@ static tn_status drain(const void *piece, size_t bytes, void *user) {
     return TN_OK;
 }
 
-tn_status tn__save_table(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options) {
+tn_status tn__save_table(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
     (void)options;
-    if (facts->shape.rank > 2 || facts->count == 0)
+    if (info->shape.rank > 2 || info->count == 0)
         return tn__raise(TN_ERR_SHAPE, "a table holds at least one number, on at most 2 axes, not %s",
-                         tn__facts_label(facts).text);
+                         tn__tensor_label(info).text);
     bool has_tabs = tn__has_extension(path, ".tsv") || tn__has_extension(path, ".tab");
     bool has_blanks = tn__has_extension(path, ".txt") || tn__has_extension(path, ".dat");
-    writer out = {.type = facts->type,
-                  .columns = facts->shape.rank == 2 ? facts->shape.size[1] : 1,
+    writer out = {.type = info->type,
+                  .columns = info->shape.rank == 2 ? info->shape.size[1] : 1,
                   .separator = (char)(has_tabs     ? '\t'
                                       : has_blanks ? ' '
                                                    : ',')};
@@ -71,13 +71,13 @@ static void add_banner(writer *out, const char *layout, int64_t rows, int64_t co
 }
 
 /* A vector is written as a column, since few programs read Matrix Market's own vectors. */
-tn_status tn__save_market(tn_tensor t, const tn__facts *facts, const char *path, const tn_save_options *options) {
+tn_status tn__save_market(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
     (void)options;
-    if (facts->shape.rank != 1 && facts->shape.rank != 2)
-        return tn__raise(TN_ERR_SHAPE, "Matrix Market holds a vector or a matrix, not %s", tn__facts_label(facts).text);
-    int64_t rows = facts->shape.size[0], columns = facts->shape.rank == 2 ? facts->shape.size[1] : 1;
+    if (info->shape.rank != 1 && info->shape.rank != 2)
+        return tn__raise(TN_ERR_SHAPE, "Matrix Market holds a vector or a matrix, not %s", tn__tensor_label(info).text);
+    int64_t rows = info->shape.size[0], columns = info->shape.rank == 2 ? info->shape.size[1] : 1;
     tn_tensor by_columns = tn__view(t, &(tn__layout){.shape = {2, {columns, rows}}, .stride = {1, columns}});
-    writer out = {.type = facts->type, .columns = 1};
+    writer out = {.type = info->type, .columns = 1};
     add_banner(&out, "array", rows, columns);
     tn__text_put(&out.text, "\n");
     TN__TRY(begin(&out, path));

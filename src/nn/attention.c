@@ -12,9 +12,9 @@ void tn_attention_defaults(tn_attention_options *options, size_t size) {
     tn__give_options(options, size, &defaults, sizeof defaults);
 }
 
-static int64_t from_end(const tn__facts *facts, int place) { return facts->shape.size[facts->shape.rank - place]; }
+static int64_t from_end(const tn__tensor_info *info, int place) { return info->shape.size[info->shape.rank - place]; }
 
-static bool check_shapes(const tn__facts *q, const tn__facts *k, const tn__facts *v, bool grouped) {
+static bool check_shapes(const tn__tensor_info *q, const tn__tensor_info *k, const tn__tensor_info *v, bool grouped) {
     int least = grouped ? 3 : 2;
     const char *cause = NULL;
     if (q->shape.rank < least || k->shape.rank < least || v->shape.rank < least)
@@ -26,19 +26,19 @@ static bool check_shapes(const tn__facts *q, const tn__facts *k, const tn__facts
     else if (grouped && (from_end(k, 3) == 0 || from_end(v, 3) == 0 || from_end(q, 3) % from_end(k, 3) != 0 ||
                          from_end(q, 3) % from_end(v, 3) != 0))
         cause = "the heads of keys and values do not divide those of the queries";
-    return !cause || tn__refuse(TN_ERR_SHAPE, "%s: query %s, key %s, value %s", cause, tn__facts_label(q).text,
-                                tn__facts_label(k).text, tn__facts_label(v).text);
+    return !cause || tn__refuse(TN_ERR_SHAPE, "%s: query %s, key %s, value %s", cause, tn__tensor_label(q).text,
+                                tn__tensor_label(k).text, tn__tensor_label(v).text);
 }
 
 static tn_tensor masked_softmax(tn_tensor scores, tn_tensor mask) {
-    tn__facts all, given;
+    tn__tensor_info all, given;
     if (!tn__inspect_tensor(scores, &all) || !tn__inspect_tensor(mask, &given))
         return TN_NONE;
     if (tn__is_integer(given.type))
-        return tn__fail(TN_ERR_TYPE, "attn_mask must be bool or floats, but is %s", tn__facts_label(&given).text);
+        return tn__fail(TN_ERR_TYPE, "attn_mask must be bool or floats, but is %s", tn__tensor_label(&given).text);
     if (!tn__broadcasts_to(&given.shape, &all.shape))
-        return tn__fail(TN_ERR_SHAPE, "attn_mask %s does not broadcast to the scores, %s", tn__facts_label(&given).text,
-                        tn__facts_label(&all).text);
+        return tn__fail(TN_ERR_SHAPE, "attn_mask %s does not broadcast to the scores, %s",
+                        tn__tensor_label(&given).text, tn__tensor_label(&all).text);
     if (all.count == 0)
         return scores;
     tn_tensor never = tn_num(-INFINITY), zero = tn_num(0);
@@ -54,7 +54,7 @@ tn_tensor tn_scaled_dot_product_attention(tn_tensor query, tn_tensor key, tn_ten
 tn_tensor tn_scaled_dot_product_attention_with(tn_tensor query, tn_tensor key, tn_tensor value,
                                                const tn_attention_options *options) {
     tn__enter("tn_scaled_dot_product_attention");
-    tn__facts q, k, v;
+    tn__tensor_info q, k, v;
     tn_attention_options o = defaults;
     if (!tn__inspect_floats(query, "the query", &q) || !tn__inspect_floats(key, "the key", &k) ||
         !tn__inspect_floats(value, "the value", &v) || !tn__passes(tn__take_options(&o, sizeof o, options)) ||

@@ -27,21 +27,21 @@ void tn_batches_defaults(tn_batches_options *options, size_t size) {
     tn__give_options(options, size, &defaults, sizeof defaults);
 }
 
-static tn_status check_tensors(size_t n, const tn_tensor *tensors, tn__facts *first) {
+static tn_status check_tensors(size_t n, const tn_tensor *tensors, tn__tensor_info *first) {
     if (n == 0 || !tensors)
         return tn__raise(TN_ERR_ARGUMENT, "there are no tensors to draw from");
     for (size_t i = 0; i < n; i++) {
-        tn__facts facts;
-        if (!tn__inspect_tensor(tensors[i], &facts))
+        tn__tensor_info info;
+        if (!tn__inspect_tensor(tensors[i], &info))
             return tn__frame_status();
         if (i == 0)
-            *first = facts;
-        if (facts.shape.rank == 0)
+            *first = info;
+        if (info.shape.rank == 0)
             return tn__raise(TN_ERR_SHAPE, "tensor %zu is a scalar, and has no rows", i);
-        if (facts.shape.size[0] != first->shape.size[0])
-            return tn__raise(TN_ERR_SHAPE, "the tensors differ in length: %s and %s", tn__facts_label(first).text,
-                             tn__facts_label(&facts).text);
-        if (facts.device != first->device)
+        if (info.shape.size[0] != first->shape.size[0])
+            return tn__raise(TN_ERR_SHAPE, "the tensors differ in length: %s and %s", tn__tensor_label(first).text,
+                             tn__tensor_label(&info).text);
+        if (info.device != first->device)
             return tn__raise(TN_ERR_DEVICE, "the tensors are on different devices");
     }
     return TN_OK;
@@ -50,7 +50,7 @@ static tn_status check_tensors(size_t n, const tn_tensor *tensors, tn__facts *fi
 static tn_status build(size_t n, const tn_tensor *tensors, int64_t batch_size, uint64_t seed, tn_batches **out,
                        const tn_batches_options *given) {
     tn_batches_options options = defaults;
-    tn__facts first = {0};
+    tn__tensor_info first = {0};
     TN__TRY(tn__take_options(&options, sizeof options, given));
     TN__TRY(check_tensors(n, tensors, &first));
     int64_t rows = first.shape.size[0];

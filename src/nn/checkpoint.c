@@ -142,7 +142,7 @@ static void read_optimizer_fields(reading *r, const tn_optimizer *optimizer) {
 }
 
 static tn_status check_tensor(reading *r, const char *name, tn_tensor tensor) {
-    tn__facts wanted, found;
+    tn__tensor_info wanted, found;
     if (!tn__inspect_tensor(tensor, &wanted))
         return tn__frame_status();
     if (!tn_archive_has(r->archive, name)) {
@@ -152,8 +152,8 @@ static tn_status check_tensor(reading *r, const char *name, tn_tensor tensor) {
     TN__TRY(tn_archive_describe(r->archive, name, &found.type, &found.shape));
     bool converts = found.type == wanted.type || (tn__is_float(found.type) && tn__is_float(wanted.type));
     if (!converts || !tn__shape_equal(&found.shape, &wanted.shape))
-        tn__text_format(fault(r), "\"%s\" is %s, not %s", name, tn__facts_label(&found).text,
-                        tn__facts_label(&wanted).text);
+        tn__text_format(fault(r), "\"%s\" is %s, not %s", name, tn__tensor_label(&found).text,
+                        tn__tensor_label(&wanted).text);
     return TN_OK;
 }
 

@@ -9,7 +9,7 @@
 typedef struct problem {
     int spatial; /* 1 or 2 axes */
     bool transposed;
-    tn__facts x, weight;
+    tn__tensor_info x, weight;
     tn_conv_options options;
     int64_t stride[2], padding[2], dilation[2], output_padding[2];
     tn_shape image, filters, result; /* all four-dimensional, channels first */
@@ -56,8 +56,8 @@ static tn_shape as_images(const tn_shape *shape, int spatial) {
 }
 
 static bool misfit(const problem *p, const char *cause) {
-    return tn__refuse(TN_ERR_SHAPE, "%s: input %s, weight %s, groups %" PRId64, cause, tn__facts_label(&p->x).text,
-                      tn__facts_label(&p->weight).text, p->options.groups);
+    return tn__refuse(TN_ERR_SHAPE, "%s: input %s, weight %s, groups %" PRId64, cause, tn__tensor_label(&p->x).text,
+                      tn__tensor_label(&p->weight).text, p->options.groups);
 }
 
 static bool find_shapes(problem *p) {

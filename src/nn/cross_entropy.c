@@ -3,7 +3,7 @@
 #include "nn/loss.h"
 
 typedef struct classes {
-    tn__facts input;
+    tn__tensor_info input;
     tn_loss_options options;
     int axis;
     int64_t count;
@@ -24,7 +24,7 @@ static bool take_classes(classes *c, tn_tensor input, const tn_loss_options *opt
     c->axis = shape->rank > 1;
     if (shape->rank == 0 || shape->size[c->axis] == 0)
         return tn__refuse(TN_ERR_SHAPE, "the input needs an axis of classes, but is %s",
-                          tn__facts_label(&c->input).text);
+                          tn__tensor_label(&c->input).text);
     c->count = shape->size[c->axis];
     c->rows = *shape;
     c->rows.size[c->axis] = 1;
@@ -49,18 +49,18 @@ static log_probabilities log_softmax(const classes *c, tn_tensor logits) {
     return (log_probabilities){shifted, tn_log(sum_of_classes(c, tn_exp(shifted)))};
 }
 
-static tn_tensor mismatch(const classes *c, const tn__facts *target, const tn_shape *needed) {
+static tn_tensor mismatch(const classes *c, const tn__tensor_info *target, const tn_shape *needed) {
     return tn__fail(TN_ERR_SHAPE, "for an input of %s the target must have shape %s, but is %s",
-                    tn__facts_label(&c->input).text, tn__shape_label(needed).text, tn__facts_label(target).text);
+                    tn__tensor_label(&c->input).text, tn__shape_label(needed).text, tn__tensor_label(target).text);
 }
 
-static tn_tensor loss_of_labels(const classes *c, log_probabilities p, tn_tensor target, const tn__facts *facts) {
-    if (!tn__is_integer(facts->type))
-        return tn__fail(TN_ERR_TYPE, "classes must be integers, but are %s", tn__facts_label(facts).text);
-    if (!tn__shape_equal(&facts->shape, &c->targets))
-        return mismatch(c, facts, &c->targets);
+static tn_tensor loss_of_labels(const classes *c, log_probabilities p, tn_tensor target, const tn__tensor_info *info) {
+    if (!tn__is_integer(info->type))
+        return tn__fail(TN_ERR_TYPE, "classes must be integers, but are %s", tn__tensor_label(info).text);
+    if (!tn__shape_equal(&info->shape, &c->targets))
+        return mismatch(c, info, &c->targets);
     tn_tensor labels = tn__reshaped(target, c->rows), counted = TN_NONE, zero = tn_int(0);
-    if (tn__holds(facts->type, c->options.ignore_index)) {
+    if (tn__holds(info->type, c->options.ignore_index)) {
         counted = tn_not_equal(labels, tn_int(c->options.ignore_index));
         labels = tn_where(counted, labels, zero);
     }
@@ -87,9 +87,9 @@ static tn_tensor loss_of_labels(const classes *c, log_probabilities p, tn_tensor
 }
 
 static tn_tensor loss_of_probabilities(const classes *c, log_probabilities p, tn_tensor target,
-                                       const tn__facts *facts) {
-    if (!tn__shape_equal(&facts->shape, &c->input.shape))
-        return mismatch(c, facts, &c->input.shape);
+                                       const tn__tensor_info *info) {
+    if (!tn__shape_equal(&info->shape, &c->input.shape))
+        return mismatch(c, info, &c->input.shape);
     double smoothing = c->options.label_smoothing;
     target = tn__wide(target);
     if (smoothing > 0)
@@ -97,31 +97,31 @@ static tn_tensor loss_of_probabilities(const classes *c, log_probabilities p, tn
     tn_tensor surprise = tn_sub(p.offset, p.shifted), zero = tn_int(0);
     surprise = tn_where(tn_logical_and(tn_equal(target, zero), tn_isinf(surprise)), zero, surprise);
     tn_tensor losses = tn__reshaped(sum_of_classes(c, tn_mul(surprise, tn__times(target, c->weight))), c->targets);
-    return tn__reduce_losses(losses, c->options.reduction, TN_NONE, tn__promote(c->input.type, facts->type));
+    return tn__reduce_losses(losses, c->options.reduction, TN_NONE, tn__promote(c->input.type, info->type));
 }
 
 tn_tensor tn_cross_entropy(tn_tensor logits, tn_tensor target) { return tn_cross_entropy_with(logits, target, NULL); }
 
 tn_tensor tn_cross_entropy_with(tn_tensor logits, tn_tensor target, const tn_loss_options *options) {
     tn__enter("tn_cross_entropy");
-    tn__facts facts;
+    tn__tensor_info info;
     classes c;
-    if (!tn__inspect_tensor(logits, &facts) || !tn__inspect_tensor(target, &facts))
+    if (!tn__inspect_tensor(logits, &info) || !tn__inspect_tensor(target, &info))
         return tn__leave(TN_NONE);
-    bool soft = tn__is_float(facts.type);
+    bool soft = tn__is_float(info.type);
     if (!take_classes(&c, logits, options, TN__LABEL_SMOOTHING | (soft ? 0 : TN__IGNORE_INDEX)))
         return tn__leave(TN_NONE);
     log_probabilities p = log_softmax(&c, tn__wide(logits));
-    return tn__leave(soft ? loss_of_probabilities(&c, p, target, &facts) : loss_of_labels(&c, p, target, &facts));
+    return tn__leave(soft ? loss_of_probabilities(&c, p, target, &info) : loss_of_labels(&c, p, target, &info));
 }
 
 tn_tensor tn_nll_loss(tn_tensor input, tn_tensor target) { return tn_nll_loss_with(input, target, NULL); }
 
 tn_tensor tn_nll_loss_with(tn_tensor input, tn_tensor target, const tn_loss_options *options) {
     tn__enter("tn_nll_loss");
-    tn__facts facts;
+    tn__tensor_info info;
     classes c;
-    if (!take_classes(&c, input, options, TN__IGNORE_INDEX) || !tn__inspect_tensor(target, &facts))
+    if (!take_classes(&c, input, options, TN__IGNORE_INDEX) || !tn__inspect_tensor(target, &info))
         return tn__leave(TN_NONE);
-    return tn__leave(loss_of_labels(&c, (log_probabilities){tn__wide(input), TN_NONE}, target, &facts));
+    return tn__leave(loss_of_labels(&c, (log_probabilities){tn__wide(input), TN_NONE}, target, &info));
 }

@@ -14,7 +14,7 @@ void tn_embedding_defaults(tn_embedding_options *options, size_t size) {
 }
 
 /* How often each row is looked up, as a column. */
-static tn_tensor frequencies(tn_tensor column, const tn__facts *table) {
+static tn_tensor frequencies(tn_tensor column, const tn__tensor_info *table) {
     tn_tensor none = tn_zeros(table->device, TN_I64, TN_SHAPE(table->shape.size[0], 1));
     return tn__scatter(none, column, tn_ones_like(column), 0, true);
 }
@@ -36,9 +36,9 @@ static tn_tensor shared_gradient(size_t which, tn_tensor cotangent, tn_tensor ou
     return tn__as(tn_where(inputs[1], share, tn_int(0)), tn_dtype_of(cotangent));
 }
 
-static bool check(const tn__facts *table, const tn_embedding_options *o) {
+static bool check(const tn__tensor_info *table, const tn_embedding_options *o) {
     if (table->shape.rank != 2)
-        return tn__refuse(TN_ERR_SHAPE, "the weight must be [rows, width], but is %s", tn__facts_label(table).text);
+        return tn__refuse(TN_ERR_SHAPE, "the weight must be [rows, width], but is %s", tn__tensor_label(table).text);
     int64_t rows = table->shape.size[0];
     if (o->padding_idx != INT64_MIN && (o->padding_idx < -rows || o->padding_idx >= rows))
         return tn__refuse(TN_ERR_INDEX, "padding_idx %" PRId64 " is none of %" PRId64 " rows", o->padding_idx, rows);
@@ -50,7 +50,7 @@ tn_tensor tn_embedding(tn_tensor indices, tn_tensor weight) { return tn_embeddin
 
 tn_tensor tn_embedding_with(tn_tensor indices, tn_tensor weight, const tn_embedding_options *options) {
     tn__enter("tn_embedding");
-    tn__facts picks, table;
+    tn__tensor_info picks, table;
     tn_embedding_options o = defaults;
     if (!tn__inspect_indices(indices, &picks) || !tn__inspect_floats(weight, "the weight", &table) ||
         !tn__passes(tn__take_options(&o, sizeof o, options)) || !check(&table, &o) ||

@@ -5,22 +5,21 @@
 
 enum { LARGEST_STEP = 1 << 24 };
 
-bool tn__inspect_floats(tn_tensor t, const char *role, tn__facts *facts) {
-    if (!tn__inspect_tensor(t, facts))
+bool tn__inspect_floats(tn_tensor t, const char *role, tn__tensor_info *info) {
+    if (!tn__inspect_tensor(t, info))
         return false;
-    return tn__is_float(facts->type) ||
-           tn__refuse(TN_ERR_TYPE, "%s must hold floats, but is %s", role, tn__facts_label(facts).text);
+    return tn__is_float(info->type) ||
+           tn__refuse(TN_ERR_TYPE, "%s must hold floats, but is %s", role, tn__tensor_label(info).text);
 }
 
 bool tn__check_optional(tn_tensor t, const char *role, const tn_shape *shape) {
-    tn__facts facts;
+    tn__tensor_info info;
     if (tn__is_none(t))
         return true;
-    if (!tn__inspect_floats(t, role, &facts))
+    if (!tn__inspect_floats(t, role, &info))
         return false;
-    return tn__shape_equal(&facts.shape, shape) ||
-           tn__refuse(TN_ERR_SHAPE, "%s must have shape %s, but is %s", role, tn__shape_label(shape).text,
-                      tn__facts_label(&facts).text);
+    return tn__shape_equal(&info.shape, shape) || tn__refuse(TN_ERR_SHAPE, "%s must have shape %s, but is %s", role,
+                                                             tn__shape_label(shape).text, tn__tensor_label(&info).text);
 }
 
 bool tn__take_pair(const tn_shape *given, const char *role, int count, int64_t least, int64_t pair[2]) {

@@ -6,7 +6,7 @@
 #include "ops/composite.h"
 
 /* Describes a tensor of floats. `role` is its name in messages. */
-bool tn__inspect_floats(tn_tensor t, const char *role, tn__facts *facts);
+bool tn__inspect_floats(tn_tensor t, const char *role, tn__tensor_info *info);
 
 /* Checks that `t` is TN_NONE, or floats of exactly this shape. */
 bool tn__check_optional(tn_tensor t, const char *role, const tn_shape *shape);

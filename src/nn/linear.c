@@ -6,13 +6,13 @@
 
 tn_tensor tn_linear(tn_tensor x, tn_tensor weight, tn_tensor bias) {
     tn__enter(__func__);
-    tn__facts input, matrix, offset;
+    tn__tensor_info input, matrix, offset;
     if (!tn__inspect_floats(x, "the input", &input) || !tn__inspect_floats(weight, "the weight", &matrix))
         return tn__leave(TN_NONE);
     int last = input.shape.rank - 1, outputs = matrix.shape.rank - 1;
     if (last < 0 || outputs < 0 || outputs > 1 || input.shape.size[last] != matrix.shape.size[outputs])
         return tn__leave(tn__fail(TN_ERR_SHAPE, "the input %s and the weight %s are not [..., in] and [out, in]",
-                                  tn__facts_label(&input).text, tn__facts_label(&matrix).text));
+                                  tn__tensor_label(&input).text, tn__tensor_label(&matrix).text));
     if (tn__is_none(bias))
         return tn__leave(tn_matmul(x, tn_transpose(weight)));
 
@@ -21,7 +21,7 @@ tn_tensor tn_linear(tn_tensor x, tn_tensor weight, tn_tensor bias) {
     if (tn__frame_status() != TN_OK || !tn__inspect_floats(bias, "the bias", &offset))
         return tn__leave(TN_NONE);
     if (!tn__broadcasts_to(&offset.shape, &shape))
-        return tn__leave(tn__fail(TN_ERR_SHAPE, "the bias %s does not fit the weight %s", tn__facts_label(&offset).text,
-                                  tn__facts_label(&matrix).text));
+        return tn__leave(tn__fail(TN_ERR_SHAPE, "the bias %s does not fit the weight %s",
+                                  tn__tensor_label(&offset).text, tn__tensor_label(&matrix).text));
     return tn__leave(tn__as(tn_add(product, bias), tn__promote(tn__promote(input.type, matrix.type), offset.type)));
 }

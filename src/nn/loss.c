@@ -42,15 +42,15 @@ tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_te
 }
 
 /* Checks an optional weight, and converts it in place. */
-static bool take_weight(tn_tensor *weight, const char *role, const tn__facts *input, tn_dtype type) {
-    tn__facts facts;
+static bool take_weight(tn_tensor *weight, const char *role, const tn__tensor_info *input, tn_dtype type) {
+    tn__tensor_info info;
     if (tn__is_none(*weight))
         return true;
-    if (!tn__inspect_floats(*weight, role, &facts))
+    if (!tn__inspect_floats(*weight, role, &info))
         return false;
-    if (!tn__broadcasts_to(&facts.shape, &input->shape))
-        return tn__refuse(TN_ERR_SHAPE, "%s %s does not broadcast to the input, %s", role, tn__facts_label(&facts).text,
-                          tn__facts_label(input).text);
+    if (!tn__broadcasts_to(&info.shape, &input->shape))
+        return tn__refuse(TN_ERR_SHAPE, "%s %s does not broadcast to the input, %s", role, tn__tensor_label(&info).text,
+                          tn__tensor_label(input).text);
     *weight = tn__as(*weight, type);
     return true;
 }
@@ -65,13 +65,13 @@ static tn_tensor compare(const char *name, pairwise_loss loss, tn_tensor input, 
                          const tn_loss_options *given) {
     tn__enter(name);
     tn_loss_options options;
-    tn__facts x, y;
+    tn__tensor_info x, y;
     if (!tn__inspect_floats(input, "the input", &x) || !tn__inspect_tensor(target, &y) ||
         !tn__take_loss_options(&options, given, loss.members))
         return tn__leave(TN_NONE);
     if (!tn__shape_equal(&x.shape, &y.shape))
         return tn__leave(tn__fail(TN_ERR_SHAPE, "the input and the target differ in shape: %s and %s",
-                                  tn__facts_label(&x).text, tn__facts_label(&y).text));
+                                  tn__tensor_label(&x).text, tn__tensor_label(&y).text));
     tn_dtype type = tn__promote(x.type, y.type), wide = tn__widened(type);
     if (!take_weight(&options.weight, "weight", &x, wide) || !take_weight(&options.pos_weight, "pos_weight", &x, wide))
         return tn__leave(TN_NONE);

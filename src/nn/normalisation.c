@@ -56,30 +56,30 @@ static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
 }
 
 /* t * weight + bias, computed in t's type and rounded to x's. */
-static tn_tensor affine(tn_tensor t, tn_tensor weight, tn_tensor bias, const tn__facts *x) {
+static tn_tensor affine(tn_tensor t, tn_tensor weight, tn_tensor bias, const tn__tensor_info *x) {
     tn_dtype wide = tn__widened(x->type);
     return tn__as(tn__plus(tn__times(t, tn__as(weight, wide)), tn__as(bias, wide)), x->type);
 }
 
 /* Checks x[batch, channels, ...], and vectors with one element for each channel. */
-static bool check_channels(tn_tensor x, tn__facts *facts, size_t n, const tn_tensor *vectors) {
+static bool check_channels(tn_tensor x, tn__tensor_info *info, size_t n, const tn_tensor *vectors) {
     static const char *const roles[] = {"the weight", "the bias", "running_mean", "running_var"};
-    if (!tn__inspect_floats(x, "the input", facts))
+    if (!tn__inspect_floats(x, "the input", info))
         return false;
-    if (facts->shape.rank < 2)
+    if (info->shape.rank < 2)
         return tn__refuse(TN_ERR_SHAPE, "the input must be [batch, channels, ...], but is %s",
-                          tn__facts_label(facts).text);
-    tn_shape vector = TN_SHAPE(facts->shape.size[1]);
+                          tn__tensor_label(info).text);
+    tn_shape vector = TN_SHAPE(info->shape.size[1]);
     for (size_t i = 0; i < n; i++)
         if (!tn__check_optional(vectors[i], roles[i], &vector))
             return false;
     return true;
 }
 
-static tn_shape channel_shape(const tn__facts *x) { return tn__shape_along(x->shape.rank, 1, x->shape.size[1]); }
+static tn_shape channel_shape(const tn__tensor_info *x) { return tn__shape_along(x->shape.rank, 1, x->shape.size[1]); }
 
 /* A vector in the type that `x` computes in, ready to broadcast against it. */
-static tn_tensor per_channel(tn_tensor vector, const tn__facts *x) {
+static tn_tensor per_channel(tn_tensor vector, const tn__tensor_info *x) {
     return tn__is_none(vector) ? vector : tn__in_shape(tn__as(vector, tn__widened(x->type)), channel_shape(x));
 }
 
@@ -96,9 +96,9 @@ tn_tensor tn_batch_norm(tn_tensor x, tn_tensor running_mean, tn_tensor running_v
 tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor running_var, tn_tensor weight,
                              tn_tensor bias, bool training, const tn_normalization_options *options) {
     tn__enter("tn_batch_norm");
-    tn__facts facts;
+    tn__tensor_info info;
     tn_normalization_options o;
-    if (!check_channels(x, &facts, 4, (tn_tensor[]){weight, bias, running_mean, running_var}) ||
+    if (!check_channels(x, &info, 4, (tn_tensor[]){weight, bias, running_mean, running_var}) ||
         !take_options(&o, options, usual_eps))
         return tn__leave(TN_NONE);
     bool running = !tn__is_none(running_mean);
@@ -106,19 +106,19 @@ tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor runn
         return tn__leave(
             tn__fail(TN_ERR_ARGUMENT, "running_mean and running_var are both needed, or in training neither"));
     if (!training) {
-        tn_dtype wide = tn__widened(facts.type);
+        tn_dtype wide = tn__widened(info.type);
         tn_tensor scale = tn__times(tn_rsqrt(tn_add(tn__as(running_var, wide), tn_num(o.eps))), tn__as(weight, wide));
-        tn_tensor centred = tn_sub(tn__wide(x), per_channel(running_mean, &facts));
-        return tn__leave(affine(centred, per_channel(scale, &facts), per_channel(bias, &facts), &facts));
+        tn_tensor centred = tn_sub(tn__wide(x), per_channel(running_mean, &info));
+        return tn__leave(affine(centred, per_channel(scale, &info), per_channel(bias, &info), &info));
     }
 
-    double count = (double)facts.count / (double)facts.shape.size[1];
+    double count = (double)info.count / (double)info.shape.size[1];
     if (!(count > 1))
         return tn__leave(tn__fail(TN_ERR_SHAPE,
                                   "training needs more than one value for each channel, but the input is %s",
-                                  tn__facts_label(&facts).text));
-    standard s = standardise(tn__wide(x), channel_shape(&facts), o.eps);
-    tn_tensor y = affine(s.value, per_channel(weight, &facts), per_channel(bias, &facts), &facts);
+                                  tn__tensor_label(&info).text));
+    standard s = standardise(tn__wide(x), channel_shape(&info), o.eps);
+    tn_tensor y = affine(s.value, per_channel(weight, &info), per_channel(bias, &info), &info);
     if (running && tn__frame_status() == TN_OK) {
         tn_tensor next[] = {followed(running_mean, s.mean, o.momentum, 1),
                             followed(running_var, s.variance, o.momentum, count / (count - 1))};
@@ -128,17 +128,17 @@ tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor runn
 }
 
 /* Checks that `shape` ends x's, and gives the shape of statistics over those axes. */
-static bool check_last_axes(tn_tensor x, tn__facts *facts, const tn_shape *shape, tn_shape *statistics) {
-    if (!tn__inspect_floats(x, "the input", facts) || !tn__passes(tn__shape_check(shape)))
+static bool check_last_axes(tn_tensor x, tn__tensor_info *info, const tn_shape *shape, tn_shape *statistics) {
+    if (!tn__inspect_floats(x, "the input", info) || !tn__passes(tn__shape_check(shape)))
         return false;
-    *statistics = facts->shape;
-    int first = facts->shape.rank - shape->rank;
+    *statistics = info->shape;
+    int first = info->shape.rank - shape->rank;
     bool fits = shape->rank > 0 && first >= 0;
     for (int d = 0; fits && d < shape->rank; d++) {
-        fits = shape->size[d] == facts->shape.size[first + d];
+        fits = shape->size[d] == info->shape.size[first + d];
         statistics->size[first + d] = 1;
     }
-    return fits || tn__refuse(TN_ERR_SHAPE, "the input, %s, does not end in the axes %s", tn__facts_label(facts).text,
+    return fits || tn__refuse(TN_ERR_SHAPE, "the input, %s, does not end in the axes %s", tn__tensor_label(info).text,
                               tn__shape_label(shape).text);
 }
 
@@ -149,13 +149,13 @@ tn_tensor tn_layer_norm(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor
 tn_tensor tn_layer_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor bias,
                              const tn_normalization_options *options) {
     tn__enter("tn_layer_norm");
-    tn__facts facts;
+    tn__tensor_info info;
     tn_shape statistics;
     tn_normalization_options o;
-    if (!check_last_axes(x, &facts, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
+    if (!check_last_axes(x, &info, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
         !tn__check_optional(bias, "the bias", &shape) || !take_options(&o, options, usual_eps))
         return tn__leave(TN_NONE);
-    return tn__leave(affine(standardise(tn__wide(x), statistics, o.eps).value, weight, bias, &facts));
+    return tn__leave(affine(standardise(tn__wide(x), statistics, o.eps).value, weight, bias, &info));
 }
 
 tn_tensor tn_rms_norm(tn_tensor x, tn_shape shape, tn_tensor weight) {
@@ -164,15 +164,15 @@ tn_tensor tn_rms_norm(tn_tensor x, tn_shape shape, tn_tensor weight) {
 
 tn_tensor tn_rms_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, const tn_normalization_options *options) {
     tn__enter("tn_rms_norm");
-    tn__facts facts;
+    tn__tensor_info info;
     tn_shape statistics;
     tn_normalization_options o;
-    if (!check_last_axes(x, &facts, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
-        !take_options(&o, options, facts.type == TN_F64 ? DBL_EPSILON : FLT_EPSILON))
+    if (!check_last_axes(x, &info, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
+        !take_options(&o, options, info.type == TN_F64 ? DBL_EPSILON : FLT_EPSILON))
         return tn__leave(TN_NONE);
     x = tn__wide(x);
     tn_tensor scale = tn_rsqrt(tn_add(mean_to(tn_square(x), statistics), tn_num(o.eps)));
-    return tn__leave(affine(tn_mul(x, scale), weight, TN_NONE, &facts));
+    return tn__leave(affine(tn_mul(x, scale), weight, TN_NONE, &info));
 }
 
 tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias) {
@@ -182,16 +182,16 @@ tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor
 tn_tensor tn_group_norm_with(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias,
                              const tn_normalization_options *options) {
     tn__enter("tn_group_norm");
-    tn__facts facts;
+    tn__tensor_info info;
     tn_normalization_options o;
-    if (!check_channels(x, &facts, 2, (tn_tensor[]){weight, bias}) || !take_options(&o, options, usual_eps))
+    if (!check_channels(x, &info, 2, (tn_tensor[]){weight, bias}) || !take_options(&o, options, usual_eps))
         return tn__leave(TN_NONE);
-    int64_t batch = facts.shape.size[0], channels = facts.shape.size[1];
+    int64_t batch = info.shape.size[0], channels = info.shape.size[1];
     if (groups < 1 || channels % groups != 0)
         return tn__leave(tn__fail(TN_ERR_SHAPE, "%" PRId64 " groups do not divide the channels of %s", groups,
-                                  tn__facts_label(&facts).text));
-    tn_shape grouped = TN_SHAPE(batch, groups, channels / groups, tn__shape_span(&facts.shape, 2, facts.shape.rank));
+                                  tn__tensor_label(&info).text));
+    tn_shape grouped = TN_SHAPE(batch, groups, channels / groups, tn__shape_span(&info.shape, 2, info.shape.rank));
     tn_tensor value = standardise(tn__reshaped(tn__wide(x), grouped), TN_SHAPE(batch, groups, 1, 1), o.eps).value;
     return tn__leave(
-        affine(tn__reshaped(value, facts.shape), per_channel(weight, &facts), per_channel(bias, &facts), &facts));
+        affine(tn__reshaped(value, info.shape), per_channel(weight, &info), per_channel(bias, &info), &info));
 }

@@ -49,16 +49,16 @@ static const tn__parameter *entry_named(const tn_parameters *parameters, const c
 }
 
 static bool check_addition(const tn_parameters *parameters, const char *name, tn_tensor value, bool trained) {
-    tn__facts facts;
+    tn__tensor_info info;
     if (!parameters || !name)
         return tn__refuse(TN_ERR_ARGUMENT, "the %s is NULL", parameters ? "name" : "set");
     if (entry_named(parameters, name))
         return tn__refuse(TN_ERR_ARGUMENT, "the set already has \"%s\"", name);
     if (strncmp(name, TN__STATE_PREFIX, strlen(TN__STATE_PREFIX)) == 0)
         return tn__refuse(TN_ERR_ARGUMENT, "checkpoints keep names such as \"%s\" for the optimiser", name);
-    if (!(trained ? tn__inspect_floats(value, name, &facts) : tn__inspect_tensor(value, &facts)))
+    if (!(trained ? tn__inspect_floats(value, name, &info) : tn__inspect_tensor(value, &info)))
         return false;
-    return parameters->count == 0 || tn_device_of(parameters->entries[0].tensor) == facts.device ||
+    return parameters->count == 0 || tn_device_of(parameters->entries[0].tensor) == info.device ||
            tn__refuse(TN_ERR_DEVICE, "\"%s\" is not on the device of the other parameters", name);
 }
 

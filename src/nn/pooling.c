@@ -16,7 +16,7 @@ typedef struct side {
 } side;
 
 typedef struct pool {
-    tn__facts x;
+    tn__tensor_info x;
     int64_t batch, channels;
     side sides[2];
     bool largest; /* and not the average */
@@ -216,7 +216,7 @@ static bool take_image(pool *p, tn_tensor x) {
     if ((rank != 3 && rank != 4) || tn__shape_span(&p->x.shape, rank - 3, rank) == 0)
         return tn__refuse(TN_ERR_SHAPE,
                           "the input must be [batch, channels, height, width] or one such image, but is %s",
-                          tn__facts_label(&p->x).text);
+                          tn__tensor_label(&p->x).text);
     p->batch = rank == 4 ? p->x.shape.size[0] : 1;
     p->channels = p->x.shape.size[rank - 3];
     for (int d = 0; d < 2; d++)
@@ -254,7 +254,7 @@ static bool place_windows(pool *p, const tn_shape *kernel, const tn_pool_options
         int64_t room = s->size + 2 * s->padding - span(s) + (o->ceil_mode ? s->stride - 1 : 0);
         if (room < 0)
             return tn__refuse(TN_ERR_SHAPE, "the kernel %s is larger than the padded input, %s",
-                              tn__shape_label(kernel).text, tn__facts_label(&p->x).text);
+                              tn__shape_label(kernel).text, tn__tensor_label(&p->x).text);
         s->count = room / s->stride + 1;
         if (o->ceil_mode && (s->count - 1) * s->stride >= s->size + s->padding)
             s->count--; /* no window starts beyond the image */

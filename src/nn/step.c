@@ -182,13 +182,13 @@ static tn_status copy_gradients(const tn_optimizer *optimizer, size_t n, const t
         return tn__raise(TN_ERR_ARGUMENT, "%zu parameters are trained, but there are %zu gradients", optimizer->count,
                          given ? n : 0);
     for (size_t i = 0; i < n; i++) {
-        tn__facts weight, gradient;
+        tn__tensor_info weight, gradient;
         if (!tn__inspect_tensor(optimizer->weights[i], &weight) ||
             !tn__inspect_floats(given[i], "a gradient", &gradient))
             return tn__frame_status();
         if (!tn__shape_equal(&weight.shape, &gradient.shape))
             return tn__raise(TN_ERR_SHAPE, "gradient %zu is %s, but its parameter is %s", i,
-                             tn__facts_label(&gradient).text, tn__facts_label(&weight).text);
+                             tn__tensor_label(&gradient).text, tn__tensor_label(&weight).text);
         gradients[i] = given[i];
     }
     return TN_OK;

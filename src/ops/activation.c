@@ -6,13 +6,13 @@ typedef tn_tensor (*formula)(tn_tensor x, double parameter);
 
 static tn_tensor activate(const char *operation, formula function, tn_tensor t, double parameter) {
     tn__enter(operation);
-    tn__facts facts;
-    if (!tn__inspect(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect(t, &info))
         return tn__leave(TN_NONE);
-    if (!facts.device)
+    if (!info.device)
         return tn__leave(function(tn_mul(t, tn_num(1)), parameter));
-    tn_dtype type = tn__real_type(facts.type), wide = tn__widened(type);
-    return tn__leave(tn__converted(function(tn__converted(t, facts.type, wide), parameter), wide, type));
+    tn_dtype type = tn__real_type(info.type), wide = tn__widened(type);
+    return tn__leave(tn__converted(function(tn__converted(t, info.type, wide), parameter), wide, type));
 }
 
 static tn_tensor leaky_relu(tn_tensor x, double slope) {
@@ -62,14 +62,14 @@ tn_tensor tn_softsign(tn_tensor t) { return activate(__func__, softsign, t, 1); 
 tn_tensor tn_gaussian(tn_tensor t) { return activate(__func__, gaussian, t, 0); }
 
 static tn_tensor softmax(tn_tensor t, int axis, bool logarithm) {
-    tn__facts facts;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    tn__tensor_info info;
+    if (!tn__inspect_axis(t, &info, &axis))
         return TN_NONE;
-    tn_dtype type = tn__real_type(facts.type), wide = tn__widened(type);
-    if (facts.count == 0)
+    tn_dtype type = tn__real_type(info.type), wide = tn__widened(type);
+    if (info.count == 0)
         return tn_cast(t, type);
     unsigned mask = 1U << axis;
-    tn_tensor x = tn__converted(t, facts.type, wide);
+    tn_tensor x = tn__converted(t, info.type, wide);
     /* The result does not depend on the shift, so no gradient need flow through it. */
     tn_tensor shifted = tn_sub(x, tn_detach(tn__reduce(x, TN__MAX, mask)));
     tn_tensor weights = tn_exp(shifted), total = tn__reduce(weights, TN__SUM, mask);

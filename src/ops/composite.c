@@ -2,15 +2,15 @@
 
 #include <math.h>
 
-bool tn__inspect_axis(tn_tensor t, tn__facts *facts, int *axis) {
-    return tn__inspect_tensor(t, facts) && tn__passes(tn__axis(*axis, facts->shape.rank, axis));
+bool tn__inspect_axis(tn_tensor t, tn__tensor_info *info, int *axis) {
+    return tn__inspect_tensor(t, info) && tn__passes(tn__axis(*axis, info->shape.rank, axis));
 }
 
-bool tn__inspect_indices(tn_tensor indices, tn__facts *facts) {
-    if (!tn__inspect(indices, facts))
+bool tn__inspect_indices(tn_tensor indices, tn__tensor_info *info) {
+    if (!tn__inspect(indices, info))
         return false;
-    return tn__is_integer(facts->type) ||
-           tn__refuse(TN_ERR_TYPE, "indices must be integers, not %s", tn__facts_label(facts).text);
+    return tn__is_integer(info->type) ||
+           tn__refuse(TN_ERR_TYPE, "indices must be integers, not %s", tn__tensor_label(info).text);
 }
 
 bool tn__check_new(tn_dtype type, const tn_shape *shape) {
@@ -74,21 +74,22 @@ tn__layout tn__layout_part(const tn_shape *shape, int axis, int64_t start, int64
     return layout;
 }
 
-tn_tensor tn__fitted(tn_tensor value, const tn__facts *target, const tn_shape *shape) {
-    tn__facts facts;
-    if (!tn__inspect(value, &facts))
+tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_shape *shape) {
+    tn__tensor_info info;
+    if (!tn__inspect(value, &info))
         return TN_NONE;
-    if (tn__is_float(facts.type) && !tn__is_float(target->type))
-        return tn__fail(TN_ERR_TYPE, "floats cannot be written into %s; cast them first", tn__facts_label(target).text);
+    if (tn__is_float(info.type) && !tn__is_float(target->type))
+        return tn__fail(TN_ERR_TYPE, "floats cannot be written into %s; cast them first",
+                        tn__tensor_label(target).text);
     tn_shape trimmed = {0}; /* without leading ones beyond the target's rank, which NumPy allows here */
-    for (int d = 0; d < facts.shape.rank; d++)
-        if (trimmed.rank || facts.shape.size[d] != 1 || facts.shape.rank - d <= shape->rank)
-            trimmed.size[trimmed.rank++] = facts.shape.size[d];
+    for (int d = 0; d < info.shape.rank; d++)
+        if (trimmed.rank || info.shape.size[d] != 1 || info.shape.rank - d <= shape->rank)
+            trimmed.size[trimmed.rank++] = info.shape.size[d];
     if (!tn__broadcasts_to(&trimmed, shape))
-        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to the part %s of %s", tn__facts_label(&facts).text,
-                        tn__shape_label(shape).text, tn__facts_label(target).text);
+        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to the part %s of %s", tn__tensor_label(&info).text,
+                        tn__shape_label(shape).text, tn__tensor_label(target).text);
     value = tn__materialise(value, target->device, target->type);
-    if (trimmed.rank != facts.shape.rank)
+    if (trimmed.rank != info.shape.rank)
         value = tn__reshaped(value, trimmed);
     return tn__shape_equal(&trimmed, shape) ? value : tn__broadcast(value, *shape);
 }

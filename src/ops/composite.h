@@ -17,7 +17,7 @@ static inline bool tn__passes(tn_status status) {
 #define tn__refuse(status, ...) (tn__fail(status, __VA_ARGS__), false)
 
 /* Describes a tensor, and turns `*axis` into one of its axes, counted from the start. */
-bool tn__inspect_axis(tn_tensor t, tn__facts *facts, int *axis);
+bool tn__inspect_axis(tn_tensor t, tn__tensor_info *info, int *axis);
 
 /* Checks a type and a shape that the user asks for. */
 bool tn__check_new(tn_dtype type, const tn_shape *shape);
@@ -65,10 +65,10 @@ int64_t tn__clamp_bound(int64_t bound, int64_t size, bool backwards);
 tn_tensor tn__nonzero_positions(tn_tensor t, int64_t *count);
 
 /* `value` in the type of `target` and broadcast to `shape`, to be written into it. */
-tn_tensor tn__fitted(tn_tensor value, const tn__facts *target, const tn_shape *shape);
+tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_shape *shape);
 
 /* Checks that `indices` holds integers. */
-bool tn__inspect_indices(tn_tensor indices, tn__facts *facts);
+bool tn__inspect_indices(tn_tensor indices, tn__tensor_info *info);
 
 /* tn_matmul, whose result is left in f32 if it would be f16 or bf16, for a caller that rounds later. */
 tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b);

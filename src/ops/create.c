@@ -22,9 +22,9 @@ static tn_tensor full(const char *operation, tn_device *dev, tn_dtype type, tn_s
 
 static tn_tensor full_like(const char *operation, tn_tensor t, double value) {
     tn__enter(operation);
-    tn__facts facts;
-    bool valid = tn__inspect_tensor(t, &facts) && check_element(facts.type, value);
-    return tn__leave(valid ? tn__filled(facts.device, facts.type, facts.shape, value) : TN_NONE);
+    tn__tensor_info info;
+    bool valid = tn__inspect_tensor(t, &info) && check_element(info.type, value);
+    return tn__leave(valid ? tn__filled(info.device, info.type, info.shape, value) : TN_NONE);
 }
 
 tn_tensor tn_zeros(tn_device *dev, tn_dtype type, tn_shape shape) { return full(__func__, dev, type, shape, 0); }
@@ -107,15 +107,15 @@ tn_tensor tn_eye(tn_device *dev, tn_dtype type, int64_t rows, int64_t columns, i
 }
 
 static tn_tensor one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(labels, &facts) || !tn__inspect_indices(labels, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(labels, &info) || !tn__inspect_indices(labels, &info))
         return TN_NONE;
     if (classes < 1)
         return tn__fail(TN_ERR_ARGUMENT, "there must be at least one class, not %" PRId64, classes);
-    if (!tn__append_axis(&facts.shape, 1) || !tn__check_new(type, &facts.shape))
+    if (!tn__append_axis(&info.shape, 1) || !tn__check_new(type, &info.shape))
         return TN_NONE;
-    tn_tensor column = tn__checked_index(tn__reshaped(labels, facts.shape), classes, false);
-    return tn_cast(tn_equal(column, tn__iota(facts.device, TN_SHAPE(classes))), type);
+    tn_tensor column = tn__checked_index(tn__reshaped(labels, info.shape), classes, false);
+    return tn_cast(tn_equal(column, tn__iota(info.device, TN_SHAPE(classes))), type);
 }
 
 tn_tensor tn_one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {

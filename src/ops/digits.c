@@ -1,5 +1,6 @@
 #include "ops/digits.h"
 
+#include "base/integer.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -13,8 +14,6 @@ typedef struct decimal {
     char digits[TN__MAX_PRECISION + 2];
     int exponent;
 } decimal;
-
-static int larger(int a, int b) { return a > b ? a : b; }
 
 static double real_at(const void *element, tn_dtype type) {
     return tn__scalar_cast(tn__scalar_load(element, type), type, TN_F64).f64;
@@ -64,7 +63,7 @@ static tn__word positional_text(const decimal *d) {
     size_t length = 0;
     if (d->negative)
         word.text[length++] = '-';
-    for (int power = larger(d->exponent, 0); power >= 0 || d->exponent - power < digit_count(d); power--) {
+    for (int power = (int)tn__max(d->exponent, 0); power >= 0 || d->exponent - power < digit_count(d); power--) {
         int place = d->exponent - power;
         word.text[length++] = (char)(place >= 0 && place < digit_count(d) ? d->digits[place] : '0');
         if (power == 0)
@@ -127,17 +126,17 @@ static bool needs_exponents(tn_dtype type, const unsigned char *elements, size_t
 static void make_room(tn__style *style, double value) {
     if (style->scientific) {
         decimal d = limited_scientific(style, value);
-        style->before = larger(style->before, 1 + d.negative);
-        style->after = larger(style->after, digit_count(&d) - 1);
-        style->exponent = larger(style->exponent, abs(d.exponent) >= 100 ? 3 : 2);
+        style->before = (int)tn__max(style->before, 1 + d.negative);
+        style->after = (int)tn__max(style->after, digit_count(&d) - 1);
+        style->exponent = (int)tn__max(style->exponent, abs(d.exponent) >= 100 ? 3 : 2);
     } else {
         tn__word word = limited_positional(style, value);
         int point = (int)strcspn(word.text, ".");
-        style->before = larger(style->before, point);
-        style->after = larger(style->after, (int)strlen(word.text) - point - 1);
+        style->before = (int)tn__max(style->before, point);
+        style->after = (int)tn__max(style->after, (int)strlen(word.text) - point - 1);
     }
     style->width =
-        larger(style->width, style->before + 1 + style->after + (style->scientific ? 2 + style->exponent : 0));
+        (int)tn__max(style->width, style->before + 1 + style->after + (style->scientific ? 2 + style->exponent : 0));
 }
 
 tn__style tn__style_for(tn_dtype type, const void *elements, size_t count, int precision) {
@@ -148,7 +147,7 @@ tn__style tn__style_for(tn_dtype type, const void *elements, size_t count, int p
         if (is_finite_float(type, element))
             make_room(&style, real_at(element, type));
         else
-            style.width = larger(style.width, (int)strlen(plain_word(type, element).text));
+            style.width = (int)tn__max(style.width, (int)strlen(plain_word(type, element).text));
     }
     return style;
 }
@@ -158,7 +157,7 @@ static tn__word aligned(const char *text, int width, int blanks) {
     tn__word word = {{0}};
     size_t length = strlen(text);
     memset(word.text, ' ', (size_t)width);
-    memcpy(word.text + larger(width - blanks - (int)length, 0), text, length);
+    memcpy(word.text + (int)tn__max(width - blanks - (int)length, 0), text, length);
     return word;
 }
 

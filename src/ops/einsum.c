@@ -80,25 +80,25 @@ static bool note_size(equation *e, int label, int64_t size) {
 }
 
 static bool parse_operand(equation *e, const char *text, size_t length, tn_tensor operand) {
-    tn__facts facts;
+    tn__tensor_info info;
     term named = {0}, *t = &e->terms[e->count++];
     *t = (term){.t = operand};
-    if (!tn__inspect_tensor(operand, &facts) || !parse_term(e, text, length, 0, &named))
+    if (!tn__inspect_tensor(operand, &info) || !parse_term(e, text, length, 0, &named))
         return false;
-    int ellipsis_rank = facts.shape.rank > named.rank ? facts.shape.rank - named.rank : 0;
+    int ellipsis_rank = info.shape.rank > named.rank ? info.shape.rank - named.rank : 0;
     if (!parse_term(e, text, length, ellipsis_rank, t))
         return false;
-    if (t->rank != facts.shape.rank)
+    if (t->rank != info.shape.rank)
         return tn__refuse(TN_ERR_SHAPE, "\"%.*s\" does not name the axes of %s", (int)length, text,
-                          tn__facts_label(&facts).text);
+                          tn__tensor_label(&info).text);
     if (ellipsis_rank > e->ellipsis_rank)
         e->ellipsis_rank = ellipsis_rank;
     for (int d = 0; d < t->rank; d++) {
         for (int earlier = 0; earlier < d; earlier++)
-            if (t->label[earlier] == t->label[d] && facts.shape.size[earlier] != facts.shape.size[d])
+            if (t->label[earlier] == t->label[d] && info.shape.size[earlier] != info.shape.size[d])
                 return tn__refuse(TN_ERR_SHAPE, "\"%.*s\" takes a diagonal of unequal axes of %s", (int)length, text,
-                                  tn__facts_label(&facts).text);
-        if (!note_size(e, t->label[d], facts.shape.size[d]))
+                                  tn__tensor_label(&info).text);
+        if (!note_size(e, t->label[d], info.shape.size[d]))
             return false;
     }
     return true;

@@ -6,7 +6,7 @@
 #include <tenon/shape.h>
 
 /* Indices for an axis of `target`: checked, counted from the start, and in `shape`. */
-static tn_tensor positions_in(tn_tensor indices, const tn__facts *given, const tn__facts *target, int axis,
+static tn_tensor positions_in(tn_tensor indices, const tn__tensor_info *given, const tn__tensor_info *target, int axis,
                               const tn_shape *shape) {
     if (!given->device)
         indices = tn__materialise(indices, target->device, TN_I64);
@@ -16,18 +16,18 @@ static tn_tensor positions_in(tn_tensor indices, const tn__facts *given, const t
 }
 
 static tn_tensor take(tn_tensor t, tn_tensor indices, int axis) {
-    tn__facts facts, given;
-    if (!tn__inspect_axis(t, &facts, &axis) || !tn__inspect_indices(indices, &given))
+    tn__tensor_info info, given;
+    if (!tn__inspect_axis(t, &info, &axis) || !tn__inspect_indices(indices, &given))
         return TN_NONE;
-    tn_shape shape = tn_make_shape((size_t)axis, facts.shape.size);
+    tn_shape shape = tn_make_shape((size_t)axis, info.shape.size);
     for (int d = 0; d < given.shape.rank; d++)
         if (!tn__append_axis(&shape, given.shape.size[d]))
             return TN_NONE;
-    for (int d = axis + 1; d < facts.shape.rank; d++)
-        if (!tn__append_axis(&shape, facts.shape.size[d]))
+    for (int d = axis + 1; d < info.shape.rank; d++)
+        if (!tn__append_axis(&shape, info.shape.size[d]))
             return TN_NONE;
-    tn_shape line = tn__shape_along(facts.shape.rank, axis, given.count);
-    tn_tensor taken = tn__gather(t, positions_in(indices, &given, &facts, axis, &line), axis);
+    tn_shape line = tn__shape_along(info.shape.rank, axis, given.count);
+    tn_tensor taken = tn__gather(t, positions_in(indices, &given, &info, axis, &line), axis);
     return given.shape.rank == 1 ? taken : tn__reshaped(taken, shape);
 }
 
@@ -36,20 +36,20 @@ tn_tensor tn_take(tn_tensor t, tn_tensor indices, int axis) {
     return tn__leave(take(t, indices, axis));
 }
 
-static tn_tensor misfit(const tn__facts *indices, const tn__facts *facts, int axis) {
-    return tn__fail(TN_ERR_SHAPE, "indices %s do not fit %s along axis %d", tn__facts_label(indices).text,
-                    tn__facts_label(facts).text, axis);
+static tn_tensor misfit(const tn__tensor_info *indices, const tn__tensor_info *info, int axis) {
+    return tn__fail(TN_ERR_SHAPE, "indices %s do not fit %s along axis %d", tn__tensor_label(indices).text,
+                    tn__tensor_label(info).text, axis);
 }
 
 static tn_tensor take_along_axis(tn_tensor t, tn_tensor indices, int axis) {
-    tn__facts facts, given;
-    if (!tn__inspect_axis(t, &facts, &axis) || !tn__inspect_indices(indices, &given))
+    tn__tensor_info info, given;
+    if (!tn__inspect_axis(t, &info, &axis) || !tn__inspect_indices(indices, &given))
         return TN_NONE;
-    tn_shape others = facts.shape;
+    tn_shape others = info.shape;
     others.size[axis] = 1;
     if (given.shape.rank != others.rank || !tn__shape_broadcast(&others, &given.shape, &others))
-        return misfit(&given, &facts, axis);
-    return tn__gather(t, positions_in(indices, &given, &facts, axis, &given.shape), axis);
+        return misfit(&given, &info, axis);
+    return tn__gather(t, positions_in(indices, &given, &info, axis, &given.shape), axis);
 }
 
 tn_tensor tn_take_along_axis(tn_tensor t, tn_tensor indices, int axis) {
@@ -58,18 +58,18 @@ tn_tensor tn_take_along_axis(tn_tensor t, tn_tensor indices, int axis) {
 }
 
 static tn_tensor scatter(tn_tensor t, tn_tensor indices, tn_tensor values, int axis, bool add) {
-    tn__facts facts, given;
-    if (!tn__inspect_axis(t, &facts, &axis) || !tn__inspect_indices(indices, &given))
+    tn__tensor_info info, given;
+    if (!tn__inspect_axis(t, &info, &axis) || !tn__inspect_indices(indices, &given))
         return TN_NONE;
-    tn_shape shape = given.shape.rank <= 1 ? tn__shape_along(facts.shape.rank, axis, given.count) : given.shape;
-    if (shape.rank != facts.shape.rank)
-        return misfit(&given, &facts, axis);
-    tn_shape part = facts.shape;
+    tn_shape shape = given.shape.rank <= 1 ? tn__shape_along(info.shape.rank, axis, given.count) : given.shape;
+    if (shape.rank != info.shape.rank)
+        return misfit(&given, &info, axis);
+    tn_shape part = info.shape;
     part.size[axis] = shape.size[axis];
     if (!tn__broadcasts_to(&shape, &part))
-        return misfit(&given, &facts, axis);
-    tn_tensor positions = positions_in(indices, &given, &facts, axis, &shape);
-    return tn__scatter(t, positions, tn__fitted(values, &facts, &part), axis, add);
+        return misfit(&given, &info, axis);
+    tn_tensor positions = positions_in(indices, &given, &info, axis, &shape);
+    return tn__scatter(t, positions, tn__fitted(values, &info, &part), axis, add);
 }
 
 tn_tensor tn_scatter(tn_tensor t, tn_tensor indices, tn_tensor values, int axis) {
@@ -82,22 +82,22 @@ tn_tensor tn_scatter_add(tn_tensor t, tn_tensor indices, tn_tensor values, int a
     return tn__leave(scatter(t, indices, values, axis, true));
 }
 
-static tn_tensor gather_slices(tn_tensor t, const tn__facts *facts, tn_tensor positions, int64_t count, int axis) {
-    return tn__gather(t, tn__reshaped(positions, tn__shape_along(facts->shape.rank, axis, count)), axis);
+static tn_tensor gather_slices(tn_tensor t, const tn__tensor_info *info, tn_tensor positions, int64_t count, int axis) {
+    return tn__gather(t, tn__reshaped(positions, tn__shape_along(info->shape.rank, axis, count)), axis);
 }
 
 static tn_tensor permute_along(tn_tensor t, tn_tensor order, int axis, bool undo) {
-    tn__facts facts, given;
-    if (!tn__inspect_axis(t, &facts, &axis) || !tn__inspect_indices(order, &given))
+    tn__tensor_info info, given;
+    if (!tn__inspect_axis(t, &info, &axis) || !tn__inspect_indices(order, &given))
         return TN_NONE;
-    int64_t size = facts.shape.size[axis];
+    int64_t size = info.shape.size[axis];
     if (given.shape.rank != 1 || given.count != size)
-        return misfit(&given, &facts, axis);
+        return misfit(&given, &info, axis);
     /* A position that `order` lacks stays at -1 in the inverse, and so fails the last check. */
-    tn_tensor forward = tn__checked_index(order, size, true), holes = tn__filled(facts.device, TN_I64, given.shape, -1);
-    tn_tensor inverse = tn__scatter(holes, forward, tn__iota(facts.device, given.shape), 0, false);
+    tn_tensor forward = tn__checked_index(order, size, true), holes = tn__filled(info.device, TN_I64, given.shape, -1);
+    tn_tensor inverse = tn__scatter(holes, forward, tn__iota(info.device, given.shape), 0, false);
     tn_tensor positions = undo ? inverse : tn_where(tn_less(inverse, tn_int(0)), inverse, forward);
-    return gather_slices(t, &facts, tn__checked_index(positions, size, false), size, axis);
+    return gather_slices(t, &info, tn__checked_index(positions, size, false), size, axis);
 }
 
 tn_tensor tn_apply_permutation(tn_tensor t, tn_tensor order, int axis) {
@@ -118,29 +118,29 @@ static bool read_count(tn_tensor t, int64_t *count) {
 
 tn_tensor tn__nonzero_positions(tn_tensor t, int64_t *count) {
     tn_tensor chosen = tn_ravel(tn_cast(t, TN_BOOL));
-    tn__facts facts;
-    if (!read_count(tn_sum(chosen, TN_ALL), count) || !tn__inspect_tensor(chosen, &facts))
+    tn__tensor_info info;
+    if (!read_count(tn_sum(chosen, TN_ALL), count) || !tn__inspect_tensor(chosen, &info))
         return TN_NONE;
     /* Each chosen element's place in the result; the others get -1, which a scatter skips. */
     tn_tensor places = tn_sub(tn_where(chosen, tn_cumsum(chosen, 0), tn_int(0)), tn_int(1));
-    tn_tensor room = tn__uninitialised(facts.device, TN_I64, TN_SHAPE(*count));
-    return tn__scatter(room, places, tn__iota(facts.device, facts.shape), 0, false);
+    tn_tensor room = tn__uninitialised(info.device, TN_I64, TN_SHAPE(*count));
+    return tn__scatter(room, places, tn__iota(info.device, info.shape), 0, false);
 }
 
 static tn_tensor nonzero(tn_tensor t) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return TN_NONE;
-    if (facts.shape.rank == 0)
+    if (info.shape.rank == 0)
         return tn__fail(TN_ERR_SHAPE, "a scalar has no coordinates");
     int64_t count;
     tn_tensor rest = tn__nonzero_positions(t, &count), coordinates[TN_MAX_RANK];
-    for (int d = facts.shape.rank - 1; d > 0; d--) {
-        coordinates[d] = tn_remainder(rest, tn_int(facts.shape.size[d]));
-        rest = tn_floor_divide(rest, tn_int(facts.shape.size[d]));
+    for (int d = info.shape.rank - 1; d > 0; d--) {
+        coordinates[d] = tn_remainder(rest, tn_int(info.shape.size[d]));
+        rest = tn_floor_divide(rest, tn_int(info.shape.size[d]));
     }
     coordinates[0] = rest;
-    return tn_stack((size_t)facts.shape.rank, coordinates, 0);
+    return tn_stack((size_t)info.shape.rank, coordinates, 0);
 }
 
 tn_tensor tn_nonzero(tn_tensor t) {
@@ -150,24 +150,24 @@ tn_tensor tn_nonzero(tn_tensor t) {
 
 tn_tensor tn_mask(tn_tensor t, tn_tensor mask) {
     tn__enter(__func__);
-    tn__facts facts;
-    if (tn__inspect_tensor(mask, &facts) && facts.type != TN_BOOL)
-        return tn__leave(tn__fail(TN_ERR_TYPE, "a mask must be bool, not %s", tn__facts_label(&facts).text));
+    tn__tensor_info info;
+    if (tn__inspect_tensor(mask, &info) && info.type != TN_BOOL)
+        return tn__leave(tn__fail(TN_ERR_TYPE, "a mask must be bool, not %s", tn__tensor_label(&info).text));
     return tn__leave(tn_slice(t, TN_INDEX(tn_pick(mask))));
 }
 
 static tn_tensor repeat_each(tn_tensor t, tn_tensor times, int axis) {
-    tn__facts facts, given;
-    if (!tn__inspect_axis(t, &facts, &axis) || !tn__inspect(times, &given))
+    tn__tensor_info info, given;
+    if (!tn__inspect_axis(t, &info, &axis) || !tn__inspect(times, &given))
         return TN_NONE;
-    tn_shape line = TN_SHAPE(facts.shape.size[axis]);
+    tn_shape line = TN_SHAPE(info.shape.size[axis]);
     if (!tn__is_integer(given.type) || !tn__broadcasts_to(&given.shape, &line))
         return tn__fail(tn__is_integer(given.type) ? TN_ERR_SHAPE : TN_ERR_TYPE,
-                        "axis %d of %s needs %" PRId64 " integer counts, not %s", axis, tn__facts_label(&facts).text,
-                        line.size[0], tn__facts_label(&given).text);
+                        "axis %d of %s needs %" PRId64 " integer counts, not %s", axis, tn__tensor_label(&info).text,
+                        line.size[0], tn__tensor_label(&given).text);
     if (line.size[0] == 0)
         return t;
-    times = tn__broadcast(tn__materialise(times, facts.device, TN_I64), line);
+    times = tn__broadcast(tn__materialise(times, info.device, TN_I64), line);
     int64_t most, total; /* as u64, a negative count is larger than any other */
     if (!read_count(tn_cast(tn_max(tn_cast(times, TN_U64), TN_ALL), TN_I64), &most))
         return TN_NONE;
@@ -176,9 +176,9 @@ static tn_tensor repeat_each(tn_tensor t, tn_tensor times, int axis) {
     if (!read_count(tn_sum(times, TN_ALL), &total))
         return TN_NONE;
     /* An element of the result comes from as far along as the number of runs that have ended by then. */
-    tn_tensor ends = tn__scatter(tn__filled(facts.device, TN_I64, TN_SHAPE(total + 1), 0), tn_cumsum(times, 0),
-                                 tn__filled(facts.device, TN_I64, line, 1), 0, true);
-    return gather_slices(t, &facts, tn_slice_axis(tn_cumsum(ends, 0), 0, total, 0), total, axis);
+    tn_tensor ends = tn__scatter(tn__filled(info.device, TN_I64, TN_SHAPE(total + 1), 0), tn_cumsum(times, 0),
+                                 tn__filled(info.device, TN_I64, line, 1), 0, true);
+    return gather_slices(t, &info, tn_slice_axis(tn_cumsum(ends, 0), 0, total, 0), total, axis);
 }
 
 tn_tensor tn_repeat_each(tn_tensor t, tn_tensor times, int axis) {

@@ -5,25 +5,25 @@
 #include <tenon/shape.h>
 
 /* Finds the type and shape of the result of joining along `*axis`, or of stacking along a new one. */
-static bool inspect_join(size_t n, const tn_tensor *tensors, int *axis, bool stack, tn__facts *joined) {
+static bool inspect_join(size_t n, const tn_tensor *tensors, int *axis, bool stack, tn__tensor_info *joined) {
     if (n == 0 || !tensors)
         return tn__refuse(TN_ERR_ARGUMENT, "there are no tensors to join");
-    tn__facts first, facts;
+    tn__tensor_info first, info;
     if (!tn__inspect_tensor(tensors[0], &first) || !tn__passes(tn__axis(*axis, first.shape.rank + stack, axis)))
         return false;
     *joined = first;
     for (size_t i = 1; i < n; i++) {
-        if (!tn__inspect_tensor(tensors[i], &facts))
+        if (!tn__inspect_tensor(tensors[i], &info))
             return false;
-        tn_shape others = facts.shape;
+        tn_shape others = info.shape;
         if (!stack)
             others.size[*axis] = first.shape.size[*axis];
         if (!tn__shape_equal(&others, &first.shape))
             return tn__refuse(TN_ERR_SHAPE, "tensor %zu, %s, does not fit %s along axis %d", i,
-                              tn__facts_label(&facts).text, tn__facts_label(&first).text, *axis);
-        joined->type = tn__promote(joined->type, facts.type);
+                              tn__tensor_label(&info).text, tn__tensor_label(&first).text, *axis);
+        joined->type = tn__promote(joined->type, info.type);
         if (!stack)
-            joined->shape.size[*axis] += facts.shape.size[*axis];
+            joined->shape.size[*axis] += info.shape.size[*axis];
         if (!tn__passes(tn__shape_check(&joined->shape)))
             return false;
     }
@@ -37,14 +37,14 @@ static bool inspect_join(size_t n, const tn_tensor *tensors, int *axis, bool sta
 }
 
 static tn_tensor join(size_t n, const tn_tensor *tensors, int axis, bool stack) {
-    tn__facts joined, facts;
+    tn__tensor_info joined, info;
     if (!inspect_join(n, tensors, &axis, stack, &joined))
         return TN_NONE;
     tn_tensor result = tn__uninitialised(joined.device, joined.type, joined.shape);
     int64_t start = 0;
-    for (size_t i = 0; i < n && tn__inspect_tensor(tensors[i], &facts); i++) {
-        tn__layout part = tn__layout_part(&joined.shape, axis, start, stack ? 1 : facts.shape.size[axis]);
-        tn_tensor value = tn__converted(tensors[i], facts.type, joined.type);
+    for (size_t i = 0; i < n && tn__inspect_tensor(tensors[i], &info); i++) {
+        tn__layout part = tn__layout_part(&joined.shape, axis, start, stack ? 1 : info.shape.size[axis]);
+        tn_tensor value = tn__converted(tensors[i], info.type, joined.type);
         result = tn__update(result, &part, stack ? tn__reshaped(value, part.shape) : value);
         start += part.shape.size[axis];
     }
@@ -67,17 +67,17 @@ static void clear(size_t n, tn_tensor *parts) {
 }
 
 static void split(tn_tensor t, size_t n, int axis, tn_tensor *parts) {
-    tn__facts facts;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    tn__tensor_info info;
+    if (!tn__inspect_axis(t, &info, &axis))
         return;
-    int64_t size = facts.shape.size[axis], length = size / (int64_t)n;
+    int64_t size = info.shape.size[axis], length = size / (int64_t)n;
     if (size % (int64_t)n != 0) {
-        tn__fail(TN_ERR_SHAPE, "axis %d of %s does not divide into %zu equal parts", axis, tn__facts_label(&facts).text,
+        tn__fail(TN_ERR_SHAPE, "axis %d of %s does not divide into %zu equal parts", axis, tn__tensor_label(&info).text,
                  n);
         return;
     }
     for (size_t i = 0; i < n; i++) {
-        tn__layout part = tn__layout_part(&facts.shape, axis, (int64_t)i * length, length);
+        tn__layout part = tn__layout_part(&info.shape, axis, (int64_t)i * length, length);
         parts[i] = tn__view(t, &part);
     }
 }
@@ -105,14 +105,14 @@ tn_status tn_split_at(tn_tensor t, size_t n, const int64_t *cuts, int axis, tn_t
 
 /* Two copies of parts rather than one gather, whose gradient would need a sort. */
 static tn_tensor roll(tn_tensor t, int64_t shift, int axis) {
-    tn__facts facts;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    tn__tensor_info info;
+    if (!tn__inspect_axis(t, &info, &axis))
         return TN_NONE;
-    int64_t size = facts.shape.size[axis], wrapped = size ? (shift % size + size) % size : 0;
+    int64_t size = info.shape.size[axis], wrapped = size ? (shift % size + size) % size : 0;
     if (wrapped == 0)
         return t;
-    tn__layout tail = tn__layout_part(&facts.shape, axis, size - wrapped, wrapped);
-    tn__layout head = tn__layout_part(&facts.shape, axis, 0, size - wrapped);
+    tn__layout tail = tn__layout_part(&info.shape, axis, size - wrapped, wrapped);
+    tn__layout head = tn__layout_part(&info.shape, axis, 0, size - wrapped);
     return join(TN_TENSORS(tn__view(t, &tail), tn__view(t, &head)), axis, false);
 }
 
@@ -132,28 +132,28 @@ static tn_tensor source_coordinates(tn_tensor outside, int64_t size, tn_pad_mode
     return tn_minimum(phase, tn_sub(tn_int(mode == TN_PAD_REFLECT ? period : period - 1), phase));
 }
 
-static tn_tensor pad_from_inside(tn_tensor t, const tn__facts *facts, const tn_shape *before, const tn_shape *padded,
-                                 tn_pad_mode mode) {
+static tn_tensor pad_from_inside(tn_tensor t, const tn__tensor_info *info, const tn_shape *before,
+                                 const tn_shape *padded, tn_pad_mode mode) {
     for (int d = 0; d < padded->rank; d++) {
-        int64_t size = facts->shape.size[d];
+        int64_t size = info->shape.size[d];
         if (padded->size[d] == size)
             continue;
         if (size == 0)
-            return tn__fail(TN_ERR_SHAPE, "axis %d of %s has no elements to pad with", d, tn__facts_label(facts).text);
-        tn_tensor outside = tn_sub(tn__coordinates(facts->device, padded, d), tn_int(before->size[d]));
+            return tn__fail(TN_ERR_SHAPE, "axis %d of %s has no elements to pad with", d, tn__tensor_label(info).text);
+        tn_tensor outside = tn_sub(tn__coordinates(info->device, padded, d), tn_int(before->size[d]));
         t = tn__gather(t, source_coordinates(outside, size, mode), d);
     }
     return t;
 }
 
-static tn_tensor pad_with_constant(tn_tensor t, const tn__facts *facts, const tn_shape *before, const tn_shape *padded,
-                                   tn_tensor value) {
+static tn_tensor pad_with_constant(tn_tensor t, const tn__tensor_info *info, const tn_shape *before,
+                                   const tn_shape *padded, tn_tensor value) {
     tn__layout inside = tn__layout_dense(padded);
-    inside.shape = facts->shape;
-    for (int d = 0; facts->count && d < padded->rank; d++)
+    inside.shape = info->shape;
+    for (int d = 0; info->count && d < padded->rank; d++)
         inside.offset += before->size[d] * inside.stride[d];
-    tn_tensor border = tn__is_none(value) ? tn__filled(facts->device, facts->type, *padded, 0)
-                                          : tn__broadcast(tn__fitted(value, facts, &(tn_shape){0}), *padded);
+    tn_tensor border = tn__is_none(value) ? tn__filled(info->device, info->type, *padded, 0)
+                                          : tn__broadcast(tn__fitted(value, info, &(tn_shape){0}), *padded);
     return tn__update(border, &inside, t);
 }
 
@@ -164,24 +164,24 @@ void tn_pad_defaults(tn_pad_options *options, size_t size) {
 }
 
 static tn_tensor pad(tn_tensor t, const tn_shape *before, const tn_shape *after, const tn_pad_options *given) {
-    tn__facts facts;
+    tn__tensor_info info;
     tn_pad_options options = pad_defaults;
-    if (!tn__inspect_tensor(t, &facts) || !tn__passes(tn__take_options(&options, sizeof options, given)))
+    if (!tn__inspect_tensor(t, &info) || !tn__passes(tn__take_options(&options, sizeof options, given)))
         return TN_NONE;
     if ((unsigned)options.mode > TN_PAD_WRAP)
         return tn__fail(TN_ERR_ARGUMENT, "%d is not a mode of padding", (int)options.mode);
-    if (before->rank != facts.shape.rank || after->rank != facts.shape.rank)
-        return tn__fail(TN_ERR_SHAPE, "%s needs %d widths before and as many after", tn__facts_label(&facts).text,
-                        facts.shape.rank);
+    if (before->rank != info.shape.rank || after->rank != info.shape.rank)
+        return tn__fail(TN_ERR_SHAPE, "%s needs %d widths before and as many after", tn__tensor_label(&info).text,
+                        info.shape.rank);
     if (!tn__passes(tn__shape_check(before)) || !tn__passes(tn__shape_check(after)))
         return TN_NONE;
-    tn_shape padded = facts.shape;
+    tn_shape padded = info.shape;
     for (int d = 0; d < padded.rank; d++)
         padded.size[d] += before->size[d] + after->size[d];
     if (!tn__passes(tn__shape_check(&padded)))
         return TN_NONE;
-    return options.mode == TN_PAD_CONSTANT ? pad_with_constant(t, &facts, before, &padded, options.value)
-                                           : pad_from_inside(t, &facts, before, &padded, options.mode);
+    return options.mode == TN_PAD_CONSTANT ? pad_with_constant(t, &info, before, &padded, options.value)
+                                           : pad_from_inside(t, &info, before, &padded, options.mode);
 }
 
 tn_tensor tn_pad(tn_tensor t, tn_shape before, tn_shape after) {

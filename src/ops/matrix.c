@@ -21,21 +21,21 @@ static tn__layout diagonal_layout(const tn_shape *shape, int64_t offset, int row
     return layout;
 }
 
-static bool inspect_matrices(tn_tensor t, tn__facts *facts) {
-    if (!tn__inspect_tensor(t, facts))
+static bool inspect_matrices(tn_tensor t, tn__tensor_info *info) {
+    if (!tn__inspect_tensor(t, info))
         return false;
-    return facts->shape.rank >= 2 ||
-           tn__refuse(TN_ERR_SHAPE, "%s has fewer than the two axes of a matrix", tn__facts_label(facts).text);
+    return info->shape.rank >= 2 ||
+           tn__refuse(TN_ERR_SHAPE, "%s has fewer than the two axes of a matrix", tn__tensor_label(info).text);
 }
 
 static tn_tensor diagonal(tn_tensor t, int64_t offset, int row_axis, int column_axis) {
-    tn__facts facts;
-    if (!inspect_matrices(t, &facts) || !tn__passes(tn__axis(row_axis, facts.shape.rank, &row_axis)) ||
-        !tn__passes(tn__axis(column_axis, facts.shape.rank, &column_axis)))
+    tn__tensor_info info;
+    if (!inspect_matrices(t, &info) || !tn__passes(tn__axis(row_axis, info.shape.rank, &row_axis)) ||
+        !tn__passes(tn__axis(column_axis, info.shape.rank, &column_axis)))
         return TN_NONE;
     if (row_axis == column_axis)
         return tn__fail(TN_ERR_SHAPE, "axis %d is named twice", row_axis);
-    tn__layout layout = diagonal_layout(&facts.shape, offset, row_axis, column_axis);
+    tn__layout layout = diagonal_layout(&info.shape, offset, row_axis, column_axis);
     return tn__view(t, &layout);
 }
 
@@ -50,18 +50,18 @@ tn_tensor tn_trace(tn_tensor t, int64_t offset, int row_axis, int column_axis) {
 }
 
 static tn_tensor diag_embed(tn_tensor t, int64_t offset) {
-    tn__facts facts;
+    tn__tensor_info info;
     int last = -1;
-    if (!tn__inspect_axis(t, &facts, &last))
+    if (!tn__inspect_axis(t, &info, &last))
         return TN_NONE;
     if (offset < -TN__MAX_COUNT || offset > TN__MAX_COUNT)
         return tn__fail(TN_ERR_SHAPE, "offset %" PRId64 " makes more than 2^59 elements", offset);
-    tn_shape shape = facts.shape;
+    tn_shape shape = info.shape;
     shape.size[last] += imaxabs(offset);
     if (!tn__append_axis(&shape, shape.size[last]) || !tn__passes(tn__shape_check(&shape)))
         return TN_NONE;
     tn__layout layout = diagonal_layout(&shape, offset, last, last + 1);
-    return tn__update(tn__filled(facts.device, facts.type, shape, 0), &layout, t);
+    return tn__update(tn__filled(info.device, info.type, shape, 0), &layout, t);
 }
 
 tn_tensor tn_diag_embed(tn_tensor t, int64_t offset) {
@@ -71,31 +71,31 @@ tn_tensor tn_diag_embed(tn_tensor t, int64_t offset) {
 
 tn_tensor tn_diag(tn_tensor t, int64_t offset) {
     tn__enter(__func__);
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return tn__leave(TN_NONE);
-    if (facts.shape.rank != 1 && facts.shape.rank != 2)
-        return tn__leave(tn__fail(TN_ERR_SHAPE, "%s is neither a vector nor a matrix", tn__facts_label(&facts).text));
-    return tn__leave(facts.shape.rank == 1 ? diag_embed(t, offset) : diagonal(t, offset, 0, 1));
+    if (info.shape.rank != 1 && info.shape.rank != 2)
+        return tn__leave(tn__fail(TN_ERR_SHAPE, "%s is neither a vector nor a matrix", tn__tensor_label(&info).text));
+    return tn__leave(info.shape.rank == 1 ? diag_embed(t, offset) : diagonal(t, offset, 0, 1));
 }
 
 static tn_tensor diag_nd(tn_tensor vector, int rank) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(vector, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(vector, &info))
         return TN_NONE;
-    if (facts.shape.rank != 1)
-        return tn__fail(TN_ERR_SHAPE, "%s is not a vector", tn__facts_label(&facts).text);
+    if (info.shape.rank != 1)
+        return tn__fail(TN_ERR_SHAPE, "%s is not a vector", tn__tensor_label(&info).text);
     if (rank < 1 || rank > TN_MAX_RANK)
         return tn__fail(TN_ERR_SHAPE, "the rank must be 1 to %d, not %d", TN_MAX_RANK, rank);
     tn_shape shape = {.rank = rank};
     for (int d = 0; d < rank; d++)
-        shape.size[d] = facts.count;
+        shape.size[d] = info.count;
     if (!tn__passes(tn__shape_check(&shape)))
         return TN_NONE;
-    tn__layout dense = tn__layout_dense(&shape), layout = {.shape = facts.shape};
+    tn__layout dense = tn__layout_dense(&shape), layout = {.shape = info.shape};
     for (int d = 0; d < rank; d++)
         layout.stride[0] += dense.stride[d];
-    return tn__update(tn__filled(facts.device, facts.type, shape, 0), &layout, vector);
+    return tn__update(tn__filled(info.device, info.type, shape, 0), &layout, vector);
 }
 
 tn_tensor tn_diag_nd(tn_tensor vector, int rank) {
@@ -104,19 +104,19 @@ tn_tensor tn_diag_nd(tn_tensor vector, int rank) {
 }
 
 /* Compares the offset of each element's diagonal with `offset`. */
-static tn_tensor compare_offsets(const tn__facts *facts, tn__function comparison, int64_t offset) {
-    tn_shape matrix = tn_make_shape(2, &facts->shape.size[facts->shape.rank - 2]);
-    tn_tensor offsets = tn_sub(tn__coordinates(facts->device, &matrix, 1), tn__coordinates(facts->device, &matrix, 0));
+static tn_tensor compare_offsets(const tn__tensor_info *info, tn__function comparison, int64_t offset) {
+    tn_shape matrix = tn_make_shape(2, &info->shape.size[info->shape.rank - 2]);
+    tn_tensor offsets = tn_sub(tn__coordinates(info->device, &matrix, 1), tn__coordinates(info->device, &matrix, 0));
     return tn__apply(comparison, offsets, tn_int(offset));
 }
 
 static tn_tensor keep_diagonals(const char *operation, tn_tensor t, tn__function comparison, int64_t offset) {
     tn__enter(operation);
-    tn__facts facts;
-    if (!inspect_matrices(t, &facts))
+    tn__tensor_info info;
+    if (!inspect_matrices(t, &info))
         return tn__leave(TN_NONE);
-    tn_tensor zero = tn__filled(facts.device, facts.type, TN_SCALAR, 0);
-    return tn__leave(tn_where(compare_offsets(&facts, comparison, offset), t, zero));
+    tn_tensor zero = tn__filled(info.device, info.type, TN_SCALAR, 0);
+    return tn__leave(tn_where(compare_offsets(&info, comparison, offset), t, zero));
 }
 
 tn_tensor tn_tril(tn_tensor t, int64_t offset) { return keep_diagonals(__func__, t, TN__FN_LESS_EQUAL, offset); }
@@ -124,14 +124,14 @@ tn_tensor tn_triu(tn_tensor t, int64_t offset) { return keep_diagonals(__func__,
 tn_tensor tn_off_diagonal(tn_tensor t) { return keep_diagonals(__func__, t, TN__FN_NOT_EQUAL, 0); }
 
 static tn_tensor symmetric(tn_tensor t, tn_triangle triangle) {
-    tn__facts facts;
-    if (!inspect_matrices(t, &facts))
+    tn__tensor_info info;
+    if (!inspect_matrices(t, &info))
         return TN_NONE;
     if (triangle != TN_LOWER && triangle != TN_UPPER)
         return tn__fail(TN_ERR_ARGUMENT, "%d is neither TN_LOWER nor TN_UPPER", (int)triangle);
-    if (facts.shape.size[facts.shape.rank - 2] != facts.shape.size[facts.shape.rank - 1])
-        return tn__fail(TN_ERR_SHAPE, "%s is not square", tn__facts_label(&facts).text);
-    tn_tensor given = compare_offsets(&facts, triangle == TN_UPPER ? TN__FN_GREATER_EQUAL : TN__FN_LESS_EQUAL, 0);
+    if (info.shape.size[info.shape.rank - 2] != info.shape.size[info.shape.rank - 1])
+        return tn__fail(TN_ERR_SHAPE, "%s is not square", tn__tensor_label(&info).text);
+    tn_tensor given = compare_offsets(&info, triangle == TN_UPPER ? TN__FN_GREATER_EQUAL : TN__FN_LESS_EQUAL, 0);
     return tn_where(given, t, tn_swapaxes(t, -2, -1));
 }
 

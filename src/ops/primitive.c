@@ -69,12 +69,12 @@ static tn_tensor with_layout(tn__primitive primitive, tn_dtype type, const tn_sh
 }
 
 tn_tensor tn__view(tn_tensor t, const tn__layout *layout) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return passed_on();
-    if (tn__shape_equal(&layout->shape, &facts.shape) && tn__layout_is_dense(layout))
+    if (tn__shape_equal(&layout->shape, &info.shape) && tn__layout_is_dense(layout))
         return t;
-    return with_layout(TN__NODE_VIEW, facts.type, &layout->shape, layout, 1, &t);
+    return with_layout(TN__NODE_VIEW, info.type, &layout->shape, layout, 1, &t);
 }
 
 tn_tensor tn__reshaped(tn_tensor t, tn_shape shape) {
@@ -86,81 +86,81 @@ tn_tensor tn__reshaped(tn_tensor t, tn_shape shape) {
 }
 
 tn_tensor tn__broadcast(tn_tensor t, tn_shape shape) {
-    tn__facts facts;
+    tn__tensor_info info;
     tn_shape common;
-    tn_status status = tn__inspect_tensor(t, &facts) ? tn__shape_check(&shape) : tn__frame_status();
+    tn_status status = tn__inspect_tensor(t, &info) ? tn__shape_check(&shape) : tn__frame_status();
     if (status != TN_OK)
         return tn__failed(status);
-    if (!tn__shape_broadcast(&facts.shape, &shape, &common) || !tn__shape_equal(&common, &shape))
-        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to %s", tn__facts_label(&facts).text,
+    if (!tn__shape_broadcast(&info.shape, &shape, &common) || !tn__shape_equal(&common, &shape))
+        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to %s", tn__tensor_label(&info).text,
                         tn__shape_label(&shape).text);
-    tn__layout own = tn__layout_dense(&facts.shape), layout = {.shape = shape};
-    for (int d = 0; d < facts.shape.rank; d++)
-        layout.stride[shape.rank - facts.shape.rank + d] = facts.shape.size[d] == 1 ? 0 : own.stride[d];
+    tn__layout own = tn__layout_dense(&info.shape), layout = {.shape = shape};
+    for (int d = 0; d < info.shape.rank; d++)
+        layout.stride[shape.rank - info.shape.rank + d] = info.shape.size[d] == 1 ? 0 : own.stride[d];
     return tn__view(t, &layout);
 }
 
 tn_tensor tn__update(tn_tensor base, const tn__layout *region, tn_tensor value) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(base, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(base, &info))
         return passed_on();
-    return with_layout(TN__NODE_UPDATE, facts.type, &facts.shape, region, 2, (tn_tensor[]){base, value});
+    return with_layout(TN__NODE_UPDATE, info.type, &info.shape, region, 2, (tn_tensor[]){base, value});
 }
 
 tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return passed_on();
     int64_t axes = 0;
-    for (int d = 0; d < facts.shape.rank; d++) {
-        if (mask >> d & 1 && facts.shape.size[d] != 1) {
+    for (int d = 0; d < info.shape.rank; d++) {
+        if (mask >> d & 1 && info.shape.size[d] != 1) {
             axes |= 1 << d;
-            facts.shape.size[d] = 1;
+            info.shape.size[d] = 1;
         }
     }
     bool gives_position = reduction == TN__ARGMAX || reduction == TN__ARGMIN;
     if (!axes) /* the zeros go through `t`, so that they have it in their history */
         return gives_position ? tn_mul(tn_cast(tn_isnan(t), TN_I64), tn_int(0)) : t;
-    tn_dtype type = gives_position ? TN_I64 : facts.type;
-    return make(NULL, &(recipe){TN__NODE_REDUCE, type, &facts.shape, (int)reduction, &axes, sizeof axes}, 1, &t);
+    tn_dtype type = gives_position ? TN_I64 : info.type;
+    return make(NULL, &(recipe){TN__NODE_REDUCE, type, &info.shape, (int)reduction, &axes, sizeof axes}, 1, &t);
 }
 
 tn_tensor tn__sum_to(tn_tensor t, tn_shape shape) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return passed_on();
-    if (facts.count == tn__shape_count(&shape))
+    if (info.count == tn__shape_count(&shape))
         return tn__reshaped(t, shape);
     unsigned mask = 0;
-    for (int d = 0, extra = facts.shape.rank - shape.rank; d < facts.shape.rank; d++)
+    for (int d = 0, extra = info.shape.rank - shape.rank; d < info.shape.rank; d++)
         mask |= (unsigned)(d < extra || shape.size[d - extra] == 1) << d;
-    tn_dtype wide = tn__is_float(facts.type) ? tn__widened(facts.type) : tn__is_signed(facts.type) ? TN_I64 : TN_U64;
-    tn_tensor sum = tn__reduce(tn__materialise(t, facts.device, wide), TN__SUM, mask);
-    return tn__reshaped(tn__materialise(sum, facts.device, facts.type), shape);
+    tn_dtype wide = tn__is_float(info.type) ? tn__widened(info.type) : tn__is_signed(info.type) ? TN_I64 : TN_U64;
+    tn_tensor sum = tn__reduce(tn__materialise(t, info.device, wide), TN__SUM, mask);
+    return tn__reshaped(tn__materialise(sum, info.device, info.type), shape);
 }
 
 tn_tensor tn__checked_index(tn_tensor index, int64_t size, bool wrap) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(index, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(index, &info))
         return passed_on();
-    if (!tn__is_integer(facts.type))
-        return tn__fail(TN_ERR_TYPE, "indices must be integers, not %s", tn__facts_label(&facts).text);
-    tn_tensor limit = tn__constant(facts.device, TN_I64, TN_SCALAR, (tn__scalar){.i64 = size});
-    index = tn__materialise(index, facts.device, TN_I64);
-    if (wrap && tn__is_signed(facts.type))
+    if (!tn__is_integer(info.type))
+        return tn__fail(TN_ERR_TYPE, "indices must be integers, not %s", tn__tensor_label(&info).text);
+    tn_tensor limit = tn__constant(info.device, TN_I64, TN_SCALAR, (tn__scalar){.i64 = size});
+    index = tn__materialise(index, info.device, TN_I64);
+    if (wrap && tn__is_signed(info.type))
         index = tn_where(tn_signbit(index), tn_add(index, limit), index);
-    return make(NULL, &(recipe){TN__NODE_CHECK, TN_I64, .shape = &facts.shape}, 2, (tn_tensor[]){index, limit});
+    return make(NULL, &(recipe){TN__NODE_CHECK, TN_I64, .shape = &info.shape}, 2, (tn_tensor[]){index, limit});
 }
 
 tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis) {
-    tn__facts source, picks;
+    tn__tensor_info source, picks;
     if (!tn__inspect_tensor(t, &source) || !tn__inspect_tensor(index, &picks))
         return passed_on();
     tn_shape shape = source.shape;
     shape.size[axis] = 1;
     if (picks.shape.rank != shape.rank || !tn__shape_broadcast(&shape, &picks.shape, &shape))
-        return tn__fail(TN_ERR_SHAPE, "indices %s do not fit %s along axis %d", tn__facts_label(&picks).text,
-                        tn__facts_label(&source).text, axis);
+        return tn__fail(TN_ERR_SHAPE, "indices %s do not fit %s along axis %d", tn__tensor_label(&picks).text,
+                        tn__tensor_label(&source).text, axis);
     return make(NULL, &(recipe){TN__NODE_GATHER, source.type, &shape, .detail = axis}, 2, (tn_tensor[]){t, index});
 }
 
@@ -171,7 +171,7 @@ static tn_tensor family(tn__primitive primitive, tn_dtype type, const tn_shape *
 }
 
 tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
-    tn__facts target, picks, given;
+    tn__tensor_info target, picks, given;
     if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) || !tn__inspect_tensor(values, &given))
         return passed_on();
     /* The kernel lets an index stand for all outer positions, or all inner ones, but not for some. */
@@ -187,19 +187,19 @@ tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axi
 }
 
 tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis) {
-    tn__facts facts;
+    tn__tensor_info info;
     tn__parameters parameters = {0};
     parameters.scan = reduction;
-    return tn__inspect_tensor(t, &facts) ? family(TN__NODE_SCAN, facts.type, &facts.shape, axis, &parameters, 1, &t)
-                                         : passed_on();
+    return tn__inspect_tensor(t, &info) ? family(TN__NODE_SCAN, info.type, &info.shape, axis, &parameters, 1, &t)
+                                        : passed_on();
 }
 
 tn_tensor tn__argsort(tn_tensor t, int axis, bool descending) {
-    tn__facts facts;
+    tn__tensor_info info;
     tn__parameters parameters = {0};
     parameters.descending = descending;
-    return tn__inspect_tensor(t, &facts) ? family(TN__NODE_SORT, TN_I64, &facts.shape, axis, &parameters, 1, &t)
-                                         : passed_on();
+    return tn__inspect_tensor(t, &info) ? family(TN__NODE_SORT, TN_I64, &info.shape, axis, &parameters, 1, &t)
+                                        : passed_on();
 }
 
 static tn_precision precision_of(tn_tensor t) {
@@ -211,7 +211,7 @@ static tn_precision precision_of(tn_tensor t) {
 }
 
 tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
-    tn__facts left, right;
+    tn__tensor_info left, right;
     if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right))
         return passed_on();
     left.shape.size[left.shape.rank - 1] = right.shape.size[right.shape.rank - 1];
@@ -228,7 +228,7 @@ tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolut
 }
 
 tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__parameters *parameters, tn_shape shape) {
-    tn__facts first;
+    tn__tensor_info first;
     return tn__inspect_tensor(operands[0], &first)
                ? family(TN__NODE_SPARSE, first.type, &shape, 0, parameters, n, operands)
                : passed_on();

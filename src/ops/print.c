@@ -103,21 +103,21 @@ static tn_status render(tn_tensor t, const tn_print_options *given, tn__text *te
         return tn__raise(TN_ERR_ARGUMENT, "the precision must be 0 to %d", TN__MAX_PRECISION);
     if (p.options.line_width < 1 || p.options.edge_items < 1)
         return tn__raise(TN_ERR_ARGUMENT, "the line width and the edge items must be at least 1");
-    tn__facts facts;
-    if (!tn__inspect(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect(t, &info))
         return tn__frame_status();
-    p.shown = facts.shape;
-    if (facts.count > p.options.threshold && facts.shape.rank > 0) {
+    p.shown = info.shape;
+    if (info.count > p.options.threshold && info.shape.rank > 0) {
         TN__TRY(tn_eval(1, &t)); /* all of it, or a bad index among the hidden elements would go unseen */
-        t = abridge(&p, t, facts.device);
+        t = abridge(&p, t, info.device);
     }
     size_t count = (size_t)tn__shape_count(&p.shown);
-    unsigned char *elements = tn__allocate(count, tn_dtype_size(facts.type));
+    unsigned char *elements = tn__allocate(count, tn_dtype_size(info.type));
     if (!elements)
         return tn__out_of_memory();
-    tn_status status = tn_read(t, elements, count * tn_dtype_size(facts.type));
+    tn_status status = tn_read(t, elements, count * tn_dtype_size(info.type));
     if (status == TN_OK)
-        put_elements(&p, facts.type, elements, count);
+        put_elements(&p, info.type, elements, count);
     tn__free(elements);
     return status == TN_OK ? tn__text_check(text) : status;
 }

@@ -3,8 +3,8 @@
 #include <tenon/product.h>
 #include <tenon/reduce.h>
 
-static tn_tensor mismatch(const char *what, const tn__facts *a, const tn__facts *b) {
-    return tn__fail(TN_ERR_SHAPE, "%s: %s @ %s", what, tn__facts_label(a).text, tn__facts_label(b).text);
+static tn_tensor mismatch(const char *what, const tn__tensor_info *a, const tn__tensor_info *b) {
+    return tn__fail(TN_ERR_SHAPE, "%s: %s @ %s", what, tn__tensor_label(a).text, tn__tensor_label(b).text);
 }
 
 static tn_tensor reshaped(tn_tensor t, const tn_shape *from, tn_shape to) {
@@ -31,7 +31,7 @@ static tn_tensor inner_product(tn_tensor a, tn_tensor b, tn_dtype type, tn_dtype
 }
 
 static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
-    tn__facts left, right;
+    tn__tensor_info left, right;
     if (!tn__inspect(a, &left) || !tn__inspect(b, &right))
         return TN_NONE;
     int a_rank = left.shape.rank, b_rank = right.shape.rank;
@@ -77,7 +77,7 @@ tn_tensor tn_matmul(tn_tensor a, tn_tensor b) {
 
 /* One side of tensordot. */
 typedef struct factor {
-    tn__facts facts;
+    tn__tensor_info info;
     tn_axes summed; /* counted from the start */
     tn_axes others;
     int64_t summed_count, other_count;
@@ -86,17 +86,17 @@ typedef struct factor {
 static bool inspect_factor(tn_tensor t, tn_axes axes, factor *f) {
     unsigned mask;
     *f = (factor){.summed_count = 1, .other_count = 1};
-    if (!tn__inspect_tensor(t, &f->facts) || !tn__passes(tn__axes_mask(&axes, f->facts.shape.rank, &mask)))
+    if (!tn__inspect_tensor(t, &f->info) || !tn__passes(tn__axes_mask(&axes, f->info.shape.rank, &mask)))
         return false;
-    int rank = f->facts.shape.rank;
+    int rank = f->info.shape.rank;
     for (int d = 0; d < rank; d++) {
         if (mask >> d & 1) {
             int i = f->summed.count++;
             f->summed.axis[i] = axes.count < 0 ? d : (axes.axis[i] + rank) % rank;
-            f->summed_count *= f->facts.shape.size[d];
+            f->summed_count *= f->info.shape.size[d];
         } else {
             f->others.axis[f->others.count++] = d;
-            f->other_count *= f->facts.shape.size[d];
+            f->other_count *= f->info.shape.size[d];
         }
     }
     return true;
@@ -114,15 +114,15 @@ static tn_tensor tensordot(tn_tensor a, tn_tensor b, tn_axes a_axes, tn_axes b_a
     if (!inspect_factor(a, a_axes, &left) || !inspect_factor(b, b_axes, &right))
         return TN_NONE;
     if (left.summed.count != right.summed.count)
-        return mismatch("the lists of axes differ in length", &left.facts, &right.facts);
+        return mismatch("the lists of axes differ in length", &left.info, &right.info);
     for (int i = 0; i < left.summed.count; i++)
-        if (left.facts.shape.size[left.summed.axis[i]] != right.facts.shape.size[right.summed.axis[i]])
-            return mismatch("the sizes to sum over differ", &left.facts, &right.facts);
+        if (left.info.shape.size[left.summed.axis[i]] != right.info.shape.size[right.summed.axis[i]])
+            return mismatch("the sizes to sum over differ", &left.info, &right.info);
     tn_shape shape = {0};
     for (int i = 0; i < left.others.count; i++)
-        shape.size[shape.rank++] = left.facts.shape.size[left.others.axis[i]];
+        shape.size[shape.rank++] = left.info.shape.size[left.others.axis[i]];
     for (int i = 0; i < right.others.count; i++)
-        if (!tn__append_axis(&shape, right.facts.shape.size[right.others.axis[i]]))
+        if (!tn__append_axis(&shape, right.info.shape.size[right.others.axis[i]]))
             return TN_NONE;
     a = as_matrix(a, left.others, &left.summed, left.other_count, left.summed_count);
     b = as_matrix(b, right.summed, &right.others, right.summed_count, right.other_count);
@@ -138,7 +138,7 @@ tn_tensor tn_tensordot(tn_tensor a, tn_tensor b, tn_axes a_axes, tn_axes b_axes)
 
 tn_tensor tn_dot(tn_tensor a, tn_tensor b) {
     tn__enter(__func__);
-    tn__facts left, right;
+    tn__tensor_info left, right;
     if (!tn__inspect(a, &left) || !tn__inspect(b, &right))
         return tn__leave(TN_NONE);
     if (left.shape.rank == 0 || right.shape.rank == 0)
@@ -180,20 +180,20 @@ static tn_tensor combine(double alpha, tn_tensor x, double beta, tn_tensor y, tn
     return tn__broadcast(tn__converted(sum, tn__widened(type), type), *shape);
 }
 
-static bool inspect_pair(tn_tensor x, tn_tensor y, tn__facts *first, tn__facts *second) {
+static bool inspect_pair(tn_tensor x, tn_tensor y, tn__tensor_info *first, tn__tensor_info *second) {
     if (!tn__inspect_tensor(x, first) || !tn__inspect_tensor(y, second))
         return false;
     return first->device == second->device || tn__refuse(TN_ERR_DEVICE, "the operands are on different devices");
 }
 
 static tn_tensor axpby(double alpha, tn_tensor x, double beta, tn_tensor y) {
-    tn__facts first, second;
+    tn__tensor_info first, second;
     tn_shape shape;
     if (!inspect_pair(x, y, &first, &second))
         return TN_NONE;
     if (!tn__shape_broadcast(&first.shape, &second.shape, &shape))
-        return tn__fail(TN_ERR_SHAPE, "%s and %s do not broadcast", tn__facts_label(&first).text,
-                        tn__facts_label(&second).text);
+        return tn__fail(TN_ERR_SHAPE, "%s and %s do not broadcast", tn__tensor_label(&first).text,
+                        tn__tensor_label(&second).text);
     return combine(alpha, x, beta, y, tn__promote(first.type, second.type), &shape);
 }
 
@@ -204,16 +204,16 @@ tn_tensor tn_axpby(double alpha, tn_tensor x, double beta, tn_tensor y) {
 
 static tn_tensor gemm(double alpha, tn_tensor a, tn_tensor b, double beta, tn_tensor c) {
     tn_tensor product = matmul(a, b, true);
-    tn__facts facts, addend;
-    if (!inspect_pair(product, tn__is_none(c) ? product : c, &facts, &addend))
+    tn__tensor_info info, addend;
+    if (!inspect_pair(product, tn__is_none(c) ? product : c, &info, &addend))
         return TN_NONE;
     tn_dtype type = tn__promote(tn_dtype_of(a), tn_dtype_of(b));
     if (tn__is_none(c))
-        return combine(alpha, product, 0, c, type, &facts.shape);
-    if (!tn__broadcasts_to(&addend.shape, &facts.shape))
-        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to the product's shape %s", tn__facts_label(&addend).text,
-                        tn__shape_label(&facts.shape).text);
-    return combine(alpha, product, beta, c, tn__promote(type, addend.type), &facts.shape);
+        return combine(alpha, product, 0, c, type, &info.shape);
+    if (!tn__broadcasts_to(&addend.shape, &info.shape))
+        return tn__fail(TN_ERR_SHAPE, "%s does not broadcast to the product's shape %s", tn__tensor_label(&addend).text,
+                        tn__shape_label(&info.shape).text);
+    return combine(alpha, product, beta, c, tn__promote(type, addend.type), &info.shape);
 }
 
 tn_tensor tn_gemm(double alpha, tn_tensor a, bool transpose_a, tn_tensor b, bool transpose_b, double beta,

@@ -7,7 +7,7 @@
 /* A tensor and the axes to reduce. */
 typedef struct rows {
     tn_tensor t;
-    tn__facts facts;
+    tn__tensor_info info;
     unsigned mask;
     int64_t length;   /* elements that go into each result */
     tn_shape kept;    /* the result's shape, with the reduced axes at size 1 */
@@ -20,9 +20,9 @@ typedef tn_tensor (*reducer)(const rows *r);
 static tn_tensor reduce(const char *operation, reducer function, tn_tensor t, tn_axes axes, double parameter) {
     tn__enter(operation);
     rows r = {.t = t, .length = 1, .parameter = parameter};
-    if (!tn__inspect_tensor(t, &r.facts) || !tn__passes(tn__axes_mask(&axes, r.facts.shape.rank, &r.mask)))
+    if (!tn__inspect_tensor(t, &r.info) || !tn__passes(tn__axes_mask(&axes, r.info.shape.rank, &r.mask)))
         return tn__leave(TN_NONE);
-    r.kept = r.facts.shape;
+    r.kept = r.info.shape;
     tn_shape dropped = {0};
     for (int d = 0; d < r.kept.rank; d++) {
         if (r.mask >> d & 1) {
@@ -48,17 +48,17 @@ static tn_tensor round_total(tn_tensor total, tn_dtype type) {
 }
 
 static tn_tensor accumulate(const rows *r, tn__reduction reduction) {
-    return tn__reduce(tn__converted(r->t, r->facts.type, accumulator_type(r->facts.type)), reduction, r->mask);
+    return tn__reduce(tn__converted(r->t, r->info.type, accumulator_type(r->info.type)), reduction, r->mask);
 }
 
 /* The elements as f32 or f64, and a result of those in its final type. */
-static tn_dtype working_type(const rows *r) { return tn__widened(tn__real_type(r->facts.type)); }
-static tn_tensor reals(const rows *r) { return tn__converted(r->t, r->facts.type, working_type(r)); }
-static tn_tensor rounded(const rows *r, tn_tensor result) { return round_total(result, r->facts.type); }
+static tn_dtype working_type(const rows *r) { return tn__widened(tn__real_type(r->info.type)); }
+static tn_tensor reals(const rows *r) { return tn__converted(r->t, r->info.type, working_type(r)); }
+static tn_tensor rounded(const rows *r, tn_tensor result) { return round_total(result, r->info.type); }
 
 static tn_tensor add_up(const rows *r, tn_tensor x) { return tn__reduce(x, TN__SUM, r->mask); }
 static tn_tensor everywhere(const rows *r, tn_dtype type, double value) {
-    return tn__filled(r->facts.device, type, r->kept, value);
+    return tn__filled(r->info.device, type, r->kept, value);
 }
 
 static tn_tensor sum(const rows *r) { return rounded(r, accumulate(r, TN__SUM)); }
@@ -66,7 +66,7 @@ static tn_tensor prod(const rows *r) { return rounded(r, accumulate(r, TN__PRODU
 
 static tn_tensor mean(const rows *r) {
     /* Narrow integers add up exactly in 64 bits, where wide ones could wrap around. */
-    bool exact = !tn__is_float(r->facts.type) && tn_dtype_size(r->facts.type) < 8;
+    bool exact = !tn__is_float(r->info.type) && tn_dtype_size(r->info.type) < 8;
     return rounded(r, tn_div(exact ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
 }
 
@@ -74,7 +74,7 @@ static tn_tensor wide_variance(const rows *r) {
     if (!isfinite(r->parameter))
         return tn__fail(TN_ERR_ARGUMENT, "the correction must be finite, not %g", r->parameter);
     tn_tensor x;
-    if (tn__is_integer(r->facts.type) && tn_dtype_size(r->facts.type) >= 4 && r->length) {
+    if (tn__is_integer(r->info.type) && tn_dtype_size(r->info.type) >= 4 && r->length) {
         /* f32 cannot tell large integers that are close apart, so take their exact distances from the least. */
         tn_tensor least = tn__reduce(r->t, TN__MIN, r->mask);
         x = tn_cast(tn_sub(tn_cast(r->t, TN_U64), tn_cast(least, TN_U64)), TN_F32);
@@ -143,7 +143,7 @@ static tn_tensor norm(const rows *r) {
 static tn_tensor extreme(const rows *r, tn_tensor x, tn__reduction reduction) {
     if (r->length == 0)
         return tn__fail(TN_ERR_SHAPE, "an empty axis of %s has no largest or smallest element",
-                        tn__facts_label(&r->facts).text);
+                        tn__tensor_label(&r->info).text);
     return tn__reduce(x, reduction, r->mask);
 }
 
@@ -154,11 +154,11 @@ static tn_tensor argmax(const rows *r) { return extreme(r, r->t, TN__ARGMAX); }
 
 static tn_tensor argmax_abs(const rows *r) {
     /* The magnitude of the least signed integer fits only an unsigned type. */
-    tn_tensor size = tn__is_signed(r->facts.type) ? tn_cast(tn_abs(tn_cast(r->t, TN_I64)), TN_U64) : tn_abs(r->t);
+    tn_tensor size = tn__is_signed(r->info.type) ? tn_cast(tn_abs(tn_cast(r->t, TN_I64)), TN_U64) : tn_abs(r->t);
     return extreme(r, size, TN__ARGMAX);
 }
 
-static tn_tensor truth(const rows *r) { return tn__converted(r->t, r->facts.type, TN_BOOL); }
+static tn_tensor truth(const rows *r) { return tn__converted(r->t, r->info.type, TN_BOOL); }
 static tn_tensor any(const rows *r) { return r->length ? extreme(r, truth(r), TN__MAX) : everywhere(r, TN_BOOL, 0); }
 static tn_tensor all(const rows *r) { return r->length ? extreme(r, truth(r), TN__MIN) : everywhere(r, TN_BOOL, 1); }
 static tn_tensor count_nonzero(const rows *r) { return add_up(r, tn_cast(truth(r), TN_I64)); }
@@ -187,11 +187,11 @@ tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction) {
 
 static tn_tensor running(const char *operation, tn__reduction reduction, tn_tensor t, int axis) {
     tn__enter(operation);
-    tn__facts facts;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    tn__tensor_info info;
+    if (!tn__inspect_axis(t, &info, &axis))
         return tn__leave(TN_NONE);
-    tn_tensor totals = tn__scan(tn__converted(t, facts.type, accumulator_type(facts.type)), reduction, axis);
-    return tn__leave(round_total(totals, facts.type));
+    tn_tensor totals = tn__scan(tn__converted(t, info.type, accumulator_type(info.type)), reduction, axis);
+    return tn__leave(round_total(totals, info.type));
 }
 
 tn_tensor tn_cumsum(tn_tensor t, int axis) { return running(__func__, TN__SUM, t, axis); }

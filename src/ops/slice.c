@@ -15,7 +15,7 @@ tn_subscript tn_pick(tn_tensor picks) { return (tn_subscript){.kind = TN_SUBSCRI
 
 /* The part of a tensor that subscripts name. */
 typedef struct selection {
-    tn__facts facts;
+    tn__tensor_info info;
     tn__layout dense; /* of the whole tensor */
     bool writing;
     int axis;            /* the next one that a subscript applies to */
@@ -37,13 +37,13 @@ int64_t tn__clamp_bound(int64_t bound, int64_t size, bool backwards) {
 static bool is_outside(int64_t bound, int64_t size) { return bound != TN_END && (bound < -size || bound > size); }
 
 static bool select_range(selection *s, const tn_subscript *range) {
-    int64_t size = s->facts.shape.size[s->axis], step = range->step, stride = s->dense.stride[s->axis];
+    int64_t size = s->info.shape.size[s->axis], step = range->step, stride = s->dense.stride[s->axis];
     if (step == 0)
         return tn__refuse(TN_ERR_ARGUMENT, "the step of a range cannot be 0");
     if (s->writing && (is_outside(range->start, size) || is_outside(range->stop, size)))
         return tn__refuse(TN_ERR_INDEX, "bound %" PRId64 " is out of range for axis %d of %s",
                           is_outside(range->start, size) ? range->start : range->stop, s->axis,
-                          tn__facts_label(&s->facts).text);
+                          tn__tensor_label(&s->info).text);
     bool backwards = step < 0;
     int64_t first = backwards ? size - 1 : 0, end = backwards ? -1 : size;
     if (range->start != TN_END)
@@ -61,41 +61,41 @@ static bool select_range(selection *s, const tn_subscript *range) {
 
 static bool select_whole(selection *s, int axes) {
     for (int end = s->axis + axes; s->axis < end; s->axis++)
-        if (!tn__append_strided_axis(&s->ranged, s->facts.shape.size[s->axis], s->dense.stride[s->axis]))
+        if (!tn__append_strided_axis(&s->ranged, s->info.shape.size[s->axis], s->dense.stride[s->axis]))
             return false;
     return true;
 }
 
 static bool select_one(selection *s, int64_t index) {
-    int64_t size = s->facts.shape.size[s->axis];
+    int64_t size = s->info.shape.size[s->axis];
     if (index < -size || index >= size)
         return tn__refuse(TN_ERR_INDEX, "index %" PRId64 " is out of range for axis %d of %s", index, s->axis,
-                          tn__facts_label(&s->facts).text);
+                          tn__tensor_label(&s->info).text);
     s->ranged.offset += (index < 0 ? index + size : index) * s->dense.stride[s->axis++];
     return true;
 }
 
-static bool check_mask(const selection *s, const tn__facts *mask) {
-    tn_shape covered = tn_make_shape((size_t)mask->shape.rank, &s->facts.shape.size[s->axis]);
+static bool check_mask(const selection *s, const tn__tensor_info *mask) {
+    tn_shape covered = tn_make_shape((size_t)mask->shape.rank, &s->info.shape.size[s->axis]);
     return tn__shape_equal(&covered, &mask->shape) ||
-           tn__refuse(TN_ERR_SHAPE, "the mask %s does not match %s from axis %d", tn__facts_label(mask).text,
-                      tn__facts_label(&s->facts).text, s->axis);
+           tn__refuse(TN_ERR_SHAPE, "the mask %s does not match %s from axis %d", tn__tensor_label(mask).text,
+                      tn__tensor_label(&s->info).text, s->axis);
 }
 
 static bool select_picks(selection *s, tn_tensor picks) {
-    tn__facts given;
+    tn__tensor_info given;
     if (!tn__inspect(picks, &given))
         return false;
     bool is_mask = given.type == TN_BOOL;
     if (is_mask ? !check_mask(s, &given) : !tn__inspect_indices(picks, &given))
         return false;
     if (!given.device)
-        picks = tn__materialise(picks, s->facts.device, given.type);
+        picks = tn__materialise(picks, s->info.device, given.type);
     int end = s->axis + (is_mask ? given.shape.rank : 1);
-    int64_t size = tn__shape_span(&s->facts.shape, s->axis, end), count;
+    int64_t size = tn__shape_span(&s->info.shape, s->axis, end), count;
     tn_tensor positions = is_mask ? tn__nonzero_positions(picks, &count) : tn__checked_index(picks, size, true);
     for (; s->axis < end; s->axis++)
-        tn__append_strided_axis(&s->picked, s->facts.shape.size[s->axis], s->dense.stride[s->axis]);
+        tn__append_strided_axis(&s->picked, s->info.shape.size[s->axis], s->dense.stride[s->axis]);
     s->positions = tn__is_none(s->positions) ? positions : tn_add(tn_mul(s->positions, tn_int(size)), positions);
     return tn__frame_status() == TN_OK;
 }
@@ -105,7 +105,7 @@ static bool count_free_axes(const selection *s, size_t n, const tn_subscript *su
     size_t used = 0, ellipses = 0;
     for (size_t i = 0; i < n; i++) {
         tn_subscript_kind kind = subscripts[i].kind;
-        tn__facts picks;
+        tn__tensor_info picks;
         if (kind == TN_SUBSCRIPT_PICK && !tn__inspect(subscripts[i].picks, &picks))
             return false;
         if (kind == TN_SUBSCRIPT_PICK && picks.type == TN_BOOL)
@@ -116,9 +116,9 @@ static bool count_free_axes(const selection *s, size_t n, const tn_subscript *su
     }
     if (ellipses > 1)
         return tn__refuse(TN_ERR_ARGUMENT, "there can be only one ellipsis");
-    if (used > (size_t)s->facts.shape.rank)
-        return tn__refuse(TN_ERR_SHAPE, "too many indices: %zu for %s", used, tn__facts_label(&s->facts).text);
-    *free_axes = s->facts.shape.rank - (int)used;
+    if (used > (size_t)s->info.shape.rank)
+        return tn__refuse(TN_ERR_SHAPE, "too many indices: %zu for %s", used, tn__tensor_label(&s->info).text);
+    *free_axes = s->info.shape.rank - (int)used;
     return true;
 }
 
@@ -140,9 +140,9 @@ static bool select_by(selection *s, const tn_subscript *subscript, int free_axes
 
 static bool begin_selection(selection *s, tn_tensor t, size_t n, const tn_subscript *subscripts, bool writing) {
     *s = (selection){.writing = writing};
-    if (!tn__inspect_tensor(t, &s->facts))
+    if (!tn__inspect_tensor(t, &s->info))
         return false;
-    s->dense = tn__layout_dense(&s->facts.shape);
+    s->dense = tn__layout_dense(&s->info.shape);
     return n == 0 || subscripts || tn__refuse(TN_ERR_ARGUMENT, "the subscripts are NULL");
 }
 
@@ -161,7 +161,7 @@ static bool resolve(selection *s, size_t n, const tn_subscript *subscripts) {
         if (!select_by(s, &subscripts[i], free_axes))
             return false;
     }
-    return select_whole(s, s->facts.shape.rank - s->axis);
+    return select_whole(s, s->info.shape.rank - s->axis);
 }
 
 /* The ranged axes with those of `middle` among them. */
@@ -187,7 +187,7 @@ typedef struct picking {
 } picking;
 
 static bool prepare_picking(const selection *s, tn_tensor t, picking *p) {
-    tn__facts positions;
+    tn__tensor_info positions;
     tn__layout merged, result;
     if (!tn__inspect_tensor(s->positions, &positions) || !insert_axes(s, &s->picked, &p->region) ||
         !insert_axes(s, &(tn__layout){.shape = TN_SHAPE(tn__shape_count(&s->picked.shape))}, &merged) ||
@@ -218,21 +218,21 @@ tn_tensor tn_slice(tn_tensor t, size_t n, const tn_subscript *subscripts) {
 
 tn_tensor tn_slice_axis(tn_tensor t, int64_t start, int64_t stop, int axis) {
     tn__enter(__func__);
-    tn__facts facts;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    tn__tensor_info info;
+    if (!tn__inspect_axis(t, &info, &axis))
         return tn__leave(TN_NONE);
-    int64_t size = facts.shape.size[axis], first = start == TN_END ? 0 : tn__clamp_bound(start, size, false);
+    int64_t size = info.shape.size[axis], first = start == TN_END ? 0 : tn__clamp_bound(start, size, false);
     int64_t end = stop == TN_END ? size : tn__clamp_bound(stop, size, false);
-    tn__layout part = tn__layout_part(&facts.shape, axis, first, end > first ? end - first : 0);
+    tn__layout part = tn__layout_part(&info.shape, axis, first, end > first ? end - first : 0);
     return tn__leave(tn__view(t, &part));
 }
 
 /* Whether this is t[mask] = scalar with a mask of t's shape, which fuses and need not evaluate the mask. */
 static bool is_masked_fill(const selection *s, size_t n, const tn_subscript *subscripts, tn_tensor value) {
-    tn__facts mask, facts;
+    tn__tensor_info mask, info;
     return n == 1 && subscripts[0].kind == TN_SUBSCRIPT_PICK && tn__inspect(subscripts[0].picks, &mask) &&
-           mask.type == TN_BOOL && tn__shape_equal(&mask.shape, &s->facts.shape) && tn__inspect(value, &facts) &&
-           facts.shape.rank == 0;
+           mask.type == TN_BOOL && tn__shape_equal(&mask.shape, &s->info.shape) && tn__inspect(value, &info) &&
+           info.shape.rank == 0;
 }
 
 static tn_tensor update_slice(tn_tensor t, size_t n, const tn_subscript *subscripts, tn_tensor value) {
@@ -240,18 +240,18 @@ static tn_tensor update_slice(tn_tensor t, size_t n, const tn_subscript *subscri
     if (!begin_selection(&s, t, n, subscripts, true))
         return TN_NONE;
     if (is_masked_fill(&s, n, subscripts, value))
-        return tn_where(subscripts[0].picks, tn__fitted(value, &s.facts, &(tn_shape){0}), t);
+        return tn_where(subscripts[0].picks, tn__fitted(value, &s.info, &(tn_shape){0}), t);
     if (!resolve(&s, n, subscripts))
         return TN_NONE;
     if (tn__is_none(s.positions))
-        return tn__update(t, &s.ranged, tn__fitted(value, &s.facts, &s.ranged.shape));
+        return tn__update(t, &s.ranged, tn__fitted(value, &s.info, &s.ranged.shape));
     picking p;
     if (!prepare_picking(&s, t, &p))
         return TN_NONE;
-    tn_tensor values = tn__reshaped(tn__fitted(value, &s.facts, &p.result), p.part);
+    tn_tensor values = tn__reshaped(tn__fitted(value, &s.info, &p.result), p.part);
     tn_tensor changed = tn__scatter(p.source, p.line, values, s.place, false);
-    if (tn__layout_is_dense(&p.region) && tn__shape_count(&p.region.shape) == s.facts.count)
-        return tn__reshaped(changed, s.facts.shape);
+    if (tn__layout_is_dense(&p.region) && tn__shape_count(&p.region.shape) == s.info.count)
+        return tn__reshaped(changed, s.info.shape);
     return tn__update(t, &p.region, tn__reshaped(changed, p.region.shape));
 }
 

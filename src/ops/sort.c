@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <tenon/reduce.h>
 
-static bool inspect_sort(tn_tensor t, tn__facts *facts, int *axis, tn_order order) {
-    if (!tn__inspect_axis(t, facts, axis))
+static bool inspect_sort(tn_tensor t, tn__tensor_info *info, int *axis, tn_order order) {
+    if (!tn__inspect_axis(t, info, axis))
         return false;
     return order == TN_ASCENDING || order == TN_DESCENDING ||
            tn__refuse(TN_ERR_ARGUMENT, "%d is neither TN_ASCENDING nor TN_DESCENDING", (int)order);
@@ -12,28 +12,28 @@ static bool inspect_sort(tn_tensor t, tn__facts *facts, int *axis, tn_order orde
 
 tn_tensor tn_argsort(tn_tensor t, int axis, tn_order order) {
     tn__enter(__func__);
-    tn__facts facts;
-    return tn__leave(inspect_sort(t, &facts, &axis, order) ? tn__argsort(t, axis, order == TN_DESCENDING) : TN_NONE);
+    tn__tensor_info info;
+    return tn__leave(inspect_sort(t, &info, &axis, order) ? tn__argsort(t, axis, order == TN_DESCENDING) : TN_NONE);
 }
 
 tn_tensor tn_sort(tn_tensor t, int axis, tn_order order) {
     tn__enter(__func__);
-    tn__facts facts;
-    if (!inspect_sort(t, &facts, &axis, order))
+    tn__tensor_info info;
+    if (!inspect_sort(t, &info, &axis, order))
         return tn__leave(TN_NONE);
     return tn__leave(tn__gather(t, tn__argsort(t, axis, order == TN_DESCENDING), axis));
 }
 
 static tn_tensor top_positions(tn_tensor t, int64_t k, int *axis, tn_order order) {
-    tn__facts facts;
-    if (!inspect_sort(t, &facts, axis, order))
+    tn__tensor_info info;
+    if (!inspect_sort(t, &info, axis, order))
         return TN_NONE;
-    if (k < 0 || k > facts.shape.size[*axis])
+    if (k < 0 || k > info.shape.size[*axis])
         return tn__fail(TN_ERR_ARGUMENT, "cannot take %" PRId64 " elements along axis %d of %s", k, *axis,
-                        tn__facts_label(&facts).text);
+                        tn__tensor_label(&info).text);
     if (k == 1 && order == TN_DESCENDING)
         return tn__reduce(t, TN__ARGMAX, 1U << *axis);
-    tn__layout first = tn__layout_part(&facts.shape, *axis, 0, k);
+    tn__layout first = tn__layout_part(&info.shape, *axis, 0, k);
     return tn__view(tn__argsort(t, *axis, order == TN_DESCENDING), &first);
 }
 

@@ -40,21 +40,21 @@ void tn__frame_clear(void);
 
 static inline bool tn__is_none(tn_tensor t) { return t.handle == 0; }
 
-typedef struct tn__facts {
+typedef struct tn__tensor_info {
     tn_device *device; /* NULL for a weak scalar, whose type is f64, i64 or bool */
     tn_dtype type;
     tn_shape shape;
     int64_t count;
-} tn__facts;
+} tn__tensor_info;
 
 /* Describes a tensor or a weak scalar. For an error tensor, a freed handle or TN_NONE it records the failure in the
  * frame and returns false; the caller then leaves with anything, TN_NONE say. */
-bool tn__inspect(tn_tensor t, tn__facts *facts);
+bool tn__inspect(tn_tensor t, tn__tensor_info *info);
 
 /* The same, but a weak scalar is a failure too. */
-bool tn__inspect_tensor(tn_tensor t, tn__facts *facts);
+bool tn__inspect_tensor(tn_tensor t, tn__tensor_info *info);
 
 /* "f32[128,784]" in `.text`, for messages. */
-static inline tn__label tn__facts_label(const tn__facts *facts) { return tn__label_of(facts->type, &facts->shape); }
+static inline tn__label tn__tensor_label(const tn__tensor_info *info) { return tn__label_of(info->type, &info->shape); }
 
 #endif

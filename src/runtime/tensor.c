@@ -39,17 +39,18 @@ tn_tensor tn__publish_new(tn__node *node) {
     return tn__failed(status);
 }
 
-static bool inspect(tn__node *(*find)(tn_tensor), tn_tensor t, tn__facts *facts) {
+static bool inspect(tn__node *(*find)(tn_tensor), tn_tensor t, tn__tensor_info *info) {
     tn__lock();
     const tn__node *node = find(t);
-    *facts = node ? (tn__facts){node->device, node->type, node->shape, node->count} : (tn__facts){.type = TN_F32};
+    *info = node ? (tn__tensor_info){node->device, node->type, node->shape, node->count}
+                 : (tn__tensor_info){.type = TN_F32};
     tn__unlock();
     return node != NULL;
 }
 
-bool tn__inspect(tn_tensor t, tn__facts *facts) { return inspect(tn__node_of, t, facts); }
+bool tn__inspect(tn_tensor t, tn__tensor_info *info) { return inspect(tn__node_of, t, info); }
 
-bool tn__inspect_tensor(tn_tensor t, tn__facts *facts) { return inspect(tn__tensor_node_of, t, facts); }
+bool tn__inspect_tensor(tn_tensor t, tn__tensor_info *info) { return inspect(tn__tensor_node_of, t, info); }
 
 static tn__node *sound_node(tn_tensor t) {
     tn__node *node = tn__handle_node(t);
@@ -57,23 +58,23 @@ static tn__node *sound_node(tn_tensor t) {
 }
 
 /* Asking about a tensor is no failure of the scope. */
-static tn__facts facts_of(tn_tensor t) {
-    tn__facts facts;
-    if (!inspect(sound_node, t, &facts))
-        facts.count = -1;
-    return facts;
+static tn__tensor_info info_of(tn_tensor t) {
+    tn__tensor_info info;
+    if (!inspect(sound_node, t, &info))
+        info.count = -1;
+    return info;
 }
 
-tn_device *tn_device_of(tn_tensor t) { return facts_of(t).device; }
+tn_device *tn_device_of(tn_tensor t) { return info_of(t).device; }
 
-tn_dtype tn_dtype_of(tn_tensor t) { return facts_of(t).type; }
+tn_dtype tn_dtype_of(tn_tensor t) { return info_of(t).type; }
 
-tn_shape tn_shape_of(tn_tensor t) { return facts_of(t).shape; }
+tn_shape tn_shape_of(tn_tensor t) { return info_of(t).shape; }
 
-int64_t tn_count(tn_tensor t) { return facts_of(t).count; }
+int64_t tn_count(tn_tensor t) { return info_of(t).count; }
 
 int64_t tn_size(tn_tensor t, int axis) {
-    tn_shape shape = facts_of(t).shape;
+    tn_shape shape = info_of(t).shape;
     return axis < -shape.rank || axis >= shape.rank ? -1 : shape.size[axis < 0 ? axis + shape.rank : axis];
 }
 

@@ -150,18 +150,18 @@ tn_tensor tn_from(tn_device *dev, tn_dtype type, tn_shape shape, const void *dat
 }
 
 static tn_status read_bytes(tn_tensor t, void *out, size_t bytes) {
-    tn__facts facts;
-    if (!tn__inspect(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect(t, &info))
         return tn__frame_status();
-    size_t needed = (size_t)facts.count * tn_dtype_size(facts.type);
+    size_t needed = (size_t)info.count * tn_dtype_size(info.type);
     if (bytes != needed || (bytes && !out))
-        return tn__raise(TN_ERR_ARGUMENT, "%s takes %zu bytes, but there is room for %zu", tn__facts_label(&facts).text,
+        return tn__raise(TN_ERR_ARGUMENT, "%s takes %zu bytes, but there is room for %zu", tn__tensor_label(&info).text,
                          needed, out ? bytes : 0);
-    if (!facts.device) {
+    if (!info.device) {
         tn__lock();
         const tn__node *weak = tn__node_of(t);
         if (weak)
-            tn__scalar_store(out, facts.type, weak->with.value);
+            tn__scalar_store(out, info.type, weak->with.value);
         tn__unlock();
         return tn__frame_status();
     }
@@ -183,14 +183,14 @@ tn_status tn_read(tn_tensor t, void *out, size_t bytes) {
 static tn_status read_item(tn_tensor t, double *out) {
     if (!out)
         return tn__raise(TN_ERR_ARGUMENT, "there is nowhere to put the value");
-    tn__facts facts;
-    if (!tn__inspect(t, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect(t, &info))
         return tn__frame_status();
-    if (facts.count != 1)
-        return tn__raise(TN_ERR_SHAPE, "%s is not a single element", tn__facts_label(&facts).text);
+    if (info.count != 1)
+        return tn__raise(TN_ERR_SHAPE, "%s is not a single element", tn__tensor_label(&info).text);
     uint64_t element = 0;
-    TN__TRY(read_bytes(t, &element, tn_dtype_size(facts.type)));
-    *out = tn__scalar_cast(tn__scalar_load(&element, facts.type), facts.type, TN_F64).f64;
+    TN__TRY(read_bytes(t, &element, tn_dtype_size(info.type)));
+    *out = tn__scalar_cast(tn__scalar_load(&element, info.type), info.type, TN_F64).f64;
     return TN_OK;
 }
 
@@ -211,12 +211,12 @@ static tn_status fill_from_loan(void *piece, size_t bytes, void *user) {
 
 tn_tensor tn_to(tn_tensor t, tn_device *dev) {
     tn__enter(__func__);
-    tn__facts facts;
-    if (!tn__inspect_tensor(t, &facts) || facts.device == dev)
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info) || info.device == dev)
         return tn__leave(t);
     loan source;
     tn_status status = lend_value(t, &source);
-    t = status == TN_OK ? tn__from_stream(dev, facts.type, facts.shape, fill_from_loan, &source) : tn__failed(status);
+    t = status == TN_OK ? tn__from_stream(dev, info.type, info.shape, fill_from_loan, &source) : tn__failed(status);
     end_loan(&source);
     return tn__leave(t);
 }

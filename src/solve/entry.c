@@ -32,7 +32,7 @@ static tn_status check_numbers(const tn_solve_options *options) {
 }
 
 /* Checks the options against b, and settles the tolerance. */
-static tn_status check_options(const tn__system *system, const tn__facts *b, tn_solve_options *options) {
+static tn_status check_options(const tn__system *system, const tn__tensor_info *b, tn_solve_options *options) {
     if (options->rtol == defaults.rtol)
         options->rtol = tn__default_tolerance(b->type);
     TN__TRY(check_numbers(options));
@@ -43,12 +43,12 @@ static tn_status check_options(const tn__system *system, const tn__facts *b, tn_
             return tn__raise(TN_ERR_DEVICE, "the preconditioner is on another device");
         if (m->matrix->csr.rows != b->shape.size[0])
             return tn__raise(TN_ERR_SHAPE, "the preconditioner has %" PRId64 " rows, but the right-hand side is %s",
-                             m->matrix->csr.rows, tn__facts_label(b).text);
+                             m->matrix->csr.rows, tn__tensor_label(b).text);
     }
     if (!m && !system->matrix && options->precond > TN_PRECOND_NONE)
         return tn__raise(TN_ERR_ARGUMENT, "%s needs a matrix; set it up from one, and pass it as the preconditioner",
                          tn_preconditioner_kind_name(options->precond));
-    tn__facts guess;
+    tn__tensor_info guess;
     if (tn__is_none(options->guess))
         return TN_OK;
     if (!tn__inspect_tensor(options->guess, &guess))
@@ -57,29 +57,29 @@ static tn_status check_options(const tn__system *system, const tn__facts *b, tn_
         return tn__raise(TN_ERR_DEVICE, "the initial guess is on another device");
     if (guess.type != b->type || !tn__shape_equal(&guess.shape, &b->shape))
         return tn__raise(guess.type != b->type ? TN_ERR_TYPE : TN_ERR_SHAPE,
-                         "the initial guess is %s, but the right-hand side is %s", tn__facts_label(&guess).text,
-                         tn__facts_label(b).text);
+                         "the initial guess is %s, but the right-hand side is %s", tn__tensor_label(&guess).text,
+                         tn__tensor_label(b).text);
     return TN_OK;
 }
 
-static tn_status check_matrix(const tn_sparse *a, tn_tensor b, tn__system *system, tn__facts *facts) {
+static tn_status check_matrix(const tn_sparse *a, tn_tensor b, tn__system *system, tn__tensor_info *info) {
     TN__TRY(tn__sparse_check_square(a));
-    TN__TRY(tn__sparse_check_operand(a, b, a->csr.rows, "the right-hand side", facts));
+    TN__TRY(tn__sparse_check_operand(a, b, a->csr.rows, "the right-hand side", info));
     system->matrix = a;
     return tn__require_finite(a);
 }
 
-static tn_status check_operator(const tn_operator *a, tn_tensor b, tn__system *system, tn__facts *facts) {
+static tn_status check_operator(const tn_operator *a, tn_tensor b, tn__system *system, tn__tensor_info *info) {
     TN__TRY(tn__take_options(&system->callbacks, sizeof system->callbacks, a));
     if (!system->callbacks.apply)
         return tn__raise(TN_ERR_ARGUMENT, "the operator, or its `apply`, is NULL");
-    if (!tn__inspect_tensor(b, facts))
+    if (!tn__inspect_tensor(b, info))
         return tn__frame_status();
-    bool fits = facts->type == TN_F32 || facts->type == TN_F64;
-    if (!fits || facts->shape.rank < 1 || facts->shape.rank > 2)
+    bool fits = info->type == TN_F32 || info->type == TN_F64;
+    if (!fits || info->shape.rank < 1 || info->shape.rank > 2)
         return tn__raise(fits ? TN_ERR_SHAPE : TN_ERR_TYPE,
                          "the right-hand side must be a vector or a block of f32 or f64, but is %s",
-                         tn__facts_label(facts).text);
+                         tn__tensor_label(info).text);
     return TN_OK;
 }
 
@@ -100,14 +100,14 @@ static tn_tensor solve(bool is_operator, const tn_sparse *a, const tn_operator *
     tn_solve_options options = defaults;
     tn_solve_report report = {.size = sizeof report};
     tn__system system = {0};
-    tn__facts facts = {0};
+    tn__tensor_info info = {0};
     tn_preconditioner *used = NULL;
     tn_status status = tn__take_options(&options, sizeof options, given);
     if (status == TN_OK)
-        status = is_operator ? check_operator(callbacks, b, &system, &facts) : check_matrix(a, b, &system, &facts);
+        status = is_operator ? check_operator(callbacks, b, &system, &info) : check_matrix(a, b, &system, &info);
     if (status == TN_OK)
-        status = check_options(&system, &facts, &options);
-    system.type = facts.type;
+        status = check_options(&system, &info, &options);
+    system.type = info.type;
     tn_tensor x = status == TN_OK ? tn__solve(&system, b, &options, &report, &used) : tn__failed(status);
     give_report(&report, x, options.report);
     system.preconditioner = options.preconditioner ? options.preconditioner : used;

@@ -21,7 +21,7 @@ tn_tensor tn__refuse_gradient(tn_tensor value, tn_tensor input, const char *oper
 }
 
 tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *what, tn_tensor v) {
-    tn__facts given, returned;
+    tn__tensor_info given, returned;
     if (!tn__inspect_tensor(v, &given))
         return v;
     /* Without history, whatever the callback holds cannot pile up over the iterations. */
@@ -32,7 +32,7 @@ tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *wha
         return tn__fail(TN_ERR_DEVICE, "%s returned a tensor on another device", what);
     if (returned.type != given.type || !tn__shape_equal(&returned.shape, &given.shape))
         return tn__fail(returned.type != given.type ? TN_ERR_TYPE : TN_ERR_SHAPE, "%s returned %s for %s", what,
-                        tn__facts_label(&returned).text, tn__facts_label(&given).text);
+                        tn__tensor_label(&returned).text, tn__tensor_label(&given).text);
     return result;
 }
 

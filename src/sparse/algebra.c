@@ -35,13 +35,13 @@ tn_status tn_sparse_transpose(const tn_sparse *a, tn_sparse **out) {
 
 /* `values` times the elements of `factor` at `indices`. */
 static tn_tensor scaled(const tn_sparse *a, tn_tensor values, tn_tensor factor, tn_tensor indices, int64_t length) {
-    tn__facts facts;
-    if (tn__is_none(factor) || !tn__inspect(factor, &facts))
+    tn__tensor_info info;
+    if (tn__is_none(factor) || !tn__inspect(factor, &info))
         return values;
-    if (facts.shape.rank > 1 || (facts.shape.rank == 1 && facts.count != length))
+    if (info.shape.rank > 1 || (info.shape.rank == 1 && info.count != length))
         return tn__fail(TN_ERR_SHAPE, "a factor must be one number or a vector of %" PRId64 ", but is %s", length,
-                        tn__facts_label(&facts).text);
-    return tn_cast(tn_mul(values, facts.shape.rank ? tn_take(factor, indices, 0) : factor), a->type);
+                        tn__tensor_label(&info).text);
+    return tn_cast(tn_mul(values, info.shape.rank ? tn_take(factor, indices, 0) : factor), a->type);
 }
 
 static tn_status scale(const tn_sparse *a, tn_tensor left, tn_tensor right, tn_sparse **out) {

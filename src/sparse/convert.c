@@ -18,12 +18,12 @@ static tn_status leave(tn_status status, indices *held) {
 
 /* Checks what every set of triplets has, and reads the columns. */
 static tn_status begin(tn_shape shape, tn_tensor columns, tn_tensor values, indices *held, tn__triplets *triplets) {
-    tn__facts facts;
+    tn__tensor_info info;
     TN__TRY(tn__sparse_check_shape(shape));
-    if (!tn__inspect_tensor(values, &facts))
+    if (!tn__inspect_tensor(values, &info))
         return tn__frame_status();
-    TN__TRY(tn__read_indices(columns, "the columns", facts.count, &held->columns));
-    *triplets = (tn__triplets){shape.size[0], shape.size[1], facts.count, .column = held->columns};
+    TN__TRY(tn__read_indices(columns, "the columns", info.count, &held->columns));
+    *triplets = (tn__triplets){shape.size[0], shape.size[1], info.count, .column = held->columns};
     return TN_OK;
 }
 
@@ -80,14 +80,14 @@ tn_status tn_sparse_from_csr(tn_shape shape, tn_tensor starts, tn_tensor columns
 }
 
 static tn_status from_dense(tn_tensor dense, indices *held, tn_sparse **out) {
-    tn__facts facts;
+    tn__tensor_info info;
     TN__TRY(tn__sparse_clear(out));
-    if (!tn__inspect_tensor(dense, &facts))
+    if (!tn__inspect_tensor(dense, &info))
         return tn__frame_status();
-    if (facts.shape.rank != 2)
-        return tn__raise(TN_ERR_SHAPE, "a matrix has two axes, but this is %s", tn__facts_label(&facts).text);
-    tn_tensor flat = tn_ravel(dense), positions = tn_ravel(tn_nonzero(flat)), width = tn_int(facts.shape.size[1]);
-    return from_triplets(facts.shape, tn_floor_divide(positions, width), tn_remainder(positions, width),
+    if (info.shape.rank != 2)
+        return tn__raise(TN_ERR_SHAPE, "a matrix has two axes, but this is %s", tn__tensor_label(&info).text);
+    tn_tensor flat = tn_ravel(dense), positions = tn_ravel(tn_nonzero(flat)), width = tn_int(info.shape.size[1]);
+    return from_triplets(info.shape, tn_floor_divide(positions, width), tn_remainder(positions, width),
                          tn__gather(flat, positions, 0), held, out);
 }
 

@@ -22,7 +22,7 @@ double *tn__reals(int64_t count) { return tn__allocate_zeroed((size_t)count, siz
 int64_t tn__csr_longest(const tn__csr *a, int64_t first, int64_t end) {
     int64_t longest = 0;
     for (int64_t i = first; i < end; i++)
-        longest = tn__larger(longest, tn__csr_length(a, i));
+        longest = tn__max(longest, tn__csr_length(a, i));
     return longest;
 }
 

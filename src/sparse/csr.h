@@ -6,6 +6,7 @@
 #define TN_SPARSE_CSR_H
 
 #include "base/error.h"
+#include "base/integer.h"
 
 /* Columns rise within each row, and none comes twice. */
 typedef struct tn__csr {
@@ -14,9 +15,6 @@ typedef struct tn__csr {
     int64_t *column;
     double *value;
 } tn__csr;
-
-static inline int64_t tn__smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t tn__larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
 static inline int64_t tn__csr_entries(const tn__csr *a) { return a->start[a->rows]; }
 static inline int64_t tn__csr_length(const tn__csr *a, int64_t row) { return a->start[row + 1] - a->start[row]; }

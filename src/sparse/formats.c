@@ -41,10 +41,10 @@ static int64_t column_span(const tn__csr *a, int64_t first, int64_t end, int64_t
     int64_t low = a->columns, high = 0;
     for (int64_t i = first; i < end; i++)
         if (tn__csr_length(a, i)) {
-            low = tn__smaller(low, a->column[a->start[i]]);
-            high = tn__larger(high, a->column[a->start[i + 1] - 1]);
+            low = tn__min(low, a->column[a->start[i]]);
+            high = tn__max(high, a->column[a->start[i + 1] - 1]);
         }
-    *lowest = tn__smaller(low, high);
+    *lowest = tn__min(low, high);
     return high - *lowest;
 }
 
@@ -88,7 +88,7 @@ static tn_status lay_diagonals(const packer *p, const tn__csr *a, const diagonal
         tn__array_set_index(&arrays[TN__SPARSE_GUIDE], d, found->offset[d]);
 #pragma omp parallel for if (tn__worth_threads(values->count))
     for (int64_t i = 0; i < pitch; i++) {
-        int64_t k = a->start[tn__smaller(i, a->rows)], end = a->start[tn__smaller(i + 1, a->rows)];
+        int64_t k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
         for (int64_t d = 0; d < count; d++)
             if (k < end && a->column[k] - i == found->offset[d])
                 tn__array_set_value(values, d * pitch + i, a->value[k++]);
@@ -101,7 +101,7 @@ static tn_status lay_diagonals(const packer *p, const tn__csr *a, const diagonal
 }
 
 static int64_t slice_count(const tn__csr *a) { return (a->rows + TN__SLICE_ROWS - 1) / TN__SLICE_ROWS; }
-static int64_t slice_end(const tn__csr *a, int64_t slice) { return tn__smaller((slice + 1) * TN__SLICE_ROWS, a->rows); }
+static int64_t slice_end(const tn__csr *a, int64_t slice) { return tn__min((slice + 1) * TN__SLICE_ROWS, a->rows); }
 
 static int64_t slice_entries(const tn__csr *a, int64_t slice) {
     return TN__SLICE_ROWS * tn__csr_longest(a, slice * TN__SLICE_ROWS, slice_end(a, slice));
@@ -116,15 +116,14 @@ static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays
         guide[s][1] = 0;
         entries += slice_entries(a, s);
         if (!p->has_pieces)
-            span = tn__larger(span, column_span(a, s * TN__SLICE_ROWS, slice_end(a, s), &guide[s][1]));
+            span = tn__max(span, column_span(a, s * TN__SLICE_ROWS, slice_end(a, s), &guide[s][1]));
     }
     const tn__array *values = &arrays[TN__SPARSE_VALUES], *columns = &arrays[TN__SPARSE_COLUMNS];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
 #pragma omp parallel for if (tn__worth_threads(entries))
     for (int64_t i = 0; i < slices * TN__SLICE_ROWS; i++) {
-        int64_t s = i / TN__SLICE_ROWS, k = a->start[tn__smaller(i, a->rows)],
-                end = a->start[tn__smaller(i + 1, a->rows)];
+        int64_t s = i / TN__SLICE_ROWS, k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
         for (int64_t at = guide[s][0] + i % TN__SLICE_ROWS; at < guide[s + 1][0]; at += TN__SLICE_ROWS, k++) {
             tn__array_set_index(columns, at, k < end ? a->column[k] - guide[s][1] : 0);
             if (k < end)
@@ -140,10 +139,10 @@ static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays
 
 /* The row after the tile that starts at `first`. */
 static int64_t tile_end(const packer *p, const tn__csr *a, int64_t first) {
-    int64_t end = first + 1, last = tn__smaller(a->rows, first + p->tile_entries);
+    int64_t end = first + 1, last = tn__min(a->rows, first + p->tile_entries);
     while (end < last && a->start[end + 1] - a->start[first] <= p->tile_entries)
         end++;
-    return tn__smaller(end, a->rows);
+    return tn__min(end, a->rows);
 }
 
 static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind kind, tn__array *arrays,
@@ -159,7 +158,7 @@ static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind ki
         guide[t][2] = 0;
         row = tile_end(p, a, row);
         if (!p->has_pieces)
-            span = tn__larger(span, column_span(a, guide[t][0], row, &guide[t][2]));
+            span = tn__max(span, column_span(a, guide[t][0], row, &guide[t][2]));
     }
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
@@ -190,7 +189,7 @@ static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind ki
 static int64_t usual_length(const tn__csr *a) {
     int64_t rows_of_length[SLICE_ENTRIES + 1] = {0}, length = 0;
     for (int64_t i = 0; i < a->rows; i++)
-        rows_of_length[tn__smaller(tn__csr_length(a, i), SLICE_ENTRIES)]++;
+        rows_of_length[tn__min(tn__csr_length(a, i), SLICE_ENTRIES)]++;
     for (int64_t rows = rows_of_length[0]; 3 * rows < 2 * a->rows;)
         rows += rows_of_length[++length];
     return length;
@@ -245,10 +244,10 @@ static bool suits_slices(const tn__csr *a) {
 
 /* The most diagonals to store: as many as beat a list of entries or, when asked for, as are not absurd. */
 static size_t diagonal_limit(const tn__csr *a, tn_sparse_format format) {
-    int64_t rows = tn__larger(a->rows, 64), entries = tn__csr_entries(a);
+    int64_t rows = tn__max(a->rows, 64), entries = tn__csr_entries(a);
     if (format == TN_SPARSE_AUTO)
-        return (size_t)tn__smaller(USUAL_DIAGONALS, 3 * entries / (2 * rows));
-    return (size_t)(tn__larger(32 * entries, INT64_C(1) << 27) / rows);
+        return (size_t)tn__min(USUAL_DIAGONALS, 3 * entries / (2 * rows));
+    return (size_t)(tn__max(32 * entries, INT64_C(1) << 27) / rows);
 }
 
 static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {

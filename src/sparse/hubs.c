@@ -29,7 +29,7 @@ tn_status tn__hubs_find(const tn__csr *a, int64_t limit, int64_t least_entries, 
     *out = (tn__hubs){0, tn__indices(a->columns, 0), tn__indices(a->columns, 0)};
     if (!out->column || !out->rank)
         return tn__out_of_memory();
-    return rank_columns(a, tn__smaller(limit, a->columns / COLUMN_SHARE), least_entries, out);
+    return rank_columns(a, tn__min(limit, a->columns / COLUMN_SHARE), least_entries, out);
 }
 
 void tn__hubs_free(tn__hubs *hubs) {

@@ -37,20 +37,21 @@ tn_status tn__sparse_check_square(const tn_sparse *a) {
     return TN_OK;
 }
 
-tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what, tn__facts *facts) {
-    if (!tn__inspect_tensor(t, facts))
+tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what,
+                                   tn__tensor_info *info) {
+    if (!tn__inspect_tensor(t, info))
         return tn__frame_status();
-    if (facts->device != a->packed.device)
+    if (info->device != a->packed.device)
         return tn__raise(TN_ERR_DEVICE, "%s and the matrix are on different devices", what);
-    if (facts->shape.rank != 1 && facts->shape.rank != 2)
-        return tn__raise(TN_ERR_SHAPE, "%s must be a vector or a block, but is %s", what, tn__facts_label(facts).text);
-    if (facts->shape.size[0] != rows)
+    if (info->shape.rank != 1 && info->shape.rank != 2)
+        return tn__raise(TN_ERR_SHAPE, "%s must be a vector or a block, but is %s", what, tn__tensor_label(info).text);
+    if (info->shape.size[0] != rows)
         return tn__raise(TN_ERR_SHAPE,
                          "%s has the wrong length: it has %" PRId64 " rows, but a matrix of %" PRId64 " x %" PRId64
                          " needs %" PRId64,
-                         what, facts->shape.size[0], a->csr.rows, a->csr.columns, rows);
-    if (facts->type != a->type)
-        return tn__raise(TN_ERR_TYPE, "%s is %s, but the matrix is %s", what, tn__facts_label(facts).text,
+                         what, info->shape.size[0], a->csr.rows, a->csr.columns, rows);
+    if (info->type != a->type)
+        return tn__raise(TN_ERR_TYPE, "%s is %s, but the matrix is %s", what, tn__tensor_label(info).text,
                          tn_dtype_name(a->type));
     return TN_OK;
 }
@@ -78,20 +79,20 @@ void tn__sparse_release(void *a) { tn_sparse_free(a); }
 
 /* A matrix with its triplets' values, and nothing else yet. */
 static tn_status begin(int64_t triplets, tn_tensor values, tn_sparse_format format, tn_sparse **out) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(values, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(values, &info))
         return tn__frame_status();
-    if (facts.shape.rank != 1 || facts.count != triplets)
+    if (info.shape.rank != 1 || info.count != triplets)
         return tn__raise(TN_ERR_SHAPE, "the values must be a vector of %" PRId64 ", but are %s", triplets,
-                         tn__facts_label(&facts).text);
+                         tn__tensor_label(&info).text);
     tn_sparse *a = *out = tn__allocate_zeroed(1, sizeof *a);
     if (!a)
         return tn__out_of_memory();
     a->references = 1;
-    a->type = facts.type == TN_F64 ? TN_F64 : TN_F32;
+    a->type = info.type == TN_F64 ? TN_F64 : TN_F32;
     a->wanted_format = format;
     a->triplets = triplets;
-    a->values = tn_keep(facts.type == a->type ? values : tn_cast(values, a->type));
+    a->values = tn_keep(info.type == a->type ? values : tn_cast(values, a->type));
     a->place = tn__allocate((size_t)triplets, sizeof *a->place);
     return a->place ? tn__frame_status() : tn__out_of_memory();
 }
@@ -184,16 +185,16 @@ tn_status tn_sparse_describe(const tn_sparse *a, tn_sparse_info *info, size_t si
     tn__enter(__func__);
     tn_status status = info ? tn__sparse_check(a) : tn__raise(TN_ERR_ARGUMENT, "`info` is NULL");
     if (status == TN_OK) {
-        tn_sparse_info facts = {.device = a->packed.device,
-                                .type = a->type,
-                                .format = a->packed.format,
-                                .rows = a->csr.rows,
-                                .columns = a->csr.columns,
-                                .entries = tn__csr_entries(&a->csr),
-                                .triplets = a->triplets,
-                                .product_bytes = a->packed.bytes,
-                                .index_bits = a->packed.index_bits};
-        tn__give_struct(info, size, &facts, sizeof facts);
+        tn_sparse_info described = {.device = a->packed.device,
+                                    .type = a->type,
+                                    .format = a->packed.format,
+                                    .rows = a->csr.rows,
+                                    .columns = a->csr.columns,
+                                    .entries = tn__csr_entries(&a->csr),
+                                    .triplets = a->triplets,
+                                    .product_bytes = a->packed.bytes,
+                                    .index_bits = a->packed.index_bits};
+        tn__give_struct(info, size, &described, sizeof described);
     }
     return tn__leave_status(status);
 }
@@ -218,15 +219,15 @@ tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, cons
 }
 
 tn_status tn__read_reals(tn_tensor t, double **reals) {
-    tn__facts facts;
+    tn__tensor_info info;
     *reals = NULL;
-    if (!tn__inspect_tensor(t, &facts))
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
-    size_t count = (size_t)facts.count;
+    size_t count = (size_t)info.count;
     *reals = tn__allocate(count, sizeof **reals);
     if (!*reals)
         return tn__out_of_memory();
-    if (facts.type == TN_F64)
+    if (info.type == TN_F64)
         return tn_read(t, *reals, count * sizeof **reals);
     TN__TRY(tn_read(tn_cast(t, TN_F32), *reals, count * sizeof(float)));
     /* Widening from the end overwrites only what has been read. */
@@ -239,15 +240,15 @@ tn_status tn__read_reals(tn_tensor t, double **reals) {
 }
 
 tn_status tn__read_indices(tn_tensor t, const char *what, int64_t count, int64_t **indices) {
-    tn__facts facts;
+    tn__tensor_info info;
     *indices = NULL;
-    if (!tn__inspect_tensor(t, &facts))
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
-    if (!tn__is_integer(facts.type))
-        return tn__raise(TN_ERR_TYPE, "%s must be integers, but are %s", what, tn__facts_label(&facts).text);
-    if (facts.shape.rank != 1 || facts.count != count)
+    if (!tn__is_integer(info.type))
+        return tn__raise(TN_ERR_TYPE, "%s must be integers, but are %s", what, tn__tensor_label(&info).text);
+    if (info.shape.rank != 1 || info.count != count)
         return tn__raise(TN_ERR_SHAPE, "%s must be a vector of %" PRId64 ", but are %s", what, count,
-                         tn__facts_label(&facts).text);
+                         tn__tensor_label(&info).text);
     *indices = tn__allocate((size_t)count, sizeof **indices);
     if (!*indices)
         return tn__out_of_memory();

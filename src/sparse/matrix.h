@@ -36,7 +36,8 @@ tn_status tn__sparse_check(const tn_sparse *a);
 tn_status tn__sparse_check_square(const tn_sparse *a);
 
 /* Raises unless `t` is on a's device, has its type, and is a vector or a block of `rows` rows. */
-tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what, tn__facts *facts);
+tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what,
+                                   tn__tensor_info *info);
 
 /* Assembles a matrix. `values` is a float tensor of the triplets' values; `triplets->value` may hold them too. */
 tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format, tn_sparse **out);

@@ -47,15 +47,15 @@ static tn_tensor run(const tn__packed_kernel *kernel, tn_tensor x, tn_shape shap
 }
 
 tn_tensor tn__packed_apply(const tn__packed *a, tn_tensor x) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(x, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(x, &info))
         return x;
-    if (a->main.parameters.entries == 0 || facts.count == 0) {
-        facts.shape.size[0] = a->main.parameters.rows;
-        return tn__constant(facts.device, facts.type, facts.shape, (tn__scalar){0});
+    if (a->main.parameters.entries == 0 || info.count == 0) {
+        info.shape.size[0] = a->main.parameters.rows;
+        return tn__constant(info.device, info.type, info.shape, (tn__scalar){0});
     }
-    tn_tensor pieces = a->pieces.parameters.rows ? run(&a->pieces, x, facts.shape, TN_NONE) : TN_NONE;
-    return run(&a->main, x, facts.shape, pieces);
+    tn_tensor pieces = a->pieces.parameters.rows ? run(&a->pieces, x, info.shape, TN_NONE) : TN_NONE;
+    return run(&a->main, x, info.shape, pieces);
 }
 
 void tn__packed_free(tn__packed *a) {

@@ -22,10 +22,10 @@ static tn_tensor gradient(size_t which, tn_tensor cotangent, tn_tensor output, s
 
 tn_tensor tn_sparse_matmul(const tn_sparse *a, tn_tensor x) {
     tn__enter(__func__);
-    tn__facts facts;
+    tn__tensor_info info;
     tn_status status = tn__sparse_check(a);
     if (status == TN_OK)
-        status = tn__sparse_check_operand(a, x, a->csr.columns, "x", &facts);
+        status = tn__sparse_check_operand(a, x, a->csr.columns, "x", &info);
     if (status != TN_OK)
         return tn__leave(tn__failed(status));
     const tn_tensor inputs[] = {a->values, x};

@@ -18,7 +18,7 @@ typedef struct packer {
     int64_t strands;
 } packer;
 
-static int64_t stored_length(const tn__csr *a, int64_t row) { return tn__larger(tn__csr_length(a, row), 1); }
+static int64_t stored_length(const tn__csr *a, int64_t row) { return tn__max(tn__csr_length(a, row), 1); }
 static int64_t whole_steps(int64_t entries) { return (entries + TN__STEP - 1) / TN__STEP * TN__STEP; }
 
 /* Shares the rows out evenly, and then lets each strand take those that fit the rest of its last step. */
@@ -55,7 +55,7 @@ static void lay_row(const tn__csr *a, int64_t row, int64_t first, int64_t end, c
 }
 
 static tn_status lay_strands(const packer *p, const tn__csr *a, tn__array *arrays, tn__sparse_parameters *parameters) {
-    int64_t strands = tn__smaller(tn__smaller(p->strands, a->rows), tn__csr_entries(a) / TN__STEP + 1);
+    int64_t strands = tn__min(tn__min(p->strands, a->rows), tn__csr_entries(a) / TN__STEP + 1);
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (strands + 1)));
     int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
     place_rows(a, strands, guide);
@@ -82,10 +82,10 @@ static tn_status pack(const packer *p, const tn__csr *a, tn__packed_kernel *kern
 
 /* Rows and pieces are a small part of their strand, so that strands can be even. But a row's pieces must fit one. */
 static tn_status pack_with_hubs(const packer *p, const tn__csr *a, tn__hubs hubs) {
-    int64_t strand_entries = tn__csr_entries(a) / p->strands, limit = tn__larger(SHORT_ROW, strand_entries / 8);
+    int64_t strand_entries = tn__csr_entries(a) / p->strands, limit = tn__max(SHORT_ROW, strand_entries / 8);
     const tn__cut cut = {.limit = limit,
-                         .piece_entries = tn__larger(TN__STEP, 2 * tn__csr_longest(a, 0, a->rows) / strand_entries),
-                         .window = tn__larger(WINDOW, a->columns / limit * USUAL_PIECE),
+                         .piece_entries = tn__max(TN__STEP, 2 * tn__csr_longest(a, 0, a->rows) / strand_entries),
+                         .window = tn__max(WINDOW, a->columns / limit * USUAL_PIECE),
                          .hubs = hubs};
     tn__csr rest = {0}, pieces = {0};
     tn_status status = tn__cut_pieces(a, &cut, &rest, &pieces);
@@ -104,7 +104,7 @@ tn_status tn__pack_strands(const tn__csr *a, tn_dtype value_type, tn__packed *ou
     TN__TRY(tn__device_backend(out->device, &backend));
     const packer p = {out, value_type, backend->strands};
     if (p.strands == 0 ||
-        tn__csr_entries(a) < tn__larger(p.strands * SHORTEST_STRAND, a->rows)) /* empty rows are padded */
+        tn__csr_entries(a) < tn__max(p.strands * SHORTEST_STRAND, a->rows)) /* empty rows are padded */
         return TN_OK;
     tn__hubs hubs = {0};
     tn_status status = tn__hubs_find(a, TN__MOST_HUBS, p.strands / HUB_STRANDS + 2, &hubs);

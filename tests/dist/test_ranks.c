@@ -275,15 +275,15 @@ static void fail_ever_later(tn_tensor (*work)(const tn_sparse *, int), const tn_
         tn__fail_allocation_after(allowed);
         tn_tensor result = work(rows, calls);
         tn_status status = tn_check(result);
-        int facts[] = {(int)status, -(int)status, tn__fail_allocation_after(-1) < 0 && allowed >= 0};
-        MPI_Allreduce(MPI_IN_PLACE, facts, 3, MPI_INT, MPI_MAX, communicator);
-        assert_int_equal(facts[0], -facts[1]);
+        int outcome[] = {(int)status, -(int)status, tn__fail_allocation_after(-1) < 0 && allowed >= 0};
+        MPI_Allreduce(MPI_IN_PLACE, outcome, 3, MPI_INT, MPI_MAX, communicator);
+        assert_int_equal(outcome[0], -outcome[1]);
         if (status == TN_OK)
             assert_same(result, work(rows, calls), 0);
         else
             assert_int_equal(status, TN_ERR_MEMORY);
         failures += status != TN_OK;
-        was_reached = facts[2];
+        was_reached = outcome[2];
         tn_scope_end(scope);
     }
     assert_in_range(failures, 20, INT32_MAX);

@@ -68,15 +68,15 @@ static void programs_come_from_the_disk_unless_damaged(void **state) {
     assert_int_equal(second.cache_loads, 1);
 
     census found = cache_files();
-    struct stat facts;
+    struct stat properties;
     assert_int_equal(found.files, 1);
-    assert_int_equal(stat(found.last, &facts), 0);
-    const off_t places[] = {0, 8, 40, facts.st_size - 20, facts.st_size};
+    assert_int_equal(stat(found.last, &properties), 0);
+    const off_t places[] = {0, 8, 40, properties.st_size - 20, properties.st_size};
     for (size_t i = 0; i < TN__COUNT(places); i++) {
         overwrite(found.last, places[i], "damage");
         assert_int_equal(work_afresh().compiles, 1);
     }
-    assert_int_equal(truncate(found.last, facts.st_size / 2), 0);
+    assert_int_equal(truncate(found.last, properties.st_size / 2), 0);
     assert_int_equal(work_afresh().compiles, 1);
     assert_int_equal(work_afresh().compiles, 0);
 }
@@ -89,9 +89,9 @@ static void works_without_a_usable_cache(void **state) {
     assert_int_equal(cache_files().files, 0);
     use_empty_cache();
     work_afresh();
-    struct stat facts;
-    assert_int_equal(stat(scratch_path("cache/tenon"), &facts), 0);
-    assert_int_equal(facts.st_mode & 0777, 0700);
+    struct stat properties;
+    assert_int_equal(stat(scratch_path("cache/tenon"), &properties), 0);
+    assert_int_equal(properties.st_mode & 0777, 0700);
     assert_int_equal(chmod(scratch_path("cache/tenon"), 0777), 0);
     assert_int_equal(work_afresh().cache_loads, 0);
     setenv("XDG_CACHE_HOME", cache_files().last, 1); /* a file, so that not even root can write below it */

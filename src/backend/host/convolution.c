@@ -41,7 +41,7 @@ static void collect_windows(const tn__host_product *product, const tn__launch *l
         int64_t tap = part->left / channels, r = tap / windows->convolution.taps[1],
                 s = tap % windows->convolution.taps[1];
         for (int64_t point = 0, channel = part->left % channels; point < part->width; channel = 0) {
-            int64_t width = tn__host_least(channels - channel, part->width - point);
+            int64_t width = tn__min(channels - channel, part->width - point);
             tn__host_meeting meeting = tn__host_meet(windows, &strip, r, s);
             if (meeting.count) {
                 int64_t element = meeting.source * self->source_channels + group * channels + channel;
@@ -66,7 +66,7 @@ static void collect_filters(const tn__host_product *product, const tn__launch *l
     size_t size = tn__types[product->type].size;
     for (int64_t line = 0; line < part->height;) {
         int64_t tap = (part->top + line) / filters, filter = (part->top + line) % filters;
-        int64_t height = tn__host_least(filters - filter, part->height - line);
+        int64_t height = tn__min(filters - filter, part->height - line);
         int64_t element = (group * filters + filter) * filter_size + tap * product->n + part->left;
         tn__host_plane from = plane_of(self, launch, side, element, filter_size, 1);
         tn__host_plane to = {out + (size_t)(line * part->width) * size, part->width, 1};

@@ -92,7 +92,7 @@ static void sum_slices(const void *context, int64_t first, int64_t end, char *wo
     const tn__host_windows *windows = &self->windows;
     memset(table_of(work, first), 0, (size_t)(table_of(work, end) - table_of(work, first)));
     for (int64_t slice = first; slice < end; slice++) {
-        int64_t last = tn__host_least((slice + 1) * self->slice_pixels, windows->pixels);
+        int64_t last = tn__min((slice + 1) * self->slice_pixels, windows->pixels);
         for (int64_t pixel = slice * self->slice_pixels; pixel < last;) {
             tn__host_strip strip = tn__host_strip_at(windows, pixel, last - pixel);
             for (int64_t tap = 0, columns = windows->convolution.taps[1]; tap < windows->taps; tap++) {
@@ -137,7 +137,7 @@ typedef struct widening {
 static void widen_chunks(const void *context, int64_t first, int64_t end, char *workspace) {
     const widening *work = context;
     for (int64_t at = first * WIDENED_CHUNK; at < end * WIDENED_CHUNK; at += WIDENED_CHUNK) {
-        size_t count = (size_t)tn__host_least(WIDENED_CHUNK, work->count - at);
+        size_t count = (size_t)tn__min(WIDENED_CHUNK, work->count - at);
         memcpy(workspace, work->from + at, count * sizeof *work->from); /* the loop reads whole groups */
         work->loop(work->to + at, workspace, NULL, NULL, count);
     }
@@ -151,7 +151,7 @@ static char *lanes_of(const tn__host *host, const depthwise *self, const tn__lau
         return given;
     char *widened = (char *)launch->scratch + self->widened[slot];
     widening work = {host->loops->widen[self->type], (const uint16_t *)given, (float *)widened, self->count[slot]};
-    tn__host_parallel(host, tn__host_parts(work.count, WIDENED_CHUNK), 4 * (double)work.count, widen_chunks, &work);
+    tn__host_parallel(host, tn__ceil_div(work.count, WIDENED_CHUNK), 4 * (double)work.count, widen_chunks, &work);
     return widened;
 }
 
@@ -186,10 +186,10 @@ tn_status tn__host_prepare_depthwise(const tn__host *host, const tn__kernel *ker
     self->windows = tn__host_windows_of(kernel);
     self->type = kernel->operands[0].type;
     self->channels = self->windows.convolution.groups;
-    self->slice_pixels = tn__host_most(tn__host_parts(self->windows.pixels, MOST_SLICES), LEAST_SLICE);
+    self->slice_pixels = tn__max(tn__ceil_div(self->windows.pixels, MOST_SLICES), LEAST_SLICE);
     self->slices = 1;
     if (self->windows.convolution.result == TN__CONVOLUTION_WEIGHT && self->windows.pixels > 0)
-        self->slices = tn__host_parts(self->windows.pixels, self->slice_pixels);
+        self->slices = tn__ceil_div(self->windows.pixels, self->slice_pixels);
 
     size_t *used = &self->sweep.base.base.scratch_bytes, size = tn__host_lane_size(self->type);
     self->tables = tn__host_claim(used, self->slices * self->windows.taps * self->channels + 1, size);

@@ -66,7 +66,7 @@ static void number(const tn__host_run *run, int slot, const tn__host_tile *tile,
 }
 
 static void raise_fault(const tn__launch *launch, int64_t limit) {
-    uint32_t fault = (uint32_t)(tn__host_least(limit, UINT32_MAX - 1) + 1);
+    uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
     if (!fault)
         return;
     _Atomic uint32_t *word = (_Atomic uint32_t *)launch->faults + launch->fault_word;
@@ -85,11 +85,11 @@ static void gather_elements(const tn__host_run *run, const tn__host_step *step, 
                             const int64_t *index, char *out) {
     const char *memory = run->launch->memory[step->slot];
     int64_t stride = run->program->operands[step->slot].step, numbers[GATHER_CHUNK];
-    int64_t lines = tn__host_most(GATHER_CHUNK / tile->width, 1);
+    int64_t lines = tn__max(GATHER_CHUNK / tile->width, 1);
     for (int64_t line = 0; line < tile->height; line += lines) {
         for (int64_t point = 0; point < tile->width; point += GATHER_CHUNK) {
-            tn__host_tile part = {tile->top + line, tile->left + point, tn__host_least(lines, tile->height - line),
-                                  tn__host_least(GATHER_CHUNK, tile->width - point)};
+            tn__host_tile part = {tile->top + line, tile->left + point, tn__min(lines, tile->height - line),
+                                  tn__min(GATHER_CHUNK, tile->width - point)};
             int64_t at = line * tile->width + point, count = part.height * part.width;
             number(run, step->slot, &part, numbers);
             if (step->size == 4)
@@ -127,7 +127,7 @@ static char *spread(const tn__host_run *run, int phase, const tn__host_tile *til
                     size_t size) {
     const tn__host_tiling *tiling = &run->program->tiling;
     if (phase == 0) {
-        repeat(run, room, values, tn__host_round_up(tiling->points, TN__HOST_GROUP), size);
+        repeat(run, room, values, tn__round_up(tiling->points, TN__HOST_GROUP), size);
         return room;
     }
     if (tiling->rows_across && tile->height == 1)

@@ -10,8 +10,8 @@
 enum { THREAD_COST = 40000 }; /* that repays one more thread */
 
 void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__host_work *work, const void *context) {
-    int64_t wanted = tn__host_least(tasks, cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST)
-                                                                                      : host->threads);
+    int64_t wanted =
+        tn__min(tasks, cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST) : host->threads);
     if (host->threads == 1 || tasks == 0 || cost < TN__HOST_TEAM_COST) {
         if (tasks > 0)
             work(context, 0, tasks, host->workspaces);
@@ -20,8 +20,8 @@ void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__hos
     /* Always the whole team: libgomp ends the threads that a smaller one leaves out, and must then start them again. */
 #pragma omp parallel num_threads(host->threads)
     {
-        int64_t workers = tn__host_least(wanted, omp_get_num_threads()), self = omp_get_thread_num();
-        int64_t share = tasks / workers, extra = tasks % workers, first = self * share + tn__host_least(self, extra);
+        int64_t workers = tn__min(wanted, omp_get_num_threads()), self = omp_get_thread_num();
+        int64_t share = tasks / workers, extra = tasks % workers, first = self * share + tn__min(self, extra);
         if (self < workers)
             work(context, first, first + share + (self < extra),
                  host->workspaces + (size_t)self * host->workspace_bytes);

@@ -41,13 +41,6 @@ static inline char *tn__host_address(const tn__launch *launch, int slot, int64_t
     return (char *)launch->memory[slot] + (offset + launch->shift[slot]) * (int64_t)size;
 }
 
-static inline int64_t tn__host_least(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t tn__host_most(int64_t a, int64_t b) { return a > b ? a : b; }
-
-/* How many parts of `size` it takes to cover `count`, and how much they hold. */
-static inline int64_t tn__host_parts(int64_t count, int64_t size) { return (count + size - 1) / size; }
-static inline int64_t tn__host_round_up(int64_t count, int64_t size) { return tn__host_parts(count, size) * size; }
-
 /* Sets aside whole cache lines at the end of a region of `*used` bytes, and returns where they start. */
 static inline size_t tn__host_claim(size_t *used, int64_t count, size_t size) {
     size_t start = *used;

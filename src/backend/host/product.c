@@ -70,7 +70,7 @@ static void multiply_run(const tn__host_product *product, const tn__host_run *ru
     if (first == end || !tn__is_float(product->type))
         clear(product, c, block);
     for (int64_t start = first; start < end; start += product->depth) {
-        int64_t depth = tn__host_least(product->depth, end - start);
+        int64_t depth = tn__min(product->depth, end - start);
         tn__host_plane a = fetch(product, run, 0, batch, &(tn__host_tile){block->top, start, block->height, depth});
         tn__host_plane b = fetch(product, run, 1, batch, &(tn__host_tile){start, block->left, depth, block->width});
         if (tn__is_float(product->type))
@@ -95,10 +95,10 @@ static void add_sums(const tn__host_product *product, tn__host_plane c, const tn
 static void multiply(const tn__host_product *product, const tn__host_run *run, int64_t batch,
                      const tn__host_tile *block, int64_t first, int64_t end, tn__host_plane c) {
     int64_t length = tn__is_float(product->type) ? RUN_DEPTH : end - first;
-    multiply_run(product, run, batch, block, first, tn__host_least(first + length, end), c);
+    multiply_run(product, run, batch, block, first, tn__min(first + length, end), c);
     for (int64_t start = first + length; start < end; start += length) {
         tn__host_plane sums = {run->workspace + product->run_sums, block->width, 1};
-        multiply_run(product, run, batch, block, start, tn__host_least(start + length, end), sums);
+        multiply_run(product, run, batch, block, start, tn__min(start + length, end), sums);
         add_sums(product, c, block, sums.start);
     }
 }
@@ -126,15 +126,15 @@ static const void *supply(const void *context, const tn__host_tile *tile, void *
 static void finish_area(const tn__host_product *product, tn__host_run *run, const tn__host_tile *area, char *sums) {
     finished done = {product, sums, area->width, area->top, area->left};
     run->context = &done;
-    int64_t width = tn__host_least(area->width, EPILOGUE_TILE), height = EPILOGUE_TILE / width;
+    int64_t width = tn__min(area->width, EPILOGUE_TILE), height = EPILOGUE_TILE / width;
     if (height > TN__HOST_GROUP)
         height -= height % TN__HOST_GROUP;
     for (int64_t line = 0; line < area->height; line += height)
         for (int64_t point = 0; point < area->width; point += width)
             tn__host_run_tile(run, 0,
                               &(tn__host_tile){area->top + line, area->left + point,
-                                               tn__host_least(height, area->height - line),
-                                               tn__host_least(width, area->width - point)});
+                                               tn__min(height, area->height - line),
+                                               tn__min(width, area->width - point)});
     run->context = NULL;
 }
 
@@ -157,7 +157,7 @@ static void finish(const tn__host_product *product, tn__host_run *run, const tn_
     /* A line of the result wraps around several rows of the kernel. */
     for (int64_t line = 0; line < area->height; line++) {
         for (int64_t at = (area->top + line) * width + area->left, end = at + area->width; at < end;) {
-            tn__host_tile part = {at / columns, at % columns, 1, tn__host_least(columns - at % columns, end - at)};
+            tn__host_tile part = {at / columns, at % columns, 1, tn__min(columns - at % columns, end - at)};
             if (part.width == columns)
                 part.height = (end - at) / columns;
             finish_area(product, run, &part, sums);
@@ -168,16 +168,16 @@ static void finish(const tn__host_product *product, tn__host_run *run, const tn_
 }
 
 static int64_t count_blocks(const tn__host_product *product) {
-    return product->batches * tn__host_parts(product->m, product->height) * tn__host_parts(product->n, product->width);
+    return product->batches * tn__ceil_div(product->m, product->height) * tn__ceil_div(product->n, product->width);
 }
 
 /* The block of this number, and its batch. */
 static tn__host_tile block_at(const tn__host_product *product, int64_t number, int64_t *batch) {
-    int64_t down = tn__host_parts(product->m, product->height), across = tn__host_parts(product->n, product->width);
+    int64_t down = tn__ceil_div(product->m, product->height), across = tn__ceil_div(product->n, product->width);
     int64_t top = number / across % down * product->height, left = number % across * product->width;
     *batch = number / across / down;
-    return (tn__host_tile){top, left, tn__host_least(product->height, product->m - top),
-                           tn__host_least(product->width, product->n - left)};
+    return (tn__host_tile){top, left, tn__min(product->height, product->m - top),
+                           tn__min(product->width, product->n - left)};
 }
 
 typedef struct job {
@@ -222,7 +222,7 @@ static void sliced_blocks(const void *context, int64_t first, int64_t end, char 
     for (int64_t task = first, batch; task < end; task++) {
         int64_t number = task / product->slices, slice = task % product->slices, start = slice * product->slice_depth;
         tn__host_tile block = block_at(product, number, &batch);
-        multiply(product, &run, batch, &block, start, tn__host_least(start + product->slice_depth, product->k),
+        multiply(product, &run, batch, &block, start, tn__min(start + product->slice_depth, product->k),
                  (tn__host_plane){slice_sums(context, number, slice), block.width, 1});
     }
 }
@@ -267,7 +267,7 @@ static void run_product(const tn__host *host, const tn__host_routine *routine, c
 }
 
 static int64_t share(int64_t size, int64_t parts, int64_t unit) {
-    return tn__host_most(tn__host_least(size, tn__host_round_up(tn__host_parts(size, parts), unit)), 1);
+    return tn__max(tn__min(size, tn__round_up(tn__ceil_div(size, parts), unit)), 1);
 }
 
 /* Tries each way to divide one product among `ways` threads, and keeps the one whose largest task takes least time.
@@ -287,21 +287,21 @@ static void divide(tn__host_product *product, int64_t ways) {
                 best = time, product->height = height, product->width = width, product->slice_depth = depth;
         }
     }
-    product->slices = tn__host_most(tn__host_parts(product->k, product->slice_depth), 1);
+    product->slices = tn__max(tn__ceil_div(product->k, product->slice_depth), 1);
 }
 
 static void shape_blocks(const tn__host *host, tn__host_product *product) {
     double tasks = ((double)product->m + 8) * ((double)product->n + 8) * (double)product->k / LEAST_TASK;
-    int64_t ways = tn__host_parts(host->processors, product->batches);
-    divide(product, tasks < (double)ways ? tn__host_most((int64_t)tasks, 1) : ways);
+    int64_t ways = tn__ceil_div(host->processors, product->batches);
+    divide(product, tasks < (double)ways ? tn__max((int64_t)tasks, 1) : ways);
     bool copied = product->factors[0].copied || product->factors[1].copied;
     int64_t side = copied ? LARGEST_COPY / LEAST_DEPTH : product->direct_slot < 0 ? LARGEST_SIDE / 2 : LARGEST_SIDE;
-    product->height = share(product->height, tn__host_parts(product->height, side), 4);
-    product->width = share(product->width, tn__host_parts(product->width, side), 16);
-    int64_t copied_side = tn__host_most(product->factors[0].copied ? product->height : 1,
-                                        product->factors[1].copied ? product->width : 1);
-    int64_t depth = tn__host_least(product->slice_depth, RUN_DEPTH);
-    product->depth = share(depth, tn__host_parts(depth, LARGEST_COPY / copied_side), 16);
+    product->height = share(product->height, tn__ceil_div(product->height, side), 4);
+    product->width = share(product->width, tn__ceil_div(product->width, side), 16);
+    int64_t copied_side =
+        tn__max(product->factors[0].copied ? product->height : 1, product->factors[1].copied ? product->width : 1);
+    int64_t depth = tn__min(product->slice_depth, RUN_DEPTH);
+    product->depth = share(depth, tn__ceil_div(depth, LARGEST_COPY / copied_side), 16);
 }
 
 /* The operand that a program only stores the product to, densely and unrounded, or -1. */
@@ -316,7 +316,7 @@ static int direct_slot(const tn__kernel *kernel, const tn__host_product *product
 tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, const char *kind,
                                 tn__host_product *product) {
     tn__host_tiling tiling = {.grid = tn__host_grid_of(kernel->space.rank, kernel->first_axis[TN__COLUMNS]),
-                              .points = tn__host_least(EPILOGUE_TILE, tn__shape_count(&kernel->space)),
+                              .points = tn__min(EPILOGUE_TILE, tn__shape_count(&kernel->space)),
                               .row_tiles = 1};
     if (product->turned) {
         int first = kernel->first_axis[TN__ROWS], count = kernel->space.rank - first;

@@ -208,7 +208,7 @@ static void emit_pass(builder *build, int pass) {
             build->value[i] = emit_instruction(build, i);
 }
 
-static int64_t whole_groups(int64_t count) { return tn__host_round_up(tn__host_most(count, 1), TN__HOST_GROUP); }
+static int64_t whole_groups(int64_t count) { return tn__round_up(tn__max(count, 1), TN__HOST_GROUP); }
 
 static void add_accumulators(builder *build) {
     const tn__kernel *kernel = build->kernel;

@@ -32,17 +32,17 @@ static void scan_strips(const void *context, int64_t first, int64_t end, char *w
     (void)workspace;
     const tn__host_axis_job *job = context;
     const tn__host_axis *axis = job->axis;
-    for (int64_t task = first, strips = tn__host_parts(axis->inner, STRIP); task < end; task++) {
+    for (int64_t task = first, strips = tn__ceil_div(axis->inner, STRIP); task < end; task++) {
         int64_t outer = task / strips, inner = task % strips * STRIP;
         scans[tn__host_lane_of(axis->operands[0].type)][axis->parameters.scan](
             tn__host_axis_at(job, 1, outer, inner), tn__host_axis_at(job, 0, outer, inner), axis->length, axis->inner,
-            tn__host_least(STRIP, axis->inner - inner));
+            tn__min(STRIP, axis->inner - inner));
     }
 }
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const tn__host_axis *axis = (const tn__host_axis *)routine;
-    tn__host_axis_job job = {axis, launch, axis->outer * tn__host_parts(axis->inner, STRIP)};
+    tn__host_axis_job job = {axis, launch, axis->outer * tn__ceil_div(axis->inner, STRIP)};
     tn__host_parallel(host, job.tasks, 10 * (double)(axis->outer * axis->length * axis->inner), scan_strips, &job);
 }
 

@@ -77,14 +77,14 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
     const tn__host_axis *axis = job->axis;
     tn_dtype type = axis->operands[TARGET].type;
     pass *const *passes = axis->parameters.add ? adds_by_type[type] : puts_by_size[tn__types[type].size];
-    for (int64_t task = first, strips = tn__host_parts(axis->inner, STRIP); task < end; task++) {
+    for (int64_t task = first, strips = tn__ceil_div(axis->inner, STRIP); task < end; task++) {
         int64_t outer = task / strips, inner = task % strips * STRIP;
         strip part = {.index = tn__host_axis_at(job, INDEX, outer, inner),
                       .values = tn__host_axis_at(job, VALUES, outer, inner),
                       .target = tn__host_axis_at(job, TARGET, outer, inner),
                       .length = axis->length,
                       .inner = axis->inner,
-                      .width = tn__host_least(STRIP, axis->inner - inner),
+                      .width = tn__min(STRIP, axis->inner - inner),
                       .shared_index = axis->operands[INDEX].shape.size[2] == 1};
         if (axis->base.base.scratch_bytes)
             part.sums =
@@ -96,7 +96,7 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const tn__host_axis *axis = (const tn__host_axis *)routine;
-    tn__host_axis_job job = {axis, launch, axis->length ? axis->outer * tn__host_parts(axis->inner, STRIP) : 0};
+    tn__host_axis_job job = {axis, launch, axis->length ? axis->outer * tn__ceil_div(axis->inner, STRIP) : 0};
     tn__host_parallel(host, job.tasks, 8 * (double)(axis->outer * axis->length * axis->inner), scatter_strips, &job);
 }
 

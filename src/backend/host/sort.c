@@ -87,19 +87,19 @@ static void sort_row(const tn__host_axis_job *job, int64_t row, item *items) {
         positions[i * axis->inner] = items[i].position;
 }
 
-static int64_t items_of_a_task(const tn__host_axis *axis) { return tn__host_round_up(2 * axis->length, 8); }
+static int64_t items_of_a_task(const tn__host_axis *axis) { return tn__round_up(2 * axis->length, 8); }
 
 /* A task is a share of the rows, with its own part of the scratch memory. */
 static void sort_shares(const void *context, int64_t first, int64_t end, char *workspace) {
     (void)workspace;
     const tn__host_axis_job *job = context;
-    int64_t rows = job->axis->outer * job->axis->inner, share = tn__host_parts(rows, job->tasks);
-    for (int64_t row = first * share; row < tn__host_least(end * share, rows); row++)
+    int64_t rows = job->axis->outer * job->axis->inner, share = tn__ceil_div(rows, job->tasks);
+    for (int64_t row = first * share; row < tn__min(end * share, rows); row++)
         sort_row(job, row, (item *)job->launch->scratch + first * items_of_a_task(job->axis));
 }
 
 static int64_t count_tasks(const tn__host *host, const tn__host_axis *axis) {
-    return tn__host_least(axis->outer * axis->inner, host->threads);
+    return tn__min(axis->outer * axis->inner, host->threads);
 }
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {

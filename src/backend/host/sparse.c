@@ -94,11 +94,11 @@ INLINED void diagonal_products(const matrix *m, types t, int64_t first, int64_t 
     const void *values = m->values, *x = m->x;
     double sums[BLOCK];
     for (int64_t left = first; left < end; left += BLOCK) {
-        int64_t right = tn__host_least(left + BLOCK, end), width = p->width;
+        int64_t right = tn__min(left + BLOCK, end), width = p->width;
         memset(sums, 0, (size_t)(right - left) * sizeof *sums);
         for (int64_t d = 0; d < p->parts; d++) {
             int64_t shift = m->guide[d] * width, start = d * p->pitch;
-            int64_t low = tn__host_most(left, -shift), high = tn__host_least(right, p->columns * width - shift);
+            int64_t low = tn__max(left, -shift), high = tn__min(right, p->columns * width - shift);
             if (width > 1) {
                 for (int64_t e = low; e < high; e++)
                     sums[e - left] +=

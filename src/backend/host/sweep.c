@@ -65,14 +65,14 @@ static void measure(tn__host_sweep *sweep, const tn__kernel *kernel, const tn__h
 
 /* Shapes tiles of about `points` that are at most `width` wide. Where it can, it makes them whole groups. */
 static void shape_tiles(tn__host_sweep *sweep, int64_t points, int64_t width) {
-    int64_t line = tn__host_most(sweep->points, 1);
-    sweep->width = tn__host_least(line, tn__host_round_up(tn__host_parts(line, tn__host_parts(line, width)), 16));
-    int64_t height = tn__host_most(points / sweep->width, 1), unit = 1;
+    int64_t line = tn__max(sweep->points, 1);
+    sweep->width = tn__min(line, tn__round_up(tn__ceil_div(line, tn__ceil_div(line, width)), 16));
+    int64_t height = tn__max(points / sweep->width, 1), unit = 1;
     while (unit * sweep->width % TN__HOST_GROUP)
         unit *= 2;
     if (2 * height >= unit)
-        height = tn__host_most(height / unit, 1) * unit;
-    sweep->height = tn__host_least(height, tn__host_most(sweep->lines, 1));
+        height = tn__max(height / unit, 1) * unit;
+    sweep->height = tn__min(height, tn__max(sweep->lines, 1));
 }
 
 static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel) {
@@ -92,7 +92,7 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
         shape_tiles(sweep, MAP_TILE, MAP_TILE);
     } else {
         int64_t area = (int64_t)TURNED_SIDE * TURNED_SIDE;
-        shape_tiles(sweep, area, area / tn__host_least(kernel->space.size[turned], TURNED_SIDE) / 16 * 16);
+        shape_tiles(sweep, area, area / tn__min(kernel->space.size[turned], TURNED_SIDE) / 16 * 16);
     }
     return tiling;
 }
@@ -114,19 +114,19 @@ static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *k
     if (tiling.rows_across && columns < SHORT_ROW && (kernel->passes > 1 || !tn__host_rows_follow_memory(kernel)))
         width = REDUCE_TILE / columns / 16 * 16;
     else if (kernel->passes > 1 && tiling.rows_across)
-        width = tn__host_least(width, tn__host_most(CACHED_POINTS / columns, TN__HOST_GROUP));
+        width = tn__min(width, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP));
     else if (kernel->passes > 1 && columns <= WHOLE_ROW)
-        width = tn__host_most(width, columns);
+        width = tn__max(width, columns);
     shape_tiles(sweep, REDUCE_TILE, width);
     tiling.rows = tiling.rows_across ? sweep->width : sweep->height;
-    tiling.row_tiles = tn__host_parts(columns, tiling.rows_across ? sweep->height : sweep->width);
+    tiling.row_tiles = tn__ceil_div(columns, tiling.rows_across ? sweep->height : sweep->width);
     return tiling;
 }
 
 /* Rows are worked on in blocks: those that one tile touches. */
 static int64_t count_blocks(const tn__host_sweep *sweep) {
-    return sweep->base.program->tiling.rows_across ? tn__host_parts(sweep->points, sweep->width)
-                                                   : tn__host_parts(sweep->lines, sweep->height);
+    return sweep->base.program->tiling.rows_across ? tn__ceil_div(sweep->points, sweep->width)
+                                                   : tn__ceil_div(sweep->lines, sweep->height);
 }
 
 static size_t record_bytes(const tn__host_program *program) {
@@ -135,11 +135,11 @@ static size_t record_bytes(const tn__host_program *program) {
 
 static void split_rows(tn__host_sweep *sweep) {
     const tn__host_program *program = sweep->base.program;
-    int64_t blocks = tn__host_most(count_blocks(sweep), 1), tiles = program->tiling.row_tiles;
-    int64_t parts = program->passes > 1 ? 1 : tn__host_most(ENOUGH_TASKS / blocks, 1);
+    int64_t blocks = tn__max(count_blocks(sweep), 1), tiles = program->tiling.row_tiles;
+    int64_t parts = program->passes > 1 ? 1 : tn__max(ENOUGH_TASKS / blocks, 1);
     /* A part must be worth the record that it writes. */
-    sweep->part_tiles = tn__host_most(tn__host_parts(tiles, parts), LEAST_PART_TILES + program->tiling.rows / 32);
-    sweep->parts = tn__host_most(tn__host_parts(tiles, sweep->part_tiles), 1);
+    sweep->part_tiles = tn__max(tn__ceil_div(tiles, parts), LEAST_PART_TILES + program->tiling.rows / 32);
+    sweep->parts = tn__max(tn__ceil_div(tiles, sweep->part_tiles), 1);
     if (sweep->parts > 1)
         tn__host_claim(&sweep->base.base.scratch_bytes, blocks * sweep->parts, record_bytes(program));
 }
@@ -175,14 +175,14 @@ static tn__host_run begin(const job *work, char *workspace) {
 
 static tn__host_tile tile_at(const tn__host_sweep *sweep, int64_t down, int64_t across) {
     int64_t top = down * sweep->height, left = across * sweep->width;
-    return (tn__host_tile){top, left, tn__host_least(sweep->height, sweep->lines - top),
-                           tn__host_least(sweep->width, sweep->points - left)};
+    return (tn__host_tile){top, left, tn__min(sweep->height, sweep->lines - top),
+                           tn__min(sweep->width, sweep->points - left)};
 }
 
 static void map_tiles(const void *context, int64_t first, int64_t end, char *workspace) {
     const tn__host_sweep *sweep = ((const job *)context)->sweep;
     tn__host_run run = begin(context, workspace);
-    int64_t each_line = tn__host_parts(sweep->points, sweep->width), down = first / each_line;
+    int64_t each_line = tn__ceil_div(sweep->points, sweep->width), down = first / each_line;
     for (int64_t task = first, across = first % each_line; task < end; task++) {
         tn__host_tile tile = tile_at(sweep, down, across);
         tn__host_run_tile(&run, 0, &tile);
@@ -210,7 +210,7 @@ static void reduce_parts(const void *context, int64_t first, int64_t end, char *
     int64_t blocks = count_blocks(sweep);
     for (int64_t task = first; task < end; task++) {
         int64_t part = task / blocks, block = task % blocks;
-        int64_t last = tn__host_least((part + 1) * sweep->part_tiles, run.program->tiling.row_tiles);
+        int64_t last = tn__min((part + 1) * sweep->part_tiles, run.program->tiling.row_tiles);
         tn__host_tile rows = row_tile(sweep, block, 0);
         for (int pass = 0; pass < run.program->passes; pass++) {
             tn__host_run_rows(&run, pass, &rows);
@@ -244,7 +244,7 @@ void tn__host_sweep_run(const tn__host *host, const tn__host_sweep *sweep, const
     job work = {sweep, {.program = program, .launch = launch, .supply = supply, .context = context}};
     cost = (cost + program->cost) * (double)sweep->lines * (double)sweep->points;
     if (sweep->parts == 0) {
-        int64_t tiles = tn__host_parts(sweep->lines, sweep->height) * tn__host_parts(sweep->points, sweep->width);
+        int64_t tiles = tn__ceil_div(sweep->lines, sweep->height) * tn__ceil_div(sweep->points, sweep->width);
         tn__host_parallel(host, tiles, cost, map_tiles, &work);
         return;
     }

@@ -12,7 +12,7 @@ tn__host_grid tn__host_grid_of(int rank, int split) {
 static tn__layout some_axes(const tn__layout *layout, const int *axes, int count) {
     tn__layout part = {.shape.rank = count};
     for (int d = 0; d < count; d++) {
-        part.shape.size[d] = tn__host_most(layout->shape.size[axes[d]], 1);
+        part.shape.size[d] = tn__max(layout->shape.size[axes[d]], 1);
         part.stride[d] = layout->stride[axes[d]];
     }
     part = tn__layout_collapsed(&part);
@@ -80,19 +80,19 @@ static inline bool next_piece(cutter *cut, piece *next) {
         return false;
     place line = place_of(&cut->access->down, tile->top + cut->line), point = place_of(across, tile->left + cut->point);
     int last = across->shape.rank - 1;
-    int64_t lines = tn__host_least(line.run, tile->height - cut->line), left = tile->width - cut->point;
+    int64_t lines = tn__min(line.run, tile->height - cut->line), left = tile->width - cut->point;
     *next = (piece){.element = line.element + point.element,
                     .down = last_stride(&cut->access->down),
                     .across = across->stride[last],
                     .at = cut->line * tile->width + cut->point,
                     .pitch = tile->width,
                     .height = lines,
-                    .width = tn__host_least(point.run, left)};
+                    .width = tn__min(point.run, left)};
     int64_t points = next->width;
     /* Where a line has more runs than there are lines, a piece is several runs of one line. */
-    if (last > 0 && lines < tn__host_least(across->shape.size[last - 1], tile->width / across->shape.size[last])) {
+    if (last > 0 && lines < tn__min(across->shape.size[last - 1], tile->width / across->shape.size[last])) {
         lines = 1;
-        next->height = next->width == across->shape.size[last] ? tn__host_least(point.runs, left / next->width) : 1;
+        next->height = next->width == across->shape.size[last] ? tn__min(point.runs, left / next->width) : 1;
         next->down = across->stride[last - 1];
         next->pitch = next->width;
         points *= next->height;

@@ -22,16 +22,16 @@ tn__host_windows tn__host_windows_of(const tn__kernel *kernel) {
 tn__host_strip tn__host_strip_at(const tn__host_windows *windows, int64_t pixel, int64_t limit) {
     int64_t line = pixel / windows->walked[1], first = pixel % windows->walked[1];
     return (tn__host_strip){line / windows->walked[0], line % windows->walked[0], first,
-                            tn__host_least(limit, windows->walked[1] - first)};
+                            tn__min(limit, windows->walked[1] - first)};
 }
 
 /* Along one axis, x's coordinate is `y * stride + shift`. This finds the y for which both lie in their ranges. */
 static int64_t overlap(int64_t stride, int64_t shift, const int64_t x[2], const int64_t y[2], int64_t *first) {
-    int64_t low = tn__host_most(x[0] - shift, 0), high = tn__host_most(x[1] - shift, 0);
+    int64_t low = tn__max(x[0] - shift, 0), high = tn__max(x[1] - shift, 0);
     if (stride > 1)
-        low = tn__host_parts(low, stride), high = tn__host_parts(high, stride);
-    *first = tn__host_most(low, y[0]);
-    return tn__host_least(high, y[1]) - *first;
+        low = tn__ceil_div(low, stride), high = tn__ceil_div(high, stride);
+    *first = tn__max(low, y[0]);
+    return tn__min(high, y[1]) - *first;
 }
 
 tn__host_meeting tn__host_meet(const tn__host_windows *windows, const tn__host_strip *strip, int64_t r, int64_t s) {

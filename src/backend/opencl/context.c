@@ -93,25 +93,26 @@ static int64_t strands_for(const tn__cl *cl) {
 }
 
 /* `queue` is NULL for a context and a queue of its own. */
-static tn_status open_backend(const tn__cl_facts *facts, cl_command_queue queue, const tn_open_options *options,
-                              tn__backend **backend) {
+static tn_status open_backend(const tn__cl_properties *properties, cl_command_queue queue,
+                              const tn_open_options *options, tn__backend **backend) {
     tn__cl *cl = tn__allocate(1, sizeof *cl);
     if (!cl)
         return tn__out_of_memory();
-    *cl = (tn__cl){.base = {.calls = &tn__cl_calls, .info = facts->info, .argument_bytes = facts->argument_bytes},
-                   .device = facts->device,
-                   .vendor = facts->vendor,
-                   .capability = facts->capability,
-                   .quirks = facts->quirks,
-                   .use_vendor_paths = options->use_vendor_paths};
+    *cl = (tn__cl){
+        .base = {.calls = &tn__cl_calls, .info = properties->info, .argument_bytes = properties->argument_bytes},
+        .device = properties->device,
+        .vendor = properties->vendor,
+        .capability = properties->capability,
+        .quirks = properties->quirks,
+        .use_vendor_paths = options->use_vendor_paths};
     cl->base.half_units = cl->capability >= 80 && cl->use_vendor_paths;
     tn__backend_limit(&cl->base.info, options);
     cl->base.strands = strands_for(cl);
     snprintf(cl->build_options, sizeof cl->build_options, "%s",
-             facts->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+             properties->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
     tn_status status = tn__cl_tuning_load(cl);
     if (status == TN_OK)
-        status = queue ? share_queue(cl, queue) : create_queue(cl, facts->platform);
+        status = queue ? share_queue(cl, queue) : create_queue(cl, properties->platform);
     if (status == TN_OK)
         *backend = &cl->base;
     else
@@ -127,16 +128,16 @@ tn_status tn__opencl_open(size_t index, const tn_open_options *options, tn__back
 
 tn_status tn__cl_adopt(cl_command_queue queue, const tn_open_options *options, tn__backend **backend) {
     cl_device_id device;
-    cl_command_queue_properties properties;
+    cl_command_queue_properties mode;
     if (!queue || clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL) != CL_SUCCESS ||
-        clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL) != CL_SUCCESS)
+        clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof mode, &mode, NULL) != CL_SUCCESS)
         return tn__raise(TN_ERR_ARGUMENT, "that is no OpenCL command queue");
-    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    if (mode & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
         return tn__raise(TN_ERR_ARGUMENT, "the queue runs out of order, and Tenon needs one that runs in order");
     for (size_t i = 0; tn__cl_listed(i); i++)
         if (tn__cl_listed(i)->device == device)
             return open_backend(tn__cl_listed(i), queue, options, backend);
-    tn__cl_facts facts; /* of a sub-device, which has no spec */
-    TN__TRY(tn__cl_examine(device, &facts));
-    return open_backend(&facts, queue, options, backend);
+    tn__cl_properties properties; /* of a sub-device, which has no spec */
+    TN__TRY(tn__cl_examine(device, &properties));
+    return open_backend(&properties, queue, options, backend);
 }

@@ -92,28 +92,28 @@ static void ask_limits(device_inquiry *inquiry, tn_device_info *info) {
     info->unified_memory = ask_uint(inquiry, CL_DEVICE_HOST_UNIFIED_MEMORY);
 }
 
-static void ask_extensions(device_inquiry *inquiry, tn__cl_facts *facts) {
+static void ask_extensions(device_inquiry *inquiry, tn__cl_properties *properties) {
     char *extensions = ask_text(inquiry, CL_DEVICE_EXTENSIONS);
     if (!extensions)
         return;
-    facts->info.has_f64 = strstr(extensions, "cl_khr_fp64");
-    facts->info.has_f16 = strstr(extensions, "cl_khr_fp16");
+    properties->info.has_f64 = strstr(extensions, "cl_khr_fp64");
+    properties->info.has_f16 = strstr(extensions, "cl_khr_fp16");
     if (strstr(extensions, "cl_nv_device_attribute_query"))
-        facts->capability = (int)(10 * ask_uint(inquiry, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
-                                  ask_uint(inquiry, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+        properties->capability = (int)(10 * ask_uint(inquiry, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                                       ask_uint(inquiry, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
     tn__free(extensions);
 }
 
 /* A CPU counts as nobody's: what is known of a vendor holds for its GPUs. */
-static void ask_vendor(device_inquiry *inquiry, tn__cl_facts *facts) {
-    tn_device_info *info = &facts->info;
+static void ask_vendor(device_inquiry *inquiry, tn__cl_properties *properties) {
+    tn_device_info *info = &properties->info;
     cl_uint id = info->kind == TN_DEVICE_GPU ? ask_uint(inquiry, CL_DEVICE_VENDOR_ID) : 0;
     const struct vendor *row = vendors;
     while (row->id && row->id != id)
         row++;
-    facts->vendor = row->vendor;
-    facts->quirks = row->quirks;
-    unsigned lanes = facts->capability ? nvidia_lanes(facts->capability) : row->lanes;
+    properties->vendor = row->vendor;
+    properties->quirks = row->quirks;
+    unsigned lanes = properties->capability ? nvidia_lanes(properties->capability) : row->lanes;
     if (info->kind == TN_DEVICE_CPU)
         lanes = 2 * ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
     info->flops = 2e6 * lanes * info->compute_units * info->clock_mhz;
@@ -124,38 +124,38 @@ static bool too_old(const char *version) {
     return strncmp(version, "OpenCL 1.0", 10) == 0 || strncmp(version, "OpenCL 1.1", 10) == 0;
 }
 
-tn_status tn__cl_examine(cl_device_id device, tn__cl_facts *facts) {
+tn_status tn__cl_examine(cl_device_id device, tn__cl_properties *properties) {
     device_inquiry inquiry = {device, TN_OK};
-    *facts = (tn__cl_facts){.device = device};
-    tn_device_info *info = &facts->info;
+    *properties = (tn__cl_properties){.device = device};
+    tn_device_info *info = &properties->info;
     ask_label(&inquiry, CL_DEVICE_NAME, info->name, sizeof info->name);
     ask_label(&inquiry, CL_DEVICE_VENDOR, info->vendor, sizeof info->vendor);
     ask_label(&inquiry, CL_DRIVER_VERSION, info->driver, sizeof info->driver);
     ask_label(&inquiry, CL_DEVICE_VERSION, info->opencl_version, sizeof info->opencl_version);
-    ask(&inquiry, CL_DEVICE_PLATFORM, &facts->platform, sizeof(cl_platform_id), NULL);
+    ask(&inquiry, CL_DEVICE_PLATFORM, &properties->platform, sizeof(cl_platform_id), NULL);
     cl_device_type type = ask_ulong(&inquiry, CL_DEVICE_TYPE);
     info->kind = type & CL_DEVICE_TYPE_CPU   ? TN_DEVICE_CPU
                  : type & CL_DEVICE_TYPE_GPU ? TN_DEVICE_GPU
                                              : TN_DEVICE_OTHER;
     ask_limits(&inquiry, info);
-    ask_extensions(&inquiry, facts);
-    ask_vendor(&inquiry, facts);
+    ask_extensions(&inquiry, properties);
+    ask_vendor(&inquiry, properties);
     cl_device_fp_config arithmetic = ask_ulong(&inquiry, CL_DEVICE_SINGLE_FP_CONFIG);
-    facts->exact_division = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    facts->quirks |= arithmetic & CL_FP_FMA ? 0 : TN__CL_SLOW_FMA;
-    facts->argument_bytes = ask_size(&inquiry, CL_DEVICE_MAX_PARAMETER_SIZE);
+    properties->exact_division = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    properties->quirks |= arithmetic & CL_FP_FMA ? 0 : TN__CL_SLOW_FMA;
+    properties->argument_bytes = ask_size(&inquiry, CL_DEVICE_MAX_PARAMETER_SIZE);
     bool ready = ask_uint(&inquiry, CL_DEVICE_AVAILABLE) && ask_uint(&inquiry, CL_DEVICE_COMPILER_AVAILABLE);
     bool little_endian = ask_uint(&inquiry, CL_DEVICE_ENDIAN_LITTLE);
     TN__TRY(inquiry.status);
-    const char *lack = too_old(info->opencl_version)  ? "is older than OpenCL 1.2"
-                       : !ready                       ? "is not available, or has no compiler"
-                       : !little_endian               ? "is big-endian"
-                       : facts->argument_bytes < 1024 ? "takes fewer than 1024 bytes of kernel arguments"
-                                                      : NULL;
+    const char *lack = too_old(info->opencl_version)       ? "is older than OpenCL 1.2"
+                       : !ready                            ? "is not available, or has no compiler"
+                       : !little_endian                    ? "is big-endian"
+                       : properties->argument_bytes < 1024 ? "takes fewer than 1024 bytes of kernel arguments"
+                                                           : NULL;
     return lack ? tn__raise(TN_ERR_UNSUPPORTED, "%s %s", info->name, lack) : TN_OK;
 }
 
-static tn__cl_facts listed[MAX_DEVICES];
+static tn__cl_properties listed[MAX_DEVICES];
 static size_t listed_count;
 
 /* False if the host ran out of memory, which says nothing about the device. */
@@ -165,12 +165,12 @@ static bool list_platform(cl_platform_id platform) {
     if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count) != CL_SUCCESS)
         return true;
     for (cl_uint i = 0; i < count && i < MAX_DEVICES && listed_count < MAX_DEVICES; i++) {
-        tn__cl_facts *facts = &listed[listed_count];
-        tn_status status = tn__cl_examine(devices[i], facts);
+        tn__cl_properties *properties = &listed[listed_count];
+        tn_status status = tn__cl_examine(devices[i], properties);
         if (status == TN_ERR_MEMORY)
             return false;
         if (status == TN_OK)
-            snprintf(facts->info.spec, sizeof facts->info.spec, "opencl:%zu", listed_count++);
+            snprintf(properties->info.spec, sizeof properties->info.spec, "opencl:%zu", listed_count++);
     }
     return true;
 }
@@ -191,12 +191,12 @@ size_t tn__opencl_count(void) {
     return found;
 }
 
-const tn__cl_facts *tn__cl_listed(size_t index) { return index < tn__opencl_count() ? &listed[index] : NULL; }
+const tn__cl_properties *tn__cl_listed(size_t index) { return index < tn__opencl_count() ? &listed[index] : NULL; }
 
 tn_status tn__opencl_describe(size_t index, tn_device_info *info) {
-    const tn__cl_facts *facts = tn__cl_listed(index);
-    if (!facts)
+    const tn__cl_properties *properties = tn__cl_listed(index);
+    if (!properties)
         return tn__raise(TN_ERR_DEVICE, "there is no device opencl:%zu", index);
-    *info = facts->info;
+    *info = properties->info;
     return TN_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "backend/opencl/context.h"
 
-typedef struct tn__cl_facts {
+typedef struct tn__cl_properties {
     cl_device_id device;
     cl_platform_id platform;
     tn_device_info info;
@@ -13,12 +13,12 @@ typedef struct tn__cl_facts {
     unsigned quirks;
     size_t argument_bytes;
     bool exact_division; /* and square roots, in f32 */
-} tn__cl_facts;
+} tn__cl_properties;
 
 /* Asks a device. One that Tenon cannot use is TN_ERR_UNSUPPORTED, with the reason. `info.spec` stays empty. */
-tn_status tn__cl_examine(cl_device_id device, tn__cl_facts *facts);
+tn_status tn__cl_examine(cl_device_id device, tn__cl_properties *properties);
 
 /* Entry `index` of the list of usable devices, or NULL past its end. The list never changes once it has entries. */
-const tn__cl_facts *tn__cl_listed(size_t index);
+const tn__cl_properties *tn__cl_listed(size_t index);
 
 #endif

@@ -34,8 +34,6 @@ typedef struct tn__cl_staging {
     size_t lent_count, lent_capacity;
 } staging;
 
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
-
 static tn_status staging_open(tn__cl *cl) {
     if (!cl->staging)
         cl->staging = tn__allocate_zeroed(1, sizeof *cl->staging);
@@ -100,7 +98,7 @@ static bool needs_no_staging(const tn__cl *cl, const void *data) {
 
 /* One core copies at a fraction of the bus's rate. */
 static void copy(char *to, const char *from, size_t bytes) {
-    int threads = (int)smaller(smaller(bytes / THREAD_BYTES, COPY_THREADS), (size_t)omp_get_max_threads());
+    int threads = (int)tn__min_size(tn__min_size(bytes / THREAD_BYTES, COPY_THREADS), (size_t)omp_get_max_threads());
     if (threads < 2) {
         memcpy(to, from, bytes);
         return;
@@ -109,7 +107,7 @@ static void copy(char *to, const char *from, size_t bytes) {
 #pragma omp parallel for num_threads(threads) schedule(static)
     for (int i = 0; i < threads; i++) {
         size_t start = (size_t)i * share;
-        memcpy(to + start, from + start, smaller(share, bytes - start));
+        memcpy(to + start, from + start, tn__min_size(share, bytes - start));
     }
 }
 
@@ -157,8 +155,8 @@ tn_status tn__cl_upload(tn__backend *backend, void *memory, size_t offset, const
         return tn__cl_check(clEnqueueWriteBuffer(cl->queue, spot.buffer, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
                             "clEnqueueWriteBuffer");
     for (size_t done = 0; done < bytes; done += SLOT_BYTES)
-        TN__TRY(
-            upload_piece(cl, spot.buffer, offset + done, (const char *)data + done, smaller(SLOT_BYTES, bytes - done)));
+        TN__TRY(upload_piece(cl, spot.buffer, offset + done, (const char *)data + done,
+                             tn__min_size(SLOT_BYTES, bytes - done)));
     return TN_OK;
 }
 
@@ -169,10 +167,10 @@ static tn_status request_piece(tn__cl *cl, cl_mem memory, size_t offset, size_t 
         return TN_OK;
     ring_slot *slot = &cl->staging->slots[piece % SLOT_COUNT];
     TN__TRY(claim(cl, slot));
-    TN__TRY(
-        tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_FALSE, offset + start,
-                                         smaller(SLOT_BYTES, bytes - start), slot->memory.data, 0, NULL, &slot->busy),
-                     "clEnqueueReadBuffer"));
+    TN__TRY(tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_FALSE, offset + start,
+                                             tn__min_size(SLOT_BYTES, bytes - start), slot->memory.data, 0, NULL,
+                                             &slot->busy),
+                         "clEnqueueReadBuffer"));
     return tn__cl_check(clFlush(cl->queue), "clFlush");
 }
 
@@ -204,7 +202,7 @@ tn_status tn__cl_download(tn__backend *backend, void *memory, size_t offset, voi
     for (size_t piece = 0, start = 0; start < bytes; piece++, start += SLOT_BYTES) {
         ring_slot *slot = &cl->staging->slots[piece % SLOT_COUNT];
         TN__TRY(claim(cl, slot));
-        copy((char *)data + start, slot->memory.data, smaller(SLOT_BYTES, bytes - start));
+        copy((char *)data + start, slot->memory.data, tn__min_size(SLOT_BYTES, bytes - start));
         TN__TRY(request_piece(cl, spot.buffer, offset, bytes, piece + SLOT_COUNT));
     }
     return TN_OK;

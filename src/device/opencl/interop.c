@@ -68,12 +68,12 @@ static tn_status export_buffer(tn_tensor t, cl_mem *memory) {
     if (!memory)
         return tn__raise(TN_ERR_ARGUMENT, "the place for the buffer is NULL");
     *memory = NULL;
-    tn__facts facts;
+    tn__tensor_info info;
     tn__cl *cl;
-    if (!tn__inspect_tensor(t, &facts))
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
-    TN__TRY(tn__device_cl(facts.device, &cl));
-    if (facts.count == 0)
+    TN__TRY(tn__device_cl(info.device, &cl));
+    if (info.count == 0)
         return TN_OK;
     tn__loan *loan;
     void *lent;

@@ -44,20 +44,20 @@ static tn_status check_scalar(const tn__kernel_parameter *parameter, const tn_ar
 
 static tn_status check_tensor(const tn_kernel *kernel, const tn__cl *cl, const tn__kernel_parameter *parameter,
                               const tn_arg *arg) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(tn__arg_tensor(arg), &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(tn__arg_tensor(arg), &info))
         return tn__frame_status();
-    if (facts.device != kernel->device)
+    if (info.device != kernel->device)
         return tn__raise(TN_ERR_DEVICE, "the tensor is on another device than the kernel");
-    if (type_fit(parameter->type, facts.type) == DIFFERS)
-        return tn__raise(TN_ERR_TYPE, "it got %s", tn__facts_label(&facts).text);
+    if (type_fit(parameter->type, info.type) == DIFFERS)
+        return tn__raise(TN_ERR_TYPE, "it got %s", tn__tensor_label(&info).text);
     if (parameter->read_only == tn__arg_is_written(arg))
         return tn__raise(TN_ERR_ARGUMENT, parameter->read_only ? "it is const, so the tensor must be an input"
                                                                : "the tensor is an input, so declare it const");
-    uint64_t bytes = (uint64_t)facts.count * tn__types[facts.type].size, limit = cl->base.info.constant_bytes;
+    uint64_t bytes = (uint64_t)info.count * tn__types[info.type].size, limit = cl->base.info.constant_bytes;
     if (parameter->space == CL_KERNEL_ARG_ADDRESS_CONSTANT && bytes > limit)
         return tn__raise(TN_ERR_UNSUPPORTED, "%s is more than the device's %" PRIu64 " bytes of constant memory",
-                         tn__facts_label(&facts).text, limit);
+                         tn__tensor_label(&info).text, limit);
     return TN_OK;
 }
 

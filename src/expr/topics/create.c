@@ -102,11 +102,11 @@ static tn_tensor permutation(tn__arguments *a) {
     if (tn__is_number(&a->values[0]))
         return tn_permutation(tn__arg_device(a), tn__arg_integer(a, 0), rng);
     tn_tensor t = tn__arg_tensor(a, 0);
-    tn__facts facts;
+    tn__tensor_info info;
     int axis = 0;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    if (!tn__inspect_axis(t, &info, &axis))
         return TN_NONE;
-    return tn_take(t, tn_permutation(facts.device, facts.shape.size[axis], rng), axis);
+    return tn_take(t, tn_permutation(info.device, info.shape.size[axis], rng), axis);
 }
 
 static const tn__builtin builtins[] = {

@@ -131,9 +131,9 @@ static tn_tensor split(tn__arguments *a) {
 static tn_tensor length(tn__arguments *a) {
     if (a->values[0].kind == TN__VALUE_SEQUENCE)
         return tn_int((int64_t)a->values[0].count);
-    tn__facts facts;
+    tn__tensor_info info;
     int axis = 0;
-    return tn__inspect_axis(tn__arg_tensor(a, 0), &facts, &axis) ? tn_int(facts.shape.size[axis]) : TN_NONE;
+    return tn__inspect_axis(tn__arg_tensor(a, 0), &info, &axis) ? tn_int(info.shape.size[axis]) : TN_NONE;
 }
 
 enum { DIAGONAL, TRACE };

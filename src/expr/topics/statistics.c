@@ -151,16 +151,16 @@ static tn_tensor diff(tn__arguments *a) {
     tn_tensor t = tn__arg_tensor(a, 0);
     int64_t order = tn__arg_integer(a, 1);
     int axis = tn__arg_axis(a, 2);
-    tn__facts facts;
-    if (!tn__inspect_axis(t, &facts, &axis))
+    tn__tensor_info info;
+    if (!tn__inspect_axis(t, &info, &axis))
         return TN_NONE;
     if (order < 0)
         return tn__fail(TN_ERR_ARGUMENT, "cannot take %" PRId64 " differences", order);
-    if (order >= facts.shape.size[axis])
+    if (order >= info.shape.size[axis])
         return tn_slice_axis(t, 0, 0, axis);
     while (order-- > 0)
-        t = (facts.type == TN_BOOL ? tn_not_equal : tn_sub)(tn_slice_axis(t, 1, TN_END, axis),
-                                                            tn_slice_axis(t, 0, -1, axis));
+        t = (info.type == TN_BOOL ? tn_not_equal : tn_sub)(tn_slice_axis(t, 1, TN_END, axis),
+                                                           tn_slice_axis(t, 0, -1, axis));
     return t;
 }
 

@@ -9,21 +9,21 @@
 #include <tenon/tenon.h>
 
 typedef struct batch {
-    tn__facts facts; /* of a */
-    int64_t count;   /* of matrices */
+    tn__tensor_info info; /* of a */
+    int64_t count;        /* of matrices */
     int64_t extent[TN__LESSER + 1];
     double *a, *b, *out[3];
 } batch;
 
 tn_tensor tn__batch_operand(tn_tensor a, bool square) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(a, &facts))
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(a, &info))
         return a;
-    const int64_t *end = facts.shape.size + facts.shape.rank;
-    if (facts.shape.rank < 2 || (square && end[-1] != end[-2]))
-        return tn__fail(TN_ERR_SHAPE, "%s is not %s", tn__facts_label(&facts).text,
-                        facts.shape.rank < 2 ? "a matrix" : "square");
-    return tn_cast(a, facts.type == TN_F64 ? TN_F64 : TN_F32);
+    const int64_t *end = info.shape.size + info.shape.rank;
+    if (info.shape.rank < 2 || (square && end[-1] != end[-2]))
+        return tn__fail(TN_ERR_SHAPE, "%s is not %s", tn__tensor_label(&info).text,
+                        info.shape.rank < 2 ? "a matrix" : "square");
+    return tn_cast(a, info.type == TN_F64 ? TN_F64 : TN_F32);
 }
 
 static tn_status read_columns(tn_tensor t, const char *what, double **values) {
@@ -50,7 +50,7 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
         for (int64_t i = 0; m * n == 0 && i < count; i++)
             all->out[r][i] = job->of_nothing;
     }
-    double precision = job->by_precision && all->facts.type == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
+    double precision = job->by_precision && all->info.type == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
     for (int64_t i = 0; i < all->count && m * n * k > 0; i++) {
         tn__dense one = {(int)m, (int)n,      (int)k,   all->a + i * m * n, all->b ? all->b + i * m * k : NULL,
                          {0},    job->option, precision};
@@ -64,21 +64,21 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
 }
 
 static tn_tensor result_tensor(const batch *all, const tn__extent axes[2], const double *values) {
-    tn_shape shape = all->facts.shape;
+    tn_shape shape = all->info.shape;
     shape.rank -= 2;
     for (int d = 1; d >= 0; d--)
         if (axes[d] != TN__NO_AXIS)
             shape.size[shape.rank++] = all->extent[axes[d]];
-    tn_tensor t = tn__real_tensor(all->facts.device, all->facts.type, shape, values);
+    tn_tensor t = tn__real_tensor(all->info.device, all->info.type, shape, values);
     return axes[1] == TN__NO_AXIS ? t : tn_swapaxes(t, -1, -2);
 }
 
 static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *all) {
-    if (!tn__inspect_tensor(a, &all->facts))
+    if (!tn__inspect_tensor(a, &all->info))
         return tn__frame_status();
     int64_t m = tn_size(a, -2), n = tn_size(a, -1), k = tn__is_none(b) ? 1 : tn_size(b, -1);
     memcpy(all->extent, (int64_t[]){1, m, n, k, m < n ? m : n}, sizeof all->extent);
-    tn_shape leading = all->facts.shape;
+    tn_shape leading = all->info.shape;
     leading.rank -= 2;
     all->count = tn__shape_count(&leading);
     TN__TRY(read_columns(a, "the matrix", &all->a));

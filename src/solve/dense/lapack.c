@@ -1,5 +1,6 @@
 #include "solve/dense/lapack.h"
 
+#include "base/integer.h"
 #include "base/memory.h"
 #include <lapacke.h>
 #include <limits.h>
@@ -44,7 +45,6 @@ static bool calls(workspace *w) {
 }
 
 static size_t at(int row, int column, int rows) { return (size_t)column * (size_t)rows + (size_t)row; }
-static int smaller(int a, int b) { return a < b ? a : b; }
 
 static void copy(char part, int m, int n, const double *from, int from_rows, double *to, int to_rows) {
     LAPACKE_dlacpy_work(COLUMNS, part, m, n, from, from_rows, to, to_rows);
@@ -142,7 +142,7 @@ tn_status tn__dense_determinant(const tn__dense *d) {
 }
 
 tn_status tn__dense_qr(const tn__dense *d) {
-    int m = d->m, k = smaller(d->m, d->n);
+    int m = d->m, k = (int)tn__min(d->m, d->n);
     double *reflectors = tn__allocate((size_t)k, sizeof *reflectors);
     if (!reflectors)
         return tn__out_of_memory();
@@ -167,7 +167,7 @@ tn_status tn__dense_eigh(const tn__dense *d) {
 }
 
 tn_status tn__dense_svd(const tn__dense *d) {
-    int k = smaller(d->m, d->n);
+    int k = (int)tn__min(d->m, d->n);
     workspace w = {.integers_wanted = 8 * k};
     while (calls(&w))
         w.info = LAPACKE_dgesdd_work(COLUMNS, d->option ? 'S' : 'N', d->m, d->n, d->a, d->m, d->out[1], d->out[0], d->m,

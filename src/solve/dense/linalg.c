@@ -13,7 +13,7 @@ static tn_tensor outer(tn_tensor u, tn_tensor v) { return tn_matmul(u, transpose
 /* Brings a system's two sides to one type and one batch, with b as a matrix, and solves. */
 static tn_tensor solve(const tn__batch_job *job, bool square, tn_tensor a, tn_tensor b, tn_gradient_callback gradient) {
     tn_tensor sides[] = {a, b}, x;
-    tn__facts left, right;
+    tn__tensor_info left, right;
     if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right) || !tn__unify(2, sides))
         return TN_NONE;
     bool is_vector = right.shape.rank == 1;
@@ -24,8 +24,8 @@ static tn_tensor solve(const tn__batch_job *job, bool square, tn_tensor a, tn_te
     tn_shape shapes[] = {tn_shape_of(sides[0]), tn_shape_of(sides[1])}, shape;
     shapes[0].size[shapes[0].rank - 1] = shapes[1].size[shapes[1].rank - 1] = 1;
     if (tn_size(sides[0], -2) != tn_size(sides[1], -2) || !tn__shape_broadcast(&shapes[0], &shapes[1], &shape))
-        return tn__fail(TN_ERR_SHAPE, "the right-hand side %s does not fit the matrix %s", tn__facts_label(&right).text,
-                        tn__facts_label(&left).text);
+        return tn__fail(TN_ERR_SHAPE, "the right-hand side %s does not fit the matrix %s",
+                        tn__tensor_label(&right).text, tn__tensor_label(&left).text);
     for (int i = 0; i < 2; i++) {
         shape.size[shape.rank - 1] = tn_size(sides[i], -1);
         sides[i] = tn__broadcast(sides[i], shape);

@@ -180,16 +180,16 @@ static tn_status add_grid(builder *b, bool *is_last) {
 }
 
 static tn_status read_modes(tn_tensor given, int64_t n, tn__unknowns *unknowns) {
-    tn__facts facts;
-    if (!tn__inspect_tensor(given, &facts))
+    tn__tensor_info vector;
+    if (!tn__inspect_tensor(given, &vector))
         return tn__frame_status();
-    unknowns->modes = facts.count / n;
-    if (facts.shape.rank < 1 || facts.shape.rank > 2 || facts.shape.size[0] != n || unknowns->modes < 1 ||
+    unknowns->modes = vector.count / n;
+    if (vector.shape.rank < 1 || vector.shape.rank > 2 || vector.shape.size[0] != n || unknowns->modes < 1 ||
         unknowns->modes > MOST_MODES)
         return tn__raise(TN_ERR_SHAPE, "the near-null space must have %" PRId64 " rows and 1 to %d columns, but is %s",
-                         n, MOST_MODES, tn__facts_label(&facts).text);
+                         n, MOST_MODES, tn__tensor_label(&vector).text);
     TN__TRY(tn__read_reals(given, &unknowns->near_null));
-    for (int64_t k = 0; k < facts.count; k++)
+    for (int64_t k = 0; k < vector.count; k++)
         if (!isfinite(unknowns->near_null[k]))
             return tn__raise(TN_ERR_NUMERIC, "the near-null space holds a NaN or an infinity");
     return TN_OK;

@@ -212,14 +212,14 @@ static tn_tensor apply(const tn_preconditioner *m, tn_tensor r) {
         return tn__fail(TN_ERR_ARGUMENT, "the preconditioner is NULL");
     if (m->callback)
         return tn__call_back(m->callback, m->user, "the preconditioner", r);
-    tn__facts facts;
+    tn__tensor_info vector;
     tn_status status = tn__sparse_check(m->matrix);
     if (status == TN_OK)
-        status = tn__sparse_check_operand(m->matrix, r, m->matrix->csr.rows, "r", &facts);
+        status = tn__sparse_check_operand(m->matrix, r, m->matrix->csr.rows, "r", &vector);
     if (status != TN_OK)
         return tn__failed(status);
-    if (facts.shape.rank != 1)
-        return tn__fail(TN_ERR_SHAPE, "r must be a vector, but is %s", tn__facts_label(&facts).text);
+    if (vector.shape.rank != 1)
+        return tn__fail(TN_ERR_SHAPE, "r must be a vector, but is %s", tn__tensor_label(&vector).text);
     return tn__preconditioner_apply(m, r);
 }
 

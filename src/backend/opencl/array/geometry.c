@@ -50,7 +50,7 @@ int tn__natural_width(const tn__kernel *kernel, tn__section section) {
         size_t size = tn__types[kernel->operands[slot].type].size;
         widest = size > widest ? size : widest;
     }
-    return widest ? (int)tn__least(16 / (int64_t)widest, 8) : 1;
+    return widest ? (int)tn__min(16 / (int64_t)widest, 8) : 1;
 }
 
 uint64_t tn__local_room(tn__cl *cl) {
@@ -63,13 +63,13 @@ bool tn__group_fits(tn__cl *cl, const tn__cl_function *function, int64_t size, i
     bool has_room = function->local_bytes <= cl->base.info.local_bytes || function->local_bytes <= tn__local_room(cl);
     if ((int64_t)function->group_limit >= size && has_room)
         return true;
-    *group = size == 1 ? 0 : tn__power_below(tn__least(size / 2, (int64_t)function->group_limit));
+    *group = size == 1 ? 0 : tn__power_below(tn__min(size / 2, (int64_t)function->group_limit));
     return false;
 }
 
 tn_status tn__prepare_variant(tn__cl *cl, const tn__kernel *kernel, tn__variant *variant, const void *context,
                               int64_t group, tn__cl_routine *routine) {
-    group = tn__power_below(tn__least(group, cl->base.info.max_group_size));
+    group = tn__power_below(tn__min(group, cl->base.info.max_group_size));
     while (group > 0) {
         int64_t tried = group;
         tn__emitter emitter;
@@ -86,7 +86,7 @@ tn_status tn__prepare_variant(tn__cl *cl, const tn__kernel *kernel, tn__variant 
 void tn__emit_product_hook(tn__emitter *emitter, const tn__product_hook *hook) {
     emitter->has_product_hook = hook && !hook->tiles;
     if (hook && hook->tiles) {
-        tn__emit_define(emitter, "STAGING", tn__most((int64_t)hook->shared_items, 1));
+        tn__emit_define(emitter, "STAGING", tn__max((int64_t)hook->shared_items, 1));
         tn__emit(emitter,
                  "typedef struct Visitor Visitor;\n"
                  "INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_t product);\n");

@@ -4,10 +4,6 @@
 
 #include "backend/opencl/emit/hooks.h"
 
-static inline int64_t tn__least(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t tn__most(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t tn__parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
-
 /* The largest power of two up to `limit`, and the least from `floor` on. Neither is below 1. */
 int64_t tn__power_below(int64_t limit);
 int64_t tn__power_above(int64_t floor);

@@ -21,16 +21,15 @@ static int64_t depth_for(const tn__cl *cl, const tn__kernel *kernel, int64_t wid
             (instruction->opcode == TN__OP_LOAD && tn__is_per_element(kernel, instruction)))
             bytes += width * (int64_t)tn__types[instruction->type].size;
     }
-    int64_t depth = bytes && kernel->space.rank ? tn__least(cl->tuning.map_bytes / bytes, 4) : 1;
-    return tn__power_below(tn__least(depth, tn__affordable_copies(kernel) / width));
+    int64_t depth = bytes && kernel->space.rank ? tn__min(cl->tuning.map_bytes / bytes, 4) : 1;
+    return tn__power_below(tn__min(depth, tn__affordable_copies(kernel) / width));
 }
 
 static tn_status plain_map(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     const tn__product_hook *hook = context;
     const tn__kernel *kernel = emitter->kernel;
     int64_t columns = tn__section_size(kernel, TN__COLUMNS);
-    int64_t width =
-        tn__least(tn__least(store_width(kernel), *group), hook ? hook->width : tn__affordable_copies(kernel));
+    int64_t width = tn__min(tn__min(store_width(kernel), *group), hook ? hook->width : tn__affordable_copies(kernel));
     int64_t depth = hook ? 1 : depth_for(emitter->cl, kernel, width);
 
     tn__emit_define(emitter, "GROUP", *group);
@@ -49,7 +48,7 @@ static tn_status plain_map(tn__emitter *emitter, const void *context, int64_t *g
         return TN_OK;
     tn__cl_describe(routine, "%s vec%d x%d", hook ? hook->name : "map", (int)width, (int)depth);
     tn__emit_step(emitter, routine, &function,
-                  tn__cl_line((size_t)tn__parts(columns, *group * width * depth), (size_t)*group));
+                  tn__cl_line((size_t)tn__ceil_div(columns, *group * width * depth), (size_t)*group));
     return TN_OK;
 }
 

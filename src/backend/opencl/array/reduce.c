@@ -5,8 +5,8 @@ extern const char tn__source_reduce[];
 
 /* The groups that keep the device busy. */
 static int64_t wanted_groups(const tn__cl *cl, const tn__teams *teams) {
-    int64_t each = cl->tuning.reduce_groups * tn__most(cl->tuning.reduce_group / teams->group, 1);
-    return tn__least(each * tn__most(cl->base.info.compute_units, 1), TN__CL_COUNTERS);
+    int64_t each = cl->tuning.reduce_groups * tn__max(cl->tuning.reduce_group / teams->group, 1);
+    return tn__min(each * tn__max(cl->base.info.compute_units, 1), TN__CL_COUNTERS);
 }
 
 /* A team is as large as its row can feed, and then shrinks while there are rows enough to fill the device: the more
@@ -14,9 +14,9 @@ static int64_t wanted_groups(const tn__cl *cl, const tn__teams *teams) {
 static void size_team(const tn__emitter *emitter, tn__teams *teams, int64_t wanted) {
     enum { SHORT_RUN = 128, LONG_RUN = 512, WAVES = 4 }; /* runs in bytes */
     const tn__kernel *kernel = emitter->kernel;
-    int64_t fed = tn__power_above(tn__parts(teams->vectors, teams->depth));
+    int64_t fed = tn__power_above(tn__ceil_div(teams->vectors, teams->depth));
     int64_t smallest = teams->across ? tn__largest_team(kernel, teams, LONG_RUN) : 32;
-    teams->team = tn__least(fed, tn__largest_team(kernel, teams, SHORT_RUN));
+    teams->team = tn__min(fed, tn__largest_team(kernel, teams, SHORT_RUN));
     bool ample = teams->across && teams->rows * teams->vectors >= wanted * teams->group * teams->depth;
     while (teams->team > smallest && (ample || tn__team_groups(teams) >= 2 * WAVES * wanted))
         teams->team /= 2;
@@ -24,11 +24,11 @@ static void size_team(const tn__emitter *emitter, tn__teams *teams, int64_t want
 
 /* How many groups share a row. A second launch is worth it only for rows of some length. */
 static int64_t splits_for(tn__cl *cl, const tn__teams *teams, int64_t wanted) {
-    int64_t steps = tn__parts(teams->vectors, teams->team * teams->depth);
+    int64_t steps = tn__ceil_div(teams->vectors, teams->team * teams->depth);
     if (steps <= (tn__cl_path_on(cl, TN__CL_WARP) ? 2 : 8))
         return 1;
-    int64_t splits = tn__most(tn__least(wanted / tn__team_groups(teams), steps), 1);
-    return tn__parts(steps, tn__parts(steps, splits));
+    int64_t splits = tn__max(tn__min(wanted / tn__team_groups(teams), steps), 1);
+    return tn__ceil_div(steps, tn__ceil_div(steps, splits));
 }
 
 static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
@@ -38,14 +38,14 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     bool walks = hook && hook->tiles;
     tn__teams teams = tn__teams_for(emitter, walks ? 1 : hook ? hook->width : 8, *group);
     if (hook)
-        teams.depth = tn__least(teams.depth, hook->depth);
+        teams.depth = tn__min(teams.depth, hook->depth);
     else if (teams.rows > teams.group) /* short rows would only load their first vector again */
-        teams.depth = tn__least(teams.depth, tn__power_above(teams.vectors));
+        teams.depth = tn__min(teams.depth, tn__power_above(teams.vectors));
     int64_t wanted = wanted_groups(cl, &teams);
     size_team(emitter, &teams, wanted);
     if (walks)
         teams.team = teams.group;
-    int64_t splits = walks ? tn__least(hook->tiles, wanted) : splits_for(cl, &teams, wanted);
+    int64_t splits = walks ? tn__min(hook->tiles, wanted) : splits_for(cl, &teams, wanted);
     bool joins = splits > 1 && !tn__cl_path_on(cl, TN__CL_WARP);
 
     tn__emit_define(emitter, "SPLIT", splits > 1);

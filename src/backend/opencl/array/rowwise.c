@@ -7,7 +7,7 @@ static int reducing_passes(const tn__kernel *kernel) {
     int64_t passes = 0;
     for (int k = 0; k < kernel->instruction_count; k++)
         if (kernel->program[k].opcode == TN__OP_REDUCE)
-            passes = tn__most(passes, kernel->program[k].stage);
+            passes = tn__max(passes, kernel->program[k].stage);
     return (int)passes;
 }
 
@@ -18,7 +18,7 @@ static int64_t words_held(const tn__kernel *kernel) {
         const tn__instruction *user = &kernel->program[k];
         int pass = user->opcode == TN__OP_STORE ? kernel->passes - 1 : user->stage - (user->opcode == TN__OP_REDUCE);
         for (int i = 0; i < user->argument_count; i++)
-            last_use[user->argument[i]] = (int)tn__most(last_use[user->argument[i]], pass);
+            last_use[user->argument[i]] = (int)tn__max(last_use[user->argument[i]], pass);
     }
     int64_t most = 1;
     for (int pass = 0; pass + 1 < kernel->passes; pass++) {
@@ -28,7 +28,7 @@ static int64_t words_held(const tn__kernel *kernel) {
             if (tn__is_per_element(kernel, value) && value->stage <= pass && last_use[k] > pass)
                 words += (int64_t)tn__value_bytes(value->type) / 4;
         }
-        most = tn__most(most, words);
+        most = tn__max(most, words);
     }
     return most;
 }
@@ -48,20 +48,20 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     const tn__cl_tuning *tuning = &emitter->cl->tuning;
     tn__teams teams = tn__teams_for(emitter, 8, *group);
     int64_t words = teams.width * words_held(kernel), copies = 4 * (int64_t)tn__affordable_copies(kernel);
-    int64_t most_held = tn__most(tn__least(tuning->rowwise_most_words / words, copies / teams.width), 1);
-    int64_t usual_held = tn__least(tn__most(tuning->rowwise_words / words, 1), most_held);
+    int64_t most_held = tn__max(tn__min(tuning->rowwise_most_words / words, copies / teams.width), 1);
+    int64_t usual_held = tn__min(tn__max(tuning->rowwise_words / words, 1), most_held);
     /* Work that cannot fill the device is spread as thinly as a warp allows. */
     if (teams.vectors <= 32 &&
         teams.rows * teams.vectors <= tuning->rowwise_group * (int64_t)emitter->cl->base.info.compute_units)
         usual_held = 1;
 
     int64_t largest = tn__largest_team(kernel, &teams, RUN), fewest_teams = teams.group / largest;
-    int64_t usual_group = tn__least(tuning->rowwise_group, teams.group);
-    int64_t usual_team = tn__least(tn__power_above(tn__parts(teams.vectors, usual_held)), usual_group / fewest_teams);
-    teams.team = tn__least(tn__most(usual_team, tn__power_above(tn__parts(teams.vectors, most_held))), largest);
-    teams.group = tn__most(teams.team * fewest_teams, usual_group);
-    int64_t needed = tn__parts(teams.vectors, teams.team), held = tn__least(rounded_count(needed), most_held);
-    teams.depth = tn__least(teams.depth, 2); /* the registers are spoken for */
+    int64_t usual_group = tn__min(tuning->rowwise_group, teams.group);
+    int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, usual_held)), usual_group / fewest_teams);
+    teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, most_held))), largest);
+    teams.group = tn__max(teams.team * fewest_teams, usual_group);
+    int64_t needed = tn__ceil_div(teams.vectors, teams.team), held = tn__min(rounded_count(needed), most_held);
+    teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
     tn__emit_define(emitter, "HELD", held);
     tn__emit_define(emitter, "LONG_ROWS", needed > held);

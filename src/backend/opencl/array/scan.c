@@ -16,14 +16,14 @@ typedef struct scan_step {
 } scan_step;
 
 static int64_t team_for(const scan_step *step, int64_t group) {
-    int64_t largest = tn__most(group / tn__least(tn__power_above(step->inner), NEIGHBOURS), 1);
-    return tn__least(tn__power_above(tn__parts(step->length, ITEMS)), largest);
+    int64_t largest = tn__max(group / tn__min(tn__power_above(step->inner), NEIGHBOURS), 1);
+    return tn__min(tn__power_above(tn__ceil_div(step->length, ITEMS)), largest);
 }
 
 static void add_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
                      int64_t group, const scan_step *step) {
-    int64_t team = team_for(step, group), segments = tn__parts(step->length, step->segment_length);
-    tn__cl_range range = {2, {(size_t)tn__parts(step->lines, group / team), (size_t)segments}, {(size_t)group, 1}};
+    int64_t team = team_for(step, group), segments = tn__ceil_div(step->length, step->segment_length);
+    tn__cl_range range = {2, {(size_t)tn__ceil_div(step->lines, group / team), (size_t)segments}, {(size_t)group, 1}};
     tn__cl_step(routine, function, range);
     tn__pass_place(routine, step->x);
     tn__pass_place(routine, step->result);
@@ -39,11 +39,11 @@ static void add_step(const tn__emitter *emitter, tn__cl_routine *routine, const 
 /* Lines are cut when they are too few to fill the device, and long enough to repay two more launches. */
 static int64_t segment_length_for(const tn__cl *cl, const scan_step *step, int64_t group) {
     enum { GROUPS = 16, SHORT = 8 }; /* for each compute unit; in strides */
-    int64_t team = team_for(step, group), strides = tn__parts(step->length, team * ITEMS);
-    int64_t segments = GROUPS * tn__most(cl->base.info.compute_units, 1) / tn__parts(step->lines, group / team);
+    int64_t team = team_for(step, group), strides = tn__ceil_div(step->length, team * ITEMS);
+    int64_t segments = GROUPS * tn__max(cl->base.info.compute_units, 1) / tn__ceil_div(step->lines, group / team);
     if (strides <= SHORT || segments < GROUPS / 2)
         return step->length;
-    return tn__parts(strides, segments) * team * ITEMS;
+    return tn__ceil_div(strides, segments) * team * ITEMS;
 }
 
 static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
@@ -68,7 +68,7 @@ static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group,
                       .length = size[1],
                       .inner = size[2]};
     step.segment_length = segment_length_for(emitter->cl, &step, *group);
-    int64_t segments = tn__parts(step.length, step.segment_length);
+    int64_t segments = tn__ceil_div(step.length, step.segment_length);
     tn__cl_describe(routine, "scan in %lld", (long long)segments);
     if (segments > 1) {
         step.totals = tn__scratch_place(routine, step.lines * segments, type->size);

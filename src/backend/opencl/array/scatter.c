@@ -16,7 +16,7 @@ static method method_for(const tn__kernel *kernel) {
     int64_t length = values->layout.shape.size[1];
     if (kernel->parameters.add && tn__is_integer(values->type) && tn__types[values->type].size >= 4)
         return ATOMIC;
-    bool few = length <= MODERATE && tn__shape_count(&values->layout.shape) <= FEW_COMPARISONS / tn__most(length, 1);
+    bool few = length <= MODERATE && tn__shape_count(&values->layout.shape) <= FEW_COMPARISONS / tn__max(length, 1);
     return length <= SHORT || few ? SEARCHED : SORTED;
 }
 
@@ -59,7 +59,7 @@ static tn_status scatter(tn__emitter *emitter, const void *context, int64_t *gro
         return TN_OK;
 
     tn__cl_describe(routine, "scatter %s", names[plan->method]);
-    tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)tn__parts(count, *group), (size_t)*group));
+    tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)tn__ceil_div(count, *group), (size_t)*group));
     for (int slot = 0; slot < 3; slot++)
         tn__pass_place(routine, tn__operand_place(kernel, slot));
     tn__pass_place(routine, plan->order);

@@ -57,9 +57,9 @@ static runs runs_for(const sorter *s, int64_t run) {
 
 static void add_steps(const sorter *s) {
     int64_t tile = s->group * ITEMS;
-    int span_shift = tn__log2(tn__least(tn__power_above(tn__parts(s->length, ITEMS)), s->group));
+    int span_shift = tn__log2(tn__min(tn__power_above(tn__ceil_div(s->length, ITEMS)), s->group));
     runs sides[2] = {runs_for(s, tile), runs_for(s, 2 * tile)};
-    begin_step(s, &s->sort_tiles, tn__parts(s->lines, s->group >> span_shift) * s->tiles);
+    begin_step(s, &s->sort_tiles, tn__ceil_div(s->lines, s->group >> span_shift) * s->tiles);
     pass_outputs(s, sides[0], s->tiles == 1);
     tn__pass_place(s->routine, tn__operand_place(s->emitter->kernel, 0));
     tn__cl_pass_int(s->routine, span_shift, sizeof(cl_uint));
@@ -69,7 +69,7 @@ static void add_steps(const sorter *s) {
 
     tn__place paths = tn__scratch_place(s->routine, s->lines * s->tiles, s->index_bytes);
     for (int64_t run = tile, side = 0; run < s->length; run *= 2, side ^= 1) {
-        begin_step(s, &s->find_paths, tn__parts(s->lines * s->tiles, s->group));
+        begin_step(s, &s->find_paths, tn__ceil_div(s->lines * s->tiles, s->group));
         tn__pass_index(s->emitter, s->routine, run);
         tn__pass_place(s->routine, sides[side].keys);
         tn__pass_place(s->routine, paths);
@@ -91,8 +91,8 @@ static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *
     s.key_bytes = s.sort->low_words ? 4 : tn__value_bytes(x->type);
     s.index_bytes = emitter->wide ? 8 : 4;
     int64_t room = (int64_t)(cl->base.info.local_bytes / (ITEMS * (s.key_bytes + s.index_bytes)));
-    s.group = tn__power_below(tn__least(*group, room));
-    s.tiles = tn__parts(s.length, s.group * ITEMS);
+    s.group = tn__power_below(tn__min(*group, room));
+    s.tiles = tn__ceil_div(s.length, s.group * ITEMS);
 
     tn__emit_define(emitter, "GROUP", s.group);
     tn__emit_define(emitter, "ITEMS", ITEMS);

@@ -32,16 +32,16 @@ tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group
     int64_t copies = tn__affordable_copies(kernel), partial_bytes = (int64_t)tn__partial_bytes(kernel);
     tn__teams teams = {.across = runs_across(kernel)};
     tn__section section = teams.across ? TN__ROWS : TN__COLUMNS;
-    teams.width = tn__least(tn__least(width, copies), tn__natural_width(kernel, section));
+    teams.width = tn__min(tn__min(width, copies), tn__natural_width(kernel, section));
     while (teams.width > 1 && !suits(kernel, section, teams.width))
         teams.width /= 2;
-    teams.depth = tn__least(emitter->cl->tuning.reduce_depth * (teams.width == 1 ? 2 : 1), copies / teams.width);
+    teams.depth = tn__min(emitter->cl->tuning.reduce_depth * (teams.width == 1 ? 2 : 1), copies / teams.width);
 
     int64_t rows_each = teams.across ? teams.width : 1;
     teams.rows = tn__section_size(kernel, TN__ROWS) / rows_each;
     teams.vectors = tn__section_size(kernel, TN__COLUMNS) / (teams.width / rows_each);
     int64_t room = (int64_t)emitter->cl->base.info.local_bytes / (rows_each * partial_bytes);
-    teams.group = tn__power_below(tn__least(group, room - 1));
+    teams.group = tn__power_below(tn__min(group, room - 1));
     return teams;
 }
 
@@ -49,8 +49,8 @@ int64_t tn__largest_team(const tn__kernel *kernel, const tn__teams *teams, int64
     if (!teams->across)
         return teams->group;
     int64_t run = kernel->space.size[kernel->first_axis[TN__COLUMNS] - 1];
-    int64_t lanes = tn__least(run, bytes / 16 * tn__natural_width(kernel, TN__ROWS));
-    return tn__most(teams->group / tn__power_above(tn__parts(lanes, teams->width)), 1);
+    int64_t lanes = tn__min(run, bytes / 16 * tn__natural_width(kernel, TN__ROWS));
+    return tn__max(teams->group / tn__power_above(tn__ceil_div(lanes, teams->width)), 1);
 }
 
 void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams) {
@@ -60,7 +60,7 @@ void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams) {
     tn__emit_define(emitter, "ACROSS", teams->across);
     tn__emit_define(emitter, "WIDTH", teams->width);
     tn__emit_define(emitter, "DEPTH", teams->depth);
-    tn__emit_define(emitter, "PASSES", tn__most(kernel->passes, 1));
+    tn__emit_define(emitter, "PASSES", tn__max(kernel->passes, 1));
     tn__emit_number(emitter, "rows", tn__section_size(kernel, TN__ROWS));
     tn__emit_number(emitter, "columns", tn__section_size(kernel, TN__COLUMNS));
     tn__emit_number(emitter, "team_shift", tn__log2(teams->team));

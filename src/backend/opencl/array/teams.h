@@ -20,7 +20,7 @@ int64_t tn__largest_team(const tn__kernel *kernel, const tn__teams *teams, int64
 
 /* The groups that hold all the teams once. */
 static inline int64_t tn__team_groups(const tn__teams *teams) {
-    return tn__parts(teams->rows, teams->group / teams->team);
+    return tn__ceil_div(teams->rows, teams->group / teams->team);
 }
 
 /* Emits the program's hooks, and teams.cl. */

@@ -41,7 +41,7 @@ static staging staging_of(const tn__kernel *kernel) {
     int64_t widest = 4;
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *load = &kernel->program[k];
-        int64_t member = tn__most(widest, (int64_t)tn__value_bytes(load->type));
+        int64_t member = tn__max(widest, (int64_t)tn__value_bytes(load->type));
         if (!is_transposed(kernel, load, kernel->first_axis[TN__ROWS]) || (staged.count + 1) * member > STAGED_BYTES)
             continue;
         widest = member;
@@ -78,15 +78,15 @@ static tn_status tiled_map(tn__emitter *emitter, const void *context, int64_t *g
     tn__cl *cl = emitter->cl;
     int64_t rows = tn__section_size(kernel, TN__ROWS), columns = tn__section_size(kernel, TN__COLUMNS);
     staging staged = staging_of(kernel);
-    int64_t tile = tn__least(cl->tuning.transpose_tile, tn__least(rows, columns) < 64 ? 32 : 64);
+    int64_t tile = tn__min(cl->tuning.transpose_tile, tn__min(rows, columns) < 64 ? 32 : 64);
     while (tile > 1 && tile * (tile + 1) * staged.bytes > (int64_t)cl->base.info.local_bytes)
         tile /= 2;
-    int64_t size = tn__least(*group, tile * tile), row_tiles = tn__parts(rows, tile);
-    int64_t column_tiles = tn__parts(columns, tile);
+    int64_t size = tn__min(*group, tile * tile), row_tiles = tn__ceil_div(rows, tile);
+    int64_t column_tiles = tn__ceil_div(columns, tile);
 
     tn__emit_define(emitter, "GROUP", size);
     tn__emit_define(emitter, "TILE", tile);
-    tn__emit_define(emitter, "DEPTH", tn__least(tn__least(tile * tile / size, 8), tn__affordable_copies(kernel)));
+    tn__emit_define(emitter, "DEPTH", tn__min(tn__min(tile * tile / size, 8), tn__affordable_copies(kernel)));
     tn__emit_number(emitter, "rows", rows);
     tn__emit_number(emitter, "columns", columns);
     tn__emit_divisor(emitter, "row_tiles", row_tiles);

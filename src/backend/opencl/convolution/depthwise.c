@@ -46,9 +46,9 @@ static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int
 
 /* The weight's gradient sums over every pixel, in as many parts as it takes to fill the device. */
 static int64_t parts_for(const tn__cl *cl, int64_t pixels, int64_t items) {
-    int64_t filling = tn__parts(ITEMS_PER_UNIT * (int64_t)cl->base.info.compute_units, tn__most(items, 1));
-    int64_t parts = tn__most(tn__least(filling, pixels / SHORTEST_PART), tn__parts(pixels, LONGEST_PART));
-    return tn__most(tn__least(parts, MOST_PARTS), 1);
+    int64_t filling = tn__ceil_div(ITEMS_PER_UNIT * (int64_t)cl->base.info.compute_units, tn__max(items, 1));
+    int64_t parts = tn__max(tn__min(filling, pixels / SHORTEST_PART), tn__ceil_div(pixels, LONGEST_PART));
+    return tn__max(tn__min(parts, MOST_PARTS), 1);
 }
 
 static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
@@ -80,10 +80,10 @@ static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *g
     tn__cl_describe(routine, "depthwise vec%d parts %d", width, (int)parts);
     size_t local = (size_t)*group;
     tn__emit_step(emitter, routine, &sums,
-                  (tn__cl_range){2, {(size_t)tn__parts(items, *group), (size_t)parts}, {local, 1}});
+                  (tn__cl_range){2, {(size_t)tn__ceil_div(items, *group), (size_t)parts}, {local, 1}});
     if (makes_weight) {
         tn__scratch_place(routine, parts * count, tn__types[tn__widened(kernel->operands[0].type)].size);
-        tn__emit_step(emitter, routine, &total, tn__cl_line((size_t)tn__parts(count, *group), local));
+        tn__emit_step(emitter, routine, &total, tn__cl_line((size_t)tn__ceil_div(count, *group), local));
     }
     return TN_OK;
 }

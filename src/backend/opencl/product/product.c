@@ -45,7 +45,6 @@ typedef struct step_form {
     bool runs_program;
 } step_form;
 
-static int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static size_t element_bytes(const builder *b) { return tn__types[b->product->type].size; }
 static size_t index_bytes(const builder *b) { return b->emitter.wide ? 8 : 4; }
 
@@ -157,8 +156,8 @@ static tn_status add_packing(builder *b, int side) {
     step_form form = {.lines = {1, 1}, .run = {1, 1}, .along_depth = {factor->along_depth, factor->along_depth}};
     int64_t depth = b->schedule.packed_depth / (b->schedule.precision == TN_PRECISION_SPLIT ? 2 : 1);
     int64_t squares = (factor->shared ? 1 : product->batches) *
-                      divided_up(b->schedule.packed_lines[side], TN__CL_PACK_SQUARE) *
-                      divided_up(depth, TN__CL_PACK_SQUARE);
+                      tn__ceil_div(b->schedule.packed_lines[side], TN__CL_PACK_SQUARE) *
+                      tn__ceil_div(depth, TN__CL_PACK_SQUARE);
     b->packed[side] = scratch_of(b, tn__cl_packed_bytes(product, &b->schedule, side), element_bytes(b));
     begin_step(b, &form);
     tn__emit_define(&b->emitter, "SIDE", side);
@@ -237,7 +236,7 @@ static tn_status add_product(builder *b) {
 static tn_status add_combining(builder *b) {
     const tn__cl_product *product = b->product;
     const tn_device_info *info = &b->cl->base.info;
-    int64_t fours = product->batches * product->lines[0] * divided_up(product->lines[1], 4);
+    int64_t fours = product->batches * product->lines[0] * tn__ceil_div(product->lines[1], 4);
     int group = 128, sharers = 1;
     while (group > 1 && ((size_t)group > b->allowance.group || (uint64_t)group * 64 > info->local_bytes))
         group /= 2;
@@ -248,7 +247,7 @@ static tn_status add_combining(builder *b) {
 
     begin_step(b, &(step_form){.lines = {1, 1}, .run = {1, 1}, .runs_program = true});
     TN__TRY(
-        end_step(b, tn__source_product_combine, "combine", TN__CL_PLAIN, divided_up(fours, group / sharers), group));
+        end_step(b, tn__source_product_combine, "combine", TN__CL_PLAIN, tn__ceil_div(fours, group / sharers), group));
     pass_extent(b, b->schedule.depth);
     pass_place(b, b->partials);
     tn__cl_pass_int(b->routine, sharers, sizeof(cl_int));

@@ -38,8 +38,6 @@ enum {
     NVIDIA_LOCAL_BYTES = 48 * 1024
 };
 
-static int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
     const tn__cl_tuning *tuning = &cl->tuning;
     tiles[0] = (tn__cl_tile){.method = TN__CL_BY_TILES,
@@ -72,7 +70,7 @@ int64_t tn__cl_packed_bytes(const tn__cl_product *product, const tn__cl_schedule
 int64_t tn__cl_partial_bytes(const tn__cl_product *product, const tn__cl_schedule *schedule) {
     if (schedule->parts == 1)
         return 0;
-    int64_t sums = product->batches * product->lines[0] * divided_up(product->lines[1], 4) * 4;
+    int64_t sums = product->batches * product->lines[0] * tn__ceil_div(product->lines[1], 4) * 4;
     return schedule->parts * sums * (int64_t)tn__cl_sum_bytes(product->type);
 }
 
@@ -135,7 +133,7 @@ static bool fit_matrix_units(const tn__cl *cl, const tn__cl_product *product, tn
 
     tile->depth = STRIP_BYTES / size;
     schedule->precision = is_f32 ? product->precision : TN_PRECISION_F32;
-    schedule->packed_depth = divided_up(product->depth * (is_split ? 2 : 1), tile->depth) * tile->depth;
+    schedule->packed_depth = tn__ceil_div(product->depth * (is_split ? 2 : 1), tile->depth) * tile->depth;
     schedule->depth = is_split ? schedule->packed_depth : product->depth;
     for (int side = 0; side < 2; side++) {
         schedule->packed[side] = is_f32 || product->factors[side].run * size < PIECE_BYTES;
@@ -166,12 +164,12 @@ static bool fit(const tn__cl *cl, const tn__cl_product *product, tn__cl_allowanc
 }
 
 static void cut(const tn__cl_product *product, int64_t parts, tn__cl_schedule *schedule) {
-    int64_t steps = schedule->depth > 0 ? divided_up(schedule->depth, schedule->tile.depth) : 1;
-    int64_t part_steps = divided_up(steps, parts);
-    schedule->parts = divided_up(steps, part_steps);
+    int64_t steps = schedule->depth > 0 ? tn__ceil_div(schedule->depth, schedule->tile.depth) : 1;
+    int64_t part_steps = tn__ceil_div(steps, parts);
+    schedule->parts = tn__ceil_div(steps, part_steps);
     schedule->part_depth = part_steps * schedule->tile.depth;
     for (int side = 0; side < 2; side++)
-        schedule->tiles[side] = divided_up(product->lines[side], schedule->tile.lines[side]);
+        schedule->tiles[side] = tn__ceil_div(product->lines[side], schedule->tile.lines[side]);
 }
 
 /* Multiply-adds that a compute unit does in a cycle at its peak. Only the chips for data centres, whose capabilities
@@ -233,7 +231,7 @@ static bool scratch_fits(const tn__cl *cl, const tn__cl_product *product, const 
 static bool split_best(const tn__cl *cl, const tn__cl_product *product, int64_t wished, tn__cl_schedule *schedule) {
     const tn__cl_tile *tile = &schedule->tile;
     int64_t longest = (int64_t)LONGEST_SUM * (tn__cl_uses_matrix_units(tile) ? 1 : tile->slices);
-    int64_t fewest = tn__is_float(product->type) && schedule->depth > 0 ? divided_up(schedule->depth, longest) : 1;
+    int64_t fewest = tn__is_float(product->type) && schedule->depth > 0 ? tn__ceil_div(schedule->depth, longest) : 1;
     cut(product, wished ? wished : fewest, schedule);
     while (!scratch_fits(cl, product, schedule)) {
         if (schedule->parts == 1)
@@ -272,7 +270,7 @@ static bool schedule_tile(const tn__cl *cl, const tn__cl_product *product, tn__c
         tn__cl_schedule schedule = {.tile = *wish.tile, .depth = product->depth, .packed_depth = product->depth};
         for (int side = 0; side < 2; side++) {
             schedule.packed[side] = wish.packs || (packs && is_worth_packing(product, side));
-            schedule.packed_lines[side] = divided_up(product->lines[side], PIECE_BYTES) * PIECE_BYTES;
+            schedule.packed_lines[side] = tn__ceil_div(product->lines[side], PIECE_BYTES) * PIECE_BYTES;
         }
         if (!fit(cl, product, allowance, &schedule) || !split_best(cl, product, wish.parts, &schedule) ||
             (found && schedule.cycles >= best->cycles))

@@ -70,7 +70,7 @@ typedef struct strand_plan {
 static void emit_strands(tn__emitter *emitter, const void *context) {
     const strand_plan *plan = context;
     emit_matrix(emitter, plan->parameters);
-    tn__emit_number(emitter, "hubs", tn__least(plan->parameters->hubs, plan->hub_items));
+    tn__emit_number(emitter, "hubs", tn__min(plan->parameters->hubs, plan->hub_items));
     tn__emit_define(emitter, "HUBS", plan->hub_items);
     tn__emit_define(emitter, "TEAM_ITEMS", plan->team_items);
     tn__emit_define(emitter, "LANES", TN__LANES);
@@ -86,7 +86,7 @@ static void emit_strands(tn__emitter *emitter, const void *context) {
 static void plan_strands(tn__cl *cl, strand_plan *plan, tn__product_hook *hook) {
     const tn__sparse_parameters *p = plan->parameters;
     hook->context = plan;
-    hook->tiles = tn__parts(p->parts * p->width, TN__LANES);
+    hook->tiles = tn__ceil_div(p->parts * p->width, TN__LANES);
     hook->group = TN__LANES;
     if (p->width > 1)
         return;
@@ -94,12 +94,12 @@ static void plan_strands(tn__cl *cl, strand_plan *plan, tn__product_hook *hook) 
     plan->team_items = TN__STEP + tn__log2(TN__LANES) * (int64_t)TN__LANES;
     if (tn__cl_path_on(cl, TN__CL_WARP)) {
         int64_t room = (int64_t)tn__local_room(cl) / plan->item_bytes;
-        teams = tn__power_below(tn__least(cl->base.info.max_group_size / TN__LANES, room / 2 / TN__STEP));
-        hub_items = tn__least(tn__power_below((room - teams * TN__STEP) / 4 * 3), TN__MOST_HUBS);
+        teams = tn__power_below(tn__min(cl->base.info.max_group_size / TN__LANES, room / 2 / TN__STEP));
+        hub_items = tn__min(tn__power_below((room - teams * TN__STEP) / 4 * 3), TN__MOST_HUBS);
         plan->team_items = TN__STEP;
     }
     plan->hub_items = p->hubs ? hub_items : 0;
-    hook->tiles = tn__parts(p->parts, teams);
+    hook->tiles = tn__ceil_div(p->parts, teams);
     hook->group = teams * TN__LANES;
     hook->shared_items = (size_t)(plan->hub_items + teams * plan->team_items);
 }
