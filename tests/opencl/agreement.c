@@ -77,7 +77,7 @@ tn_device *open_limited(uint32_t group) {
     assert_ok(tn_open_with(NULL, &device, &options));
     tn__cl *cl;
     if (group == 96 && tn__device_cl(device, &cl) == TN_OK)
-        cl->quirks |= TN__CL_DEAR_BUFFERS;
+        cl->quirks |= TN__CL_SLOW_BUFFER_ARGUMENTS;
     return device;
 }
 

@@ -266,7 +266,7 @@ static bool run_failing(exercise *work, cl_int code, long n, bool *done) {
     tn_tensor x = TN_NONE;
     if (succeeded(tn_opencl_adopt(queue, &device)) && tn__device_cl(device, &cl) == TN_OK) {
         cl->base.info.unified_memory = false; /* as on a GPU, where more can go wrong */
-        cl->quirks |= code == CL_OUT_OF_RESOURCES ? 0 : TN__CL_DEAR_BUFFERS;
+        cl->quirks |= code == CL_OUT_OF_RESOURCES ? 0 : TN__CL_SLOW_BUFFER_ARGUMENTS;
         x = tn_from(device, TN_F32, TN_SHAPE(2, 2), (float[]){1, 2, 3, 4});
     }
     bool stored = device && succeeded(tn_check(x));

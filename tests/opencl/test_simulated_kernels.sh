@@ -25,5 +25,5 @@ done
 status=0
 while read -r template; do
     grep -rqF -- "$(head -n 1 "$template")" "$folder/tenon" || { echo "$template never ran" && status=1; }
-done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name warp_check.cl)
+done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*')
 exit $status

@@ -10,10 +10,10 @@
 typedef enum tn__cl_vendor { TN__CL_OTHER, TN__CL_NVIDIA, TN__CL_AMD, TN__CL_INTEL, TN__CL_ARM } tn__cl_vendor;
 
 typedef enum tn__cl_quirk {
-    TN__CL_SLOW_FMA = 1,        /* fma() is emulated: write a * b + c or mad() */
-    TN__CL_LOW_GROUP_LIMIT = 2, /* every kernel reports 256, even one that was compiled for a larger group */
-    TN__CL_DEAR_BUFFERS = 4,    /* see memory.h */
-    TN__CL_EAGER = 8            /* work starts as it is queued, so a flush only costs time */
+    TN__CL_SLOW_FMA = 1,              /* fma() is emulated: write a * b + c or mad() */
+    TN__CL_LOW_GROUP_LIMIT = 2,       /* every kernel reports 256, even one that was compiled for a larger group */
+    TN__CL_SLOW_BUFFER_ARGUMENTS = 4, /* see memory.h */
+    TN__CL_EAGER = 8                  /* work starts as it is queued, so a flush only costs time */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

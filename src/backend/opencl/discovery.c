@@ -14,7 +14,7 @@ static const struct vendor {
     tn__cl_vendor vendor;
     unsigned lanes, quirks;
 } vendors[] = {
-    {0x10de, TN__CL_NVIDIA, 128, TN__CL_LOW_GROUP_LIMIT | TN__CL_DEAR_BUFFERS | TN__CL_EAGER},
+    {0x10de, TN__CL_NVIDIA, 128, TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER},
     {0x1002, TN__CL_AMD, 64, 0},
     {0x8086, TN__CL_INTEL, 8, 0},
     {0x13b5, TN__CL_ARM, 16, TN__CL_SLOW_FMA},

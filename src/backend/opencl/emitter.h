@@ -11,14 +11,14 @@
  *     tn__emit_end(&emitter);
  *
  * The template declares `kernel void product(KERNEL_PARAMETERS, its own...)`, starts it with `UNPACK;`, and hands
- * PROGRAM to each hook, which takes it as PROGRAM_PARAMETERS. For a place of its own that is `sought`, it adds
- * `SEEK(pointer);`.
+ * PROGRAM to each hook, which takes it as PROGRAM_PARAMETERS. For a place of its own that is `arena_relative`, it adds
+ * `RESOLVE(pointer);`.
  *
  * The source depends on the kernel's structure alone: sizes, offsets, strides and scalars are among those parameters.
  * Every source has what prelude.cl defines, and:
  *
  *     index_t      uint where every element number and section size is below 2^31, else ulong
- *     WARP         NVIDIA's compute capability, such as 90, if inline PTX may be used; else 0
+ *     WARP         NVIDIA's compute capability, such as 90, if nvidia_prelude.cl is there too; else 0
  *     product_t    what TN__OP_PRODUCT is given as: float for f16, bf16 and f32; int or uint for 32 bits or fewer
  *     Row          the uniform and per-row values, and `Row row_at(PROGRAM, outer, row)`, which finds them
  *     Point        the values of one point
@@ -53,12 +53,13 @@ typedef struct tn__binding {
 
 enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (3 + TN_MAX_RANK) + TN__MAX_SCALARS + 96 };
 
-/* Only `wide` and `seeks` are for others to read. Running out of memory sticks, and tn__emit_compile reports it. */
+/* Only `wide` and `arena_relative` are for others to read. Running out of memory sticks, and tn__emit_compile reports
+ * it. */
 typedef struct tn__emitter {
     tn__cl *cl;
     const tn__kernel *kernel;
     bool wide;             /* index_t has 64 bits */
-    bool seeks;            /* the kernel is small, and finds its pointers into the arena itself; see memory.h */
+    bool arena_relative;   /* the kernel is small, and a NULL pointer stands for the arena; see memory.h */
     bool has_product_hook; /* loadN calls product_at */
     unsigned placed;       /* the operands whose pointer and offset are parameters */
     unsigned split_axes;   /* the axes whose divisors are parameters */

@@ -19,7 +19,7 @@ static uint64_t value_of(const tn__cl *cl, const tn__cl_variable *variable, cons
         return (uintptr_t)cl->arena.buffer;
     tn__cl_spot spot = spot_of(cl, place->slot, launch);
     if (variable->origin == TN__CL_FROM_BUFFER)
-        return place->sought && spot.buffer == cl->arena.buffer ? 0 : (uintptr_t)spot.buffer;
+        return place->arena_relative && spot.buffer == cl->arena.buffer ? 0 : (uintptr_t)spot.buffer;
     int64_t shift = place->slot >= 0                ? launch->shift[place->slot]
                     : place->slot == TN__FAULT_WORD ? launch->fault_word
                                                     : 0;

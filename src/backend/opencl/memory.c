@@ -48,7 +48,7 @@ static void *take_cells(tn__cl_arena *arena, size_t count) {
 
 tn_status tn__cl_allocate(tn__backend *backend, size_t bytes, void **memory) {
     tn__cl *cl = (tn__cl *)backend;
-    if (cl->quirks & TN__CL_DEAR_BUFFERS && bytes <= TN__CL_SMALL_POINTS * sizeof(double)) {
+    if (cl->quirks & TN__CL_SLOW_BUFFER_ARGUMENTS && bytes <= TN__CL_SMALL_POINTS * sizeof(double)) {
         TN__TRY(open_arena(cl));
         *memory = take_cells(&cl->arena, cells_for(bytes));
         if (*memory)

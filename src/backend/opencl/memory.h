@@ -1,8 +1,8 @@
 /* Device memory. What other layers know as a `void *` is a cl_mem, or else names a part of the arena.
  *
- * With TN__CL_DEAR_BUFFERS, each buffer among a kernel's arguments adds to the time that a launch takes, which is most
- * of the time of small work. So small allocations share one buffer, the arena. A small kernel is given that once, and
- * NULL for each pointer into it. Sub-buffers would not do: they cost more than buffers. */
+ * With TN__CL_SLOW_BUFFER_ARGUMENTS, each buffer among a kernel's arguments adds to the time that a launch takes, which
+ * is most of the time of small work. So small allocations share one buffer, the arena. A small kernel is given that
+ * once, and NULL for each pointer into it. Sub-buffers would not do: they cost more than buffers. */
 #ifndef TN_BACKEND_OPENCL_MEMORY_H
 #define TN_BACKEND_OPENCL_MEMORY_H
 

@@ -37,7 +37,7 @@ typedef struct tn__place {
     int slot;
     int64_t offset;
     size_t size;
-    bool sought; /* the kernel is also passed the arena, and takes a NULL pointer to mean that */
+    bool arena_relative; /* the kernel is also passed the arena, and takes a NULL pointer to mean that */
 } tn__place;
 
 static inline tn__place tn__operand_place(const tn__kernel *kernel, int slot) {

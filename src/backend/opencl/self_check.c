@@ -64,7 +64,8 @@ tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel
     return status;
 }
 
-extern const char tn__source_prelude[], tn__source_warp_check[], tn__source_nvidia_local_check[];
+extern const char tn__source_prelude[], tn__source_nvidia_prelude[], tn__source_nvidia_warp_check[],
+    tn__source_nvidia_local_check[];
 
 enum { WARP = 32, WARP_GROUPS = 500, LOCAL_WORDS = TN__CL_LARGE_LOCAL_BYTES / sizeof(cl_uint) };
 
@@ -85,8 +86,8 @@ static tn_status add_check(tn__cl *cl, tn__text *source, const char *name, size_
 static tn_status prepare_warp_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     (void)kernel;
     tn__text source = {0};
-    tn__text_format(&source, "typedef uint index_t;\n#define WARP %d\n%s%s", cl->capability, tn__source_prelude,
-                    tn__source_warp_check);
+    tn__text_format(&source, "typedef uint index_t;\n#define WARP %d\n%s%s%s", cl->capability, tn__source_prelude,
+                    tn__source_nvidia_prelude, tn__source_nvidia_warp_check);
     return add_check(cl, &source, "warp_check", WARP_GROUPS, 2, routine);
 }
 

@@ -54,7 +54,7 @@ int tn__natural_width(const tn__kernel *kernel, tn__section section) {
 }
 
 uint64_t tn__local_room(tn__cl *cl) {
-    enum { REPORTED = 48 * 1024 }; /* any less is an option's wish */
+    enum { REPORTED = 48 * 1024 }; /* any less is a limit that an option set */
     bool has_more = cl->base.info.local_bytes == REPORTED && tn__cl_path_on(cl, TN__CL_LARGE_LOCAL);
     return has_more ? TN__CL_LARGE_LOCAL_BYTES : cl->base.info.local_bytes;
 }
@@ -87,9 +87,9 @@ void tn__emit_product_hook(tn__emitter *emitter, const tn__product_hook *hook) {
     emitter->has_product_hook = hook && !hook->tiles;
     if (hook && hook->tiles) {
         tn__emit_define(emitter, "STAGING", tn__max((int64_t)hook->shared_items, 1));
-        tn__emit(emitter,
-                 "typedef struct Visitor Visitor;\n"
-                 "INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_t product);\n");
+        tn__emit_format(
+            emitter, "typedef struct Visitor Visitor;\n"
+                     "INLINE void visit(PROGRAM_PARAMETERS, Visitor *visitor, index_t column, product_t product);\n");
     }
     if (hook)
         hook->emit(emitter, hook->context);

@@ -68,9 +68,9 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
         return TN_OK;
     size_t bytes = (size_t)(splits * tn__section_size(kernel, TN__ROWS)) * tn__partial_bytes(kernel);
     tn__place partials = tn__scratch_place(routine, (int64_t)bytes, 1);
-    partials.sought = emitter->seeks;
+    partials.arena_relative = emitter->arena_relative;
     tn__pass_place(routine, partials);
-    tn__pass_place(routine, (tn__place){TN__COUNTERS, 0, sizeof(cl_uint), emitter->seeks});
+    tn__pass_place(routine, (tn__place){TN__COUNTERS, 0, sizeof(cl_uint), emitter->arena_relative});
     if (joins) {
         tn__emit_step(emitter, routine, &join, tn__cl_line(groups, size));
         tn__pass_place(routine, partials);

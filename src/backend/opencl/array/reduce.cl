@@ -22,24 +22,6 @@ INLINE void join_splits(PROGRAM_PARAMETERS, Seat seat, Row *shared, global const
     finish_rows(PROGRAM, seat, shared, totals);
 }
 
-#if WARP
-/* Whether every other group of these rows has left its results, which this group may then read. One work-item
- * releases and acquires for all, between two barriers. The last arrival wraps the counter back to zero. */
-INLINE bool arrives_last(global uint *counter, uint count, local uint *earlier) {
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (get_local_id(0) == 0) {
-        uint before;
-        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(before)
-                     : "l"(counter), "r"(count - 1)
-                     : "memory");
-        *earlier = before;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    return *earlier == count - 1;
-}
-#endif
-
 #ifdef STAGING
 struct Visitor {
     Row shared;
@@ -101,14 +83,14 @@ kernel GROUPED void reduce(KERNEL_PARAMETERS
     team_total(seat, exchange, totals, 0);
 
 #if SPLIT
-    SEEK(scratch);
+    RESOLVE(scratch);
     global Partial *partials = (global Partial *)(scratch + offset);
     if (seat.active && seat.member == 0)
         EACH(r, ROWS_EACH)
             partials[split * rows + seat.row + r] = totals[r];
 #if WARP
     local uint earlier;
-    SEEK(counters);
+    RESOLVE(counters);
     if (arrives_last(counters + counters_offset + get_group_id(ROW_AXIS), splits, &earlier))
         join_splits(PROGRAM, seat, shared, partials, exchange);
 #endif
@@ -125,7 +107,7 @@ kernel GROUPED void join(KERNEL_PARAMETERS, global const char *scratch, ulong of
     Row shared[ROWS_EACH];
     EACH(r, ROWS_EACH)
         shared[r] = row_at(PROGRAM, 0, seat.row + r);
-    SEEK(scratch);
+    RESOLVE(scratch);
     join_splits(PROGRAM, seat, shared, (global const Partial *)(scratch + offset), exchange);
 }
 #endif

@@ -55,7 +55,7 @@ static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group,
     tn__emit_define(emitter, "GROUP", *group);
     tn__emit_define(emitter, "ITEMS", ITEMS);
     tn__emit_define(emitter, "PRODUCT", kernel->parameters.scan == TN__PRODUCT);
-    tn__emit(emitter, "#define T %s\n", type->opencl_name);
+    tn__emit_format(emitter, "#define T %s\n", type->opencl_name);
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_scan, "scan", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, *group, group))

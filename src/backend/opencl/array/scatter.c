@@ -23,14 +23,14 @@ static method method_for(const tn__kernel *kernel) {
 /* Narrow integers add as unsigned ones, which wrap to the same bits. */
 static void emit_arithmetic(tn__emitter *emitter, tn_dtype type) {
     const char *name = tn__types[type].name;
-    tn__emit(emitter,
-             "typedef %s element_t;\ntypedef %s value_t;\n"
-             "INLINE value_t widened(element_t element) { return %s; }\n"
-             "INLINE value_t added(value_t sum, element_t element) { return sum %c widened(element); }\n"
-             "INLINE element_t narrowed(value_t sum) { return %s; }\n",
-             tn__types[type].opencl_name, tn__is_float(type) ? tn__value_type(type) : "uint",
-             tn__from_memory(type, "element").text, type == TN_BOOL ? '|' : '+',
-             tn__is_half(type) ? tn__phrase_of("to_%s(sum)", name).text : "sum");
+    tn__emit_format(emitter,
+                    "typedef %s element_t;\ntypedef %s value_t;\n"
+                    "INLINE value_t widened(element_t element) { return %s; }\n"
+                    "INLINE value_t added(value_t sum, element_t element) { return sum %c widened(element); }\n"
+                    "INLINE element_t narrowed(value_t sum) { return %s; }\n",
+                    tn__types[type].opencl_name, tn__is_float(type) ? tn__value_type(type) : "uint",
+                    tn__from_memory(type, "element").text, type == TN_BOOL ? '|' : '+',
+                    tn__is_half(type) ? tn__phrase_of("to_%s(sum)", name).text : "sum");
 }
 
 static tn_status scatter(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {

@@ -25,11 +25,11 @@ static void emit_key(tn__emitter *emitter, tn_dtype type, const sorter *s) {
     static const char *const words[] = {[1] = "uchar", [2] = "ushort", [4] = "uint", [8] = "ulong"};
     size_t size = tn__types[type].size;
     bool has_sign = (tn__is_float(type) || tn__is_signed(type)) && !s->sort->low_words;
-    tn__emit(emitter,
-             "typedef %s element_t;\ntypedef %s sort_key;\n"
-             "#define SIGN ((sort_key)%#llx)\n#define INFINITE ((sort_key)%#llx)\n",
-             words[size], words[s->key_bytes], has_sign ? 1ULL << (8 * size - 1) : 0,
-             (unsigned long long)infinities[type]);
+    tn__emit_format(emitter,
+                    "typedef %s element_t;\ntypedef %s sort_key;\n"
+                    "#define SIGN ((sort_key)%#llx)\n#define INFINITE ((sort_key)%#llx)\n",
+                    words[size], words[s->key_bytes], has_sign ? 1ULL << (8 * size - 1) : 0,
+                    (unsigned long long)infinities[type]);
 }
 
 static void begin_step(const sorter *s, const tn__cl_function *function, int64_t groups) {

@@ -55,21 +55,22 @@ static staging staging_of(const tn__kernel *kernel) {
 static void emit_staging(tn__emitter *emitter, const staging *staged) {
     const tn__instruction *program = emitter->kernel->program;
     const int *first = staged->instructions, *end = first + staged->count;
-    tn__emit(emitter, "typedef struct {\n");
+    tn__emit_format(emitter, "typedef struct {\n");
     for (const int *k = first; k < end; k++)
-        tn__emit(emitter, "    %s v%d;\n", tn__value_type(program[*k].type), *k);
-    tn__emit(emitter, "} Staged;\n"
-                      "INLINE Staged load_staged(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n"
-                      "    Staged staged;\n");
+        tn__emit_format(emitter, "    %s v%d;\n", tn__value_type(program[*k].type), *k);
+    tn__emit_format(emitter,
+                    "} Staged;\n"
+                    "INLINE Staged load_staged(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n"
+                    "    Staged staged;\n");
     for (const int *k = first; k < end; k++) {
         int slot = program[*k].slot;
         tn__phrase element = tn__phrase_of("memory%d[at%d(PROGRAM, outer, row, column)]", slot, slot);
-        tn__emit(emitter, "    staged.v%d = %s;\n", *k, tn__from_memory(program[*k].type, element.text).text);
+        tn__emit_format(emitter, "    staged.v%d = %s;\n", *k, tn__from_memory(program[*k].type, element.text).text);
     }
-    tn__emit(emitter, "    return staged;\n}\nINLINE void unstage(Point *point, Staged staged) {\n");
+    tn__emit_format(emitter, "    return staged;\n}\nINLINE void unstage(Point *point, Staged staged) {\n");
     for (const int *k = first; k < end; k++)
-        tn__emit(emitter, "    point->v%d = staged.v%d;\n", *k, *k);
-    tn__emit(emitter, "}\n");
+        tn__emit_format(emitter, "    point->v%d = staged.v%d;\n", *k, *k);
+    tn__emit_format(emitter, "}\n");
 }
 
 static tn_status tiled_map(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {

@@ -15,10 +15,10 @@ static bool is_flat(const tn__kernel *kernel, int slot, tn__section section) {
 static void emit_term(tn__emitter *emitter, int slot, int axis, const char *coordinate) {
     int64_t stride = emitter->kernel->operands[slot].layout.stride[axis];
     if (stride == 1) {
-        tn__emit(emitter, "    at += %s;\n", coordinate);
+        tn__emit_format(emitter, "    at += %s;\n", coordinate);
     } else if (stride != 0) {
         tn__emit_number(emitter, tn__phrase_of("stride%d_%d", slot, axis).text, stride);
-        tn__emit(emitter, "    at += %s * stride%d_%d;\n", coordinate, slot, axis);
+        tn__emit_format(emitter, "    at += %s * stride%d_%d;\n", coordinate, slot, axis);
     }
 }
 
@@ -34,7 +34,7 @@ static void emit_section(tn__emitter *emitter, int slot, tn__section section) {
         emitter->split_axes |= 1U << axis;
         emit_term(emitter, slot, axis,
                   tn__phrase_of("(%s - DIVIDE(%s, axis%d) * axis%d)", index, index, axis, axis).text);
-        tn__emit(emitter, "    %s = DIVIDE(%s, axis%d);\n", index, index, axis);
+        tn__emit_format(emitter, "    %s = DIVIDE(%s, axis%d);\n", index, index, axis);
     }
     emit_term(emitter, slot, axis, index);
 }
@@ -57,13 +57,13 @@ void tn__emit_place(tn__emitter *emitter, int slot) {
                                          emitter->kernel->operands[slot].layout.offset});
     else
         tn__emit_operand(emitter, slot);
-    tn__emit(emitter,
-             "INLINE index_t at%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n"
-             "    index_t at = offset%d;\n",
-             slot, slot);
+    tn__emit_format(emitter,
+                    "INLINE index_t at%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n"
+                    "    index_t at = offset%d;\n",
+                    slot, slot);
     for (tn__section section = TN__OUTER; section <= TN__COLUMNS; section++)
         emit_section(emitter, slot, section);
-    tn__emit(emitter, "    return at;\n}\n");
+    tn__emit_format(emitter, "    return at;\n}\n");
 }
 
 tn__phrase tn__from_memory(tn_dtype type, const char *element) {
@@ -141,8 +141,8 @@ static void emit_load(tn__emitter *emitter, lanes access, int index) {
     tn_dtype type = access.kernel->operands[access.slot].type;
     packing pack = packing_of(access);
     if (pack.count)
-        tn__emit(emitter, "    %s words%d = *(global const %s *)&%s;\n", pack.type.text, index, pack.type.text,
-                 element_of(access, 0).text);
+        tn__emit_format(emitter, "    %s words%d = *(global const %s *)&%s;\n", pack.type.text, index, pack.type.text,
+                        element_of(access, 0).text);
     for (int lane = 0; lane < access.width; lane++) {
         tn__phrase element = pack.count > 1 ? tn__phrase_of("words%d.s%x", index, (unsigned)(lane / pack.per_word))
                              : pack.count   ? tn__phrase_of("words%d", index)
@@ -150,7 +150,7 @@ static void emit_load(tn__emitter *emitter, lanes access, int index) {
         if (pack.count && pack.per_word > 1)
             element = tn__phrase_of("(%s)(%s >> %d)", tn__types[type].opencl_name, element.text,
                                     lane % pack.per_word * 32 / pack.per_word);
-        tn__emit(emitter, "    points[%d].v%d = %s;\n", lane, index, tn__from_memory(type, element.text).text);
+        tn__emit_format(emitter, "    points[%d].v%d = %s;\n", lane, index, tn__from_memory(type, element.text).text);
     }
 }
 
@@ -171,35 +171,37 @@ static tn__phrase stored_value(lanes access, int index, int lane) {
 static void emit_word(tn__emitter *emitter, lanes access, int index, int first, int per_word) {
     int bits = 32 / per_word;
     if (per_word == 1)
-        tn__emit(emitter, "%s", stored_value(access, index, first).text);
+        tn__emit_format(emitter, "%s", stored_value(access, index, first).text);
     else if (tn__is_unrounded(access.kernel, index))
-        tn__emit(emitter, "to_%s_pair(%s, %s)", tn__types[access.kernel->program[index].type].name,
-                 lane_value(access, index, first).text, lane_value(access, index, first + 1).text);
+        tn__emit_format(emitter, "to_%s_pair(%s, %s)", tn__types[access.kernel->program[index].type].name,
+                        lane_value(access, index, first).text, lane_value(access, index, first + 1).text);
     else
         for (int part = 0; part < per_word; part++)
-            tn__emit(emitter, "%s((uint)%s & %#x) << %d", part ? " | " : "",
-                     stored_value(access, index, first + part).text, (1U << bits) - 1, part * bits);
+            tn__emit_format(emitter, "%s((uint)%s & %#x) << %d", part ? " | " : "",
+                            stored_value(access, index, first + part).text, (1U << bits) - 1, part * bits);
 }
 
 static void emit_store(tn__emitter *emitter, lanes access, int index) {
     packing pack = packing_of(access);
     if (!pack.count) {
         for (int lane = 0; lane < access.width; lane++)
-            tn__emit(emitter, "    %s = %s;\n", element_of(access, lane).text, stored_value(access, index, lane).text);
+            tn__emit_format(emitter, "    %s = %s;\n", element_of(access, lane).text,
+                            stored_value(access, index, lane).text);
         return;
     }
-    tn__emit(emitter, "    *(global %s *)&%s = (%s)(", pack.type.text, element_of(access, 0).text, pack.type.text);
+    tn__emit_format(emitter, "    *(global %s *)&%s = (%s)(", pack.type.text, element_of(access, 0).text,
+                    pack.type.text);
     for (int word = 0; word < pack.count; word++) {
         emit_word(emitter, access, index, word * pack.per_word, pack.per_word);
-        tn__emit(emitter, "%s", word + 1 < pack.count ? ", " : ");\n");
+        tn__emit_format(emitter, "%s", word + 1 < pack.count ? ", " : ");\n");
     }
 }
 
 void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsigned skipped) {
     const tn__kernel *kernel = emitter->kernel;
-    tn__emit(emitter,
-             "INLINE void load%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, Point *points) {\n",
-             width);
+    tn__emit_format(
+        emitter,
+        "INLINE void load%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, Point *points) {\n", width);
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode == TN__OP_LOAD && tn__is_per_element(kernel, instruction) &&
@@ -207,8 +209,8 @@ void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsig
             emit_load(emitter, (lanes){kernel, section, instruction->slot, width}, k);
     }
     for (int lane = 0; lane < width && emitter->has_product_hook; lane++)
-        tn__emit(emitter, "    points[%d].product = product_at(PROGRAM, column + %d);\n", lane, lane);
-    tn__emit(
+        tn__emit_format(emitter, "    points[%d].product = product_at(PROGRAM, column + %d);\n", lane, lane);
+    tn__emit_format(
         emitter,
         "}\nINLINE void write%d(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
         "                   const Point *points) {\n",
@@ -218,5 +220,5 @@ void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsig
         if (instruction->opcode == TN__OP_STORE && tn__is_per_element(kernel, instruction))
             emit_store(emitter, (lanes){kernel, section, instruction->slot, width}, instruction->argument[0]);
     }
-    tn__emit(emitter, "}\n");
+    tn__emit_format(emitter, "}\n");
 }

@@ -4,7 +4,7 @@
 #include "backend/opencl/memory.h"
 #include <stdio.h>
 
-extern const char tn__source_prelude[], tn__source_prelude_f64[];
+extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_nvidia_prelude[];
 
 tn__phrase tn__phrase_of(const char *format, ...) {
     tn__phrase phrase;
@@ -35,7 +35,8 @@ static bool uses_f64(const tn__kernel *kernel) {
 
 void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, int64_t largest) {
     *emitter = (tn__emitter){.cl = cl, .kernel = kernel, .wide = needs_wide_index(kernel, largest)};
-    emitter->seeks = cl->quirks & TN__CL_DEAR_BUFFERS && tn__shape_count(&kernel->space) <= TN__CL_SMALL_POINTS;
+    emitter->arena_relative =
+        cl->quirks & TN__CL_SLOW_BUFFER_ARGUMENTS && tn__shape_count(&kernel->space) <= TN__CL_SMALL_POINTS;
     tn__text_format(&emitter->definitions, "typedef %s index_t;\n", emitter->wide ? "ulong" : "uint");
     tn__emit_define(emitter, "WARP", tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0);
     for (int k = 0; k < kernel->instruction_count; k++)
@@ -63,25 +64,27 @@ void tn__emit_source(tn__emitter *emitter, const char *source) { tn__text_put(&e
 static void emit_epilogue_of_width(tn__emitter *emitter, int width) {
     tn__phrase type = width == 1 ? tn__phrase_of("product_t") : tn__phrase_of("product_t%d", width);
     if (width > 1)
-        tn__emit(emitter, "typedef JOIN(product_t, %d) product_t%d;\n", width, width);
+        tn__emit_format(emitter, "typedef JOIN(product_t, %d) product_t%d;\n", width, width);
     tn__emit_access(emitter, TN__COLUMNS, width, 0);
-    tn__emit(emitter,
-             "INLINE void finish%d(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
-             "                    Point *points, %s product) {\n",
-             width, type.text);
+    tn__emit_format(
+        emitter,
+        "INLINE void finish%d(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
+        "                    Point *points, %s product) {\n",
+        width, type.text);
     for (int lane = 0; lane < width; lane++)
-        tn__emit(emitter,
-                 "    points[%d].product = product%s;\n"
-                 "    compute(PROGRAM, shared, outer, row, column + %d, points + %d, 0);\n",
-                 lane, width == 1 ? "" : tn__phrase_of(".s%d", lane).text, lane, lane);
-    tn__emit(emitter,
-             "    write%d(PROGRAM, shared, outer, row, column, points);\n}\n"
-             "INLINE void store%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, %s product) {\n"
-             "    Row shared = row_at(PROGRAM, 0, 0);\n"
-             "    Point points[%d];\n"
-             "    load%d(PROGRAM, outer, row, column, points);\n"
-             "    finish%d(PROGRAM, &shared, outer, row, column, points, product);\n}\n",
-             width, width, type.text, width, width, width);
+        tn__emit_format(emitter,
+                        "    points[%d].product = product%s;\n"
+                        "    compute(PROGRAM, shared, outer, row, column + %d, points + %d, 0);\n",
+                        lane, width == 1 ? "" : tn__phrase_of(".s%d", lane).text, lane, lane);
+    tn__emit_format(
+        emitter,
+        "    write%d(PROGRAM, shared, outer, row, column, points);\n}\n"
+        "INLINE void store%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, %s product) {\n"
+        "    Row shared = row_at(PROGRAM, 0, 0);\n"
+        "    Point points[%d];\n"
+        "    load%d(PROGRAM, outer, row, column, points);\n"
+        "    finish%d(PROGRAM, &shared, outer, row, column, points, product);\n}\n",
+        width, width, type.text, width, width, width);
 }
 
 void tn__emit_epilogue(tn__emitter *emitter, unsigned widths) {
@@ -97,7 +100,8 @@ tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char 
     TN__TRY(tn__text_check(&emitter->code));
 
     tn__text whole = {0};
-    tn__text_format(&whole, "%s%s%s", emitter->definitions.data, tn__source_prelude,
+    tn__text_format(&whole, "%s%s%s%s", emitter->definitions.data, tn__source_prelude,
+                    tn__cl_path_on(emitter->cl, TN__CL_WARP) ? tn__source_nvidia_prelude : "",
                     uses_f64(emitter->kernel) ? tn__source_prelude_f64 : "");
     tn_status status = tn__define_parameters(emitter, &whole);
     tn__text_format(&whole, "%s%s", emitter->code.data ? emitter->code.data : "", source);

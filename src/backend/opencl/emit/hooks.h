@@ -21,7 +21,7 @@ typedef struct tn__phrase {
 } tn__phrase;
 tn__phrase tn__phrase_of(const char *format, ...) TN__PRINTF(1, 2);
 
-#define tn__emit(emitter, ...) tn__text_format(&(emitter)->code, __VA_ARGS__)
+#define tn__emit_format(emitter, ...) tn__text_format(&(emitter)->code, __VA_ARGS__)
 
 /* Adds one parameter to PROGRAM. All but pointers have 4 or 8 bytes. */
 void tn__emit_parameter(tn__emitter *emitter, const char *type, const char *name, tn__binding binding);

@@ -7,7 +7,7 @@ void tn__emit_parameter(tn__emitter *emitter, const char *type, const char *name
     tn__text_format(&emitter->arguments, "%s%s", comma, name);
     if (binding.source == TN__BIND_POINTER) {
         tn__text_format(&emitter->pointers, ", %s %s", type, name);
-        tn__text_format(&emitter->unpacking, " SEEK(%s);", name);
+        tn__text_format(&emitter->unpacking, " RESOLVE(%s);", name);
     } else {
         tn__text_format(&emitter->members[binding.bytes == 4], " %s %s;", type, name);
         tn__text_format(&emitter->unpacking, " const %s %s = numbers.%s;", type, name, name);
@@ -63,7 +63,7 @@ void tn__emit_operand(tn__emitter *emitter, int slot) {
 
 void tn__emit_scratch(tn__emitter *emitter, const char *name) {
     tn__emit_pointer(emitter, "global char *", "spare", "spare_offset", TN__SCRATCH, 0);
-    tn__emit(emitter, "#define %s ((global product_t *)(spare + spare_offset))\n", name);
+    tn__emit_format(emitter, "#define %s ((global product_t *)(spare + spare_offset))\n", name);
 }
 
 /* Of the pointers, or of the struct, which is padded to its alignment. */
@@ -86,14 +86,14 @@ tn_status tn__define_parameters(const tn__emitter *emitter, tn__text *source) {
     if (emitter->binding_count > TN__MAX_BINDINGS || bytes_of(emitter, true) + bytes_of(emitter, false) > limit)
         return tn__raise(TN_ERR_UNSUPPORTED, "a kernel needs more than the device's %zu bytes of arguments", limit);
 
-    tn__text_format(source, "#define SEEK(pointer) %s\n#define UNPACK%s\n",
-                    emitter->seeks ? "pointer = pointer ? pointer : arena" : "", text_of(&emitter->unpacking));
+    tn__text_format(source, "#define RESOLVE(pointer) %s\n#define UNPACK%s\n",
+                    emitter->arena_relative ? "pointer = pointer ? pointer : arena" : "", text_of(&emitter->unpacking));
     if (emitter->binding_count == 0)
         return TN_OK;
     tn__text_format(source, "typedef struct {%s%s } Numbers;\n", text_of(&emitter->members[0]),
                     text_of(&emitter->members[1]));
     tn__text_format(source, "#define KERNEL_PARAMETERS const Numbers numbers%s%s\n", text_of(&emitter->pointers),
-                    emitter->seeks ? ", global void *arena" : "");
+                    emitter->arena_relative ? ", global void *arena" : "");
     tn__text_format(source, "#define PROGRAM_PARAMETERS %s\n#define PROGRAM %s\n", emitter->parameters.data,
                     emitter->arguments.data);
     return TN_OK;
@@ -103,7 +103,7 @@ static tn__place place_of(const tn__emitter *emitter, const tn__binding *binding
     size_t size = binding->slot == TN__FAULT_WORD ? sizeof(cl_uint) : 1;
     if (binding->slot >= 0)
         size = tn__types[emitter->kernel->operands[binding->slot].type].size;
-    return (tn__place){binding->slot, binding->value, size, emitter->seeks};
+    return (tn__place){binding->slot, binding->value, size, emitter->arena_relative};
 }
 
 static void pass_numbers(const tn__emitter *emitter, tn__cl_routine *routine, size_t bytes) {
@@ -132,6 +132,6 @@ void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn
     for (size_t i = 0; i < emitter->binding_count; i++)
         if (emitter->bindings[i].source == TN__BIND_POINTER)
             tn__cl_pass_pointer(routine, place_of(emitter, &emitter->bindings[i]));
-    if (emitter->seeks)
+    if (emitter->arena_relative)
         tn__cl_pass_arena(routine);
 }

@@ -21,45 +21,14 @@
 #define DIVIDE(x, name) divide(x, name##_magic, name##_shift)
 INLINE index_t divide(index_t x, index_t magic, uint shift) { return (mul_hi(x, magic) + x) >> shift; }
 
-#if WARP
-INLINE float from_f16(ushort bits) {
-    float value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-    return value;
-}
-
-/* The value of the work-item whose place in the warp is this one's ^ mask. All 32 must call it together. */
-INLINE uint shuffle_uint(uint value, uint mask) {
-    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
-    return value;
-}
-
-INLINE ulong shuffle_ulong(ulong value, uint mask) {
-    return upsample(shuffle_uint(value >> 32, mask), shuffle_uint(value, mask));
-}
-#else
+/* A vendor's prelude, which follows this one, has its own forms of some conversions. */
+#if !WARP
 INLINE float from_f16(ushort bits) { return vload_half(0, (const half *)&bits); }
 #endif
 
 INLINE float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
 
-/* The instructions for pairs run at four times the rate of those for one value. */
-#if WARP >= 80
-INLINE uint to_f16_pair(float low, float high) {
-    uint pair;
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-}
-
-INLINE uint to_bf16_pair(float low, float high) {
-    uint pair;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-}
-
-INLINE ushort to_f16(float value) { return to_f16_pair(value, 0); }
-INLINE ushort to_bf16(float value) { return to_bf16_pair(value, 0); }
-#else
+#if WARP < 80
 INLINE ushort to_f16(float value) {
     ushort bits;
     vstore_half_rte(value, 0, (half *)&bits);

@@ -43,19 +43,19 @@ static void emit_each(tn__emitter *emitter, const char *before, reduction_writer
             continue;
         bool narrow = !emitter->wide && kernel->program[instruction->argument[1]].opcode == TN__OP_POSITION;
         if (by_pass)
-            tn__emit(emitter, "    if (pass == %d) {\n", instruction->stage - 1);
+            tn__emit_format(emitter, "    if (pass == %d) {\n", instruction->stage - 1);
         write(emitter,
               (reduction){instruction, k, kernel->program[instruction->argument[0]].type, narrow ? TN_I32 : TN_I64});
         if (by_pass)
-            tn__emit(emitter, "    }\n");
+            tn__emit_format(emitter, "    }\n");
     }
     tn__emit_source(emitter, after);
 }
 
 static void write_member(tn__emitter *emitter, reduction r) {
-    tn__emit(emitter, "    %s r%d;\n", tn__value_type(r.type), r.index);
+    tn__emit_format(emitter, "    %s r%d;\n", tn__value_type(r.type), r.index);
     if (has_position(r.instruction))
-        tn__emit(emitter, "    %s p%d;\n", tn__value_type(r.position_type), r.index);
+        tn__emit_format(emitter, "    %s p%d;\n", tn__value_type(r.position_type), r.index);
 }
 
 static const char *extreme(tn_dtype type, bool highest) {
@@ -68,37 +68,37 @@ static const char *extreme(tn_dtype type, bool highest) {
 }
 
 static void write_identity(tn__emitter *emitter, reduction r) {
-    tn__emit(emitter, "    a.r%d = %s;\n", r.index,
-             r.instruction->detail == TN__SUM       ? "0"
-             : r.instruction->detail == TN__PRODUCT ? "1"
-                                                    : extreme(r.type, !seeks_largest(r.instruction)));
+    tn__emit_format(emitter, "    a.r%d = %s;\n", r.index,
+                    r.instruction->detail == TN__SUM       ? "0"
+                    : r.instruction->detail == TN__PRODUCT ? "1"
+                                                           : extreme(r.type, !seeks_largest(r.instruction)));
     if (has_position(r.instruction))
-        tn__emit(emitter, "    a.p%d = %s;\n", r.index, extreme(r.position_type, true));
+        tn__emit_format(emitter, "    a.p%d = %s;\n", r.index, extreme(r.position_type, true));
 }
 
 static void write_single(tn__emitter *emitter, reduction r) {
     const uint8_t *argument = r.instruction->argument;
-    tn__emit(emitter, "        a.r%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[0]).text);
+    tn__emit_format(emitter, "        a.r%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[0]).text);
     if (has_position(r.instruction))
-        tn__emit(emitter, "        a.p%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[1]).text);
+        tn__emit_format(emitter, "        a.p%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[1]).text);
 }
 
 static void write_combination(tn__emitter *emitter, reduction r) {
     int k = r.index;
     char beats = seeks_largest(r.instruction) ? '>' : '<';
-    tn__emit(emitter, "        %s x = a.r%d, y = b.r%d;\n", tn__value_type(r.type), k, k);
+    tn__emit_format(emitter, "        %s x = a.r%d, y = b.r%d;\n", tn__value_type(r.type), k, k);
     if (has_position(r.instruction))
-        tn__emit(emitter,
-                 "        bool keeps = (x %c y) | (x != x), yields = (y %c x) | (y != y);\n"
-                 "        bool takes = keeps == yields ? b.p%d < a.p%d : yields;\n"
-                 "        a.r%d = takes ? y : x;\n"
-                 "        a.p%d = takes ? b.p%d : a.p%d;\n",
-                 beats, beats, k, k, k, k, k, k);
+        tn__emit_format(emitter,
+                        "        bool keeps = (x %c y) | (x != x), yields = (y %c x) | (y != y);\n"
+                        "        bool takes = keeps == yields ? b.p%d < a.p%d : yields;\n"
+                        "        a.r%d = takes ? y : x;\n"
+                        "        a.p%d = takes ? b.p%d : a.p%d;\n",
+                        beats, beats, k, k, k, k, k, k);
     else if (r.instruction->detail == TN__MAX || r.instruction->detail == TN__MIN)
-        tn__emit(emitter, "        a.r%d = (x %c y) | (x != x) ? x : y;\n", k, beats);
+        tn__emit_format(emitter, "        a.r%d = (x %c y) | (x != x) ? x : y;\n", k, beats);
     else /* Signed overflow is undefined, and unsigned arithmetic gives the same bits. */
-        tn__emit(emitter, "        a.r%d = %sx %c y;\n", k, tn__is_signed(r.type) ? "(ulong)" : "",
-                 r.instruction->detail == TN__SUM ? '+' : '*');
+        tn__emit_format(emitter, "        a.r%d = %sx %c y;\n", k, tn__is_signed(r.type) ? "(ulong)" : "",
+                        r.instruction->detail == TN__SUM ? '+' : '*');
 }
 
 /* Where positions rise with the columns, ties need no comparison of them. */
@@ -110,17 +110,17 @@ static void write_appendage(tn__emitter *emitter, reduction r) {
         return;
     }
     int k = r.index;
-    tn__emit(emitter,
-             "        bool keeps = (a.r%d %c= b.r%d) | (a.r%d != a.r%d);\n"
-             "        a.r%d = keeps ? a.r%d : b.r%d;\n"
-             "        a.p%d = keeps ? a.p%d : b.p%d;\n",
-             k, seeks_largest(r.instruction) ? '>' : '<', k, k, k, k, k, k, k, k, k);
+    tn__emit_format(emitter,
+                    "        bool keeps = (a.r%d %c= b.r%d) | (a.r%d != a.r%d);\n"
+                    "        a.r%d = keeps ? a.r%d : b.r%d;\n"
+                    "        a.p%d = keeps ? a.p%d : b.p%d;\n",
+                    k, seeks_largest(r.instruction) ? '>' : '<', k, k, k, k, k, k, k, k, k);
 }
 
 static void write_member_shuffle(tn__emitter *emitter, char member, int index, tn_dtype type) {
     const char *bits = tn__value_bytes(type) == 8 ? "ulong" : "uint";
-    tn__emit(emitter, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index, tn__value_type(type),
-             bits, bits, member, index);
+    tn__emit_format(emitter, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index,
+                    tn__value_type(type), bits, bits, member, index);
 }
 
 static void write_shuffle(tn__emitter *emitter, reduction r) {
@@ -130,21 +130,22 @@ static void write_shuffle(tn__emitter *emitter, reduction r) {
 }
 
 static void write_result(tn__emitter *emitter, reduction r) {
-    tn__emit(emitter, "        shared->v%d = total.%c%d;\n", r.index, has_position(r.instruction) ? 'p' : 'r', r.index);
+    tn__emit_format(emitter, "        shared->v%d = total.%c%d;\n", r.index, has_position(r.instruction) ? 'p' : 'r',
+                    r.index);
 }
 
 static void emit_row_stores(tn__emitter *emitter) {
     const tn__kernel *kernel = emitter->kernel;
-    tn__emit(emitter, "INLINE void write_row(PROGRAM_PARAMETERS, const Row *shared, index_t row) {\n");
+    tn__emit_format(emitter, "INLINE void write_row(PROGRAM_PARAMETERS, const Row *shared, index_t row) {\n");
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *store = &kernel->program[k];
         if (store->opcode != TN__OP_STORE || tn__is_per_element(kernel, store))
             continue;
         tn__phrase value = tn__value_name(kernel, store->argument[0]);
-        tn__emit(emitter, "    memory%d[at%d(PROGRAM, 0, row, 0)] = %s;\n", store->slot, store->slot,
-                 tn__to_memory(kernel->operands[store->slot].type, value.text).text);
+        tn__emit_format(emitter, "    memory%d[at%d(PROGRAM, 0, row, 0)] = %s;\n", store->slot, store->slot,
+                        tn__to_memory(kernel->operands[store->slot].type, value.text).text);
     }
-    tn__emit(emitter, "}\n");
+    tn__emit_format(emitter, "}\n");
 }
 
 void tn__emit_reductions(tn__emitter *emitter) {

@@ -49,15 +49,15 @@ static void emit_function(tn__emitter *emitter, const tn__function_row *function
     const char *body = tn__is_float(type)    ? function->float_body
                        : tn__is_signed(type) ? function->signed_body
                                              : function->unsigned_body;
-    tn__emit(emitter,
-             "#define K(literal) literal%s\n"
-             "INLINE %s apply_%s_%s(%s a, %s b) {\n"
-             "    typedef %s T;\n"
-             "    typedef %s U;\n"
-             "    %s\n}\n"
-             "#undef K\n",
-             type == TN_F64 ? "" : "##f", name, function->name, tn__types[type].name, name, name, name,
-             tn__types[type].size == 8 ? "ulong" : "uint", body);
+    tn__emit_format(emitter,
+                    "#define K(literal) literal%s\n"
+                    "INLINE %s apply_%s_%s(%s a, %s b) {\n"
+                    "    typedef %s T;\n"
+                    "    typedef %s U;\n"
+                    "    %s\n}\n"
+                    "#undef K\n",
+                    type == TN_F64 ? "" : "##f", name, function->name, tn__types[type].name, name, name, name,
+                    tn__types[type].size == 8 ? "ulong" : "uint", body);
 }
 
 /* Whatever the instructions name: functions, operands, scalars and the fault word. */
@@ -181,51 +181,52 @@ static void emit_stages(tn__emitter *emitter, bool per_element) {
             if (instruction->stage != stage || !is_computed(kernel, instruction, per_element))
                 continue;
             if (!opened)
-                tn__emit(emitter, "    if (stage == %d) {\n", stage);
+                tn__emit_format(emitter, "    if (stage == %d) {\n", stage);
             opened = true;
             bool declares = per_element && !is_kept(kernel, k);
-            tn__emit(emitter, "        %s%s%s = %s;\n", declares ? tn__value_type(instruction->type) : "",
-                     declares ? " " : "", tn__value_name(kernel, k).text, expression(emitter, k).text);
+            tn__emit_format(emitter, "        %s%s%s = %s;\n", declares ? tn__value_type(instruction->type) : "",
+                            declares ? " " : "", tn__value_name(kernel, k).text, expression(emitter, k).text);
         }
         if (opened)
-            tn__emit(emitter, "    }\n");
+            tn__emit_format(emitter, "    }\n");
     }
 }
 
 static void emit_struct(tn__emitter *emitter, const char *name, bool per_element) {
     const tn__kernel *kernel = emitter->kernel;
     bool empty = true;
-    tn__emit(emitter, "typedef struct {\n");
+    tn__emit_format(emitter, "typedef struct {\n");
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode == TN__OP_STORE || tn__is_per_element(kernel, instruction) != per_element)
             continue;
         if (instruction->opcode == TN__OP_PRODUCT)
-            tn__emit(emitter, "    product_t product;\n");
+            tn__emit_format(emitter, "    product_t product;\n");
         if (per_element && !is_kept(kernel, k))
             continue;
-        tn__emit(emitter, "    %s v%d;\n", tn__value_type(instruction->type), k);
+        tn__emit_format(emitter, "    %s v%d;\n", tn__value_type(instruction->type), k);
         empty = false;
     }
-    tn__emit(emitter, "%s} %s;\n", empty ? "    int unused;\n" : "", name);
+    tn__emit_format(emitter, "%s} %s;\n", empty ? "    int unused;\n" : "", name);
 }
 
 void tn__emit_values(tn__emitter *emitter) {
     emit_declarations(emitter);
     emit_struct(emitter, "Row", false);
     emit_struct(emitter, "Point", true);
-    tn__emit(emitter,
-             "INLINE void compute_row(PROGRAM_PARAMETERS, Row *shared, index_t outer, index_t row, int stage) {\n"
-             "    const index_t column = 0;\n");
+    tn__emit_format(
+        emitter, "INLINE void compute_row(PROGRAM_PARAMETERS, Row *shared, index_t outer, index_t row, int stage) {\n"
+                 "    const index_t column = 0;\n");
     emit_stages(emitter, false);
-    tn__emit(emitter,
-             "}\n"
-             "INLINE Row row_at(PROGRAM_PARAMETERS, index_t outer, index_t row) {\n"
-             "    Row shared = {0};\n"
-             "    compute_row(PROGRAM, &shared, outer, row, 0);\n"
-             "    return shared;\n}\n"
-             "INLINE void compute(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
-             "                    Point *point, int stage) {\n");
+    tn__emit_format(
+        emitter,
+        "}\n"
+        "INLINE Row row_at(PROGRAM_PARAMETERS, index_t outer, index_t row) {\n"
+        "    Row shared = {0};\n"
+        "    compute_row(PROGRAM, &shared, outer, row, 0);\n"
+        "    return shared;\n}\n"
+        "INLINE void compute(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
+        "                    Point *point, int stage) {\n");
     emit_stages(emitter, true);
-    tn__emit(emitter, "}\n");
+    tn__emit_format(emitter, "}\n");
 }

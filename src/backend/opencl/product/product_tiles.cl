@@ -135,8 +135,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PA
     /* Factors are read one turn ahead, across the barrier too, so that no multiplication waits for local memory. */
     int current = 0;
     index_t k = job.begin;
+    /* Not a `do` loop: Mesa's SPIR-V reader fails on one that has a pragma. */
     ROLLED
-    do {
+    for (bool more = true; more; more = k < job.end) {
         k += DEPTH;
         fetch(0, &job, a_lines, k, a_runs);
         fetch(1, &job, b_lines, k, b_runs);
@@ -151,7 +152,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PA
         barrier(CLK_LOCAL_MEM_FENCE);
         read_factors(memory + current, seat, 0, &factors[0]);
         multiply(&factors[1], sums);
-    } while (k < job.end);
+    }
 
 #if SLICES == 1
     /* Moving the blocks up keeps every register's index constant, without a copy of the result's code for each. */

@@ -11,7 +11,7 @@ enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, TRIANGLE
 /* Defines `name` as an operand's type, and `size_name` as its bytes. */
 static void emit_type(tn__emitter *emitter, const char *name, const char *size_name, int slot) {
     tn_dtype type = emitter->kernel->operands[slot].type;
-    tn__emit(emitter, "#define %s %s\n", name, tn__types[type].opencl_name);
+    tn__emit_format(emitter, "#define %s %s\n", name, tn__types[type].opencl_name);
     tn__emit_define(emitter, size_name, (int64_t)tn__types[type].size);
 }
 

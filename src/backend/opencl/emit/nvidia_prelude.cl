@@ -1,0 +1,51 @@
+/* Follows the prelude where WARP is set: the inline PTX that portable templates may then call. */
+
+INLINE float from_f16(ushort bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+/* The value of the work-item whose place in the warp is this one's ^ mask. All 32 must call it together. */
+INLINE uint shuffle_uint(uint value, uint mask) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
+    return value;
+}
+
+INLINE ulong shuffle_ulong(ulong value, uint mask) {
+    return upsample(shuffle_uint(value >> 32, mask), shuffle_uint(value, mask));
+}
+
+/* Whether every other of `count` groups has left its results, which this group may then read. One work-item
+ * releases and acquires for all, between two barriers. The last arrival wraps the counter back to zero. */
+INLINE bool arrives_last(global uint *counter, uint count, local uint *earlier) {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (get_local_id(0) == 0) {
+        uint before;
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(before)
+                     : "l"(counter), "r"(count - 1)
+                     : "memory");
+        *earlier = before;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    return *earlier == count - 1;
+}
+
+/* The instructions for pairs run at four times the rate of those for one value. */
+#if WARP >= 80
+INLINE uint to_f16_pair(float low, float high) {
+    uint pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+INLINE uint to_bf16_pair(float low, float high) {
+    uint pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+INLINE ushort to_f16(float value) { return to_f16_pair(value, 0); }
+INLINE ushort to_bf16(float value) { return to_bf16_pair(value, 0); }
+#endif
