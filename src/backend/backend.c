@@ -3,6 +3,12 @@
 #include "backend/buffer.h"
 #include <stdio.h>
 
+const tn__driver *const tn__drivers[] = {&tn__host_driver,
+#if TN__HAVE_OPENCL
+                                         &tn__opencl_driver,
+#endif
+                                         NULL};
+
 static uint64_t lowered(uint64_t own, uint64_t limit) { return limit && (limit < own || !own) ? limit : own; }
 
 void tn__backend_limit(tn_device_info *info, const tn_open_options *options) {

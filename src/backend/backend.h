@@ -1,4 +1,5 @@
-/* What a back end provides: memory, and running one kernel description. It knows no graph.
+/* What a back end provides: memory, and running one kernel description. It knows no graph. A driver lists the devices
+ * of one kind of back end, and opens them.
  *
  * All calls but `finish` are made under the runtime's lock. Work runs in the order that it was given, so memory may
  * be reused as soon as its last kernel is queued. A call that fails raises a message; see base/error.h. */
@@ -6,7 +7,9 @@
 #define TN_BACKEND_BACKEND_H
 
 #include "backend/kernel.h"
+#include "backend/preferences.h"
 #include "base/error.h"
+#include <tenon/tuning.h>
 
 typedef struct tn__backend tn__backend;
 
@@ -32,6 +35,61 @@ typedef struct tn__launch {
     double *seconds; /* unless NULL: wait for the kernel, and write its time here */
 } tn__launch;
 
+/* Slices of rows of bytes, and where they lie on either side of a copy. */
+typedef struct tn__block {
+    size_t row_bytes, rows, slices;
+    size_t offset, row_pitch, slice_pitch;   /* in the device's memory */
+    size_t host_row_pitch, host_slice_pitch; /* each pitch is a multiple of the one before it */
+} tn__block;
+
+typedef enum tn__direction { TN__TO_DEVICE, TN__TO_HOST } tn__direction;
+
+/* For memory that is shared with code outside Tenon. */
+typedef struct tn__interop_calls {
+    int dlpack_device_type; /* the DLDeviceType of the back end's memory */
+
+    /* Gives memory an allocation of its own, which the calls below and everybody outside Tenon need. May be NULL. */
+    tn_status (*isolate)(tn__backend *backend, void **memory, size_t bytes);
+
+    /* Queues a copy. `data` is in use until the queue has passed it. */
+    tn_status (*copy)(tn__backend *backend, void *memory, const tn__block *block, void *data, tn__direction direction);
+
+    /* Waits for the queue and shows memory to the host, to be written whole or to be read. */
+    tn_status (*map)(tn__backend *backend, void *memory, size_t offset, size_t bytes, tn__direction direction,
+                     void **data);
+    tn_status (*unmap)(tn__backend *backend, void *memory, void *data);
+
+    tn_status (*pin)(tn__backend *backend, size_t bytes, void **data);
+    void (*unpin)(tn__backend *backend, void *data, size_t bytes);
+
+    /* Frees memory of `allocate` after the back end itself has closed. */
+    void (*free_orphan)(void *memory, size_t bytes);
+
+    /* Checks that somebody else's memory suits the back end and has `bytes`, and holds it until `let_go`. Says whether
+     * it is known to start on a boundary of 64 bytes. */
+    tn_status (*hold)(tn__backend *backend, void *memory, size_t bytes, bool *aligned);
+    void (*let_go)(void *memory);
+} tn__interop_calls;
+
+/* An event may outlive its back end. The last three need no lock. */
+typedef struct tn__event_calls {
+    tn_status (*mark)(tn__backend *backend, void **event); /* the end of all that is queued */
+    bool (*can_follow)(tn__backend *backend, void *event);
+    tn_status (*follow)(tn__backend *backend, void *event); /* makes later work wait for it */
+    tn_status (*wait)(void *event);
+    bool (*is_done)(void *event);
+    void (*forget)(void *event);
+} tn__event_calls;
+
+/* What stands behind <tenon/tuning.h>. An index is below its count. */
+typedef struct tn__tuning_calls {
+    size_t path_count, parameter_count;
+    tn_vendor_path (*path_at)(tn__backend *backend, size_t index);
+    tn_tuning_parameter (*parameter_at)(tn__backend *backend, size_t index);
+    tn_status (*set)(tn__backend *backend, const char *name, int32_t value);
+    tn_status (*save)(tn__backend *backend, char *path, size_t size);
+} tn__tuning_calls;
+
 typedef struct tn__backend_calls {
     /* Memory is a `void *` that only the back end looks into. Sizes are never 0. */
     tn_status (*allocate)(tn__backend *backend, size_t bytes, void **memory);
@@ -51,18 +109,19 @@ typedef struct tn__backend_calls {
     tn_status (*flush)(tn__backend *backend);  /* starts the queued work, without waiting */
     tn_status (*finish)(tn__backend *backend); /* waits for it; may run beside any other call */
     void (*close)(tn__backend *backend);       /* frees the back end itself */
-} tn__backend_calls;
 
-enum { TN__HALF_RUN = 8 };
+    const tn__interop_calls *interop;
+    const tn__event_calls *events;  /* NULL if all work is done when its call returns */
+    const tn__tuning_calls *tuning; /* NULL if there is nothing to tune */
+} tn__backend_calls;
 
 /* A back end's own struct starts with this one. Its `open` zeroes it and fills in the first group of members. */
 struct tn__backend {
     const tn__backend_calls *calls;
     tn_device_info info;   /* after tn__backend_limit */
     size_t argument_bytes; /* that one kernel may take; at least 1024 */
-    int64_t strands;       /* that fill it, in a product with a graph; 0 if it gains nothing from TN__STRANDS */
-    bool half_units;       /* it has matrix units, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
-    bool host_memory;      /* its memory is plain pointers, and its work is done when a call returns */
+    tn__preferences preferences;
+    bool host_memory; /* its memory is plain pointers, and its work is done when a call returns */
 
     bool debug;            /* TENON_DEBUG is set */
     tn_stats stats;        /* the back end itself counts `compiles` and `cache_loads` */
@@ -82,13 +141,17 @@ tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__lau
 /* Passes `status` on, and disables the back end if it is TN_ERR_DEVICE. */
 tn_status tn__backend_guard(tn__backend *backend, tn_status status);
 
-/* The host back end. */
-void tn__host_describe(tn_device_info *info);
-tn_status tn__host_open(const tn_open_options *options, tn__backend **backend);
+/* Its devices have the specs "NAME:0", "NAME:1" and so on, or just "NAME" if there is always exactly one. */
+typedef struct tn__driver {
+    const char *name;
+    size_t (*count)(void); /* this is what wakes a vendor's library; 0 if there is none */
+    tn_status (*describe)(size_t index, tn_device_info *info);
+    tn_status (*open)(size_t index, const tn_open_options *options, tn__backend **backend);
+} tn__driver;
 
-/* The OpenCL back end. Without a driver, or in a build without OpenCL, the count is 0. */
-size_t tn__opencl_count(void);
-tn_status tn__opencl_describe(size_t index, tn_device_info *info);
-tn_status tn__opencl_open(size_t index, const tn_open_options *options, tn__backend **backend);
+extern const tn__driver tn__host_driver, tn__opencl_driver;
+
+/* Those of this build, `host` first, and then NULL. */
+extern const tn__driver *const tn__drivers[];
 
 #endif

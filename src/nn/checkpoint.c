@@ -179,17 +179,26 @@ static tn_status check_file(reading *r, const char *path, const contents *list, 
     return TN_OK;
 }
 
+/* Whether a parameter has the shape of a convolution's weight: several filters over a small window. Masks, position
+ * embeddings and KV caches have four axes too, but a batch of one or a long side, and are read along their rows. */
+static bool looks_like_filters(tn_tensor t) {
+    enum { LONGEST_WINDOW_SIDE = 16 };
+    tn_shape shape = tn_shape_of(t);
+    return shape.rank == 4 && tn__is_float(tn_dtype_of(t)) && shape.size[0] > 1 &&
+           tn__max(shape.size[2], shape.size[3]) <= LONGEST_WINDOW_SIDE;
+}
+
 /* One tensor without history, evaluated at once so that only one at a time exists in two forms. For inference, filters
  * are stored as convolutions read them. An optimiser's step would undo that, and then have another plan than the steps
  * of the run that is resumed. */
 static tn_tensor load_like(tn_archive *archive, const char *name, tn_tensor like, bool for_inference) {
     tn__enter(__func__);
     tn_tensor t = tn__as(tn_archive_load(tn_device_of(like), archive, name), tn_dtype_of(like));
-    bool turned = for_inference && tn_shape_of(like).rank == 4;
-    if (turned)
+    bool channels_last = for_inference && looks_like_filters(like);
+    if (channels_last)
         t = tn_copy(tn__channels_last(t));
     tn_eval(1, &t);
-    return tn__leave(turned ? tn__channels_first(tn_detach(t)) : tn_detach(t));
+    return tn__leave(channels_last ? tn__channels_first(tn_detach(t)) : tn_detach(t));
 }
 
 static tn_status load_tensors(tn_archive *archive, const contents *list, bool for_inference) {

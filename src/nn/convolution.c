@@ -1,7 +1,7 @@
 /* The convolutions: checks, and the views that turn each into the one primitive over channels-last images. */
 #include "nn/layer.h"
 
-#include "runtime/device.h"
+#include "runtime/preferences.h"
 #include <inttypes.h>
 #include <tenon/grad.h>
 #include <tenon/layers.h>
@@ -105,12 +105,11 @@ static tn_shape user_shape(const problem *p) {
     return shape;
 }
 
-/* The channels that the sums should run over. Matrix units are worth a copy that adds zeros up to a whole run. */
-static int64_t padded_channels(const problem *p, tn_tensor x, tn_dtype type) {
-    tn__lock();
-    const tn__node *node = tn__handle_node(x);
-    bool pads = node && node->device->backend->half_units && tn__is_half(type) && p->options.groups == 1;
-    tn__unlock();
+/* The channels that the sums should run over. Tensor cores are worth a copy that adds zeros up to a whole run. */
+static int64_t padded_channels(const problem *p, tn_dtype type) {
+    tn__preferences preferences;
+    bool pads = tn__is_half(type) && p->options.groups == 1 &&
+                tn__passes(tn__device_preferences(p->x.device, &preferences)) && preferences.half_units;
     int64_t run = pads ? TN__HALF_RUN : 1;
     return (p->image.size[1] + run - 1) / run * run;
 }
@@ -154,7 +153,7 @@ static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor we
     }
     tn_dtype factors = tn__promote(p.x.type, p.weight.type);
     tn_dtype type = tn__is_none(bias) ? factors : tn__promote(factors, tn_dtype_of(bias));
-    int64_t channels = padded_channels(&p, x, factors);
+    int64_t channels = padded_channels(&p, factors);
     x = with_zeros(&p, tn__channels_last(tn__in_shape(tn__as(x, factors), p.image)), 3, channels);
     weight = tn__channels_last(tn__in_shape(tn__as(weight, factors), p.filters));
     tn_tensor y =

@@ -1,4 +1,4 @@
-/* The list of devices, and choosing from it by a spec. Entry 0 is the host; entry N + 1 is "opencl:N". */
+/* The list of devices, which is each driver's in turn, and choosing from it by a spec. */
 #include "base/memory.h"
 #include "base/text.h"
 #include "runtime/storage.h"
@@ -6,16 +6,40 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NO_DEVICE SIZE_MAX
+typedef struct list_entry {
+    const tn__driver *driver; /* NULL for no device */
+    size_t index;             /* among the driver's */
+} list_entry;
 
-size_t tn_device_count(void) { return 1 + tn__opencl_count(); }
+size_t tn_device_count(void) {
+    size_t count = 0;
+    for (const tn__driver *const *driver = tn__drivers; *driver; driver++)
+        count += (*driver)->count();
+    return count;
+}
 
-static tn_status describe(size_t index, tn_device_info *info) {
+static list_entry entry_at(size_t index) {
+    for (const tn__driver *const *driver = tn__drivers; *driver; driver++) {
+        size_t count = (*driver)->count();
+        if (index < count)
+            return (list_entry){*driver, index};
+        index -= count;
+    }
+    return (list_entry){0};
+}
+
+static tn_status describe(list_entry entry, tn_device_info *info) {
     *info = (tn_device_info){0};
-    if (index > 0)
-        return tn__opencl_describe(index - 1, info);
-    tn__host_describe(info);
-    return TN_OK;
+    return entry.driver ? entry.driver->describe(entry.index, info) : TN_ERR_DEVICE;
+}
+
+/* The driver of a spec such as "opencl" or "opencl:1", or NULL. */
+static const tn__driver *driver_named(const char *spec) {
+    size_t length = strcspn(spec, ":");
+    const tn__driver *const *driver = tn__drivers;
+    while (*driver && (strlen((*driver)->name) != length || strncmp((*driver)->name, spec, length) != 0))
+        driver++;
+    return *driver;
 }
 
 static bool contains_ignoring_case(const char *text, const char *part) {
@@ -36,23 +60,26 @@ static double score(const char *spec, const tn_device_info *info) {
         return is_gpu ? speed : is_host ? 0 : -1;
     if (strcmp(spec, "gpu") == 0)
         return is_gpu ? speed : -1;
-    if (strcmp(spec, "opencl") == 0)
-        return is_host ? -1 : speed;
     if (strcmp(spec, "most-memory") == 0)
         return is_host ? 0 : rank * (1 + (double)info->memory_bytes);
-    if (strcmp(spec, "host") == 0 || strncmp(spec, "opencl:", 7) == 0)
-        return strcmp(spec, info->spec) == 0 ? 0 : -1;
+    if (driver_named(spec))
+        return !strchr(spec, ':') || strcmp(spec, info->spec) == 0 ? speed : -1;
     return !contains_ignoring_case(info->name, spec) ? -1 : is_host ? 0 : speed;
 }
 
-static size_t choose(const char *spec) {
-    size_t best = NO_DEVICE, count = strcmp(spec, "host") == 0 ? 1 : tn_device_count(); /* `host` wakes no driver */
+/* A spec that names a driver wakes no other. */
+static list_entry choose(const char *spec) {
+    const tn__driver *named = driver_named(spec);
+    list_entry best = {0};
     double best_score = -1;
-    for (size_t index = 0; index < count; index++) {
-        tn_device_info info;
-        if (describe(index, &info) == TN_OK && score(spec, &info) > best_score) {
-            best_score = score(spec, &info);
-            best = index;
+    for (const tn__driver *const *driver = tn__drivers; *driver; driver++) {
+        size_t count = !named || named == *driver ? (*driver)->count() : 0;
+        for (list_entry entry = {*driver, 0}; entry.index < count; entry.index++) {
+            tn_device_info info;
+            if (describe(entry, &info) == TN_OK && score(spec, &info) > best_score) {
+                best_score = score(spec, &info);
+                best = entry;
+            }
         }
     }
     return best;
@@ -68,7 +95,7 @@ static tn_status refuse(const char *spec) {
     tn__text list = {0};
     for (size_t index = 0; index < tn_device_count(); index++) {
         tn_device_info info;
-        if (describe(index, &info) == TN_OK)
+        if (describe(entry_at(index), &info) == TN_OK)
             tn__text_format(&list, "%s%s (%s)", index ? ", " : "", info.spec, info.name);
     }
     tn__set_cause("no device matches \"%s\"; there is %s. `tenon devices` explains a missing GPU", spec,
@@ -81,12 +108,13 @@ tn_status tn_device_at(size_t index, tn_device_info *info, size_t size) {
     tn__enter(__func__);
     if (!info)
         return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "`info` is NULL"));
-    if (index >= tn_device_count())
+    list_entry entry = entry_at(index);
+    if (!entry.driver)
         return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "there is no device %zu of %zu", index, tn_device_count()));
     tn_device_info found;
-    size_t default_index = choose(spec_or_default(NULL));
-    tn_status status = describe(index, &found);
-    found.is_default = index == default_index;
+    list_entry chosen = choose(spec_or_default(NULL));
+    tn_status status = describe(entry, &found);
+    found.is_default = entry.driver == chosen.driver && entry.index == chosen.index;
     tn__give_struct(info, size, &found, sizeof found);
     return tn__leave_status(status);
 }
@@ -103,11 +131,11 @@ static tn_status open_device(const char *spec, tn_device **dev, const tn_open_op
     tn_open_options options;
     tn_open_defaults(&options, sizeof options);
     TN__TRY(tn__take_options(&options, sizeof options, given));
-    size_t index = choose(spec_or_default(spec));
-    if (index == NO_DEVICE)
+    list_entry chosen = choose(spec_or_default(spec));
+    if (!chosen.driver)
         return refuse(spec_or_default(spec));
     tn__backend *backend;
-    TN__TRY(index ? tn__opencl_open(index - 1, &options, &backend) : tn__host_open(&options, &backend));
+    TN__TRY(chosen.driver->open(chosen.index, &options, &backend));
     return tn__device_adopt(backend, dev);
 }
 

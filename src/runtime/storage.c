@@ -78,6 +78,11 @@ tn_status tn__buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t 
     return status;
 }
 
+tn__buffer *tn__stored_buffer(tn_tensor t) {
+    const tn__node *node = tn__handle_node(t);
+    return node ? node->buffer : NULL;
+}
+
 static tn_status buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer) {
     tn__node *node = tn__tensor_node_of(t);
     if (!node)

@@ -11,6 +11,17 @@
 void tn__lock(void);
 void tn__unlock(void);
 
+/* The frame of a public call that holds the lock throughout. */
+static inline void tn__enter_locked(const char *operation) {
+    tn__enter(operation);
+    tn__lock();
+}
+
+static inline tn_status tn__leave_locked(tn_status status) {
+    tn__unlock();
+    return tn__leave_status(status);
+}
+
 /* The back end of a device, or raises why it cannot be used: closed, or disabled. */
 tn_status tn__device_backend(tn_device *device, tn__backend **backend);
 
@@ -44,6 +55,9 @@ tn_status tn__read_stream(tn_tensor t, tn_status (*drain)(const void *piece, siz
  * bytes on. If `offset` is NULL it must start at 0. A view that does not lie so is copied, or is TN_ERR_ARGUMENT
  * unless `may_copy`. It does not wait: the buffer may carry tickets. The reference keeps it from being overwritten. */
 tn_status tn__buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset);
+
+/* The buffer in which `t` is stored, lent for as long as the caller holds the lock; else NULL. It evaluates nothing. */
+tn__buffer *tn__stored_buffer(tn_tensor t);
 
 /* For a write through `t`: points it at a value without history in a dense buffer that nothing else can see, and lends
  * that buffer for as long as the caller holds the lock. A value that is shared is copied first, or is TN_ERR_ARGUMENT

@@ -1,5 +1,6 @@
 /* Choosing a format, and laying a matrix out in it. */
 #include "base/memory.h"
+#include "runtime/preferences.h"
 #include "sparse/packed.h"
 #include "sparse/pieces.h"
 #include "sparse/strands.h"
@@ -19,7 +20,7 @@ typedef struct packer {
     tn__packed *out;
     tn_dtype value_type;
     int64_t tile_entries;
-    bool on_host, has_pieces;
+    bool likes_slices, has_pieces;
 } packer;
 
 static tn_dtype narrowest_values(const tn__csr *a, tn_dtype type) {
@@ -264,7 +265,7 @@ static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {
             return tn__raise(TN_ERR_UNSUPPORTED,
                              "DIA does not suit this matrix: its %" PRId64 " entries lie on more than %zu diagonals",
                              tn__csr_entries(a), limit);
-        out->format = !p->on_host && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
+        out->format = p->likes_slices && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
     }
     if (out->format == TN_SPARSE_CSR)
         TN__TRY(tn__pack_strands(a, p->value_type, out));
@@ -273,14 +274,14 @@ static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {
 
 tn_status tn__pack_matrix(tn_device *device, tn_dtype type, const tn__csr *a, tn_sparse_format format,
                           tn__packed *out) {
-    tn_device_info info;
-    TN__TRY(tn_device_describe(device, &info, sizeof info));
+    tn__preferences preferences;
+    TN__TRY(tn__device_preferences(device, &preferences));
     if ((unsigned)format > TN_SPARSE_HYB)
         return tn__raise(TN_ERR_ARGUMENT, "%d is no sparse format", (int)format);
     *out = (tn__packed){.device = device, .type = type, .format = format};
-    packer p = {out, narrowest_values(a, type), TILE_ENTRIES, info.kind == TN_DEVICE_HOST, false};
-    /* A tile's products go to local memory, and leave half of it to the reductions that follow. */
-    while (!p.on_host && p.tile_entries > 16 && (uint64_t)p.tile_entries * 2 * sizeof(double) > info.local_bytes)
+    packer p = {out, narrowest_values(a, type), TILE_ENTRIES, preferences.sparse_slices, false};
+    uint64_t room = preferences.sparse_tile_bytes;
+    while (room && p.tile_entries > 16 && (uint64_t)p.tile_entries * sizeof(double) > room)
         p.tile_entries /= 2;
     diagonals found = {0};
     tn_status status = pack_any(&p, a, &found);

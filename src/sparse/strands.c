@@ -1,6 +1,6 @@
 #include "sparse/strands.h"
 
-#include "runtime/storage.h"
+#include "runtime/preferences.h"
 #include "sparse/pieces.h"
 
 enum {
@@ -100,9 +100,9 @@ static tn_status pack_with_hubs(const packer *p, const tn__csr *a, tn__hubs hubs
 }
 
 tn_status tn__pack_strands(const tn__csr *a, tn_dtype value_type, tn__packed *out) {
-    tn__backend *backend;
-    TN__TRY(tn__device_backend(out->device, &backend));
-    const packer p = {out, value_type, backend->strands};
+    tn__preferences preferences;
+    TN__TRY(tn__device_preferences(out->device, &preferences));
+    const packer p = {out, value_type, preferences.sparse_strands};
     if (p.strands == 0 ||
         tn__csr_entries(a) < tn__max(p.strands * SHORTEST_STRAND, a->rows)) /* empty rows are padded */
         return TN_OK;

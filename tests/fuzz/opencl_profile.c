@@ -1,7 +1,7 @@
 /* Tuning profiles. Whatever one holds, each parameter must end up as one of its candidates. */
 #include "fuzz/fuzz.h"
 
-#include "backend/opencl/tuning.h"
+#include "backend/opencl/profile.h"
 #include <stdio.h>
 
 static void run(const char *bytes, size_t count) {

@@ -147,6 +147,23 @@ static void weights_alone_load_into_any_float_type(void **state) {
     end_run(&wide), end_run(&narrow);
 }
 
+static void a_mask_or_a_cache_is_not_taken_for_filters(void **state) {
+    (void)state;
+    const tn_shape shapes[] = {TN_SHAPE(2, 2, 3, 3), TN_SHAPE(1, 2, 3, 3), TN_SHAPE(2, 2, 3, 64)};
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+        tn_parameters *set;
+        assert_ok(tn_parameters_create(&set));
+        tn_tensor t = tn_parameters_add_frozen(set, "t", seeded(TN_F32, shapes[i], 1, -1, 1));
+        assert_ok(tn_checkpoint_save(set, NULL, NULL, scratch_path("rank 4")));
+        assert_ok(tn_checkpoint_load(set, NULL, NULL, scratch_path("rank 4")));
+        size_t bytes = (size_t)tn_count(t) * sizeof(float);
+        uint64_t before = stats().kernels;
+        assert_ok(tn_read(t, scratch_memory(bytes), bytes));
+        assert_int_equal(stats().kernels - before, i == 0); /* only the filters need a copy to be row-major */
+        tn_parameters_free(set);
+    }
+}
+
 /* Each file was written by the first release of its version, and must never change. It holds w = [1, 2] in f16 after
  * two steps of Adam on sum(w * w) at a rate of 1/8, and a frozen count. The next step gives what PyTorch's third does.
  */
@@ -177,4 +194,4 @@ static void every_version_still_opens(void **state) {
 
 TEST_MAIN(TEST(a_resumed_run_ends_with_the_same_bits), TEST(a_file_that_does_not_fit_changes_nothing),
           TEST(a_failed_save_leaves_the_old_file), TEST(weights_alone_load_into_any_float_type),
-          TEST(every_version_still_opens))
+          TEST(a_mask_or_a_cache_is_not_taken_for_filters), TEST(every_version_still_opens))

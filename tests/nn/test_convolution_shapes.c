@@ -95,11 +95,11 @@ static void exact_with_the_channels_padded_for_matrix_units(void **state) {
     (void)state;
     if (!on_host())
         skip();
-    dev->backend->half_units = true;
+    dev->backend->preferences.half_units = true;
     check_cases(TN_F16, TN_PRECISION_F32);
     tn_tensor x = seeded(TN_F16, TN_SHAPE(2, 3, 5, 4), 1, -1, 1), w = seeded(TN_F16, TN_SHAPE(3, 5, 2, 3), 2, -1, 1);
     tn_tensor padded = tn_conv_transpose2d(x, w, TN_NONE);
-    dev->backend->half_units = false;
+    dev->backend->preferences.half_units = false;
     assert_same(padded, tn_conv_transpose2d(x, w, TN_NONE), 1e-3);
 }
 

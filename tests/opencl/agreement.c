@@ -1,6 +1,6 @@
 #include "agreement.h"
 
-#include "device/opencl/device.h"
+#include "interop/opencl/device.h"
 #include <stdio.h>
 #include <string.h>
 

@@ -136,7 +136,7 @@ static prepared *run_on_host(const product_trial *trial) {
     tn__backend *host;
     tn__routine *routine;
     tn_open_defaults(&options, sizeof options);
-    assert_ok(tn__host_open(&options, &host));
+    assert_ok(tn__host_driver.open(0, &options, &host));
     assert_ok(host->calls->prepare(host, &p->kernel, &routine));
     tn__launch launch = {0};
     if (routine->scratch_bytes)

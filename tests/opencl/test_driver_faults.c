@@ -2,8 +2,8 @@
  * and count the objects that are alive. */
 #define _GNU_SOURCE
 #include "base/memory.h"
-#include "device/opencl/device.h"
 #include "graph/node.h"
+#include "interop/opencl/device.h"
 #include "support/workloads.h"
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -57,8 +57,8 @@ static void multiplies(tn_tensor x, int value_type, tn_tensor *results) {
 static int64_t pretend_strands(tn_device *device, int64_t strands) {
     tn__backend *backend;
     assert_ok(tn__device_backend(device, &backend));
-    int64_t former = backend->strands;
-    backend->strands = strands;
+    int64_t former = backend->preferences.sparse_strands;
+    backend->preferences.sparse_strands = strands;
     return former;
 }
 

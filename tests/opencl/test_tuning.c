@@ -1,6 +1,6 @@
 /* Tuning profiles: those that ship, and those that users store. */
 #define _XOPEN_SOURCE 700
-#include "backend/opencl/tuning.h"
+#include "backend/opencl/profile.h"
 #include "support/support.h"
 #include <limits.h>
 #include <stdio.h>

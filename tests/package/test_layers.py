@@ -9,20 +9,25 @@ ROOT = Path(__file__).parents[2]
 CORE = ["base", "backend", "graph", "plan", "runtime", "ops", "autograd"]
 # The layers on top of the core, and which of the others each may use.
 UPPER = {
-    "device": [],
+    "interop": [],
+    "user_kernel": ["interop"],
+    "tuning": [],
     "io": [],
     "nn": ["io"],
     "sparse": ["io"],
     "solve": ["sparse"],
-    "expr": ["device", "io", "nn", "sparse", "solve"],
+    "expr": ["io", "nn", "sparse", "solve"],
 }
+# What those layers may not see of the core, and the only ones among them that may hold a back end.
+INSIDE_THE_CORE = r"(graph|plan)/.*|runtime/(device|handle)\.h|autograd/rules\.h"
+BACK_END_HOLDERS = ["interop", "user_kernel", "tuning"]
 # Headers that only some paths may include.
 DOORS = {
-    r"CL/.*": r"src/(backend|device)/opencl/",
+    r"CL/.*": r"src/(backend|interop|user_kernel)/opencl/",
     r"mpi\.h": r"src/dist/",
     r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/(base/os|dist/cores)\.c",
-    r"backend/host/.*": r"src/backend/(host/|[^/]*$)",
-    r"backend/opencl/.*": r"src/(backend/(opencl/|no_opencl/|[^/]*$)|device/)",
+    r"backend/host/.*": r"src/backend/host/",
+    r"backend/opencl/.*": r"src/(backend|interop|user_kernel)/opencl/",
 }
 
 
@@ -49,6 +54,23 @@ class Layers(unittest.TestCase):
             if quoted and header.split("/")[0] not in allowed(path.parts[1])
         ]
         self.assertEqual(crossings, [])
+
+    def test_upper_layers_see_no_graph_or_plan(self):
+        seen = [
+            f"{path}: {header}"
+            for path, header, _ in includes(*(f"src/{layer}" for layer in UPPER))
+            if re.fullmatch(INSIDE_THE_CORE, header)
+        ]
+        self.assertEqual(seen, [])
+
+    def test_upper_layers_ask_a_device_only_for_its_preferences(self):
+        askers = [
+            str(path.relative_to(ROOT))
+            for layer in UPPER
+            for path in (ROOT / "src" / layer).rglob("*.[ch]")
+            if layer not in BACK_END_HOLDERS and re.search(r"tn__backend|>backend\b|TN_DEVICE_HOST", path.read_text())
+        ]
+        self.assertEqual(askers, [])
 
     def test_libraries_stay_behind_their_doors(self):
         strays = [

@@ -133,7 +133,10 @@ const tn__host_loops *tn__host_loops_at(size_t rank) {
     return rank == 0 ? &tn__host_portable_loops : NULL;
 }
 
-void tn__host_describe(tn_device_info *info) {
+static size_t count_devices(void) { return 1; }
+
+static tn_status describe_host(size_t index, tn_device_info *info) {
+    (void)index;
     tn__machine machine;
     tn__os_machine(&machine);
     const tn__host_loops *loops = tn__host_loops_at(0);
@@ -152,9 +155,10 @@ void tn__host_describe(tn_device_info *info) {
     (void)snprintf(info->name, sizeof info->name, "%s", machine.processor[0] ? machine.processor : "host processor");
     (void)snprintf(info->vendor, sizeof info->vendor, "%s", machine.vendor);
     (void)snprintf(info->driver, sizeof info->driver, "Tenon %s, %s loops", tn_version(), loops->name);
+    return TN_OK;
 }
 
-tn_status tn__host_open(const tn_open_options *options, tn__backend **backend) {
+static tn_status open_host(size_t index, const tn_open_options *options, tn__backend **backend) {
     static const tn__backend_calls calls = {.allocate = allocate,
                                             .release = release,
                                             .upload = upload,
@@ -164,12 +168,13 @@ tn_status tn__host_open(const tn_open_options *options, tn__backend **backend) {
                                             .launch = run,
                                             .flush = nothing_queued,
                                             .finish = nothing_queued,
-                                            .close = close_host};
+                                            .close = close_host,
+                                            .interop = &tn__host_interop};
     tn__host *host = tn__allocate_zeroed(1, sizeof *host);
     if (!host)
         return tn__out_of_memory();
     host->base.calls = &calls;
-    tn__host_describe(&host->base.info);
+    describe_host(index, &host->base.info);
     tn__backend_limit(&host->base.info, options);
     host->base.argument_bytes = tn__argument_bytes(TN__MAX_OPERANDS, TN__MAX_SCALARS, TN_MAX_RANK);
     host->base.host_memory = true;
@@ -179,3 +184,5 @@ tn_status tn__host_open(const tn_open_options *options, tn__backend **backend) {
     *backend = &host->base;
     return TN_OK;
 }
+
+const tn__driver tn__host_driver = {"host", count_devices, describe_host, open_host};

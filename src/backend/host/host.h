@@ -15,6 +15,8 @@ typedef struct tn__host {
     size_t workspace_bytes;
 } tn__host;
 
+extern const tn__interop_calls tn__host_interop;
+
 /* A family's own struct starts with this one, and is one block of tn__allocate. */
 typedef struct tn__host_routine {
     tn__routine base;

@@ -1,9 +1,9 @@
 /* Opening and closing a device, and the table of calls. */
 #include "backend/opencl/discovery.h"
 #include "backend/opencl/memory.h"
+#include "backend/opencl/profile.h"
 #include "backend/opencl/routine.h"
 #include "backend/opencl/staging.h"
-#include "backend/opencl/tuning.h"
 #include "base/memory.h"
 #include <stdio.h>
 
@@ -62,6 +62,9 @@ const tn__backend_calls tn__cl_calls = {
     .flush = flush,
     .finish = finish,
     .close = close_backend,
+    .interop = &tn__cl_interop,
+    .events = &tn__cl_events,
+    .tuning = &tn__cl_tuning_calls,
 };
 
 /* The context holds this one device: with more, NVIDIA takes memory on each of them. */
@@ -92,6 +95,14 @@ static int64_t strands_for(const tn__cl *cl) {
     return suits ? (int64_t)cl->base.info.compute_units * UNIT_WARPS : 0;
 }
 
+/* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */
+static tn__preferences preferences_of(const tn__cl *cl) {
+    return (tn__preferences){.half_units = cl->capability >= 80 && cl->use_vendor_paths,
+                             .sparse_slices = true,
+                             .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
+                             .sparse_strands = strands_for(cl)};
+}
+
 /* `queue` is NULL for a context and a queue of its own. */
 static tn_status open_backend(const tn__cl_properties *properties, cl_command_queue queue,
                               const tn_open_options *options, tn__backend **backend) {
@@ -105,9 +116,8 @@ static tn_status open_backend(const tn__cl_properties *properties, cl_command_qu
         .capability = properties->capability,
         .quirks = properties->quirks,
         .use_vendor_paths = options->use_vendor_paths};
-    cl->base.half_units = cl->capability >= 80 && cl->use_vendor_paths;
     tn__backend_limit(&cl->base.info, options);
-    cl->base.strands = strands_for(cl);
+    cl->base.preferences = preferences_of(cl);
     snprintf(cl->build_options, sizeof cl->build_options, "%s",
              properties->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
     tn_status status = tn__cl_tuning_load(cl);
@@ -120,11 +130,13 @@ static tn_status open_backend(const tn__cl_properties *properties, cl_command_qu
     return status;
 }
 
-tn_status tn__opencl_open(size_t index, const tn_open_options *options, tn__backend **backend) {
+static tn_status open_listed(size_t index, const tn_open_options *options, tn__backend **backend) {
     tn_device_info info;
     TN__TRY(tn__opencl_describe(index, &info));
     return open_backend(tn__cl_listed(index), NULL, options, backend);
 }
+
+const tn__driver tn__opencl_driver = {"opencl", tn__opencl_count, tn__opencl_describe, open_listed};
 
 tn_status tn__cl_adopt(cl_command_queue queue, const tn_open_options *options, tn__backend **backend) {
     cl_device_id device;

@@ -64,6 +64,9 @@ typedef struct tn__cl {
 } tn__cl;
 
 extern const tn__backend_calls tn__cl_calls;
+extern const tn__interop_calls tn__cl_interop;
+extern const tn__event_calls tn__cl_events;
+extern const tn__tuning_calls tn__cl_tuning_calls;
 
 /* The OpenCL back end behind `backend`, or NULL if it is another. */
 static inline tn__cl *tn__cl_of(tn__backend *backend) {

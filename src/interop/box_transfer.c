@@ -1,8 +1,8 @@
 /* Reading and writing a tensor or a box of it. */
 #include "base/dtype.h"
 #include "base/memory.h"
-#include "device/event.h"
-#include "device/sharing.h"
+#include "interop/event.h"
+#include "interop/sharing.h"
 
 /* One transfer, checked. */
 typedef struct transfer {
@@ -74,7 +74,7 @@ static tn__block take_block(tn__layout *outer, size_t element) {
             pitches[i] = (size_t)outer->stride[*rank] * element;
         }
     }
-    return (tn__block){0, row_bytes, counts[0], counts[1], pitches[0], pitches[1]};
+    return (tn__block){row_bytes, counts[0], counts[1], 0, pitches[0], pitches[1], row_bytes, row_bytes * counts[0]};
 }
 
 static tn_status queue_blocks(const transfer *job, void *memory, size_t offset, tn__direction direction) {
@@ -88,7 +88,7 @@ static tn_status queue_blocks(const transfer *job, void *memory, size_t offset, 
             first += rest % outer.shape.size[d] * outer.stride[d];
         block.offset = offset + (size_t)first * element;
         TN__TRY(
-            tn__transport_of(job->backend)->copy(job->backend, memory, &block, job->data + i * block_bytes, direction));
+            job->backend->calls->interop->copy(job->backend, memory, &block, job->data + i * block_bytes, direction));
     }
     return TN_OK;
 }

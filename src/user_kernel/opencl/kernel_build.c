@@ -3,7 +3,7 @@
 #include "backend/opencl/program.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "device/opencl/kernel.h"
+#include "user_kernel/opencl/user_kernel.h"
 #include <stdio.h>
 #include <string.h>
 

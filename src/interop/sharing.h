@@ -1,8 +1,8 @@
 /* Memory that crosses Tenon's border in either direction. Call these inside a frame, holding the lock. */
-#ifndef TN_DEVICE_SHARING_H
-#define TN_DEVICE_SHARING_H
+#ifndef TN_INTEROP_SHARING_H
+#define TN_INTEROP_SHARING_H
 
-#include "device/transport.h"
+#include "interop/access.h"
 
 /* Somebody else's memory, and the elements in it. */
 typedef struct tn__import {
@@ -18,7 +18,7 @@ typedef struct tn__import {
 tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end);
 
 /* Makes a tensor over the memory. `give_back` is called when the device has done with it, but not if this fails. */
-tn_status tn__borrow(tn_device *device, const tn__import *import, tn_tensor *tensor);
+tn_status tn__import_tensor(tn_device *device, const tn__import *import, tn_tensor *tensor);
 
 /* As tn__buffer_to_write, but imported memory is copied first. */
 tn_status tn__own_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
@@ -28,13 +28,13 @@ tn_status tn__own_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffe
 tn_status tn__imported_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
 
 /* A tensor's memory while somebody else reads it. It outlasts the tensor and the device. */
-typedef struct tn__loan tn__loan;
+typedef struct tn__export tn__export;
 
 /* Evaluates `t` without waiting, and lends its row-major elements. `offset` is as for tn__buffer_of. */
-tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset);
+tn_status tn__export_begin(tn_tensor t, tn__export **lent, void **memory, size_t *offset);
 
-/* A loan of this memory that is still running, or NULL. */
-tn__loan *tn__loan_of(const void *memory);
-void tn__loan_end(tn__loan *loan);
+/* An export of this memory that is still running, or NULL. */
+tn__export *tn__export_of(const void *memory);
+void tn__export_end(tn__export *lent);
 
 #endif

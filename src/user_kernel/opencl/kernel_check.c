@@ -1,6 +1,6 @@
 /* Arguments against parameters. A driver checks only sizes, and takes an int for a float without a word. */
 #include "base/dtype.h"
-#include "device/opencl/kernel.h"
+#include "user_kernel/opencl/user_kernel.h"
 #include <inttypes.h>
 #include <string.h>
 

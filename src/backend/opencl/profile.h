@@ -1,9 +1,8 @@
 /* A device's tuning parameters: the defaults, then the profile that ships for it, then the one that the user stored. */
-#ifndef TN_BACKEND_OPENCL_TUNING_H
-#define TN_BACKEND_OPENCL_TUNING_H
+#ifndef TN_BACKEND_OPENCL_PROFILE_H
+#define TN_BACKEND_OPENCL_PROFILE_H
 
 #include "backend/opencl/context.h"
-#include "base/text.h"
 #include <tenon/tuning.h>
 
 typedef struct tn__cl_parameter {
@@ -32,8 +31,5 @@ void tn__cl_tuning_parse(tn__cl_tuning *tuning, const char *text, size_t bytes);
 
 /* Sets `cl->tuning` from all three sources. */
 tn_status tn__cl_tuning_load(tn__cl *cl);
-
-/* Stores the values that differ from the shipped ones, and appends the file's name to the empty `path`. */
-tn_status tn__cl_tuning_save(tn__cl *cl, tn__text *path);
 
 #endif

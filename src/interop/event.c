@@ -1,13 +1,11 @@
-#include "device/event.h"
+#include "interop/event.h"
 
 #include "base/memory.h"
-
-static const tn__transport *const opencl = &tn__opencl_transport;
 
 static tn_status wait_for(const tn_event *event) {
     if (!event)
         return tn__raise(TN_ERR_ARGUMENT, "the event is NULL");
-    return event->native ? opencl->wait(event->native) : TN_OK;
+    return event->calls ? event->calls->wait(event->native) : TN_OK;
 }
 
 tn_status tn_event_wait(const tn_event *event) {
@@ -15,11 +13,11 @@ tn_status tn_event_wait(const tn_event *event) {
     return tn__leave_status(wait_for(event));
 }
 
-bool tn_event_is_done(const tn_event *event) { return !event || !event->native || opencl->is_done(event->native); }
+bool tn_event_is_done(const tn_event *event) { return !event || !event->calls || event->calls->is_done(event->native); }
 
 void tn_event_free(tn_event *event) {
-    if (event && event->native)
-        opencl->forget(event->native);
+    if (event && event->calls)
+        event->calls->forget(event->native);
     tn__free(event);
 }
 
@@ -29,9 +27,9 @@ tn_status tn__follow_events(tn_device *device, size_t count, tn_event *const *ev
     for (size_t i = 0; i < count; i++) {
         tn__backend *backend;
         TN__TRY(tn__device_backend(device, &backend));
-        void *native = events[i] ? events[i]->native : NULL;
-        if (native && !backend->host_memory && opencl->can_follow(backend, native)) {
-            TN__TRY(tn__backend_guard(backend, opencl->follow(backend, native)));
+        const tn__event_calls *calls = backend->calls->events;
+        if (calls && events[i] && events[i]->calls == calls && calls->can_follow(backend, events[i]->native)) {
+            TN__TRY(tn__backend_guard(backend, calls->follow(backend, events[i]->native)));
             continue;
         }
         tn__unlock();
@@ -44,7 +42,10 @@ tn_status tn__follow_events(tn_device *device, size_t count, tn_event *const *ev
 
 tn_status tn__mark_event(tn__backend *backend, tn_event **event) {
     *event = tn__allocate(1, sizeof **event);
-    tn_status status = *event ? tn__transport_of(backend)->mark(backend, &(*event)->native) : tn__out_of_memory();
+    const tn__event_calls *calls = backend->calls->events;
+    if (*event)
+        **event = (tn_event){calls, NULL};
+    tn_status status = !*event ? tn__out_of_memory() : calls ? calls->mark(backend, &(*event)->native) : TN_OK;
     if (status != TN_OK) {
         tn__free(*event);
         *event = NULL;

@@ -1,5 +1,5 @@
 /* The parts of the kernel interface that need no OpenCL: arguments and defaults. */
-#include "device/argument.h"
+#include "user_kernel/argument.h"
 
 #include "base/dtype.h"
 #include "base/memory.h"

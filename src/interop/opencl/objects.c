@@ -2,9 +2,9 @@
 
 #include "base/dtype.h"
 #include "base/memory.h"
-#include "device/event.h"
-#include "device/opencl/device.h"
-#include "device/sharing.h"
+#include "interop/event.h"
+#include "interop/opencl/device.h"
+#include "interop/sharing.h"
 
 static tn_status adopt(cl_command_queue queue, tn_device **dev, const tn_open_options *given) {
     if (!dev)
@@ -52,7 +52,7 @@ static tn_status import_buffer(tn_device *dev, tn__import *import, tn_shape shap
                          tn_dtype_name(import->type));
     import->layout = tn__layout_dense(&shape);
     import->layout.offset = (int64_t)(offset / element);
-    return tn__borrow(dev, import, result);
+    return tn__import_tensor(dev, import, result);
 }
 
 tn_tensor tn_opencl_import(tn_device *dev, tn_dtype type, tn_shape shape, cl_mem memory, size_t offset) {
@@ -75,9 +75,9 @@ static tn_status export_buffer(tn_tensor t, cl_mem *memory) {
     TN__TRY(tn__device_cl(info.device, &cl));
     if (info.count == 0)
         return TN_OK;
-    tn__loan *loan;
+    tn__export *shared;
     void *lent;
-    TN__TRY(tn__lend(t, &loan, &lent, NULL));
+    TN__TRY(tn__export_begin(t, &shared, &lent, NULL));
     *memory = lent;
     return TN_OK;
 }
@@ -89,9 +89,9 @@ tn_status tn_opencl_export(tn_tensor t, cl_mem *memory) {
 
 void tn_opencl_release(cl_mem memory) {
     tn__lock();
-    tn__loan *loan = memory ? tn__loan_of(memory) : NULL;
-    if (loan)
-        tn__loan_end(loan);
+    tn__export *shared = memory ? tn__export_of(memory) : NULL;
+    if (shared)
+        tn__export_end(shared);
     tn__unlock();
 }
 
@@ -106,7 +106,7 @@ static tn_status import_event(cl_event native, tn_event **event) {
         clReleaseEvent(native);
         return tn__out_of_memory();
     }
-    (*event)->native = native;
+    **event = (tn_event){&tn__cl_events, native};
     return TN_OK;
 }
 
@@ -115,4 +115,6 @@ tn_status tn_opencl_import_event(cl_event native, tn_event **event) {
     return tn__leave_status(import_event(native, event));
 }
 
-cl_event tn_opencl_event(const tn_event *event) { return event ? event->native : NULL; }
+cl_event tn_opencl_event(const tn_event *event) {
+    return event && event->calls == &tn__cl_events ? event->native : NULL;
+}

@@ -1,11 +1,8 @@
-#include "device/sharing.h"
+#include "interop/sharing.h"
 
 #include "base/dtype.h"
 #include "base/memory.h"
 #include "ops/primitive.h"
-#include "runtime/handle.h"
-
-enum { BUFFER_ALIGNMENT = 64 };
 
 tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end) {
     TN__TRY(tn__shape_check(&layout->shape));
@@ -23,55 +20,56 @@ tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end
     return *end - *first > TN__MAX_COUNT ? tn__raise(TN_ERR_SHAPE, "the strides reach past any memory") : TN_OK;
 }
 
-typedef struct debt {
+typedef struct import_record {
     tn__backend *backend;
-    const tn__transport *transport;
+    const tn__interop_calls *calls;
     void *memory;
     void (*give_back)(void *owner);
     void *owner;
     tn_device *device; /* NULL once it has closed */
     tn__dependent dependent;
-} debt;
+} import_record;
 
-static void detach_debt(tn__dependent *dependent) {
-    debt *owed = (debt *)((char *)dependent - offsetof(debt, dependent));
-    owed->backend->calls->finish(owed->backend);
-    owed->device = NULL;
+static void detach_import(tn__dependent *dependent) {
+    import_record *record = (import_record *)((char *)dependent - offsetof(import_record, dependent));
+    record->backend->calls->finish(record->backend);
+    record->device = NULL;
 }
 
 /* Kernels that read the memory may still be queued, and an owner who has it back may change it. */
-static void repay(void *pointer) {
-    debt *owed = pointer;
-    if (owed->device) {
-        tn__device_remove_dependent(owed->device, &owed->dependent);
-        if (owed->give_back)
-            owed->backend->calls->finish(owed->backend);
+static void release_import(void *pointer) {
+    import_record *record = pointer;
+    if (record->device) {
+        tn__device_remove_dependent(record->device, &record->dependent);
+        if (record->give_back)
+            record->backend->calls->finish(record->backend);
     }
-    owed->transport->let_go(owed->memory);
-    if (owed->give_back)
-        owed->give_back(owed->owner);
-    tn__free(owed);
+    record->calls->let_go(record->memory);
+    if (record->give_back)
+        record->give_back(record->owner);
+    tn__free(record);
 }
 
-static tn_status wrap(tn_device *device, tn__backend *backend, void *memory, size_t bytes, debt **owed,
+static tn_status wrap(tn_device *device, tn__backend *backend, void *memory, size_t bytes, import_record **record,
                       tn__buffer **buffer) {
-    const tn__transport *transport = tn__transport_of(backend);
-    TN__TRY(transport->hold(backend, memory, bytes));
-    *owed = tn__allocate(1, sizeof **owed);
-    tn_status status = *owed ? tn__buffer_wrap(backend, memory, bytes, repay, *owed, buffer) : tn__out_of_memory();
+    const tn__interop_calls *calls = backend->calls->interop;
+    bool aligned;
+    TN__TRY(calls->hold(backend, memory, bytes, &aligned));
+    *record = tn__allocate(1, sizeof **record);
+    tn_status status =
+        *record ? tn__buffer_wrap(backend, memory, bytes, release_import, *record, buffer) : tn__out_of_memory();
     if (status != TN_OK) {
-        transport->let_go(memory);
-        tn__free(*owed);
+        calls->let_go(memory);
+        tn__free(*record);
         return status;
     }
-    **owed = (debt){backend, transport, memory, .device = device, .dependent = {.close = detach_debt}};
-    tn__device_add_dependent(device, &(*owed)->dependent);
-    /* A cl_mem may lie over any address of the host's. */
-    (*buffer)->unaligned = !backend->host_memory || (uintptr_t)memory % BUFFER_ALIGNMENT != 0;
+    **record = (import_record){backend, calls, memory, .device = device, .dependent = {.close = detach_import}};
+    tn__device_add_dependent(device, &(*record)->dependent);
+    (*buffer)->unaligned = !aligned;
     return TN_OK;
 }
 
-tn_status tn__borrow(tn_device *device, const tn__import *import, tn_tensor *tensor) {
+tn_status tn__import_tensor(tn_device *device, const tn__import *import, tn_tensor *tensor) {
     const tn__layout *layout = &import->layout;
     tn__backend *backend;
     size_t bytes;
@@ -88,9 +86,9 @@ tn_status tn__borrow(tn_device *device, const tn__import *import, tn_tensor *ten
     }
     if (!import->memory || first < 0)
         return tn__raise(TN_ERR_ARGUMENT, first < 0 ? "the strides reach before the buffer" : "the memory is NULL");
-    debt *owed;
+    import_record *record;
     tn__buffer *buffer;
-    TN__TRY(wrap(device, backend, import->memory, (size_t)end * tn__types[import->type].size, &owed, &buffer));
+    TN__TRY(wrap(device, backend, import->memory, (size_t)end * tn__types[import->type].size, &record, &buffer));
     tn__buffer_retain(buffer);
     if (layout->offset == 0 && tn__layout_is_dense(layout))
         *tensor = tn__from_buffer(device, import->type, layout->shape, buffer);
@@ -98,8 +96,8 @@ tn_status tn__borrow(tn_device *device, const tn__import *import, tn_tensor *ten
         *tensor = tn__view(tn__from_buffer(device, import->type, TN_SHAPE(end), buffer), layout);
     tn_status status = tn__frame_status();
     if (status == TN_OK) {
-        owed->give_back = import->give_back;
-        owed->owner = import->owner;
+        record->give_back = import->give_back;
+        record->owner = import->owner;
     }
     tn__buffer_release(buffer);
     return status;
@@ -125,14 +123,14 @@ static void take_memory(tn__buffer *to, const tn__buffer *from) {
 
 /* After a copy both buffers hold the same bytes, so they can trade their memory unnoticed. */
 tn_status tn__imported_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer) {
-    const tn__node *node = tn__tensor_node_of(t);
-    if (!node)
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
-    tn__buffer *imported = node->buffer;
+    tn__buffer *imported = tn__stored_buffer(t);
     *buffer = NULL;
-    if (!imported || !imported->give_back || imported->bytes != (size_t)node->count * tn__types[node->type].size)
+    if (!imported || !imported->give_back || imported->bytes != (size_t)info.count * tn__types[info.type].size)
         return TN_OK;
-    if (tn__loan_of(imported->memory))
+    if (tn__export_of(imported->memory))
         return tn__raise(TN_ERR_ARGUMENT, "the imported memory cannot be written while it is exported");
     TN__TRY(tn__buffer_to_write(t, may_copy, buffer));
     const tn__buffer copy = **buffer;
@@ -143,62 +141,62 @@ tn_status tn__imported_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **
 
 /* One for each lent buffer. While its device is open it holds a reference, which keeps the buffer from being reused.
  * When the device closes, it takes over the duty to free the memory. */
-struct tn__loan {
+struct tn__export {
     tn__dependent dependent;
     size_t references;
     tn_device *device;
     tn__buffer *buffer; /* NULL once the device has closed */
     void *memory;
     size_t bytes;
-    const tn__transport *transport;
+    const tn__interop_calls *calls;
     void (*give_back)(void *owner); /* if the memory was itself imported */
     void *owner;
-    tn__loan *next;
+    tn__export *next;
 };
 
-static tn__loan *loans;
+static tn__export *exports;
 
-void tn__loan_end(tn__loan *loan) {
-    if (--loan->references)
+void tn__export_end(tn__export *lent) {
+    if (--lent->references)
         return;
-    tn__loan **link = &loans;
-    while (*link != loan)
+    tn__export **link = &exports;
+    while (*link != lent)
         link = &(*link)->next;
-    *link = loan->next;
-    if (loan->buffer) {
-        tn__device_remove_dependent(loan->device, &loan->dependent);
-        tn__buffer_release(loan->buffer);
-    } else if (loan->give_back) {
-        loan->give_back(loan->owner);
-    } else if (loan->memory) {
-        loan->transport->free_orphan(loan->memory, loan->bytes);
+    *link = lent->next;
+    if (lent->buffer) {
+        tn__device_remove_dependent(lent->device, &lent->dependent);
+        tn__buffer_release(lent->buffer);
+    } else if (lent->give_back) {
+        lent->give_back(lent->owner);
+    } else if (lent->memory) {
+        lent->calls->free_orphan(lent->memory, lent->bytes);
     }
-    tn__free(loan);
+    tn__free(lent);
 }
 
-static void end_loan(void *loan) { tn__loan_end(loan); }
+static void release_export(void *lent) { tn__export_end(lent); }
 
-/* The buffer becomes foreign, with the loan as its owner. */
+/* The buffer becomes foreign, with the export as its owner. */
 static void outlive_device(tn__dependent *dependent) {
-    tn__loan *loan = (tn__loan *)dependent;
-    tn__buffer *buffer = loan->buffer;
-    loan->give_back = buffer->give_back;
-    loan->owner = buffer->owner;
-    loan->buffer = NULL;
-    loan->references++;
-    buffer->give_back = end_loan;
-    buffer->owner = loan;
+    tn__export *lent = (tn__export *)dependent;
+    tn__buffer *buffer = lent->buffer;
+    lent->give_back = buffer->give_back;
+    lent->owner = buffer->owner;
+    lent->buffer = NULL;
+    lent->references++;
+    buffer->give_back = release_export;
+    buffer->owner = lent;
     tn__buffer_release(buffer);
 }
 
-tn__loan *tn__loan_of(const void *memory) {
-    tn__loan *loan = loans;
-    while (loan && loan->memory != memory)
-        loan = loan->next;
-    return loan;
+tn__export *tn__export_of(const void *memory) {
+    tn__export *lent = exports;
+    while (lent && lent->memory != memory)
+        lent = lent->next;
+    return lent;
 }
 
-tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset) {
+tn_status tn__export_begin(tn_tensor t, tn__export **lent, void **memory, size_t *offset) {
     tn__tensor_info info;
     tn__buffer *buffer;
     if (!tn__inspect_tensor(t, &info))
@@ -210,26 +208,26 @@ tn_status tn__lend(tn_tensor t, tn__loan **loan, void **memory, size_t *offset) 
         return status;
     }
     *memory = buffer->memory;
-    for (*loan = loans; *loan; *loan = (*loan)->next)
-        if ((*loan)->buffer == buffer) {
-            (*loan)->references++;
+    for (*lent = exports; *lent; *lent = (*lent)->next)
+        if ((*lent)->buffer == buffer) {
+            (*lent)->references++;
             tn__buffer_release(buffer);
             return TN_OK;
         }
-    *loan = tn__allocate(1, sizeof **loan);
-    if (!*loan) {
+    *lent = tn__allocate(1, sizeof **lent);
+    if (!*lent) {
         tn__buffer_release(buffer);
         return tn__out_of_memory();
     }
-    **loan = (tn__loan){.dependent = {.close = outlive_device},
-                        .references = 1,
-                        .device = info.device,
-                        .buffer = buffer,
-                        .memory = buffer->memory,
-                        .bytes = buffer->bytes,
-                        .transport = tn__transport_of(buffer->backend),
-                        .next = loans};
-    loans = *loan;
-    tn__device_add_dependent(info.device, &(*loan)->dependent);
+    **lent = (tn__export){.dependent = {.close = outlive_device},
+                          .references = 1,
+                          .device = info.device,
+                          .buffer = buffer,
+                          .memory = buffer->memory,
+                          .bytes = buffer->bytes,
+                          .calls = buffer->backend->calls->interop,
+                          .next = exports};
+    exports = *lent;
+    tn__device_add_dependent(info.device, &(*lent)->dependent);
     return TN_OK;
 }

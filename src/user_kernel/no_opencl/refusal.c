@@ -1,9 +1,6 @@
-/* The calls that need an OpenCL device, in a build without OpenCL. Programs still link, and are told why they fail. */
-#include "device/transport.h"
+/* The user's kernels in a build without OpenCL. Programs still link, and are told why they fail. */
+#include "runtime/call.h"
 #include <tenon/kernel.h>
-#include <tenon/tuning.h>
-
-const tn__transport tn__opencl_transport = {0}; /* no device ever has it */
 
 static tn_status refuse(const char *operation) {
     tn__enter(operation);
@@ -42,36 +39,4 @@ tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const 
                              const tn_kernel_run_options *options) {
     (void)kernel, (void)range, (void)n, (void)args, (void)options;
     return refuse("tn_kernel_run");
-}
-
-size_t tn_vendor_path_count(tn_device *dev) {
-    (void)dev;
-    return 0;
-}
-
-tn_status tn_vendor_path_at(tn_device *dev, size_t index, tn_vendor_path *path, size_t size) {
-    (void)dev, (void)index, (void)path, (void)size;
-    return refuse(__func__);
-}
-
-size_t tn_tuning_count(tn_device *dev) {
-    (void)dev;
-    return 0;
-}
-
-tn_status tn_tuning_at(tn_device *dev, size_t index, tn_tuning_parameter *parameter, size_t size) {
-    (void)dev, (void)index, (void)parameter, (void)size;
-    return refuse(__func__);
-}
-
-tn_status tn_tuning_set(tn_device *dev, const char *name, int32_t value) {
-    (void)dev, (void)name, (void)value;
-    return refuse(__func__);
-}
-
-tn_status tn_tuning_save(tn_device *dev, char *path, size_t size) {
-    (void)dev;
-    if (path && size)
-        *path = '\0';
-    return refuse(__func__);
 }

@@ -1,7 +1,8 @@
-#include "backend/opencl/tuning.h"
+#include "backend/opencl/profile.h"
 
 #include "base/memory.h"
 #include "base/os.h"
+#include "base/text.h"
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
@@ -98,7 +99,8 @@ static json_t *profile_of(tn__cl *cl) {
                      values);
 }
 
-tn_status tn__cl_tuning_save(tn__cl *cl, tn__text *path) {
+/* Stores the values that differ from the shipped ones, and appends the file's name to the empty `path`. */
+static tn_status save_profile(tn__cl *cl, tn__text *path) {
     if (!profile_path(cl, path)) {
         TN__TRY(tn__text_check(path));
         return tn__raise(TN_ERR_IO, "there is no private cache folder for the profile; set XDG_CACHE_HOME to your own");
@@ -114,3 +116,39 @@ tn_status tn__cl_tuning_save(tn__cl *cl, tn__text *path) {
     json_decref(profile);
     return status;
 }
+
+static tn_status save(tn__backend *backend, char *path, size_t size) {
+    tn__text name = {0};
+    tn_status status = save_profile((tn__cl *)backend, &name);
+    if (path && status == TN_OK)
+        snprintf(path, size, "%s", name.data);
+    tn__text_free(&name);
+    return status;
+}
+
+static tn_status set(tn__backend *backend, const char *name, int32_t value) {
+    return tn__cl_tuning_set(&((tn__cl *)backend)->tuning, name, value);
+}
+
+static tn_tuning_parameter parameter_at(tn__backend *backend, size_t index) {
+    tn__cl *cl = (tn__cl *)backend;
+    const tn__cl_parameter *row = &tn__cl_parameters[index];
+    tn__cl_tuning shipped = tn__cl_tuning_shipped(cl);
+    tn_tuning_parameter parameter = {.value = *tn__cl_value(&cl->tuning, row),
+                                     .shipped = *tn__cl_value(&shipped, row),
+                                     .candidate_count = (int32_t)row->candidate_count};
+    snprintf(parameter.name, sizeof parameter.name, "%s", row->name);
+    snprintf(parameter.workload, sizeof parameter.workload, "%s", row->workload);
+    for (size_t i = 0; i < row->candidate_count; i++)
+        parameter.candidates[i] = row->candidates[i];
+    return parameter;
+}
+
+static tn_vendor_path path_at(tn__backend *backend, size_t index) {
+    tn_vendor_path path = {.state = tn__cl_path_state((tn__cl *)backend, (tn__cl_path)index)};
+    snprintf(path.name, sizeof path.name, "%s", tn__cl_path_name((tn__cl_path)index));
+    return path;
+}
+
+const tn__tuning_calls tn__cl_tuning_calls = {
+    TN__CL_PATH_COUNT, TN__CL_PARAMETER_COUNT, path_at, parameter_at, set, save};

@@ -1,7 +1,7 @@
 /* Host memory that a device can reach: pinned blocks, and a tensor's own memory mapped. */
 #include "base/dtype.h"
 #include "base/memory.h"
-#include "device/transport.h"
+#include "interop/access.h"
 
 typedef struct pinned_block {
     tn__dependent dependent;
@@ -24,7 +24,7 @@ static pinned_block **link_to(const void *data) {
 static void free_block(tn__dependent *dependent) {
     pinned_block *block = (pinned_block *)dependent;
     *link_to(block->data) = block->next;
-    tn__transport_of(block->backend)->unpin(block->backend, block->data, block->bytes);
+    block->backend->calls->interop->unpin(block->backend, block->data, block->bytes);
     tn__free(block);
 }
 
@@ -41,7 +41,7 @@ static tn_status allocate_block(tn_device *dev, size_t bytes, void **data) {
     if (!block)
         return tn__out_of_memory();
     *block = (pinned_block){{.close = free_block}, dev, backend, NULL, bytes ? bytes : 1, blocks};
-    tn_status status = tn__transport_of(backend)->pin(backend, block->bytes, &block->data);
+    tn_status status = backend->calls->interop->pin(backend, block->bytes, &block->data);
     if (status != TN_OK) {
         tn__free(block);
         return status;
@@ -79,15 +79,14 @@ static tn_status map(mapping *view, tn__direction direction) {
     if (view->bytes == 0)
         return TN_OK;
     TN__TRY(tn__isolate(view->buffer));
-    return tn__backend_guard(backend, tn__transport_of(backend)->map(backend, view->buffer->memory, view->offset,
-                                                                     view->bytes, direction, &view->data));
+    return tn__backend_guard(backend, backend->calls->interop->map(backend, view->buffer->memory, view->offset,
+                                                                   view->bytes, direction, &view->data));
 }
 
 static tn_status unmap(const mapping *view, bool succeeded) {
     tn__backend *backend = view->buffer->backend;
     if (view->bytes)
-        TN__TRY(
-            tn__backend_guard(backend, tn__transport_of(backend)->unmap(backend, view->buffer->memory, view->data)));
+        TN__TRY(tn__backend_guard(backend, backend->calls->interop->unmap(backend, view->buffer->memory, view->data)));
     return succeeded ? TN_OK : tn__raise(TN_ERR_ARGUMENT, "the function reported a failure");
 }
 

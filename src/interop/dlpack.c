@@ -2,7 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/memory.h"
-#include "device/sharing.h"
+#include "interop/sharing.h"
 #include "ops/primitive.h"
 #include <dlpack/dlpack.h>
 #include <stdlib.h>
@@ -59,7 +59,7 @@ static void drop_claim(void *owner) {
 static tn_status borrow(tn_device *dev, const tn__import *import, tn_tensor *result) {
     claim *held = import->owner;
     held->references++;
-    tn_status status = tn__borrow(dev, import, result);
+    tn_status status = tn__import_tensor(dev, import, result);
     held->references -= status != TN_OK;
     return status;
 }
@@ -85,7 +85,7 @@ static tn_status take(tn_device *dev, const DLTensor *source, tn__import *import
     DLDeviceType place = source->device.device_type;
     if (place == kDLCPU || place == kDLCUDAHost || place == kDLROCMHost)
         return take_from_host(dev, backend, source, import, result);
-    if (place != kDLOpenCL || backend->host_memory)
+    if ((int)place != backend->calls->interop->dlpack_device_type)
         return tn__raise(TN_ERR_DEVICE, "%s cannot reach memory of DLPack's device type %d", backend->info.name,
                          (int)place);
     size_t element = tn__types[import->type].size;
@@ -123,7 +123,7 @@ typedef struct exported {
 
 static void end_export(DLManagedTensor *managed) {
     tn__lock();
-    tn__loan_end(managed->manager_ctx);
+    tn__export_end(managed->manager_ctx);
     tn__unlock();
     tn__free(managed);
 }
@@ -139,7 +139,8 @@ static DLTensor describe(const tn__backend *backend, const tn__tensor_info *info
         tensor.data = memory ? (char *)memory + offset : NULL;
     } else {
         const char *colon = strchr(backend->info.spec, ':');
-        tensor.device = (DLDevice){kDLOpenCL, colon ? (int)strtol(colon + 1, NULL, 10) : 0};
+        tensor.device = (DLDevice){(DLDeviceType)backend->calls->interop->dlpack_device_type,
+                                   colon ? (int)strtol(colon + 1, NULL, 10) : 0};
         tensor.byte_offset = offset;
     }
     return tensor;
@@ -151,21 +152,21 @@ static tn_status give(tn_tensor t, DLManagedTensor **managed) {
     *managed = NULL;
     tn__tensor_info info;
     tn__backend *backend;
-    tn__loan *loan;
+    tn__export *shared;
     void *memory;
     size_t offset;
     if (!tn__inspect_tensor(t, &info))
         return tn__frame_status();
     TN__TRY(tn__device_backend(info.device, &backend));
-    TN__TRY(tn__lend(t, &loan, &memory, &offset));
+    TN__TRY(tn__export_begin(t, &shared, &memory, &offset));
     exported *out = tn__allocate(1, sizeof *out);
     tn_status status = out ? tn__backend_guard(backend, backend->calls->finish(backend)) : tn__out_of_memory();
     if (status != TN_OK) {
-        tn__loan_end(loan);
+        tn__export_end(shared);
         tn__free(out);
         return status;
     }
-    out->managed = (DLManagedTensor){describe(backend, &info, memory, offset, out), loan, end_export};
+    out->managed = (DLManagedTensor){describe(backend, &info, memory, offset, out), shared, end_export};
     *managed = &out->managed;
     return TN_OK;
 }

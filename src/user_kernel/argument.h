@@ -1,12 +1,12 @@
 /* What the members of a tn_arg hold. */
-#ifndef TN_DEVICE_ARGUMENT_H
-#define TN_DEVICE_ARGUMENT_H
+#ifndef TN_USER_KERNEL_ARGUMENT_H
+#define TN_USER_KERNEL_ARGUMENT_H
 
 #include <tenon/kernel.h>
 
 /* `value` is a handle for the first three, a tn__scalar for the next three, and a count of bytes for the last two.
  * Role 0 is what a struct has that no function made. */
-typedef enum tn__role {
+typedef enum tn__arg_role {
     TN__ARG_IN = 1,
     TN__ARG_OUT,
     TN__ARG_INOUT,
@@ -15,7 +15,7 @@ typedef enum tn__role {
     TN__ARG_FLOAT,
     TN__ARG_BYTES,
     TN__ARG_LOCAL
-} tn__role;
+} tn__arg_role;
 
 static inline bool tn__arg_is_tensor(const tn_arg *arg) {
     return arg->role >= TN__ARG_IN && arg->role <= TN__ARG_INOUT;

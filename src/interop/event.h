@@ -1,11 +1,12 @@
 /* Events, and the ordering of a transfer or a kernel among them. */
-#ifndef TN_DEVICE_EVENT_H
-#define TN_DEVICE_EVENT_H
+#ifndef TN_INTEROP_EVENT_H
+#define TN_INTEROP_EVENT_H
 
-#include "device/transport.h"
+#include "interop/access.h"
 
 struct tn_event {
-    void *native; /* an event of tn__opencl_transport, or NULL for what was done at once */
+    const tn__event_calls *calls; /* NULL for what was done at once */
+    void *native;
 };
 
 /* Makes the back end's later work follow `events`. Where its queue cannot wait for one, this call does, and gives up

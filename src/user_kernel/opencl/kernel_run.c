@@ -3,9 +3,9 @@
 #include "backend/opencl/steps.h"
 #include "base/dtype.h"
 #include "base/memory.h"
-#include "device/event.h"
-#include "device/opencl/kernel.h"
-#include "device/sharing.h"
+#include "interop/event.h"
+#include "interop/sharing.h"
+#include "user_kernel/opencl/user_kernel.h"
 
 static tn_status place_group(const tn_kernel *kernel, const tn_shape *range, tn_shape group, tn__cl_launch_step *step) {
     const size_t *required = kernel->required_group;

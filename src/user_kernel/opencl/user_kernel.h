@@ -1,9 +1,9 @@
 /* A user's kernel, and what the driver says of it. */
-#ifndef TN_DEVICE_OPENCL_KERNEL_H
-#define TN_DEVICE_OPENCL_KERNEL_H
+#ifndef TN_USER_KERNEL_OPENCL_USER_KERNEL_H
+#define TN_USER_KERNEL_OPENCL_USER_KERNEL_H
 
-#include "device/argument.h"
-#include "device/opencl/device.h"
+#include "interop/opencl/device.h"
+#include "user_kernel/argument.h"
 
 enum { TN__NAME_BYTES = 256 };
 

@@ -1,7 +1,7 @@
-/* The transport of OpenCL devices. */
+/* Sharing an OpenCL device's buffers and events. */
 #include "backend/opencl/memory.h"
 #include "backend/opencl/staging.h"
-#include "device/opencl/device.h"
+#include <dlpack/dlpack.h>
 
 static cl_command_queue queue_of(tn__backend *backend) { return ((tn__cl *)backend)->queue; }
 
@@ -17,11 +17,13 @@ static tn_status copy(tn__backend *backend, void *memory, const tn__block *block
     const size_t inside[3] = {offset % pitch, offset % slice / pitch, offset / slice}, outside[3] = {0};
     const size_t region[3] = {bytes, block->rows, block->slices};
     return direction == TN__TO_HOST
-               ? tn__cl_check(clEnqueueReadBufferRect(queue, memory, CL_FALSE, inside, outside, region, pitch, slice, 0,
-                                                      0, data, 0, NULL, NULL),
+               ? tn__cl_check(clEnqueueReadBufferRect(queue, memory, CL_FALSE, inside, outside, region, pitch, slice,
+                                                      block->host_row_pitch, block->host_slice_pitch, data, 0, NULL,
+                                                      NULL),
                               "clEnqueueReadBufferRect")
                : tn__cl_check(clEnqueueWriteBufferRect(queue, memory, CL_FALSE, inside, outside, region, pitch, slice,
-                                                       0, 0, data, 0, NULL, NULL),
+                                                       block->host_row_pitch, block->host_slice_pitch, data, 0, NULL,
+                                                       NULL),
                               "clEnqueueWriteBufferRect");
 }
 
@@ -55,7 +57,7 @@ static void free_orphan(void *memory, size_t bytes) {
     let_go(memory);
 }
 
-static tn_status hold(tn__backend *backend, void *memory, size_t bytes) {
+static tn_status hold(tn__backend *backend, void *memory, size_t bytes, bool *aligned) {
     tn__cl *cl = (tn__cl *)backend;
     cl_context context;
     cl_mem_object_type type;
@@ -73,7 +75,8 @@ static tn_status hold(tn__backend *backend, void *memory, size_t bytes) {
         return tn__raise(TN_ERR_ARGUMENT, "the buffer's flags forbid kernels or the host to read it");
     if (size < bytes)
         return tn__raise(TN_ERR_SHAPE, "the tensor needs %zu bytes, and the buffer has %zu", bytes, size);
-    cl->releases++; /* its owner may have freed another buffer that had this handle */
+    *aligned = false; /* it may lie over any address of the host's */
+    cl->releases++;   /* its owner may have freed another buffer that had this handle */
     return tn__cl_check(clRetainMemObject(memory), "clRetainMemObject");
 }
 
@@ -111,7 +114,8 @@ static bool is_done(void *event) {
     return state <= CL_COMPLETE;
 }
 
-const tn__transport tn__opencl_transport = {
+const tn__interop_calls tn__cl_interop = {
+    .dlpack_device_type = kDLOpenCL,
     .isolate = tn__cl_isolate,
     .copy = copy,
     .map = map,
@@ -121,6 +125,9 @@ const tn__transport tn__opencl_transport = {
     .free_orphan = free_orphan,
     .hold = hold,
     .let_go = let_go,
+};
+
+const tn__event_calls tn__cl_events = {
     .mark = mark,
     .can_follow = can_follow,
     .follow = follow,

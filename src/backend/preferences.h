@@ -1,0 +1,19 @@
+/* How a device likes its data laid out. This is all that the layers on top of the operations may know of a back end;
+ * they ask with tn__device_preferences. Any answer gives the same values, at another speed. */
+#ifndef TN_BACKEND_PREFERENCES_H
+#define TN_BACKEND_PREFERENCES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { TN__HALF_RUN = 8 };
+
+typedef struct tn__preferences {
+    bool half_units; /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
+
+    bool sparse_slices;         /* neighbouring rows run in lockstep, so ELL pays where they are of even length */
+    uint64_t sparse_tile_bytes; /* the room for one CSR tile's products; 0 if there is no limit */
+    int64_t sparse_strands;     /* how many TN__STRANDS fill the device; 0 if it gains nothing from them */
+} tn__preferences;
+
+#endif

@@ -1,0 +1,17 @@
+/* Getting at the memory behind a tensor, for code outside the planner. Call these inside a frame, holding the lock. */
+#ifndef TN_INTEROP_ACCESS_H
+#define TN_INTEROP_ACCESS_H
+
+#include "runtime/storage.h"
+#include <tenon/transfer.h>
+
+/* Gives a buffer an allocation of its own, which the interop calls and everybody outside Tenon need. */
+tn_status tn__isolate(tn__buffer *buffer);
+
+/* The bytes of a tensor that is about to be made, or raises why this device cannot have it. */
+tn_status tn__check_new_tensor(const tn__backend *backend, tn_dtype type, const tn_shape *shape, size_t *bytes);
+
+/* As tn__buffer_of, for contents that leave the runtime's sight: it first raises any bad index that they depend on. */
+tn_status tn__verified_buffer(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset);
+
+#endif
