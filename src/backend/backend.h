@@ -134,6 +134,10 @@ struct tn__backend {
 /* Lowers the limits in `info` to those of `options`. */
 void tn__backend_limit(tn_device_info *info, const tn_open_options *options);
 
+/* Makes a routine of each kernel, or on failure none, and guards the status. Give it all of a plan's kernels at once.
+ */
+tn_status tn__backend_prepare(tn__backend *backend, size_t n, const tn__kernel *const *kernels, tn__routine **routines);
+
 /* Launches, counts and traces a routine. Short of memory, it empties the pool and tries once more. Any other failure
  * disables the back end. */
 tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__launch *launch);
