@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/os.h"
+#include <stdlib.h>
 #include <string.h>
 
 enum { DEBIAN, FEDORA, ARCH, SYSTEM_COUNT };
@@ -25,7 +26,8 @@ static const struct driver {
      TN__CL_AMD,
      "libamdocl64.so",
      "amdocl64.icd",
-     {"mesa-opencl-icd, or rocm-opencl-icd", "rocm-opencl", "rocm-opencl-runtime"}},
+     {"rocm-opencl-icd, or mesa-opencl-icd (23.1 or later) with RUSTICL_ENABLE=radeonsi", "rocm-opencl",
+      "rocm-opencl-runtime"}},
     {"Intel",
      TN__CL_INTEL,
      "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so",
@@ -79,6 +81,19 @@ static void explain_idle_driver(tn__text *advice, const struct driver *driver) {
                         driver->hardware, driver->library, driver->library, driver->registration, driver->library);
 }
 
+static void explain_idle_rusticl(tn__text *advice) {
+    const char *enabled = getenv("RUSTICL_ENABLE");
+    tn__text_put(advice, "Mesa's OpenCL driver, rusticl, is installed but offers no GPU. It offers only what "
+                         "RUSTICL_ENABLE names, which is ");
+    if (enabled)
+        tn__text_format(advice, "now \"%s\"", enabled);
+    else
+        tn__text_put(advice, "not set");
+    tn__text_put(advice, ". Name your GPU's driver there:\n"
+                         "  export RUSTICL_ENABLE=radeonsi    # AMD; or iris for Intel, panfrost for Mali\n"
+                         "If it is named already, check that you may open the files in /dev/dri.\n");
+}
+
 static void list_packages(tn__text *advice) {
     tn__text_format(advice, "No OpenCL %s was found, so Tenon runs on the CPU. To use a GPU, install its driver:\n",
                     tn__opencl_count() ? "GPU" : "driver");
@@ -95,8 +110,14 @@ size_t tn_driver_advice(char *text, size_t size) {
     for (size_t i = 0; i < TN__COUNT(drivers); i++)
         if (drivers[i].library && !has_gpu(&drivers[i]) && tn__os_has_library(drivers[i].library))
             explain_idle_driver(&advice, &drivers[i]);
+    tn__cl_omissions omissions;
+    tn__cl_omitted(&omissions);
+    if (omissions.has_rusticl && !has_gpu(NULL))
+        explain_idle_rusticl(&advice);
     if (advice.length == 0 && !has_gpu(NULL))
         list_packages(&advice);
+    for (size_t i = 0; i < omissions.count; i++)
+        tn__text_format(&advice, "%s.\n", omissions.reasons[i]);
     int length = snprintf(text, text ? size : 0, "%s", advice.data && !advice.failed ? advice.data : "");
     tn__text_free(&advice);
     return (size_t)length;

@@ -13,7 +13,8 @@ typedef enum tn__cl_quirk {
     TN__CL_SLOW_FMA = 1,              /* fma() is emulated: write a * b + c or mad() */
     TN__CL_LOW_GROUP_LIMIT = 2,       /* every kernel reports 256, even one that was compiled for a larger group */
     TN__CL_SLOW_BUFFER_ARGUMENTS = 4, /* see memory.h */
-    TN__CL_EAGER = 8                  /* work starts as it is queued, so a flush only costs time */
+    TN__CL_EAGER = 8,                 /* work starts as it is queued, so a flush only costs time */
+    TN__CL_NO_FORCED_INLINE = 16      /* always_inline leads to wrong code */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

@@ -1,5 +1,6 @@
 #include "backend/opencl/discovery.h"
 
+#include "backend/opencl/quirks.h"
 #include "base/memory.h"
 #include "base/os.h"
 #include <CL/cl_ext.h>
@@ -7,25 +8,6 @@
 #include <string.h>
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
-
-/* By PCI vendor number. `lanes` is how many f32 multiply-adds a GPU's compute unit starts in a cycle. */
-static const struct vendor {
-    cl_uint id;
-    tn__cl_vendor vendor;
-    unsigned lanes, quirks;
-} vendors[] = {
-    {0x10de, TN__CL_NVIDIA, 128, TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER},
-    {0x1002, TN__CL_AMD, 64, 0},
-    {0x8086, TN__CL_INTEL, 8, 0},
-    {0x13b5, TN__CL_ARM, 16, TN__CL_SLOW_FMA},
-    {0, TN__CL_OTHER, 16, 0},
-};
-
-static unsigned nvidia_lanes(int capability) {
-    if (capability < 50)
-        return 192;
-    return capability == 60 || (capability >= 70 && capability <= 80) ? 64 : 128;
-}
 
 /* Questions to one device. The first failure sticks, and later answers are zero. */
 typedef struct device_inquiry {
@@ -104,19 +86,10 @@ static void ask_extensions(device_inquiry *inquiry, tn__cl_properties *propertie
     tn__free(extensions);
 }
 
-/* A CPU counts as nobody's: what is known of a vendor holds for its GPUs. */
-static void ask_vendor(device_inquiry *inquiry, tn__cl_properties *properties) {
-    tn_device_info *info = &properties->info;
-    cl_uint id = info->kind == TN_DEVICE_GPU ? ask_uint(inquiry, CL_DEVICE_VENDOR_ID) : 0;
-    const struct vendor *row = vendors;
-    while (row->id && row->id != id)
-        row++;
-    properties->vendor = row->vendor;
-    properties->quirks = row->quirks;
-    unsigned lanes = properties->capability ? nvidia_lanes(properties->capability) : row->lanes;
-    if (info->kind == TN_DEVICE_CPU)
-        lanes = 2 * ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
-    info->flops = 2e6 * lanes * info->compute_units * info->clock_mhz;
+/* A driver that does not give its name is one that Tenon does not know. */
+static void ask_platform_name(cl_platform_id platform, char name[static TN__CL_NAME_BYTES]) {
+    if (clGetPlatformInfo(platform, CL_PLATFORM_NAME, TN__CL_NAME_BYTES, name, NULL) != CL_SUCCESS)
+        name[0] = '\0';
 }
 
 /* The version reads "OpenCL <major>.<minor> ...". */
@@ -139,16 +112,21 @@ tn_status tn__cl_examine(cl_device_id device, tn__cl_properties *properties) {
                                              : TN_DEVICE_OTHER;
     ask_limits(&inquiry, info);
     ask_extensions(&inquiry, properties);
-    ask_vendor(&inquiry, properties);
+    cl_uint vendor_id = ask_uint(&inquiry, CL_DEVICE_VENDOR_ID);
+    cl_uint vector_width = ask_uint(&inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
     cl_device_fp_config arithmetic = ask_ulong(&inquiry, CL_DEVICE_SINGLE_FP_CONFIG);
     properties->exact_division = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     properties->quirks |= arithmetic & CL_FP_FMA ? 0 : TN__CL_SLOW_FMA;
     properties->argument_bytes = ask_size(&inquiry, CL_DEVICE_MAX_PARAMETER_SIZE);
     bool ready = ask_uint(&inquiry, CL_DEVICE_AVAILABLE) && ask_uint(&inquiry, CL_DEVICE_COMPILER_AVAILABLE);
     bool little_endian = ask_uint(&inquiry, CL_DEVICE_ENDIAN_LITTLE);
+    if (too_old(info->opencl_version)) /* such a driver may well refuse some of the questions */
+        return tn__raise(TN_ERR_UNSUPPORTED, "%s offers only %s, and Tenon needs 1.2", info->name,
+                         info->opencl_version);
     TN__TRY(inquiry.status);
-    const char *lack = too_old(info->opencl_version)       ? "is older than OpenCL 1.2"
-                       : !ready                            ? "is not available, or has no compiler"
+    ask_platform_name(properties->platform, properties->platform_name);
+    tn__cl_recognise(properties, vendor_id, vector_width);
+    const char *lack = !ready                              ? "is not available, or has no compiler"
                        : !little_endian                    ? "is big-endian"
                        : properties->argument_bytes < 1024 ? "takes fewer than 1024 bytes of kernel arguments"
                                                            : NULL;
@@ -157,11 +135,15 @@ tn_status tn__cl_examine(cl_device_id device, tn__cl_properties *properties) {
 
 static tn__cl_properties listed[MAX_DEVICES];
 static size_t listed_count;
+static tn__cl_omissions omitted;
 
 /* False if the host ran out of memory, which says nothing about the device. */
 static bool list_platform(cl_platform_id platform) {
     cl_device_id devices[MAX_DEVICES];
     cl_uint count = 0;
+    char name[TN__CL_NAME_BYTES];
+    ask_platform_name(platform, name);
+    omitted.has_rusticl |= strcmp(name, TN__CL_RUSTICL) == 0;
     if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count) != CL_SUCCESS)
         return true;
     for (cl_uint i = 0; i < count && i < MAX_DEVICES && listed_count < MAX_DEVICES; i++) {
@@ -171,6 +153,9 @@ static bool list_platform(cl_platform_id platform) {
             return false;
         if (status == TN_OK)
             snprintf(properties->info.spec, sizeof properties->info.spec, "opencl:%zu", listed_count++);
+        else if (omitted.count < TN__COUNT(omitted.reasons))
+            snprintf(omitted.reasons[omitted.count++], sizeof *omitted.reasons,
+                     "A device of the driver \"%s\" is left out: %s", name, tn__cause());
     }
     return true;
 }
@@ -180,6 +165,8 @@ size_t tn__opencl_count(void) {
     tn__os_lock(TN__DISCOVERY_MUTEX);
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
+    if (listed_count == 0)
+        omitted = (tn__cl_omissions){0};
     if (listed_count == 0 && clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) == CL_SUCCESS)
         for (cl_uint i = 0; i < count && i < MAX_PLATFORMS; i++)
             if (!list_platform(platforms[i])) {
@@ -192,6 +179,13 @@ size_t tn__opencl_count(void) {
 }
 
 const tn__cl_properties *tn__cl_listed(size_t index) { return index < tn__opencl_count() ? &listed[index] : NULL; }
+
+void tn__cl_omitted(tn__cl_omissions *omissions) {
+    tn__opencl_count();
+    tn__os_lock(TN__DISCOVERY_MUTEX);
+    *omissions = omitted;
+    tn__os_unlock(TN__DISCOVERY_MUTEX);
+}
 
 tn_status tn__opencl_describe(size_t index, tn_device_info *info) {
     const tn__cl_properties *properties = tn__cl_listed(index);

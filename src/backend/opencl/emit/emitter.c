@@ -38,6 +38,8 @@ void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, 
     emitter->arena_relative =
         cl->quirks & TN__CL_SLOW_BUFFER_ARGUMENTS && tn__shape_count(&kernel->space) <= TN__CL_SMALL_POINTS;
     tn__text_format(&emitter->definitions, "typedef %s index_t;\n", emitter->wide ? "ulong" : "uint");
+    if (cl->quirks & TN__CL_NO_FORCED_INLINE)
+        tn__text_put(&emitter->definitions, "#define INLINE static\n");
     tn__emit_define(emitter, "WARP", tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0);
     for (int k = 0; k < kernel->instruction_count; k++)
         if (kernel->program[k].opcode == TN__OP_PRODUCT)

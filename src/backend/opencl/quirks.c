@@ -1,0 +1,77 @@
+#include "backend/opencl/quirks.h"
+
+#include "base/memory.h"
+#include <string.h>
+
+/* GPUs, by PCI vendor number or by the vendor's name: Arm's own driver gives each Mali model another number. `lanes`
+ * is how many f32 multiply-adds a compute unit starts in a cycle. The last row is for all others, and for CPUs. */
+static const struct hardware {
+    cl_uint id;
+    const char *name;
+    tn__cl_vendor vendor;
+    unsigned lanes, quirks;
+} hardware[] = {
+    {0x10de, "NVIDIA Corporation", TN__CL_NVIDIA, 128, 0},
+    {0x1002, "AMD", TN__CL_AMD, 64, 0},
+    {0x8086, "Intel", TN__CL_INTEL, 8, 0},
+    {0x13b5, "ARM", TN__CL_ARM, 16, TN__CL_SLOW_FMA},
+    {0, "", TN__CL_OTHER, 16, 0},
+};
+
+/* Drivers, by their platform's name, on any hardware. */
+static const struct driver {
+    const char *platform;
+    unsigned quirks;
+} drivers[] = {
+    {"NVIDIA CUDA", TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER},
+    /* Functions that LLVM inlines keep their structs in memory, where 25.0 drops a store that a later copy reads. */
+    {TN__CL_RUSTICL, TN__CL_NO_FORCED_INLINE},
+};
+
+/* Where the whole test suite has run, as docs/devices.md lists. `version` is how the driver's starts. A row is for
+ * NVIDIA's GPUs of one compute capability, or with 0 for x86-64 CPUs. */
+static const struct tested {
+    const char *platform, *version;
+    int capability;
+} tested[] = {
+    {"NVIDIA CUDA", "580.", 90},        {"Portable Computing Language", "3.1+", 0},
+    {"Intel(R) OpenCL", "2026.22.", 0}, {TN__CL_RUSTICL, "25.0.", 0},
+    {TN__CL_RUSTICL, "26.1.", 0},
+};
+
+static bool is_tested(const tn__cl_properties *properties) {
+    const tn_device_info *info = &properties->info;
+#ifndef __x86_64__
+    if (info->kind == TN_DEVICE_CPU)
+        return false;
+#endif
+    for (const struct tested *row = tested; row < tested + TN__COUNT(tested); row++)
+        if (strcmp(properties->platform_name, row->platform) == 0 &&
+            strncmp(info->driver, row->version, strlen(row->version)) == 0 &&
+            (row->capability ? properties->capability == row->capability : info->kind == TN_DEVICE_CPU))
+            return true;
+    return false;
+}
+
+static unsigned nvidia_lanes(int capability) {
+    if (capability < 50)
+        return 192;
+    return capability == 60 || (capability >= 70 && capability <= 80) ? 64 : 128;
+}
+
+void tn__cl_recognise(tn__cl_properties *properties, cl_uint vendor_id, cl_uint vector_width) {
+    tn_device_info *info = &properties->info;
+    const struct hardware *row = hardware;
+    while (row->id && !(info->kind == TN_DEVICE_GPU && (row->id == vendor_id || strcmp(row->name, info->vendor) == 0)))
+        row++;
+    properties->vendor = row->vendor;
+    properties->quirks |= row->quirks;
+    for (size_t i = 0; i < TN__COUNT(drivers); i++)
+        if (strcmp(properties->platform_name, drivers[i].platform) == 0)
+            properties->quirks |= drivers[i].quirks;
+    properties->tested = is_tested(properties);
+    unsigned lanes = properties->capability ? nvidia_lanes(properties->capability) : row->lanes;
+    if (info->kind == TN_DEVICE_CPU)
+        lanes = 2 * vector_width;
+    info->flops = 2e6 * lanes * info->compute_units * info->clock_mhz;
+}
