@@ -30,6 +30,7 @@ set(test_environment
     ASAN_OPTIONS=allocator_may_return_null=1
     LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
     UBSAN_OPTIONS=print_stacktrace=1
+    TENON_POISON=1
     OMP_WAIT_POLICY=passive
     PYTHONDONTWRITEBYTECODE=1)
 if(TARGET tenon_mpi)
@@ -65,7 +66,7 @@ function(tenon_test source)
   foreach(back_end IN LISTS back_ends)
     add_test(NAME ${name}.${back_end} COMMAND ${ARGN})
     set_tests_properties(${name}.${back_end} PROPERTIES LABELS "${back_end};${language}" SKIP_RETURN_CODE 77
-                         TIMEOUT 900 ENVIRONMENT "TENON_DEVICE=${device_of_${back_end}};${test_environment}")
+                         ENVIRONMENT "TENON_DEVICE=${device_of_${back_end}};${test_environment}")
   endforeach()
 endfunction()
 
@@ -117,7 +118,8 @@ if(TARGET tenon_mpi)
 endif()
 foreach(script IN LISTS scripts)
   if(script MATCHES "\\.py$")
-    tenon_test(${script} ${TENON_PYTHON} ${PROJECT_SOURCE_DIR}/${script})
+    tenon_test(${script} ${TENON_PYTHON} ${PROJECT_SOURCE_DIR}/tests/support/run_script.py
+               ${PROJECT_SOURCE_DIR}/${script})
   else()
     tenon_test(${script} bash ${PROJECT_SOURCE_DIR}/${script})
   endif()

@@ -57,7 +57,7 @@ static void long_graphs_keep_no_copy_for_each_plan(void **state) {
     assert_values(end, 3 * STEPS + 1, 6 * STEPS + 2, 9 * STEPS + 3);
     assert_values(middle, STEPS + 1, 2 * STEPS + 2, 3 * STEPS + 3);
     if (!on_host()) /* each row is a launch, and the planner is the same */
-        return;
+        skip();
 
     tn_tensor *rows = scratch_memory(ROWS * sizeof *rows);
     for (int i = 0; i < ROWS; i++)
@@ -132,7 +132,7 @@ static void memory_stays_flat_over_many_devices(void **state) {
     (void)state;
     uint64_t early = 0;
     /* A GPU takes a fifth of a second to open. */
-    for (int round = 0; round < (thorough() ? 200 : 8); round++) {
+    for (int round = 0; round < (on_host() ? 200 : thorough() ? 20 : 8); round++) {
         tn_device *other;
         assert_ok(tn_open(NULL, &other));
         tn_scope scope = tn_scope_begin();

@@ -9,6 +9,14 @@ static tn_mpi *group;
 static MPI_Comm communicator;
 static int rank, ranks, last;
 
+/* A case that no group runs to its end is shown as skipped. */
+static int complete_runs;
+
+static bool left_out(bool condition) {
+    complete_runs -= condition;
+    return condition;
+}
+
 static tn_tensor rows_of(tn_tensor t, int64_t start, int64_t stop) { return tn_slice_axis(t, start, stop, 0); }
 
 static tn_tensor reduced(tn_dtype type, double value, tn_mpi_reduction reduction) {
@@ -31,7 +39,7 @@ static void reductions_keep_type_and_shape(void) {
         assert_values(reduced(TN_BOOL, rank == odd_one, TN_MPI_SUM), 1);
         assert_values(reduced(TN_BOOL, rank != odd_one, TN_MPI_PRODUCT), 0);
     }
-    if (!thorough())
+    if (left_out(!thorough()))
         return;
     tn_tensor bytes = tn_mul(tn_ones(dev, TN_U8, TN_SHAPE(1000)), tn_int(200));
     assert_values(tn_max(tn_mpi_all_reduce(group, bytes, TN_MPI_SUM), TN_ALL), 200 * ranks % 256);
@@ -56,7 +64,7 @@ static void rows_move_in_uneven_and_empty_shares(void) {
 }
 
 static void tensors_larger_than_the_stage_pass_in_windows(void) {
-    if (ranks != (on_host() ? 3 : 2) || !thorough())
+    if (left_out(ranks != (on_host() ? 3 : 2) || !thorough()))
         return;
     tn_tensor whole = counting(TN_F64, TN_SHAPE(7, 330001));
     check_movement(whole);
@@ -64,7 +72,8 @@ static void tensors_larger_than_the_stage_pass_in_windows(void) {
 }
 
 static void counts_pass_two_to_the_31(void) {
-    if (ranks != 2)
+    const char *full = getenv("TENON_TEST_FULL"); /* it takes 10 GB */
+    if (left_out(ranks != 2 || !full || strcmp(full, "1") != 0))
         return;
     const int64_t count = (INT64_C(1) << 31) + 5;
     tn_tensor own = tn_zeros(dev, TN_U8, TN_SHAPE(count));
@@ -313,7 +322,7 @@ static tn_tensor average_and_scatter(const tn_sparse *rows, int round) {
 }
 
 static void running_out_of_memory_anywhere_never_hangs(void) {
-    if (!on_host() || ranks < 3)
+    if (left_out(!on_host() || ranks < 3))
         return;
     tn_sparse *rows = stencil(TN_F64, cut(rank), cut(rank + 1), 0, -1);
     fail_ever_later(split_and_solve, rows);
@@ -350,6 +359,8 @@ static void run_on_each_group(void **state) {
     void (*body)(void) = *(void (**)(void)) * state;
     tn_device *own = dev;
     int world;
+    complete_runs = 0;
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
     MPI_Comm_size(MPI_COMM_WORLD, &world);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (ranks = 1; ranks <= world && ranks <= 4; ranks++) {
@@ -359,10 +370,15 @@ static void run_on_each_group(void **state) {
         communicator = first_ranks();
         assert_ok(tn_mpi_open(communicator, NULL, &group));
         dev = tn_mpi_device(group);
+        complete_runs++;
         body();
         dev = own;
         tn_mpi_close(group);
         MPI_Comm_free(&communicator);
+    }
+    if (rank == 0 && complete_runs == 0) {
+        unsetenv("CMOCKA_TEST_ABORT"); /* with which a skip aborts too */
+        skip();
     }
 }
 
@@ -382,9 +398,7 @@ int main(int argc, char **argv) {
         ON_EACH_GROUP(a_zero_pivot_on_one_rank_stops_all),
         ON_EACH_GROUP(running_out_of_memory_anywhere_never_hangs),
         ON_EACH_GROUP(a_small_device_on_one_rank_fails_all),
-        ON_EACH_GROUP(counts_pass_two_to_the_31), /* it takes 10 GB, so only TENON_TEST_FULL=1 runs it */
+        ON_EACH_GROUP(counts_pass_two_to_the_31),
     };
-    const char *full = getenv("TENON_TEST_FULL");
-    size_t count = TN__COUNT(tests) - !(full && strcmp(full, "1") == 0);
-    return run_tests_on_ranks(tests, count, argc, argv);
+    return run_tests_on_ranks(tests, TN__COUNT(tests), argc, argv);
 }

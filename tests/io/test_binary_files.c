@@ -63,7 +63,7 @@ static void tensors_larger_than_any_buffer_come_back(void **state) {
     assert_identical(saved_and_loaded(t, "a.npz"), t);
     assert_identical(saved_and_loaded(t, "a.npy"), t);
     tn_load_options wide = load_as(TN_F64);
-    assert_same(tn_load_with(dev, scratch_path("a.npy"), &wide), t, 0);
+    assert_same(tn_load_with(dev, scratch_path("a.npy"), &wide), tn_cast(t, TN_F64), 0);
 }
 
 static void npy_headers_as_others_write_them(void **state) {

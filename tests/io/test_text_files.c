@@ -158,7 +158,9 @@ static void check_round_trips(void) {
             tn_load_options options = load_as(tn_dtype_of(cases[i]));
             assert_ok(tn_save(cases[i], scratch_path(names[name])));
             assert_identical(tn_load_with(dev, scratch_path(names[name]), &options), cases[i]);
-            assert_same(tn_load(dev, scratch_path(names[name])), cases[i], 0);
+            tn_tensor untyped = tn_load(dev, scratch_path(names[name]));
+            assert_array(untyped, 0, (size_t)tn_count(cases[i]), values_of(cases[i]));
+            assert_shape(untyped, tn_dtype_of(untyped), tn_shape_of(cases[i]));
         }
 }
 

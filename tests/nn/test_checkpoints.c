@@ -87,7 +87,7 @@ static void a_resumed_run_ends_with_the_same_bits(void **state) {
     (void)state;
     check_resuming(TN_F32, TN_ADAM);
     if (!thorough())
-        return;
+        skip();
     check_resuming(TN_F16, TN_ADAMW);
     check_resuming(TN_BF16, TN_SGD);
     check_resuming(TN_F64, TN_RMSPROP);

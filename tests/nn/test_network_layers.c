@@ -103,7 +103,7 @@ static void cross_entropy_at_its_limits(void **state) {
     assert_values(gradient_of(loss, masked), -0.5, 0, 0.5);
     assert_near(loss, 1e-6, 0.693147);
     if (!thorough())
-        return;
+        skip();
     loss = tn_cross_entropy(masked, tensor_of(TN_F32, TN_SHAPE(1, 3), 1, 0, 0));
     assert_values(gradient_of(loss, masked), -0.5, 0, 0.5);
     assert_near(loss, 1e-6, 0.693147);
@@ -124,7 +124,7 @@ static void losses_at_their_limits(void **state) {
     assert_values(tn_probability_cross_entropy(q, p), 0);
     assert_values(tn_half_squared_error(vector_of(TN_F32, 1, 2), vector_of(TN_F32, 3, 5)), 6.5);
     if (!thorough())
-        return;
+        skip();
     assert_values(gradient_of(tn_probability_cross_entropy(q, p), q), -1, 0);
     assert_near(tn_probability_cross_entropy(vector_of(TN_F32, 0.25, 0.75), vector_of(TN_F32, 0.5, 0.5)), 1e-6,
                 0.836988);

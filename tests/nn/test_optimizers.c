@@ -60,7 +60,7 @@ static void check_every_kind(tn_dtype type, double tolerance) {
     o.beta1 = 0.5, o.beta2 = 0.9, o.weight_decay = 0.1, o.max_norm = 0.7;
     check_steps("adam_clipped", type, tolerance, TN_ADAM, o);
     if (!thorough())
-        return;
+        skip();
     check_steps("sgd", type, tolerance, TN_SGD, usual_options());
     check_steps("rmsprop", type, tolerance, TN_RMSPROP, usual_options());
     check_steps("adam", type, tolerance, TN_ADAM, usual_options());

@@ -376,5 +376,6 @@ int main(int argc, char **argv) {
                                        TEST(while_a_kernel_does_not_compile),
                                        TEST(in_every_workload)};
     int failures = cmocka_run_group_tests(first, NULL, NULL);
-    return run_tests_on_device(tests, TN__COUNT(tests), argc, argv) || failures;
+    int status = run_tests_on_device(tests, TN__COUNT(tests), argc, argv);
+    return failures ? 1 : status;
 }

@@ -65,7 +65,7 @@ static void accumulators_are_wide(void **state) {
     assert_ok(tn_eval(1, &ones));
     assert_values(tn_sum(ones, TN_ALL), 25000000);
     if (!thorough())
-        return;
+        skip();
     assert_values(tn_sum(tn_ones(dev, TN_F16, TN_SHAPE(4096)), TN_ALL), 4096);
     assert_values(tn_mean(vector_of(TN_I64, 0x1p62, 0x1p62, 0x1p62, 0x1p62), TN_ALL), 0x1p62);
     assert_values(tn_var(vector_of(TN_I32, 2000000001, 2000000003), TN_ALL, 0), 1);
@@ -113,7 +113,7 @@ static void softmax_at_its_limits(void **state) {
         logits[i] = -INFINITY;
     assert_array(tn_softmax(tensor_from(TN_F32, TN_SHAPE(5002), 5002, logits), -1), 0, 5002, expected);
     if (!thorough())
-        return;
+        skip();
     assert_near(tn_logsumexp(vector_of(TN_F32, 1000, 1000), TN_ALL), 1e-6, 1000.693147);
     assert_near(tn_log_softmax(vector_of(TN_F32, 3e8, -INFINITY, 3e8), 0), 1e-6, -0.693147, -INFINITY, -0.693147);
     assert_int_equal(kernels_for(tn_softmax(counting(TN_F32, TN_SHAPE(4, 100)), 1)), 1);
@@ -156,7 +156,7 @@ static void permutations_go_both_ways(void **state) {
     assert_values(tn_scatter(x, p, x, 0), 20, 30, 10);
     assert_values(tn_take(x, p, 0), 30, 10, 20);
     if (!thorough())
-        return;
+        skip();
     assert_values(tn_undo_permutation(x, p, 0), 20, 30, 10);
     assert_values(tn_apply_permutation(x, p, 0), 30, 10, 20);
     float out[3];
@@ -196,7 +196,7 @@ static void matrix_sums_leave_out_the_diagonal(void **state) {
     assert_values(tn_sum(rest, TN_AXES(1)), 5, 10);
     assert_values(tn_sum(tn_off_diagonal(tensor_of(TN_F32, TN_SHAPE(2, 2), 1e20, 1, 1, 1)), TN_AXES(0)), 1, 1);
     if (!thorough())
-        return;
+        skip();
     tn_tensor whole = tn_symmetric(tensor_of(TN_F32, TN_SHAPE(3, 3), 1, 2, 3, NAN, 4, 5, NAN, NAN, 6), TN_UPPER);
     tn_tensor rows = tn_sum(tn_off_diagonal(whole), TN_AXES(1));
     assert_int_equal(kernels_for(rows), 1);
@@ -234,7 +234,7 @@ static void gradients_at_edges(void **state) {
     assert_values(gradient_of_sum(tn_max(tied, TN_ALL), tied), 0.5, 0, 0.5);
     assert_near(gradient_of_sum(tn_pow(vector_of(TN_F32, 2), s), s), 1e-6, 5.545177);
     if (!thorough())
-        return;
+        skip();
     tn_tensor zeros = vector_of(TN_F32, 0, 0), large = vector_of(TN_F32, 3e30, -4e30),
               far = vector_of(TN_F32, 200, -200);
     assert_values(gradient_of_sum(tn_norm(zeros, TN_ALL, 2), zeros), 0, 0);

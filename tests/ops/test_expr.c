@@ -297,7 +297,7 @@ static void formulas_use_the_derivatives_they_are_given(void **state) {
     tn_formula_free(stepped); /* the results keep it alive */
     assert_values(slope(y, x), 9, 9);
     if (!thorough())
-        return;
+        skip();
     assert_values(y, 9, 18);
     assert_values(slope(y, scale), 18);
     assert_values(slope(weak, x), 4, 4);

@@ -17,7 +17,7 @@ static void streams_are_philox(void **state) {
     assert_true(values_of(tn_uniform(dev, TN_F32, TN_SHAPE(DRAWS), 0, 1, &(tn_rng){0}))[0] ==
                 ldexp((double)(first_bits >> 40), -24));
     if (!thorough())
-        return;
+        skip();
     assert_values(tn_uniform(dev, TN_F64, TN_SCALAR, 0, 1, &(tn_rng){0}), ldexp((double)(first_bits >> 11), -53));
     /* low + floor(first_bits * range / 2^64), or one more if the next draw carries. */
     assert_int_equal(first_integer(-5, 995), 875);

@@ -21,7 +21,7 @@ static void small_known_values_on_any_device(void **state) {
     assert_ok(tn_svd(square_of(TN_F64, 3, 0, 4, 5), NULL, &values, NULL));
     assert_near(values, 1e-14, sqrt(45), sqrt(5));
     if (!thorough())
-        return;
+        skip();
     assert_values(tn_inv(a), -0.125, 0.25, 0.5, 0);
     assert_values(tn_cholesky(square_of(TN_F64, 4, NAN, 2, 10)), 2, 0, 1, 3);
     assert_values(tn_solve_triangular(square_of(TN_F64, 2, NAN, 1, 4), vector_of(TN_F64, 2, 9), TN_LOWER), 1, 2);
@@ -112,7 +112,7 @@ static void what_cannot_be_factorised_is_explained(void **state) {
     assert_status(tn_svd(b, NULL, &values, NULL), TN_ERR_SHAPE, "f64[2]");
     assert_fails(values, TN_ERR_SHAPE, "tn_svd");
     if (!thorough())
-        return;
+        skip();
     assert_fails(tn_inv(tn_div(counting(TN_F64, TN_SHAPE(3, 3)), tn_num(10))), TN_ERR_NUMERIC, "singular");
     assert_fails(tn_cholesky(square_of(TN_F64, 1, 2, 2, 1)), TN_ERR_NUMERIC, "row 1");
     assert_fails(tn_solve_triangular(square_of(TN_F64, 1, 2, 2, 0), b, TN_LOWER), TN_ERR_NUMERIC, "row 1");

@@ -39,7 +39,7 @@ static void factorisations_that_drop_nothing_are_inverses(void **state) {
     options.multicolor = true;
     check_inverts(grid, made(grid, TN_PRECOND_ILU, options));
     if (!thorough())
-        return;
+        skip();
     const tn_sparse *full = matrix_of(3, 4, 1, 2, 1, 5, -1, 2, -1, 6), *diagonal = matrix_of(2, 3, 0, 0, -7);
     check_inverts(full, made(full, TN_PRECOND_FSAI, usual()));
     check_inverts(full, made(full, TN_PRECOND_AMG, usual()));

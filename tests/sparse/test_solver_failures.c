@@ -137,7 +137,7 @@ static void cg_refuses_what_is_unsymmetric_or_indefinite(void **state) {
     assert_status(tn_preconditioner_create(matrix_of(2, 1, 2, 2, 1), TN_PRECOND_FSAI, preconditioner_place()),
                   TN_ERR_NUMERIC, "indefinite");
     if (!thorough())
-        return;
+        skip();
     check_falls_short(matrix_of(2, 1, 2, 2, 1), vector_of(TN_F64, 1, 0), cg, TN_OUTCOME_INDEFINITE, TN_ERR_NUMERIC,
                       "indefinite");
     assert_solves(helmholtz(), long_b, using(TN_METHOD_CR, TN_PRECOND_NONE));

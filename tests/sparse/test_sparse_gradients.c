@@ -53,7 +53,7 @@ static void of_a_solve(void **state) {
     options.precond = TN_PRECOND_NONE;
     check_gradients(solution, values, vector());
     if (!thorough())
-        return;
+        skip();
     check_gradients(solution, grid_values(0), vector());
     check_gradients(solution, grid_values(0.3), block());
     assert_ok(tn_preconditioner_create(pattern, TN_PRECOND_ILU, (tn_preconditioner **)&options.preconditioner));

@@ -232,7 +232,7 @@ static void matrix_market_as_other_programs_write_it(void **state) {
         snprintf(name, sizeof name, "mtx-forms/%s", names[i]);
         tn_sparse **a = matrix_place();
         assert_ok(tn_sparse_load(dev, data_path(name), a));
-        assert_same(dense_of(*a), tn_load(dev, data_path(name)), 0);
+        assert_same(dense_of(*a), tn_cast(tn_load(dev, data_path(name)), TN_F64), 0);
     }
     assert_status(tn_sparse_load(dev, data_path("mtx-forms/matrix_coordinate_complex_general.mtx"), matrix_place()),
                   TN_ERR_UNSUPPORTED, "complex");

@@ -17,6 +17,7 @@ tn_device *dev;
 static tn_scope test_scope;
 static scratch_block *blocks;
 static char *folder;
+static int begun, skipped;
 
 bool on_host(void) {
     tn_device_info info;
@@ -27,6 +28,11 @@ bool on_host(void) {
 bool thorough(void) {
     const char *full = getenv("TENON_TEST_FULL");
     return on_host() || (full && strcmp(full, "1") == 0);
+}
+
+void skip_test(const char *file, int line) {
+    skipped++;
+    _skip(file, line);
 }
 
 tn_stats stats(void) {
@@ -132,7 +138,7 @@ void check_values(tn_tensor t, double tolerance, size_t count, const double *exp
 
 void check_same(tn_tensor t, tn_tensor expected, double tolerance, const char *file, int line) {
     const double *values = read_values(expected, file, line);
-    check_shape(t, tn_dtype_of(t), tn_shape_of(expected), file, line);
+    check_shape(t, tn_dtype_of(expected), tn_shape_of(expected), file, line);
     check_values(t, tolerance, (size_t)tn_count(expected), values, file, line);
 }
 
@@ -152,6 +158,7 @@ void check_status(tn_status status, tn_status expected, const char *words, const
 
 int begin_test(void **state) {
     (void)state;
+    begun++;
     test_scope = tn_scope_begin();
     return 0;
 }
@@ -187,5 +194,5 @@ int run_tests_on_device(const struct CMUnitTest *tests, size_t count, int argc, 
         cmocka_set_test_filter(argv[1]);
     int failures = _cmocka_run_group_tests(argv[0], tests, count, NULL, NULL);
     tn_close(dev);
-    return failures != 0;
+    return failures ? 1 : skipped == begun ? 77 : 0;
 }

@@ -4,7 +4,8 @@
  *     static void sums_a_view(void **state) { ... assert_values(tn_sum(v, TN_ALL), 30); }
  *     TEST_MAIN(TEST(sums_a_view), ...)
  *
- * A program's argument, if any, is a pattern for the names of the tests to run. */
+ * A program's argument, if any, is a pattern for the names of the tests to run. It exits with 77 if it skipped
+ * them all. */
 #ifndef TESTS_SUPPORT_H
 #define TESTS_SUPPORT_H
 
@@ -24,6 +25,11 @@ bool on_host(void);
 
 /* Whether to run every case: on `host`, where nothing is compiled, or with TENON_TEST_FULL=1. */
 bool thorough(void);
+
+/* cmocka's skip(), counted. A test that leaves out its rest calls it too, and does not return as if it had passed. */
+void skip_test(const char *file, int line);
+#undef skip
+#define skip() skip_test(__FILE__, __LINE__)
 
 /* The device's figures now, and the kernels that it takes to evaluate `t`. */
 tn_stats stats(void);
@@ -49,7 +55,8 @@ const char *scratch_path(const char *name);
 /* The path of a file of the public test data. Skips the test, saying so, if that folder is absent. */
 const char *data_path(const char *name);
 
-/* Elements must be within `tolerance * max(1, |expected|)`. NaN matches NaN. */
+/* Elements must be within `tolerance * max(1, |expected|)`. NaN matches NaN. assert_same also compares the type
+ * and the shape. */
 void check_values(tn_tensor t, double tolerance, size_t count, const double *expected, const char *file, int line);
 void check_same(tn_tensor t, tn_tensor expected, double tolerance, const char *file, int line);
 void check_shape(tn_tensor t, tn_dtype type, tn_shape shape, const char *file, int line);
