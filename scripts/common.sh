@@ -50,8 +50,22 @@ install_python_references() {
     python3 -m venv "$root/.venv" && "${pip[@]}"
 }
 
+# Lets the Debian root in $1 reach packages as this system does.
+share_apt_settings() {
+    apt-config dump Acquire::http Acquire::Check-Date Acquire::Check-Valid-Until >"$1/etc/apt/apt.conf.d/99outer"
+}
+
 cores() {
     env -u OMP_NUM_THREADS nproc 2>/dev/null || getconf _NPROCESSORS_ONLN
+}
+
+# Runs the tests of the build folder given first, with the arguments for ctest after it.
+run_tests() {
+    local log=$1/Testing/Temporary/LastTest.log skipped
+    ctest --test-dir "$1" --parallel "$(cores)" --output-on-failure --no-tests=error --timeout 900 "${@:2}" || return
+    # ctest shows whole programs alone. cmocka names a skipped case twice.
+    skipped=$(awk '/^[0-9]+\/[0-9]+ Test: / { test = $3 } /^\[  SKIPPED \] [a-zA-Z_]/ && !seen[test $0]++' "$log" | wc -l)
+    ((skipped == 0)) || echo "$skipped cases were skipped, wholly or in part. $log names them."
 }
 
 # Configures the build folder given first, with the CMake arguments after it.
