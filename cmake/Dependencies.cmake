@@ -23,7 +23,7 @@ endfunction()
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 
-# OpenBLAS's OpenMP build comes first, because it shares its threads with Tenon's own loops.
+# OpenBLAS's OpenMP build comes first, because it starts no threads, and can be held to one for each caller alone.
 tenon_find(openblas HEADER openblas_config.h LIBRARY openblas PACKAGE libopenblas-openmp-dev
            FOLDERS openblas-openmp openblas-pthread openblas-serial openblas)
 tenon_find(lapacke HEADER lapacke.h LIBRARY lapacke openblas PACKAGE liblapacke-dev FOLDERS openblas)

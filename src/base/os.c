@@ -16,7 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
-static pthread_mutex_t mutexes[TN__MUTEX_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+static pthread_mutex_t mutexes[TN__MUTEX_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                                                   PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 
 void tn__os_lock(tn__mutex mutex) { pthread_mutex_lock(&mutexes[mutex]); }
 
@@ -76,6 +77,11 @@ void *tn__os_allocate(size_t bytes) {
 void tn__os_release(void *memory, size_t bytes) {
     (void)bytes;
     free(memory);
+}
+
+bool tn__os_has_address_space(size_t bytes) {
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory != MAP_FAILED && munmap(memory, bytes) == 0;
 }
 
 void tn__os_machine(tn__machine *machine) {

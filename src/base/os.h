@@ -1,4 +1,4 @@
-/* Everything that Tenon asks of the operating system beyond ISO C. A port replaces os.c. */
+/* Everything that Tenon asks of the operating system beyond ISO C. A port replaces os.c and os_thread.c. */
 #ifndef TN_BASE_OS_H
 #define TN_BASE_OS_H
 
@@ -6,7 +6,13 @@
 #include <stdio.h>
 
 /* The process's mutexes. One may be taken while holding those listed before it. */
-typedef enum tn__mutex { TN__RUNTIME_MUTEX, TN__DISCOVERY_MUTEX, TN__MUTEX_COUNT } tn__mutex;
+typedef enum tn__mutex {
+    TN__RUNTIME_MUTEX,
+    TN__DISCOVERY_MUTEX,
+    TN__BLAS_MUTEX,
+    TN__ADDRESS_SPACE_MUTEX, /* held from finding that there is room until a library has taken it */
+    TN__MUTEX_COUNT
+} tn__mutex;
 void tn__os_lock(tn__mutex mutex);
 void tn__os_unlock(tn__mutex mutex);
 
@@ -22,6 +28,9 @@ void tn__os_prefer_huge_pages(void *memory, size_t bytes);
 /* Memory for tensors: aligned to 64 bytes, and to huge pages when it is large. NULL if there is none. */
 void *tn__os_allocate(size_t bytes);
 void tn__os_release(void *memory, size_t bytes);
+
+/* Whether this much more memory could be mapped just now. */
+bool tn__os_has_address_space(size_t bytes);
 
 /* What the system says of its processor and memory; 0 or "" where it says nothing. */
 typedef struct tn__machine {

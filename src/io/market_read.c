@@ -1,6 +1,7 @@
 /* Reads Matrix Market in blocks of whole lines. Threads parse the pieces of a block, and one thread hands them on. */
 #include "base/memory.h"
 #include "base/os.h"
+#include "base/parallel.h"
 #include "io/market_header.h"
 #include "io/number.h"
 #include "io/source.h"
@@ -203,6 +204,26 @@ static tn_status parse_lines(const tn__market_header *header, tn_dtype type, pie
     return TN_OK;
 }
 
+typedef struct parsing {
+    const tn__market_header *header;
+    tn_dtype type;
+    piece *pieces;
+} parsing;
+
+static void parse_pieces(const void *context, tn__chunk chunk) {
+    const parsing *p = context;
+    piece *pieces = p->pieces;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        piece part = pieces[i]; /* a copy, so that threads do not share cache lines */
+        void *locale = tn__os_c_locale_begin();
+        part.status = parse_lines(p->header, p->type, &part);
+        tn__os_c_locale_end(locale);
+        if (part.status != TN_OK)
+            snprintf(part.message, sizeof part.message, "%s", tn__cause());
+        pieces[i] = part;
+    }
+}
+
 /* Cuts the block into pieces and parses them. Returns how many there are. */
 static int parse_block(tn__market *market, tn_dtype type, piece *pieces) {
     int count = 0;
@@ -212,16 +233,7 @@ static int parse_block(tn__market *market, tn_dtype type, piece *pieces) {
         pieces[count] = (piece){
             .start = start, .end = market->next, .rows = pieces[count].rows, .capacity = pieces[count].capacity};
     }
-#pragma omp parallel for schedule(dynamic) if (count > 1)
-    for (int i = 0; i < count; i++) {
-        piece part = pieces[i]; /* a copy, so that threads do not share cache lines */
-        void *locale = tn__os_c_locale_begin();
-        part.status = parse_lines(&market->header, type, &part);
-        tn__os_c_locale_end(locale);
-        if (part.status != TN_OK)
-            snprintf(part.message, sizeof part.message, "%s", tn__cause());
-        pieces[i] = part;
-    }
+    tn__parallel(tn__thread_count(), count, parse_pieces, &(parsing){&market->header, type, pieces});
     return count;
 }
 

@@ -1,6 +1,7 @@
 /* Reads a table. The text is cut into pieces of whole lines, which threads parse side by side. */
 #include "base/memory.h"
 #include "base/os.h"
+#include "base/parallel.h"
 #include "io/format.h"
 #include "io/source.h"
 #include "io/table.h"
@@ -166,6 +167,12 @@ static tn_status check_marks(const table *whole) {
     return TN_OK;
 }
 
+static void read_pieces(const void *context, tn__chunk chunk) {
+    const table *whole = context;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        whole->pieces[i] = read_piece(whole->pieces[i]);
+}
+
 static tn_status read_rows(table *whole) {
     for (tn__span rest = {whole->form.data, whole->text.end}, line; rest.start < rest.end; whole->count++) {
         TN__TRY(tn__reserve(&whole->pieces, &whole->capacity, whole->count + 1, sizeof *whole->pieces));
@@ -174,9 +181,7 @@ static tn_status read_rows(table *whole) {
         tn__next_line(&rest, &line);
         whole->pieces[whole->count] = (piece){.whole = whole, .text = {start, rest.start}};
     }
-#pragma omp parallel for schedule(dynamic) if (whole->count > 1)
-    for (size_t i = 0; i < whole->count; i++)
-        whole->pieces[i] = read_piece(whole->pieces[i]);
+    tn__parallel(tn__thread_count(), (int64_t)whole->count, read_pieces, whole);
     for (const piece *part = whole->pieces; part < whole->pieces + whole->count; part++)
         if (part->status != TN_OK)
             return blame(whole, &part->at, tn__raise(part->status, "%s", part->message));

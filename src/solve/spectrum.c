@@ -13,15 +13,29 @@ void tn__tridiagonal_extremes(int size, double *diagonal, double *beside, double
     extremes[1] = found ? diagonal[size - 1] : NAN;
 }
 
-double tn__radius_bound(const tn__csr *a, const double *inverse) {
-    double bound = 1;
-#pragma omp parallel for reduction(max : bound) if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < a->rows; i++) {
+typedef struct bounding {
+    const tn__csr *a;
+    const double *inverse;
+    double *bounds; /* of each thread's rows */
+} bounding;
+
+static void bound_rows(const void *context, tn__chunk chunk) {
+    const bounding *b = context;
+    double bound = b->bounds[chunk.thread];
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
         double sum = 0;
-        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
-            sum += fabs(a->value[k] * inverse[i]);
+        for (int64_t k = b->a->start[i]; k < b->a->start[i + 1]; k++)
+            sum += fabs(b->a->value[k] * b->inverse[i]);
         bound = sum > bound ? sum : bound;
     }
+    b->bounds[chunk.thread] = bound;
+}
+
+double tn__radius_bound(const tn__csr *a, const double *inverse) {
+    double bound = 1, bounds[TN__MAX_THREADS] = {0};
+    tn__parallel(tn__threads_for(tn__csr_entries(a)), a->rows, bound_rows, &(bounding){a, inverse, bounds});
+    for (int i = 0; i < TN__MAX_THREADS; i++)
+        bound = fmax(bound, bounds[i]);
     return bound;
 }
 
@@ -31,6 +45,30 @@ static double dot(const double *u, const double *v, int64_t n) {
     for (int64_t i = 0; i < n; i++)
         sums[i % 4] += u[i] * v[i];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+typedef struct lanczos_step {
+    const tn__csr *a;
+    double *scale, *scaled, *v, *other, length;
+} lanczos_step;
+
+static void normalise(const void *context, tn__chunk chunk) {
+    lanczos_step s = *(const lanczos_step *)context;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        s.v[i] /= s.length;
+        s.scaled[i] = s.scale[i] * s.v[i];
+    }
+}
+
+static void multiply(const void *context, tn__chunk chunk) {
+    lanczos_step s = *(const lanczos_step *)context;
+    const tn__csr *a = s.a;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        double sum = 0;
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+            sum += a->value[k] * s.scaled[a->column[k]];
+        s.other[i] = s.scale[i] * sum - s.length * s.other[i];
+    }
 }
 
 /* Lanczos's method on S A S, with S = |D|^-1/2. */
@@ -47,18 +85,9 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
     }
     int size = 0;
     for (double length = sqrt(dot(v, v, n)); size < LANCZOS_STEPS && length > 1e-10; size++) {
-#pragma omp parallel for if (tn__worth_threads(n))
-        for (int64_t i = 0; i < n; i++) {
-            v[i] /= length;
-            scaled[i] = scale[i] * v[i];
-        }
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
-        for (int64_t i = 0; i < n; i++) {
-            double sum = 0;
-            for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
-                sum += a->value[k] * scaled[a->column[k]];
-            other[i] = scale[i] * sum - length * other[i];
-        }
+        tn__parallel(tn__threads_for(n), n, normalise, &(lanczos_step){a, scale, scaled, v, other, length});
+        tn__parallel(tn__threads_for(tn__csr_entries(a)), n, multiply,
+                     &(lanczos_step){a, scale, scaled, v, other, length});
         diagonal[size] = dot(other, v, n);
         for (int64_t i = 0; i < n; i++)
             other[i] -= diagonal[size] * v[i];

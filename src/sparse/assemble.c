@@ -18,6 +18,14 @@ typedef struct buckets {
     item *items;
 } buckets;
 
+/* What the threads share. */
+typedef struct assembly {
+    const tn__triplets *t;
+    const buckets *b;
+    tn__csr *out;
+    int64_t *place;
+} assembly;
+
 static bool precedes(const item *a, const item *b) {
     if (a->column != b->column)
         return a->column < b->column;
@@ -40,18 +48,44 @@ static void sort_items(item *items, int64_t count) {
     }
 }
 
+static int64_t find_outside(const void *context, tn__chunk chunk) {
+    const tn__triplets *t = context;
+    int64_t k = chunk.first;
+    while (k < chunk.end && t->row[k] >= 0 && t->row[k] < t->rows && t->column[k] >= 0 && t->column[k] < t->columns)
+        k++;
+    return k;
+}
+
 static tn_status check_indices(const tn__triplets *t) {
-    int64_t bad = t->count;
-#pragma omp parallel for reduction(min : bad) if (tn__worth_threads(t->count))
-    for (int64_t k = 0; k < t->count; k++)
-        if (k < bad && (t->row[k] < 0 || t->row[k] >= t->rows || t->column[k] < 0 || t->column[k] >= t->columns))
-            bad = k;
+    int64_t bad = tn__parallel_find(tn__threads_for(t->count), t->count, find_outside, t);
     if (bad == t->count)
         return TN_OK;
     return tn__raise(TN_ERR_INDEX,
                      "entry %" PRId64 " lies at row %" PRId64 ", column %" PRId64 ", outside a matrix of %" PRId64
                      " x %" PRId64,
                      bad, t->row[bad], t->column[bad], t->rows, t->columns);
+}
+
+static void count_triplets(const void *context, tn__chunk chunk) {
+    const tn__triplets *t = ((const assembly *)context)->t;
+    const buckets *b = ((const assembly *)context)->b;
+    for (int64_t k = chunk.first; k < chunk.end; k++)
+        __atomic_fetch_add(&b->first[t->row[k]], 1, __ATOMIC_RELAXED);
+}
+
+static void drop_triplets(const void *context, tn__chunk chunk) {
+    const tn__triplets *t = ((const assembly *)context)->t;
+    const buckets *b = ((const assembly *)context)->b;
+    for (int64_t done = chunk.first; done < chunk.end; done++) {
+        int64_t k = t->count - 1 - done, at = __atomic_sub_fetch(&b->first[t->row[k]], 1, __ATOMIC_RELAXED);
+        b->items[at] = (item){t->column ? t->column[k] : 0, t->value[k], k};
+    }
+}
+
+static void sort_buckets(const void *context, tn__chunk chunk) {
+    const buckets *b = ((const assembly *)context)->b;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        sort_items(b->items + b->first[i], b->first[i + 1] - b->first[i]);
 }
 
 /* Groups triplets by row and sorts each group. Without `column`, all are in column 0. */
@@ -61,23 +95,11 @@ static tn_status fill_buckets(const tn__triplets *t, buckets *b) {
     if (!b->first || !b->items)
         return tn__raise(TN_ERR_MEMORY, "out of host memory for a matrix of %" PRId64 " rows and %" PRId64 " entries",
                          t->rows, t->count);
-#pragma omp parallel for if (tn__worth_threads(t->count))
-    for (int64_t k = 0; k < t->count; k++) {
-#pragma omp atomic
-        b->first[t->row[k]]++;
-    }
+    tn__parallel(tn__threads_for(t->count), t->count, count_triplets, &(assembly){.t = t, .b = b});
     for (int64_t i = 0; i < t->rows; i++)
         b->first[i + 1] += b->first[i];
-#pragma omp parallel for if (tn__worth_threads(t->count))
-    for (int64_t k = t->count - 1; k >= 0; k--) {
-        int64_t at;
-#pragma omp atomic capture
-        at = --b->first[t->row[k]];
-        b->items[at] = (item){t->column ? t->column[k] : 0, t->value[k], k};
-    }
-#pragma omp parallel for schedule(guided) if (tn__worth_threads(t->count))
-    for (int64_t i = 0; i < t->rows; i++)
-        sort_items(b->items + b->first[i], b->first[i + 1] - b->first[i]);
+    tn__parallel(tn__threads_for(t->count), t->count, drop_triplets, &(assembly){.t = t, .b = b});
+    tn__parallel(tn__threads_for(t->count), t->rows, sort_buckets, &(assembly){.t = t, .b = b});
     return TN_OK;
 }
 
@@ -85,15 +107,19 @@ static bool opens_entry(const buckets *b, int64_t row, int64_t k) {
     return k == b->first[row] || b->items[k].column != b->items[k - 1].column;
 }
 
-static tn_status merge_buckets(const tn__triplets *t, const buckets *b, tn__csr *out, int64_t *place) {
-    TN__TRY(tn__csr_begin(t->rows, t->columns, out));
-#pragma omp parallel for if (tn__worth_threads(t->count))
-    for (int64_t i = 0; i < t->rows; i++)
+static void count_entries(const void *context, tn__chunk chunk) {
+    const buckets *b = ((const assembly *)context)->b;
+    tn__csr *out = ((const assembly *)context)->out;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
         for (int64_t k = b->first[i]; k < b->first[i + 1]; k++)
             out->start[i + 1] += opens_entry(b, i, k);
-    TN__TRY(tn__csr_reserve(out));
-#pragma omp parallel for if (tn__worth_threads(t->count))
-    for (int64_t i = 0; i < t->rows; i++) {
+}
+
+static void sum_entries(const void *context, tn__chunk chunk) {
+    const buckets *b = ((const assembly *)context)->b;
+    tn__csr *out = ((const assembly *)context)->out;
+    int64_t *place = ((const assembly *)context)->place;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
         int64_t entry = out->start[i] - 1;
         for (int64_t k = b->first[i]; k < b->first[i + 1]; k++) {
             if (opens_entry(b, i, k)) {
@@ -105,6 +131,13 @@ static tn_status merge_buckets(const tn__triplets *t, const buckets *b, tn__csr 
                 place[b->items[k].triplet] = entry;
         }
     }
+}
+
+static tn_status merge_buckets(const tn__triplets *t, const buckets *b, tn__csr *out, int64_t *place) {
+    TN__TRY(tn__csr_begin(t->rows, t->columns, out));
+    tn__parallel(tn__threads_for(t->count), t->rows, count_entries, &(assembly){t, b, out, place});
+    TN__TRY(tn__csr_reserve(out));
+    tn__parallel(tn__threads_for(t->count), t->rows, sum_entries, &(assembly){t, b, out, place});
     return TN_OK;
 }
 
@@ -118,33 +151,49 @@ static tn_status assemble(const tn__triplets *triplets, tn__csr *out, int64_t *p
     return status;
 }
 
-static bool is_in_csr_order(const tn__triplets *t) {
-    bool rises = true;
-#pragma omp parallel for reduction(&& : rises) if (tn__worth_threads(t->count))
-    for (int64_t k = 1; k < t->count; k++)
-        rises = rises && (t->row[k] == t->row[k - 1] ? t->column[k] > t->column[k - 1] : t->row[k] > t->row[k - 1]);
-    return rises;
+/* Finds a triplet that the next does not follow in CSR's order. */
+static int64_t find_disorder(const void *context, tn__chunk chunk) {
+    const tn__triplets *t = context;
+    int64_t k = chunk.first;
+    while (k < chunk.end && (t->row[k + 1] == t->row[k] ? t->column[k + 1] > t->column[k] : t->row[k + 1] > t->row[k]))
+        k++;
+    return k;
 }
 
-/* Triplets in that order are the entries already. */
-static tn_status copy_in_order(const tn__triplets *t, tn__csr *out, int64_t *place) {
-    TN__TRY(tn__csr_begin(t->rows, t->columns, out));
-#pragma omp parallel for if (tn__worth_threads(t->count))
-    for (int64_t first = 0; first < t->count; first++)
+static bool is_in_csr_order(const tn__triplets *t) {
+    return tn__parallel_find(tn__threads_for(t->count), t->count - 1, find_disorder, t) == t->count - 1;
+}
+
+static void measure_rows(const void *context, tn__chunk chunk) {
+    const tn__triplets *t = ((const assembly *)context)->t;
+    tn__csr *out = ((const assembly *)context)->out;
+    for (int64_t first = chunk.first; first < chunk.end; first++)
         if (first == 0 || t->row[first] != t->row[first - 1]) {
             int64_t end = first + 1;
             while (end < t->count && t->row[end] == t->row[first])
                 end++;
             out->start[t->row[first] + 1] = end - first;
         }
-    TN__TRY(tn__csr_reserve(out));
-#pragma omp parallel for if (tn__worth_threads(t->count))
-    for (int64_t k = 0; k < t->count; k++) {
+}
+
+static void copy_triplets(const void *context, tn__chunk chunk) {
+    const tn__triplets *t = ((const assembly *)context)->t;
+    tn__csr *out = ((const assembly *)context)->out;
+    int64_t *place = ((const assembly *)context)->place;
+    for (int64_t k = chunk.first; k < chunk.end; k++) {
         out->column[k] = t->column[k];
         out->value[k] = 0.0 + t->value[k]; /* as in any other order, -0.0 becomes 0.0 */
         if (place)
             place[k] = k;
     }
+}
+
+/* Triplets in that order are the entries already. */
+static tn_status copy_in_order(const tn__triplets *t, tn__csr *out, int64_t *place) {
+    TN__TRY(tn__csr_begin(t->rows, t->columns, out));
+    tn__parallel(tn__threads_for(t->count), t->count, measure_rows, &(assembly){t, NULL, out, place});
+    TN__TRY(tn__csr_reserve(out));
+    tn__parallel(tn__threads_for(t->count), t->count, copy_triplets, &(assembly){t, NULL, out, place});
     return TN_OK;
 }
 
@@ -153,12 +202,22 @@ tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t *
     return is_in_csr_order(triplets) ? copy_in_order(triplets, out, place) : assemble(triplets, out, place);
 }
 
+typedef struct refilling {
+    double *entries;
+    const int64_t *place;
+    const double *values;
+} refilling;
+
+static void place_values(const void *context, tn__chunk chunk) {
+    const refilling *r = context;
+    for (int64_t k = chunk.first; k < chunk.end; k++)
+        r->entries[r->place[k]] = r->values[k];
+}
+
 tn_status tn__csr_refill(tn__csr *a, int64_t count, const int64_t *place, const double *values) {
     int64_t entries = tn__csr_entries(a);
     if (count == entries) {
-#pragma omp parallel for if (tn__worth_threads(count))
-        for (int64_t k = 0; k < count; k++)
-            a->value[place[k]] = values[k];
+        tn__parallel(tn__threads_for(count), count, place_values, &(refilling){a->value, place, values});
         return TN_OK;
     }
     /* The sums are a matrix of one column, with a row for each entry. */

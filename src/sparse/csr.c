@@ -3,17 +3,24 @@
 #include "base/memory.h"
 #include <inttypes.h>
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct filling {
+    int64_t *indices, fill;
+} filling;
+
+static void fill_indices(const void *context, tn__chunk chunk) {
+    int64_t *indices = ((const filling *)context)->indices, fill = ((const filling *)context)->fill;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        indices[i] = fill;
+}
 
 int64_t *tn__indices(int64_t count, int64_t fill) {
     int64_t *indices = tn__allocate((size_t)count, sizeof *indices);
     if (!indices)
         return NULL;
-#pragma omp parallel for if (tn__worth_threads(count))
-    for (int64_t i = 0; i < count; i++)
-        indices[i] = fill;
+    tn__parallel(tn__threads_for(count), count, fill_indices, &(filling){indices, fill});
     return indices;
 }
 
@@ -46,17 +53,26 @@ void tn__csr_free(tn__csr *a) {
     *a = (tn__csr){0};
 }
 
+/* What the threads share that make one matrix of another. */
+typedef struct making {
+    const tn__csr *a, *out;
+} making;
+
+static void copy_entries(const void *context, tn__chunk chunk) {
+    const tn__csr *a = ((const making *)context)->a, *out = ((const making *)context)->out;
+    for (int64_t k = chunk.first; k < chunk.end; k++) {
+        out->column[k] = a->column[k];
+        out->value[k] = a->value[k];
+    }
+}
+
 tn_status tn__csr_copy(const tn__csr *a, tn__csr *out) {
     TN__TRY(tn__csr_begin(a->rows, a->columns, out));
     for (int64_t i = 0; i < a->rows; i++)
         out->start[i + 1] = tn__csr_length(a, i);
     TN__TRY(tn__csr_reserve(out));
     int64_t entries = tn__csr_entries(a);
-#pragma omp parallel for if (tn__worth_threads(entries))
-    for (int64_t k = 0; k < entries; k++) {
-        out->column[k] = a->column[k];
-        out->value[k] = a->value[k];
-    }
+    tn__parallel(tn__threads_for(entries), entries, copy_entries, &(making){a, out});
     return TN_OK;
 }
 
@@ -83,19 +99,16 @@ double tn__csr_at(const tn__csr *a, int64_t row, int64_t column) {
     return k < 0 ? 0 : a->value[k];
 }
 
-tn_status tn__csr_transpose(const tn__csr *a, tn__csr *out) {
-    TN__TRY(tn__csr_begin(a->columns, a->rows, out));
-    for (int64_t k = 0; k < tn__csr_entries(a); k++)
-        out->start[a->column[k] + 1]++;
-    TN__TRY(tn__csr_reserve(out));
-    int64_t *filled = tn__indices(out->rows, 0);
-    if (!filled)
-        return tn__out_of_memory();
-    /* Each thread takes a range of columns out of every row, so that no two write to one row of the result. */
-    int64_t ranges = tn__worth_threads(tn__csr_entries(a)) ? omp_get_max_threads() : 1;
-    int64_t width = a->columns / ranges + 1;
-#pragma omp parallel for if (ranges > 1)
-    for (int64_t range = 0; range < ranges; range++)
+typedef struct transposing {
+    const tn__csr *a, *out;
+    int64_t width, *filled;
+} transposing;
+
+static void transpose_ranges(const void *context, tn__chunk chunk) {
+    const transposing *t = context;
+    const tn__csr *a = t->a, *out = t->out;
+    int64_t width = t->width, *filled = t->filled;
+    for (int64_t range = chunk.first; range < chunk.end; range++)
         for (int64_t i = 0; i < a->rows; i++) {
             int64_t end = a->start[i + 1], first = range * width, last = first + width;
             if (a->start[i] == end || a->column[end - 1] < first || a->column[a->start[i]] >= last)
@@ -106,6 +119,19 @@ tn_status tn__csr_transpose(const tn__csr *a, tn__csr *out) {
                 out->value[at] = a->value[k];
             }
         }
+}
+
+tn_status tn__csr_transpose(const tn__csr *a, tn__csr *out) {
+    TN__TRY(tn__csr_begin(a->columns, a->rows, out));
+    for (int64_t k = 0; k < tn__csr_entries(a); k++)
+        out->start[a->column[k] + 1]++;
+    TN__TRY(tn__csr_reserve(out));
+    int64_t *filled = tn__indices(out->rows, 0);
+    if (!filled)
+        return tn__out_of_memory();
+    /* Each thread takes a range of columns out of every row, so that no two write to one row of the result. */
+    int ranges = tn__threads_for(tn__csr_entries(a));
+    tn__parallel(ranges, ranges, transpose_ranges, &(transposing){a, out, a->columns / ranges + 1, filled});
     tn__free(filled);
     return TN_OK;
 }
@@ -162,23 +188,55 @@ static void fill_product_row(const tn__csr *a, const tn__csr *b, int64_t row, ac
         out->value[out->start[row] + k] = sums[columns[k]].sum;
 }
 
+typedef struct multiplying {
+    const tn__csr *a, *b;
+    tn__csr *out;
+    accumulator *sums; /* a row of them for each thread */
+} multiplying;
+
+static void count_product_rows(const void *context, tn__chunk chunk) {
+    const multiplying *m = context;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        m->out->start[i + 1] = count_product_row(m->a, m->b, i, m->sums + chunk.thread * m->b->columns);
+}
+
+static void fill_product_rows(const void *context, tn__chunk chunk) {
+    const multiplying *m = context;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        fill_product_row(m->a, m->b, i, m->sums + chunk.thread * m->b->columns, m->out);
+}
+
 tn_status tn__csr_multiply(const tn__csr *a, const tn__csr *b, tn__csr *out) {
     TN__TRY(tn__csr_begin(a->rows, b->columns, out));
-    int threads = tn__worth_threads(tn__csr_entries(a)) ? omp_get_max_threads() : 1;
+    int threads = tn__threads_for(tn__csr_entries(a));
     accumulator *sums = tn__allocate_zeroed((size_t)b->columns, (size_t)threads * sizeof *sums);
     if (!sums)
         return tn__out_of_memory();
-#pragma omp parallel for num_threads(threads) schedule(guided, 16)
-    for (int64_t i = 0; i < a->rows; i++)
-        out->start[i + 1] = count_product_row(a, b, i, sums + omp_get_thread_num() * b->columns);
+    tn__parallel(threads, a->rows, count_product_rows, &(multiplying){a, b, out, sums});
     tn_status status = tn__csr_reserve(out);
-    if (status == TN_OK) {
-#pragma omp parallel for num_threads(threads) schedule(guided, 16)
-        for (int64_t i = 0; i < a->rows; i++)
-            fill_product_row(a, b, i, sums + omp_get_thread_num() * b->columns, out);
-    }
+    if (status == TN_OK)
+        tn__parallel(threads, a->rows, fill_product_rows, &(multiplying){a, b, out, sums});
     tn__free(sums);
     return status;
+}
+
+typedef struct reordering {
+    const tn__csr *a, *out;
+    const int64_t *order, *position;
+} reordering;
+
+static void reorder_rows(const void *context, tn__chunk chunk) {
+    const reordering *r = context;
+    const tn__csr *a = r->a, *out = r->out;
+    const int64_t *order = r->order, *position = r->position;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        int64_t length = tn__csr_length(out, i), *columns = out->column + out->start[i];
+        for (int64_t k = 0; k < length; k++)
+            columns[k] = position[a->column[a->start[order[i]] + k]];
+        tn__sort_indices(columns, length);
+        for (int64_t k = 0; k < length; k++)
+            out->value[out->start[i] + k] = tn__csr_at(a, order[i], order[columns[k]]);
+    }
 }
 
 tn_status tn__csr_reorder(const tn__csr *a, const int64_t *order, tn__csr *out) {
@@ -191,34 +249,45 @@ tn_status tn__csr_reorder(const tn__csr *a, const int64_t *order, tn__csr *out) 
         return tn__out_of_memory();
     for (int64_t i = 0; i < a->rows; i++)
         position[order[i]] = i;
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < a->rows; i++) {
-        int64_t length = tn__csr_length(out, i), *columns = out->column + out->start[i];
-        for (int64_t k = 0; k < length; k++)
-            columns[k] = position[a->column[a->start[order[i]] + k]];
-        tn__sort_indices(columns, length);
-        for (int64_t k = 0; k < length; k++)
-            out->value[out->start[i] + k] = tn__csr_at(a, order[i], order[columns[k]]);
-    }
+    tn__parallel(tn__threads_for(tn__csr_entries(a)), a->rows, reorder_rows, &(reordering){a, out, order, position});
     tn__free(position);
     return TN_OK;
+}
+
+typedef struct numbering {
+    const tn__csr *a;
+    int64_t *rows;
+} numbering;
+
+static void number_rows(const void *context, tn__chunk chunk) {
+    const tn__csr *a = ((const numbering *)context)->a;
+    int64_t *rows = ((const numbering *)context)->rows;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+            rows[k] = i;
 }
 
 int64_t *tn__csr_entry_rows(const tn__csr *a) {
     int64_t *rows = tn__allocate((size_t)tn__csr_entries(a), sizeof *rows);
     if (!rows)
         return NULL;
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < a->rows; i++)
-        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
-            rows[k] = i;
+    tn__parallel(tn__threads_for(tn__csr_entries(a)), a->rows, number_rows, &(numbering){a, rows});
     return rows;
 }
 
+typedef struct subtracting {
+    const tn__csr *a;
+    const double *x;
+    double *b;
+} subtracting;
+
 /* Ogita, Rump and Oishi's sum: each product and each addition also gives its own rounding error, exactly. */
-void tn__csr_residual(const tn__csr *a, const double *x, double *b) {
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < a->rows; i++) {
+static void subtract_rows(const void *context, tn__chunk chunk) {
+    const subtracting *s = context;
+    const tn__csr *a = s->a;
+    const double *x = s->x;
+    double *b = s->b;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
         double sum = b[i], lost = 0;
         for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
             double term = -a->value[k] * x[a->column[k]], next = sum + term, taken = next - sum;
@@ -227,6 +296,10 @@ void tn__csr_residual(const tn__csr *a, const double *x, double *b) {
         }
         b[i] = sum + lost;
     }
+}
+
+void tn__csr_residual(const tn__csr *a, const double *x, double *b) {
+    tn__parallel(tn__threads_for(tn__csr_entries(a)), a->rows, subtract_rows, &(subtracting){a, x, b});
 }
 
 /* Assembly leaves rounding errors of the diagonal's size in entries that should cancel. */
@@ -263,20 +336,30 @@ static tn__survey survey_row(const tn__csr *a, int64_t i, double sign, double to
     return row;
 }
 
+typedef struct surveying {
+    const tn__csr *a;
+    double sign, tolerance;
+    tn__survey *found; /* by each thread */
+} surveying;
+
+static void survey_rows(const void *context, tn__chunk chunk) {
+    const surveying *s = context;
+    tn__survey own = s->found[chunk.thread];
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        own = joined(own, survey_row(s->a, i, s->sign, s->tolerance));
+    s->found[chunk.thread] = own;
+}
+
 tn__survey tn__csr_survey(const tn__csr *a, double tolerance) {
-    const tn__survey nothing = {INFINITY, 0, -1, -1, -1, true};
-    tn__survey all = nothing;
+    int threads = tn__threads_for(tn__csr_entries(a));
+    tn__survey all = {INFINITY, 0, -1, -1, -1, true}, found[TN__MAX_THREADS];
+    for (int i = 0; i < threads; i++)
+        found[i] = all;
     double first = 0;
     for (int64_t i = 0; i < a->rows && first == 0; i++)
         first = tn__csr_at(a, i, i);
-#pragma omp parallel if (tn__worth_threads(tn__csr_entries(a)))
-    {
-        tn__survey own = nothing;
-#pragma omp for nowait
-        for (int64_t i = 0; i < a->rows; i++)
-            own = joined(own, survey_row(a, i, copysign(1, first), tolerance));
-#pragma omp critical(tn__survey)
-        all = joined(all, own);
-    }
+    tn__parallel(threads, a->rows, survey_rows, &(surveying){a, copysign(1, first), tolerance, found});
+    for (int i = 0; i < threads; i++)
+        all = joined(all, found[i]);
     return all;
 }

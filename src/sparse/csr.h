@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/integer.h"
+#include "base/parallel.h"
 
 /* Columns rise within each row, and none comes twice. */
 typedef struct tn__csr {
@@ -22,8 +23,8 @@ static inline int64_t tn__csr_length(const tn__csr *a, int64_t row) { return a->
 /* The most entries in any of the rows from `first` up to `end`. */
 int64_t tn__csr_longest(const tn__csr *a, int64_t first, int64_t end);
 
-/* Whether a loop over so many entries pays for starting threads. */
-static inline bool tn__worth_threads(int64_t entries) { return entries > 50000; }
+/* The threads that a loop over so many entries repays. */
+static inline int tn__threads_for(int64_t entries) { return entries > 50000 ? tn__thread_count() : 1; }
 
 /* Arrays from the allocator, or NULL. Indices start as `fill`, and reals as zero. */
 int64_t *tn__indices(int64_t count, int64_t fill);

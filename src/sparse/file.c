@@ -44,6 +44,25 @@ static void append(list *l, int64_t row, int64_t column, double value) {
     l->value[l->count++] = value;
 }
 
+typedef struct copying {
+    const list *l;
+    const tn__market_batch *batches;
+    const size_t *start;
+} copying;
+
+static void copy_batches(const void *context, tn__chunk chunk) {
+    const copying *c = context;
+    const list *l = c->l;
+    const tn__market_batch *batches = c->batches;
+    const size_t *start = c->start;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        for (size_t k = 0, at = l->count + start[i]; k < batches[i].count; k++, at++) {
+            l->row[at] = batches[i].rows[k];
+            l->column[at] = batches[i].columns[k];
+            l->value[at] = batches[i].values[k].f64;
+        }
+}
+
 static tn_status take_batches(const tn__market_batch *batches, int count, void *user) {
     list *l = user;
     size_t start[TN__MARKET_BATCHES + 1] = {0};
@@ -56,13 +75,7 @@ static tn_status take_batches(const tn__market_batch *batches, int count, void *
                 append(l, batch->rows[k], batch->columns[k], batch->values[k].f64);
         return TN_OK;
     }
-#pragma omp parallel for if (tn__worth_threads((int64_t)start[count]))
-    for (int i = 0; i < count; i++)
-        for (size_t k = 0, at = l->count + start[i]; k < batches[i].count; k++, at++) {
-            l->row[at] = batches[i].rows[k];
-            l->column[at] = batches[i].columns[k];
-            l->value[at] = batches[i].values[k].f64;
-        }
+    tn__parallel(tn__threads_for((int64_t)start[count]), count, copy_batches, &(copying){l, batches, start});
     l->count += start[count];
     return TN_OK;
 }

@@ -23,19 +23,37 @@ typedef struct packer {
     bool likes_slices, has_pieces;
 } packer;
 
+static int64_t find_beyond_i8(const void *context, tn__chunk chunk) {
+    const double *values = context;
+    int64_t k = chunk.first;
+    while (k < chunk.end && fabs(values[k]) <= INT8_MAX && values[k] == (int)values[k])
+        k++;
+    return k;
+}
+
+static bool fits_f32(double size) { return size == 0 || (size >= FLT_MIN && size <= FLT_MAX && size == (float)size); }
+
+static int64_t find_beyond_f32(const void *context, tn__chunk chunk) {
+    const double *values = context;
+    int64_t k = chunk.first;
+    while (k < chunk.end && fits_f32(fabs(values[k])))
+        k++;
+    return k;
+}
+
 static tn_dtype narrowest_values(const tn__csr *a, tn_dtype type) {
     int64_t entries = tn__csr_entries(a);
-    bool fits_i8 = true, fits_f32 = true;
-#pragma omp parallel for reduction(&& : fits_i8, fits_f32) if (tn__worth_threads(entries))
-    for (int64_t k = 0; k < entries; k++) {
-        double size = fabs(a->value[k]);
-        fits_i8 = fits_i8 && size <= INT8_MAX && size == (int)size;
-        fits_f32 = fits_f32 && (size == 0 || (size >= FLT_MIN && size <= FLT_MAX && size == (float)size));
-    }
-    if (fits_i8)
+    if (tn__parallel_find(tn__threads_for(entries), entries, find_beyond_i8, a->value) == entries)
         return TN_I8;
-    return fits_f32 ? TN_F32 : type;
+    return tn__parallel_find(tn__threads_for(entries), entries, find_beyond_f32, a->value) == entries ? TN_F32 : type;
 }
+
+/* What the threads share that lay a matrix out. */
+typedef struct laying {
+    const tn__csr *a;
+    const tn__array *arrays;
+    tn__sparse_kind kind;
+} laying;
 
 /* The lowest column in some rows, and how far above it the highest lies. */
 static int64_t column_span(const tn__csr *a, int64_t first, int64_t end, int64_t *lowest) {
@@ -80,22 +98,31 @@ static tn_status find_diagonals(const tn__csr *a, size_t limit, diagonals *found
     return TN_OK;
 }
 
+static int64_t diagonal_pitch(const tn__csr *a) { return tn__round_up(a->rows, 64); }
+
+static void fill_diagonals(const void *context, tn__chunk chunk) {
+    const tn__csr *a = ((const laying *)context)->a;
+    const tn__array *arrays = ((const laying *)context)->arrays, *values = &arrays[TN__SPARSE_VALUES];
+    const int64_t *offset = arrays[TN__SPARSE_GUIDE].data;
+    int64_t count = arrays[TN__SPARSE_GUIDE].count, pitch = diagonal_pitch(a);
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        int64_t k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
+        for (int64_t d = 0; d < count; d++)
+            if (k < end && a->column[k] - i == offset[d])
+                tn__array_set_value(values, d * pitch + i, a->value[k++]);
+            else
+                tn__array_set_absent(values, d * pitch + i);
+    }
+}
+
 static tn_status lay_diagonals(const packer *p, const tn__csr *a, const diagonals *found, tn__array *arrays) {
-    int64_t count = (int64_t)found->count, pitch = (a->rows + 63) / 64 * 64;
+    int64_t count = (int64_t)found->count, pitch = diagonal_pitch(a);
     const tn__array *values = &arrays[TN__SPARSE_VALUES];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, count * pitch));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, count));
     for (int64_t d = 0; d < count; d++)
         tn__array_set_index(&arrays[TN__SPARSE_GUIDE], d, found->offset[d]);
-#pragma omp parallel for if (tn__worth_threads(values->count))
-    for (int64_t i = 0; i < pitch; i++) {
-        int64_t k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
-        for (int64_t d = 0; d < count; d++)
-            if (k < end && a->column[k] - i == found->offset[d])
-                tn__array_set_value(values, d * pitch + i, a->value[k++]);
-            else
-                tn__array_set_absent(values, d * pitch + i);
-    }
+    tn__parallel(tn__threads_for(values->count), pitch, fill_diagonals, &(laying){a, arrays, TN__DIAGONALS});
     p->out->main.parameters = (tn__sparse_parameters){
         TN__DIAGONALS, a->rows, a->columns, .parts = count, .entries = values->count, .pitch = pitch};
     return TN_OK;
@@ -106,6 +133,23 @@ static int64_t slice_end(const tn__csr *a, int64_t slice) { return tn__min((slic
 
 static int64_t slice_entries(const tn__csr *a, int64_t slice) {
     return TN__SLICE_ROWS * tn__csr_longest(a, slice * TN__SLICE_ROWS, slice_end(a, slice));
+}
+
+static void fill_slices(const void *context, tn__chunk chunk) {
+    const tn__csr *a = ((const laying *)context)->a;
+    const tn__array *arrays = ((const laying *)context)->arrays;
+    const tn__array *values = &arrays[TN__SPARSE_VALUES], *columns = &arrays[TN__SPARSE_COLUMNS];
+    int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        int64_t s = i / TN__SLICE_ROWS, k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
+        for (int64_t at = guide[s][0] + i % TN__SLICE_ROWS; at < guide[s + 1][0]; at += TN__SLICE_ROWS, k++) {
+            tn__array_set_index(columns, at, k < end ? a->column[k] - guide[s][1] : 0);
+            if (k < end)
+                tn__array_set_value(values, at, a->value[k]);
+            else
+                tn__array_set_absent(values, at);
+        }
+    }
 }
 
 static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays) {
@@ -119,20 +163,9 @@ static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays
         if (!p->has_pieces)
             span = tn__max(span, column_span(a, s * TN__SLICE_ROWS, slice_end(a, s), &guide[s][1]));
     }
-    const tn__array *values = &arrays[TN__SPARSE_VALUES], *columns = &arrays[TN__SPARSE_COLUMNS];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
-#pragma omp parallel for if (tn__worth_threads(entries))
-    for (int64_t i = 0; i < slices * TN__SLICE_ROWS; i++) {
-        int64_t s = i / TN__SLICE_ROWS, k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
-        for (int64_t at = guide[s][0] + i % TN__SLICE_ROWS; at < guide[s + 1][0]; at += TN__SLICE_ROWS, k++) {
-            tn__array_set_index(columns, at, k < end ? a->column[k] - guide[s][1] : 0);
-            if (k < end)
-                tn__array_set_value(values, at, a->value[k]);
-            else
-                tn__array_set_absent(values, at);
-        }
-    }
+    tn__parallel(tn__threads_for(entries), slices * TN__SLICE_ROWS, fill_slices, &(laying){a, arrays, TN__SLICES});
     p->out->main.parameters =
         (tn__sparse_parameters){TN__SLICES, a->rows, a->columns, .parts = slices, .entries = entries};
     return TN_OK;
@@ -144,6 +177,24 @@ static int64_t tile_end(const packer *p, const tn__csr *a, int64_t first) {
     while (end < last && a->start[end + 1] - a->start[first] <= p->tile_entries)
         end++;
     return tn__min(end, a->rows);
+}
+
+static void fill_tiles(const void *context, tn__chunk chunk) {
+    const tn__csr *a = ((const laying *)context)->a;
+    const tn__array *arrays = ((const laying *)context)->arrays;
+    tn__sparse_kind kind = ((const laying *)context)->kind;
+    int64_t(*guide)[3] = arrays[TN__SPARSE_GUIDE].data;
+    for (int64_t t = chunk.first; t < chunk.end; t++)
+        for (int64_t i = guide[t][0]; i < guide[t + 1][0]; i++) {
+            if (kind == TN__TILES)
+                tn__array_set_index(&arrays[TN__SPARSE_MARKS], i, a->start[i] - guide[t][1]);
+            for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+                tn__array_set_value(&arrays[TN__SPARSE_VALUES], k, a->value[k]);
+                tn__array_set_index(&arrays[TN__SPARSE_COLUMNS], k, a->column[k] - guide[t][2]);
+                if (kind == TN__TRIPLET_TILES)
+                    tn__array_set_index(&arrays[TN__SPARSE_MARKS], k, i - guide[t][0]);
+            }
+        }
 }
 
 static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind kind, tn__array *arrays,
@@ -164,18 +215,7 @@ static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind ki
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_U16, kind == TN__TILES ? a->rows : entries));
-#pragma omp parallel for if (tn__worth_threads(entries))
-    for (int64_t t = 0; t < tiles; t++)
-        for (int64_t i = guide[t][0]; i < guide[t + 1][0]; i++) {
-            if (kind == TN__TILES)
-                tn__array_set_index(&arrays[TN__SPARSE_MARKS], i, a->start[i] - guide[t][1]);
-            for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
-                tn__array_set_value(&arrays[TN__SPARSE_VALUES], k, a->value[k]);
-                tn__array_set_index(&arrays[TN__SPARSE_COLUMNS], k, a->column[k] - guide[t][2]);
-                if (kind == TN__TRIPLET_TILES)
-                    tn__array_set_index(&arrays[TN__SPARSE_MARKS], k, i - guide[t][0]);
-            }
-        }
+    tn__parallel(tn__threads_for(entries), tiles, fill_tiles, &(laying){a, arrays, kind});
     *parameters = (tn__sparse_parameters){kind,
                                           a->rows,
                                           a->columns,

@@ -54,6 +54,23 @@ static void lay_row(const tn__csr *a, int64_t row, int64_t first, int64_t end, c
     }
 }
 
+typedef struct laying {
+    const tn__csr *a;
+    tn__array *arrays;
+} laying;
+
+static void fill_strands(const void *context, tn__chunk chunk) {
+    const tn__csr *a = ((const laying *)context)->a;
+    tn__array *arrays = ((const laying *)context)->arrays;
+    int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
+    for (int64_t s = chunk.first; s < chunk.end; s++)
+        for (int64_t i = guide[s][0], place = guide[s][1]; i < guide[s + 1][0]; i++) {
+            int64_t end = i + 1 < guide[s + 1][0] ? place + stored_length(a, i) : guide[s + 1][1];
+            lay_row(a, i, place, end, arrays);
+            place = end;
+        }
+}
+
 static tn_status lay_strands(const packer *p, const tn__csr *a, tn__array *arrays, tn__sparse_parameters *parameters) {
     int64_t strands = tn__min(tn__min(p->strands, a->rows), tn__csr_entries(a) / TN__STEP + 1);
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (strands + 1)));
@@ -64,13 +81,7 @@ static tn_status lay_strands(const packer *p, const tn__csr *a, tn__array *array
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], a->columns <= INT32_MAX ? TN_I32 : TN_I64, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_U32, entries / TN__LANES));
     memset(arrays[TN__SPARSE_MARKS].data, 0, (size_t)(entries / TN__LANES) * sizeof(uint32_t));
-#pragma omp parallel for if (tn__worth_threads(entries))
-    for (int64_t s = 0; s < strands; s++)
-        for (int64_t i = guide[s][0], place = guide[s][1]; i < guide[s + 1][0]; i++) {
-            int64_t end = i + 1 < guide[s + 1][0] ? place + stored_length(a, i) : guide[s + 1][1];
-            lay_row(a, i, place, end, arrays);
-            place = end;
-        }
+    tn__parallel(tn__threads_for(entries), strands, fill_strands, &(laying){a, arrays});
     *parameters = (tn__sparse_parameters){TN__STRANDS, a->rows, a->columns, .parts = strands, .entries = entries};
     return TN_OK;
 }

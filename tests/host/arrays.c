@@ -55,20 +55,17 @@ array array_on(tn_device *device, tn_dtype type, tn_shape shape, arrangement how
     return (array){tn__leave(count ? tn__view(whole, &layout) : whole), values, count};
 }
 
-tn_device *open_team(int threads, int processors) {
+tn_device *open_team(int threads) {
     int before = omp_get_max_threads();
     tn_device *device;
-    tn__backend *backend;
     omp_set_num_threads(threads);
     assert_ok(tn_open("host", &device));
     omp_set_num_threads(before);
-    assert_ok(tn__device_backend(device, &backend));
-    ((tn__host *)backend)->processors = processors;
     return device;
 }
 
 int begin_team_test(void **state) {
-    team = open_team(3, 16);
+    team = open_team(3);
     return begin_test(state);
 }
 

@@ -26,10 +26,10 @@ array array_on(tn_device *device, tn_dtype type, tn_shape shape, arrangement how
 
 double *zeroed_doubles(int64_t count);
 
-/* A host that has these threads, and divides its work as if the machine had these processors. */
-tn_device *open_team(int threads, int processors);
+/* A host that has these threads, whatever the machine's cores. */
+tn_device *open_team(int threads);
 
-/* Around each test: `team` is a host of 3 threads on 16 processors, so that every way of dividing work is reached. */
+/* Around each test: `team` is a host of 3 threads, so that work is divided unevenly. */
 extern tn_device *team;
 int begin_team_test(void **state);
 int end_team_test(void **state);

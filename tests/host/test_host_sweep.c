@@ -205,7 +205,7 @@ static void gives_the_same_bits_on_any_threads(void **state) {
     (void)state;
     tn_tensor given = seeded(TN_F32, TN_SHAPE(600, 700), 1, -1, 1), first[6];
     for (int threads = 1; threads <= 5; threads += 2) {
-        tn_device *device = open_team(threads, 16);
+        tn_device *device = open_team(threads);
         tn_tensor x = tn_to(given, device), flat = tn_reshape(x, TN_SHAPE(10, -1));
         tn_tensor results[] = {tn_sum(tn_exp(x), TN_ALL),
                                tn_sum(x, TN_AXES(0)),

@@ -2,11 +2,7 @@
 
 #include <cblas.h>
 #include <limits.h>
-#include <omp.h>
 #include <string.h>
-
-/* The most multiplications that OpenBLAS's gemm keeps on one thread. */
-enum { SMALL_PRODUCT = 1 << 18 };
 
 /* CBLAS takes a matrix with one unit stride, whose lines do not overlap. This gives the other stride, or 0. */
 static int leading(int64_t between, int64_t along, int64_t lines, int64_t length) {
@@ -22,7 +18,7 @@ bool tn__host_blas_takes(int64_t down, int64_t across, int64_t height, int64_t w
 
 typedef struct matrix {
     const void *start;
-    enum CBLAS_TRANSPOSE turn;
+    enum CBLAS_TRANSPOSE transpose;
     int leading;
 } matrix;
 
@@ -34,21 +30,15 @@ static matrix matrix_of(tn__host_plane plane, int height, int width) {
 
 /* Adds a[m, k] @ x to y. gemm would first copy the matrix, which takes longer than multiplying it. */
 static void multiply_vector(bool wide, void *y, int y_step, matrix a, const void *x, int x_step, int m, int k) {
-    int lines = a.turn == CblasNoTrans ? m : k, length = a.turn == CblasNoTrans ? k : m;
+    int lines = a.transpose == CblasNoTrans ? m : k, length = a.transpose == CblasNoTrans ? k : m;
     if (wide)
-        cblas_dgemv(CblasRowMajor, a.turn, lines, length, 1, a.start, a.leading, x, x_step, 1, y, y_step);
+        cblas_dgemv(CblasRowMajor, a.transpose, lines, length, 1, a.start, a.leading, x, x_step, 1, y, y_step);
     else
-        cblas_sgemv(CblasRowMajor, a.turn, lines, length, 1, a.start, a.leading, x, x_step, 1, y, y_step);
+        cblas_sgemv(CblasRowMajor, a.transpose, lines, length, 1, a.start, a.leading, x, x_step, 1, y, y_step);
 }
 
-/* gemv divides smaller products than gemm does, so it gets only those that are sure to run inside the team. */
-static bool suits_gemv(int64_t m, int64_t n, int64_t k) {
-    return (m == 1 || n == 1) && m * n * k >= SMALL_PRODUCT / 16;
-}
-
-bool tn__host_blas_needs_team(int64_t m, int64_t n, int64_t k) {
-    return m * n * k > SMALL_PRODUCT || suits_gemv(m, n, k);
-}
+/* Below this many multiplications gemm is as fast. */
+static bool suits_gemv(int64_t m, int64_t n, int64_t k) { return (m == 1 || n == 1) && m * n * k >= 1 << 14; }
 
 void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,
                             bool add) {
@@ -66,26 +56,10 @@ void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, t
             multiply_vector(wide, c.start, step, matrix_of((tn__host_plane){b.start, b.across, b.down}, n, k), a.start,
                             k > 1 ? (int)a.across : 1, n, k);
     } else if (wide) {
-        cblas_dgemm(CblasRowMajor, left.turn, right.turn, m, n, k, 1, left.start, left.leading, right.start,
+        cblas_dgemm(CblasRowMajor, left.transpose, right.transpose, m, n, k, 1, left.start, left.leading, right.start,
                     right.leading, add, (double *)c.start, pitch);
     } else {
-        cblas_sgemm(CblasRowMajor, left.turn, right.turn, m, n, k, 1, left.start, left.leading, right.start,
+        cblas_sgemm(CblasRowMajor, left.transpose, right.transpose, m, n, k, 1, left.start, left.leading, right.start,
                     right.leading, add, (float *)c.start, pitch);
-    }
-}
-
-tn__host_blas_threads tn__host_blas_begin(int team) {
-    tn__host_blas_threads before = {openblas_get_num_threads(), omp_get_max_threads()};
-    bool spreads = openblas_get_parallel() == OPENBLAS_THREAD ? before.blas > 1 : team == 1 && before.openmp > 1;
-    if (!spreads)
-        return (tn__host_blas_threads){0};
-    openblas_set_num_threads(1);
-    return before;
-}
-
-void tn__host_blas_end(tn__host_blas_threads before) {
-    if (before.blas) {
-        openblas_set_num_threads(before.blas);
-        omp_set_num_threads(before.openmp); /* the OpenMP build sets this too */
     }
 }

@@ -1,31 +1,38 @@
-/* The host back end: plain memory, a team of threads, and the choice of a family's code. */
+/* The host back end: plain memory, its use of threads, and the choice of a family's code. */
 #include "backend/host/host.h"
 
 #include "backend/host/program.h"
 #include "base/memory.h"
 #include "base/os.h"
-#include <omp.h>
+#include "base/parallel.h"
 #include <string.h>
 
-enum { THREAD_COST = 40000 }; /* that repays one more thread */
+enum { THREAD_COST = 40000, PARALLEL_COST = 120000 }; /* that repays one more thread, and that repays any */
+
+int tn__host_threads_for(const tn__host *host, int64_t tasks, double cost) {
+    if (cost < PARALLEL_COST || tasks < 2)
+        return 1;
+    return (int)tn__min(tasks,
+                        cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST) : host->threads);
+}
+
+typedef struct job {
+    const tn__host *host;
+    tn__host_work *work;
+    const void *context;
+} job;
+
+static void run_chunk(const void *context, tn__chunk chunk) {
+    const job *j = context;
+    j->work(j->context, chunk.first, chunk.end, j->host->workspaces + (size_t)chunk.thread * j->host->workspace_bytes);
+}
+
+void tn__host_parallel_on(const tn__host *host, int threads, int64_t tasks, tn__host_work *work, const void *context) {
+    tn__parallel(threads, tasks, run_chunk, &(job){host, work, context});
+}
 
 void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__host_work *work, const void *context) {
-    int64_t wanted =
-        tn__min(tasks, cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST) : host->threads);
-    if (host->threads == 1 || tasks == 0 || cost < TN__HOST_TEAM_COST) {
-        if (tasks > 0)
-            work(context, 0, tasks, host->workspaces);
-        return;
-    }
-    /* Always the whole team: libgomp ends the threads that a smaller one leaves out, and must then start them again. */
-#pragma omp parallel num_threads(host->threads)
-    {
-        int64_t workers = tn__min(wanted, omp_get_num_threads()), self = omp_get_thread_num();
-        int64_t share = tasks / workers, extra = tasks % workers, first = self * share + tn__min(self, extra);
-        if (self < workers)
-            work(context, first, first + share + (self < extra),
-                 host->workspaces + (size_t)self * host->workspace_bytes);
-    }
+    tn__host_parallel_on(host, tn__host_threads_for(host, tasks, cost), tasks, work, context);
 }
 
 static tn_status allocate(tn__backend *backend, size_t bytes, void **memory) {
@@ -140,7 +147,7 @@ static tn_status describe_host(size_t index, tn_device_info *info) {
     tn__machine machine;
     tn__os_machine(&machine);
     const tn__host_loops *loops = tn__host_loops_at(0);
-    uint32_t threads = (uint32_t)omp_get_max_threads();
+    uint32_t threads = (uint32_t)tn__thread_count();
     uint64_t memory = machine.memory_bytes ? machine.memory_bytes : (uint64_t)PTRDIFF_MAX;
     *info = (tn_device_info){.spec = "host",
                              .kind = TN_DEVICE_HOST,
@@ -180,7 +187,6 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.host_memory = true;
     host->loops = tn__host_loops_at(0);
     host->threads = (int)host->base.info.compute_units;
-    host->processors = omp_get_num_procs();
     *backend = &host->base;
     return TN_OK;
 }

@@ -8,8 +8,7 @@
 typedef struct tn__host {
     tn__backend base;
     const tn__host_loops *loops;
-    int threads;
-    int processors; /* what sums may be divided by: unlike `threads`, no setting changes it */
+    int threads; /* no result may depend on it: sums are divided by shape alone */
     /* Each thread keeps one workspace for all kernels, so that it stays in that core's cache. */
     char *workspaces;
     size_t workspace_bytes;
@@ -36,7 +35,10 @@ typedef void tn__host_work(const void *context, int64_t first, int64_t end, char
 /* Divides tasks among as many threads as `cost` repays, and waits for them. A unit of cost is a cheap operation on
  * one element in a vector loop, about 0.1 ns. What a task computes must not depend on the division. */
 void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__host_work *work, const void *context);
-enum { TN__HOST_TEAM_COST = 120000 }; /* from here on the work runs in a parallel region, even if it is one task */
+
+/* Its two halves, for work that has a limit of its own on the threads. */
+int tn__host_threads_for(const tn__host *host, int64_t tasks, double cost);
+void tn__host_parallel_on(const tn__host *host, int threads, int64_t tasks, tn__host_work *work, const void *context);
 
 /* The address of the element that a layout's offset names, for a direct operand with elements. */
 static inline char *tn__host_address(const tn__launch *launch, int slot, int64_t offset, size_t size) {

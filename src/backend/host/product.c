@@ -1,6 +1,7 @@
 #include "backend/host/product.h"
 
 #include "backend/host/blas.h"
+#include "base/blas_section.h"
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,9 @@ enum {
     LEAST_DEPTH = 256,       /* that is worth reading and writing a block for */
     RUN_DEPTH = 1 << 15,     /* summed by itself before it joins a block, so that long sums stay accurate */
     LEAST_TASK = 1 << 18,    /* multiplications */
+    USUAL_TASKS = 16,        /* that most machines have threads for */
+    MOST_TASKS = 64,
+    MOVE = 24,               /* multiplications that take as long as moving an element */
     MULTIPLIES_IN_A_COST = 6 /* see tn__host_parallel */
 };
 
@@ -253,47 +257,75 @@ static void run_product(const tn__host *host, const tn__host_routine *routine, c
     double factors = (double)product->batches * (double)(product->m + product->n) * (double)product->k;
     double cost = results * ((double)product->k / MULTIPLIES_IN_A_COST + routine->program->cost) + 2 * factors;
     int64_t tasks = count_blocks(product) * product->slices;
-    if (tn__host_blas_needs_team(product->height, product->width, product->depth) && cost < TN__HOST_TEAM_COST)
-        cost = TN__HOST_TEAM_COST;
-    tn__host_blas_threads blas_threads = tn__host_blas_begin(host->threads);
-    if (product->slices == 1) {
-        tn__host_parallel(host, tasks, cost, whole_blocks, &work);
+    int threads = tn__host_threads_for(host, tasks, cost);
+    tn__host_work *multiply_tasks = product->slices == 1 ? whole_blocks : sliced_blocks;
+    if (tn__is_float(product->type)) {
+        tn__blas_section section = tn__blas_begin(threads);
+        tn__host_parallel_on(host, section.threads, tasks, multiply_tasks, &work);
+        tn__blas_end(section);
     } else {
-        tn__host_parallel(host, tasks, cost, sliced_blocks, &work);
+        tn__host_parallel_on(host, threads, tasks, multiply_tasks, &work);
+    }
+    if (product->slices > 1)
         tn__host_parallel(host, tasks, results * (4 * (double)product->slices + routine->program->cost), join_slices,
                           &work);
-    }
-    tn__host_blas_end(blas_threads);
 }
 
 static int64_t share(int64_t size, int64_t parts, int64_t unit) {
     return tn__max(tn__min(size, tn__round_up(tn__ceil_div(size, parts), unit)), 1);
 }
 
-/* Tries each way to divide one product among `ways` threads, and keeps the one whose largest task takes least time.
- * Time is counted in multiplications: moving an element costs about as much as MOVE of them. */
-static void divide(tn__host_product *product, int64_t ways) {
-    enum { MOVE = 24, JOIN = 4 * MOVE, BARRIER = 200000 };
-    double best = 0;
-    for (int64_t slices = 1; slices <= (tn__is_float(product->type) ? ways : 1); slices++) {
-        for (int64_t down = 1; down <= ways / slices; down++) {
-            int64_t height = share(product->m, down, 4), depth = share(product->k, slices, 16);
-            int64_t width = share(product->n, ways / slices / down, 16);
-            double area = (double)height * (double)width;
-            double moved =
-                (double)height * (1 + product->factors[0].copied) + (double)width * (1 + product->factors[1].copied);
-            double time = (area + MOVE * moved) * (double)depth + (slices > 1 ? JOIN * area + BARRIER : 0);
-            if ((best == 0 || time < best) && (slices == 1 || area <= LARGEST_BLOCK))
-                best = time, product->height = height, product->width = width, product->slice_depth = depth;
-        }
-    }
-    product->slices = tn__max(tn__ceil_div(product->k, product->slice_depth), 1);
+/* One product's blocks, and the time of the largest, in multiplications. */
+typedef struct division {
+    int64_t height, width, depth;
+    double time;
+} division;
+
+/* The time to bring `lines` by `points` of a factor into the cache. Each run of adjacent elements starts slowly. */
+static double move_time(const tn__host_factor *factor, int64_t lines, int64_t points) {
+    enum { RUN = 64 }; /* elements */
+    double runs = (double)(factor->down == 1 && factor->across != 1 ? points : lines);
+    return MOVE * ((double)lines * (double)points * (1 + factor->copied) + RUN * runs);
 }
 
-static void shape_blocks(const tn__host *host, tn__host_product *product) {
-    double tasks = ((double)product->m + 8) * ((double)product->n + 8) * (double)product->k / LEAST_TASK;
-    int64_t ways = tn__ceil_div(host->processors, product->batches);
-    divide(product, tasks < (double)ways ? tn__max((int64_t)tasks, 1) : ways);
+/* The fastest way to divide one product among `ways` threads, which is a power of two. */
+static division divide(const tn__host_product *product, int64_t ways) {
+    enum { JOIN = 4 * MOVE, BARRIER = 200000 };
+    division best = {1, 1, 1, 0};
+    for (int64_t slices = 1; slices <= (tn__is_float(product->type) ? ways : 1); slices *= 2) {
+        for (int64_t down = 1; down <= ways / slices; down *= 2) {
+            division d = {share(product->m, down, 4), share(product->n, ways / slices / down, 16),
+                          share(product->k, slices, 16), 0};
+            double area = (double)d.height * (double)d.width;
+            d.time = area * (double)d.depth + move_time(&product->factors[0], d.height, d.depth) +
+                     move_time(&product->factors[1], d.depth, d.width) + (slices > 1 ? JOIN * area + BARRIER : 0);
+            if ((best.time == 0 || d.time < best.time) && (slices == 1 || area <= LARGEST_BLOCK))
+                best = d;
+        }
+    }
+    return best;
+}
+
+/* The blocks decide how sums are rounded, so they follow from the shapes, and not from the machine. Smaller ones suit
+ * more cores, but move more data: they shrink for as long as that would cost two cores little. */
+static division divide_by_shape(const tn__host_product *product) {
+    double most = ((double)product->m + 8) * ((double)product->n + 8) * (double)product->k / LEAST_TASK;
+    int64_t ways = product->batches == 1 && most >= 2 ? 2 : 1;
+    division chosen = divide(product, ways);
+    double least_work = chosen.time * (double)ways;
+    for (ways *= 2; (double)ways <= most && ways / 2 * product->batches < MOST_TASKS; ways *= 2) {
+        division finer = divide(product, ways);
+        if (finer.time * (double)ways > least_work * (ways * product->batches <= USUAL_TASKS ? 1.125 : 1.0625))
+            break;
+        chosen = finer;
+    }
+    return chosen;
+}
+
+static void shape_blocks(tn__host_product *product) {
+    division chosen = divide_by_shape(product);
+    product->height = chosen.height, product->width = chosen.width, product->slice_depth = chosen.depth;
+    product->slices = tn__max(tn__ceil_div(product->k, product->slice_depth), 1);
     bool copied = product->factors[0].copied || product->factors[1].copied;
     int64_t side = copied ? LARGEST_COPY / LEAST_DEPTH : product->direct_slot < 0 ? LARGEST_SIDE / 2 : LARGEST_SIDE;
     product->height = share(product->height, tn__ceil_div(product->height, side), 4);
@@ -325,6 +357,8 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
         for (int d = 0; d < count; d++)
             tiling.grid.order[first + d] = first + (d + rows) % count;
     }
+    if (tn__is_float(product->type))
+        TN__TRY(tn__blas_reserve());
     TN__TRY(tn__host_program_make(host, kernel, &tiling, &product->base));
     product->base.run = run_product;
     product->columns = tn__section_size(kernel, product->turned ? TN__ROWS : TN__COLUMNS);
@@ -335,7 +369,7 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
         bool regular = tn__host_blas_takes(factor->down, factor->across, lines, points);
         factor->copied = !factor->view || !regular || (product->type != TN_F32 && product->type != TN_F64);
     }
-    shape_blocks(host, product);
+    shape_blocks(product);
 
     size_t *used = &product->base.workspace_bytes, size = lane_size(product);
     int64_t area = product->height * product->width;

@@ -2,7 +2,7 @@
 
 #include "backend/opencl/memory.h"
 #include "base/memory.h"
-#include <omp.h>
+#include "base/parallel.h"
 #include <string.h>
 
 /* Transfers go round a ring of slots, so the host fills or empties one while the device works on another. */
@@ -96,19 +96,22 @@ static bool needs_no_staging(const tn__cl *cl, const void *data) {
     return cl->base.info.unified_memory;
 }
 
+typedef struct copying {
+    char *to;
+    const char *from;
+    size_t bytes;
+} copying;
+
+static void copy_chunk(const void *context, tn__chunk chunk) {
+    const copying *c = context;
+    size_t start = (size_t)chunk.first * ALIGNMENT, end = tn__min_size((size_t)chunk.end * ALIGNMENT, c->bytes);
+    memcpy(c->to + start, c->from + start, end - start);
+}
+
 /* One core copies at a fraction of the bus's rate. */
 static void copy(char *to, const char *from, size_t bytes) {
-    int threads = (int)tn__min_size(tn__min_size(bytes / THREAD_BYTES, COPY_THREADS), (size_t)omp_get_max_threads());
-    if (threads < 2) {
-        memcpy(to, from, bytes);
-        return;
-    }
-    size_t share = (bytes / (size_t)threads + ALIGNMENT) / ALIGNMENT * ALIGNMENT;
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (int i = 0; i < threads; i++) {
-        size_t start = (size_t)i * share;
-        memcpy(to + start, from + start, tn__min_size(share, bytes - start));
-    }
+    int threads = (int)tn__min((int64_t)tn__min_size(bytes / THREAD_BYTES, COPY_THREADS), tn__thread_count());
+    tn__parallel(threads, tn__ceil_div((int64_t)bytes, ALIGNMENT), copy_chunk, &(copying){to, from, bytes});
 }
 
 /* Makes a slot the host's to use. */

@@ -56,7 +56,7 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
                          {0},    job->option, precision};
         for (size_t r = 0; r < job->result_count; r++)
             one.out[r] = all->out[r] + i * elements(all, job->results[r]);
-        tn_status status = job->routine(&one);
+        tn_status status = tn__dense_run(job->routine, &one);
         if (status != TN_OK)
             return all->count == 1 ? status : tn__raise(status, "matrix %" PRId64 " of the batch: %s", i, tn__cause());
     }

@@ -1,5 +1,6 @@
 #include "solve/dense/lapack.h"
 
+#include "base/blas_section.h"
 #include "base/integer.h"
 #include "base/memory.h"
 #include <lapacke.h>
@@ -7,6 +8,14 @@
 #include <math.h>
 
 enum { COLUMNS = LAPACK_COL_MAJOR };
+
+tn_status tn__dense_run(tn_status (*routine)(const tn__dense *d), const tn__dense *d) {
+    TN__TRY(tn__blas_reserve());
+    tn__blas_section section = tn__blas_begin(1);
+    tn_status status = routine(d);
+    tn__blas_end(section);
+    return status;
+}
 
 /* A routine with a workspace is called twice, first to ask how much it wants:
  *

@@ -55,17 +55,19 @@ static double coupling(const coarsening *c, int64_t i, int64_t k) {
     return j == i ? 0 : fabs(c->graph->value[k]) * (c->scale[i] * c->scale[j]);
 }
 
-/* Marks the strong couplings, and leaves out the nodes whose diagonal is so dominant that smoothing does all. */
-static void find_strong(coarsening *c) {
+static void scale_nodes(const void *context, tn__chunk chunk) {
+    const coarsening *c = context;
     const tn__csr *g = c->graph;
-    bool threads = tn__worth_threads(tn__csr_entries(g));
-#pragma omp parallel for if (threads)
-    for (int64_t i = 0; i < g->rows; i++) {
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
         double diagonal = fabs(tn__csr_at(g, i, i));
         c->scale[i] = diagonal > 0 ? 1 / sqrt(diagonal) : 0;
     }
-#pragma omp parallel for if (threads)
-    for (int64_t i = 0; i < g->rows; i++) {
+}
+
+static void weigh_nodes(const void *context, tn__chunk chunk) {
+    const coarsening *c = context;
+    const tn__csr *g = c->graph;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
         double others = 0, strongest = 0;
         for (int64_t k = g->start[i]; k < g->start[i + 1]; k++) {
             double own = coupling(c, i, k);
@@ -75,13 +77,26 @@ static void find_strong(coarsening *c) {
         c->strongest[i] = strongest;
         c->aggregate[i] = others * c->scale[i] * c->scale[i] > 0.1 ? UNASSIGNED : LEFT_OUT;
     }
-#pragma omp parallel for if (threads)
-    for (int64_t i = 0; i < g->rows; i++)
+}
+
+static void mark_strong(const void *context, tn__chunk chunk) {
+    const coarsening *c = context;
+    const tn__csr *g = c->graph;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
         for (int64_t k = g->start[i]; k < g->start[i + 1]; k++) {
             int64_t j = g->column[k];
             double own = coupling(c, i, k), bar = c->strongest[c->strongest[i] > c->strongest[j] ? i : j];
             c->strong[k] = own > 0 && own >= c->fine->strength * bar && c->aggregate[j] != LEFT_OUT;
         }
+}
+
+/* Marks the strong couplings, and leaves out the nodes whose diagonal is so dominant that smoothing does all. */
+static void find_strong(coarsening *c) {
+    const tn__csr *g = c->graph;
+    int threads = tn__threads_for(tn__csr_entries(g));
+    tn__parallel(threads, g->rows, scale_nodes, c);
+    tn__parallel(threads, g->rows, weigh_nodes, c);
+    tn__parallel(threads, g->rows, mark_strong, c);
 }
 
 /* Whether a node has strong neighbours, none of them in an aggregate. */
@@ -107,6 +122,18 @@ static int64_t nearest_aggregate(const coarsening *c, int64_t i) {
     return nearest;
 }
 
+typedef struct joining {
+    const coarsening *c;
+    int64_t *joined;
+} joining;
+
+static void join_nearest(const void *context, tn__chunk chunk) {
+    const coarsening *c = ((const joining *)context)->c;
+    int64_t *joined = ((const joining *)context)->joined;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        joined[i] = c->aggregate[i] == UNASSIGNED ? nearest_aggregate(c, i) : c->aggregate[i];
+}
+
 /* Whole neighbourhoods become aggregates, and the nodes between them join the nearest. */
 static tn_status form_aggregates(coarsening *c) {
     const tn__csr *g = c->graph;
@@ -121,9 +148,7 @@ static tn_status form_aggregates(coarsening *c) {
     int64_t *joined = tn__allocate((size_t)g->rows, sizeof *joined);
     if (!joined)
         return tn__out_of_memory();
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(g)))
-    for (int64_t i = 0; i < g->rows; i++)
-        joined[i] = c->aggregate[i] == UNASSIGNED ? nearest_aggregate(c, i) : c->aggregate[i];
+    tn__parallel(tn__threads_for(tn__csr_entries(g)), g->rows, join_nearest, &(joining){c, joined});
     tn__free(c->aggregate);
     c->aggregate = joined;
     return TN_OK;
@@ -179,13 +204,42 @@ static int64_t orthonormalise(const coarsening *c, int64_t g) {
     return rank;
 }
 
+typedef struct spanning {
+    const coarsening *c;
+    int64_t *offset;
+    const tn__unknowns *coarse;
+} spanning;
+
+static void find_bases(const void *context, tn__chunk chunk) {
+    const coarsening *c = ((const spanning *)context)->c;
+    int64_t *offset = ((const spanning *)context)->offset;
+    for (int64_t g = chunk.first; g < chunk.end; g++)
+        offset[g + 1] = orthonormalise(c, g);
+}
+
+static void fill_tentative(const void *context, tn__chunk chunk) {
+    const coarsening *c = ((const spanning *)context)->c;
+    int64_t *offset = ((const spanning *)context)->offset, modes = c->fine->unknowns->modes;
+    const tn__unknowns *coarse = ((const spanning *)context)->coarse;
+    const tn__csr *t = &c->tentative;
+    for (int64_t g = chunk.first; g < chunk.end; g++)
+        for (int64_t j = offset[g], q = 0; j < offset[g + 1]; j++, q++) {
+            for (int64_t m = c->first[g]; m < c->first[g + 1]; m++) {
+                t->column[t->start[c->members[m]] + q] = j;
+                t->value[t->start[c->members[m]] + q] = c->basis[c->members[m] * modes + q];
+            }
+            for (int64_t mode = 0; mode < modes; mode++)
+                coarse->near_null[j * modes + mode] = c->weights[(g * modes + q) * modes + mode];
+            if (coarse->node)
+                coarse->node[j] = g;
+        }
+}
+
 /* Each aggregate becomes a node, with an unknown for each of its basis vectors. `offset` has room for their starts. */
 static tn_status make_tentative(coarsening *c, int64_t *offset, tn__unknowns *coarse) {
     int64_t n = c->fine->a->rows, modes = c->fine->unknowns->modes;
     tn__csr *t = &c->tentative;
-#pragma omp parallel for if (tn__worth_threads(n))
-    for (int64_t g = 0; g < c->aggregates; g++)
-        offset[g + 1] = orthonormalise(c, g);
+    tn__parallel(tn__threads_for(n), c->aggregates, find_bases, &(spanning){c, offset, coarse});
     for (int64_t g = 0; g < c->aggregates; g++)
         offset[g + 1] += offset[g];
     int64_t size = offset[c->aggregates];
@@ -199,18 +253,7 @@ static tn_status make_tentative(coarsening *c, int64_t *offset, tn__unknowns *co
         t->start[i + 1] = g < 0 ? 0 : offset[g + 1] - offset[g];
     }
     TN__TRY(tn__csr_reserve(t));
-#pragma omp parallel for if (tn__worth_threads(n))
-    for (int64_t g = 0; g < c->aggregates; g++)
-        for (int64_t j = offset[g], q = 0; j < offset[g + 1]; j++, q++) {
-            for (int64_t m = c->first[g]; m < c->first[g + 1]; m++) {
-                t->column[t->start[c->members[m]] + q] = j;
-                t->value[t->start[c->members[m]] + q] = c->basis[c->members[m] * modes + q];
-            }
-            for (int64_t mode = 0; mode < modes; mode++)
-                coarse->near_null[j * modes + mode] = c->weights[(g * modes + q) * modes + mode];
-            if (coarse->node)
-                coarse->node[j] = g;
-        }
+    tn__parallel(tn__threads_for(n), c->aggregates, fill_tentative, &(spanning){c, offset, coarse});
     return TN_OK;
 }
 
@@ -222,20 +265,19 @@ static bool keeps(const coarsening *c, int64_t i, int64_t k) {
     return j == i || c->strong[k] || c->aggregate[j] == LEFT_OUT;
 }
 
-/* I - 4 / (3 radius) D^-1 A. Weak couplings, which would only fill the coarse grids, move to the diagonal in a way that
- * leaves the near-null vector's image alone. With several vectors there is no such way, and they stay. */
-static tn_status make_smoother(coarsening *c) {
-    const tn__csr *a = c->fine->a;
-    const double *mode = c->fine->unknowns->near_null;
-    tn__csr *s = &c->smoother;
-    TN__TRY(tn__csr_begin(a->rows, a->rows, s));
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < a->rows; i++)
+static void count_smoother(const void *context, tn__chunk chunk) {
+    const coarsening *c = context;
+    const tn__csr *a = c->fine->a, *s = &c->smoother;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
         for (int64_t k = a->start[i]; k < a->start[i + 1] && c->aggregate[node_of(c, i)] != LEFT_OUT; k++)
             s->start[i + 1] += keeps(c, i, k);
-    TN__TRY(tn__csr_reserve(s));
-#pragma omp parallel for if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < a->rows; i++) {
+}
+
+static void fill_smoother(const void *context, tn__chunk chunk) {
+    const coarsening *c = context;
+    const tn__csr *a = c->fine->a, *s = &c->smoother;
+    const double *mode = c->fine->unknowns->near_null;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
         double factor = -4 / (3 * c->fine->radius) * c->fine->inverse[i], dropped = 0;
         int64_t at = s->start[i], diagonal = -1;
         for (int64_t k = a->start[i]; k < a->start[i + 1] && tn__csr_length(s, i) > 0; k++) {
@@ -250,7 +292,24 @@ static tn_status make_smoother(coarsening *c) {
         if (diagonal >= 0)
             s->value[diagonal] += 1 + factor * dropped;
     }
+}
+
+/* I - 4 / (3 radius) D^-1 A. Weak couplings, which would only fill the coarse grids, move to the diagonal in a way that
+ * leaves the near-null vector's image alone. With several vectors there is no such way, and they stay. */
+static tn_status make_smoother(coarsening *c) {
+    const tn__csr *a = c->fine->a;
+    tn__csr *s = &c->smoother;
+    TN__TRY(tn__csr_begin(a->rows, a->rows, s));
+    tn__parallel(tn__threads_for(tn__csr_entries(a)), a->rows, count_smoother, c);
+    TN__TRY(tn__csr_reserve(s));
+    tn__parallel(tn__threads_for(tn__csr_entries(a)), a->rows, fill_smoother, c);
     return TN_OK;
+}
+
+static void round_values(const void *context, tn__chunk chunk) {
+    const tn__csr *p = context;
+    for (int64_t k = chunk.first; k < chunk.end; k++)
+        p->value[k] = fabs(p->value[k]) < FLT_MIN ? 0 : (float)p->value[k];
 }
 
 static tn_status coarsen(coarsening *c, tn__csr *p, tn__unknowns *coarse) {
@@ -278,9 +337,7 @@ static tn_status coarsen(coarsening *c, tn__csr *p, tn__unknowns *coarse) {
     /* A prolongation need not be exact, and in f32 it is read faster. The coarse matrix is made from the rounded one.
      */
     int64_t entries = tn__csr_entries(p);
-#pragma omp parallel for if (tn__worth_threads(entries))
-    for (int64_t k = 0; k < entries; k++)
-        p->value[k] = fabs(p->value[k]) < FLT_MIN ? 0 : (float)p->value[k];
+    tn__parallel(tn__threads_for(entries), entries, round_values, p);
     return TN_OK;
 }
 

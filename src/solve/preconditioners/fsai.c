@@ -54,20 +54,34 @@ static bool solve_row(const tn__csr *a, double sign, int64_t n, const int64_t *c
     return true;
 }
 
+typedef struct factoring {
+    const tn__csr *a, *g;
+    const double *diagonal;
+    double sign;
+} factoring;
+
+/* Stops at a row that fails. */
+static int64_t fill_rows(const void *context, tn__chunk chunk) {
+    const factoring *f = context;
+    const tn__csr *g = f->g;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        choose_columns(f->a, f->diagonal, i, tn__csr_length(g, i), g->column + g->start[i]);
+        if (!solve_row(f->a, f->sign, tn__csr_length(g, i), g->column + g->start[i], g->value + g->start[i]))
+            return i;
+    }
+    return chunk.end;
+}
+
 static tn_status build(tn_preconditioner *m, const double *diagonal, tn__csr *g, tn__csr *transposed) {
     const tn__csr *a = &m->matrix->csr;
-    int64_t n = a->rows, failed = n;
+    int64_t n = a->rows;
     double sign = m->middle.number = copysign(1, diagonal[0]);
     TN__TRY(tn__csr_begin(n, n, g));
     for (int64_t i = 0; i < n; i++)
         g->start[i + 1] = row_length(a, i);
     TN__TRY(tn__csr_reserve(g));
-#pragma omp parallel for schedule(guided) reduction(min : failed) if (tn__worth_threads(tn__csr_entries(a)))
-    for (int64_t i = 0; i < n; i++) {
-        choose_columns(a, diagonal, i, tn__csr_length(g, i), g->column + g->start[i]);
-        if (!solve_row(a, sign, tn__csr_length(g, i), g->column + g->start[i], g->value + g->start[i]) && i < failed)
-            failed = i;
-    }
+    int64_t failed =
+        tn__parallel_find(tn__threads_for(tn__csr_entries(a)), n, fill_rows, &(factoring){a, g, diagonal, sign});
     if (failed < n)
         return tn__raise(TN_ERR_NUMERIC,
                          "fsai needs a definite matrix, but this one is indefinite or singular around row %" PRId64,

@@ -67,7 +67,7 @@ static tn_status pack(const builder *b, const tn__csr *a, tn__packed *out) {
 static tn_status invert_singular(const tn__dense *d, double *inverse) {
     size_t n = (size_t)d->n;
     const double *u = d->out[0], *sigma = d->out[1], *vt = d->out[2], sign = copysign(1, d->a[0]);
-    TN__TRY(tn__dense_svd(d));
+    TN__TRY(tn__dense_run(tn__dense_svd, d));
     memset(inverse, 0, n * n * sizeof *inverse);
     for (size_t j = 0; j < n; j++)
         for (size_t k = 0; k < n; k++) {
@@ -88,7 +88,7 @@ static tn_status invert(double *a, int64_t n, double precision) {
     for (int64_t i = 0; i < n; i++)
         second[i * n + i] = 1;
     tn__dense d = {(int)n, (int)n, (int)n, a, second, {third}, false, precision};
-    tn_status status = tn__dense_solve(&d);
+    tn_status status = tn__dense_run(tn__dense_solve, &d);
     if (status == TN_OK)
         memcpy(a, third, (size_t)(n * n) * sizeof *a);
     if (status == TN_ERR_NUMERIC)
@@ -148,15 +148,19 @@ static tn_status descend(builder *b, tn__grid *grid) {
     return TN_OK;
 }
 
+static void invert_diagonal(const void *context, tn__chunk chunk) {
+    const builder *b = context;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        double diagonal = tn__csr_at(b->a, i, i);
+        b->inverse[i] = diagonal == 0 ? 0 : 1 / diagonal;
+    }
+}
+
 /* Adds the grid of `b->a`, and moves on to the next unless it is the last. */
 static tn_status add_grid(builder *b, bool *is_last) {
     tn__grid *grid = &b->m->grids[b->m->info.levels++];
     int64_t n = b->a->rows;
-#pragma omp parallel for if (tn__worth_threads(n))
-    for (int64_t i = 0; i < n; i++) {
-        double diagonal = tn__csr_at(b->a, i, i);
-        b->inverse[i] = diagonal == 0 ? 0 : 1 / diagonal;
-    }
+    tn__parallel(tn__threads_for(n), n, invert_diagonal, b);
     *is_last = true;
     if (n <= b->options->coarse_rows)
         return pack_inverse(b, grid);

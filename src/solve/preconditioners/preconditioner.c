@@ -54,16 +54,25 @@ tn_status tn__require_one_sign(const tn_sparse *a, const char *who) {
                      tn__csr_at(&a->csr, row, row) == 0 ? "zero" : "of another sign", row);
 }
 
+typedef struct reading {
+    const tn__csr *a;
+    double *diagonal;
+} reading;
+
+static void read_diagonal(const void *context, tn__chunk chunk) {
+    const reading *r = context;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        r->diagonal[i] = tn__csr_at(r->a, i, i);
+}
+
 static tn_status set_up(tn_preconditioner *m, const struct kind_row *kind, const tn_preconditioner_options *options,
                         double *diagonal) {
     const tn_sparse *a = m->matrix;
-    int64_t n = a->csr.rows, zero = n;
+    int64_t n = a->csr.rows, zero = 0;
     double smallest = 1 / (a->type == TN_F32 ? FLT_MAX : DBL_MAX);
-#pragma omp parallel for reduction(min : zero) if (tn__worth_threads(n))
-    for (int64_t i = 0; i < n; i++) {
-        diagonal[i] = tn__csr_at(&a->csr, i, i);
-        zero = fabs(diagonal[i]) <= smallest && i < zero ? i : zero;
-    }
+    tn__parallel(tn__threads_for(n), n, read_diagonal, &(reading){&a->csr, diagonal});
+    while (zero < n && !(fabs(diagonal[zero]) <= smallest))
+        zero++;
     if (kind->need != ANY_MATRIX && zero < n)
         return tn__raise(TN_ERR_NUMERIC, "%s divides by the diagonal, but row %" PRId64 " has a zero diagonal",
                          kind->name, zero);

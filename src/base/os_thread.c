@@ -1,0 +1,54 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc reads this name */
+#include "base/os_thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+enum { STACK_BYTES = 2 << 20 };
+
+bool tn__os_start_daemon(void *(*run)(void *argument), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL}; /* these must still reach a debugger or a sanitizer */
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_t thread;
+    bool started = pthread_create(&thread, &attributes, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+void tn__os_bind_thread(const int *processors, int count) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (int i = 0; i < count; i++)
+        CPU_SET((size_t)processors[i], &set);
+    sched_setaffinity(0, sizeof set, &set);
+}
+
+void tn__os_yield(void) { sched_yield(); }
+
+void tn__os_nap(void) { nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL); }
+
+void tn__os_semaphore_reset(tn__semaphore *semaphore) { sem_init(semaphore, 0, 0); }
+
+void tn__os_semaphore_post(tn__semaphore *semaphore) { sem_post(semaphore); }
+
+void tn__os_semaphore_wait(tn__semaphore *semaphore) {
+    while (sem_wait(semaphore) != 0 && errno == EINTR)
+        continue;
+}
+
+void tn__os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    pthread_atfork(before, in_parent, in_child);
+}

@@ -1,0 +1,29 @@
+/* What Tenon's own threads ask of the operating system. A port replaces os_thread.c, as it does os.c. */
+#ifndef TN_BASE_OS_THREAD_H
+#define TN_BASE_OS_THREAD_H
+
+#include <semaphore.h>
+#include <stdbool.h>
+
+/* Starts a thread that nobody joins, and that receives no signals. False if the system refuses. */
+bool tn__os_start_daemon(void *(*run)(void *argument), void *argument);
+
+/* Lets this thread run on these processors only. */
+void tn__os_bind_thread(const int *processors, int count);
+
+/* Gives the core to another thread if one is waiting for it; sleeps for a tenth of a millisecond. */
+void tn__os_yield(void);
+void tn__os_nap(void);
+
+typedef sem_t tn__semaphore;
+void tn__os_semaphore_reset(tn__semaphore *semaphore);
+void tn__os_semaphore_post(tn__semaphore *semaphore);
+void tn__os_semaphore_wait(tn__semaphore *semaphore);
+
+/* Marks a function that runs when the library is loaded, and calls tn__os_at_fork. A fork calls the `before` of the
+ * highest rank first, so a lock that is taken while others are held has the lower rank. */
+#define TN__AT_LOAD(rank) __attribute__((constructor(200 + (rank))))
+enum { TN__FORK_THREADS, TN__FORK_BLAS, TN__FORK_DRIVER, TN__FORK_RUNTIME };
+void tn__os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+#endif
