@@ -29,12 +29,6 @@ static tn_status started(job *j, tn_status status) {
     return status;
 }
 
-static void note_peak(job *j) {
-    tn_stats stats;
-    if (tn_device_stats(j->dev, &stats, sizeof stats) == TN_OK)
-        snprintf(j->note, sizeof j->note, "peak %.1f MB", (double)stats.bytes_peak / 1e6);
-}
-
 static tn_status start_training(job *j) {
     tn_status status = tn_checkpoint_load(model.parameters, NULL, NULL, j->text);
     return started(j, status == TN_OK ? tn_optimizer_create(model.parameters, TN_ADAM, 1e-3, &model.adam) : status);

@@ -44,10 +44,18 @@ static tn_tensor new_chain(job *j) {
     return tn_mul(tn_relu(inner), endings[j->numbers[0] == 1](x));
 }
 
+/* Leaves the compiler started, by the chain that is not the one to be timed. */
+static tn_status other_chain(job *j) {
+    job other = *j;
+    other.numbers[0] = 1 - j->numbers[0];
+    return tn_eval(TN_TENSORS(new_chain(&other)));
+}
+
 int main(void) {
     return serve(
         (workload[]){{.name = "upload", .start = fill, .run = upload, .finish = release},
                      {.name = "download", .start = allocate, .run = download, .result = upload, .finish = release},
                      {.name = "new chain", .run = new_chain},
+                     {.name = "second chain", .start = other_chain, .run = new_chain},
                      {0}});
 }

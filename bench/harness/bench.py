@@ -5,7 +5,8 @@ import importlib.util
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,26 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from harness.model import Array, Contender, Measurement
-from harness.tenon import Program
+from harness.tenon import Program, Workload, measure_first_call, measure_jobs
 from harness.timing import Method, take_samples
 
 PRECISIONS = ("f32", "split", "tf32")  # in the order of tn_precision
+CACHES = ("XDG_CACHE_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
+COLD_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path  # CMake's folder
+    spec: str | None = None  # of the device
+    method: Method = field(default_factory=Method)
+    left_out: Sequence[str] = ()  # parts of the names of contenders and modules
+    alone: bool = False  # without peers
+    baseline: Path | None = None  # another libtenon, to time in turn with the build's
+
+
+def joined(samples: Sequence[Measurement]) -> Measurement:
+    return replace(samples[-1], seconds=[seconds for sample in samples for seconds in sample.seconds])
 
 
 def to_array(value: Any) -> Array:
@@ -28,12 +45,12 @@ def to_array(value: Any) -> Array:
 
 
 class Bench:
-    def __init__(self, build: Path, spec: str | None, folder: Path, method: Method, left_out: Sequence[str]) -> None:
-        self.build = build
-        self.folder = folder  # for temporary files
-        self.method = method
-        self._left_out = [name.lower() for name in left_out]
-        self._environment = {"TENON_DEVICE": spec} if spec else {}
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        self.build, self.method = settings.build, settings.method
+        self.folder = folder.resolve()  # for temporary files
+        self._settings = settings
+        self._libraries = [None, settings.baseline.resolve()] if settings.baseline else [None]
+        self._environment = {"TENON_DEVICE": settings.spec} if settings.spec else {}
         self._programs: dict[str, Program] = {}
         self._saved: dict[int, tuple[Array, Path]] = {}
         self._file_numbers = itertools.count()
@@ -50,21 +67,29 @@ class Bench:
 
     def wants(self, name: str) -> bool:
         """Whether a contender or a module of this name was not left out on the command line."""
-        return not any(part in name.lower() for part in self._left_out)
+        return not any(part.lower() in name.lower() for part in self._settings.left_out)
+
+    def runs(self, contender: str) -> bool:
+        return self.wants(contender) and (contender.startswith("Tenon") or not self._settings.alone)
 
     def module(self, name: str) -> Any:
         """A peer's module, or None if it is not installed."""
         if not self.wants(name) or importlib.util.find_spec(name) is None:
             return None
         module = importlib.import_module(name)
-        self.software[name] = str(getattr(module, "__version__", ""))
+        if hasattr(module, "__version__"):
+            self.software[name] = str(module.__version__)
         return module
 
-    @property
+    @cached_property
     def torch(self) -> Any:
         """PyTorch, if it is installed and can use the kind of device that Tenon is on; else None."""
         torch = self.module("torch")
-        return torch if torch and (not self.on_gpu or torch.cuda.is_available()) else None
+        if not torch or (self.on_gpu and not torch.cuda.is_available()):
+            return None
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = False  # Tenon's f32 is f32, and PyTorch's other products' too
+        return torch
 
     def to_torch(self, array: Array) -> Any:
         return self.torch.from_numpy(array).to("cuda" if self.on_gpu else "cpu")
@@ -91,11 +116,19 @@ class Bench:
             self._saved[id(array)] = array, path
         return self._saved[id(array)][1]
 
-    def program(self, name: str, environment: Mapping[str, str] | None = None) -> Program:
+    def empty_caches(self) -> dict[str, str]:
+        """An environment in which no compiler finds anything that it built before."""
+        number = next(self._file_numbers)
+        return {name: str(self.folder / f"{name}-{number}") for name in CACHES}
+
+    def _launch(self, name: str, environment: Mapping[str, str] | None, library: Path | None) -> Program:
+        return Program(self.build / "bench" / name, {**self._environment, **(environment or {})}, library)
+
+    def program(self, name: str, environment: Mapping[str, str] | None = None, library: Path | None = None) -> Program:
         """The program built from bench/NAME.c. It runs until the suite ends."""
-        key = f"{name} {environment or ''}"
+        key = f"{name} {environment or ''} {library}"
         if key not in self._programs or not self._programs[key].running:
-            self._programs[key] = Program(self.build / "bench" / name, {**self._environment, **(environment or {})})
+            self._programs[key] = self._launch(name, environment, library)
         return self._programs[key]
 
     def tenon(
@@ -111,35 +144,36 @@ class Bench:
         precision: str = "f32",
         environment: Mapping[str, str] | None = None,
         checked_calls: int = 1,
-        first_call: bool = False,
+        cold: bool = False,
+        method: Method | None = None,
+        items: int = 1,
         tolerance: float | None = None,
     ) -> Contender:
-        """A workload of bench/PROGRAM.c, which may also be a peer's that is written in C.
+        """A workload of bench/PROGRAM.c; see `Workload` for most options, and `Case` for `items`.
 
-        `cast` names a type, such as "bf16", for the float inputs. The result is taken after `checked_calls` calls.
-        With `first_call` the time is that of the first call alone.
+        With `cold`, a sample is the first call of a new process whose caches are empty.
         """
 
+        def first_calls(work: Workload) -> list[Measurement]:
+            def sample(library: Path | None) -> Measurement:
+                fresh = self._launch(program, {**(environment or {}), **self.empty_caches()}, library)
+                return measure_first_call(fresh, work, self.folder)
+
+            turns = [list(map(sample, self._libraries)) for _ in range(COLD_SAMPLES)]
+            return list(map(joined, zip(*turns, strict=True)))
+
+        def later_calls(work: Workload) -> list[Measurement]:
+            with ThreadPoolExecutor() as pool:
+                programs = list(pool.map(lambda library: self.program(program, environment, library), self._libraries))
+            return measure_jobs(programs, work, self.folder, method or self.method, items)
+
         def measure() -> Measurement:
-            output = self.folder / "result.npy"
-            request = asdict(self.method) | {
-                "workload": workload,
-                "inputs": [str(self.file_of(array)) for array in inputs],
-                "numbers": [float(number) for number in numbers],
-                "text": text,
-                "cast": cast,
-                "precision": PRECISIONS.index(precision),
-                "checked_calls": checked_calls,
-                "samples": 0 if first_call else self.method.samples,
-                "output": str(output),
-            }
-            reply = self.program(program, environment).ask(request)
-            result = np.load(output, mmap_mode="r")
-            output.unlink()
-            if first_call:
-                return Measurement([reply["first_seconds"]], result, reply["note"])
-            launches = f"{reply['kernels']:g} kernel{'' if reply['kernels'] == 1 else 's'}" if reply["kernels"] else ""
-            return Measurement(reply["seconds"], result, reply["note"] or launches)
+            files = [str(self.file_of(array)) for array in inputs]
+            work = Workload(
+                workload, files, list(map(float, numbers)), text, cast, PRECISIONS.index(precision), checked_calls
+            )
+            own, *others = first_calls(work) if cold else later_calls(work)
+            return replace(own, baseline=others[0] if others else None)
 
         return Contender(name, measure, tolerance)
 
@@ -151,6 +185,7 @@ class Bench:
         wait: Callable[[], object] = lambda: None,
         result: Callable[[], Any] | None = None,
         checked_calls: int = 1,
+        method: Method | None = None,
         tolerance: float | None = None,
     ) -> Contender:
         """A Python function. What is checked, after `checked_calls` calls, is its value or else that of `result`."""
@@ -161,13 +196,38 @@ class Bench:
             wait()
             checked = to_array(result() if result else value).copy()
             del value
-            return Measurement(take_samples(call, wait, self.method), checked)
+            return Measurement(take_samples(call, wait, method or self.method), checked)
 
         return Contender(name, measure, tolerance)
 
     def torch_peer(self, name: str, call: Callable[[], Any], **options: Any) -> Contender:
         """A peer that waits for PyTorch's device."""
         return self.peer(name, call, wait=self.torch.cuda.synchronize if self.on_gpu else lambda: None, **options)
+
+    def captured(self, call: Callable[[], Any]) -> Callable[[], Any]:
+        """`call` as a CUDA graph. It runs once beforehand, for cuDNN's search and the libraries' workspaces."""
+        cuda = self.torch.cuda
+        cuda.synchronize()
+        with cuda.stream(cuda.Stream()):
+            call()
+        cuda.synchronize()
+        graph = cuda.CUDAGraph()
+        with cuda.graph(graph):
+            value = call()
+
+        def replay() -> Any:
+            graph.replay()
+            return value
+
+        return replay
+
+    def torch_peers(self, prepare: Callable[[], Callable[[], Any]], name: str = "PyTorch") -> list[Contender]:
+        """PyTorch, if it is installed, and on a GPU its CUDA graph too. `prepare` gives a call that changes nothing."""
+        if not self.torch:
+            return []
+        eager = Contender(name, lambda: self.torch_peer("", prepare()).measure())
+        graph = Contender(f"{name}, CUDA graph", lambda: self.torch_peer("", self.captured(prepare())).measure())
+        return [eager, graph] if self.on_gpu else [eager]
 
     def end_suite(self) -> None:
         for program in self._programs.values():

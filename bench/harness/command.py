@@ -6,12 +6,13 @@ import json
 import pkgutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from harness import render
-from harness.bench import Bench
+from harness.bench import Bench, Settings
 from harness.measure import geometric_means, measure_case
 from harness.model import Report, Row
 from harness.tenon import ProgramError
@@ -29,6 +30,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", metavar="DIR", type=Path, default=ROOT / "build", help="CMake's build folder")
     add("--only", metavar="TEXT", action="append", default=[], help="run just the cases with this in their name")
     add("--without", metavar="TEXT", action="append", default=[], help="leave out peers with this in their name")
+    add("--alone", action="store_true", help="leave out every peer")
+    add("--against", metavar="LIBRARY", type=Path, help="also time Tenon's side on this other libtenon.so, in turn")
     add("--quick", action="store_true", help="take five samples rather than fifteen")
     add("--output", metavar="STEM", type=Path, help="write STEM.json, STEM.md and STEM.svg")
     add("--page", metavar="FILE", type=Path, help="also put the table between this page's two <!-- STEM --> lines")
@@ -38,6 +41,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no suite {suite}; there are {', '.join(SUITES)}")
     if arguments.page and not arguments.output:
         parser.error("--page needs --output")
+    if arguments.against and not arguments.against.is_file():
+        parser.error(f"--against needs the libtenon.so of another build, and {arguments.against} is no file")
     return arguments
 
 
@@ -58,18 +63,28 @@ def run_suite(bench: Bench, suite: str, only: Sequence[str]) -> Iterator[Row]:
 
 
 def measure(arguments: argparse.Namespace) -> Report:
-    rows = []
+    """Writes the report again after each row, so that an interrupted run keeps what it has measured."""
+    method = Method(samples=5) if arguments.quick else Method()
+    settings = Settings(
+        arguments.build, arguments.device, method, arguments.without, arguments.alone, arguments.against
+    )
+    rows: list[Row] = []
     with tempfile.TemporaryDirectory(prefix="tenon-compare-") as folder:
-        method = Method(samples=5) if arguments.quick else Method()
-        bench = Bench(arguments.build, arguments.device, Path(folder), method, arguments.without)
+        bench = Bench(settings, Path(folder))
         detail = f"{bench.device['units']} threads" if bench.on_host else f"driver {bench.device['driver']}"
-        device = f"{bench.device['name']}, {detail}"
-        print(device, flush=True)
+        report = Report(f"{bench.device['name']}, {detail}", [], rows)
+        print(report.device, flush=True)
         for suite in arguments.suites or SUITES:
+            start, before = time.perf_counter(), len(rows)
             for row in run_suite(bench, suite, arguments.only):
                 print(render.line(row), flush=True)
                 rows.append(row)
-    return Report(device, [f"{name} {version}".strip() for name, version in bench.software.items()], rows)
+                report = replace(report, software=[f"{name} {version}" for name, version in bench.software.items()])
+                if arguments.output:
+                    write(report, arguments.output)
+            if len(rows) > before:
+                print(f"({suite} took {time.perf_counter() - start:.0f} s)", flush=True)
+    return report
 
 
 def read(path: Path) -> Report:
@@ -116,6 +131,7 @@ def main() -> int:
             write(report, arguments.output)
         elif arguments.merge:
             print(render.table(report), end="")
+        print(render.against_baseline(report), end="")
         if arguments.page:
             update_page(report, arguments.page, arguments.output.name)
     except (OSError, ProgramError, ValueError) as failure:

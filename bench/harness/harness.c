@@ -1,24 +1,41 @@
-#define _POSIX_C_SOURCE 200809L
+#define _GNU_SOURCE
 #include "harness.h"
 
+#include <dlfcn.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-/* The members are explained in tenon.py and timing.py. */
+/* The members are explained by `Workload` in tenon.py. */
 typedef struct request {
     const char *workload, *cast, *text, *output;
     json_t *inputs, *numbers;
-    int precision, checked_calls, samples;
-    double warm_seconds, sample_seconds, limit_seconds;
+    int precision, checked_calls;
 } request;
 
 double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static tn_stats stats_of(tn_device *dev) {
+    tn_stats stats = {0};
+    tn_device_stats(dev, &stats, sizeof stats);
+    return stats;
+}
+
+void note_peak(job *j) { snprintf(j->note, sizeof j->note, "peak %.1f MB", (double)stats_of(j->dev).bytes_peak / 1e6); }
+
+static json_t *receive(void) { return json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL); }
+
+static void send_line(json_t *message) {
+    json_dumpf(message, stdout, JSON_COMPACT);
+    putchar('\n');
+    fflush(stdout);
+    json_decref(message);
 }
 
 static tn_status load_inputs(const request *r, job *j) {
@@ -47,25 +64,34 @@ static tn_tensor call(const workload *w, job *j, tn_status *status) {
     return result;
 }
 
-/* The mean time of `calls` calls that are queued together. */
-static tn_status time_calls(const workload *w, job *j, long calls, double *seconds) {
+/* Answers with the mean time of `calls` calls that are queued together. */
+static tn_status time_calls(const workload *w, job *j, json_int_t calls) {
     tn_status status = TN_OK;
-    double start = now();
-    for (long i = 0; i < calls && status == TN_OK; i++)
+    tn_stats before = stats_of(j->dev);
+    double start = now(), count = (double)calls;
+    for (json_int_t i = 0; i < calls && status == TN_OK; i++)
         tn_free(call(w, j, &status));
     if (status == TN_OK)
         status = tn_sync(j->dev);
-    *seconds = (now() - start) / (double)calls;
+    double seconds = now() - start;
+    tn_stats after = stats_of(j->dev);
+    if (status == TN_OK)
+        send_line(json_pack("{sf sf sf}", "seconds", seconds / count, "kernels",
+                            (double)(after.kernels - before.kernels) / count, "plans",
+                            (double)(after.plans - before.plans) / count));
     return status;
 }
 
-static tn_status save_result(const request *r, const workload *w, job *j, json_t *reply) {
+/* Saves the result, and answers with what the first call took. */
+static tn_status first_calls(const request *r, const workload *w, job *j) {
+    uint64_t compiles = stats_of(j->dev).compiles;
     double start = now();
     tn_status status;
     tn_tensor result = call(w, j, &status);
     if (status == TN_OK)
         status = tn_sync(j->dev);
-    json_object_set_new(reply, "first_seconds", json_real(now() - start));
+    double seconds = now() - start;
+    compiles = stats_of(j->dev).compiles - compiles;
     for (int i = 1; i < r->checked_calls && status == TN_OK; i++) {
         tn_free(result);
         result = call(w, j, &status);
@@ -77,36 +103,21 @@ static tn_status save_result(const request *r, const workload *w, job *j, json_t
         tn_scope_end(scope);
     }
     tn_free(result);
+    if (status == TN_OK)
+        send_line(json_pack("{sf sI}", "seconds", seconds, "compiles", (json_int_t)compiles));
     return status;
 }
 
-static uint64_t kernels_so_far(tn_device *dev) {
-    tn_stats stats = {0};
-    tn_device_stats(dev, &stats, sizeof stats);
-    return stats.kernels;
+/* How many calls to time next, or 0 at the job's end. */
+static json_int_t calls_wanted(void) {
+    json_t *message = receive();
+    json_int_t calls = json_integer_value(json_object_get(message, "calls"));
+    json_decref(message);
+    return calls;
 }
 
-/* The same method as timing.py's. */
-static tn_status take_samples(const request *r, const workload *w, job *j, json_t *reply) {
-    double seconds, start = now();
-    long calls = 1;
-    tn_status status = time_calls(w, j, calls, &seconds);
-    while (status == TN_OK && now() - start < r->warm_seconds) {
-        calls = (long)(r->sample_seconds / seconds) + 1;
-        status = time_calls(w, j, calls, &seconds);
-    }
-    json_t *samples = json_array();
-    json_object_set_new(reply, "seconds", samples);
-    for (int i = 0; i < r->samples && status == TN_OK && (i < 3 || now() - start < r->limit_seconds); i++) {
-        uint64_t before = kernels_so_far(j->dev);
-        status = time_calls(w, j, calls, &seconds);
-        json_array_append_new(samples, json_real(seconds));
-        json_object_set_new(reply, "kernels", json_real((double)(kernels_so_far(j->dev) - before) / (double)calls));
-    }
-    return status;
-}
-
-static tn_status measure(const request *r, const workload *w, job *j, json_t *reply) {
+/* Gives the job's last answer: its note, or the failure that ended it. */
+static json_t *run_job(const request *r, const workload *w, job *j) {
     tn_status status = tn_set_precision(j->dev, (tn_precision)r->precision);
     if (status == TN_OK)
         status = load_inputs(r, j);
@@ -116,24 +127,21 @@ static tn_status measure(const request *r, const workload *w, job *j, json_t *re
     if (status == TN_OK)
         status = tn_sync(j->dev);
     if (status == TN_OK)
-        status = save_result(r, w, j, reply);
-    if (status == TN_OK && r->samples > 0)
-        status = take_samples(r, w, j, reply);
-    if (status != TN_OK)
-        json_object_set_new(reply, "error", json_string(tn_error()));
+        status = first_calls(r, w, j);
+    for (json_int_t calls; status == TN_OK && (calls = calls_wanted()) > 0;)
+        status = time_calls(w, j, calls);
+    json_t *failure = status == TN_OK ? NULL : json_pack("{ss}", "error", tn_error());
     if (started && w->finish)
         w->finish(j);
-    return status;
+    return failure ? failure : json_pack("{ss}", "note", j->note);
 }
 
 static json_t *answer(tn_device *dev, const workload *workloads, json_t *message) {
     request r;
     json_error_t error;
-    if (json_unpack_ex(message, &error, 0, "{ss ss ss ss so so si si si sF sF sF}", "workload", &r.workload, "cast",
-                       &r.cast, "text", &r.text, "output", &r.output, "inputs", &r.inputs, "numbers", &r.numbers,
-                       "precision", &r.precision, "checked_calls", &r.checked_calls, "samples", &r.samples,
-                       "warm_seconds", &r.warm_seconds, "sample_seconds", &r.sample_seconds, "limit_seconds",
-                       &r.limit_seconds) != 0)
+    if (json_unpack_ex(message, &error, 0, "{ss ss ss ss so so si si}", "workload", &r.workload, "cast", &r.cast,
+                       "text", &r.text, "output", &r.output, "inputs", &r.inputs, "numbers", &r.numbers, "precision",
+                       &r.precision, "checked_calls", &r.checked_calls) != 0)
         return json_pack("{ss}", "error", error.text);
     const workload *w = workloads;
     while (w->name && strcmp(w->name, r.workload) != 0)
@@ -141,21 +149,17 @@ static json_t *answer(tn_device *dev, const workload *workloads, json_t *message
     if (!w->name)
         return json_pack("{ss+}", "error", "there is no workload ", r.workload);
 
-    json_t *reply = json_object();
-    job j = {.dev = dev, .text = r.text};
     tn_scope scope = tn_scope_begin();
-    if (measure(&r, w, &j, reply) == TN_OK)
-        json_object_set_new(reply, "note", json_string(j.note));
+    json_t *reply = run_job(&r, w, &(job){.dev = dev, .text = r.text});
     tn_scope_end(scope);
     tn_trim(dev);
     return reply;
 }
 
-static void send_line(json_t *message) {
-    json_dumpf(message, stdout, JSON_COMPACT);
-    putchar('\n');
-    fflush(stdout);
-    json_decref(message);
+/* The file of the libtenon that the loader chose, which is where the version's text lies. */
+static const char *library_path(void) {
+    Dl_info found;
+    return dladdr(tn_version(), &found) ? found.dli_fname : "";
 }
 
 int serve(const workload *workloads) {
@@ -165,9 +169,10 @@ int serve(const workload *workloads) {
         send_line(json_pack("{ss}", "error", tn_error()));
         return EXIT_FAILURE;
     }
-    send_line(json_pack("{ss ss ss sb si ss}", "name", info.name, "spec", info.spec, "driver", info.driver, "gpu",
-                        info.kind == TN_DEVICE_GPU, "units", (int)info.compute_units, "version", tn_version()));
-    for (json_t *message; (message = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL));) {
+    send_line(json_pack("{ss ss ss sb si ss ss}", "name", info.name, "spec", info.spec, "driver", info.driver, "gpu",
+                        info.kind == TN_DEVICE_GPU, "units", (int)info.compute_units, "version", tn_version(),
+                        "library", library_path()));
+    for (json_t *message; (message = receive());) {
         send_line(answer(dev, workloads, message));
         json_decref(message);
     }

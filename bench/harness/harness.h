@@ -36,6 +36,9 @@ typedef struct workload {
 /* Answers requests, one JSON object to a line, until the input ends. The list ends in a workload with no name. */
 int serve(const workload *workloads);
 
+/* Makes the job's note the device's peak memory since the last tn_trim. */
+void note_peak(job *j);
+
 /* A monotonic clock, in seconds. */
 double now(void);
 

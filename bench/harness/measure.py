@@ -2,14 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from harness.bench import Bench, to_array
-from harness.model import Array, Case, Row
+from harness.model import Array, Case, Contender, Measurement, Row
 
 CHUNK = 1 << 18
 
@@ -40,21 +41,31 @@ def geometric_means(name: str, cases: Sequence[Sequence[Row]]) -> Iterator[Row]:
             yield Row(first.suite, name, first.contender, median, spread, error)
 
 
+def measure_row(row: Row, case: Case, contender: Contender, reference: Callable[[], Array]) -> Row:
+    expected = to_array(contender.reference()) if contender.reference else reference()
+    tolerance = case.tolerance if contender.tolerance is None else contender.tolerance
+
+    def error_of(measurement: Measurement) -> float:
+        return case.error(measurement.result) if case.error else relative_error(measurement.result, expected)
+
+    measurement = contender.measure()
+    error = error_of(measurement)
+    if not error <= tolerance:
+        return replace(row, failure=f"wrong result: its error is {error:.1e}, and the limit {tolerance:.1e}")
+    low, median, high = (float(value) / case.items for value in np.percentile(measurement.seconds, [25, 50, 75]))
+    row = replace(row, median=median, spread=(high - low) / median, error=error, note=measurement.note)
+    if not measurement.baseline:
+        return row
+    if not error_of(measurement.baseline) <= tolerance:
+        return replace(row, note=f"{row.note}; the other build's result is wrong")
+    return replace(row, baseline=statistics.median(measurement.baseline.seconds) / case.items)
+
+
 def measure_case(bench: Bench, suite: str, case: Case) -> Iterator[Row]:
-    reference = to_array(case.reference()) if case.reference else np.empty(0)
-    for contender in case.contenders:
-        if not bench.wants(contender.name):
-            continue
+    reference = cache(lambda: to_array(case.reference()) if case.reference else np.empty(0))
+    for contender in filter(lambda each: bench.runs(each.name), case.contenders):
         row = Row(suite, case.name, contender.name, bytes=case.bytes, flops=case.flops)
         try:
-            measurement = contender.measure()
-            error = case.error(measurement.result) if case.error else relative_error(measurement.result, reference)
+            yield measure_row(row, case, contender, reference)
         except Exception as failure:  # a peer may raise anything, and the others must still run
             yield replace(row, failure=f"{type(failure).__name__}: {failure}".splitlines()[0])
-            continue
-        tolerance = case.tolerance if contender.tolerance is None else contender.tolerance
-        if not error <= tolerance:
-            yield replace(row, failure=f"wrong result: its error is {error:.1e}, and the limit {tolerance:.1e}")
-            continue
-        low, median, high = (float(value) for value in np.percentile(measurement.seconds, [25, 50, 75]))
-        yield replace(row, median=median, spread=(high - low) / median, error=error, note=measurement.note)

@@ -14,6 +14,7 @@ class Measurement:
     seconds: Sequence[float]  # of one call, in each sample
     result: Array
     note: str = ""
+    baseline: "Measurement | None" = None  # of the same program on another build of the library
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Contender:
     name: str
     measure: Callable[[], Measurement]
     tolerance: float | None = None  # in place of the case's
+    reference: Callable[[], Any] | None = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Case:
     bytes: float = 0  # that one call must move, for a rate in GB/s
     flops: float = 0  # or its operations, for a rate in TFLOP/s
     error: Callable[[Array], float] | None = None
+    items: int = 1  # such as tokens, in one call; times are given for one of them
     mean: str = ""  # the name of a further case: the geometric mean of the times of all that name it
 
 
@@ -57,6 +60,7 @@ class Row:
     flops: float = 0
     note: str = ""
     failure: str = ""
+    baseline: float = 0  # the median with another build of the library
 
     @property
     def is_tenon(self) -> bool:

@@ -22,7 +22,23 @@ def rate(row: Row) -> str:
 def line(row: Row) -> str:
     """For the terminal, as the row is measured."""
     outcome = row.failure or f"{duration(row.median):>9} ±{row.spread / 2:4.0%} {rate(row):>14}  error {row.error:.0e}"
-    return f"{row.case:<44} {row.contender:<22} {outcome}  {row.note}".rstrip()
+    ratio = f"  {row.median / row.baseline:.3f} of the other build's time" if row.baseline else ""
+    return f"{row.case:<44} {row.contender:<22} {outcome}{ratio}  {row.note}".rstrip()
+
+
+def against_baseline(report: Report) -> str:
+    """The rows that another build ran too, with the one that lost most last."""
+    rows = sorted((row for row in report.rows if row.baseline), key=lambda row: row.median / row.baseline)
+    if not rows:
+        return ""
+    lines = ["", "ratio      this     other"]
+    lines += [
+        f"{row.median / row.baseline:5.3f} {duration(row.median):>9} {duration(row.baseline):>9} "
+        f"±{row.spread / 2:3.0%}  {row.case}{row.contender.removeprefix('Tenon')}"
+        for row in rows
+    ]
+    slower = sum(row.median > 1.03 * row.baseline for row in rows)
+    return "\n".join([*lines, f"{slower} of {len(rows)} rows are more than 3% slower than with the other build.", ""])
 
 
 def by_case(rows: Sequence[Row]) -> Iterator[list[Row]]:

@@ -1,8 +1,11 @@
-"""How everything is timed. harness.c does the same for Tenon."""
+"""How everything is timed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
+
+Timer: TypeAlias = Callable[[int], float]  # makes so many calls, waits for them, and gives their mean time
 
 
 @dataclass(frozen=True)
@@ -16,20 +19,41 @@ class Method:
     limit_seconds: float = 1.0  # after which three samples are enough
 
 
-def take_samples(call: Callable[[], object], wait: Callable[[], object], method: Method) -> list[float]:
-    def time_calls(calls: int) -> float:
+def timer_of(call: Callable[[], object], wait: Callable[[], object]) -> Timer:
+    def timer(calls: int) -> float:
         begun = time.perf_counter()
         for _ in range(calls):
             call()
         wait()
         return (time.perf_counter() - begun) / calls
 
+    return timer
+
+
+def warm_up(timer: Timer, method: Method) -> int:
+    """Gives the number of calls for a sample."""
     start, calls = time.perf_counter(), 1
-    seconds = time_calls(calls)
+    seconds = timer(calls)
     while time.perf_counter() - start < method.warm_seconds:
         calls = int(method.sample_seconds / seconds) + 1
-        seconds = time_calls(calls)
-    samples: list[float] = []
-    while len(samples) < method.samples and (len(samples) < 3 or time.perf_counter() - start < method.limit_seconds):
-        samples.append(time_calls(calls))
+        seconds = timer(calls)
+    return calls
+
+
+def sample_in_turn(timers: Sequence[Timer], method: Method) -> list[list[float]]:
+    """The samples of each timer. They take turns, so that a machine's drift affects all alike."""
+    calls = [warm_up(timer, method) for timer in timers]
+    samples: list[list[float]] = [[] for _ in timers]
+    end = time.perf_counter() + method.limit_seconds * len(timers)
+    for turn in range(method.samples):
+        if turn >= 3 and time.perf_counter() > end:
+            break
+        for timer, count, taken in zip(timers, calls, samples, strict=True):
+            if len(timers) > 1 and count > 1:
+                timer(count)  # takes the device and its caches back from the other process
+            taken.append(timer(count))
     return samples
+
+
+def take_samples(call: Callable[[], object], wait: Callable[[], object], method: Method) -> list[float]:
+    return sample_in_turn([timer_of(call, wait)], method)[0]

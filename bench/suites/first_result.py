@@ -1,6 +1,6 @@
 """The wait for the first result of a fused chain that no cache has seen, once the device is open and holds the inputs.
 
-Each contender has a process and empty cache folders of its own. The first chain also pays for starting the compiler.
+Each sample has a process and empty cache folders of its own. The first chain also pays for starting the compiler.
 """
 
 import json
@@ -12,10 +12,10 @@ from functools import cache
 
 import numpy as np
 from harness import Array, Bench, Case
+from harness.bench import COLD_SAMPLES, joined
 from harness.model import Contender, Measurement
 
 COUNT = 1 << 20
-CACHES = ("XDG_CACHE_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
 
 PEER = """
 import json, sys, time
@@ -36,14 +36,10 @@ print(json.dumps(seconds))
 """
 
 
-def empty_caches(bench: Bench, owner: str) -> dict[str, str]:
-    return {name: str(bench.folder.resolve() / f"{owner}-{name}") for name in CACHES}
-
-
 def compile_with_torch(bench: Bench, inputs: Sequence[Array]) -> list[Measurement]:
     output = bench.folder / "compiled.npy"
     arguments = ["cuda" if bench.on_gpu else "cpu", str(output), *(str(bench.file_of(array)) for array in inputs)]
-    environment = {**os.environ, **empty_caches(bench, "torch")}
+    environment = {**os.environ, **bench.empty_caches()}
     reply = subprocess.check_output([sys.executable, "-c", PEER, *arguments], env=environment, text=True)
     times = json.loads(reply.splitlines()[-1])
     return [Measurement([seconds], result) for seconds, result in zip(times, np.load(output), strict=True)]
@@ -54,15 +50,12 @@ def cases(bench: Bench) -> Iterator[Case]:
         return
     inputs = [bench.random([COUNT], seed) for seed in range(3)]
     x, y, z = (array.astype(np.float64) for array in inputs)
-    compiled = cache(lambda: compile_with_torch(bench, inputs))
-    caches = empty_caches(bench, "tenon")
+    compiled = cache(lambda: [compile_with_torch(bench, inputs) for _ in range(COLD_SAMPLES)])
 
     def chain_case(index: int, name: str, ending: Array) -> Case:
-        contenders = [
-            bench.tenon("transfer", "new chain", inputs, numbers=[index], environment=caches, first_call=True)
-        ]
+        contenders = [bench.tenon("transfer", ("new chain", "second chain")[index], inputs, numbers=[index], cold=True)]
         if bench.torch:
-            contenders.append(Contender("torch.compile", lambda: compiled()[index]))
+            contenders.append(Contender("torch.compile", lambda: joined([run[index] for run in compiled()])))
         return Case(name, contenders, lambda: np.maximum(2 * x + y * z - 1, 0) * ending, tolerance=1e-6)
 
     yield chain_case(0, "first result of a process's first chain", 1 / (1 + np.exp(-x)))

@@ -1,6 +1,7 @@
 """Work whose speed is that of memory: element-wise chains, reductions, softmax, transposes, scans, sorts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from harness import Array, Bench, Case
 
 COLUMNS = 4096
 HAVE_VENDOR_PATHS = ("sum", "dot", "argmax", "softmax")
-NUMEXPR_CHAIN = "where(2 * x + y * z > 1, 2 * x + y * z - 1, 0) / (1 + exp(-x))"
+NUMEXPR_CHAIN = "maximum(2 * x + y * z - 1, 0) / (1 + exp(-x))"  # needs numexpr 2.13
 
 
 def chain(xp: Any, x: Any, y: Any, z: Any) -> Any:
@@ -45,20 +46,19 @@ def case(
     compiled: bool = False,
 ) -> Case:
     """`formula` takes NumPy or PyTorch and then the inputs. `arrays` of an input's size must be read or written."""
-    torch = bench.torch if bench.on_gpu else None
+    torch = bench.torch
     contenders = [bench.tenon("memory", workload, inputs, numbers=[axis])]
     if bench.on_gpu and workload in HAVE_VENDOR_PATHS:
         portable = {"TENON_VENDOR_PATHS": "0"}
         contenders.append(
             bench.tenon("memory", workload, inputs, numbers=[axis], name="Tenon, portable", environment=portable)
         )
-    tensors: list[Any] = []
+    tensors = cache(lambda: [bench.to_torch(array) for array in inputs])
 
     def reference() -> Any:
-        if not torch:
-            return formula(np, *(array.astype(np.float64) for array in inputs))
-        tensors.extend(bench.to_torch(array) for array in inputs)
-        return formula(torch, *(tensor.double() for tensor in tensors))
+        if torch and bench.on_gpu:
+            return formula(torch, *(tensor.double() for tensor in tensors()))
+        return formula(np, *(array.astype(np.float64) for array in inputs))
 
     if bench.on_host:
         # NumPy adds the rows of a matrix, and the terms of a dot product, one after another.
@@ -68,10 +68,10 @@ def case(
         names = dict(zip("xyz", inputs, strict=True))
         contenders.append(bench.peer("numexpr", lambda: numexpr.evaluate(NUMEXPR_CHAIN, names)))
     if torch:
-        contenders.append(bench.torch_peer("PyTorch", lambda: formula(torch, *tensors)))
-    if torch and compiled and bench.wants("torch.compile"):
+        contenders.append(bench.torch_peer("PyTorch", lambda: formula(torch, *tensors())))
+    if torch and compiled and bench.runs("torch.compile"):
         fused = torch.compile(formula, dynamic=False)
-        contenders.append(bench.torch_peer("torch.compile", lambda: fused(torch, *tensors)))
+        contenders.append(bench.torch_peer("torch.compile", lambda: fused(torch, *tensors())))
     return Case(name, contenders, reference, tolerance, bytes=arrays * inputs[0].nbytes)
 
 

@@ -1,6 +1,7 @@
 """The frame of bench/compare must time what is right, and refuse what is wrong."""
 
 import os
+import shutil
 import sys
 import tempfile
 import unittest
@@ -11,9 +12,10 @@ import numpy as np
 
 sys.path.insert(0, str(Path(os.environ["TENON_SOURCE"]) / "bench"))
 from harness import Bench, Case, render
+from harness.bench import Settings
 from harness.measure import geometric_means, measure_case
 from harness.model import Report, Row
-from harness.timing import Method
+from harness.timing import Method, sample_in_turn
 
 BUILD = Path(os.environ["TENON_BUILD"])
 
@@ -21,7 +23,7 @@ BUILD = Path(os.environ["TENON_BUILD"])
 class Frame(unittest.TestCase):
     def test_results_are_checked(self):
         with tempfile.TemporaryDirectory() as folder:
-            bench = Bench(BUILD, None, Path(folder), Method(samples=3), ["absent"])
+            bench = Bench(Settings(BUILD, None, Method(samples=3), ["absent"]), Path(folder))
             x = bench.random([30, 20])
             contenders = [
                 bench.tenon("memory", "sum", [x], numbers=[0]),
@@ -39,6 +41,31 @@ class Frame(unittest.TestCase):
             self.assertIn(cause, row.failure)
             self.assertEqual(row.median > 0, not cause, row)
         self.assertEqual(rows[0].note, "1 kernel")
+
+    def test_another_build_is_really_loaded(self):
+        def row_against(library):
+            bench = Bench(Settings(BUILD, None, Method(samples=3), alone=True, baseline=library), library.parent)
+            x = bench.random([30, 20])
+            contenders = [bench.tenon("memory", "sum", [x], numbers=[0]), bench.peer("NumPy", lambda: x.sum(0))]
+            (row,) = measure_case(bench, "suite", Case("sum", contenders, lambda: x.sum(0, np.float64), 1e-5))
+            bench.end_suite()
+            return row
+
+        if "address" in (BUILD / "CMakeCache.txt").read_text().split("TENON_SANITIZE:")[1].splitlines()[0]:
+            self.skipTest("AddressSanitizer must be the first library")
+        with tempfile.TemporaryDirectory() as folder:
+            library = Path(shutil.copy(BUILD / "libtenon.so", folder))
+            self.assertGreater(row_against(library).baseline, 0)
+            library.write_text("no library")
+            self.assertIn("and not on", row_against(library).failure)
+
+    def test_timers_take_turns(self):
+        order = []
+        timers = [lambda calls, name=name: order.append(name) or 1.0 for name in "ab"]
+        self.assertEqual(sample_in_turn(timers, Method(samples=3, warm_seconds=0)), [[1, 1, 1], [1, 1, 1]])
+        self.assertEqual("".join(order), "abababab")
+        rows = [Row("s", "slower", "Tenon", 1.04, baseline=1), Row("s", "level", "Tenon", 1.02, baseline=1)]
+        self.assertRegex(render.against_baseline(Report("", [], rows)), r"1.020 .* level\n1.040 .* slower\n1 of 2 rows")
 
     def test_reports_compare_with_the_fastest_peer_that_was_right(self):
         first = [Row("s", "a < b", "Tenon", 1), Row("s", "a < b", "slow", 8), Row("s", "a < b", "quick", 2)]

@@ -1,0 +1,1 @@
+"""The networks that the suites run, for their references and their peers."""
