@@ -25,8 +25,18 @@ static json_t *vendor_paths(const tn_device_info *info) {
     return paths;
 }
 
+/* By the name of each type that has one. */
+static json_t *vector_widths(const tn_device_info *info) {
+    json_t *widths = json_object();
+    for (size_t type = 0; type < COUNT(info->vector_width); type++)
+        if (info->vector_width[type])
+            json_object_set_new(widths, tn_dtype_name((tn_dtype)type),
+                                json_integer((json_int_t)info->vector_width[type]));
+    return widths;
+}
+
 static json_t *describe(const tn_device_info *info) {
-    return json_pack("{ss so? so? so? so? ss sb sI sI sf sI sI sI sI sI sI sb sb sb so}", "spec", info->spec, "name",
+    return json_pack("{ss so? so? so? so? ss sb sI sI sf sI sI sI sI sI sI sb sb sb so so}", "spec", info->spec, "name",
                      json_string(info->name), "vendor", json_string(info->vendor), "driver", json_string(info->driver),
                      "opencl_version", json_string(info->opencl_version), "kind", kind_names[info->kind], "default",
                      info->is_default, "compute_units", (json_int_t)info->compute_units, "clock_mhz",
@@ -34,8 +44,8 @@ static json_t *describe(const tn_device_info *info) {
                      "max_buffer_bytes", (json_int_t)info->max_buffer_bytes, "cache_bytes",
                      (json_int_t)info->cache_bytes, "local_bytes", (json_int_t)info->local_bytes, "constant_bytes",
                      (json_int_t)info->constant_bytes, "max_group_size", (json_int_t)info->max_group_size, "f64",
-                     info->has_f64, "f16", info->has_f16, "unified_memory", info->unified_memory, "vendor_paths",
-                     vendor_paths(info));
+                     info->has_f64, "f16", info->has_f16, "unified_memory", info->unified_memory, "vector_widths",
+                     vector_widths(info), "vendor_paths", vendor_paths(info));
 }
 
 static void print_text(const char *label, const char *text) {
@@ -85,6 +95,7 @@ static void print_device(const tn_device_info *info) {
     print_bytes("local memory", info->local_bytes);
     print_bytes("constant memory", info->constant_bytes);
     print_figure("largest group", info->max_group_size, "");
+    print_figure("vector width", (double)info->vector_width[TN_F32], " in f32");
     print_text("f64", info->has_f64 ? "yes" : "no");
     print_text("f16", info->has_f16 ? "yes" : "stored, and computed in f32");
     print_text("unified memory", info->unified_memory ? "yes" : "no");

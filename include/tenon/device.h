@@ -38,6 +38,8 @@ typedef struct tn_device_info {
     bool has_f16; /* native arithmetic; f16 tensors work everywhere */
     bool unified_memory;
     bool is_default; /* what tn_open(NULL, ...) picks; only tn_device_at says */
+    /* Indexed by tn_dtype: the elements in one of an OpenCL device's native vectors. 0 for a type it lacks. */
+    uint64_t vector_width[32];
 } tn_device_info;
 
 /* How many devices there are: `host`, then every OpenCL device. At least 1. */

@@ -24,17 +24,25 @@ typedef struct tn_kernel_build_options {
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_kernel_build_defaults(tn_kernel_build_options *options, size_t size);
 
-/* Compiles `source` as it stands and picks the kernel called `name`, or the only one if that is NULL. If the compiler
- * refuses, the status is TN_ERR_BUILD and the message holds its log. On failure `*kernel` is NULL. */
+/* Compiles `source` and picks the kernel called `name`, or the only one if that is NULL. The extensions for f16, f64
+ * and atomics are enabled where the device has them. If the compiler refuses, the status is TN_ERR_BUILD and the
+ * message holds its log. On failure `*kernel` is NULL. */
 TN_API tn_status tn_kernel_build(tn_device *dev, const char *source, const char *name, tn_kernel **kernel);
 TN_API tn_status tn_kernel_build_with(tn_device *dev, const char *source, const char *name, tn_kernel **kernel,
                                       const tn_kernel_build_options *options);
+
+/* Picks another kernel from the program of `kernel`, without compiling again. The two are freed separately, in any
+ * order. On failure `*sibling` is NULL. */
+TN_API tn_status tn_kernel_sibling(tn_kernel *kernel, const char *name, tn_kernel **sibling);
 
 /* Releases a kernel, before or after its device closes. NULL is harmless. */
 TN_API void tn_kernel_free(tn_kernel *kernel);
 
 /* The driver's binary, which on NVIDIA is PTX text. A NUL follows its `*bytes`. It is valid while the kernel is. */
 TN_API tn_status tn_kernel_binary(tn_kernel *kernel, const char **binary, size_t *bytes);
+
+/* The compiler's log, with its warnings; it may be "". It is valid while the kernel is. */
+TN_API tn_status tn_kernel_log(tn_kernel *kernel, const char **log);
 
 /* One argument. Make it with the functions below; its members are private. */
 typedef struct tn_arg {
@@ -68,15 +76,17 @@ TN_API tn_arg tn_arg_local(size_t bytes);
 #define TN_ARGS(...) TN_LIST_(tn_arg, __VA_ARGS__)
 
 enum {
-    TN_NO_COPY = 1 /* a tensor that would have to be copied first, such as a transposed view, is an error */
+    TN_NO_COPY = 1, /* a tensor that would have to be copied first, such as a transposed view, is an error */
+    /* Each size of the range is rounded up to a multiple of the group's, so the kernel must test its bounds. */
+    TN_ROUND_UP_RANGE = 2
 };
 
 typedef struct tn_kernel_run_options {
     size_t size;
-    /* The size of a work-group, which must divide the range. By default it has rank 0, which means the size that the
-     * kernel requires, or else the driver's choice. */
+    /* The size of a work-group, which must divide the range unless that is rounded up. By default it has rank 0, which
+     * means the size that the kernel requires, or else the driver's choice; with TN_ROUND_UP_RANGE, Tenon's. */
     tn_shape group;
-    uint32_t flags; /* TN_NO_COPY, or 0 */
+    uint32_t flags; /* TN_NO_COPY and TN_ROUND_UP_RANGE, or 0 */
     size_t wait_count;
     tn_event *const *wait_for; /* as in tn_transfer_options */
     tn_event **done;           /* unless NULL, gets an event for the kernel's end, or NULL on failure */

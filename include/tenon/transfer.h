@@ -38,6 +38,9 @@ typedef struct tn_transfer_options {
     /* Unless NULL, the call does not wait, and puts an event here, or NULL if it fails. Leave the host's memory alone
      * until that is done. Only with pinned memory is the transfer sure to run beside the host. */
     tn_event **done;
+    /* The host's side is a row-major array of `host_shape`, in which the box starts at `host_start`. Both have the
+     * tensor's rank, and `bytes` is the size of that whole array. By default both have rank 0: it is the box alone. */
+    tn_shape host_shape, host_start;
 } tn_transfer_options;
 
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */

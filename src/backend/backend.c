@@ -17,6 +17,8 @@ void tn__backend_limit(tn_device_info *info, const tn_open_options *options) {
     info->local_bytes = lowered(info->local_bytes, options->local_bytes);
     info->max_group_size = (uint32_t)lowered(info->max_group_size, options->max_group_size);
     info->has_f64 &= options->use_f64;
+    if (!info->has_f64)
+        info->vector_width[TN_F64] = 0;
 }
 
 tn_status tn__backend_guard(tn__backend *backend, tn_status status) {

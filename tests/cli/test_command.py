@@ -68,6 +68,7 @@ class Devices(unittest.TestCase):
         (default,) = (device for device in devices if device["default"])
         self.assertEqual(default["kind"] == "host", ON_HOST)
         self.assertGreater(default["compute_units"], 0)
+        self.assertEqual(default["vector_widths"].get("f32", 0) > 0, not ON_HOST)
         self.assertLessEqual(default["max_buffer_bytes"], default["memory_bytes"])
         self.assertIn(f"{default['name']}  (default)", tenon("devices"))
         self.assertEqual(len(json.loads(tenon("devices", "--json", "--device", "host"))["devices"]), 1)

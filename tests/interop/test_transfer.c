@@ -53,6 +53,53 @@ static void reads_and_writes_boxes(void **state) {
     check_box(TN_SHAPE(3, 4, 3, 5, 4), TN_SHAPE(1, 1, 1, 2, 1), TN_SHAPE(2, 2, 2, 3, 2));
 }
 
+/* The host's array is `margin` larger than the box on every side, and nothing in the margin may change. */
+static void check_host_box(tn_shape shape, tn_shape start, tn_shape extent, tn_shape margin) {
+    tn_transfer_options options = defaults();
+    options.start = start, options.extent = options.host_shape = extent, options.host_start = margin;
+    size_t count = 1, inside = 1;
+    for (int d = 0; d < shape.rank; d++) {
+        count *= (size_t)(options.host_shape.size[d] += 2 * margin.size[d]);
+        inside *= (size_t)extent.size[d];
+    }
+    tn_tensor t = counting(TN_I16, shape);
+    int16_t *array = memset(scratch_memory(2 * count), 0xff, 2 * count), *alone = scratch_memory(2 * inside);
+    assert_ok(tn_read_box(t, start, extent, alone, 2 * inside));
+    assert_ok(tn_read_with(t, array, 2 * count, &options));
+    for (size_t i = 0, next = 0; i < count; i++) {
+        assert_int_equal(array[i], in_box((int64_t)i, options.host_shape, margin, extent) ? alone[next++] : -1);
+        array[i] = (int16_t)(array[i] + 1000);
+    }
+    assert_ok(tn_write_with(t, array, 2 * count, &options));
+    const double *values = values_of(t);
+    for (int64_t i = 0; i < tn_count(t); i++)
+        assert_int_equal((int64_t)values[i], in_box(i, shape, start, extent) ? i + 1000 : i);
+}
+
+static void a_box_may_be_part_of_a_larger_host_array(void **state) {
+    (void)state;
+    check_host_box(TN_SHAPE(9), TN_SHAPE(2), TN_SHAPE(5), TN_SHAPE(3));
+    check_host_box(TN_SHAPE(4, 5), TN_SHAPE(0, 0), TN_SHAPE(4, 5), TN_SHAPE(1, 1)); /* a grid without its halo */
+    check_host_box(TN_SHAPE(4, 5), TN_SHAPE(1, 0), TN_SHAPE(2, 5), TN_SHAPE(2, 0));
+    check_host_box(TN_SHAPE(4, 1), TN_SHAPE(0, 0), TN_SHAPE(4, 1), TN_SHAPE(0, 2));
+    check_host_box(TN_SHAPE(4, 5), TN_SHAPE(1, 2), TN_SHAPE(3, 1), TN_SHAPE(1, 0));
+    check_host_box(TN_SHAPE(4, 5), TN_SHAPE(4, 0), TN_SHAPE(0, 5), TN_SHAPE(1, 1));
+    check_host_box(TN_SHAPE(4, 5, 6), TN_SHAPE(1, 2, 3), TN_SHAPE(3, 3, 2), TN_SHAPE(1, 0, 2));
+    check_host_box(TN_SHAPE(3, 4, 3, 5), TN_SHAPE(1, 1, 0, 0), TN_SHAPE(2, 2, 3, 5), TN_SHAPE(0, 1, 1, 1));
+
+    tn_transfer_options options = defaults();
+    options.host_shape = TN_SHAPE(2, 3), options.host_start = TN_SHAPE(0, 1);
+    tn_tensor flags = tn_zeros(dev, TN_BOOL, TN_SHAPE(2, 2));
+    const char bytes[] = {1, 0, 7, 0, 9, 0};
+    assert_ok(tn_write_with(flags, bytes, sizeof bytes, &options));
+    assert_values(flags, 0, 1, 1, 0);
+    assert_status(tn_write_with(flags, bytes, 4, &options), TN_ERR_ARGUMENT, "bool[2,3] is 6 bytes, not 4");
+    options.host_start = TN_SHAPE(0, 2);
+    assert_status(tn_write_with(flags, bytes, 6, &options), TN_ERR_INDEX, "inside the host's bool[2,3]");
+    options.host_shape = TN_SHAPE(6), options.host_start = TN_SHAPE(0);
+    assert_status(tn_write_with(flags, bytes, 6, &options), TN_ERR_SHAPE, "the host's bool[6] needs 1 sizes");
+}
+
 static void reads_boxes_of_views(void **state) {
     (void)state;
     float out[4];
@@ -295,9 +342,10 @@ static void host_has_no_kernels_or_tuning(void **state) {
     tn_close(host);
 }
 
-TEST_MAIN(TEST(reads_and_writes_boxes), TEST(reads_boxes_of_views), TEST(earlier_readers_keep_the_old_value),
-          TEST(a_box_write_costs_only_the_box), TEST(bools_become_zero_or_one), TEST(refuses_bad_boxes),
-          TEST(orders_transfers_across_devices), TEST(closing_frees_pinned_memory_and_spares_events),
-          TEST(unified_memory_is_not_copied), TEST(imports_dlpack_in_any_strides), TEST(never_writes_imported_memory),
+TEST_MAIN(TEST(reads_and_writes_boxes), TEST(a_box_may_be_part_of_a_larger_host_array), TEST(reads_boxes_of_views),
+          TEST(earlier_readers_keep_the_old_value), TEST(a_box_write_costs_only_the_box),
+          TEST(bools_become_zero_or_one), TEST(refuses_bad_boxes), TEST(orders_transfers_across_devices),
+          TEST(closing_frees_pinned_memory_and_spares_events), TEST(unified_memory_is_not_copied),
+          TEST(imports_dlpack_in_any_strides), TEST(never_writes_imported_memory),
           TEST(a_failed_import_stays_the_callers), TEST(an_export_outlives_its_tensor_and_device),
           TEST(dlpack_round_trips_without_a_copy), TEST(host_has_no_kernels_or_tuning))

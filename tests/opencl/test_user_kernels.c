@@ -1,5 +1,6 @@
 /* The user's own kernels, and sharing contexts, buffers and events with other OpenCL code. */
 #include "support/support.h"
+#include <stdio.h>
 #include <string.h>
 #include <tenon/opencl.h>
 
@@ -134,6 +135,95 @@ static void names_what_is_wrong(void **state) {
     tn_kernel_free(scale);
 }
 
+static void rounds_the_range_up_on_request(void **state) {
+    (void)state;
+    tn_kernel *sizes = build(dev, "kernel void sizes(global int *out) {"
+                                  "    if (get_global_id(0) + get_global_id(1) == 0)"
+                                  "        vstore4((int4)(get_global_size(0), get_global_size(1),"
+                                  "                       get_local_size(0), get_local_size(1)), 0, out); }");
+    tn_tensor out = tn_zeros(dev, TN_I32, TN_SHAPE(4));
+    tn_kernel_run_options options = defaults();
+    options.group = TN_SHAPE(4, 2);
+    assert_status(tn_kernel_run_with(sizes, TN_SHAPE(9, 6), TN_ARGS(tn_arg_out(out)), &options), TN_ERR_SHAPE,
+                  "does not divide");
+    options.flags = TN_ROUND_UP_RANGE;
+    assert_ok(tn_kernel_run_with(sizes, TN_SHAPE(9, 6), TN_ARGS(tn_arg_out(out)), &options));
+    assert_values(out, 12, 6, 4, 2);
+    options.group = TN_SCALAR;
+    assert_ok(tn_kernel_run_with(sizes, TN_SHAPE(101, 3), TN_ARGS(tn_arg_out(out)), &options));
+    assert_ok(tn_kernel_run_with(sizes, TN_SHAPE(0, 3), TN_ARGS(tn_arg_out(out)), &options));
+    assert_values(out, 128, 4, 64, 4);
+    tn_kernel_free(sizes);
+}
+
+static void one_program_gives_several_kernels_and_its_log(void **state) {
+    (void)state;
+    tn_kernel *set, *twice, *none;
+    const char *log;
+    assert_ok(tn_kernel_build(dev,
+                              "kernel void set(global int *x) { *x = 21; }\n"
+                              "#warning mind the gap\n"
+                              "kernel void twice(global int *x, int by) { *x *= by; }\n",
+                              "set", &set));
+    uint64_t compiles = stats().compiles;
+    assert_ok(tn_kernel_sibling(set, "twice", &twice));
+    assert_int_equal(stats().compiles, compiles);
+    assert_status(tn_kernel_sibling(set, "thrice", &none), TN_ERR_ARGUMENT, "no kernel thrice, only");
+    assert_null(none);
+
+    tn_tensor x = vector_of(TN_I32, 0);
+    assert_ok(tn_kernel_run(set, TN_SHAPE(1), TN_ARGS(tn_arg_out(x))));
+    tn_kernel_free(set);
+    assert_ok(tn_kernel_run(twice, TN_SHAPE(1), TN_ARGS(tn_arg_inout(x), tn_arg_int(TN_I32, 2))));
+    assert_values(x, 42);
+    assert_ok(tn_kernel_log(twice, &log));
+    assert_non_null(strstr(log, "mind the gap"));
+    tn_kernel_free(twice);
+}
+
+/* Each type is used if the compiler has it, and no pragma asks for it. */
+static void extensions_need_no_pragma(void **state) {
+    (void)state;
+    tn_device_info info;
+    assert_ok(tn_device_describe(dev, &info, sizeof info));
+    char flags[64];
+    snprintf(flags, sizeof flags, "-DHALF=%s -DDOUBLE=%s", info.has_f16 ? "half" : "float",
+             info.has_f64 ? "double" : "float");
+    tn_kernel_build_options building;
+    tn_kernel_build_defaults(&building, sizeof building);
+    building.compiler_options = flags;
+    tn_kernel *add;
+    assert_ok(tn_kernel_build_with(dev,
+                                   "kernel void add(global long *sum) {\n"
+                                   "    HALF h = get_global_id(0);\n"
+                                   "    DOUBLE d = h + h;\n"
+                                   "#ifdef cl_khr_int64_base_atomics\n"
+                                   "    atom_add(sum, (long)d);\n"
+                                   "#else\n"
+                                   "    atom_add((global int *)sum, (int)d);\n"
+                                   "#endif\n"
+                                   "}\n",
+                                   NULL, &add, &building));
+    tn_tensor sum = vector_of(TN_I64, 0);
+    assert_ok(tn_kernel_run(add, TN_SHAPE(10), TN_ARGS(tn_arg_inout(sum))));
+    assert_values(sum, 90);
+    tn_kernel_free(add);
+}
+
+static void vector_widths_are_the_drivers(void **state) {
+    (void)state;
+    tn_device_info info;
+    cl_device_id device;
+    cl_uint floats, bytes;
+    assert_ok(tn_device_describe(dev, &info, sizeof info));
+    assert_ok(tn_opencl_objects(dev, NULL, &device, NULL));
+    assert_int_equal(clGetDeviceInfo(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof floats, &floats, NULL), 0);
+    assert_int_equal(clGetDeviceInfo(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR, sizeof bytes, &bytes, NULL), 0);
+    assert_int_equal(info.vector_width[TN_F32], floats);
+    assert_int_equal(info.vector_width[TN_U8], bytes);
+    assert_int_equal(info.vector_width[TN_BF16], 0);
+}
+
 static void reports_the_users_line(void **state) {
     (void)state;
     tn_kernel *kernel;
@@ -250,6 +340,8 @@ static void shares_a_queue_and_buffers(void **state) {
 }
 
 TEST_MAIN(TEST(runs_in_order_with_lazy_work), TEST(copies_only_what_it_must),
-          TEST(takes_groups_local_memory_options_and_scalars), TEST(names_what_is_wrong), TEST(reports_the_users_line),
+          TEST(takes_groups_local_memory_options_and_scalars), TEST(names_what_is_wrong),
+          TEST(rounds_the_range_up_on_request), TEST(one_program_gives_several_kernels_and_its_log),
+          TEST(extensions_need_no_pragma), TEST(vector_widths_are_the_drivers), TEST(reports_the_users_line),
           TEST(a_kernel_may_outlive_its_device), TEST(waits_for_events_and_small_uploads_do_not),
           TEST(shares_a_queue_and_buffers))

@@ -115,11 +115,13 @@ static tn_status open_backend(const tn__cl_properties *properties, cl_command_qu
         .vendor = properties->vendor,
         .capability = properties->capability,
         .quirks = properties->quirks,
+        .reported_buffer_bytes = properties->reported_buffer_bytes,
         .use_vendor_paths = options->use_vendor_paths};
     tn__backend_limit(&cl->base.info, options);
     cl->base.preferences = preferences_of(cl);
-    snprintf(cl->build_options, sizeof cl->build_options, "%s",
-             properties->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+    snprintf(cl->build_options, sizeof cl->build_options, "%s%s",
+             properties->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "",
+             tn__cl_large_buffer_option(cl));
     tn_status status = tn__cl_tuning_load(cl);
     if (status == TN_OK)
         status = queue ? share_queue(cl, queue) : create_queue(cl, properties->platform);

@@ -56,7 +56,8 @@ typedef struct tn__cl {
     bool use_vendor_paths;
     tn__cl_verdict verdicts[TN__CL_PATH_COUNT];
 
-    char build_options[128]; /* of every program */
+    char build_options[128];        /* of every program */
+    uint64_t reported_buffer_bytes; /* see memory.h */
     tn__cl_arena arena;
     void *counters;    /* TN__CL_COUNTERS uints, which are zero between kernels */
     uint64_t releases; /* of buffers; a new one may then have an old one's handle */

@@ -72,6 +72,14 @@ static void ask_limits(device_inquiry *inquiry, tn_device_info *info) {
     info->local_bytes = ask_ulong(inquiry, CL_DEVICE_LOCAL_MEM_SIZE);
     info->constant_bytes = ask_ulong(inquiry, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE);
     info->unified_memory = ask_uint(inquiry, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    uint64_t *width = info->vector_width;
+    width[TN_I8] = width[TN_U8] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR);
+    width[TN_I16] = width[TN_U16] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT);
+    width[TN_I32] = width[TN_U32] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_INT);
+    width[TN_I64] = width[TN_U64] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG);
+    width[TN_F16] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF);
+    width[TN_F32] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+    width[TN_F64] = ask_uint(inquiry, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE);
 }
 
 static void ask_extensions(device_inquiry *inquiry, tn__cl_properties *properties) {
@@ -83,6 +91,12 @@ static void ask_extensions(device_inquiry *inquiry, tn__cl_properties *propertie
     if (strstr(extensions, "cl_nv_device_attribute_query"))
         properties->capability = (int)(10 * ask_uint(inquiry, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                                        ask_uint(inquiry, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+    /* Intel's own driver for its GPUs goes past its reported limit on request; see memory.h. */
+    tn_device_info *info = &properties->info;
+    properties->reported_buffer_bytes = info->max_buffer_bytes;
+    if (info->kind == TN_DEVICE_GPU && strstr(extensions, "cl_intel_device_attribute_query") &&
+        info->memory_bytes > info->max_buffer_bytes)
+        info->max_buffer_bytes = info->memory_bytes;
     tn__free(extensions);
 }
 

@@ -13,6 +13,7 @@ typedef struct tn__cl_properties {
     tn_device_info info;
     tn__cl_vendor vendor;
     int capability;
+    uint64_t reported_buffer_bytes; /* the driver's limit, which `info` may exceed */
     unsigned quirks;
     size_t argument_bytes;
     bool exact_division; /* and square roots, in f32 */

@@ -5,13 +5,24 @@
 
 enum { FREE, TAKEN, ARENA_BYTES = TN__CL_ARENA_CELLS * TN__CL_CELL_BYTES };
 
+cl_mem_flags tn__cl_large_buffer_flag(const tn__cl *cl, size_t bytes) {
+    const cl_mem_flags allow_unrestricted_size_intel = 1 << 23; /* Khronos's headers lack it */
+    return bytes > cl->reported_buffer_bytes && *tn__cl_large_buffer_option(cl) ? allow_unrestricted_size_intel : 0;
+}
+
+const char *tn__cl_large_buffer_option(const tn__cl *cl) {
+    return cl->base.info.max_buffer_bytes > cl->reported_buffer_bytes ? " -cl-intel-greater-than-4GB-buffer-required"
+                                                                      : "";
+}
+
 /* Drivers put off finding the memory until a buffer's first use. Moving it to the device makes a shortage show here,
  * before any of a plan has run. Where memory is unified, the host flag lets a mapping go without a copy. */
 static tn_status create_buffer(tn__cl *cl, size_t bytes, cl_mem *made) {
     bool unified = cl->base.info.unified_memory;
     cl_int code;
-    cl_mem buffer =
-        clCreateBuffer(cl->context, CL_MEM_READ_WRITE | (unified ? CL_MEM_ALLOC_HOST_PTR : 0), bytes, NULL, &code);
+    cl_mem_flags flags =
+        CL_MEM_READ_WRITE | (unified ? CL_MEM_ALLOC_HOST_PTR : 0) | tn__cl_large_buffer_flag(cl, bytes);
+    cl_mem buffer = clCreateBuffer(cl->context, flags, bytes, NULL, &code);
     TN__TRY(tn__cl_check(code, "clCreateBuffer"));
     if (!unified)
         code =

@@ -26,6 +26,12 @@ static inline tn__cl_spot tn__cl_locate(const tn__cl *cl, void *memory) {
     return inside ? (tn__cl_spot){cl->arena.buffer, cell * TN__CL_CELL_BYTES} : (tn__cl_spot){memory, 0};
 }
 
+/* Intel's GPUs report a limit of at most 4 GiB for one buffer, and go past it if the buffer has a flag and every kernel
+ * that touches it a build option. These give the two, or 0 and "" within `reported_buffer_bytes`. The option may slow
+ * kernels a little, so it is left out where tn_open_options lowers the limit to the reported one. */
+cl_mem_flags tn__cl_large_buffer_flag(const tn__cl *cl, size_t bytes);
+const char *tn__cl_large_buffer_option(const tn__cl *cl);
+
 tn_status tn__cl_allocate(tn__backend *backend, size_t bytes, void **memory);
 void tn__cl_release(tn__backend *backend, void *memory, size_t bytes);
 

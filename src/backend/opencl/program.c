@@ -25,15 +25,22 @@ typedef struct tn__cl_programs {
     uint64_t uses, stores;
 } programs;
 
-static tn_status raise_log(const tn__cl *cl, cl_program program) {
+char *tn__cl_build_log(const tn__cl *cl, cl_program program) {
     size_t bytes = 0;
     clGetProgramBuildInfo(program, cl->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
     char *log = tn__allocate_zeroed(bytes + 1, 1);
     if (!log)
-        return tn__out_of_memory();
+        return NULL;
     clGetProgramBuildInfo(program, cl->device, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
     for (size_t length = strlen(log); length && log[length - 1] == '\n'; length--)
         log[length - 1] = '\0';
+    return log;
+}
+
+static tn_status raise_log(const tn__cl *cl, cl_program program) {
+    char *log = tn__cl_build_log(cl, program);
+    if (!log)
+        return tn__out_of_memory();
     tn__set_cause("the kernel did not compile:\n%s", log);
     tn__free(log);
     return TN_ERR_BUILD;

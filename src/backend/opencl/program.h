@@ -28,6 +28,9 @@ tn_status tn__cl_compile(tn__cl *cl, const char *source, const char *name, tn__c
 /* Builds with further `options`, past both caches. The caller releases the program. */
 tn_status tn__cl_build(tn__cl *cl, const char *source, const char *options, cl_program *program);
 
+/* What the compiler said, or NULL for lack of memory. Free it with tn__free. */
+char *tn__cl_build_log(const tn__cl *cl, cl_program program);
+
 /* The largest group that a kernel runs in, and the local memory that it declares. */
 tn_status tn__cl_kernel_limits(const tn__cl *cl, cl_kernel kernel, size_t *group_limit, uint64_t *local_bytes);
 

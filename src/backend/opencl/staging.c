@@ -45,7 +45,8 @@ static tn_status pin(tn__cl *cl, size_t bytes, pinned *memory) {
     cl_int code;
     cl_command_queue queue = clCreateCommandQueue(cl->context, cl->device, 0, &code);
     TN__TRY(tn__cl_check(code, "clCreateCommandQueue"));
-    cl_mem buffer = clCreateBuffer(cl->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    cl_mem buffer =
+        clCreateBuffer(cl->context, CL_MEM_ALLOC_HOST_PTR | tn__cl_large_buffer_flag(cl, bytes), bytes, NULL, &code);
     tn_status status = tn__cl_check(code, "clCreateBuffer");
     if (status == TN_OK) {
         char *data =

@@ -20,6 +20,20 @@ tn_status tn_kernel_build_with(tn_device *dev, const char *source, const char *n
     return refuse("tn_kernel_build");
 }
 
+tn_status tn_kernel_sibling(tn_kernel *kernel, const char *name, tn_kernel **sibling) {
+    (void)kernel, (void)name;
+    if (sibling)
+        *sibling = NULL;
+    return refuse(__func__);
+}
+
+tn_status tn_kernel_log(tn_kernel *kernel, const char **log) {
+    (void)kernel;
+    if (log)
+        *log = NULL;
+    return refuse(__func__);
+}
+
 void tn_kernel_free(tn_kernel *kernel) { (void)kernel; }
 
 tn_status tn_kernel_binary(tn_kernel *kernel, const char **binary, size_t *bytes) {

@@ -26,6 +26,7 @@ void tn_kernel_free(tn_kernel *kernel) {
     }
     tn__unlock();
     tn__free(kernel->parameters);
+    tn__free(kernel->log);
     tn__free(kernel->binary);
     tn__free(kernel);
 }
@@ -103,21 +104,53 @@ static tn_status learn_limits(const tn__cl *cl, tn_kernel *kernel) {
     return tn__cl_kernel_limits(cl, kernel->kernel, &kernel->group_limit, &kernel->local_bytes);
 }
 
-/* Nothing goes in front of the source, so the log's line numbers are the user's. */
-static tn_status compile(tn__cl *cl, const char *source, const char *name, const char *options, tn_kernel *kernel) {
+/* Makes a kernel of a built program, and takes over a reference to that, even if it fails. */
+static tn_status pick(tn_device *dev, const tn__cl *cl, cl_program program, const char *name, tn_kernel **kernel) {
+    tn_kernel *made = tn__allocate(1, sizeof *made);
+    if (!made) {
+        clReleaseProgram(program);
+        return tn__out_of_memory();
+    }
+    *made = (tn_kernel){.dependent = {.close = release_objects}, .device = dev, .program = program};
+    tn__device_add_dependent(dev, &made->dependent);
+    tn_status status = create(made, name);
+    if (status == TN_OK)
+        status = learn_parameters(made);
+    if (status == TN_OK)
+        status = learn_limits(cl, made);
+    if (status == TN_OK)
+        *kernel = made;
+    else
+        tn_kernel_free(made);
+    return status;
+}
+
+/* A compiler defines a macro for each extension that it has, but some define those of types that the device lacks. */
+static void enable_extensions(const tn_device_info *info, tn__text *source) {
+    const char *const extensions[] = {info->has_f16 ? "fp16" : NULL, info->has_f64 ? "fp64" : NULL,
+                                      "global_int32_base_atomics",   "global_int32_extended_atomics",
+                                      "local_int32_base_atomics",    "local_int32_extended_atomics",
+                                      "int64_base_atomics",          "int64_extended_atomics"};
+    for (size_t i = 0; i < TN__COUNT(extensions); i++)
+        if (extensions[i])
+            tn__text_format(source, "#ifdef cl_khr_%s\n#pragma OPENCL EXTENSION cl_khr_%s : enable\n#endif\n",
+                            extensions[i], extensions[i]);
+}
+
+static tn_status compile(tn__cl *cl, const char *source, const char *options, cl_program *program) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
         source += strlen(byte_order_mark);
-    tn__text all = {0};
-    tn__text_format(&all, "-cl-kernel-arg-info %s", options ? options : "");
-    cl_program program;
-    tn_status status = all.failed ? tn__out_of_memory() : tn__cl_build(cl, source, all.data, &program);
-    tn__text_free(&all);
-    TN__TRY(status);
-    kernel->program = program;
-    TN__TRY(create(kernel, name));
-    TN__TRY(learn_parameters(kernel));
-    return learn_limits(cl, kernel);
+    tn__text whole = {0}, all_options = {0};
+    enable_extensions(&cl->base.info, &whole);
+    tn__text_put(&whole, "#line 1\n"); /* so that the log's line numbers are the user's */
+    tn__text_put(&whole, source);
+    tn__text_format(&all_options, "-cl-kernel-arg-info %s", options ? options : "");
+    tn_status status = whole.failed || all_options.failed ? tn__out_of_memory()
+                                                          : tn__cl_build(cl, whole.data, all_options.data, program);
+    tn__text_free(&whole);
+    tn__text_free(&all_options);
+    return status;
 }
 
 static tn_status build(tn_device *dev, const char *source, const char *name, tn_kernel **kernel,
@@ -128,19 +161,11 @@ static tn_status build(tn_device *dev, const char *source, const char *name, tn_
         return tn__raise(TN_ERR_ARGUMENT, "%s is NULL", source ? "the place for the kernel" : "the source");
     tn_kernel_build_options options = {0};
     tn__cl *cl;
+    cl_program program;
     TN__TRY(tn__take_options(&options, sizeof options, given));
     TN__TRY(tn__device_cl(dev, &cl));
-    tn_kernel *made = tn__allocate(1, sizeof *made);
-    if (!made)
-        return tn__out_of_memory();
-    *made = (tn_kernel){.dependent = {.close = release_objects}, .device = dev};
-    tn__device_add_dependent(dev, &made->dependent);
-    tn_status status = compile(cl, source, name, options.compiler_options, made);
-    if (status == TN_OK)
-        *kernel = made;
-    else
-        tn_kernel_free(made);
-    return status;
+    TN__TRY(compile(cl, source, options.compiler_options, &program));
+    return pick(dev, cl, program, name, kernel);
 }
 
 tn_status tn_kernel_build(tn_device *dev, const char *source, const char *name, tn_kernel **kernel) {
@@ -152,6 +177,38 @@ tn_status tn_kernel_build_with(tn_device *dev, const char *source, const char *n
                                const tn_kernel_build_options *options) {
     tn__enter_locked(__func__);
     return tn__leave_locked(build(dev, source, name, kernel, options));
+}
+
+static tn_status pick_sibling(tn_kernel *kernel, const char *name, tn_kernel **sibling) {
+    if (!sibling)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the kernel is NULL");
+    *sibling = NULL;
+    tn__cl *cl;
+    TN__TRY(tn__kernel_cl(kernel, &cl));
+    TN__TRY(tn__cl_check(clRetainProgram(kernel->program), "clRetainProgram"));
+    return pick(kernel->device, cl, kernel->program, name, sibling);
+}
+
+tn_status tn_kernel_sibling(tn_kernel *kernel, const char *name, tn_kernel **sibling) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(pick_sibling(kernel, name, sibling));
+}
+
+static tn_status fetch_log(tn_kernel *kernel, const char **log) {
+    if (!log)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the log is NULL");
+    *log = NULL;
+    tn__cl *cl;
+    TN__TRY(tn__kernel_cl(kernel, &cl));
+    if (!kernel->log)
+        kernel->log = tn__cl_build_log(cl, kernel->program);
+    *log = kernel->log;
+    return *log ? TN_OK : tn__out_of_memory();
+}
+
+tn_status tn_kernel_log(tn_kernel *kernel, const char **log) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(fetch_log(kernel, log));
 }
 
 static tn_status fetch_binary(tn_kernel *kernel, const char **binary, size_t *bytes) {

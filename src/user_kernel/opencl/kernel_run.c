@@ -7,10 +7,31 @@
 #include "interop/sharing.h"
 #include "user_kernel/opencl/user_kernel.h"
 
-static tn_status place_group(const tn_kernel *kernel, const tn_shape *range, tn_shape group, tn__cl_launch_step *step) {
+/* Doubles each axis in turn while the range is longer, so that few work-items fall outside it. */
+static tn_shape usual_group(const tn_kernel *kernel, const tn_shape *range) {
+    enum { USUAL_ITEMS = 256 };
+    tn_shape group = {range->rank, {1, 1, 1}};
+    size_t items = 1, most = tn__min_size(USUAL_ITEMS, kernel->group_limit);
+    for (int round = 1; round < USUAL_ITEMS; round *= 2)
+        for (int d = 0; d < range->rank; d++)
+            if (group.size[d] < range->size[d] && 2 * items <= most &&
+                2 * (size_t)group.size[d] <= kernel->item_limits[d]) {
+                group.size[d] *= 2;
+                items *= 2;
+            }
+    return group;
+}
+
+static tn_status place_group(const tn_kernel *kernel, const tn_shape *range, const tn_kernel_run_options *options,
+                             tn__cl_launch_step *step) {
     const size_t *required = kernel->required_group;
-    if (group.rank == 0 && !required[0])
-        return TN_OK;
+    bool rounds = options->flags & TN_ROUND_UP_RANGE;
+    tn_shape group = options->group;
+    if (group.rank == 0 && !required[0]) {
+        if (!rounds)
+            return TN_OK;
+        group = usual_group(kernel, range);
+    }
     if (group.rank != 0 && group.rank != range->rank)
         return tn__raise(TN_ERR_SHAPE, "the range has %d sizes, and the group %d", range->rank, group.rank);
     size_t items = 1;
@@ -19,13 +40,14 @@ static tn_status place_group(const tn_kernel *kernel, const tn_shape *range, tn_
         if (required[0] && size != (int64_t)required[d])
             return tn__raise(TN_ERR_SHAPE, "%s requires groups of [%zu,%zu,%zu]", kernel->name, required[0],
                              required[1], required[2]);
-        if (size < 1 || step->global[d] % (size_t)size)
+        if (size < 1 || ((!rounds || d >= range->rank) && step->global[d] % (size_t)size))
             return tn__raise(TN_ERR_SHAPE, "a group size of %lld does not divide axis %d of the range %s",
                              (long long)size, d, tn__shape_label(range).text);
         if ((size_t)size > kernel->item_limits[d])
             return tn__raise(TN_ERR_UNSUPPORTED, "this device's groups reach at most %zu along axis %d",
                              kernel->item_limits[d], d);
         step->local[d] = (size_t)size;
+        step->global[d] = (size_t)(tn__ceil_div((int64_t)step->global[d], size) * size);
         items *= (size_t)size;
     }
     if (items > kernel->group_limit)
@@ -34,7 +56,7 @@ static tn_status place_group(const tn_kernel *kernel, const tn_shape *range, tn_
     return TN_OK;
 }
 
-static tn_status place_range(const tn_kernel *kernel, const tn_shape *range, const tn_shape *group,
+static tn_status place_range(const tn_kernel *kernel, const tn_shape *range, const tn_kernel_run_options *options,
                              tn__cl_launch_step *step) {
     if (range->rank < 1 || range->rank > 3)
         return tn__raise(TN_ERR_SHAPE, "a range has 1 to 3 sizes, not %d", range->rank);
@@ -42,7 +64,7 @@ static tn_status place_range(const tn_kernel *kernel, const tn_shape *range, con
     *step = (tn__cl_launch_step){.kernel = kernel->kernel, .rank = (cl_uint)range->rank, .global = {1, 1, 1}};
     for (int d = 0; d < range->rank; d++)
         step->global[d] = (size_t)range->size[d];
-    return place_group(kernel, range, *group, step);
+    return place_group(kernel, range, options, step);
 }
 
 static tn_status buffer_to_write(tn__cl *cl, const tn_arg *arg, bool may_copy, tn__kernel_parameter *parameter) {
@@ -137,13 +159,13 @@ static tn_status run(tn_kernel *kernel, const tn_shape *range, size_t count, con
     TN__TRY(tn__take_options(&options, sizeof options, given));
     if (options.done)
         *options.done = NULL;
-    if (options.flags & ~(uint32_t)TN_NO_COPY)
+    if (options.flags & ~(uint32_t)(TN_NO_COPY | TN_ROUND_UP_RANGE))
         return tn__raise(TN_ERR_ARGUMENT, "the flags %#x are unknown", options.flags);
     TN__TRY(tn__kernel_cl(kernel, &cl));
     TN__TRY(tn__follow_events(kernel->device, options.wait_count, options.wait_for));
     TN__TRY(tn__kernel_cl(kernel, &cl)); /* the device may have closed during the wait */
     TN__TRY(tn__check_arguments(kernel, cl, count, args));
-    TN__TRY(place_range(kernel, range, &options.group, &step));
+    TN__TRY(place_range(kernel, range, &options, &step));
     tn_status status = TN_OK;
     if (!tn__cl_step_is_empty(&step))
         status = run_with_buffers(cl, kernel, range, &step, args, !(options.flags & TN_NO_COPY));

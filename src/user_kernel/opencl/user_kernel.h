@@ -24,7 +24,7 @@ struct tn_kernel {
     size_t group_limit, item_limits[3];
     size_t required_group[3]; /* or zeros */
     uint64_t local_bytes;     /* without its arguments */
-    char *binary;             /* once it has been asked for */
+    char *log, *binary;       /* once they have been asked for */
     size_t binary_bytes;
     size_t parameter_count;
     tn__kernel_parameter *parameters;
