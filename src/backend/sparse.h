@@ -10,37 +10,38 @@
 #include "backend/kernel.h"
 #include <string.h>
 
+/* Beside its values and columns, a kind has a *table*, with a record for each of its parts and one more for the end,
+ * and may have a *row index*, which tells where rows begin or end. */
 typedef enum tn__sparse_kind {
-    /* values[diagonal, row], in rows of `pitch`. The guide holds each diagonal's column minus its row. */
+    /* DIA: values[diagonal, row], in rows of `pitch`. Table: each diagonal's column minus its row, with no end. */
     TN__DIAGONALS,
-    /* Slices of TN__SLICE_ROWS rows, each stored column by column. The guide holds {first entry, base} for each, and
-     * once more for the end. */
+    /* Sliced ELL: slices of TN__SLICE_ROWS rows, each stored column by column. Table: {first entry, base}. */
     TN__SLICES,
-    /* Rows in order, cut into tiles of at most `tile_entries` entries, or else of one row. The guide holds {first row,
-     * first entry, base} for each, and once more for the end. The u16 marks give each row's first entry in its tile. */
+    /* CSR, cut into tiles of at most `tile_entries` entries, or else of one row.
+     * Table: {first row, first entry, base}. Row index: each row's offset in its tile, in u16. */
     TN__TILES,
-    /* The same, but the marks give each entry's row in its tile. */
+    /* COO: the same, but the row index gives each entry's row in its tile. */
     TN__TRIPLET_TILES,
-    /* For OpenCL alone. Rows in order, cut into strands of whole steps. A step gives each of TN__LANES lanes
-     * TN__LANE_ENTRIES neighbouring entries, and stores the first of every lane, then the second, and so on. Padding
-     * fills empty rows, and the last row of a strand. The u32 marks have a bit for each stored entry, set if it ends
-     * its row. The guide holds {first row, first entry} for each strand, and once more for the end. There are no bases,
-     * and no more strands than rows. The first `hubs` pieces are those that the most entries name. */
-    TN__STRANDS,
+    /* CSR for graphs, on OpenCL alone: each warp takes a range of rows, in whole steps. A step gives each of TN__LANES
+     * lanes TN__LANE_ENTRIES neighbouring entries, and stores the first of every lane, then the second, and so on.
+     * Padding fills empty rows, and the last row of a range. There are no bases, and no more ranges than rows. The
+     * first `hubs` pieces are those that the most entries name.
+     * Table: {first row, first entry}. Row index: u32 words with a bit for each entry, set if it ends its row. */
+    TN__RANGES,
     /* No product, but substitution in a triangular matrix. Its rows are stored level by level, so that each needs only
-     * earlier levels, and the i64 marks give their first entries. A row's last entry names the row itself and holds the
-     * reciprocal of its diagonal. The guide holds each level's first stored row, and the stages each stage's first
-     * level; all three have an entry for the end. A stage is one wide level, or a run of narrow ones. */
+     * earlier levels. A row's last entry names the row itself and holds the reciprocal of its diagonal.
+     * Table: each level's first stored row. Row index: CSR's row offsets, in i64. Stages: each stage's first level, and
+     * the end. A stage is one wide level, or a run of narrow ones. */
     TN__TRIANGLE
 } tn__sparse_kind;
 
-/* Positions among the direct operands. A kind has those up to the last that it uses. Guides and stages are i64. */
+/* Positions among the direct operands. A kind has those up to the last that it uses. Tables and stages are i64. */
 enum {
     TN__SPARSE_X,
     TN__SPARSE_VALUES,
-    TN__SPARSE_GUIDE,
+    TN__SPARSE_TABLE,
     TN__SPARSE_COLUMNS,
-    TN__SPARSE_MARKS,
+    TN__SPARSE_ROW_INDEX,
     TN__SPARSE_STAGES,
     TN__SPARSE_PIECES = TN__SPARSE_STAGES
 };
@@ -48,18 +49,18 @@ enum {
 enum { TN__SLICE_ROWS = 32, TN__WIDE_LEVEL = 1024 };
 enum { TN__LANES = 32, TN__LANE_ENTRIES = 4, TN__STEP = TN__LANES * TN__LANE_ENTRIES, TN__MOST_HUBS = 16384 };
 
-/* Padding among diagonals, slices and strands is -0.0, or this in i8. It adds nothing, even where x is infinite. */
+/* Padding among diagonals, slices and ranges is -0.0, or this in i8. It adds nothing, even where x is infinite. */
 enum { TN__ABSENT_I8 = -128 };
 
 typedef struct tn__sparse_parameters {
     int64_t kind; /* tn__sparse_kind */
     int64_t rows, columns;
     int64_t width; /* of the block; 1 for a vector */
-    int64_t parts; /* diagonals, slices, tiles, strands or stages */
+    int64_t parts; /* diagonals, slices, tiles, ranges or stages */
     int64_t entries;
     union {
         int64_t pitch; /* TN__DIAGONALS */
-        int64_t hubs;  /* TN__STRANDS */
+        int64_t hubs;  /* TN__RANGES */
     };
     int64_t tile_entries; /* tiles: a power of two */
     int64_t longest;      /* tiles: the most entries in a row. TN__TRIANGLE: the most rows in a level */

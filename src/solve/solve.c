@@ -1,4 +1,4 @@
-/* Working through the right-hand sides, and through the pairs of a strategy until one converges. */
+/* Working through the right-hand sides, and through the attempts of a strategy until one converges. */
 #include "solve/solve.h"
 
 #include "base/memory.h"
@@ -16,8 +16,8 @@ typedef struct solver {
     tn__progress progress;
     tn__refinement refinement;
     tn__strategy strategy;
-    int pair;                /* the one in use; a later right-hand side starts with it */
-    tn_preconditioner *made; /* for that pair */
+    int attempt;             /* the one in use; a later right-hand side starts with it */
+    tn_preconditioner *made; /* for that attempt */
 } solver;
 
 const char *tn_outcome_name(tn_outcome outcome) {
@@ -50,25 +50,25 @@ static tn_status explain(const solver *s, tn_method method) {
                      causes[r->outcome].why);
 }
 
-static tn_status set_up(solver *s, const tn__pair *pair) {
+static tn_status set_up(solver *s, const tn__attempt *attempt) {
     const tn_sparse *a = s->refinement.system->matrix;
     if (a)
-        TN__TRY(tn__check_method(pair->method, a, &s->refinement.outcome));
-    if (!s->options->preconditioner && !s->made && pair->precond != TN_PRECOND_NONE) {
+        TN__TRY(tn__check_method(attempt->method, a, &s->refinement.outcome));
+    if (!s->options->preconditioner && !s->made && attempt->precond != TN_PRECOND_NONE) {
         tn_preconditioner_options options;
         tn_preconditioner_defaults(&options, sizeof options);
-        options.fill = pair->fill;
-        TN__TRY(tn__preconditioner_make(s->inner.matrix, pair->precond, &options, &s->made));
+        options.fill = attempt->fill;
+        TN__TRY(tn__preconditioner_make(s->inner.matrix, attempt->precond, &options, &s->made));
     }
     s->inner.preconditioner = s->options->preconditioner ? s->options->preconditioner : s->made;
     return TN_OK;
 }
 
-/* A pair that others follow leaves most of the iterations to them, and is given up sooner if it gets nowhere. */
+/* An attempt that others follow leaves most of the iterations to them, and is given up sooner if it gets nowhere. */
 static void ration(solver *s) {
     enum { LEAST_SHARE = 100, PATIENCE = 1000 };
     tn__progress *p = &s->progress;
-    bool is_last = s->pair + 1 == s->strategy.count;
+    bool is_last = s->attempt + 1 == s->strategy.count;
     int64_t left = s->options->max_iterations - p->iterations, share = left / 4 < LEAST_SHARE ? LEAST_SHARE : left / 4;
     s->refinement.limit = p->iterations + (!is_last && share < left ? share : left);
     p->patience = is_last ? 0 : PATIENCE;
@@ -76,19 +76,19 @@ static void ration(solver *s) {
     p->halved_to = s->refinement.best.norm / s->refinement.scale;
 }
 
-static tn_status try_pair(solver *s, const tn__pair *pair) {
+static tn_status try_attempt(solver *s, const tn__attempt *attempt) {
     tn__refinement *r = &s->refinement;
     double start = tn__os_seconds();
-    tn_status status = set_up(s, pair);
+    tn_status status = set_up(s, attempt);
     s->report->setup_seconds += tn__os_seconds() - start;
     TN__TRY(status);
     ration(s);
-    r->method = tn__method_of(pair->method);
+    r->method = tn__method_of(attempt->method);
     if (r->best.norm <= r->target)
         r->outcome = TN_OUTCOME_CONVERGED;
     else
         TN__TRY(tn__refine(r));
-    return r->outcome == TN_OUTCOME_CONVERGED ? TN_OK : explain(s, pair->method);
+    return r->outcome == TN_OUTCOME_CONVERGED ? TN_OK : explain(s, attempt->method);
 }
 
 /* Whether a failure is one of numbers, after which x is still good, and not an error. */
@@ -96,18 +96,18 @@ static bool fell_short(tn_status status) {
     return (status == TN_ERR_NUMERIC || status == TN_ERR_NOT_CONVERGED) && tn__frame_status() == TN_OK;
 }
 
-static tn_status try_pairs(solver *s) {
-    for (;; s->pair++) {
-        const tn__pair *pair = &s->strategy.pairs[s->pair];
-        tn_status status = try_pair(s, pair);
+static tn_status try_attempts(solver *s) {
+    for (;; s->attempt++) {
+        const tn__attempt *attempt = &s->strategy.attempts[s->attempt];
+        tn_status status = try_attempt(s, attempt);
         tn_outcome outcome = s->refinement.outcome;
         bool spent = s->progress.iterations >= s->options->max_iterations && outcome != TN_OUTCOME_REFUSED;
-        if (!fell_short(status) || outcome == TN_OUTCOME_STOPPED || spent || s->pair + 1 == s->strategy.count)
+        if (!fell_short(status) || outcome == TN_OUTCOME_STOPPED || spent || s->attempt + 1 == s->strategy.count)
             return status;
         char *earlier = s->report->earlier;
         size_t used = strlen(earlier);
         (void)snprintf(earlier + used, sizeof s->report->earlier - used, "%s with %s: %s\n",
-                       tn_method_name(pair->method), tn_preconditioner_kind_name(pair->precond),
+                       tn_method_name(attempt->method), tn_preconditioner_kind_name(attempt->precond),
                        outcome == TN_OUTCOME_REFUSED ? tn__cause() : tn_outcome_name(outcome));
         tn_preconditioner_free(s->made);
         s->made = NULL;
@@ -123,8 +123,8 @@ static void note(const solver *s, tn_status status) {
         return;
     report->converged = status == TN_OK;
     report->outcome = status == TN_OK || r->outcome != TN_OUTCOME_CONVERGED ? r->outcome : TN_OUTCOME_REFUSED;
-    report->method = s->strategy.pairs[s->pair].method;
-    report->precond = s->strategy.pairs[s->pair].precond;
+    report->method = s->strategy.attempts[s->attempt].method;
+    report->precond = s->strategy.attempts[s->attempt].precond;
     if (status != TN_OK || s->progress.iterations > report->iterations)
         report->iterations = s->progress.iterations;
     if (status != TN_OK || r->best.norm / r->scale > report->residual)
@@ -140,7 +140,7 @@ static tn_tensor solve_vector(solver *s, tn_tensor b, tn_tensor guess) {
     tn_status status = tn__refinement_begin(r, tn_detach(b), guess);
     bool began = status == TN_OK;
     if (began)
-        status = try_pairs(s);
+        status = try_attempts(s);
     note(s, status);
     /* What could not start has no x worth having. */
     bool ran = s->progress.iterations > 0 || (began && r->outcome != TN_OUTCOME_REFUSED);
@@ -190,7 +190,7 @@ static tn_status begin(solver *s, const tn__system *system, tn_tensor b) {
 tn_tensor tn__solve(const tn__system *system, tn_tensor b, const tn_solve_options *options, tn_solve_report *report,
                     tn_preconditioner **used) {
     double start = tn__os_seconds();
-    solver s = {options, report, *system, {.options = options}, .pair = 0};
+    solver s = {options, report, *system, {.options = options}, .attempt = 0};
     tn_status status = begin(&s, system, b);
     *used = NULL;
     if (status != TN_OK)

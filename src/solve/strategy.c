@@ -41,7 +41,7 @@ tn_status tn__check_method(tn_method method, const tn_sparse *a, tn_outcome *out
 
 /* From the cheapest to the sturdiest. */
 static const struct candidate {
-    tn__pair pair;
+    tn__attempt attempt;
     need need;
 } candidates[] = {
     {{TN_METHOD_CG, TN_PRECOND_JACOBI, 0}, DEFINITE},
@@ -65,11 +65,11 @@ static need offer_of(const tn__system *system) {
     return tn__sparse_survey(a)->indefinite_row >= 0 ? SYMMETRIC : DEFINITE;
 }
 
-static void add_pair(tn__strategy *strategy, tn__pair pair) {
+static void add_attempt(tn__strategy *strategy, tn__attempt attempt) {
     for (int i = 0; i < strategy->count; i++)
-        if (memcmp(&strategy->pairs[i], &pair, sizeof pair) == 0)
+        if (memcmp(&strategy->attempts[i], &attempt, sizeof attempt) == 0)
             return;
-    strategy->pairs[strategy->count++] = pair;
+    strategy->attempts[strategy->count++] = attempt;
 }
 
 /* Multigrid is set up on the host. A GPU has finished with Jacobi by then, but a CPU is far from it. */
@@ -87,16 +87,16 @@ tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_option
         precond = TN_PRECOND_NONE;
     need offer = method == TN_METHOD_AUTO || precond == TN_PRECOND_AUTO ? offer_of(system) : ANY_MATRIX;
     if (precond == TN_PRECOND_AUTO && offer == DEFINITE && multigrid_pays(system->matrix))
-        add_pair(&strategy, (tn__pair){method == TN_METHOD_AUTO ? TN_METHOD_CG : method, TN_PRECOND_AMG, 0});
+        add_attempt(&strategy, (tn__attempt){method == TN_METHOD_AUTO ? TN_METHOD_CG : method, TN_PRECOND_AMG, 0});
     for (size_t i = 0; i < TN__COUNT(candidates); i++) {
-        tn__pair pair = candidates[i].pair;
+        tn__attempt attempt = candidates[i].attempt;
         if (candidates[i].need > offer)
             continue;
         if (method != TN_METHOD_AUTO)
-            pair.method = method;
+            attempt.method = method;
         if (precond != TN_PRECOND_AUTO)
-            pair = (tn__pair){pair.method, precond, 0};
-        add_pair(&strategy, pair);
+            attempt = (tn__attempt){attempt.method, precond, 0};
+        add_attempt(&strategy, attempt);
     }
     return strategy;
 }

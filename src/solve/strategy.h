@@ -4,16 +4,16 @@
 
 #include "solve/methods/iteration.h"
 
-typedef struct tn__pair {
+typedef struct tn__attempt {
     tn_method method;
     tn_preconditioner_kind precond;
     int32_t fill; /* of ILU */
-} tn__pair;
+} tn__attempt;
 
-enum { TN__MOST_PAIRS = 12 };
+enum { TN__MOST_ATTEMPTS = 12 };
 
 typedef struct tn__strategy {
-    tn__pair pairs[TN__MOST_PAIRS];
+    tn__attempt attempts[TN__MOST_ATTEMPTS];
     int count; /* at least 1 */
 } tn__strategy;
 

@@ -64,7 +64,7 @@ static tn_tensor total(const tn__system *system, tn_tensor shares) {
     return a->total ? tn__call_back(a->total, a->user, "the total of inner products", shares) : shares;
 }
 
-void tn__add_shares(const tn__system *system, size_t n, tn_tensor *shares) {
+void tn__sum_over_ranks(const tn__system *system, size_t n, tn_tensor *shares) {
     if (!system->callbacks.total)
         return;
     tn_tensor totals = total(system, tn_stack(n, shares, 0));
@@ -74,8 +74,8 @@ void tn__add_shares(const tn__system *system, size_t n, tn_tensor *shares) {
 
 void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots) {
     for (size_t i = 0; i < n; i++)
-        dots[i] = tn__share(pairs[2 * i], pairs[2 * i + 1]);
-    tn__add_shares(system, n, dots);
+        dots[i] = tn__local_dot(pairs[2 * i], pairs[2 * i + 1]);
+    tn__sum_over_ranks(system, n, dots);
 }
 
 tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v) {

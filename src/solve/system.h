@@ -24,8 +24,8 @@ void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_ten
 tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v);
 
 /* The two halves of that: this process's share of an inner product, and turning shares into totals. */
-static inline tn_tensor tn__share(tn_tensor u, tn_tensor v) { return tn_sum(tn_mul(u, v), TN_ALL); }
-void tn__add_shares(const tn__system *system, size_t n, tn_tensor *shares);
+static inline tn_tensor tn__local_dot(tn_tensor u, tn_tensor v) { return tn_sum(tn_mul(u, v), TN_ALL); }
+void tn__sum_over_ranks(const tn__system *system, size_t n, tn_tensor *shares);
 
 /* The inner products of v with the first `count` rows of a basis, and the sum of rows times their weights. */
 tn_tensor tn__project(const tn__system *system, tn_tensor basis, int64_t count, tn_tensor v);
@@ -39,8 +39,8 @@ tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors
 tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm);
 
 /* y + a x, and y - a x. */
-static inline tn_tensor tn__plus(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_add(y, tn_mul(a, x)); }
-static inline tn_tensor tn__minus(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_sub(y, tn_mul(a, x)); }
+static inline tn_tensor tn__add_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_add(y, tn_mul(a, x)); }
+static inline tn_tensor tn__sub_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_sub(y, tn_mul(a, x)); }
 
 /* Ends a scope, and returns `status` or else the scope's failure. */
 tn_status tn__end_scope(tn_scope scope, tn_status status);

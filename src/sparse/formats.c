@@ -3,7 +3,7 @@
 #include "runtime/preferences.h"
 #include "sparse/packed.h"
 #include "sparse/pieces.h"
-#include "sparse/strands.h"
+#include "sparse/ranges.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -103,8 +103,8 @@ static int64_t diagonal_pitch(const tn__csr *a) { return tn__round_up(a->rows, 6
 static void fill_diagonals(const void *context, tn__chunk chunk) {
     const tn__csr *a = ((const laying *)context)->a;
     const tn__array *arrays = ((const laying *)context)->arrays, *values = &arrays[TN__SPARSE_VALUES];
-    const int64_t *offset = arrays[TN__SPARSE_GUIDE].data;
-    int64_t count = arrays[TN__SPARSE_GUIDE].count, pitch = diagonal_pitch(a);
+    const int64_t *offset = arrays[TN__SPARSE_TABLE].data;
+    int64_t count = arrays[TN__SPARSE_TABLE].count, pitch = diagonal_pitch(a);
     for (int64_t i = chunk.first; i < chunk.end; i++) {
         int64_t k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
         for (int64_t d = 0; d < count; d++)
@@ -119,9 +119,9 @@ static tn_status lay_diagonals(const packer *p, const tn__csr *a, const diagonal
     int64_t count = (int64_t)found->count, pitch = diagonal_pitch(a);
     const tn__array *values = &arrays[TN__SPARSE_VALUES];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, count * pitch));
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, count));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_TABLE], TN_I64, count));
     for (int64_t d = 0; d < count; d++)
-        tn__array_set_index(&arrays[TN__SPARSE_GUIDE], d, found->offset[d]);
+        tn__array_set_index(&arrays[TN__SPARSE_TABLE], d, found->offset[d]);
     tn__parallel(tn__threads_for(values->count), pitch, fill_diagonals, &(laying){a, arrays, TN__DIAGONALS});
     p->out->main.parameters = (tn__sparse_parameters){
         TN__DIAGONALS, a->rows, a->columns, .parts = count, .entries = values->count, .pitch = pitch};
@@ -139,11 +139,11 @@ static void fill_slices(const void *context, tn__chunk chunk) {
     const tn__csr *a = ((const laying *)context)->a;
     const tn__array *arrays = ((const laying *)context)->arrays;
     const tn__array *values = &arrays[TN__SPARSE_VALUES], *columns = &arrays[TN__SPARSE_COLUMNS];
-    int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
+    int64_t(*table)[2] = arrays[TN__SPARSE_TABLE].data;
     for (int64_t i = chunk.first; i < chunk.end; i++) {
         int64_t s = i / TN__SLICE_ROWS, k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
-        for (int64_t at = guide[s][0] + i % TN__SLICE_ROWS; at < guide[s + 1][0]; at += TN__SLICE_ROWS, k++) {
-            tn__array_set_index(columns, at, k < end ? a->column[k] - guide[s][1] : 0);
+        for (int64_t at = table[s][0] + i % TN__SLICE_ROWS; at < table[s + 1][0]; at += TN__SLICE_ROWS, k++) {
+            tn__array_set_index(columns, at, k < end ? a->column[k] - table[s][1] : 0);
             if (k < end)
                 tn__array_set_value(values, at, a->value[k]);
             else
@@ -154,14 +154,14 @@ static void fill_slices(const void *context, tn__chunk chunk) {
 
 static tn_status lay_slices(const packer *p, const tn__csr *a, tn__array *arrays) {
     int64_t slices = slice_count(a), entries = 0, span = 0;
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 2 * (slices + 1)));
-    int64_t(*guide)[2] = arrays[TN__SPARSE_GUIDE].data;
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_TABLE], TN_I64, 2 * (slices + 1)));
+    int64_t(*table)[2] = arrays[TN__SPARSE_TABLE].data;
     for (int64_t s = 0; s <= slices; s++) {
-        guide[s][0] = entries;
-        guide[s][1] = 0;
+        table[s][0] = entries;
+        table[s][1] = 0;
         entries += slice_entries(a, s);
         if (!p->has_pieces)
-            span = tn__max(span, column_span(a, s * TN__SLICE_ROWS, slice_end(a, s), &guide[s][1]));
+            span = tn__max(span, column_span(a, s * TN__SLICE_ROWS, slice_end(a, s), &table[s][1]));
     }
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
@@ -183,16 +183,16 @@ static void fill_tiles(const void *context, tn__chunk chunk) {
     const tn__csr *a = ((const laying *)context)->a;
     const tn__array *arrays = ((const laying *)context)->arrays;
     tn__sparse_kind kind = ((const laying *)context)->kind;
-    int64_t(*guide)[3] = arrays[TN__SPARSE_GUIDE].data;
+    int64_t(*table)[3] = arrays[TN__SPARSE_TABLE].data;
     for (int64_t t = chunk.first; t < chunk.end; t++)
-        for (int64_t i = guide[t][0]; i < guide[t + 1][0]; i++) {
+        for (int64_t i = table[t][0]; i < table[t + 1][0]; i++) {
             if (kind == TN__TILES)
-                tn__array_set_index(&arrays[TN__SPARSE_MARKS], i, a->start[i] - guide[t][1]);
+                tn__array_set_index(&arrays[TN__SPARSE_ROW_INDEX], i, a->start[i] - table[t][1]);
             for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
                 tn__array_set_value(&arrays[TN__SPARSE_VALUES], k, a->value[k]);
-                tn__array_set_index(&arrays[TN__SPARSE_COLUMNS], k, a->column[k] - guide[t][2]);
+                tn__array_set_index(&arrays[TN__SPARSE_COLUMNS], k, a->column[k] - table[t][2]);
                 if (kind == TN__TRIPLET_TILES)
-                    tn__array_set_index(&arrays[TN__SPARSE_MARKS], k, i - guide[t][0]);
+                    tn__array_set_index(&arrays[TN__SPARSE_ROW_INDEX], k, i - table[t][0]);
             }
         }
 }
@@ -202,19 +202,19 @@ static tn_status lay_tiles(const packer *p, const tn__csr *a, tn__sparse_kind ki
     int64_t tiles = 0, entries = tn__csr_entries(a), span = 0;
     for (int64_t row = 0; row < a->rows; row = tile_end(p, a, row))
         tiles++;
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, 3 * (tiles + 1)));
-    int64_t(*guide)[3] = arrays[TN__SPARSE_GUIDE].data;
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_TABLE], TN_I64, 3 * (tiles + 1)));
+    int64_t(*table)[3] = arrays[TN__SPARSE_TABLE].data;
     for (int64_t t = 0, row = 0; t <= tiles; t++) {
-        guide[t][0] = row;
-        guide[t][1] = a->start[row];
-        guide[t][2] = 0;
+        table[t][0] = row;
+        table[t][1] = a->start[row];
+        table[t][2] = 0;
         row = tile_end(p, a, row);
         if (!p->has_pieces)
-            span = tn__max(span, column_span(a, guide[t][0], row, &guide[t][2]));
+            span = tn__max(span, column_span(a, table[t][0], row, &table[t][2]));
     }
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], column_type(p, a, span), entries));
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_U16, kind == TN__TILES ? a->rows : entries));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_ROW_INDEX], TN_U16, kind == TN__TILES ? a->rows : entries));
     tn__parallel(tn__threads_for(entries), tiles, fill_tiles, &(laying){a, arrays, kind});
     *parameters = (tn__sparse_parameters){kind,
                                           a->rows,
@@ -308,7 +308,7 @@ static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {
         out->format = p->likes_slices && suits_slices(a) ? TN_SPARSE_ELL : TN_SPARSE_CSR;
     }
     if (out->format == TN_SPARSE_CSR)
-        TN__TRY(tn__pack_strands(a, p->value_type, out));
+        TN__TRY(tn__pack_ranges(a, p->value_type, out));
     return out->main.parameters.rows ? TN_OK : pack_rows(p, a);
 }
 

@@ -36,7 +36,7 @@ static tn_tensor run(const tn__packed_kernel *kernel, tn_tensor x, tn_shape shap
     /* Operands are known by their positions, so an array that a kind skips needs a stand-in. */
     for (size_t i = 1; i < count; i++)
         if (tn__is_none(operands[i]))
-            operands[i] = operands[TN__SPARSE_GUIDE];
+            operands[i] = operands[TN__SPARSE_TABLE];
 
     tn__sparse_parameters own = kernel->parameters;
     own.width = shape.rank == 2 ? shape.size[1] : 1;

@@ -31,15 +31,15 @@ static void find_levels(schedule *s) {
 }
 
 static tn_status lay_stages(const schedule *s, tn__array *arrays, tn__sparse_parameters *parameters) {
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_GUIDE], TN_I64, s->levels + 1));
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_TABLE], TN_I64, s->levels + 1));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_STAGES], TN_I64, s->levels + 1));
-    int64_t *guide = arrays[TN__SPARSE_GUIDE].data, *stages = arrays[TN__SPARSE_STAGES].data;
-    guide[s->levels] = s->a->rows;
+    int64_t *table = arrays[TN__SPARSE_TABLE].data, *stages = arrays[TN__SPARSE_STAGES].data;
+    table[s->levels] = s->a->rows;
     for (int64_t at = s->a->rows - 1; at >= 0; at--)
-        guide[s->level[s->stored[at]]] = at;
+        table[s->level[s->stored[at]]] = at;
     bool in_run = false;
     for (int64_t level = 0; level < s->levels; level++) {
-        int64_t width = guide[level + 1] - guide[level];
+        int64_t width = table[level + 1] - table[level];
         if (width >= TN__WIDE_LEVEL || !in_run)
             stages[parameters->parts++] = level;
         in_run = width < TN__WIDE_LEVEL;
@@ -57,11 +57,11 @@ static tn_status lay_rows(const schedule *s, const double *diagonal, const int64
     const tn__array *values = &arrays[TN__SPARSE_VALUES], *columns = &arrays[TN__SPARSE_COLUMNS];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], type, s->entries));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_COLUMNS], a->rows <= INT32_MAX ? TN_I32 : TN_I64, s->entries));
-    TN__TRY(tn__array_make(&arrays[TN__SPARSE_MARKS], TN_I64, a->rows + 1));
-    int64_t *marks = arrays[TN__SPARSE_MARKS].data, at = 0;
+    TN__TRY(tn__array_make(&arrays[TN__SPARSE_ROW_INDEX], TN_I64, a->rows + 1));
+    int64_t *row_index = arrays[TN__SPARSE_ROW_INDEX].data, at = 0;
     for (int64_t position = 0; position < a->rows; position++) {
         int64_t i = s->stored[position];
-        marks[position] = at;
+        row_index[position] = at;
         for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
             if (inside(s, i, k)) {
                 tn__array_set_index(columns, at, order ? order[a->column[k]] : a->column[k]);
@@ -70,7 +70,7 @@ static tn_status lay_rows(const schedule *s, const double *diagonal, const int64
         tn__array_set_index(columns, at, order ? order[i] : i);
         tn__array_set_value(values, at++, 1 / diagonal[i]);
     }
-    marks[a->rows] = at;
+    row_index[a->rows] = at;
     return TN_OK;
 }
 

@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "runtime/storage.h"
 
-/* The strands of a compute unit, nodes enough for them, and nodes enough for several windows of columns. */
-enum { STRANDS = 32, FEW = 1500, MANY = 40000 };
+/* The ranges of a compute unit, nodes enough for them, and nodes enough for several windows of columns. */
+enum { RANGES = 32, FEW = 1500, MANY = 40000 };
 
 typedef struct edges {
     tn_tensor rows, columns, values;
@@ -54,38 +54,38 @@ static void multiplies(tn_tensor x, int value_type, tn_tensor *results) {
 }
 
 /* Returns the former count. */
-static int64_t pretend_strands(tn_device *device, int64_t strands) {
+static int64_t pretend_ranges(tn_device *device, int64_t ranges) {
     tn__backend *backend;
     assert_ok(tn__device_backend(device, &backend));
-    int64_t former = backend->preferences.sparse_strands;
-    backend->preferences.sparse_strands = strands;
+    int64_t former = backend->preferences.sparse_ranges;
+    backend->preferences.sparse_ranges = ranges;
     return former;
 }
 
 /* x starts with an infinity, which must reach no row. */
 static void assert_graph_agrees(tn_device *device, tn_dtype type, tn_dtype value_type, int64_t nodes) {
-    const agreement c = {"sparse strands", multiplies, type, TN_SHAPE(nodes), (int)value_type, 0, ALWAYS};
+    const agreement c = {"sparse ranges", multiplies, type, TN_SHAPE(nodes), (int)value_type, 0, ALWAYS};
     tn_tensor x = tn_concat(TN_TENSORS(vector_of(type, INFINITY), tn_slice_axis(input_of(&c), 1, nodes, 0)), 0);
     assert_agrees_on(device, &c, x);
 }
 
 static void graphs_agree(void **state) {
     (void)state;
-    int64_t own = pretend_strands(dev, STRANDS);
+    int64_t own = pretend_ranges(dev, RANGES);
     assert_graph_agrees(dev, TN_F64, TN_F64, MANY);
     if (thorough()) {
         assert_graph_agrees(dev, TN_F64, TN_F32, FEW);
         assert_graph_agrees(dev, TN_F32, TN_F32, MANY);
         assert_graph_agrees(dev, TN_F32, TN_I8, FEW);
     }
-    pretend_strands(dev, own);
+    pretend_ranges(dev, own);
     if (own)
-        assert_graph_agrees(dev, TN_F64, TN_F64, own / STRANDS * FEW);
+        assert_graph_agrees(dev, TN_F64, TN_F64, own / RANGES * FEW);
 }
 
 static void assert_agrees_in_groups(uint32_t group) {
     tn_device *poor = open_limited(group);
-    pretend_strands(poor, STRANDS);
+    pretend_ranges(poor, RANGES);
     assert_graph_agrees(poor, TN_F32, TN_F32, FEW);
     tn_close(poor);
 }
@@ -116,7 +116,7 @@ static size_t bytes_at_rest(void) {
 
 static void a_graph_that_memory_cannot_hold_leaves_nothing(void **state) {
     (void)state;
-    int64_t own = pretend_strands(dev, STRANDS);
+    int64_t own = pretend_ranges(dev, RANGES);
     const edges e = edges_for(counting(TN_F64, TN_SHAPE(FEW)), TN_F64);
     tn_sparse *a;
     assert_ok(make_graph(FEW, e, &a));
@@ -135,7 +135,7 @@ static void a_graph_that_memory_cannot_hold_leaves_nothing(void **state) {
         assert_int_equal(bytes_at_rest(), bytes);
     }
     assert_true(n > 1);
-    pretend_strands(dev, own);
+    pretend_ranges(dev, own);
 }
 
 TEST_MAIN(TEST(graphs_agree), TEST(poor_devices_agree), TEST(miniatures_agree),

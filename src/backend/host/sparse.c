@@ -34,8 +34,8 @@ typedef struct matrix {
     types types;
     bool has_avx2;
     void *x;
-    const void *right_side, *values, *columns, *marks, *pieces;
-    const int64_t *guide;
+    const void *right_side, *values, *columns, *row_index, *pieces;
+    const int64_t *table;
 } matrix;
 
 INLINED double real_at(const void *array, tn_dtype type, int64_t at) {
@@ -97,7 +97,7 @@ INLINED void diagonal_products(const matrix *m, types t, int64_t first, int64_t 
         int64_t right = tn__min(left + BLOCK, end), width = p->width;
         memset(sums, 0, (size_t)(right - left) * sizeof *sums);
         for (int64_t d = 0; d < p->parts; d++) {
-            int64_t shift = m->guide[d] * width, start = d * p->pitch;
+            int64_t shift = m->table[d] * width, start = d * p->pitch;
             int64_t low = tn__max(left, -shift), high = tn__min(right, p->columns * width - shift);
             if (width > 1) {
                 for (int64_t e = low; e < high; e++)
@@ -118,7 +118,7 @@ INLINED void slice_products(const matrix *m, types t, int64_t first, int64_t end
     int64_t width = m->parameters.width;
     for (int64_t e = first; e < end; e++) {
         int64_t row = e / width;
-        const int64_t *slice = m->guide + 2 * (row / TN__SLICE_ROWS);
+        const int64_t *slice = m->table + 2 * (row / TN__SLICE_ROWS);
         double sum = 0;
         for (int64_t k = slice[0] + row % TN__SLICE_ROWS; k < slice[2]; k += TN__SLICE_ROWS)
             sum += padded_term(real_at(m->values, t.value, k), t.value, factor(m, t, k, slice[1], width, e % width));
@@ -126,24 +126,24 @@ INLINED void slice_products(const matrix *m, types t, int64_t first, int64_t end
     }
 }
 
-/* The guide's record of the tile that holds a row. */
+/* The table's record of the tile that holds a row. */
 static const int64_t *find_tile(const matrix *m, int64_t row) {
     int64_t low = 0, high = m->parameters.parts;
     while (high - low > 1) {
         int64_t middle = (low + high) / 2;
-        *(m->guide[3 * middle] <= row ? &low : &high) = middle;
+        *(m->table[3 * middle] <= row ? &low : &high) = middle;
     }
-    return m->guide + 3 * low;
+    return m->table + 3 * low;
 }
 
 /* Where a row of a tile ends, given an entry that is not past that. */
 INLINED int64_t row_end(const matrix *m, const int64_t *tile, int64_t row, int64_t k) {
-    const uint16_t *marks = m->marks;
+    const uint16_t *row_index = m->row_index;
     if (row + 1 == tile[3])
         return tile[4];
     if (m->parameters.kind == TN__TILES)
-        return tile[1] + marks[row + 1];
-    while (k < tile[4] && tile[0] + marks[k] <= row)
+        return tile[1] + row_index[row + 1];
+    while (k < tile[4] && tile[0] + row_index[k] <= row)
         k++;
     return k;
 }
@@ -162,10 +162,10 @@ INLINED void tile_products(const matrix *m, types t, int64_t width, int64_t firs
 }
 
 INLINED void substitute(const matrix *m, types t, int64_t first, int64_t end) {
-    const int64_t *marks = m->marks;
+    const int64_t *row_index = m->row_index;
     for (int64_t position = first; position < end; position++) {
-        int64_t last = marks[position + 1] - 1, row = index_at(m->columns, t.column, last);
-        double rest = real_at(m->right_side, t.x, row) - sum_entries(m, t, marks[position], last, 0, 1, 0);
+        int64_t last = row_index[position + 1] - 1, row = index_at(m->columns, t.column, last);
+        double rest = real_at(m->right_side, t.x, row) - sum_entries(m, t, row_index[position], last, 0, 1, 0);
         set_real(m->x, t.x, row, rest * real_at(m->values, t.value, last));
     }
 }
@@ -250,11 +250,11 @@ static void solve_rows(const void *context, int64_t first, int64_t end,
 }
 
 static void solve_stages(const tn__host *host, const matrix *m, const int64_t *stages) {
-    const int64_t *marks = m->marks;
+    const int64_t *row_index = m->row_index;
     for (int64_t s = 0; s < m->parameters.parts; s++) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a triangle has stages */
-        int64_t first = m->guide[stages[s]], end = m->guide[stages[s + 1]];
-        double cost = ENTRY_COST * (double)(marks[end] - marks[first]);
+        int64_t first = m->table[stages[s]], end = m->table[stages[s + 1]];
+        double cost = ENTRY_COST * (double)(row_index[end] - row_index[first]);
         if (stages[s + 1] - stages[s] == 1)
             tn__host_parallel(host, end - first, cost, solve_rows, &(level){m, first});
         else
@@ -275,9 +275,9 @@ static void run(const tn__host *host, const tn__host_routine *base, const tn__la
                 .x = operands[TN__SPARSE_X],
                 .values = operands[TN__SPARSE_VALUES],
                 .columns = operands[TN__SPARSE_COLUMNS],
-                .marks = operands[TN__SPARSE_MARKS],
+                .row_index = operands[TN__SPARSE_ROW_INDEX],
                 .pieces = operands[TN__SPARSE_PIECES],
-                .guide = operands[TN__SPARSE_GUIDE]};
+                .table = operands[TN__SPARSE_TABLE]};
     double cost = (p->kind == TN__DIAGONALS ? DIAGONAL_COST : ENTRY_COST) * (double)p->entries / (double)p->rows;
     if (p->kind == TN__TRIANGLE) {
         m.right_side = m.x;

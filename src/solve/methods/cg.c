@@ -16,18 +16,18 @@ tn_status tn__cg(tn__iteration *it, tn_tensor b) {
         /* An operator may evaluate its operand. By then the vectors are assigned and the frame has let go of their old
          * values, so they still change in place, in one kernel with their inner products. */
         tn__enter(__func__);
-        tn_assign(p, tn__plus(z, beta, p));
-        tn_assign(s, tn__plus(w, beta, s));
-        tn_assign(r, tn__minus(r, alpha, s));
+        tn_assign(p, tn__add_scaled(z, beta, p));
+        tn_assign(s, tn__add_scaled(w, beta, s));
+        tn_assign(r, tn__sub_scaled(r, alpha, s));
         tn_assign(z, tn__precondition(a, r));
-        tn__move(it, tn__plus(it->x, alpha, p));
-        tn_assign_many(2, (tn_tensor[]){rz, rr}, (tn_tensor[]){tn__share(r, z), tn__share(r, r)});
+        tn__move(it, tn__add_scaled(it->x, alpha, p));
+        tn_assign_many(2, (tn_tensor[]){rz, rr}, (tn_tensor[]){tn__local_dot(r, z), tn__local_dot(r, r)});
         tn_assign(w, tn__multiply(a, tn__leave(z)));
 
-        tn_tensor dots[] = {rz, tn__share(w, z), rr};
-        tn__add_shares(a, 3, dots);
+        tn_tensor dots[] = {rz, tn__local_dot(w, z), rr};
+        tn__sum_over_ranks(a, 3, dots);
         tn_assign(beta, tn_div(dots[0], rho));
-        tn_tensor next_curvature = tn__minus(dots[1], tn_square(beta), curvature);
+        tn_tensor next_curvature = tn__sub_scaled(dots[1], tn_square(beta), curvature);
         tn__end_step(it, dots[2]);
         tn__freeze_unless(it, tn_greater(tn_div(next_curvature, curvature), tn_num(0)));
         tn_assign_many(3, (tn_tensor[]){rho, curvature, alpha},

@@ -15,11 +15,11 @@ static tn_status lanczos(const tn__system *a, tn_tensor r, double *diagonal, dou
         tn_tensor z = tn__precondition(a, r);
         tn_status status = tn_item(tn__dot(a, r, z), &rho);
         double beta = rho / old_rho;
-        tn_tensor next_p = tn__plus(z, tn_num(beta), p), w = tn__multiply(a, next_p);
+        tn_tensor next_p = tn__add_scaled(z, tn_num(beta), p), w = tn__multiply(a, next_p);
         if (status == TN_OK)
             status = tn_item(tn__dot(a, next_p, w), &curvature);
         double alpha = rho / curvature;
-        tn_assign_many(2, (tn_tensor[]){p, r}, (tn_tensor[]){next_p, tn__minus(r, tn_num(alpha), w)});
+        tn_assign_many(2, (tn_tensor[]){p, r}, (tn_tensor[]){next_p, tn__sub_scaled(r, tn_num(alpha), w)});
         TN__TRY(tn__end_scope(scope, status));
         first_rho = *size == 0 ? rho : first_rho;
         if (!isfinite(alpha) || !(rho / first_rho > 1e-12))
@@ -68,7 +68,8 @@ tn_status tn__chebyshev(tn__iteration *it, tn_tensor b) {
     while (tn__next_step(it)) {
         double gain = 1 / (2 * centre - rho * radius), next_rho = radius * gain;
         tn_tensor next_r = tn_sub(r, tn__multiply(a, d));
-        tn_tensor next_d = tn__plus(tn_mul(tn_num(next_rho * rho), d), tn_num(2 * gain), tn__precondition(a, next_r));
+        tn_tensor next_d =
+            tn__add_scaled(tn_mul(tn_num(next_rho * rho), d), tn_num(2 * gain), tn__precondition(a, next_r));
         rho = next_rho;
 
         tn_tensor square = tn__dot(a, next_r, next_r);

@@ -12,15 +12,15 @@ tn_status tn__cr(tn__iteration *it, tn_tensor b) {
         tn_tensor az = tn__multiply(a, z);
         tn_tensor rho = tn__dot(a, z, az);
         tn_tensor beta = tn_div(rho, old_rho);
-        tn_tensor next_p = tn__plus(z, beta, p);
-        tn_tensor next_ap = tn__plus(az, beta, ap);
+        tn_tensor next_p = tn__add_scaled(z, beta, p);
+        tn_tensor next_ap = tn__add_scaled(az, beta, ap);
         tn_tensor q = tn__precondition(a, next_ap);
         tn_tensor alpha = tn_div(rho, tn__dot(a, next_ap, q));
-        tn_tensor next_r = tn__minus(r, alpha, next_ap);
-        tn_tensor next_z = tn__minus(z, alpha, q);
+        tn_tensor next_r = tn__sub_scaled(r, alpha, next_ap);
+        tn_tensor next_z = tn__sub_scaled(z, alpha, q);
 
         tn__freeze_unless(it, tn__is_usable(alpha));
-        tn__take_step(it, tn__plus(it->x, alpha, next_p), tn__dot(a, next_r, next_r));
+        tn__take_step(it, tn__add_scaled(it->x, alpha, next_p), tn__dot(a, next_r, next_r));
         tn_assign_many(5, (tn_tensor[]){p, ap, r, z, old_rho}, (tn_tensor[]){next_p, next_ap, next_r, next_z, rho});
     }
     return it->status;

@@ -33,8 +33,9 @@ static tn_status advance(idr *state, double length, tn_tensor u, tn_tensor g) {
         return TN_OK;
     }
     double residual;
-    tn_assign_many(2, (tn_tensor[]){it->x, state->r},
-                   (tn_tensor[]){tn__plus(it->x, tn_num(length), u), tn__minus(state->r, tn_num(length), g)});
+    tn_assign_many(
+        2, (tn_tensor[]){it->x, state->r},
+        (tn_tensor[]){tn__add_scaled(it->x, tn_num(length), u), tn__sub_scaled(state->r, tn_num(length), g)});
     TN__TRY(tn__norm(it->system, state->r, &residual));
     state->goes_on = tn__count_step(it, residual);
     return TN_OK;
@@ -49,7 +50,7 @@ static tn_status step_within(idr *state, int k) {
     memcpy(y, state->f, sizeof y);
     tn_tensor c = eliminate(state, k, state->s, y);
     tn_tensor v = tn__precondition(a, tn_sub(state->r, tn__combine(state->g, k, c)));
-    tn_tensor u = tn__plus(tn__combine(state->u, k, c), tn_num(state->omega), v);
+    tn_tensor u = tn__add_scaled(tn__combine(state->u, k, c), tn_num(state->omega), v);
     tn_tensor g = tn__multiply(a, u);
 
     TN__TRY(tn__fetch(tn__project(a, state->shadows, state->s, g), (size_t)state->s, y));

@@ -3,8 +3,8 @@
 
 #include "backend/opencl/array/geometry.h"
 
-extern const char tn__source_sparse[], tn__source_sparse_diagonals[], tn__source_sparse_slices[],
-    tn__source_sparse_strands[], tn__source_sparse_tiles[], tn__source_sparse_triangle[];
+extern const char tn__source_nvidia_sparse[], tn__source_sparse[], tn__source_sparse_diagonals[],
+    tn__source_sparse_slices[], tn__source_sparse_ranges[], tn__source_sparse_tiles[], tn__source_sparse_triangle[];
 
 enum { DIAGONAL_BATCH = 8, SLICE_BATCH = 4, ITEM_ENTRIES = 4, RUN = 16, TRIANGLE_GROUP = 256 };
 
@@ -15,7 +15,7 @@ static void emit_type(tn__emitter *emitter, const char *name, const char *size_n
     tn__emit_define(emitter, size_name, (int64_t)tn__types[type].size);
 }
 
-/* The operands, and sparse.cl. */
+/* The operands, and their types. */
 static void emit_matrix(tn__emitter *emitter, const tn__sparse_parameters *p) {
     const tn__kernel *kernel = emitter->kernel;
     for (int slot = 0; slot < kernel->direct_count; slot++)
@@ -30,6 +30,12 @@ static void emit_matrix(tn__emitter *emitter, const tn__sparse_parameters *p) {
         emit_type(emitter, "COLUMN", "COLUMN_BYTES", TN__SPARSE_COLUMNS);
 }
 
+static void emit_template(tn__emitter *emitter, const char *source) {
+    tn__emit_source(emitter, tn__source_nvidia_sparse);
+    tn__emit_source(emitter, tn__source_sparse);
+    tn__emit_source(emitter, source);
+}
+
 static void emit_diagonals(tn__emitter *emitter, const void *context) {
     const tn__sparse_parameters *p = context;
     emit_matrix(emitter, p);
@@ -37,16 +43,14 @@ static void emit_diagonals(tn__emitter *emitter, const void *context) {
     tn__emit_number(emitter, "last_column", p->columns - 1);
     tn__emit_define(emitter, "BATCH", DIAGONAL_BATCH);
     tn__emit_define(emitter, "ONE_BATCH", p->parts <= DIAGONAL_BATCH);
-    tn__emit_source(emitter, tn__source_sparse);
-    tn__emit_source(emitter, tn__source_sparse_diagonals);
+    emit_template(emitter, tn__source_sparse_diagonals);
 }
 
 static void emit_slices(tn__emitter *emitter, const void *context) {
     emit_matrix(emitter, context);
     tn__emit_define(emitter, "SLICE_ROWS", TN__SLICE_ROWS);
     tn__emit_define(emitter, "BATCH", SLICE_BATCH);
-    tn__emit_source(emitter, tn__source_sparse);
-    tn__emit_source(emitter, tn__source_sparse_slices);
+    emit_template(emitter, tn__source_sparse_slices);
 }
 
 static void emit_tiles(tn__emitter *emitter, const void *context) {
@@ -56,19 +60,18 @@ static void emit_tiles(tn__emitter *emitter, const void *context) {
     tn__emit_define(emitter, "TILE", p->tile_entries);
     tn__emit_define(emitter, "RUN", RUN);
     tn__emit_define(emitter, "LONG_ROWS", p->longest > 3 * (int64_t)RUN);
-    tn__emit_source(emitter, tn__source_sparse);
-    tn__emit_source(emitter, tn__source_sparse_tiles);
+    emit_template(emitter, tn__source_sparse_tiles);
 }
 
-/* How groups take strands. */
-typedef struct strand_plan {
+/* How groups take ranges. */
+typedef struct range_plan {
     const tn__sparse_parameters *parameters;
     int64_t item_bytes;
     int64_t hub_items, team_items; /* of local memory */
-} strand_plan;
+} range_plan;
 
-static void emit_strands(tn__emitter *emitter, const void *context) {
-    const strand_plan *plan = context;
+static void emit_ranges(tn__emitter *emitter, const void *context) {
+    const range_plan *plan = context;
     emit_matrix(emitter, plan->parameters);
     tn__emit_number(emitter, "hubs", tn__min(plan->parameters->hubs, plan->hub_items));
     tn__emit_define(emitter, "HUBS", plan->hub_items);
@@ -77,13 +80,12 @@ static void emit_strands(tn__emitter *emitter, const void *context) {
     tn__emit_define(emitter, "LANE_BITS", tn__log2(TN__LANES));
     tn__emit_define(emitter, "LANE_ENTRIES", TN__LANE_ENTRIES);
     tn__emit_define(emitter, "PRODUCT_BYTES", plan->item_bytes);
-    tn__emit_source(emitter, tn__source_sparse);
-    tn__emit_source(emitter, tn__source_sparse_strands);
+    emit_template(emitter, tn__source_sparse_ranges);
 }
 
 /* Warps need no barriers, so one large group can fill a compute unit, and share as many hubs as fit beside its sums and
  * the reductions that follow. Elsewhere a group is one team, and keeps few. */
-static void plan_strands(tn__cl *cl, strand_plan *plan, tn__product_hook *hook) {
+static void plan_ranges(tn__cl *cl, range_plan *plan, tn__product_hook *hook) {
     const tn__sparse_parameters *p = plan->parameters;
     hook->context = plan;
     hook->tiles = tn__ceil_div(p->parts * p->width, TN__LANES);
@@ -137,7 +139,7 @@ tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
         [TN__SLICES] = {.name = "sparse slices", .emit = emit_slices, .width = 1, .depth = 1},
         [TN__TILES] = {.name = "sparse tiles", .emit = emit_tiles, .width = 1, .depth = 1},
         [TN__TRIPLET_TILES] = {.name = "sparse triplets", .emit = emit_tiles, .width = 1, .depth = 1},
-        [TN__STRANDS] = {.name = "sparse strands", .emit = emit_strands, .width = 1, .depth = 1},
+        [TN__RANGES] = {.name = "sparse ranges", .emit = emit_ranges, .width = 1, .depth = 1},
         [TN__TRIANGLE] = {.name = "sparse triangle", .emit = emit_solution, .width = 2, .depth = 1},
     };
     const tn__sparse_parameters p = tn__sparse_parameters_of(kernel);
@@ -148,9 +150,9 @@ tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
         hook.group = p.tile_entries / ITEM_ENTRIES;
         hook.shared_items = (size_t)(p.tile_entries + p.tile_entries / RUN);
     }
-    strand_plan plan = {&p, .item_bytes = (int64_t)tn__types[kernel->operands[TN__SPARSE_X].type].size};
-    if (p.kind == TN__STRANDS)
-        plan_strands(cl, &plan, &hook);
+    range_plan plan = {&p, .item_bytes = (int64_t)tn__types[kernel->operands[TN__SPARSE_X].type].size};
+    if (p.kind == TN__RANGES)
+        plan_ranges(cl, &plan, &hook);
     if (p.kind == TN__TRIANGLE)
         TN__TRY(prepare_stages(cl, kernel, &p, routine));
     return tn__cl_prepare_with_product(cl, kernel, &hook, routine);

@@ -3,9 +3,9 @@
 
 #define X (memory0 + offset0)
 #define VALUES (memory1 + offset1)
-#define GUIDE (memory2 + offset2)
+#define TABLE (memory2 + offset2)
 #define COLUMNS (memory3 + offset3)
-#define MARKS (memory4 + offset4)
+#define ROW_INDEX (memory4 + offset4)
 #define STAGES (memory5 + offset5)
 #define PIECE_SUMS (memory5 + offset5)
 
@@ -30,26 +30,11 @@ INLINE product_t add_padded(product_t sum, VALUE value, product_t x) {
 }
 
 #ifdef COLUMN
-/* Entries are read once, so they should leave the caches to x. Narrow ones take little room anyway. */
-INLINE COLUMN column_once(global const COLUMN *place) {
-#if WARP && COLUMN_BYTES == 4
-    COLUMN column;
-    asm("ld.global.cs.b32 %0, [%1];" : "=r"(column) : "l"(place));
-    return column;
-#else
-    return *place;
+#if !WARP
+/* Loads of entries, which are read only once. */
+INLINE COLUMN column_once(global const COLUMN *place) { return *place; }
+INLINE VALUE value_once(global const VALUE *place) { return *place; }
 #endif
-}
-
-INLINE VALUE value_once(global const VALUE *place) {
-#if WARP && VALUE_BYTES == 8
-    VALUE value;
-    asm("ld.global.cs.f64 %0, [%1];" : "=d"(value) : "l"(place));
-    return value;
-#else
-    return *place;
-#endif
-}
 
 /* The element of x, or of the pieces, that a stored column names. */
 INLINE product_t factor(PROGRAM_PARAMETERS, COLUMN column, index_t base, index_t lane) {

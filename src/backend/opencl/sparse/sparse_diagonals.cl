@@ -15,7 +15,7 @@ INLINE product_t product_at(PROGRAM_PARAMETERS, index_t element) {
         EACH(i, BATCH) {
             const index_t diagonal = min(first + i, parts - 1);
             values[i] = VALUES[diagonal * pitch + row];
-            factors[i] = X[ELEMENT(min(row + (index_t)GUIDE[diagonal], last_column), lane)];
+            factors[i] = X[ELEMENT(min(row + (index_t)TABLE[diagonal], last_column), lane)];
         }
         EACH(i, BATCH)
             sum = first + i < parts ? add_padded(sum, values[i], factors[i]) : sum;

@@ -2,7 +2,7 @@
 
 INLINE product_t product_at(PROGRAM_PARAMETERS, index_t element) {
     const index_t row = ROW_OF(element), lane = element - ELEMENT(row, 0);
-    global const long *slice = GUIDE + 2 * (row / SLICE_ROWS);
+    global const long *slice = TABLE + 2 * (row / SLICE_ROWS);
     const index_t base = (index_t)slice[1], end = (index_t)slice[2];
     product_t sum = 0;
     for (index_t first = (index_t)slice[0] + row % SLICE_ROWS; first < end; first += BATCH * SLICE_ROWS) {

@@ -7,7 +7,7 @@ typedef struct Tile {
 } Tile;
 
 INLINE Tile tile_at(PROGRAM_PARAMETERS, index_t number) {
-    global const long *record = GUIDE + 3 * number;
+    global const long *record = TABLE + 3 * number;
     Tile tile = {(index_t)record[0], (index_t)record[1], (index_t)record[2], (uint)(record[3] - record[0]),
                  (uint)(record[4] - record[1])};
     return tile;
@@ -19,14 +19,14 @@ INLINE uint row_start(PROGRAM_PARAMETERS, Tile tile, uint r) {
     uint low = 0, high = tile.entry_count;
     while (low < high) {
         const uint middle = (low + high) / 2;
-        if (MARKS[tile.entry + middle] < r)
+        if (ROW_INDEX[tile.entry + middle] < r)
             low = middle + 1;
         else
             high = middle;
     }
     return low;
 #else
-    return r < tile.row_count ? MARKS[tile.row + r] : tile.entry_count;
+    return r < tile.row_count ? ROW_INDEX[tile.row + r] : tile.entry_count;
 #endif
 }
 

@@ -1,4 +1,4 @@
-/* CSR for graphs. A team of LANES work-items takes a strand, a step at a time. Each lane adds up its own entries, and
+/* CSR for graphs. A team of LANES work-items takes a range, a step at a time. Each lane adds up its own entries, and
  * the lanes then pass on the sums of the rows that they share. Only with WARP has a group several teams.
  *
  * `staging` has room for HUBS hubs, and then TEAM_ITEMS for each team: the sums of a step's rows, and without WARP what
@@ -9,12 +9,12 @@
 #if BLOCK || GROUP < LANES
 #define BATCH (4 * LANE_ENTRIES)
 
-/* One work-item takes a whole strand, for one column of the block. */
-INLINE void walk_alone(PROGRAM_PARAMETERS, Visitor *visitor, index_t strand, index_t block_column) {
-    const index_t end = GUIDE[2 * strand + 3];
-    index_t row = GUIDE[2 * strand];
+/* One work-item takes a whole range, for one column of the block. */
+INLINE void walk_alone(PROGRAM_PARAMETERS, Visitor *visitor, index_t range, index_t block_column) {
+    const index_t end = TABLE[2 * range + 3];
+    index_t row = TABLE[2 * range];
     product_t open = 0;
-    for (index_t first = GUIDE[2 * strand + 1]; first < end; first += BATCH) {
+    for (index_t first = TABLE[2 * range + 1]; first < end; first += BATCH) {
         const index_t start = first - first % STEP + first % STEP / LANE_ENTRIES;
         VALUE values[BATCH];
         COLUMN stored[BATCH];
@@ -24,7 +24,7 @@ INLINE void walk_alone(PROGRAM_PARAMETERS, Visitor *visitor, index_t strand, ind
             const index_t at = start + i % LANE_ENTRIES * LANES + i / LANE_ENTRIES;
             stored[i] = COLUMNS[at];
             values[i] = VALUES[at];
-            ends |= (MARKS[start / LANES + i % LANE_ENTRIES] >> at % LANES & 1) << i;
+            ends |= (ROW_INDEX[start / LANES + i % LANE_ENTRIES] >> at % LANES & 1) << i;
         }
         EACH(i, BATCH)
             factors[i] = factor(PROGRAM, stored[i], 0, block_column);
@@ -49,17 +49,7 @@ INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
 #define TEAMS (GROUP / LANES)
 
 /* `partner` gives the value of the lane whose number differs from this one's in the bit `level`. */
-#if WARP
-INLINE void join_team(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
-
-INLINE product_t partner(product_t value, uint lane, int level, local product_t *exchange) {
-#if PRODUCT_BYTES == 4
-    return as_float(shuffle_uint(as_uint(value), 1 << level));
-#else
-    return as_double(shuffle_ulong(as_ulong(value), 1 << level));
-#endif
-}
-#else
+#if !WARP
 INLINE void join_team(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 
 INLINE product_t partner(product_t value, uint lane, int level, local product_t *exchange) {
@@ -107,11 +97,11 @@ INLINE uint stage_rows(const VALUE *values, const product_t *factors, const uint
 }
 
 /* A step's columns are loaded during the one before, so that it waits for memory only once. */
-INLINE void walk_strand(PROGRAM_PARAMETERS, Visitor *visitor, index_t strand, local const product_t *hub_values,
-                        local product_t *sums) {
+INLINE void walk_range(PROGRAM_PARAMETERS, Visitor *visitor, index_t range, local const product_t *hub_values,
+                       local product_t *sums) {
     const uint lane = get_local_id(0) % LANES;
-    const index_t first = GUIDE[2 * strand + 1], end = GUIDE[2 * strand + 3];
-    index_t row = GUIDE[2 * strand];
+    const index_t first = TABLE[2 * range + 1], end = TABLE[2 * range + 3];
+    index_t row = TABLE[2 * range];
     product_t open = 0;
     COLUMN stored[LANE_ENTRIES];
     EACH(i, LANE_ENTRIES)
@@ -126,7 +116,7 @@ INLINE void walk_strand(PROGRAM_PARAMETERS, Visitor *visitor, index_t strand, lo
         }
         EACH(i, LANE_ENTRIES) {
             values[i] = value_once(VALUES + step + i * LANES + lane);
-            ends[i] = MARKS[step / LANES + i];
+            ends[i] = ROW_INDEX[step / LANES + i];
         }
         if (step + STEP < end)
             EACH(i, LANE_ENTRIES)
@@ -148,7 +138,7 @@ INLINE void walk(PROGRAM_PARAMETERS, Visitor *visitor, local product_t *staging)
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     const uint team = TEAMS > 1 ? get_local_id(0) / LANES : 0;
-    for (index_t strand = get_group_id(0) * TEAMS + team; strand < parts; strand += get_num_groups(0) * TEAMS)
-        walk_strand(PROGRAM, visitor, strand, staging, staging + HUBS + team * TEAM_ITEMS);
+    for (index_t range = get_group_id(0) * TEAMS + team; range < parts; range += get_num_groups(0) * TEAMS)
+        walk_range(PROGRAM, visitor, range, staging, staging + HUBS + team * TEAM_ITEMS);
 }
 #endif
