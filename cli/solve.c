@@ -102,14 +102,14 @@ static json_t *earlier_pairs(const char *lines) {
 
 static json_t *describe(const job *j) {
     const tn_solve_report *r = &j->report;
-    return json_pack("{sb sI so ss ss ss ss so sf sf sI sI ss so? so*}", "converged", r->converged, "iterations",
-                     (json_int_t)r->iterations, "residual", cli_json_real(r->residual), "method",
-                     tn_method_name(r->method), "precond", tn_preconditioner_kind_name(r->precond), "outcome",
-                     tn_outcome_name(r->outcome), "message", r->message, "earlier", earlier_pairs(r->earlier),
-                     "setup_seconds", r->setup_seconds, "solve_seconds", r->solve_seconds, "rows",
-                     (json_int_t)j->info.rows, "entries", (json_int_t)j->info.entries, "format",
-                     tn_sparse_format_name(j->info.format), "device", json_string(tn_device_name(j->dev)), "ranks",
-                     j->ranks ? json_integer(j->ranks) : NULL);
+    return json_pack("{sb sI so so ss ss ss ss so sf sf sI sI ss so? so*}", "converged", r->converged, "iterations",
+                     (json_int_t)r->iterations, "residual", cli_json_real(r->residual), "scaled_residual",
+                     cli_json_real(r->scaled_residual), "method", tn_method_name(r->method), "precond",
+                     tn_preconditioner_kind_name(r->precond), "outcome", tn_outcome_name(r->outcome), "message",
+                     r->message, "earlier", earlier_pairs(r->earlier), "setup_seconds", r->setup_seconds,
+                     "solve_seconds", r->solve_seconds, "rows", (json_int_t)j->info.rows, "entries",
+                     (json_int_t)j->info.entries, "format", tn_sparse_format_name(j->info.format), "device",
+                     json_string(tn_device_name(j->dev)), "ranks", j->ranks ? json_integer(j->ranks) : NULL);
 }
 
 static void print_summary(const job *j) {
@@ -126,6 +126,7 @@ static void print_summary(const job *j) {
     printf("setup time  %.3g s\nsolve time  %.3g s\n", r->setup_seconds, r->solve_seconds);
     printf("iterations  %" PRId64 "\n", r->iterations);
     printf("residual    %.3g, true and relative: %s\n", r->residual, r->converged ? "converged" : "not converged");
+    printf("row-scaled  %.3g\n", r->scaled_residual);
 }
 
 static bool plot(const job *j, const char *path) {

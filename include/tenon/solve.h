@@ -57,14 +57,14 @@ typedef struct tn_preconditioner tn_preconditioner;
 
 typedef struct tn_preconditioner_options {
     size_t size;
-    double relaxation; /* SGS: between 0 and 2; default 1 */
-    int32_t fill;      /* ILU: the level p of ILU(p); default 0 */
+    double relaxation; /* SGS, and the damping of Jacobi: between 0 and 2; default 1 */
+    int32_t fill;      /* the level p of ILU(p) and IC(p); FSAI has the pattern of A^(p + 1). Default 0 */
     /* ILU and IC: factor in the order of a colouring. That takes more iterations, but far fewer launches in each. */
     bool multicolor;
     double strength;           /* AMG: a coupling below this share of its rows' strongest is weak; default 0.1 */
     int64_t coarse_rows;       /* AMG: a level this small is solved directly; default 400 */
     tn_tensor near_null_space; /* AMG: [rows] or [rows, k], such as rigid motions; default TN_NONE, for all ones */
-    int32_t block_size;        /* AMG: so many consecutive unknowns belong to one node; default 1 */
+    int32_t block_size;        /* so many consecutive unknowns are one node, which gives the block form; default 1 */
 } tn_preconditioner_options;
 
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */
@@ -109,6 +109,8 @@ typedef struct tn_solve_report {
     size_t history_count;
     char message[256];  /* why it did not converge, or "" */
     char earlier[1024]; /* a line for each pair that was tried before, and why it was given up */
+    /* `residual` with each row of the system divided by the sum of its entries' magnitudes. */
+    double scaled_residual;
 } tn_solve_report;
 
 /* Told of the method's own estimate of the relative residual after each iteration. Returns false to stop. */
@@ -122,7 +124,8 @@ typedef struct tn_solve_options {
     const tn_preconditioner *preconditioner; /* unless NULL, used in place of `precond` */
 
     /* Converged means |b - A x| <= max(rtol |b|, atol). The default rtol, -1, stands for 1e-8 in f64 and 1e-5 in f32.
-     */
+     * If the row-scaled residual is then above the square root of that relative tolerance, as when a few huge rows
+     * fill the norm, the solve goes on until it meets the tolerance too. */
     double rtol, atol;
     int64_t max_iterations; /* for each right-hand side; default 20000 */
     tn_tensor guess;        /* of b's shape and type; default TN_NONE, for zero */
@@ -160,6 +163,8 @@ typedef struct tn_operator {
      * share, returns their sums over all shares. Every process must get the same bits. */
     tn_linear_callback total;
     void *user;
+    /* Optional: a vector with the sum of the magnitudes in each row. Without it, all rows count as equally large. */
+    tn_tensor row_sizes;
 } tn_operator;
 
 /* The same for an operator and an f32 or f64 b. With no matrix to look at, the only preconditioner is

@@ -13,7 +13,7 @@ typedef struct tn__preferences {
 
     bool sparse_slices;         /* neighbouring rows run in lockstep, so ELL pays where they are of even length */
     uint64_t sparse_tile_bytes; /* the room for one CSR tile's products; 0 if there is no limit */
-    int64_t sparse_strands;     /* how many TN__STRANDS fill the device; 0 if it gains nothing from them */
+    int64_t sparse_ranges;      /* how many TN__RANGES fill the device; 0 if it gains nothing from them */
 } tn__preferences;
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -175,6 +176,21 @@ static void make_part(tn__call *call, const tn_mpi_sparse *a, triplets *list, tn
     tn__note(call, tn_scope_end(scope));
 }
 
+static tn_tensor keep_row_sizes(tn__call *call, const triplets *entries, int64_t rows, tn_dtype type) {
+    char *sums = tn__call_allocate(call, rows, sizeof(double));
+    if (!sums)
+        return TN_NONE;
+    for (int64_t k = 0; k < entries->count; k++)
+        if (type == TN_F64)
+            ((double *)sums)[entries->rows[k]] += fabs(((const double *)entries->values)[k]);
+        else
+            ((float *)sums)[entries->rows[k]] += fabsf(((const float *)entries->values)[k]);
+    tn_tensor kept = tn_keep(tn_from(call->group->device, type, TN_SHAPE(rows), sums));
+    tn__note(call, tn_check(kept));
+    free(sums);
+    return kept;
+}
+
 /* Frees `owned`, which is `rows` or NULL, as soon as it has been read. */
 static void make(tn__call *call, const tn_sparse *rows, tn_sparse *owned, tn_mpi_sparse *a, draft *d) {
     tn_mpi *group = call->group;
@@ -188,6 +204,7 @@ static void make(tn__call *call, const tn_sparse *rows, tn_sparse *owned, tn_mpi
     *a = (tn_mpi_sparse){.group = group, .type = info.type};
     a->info =
         (tn_mpi_sparse_info){.rows = info.columns, .first_row = group->offsets[group->rank], .local_rows = info.rows};
+    a->row_sizes = keep_row_sizes(call, &d->block, info.rows, info.type);
     if (group->offsets[group->ranks] != info.columns)
         tn__refuse(call, TN_ERR_SHAPE, "the matrix must be square, but is %" PRId64 " by %" PRId64,
                    group->offsets[group->ranks], info.columns);
@@ -250,6 +267,7 @@ void tn_mpi_sparse_free(tn_mpi_sparse *a) {
     tn_sparse_free(a->border);
     tn_free(a->border_rows);
     tn_free(a->wanted);
+    tn_free(a->row_sizes);
     tn_pinned_free(a->outgoing.elements);
     tn_pinned_free(a->incoming.elements);
     free(a->outgoing.messages);

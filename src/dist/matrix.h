@@ -22,6 +22,7 @@ struct tn_mpi_sparse {
     tn_sparse *block, *border; /* no border if nothing is received */
     tn_tensor border_rows;     /* the border has only the rows that are not empty: these, rising */
     tn_tensor wanted;          /* the positions in this rank's share that others need */
+    tn_tensor row_sizes;       /* the sum of the magnitudes in each of its rows */
     tn__traffic outgoing, incoming;
     MPI_Request *requests; /* one for each message */
 };

@@ -58,7 +58,7 @@ static tn_tensor solve(tn__call *call, tn_tensor b, tn_solve_options *options) {
     if (call->is_known)
         return TN_NONE;
     options->precond = TN_PRECOND_NONE;
-    tn_operator split = {sizeof split, apply, a->info.is_symmetric ? apply : NULL, total, call};
+    tn_operator split = {sizeof split, apply, a->info.is_symmetric ? apply : NULL, total, call, a->row_sizes};
     tn_tensor x = tn_detach(tn_operator_solve_with(&split, b, options));
     tn__note(call, tn_check(x));
     options->report->setup_seconds += setup_seconds;
@@ -83,7 +83,7 @@ tn_tensor tn_mpi_sparse_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve
 
     /* A method that fell short has told every rank so. Any other failure must replace what this rank saw. */
     if (call.status != TN_OK && (report.converged || report.outcome == TN_OUTCOME_REFUSED)) {
-        report = (tn_solve_report){.outcome = TN_OUTCOME_REFUSED, .residual = NAN};
+        report = (tn_solve_report){.outcome = TN_OUTCOME_REFUSED, .residual = NAN, .scaled_residual = NAN};
         snprintf(report.message, sizeof report.message, "%.*s", (int)sizeof report.message - 1, call.message);
     }
     if (wanted) {

@@ -98,6 +98,7 @@ static tn_tensor with_history(const record *r, tn_tensor b) {
 tn_tensor tn__solution_with_history(const tn__system *system, const tn_solve_options *options, tn_tensor b,
                                     tn_tensor x) {
     record r = {.system = *system, .x = tn_detach(x)};
+    r.system.callbacks.row_sizes = TN_NONE; /* they are not those of the transpose */
     tn_solve_defaults(&r.options, sizeof r.options);
     r.options.method = options->method;
     r.options.precond = system->matrix ? options->precond : TN_PRECOND_NONE;

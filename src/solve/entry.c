@@ -80,6 +80,14 @@ static tn_status check_operator(const tn_operator *a, tn_tensor b, tn__system *s
         return tn__raise(fits ? TN_ERR_SHAPE : TN_ERR_TYPE,
                          "the right-hand side must be a vector or a block of f32 or f64, but is %s",
                          tn__tensor_label(info).text);
+    tn_tensor sizes = system->callbacks.row_sizes;
+    tn__tensor_info rows;
+    if (tn__is_none(sizes) || !tn__inspect_tensor(sizes, &rows))
+        return tn__frame_status();
+    if (rows.device != info->device || rows.shape.rank != 1 || rows.count != info->shape.size[0])
+        return tn__raise(rows.device != info->device ? TN_ERR_DEVICE : TN_ERR_SHAPE,
+                         "the row sizes are %s, but must be a vector on the device of the right-hand side, %s",
+                         tn__tensor_label(&rows).text, tn__tensor_label(info).text);
     return TN_OK;
 }
 
@@ -87,7 +95,7 @@ static void give_report(tn_solve_report *report, tn_tensor x, tn_solve_report *o
     if (tn_check(x) != TN_OK && report->message[0] == '\0') {
         report->converged = false;
         report->outcome = TN_OUTCOME_REFUSED;
-        report->residual = NAN;
+        report->residual = report->scaled_residual = NAN;
         (void)snprintf(report->message, sizeof report->message, "%s", tn__cause());
     }
     if (out)
@@ -99,7 +107,7 @@ static tn_tensor solve(bool is_operator, const tn_sparse *a, const tn_operator *
                        const tn_solve_options *given) {
     tn_solve_options options = defaults;
     tn_solve_report report = {.size = sizeof report};
-    tn__system system = {0};
+    tn__system system = {.scale = 1};
     tn__tensor_info info = {0};
     tn_preconditioner *used = NULL;
     tn_status status = tn__take_options(&options, sizeof options, given);

@@ -44,10 +44,11 @@ static tn_status explain(const solver *s, tn_method method) {
         [TN_OUTCOME_INDEFINITE] = {TN_ERR_NUMERIC, "found the matrix indefinite",
                                    "it and the preconditioner must be positive or negative definite, and not singular"},
     };
-    return tn__raise(causes[r->outcome].status,
-                     "%s %s after %" PRId64 " iterations, at a residual of %.3g for %.3g: %s", tn_method_name(method),
-                     causes[r->outcome].what, s->progress.iterations, r->best.norm / r->scale, r->target / r->scale,
-                     causes[r->outcome].why);
+    bool by_scaled = r->best.norm <= r->target;
+    return tn__raise(
+        causes[r->outcome].status, "%s %s after %" PRId64 " iterations, at a %sresidual of %.3g for %.3g: %s",
+        tn_method_name(method), causes[r->outcome].what, s->progress.iterations, by_scaled ? "row-scaled " : "",
+        by_scaled ? r->best.scaled : r->best.norm / r->scale, r->target / r->scale, causes[r->outcome].why);
 }
 
 static tn_status set_up(solver *s, const tn__attempt *attempt) {
@@ -72,8 +73,6 @@ static void ration(solver *s) {
     int64_t left = s->options->max_iterations - p->iterations, share = left / 4 < LEAST_SHARE ? LEAST_SHARE : left / 4;
     s->refinement.limit = p->iterations + (!is_last && share < left ? share : left);
     p->patience = is_last ? 0 : PATIENCE;
-    p->halved_at = p->iterations;
-    p->halved_to = s->refinement.best.norm / s->refinement.scale;
 }
 
 static tn_status try_attempt(solver *s, const tn__attempt *attempt) {
@@ -84,7 +83,7 @@ static tn_status try_attempt(solver *s, const tn__attempt *attempt) {
     TN__TRY(status);
     ration(s);
     r->method = tn__method_of(attempt->method);
-    if (r->best.norm <= r->target)
+    if (tn__is_solved(r))
         r->outcome = TN_OUTCOME_CONVERGED;
     else
         TN__TRY(tn__refine(r));
@@ -129,6 +128,8 @@ static void note(const solver *s, tn_status status) {
         report->iterations = s->progress.iterations;
     if (status != TN_OK || r->best.norm / r->scale > report->residual)
         report->residual = r->best.norm / r->scale;
+    if (status != TN_OK || r->best.scaled > report->scaled_residual)
+        report->scaled_residual = r->best.scaled;
     if (status != TN_OK)
         (void)snprintf(report->message, sizeof report->message, "%s", tn__cause());
 }

@@ -41,22 +41,36 @@ static tn_tensor call_in_own_type(const tn__system *system, tn_linear_callback c
     return tn_cast(tn__call_back(callback, user, what, tn_cast(v, system->type)), tn_dtype_of(v));
 }
 
+static tn_tensor times(double factor, tn_tensor v) { return factor == 1 ? v : tn_mul(tn_num(factor), v); }
+
 tn_tensor tn__multiply(const tn__system *system, tn_tensor v) {
-    if (system->matrix)
-        return tn__packed_apply(&system->matrix->packed, v);
-    return call_in_own_type(system, system->callbacks.apply, system->callbacks.user, "the operator", v);
+    const tn_operator *a = &system->callbacks;
+    return times(system->scale, system->matrix ? tn__packed_apply(&system->matrix->packed, v)
+                                               : call_in_own_type(system, a->apply, a->user, "the operator", v));
 }
 
-tn_tensor tn__precondition(const tn__system *system, tn_tensor v) {
+static tn_tensor apply_preconditioner(const tn__system *system, tn_tensor v) {
     const tn_preconditioner *m = system->preconditioner;
-    if (!m)
-        return v;
     if (m->callback)
         return call_in_own_type(system, m->callback, m->user, "the preconditioner", v);
     tn_dtype type = tn_dtype_of(v);
     if (type == m->matrix->type)
         return tn__preconditioner_apply(m, v);
     return tn_cast(tn__preconditioner_apply(m, tn_cast(v, m->matrix->type)), type);
+}
+
+tn_tensor tn__precondition(const tn__system *system, tn_tensor v) {
+    return system->preconditioner ? apply_preconditioner(system, times(1 / system->scale, v)) : v;
+}
+
+void tn__axpy(tn_tensor a, tn_tensor x, tn_tensor y) {
+    tn__enter(__func__);
+    tn__leave_status(tn_assign(y, tn__add_scaled(y, a, x)));
+}
+
+void tn__xpay(tn_tensor x, tn_tensor a, tn_tensor y) {
+    tn__enter(__func__);
+    tn__leave_status(tn_assign(y, tn__add_scaled(x, a, y)));
 }
 
 static tn_tensor total(const tn__system *system, tn_tensor shares) {
@@ -119,8 +133,10 @@ static tn_status root_of(const tn__system *system, tn_tensor v, tn_tensor dot, d
 }
 
 tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors, double *norms) {
-    tn_tensor dots[2];
-    tn__dots(system, n, (tn_tensor[]){vectors[0], vectors[0], vectors[n - 1], vectors[n - 1]}, dots);
+    tn_tensor dots[3];
+    for (size_t i = 0; i < n; i++)
+        dots[i] = tn__local_dot(vectors[i], vectors[i]);
+    tn__sum_over_ranks(system, n, dots);
     TN__TRY(tn_eval(n, dots));
     for (size_t i = 0; i < n; i++)
         TN__TRY(root_of(system, vectors[i], dots[i], &norms[i]));

@@ -12,6 +12,8 @@ typedef struct tn__system {
     tn_operator callbacks;
     tn_dtype type; /* that the callbacks take */
     const tn_preconditioner *preconditioner;
+    /* A power of two that multiplies A, and M with it, so that inner products stay within the range of their type. */
+    double scale;
 } tn__system;
 
 /* A v, and M^-1 v. */
@@ -23,7 +25,7 @@ tn_tensor tn__precondition(const tn__system *system, tn_tensor v);
 void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots);
 tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v);
 
-/* The two halves of that: this process's share of an inner product, and turning shares into totals. */
+/* The two halves of that: this rank's part of an inner product, and turning parts into totals. */
 static inline tn_tensor tn__local_dot(tn_tensor u, tn_tensor v) { return tn_sum(tn_mul(u, v), TN_ALL); }
 void tn__sum_over_ranks(const tn__system *system, size_t n, tn_tensor *shares);
 
@@ -34,13 +36,18 @@ tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights);
 /* Brings a tensor of `count` floats to the host. */
 tn_status tn__fetch(tn_tensor t, size_t count, double *values);
 
-/* The norms of `n` vectors, at most two, on the host and free of overflow and underflow. */
+/* The norms of `n` vectors, at most three, on the host and free of overflow and underflow. */
 tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors, double *norms);
 tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm);
 
 /* y + a x, and y - a x. */
 static inline tn_tensor tn__add_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_add(y, tn_mul(a, x)); }
 static inline tn_tensor tn__sub_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_sub(y, tn_mul(a, x)); }
+
+/* The BLAS's updates, y = a x + y and y = x + a y. No handle to the old y is left, so they run in place even if a
+ * callback evaluates them before the step has ended. */
+void tn__axpy(tn_tensor a, tn_tensor x, tn_tensor y);
+void tn__xpay(tn_tensor x, tn_tensor a, tn_tensor y);
 
 /* Ends a scope, and returns `status` or else the scope's failure. */
 tn_status tn__end_scope(tn_scope scope, tn_status status);

@@ -43,6 +43,21 @@ tn_status tn__csr_multiply(const tn__csr *a, const tn__csr *b, tn__csr *out);
 /* out[i, j] = a[order[i], order[j]]. */
 tn_status tn__csr_reorder(const tn__csr *a, const int64_t *order, tn__csr *out);
 
+/* The pattern of a square matrix whose rows and columns come in nodes of `block`, with an entry for each pair of nodes
+ * that has any, and the sum of their magnitudes. */
+tn_status tn__csr_condense(const tn__csr *a, int64_t block, tn__csr *out);
+
+/* The same matrix with explicit zeros wherever `pattern`, whose entries stand for blocks, has one that it lacks. The
+ * pattern covers all of a's entries. */
+tn_status tn__csr_pad(const tn__csr *a, const tn__csr *pattern, int64_t block, tn__csr *out);
+
+/* The same on the pattern of A^(fill + 1), in whole blocks, for a matrix with a full diagonal. If that is a's own,
+ * `out` stays empty. */
+tn_status tn__csr_widen(const tn__csr *a, int64_t block, int64_t fill, tn__csr *out);
+
+/* Inverts a small row-major matrix in place, with `pivots` as room for n indices. False if it is singular. */
+bool tn__invert_block(double *a, int64_t n, int64_t *pivots);
+
 /* The position of an entry, or -1; and its value, or 0. */
 int64_t tn__csr_find(const tn__csr *a, int64_t row, int64_t column);
 double tn__csr_at(const tn__csr *a, int64_t row, int64_t column);

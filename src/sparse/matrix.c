@@ -3,7 +3,9 @@
 
 #include "base/memory.h"
 #include "runtime/storage.h"
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <tenon/elementwise.h>
 
 tn_status tn__sparse_clear(tn_sparse **out) {
@@ -72,6 +74,7 @@ void tn_sparse_free(tn_sparse *a) { /* NOLINT(misc-no-recursion) */
     tn__packed_free(&a->packed);
     tn__free(a->place);
     tn_free(a->values);
+    tn_free((tn_tensor){a->row_sizes});
     tn__free(a);
 }
 
@@ -166,6 +169,40 @@ const tn__survey *tn__sparse_survey(const tn_sparse *a) {
         tn__unlock();
     }
     return &a->survey;
+}
+
+typedef struct summing {
+    const tn_sparse *a;
+    double *sizes;
+} summing;
+
+static void sum_rows(const void *context, tn__chunk chunk) {
+    const summing *s = context;
+    const tn__csr *csr = &s->a->csr;
+    double largest = s->a->type == TN_F32 ? FLT_MAX : DBL_MAX;
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        double sum = 0;
+        for (int64_t k = csr->start[i]; k < csr->start[i + 1]; k++)
+            sum += fabs(csr->value[k]);
+        s->sizes[i] = sum < largest ? sum : largest;
+    }
+}
+
+tn_tensor tn__sparse_row_sizes(const tn_sparse *a) {
+    if (a->row_sizes)
+        return (tn_tensor){a->row_sizes};
+    const tn__csr *csr = &a->csr;
+    double *sizes = tn__reals(csr->rows);
+    if (!sizes)
+        return tn__failed(tn__out_of_memory());
+    tn__parallel(tn__threads_for(tn__csr_entries(csr)), csr->rows, sum_rows, &(summing){a, sizes});
+    tn_tensor made = tn_keep(tn__real_tensor(a->packed.device, a->type, TN_SHAPE(csr->rows), sizes));
+    tn__free(sizes);
+    uint64_t expected = 0;
+    if (tn__frame_status() != TN_OK ||
+        !atomic_compare_exchange_strong(&((tn_sparse *)a)->row_sizes, &expected, made.handle))
+        tn_free(made);
+    return (tn_tensor){a->row_sizes};
 }
 
 tn_status tn__sparse_coordinates(const tn_sparse *a, int64_t **rows, int64_t **columns) {

@@ -21,6 +21,7 @@ struct tn_sparse {
     tn_tensor values; /* of the triplets, with their history */
 
     _Atomic(tn_sparse *) variants[TN__VARIANT_COUNT];
+    _Atomic(uint64_t) row_sizes; /* a handle, or 0 before the first use */
     atomic_bool surveyed;
     tn__survey survey;
 };
@@ -54,6 +55,9 @@ tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_s
 
 /* Of a square matrix. It is made at the first call. */
 const tn__survey *tn__sparse_survey(const tn_sparse *a);
+
+/* Lends the sum of the magnitudes in each row, for as long as `a` lives. */
+tn_tensor tn__sparse_row_sizes(const tn_sparse *a);
 
 /* The row and the column of each triplet, in arrays that the caller frees even on failure. */
 tn_status tn__sparse_coordinates(const tn_sparse *a, int64_t **rows, int64_t **columns);

@@ -255,6 +255,22 @@ static void every_method_and_preconditioner_solves(void) {
     tn_sparse_free(whole);
 }
 
+/* The first row imposes x = 1 by a penalty, and so fills the norm of b. */
+static void a_penalty_on_one_rank_does_not_hide_the_other_rows(void) {
+    tn_sparse *rows = stencil(TN_F64, cut(rank), cut(rank + 1), 0, -1), *penalised;
+    tn_tensor row, column, values, ones = own_rows(tn_ones(dev, TN_F64, TN_SHAPE(ROWS)));
+    assert_ok(tn_sparse_to_triplets(rows, &row, &column, &values));
+    tn_tensor is_corner = tn_equal(tn_add(tn_add(row, tn_int(cut(rank))), column), tn_int(0));
+    assert_ok(tn_sparse_from_pattern(rows, tn_where(is_corner, tn_num(1e30), values), &penalised));
+    tn_mpi_sparse *a;
+    assert_ok(tn_mpi_sparse_from_rows(group, penalised, &a));
+    tn_tensor x = tn_mpi_all_gather(group, tn_mpi_sparse_solve(a, tn_mpi_sparse_matmul(a, ones)));
+    assert_same(x, tn_ones_like(x), 1e-5);
+    tn_mpi_sparse_free(a);
+    tn_sparse_free(penalised);
+    tn_sparse_free(rows);
+}
+
 static void a_zero_pivot_on_one_rank_stops_all(void) {
     tn_sparse *whole = stencil(TN_F64, 0, ROWS, 0.5, ROWS - 1);
     tn_mpi_sparse *a = split_stencil(TN_F64, 0.5, ROWS - 1);
@@ -395,6 +411,7 @@ int main(int argc, char **argv) {
         ON_EACH_GROUP(training_matches_one_process_on_the_joined_batch),
         ON_EACH_GROUP(products_exchange_only_the_halo),
         ON_EACH_GROUP(every_method_and_preconditioner_solves),
+        ON_EACH_GROUP(a_penalty_on_one_rank_does_not_hide_the_other_rows),
         ON_EACH_GROUP(a_zero_pivot_on_one_rank_stops_all),
         ON_EACH_GROUP(running_out_of_memory_anywhere_never_hangs),
         ON_EACH_GROUP(a_small_device_on_one_rank_fails_all),

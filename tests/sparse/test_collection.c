@@ -75,7 +75,11 @@ static void check_bicgstab(const reference *r, const tn_sparse *a, tn_tensor b) 
 }
 
 static void check_gmres(const reference *r, const tn_sparse *a, tn_tensor b) {
-    if (r->gmres) {
+    if (strcmp(r->file, "watt_2.mtx") == 0) {
+        /* A few rows fill its norm: where the table's count stops, x is wrong by 96%. */
+        tn_tensor x = assert_solves(a, b, using(TN_METHOD_GMRES, TN_PRECOND_JACOBI));
+        assert_same(x, tn_ones_like(x), 1e-4);
+    } else if (r->gmres) {
         assert_solves(a, b, using(TN_METHOD_GMRES, TN_PRECOND_JACOBI));
         check_count(r->gmres);
     } else if (!r->definite) {

@@ -1,6 +1,7 @@
 /* Every method with every preconditioner that suits it, and the options of a solve. */
 #include "problems.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static tn_tensor load_for(const tn_sparse *a) { return seeded(info_of(a).type, TN_SHAPE(info_of(a).rows), 1, -1, 1); }
@@ -116,19 +117,27 @@ static void mixed_precision_reaches_f64_accuracy(void **state) {
     }
 }
 
+static tn_tensor multiply(tn_tensor v, void *a) { return tn_sparse_matmul(a, v); }
+
 static void any_size_of_right_hand_side_and_of_matrix(void **state) {
     (void)state;
     if (!thorough())
         skip();
-    const tn_sparse *a = poisson(TN_F64, 2, 10);
-    for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++)
-        for (int power = -250; power <= 250; power += 500) {
-            tn_tensor factor = tn_num(pow(10, power));
-            tn_sparse **extreme = matrix_place();
-            assert_ok(tn_sparse_scale(a, factor, TN_NONE, extreme));
-            assert_solves(a, tn_mul(load_for(a), factor), using(method, TN_PRECOND_NONE));
-            assert_solves(*extreme, load_for(a), using(method, TN_PRECOND_JACOBI));
+    const int powers[] = {-250, -170, 170, 250, -30, 30};
+    for (int i = 0; i < 6; i++) {
+        const tn_sparse *a = poisson(abs(powers[i]) > 30 ? TN_F64 : TN_F32, 2, 10);
+        tn_tensor factor = tn_num(pow(10, powers[i])), b = load_for(a);
+        tn_sparse **extreme = matrix_place();
+        assert_ok(tn_sparse_scale(a, factor, TN_NONE, extreme));
+        tn_operator by_product = {sizeof by_product, multiply, .user = *extreme};
+        for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++) {
+            assert_solves(a, tn_mul(b, factor), using(method, TN_PRECOND_NONE));
+            assert_solves(*extreme, b, using(method, TN_PRECOND_JACOBI));
+            tn_solve_options options = using(method, TN_PRECOND_NONE);
+            assert_solves(*extreme, b, options);
+            assert_true(residual_of(*extreme, tn_operator_solve_with(&by_product, b, &options), b) <= 1.1e-5);
         }
+    }
 }
 
 static void tiny_systems(void **state) {
@@ -262,8 +271,6 @@ static void chebyshev_takes_the_steps_that_its_bounds_promise(void **state) {
     assert_in_range(report.iterations, (int64_t)(0.9 * steps), (int64_t)steps + 1);
 }
 
-static tn_tensor multiply(tn_tensor v, void *a) { return tn_sparse_matmul(a, v); }
-
 /* A few steps of another solve, which make a preconditioner that is not linear. */
 static tn_tensor solve_roughly(tn_tensor v, void *a) {
     tn_solve_options options;
@@ -303,6 +310,7 @@ static void solves_leave_no_memory_behind(void **state) {
     (void)state;
     const tn_sparse *a = poisson(TN_F64, 2, 8);
     tn_tensor b = load_for(a);
+    tn_free(tn_sparse_solve(a, b)); /* the matrix keeps the sizes of its rows from here on */
     uint64_t before = stats().bytes_in_use;
     for (tn_method method = TN_METHOD_CG; method <= (thorough() ? TN_METHOD_CHEBYSHEV : TN_METHOD_CG); method++) {
         tn_solve_options options = using(method, thorough() ? (tn_preconditioner_kind)method : TN_PRECOND_NONE);

@@ -91,6 +91,51 @@ static void more_fill_takes_fewer_iterations_and_colours_fewer_levels(void **sta
     }
 }
 
+static void fill_takes_effect_for_ic_and_fsai(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    const tn_sparse *a = poisson(TN_F64, 2, 40);
+    for (tn_preconditioner_kind kind = TN_PRECOND_IC; kind <= TN_PRECOND_FSAI; kind++) {
+        int64_t before = INT64_MAX;
+        for (tn_preconditioner_options options = usual(); options.fill <= 3; options.fill++) {
+            assert_in_range(iterations(a, TN_METHOD_CG, made(a, kind, options)), 1, before - 1);
+            before = report.iterations;
+        }
+    }
+}
+
+/* Lines of the grid as nodes, on a matrix that couples nothing else: every block form is then exact. */
+static void the_block_size_and_the_relaxation_take_effect(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets grid = stencil(2, 12, 0), lines = no_triplets(144, 144, grid.count + 24);
+    for (int64_t k = 0; k < grid.count; k++)
+        if (grid.row[k] / 12 == grid.column[k] / 12)
+            put(&lines, grid.row[k], grid.column[k], grid.value[k]);
+    for (int64_t i = 0; i < 144; i += 12) { /* rings, on which the point forms drop something */
+        put(&lines, i, i + 11, -1);
+        put(&lines, i + 11, i, -1);
+    }
+    const tn_sparse *rings = matrix_from(TN_F64, &lines), *a = matrix_from(TN_F64, &grid);
+    tn_preconditioner_options options = usual();
+    options.block_size = 12;
+    for (tn_preconditioner_kind kind = TN_PRECOND_JACOBI; kind <= TN_PRECOND_FSAI; kind++) {
+        check_inverts(rings, made(rings, kind, options));
+        int64_t by_points = iterations(a, TN_METHOD_CG, made(a, kind, usual()));
+        assert_in_range(iterations(a, TN_METHOD_CG, made(a, kind, options)), 1, by_points - 1);
+    }
+    options.block_size = 2;
+    options.relaxation = 0.5;
+    assert_values(
+        tn_preconditioner_apply(made(matrix_of(2, 0, 2, 4, 0), TN_PRECOND_JACOBI, options), vector_of(TN_F64, 8, 8)), 1,
+        2);
+    assert_status(
+        tn_preconditioner_create_with(matrix_of(2, 1, 2, 2, 4), TN_PRECOND_JACOBI, preconditioner_place(), &options),
+        TN_ERR_NUMERIC, "row 0 is singular");
+}
+
 /* Kershaw's matrix is definite, but its incomplete factorisation meets a negative pivot. */
 static void ic_shifts_the_diagonal_only_on_breakdown(void **state) {
     (void)state;
@@ -222,6 +267,7 @@ static void bad_options_are_explained(void **state) {
 TEST_MAIN(SPARSE_TEST(factorisations_that_drop_nothing_are_inverses),
           SPARSE_TEST(sgs_is_a_sweep_through_the_colours_and_back),
           SPARSE_TEST(more_fill_takes_fewer_iterations_and_colours_fewer_levels),
+          SPARSE_TEST(fill_takes_effect_for_ic_and_fsai), SPARSE_TEST(the_block_size_and_the_relaxation_take_effect),
           SPARSE_TEST(ic_shifts_the_diagonal_only_on_breakdown), SPARSE_TEST(preconditioners_for_cg_are_symmetric),
           SPARSE_TEST(multigrid_scales_on_poisson), SPARSE_TEST(multigrid_copes_with_either_sign_and_with_anisotropy),
           SPARSE_TEST(multigrid_copes_with_rows_that_do_not_coarsen),

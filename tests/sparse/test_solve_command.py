@@ -51,6 +51,9 @@ class Command(unittest.TestCase):
         report = self.report("A.mtx b.mtx")
         self.assertIs(report["converged"], True)
         self.assertAlmostEqual(report["residual"], residual(POISSON, x[:, 0], LOAD), delta=1e-14)
+        sizes = abs(POISSON) @ np.ones(len(LOAD))
+        scaled = np.linalg.norm((LOAD - POISSON @ x[:, 0]) / sizes) / np.linalg.norm(LOAD / sizes)
+        self.assertAlmostEqual(report["scaled_residual"], scaled, delta=1e-14)
 
     def test_not_converging_ends_with_3_and_saves_a_finite_x(self):
         report = self.report("A.mtx b.mtx --max-iter 3 -o x.npy", status=3)

@@ -195,6 +195,55 @@ static void no_false_convergence_by_rounding_in_the_residual(void **state) {
     assert_true(fabs(report.residual / 0x1p-20 - 1) < 1e-6);
 }
 
+/* Boundary values by a penalty: the last row alone is 1e30 times the rest of the residual. */
+static void no_false_convergence_when_a_few_rows_fill_the_norm(void **state) {
+    (void)state;
+    for (int i = 0; i < (thorough() ? 4 : 1); i++) {
+        triplets t = stencil(1, 10, 0);
+        t.value[0] = t.value[t.count - 2] = i < 2 ? 1e30 : 1.2345e17;
+        tn_dtype type = i % 2 ? TN_F32 : TN_F64;
+        const tn_sparse *a = matrix_from(type, &t);
+        tn_tensor b = tensor_from(type, TN_SHAPE(10), DOUBLES(0, 0, 0, 0, 0, 0, 0, 0, 0, 9 * t.value[0]));
+        for (tn_method method = TN_METHOD_AUTO; method <= (thorough() ? TN_METHOD_CHEBYSHEV : TN_METHOD_CG); method++) {
+            tn_solve_options options = using(method, method ? TN_PRECOND_JACOBI : TN_PRECOND_AUTO);
+            tn_tensor error = tn_sub(assert_solves(a, b, options), tn_arange(dev, type, 0, 10, 1));
+            assert_true(values_of(tn_max(tn_abs(error), TN_ALL))[0] < (i % 2 ? 5e-3 : 5e-6));
+            double tolerance = i % 2 ? 1e-5 : 1e-8;
+            assert_true(report.scaled_residual <= (method == TN_METHOD_CG ? tolerance : sqrt(tolerance)));
+        }
+        tn_solve_options options = using(TN_METHOD_CG, TN_PRECOND_JACOBI);
+        options.max_iterations = 1;
+        assert_fails(solve(a, b, options), TN_ERR_NOT_CONVERGED, "row-scaled residual of 0.25");
+    }
+}
+
+/* No x removes b's part in the null space. CG gets down to it, and then diverges. */
+static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets t = stencil(2, 48, 0);
+    for (int64_t k = 0, diagonal = 0; k < t.count; k++) {
+        diagonal = t.row[k] == t.column[k] ? k : diagonal;
+        t.value[diagonal] = (double)(k - diagonal);
+    }
+    const tn_sparse *neumann = matrix_from(TN_F64, &t);
+    tn_tensor b = seeded(TN_F64, TN_SHAPE(t.rows), 1, -1, 1);
+    b = tn_sub(b, tn_mean(b, TN_ALL));
+    b = tn_add(b, tn_mul(tn_sqrt(tn_mean(tn_square(b), TN_ALL)), tn_num(1e-6)));
+    double history[200], least = 1;
+    tn_solve_options options = using(TN_METHOD_CG, TN_PRECOND_AMG);
+    options.allow_unconverged = true;
+    double residual = residual_of(neumann, solve(neumann, b, options), b);
+    assert_true(!report.converged && residual < 2e-6);
+    options.history = history;
+    options.history_capacity = 200;
+    solve(neumann, b, options);
+    for (size_t i = 0; i < report.history_count; i++)
+        least = fmin(least, history[i]);
+    assert_true(residual <= least / 0.9);
+}
+
 static void gmres_stagnates_on_a_cyclic_shift(void **state) {
     (void)state;
     if (!thorough())
@@ -247,5 +296,7 @@ TEST_MAIN(SPARSE_TEST(wrong_shapes_and_options), SPARSE_TEST(a_nan_is_traced_to_
           SPARSE_TEST(cg_refuses_what_is_unsymmetric_or_indefinite), SPARSE_TEST(the_iteration_limit_is_kept_exactly),
           SPARSE_TEST(a_pair_that_gets_nowhere_is_given_up_unless_it_is_the_last),
           SPARSE_TEST(no_false_convergence_in_f32), SPARSE_TEST(no_false_convergence_by_rounding_in_the_residual),
-          SPARSE_TEST(gmres_stagnates_on_a_cyclic_shift), SPARSE_TEST(a_breakdown_is_named_and_another_method_mends_it),
+          SPARSE_TEST(no_false_convergence_when_a_few_rows_fill_the_norm),
+          SPARSE_TEST(the_best_x_of_a_pass_that_diverges_is_kept), SPARSE_TEST(gmres_stagnates_on_a_cyclic_shift),
+          SPARSE_TEST(a_breakdown_is_named_and_another_method_mends_it),
           SPARSE_TEST(a_singular_system_is_solved_only_if_it_has_a_solution))

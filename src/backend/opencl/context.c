@@ -88,8 +88,8 @@ static tn_status share_queue(tn__cl *cl, cl_command_queue queue) {
     return TN_OK;
 }
 
-/* One for each warp of the largest group on each compute unit. Without warps, barriers cost more than strands save. */
-static int64_t strands_for(const tn__cl *cl) {
+/* One for each warp of the largest group on each compute unit. Without warps, barriers cost more than ranges save. */
+static int64_t ranges_for(const tn__cl *cl) {
     enum { UNIT_WARPS = 32, LOCAL_BYTES = 16384 };
     bool suits = cl->capability >= 70 && cl->use_vendor_paths && cl->base.info.local_bytes >= LOCAL_BYTES;
     return suits ? (int64_t)cl->base.info.compute_units * UNIT_WARPS : 0;
@@ -100,7 +100,7 @@ static tn__preferences preferences_of(const tn__cl *cl) {
     return (tn__preferences){.half_units = cl->capability >= 80 && cl->use_vendor_paths,
                              .sparse_slices = true,
                              .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
-                             .sparse_strands = strands_for(cl)};
+                             .sparse_ranges = ranges_for(cl)};
 }
 
 /* `queue` is NULL for a context and a queue of its own. */

@@ -54,30 +54,43 @@ static tn_status estimate(tn__iteration *it, tn_tensor b, double bounds[2]) {
     return TN_OK;
 }
 
+typedef struct chebyshev {
+    tn_tensor r, d;
+    double centre, radius, rho;
+} chebyshev;
+
+static void step(tn__iteration *it, void *state) {
+    const tn__system *a = it->system;
+    chebyshev *c = state;
+
+    double gain = 1 / (2 * c->centre - c->rho * c->radius), rho = c->radius * gain;
+    tn_tensor r = tn_sub(c->r, tn__multiply(a, c->d));
+    tn_tensor d = tn__add_scaled(tn_mul(tn_num(rho * c->rho), c->d), tn_num(2 * gain), tn__precondition(a, r));
+
+    tn_tensor square = tn__dot(a, r, r);
+    tn__take_step(it, tn_add(it->x, c->d), square);
+    tn__freeze_unless(it, tn_less(square, tn_num(1e24))); /* it diverges if the bounds are too narrow */
+    tn_assign_many(2, (tn_tensor[]){c->r, c->d}, (tn_tensor[]){r, d});
+    c->rho = rho;
+}
+
 tn_status tn__chebyshev(tn__iteration *it, tn_tensor b) {
     const tn__system *a = it->system;
     const double *bounds = it->options->eigenvalues;
+    double scale = a->preconditioner ? 1 : a->scale;
     if (bounds[0] == 0) {
         TN__TRY(estimate(it, b, it->eigenvalues));
         bounds = it->eigenvalues;
+        scale = 1;
     }
-    double centre = (bounds[1] + bounds[0]) / 2, radius = (bounds[1] - bounds[0]) / 2, rho = radius / centre;
-    tn_tensor r = tn__state(b), d = tn__state(tn_div(tn__precondition(a, r), tn_num(centre)));
+    chebyshev c = {tn__state(b), .centre = scale * (bounds[1] + bounds[0]) / 2,
+                   .radius = scale * (bounds[1] - bounds[0]) / 2};
+    c.rho = c.radius / c.centre;
+    c.d = tn__state(tn_div(tn__precondition(a, c.r), tn_num(c.centre)));
     it->varies = true;
 
-    while (tn__next_step(it)) {
-        double gain = 1 / (2 * centre - rho * radius), next_rho = radius * gain;
-        tn_tensor next_r = tn_sub(r, tn__multiply(a, d));
-        tn_tensor next_d =
-            tn__add_scaled(tn_mul(tn_num(next_rho * rho), d), tn_num(2 * gain), tn__precondition(a, next_r));
-        rho = next_rho;
-
-        tn_tensor square = tn__dot(a, next_r, next_r);
-        tn__take_step(it, tn_add(it->x, d), square);
-        tn__freeze_unless(it, tn_less(square, tn_num(1e24))); /* it diverges if the bounds are too narrow */
-        tn_assign_many(2, (tn_tensor[]){r, d}, (tn_tensor[]){next_r, next_d});
-    }
+    TN__TRY(tn__iterate(it, step, &c));
     if (it->outcome == TN_OUTCOME_BREAKDOWN)
         it->eigenvalues[1] *= 1.5;
-    return it->status;
+    return TN_OK;
 }

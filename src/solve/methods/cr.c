@@ -2,26 +2,32 @@
 #include "solve/methods/iteration.h"
 #include <math.h>
 
-tn_status tn__cr(tn__iteration *it, tn_tensor b) {
+typedef struct cr {
+    tn_tensor r, z, p, ap, rho; /* z = M^-1 r, ap = A p, and rho is the last (z, A z) */
+} cr;
+
+static void step(tn__iteration *it, void *state) {
     const tn__system *a = it->system;
-    tn_tensor r = tn__state(b), z = tn__state(tn__precondition(a, r));
-    tn_tensor p = tn__state(tn_zeros_like(b)), ap = tn__state(tn_zeros_like(b));
-    tn_tensor old_rho = tn__scalar_state(it, INFINITY);
+    const cr c = *(cr *)state;
 
-    while (tn__next_step(it)) {
-        tn_tensor az = tn__multiply(a, z);
-        tn_tensor rho = tn__dot(a, z, az);
-        tn_tensor beta = tn_div(rho, old_rho);
-        tn_tensor next_p = tn__add_scaled(z, beta, p);
-        tn_tensor next_ap = tn__add_scaled(az, beta, ap);
-        tn_tensor q = tn__precondition(a, next_ap);
-        tn_tensor alpha = tn_div(rho, tn__dot(a, next_ap, q));
-        tn_tensor next_r = tn__sub_scaled(r, alpha, next_ap);
-        tn_tensor next_z = tn__sub_scaled(z, alpha, q);
+    tn_tensor az = tn__multiply(a, c.z);
+    tn_tensor rho = tn__dot(a, c.z, az);
+    tn_tensor beta = tn_div(rho, c.rho);
+    tn_tensor p = tn__add_scaled(c.z, beta, c.p);
+    tn_tensor ap = tn__add_scaled(az, beta, c.ap);
+    tn_tensor q = tn__precondition(a, ap);
+    tn_tensor alpha = tn_div(rho, tn__dot(a, ap, q));
+    tn_tensor r = tn__sub_scaled(c.r, alpha, ap);
+    tn_tensor z = tn__sub_scaled(c.z, alpha, q);
 
-        tn__freeze_unless(it, tn__is_usable(alpha));
-        tn__take_step(it, tn__add_scaled(it->x, alpha, next_p), tn__dot(a, next_r, next_r));
-        tn_assign_many(5, (tn_tensor[]){p, ap, r, z, old_rho}, (tn_tensor[]){next_p, next_ap, next_r, next_z, rho});
-    }
-    return it->status;
+    tn__freeze_unless(it, tn__is_usable(alpha));
+    tn__take_step(it, tn__add_scaled(it->x, alpha, p), tn__dot(a, r, r));
+    tn_assign_many(5, (tn_tensor[]){c.p, c.ap, c.r, c.z, c.rho}, (tn_tensor[]){p, ap, r, z, rho});
+}
+
+tn_status tn__cr(tn__iteration *it, tn_tensor b) {
+    cr c = {.r = tn__state(b), .p = tn__state(tn_zeros_like(b)), .ap = tn__state(tn_zeros_like(b))};
+    c.z = tn__state(tn__precondition(it->system, c.r));
+    c.rho = tn__scalar_state(it, INFINITY);
+    return tn__iterate(it, step, &c);
 }

@@ -58,10 +58,14 @@ static void count_steps(tn__iteration *it, int64_t steps, double residual) {
 
 bool tn__count_step(tn__iteration *it, double residual) {
     count_steps(it, 1, residual);
+    if (residual < it->least_residual) {
+        it->least_residual = residual;
+        it->least_steps = it->steps;
+    }
     return goes_on(it);
 }
 
-/* How many steps to queue before the next look. Steps past the last are wasted, and a look empties the queue, so it
+/* How many steps to queue before the next check. Steps past the last are wasted, and a check empties the queue, so it
  * covers most of what is left at the present `rate`, the logarithm of one step's reduction. */
 static int64_t interval(const tn__iteration *it, double rate) {
     const tn__system *system = it->system;
@@ -74,13 +78,21 @@ static int64_t interval(const tn__iteration *it, double rate) {
     return (int64_t)fmax(least, fmin(left, most));
 }
 
-static tn_status look(tn__iteration *it) {
-    double values[2], before = it->residual;
-    tn_scope scope = tn_scope_begin();
-    tn_tensor first = tn_equal(tn_arange(it->device, TN_I32, 0, 2, 1), tn_int(0));
-    tn_status status = tn__fetch(tn_where(first, it->square, it->count), 2, values);
-    tn_scope_end(scope);
-    TN__TRY(status);
+/* The four scalars that the host checks, in one kernel and one read. */
+static tn_status fetch_progress(const tn__iteration *it, double values[4]) {
+    tn__enter(__func__);
+    const tn_tensor scalars[] = {it->square, it->count, it->least_square, it->least_count};
+    tn_tensor place = tn_arange(it->device, TN_I32, 0, 4, 1), all = scalars[0];
+    for (int i = 1; i < 4; i++)
+        all = tn_where(tn_equal(place, tn_int(i)), scalars[i], all);
+    return tn__leave_status(tn__fetch(all, 4, values));
+}
+
+static tn_status check_residual(tn__iteration *it) {
+    double values[4], before = it->residual;
+    TN__TRY(fetch_progress(it, values));
+    it->least_residual = sqrt(values[2]);
+    it->least_steps = (int64_t)values[3];
     int64_t steps = (int64_t)values[1] - it->steps;
     if (steps > 0)
         count_steps(it, steps, sqrt(values[0]));
@@ -93,42 +105,50 @@ static tn_status look(tn__iteration *it) {
 }
 
 static tn_status queue_steps(tn__iteration *it) {
-    TN__TRY(tn__leave_status(TN_OK));
     int64_t last = it->next_check < it->limit ? it->next_check : it->limit;
     int64_t steps = it->varies ? 1 : last - it->issued;
     TN__TRY(tn__repeat_pending(it->device, &steps));
     it->issued += steps;
-    return it->issued == last ? look(it) : TN_OK;
+    return it->issued == last ? check_residual(it) : TN_OK;
 }
 
-bool tn__next_step(tn__iteration *it) {
-    if (tn__is_none(it->moving)) {
-        it->moving = tn__state(tn_ones(it->device, TN_BOOL, TN_SCALAR));
-        it->square = tn__scalar_state(it, INFINITY);
-        it->count = tn__scalar_state(it, 0);
-        it->next_check = interval(it, 0);
-        it->status = tn_eval(0, NULL);
-    } else {
-        it->status = queue_steps(it);
+tn_status tn__iterate(tn__iteration *it, tn__method_step *step, void *state) {
+    it->moving = tn__state(tn_ones(it->device, TN_BOOL, TN_SCALAR));
+    it->square = tn__scalar_state(it, INFINITY);
+    it->count = tn__scalar_state(it, 0);
+    it->least_square = tn__scalar_state(it, it->residual * it->residual);
+    it->least_count = tn__scalar_state(it, 0);
+    it->next_check = interval(it, 0);
+    TN__TRY(tn_eval(0, NULL));
+    while (goes_on(it)) {
+        tn__enter(__func__);
+        step(it, state);
+        TN__TRY(tn__leave_status(TN_OK));
+        TN__TRY(queue_steps(it));
     }
-    if (it->status != TN_OK || !goes_on(it))
-        return false;
-    tn__enter(__func__);
-    return true;
+    return TN_OK;
 }
 
 void tn__freeze_unless(tn__iteration *it, tn_tensor sound) { tn_assign(it->moving, tn_logical_and(it->moving, sound)); }
 
-void tn__move(tn__iteration *it, tn_tensor x) { tn_assign(it->x, tn_where(it->moving, x, it->x)); }
+static void move_to(tn__iteration *it, tn_tensor x) { tn_assign(it->x, tn_where(it->moving, x, it->x)); }
+
+void tn__move_along(tn__iteration *it, tn_tensor length, tn_tensor direction) {
+    tn__enter(__func__);
+    move_to(it, tn__add_scaled(it->x, length, direction));
+    tn__leave_status(TN_OK);
+}
 
 void tn__end_step(tn__iteration *it, tn_tensor square) {
     tn_tensor moving = it->moving, unfinished = tn_greater(square, tn_num(it->target * it->target));
-    tn_assign_many(3, (tn_tensor[]){it->square, it->count, it->moving},
-                   (tn_tensor[]){tn_where(moving, square, it->square), tn_add(it->count, moving),
-                                 tn_logical_and(moving, unfinished)});
+    tn_tensor count = tn_add(it->count, moving), is_least = tn_logical_and(moving, tn_less(square, it->least_square));
+    tn_assign_many(5, (tn_tensor[]){it->square, it->count, it->least_square, it->least_count, it->moving},
+                   (tn_tensor[]){tn_where(moving, square, it->square), count,
+                                 tn_where(is_least, square, it->least_square),
+                                 tn_where(is_least, count, it->least_count), tn_logical_and(moving, unfinished)});
 }
 
 void tn__take_step(tn__iteration *it, tn_tensor x, tn_tensor square) {
-    tn__move(it, x);
+    move_to(it, x);
     tn__end_step(it, square);
 }

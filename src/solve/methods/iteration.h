@@ -12,7 +12,7 @@ typedef struct tn__progress {
     const tn_solve_options *options;
     int64_t iterations; /* of this right-hand side */
     size_t history_count;
-    /* Unless it is 0, a pair has stagnated once it has gone so many iterations without halving its residual. */
+    /* Unless it is 0, an attempt has stagnated once it has gone so many iterations without halving its residual. */
     int64_t patience, halved_at;
     double halved_to;
 } tn__progress;
@@ -36,15 +36,18 @@ typedef struct tn__iteration {
     tn_tensor x;     /* the result, which starts as zero */
     int64_t steps;   /* that x has taken */
     double residual; /* the estimate after them */
+    /* The least of the estimates so far, and the steps that reached it. */
+    double least_residual;
+    int64_t least_steps;
     /* TN_OUTCOME_ITERATION_LIMIT until something else ends the pass. TN_OUTCOME_CONVERGED is only a claim. */
     tn_outcome outcome;
 
     bool varies; /* a method sets this if its steps use numbers that change on the host */
 
-    /* The rest belongs to tn__next_step. */
-    tn_status status;
-    tn_tensor moving;        /* bool: x is not frozen */
-    tn_tensor square, count; /* `residual` squared and `steps`, on the device */
+    /* The rest belongs to tn__iterate. */
+    tn_tensor moving;                    /* bool: x is not frozen */
+    tn_tensor square, count;             /* `residual` squared and `steps`, on the device */
+    tn_tensor least_square, least_count; /* likewise `least_residual` and `least_steps` */
     int64_t issued, next_check;
 } tn__iteration;
 
@@ -60,21 +63,17 @@ tn_tensor tn__scalar_state(const tn__iteration *it, double value);
 /* A fixed pseudo-random tensor, which differs from pass to pass. */
 tn_tensor tn__noise(const tn__iteration *it, tn_shape shape);
 
-/* For a method whose scalars stay on the device:
+/* Takes steps until the pass ends, for a method whose scalars stay on the device. A step assigns the next values of
+ * its `state`, and calls tn__take_step with the next x and the square of the next residual's norm.
  *
- *     while (tn__next_step(it)) {
- *         ...
- *         tn__take_step(it, next_x, square_of_next_residual);
- *     }
- *     return it->status;
- *
- * Each step has a frame of its own. The host looks only every few steps, so x freezes on the device once it has
- * converged. Between two looks the body runs once, unless it `varies`, and its kernels are queued for each step. */
-bool tn__next_step(tn__iteration *it);
+ * The host checks the residual only every few steps, so x freezes on the device once it has converged. Between two
+ * checks `step` is called once, unless it `varies`, and its kernels are queued again for the other steps. */
+typedef void tn__method_step(tn__iteration *it, void *state);
+tn_status tn__iterate(tn__iteration *it, tn__method_step *step, void *state);
 void tn__take_step(tn__iteration *it, tn_tensor x, tn_tensor square);
 
-/* The two halves of tn__take_step. */
-void tn__move(tn__iteration *it, tn_tensor x);
+/* The two halves of tn__take_step, for a step that adds `length * direction` to x. */
+void tn__move_along(tn__iteration *it, tn_tensor length, tn_tensor direction);
 void tn__end_step(tn__iteration *it, tn_tensor square);
 
 /* Freezes x from here on unless `sound` holds, which ends the pass with TN_OUTCOME_BREAKDOWN. */

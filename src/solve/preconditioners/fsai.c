@@ -1,5 +1,6 @@
-/* Kolotilina and Yeremin's factorised sparse approximate inverse: A^-1 ~ G^T G, where G has the pattern of A's lower
- * triangle. Each row of G comes from a small dense system of its own, and applying it takes two products. */
+/* Kolotilina and Yeremin's factorised sparse approximate inverse: A^-1 ~ G^T G, where G has the pattern of the lower
+ * triangle of A^(fill + 1). Each row of G comes from a small dense system of its own, and applying it takes two
+ * products. */
 #include "base/memory.h"
 #include "solve/preconditioners/preconditioner.h"
 #include <inttypes.h>
@@ -55,7 +56,7 @@ static bool solve_row(const tn__csr *a, double sign, int64_t n, const int64_t *c
 }
 
 typedef struct factoring {
-    const tn__csr *a, *g;
+    const tn__csr *a, *pattern, *g;
     const double *diagonal;
     double sign;
 } factoring;
@@ -65,23 +66,24 @@ static int64_t fill_rows(const void *context, tn__chunk chunk) {
     const factoring *f = context;
     const tn__csr *g = f->g;
     for (int64_t i = chunk.first; i < chunk.end; i++) {
-        choose_columns(f->a, f->diagonal, i, tn__csr_length(g, i), g->column + g->start[i]);
+        choose_columns(f->pattern, f->diagonal, i, tn__csr_length(g, i), g->column + g->start[i]);
         if (!solve_row(f->a, f->sign, tn__csr_length(g, i), g->column + g->start[i], g->value + g->start[i]))
             return i;
     }
     return chunk.end;
 }
 
-static tn_status build(tn_preconditioner *m, const double *diagonal, tn__csr *g, tn__csr *transposed) {
+static tn_status build(tn_preconditioner *m, const double *diagonal, const tn__csr *pattern, tn__csr *g,
+                       tn__csr *transposed) {
     const tn__csr *a = &m->matrix->csr;
     int64_t n = a->rows;
     double sign = m->middle.number = copysign(1, diagonal[0]);
     TN__TRY(tn__csr_begin(n, n, g));
     for (int64_t i = 0; i < n; i++)
-        g->start[i + 1] = row_length(a, i);
+        g->start[i + 1] = row_length(pattern, i);
     TN__TRY(tn__csr_reserve(g));
-    int64_t failed =
-        tn__parallel_find(tn__threads_for(tn__csr_entries(a)), n, fill_rows, &(factoring){a, g, diagonal, sign});
+    int64_t failed = tn__parallel_find(tn__threads_for(tn__csr_entries(a)), n, fill_rows,
+                                       &(factoring){a, pattern, g, diagonal, sign});
     if (failed < n)
         return tn__raise(TN_ERR_NUMERIC,
                          "fsai needs a definite matrix, but this one is indefinite or singular around row %" PRId64,
@@ -92,9 +94,11 @@ static tn_status build(tn_preconditioner *m, const double *diagonal, tn__csr *g,
 }
 
 tn_status tn__set_up_fsai(tn_preconditioner *m, const double *diagonal, const tn_preconditioner_options *options) {
-    (void)options;
-    tn__csr g = {0}, transposed = {0};
-    tn_status status = build(m, diagonal, &g, &transposed);
+    tn__csr pattern = {0}, g = {0}, transposed = {0};
+    tn_status status = tn__csr_widen(&m->matrix->csr, options->block_size, options->fill, &pattern);
+    if (status == TN_OK)
+        status = build(m, diagonal, pattern.start ? &pattern : &m->matrix->csr, &g, &transposed);
+    tn__csr_free(&pattern);
     tn__csr_free(&g);
     tn__csr_free(&transposed);
     return status;

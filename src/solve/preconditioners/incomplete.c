@@ -1,4 +1,5 @@
-/* Incomplete factorisations, A ~ (D + L) D^-1 (D + U): ILU(p), and IC(0), which is the same with L = U^T. */
+/* Incomplete factorisations, A ~ (D + L) D^-1 (D + U): ILU(p); IC(p), which is the same with L = U^T; and symmetric
+ * Gauss-Seidel, which eliminates nothing between nodes. On a pattern of whole blocks each is its own block form. */
 #include "base/memory.h"
 #include "solve/preconditioners/preconditioner.h"
 #include <float.h>
@@ -9,6 +10,9 @@
 typedef struct factoring {
     tn__csr a;      /* in the order of the factorisation */
     int64_t *order; /* or NULL */
+    int64_t block;
+    bool is_gauss_seidel;
+    tn__csr nodes, padded; /* the pattern of blocks, and the matrix on it */
     tn__csr factors, transposed;
     int64_t *pivot;            /* the position of each row's diagonal in `factors` */
     int64_t *next, *by_column; /* one row as a linked list, and something about each of its columns */
@@ -17,6 +21,8 @@ typedef struct factoring {
 
 static void free_factoring(factoring *f) {
     tn__csr_free(&f->a);
+    tn__csr_free(&f->nodes);
+    tn__csr_free(&f->padded);
     tn__csr_free(&f->factors);
     tn__csr_free(&f->transposed);
     tn__free(f->order);
@@ -78,8 +84,28 @@ static tn_status find_pattern(factoring *f, int64_t fill) {
     return lu->value ? TN_OK : tn__out_of_memory();
 }
 
+/* The order in which the nodes of one colour are together. */
+static tn_status order_by_colour(factoring *f, const tn__csr *graph) {
+    int64_t n = graph->rows * f->block, *colours = tn__indices(n, 0);
+    f->order = tn__indices(n, 0);
+    tn_status status = colours && f->order ? tn__csr_colours(graph, colours) : tn__out_of_memory();
+    for (int64_t i = n - 1; status == TN_OK && i >= 0; i--)
+        colours[i] = colours[i / f->block];
+    if (status == TN_OK)
+        status = tn__order_by_key(colours, n, f->order);
+    tn__free(colours);
+    return status;
+}
+
 static tn_status begin(factoring *f, const tn__csr *a, bool multicolor, int64_t fill) {
-    TN__TRY(tn__ordered_copy(a, multicolor, &f->a, &f->order));
+    if (f->block > 1) {
+        TN__TRY(tn__csr_condense(a, f->block, &f->nodes));
+        TN__TRY(tn__csr_pad(a, &f->nodes, f->block, &f->padded));
+        a = &f->padded;
+    }
+    if (multicolor)
+        TN__TRY(order_by_colour(f, f->block > 1 ? &f->nodes : a));
+    TN__TRY(multicolor ? tn__csr_reorder(a, f->order, &f->a) : tn__csr_copy(a, &f->a));
     f->pivot = tn__indices(a->rows, 0);
     f->next = tn__indices(a->rows + 1, 0);
     f->by_column = tn__indices(a->rows, 0);
@@ -102,6 +128,8 @@ static void eliminate_row(factoring *f, int64_t i, double shift) {
         int64_t j = lu->column[k];
         double multiplier = lu->value[k] / lu->value[f->pivot[j]];
         for (int64_t u = f->pivot[j] + 1; u < lu->start[j + 1]; u++) {
+            if (f->is_gauss_seidel && j / f->block != i / f->block && j / f->block != lu->column[u] / f->block)
+                break;
             int64_t at = position[lu->column[u]];
             if (at >= first && at < end && lu->column[at] == lu->column[u])
                 lu->value[at] -= multiplier * lu->value[u];
@@ -123,6 +151,41 @@ static int64_t eliminate(factoring *f, tn_dtype type, bool definite, double shif
     return -1;
 }
 
+tn_status tn__set_triangles(tn_preconditioner *m, const tn__csr *lower, const tn__csr *upper, double factor,
+                            const int64_t *order) {
+    const tn_sparse *a = m->matrix;
+    int64_t n = upper->rows;
+    double *pivots = tn__reals(2 * n);
+    if (!pivots)
+        return tn__out_of_memory();
+    double *middle = pivots + n;
+    for (int64_t i = 0; i < n; i++) {
+        pivots[i] = tn__csr_at(upper, i, i);
+        middle[order ? order[i] : i] = factor * pivots[i];
+    }
+    tn_status status = tn__pack_inverse(a->packed.device, a->type, lower, TN__LOWER, pivots, order, &m->first);
+    if (status == TN_OK)
+        status = tn__pack_inverse(a->packed.device, a->type, upper, TN__UPPER, pivots, order, &m->second);
+    if (status == TN_OK)
+        status = tn__diagonal_make(m, middle, n, &m->middle);
+    m->info.levels = m->first.levels < INT32_MAX ? (int32_t)m->first.levels : INT32_MAX;
+    tn__free(pivots);
+    return status;
+}
+
+/* With w the relaxation, M = (D / w + L) (D / w)^-1 (D / w + U) / (2 - w). */
+static tn_status factor_gauss_seidel(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
+    f->is_gauss_seidel = true;
+    TN__TRY(begin(f, &m->matrix->csr, true, 0));
+    for (int64_t i = 0; i < f->a.rows; i++)
+        for (int64_t k = f->a.start[i]; k < f->a.start[i + 1]; k++)
+            f->a.value[k] /= f->a.column[k] / f->block == i / f->block ? options->relaxation : 1;
+    int64_t row = eliminate(f, m->matrix->type, false, 0);
+    if (row >= 0)
+        return tn__raise(TN_ERR_NUMERIC, "sgs met a zero pivot in row %" PRId64, row);
+    return tn__set_triangles(m, &f->factors, &f->factors, 2 - options->relaxation, f->order);
+}
+
 static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
     TN__TRY(begin(f, &m->matrix->csr, options->multicolor, options->fill));
     int64_t row = eliminate(f, m->matrix->type, false, 0);
@@ -134,7 +197,7 @@ static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_precondi
 /* Manteuffel's remedy for a breakdown: a large enough shift makes the matrix diagonally dominant, and then none can
  * happen. No definite matrix needs more than its number of rows. */
 static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
-    TN__TRY(begin(f, &m->matrix->csr, options->multicolor, 0));
+    TN__TRY(begin(f, &m->matrix->csr, options->multicolor, options->fill));
     for (int64_t row; (row = eliminate(f, m->matrix->type, true, m->info.shift)) >= 0;) {
         if (m->info.shift > (double)f->a.rows)
             return tn__raise(TN_ERR_NUMERIC,
@@ -149,8 +212,10 @@ static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn_pr
 tn_status tn__set_up_incomplete(tn_preconditioner *m, const double *diagonal,
                                 const tn_preconditioner_options *options) {
     (void)diagonal;
-    factoring f = {0};
-    tn_status status = m->info.kind == TN_PRECOND_IC ? factor_cholesky(m, &f, options) : factor_lu(m, &f, options);
+    factoring f = {.block = options->block_size};
+    tn_status status = m->info.kind == TN_PRECOND_SGS  ? factor_gauss_seidel(m, &f, options)
+                       : m->info.kind == TN_PRECOND_IC ? factor_cholesky(m, &f, options)
+                                                       : factor_lu(m, &f, options);
     free_factoring(&f);
     return status;
 }

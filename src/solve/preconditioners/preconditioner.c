@@ -18,7 +18,7 @@ static const struct kind_row {
     [TN_PRECOND_AUTO] = {"auto", NULL, ANY_MATRIX},
     [TN_PRECOND_NONE] = {"none", NULL, ANY_MATRIX},
     [TN_PRECOND_JACOBI] = {"jacobi", tn__set_up_jacobi, FULL_DIAGONAL},
-    [TN_PRECOND_SGS] = {"sgs", tn__set_up_sgs, FULL_DIAGONAL},
+    [TN_PRECOND_SGS] = {"sgs", tn__set_up_incomplete, FULL_DIAGONAL},
     [TN_PRECOND_ILU] = {"ilu", tn__set_up_incomplete, ANY_MATRIX},
     [TN_PRECOND_IC] = {"ic", tn__set_up_incomplete, DEFINITE},
     [TN_PRECOND_FSAI] = {"fsai", tn__set_up_fsai, DEFINITE},
@@ -73,7 +73,8 @@ static tn_status set_up(tn_preconditioner *m, const struct kind_row *kind, const
     tn__parallel(tn__threads_for(n), n, read_diagonal, &(reading){&a->csr, diagonal});
     while (zero < n && !(fabs(diagonal[zero]) <= smallest))
         zero++;
-    if (kind->need != ANY_MATRIX && zero < n)
+    bool inverts_blocks = m->info.kind == TN_PRECOND_JACOBI && options->block_size > 1;
+    if (kind->need != ANY_MATRIX && zero < n && !inverts_blocks)
         return tn__raise(TN_ERR_NUMERIC, "%s divides by the diagonal, but row %" PRId64 " has a zero diagonal",
                          kind->name, zero);
     if (kind->need == DEFINITE) {
@@ -211,9 +212,8 @@ tn_tensor tn__diagonal_apply(const tn__diagonal *d, double factor, tn_tensor v) 
 tn_tensor tn__preconditioner_apply(const tn_preconditioner *m, tn_tensor r) {
     if (m->grids)
         return tn__multigrid_cycle(m, r);
-    if (!m->first.device)
-        return tn__diagonal_apply(&m->middle, 1, r);
-    return tn__packed_apply(&m->second, tn__diagonal_apply(&m->middle, 1, tn__packed_apply(&m->first, r)));
+    r = tn__diagonal_apply(&m->middle, 1, m->first.device ? tn__packed_apply(&m->first, r) : r);
+    return m->second.device ? tn__packed_apply(&m->second, r) : r;
 }
 
 static tn_tensor apply(const tn_preconditioner *m, tn_tensor r) {

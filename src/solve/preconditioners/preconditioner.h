@@ -46,7 +46,7 @@ tn_tensor tn__preconditioner_apply(const tn_preconditioner *m, tn_tensor r);
 
 /* Each kind's setup. `diagonal` is the matrix's. */
 typedef tn_status tn__setup(tn_preconditioner *m, const double *diagonal, const tn_preconditioner_options *options);
-tn__setup tn__set_up_jacobi, tn__set_up_sgs, tn__set_up_incomplete, tn__set_up_fsai, tn__set_up_amg;
+tn__setup tn__set_up_jacobi, tn__set_up_incomplete, tn__set_up_fsai, tn__set_up_amg;
 
 tn_tensor tn__multigrid_cycle(const tn_preconditioner *m, tn_tensor r);
 
@@ -56,13 +56,13 @@ tn_status tn__diagonal_make(tn_preconditioner *m, const double *elements, int64_
 /* factor * D v. */
 tn_tensor tn__diagonal_apply(const tn__diagonal *d, double factor, tn_tensor v);
 
-/* The matrix in the order that a factorisation works in. Free both even on failure. With `multicolor` the rows of one
- * colour are together; without it `*order` is NULL. */
-tn_status tn__ordered_copy(const tn__csr *a, bool multicolor, tn__csr *copy, int64_t **order);
+/* `factor` times the inverse of the blocks on the diagonal. */
+tn_status tn__invert_diagonal_blocks(const tn__csr *a, int64_t block, double factor, tn__csr *out);
 
 /* Makes `first` and `second` the inverses of the lower triangle of `lower` and the upper one of `upper`, both with the
- * diagonal of `upper` divided by `relaxation`, and `middle` what makes their product an approximate inverse. */
-tn_status tn__set_triangles(tn_preconditioner *m, const tn__csr *lower, const tn__csr *upper, double relaxation,
+ * diagonal of `upper`, and `middle` that diagonal times `factor`. Row i stands for row order[i], unless that is NULL.
+ */
+tn_status tn__set_triangles(tn_preconditioner *m, const tn__csr *lower, const tn__csr *upper, double factor,
                             const int64_t *order);
 
 /* These raise TN_ERR_NUMERIC, with the row at fault. `who` is the method or preconditioner that needs it. */

@@ -1,0 +1,64 @@
+/* Jacobi and block Jacobi: the inverse of the diagonal, or of the blocks on it, times the relaxation. */
+#include "base/memory.h"
+#include "solve/preconditioners/preconditioner.h"
+#include <inttypes.h>
+
+typedef struct inverting {
+    const tn__csr *a, *out;
+    int64_t block;
+    double factor;
+} inverting;
+
+/* Stops at a block that is singular. */
+static int64_t invert_blocks(const void *context, tn__chunk chunk) {
+    const inverting *v = context;
+    int64_t block = v->block;
+    for (int64_t node = chunk.first; node < chunk.end; node++) {
+        int64_t first = node * block, *columns = v->out->column + first * block;
+        double *values = v->out->value + first * block;
+        for (int64_t k = 0; k < block * block; k++)
+            values[k] = tn__csr_at(v->a, first + k / block, first + k % block) / v->factor;
+        if (!tn__invert_block(values, block, columns))
+            return node;
+        for (int64_t k = 0; k < block * block; k++)
+            columns[k] = first + k % block;
+    }
+    return chunk.end;
+}
+
+tn_status tn__invert_diagonal_blocks(const tn__csr *a, int64_t block, double factor, tn__csr *out) {
+    int64_t n = a->rows;
+    TN__TRY(tn__csr_begin(n, n, out));
+    for (int64_t i = 0; i < n; i++)
+        out->start[i + 1] = block;
+    TN__TRY(tn__csr_reserve(out));
+    int64_t singular = block * tn__parallel_find(tn__threads_for(n * block), n / block, invert_blocks,
+                                                 &(inverting){a, out, block, factor});
+    if (singular == n)
+        return TN_OK;
+    return tn__raise(TN_ERR_NUMERIC, "the block of the diagonal that starts in row %" PRId64 " is singular", singular);
+}
+
+static tn_status set_up_blocks(tn_preconditioner *m, const tn_preconditioner_options *options) {
+    const tn_sparse *a = m->matrix;
+    tn__csr inverse = {0};
+    tn_status status = tn__invert_diagonal_blocks(&a->csr, options->block_size, options->relaxation, &inverse);
+    if (status == TN_OK)
+        status = tn__pack_matrix(a->packed.device, a->type, &inverse, TN_SPARSE_AUTO, &m->first);
+    tn__csr_free(&inverse);
+    return status;
+}
+
+tn_status tn__set_up_jacobi(tn_preconditioner *m, const double *diagonal, const tn_preconditioner_options *options) {
+    if (options->block_size > 1)
+        return set_up_blocks(m, options);
+    int64_t n = m->matrix->csr.rows;
+    double *inverse = tn__reals(n);
+    if (!inverse)
+        return tn__out_of_memory();
+    for (int64_t i = 0; i < n; i++)
+        inverse[i] = options->relaxation / diagonal[i];
+    tn_status status = tn__diagonal_make(m, inverse, n, &m->middle);
+    tn__free(inverse);
+    return status;
+}
