@@ -1,8 +1,11 @@
 /* Picks the command, reads its flags, and prints the help. */
+#define _POSIX_C_SOURCE 200809L
 #include "cli.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
+#include <tenon/io.h>
 
 #define X(name) &name##_command,
 static const cli_command *const commands[] = {CLI_COMMANDS(X) NULL};
@@ -124,11 +127,27 @@ static int run(char **words) {
     return cli_usage_error("there is no command \"%s\"; see `tenon --help`", words[0]);
 }
 
+static void end_by_signal(int number) {
+    tn_remove_temporary_files();
+    raise(number);
+}
+
+/* A signal that was ignored, as under nohup, stays so. */
+static void catch_signals(void) {
+    const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
+    struct sigaction action = {.sa_handler = end_by_signal, .sa_flags = (int)SA_RESETHAND}, before;
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_overview(stderr);
         return STATUS_USAGE;
     }
+    catch_signals();
     int status = run(argv + 1);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status != STATUS_FAILED)
         return cli_fail("cannot write the output: %s", strerror(errno));

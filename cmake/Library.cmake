@@ -14,6 +14,9 @@ function(tenon_glob variable)
 endfunction()
 
 tenon_glob(sources src/*.c)
+set(opencl_sources ${sources})
+list(FILTER opencl_sources INCLUDE REGEX /opencl/)
+set_property(SOURCE ${opencl_sources} APPEND PROPERTY COMPILE_DEFINITIONS TN__GUARD_OPENCL) # see fork_guard.h
 tenon_glob(kernels src/*.cl)
 foreach(kernel IN LISTS kernels)
   get_filename_component(name ${kernel} NAME_WE)

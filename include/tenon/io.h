@@ -1,6 +1,6 @@
 /* Tensors in files: .npy, .npz, safetensors, text tables, Matrix Market, IDX and raw bytes.
  *
- * A save writes a temporary file and renames it, so a failure leaves the old file whole. Numbers in text are read and
+ * A saved file takes its name only once it is whole, so a failure leaves the old one. Numbers in text are read and
  * written the same way in every locale, and come back exactly. */
 #ifndef TENON_IO_H
 #define TENON_IO_H
@@ -78,6 +78,10 @@ TN_API tn_status tn_save_with(tn_tensor t, const char *path, const tn_save_optio
 TN_API tn_status tn_archive_save(size_t n, const char *const *names, const tn_tensor *tensors, const char *path);
 TN_API tn_status tn_archive_save_with(size_t n, const char *const *names, const tn_tensor *tensors, const char *path,
                                       const tn_save_options *options);
+
+/* For a signal handler that is about to end the process: removes the temporary files of all saves under way. A save has
+ * one while it writes only where the file system has no unnamed files, as on NFS. */
+TN_API void tn_remove_temporary_files(void);
 
 /* An open .npz or safetensors file: named tensors, read one at a time, and metadata. An .npz member that holds one
  * string counts as metadata. One thread at a time may use an archive. */

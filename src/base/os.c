@@ -1,14 +1,10 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc reads this name */
 #include "base/os.h"
 
-#include "base/memory.h"
 #include <dirent.h>
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <locale.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,6 +18,8 @@ static pthread_mutex_t mutexes[TN__MUTEX_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PT
 void tn__os_lock(tn__mutex mutex) { pthread_mutex_lock(&mutexes[mutex]); }
 
 void tn__os_unlock(tn__mutex mutex) { pthread_mutex_unlock(&mutexes[mutex]); }
+
+void tn__os_reset_mutex(tn__mutex mutex) { pthread_mutex_init(&mutexes[mutex], NULL); }
 
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
@@ -140,71 +138,4 @@ bool tn__os_cache_folder(tn__text *path) {
     struct stat status;
     return stat(path->data, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
            !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-static tn_status file_failure(const char *action, const char *path, int code) {
-    char reason[128];
-    return tn__raise(TN_ERR_IO, "cannot %s %s: %s", action, path, strerror_r(code, reason, sizeof reason));
-}
-
-tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes) {
-    *file = fopen(path, "rbe");
-    if (!*file)
-        return file_failure("open", path, errno);
-    struct stat status;
-    int code = fstat(fileno(*file), &status) != 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : 0;
-    if (code) {
-        fclose(*file);
-        *file = NULL;
-        return file_failure("open", path, code);
-    }
-    *bytes = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : UINT64_MAX;
-    return TN_OK;
-}
-
-tn_status tn__os_replace_begin(const char *path, tn__replacement *replacement) {
-    static atomic_uint serial;
-    struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return tn__raise(TN_ERR_IO, "cannot write %s: it is not a regular file", path);
-    char *target = realpath(path, NULL); /* so that a symbolic link stays one */
-    tn__text temporary = {0};
-    tn__text_format(&temporary, "%s.%ld-%u.tmp", target ? target : path, (long)getpid(), serial++);
-    *replacement = (tn__replacement){.path = tn__copy_string(target ? target : path), .temporary = temporary.data};
-    free(target);
-    if (temporary.failed || !replacement->path)
-        return tn__os_replace_end(replacement, tn__out_of_memory());
-    unlink(temporary.data); /* left by a killed process that had this id */
-    replacement->file = fopen(temporary.data, "wbxe");
-    if (!replacement->file)
-        return tn__os_replace_end(replacement, file_failure("write", path, errno));
-    if (exists)
-        fchmod(fileno(replacement->file), old.st_mode & 0777);
-    return TN_OK;
-}
-
-/* By name, because a library may have put another file there. */
-static bool reaches_disk(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool done = descriptor >= 0 && fsync(descriptor) == 0;
-    if (descriptor >= 0)
-        close(descriptor);
-    return done;
-}
-
-tn_status tn__os_replace_end(tn__replacement *replacement, tn_status status) {
-    if (replacement->file) {
-        bool written = !ferror(replacement->file);
-        written &= fclose(replacement->file) == 0;
-        if (status == TN_OK && !(written && reaches_disk(replacement->temporary) &&
-                                 rename(replacement->temporary, replacement->path) == 0))
-            status = file_failure("write", replacement->path, errno);
-        if (status != TN_OK)
-            unlink(replacement->temporary);
-    }
-    tn__free(replacement->path);
-    tn__free(replacement->temporary);
-    *replacement = (tn__replacement){0};
-    return status;
 }

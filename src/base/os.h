@@ -1,4 +1,4 @@
-/* Everything that Tenon asks of the operating system beyond ISO C. A port replaces os.c and os_thread.c. */
+/* Everything that Tenon asks of the operating system beyond ISO C. A port replaces the files os*.c. */
 #ifndef TN_BASE_OS_H
 #define TN_BASE_OS_H
 
@@ -15,6 +15,7 @@ typedef enum tn__mutex {
 } tn__mutex;
 void tn__os_lock(tn__mutex mutex);
 void tn__os_unlock(tn__mutex mutex);
+void tn__os_reset_mutex(tn__mutex mutex); /* in the child of a fork */
 
 /* Has `cleanup` called when this thread ends. There is one such function for each thread. */
 void tn__os_at_thread_exit(void (*cleanup)(void));
@@ -54,16 +55,24 @@ bool tn__os_cache_folder(tn__text *path);
 /* Opens a file to read, and gives its size, or UINT64_MAX for a pipe. A folder is refused. */
 tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes);
 
-/* A file that takes the place of `path` whole or not at all. Write to `file`; a library that wants a name may write to
- * `temporary` instead. */
+/* A file that takes the place of `path` whole or not at all. Write to `file`. */
 typedef struct tn__replacement {
     FILE *file;
     char *path, *temporary;
+    bool is_named; /* it is written under its temporary name */
+    int slot;      /* of that name, in the list that tn__os_remove_temporaries reads */
 } tn__replacement;
 tn_status tn__os_replace_begin(const char *path, tn__replacement *replacement);
 
 /* If `status` is TN_OK, flushes the file to the disk and renames it; else removes it. Returns the outcome. */
 tn_status tn__os_replace_end(tn__replacement *replacement, tn_status status);
+
+/* Removes the files of all replacements under way. A signal handler may call it. */
+void tn__os_remove_temporaries(void);
+
+/* Another descriptor of an open file, for a library that takes one and closes it; or -1. */
+int tn__os_duplicate(FILE *file);
+void tn__os_close(int descriptor);
 
 /* Between these two, this thread reads and prints numbers in the "C" locale. Pass on what the first returns. */
 void *tn__os_c_locale_begin(void);

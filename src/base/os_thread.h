@@ -1,4 +1,4 @@
-/* What Tenon's own threads ask of the operating system. A port replaces os_thread.c, as it does os.c. */
+/* What Tenon's own threads ask of the operating system. See os.h for the rest. */
 #ifndef TN_BASE_OS_THREAD_H
 #define TN_BASE_OS_THREAD_H
 

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "io/archive.h"
 #include "io/npy.h"
+#include <errno.h>
 #include <iconv.h>
 #include <string.h>
 #include <zip.h>
@@ -214,22 +215,61 @@ static tn_status add_member(zip_t *zip, const char *name, writing *member, bool 
     return TN_OK;
 }
 
+/* Where libzip writes. Given a name instead, it would make a temporary file of its own. */
+typedef struct output {
+    FILE *file;
+    zip_error_t error;
+} output;
+
+static zip_int64_t checked(output *out, bool done, zip_int64_t result) {
+    if (!done)
+        zip_error_set(&out->error, ZIP_ER_WRITE, errno);
+    return done ? result : -1;
+}
+
+static zip_int64_t receive(void *user, void *data, zip_uint64_t bytes, zip_source_cmd_t command) {
+    output *out = user;
+    const zip_source_args_seek_t *seek = data;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    case ZIP_SOURCE_STAT: /* there is no old archive */
+        zip_stat_init(data);
+        ((zip_stat_t *)data)->size = 0;
+        ((zip_stat_t *)data)->valid |= ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+    case ZIP_SOURCE_WRITE:
+        return checked(out, fwrite(data, 1, bytes, out->file) == bytes, (zip_int64_t)bytes);
+    case ZIP_SOURCE_SEEK_WRITE:
+        return checked(out, fseek(out->file, seek->offset, seek->whence) == 0, 0);
+    case ZIP_SOURCE_TELL_WRITE:
+        return ftell(out->file);
+    case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&out->error, data, bytes);
+    default: /* the sink commits the file, or drops it */
+        return 0;
+    }
+}
+
 static tn_status write_members(const tn__contents *contents, const tn__replacement *file, writing *members,
                                size_t count) {
     const tn_save_options *options = contents->options;
-    int code = 0;
-    zip_t *zip = zip_open(file->temporary, ZIP_CREATE | ZIP_TRUNCATE, &code);
-    if (!zip)
-        return zip_failure(TN_ERR_IO, file->path, "cannot write", code);
+    output out = {.file = file->file};
+    zip_source_t *target = zip_source_function_create(receive, &out, NULL);
+    zip_t *zip = target ? zip_open_from_source(target, ZIP_CREATE | ZIP_TRUNCATE, NULL) : NULL;
+    if (!zip) {
+        zip_source_free(target);
+        return tn__out_of_memory();
+    }
     tn_status status = TN_OK;
     for (size_t i = 0; status == TN_OK && i < count; i++) {
         bool is_tensor = i < contents->count;
-        size_t pair = i - contents->count;
+        size_t entry = i - contents->count;
         members[i].status = &status;
         status = is_tensor ? prepare_tensor(&members[i], contents->tensors[i])
-                           : prepare_string(&members[i], options->metadata_values[pair]);
+                           : prepare_string(&members[i], options->metadata_values[entry]);
         if (status == TN_OK)
-            status = add_member(zip, is_tensor ? contents->names[i] : options->metadata_keys[pair], &members[i],
+            status = add_member(zip, is_tensor ? contents->names[i] : options->metadata_keys[entry], &members[i],
                                 options->compress);
     }
     if (status == TN_OK && zip_close(zip) == 0)

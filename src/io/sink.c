@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <tenon/io.h>
 #include <zlib.h>
+
+void tn_remove_temporary_files(void) { tn__os_remove_temporaries(); }
 
 static tn_status write_failure(const tn__sink *sink) {
     return tn__raise(TN_ERR_IO, "cannot write %s: %s", sink->replacement.path, strerror(errno));
@@ -13,8 +16,13 @@ tn_status tn__sink_begin(const char *path, bool gzip, tn__sink *sink) {
     TN__TRY(tn__os_replace_begin(path, &sink->replacement));
     if (!gzip)
         return TN_OK;
-    sink->gzip = gzopen(sink->replacement.temporary, "wbe");
-    return sink->gzip ? TN_OK : tn__sink_end(sink, write_failure(sink));
+    int descriptor = tn__os_duplicate(sink->replacement.file);
+    if (descriptor < 0)
+        return tn__sink_end(sink, write_failure(sink));
+    sink->gzip = gzdopen(descriptor, "wb");
+    if (!sink->gzip)
+        tn__os_close(descriptor);
+    return sink->gzip ? TN_OK : tn__sink_end(sink, tn__out_of_memory());
 }
 
 tn_status tn__sink_write(tn__sink *sink, const void *bytes, size_t count) {

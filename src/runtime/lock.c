@@ -1,4 +1,5 @@
 #include "base/os.h"
+#include "base/os_thread.h"
 #include "runtime/handle.h"
 
 typedef struct thread {
@@ -25,6 +26,9 @@ void tn__unlock(void) {
     if (--holder->depth == 0)
         tn__os_unlock(TN__RUNTIME_MUTEX);
 }
+
+/* A fork waits for every lock that work on `host` can hold, so that the child finds it free and the state whole. */
+TN__AT_LOAD(TN__FORK_RUNTIME) static void watch_forks(void) { tn__os_at_fork(tn__lock, tn__unlock, tn__unlock); }
 
 uint64_t tn__thread_number(void) { return holder->number; }
 

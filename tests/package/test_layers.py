@@ -82,6 +82,13 @@ class Layers(unittest.TestCase):
         ]
         self.assertEqual(strays, [])
 
+    def test_every_opencl_call_is_guarded_against_fork(self):
+        guarded = re.findall(r"#define (cl\w+)", (ROOT / "src/backend/opencl/fork_guard.h").read_text())
+        used = {
+            name for path in ROOT.glob("src/**/*.[ch]") for name in re.findall(r"\b(cl[A-Z]\w+)\(", path.read_text())
+        }
+        self.assertEqual(used - set(guarded), set())
+
     def test_programs_and_public_headers_see_nothing_private(self):
         private = [
             f"{path}: {header}"

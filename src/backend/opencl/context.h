@@ -3,6 +3,7 @@
 #define TN_BACKEND_OPENCL_CONTEXT_H
 
 #include "backend/backend.h"
+#include "backend/opencl/fork_guard.h"
 #include "backend/opencl/tables.h"
 #include <CL/cl.h>
 #include <tenon/tuning.h>

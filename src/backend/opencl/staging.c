@@ -35,6 +35,8 @@ typedef struct tn__cl_staging {
 } staging;
 
 static tn_status staging_open(tn__cl *cl) {
+    if (!tn__cl_may_call()) /* a driver may keep pinned memory out of a child */
+        return tn__cl_check(TN__CL_FORKED, "");
     if (!cl->staging)
         cl->staging = tn__allocate_zeroed(1, sizeof *cl->staging);
     return cl->staging ? TN_OK : tn__out_of_memory();

@@ -39,6 +39,9 @@ static const struct {
 tn_status tn__cl_check(cl_int code, const char *call) {
     if (code == CL_SUCCESS)
         return TN_OK;
+    if (code == TN__CL_FORKED)
+        return tn__raise(TN_ERR_DEVICE, "OpenCL does not work in the child of a fork; use host there, or fork before "
+                                        "the first use of OpenCL");
     for (size_t i = 0; i < TN__COUNT(codes); i++)
         if (codes[i].code == code)
             return tn__raise(codes[i].status, "%s: %s gave %s",

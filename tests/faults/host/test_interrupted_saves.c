@@ -1,9 +1,10 @@
-/* A save that meets a full disk, or whose process is killed, leaves the old file whole. A limit on the size of files
- * stands for the disk. */
+/* A save that meets a full disk, or whose process is killed, leaves the old file whole, and no other. A limit on the
+ * size of files stands for the disk. */
 #define _POSIX_C_SOURCE 200809L
 #include "base/memory.h"
 #include "base/os.h"
 #include "support/support.h"
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -69,7 +70,6 @@ static void count_file(const char *path, uint64_t bytes, int64_t modified, void 
 
 static void fill_the_disk(const struct saver *saver, tn_tensor t, const char *path, size_t room) {
     struct rlimit usual;
-    int files = 0;
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, usual.rlim_max});
@@ -77,11 +77,19 @@ static void fill_the_disk(const struct saver *saver, tn_tensor t, const char *pa
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_status(status, TN_ERR_IO, saver->name);
     assert_status(status, TN_ERR_IO, "File too large");
-    tn__os_each_file(scratch_path("."), count_file, &files);
-    assert_int_equal(files, 1);
 }
 
-static void die(int number) { (void)number, raise(SIGKILL); }
+/* A file without a name is linked through /proc, so hiding that stands for a file system that has no such files. */
+static bool names_are_needed;
+
+int access(const char *name, int type) { return names_are_needed ? -1 : faccessat(AT_FDCWD, name, type, 0); }
+
+static void die(int number) {
+    (void)number;
+    if (names_are_needed)
+        tn_remove_temporary_files(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for handlers */
+    raise(SIGKILL);
+}
 
 static void kill_the_process(const struct saver *saver, tn_tensor t, const char *path, size_t room) {
     int status;
@@ -93,7 +101,6 @@ static void kill_the_process(const struct saver *saver, tn_tensor t, const char 
     assert_true(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 }
 
-/* The tensors are too small for threads, which a forked process would lack. */
 static void interrupt_each_saver(interruption *interrupt) {
     tn_tensor old = counting(TN_F32, TN_SHAPE(2, 2)), fresh = seeded(TN_F32, TN_SHAPE(40, 40), 1, -1, 1);
     for (const struct saver *saver = savers; saver < savers + TN__COUNT(savers); saver++) {
@@ -106,6 +113,9 @@ static void interrupt_each_saver(interruption *interrupt) {
         for (size_t i = 0; i < TN__COUNT(rooms); i++) {
             interrupt(saver, fresh, path, rooms[i]);
             assert_memory_equal(contents_of(path), before, sizeof *before);
+            int files = 0;
+            tn__os_each_file(scratch_path("."), count_file, &files);
+            assert_int_equal(files, 1);
         }
         assert_ok(saver->save(fresh, path));
         assert_int_equal(contents_of(path)->count, needed);
@@ -118,9 +128,17 @@ static void a_full_disk_leaves_the_old_file_and_no_other(void **state) {
     interrupt_each_saver(fill_the_disk);
 }
 
-static void a_kill_leaves_the_old_file(void **state) {
+static void a_kill_leaves_the_old_file_and_no_other(void **state) {
     (void)state;
     interrupt_each_saver(kill_the_process);
+}
+
+static void a_handler_removes_files_that_need_a_name(void **state) {
+    (void)state;
+    names_are_needed = true;
+    interrupt_each_saver(fill_the_disk);
+    interrupt_each_saver(kill_the_process);
+    names_are_needed = false;
 }
 
 static void printing_to_a_full_disk_fails(void **state) {
@@ -133,5 +151,5 @@ static void printing_to_a_full_disk_fails(void **state) {
     assert_status(status, TN_ERR_IO, "tn_print");
 }
 
-TEST_MAIN(TEST(a_full_disk_leaves_the_old_file_and_no_other), TEST(a_kill_leaves_the_old_file),
-          TEST(printing_to_a_full_disk_fails))
+TEST_MAIN(TEST(a_full_disk_leaves_the_old_file_and_no_other), TEST(a_kill_leaves_the_old_file_and_no_other),
+          TEST(a_handler_removes_files_that_need_a_name), TEST(printing_to_a_full_disk_fails))
