@@ -1,7 +1,7 @@
 /* Pretended poor devices, against `host`: small groups, 16 KiB of local memory, no f64 and small buffers. The array
  * kernels and the products meet those limits in their own tests. */
 #include "agreement.h"
-#include "product_trial.h"
+#include "gemm_trial.h"
 
 #include "base/memory.h"
 #include "support/workloads.h"
@@ -165,21 +165,21 @@ static void small_products_agree(void **state) {
     (void)state;
     if (!under_stress())
         skip();
-    assert_matches_host(&(product_trial){.type = TN_F32, .m = 5, .k = 300, .n = 7, .fused = true, .wish.parts = 3});
+    assert_matches_host(&(gemm_trial){.type = TN_F32, .m = 5, .k = 300, .n = 7, .fused = true, .override.parts = 3});
     assert_matches_host(
-        &(product_trial){.type = TN_F16, .m = 9, .k = 35, .n = 7, .b.reversed = true, .wish.packs = true});
-    assert_matches_host(&(product_trial){.type = TN_F64, .m = 5, .k = 9, .n = 7, .fused = true});
+        &(gemm_trial){.type = TN_F16, .m = 9, .k = 35, .n = 7, .b.reversed = true, .override.packs = true});
+    assert_matches_host(&(gemm_trial){.type = TN_F64, .m = 5, .k = 9, .n = 7, .fused = true});
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     size_t count = tn__cl_tiles(opencl_backend(), tiles);
     for (const tn__cl_tile *tile = tiles; tile < tiles + count; tile++) {
-        int edge = tile->lines[0] * tile->lines[1] <= 256 ? 3 : -4; /* only small tiles have neighbours */
-        if (!tn__cl_uses_matrix_units(tile))
-            assert_matches_host(&(product_trial){.type = TN_F32,
-                                                 .m = tile->lines[0] == 1 ? 1 : tile->lines[0] + edge,
-                                                 .k = 2 * tile->depth + 4,
-                                                 .n = tile->lines[1] + edge,
-                                                 .b.transposed = tile->method == TN__CL_BY_DOTS,
-                                                 .wish = {tile, 1, false}});
+        int edge = tile->mn[0] * tile->mn[1] <= 256 ? 3 : -4; /* only small tiles have neighbours */
+        if (!tn__cl_uses_tensor_cores(tile))
+            assert_matches_host(&(gemm_trial){.type = TN_F32,
+                                              .m = tile->mn[0] == 1 ? 1 : tile->mn[0] + edge,
+                                              .k = 2 * tile->k + 4,
+                                              .n = tile->mn[1] + edge,
+                                              .b.transposed = tile->method == TN__CL_BY_GEMV_K_MAJOR,
+                                              .override = {tile, 1, false}});
     }
 }
 

@@ -5,12 +5,12 @@
  *     tn__emit_define(&emitter, "TILE", 64);
  *     tn__emit_number(&emitter, "depth", k);
  *     tn__emit_epilogue(&emitter, 1 | 4);
- *     tn_status status = tn__emit_compile(&emitter, tn__source_product, "product", TN__CL_PLAIN, &function);
+ *     tn_status status = tn__emit_compile(&emitter, tn__source_gemm, "gemm", TN__CL_PLAIN, &function);
  *     if (status == TN_OK)
  *         tn__emit_step(&emitter, routine, &function, range); // further tn__cl_pass calls may follow
  *     tn__emit_end(&emitter);
  *
- * The template declares `kernel void product(KERNEL_PARAMETERS, its own...)`, starts it with `UNPACK;`, and hands
+ * The template declares `kernel void gemm(KERNEL_PARAMETERS, its own...)`, starts it with `UNPACK;`, and hands
  * PROGRAM to each hook, which takes it as PROGRAM_PARAMETERS. For a place of its own that is `arena_relative`, it adds
  * `RESOLVE(pointer);`.
  *

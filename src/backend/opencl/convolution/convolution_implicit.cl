@@ -1,5 +1,5 @@
-/* The hooks of a convolution's product; see implicit.c. One factor is the matrix of patches of a `source` image, which
- * is y for MAKES_INPUT and else x. Its element is where a pixel's place and a tap's add up to, if that is inside.
+/* The hooks of a convolution's implicit GEMM; see implicit.c. One factor is the matrix of patches of a `source` image,
+ * which is y for MAKES_INPUT and else x. Its element is where a pixel's place and a tap's add up to, if that is inside.
  * Coordinates wrap, so one comparison tests both edges.
  *
  * SKIPS is for strides that phases do not take up: a tap then counts only if it lands on a multiple of the stride. */
@@ -24,7 +24,7 @@ typedef struct {
 } place;
 
 #define SIZE(member) ((index_t)g->member)
-#define PATCH_SIDE MAKES_WEIGHT
+#define PATCH_OPERAND MAKES_WEIGHT
 
 /* Divides `*number`, and returns the remainder. */
 INLINE index_t take_digit(index_t *number, const divisor *base) {
@@ -108,19 +108,19 @@ INLINE place tap_place(const geometry *g, batch_parts parts, index_t number) {
 
 INLINE index_t filter_size(const geometry *g) { return SIZE(taps[0]) * SIZE(taps[1]) * SIZE(group_channels); }
 
-INLINE place line_place(const geometry *g, int side, index_t batch, index_t line) {
+INLINE place mn_place(const geometry *g, int operand, index_t batch, index_t mn) {
     const batch_parts parts = parts_of(g, batch);
     const index_t first_filter = parts.group * SIZE(group_filters);
-    if (side == PATCH_SIDE)
-        return MAKES_WEIGHT ? tap_place(g, parts, line) : pixel_place(g, parts, line);
+    if (operand == PATCH_OPERAND)
+        return MAKES_WEIGHT ? tap_place(g, parts, mn) : pixel_place(g, parts, mn);
     if (MAKES_INPUT)
-        return at_element(first_filter * filter_size(g) + line);
-    return at_element((first_filter + line) * (MAKES_WEIGHT ? 1 : filter_size(g)));
+        return at_element(first_filter * filter_size(g) + mn);
+    return at_element((first_filter + mn) * (MAKES_WEIGHT ? 1 : filter_size(g)));
 }
 
-INLINE place depth_place(const geometry *g, int side, index_t batch, index_t k) {
+INLINE place k_place(const geometry *g, int operand, index_t batch, index_t k) {
     const batch_parts parts = parts_of(g, batch);
-    if (side == PATCH_SIDE)
+    if (operand == PATCH_OPERAND)
         return MAKES_WEIGHT ? pixel_place(g, parts, k) : tap_place(g, parts, k);
     if (!MAKES_INPUT || POINTWISE)
         return at_element(k * (MAKES_WEIGHT ? SIZE(filters) : MAKES_INPUT ? SIZE(group_channels) : 1));
@@ -130,12 +130,12 @@ INLINE place depth_place(const geometry *g, int side, index_t batch, index_t k) 
     return found;
 }
 
-INLINE bool locate(const geometry *g, int side, place line, place depth, index_t *element) {
-    *element = line.element + depth.element;
-    if (side != PATCH_SIDE || POINTWISE)
-        return !depth.absent;
-    index_t row = line.row + depth.row, column = line.column + depth.column;
-    bool lands = !depth.absent;
+INLINE bool locate(const geometry *g, int operand, place at_mn, place at_k, index_t *element) {
+    *element = at_mn.element + at_k.element;
+    if (operand != PATCH_OPERAND || POINTWISE)
+        return !at_k.absent;
+    index_t row = at_mn.row + at_k.row, column = at_mn.column + at_k.column;
+    bool lands = !at_k.absent;
     if (SKIPS) {
         lands &= (row | column) <= (index_t)-1 / 2;
         lands &= (take_digit(&row, &g->stride[0]) | take_digit(&column, &g->stride[1])) == 0;

@@ -1,7 +1,7 @@
-/* A convolution as a matrix product, with a batch for each group. No matrix of patches is made: the hooks in
+/* A convolution as an implicit GEMM, with a batch for each group. No matrix of patches is made: the hooks in
  * convolution_implicit.cl find each of its elements in the image.
  *
- *     result   rows            columns           depth
+ *     result   rows            columns           K
  *     y        pixels of y     filters           taps, channels
  *     x        pixels of x     channels          taps, filters
  *     weight   filters         taps, channels    pixels of y
@@ -10,7 +10,7 @@
 #include "backend/opencl/convolution/convolution.h"
 
 #include "backend/opencl/emitter.h"
-#include "backend/opencl/product/product.h"
+#include "backend/opencl/gemm/gemm.h"
 
 extern const char tn__source_convolution_implicit[];
 
@@ -48,12 +48,11 @@ static bool is_pointwise(const tn__cl_convolution *c) {
     return same;
 }
 
-static tn__cl_factor factor_of(const tn__kernel *kernel, int operand, int64_t adjacent, bool along_depth,
-                               bool regular) {
-    return (tn__cl_factor){.operand = operand,
-                           .offset = kernel->operands[operand].layout.offset,
-                           .along_depth = along_depth,
-                           .run = tn__cl_convolution_run(&kernel->operands[operand], adjacent),
+static tn__cl_factor factor_of(const tn__kernel *kernel, int slot, int64_t adjacent, bool k_major, bool regular) {
+    return (tn__cl_factor){.slot = slot,
+                           .offset = kernel->operands[slot].layout.offset,
+                           .k_major = k_major,
+                           .run = tn__cl_convolution_run(&kernel->operands[slot], adjacent),
                            .copyable = regular,
                            .regular = regular};
 }
@@ -86,30 +85,30 @@ tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn
         skips |= backward && g.stride[d].value > 1;
     }
 
-    tn__cl_product product = {.type = kernel->operands[0].type,
-                              .precision = (tn_precision)with->precision,
-                              .batches = with->groups * phases,
-                              .geometry = &g,
-                              .geometry_bytes = sizeof g};
-    tn__cl_factor *factors = product.factors;
+    tn__cl_gemm gemm = {.type = kernel->operands[0].type,
+                        .precision = (tn_precision)with->precision,
+                        .batches = with->groups * phases,
+                        .geometry = &g,
+                        .geometry_bytes = sizeof g};
+    tn__cl_factor *factors = gemm.factors;
     if (with->result == TN__CONVOLUTION_WEIGHT) {
-        product.name = "convolution weight";
-        product.lines[0] = filters, product.lines[1] = taps * channels, product.depth = pixels;
+        gemm.name = "convolution weight";
+        gemm.mn[0] = filters, gemm.mn[1] = taps * channels, gemm.k = pixels;
         factors[0] = factor_of(kernel, 1, filters, false, true);
         factors[1] = factor_of(kernel, 0, channels, false, pointwise);
     } else if (backward) {
-        product.name = "convolution input";
-        product.lines[0] = pixels, product.lines[1] = channels, product.depth = taps * filters;
+        gemm.name = "convolution input";
+        gemm.mn[0] = pixels, gemm.mn[1] = channels, gemm.k = taps * filters;
         factors[0] = factor_of(kernel, 0, filters, true, pointwise);
         factors[1] = factor_of(kernel, 1, channels, false, pointwise);
         factors[1].copyable = true;
     } else {
-        product.name = "convolution";
-        product.lines[0] = pixels, product.lines[1] = filters, product.depth = taps * channels;
+        gemm.name = "convolution";
+        gemm.mn[0] = pixels, gemm.mn[1] = filters, gemm.k = taps * channels;
         factors[0] = factor_of(kernel, 0, channels, true, pointwise);
-        factors[1] = factor_of(kernel, 1, product.depth, true, true);
+        factors[1] = factor_of(kernel, 1, gemm.k, true, true);
     }
-    product.adjacent_columns = (with->result == TN__CONVOLUTION_OUTPUT ? filters : channels) % 4 == 0;
+    gemm.adjacent_columns = (with->result == TN__CONVOLUTION_OUTPUT ? filters : channels) % 4 == 0;
 
     tn__text hooks = {0};
     tn__text_format(&hooks,
@@ -117,10 +116,10 @@ tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn
                     "#define PHASED %d\n#define SKIPS %d\n%s",
                     backward, with->result == TN__CONVOLUTION_WEIGHT, pointwise, with->groups > 1, phases > 1, skips,
                     tn__source_convolution_implicit);
-    product.hooks = hooks.data;
+    gemm.hooks = hooks.data;
     tn_status status = tn__text_check(&hooks);
     if (status == TN_OK)
-        status = tn__cl_prepare_product(cl, kernel, &product, routine);
+        status = tn__cl_prepare_gemm(cl, kernel, &gemm, routine);
     tn__text_free(&hooks);
     return status;
 }

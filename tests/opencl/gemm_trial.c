@@ -1,4 +1,4 @@
-#include "product_trial.h"
+#include "gemm_trial.h"
 
 #include "base/dtype.h"
 #include "base/text.h"
@@ -9,7 +9,7 @@ enum { A, B, RESULT, ADDEND, TRANSPOSED, OPERANDS, GUARD = 64 };
 
 typedef struct prepared {
     tn__kernel kernel; /* first, so that the preparer finds the rest */
-    tn__cl_wish wish;
+    tn__cl_override override;
     tn__cl_array arrays[OPERANDS];
 } prepared;
 
@@ -19,12 +19,12 @@ tn__cl *opencl_backend(void) {
     return (tn__cl *)backend;
 }
 
-static tn_shape shape_of(const product_trial *trial, int64_t rows, int64_t columns) {
+static tn_shape shape_of(const gemm_trial *trial, int64_t rows, int64_t columns) {
     return TN_SHAPE(trial->batches[0] ? trial->batches[0] : 1, trial->batches[1] ? trial->batches[1] : 1, rows,
                     columns);
 }
 
-static tn__operand operand_of(const product_trial *trial, const factor_layout *form, int64_t rows, int64_t columns) {
+static tn__operand operand_of(const gemm_trial *trial, const factor_layout *form, int64_t rows, int64_t columns) {
     tn__operand operand = {.type = trial->type, .unaligned = form->foreign};
     tn__layout *layout = &operand.layout;
     int inner = form->transposed ? 2 : 3, outer = 5 - inner;
@@ -45,7 +45,7 @@ static tn__operand operand_of(const product_trial *trial, const factor_layout *f
     return operand;
 }
 
-static void describe(const product_trial *trial, tn__kernel *kernel) {
+static void describe(const gemm_trial *trial, tn__kernel *kernel) {
     uint8_t type = (uint8_t)trial->type;
     const tn__instruction program[] = {
         {.opcode = TN__OP_PRODUCT},
@@ -79,7 +79,7 @@ static void describe(const product_trial *trial, tn__kernel *kernel) {
     operands[RESULT].stored = operands[TRANSPOSED].stored = true;
 }
 
-static tn__scalar element_value(const product_trial *trial, int slot, int64_t row, int64_t column, int64_t at) {
+static tn__scalar element_value(const gemm_trial *trial, int slot, int64_t row, int64_t column, int64_t at) {
     uint64_t bits = tn__hash(&at, sizeof at, (uint64_t)slot);
     if (trial->value && slot <= B) {
         double value = slot == A ? trial->value(0, row, column) : trial->value(1, column, row);
@@ -91,7 +91,7 @@ static tn__scalar element_value(const product_trial *trial, int slot, int64_t ro
     return tn__scalar_cast((tn__scalar){.i64 = value}, TN_I64, trial->type);
 }
 
-static tn__cl_array array_for(const product_trial *trial, const tn__operand *operand, int slot) {
+static tn__cl_array array_for(const gemm_trial *trial, const tn__operand *operand, int slot) {
     const tn__layout *layout = &operand->layout;
     size_t size = tn__types[trial->type].size, count = (size_t)operand->extent + (operand->stored ? GUARD : 0);
     tn__cl_array array = {NULL, (count ? count : 1) * size};
@@ -108,10 +108,10 @@ static tn__cl_array array_for(const product_trial *trial, const tn__operand *ope
     return array;
 }
 
-static prepared *prepare(const product_trial *trial) {
+static prepared *prepare(const gemm_trial *trial) {
     prepared *p = scratch_memory(sizeof *p);
     describe(trial, &p->kernel);
-    p->wish = trial->wish;
+    p->override = trial->override;
     for (int slot = 0; slot < p->kernel.operand_count; slot++)
         p->arrays[slot] = array_for(trial, &p->kernel.operands[slot], slot);
     if (trial->wide)
@@ -119,18 +119,18 @@ static prepared *prepare(const product_trial *trial) {
     return p;
 }
 
-static tn_status prepare_as_wished(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    return tn__cl_prepare_matmul_as(cl, kernel, ((const prepared *)kernel)->wish, routine);
+static tn_status prepare_overridden(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    return tn__cl_prepare_matmul_as(cl, kernel, ((const prepared *)kernel)->override, routine);
 }
 
-static prepared *run_on_opencl(const product_trial *trial) {
+static prepared *run_on_opencl(const gemm_trial *trial) {
     prepared *p = prepare(trial);
     assert_ok(
-        tn__cl_run_once(opencl_backend(), prepare_as_wished, &p->kernel, (size_t)p->kernel.operand_count, p->arrays));
+        tn__cl_run_once(opencl_backend(), prepare_overridden, &p->kernel, (size_t)p->kernel.operand_count, p->arrays));
     return p;
 }
 
-static prepared *run_on_host(const product_trial *trial) {
+static prepared *run_on_host(const gemm_trial *trial) {
     prepared *p = prepare(trial);
     tn_open_options options;
     tn__backend *host;
@@ -155,9 +155,9 @@ static double value_at(const tn__cl_array *array, tn_dtype type, size_t at) {
     return tn__scalar_cast(tn__scalar_load((char *)array->data + at * tn__types[type].size, type), type, TN_F64).f64;
 }
 
-void assert_matches_host(const product_trial *trial) {
+void assert_matches_host(const gemm_trial *trial) {
     const prepared *got = run_on_opencl(trial), *expected = run_on_host(trial);
-    const tn__cl_tile *tile = trial->wish.tile ? trial->wish.tile : &(tn__cl_tile){0};
+    const tn__cl_tile *tile = trial->override.tile ? trial->override.tile : &(tn__cl_tile){0};
     size_t size = tn__types[trial->type].size;
     for (int slot = RESULT; slot < got->kernel.operand_count; slot++) {
         const tn__cl_array *ours = &got->arrays[slot], *theirs = &expected->arrays[slot];
@@ -168,13 +168,13 @@ void assert_matches_host(const product_trial *trial) {
             if (value != 0 || right != 0) /* the sign of a sum that is zero depends on its order */
                 fail_msg("%s %lldx%lldx%lld, transposed %d %d, method %d, tile %dx%d: operand %d has %g at %zu, not %g",
                          tn__types[trial->type].name, (long long)trial->m, (long long)trial->k, (long long)trial->n,
-                         trial->a.transposed, trial->b.transposed, (int)tile->method, tile->lines[0], tile->lines[1],
-                         slot, value, at, right);
+                         trial->a.transposed, trial->b.transposed, (int)tile->method, tile->mn[0], tile->mn[1], slot,
+                         value, at, right);
         }
     }
 }
 
-const double *product_values(const product_trial *trial) {
+const double *gemm_values(const gemm_trial *trial) {
     const prepared *p = run_on_opencl(trial);
     size_t count = (size_t)(trial->m * trial->n);
     double *values = scratch_memory(count * sizeof *values);

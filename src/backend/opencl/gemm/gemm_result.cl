@@ -1,4 +1,4 @@
-/* Where a product's sums go. Given: either PARTIAL, which sends them to scratch memory, or the program's hooks for
+/* Where a GEMM's sums go. Given: either PARTIAL, which sends them to scratch memory, or the program's hooks for
  * RESULT_RUN columns. */
 
 #if PARTIAL
@@ -11,19 +11,19 @@
 #endif
 
 /* Partial sums are dense, by part, batch and row, with rows padded to whole fours. */
-INLINE index_t partial_number(const product_extent *e, index_t part, index_t batch, index_t row, index_t column) {
-    const index_t fours = ((index_t)e->lines[1] + 3) / 4;
-    return ((part * (index_t)e->batches + batch) * (index_t)e->lines[0] + row) * fours + column / 4;
+INLINE index_t partial_number(const gemm_extent *e, index_t part, index_t batch, index_t row, index_t column) {
+    const index_t fours = ((index_t)e->mn[1] + 3) / 4;
+    return ((part * (index_t)e->batches + batch) * (index_t)e->mn[0] + row) * fours + column / 4;
 }
 
 #if PARTIAL
-INLINE void store_partial(RESULT_PARAMETERS, const product_job *job, index_t row, index_t column, wide4 sums) {
+INLINE void store_partial(RESULT_PARAMETERS, const gemm_job *job, index_t row, index_t column, wide4 sums) {
     partials[partials_offset + partial_number(job->extent, job->part, job->batch, row, column)] = sums;
 }
 #else
 #define AS_PRODUCTS JOIN(convert_, JOIN(product_t, 4))
 
-INLINE void deliver_run(RESULT_PARAMETERS, const product_job *job, index_t row, index_t column, wide4 sums) {
+INLINE void deliver_run(RESULT_PARAMETERS, const gemm_job *job, index_t row, index_t column, wide4 sums) {
     index_t batch = job->batch;
     result_point(job->shape, &batch, &row, &column);
 #if RESULT_RUN == 4
@@ -35,9 +35,9 @@ INLINE void deliver_run(RESULT_PARAMETERS, const product_job *job, index_t row, 
 #endif
 
 /* Hands over the sums of four adjacent columns, from a multiple of four within the job's tile. */
-INLINE void deliver(RESULT_PARAMETERS, const product_job *job, uint tile_row, uint tile_column, wide4 sums) {
-    const index_t row = job->first_line[0] + tile_row, column = job->first_line[1] + tile_column;
-    const index_t rows = job->extent->lines[0], columns = job->extent->lines[1];
+INLINE void deliver(RESULT_PARAMETERS, const gemm_job *job, uint tile_row, uint tile_column, wide4 sums) {
+    const index_t row = job->first_mn[0] + tile_row, column = job->first_mn[1] + tile_column;
+    const index_t rows = job->extent->mn[0], columns = job->extent->mn[1];
     if (row >= rows || column >= columns)
         return;
 #if PARTIAL
@@ -53,11 +53,11 @@ INLINE void deliver(RESULT_PARAMETERS, const product_job *job, uint tile_row, ui
 
 /* The same for four rows, `spacing` apart. Away from the edges, all that the program loads for them is asked for before
  * any of it is needed. */
-INLINE void deliver_rows(RESULT_PARAMETERS, const product_job *job, uint tile_row, uint spacing, uint tile_column,
+INLINE void deliver_rows(RESULT_PARAMETERS, const gemm_job *job, uint tile_row, uint spacing, uint tile_column,
                          wide4 *sums) {
 #if PARTIAL || RESULT_RUN == 4
-    const index_t top = job->first_line[0] + tile_row, left = job->first_line[1] + tile_column;
-    if (top + 3 * spacing < (index_t)job->extent->lines[0] && left < (index_t)job->extent->lines[1]) {
+    const index_t top = job->first_mn[0] + tile_row, left = job->first_mn[1] + tile_column;
+    if (top + 3 * spacing < (index_t)job->extent->mn[0] && left < (index_t)job->extent->mn[1]) {
 #if PARTIAL
         UNROLL
         for (int i = 0; i < 4; i++)

@@ -1,7 +1,7 @@
-/* Adds up the partial sums of a split product, in a fixed order, and hands over the totals. Each set of `sharers`
+/* Adds up the partial sums of a split-K GEMM, in a fixed order, and hands over the totals. Each set of `sharers`
  * work-items, a power of two, takes four columns of one row. */
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(KERNEL_PARAMETERS, const product_extent extent,
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(KERNEL_PARAMETERS, const gemm_extent extent,
                                                                        const geometry shape,
                                                                        global const wide4 *restrict partials,
                                                                        index_t partials_offset, int sharers) {
@@ -24,10 +24,10 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(KERNEL_PA
     for (int other = item + sets; other < GROUP; other += sets)
         total = add4(total, memory[other]);
 
-    const index_t row = number / fours, rows = extent.lines[0];
-    product_job job = whole_job(&extent, &shape, 0, 0, 0, 0);
+    const index_t row = number / fours, rows = extent.mn[0];
+    gemm_job job = whole_job(&extent, &shape, 0, 0, 0, 0);
     job.batch = row / rows;
-    job.first_line[0] = row % rows;
-    job.first_line[1] = number % fours * 4;
+    job.first_mn[0] = row % rows;
+    job.first_mn[1] = number % fours * 4;
     deliver(RESULT, &job, 0, 0, total);
 }

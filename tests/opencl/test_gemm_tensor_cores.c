@@ -1,5 +1,5 @@
-/* Products on NVIDIA's matrix units. Elsewhere only the choice among methods can be tested, on a pretended device. */
-#include "product_trial.h"
+/* GEMMs on NVIDIA's tensor cores. Elsewhere only the choice among methods can be tested, on a pretended device. */
+#include "gemm_trial.h"
 
 #include "base/memory.h"
 #include <float.h>
@@ -15,14 +15,14 @@ static const number_form forms[] = {{TN_F16, TN_PRECISION_F32},
                                     {TN_F32, TN_PRECISION_TF32},
                                     {TN_F32, TN_PRECISION_SPLIT}};
 
-static tn__cl_product square_product(number_form form) {
-    const tn__cl_factor factor = {.along_depth = true, .run = 16, .copyable = true};
-    return (tn__cl_product){.type = form.type,
-                            .precision = form.precision,
-                            .batches = 1,
-                            .lines = {4096, 4096},
-                            .depth = 4096,
-                            .factors = {factor, factor}};
+static tn__cl_gemm square_gemm(number_form form) {
+    const tn__cl_factor factor = {.k_major = true, .run = 16, .copyable = true};
+    return (tn__cl_gemm){.type = form.type,
+                         .precision = form.precision,
+                         .batches = 1,
+                         .mn = {4096, 4096},
+                         .k = 4096,
+                         .factors = {factor, factor}};
 }
 
 static tn__cl pretended_hopper(void) {
@@ -38,64 +38,64 @@ static tn__cl pretended_hopper(void) {
     return cl;
 }
 
-static tn__cl_schedule schedule_of(tn__cl *cl, const tn__cl_product *product) {
+static tn__cl_schedule schedule_of(tn__cl *cl, const tn__cl_gemm *gemm) {
     tn__cl_schedule schedule;
-    assert_ok(tn__cl_schedule_product(cl, product, (tn__cl_wish){0}, (tn__cl_allowance){1024, true}, &schedule));
+    assert_ok(tn__cl_schedule_gemm(cl, gemm, (tn__cl_override){0}, (tn__cl_gemm_limits){1024, true}, &schedule));
     return schedule;
 }
 
 static void a_path_that_is_off_gives_way_to_the_next(void **state) {
     (void)state;
     tn__cl cl = pretended_hopper();
-    tn__cl_product product = square_product(forms[0]);
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_WGMMA);
+    tn__cl_gemm gemm = square_gemm(forms[0]);
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_WGMMA);
     cl.verdicts[TN__CL_WGMMA] = TN__CL_FAILED;
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_MMA);
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_MMA);
     cl.verdicts[TN__CL_MMA] = TN__CL_FAILED;
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_TILES);
 
     cl = pretended_hopper();
     cl.use_vendor_paths = false;
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_TILES);
 }
 
-static void f32_takes_matrix_units_only_when_asked(void **state) {
+static void f32_takes_tensor_cores_only_when_asked(void **state) {
     (void)state;
     tn__cl cl = pretended_hopper();
-    tn__cl_product product = square_product((number_form){TN_F32, TN_PRECISION_F32});
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
-    product.precision = TN_PRECISION_SPLIT;
-    assert_int_equal(schedule_of(&cl, &product).precision, TN_PRECISION_SPLIT);
+    tn__cl_gemm gemm = square_gemm((number_form){TN_F32, TN_PRECISION_F32});
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_TILES);
+    gemm.precision = TN_PRECISION_SPLIT;
+    assert_int_equal(schedule_of(&cl, &gemm).precision, TN_PRECISION_SPLIT);
 }
 
 static void a_factor_is_packed_only_if_it_must_and_may_be(void **state) {
     (void)state;
     tn__cl cl = pretended_hopper();
-    tn__cl_product product = square_product(forms[0]);
-    product.factors[1].run = 4;
-    tn__cl_schedule schedule = schedule_of(&cl, &product);
+    tn__cl_gemm gemm = square_gemm(forms[0]);
+    gemm.factors[1].run = 4;
+    tn__cl_schedule schedule = schedule_of(&cl, &gemm);
     assert_true(!schedule.packed[0] && schedule.packed[1]);
 
     cl.base.info.memory_bytes = 100 << 20;
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_TILES);
     cl = pretended_hopper();
-    product.factors[1].copyable = false;
-    assert_int_equal(schedule_of(&cl, &product).tile.method, TN__CL_BY_TILES);
+    gemm.factors[1].copyable = false;
+    assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_TILES);
 }
 
-/* Calls `test` for each tile of matrix units that this device has for `form`. */
-static void for_each_tile(number_form form, void (*test)(product_trial trial, size_t turn)) {
+/* Calls `test` for each tile of tensor cores that this device has for `form`. */
+static void for_each_tile(number_form form, void (*test)(gemm_trial trial, size_t turn)) {
     tn__cl *cl = opencl_backend();
     tn__cl_tile tiles[TN__CL_MAX_TILES];
-    tn__cl_product product = square_product(form);
+    tn__cl_gemm gemm = square_gemm(form);
     if (cl->capability < 80 || !cl->use_vendor_paths)
         skip();
     for (size_t i = 0, count = tn__cl_tiles(cl, tiles); i < count; i++) {
-        tn__cl_wish wish = {&tiles[i], 1, false};
+        tn__cl_override override = {&tiles[i], 1, false};
         tn__cl_schedule schedule;
-        if (tn__cl_uses_matrix_units(&tiles[i]) &&
-            tn__cl_schedule_product(cl, &product, wish, (tn__cl_allowance){1024, true}, &schedule) == TN_OK)
-            test((product_trial){.type = form.type, .precision = form.precision, .wish = wish}, i);
+        if (tn__cl_uses_tensor_cores(&tiles[i]) &&
+            tn__cl_schedule_gemm(cl, &gemm, override, (tn__cl_gemm_limits){1024, true}, &schedule) == TN_OK)
+            test((gemm_trial){.type = form.type, .precision = form.precision, .override = override}, i);
     }
 }
 
@@ -111,7 +111,7 @@ static void every_path_passes_its_self_check(void **state) {
 
 /* Aligned factors are read where they lie: by the copy engine if there is one, unless their batches are irregular. Each
  * tile gets all four ways round in f16 and f64, and one in the other types. */
-static void multiply_in_place(product_trial trial, size_t turn) {
+static void multiply_in_place(gemm_trial trial, size_t turn) {
     trial.m = 264, trial.k = 520, trial.n = 328;
     for (size_t way = 0; way < 8; way++) {
         trial.batches[0] = 2, trial.batches[1] = way & 4 ? 2 : 1;
@@ -124,19 +124,19 @@ static void multiply_in_place(product_trial trial, size_t turn) {
 }
 
 /* Odd sizes and strides, a shared factor, a fused program, and on alternate tiles parts and 64-bit indices. */
-static void multiply_packed(product_trial trial, size_t turn) {
+static void multiply_packed(gemm_trial trial, size_t turn) {
     trial.m = 131, trial.k = 333, trial.n = 77;
     trial.batches[0] = 2, trial.batches[1] = 3;
     trial.a = (factor_layout){.transposed = true, .reversed = true, .broadcast = 3};
     trial.b = (factor_layout){.offset = 1, .transposed = true, .broadcast = 2};
     trial.fused = true;
     trial.wide = turn % 3 == 0;
-    trial.wish.parts = 1 + (int64_t)(turn % 2) * 2;
+    trial.override.parts = 1 + (int64_t)(turn % 2) * 2;
     assert_matches_host(&trial);
 }
 
 /* More jobs than groups, so that one group's stages pass from job to job, with one step and with several. */
-static void multiply_many(product_trial trial, size_t turn) {
+static void multiply_many(gemm_trial trial, size_t turn) {
     (void)turn;
     trial.m = 24, trial.n = 40;
     trial.batches[0] = 700;
@@ -163,14 +163,14 @@ static void groups_go_from_job_to_job(void **state) {
 }
 
 /* From 1 to 2, with all 24 bits in use. Terms of one sign are the worst case for sums that truncate. */
-static double positive(int side, int64_t line, int64_t k) {
-    return (float)(1 + fmod(0.7548776662466927 * (double)(k * k % 9973 + 1) * (double)(2 * line + side + 1), 1));
+static double positive(int operand, int64_t mn, int64_t k) {
+    return (float)(1 + fmod(0.7548776662466927 * (double)(k * k % 9973 + 1) * (double)(2 * mn + operand + 1), 1));
 }
 
-static double error_of(product_trial trial) {
+static double error_of(gemm_trial trial) {
     trial.m = trial.n = 32;
     trial.value = positive;
-    const double *values = product_values(&trial);
+    const double *values = gemm_values(&trial);
     double squares = 0;
     for (int64_t i = 0; i < trial.m * trial.n; i++) {
         double sum = 0;
@@ -181,15 +181,15 @@ static double error_of(product_trial trial) {
     return sqrt(squares / (double)(trial.m * trial.n));
 }
 
-static void compare_with_f32(product_trial trial, size_t turn) {
+static void compare_with_f32(gemm_trial trial, size_t turn) {
     (void)turn;
     const tn__cl_tile in_order = {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, .slices = 1, .resident = 1, .speed = 1};
     for (trial.k = 256; trial.k <= 4096; trial.k *= 16) {
-        double plain = error_of((product_trial){.type = TN_F32, .k = trial.k, .wish = {&in_order, 1, false}});
+        double plain = error_of((gemm_trial){.type = TN_F32, .k = trial.k, .override = {&in_order, 1, false}});
         double error = error_of(trial);
         /* Rounding to TF32 errs by 2^-11 at most, and as often up as down. Truncating would lose 5e-4 each time. */
         if (!(error <= (trial.precision == TN_PRECISION_SPLIT ? 2 * plain : 1e-4)))
-            fail_msg("at depth %lld the error is %g, and %g in f32", (long long)trial.k, error, plain);
+            fail_msg("at K = %lld the error is %g, and %g in f32", (long long)trial.k, error, plain);
     }
 }
 
@@ -201,17 +201,17 @@ static void narrow_parts_keep_their_accuracy(void **state) {
 
 static const float extremes[] = {0, 1, -1.000123F, 0.999877F, INFINITY, -INFINITY, NAN, FLT_MAX, 1e-30F, FLT_TRUE_MIN};
 
-static double extreme(int side, int64_t line, int64_t k) {
-    (void)side;
-    return k == 5 ? extremes[line] : 0;
+static double extreme(int operand, int64_t mn, int64_t k) {
+    (void)operand;
+    return k == 5 ? extremes[mn] : 0;
 }
 
-static void multiply_extremes(product_trial trial, size_t turn) {
+static void multiply_extremes(gemm_trial trial, size_t turn) {
     (void)turn;
     trial.m = trial.n = TN__COUNT(extremes);
     trial.k = 40;
     trial.value = extreme;
-    const double *values = product_values(&trial);
+    const double *values = gemm_values(&trial);
     for (int64_t i = 0; i < trial.m * trial.n; i++) {
         float a = extremes[i / trial.n], b = extremes[i % trial.n];
         double right = (double)a * b, tolerance = trial.precision == TN_PRECISION_SPLIT ? 1e-6 : 1e-3;
@@ -229,7 +229,7 @@ static void narrow_parts_keep_infinities_and_range(void **state) {
     for_each_tile(forms[4], multiply_extremes);
 }
 
-TEST_MAIN(TEST(a_path_that_is_off_gives_way_to_the_next), TEST(f32_takes_matrix_units_only_when_asked),
+TEST_MAIN(TEST(a_path_that_is_off_gives_way_to_the_next), TEST(f32_takes_tensor_cores_only_when_asked),
           TEST(a_factor_is_packed_only_if_it_must_and_may_be), TEST(every_path_passes_its_self_check),
           TEST(every_tile_reads_aligned_factors), TEST(every_tile_reads_packed_factors),
           TEST(groups_go_from_job_to_job), TEST(narrow_parts_keep_their_accuracy),

@@ -1,5 +1,5 @@
-/* Copies factor SIDE into the form that its product reads best: dense, in aligned pieces of 16 bytes, and along the
- * depth if TO_DEPTH, else across the lines. Depths past the end are zeros. A group turns SQUARE lines by SQUARE depths.
+/* Copies factor OPERAND into the form that its GEMM reads best: dense, in aligned pieces of 16 bytes, and K-major if
+ * TO_K_MAJOR, else MN-major. K is padded with zeros. A group transposes a block of SQUARE by SQUARE.
  *
  * IS_TF32 rounds each element to 11 significant bits. IS_SPLIT also keeps what that lost: each 16 rounded elements are
  * followed by their 16 remainders. */
@@ -29,11 +29,11 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(global STORE
                                                                     index_t packed_offset, FACTOR_PARAMETERS) {
     local STORED square[SQUARE][SQUARE + (sizeof(STORED) == 2 ? 2 : 1)];
     const uint item = get_local_id(0), spread = IS_SPLIT ? 2 : 1;
-    const index_t lines = extent.packed_lines[SIDE], depth = extent.packed_depth, number = get_group_id(0);
-    const index_t across = (depth / spread + SQUARE - 1) / SQUARE, down = (lines + SQUARE - 1) / SQUARE;
-    product_job job = whole_job(FACTORS);
+    const index_t mn_size = extent.packed_mn[OPERAND], k_size = extent.packed_k, number = get_group_id(0);
+    const index_t across = (k_size / spread + SQUARE - 1) / SQUARE, down = (mn_size + SQUARE - 1) / SQUARE;
+    gemm_job job = whole_job(FACTORS);
     job.batch = number / across / down;
-    job.first_line[SIDE] = number / across % down * SQUARE;
+    job.first_mn[OPERAND] = number / across % down * SQUARE;
     job.begin = number % across * SQUARE;
 
     /* `near` runs along memory, and `far` across it. The square's rows are those of the copy. */
@@ -41,21 +41,21 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(global STORE
     UNROLL
     for (int i = 0; i < SQUARE * SQUARE / GROUP; i++) {
         const uint near = item % SQUARE, far = item / SQUARE + i * (GROUP / SQUARE);
-        const factor_line line = line_of(SIDE, &job, ALONG_DEPTH(SIDE) ? far : near);
-        loaded[i] = load_run(SIDE, &job, line, job.begin + (ALONG_DEPTH(SIDE) ? near : far)).x;
+        const mn_cursor cursor = cursor_at(OPERAND, &job, K_MAJOR(OPERAND) ? far : near);
+        loaded[i] = load_run(OPERAND, &job, cursor, job.begin + (K_MAJOR(OPERAND) ? near : far)).x;
     }
     UNROLL
     for (int i = 0; i < SQUARE * SQUARE / GROUP; i++) {
         const uint near = item % SQUARE, far = item / SQUARE + i * (GROUP / SQUARE);
-        *(ALONG_DEPTH(SIDE) == TO_DEPTH ? &square[far][near] : &square[near][far]) = loaded[i];
+        *(K_MAJOR(OPERAND) == TO_K_MAJOR ? &square[far][near] : &square[near][far]) = loaded[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     const uint pieces = SQUARE * spread / PIECE, near = item % pieces * PIECE;
     const uint source = IS_SPLIT ? near / 32 * 16 + near % 16 : near;
     for (uint far = item / pieces; far < SQUARE; far += GROUP / pieces) {
-        const index_t line = job.first_line[SIDE] + (TO_DEPTH ? far : near);
-        const index_t k = job.begin * spread + (TO_DEPTH ? near : far);
+        const index_t mn = job.first_mn[OPERAND] + (TO_K_MAJOR ? far : near);
+        const index_t k = job.begin * spread + (TO_K_MAJOR ? near : far);
         union {
             STORED elements[PIECE];
             uint4 bits;
@@ -63,8 +63,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(global STORE
         UNROLL
         for (int i = 0; i < PIECE; i++)
             piece.elements[i] = packed_value(square[far][source + i], IS_SPLIT && near % 32 >= 16);
-        if (line < lines && k < depth)
-            *(global uint4 *)(packed + (packed_offset + packed_element(&extent, SIDE, TO_DEPTH, job.batch, line, k))) =
-                piece.bits;
+        if (mn < mn_size && k < k_size)
+            *(global uint4 *)(packed + (packed_offset +
+                                        packed_element(&extent, OPERAND, TO_K_MAJOR, job.batch, mn, k))) = piece.bits;
     }
 }

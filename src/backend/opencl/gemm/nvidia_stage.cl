@@ -1,47 +1,47 @@
 /* What NVIDIA's two kinds of matrix instruction share: stages of local memory that COPIERS work-items fill with
  * asynchronous copies, and the way out for a warp's WARP_ROWS by WARP_COLUMNS sums.
  *
- * A stage holds DEPTH of each factor as strips of 128 bytes that run the way its memory does. Along the depth, a strip
- * is a line. Across the lines, it is STRIP lines at one depth, and each DEPTH strips make a block. The eight 16-byte
+ * A stage holds TILE_K of each factor as strips of 128 bytes that run the way its memory does. If K-major, a strip
+ * is one mn. If MN-major, it is STRIP of them at one k, and each TILE_K strips make a block. The eight 16-byte
  * pieces of a strip are permuted by its number, so that reading down the strips meets every bank. */
 
 #define STRIP (128 / (int)sizeof(STORED))
 #define PIECE (STRIP / 8)
 #define STAGE_BYTES ((ROWS + COLUMNS) * 128)
-#define ITEM_PIECES(side) (LINES(side) * 8 / COPIERS)
+#define ITEM_PIECES(operand) (TILE_MN(operand) * 8 / COPIERS)
 
 INLINE uint local_address(local const void *pointer) { return (uint)(ulong)pointer; }
 
 /* The byte of a stage at which an element lies. */
-INLINE uint stage_byte(int side, uint line, uint k) {
-    const uint strip = ALONG_DEPTH(side) ? line : line / STRIP * DEPTH + k;
-    const uint in_strip = (ALONG_DEPTH(side) ? k : line % STRIP) * (uint)sizeof(STORED);
+INLINE uint stage_byte(int operand, uint mn, uint k) {
+    const uint strip = K_MAJOR(operand) ? mn : mn / STRIP * TILE_K + k;
+    const uint in_strip = (K_MAJOR(operand) ? k : mn % STRIP) * (uint)sizeof(STORED);
     const uint twist = sizeof(STORED) == 8 ? strip % 4 * 2 : strip % 8;
-    return (side * ROWS + strip) * 128 + (in_strip ^ twist * 16);
+    return (operand * ROWS + strip) * 128 + (in_strip ^ twist * 16);
 }
 
-/* The line and the depth of piece `number` of a factor's stage. The position of a sum is the sum of the positions. */
-INLINE int2 piece_position(int side, uint number) {
+/* The mn and the k of piece `number` of a factor's stage. The position of a sum is the sum of the positions. */
+INLINE int2 piece_position(int operand, uint number) {
     const uint strip = number / 8, in_strip = number % 8 * PIECE;
-    return ALONG_DEPTH(side) ? (int2)(strip, in_strip) : (int2)(strip / DEPTH * STRIP + in_strip, strip % DEPTH);
+    return K_MAJOR(operand) ? (int2)(strip, in_strip) : (int2)(strip / TILE_K * STRIP + in_strip, strip % TILE_K);
 }
 
-INLINE int2 item_piece(int side, int i) {
-    return piece_position(side, (uint)get_local_id(0) % COPIERS) + piece_position(side, i * COPIERS);
+INLINE int2 item_piece(int operand, int i) {
+    return piece_position(operand, (uint)get_local_id(0) % COPIERS) + piece_position(operand, i * COPIERS);
 }
 
-INLINE void place_lines(int side, const product_job *job, factor_line *lines) {
-    FOR_EACH(i, ITEM_PIECES, side) { lines[i] = line_of(side, job, item_piece(side, i).x); }
+INLINE void place_cursors(int operand, const gemm_job *job, mn_cursor *cursors) {
+    FOR_EACH(i, ITEM_PIECES, operand) { cursors[i] = cursor_at(operand, job, item_piece(operand, i).x); }
 }
 
 /* Starts this item's copies into the stage at `address`. A copy of no bytes reads nothing, and writes zeros. */
-INLINE void copy_stage(int side, const product_job *job, const factor_line *lines, index_t k, uint address) {
-    const uint first = address + stage_byte(side, item_piece(side, 0).x, item_piece(side, 0).y);
-    FOR_EACH(i, ITEM_PIECES, side) {
+INLINE void copy_stage(int operand, const gemm_job *job, const mn_cursor *cursors, index_t k, uint address) {
+    const uint first = address + stage_byte(operand, item_piece(operand, 0).x, item_piece(operand, 0).y);
+    FOR_EACH(i, ITEM_PIECES, operand) {
         index_t element;
-        const bool found = find(side, job, lines[i], k + item_piece(side, i).y, &element);
+        const bool found = find(operand, job, cursors[i], k + item_piece(operand, i).y, &element);
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(first + i * COPIERS * 16),
-                     "l"(job->memory[side] + element), "r"(found ? 16 : 0)
+                     "l"(job->memory[operand] + element), "r"(found ? 16 : 0)
                      : "memory");
     }
 }
@@ -63,7 +63,7 @@ INLINE void store_pair(uint address, WIDE first, WIDE second) {
 INLINE void join_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 
 /* Each block passes through the warp's own EXIT_BYTES of local memory, and leaves along its rows. */
-INLINE void deliver_warp(RESULT_PARAMETERS, const product_job *job, local WIDE *exit, int tile_row, int tile_column,
+INLINE void deliver_warp(RESULT_PARAMETERS, const gemm_job *job, local WIDE *exit, int tile_row, int tile_column,
                          const WIDE *sums) {
     const uint lane = get_local_id(0) % 32;
     const uint mine = local_address(exit + lane / 4 * EXIT_PITCH + lane % 4 * 2);

@@ -1,4 +1,4 @@
-/* A product on `wgmma`, by which four warps multiply 64 rows by COLUMNS, straight from local memory and while they go
+/* A GEMM on `wgmma`, by which four warps multiply 64 rows by COLUMNS, straight from local memory and while they go
  * on with other work. The group's first COPIERS work-items only fill stages, and each further 128 take 64 rows. A group
  * runs many jobs, so the next one's copies overlap this one's results.
  *
@@ -45,25 +45,25 @@
 #define FORM "k16.f32.f16.f16 "
 #endif
 
-/* Only 16-bit factors can lie across their lines, and only they say whether they do. */
+/* Only 16-bit factors can be MN-major, and only they say whether they are. */
 #if IS_TF32
 #define TRANSPOSES ""
-#elif A_ALONG_DEPTH
+#elif A_K_MAJOR
 #define TRANSPOSES ", 0" B_TRANSPOSE
 #else
 #define TRANSPOSES ", 1" B_TRANSPOSE
 #endif
-#if B_ALONG_DEPTH
+#if B_K_MAJOR
 #define B_TRANSPOSE ", 0"
 #else
 #define B_TRANSPOSE ", 1"
 #endif
 
-/* Describes a quarter of a stage's depth, from `address`, in units of 16 bytes: where it starts, how far apart blocks
+/* Describes a quarter of a stage's K, from `address`, in units of 16 bytes: where it starts, how far apart blocks
  * are, how far apart each eight strips are, and that strips are 128 bytes, permuted. */
-INLINE ulong describe_quarter(int side, uint address, int quarter) {
-    const uint start = (address & 0x3ffff) / 16 + quarter * (ALONG_DEPTH(side) ? 2 : DEPTH * 2);
-    return upsample(1u << 30 | 64, (ALONG_DEPTH(side) ? 1 : DEPTH * 8) << 16 | start);
+INLINE ulong describe_quarter(int operand, uint address, int quarter) {
+    const uint start = (address & 0x3ffff) / 16 + quarter * (K_MAJOR(operand) ? 2 : TILE_K * 2);
+    return upsample(1u << 30 | 64, (K_MAJOR(operand) ? 1 : TILE_K * 8) << 16 | start);
 }
 
 /* Starts to add the product of two quarters to the sums, or to replace them by it. */
@@ -110,25 +110,25 @@ INLINE void warp_arrives(uint barrier_address) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier_address) : "memory");
 }
 
-INLINE void copy_job(const product_job *job, global const uchar *maps, stage_ring *ring) {
-    factor_line a_lines[ITEM_PIECES(0)], b_lines[ITEM_PIECES(1)];
-    place_lines(0, job, a_lines);
-    place_lines(1, job, b_lines);
+INLINE void copy_job(const gemm_job *job, global const uchar *maps, stage_ring *ring) {
+    mn_cursor a_cursors[ITEM_PIECES(0)], b_cursors[ITEM_PIECES(1)];
+    place_cursors(0, job, a_cursors);
+    place_cursors(1, job, b_cursors);
     ROLLED
-    for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+    for (index_t k = job->begin; k < job->end; k += TILE_K, advance(ring)) {
         await_flip(used(ring), ring->lap ^ 1);
         if (BULK_BYTES > 0 && get_local_id(0) == 0) {
             asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "n"(BULK_BYTES)
                          : "memory");
             UNROLL
-            for (int side = 0; side < 2; side++)
-                if (BULK(side))
-                    bulk_copy(side, job, maps, k, stage_address(ring), filled(ring));
+            for (int operand = 0; operand < 2; operand++)
+                if (BULK(operand))
+                    bulk_copy(operand, job, maps, k, stage_address(ring), filled(ring));
         }
         if (!BULK(0))
-            copy_stage(0, job, a_lines, k, stage_address(ring));
+            copy_stage(0, job, a_cursors, k, stage_address(ring));
         if (!BULK(1))
-            copy_stage(1, job, b_lines, k, stage_address(ring));
+            copy_stage(1, job, b_cursors, k, stage_address(ring));
         if (!ALL_BULK)
             asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled(ring)) : "memory");
     }
@@ -137,13 +137,13 @@ INLINE void copy_job(const product_job *job, global const uchar *maps, stage_rin
 #if IS_SPLIT
 /* A stage is two quarters of rounded parts and two of remainders. The unit truncates its sums, so they start afresh
  * with each stage, small terms first, and ordinary additions carry them on. */
-INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
+INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
     float fresh[WARP_SUMS];
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
         sums[i] = fresh[i] = 0;
     ROLLED
-    for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+    for (index_t k = job->begin; k < job->end; k += TILE_K, advance(ring)) {
         const uint a = stage_address(ring) + row * 128, b = stage_address(ring) + ROWS * 128;
         await_flip(filled(ring), ring->lap);
         begin_multiplying();
@@ -162,13 +162,13 @@ INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sum
     }
 }
 #else
-INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
+INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
     uint previous = 0;
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
         sums[i] = 0;
     ROLLED
-    for (index_t k = job->begin; k < job->end; k += DEPTH, advance(ring)) {
+    for (index_t k = job->begin; k < job->end; k += TILE_K, advance(ring)) {
         const uint a = stage_address(ring) + row * 128, b = stage_address(ring) + ROWS * 128;
         await_flip(filled(ring), ring->lap);
         begin_multiplying();
@@ -186,8 +186,8 @@ INLINE void sum_job(const product_job *job, int row, stage_ring *ring, float sum
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS,
-                                                                       global uchar *maps, index_t maps_offset) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS,
+                                                                    global uchar *maps, index_t maps_offset) {
     UNPACK;
     /* The hardware permutes by address, so stages start at a multiple of 1024. */
     local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
@@ -203,7 +203,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PA
                      : "memory");
     maps += maps_offset + get_group_id(0) * 2 * MAP_BYTES;
     if (BULK_BYTES > 0 && item < 32) {
-        const product_job whole = whole_job(FACTORS);
+        const gemm_job whole = whole_job(FACTORS);
         make_maps(&whole, ring.stages, maps);
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     }
@@ -214,14 +214,14 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PA
             return;
         ROLLED
         for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
-            const product_job job = job_numbered(FACTORS, number);
+            const gemm_job job = job_numbered(FACTORS, number);
             copy_job(&job, maps, &ring);
         }
         asm volatile("cp.async.wait_all;" ::: "memory");
     } else {
         ROLLED
         for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
-            const product_job job = job_numbered(FACTORS, number);
+            const gemm_job job = job_numbered(FACTORS, number);
             float sums[WARP_SUMS];
             sum_job(&job, warp / 4 * 64, &ring, sums);
             deliver_warp(RESULT, &job, (local float *)exits[warp], 16 * warp, 0, sums);

@@ -1,56 +1,56 @@
-/* The portable product. A group copies DEPTH of its tile's lines into local memory at each step, while it multiplies
- * the previous step's. Each work-item keeps ITEM_ROWS by ITEM_COLUMNS sums in registers.
+/* The portable GEMM. A group copies a TILE_K-wide slab of both factors into local memory at each step, while it
+ * multiplies the previous step's. Each work-item keeps ITEM_ROWS by ITEM_COLUMNS sums in registers.
  *
- * A small product has too few tiles to fill a device, so SLICES sets of work-items may share a tile's depth. All of
- * these are powers of two, and an item's sides are multiples of four. */
+ * A small GEMM has too few tiles to fill a device, so SLICES sets of work-items may share a tile's K. All of
+ * these are powers of two, and ITEM_ROWS and ITEM_COLUMNS are multiples of four. */
 
 #define ROW_ITEMS (ROWS / ITEM_ROWS)
 #define COLUMN_ITEMS (COLUMNS / ITEM_COLUMNS)
 #define ROW_FOURS (ITEM_ROWS / 4)
 #define COLUMN_FOURS (ITEM_COLUMNS / 4)
 
-/* In local memory the lines of one depth are adjacent. The padding spreads a transposing store over the banks. */
-#define PITCH(side) (LINES(side) / 4 + 1)
-#define STEP_FOURS (DEPTH * (PITCH(0) + PITCH(1)))
-#define RUNS(side) (LINES(side) * DEPTH / RUN(side))
-#define ITEM_RUNS(side) ((RUNS(side) + GROUP - 1) / GROUP)
+/* Local memory is MN-major. The padding spreads a transposing store over the banks. */
+#define PITCH(operand) (TILE_MN(operand) / 4 + 1)
+#define STEP_FOURS (TILE_K * (PITCH(0) + PITCH(1)))
+#define RUNS(operand) (TILE_MN(operand) * TILE_K / RUN(operand))
+#define ITEM_RUNS(operand) ((RUNS(operand) + GROUP - 1) / GROUP)
 
-/* The line and the depth at which run `number` of a step starts. Neighbours in number are neighbours in memory. Each
+/* The mn and the k at which run `number` of a step starts. Neighbours in number are neighbours in memory. Each
  * bit of the number goes to one bit of the result, so the position of a sum is the sum of the positions. */
-INLINE int2 run_position(int side, uint number) {
-    if (!ALONG_DEPTH(side))
-        return (int2)(number * RUN(side) % LINES(side), number * RUN(side) / LINES(side));
-    const uint stretch = LESSER(DEPTH, 16), first = number * RUN(side);
-    return (int2)(first / stretch % LINES(side), first % stretch + first / stretch / LINES(side) * stretch);
+INLINE int2 run_position(int operand, uint number) {
+    if (!K_MAJOR(operand))
+        return (int2)(number * RUN(operand) % TILE_MN(operand), number * RUN(operand) / TILE_MN(operand));
+    const uint stretch = LESSER(TILE_K, 16), first = number * RUN(operand);
+    return (int2)(first / stretch % TILE_MN(operand), first % stretch + first / stretch / TILE_MN(operand) * stretch);
 }
 
-INLINE int2 item_run(int side, int i) {
-    return run_position(side, (uint)get_local_id(0) % RUNS(side)) + run_position(side, i * GROUP);
+INLINE int2 item_run(int operand, int i) {
+    return run_position(operand, (uint)get_local_id(0) % RUNS(operand)) + run_position(operand, i * GROUP);
 }
 
-INLINE bool item_loads(int side) { return RUNS(side) >= GROUP || get_local_id(0) < RUNS(side); }
+INLINE bool item_loads(int operand) { return RUNS(operand) >= GROUP || get_local_id(0) < RUNS(operand); }
 
-INLINE void place_lines(int side, const product_job *job, factor_line *lines) {
-    FOR_EACH(i, ITEM_RUNS, side) { lines[i] = line_of(side, job, item_run(side, i).x); }
+INLINE void place_cursors(int operand, const gemm_job *job, mn_cursor *cursors) {
+    FOR_EACH(i, ITEM_RUNS, operand) { cursors[i] = cursor_at(operand, job, item_run(operand, i).x); }
 }
 
-INLINE void fetch(int side, const product_job *job, const factor_line *lines, index_t k, stored4 *runs) {
-    FOR_EACH(i, ITEM_RUNS, side) { runs[i] = load_run(side, job, lines[i], k + item_run(side, i).y); }
+INLINE void fetch(int operand, const gemm_job *job, const mn_cursor *cursors, index_t k, stored4 *runs) {
+    FOR_EACH(i, ITEM_RUNS, operand) { runs[i] = load_run(operand, job, cursors[i], k + item_run(operand, i).y); }
 }
 
-INLINE void stash(int side, const stored4 *runs, local wide4 *step) {
-    const int pitch = 4 * PITCH(side);
-    const int2 start = item_run(side, 0);
-    local WIDE *mine = (local WIDE *)(step + side * DEPTH * PITCH(0)) + (start.y * pitch + start.x);
-    if (!item_loads(side))
+INLINE void stash(int operand, const stored4 *runs, local wide4 *step) {
+    const int pitch = 4 * PITCH(operand);
+    const int2 start = item_run(operand, 0);
+    local WIDE *mine = (local WIDE *)(step + operand * TILE_K * PITCH(0)) + (start.y * pitch + start.x);
+    if (!item_loads(operand))
         return;
-    FOR_EACH(i, ITEM_RUNS, side) {
-        const int2 at = run_position(side, i * GROUP);
+    FOR_EACH(i, ITEM_RUNS, operand) {
+        const int2 at = run_position(operand, i * GROUP);
         const wide4 run = widen4(runs[i]);
         local WIDE *first = mine + (at.y * pitch + at.x);
-        if (RUN(side) == 1) {
+        if (RUN(operand) == 1) {
             *first = run.x;
-        } else if (ALONG_DEPTH(side)) {
+        } else if (K_MAJOR(operand)) {
             first[0] = run.x;
             first[pitch] = run.y;
             first[2 * pitch] = run.z;
@@ -73,14 +73,14 @@ INLINE item_seat seat_of(uint item) {
     return seat;
 }
 
-/* An item's factors at one depth. */
+/* An item's factors at one k. */
 typedef struct {
     wide4 a[ROW_FOURS], b[COLUMN_FOURS];
 } item_factors;
 
 INLINE void read_factors(local const wide4 *step, item_seat seat, int turn, item_factors *f) {
     local const wide4 *a = step + (seat.slice * PITCH(0) + seat.row);
-    local const wide4 *b = step + ((DEPTH * PITCH(0) + seat.slice * PITCH(1)) + seat.column);
+    local const wide4 *b = step + ((TILE_K * PITCH(0) + seat.slice * PITCH(1)) + seat.column);
     UNROLL
     for (int i = 0; i < ROW_FOURS; i++)
         f->a[i] = a[turn * SLICES * PITCH(0) + i * ROW_ITEMS];
@@ -110,12 +110,12 @@ INLINE void multiply(const item_factors *f, wide4 *sums) {
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
     UNPACK;
     local wide4 memory[GREATER(2 * STEP_FOURS, SLICES > 1 ? SLICES * ROWS * COLUMNS / 4 : 0)];
-    const product_job job = job_numbered(FACTORS, get_group_id(0));
+    const gemm_job job = job_numbered(FACTORS, get_group_id(0));
     const item_seat seat = seat_of(get_local_id(0));
-    factor_line a_lines[ITEM_RUNS(0)], b_lines[ITEM_RUNS(1)];
+    mn_cursor a_cursors[ITEM_RUNS(0)], b_cursors[ITEM_RUNS(1)];
     stored4 a_runs[ITEM_RUNS(0)], b_runs[ITEM_RUNS(1)];
     item_factors factors[2];
     wide4 sums[4 * BLOCKS];
@@ -123,10 +123,10 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PA
     for (int i = 0; i < 4 * BLOCKS; i++)
         sums[i] = 0;
 
-    place_lines(0, &job, a_lines);
-    place_lines(1, &job, b_lines);
-    fetch(0, &job, a_lines, job.begin, a_runs);
-    fetch(1, &job, b_lines, job.begin, b_runs);
+    place_cursors(0, &job, a_cursors);
+    place_cursors(1, &job, b_cursors);
+    fetch(0, &job, a_cursors, job.begin, a_runs);
+    fetch(1, &job, b_cursors, job.begin, b_runs);
     stash(0, a_runs, memory);
     stash(1, b_runs, memory);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -138,11 +138,11 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PA
     /* Not a `do` loop: Mesa's SPIR-V reader fails on one that has a pragma. */
     ROLLED
     for (bool more = true; more; more = k < job.end) {
-        k += DEPTH;
-        fetch(0, &job, a_lines, k, a_runs);
-        fetch(1, &job, b_lines, k, b_runs);
+        k += TILE_K;
+        fetch(0, &job, a_cursors, k, a_runs);
+        fetch(1, &job, b_cursors, k, b_runs);
         UNROLL
-        for (int turn = 1; turn < DEPTH / SLICES; turn++) {
+        for (int turn = 1; turn < TILE_K / SLICES; turn++) {
             read_factors(memory + current, seat, turn, &factors[turn % 2]);
             multiply(&factors[1 - turn % 2], sums);
         }

@@ -1,42 +1,42 @@
 /* Hopper's copy engine, which fills a factor's part of a stage from one instruction. It serves a factor that is BULK:
- * one with a stride for each of its lines, depths and batches. The engine reads those from a map in global memory.
+ * one with a stride for each of mn, k and the batch. The engine reads those from a map in global memory.
  * OpenCL hides addresses from the host, so each group makes its own maps. */
 
-#define BULK(side) ((side) ? B_BULK : A_BULK)
+#define BULK(operand) ((operand) ? B_BULK : A_BULK)
 
 /* Sets a field of the map at `draft` in local memory. `axis` is "" for a field that has none, else such as "1, ". */
-#define SET_IN_MAP(field, bits, axis, operand)                                                                         \
+#define SET_IN_MAP(field, bits, axis, value)                                                                           \
     asm volatile("//@tensormap.replace.tile." field ".shared::cta.b1024." bits " [%0], " axis "%1;" ::"r"(draft),      \
-                 operand                                                                                               \
+                 value                                                                                                 \
                  : "memory")
 
 /* The hooks give the strides away, as the distances to the first element's neighbours. */
-INLINE index_t element_at(int side, product_job job, index_t batch, uint line, index_t k) {
+INLINE index_t element_at(int operand, gemm_job job, index_t batch, uint mn, index_t k) {
     index_t element;
     job.batch = batch;
-    find(side, &job, line_of(side, &job, line), k, &element);
+    find(operand, &job, cursor_at(operand, &job, mn), k, &element);
     return element;
 }
 
-INLINE bool has_batches(int side, const product_job *job) { return !SHARED(side) && job->extent->batches > 1; }
+INLINE bool has_batches(int operand, const gemm_job *job) { return !SHARED(operand) && job->extent->batches > 1; }
 
 /* The map's axes are the one along memory, the one across it, and the batch. An axis of size 1 may have any stride. */
-INLINE void draft_map(int side, const product_job *whole, uint draft) {
-    const uint lines = whole->extent->lines[side], depth = whole->extent->depth;
-    const uint across = ALONG_DEPTH(side) ? lines : depth;
-    const uint batches = has_batches(side, whole) ? whole->extent->batches : 1;
-    const index_t first = element_at(side, *whole, 0, 0, 0);
-    const index_t strip = element_at(side, *whole, 0, ALONG_DEPTH(side), !ALONG_DEPTH(side)) - first;
-    const index_t batch = element_at(side, *whole, 1, 0, 0) - first;
-    SET_IN_MAP("global_address", "b64", "", "l"(whole->memory[side] + first));
+INLINE void draft_map(int operand, const gemm_job *whole, uint draft) {
+    const uint mn_size = whole->extent->mn[operand], k_size = whole->extent->k;
+    const uint across = K_MAJOR(operand) ? mn_size : k_size;
+    const uint batches = has_batches(operand, whole) ? whole->extent->batches : 1;
+    const index_t first = element_at(operand, *whole, 0, 0, 0);
+    const index_t strip = element_at(operand, *whole, 0, K_MAJOR(operand), !K_MAJOR(operand)) - first;
+    const index_t batch = element_at(operand, *whole, 1, 0, 0) - first;
+    SET_IN_MAP("global_address", "b64", "", "l"(whole->memory[operand] + first));
     SET_IN_MAP("rank", "b32", "", "n"(2)); /* the last axis's number */
-    SET_IN_MAP("global_dim", "b32", "0, ", "r"(ALONG_DEPTH(side) ? depth : lines));
+    SET_IN_MAP("global_dim", "b32", "0, ", "r"(K_MAJOR(operand) ? k_size : mn_size));
     SET_IN_MAP("global_dim", "b32", "1, ", "r"(across));
     SET_IN_MAP("global_dim", "b32", "2, ", "r"(batches));
     SET_IN_MAP("global_stride", "b64", "0, ", "l"((ulong)(across > 1 ? strip : PIECE) * sizeof(STORED)));
     SET_IN_MAP("global_stride", "b64", "1, ", "l"((ulong)(batches > 1 ? batch : PIECE) * sizeof(STORED)));
     SET_IN_MAP("box_dim", "b32", "0, ", "r"(STRIP));
-    SET_IN_MAP("box_dim", "b32", "1, ", "r"(ALONG_DEPTH(side) ? LINES(side) : DEPTH));
+    SET_IN_MAP("box_dim", "b32", "1, ", "r"(K_MAJOR(operand) ? TILE_MN(operand) : TILE_K));
     SET_IN_MAP("box_dim", "b32", "2, ", "n"(1));
     SET_IN_MAP("element_stride", "b32", "0, ", "n"(1));
     SET_IN_MAP("element_stride", "b32", "1, ", "n"(1));
@@ -48,7 +48,7 @@ INLINE void draft_map(int side, const product_job *whole, uint draft) {
 }
 
 /* One whole warp calls this. It drafts both maps in local memory that nothing else uses yet, and publishes them. */
-INLINE void make_maps(const product_job *whole, uint drafts, global uchar *maps) {
+INLINE void make_maps(const gemm_job *whole, uint drafts, global uchar *maps) {
     const uint lane = get_local_id(0);
     asm volatile("st.shared.v2.b32 [%0], {0, 0};" ::"r"(drafts + lane * 8) : "memory");
     join_warp();
@@ -58,16 +58,16 @@ INLINE void make_maps(const product_job *whole, uint drafts, global uchar *maps)
         draft_map(1, whole, drafts + MAP_BYTES);
     join_warp();
     UNROLL
-    for (int side = 0; side < 2; side++)
-        if (BULK(side))
+    for (int operand = 0; operand < 2; operand++)
+        if (BULK(operand))
             asm volatile("//@tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
-                         "[%0], [%1], 128;" ::"l"(maps + side * MAP_BYTES),
-                         "r"(drafts + side * MAP_BYTES)
+                         "[%0], [%1], 128;" ::"l"(maps + operand * MAP_BYTES),
+                         "r"(drafts + operand * MAP_BYTES)
                          : "memory");
     UNROLL
-    for (int side = 0; side < 2; side++)
-        if (BULK(side))
-            asm volatile("//@fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(maps + side * MAP_BYTES)
+    for (int operand = 0; operand < 2; operand++)
+        if (BULK(operand))
+            asm volatile("//@fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(maps + operand * MAP_BYTES)
                          : "memory");
     /* The engine reads the drafts in the background, and their memory is about to be used again. */
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
@@ -75,17 +75,17 @@ INLINE void make_maps(const product_job *whole, uint drafts, global uchar *maps)
 }
 
 /* Starts to fill a factor's part of the stage at `address`. The barrier is told of the bytes as they land. */
-INLINE void bulk_copy(int side, const product_job *job, global const uchar *maps, index_t k, uint address,
+INLINE void bulk_copy(int operand, const gemm_job *job, global const uchar *maps, index_t k, uint address,
                       uint barrier_address) {
     UNROLL
     for (uint block = 0; block < GREATER(ROWS, COLUMNS) / STRIP; block++) {
-        if (block >= (ALONG_DEPTH(side) ? 1 : LINES(side) / STRIP))
+        if (block >= (K_MAJOR(operand) ? 1 : TILE_MN(operand) / STRIP))
             continue;
-        const uint line = job->first_line[side] + block * STRIP;
+        const uint mn = job->first_mn[operand] + block * STRIP;
         asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-                     "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(address + stage_byte(side, block * STRIP, 0)),
-                     "l"(maps + side * MAP_BYTES), "r"(ALONG_DEPTH(side) ? (uint)k : line),
-                     "r"(ALONG_DEPTH(side) ? line : (uint)k), "r"(has_batches(side, job) ? (uint)job->batch : 0),
+                     "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(address + stage_byte(operand, block * STRIP, 0)),
+                     "l"(maps + operand * MAP_BYTES), "r"(K_MAJOR(operand) ? (uint)k : mn),
+                     "r"(K_MAJOR(operand) ? mn : (uint)k), "r"(has_batches(operand, job) ? (uint)job->batch : 0),
                      "r"(barrier_address)
                      : "memory");
     }

@@ -1,25 +1,24 @@
 /* A matrix times a vector, where either ROWS or COLUMNS is 1. Every element of the matrix is used once, so it goes
- * straight from memory into a sum. Each work-item takes four lines, and SLICES of them share those lines' depth. */
+ * straight from memory into a sum. Each work-item takes four outputs, and SLICES of them share those outputs' K. */
 
 #define MATRIX (ROWS == 1)
 #define VECTOR (1 - MATRIX)
-#define FOURS (LINES(MATRIX) / 4)
+#define FOURS (TILE_MN(MATRIX) / 4)
 
-/* In one turn an item takes a STRETCH of the depth. All the loads of a step's turns come before its arithmetic, so that
+/* In one turn an item takes a STRETCH of K. All the loads of a step's turns come before its arithmetic, so that
  * they are in flight together. */
-#define STRETCH (ALONG_DEPTH(MATRIX) ? RUN(MATRIX) : 1)
-#define TURNS (DEPTH / SLICES / STRETCH)
+#define STRETCH (K_MAJOR(MATRIX) ? RUN(MATRIX) : 1)
+#define TURNS (TILE_K / SLICES / STRETCH)
 #define MATRIX_RUNS (STRETCH < RUN(MATRIX) ? 1 : 4)
 
 typedef struct {
     stored4 vector, matrix[MATRIX_RUNS];
 } turn_factors;
 
-INLINE void load_turn(const product_job *job, factor_line vector, const factor_line *lines, index_t k,
-                      turn_factors *f) {
+INLINE void load_turn(const gemm_job *job, mn_cursor vector, const mn_cursor *cursors, index_t k, turn_factors *f) {
     UNROLL
     for (int i = 0; i < MATRIX_RUNS; i++)
-        f->matrix[i] = load_run(MATRIX, job, lines[i], k);
+        f->matrix[i] = load_run(MATRIX, job, cursors[i], k);
     f->vector = load_run(VECTOR, job, vector, k);
     if (STRETCH > RUN(VECTOR)) {
         f->vector.y = load_run(VECTOR, job, vector, k + 1).x;
@@ -43,32 +42,32 @@ INLINE wide4 add_turn(const turn_factors *f, wide4 sums) {
 #endif
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
     UNPACK;
     local wide4 memory[GROUP];
-    const product_job job = job_numbered(FACTORS, get_group_id(0));
+    const gemm_job job = job_numbered(FACTORS, get_group_id(0));
     const uint item = get_local_id(0);
-    const int four = ALONG_DEPTH(MATRIX) ? item / SLICES : item % FOURS;
-    const int slice = ALONG_DEPTH(MATRIX) ? item % SLICES : item / FOURS;
-    const factor_line vector_line = line_of(VECTOR, &job, 0);
-    factor_line lines[4];
+    const int four = K_MAJOR(MATRIX) ? item / SLICES : item % FOURS;
+    const int slice = K_MAJOR(MATRIX) ? item % SLICES : item / FOURS;
+    const mn_cursor vector_cursor = cursor_at(VECTOR, &job, 0);
+    mn_cursor cursors[4];
     UNROLL
     for (int i = 0; i < 4; i++)
-        lines[i] = line_of(MATRIX, &job, 4 * four + i);
+        cursors[i] = cursor_at(MATRIX, &job, 4 * four + i);
 
     wide4 sums = 0;
     ROLLED
-    for (index_t step = job.begin + slice * STRETCH; step < job.end; step += DEPTH) {
+    for (index_t step = job.begin + slice * STRETCH; step < job.end; step += TILE_K) {
         turn_factors turns[TURNS];
         UNROLL
         for (int t = 0; t < TURNS; t++)
-            load_turn(&job, vector_line, lines, step + t * SLICES * STRETCH, &turns[t]);
+            load_turn(&job, vector_cursor, cursors, step + t * SLICES * STRETCH, &turns[t]);
         UNROLL
         for (int t = 0; t < TURNS; t++)
             sums = add_turn(&turns[t], sums);
     }
 
-    const int apart = ALONG_DEPTH(MATRIX) ? 1 : FOURS;
+    const int apart = K_MAJOR(MATRIX) ? 1 : FOURS;
     memory[item] = sums;
     ROLLED
     for (int rest = SLICES / 2; rest > 0; rest /= 2) {

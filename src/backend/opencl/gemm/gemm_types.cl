@@ -1,4 +1,4 @@
-/* The element types of a product. Given: STORED, a factor's element in memory; WIDE, what sums are kept in; and the
+/* The element types of a GEMM. Given: STORED, a factor's element in memory; WIDE, what sums are kept in; and the
  * flags IS_BOOL, IS_F16, IS_BF16 and USE_FMA. All integers are unsigned here, so that they wrap. */
 
 #define ROLLED _Pragma("unroll 1")

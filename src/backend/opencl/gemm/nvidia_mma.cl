@@ -1,20 +1,21 @@
-/* A product on `mma.sync`, by which one warp multiplies 16 rows by 8 columns over a slice of the depth. All the group's
+/* A GEMM on `mma.sync`, by which one warp multiplies 16 rows by 8 columns over a slice of K. All the group's
  * work-items copy STAGES - 1 steps ahead, and each warp multiplies its own part of the tile. */
 
-#define SLICE (IS_F64 ? 8 : DEPTH / 4)
+#define SLICE (IS_F64 ? 8 : TILE_K / 4)
 #define DOWN (WARP_ROWS / 16)
 #define ACROSS (WARP_COLUMNS / 8)
 
-/* A lane's share of 16 lines over one slice: lines lane / 4 and eight more, in each half of the slice. */
+/* A lane's share of 16 mn over one slice: numbers lane / 4 and eight more, in each half of the slice. */
 #if IS_F64
 typedef double word;
 
-INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word *fragment) {
+INLINE void read_fragment(int operand, local const uchar *stage, int mn, int k, word *fragment) {
     const uint lane = get_local_id(0) % 32;
     UNROLL
     for (int i = 0; i < 4; i++)
-        fragment[i] = *(local const double *)(stage + stage_byte(side, lane / 4 + i % 2 * 8, k + lane % 4 + i / 2 * 4) +
-                                              line * 128);
+        fragment[i] =
+            *(local const double *)(stage + stage_byte(operand, lane / 4 + i % 2 * 8, k + lane % 4 + i / 2 * 4) +
+                                    mn * 128);
 }
 
 INLINE void multiply(const word *a, word b_near, word b_far, WIDE *sums) {
@@ -27,18 +28,18 @@ INLINE void multiply(const word *a, word b_near, word b_far, WIDE *sums) {
 typedef uint word;
 
 /* Each eight lanes name the strips of one of the four squares that `ldmatrix` reads. */
-INLINE void read_fragment(int side, local const uchar *stage, int line, int k, word *fragment) {
+INLINE void read_fragment(int operand, local const uchar *stage, int mn, int k, word *fragment) {
     const uint lane = get_local_id(0) % 32, strip = lane % 8;
-    const uint square_line = line + lane / 8 % 2 * 8, square_k = k + lane / 16 * PIECE;
-    if (ALONG_DEPTH(side))
+    const uint square_mn = mn + lane / 8 % 2 * 8, square_k = k + lane / 16 * PIECE;
+    if (K_MAJOR(operand))
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                     : "r"(local_address(stage) + stage_byte(side, square_line + strip, square_k))
+                     : "r"(local_address(stage) + stage_byte(operand, square_mn + strip, square_k))
                      : "memory");
     else
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                     : "r"(local_address(stage) + stage_byte(side, square_line, square_k + strip))
+                     : "r"(local_address(stage) + stage_byte(operand, square_mn, square_k + strip))
                      : "memory");
 }
 
@@ -79,7 +80,7 @@ INLINE void multiply_slice(local const uchar *stage, int row, int column, int k,
     read_factors(stage, row, column, k, &factors);
 #if IS_SPLIT
     warp_factors remainders;
-    read_factors(stage, row, column, k + DEPTH / 2, &remainders);
+    read_factors(stage, row, column, k + TILE_K / 2, &remainders);
 #endif
     UNROLL
     for (int n = 0; n < DOWN * ACROSS; n++) {
@@ -99,41 +100,41 @@ INLINE void multiply_slice(local const uchar *stage, int row, int column, int k,
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
     UNPACK;
     local uchar memory[GREATER(STAGES * STAGE_BYTES, COPIERS / 32 * EXIT_BYTES)] __attribute__((aligned(128)));
-    const product_job job = job_numbered(FACTORS, get_group_id(0));
+    const gemm_job job = job_numbered(FACTORS, get_group_id(0));
     const uint warp = get_local_id(0) / 32;
     const int row = warp % (ROWS / WARP_ROWS) * WARP_ROWS, column = warp / (ROWS / WARP_ROWS) * WARP_COLUMNS;
-    factor_line a_lines[ITEM_PIECES(0)], b_lines[ITEM_PIECES(1)];
+    mn_cursor a_cursors[ITEM_PIECES(0)], b_cursors[ITEM_PIECES(1)];
     WIDE sums[WARP_SUMS];
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
         sums[i] = 0;
-    place_lines(0, &job, a_lines);
-    place_lines(1, &job, b_lines);
+    place_cursors(0, &job, a_cursors);
+    place_cursors(1, &job, b_cursors);
 
     ROLLED
     for (int ahead = 0; ahead < STAGES - 1; ahead++) {
         const uint address = local_address(memory) + ahead * STAGE_BYTES;
-        copy_stage(0, &job, a_lines, job.begin + ahead * DEPTH, address);
-        copy_stage(1, &job, b_lines, job.begin + ahead * DEPTH, address);
+        copy_stage(0, &job, a_cursors, job.begin + ahead * TILE_K, address);
+        copy_stage(1, &job, b_cursors, job.begin + ahead * TILE_K, address);
         asm volatile("cp.async.commit_group;" ::: "memory");
     }
 
     uint current = 0, spent = (STAGES - 1) * STAGE_BYTES;
     ROLLED
-    for (index_t k = job.begin; k < job.end; k += DEPTH) {
+    for (index_t k = job.begin; k < job.end; k += TILE_K) {
         asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
         barrier(CLK_LOCAL_MEM_FENCE);
         /* The copies go between the slices, where their addresses are worked out while the units are busy. */
         UNROLL
-        for (int slice = 0; slice < DEPTH / SLICE / (IS_SPLIT ? 2 : 1); slice++) {
+        for (int slice = 0; slice < TILE_K / SLICE / (IS_SPLIT ? 2 : 1); slice++) {
             multiply_slice(memory + current, row, column, slice * SLICE, sums);
             if (slice == 0)
-                copy_stage(0, &job, a_lines, k + (STAGES - 1) * DEPTH, local_address(memory) + spent);
+                copy_stage(0, &job, a_cursors, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
             if (slice == 1)
-                copy_stage(1, &job, b_lines, k + (STAGES - 1) * DEPTH, local_address(memory) + spent);
+                copy_stage(1, &job, b_cursors, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
         }
         asm volatile("cp.async.commit_group;" ::: "memory");
         spent = current;

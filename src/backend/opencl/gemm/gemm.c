@@ -1,0 +1,286 @@
+/* Turns a GEMM's schedule into steps: a copy of each factor that needs one, the GEMM, and the sum of its parts.
+ */
+#include "backend/opencl/gemm/schedule.h"
+
+#include "backend/opencl/emitter.h"
+#include "base/dtype.h"
+
+extern const char tn__source_gemm_types[], tn__source_gemm_frame[], tn__source_gemm_result[], tn__source_gemm_tiles[],
+    tn__source_gemm_vector[], tn__source_gemm_combine[], tn__source_gemm_pack[], tn__source_nvidia_stage[],
+    tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_wgmma[];
+
+static const struct method {
+    const char *name, *source;
+    tn__cl_target target;
+} methods[] = {
+    [TN__CL_BY_TILES] = {"tiles", tn__source_gemm_tiles, TN__CL_PLAIN},
+    [TN__CL_BY_GEMV_K_MAJOR] = {"gemv k-major", tn__source_gemm_vector, TN__CL_PLAIN},
+    [TN__CL_BY_GEMV_MN_MAJOR] = {"gemv mn-major", tn__source_gemm_vector, TN__CL_PLAIN},
+    [TN__CL_BY_MMA] = {"mma", tn__source_nvidia_mma, TN__CL_PLAIN},
+    [TN__CL_BY_WGMMA] = {"wgmma", tn__source_nvidia_wgmma, TN__CL_SM_90A},
+};
+
+enum { MAP_BYTES = 128 }; /* of what describes a factor to the copy engine */
+
+/* As in gemm_frame.cl. */
+typedef struct gemm_extent {
+    int64_t batches, mn[2], k, tiles[2], parts, part_k, packed_mn[2], packed_k;
+} gemm_extent;
+
+typedef struct builder {
+    tn__cl *cl;
+    const tn__kernel *kernel;
+    const tn__cl_gemm *gemm;
+    tn__cl_routine *routine;
+    tn__cl_schedule schedule;
+    tn__place packed[2], partials;
+    tn__cl_gemm_limits limits;
+    tn__emitter emitter; /* of the current step */
+} builder;
+
+/* How one step's kernel reads the factors, and where its sums go. */
+typedef struct step_form {
+    int mn[2], run[2];
+    bool k_major[2], packed[2];
+    bool runs_program;
+} step_form;
+
+static size_t element_bytes(const builder *b) { return tn__types[b->gemm->type].size; }
+static size_t index_bytes(const builder *b) { return b->emitter.wide ? 8 : 4; }
+
+static int64_t largest_index(const builder *b) {
+    const tn__cl_gemm *gemm = b->gemm;
+    const tn__cl_schedule *schedule = &b->schedule;
+    int64_t scratch = tn__cl_packed_bytes(gemm, schedule, 0) + tn__cl_packed_bytes(gemm, schedule, 1) +
+                      tn__cl_partial_bytes(gemm, schedule);
+    int64_t sums = gemm->batches * gemm->mn[0] * gemm->mn[1];
+    int64_t largest = scratch > sums ? scratch : sums;
+    return largest > schedule->k ? largest : schedule->k;
+}
+
+static void define_types(builder *b) {
+    static const char *const unsigned_names[] = {[1] = "uchar", [2] = "ushort", [4] = "uint", [8] = "ulong"};
+    tn__emitter *emitter = &b->emitter;
+    tn_dtype type = b->gemm->type;
+    bool is_float = tn__is_float(type);
+    tn__emit_source(emitter, "#define STORED ");
+    tn__emit_source(emitter, is_float ? tn__types[type].opencl_name : unsigned_names[element_bytes(b)]);
+    tn__emit_source(emitter, "\n#define WIDE ");
+    tn__emit_source(emitter,
+                    is_float ? tn__types[tn__widened(type)].opencl_name : unsigned_names[tn__cl_sum_bytes(type)]);
+    tn__emit_source(emitter, "\n");
+    tn__emit_define(emitter, "IS_BOOL", type == TN_BOOL);
+    tn__emit_define(emitter, "IS_F16", type == TN_F16);
+    tn__emit_define(emitter, "IS_BF16", type == TN_BF16);
+    tn__emit_define(emitter, "IS_F64", type == TN_F64);
+    tn__emit_define(emitter, "IS_TF32", b->schedule.precision != TN_PRECISION_F32);
+    tn__emit_define(emitter, "IS_SPLIT", b->schedule.precision == TN_PRECISION_SPLIT);
+    tn__emit_define(emitter, "USE_FMA", is_float && !(b->cl->quirks & TN__CL_SLOW_FMA));
+}
+
+/* Starts a step's source with all that comes before its template. */
+static void begin_step(builder *b, const step_form *form) {
+    static const char *const names[2][5] = {{"ROWS", "A_RUN", "A_K_MAJOR", "A_PACKED", "A_SHARED"},
+                                            {"COLUMNS", "B_RUN", "B_K_MAJOR", "B_PACKED", "B_SHARED"}};
+    const tn__cl_gemm *gemm = b->gemm;
+    tn__emitter *emitter = &b->emitter;
+    tn__emit_begin(emitter, b->cl, b->kernel, largest_index(b));
+    tn__emit_define(emitter, "PARTIAL", !form->runs_program);
+    if (form->runs_program) {
+        unsigned run = gemm->adjacent_columns && gemm->mn[1] % 4 == 0 ? 4 : 1;
+        tn__emit_define(emitter, "RESULT_RUN", run);
+        tn__emit_epilogue(emitter, run);
+    }
+    for (int operand = 0; operand < 2; operand++) {
+        int values[] = {form->mn[operand], form->run[operand], form->k_major[operand], form->packed[operand],
+                        (b->schedule.packed[operand] || b->schedule.bulk[operand]) && gemm->factors[operand].shared};
+        for (int i = 0; i < 5; i++)
+            tn__emit_define(emitter, names[operand][i], values[i]);
+    }
+    define_types(b);
+    tn__emit_source(emitter, tn__source_gemm_types);
+    tn__emit_source(emitter, gemm->hooks);
+    tn__emit_source(emitter, tn__source_gemm_frame);
+    tn__emit_source(emitter, tn__source_gemm_result);
+}
+
+/* Compiles the step, and starts it with the program's arguments if it has any. A kernel whose own limit is below its
+ * group lowers `limits`. */
+static tn_status end_step(builder *b, const char *source, const char *name, tn__cl_target target, int64_t groups,
+                          int group) {
+    tn__cl_function function;
+    tn__emit_define(&b->emitter, "GROUP", group);
+    tn_status status = tn__emit_compile(&b->emitter, source, name, target, &function);
+    if (status == TN_OK && function.group_limit < (size_t)group) {
+        b->limits.group = function.group_limit;
+        status = tn__raise(TN_ERR_UNSUPPORTED, "a GEMM's kernel allows groups of only %zu", function.group_limit);
+    }
+    if (status == TN_OK)
+        tn__emit_step(&b->emitter, b->routine, &function, tn__cl_line((size_t)groups, (size_t)group));
+    tn__emit_end(&b->emitter);
+    return status;
+}
+
+static void pass_place(builder *b, tn__place place) { tn__cl_pass_place(b->routine, place, index_bytes(b)); }
+
+static tn__place scratch_of(builder *b, int64_t bytes, size_t unit_bytes) {
+    return tn__scratch_place(b->routine, bytes / (int64_t)unit_bytes, unit_bytes);
+}
+
+static void pass_extent(builder *b, int64_t k_size) {
+    const tn__cl_gemm *gemm = b->gemm;
+    const tn__cl_schedule *s = &b->schedule;
+    gemm_extent extent = {
+        gemm->batches, {gemm->mn[0], gemm->mn[1]},         k_size,     {s->tiles[0], s->tiles[1]}, s->parts,
+        s->part_k,     {s->packed_mn[0], s->packed_mn[1]}, s->packed_k};
+    tn__cl_pass_bytes(b->routine, &extent, sizeof extent);
+    tn__cl_pass_bytes(b->routine, gemm->geometry, gemm->geometry_bytes);
+}
+
+static void pass_factors(builder *b, const step_form *form) {
+    for (int operand = 0; operand < 2; operand++) {
+        const tn__cl_factor *factor = &b->gemm->factors[operand];
+        tn__place in_operand = {factor->slot, factor->offset, element_bytes(b), false};
+        pass_place(b, form->packed[operand] ? b->packed[operand] : in_operand);
+    }
+}
+
+static tn_status add_packing(builder *b, int operand) {
+    const tn__cl_gemm *gemm = b->gemm;
+    const tn__cl_factor *factor = &gemm->factors[operand];
+    step_form form = {.mn = {1, 1}, .run = {1, 1}, .k_major = {factor->k_major, factor->k_major}};
+    int64_t k_size = b->schedule.packed_k / (b->schedule.precision == TN_PRECISION_SPLIT ? 2 : 1);
+    int64_t squares = (factor->shared ? 1 : gemm->batches) *
+                      tn__ceil_div(b->schedule.packed_mn[operand], TN__CL_PACK_SQUARE) *
+                      tn__ceil_div(k_size, TN__CL_PACK_SQUARE);
+    b->packed[operand] = scratch_of(b, tn__cl_packed_bytes(gemm, &b->schedule, operand), element_bytes(b));
+    begin_step(b, &form);
+    tn__emit_define(&b->emitter, "OPERAND", operand);
+    tn__emit_define(&b->emitter, "TO_K_MAJOR", tn__cl_uses_tensor_cores(&b->schedule.tile));
+    tn__emit_define(&b->emitter, "SQUARE", TN__CL_PACK_SQUARE);
+    TN__TRY(end_step(b, tn__source_gemm_pack, "pack", TN__CL_PLAIN, squares, TN__CL_PACK_GROUP));
+    pass_place(b, b->packed[operand]);
+    pass_extent(b, gemm->k);
+    pass_factors(b, &form);
+    return TN_OK;
+}
+
+static step_form form_of_gemm(const builder *b) {
+    const tn__cl_tile *tile = &b->schedule.tile;
+    step_form form = {.runs_program = b->schedule.parts == 1};
+    for (int operand = 0; operand < 2; operand++) {
+        const tn__cl_factor *factor = &b->gemm->factors[operand];
+        form.mn[operand] = tile->mn[operand];
+        form.packed[operand] = b->schedule.packed[operand];
+        form.k_major[operand] = form.packed[operand] ? tn__cl_uses_tensor_cores(tile) : factor->k_major;
+        form.run[operand] = tn__cl_uses_tensor_cores(tile)             ? 16 / (int)element_bytes(b)
+                            : form.packed[operand] || factor->run >= 4 ? 4
+                                                                       : 1;
+    }
+    /* A vector is loaded in runs only to meet the runs of its matrix along K. */
+    for (int operand = 0; operand < 2; operand++)
+        if (tile->mn[operand] == 1 && (tile->method != TN__CL_BY_GEMV_K_MAJOR || form.run[1 - operand] == 1))
+            form.run[operand] = 1;
+    return form;
+}
+
+static void define_tile(builder *b) {
+    const tn__cl_tile *tile = &b->schedule.tile;
+    tn__emitter *emitter = &b->emitter;
+    bool units = tn__cl_uses_tensor_cores(tile);
+    tn__emit_define(emitter, "TILE_K", tile->k);
+    tn__emit_define(emitter, units ? "WARP_ROWS" : "ITEM_ROWS", tile->share[0]);
+    tn__emit_define(emitter, units ? "WARP_COLUMNS" : "ITEM_COLUMNS", tile->share[1]);
+    tn__emit_define(emitter, units ? "STAGES" : "SLICES", tile->slices);
+    if (!units)
+        return;
+    tn__emit_define(emitter, "COPIERS", tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : tn__cl_tile_group(tile));
+    tn__emit_source(emitter, tn__source_nvidia_stage);
+    if (tile->method != TN__CL_BY_WGMMA)
+        return;
+    tn__emit_define(emitter, "A_BULK", b->schedule.bulk[0]);
+    tn__emit_define(emitter, "B_BULK", b->schedule.bulk[1]);
+    tn__emit_define(emitter, "MAP_BYTES", MAP_BYTES);
+    tn__emit_source(emitter, tn__source_nvidia_bulk);
+}
+
+static tn_status add_gemm(builder *b) {
+    const tn__cl_schedule *schedule = &b->schedule;
+    const tn__cl_tile *tile = &schedule->tile;
+    const struct method *method = &methods[tile->method];
+    step_form form = form_of_gemm(b);
+    int64_t groups = b->gemm->batches * schedule->tiles[0] * schedule->tiles[1] * schedule->parts;
+    int64_t resident = (int64_t)b->cl->base.info.compute_units * tile->resident;
+    if (tile->method == TN__CL_BY_WGMMA && groups > resident)
+        groups = resident;
+
+    begin_step(b, &form);
+    define_tile(b);
+    TN__TRY(end_step(b, method->source, "gemm", method->target, groups, tn__cl_tile_group(tile)));
+    if (!form.runs_program) {
+        b->partials = scratch_of(b, tn__cl_partial_bytes(b->gemm, schedule), 4 * tn__cl_sum_bytes(b->gemm->type));
+        pass_place(b, b->partials);
+    }
+    pass_extent(b, schedule->k);
+    pass_factors(b, &form);
+    if (tile->method == TN__CL_BY_WGMMA)
+        pass_place(b, scratch_of(b, groups * 2 * MAP_BYTES, 1));
+    return TN_OK;
+}
+
+static tn_status add_combining(builder *b) {
+    const tn__cl_gemm *gemm = b->gemm;
+    const tn_device_info *info = &b->cl->base.info;
+    int64_t fours = gemm->batches * gemm->mn[0] * tn__ceil_div(gemm->mn[1], 4);
+    int group = 128, sharers = 1;
+    while (group > 1 && ((size_t)group > b->limits.group || (uint64_t)group * 64 > info->local_bytes))
+        group /= 2;
+    /* Few results with many parts would leave most of the device idle. */
+    while (sharers < group && sharers < 32 && sharers * 8 <= b->schedule.parts &&
+           fours * sharers < 512 * (int64_t)info->compute_units)
+        sharers *= 2;
+
+    begin_step(b, &(step_form){.mn = {1, 1}, .run = {1, 1}, .runs_program = true});
+    TN__TRY(end_step(b, tn__source_gemm_combine, "combine", TN__CL_PLAIN, tn__ceil_div(fours, group / sharers), group));
+    pass_extent(b, b->schedule.k);
+    pass_place(b, b->partials);
+    tn__cl_pass_int(b->routine, sharers, sizeof(cl_int));
+    return TN_OK;
+}
+
+static tn_status add_steps(builder *b) {
+    static const char *const precisions[] = {
+        [TN_PRECISION_F32] = "", [TN_PRECISION_SPLIT] = " split", [TN_PRECISION_TF32] = " tf32"};
+    const tn__cl_schedule *schedule = &b->schedule;
+    const tn__cl_tile *tile = &schedule->tile;
+    for (int operand = 0; operand < 2; operand++)
+        if (schedule->packed[operand])
+            TN__TRY(add_packing(b, operand));
+    TN__TRY(add_gemm(b));
+    if (schedule->parts > 1)
+        TN__TRY(add_combining(b));
+    tn__cl_describe(b->routine, "%s %s%s %s %dx%dx%d parts %lld", b->gemm->name, tn__types[b->gemm->type].name,
+                    precisions[schedule->precision], methods[tile->method].name, tile->mn[0], tile->mn[1], tile->k,
+                    (long long)schedule->parts);
+    return TN_OK;
+}
+
+tn_status tn__cl_prepare_gemm_as(tn__cl *cl, const tn__kernel *kernel, const tn__cl_gemm *gemm,
+                                 tn__cl_override override, tn__cl_routine *routine) {
+    builder b = {.cl = cl, .kernel = kernel, .gemm = gemm, .routine = routine};
+    b.limits = (tn__cl_gemm_limits){cl->base.info.max_group_size, cl->capability > 0 && cl->use_vendor_paths};
+    for (;;) {
+        size_t group = b.limits.group;
+        TN__TRY(tn__cl_schedule_gemm(cl, gemm, override, b.limits, &b.schedule));
+        tn_status status = add_steps(&b);
+        bool refused = status == TN_ERR_BUILD && tn__cl_uses_tensor_cores(&b.schedule.tile) && !override.tile;
+        if (!refused && b.limits.group == group)
+            return status;
+        b.limits.tensor_cores &= !refused;
+        tn__cl_routine_clear(routine);
+    }
+}
+
+tn_status tn__cl_prepare_gemm(tn__cl *cl, const tn__kernel *kernel, const tn__cl_gemm *gemm, tn__cl_routine *routine) {
+    return tn__cl_prepare_gemm_as(cl, kernel, gemm, (tn__cl_override){0}, routine);
+}

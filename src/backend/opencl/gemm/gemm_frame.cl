@@ -1,0 +1,104 @@
+/* What all methods of a GEMM share: which part of it a job is, and where its factors lie.
+ *
+ * Given: the family's hooks; the tile, ROWS by COLUMNS; and for A and B, K_MAJOR, RUN, PACKED and SHARED. */
+
+#define TILE_MN(operand) ((operand) ? COLUMNS : ROWS)
+#define K_MAJOR(operand) ((operand) ? B_K_MAJOR : A_K_MAJOR)
+#define RUN(operand) ((operand) ? B_RUN : A_RUN)
+#define PACKED(operand) ((operand) ? B_PACKED : A_PACKED)
+#define SHARED(operand) ((operand) ? B_SHARED : A_SHARED)
+
+/* Counts to COUNT(operand). A compiler may unroll before it inlines, so the loop's own bound must not depend on
+ * `operand`. */
+#define FOR_EACH(i, COUNT, operand) UNROLL for (int i = 0; i < GREATER(COUNT(0), COUNT(1)); i++) if (i < COUNT(operand))
+
+/* K is cut into `parts` of `part_k`. A packed factor is dense, and padded to the `packed` sizes. */
+typedef struct {
+    ulong batches, mn[2], k, tiles[2], parts, part_k, packed_mn[2], packed_k;
+} gemm_extent;
+
+#define FACTOR_PARAMETERS                                                                                              \
+    const gemm_extent extent, const geometry shape, global const STORED *restrict a, index_t a_offset,                 \
+        global const STORED *restrict b, index_t b_offset
+#define FACTORS &extent, &shape, a, a_offset, b, b_offset
+
+/* One part of K of one tile. */
+typedef struct {
+    const gemm_extent *extent;
+    const geometry *shape;
+    global const STORED *memory[2];
+    index_t offset[2];
+    index_t batch, part, first_mn[2], begin, end;
+} gemm_job;
+
+/* All of K of the first tile. */
+INLINE gemm_job whole_job(const gemm_extent *e, const geometry *g, global const STORED *a, index_t a_offset,
+                          global const STORED *b, index_t b_offset) {
+    const gemm_job job = {e, g, {a, b}, {a_offset, b_offset}, 0, 0, {0, 0}, 0, e->k};
+    return job;
+}
+
+INLINE index_t job_count(const gemm_extent *e) {
+    return (index_t)e->batches * (index_t)e->parts * (index_t)e->tiles[0] * (index_t)e->tiles[1];
+}
+
+/* Tiles are numbered down a band of rows, then across it, so that the jobs in flight share their factors' rows and
+ * columns. */
+INLINE gemm_job job_numbered(const gemm_extent *e, const geometry *g, global const STORED *a, index_t a_offset,
+                             global const STORED *b, index_t b_offset, index_t number) {
+    const index_t row_tiles = e->tiles[0], column_tiles = e->tiles[1], band_height = min((index_t)16, row_tiles);
+    const index_t tile = number % (row_tiles * column_tiles), layer = number / (row_tiles * column_tiles);
+    const index_t band_top = tile / (band_height * column_tiles) * band_height;
+    const index_t in_band = tile - band_top * column_tiles, height = min(band_height, row_tiles - band_top);
+    gemm_job job = whole_job(e, g, a, a_offset, b, b_offset);
+    job.batch = layer / (index_t)e->parts;
+    job.part = layer % (index_t)e->parts;
+    job.first_mn[0] = (band_top + in_band % height) * ROWS;
+    job.first_mn[1] = in_band / height * COLUMNS;
+    job.begin = job.part * (index_t)e->part_k;
+    job.end = min(job.begin + (index_t)e->part_k, job.end);
+    return job;
+}
+
+INLINE index_t packed_element(const gemm_extent *e, int operand, bool k_major, index_t batch, index_t mn, index_t k) {
+    const index_t mn_size = e->packed_mn[operand], k_size = e->packed_k;
+    return (SHARED(operand) ? 0 : batch * mn_size * k_size) + (k_major ? mn * k_size + k : k * mn_size + mn);
+}
+
+/* A row of A or a column of B. One past the edge repeats the last, which saves a test at each load; its sums are
+ * dropped. */
+typedef struct {
+    place place;
+    index_t start;
+} mn_cursor;
+
+INLINE mn_cursor cursor_at(int operand, const gemm_job *job, uint in_tile) {
+    const index_t last = (index_t)job->extent->mn[operand] - 1, run = K_MAJOR(operand) ? 1 : RUN(operand);
+    const index_t mn = min(job->first_mn[operand] + in_tile, last - last % run);
+    const index_t packed = packed_element(job->extent, operand, K_MAJOR(operand), job->batch, mn, 0);
+    const mn_cursor found = {mn_place(job->shape, operand, job->batch, mn),
+                             job->offset[operand] + (PACKED(operand) ? packed : 0)};
+    return found;
+}
+
+/* Finds the element of a cursor at k, unless it counts as zero. */
+INLINE bool find(int operand, const gemm_job *job, mn_cursor cursor, index_t k, index_t *element) {
+    index_t further = packed_element(job->extent, operand, K_MAJOR(operand), 0, 0, k);
+    const bool found = PACKED(operand) ||
+                       locate(job->shape, operand, cursor.place, k_place(job->shape, operand, job->batch, k), &further);
+    *element = cursor.start + further;
+    return found & (k < job->end);
+}
+
+/* The run that starts there: four elements, or one and three zeros. */
+INLINE stored4 load_run(int operand, const gemm_job *job, mn_cursor cursor, index_t k) {
+    stored4 run = 0;
+    index_t element;
+    if (find(operand, job, cursor, k, &element)) {
+        if (RUN(operand) == 1)
+            run.x = job->memory[operand][element];
+        else
+            run = *(global const stored4 *)(job->memory[operand] + element);
+    }
+    return run;
+}

@@ -1,0 +1,88 @@
+/* The TN__MATMUL family: two strided operands as the factors of a GEMM. */
+#include "backend/opencl/gemm/schedule.h"
+
+#include "base/text.h"
+#include <stdlib.h>
+
+extern const char tn__source_gemm_strided[];
+
+/* As in gemm_strided.cl, which has only the batch axes that are in use. */
+typedef struct geometry {
+    int64_t mn_stride[2], k_stride[2];
+    struct batch_axis {
+        int64_t size, stride[2];
+    } batch[TN_MAX_RANK];
+} geometry;
+
+/* Drops batch axes of size 1, and joins neighbours that both factors run straight through. Returns how many remain. */
+static int collapse_batches(const tn__kernel *kernel, geometry *g) {
+    const tn__layout *a = &kernel->operands[0].layout, *b = &kernel->operands[1].layout;
+    int rank = 0;
+    for (int d = 0; d < a->shape.rank - 2; d++) {
+        struct batch_axis axis = {a->shape.size[d], {a->stride[d], b->stride[d]}};
+        if (axis.size == 1)
+            continue;
+        if (rank > 0 && g->batch[rank - 1].stride[0] == axis.stride[0] * axis.size &&
+            g->batch[rank - 1].stride[1] == axis.stride[1] * axis.size)
+            axis.size *= g->batch[--rank].size;
+        g->batch[rank++] = axis;
+    }
+    return rank;
+}
+
+static tn__cl_factor factor_of(const tn__kernel *kernel, const geometry *g, int batch_rank, int operand,
+                               int64_t mn_size, int64_t k_size) {
+    const tn__operand *given = &kernel->operands[operand];
+    int64_t mn_stride = g->mn_stride[operand], k_stride = g->k_stride[operand];
+    bool k_major = mn_size == 1 || (k_size > 1 && (k_stride == 1 || llabs(k_stride) < llabs(mn_stride)));
+    tn__cl_factor factor = {operand, given->layout.offset, k_major, .run = 1, .copyable = true, .shared = true};
+
+    /* A run divides every distance that is gathered here. */
+    uint64_t distances = TN__SHIFT_MULTIPLE | (uint64_t)factor.offset | (uint64_t)(k_major ? k_size : mn_size);
+    if ((k_major ? mn_size : k_size) > 1)
+        distances |= (uint64_t)(k_major ? mn_stride : k_stride);
+    for (int d = 0; d < batch_rank; d++) {
+        distances |= (uint64_t)g->batch[d].stride[operand];
+        factor.shared &= g->batch[d].stride[operand] == 0;
+    }
+    factor.regular =
+        mn_stride > 0 && k_stride > 0 && (factor.shared || (batch_rank == 1 && g->batch[0].stride[operand] > 0));
+    if ((k_major ? k_stride : mn_stride) == 1 && !given->unaligned)
+        factor.run = (int)(distances & -distances);
+    return factor;
+}
+
+tn_status tn__cl_prepare_matmul_as(tn__cl *cl, const tn__kernel *kernel, tn__cl_override override,
+                                   tn__cl_routine *routine) {
+    const tn__layout *a = &kernel->operands[0].layout, *b = &kernel->operands[1].layout;
+    int last = a->shape.rank - 1;
+    geometry g = {.mn_stride = {a->stride[last - 1], b->stride[last]},
+                  .k_stride = {a->stride[last], b->stride[last - 1]}};
+    int batch_rank = collapse_batches(kernel, &g);
+    tn__cl_gemm gemm = {.name = "matmul",
+                        .type = kernel->operands[0].type,
+                        .precision = kernel->parameters.precision,
+                        .batches = tn__section_size(kernel, TN__OUTER),
+                        .mn = {a->shape.size[last - 1], b->shape.size[last]},
+                        .k = a->shape.size[last],
+                        .adjacent_columns = true,
+                        .geometry = &g,
+                        .geometry_bytes =
+                            offsetof(geometry, batch) + (size_t)(batch_rank ? batch_rank : 1) * sizeof *g.batch};
+    for (int operand = 0; operand < 2; operand++)
+        gemm.factors[operand] = factor_of(kernel, &g, batch_rank, operand, gemm.mn[operand], gemm.k);
+
+    tn__text hooks = {0};
+    tn__text_format(&hooks, "#define BATCH_RANK %d\n#define A_UNIT_K_STRIDE %d\n#define B_UNIT_K_STRIDE %d\n%s",
+                    batch_rank, g.k_stride[0] == 1, g.k_stride[1] == 1, tn__source_gemm_strided);
+    gemm.hooks = hooks.data;
+    tn_status status = tn__text_check(&hooks);
+    if (status == TN_OK)
+        status = tn__cl_prepare_gemm_as(cl, kernel, &gemm, override, routine);
+    tn__text_free(&hooks);
+    return status;
+}
+
+tn_status tn__cl_prepare_matmul(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    return tn__cl_prepare_matmul_as(cl, kernel, (tn__cl_override){0}, routine);
+}

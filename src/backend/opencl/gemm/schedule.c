@@ -1,0 +1,313 @@
+/* Every tile that suits a product is priced with each useful split of the depth, and the cheapest wins. The prices are
+ * cycles of one compute unit, fitted to an H200. Only their order matters, and they depend on nothing but the product,
+ * the device and its tuning, so results repeat. */
+#include "backend/opencl/gemm/schedule.h"
+
+#include "base/dtype.h"
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+static const tn__cl_tile fixed_tiles[] = {
+    /* method, lines, depth, share, slices, resident, speed */
+    {TN__CL_BY_TILES, {128, 64}, 8, {8, 8}, 1, 4, 87},
+    {TN__CL_BY_TILES, {64, 128}, 8, {8, 8}, 1, 4, 87},
+    {TN__CL_BY_TILES, {64, 64}, 16, {8, 8}, 2, 2, 87},
+    {TN__CL_BY_TILES, {64, 64}, 32, {8, 4}, 1, 4, 66},
+    {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, 4, 3, 47},
+    {TN__CL_BY_TILES, {16, 16}, 128, {4, 4}, 16, 3, 32},
+    {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, 1, 8, 45},
+    {TN__CL_BY_TILES, {8, 16}, 8, {4, 4}, 1, 16, 4},
+    {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, 1, 16, 1},
+
+    {TN__CL_BY_GEMV_K_MAJOR, {1, 4}, 1024, {1, 4}, 128, 8, 10},
+    {TN__CL_BY_GEMV_K_MAJOR, {1, 64}, 64, {1, 4}, 8, 8, 10},
+    {TN__CL_BY_GEMV_MN_MAJOR, {1, 32}, 1024, {1, 4}, 64, 2, 10},
+    {TN__CL_BY_GEMV_MN_MAJOR, {1, 32}, 256, {1, 4}, 32, 4, 10},
+    {TN__CL_BY_GEMV_MN_MAJOR, {1, 256}, 32, {1, 4}, 4, 4, 10},
+
+    {TN__CL_BY_MMA, {128, 64}, 0, {64, 32}, 4, 2, 67},
+    {TN__CL_BY_MMA, {64, 64}, 0, {32, 32}, 3, 4, 56},
+
+    {TN__CL_BY_WGMMA, {128, 256}, 0, {16, 256}, 4, 1, 72},
+    {TN__CL_BY_WGMMA, {128, 128}, 0, {16, 128}, 6, 1, 67},
+    {TN__CL_BY_WGMMA, {128, 64}, 0, {16, 64}, 3, 2, 45},
+    {TN__CL_BY_WGMMA, {64, 128}, 0, {16, 128}, 4, 2, 44},
+    {TN__CL_BY_WGMMA, {64, 64}, 0, {16, 64}, 5, 2, 38},
+};
+
+enum {
+    LAUNCH_CYCLES = 8000,  /* a further kernel, mostly the host's time */
+    SUMS_PER_CYCLE = 12,   /* that leave a compute unit */
+    LOAD_CYCLES = 700,     /* from memory */
+    BYTES_PER_CYCLE = 14,  /* one compute unit's share of the bandwidth */
+    LONGEST_SUM = 1 << 16, /* terms that one register takes, if scratch memory allows; this bounds the error */
+    STRIP_BYTES = 128,     /* of K, in one step of the tensor cores */
+    PIECE_BYTES = 16,      /* that they copy at once */
+    NVIDIA_LOCAL_BYTES = 48 * 1024
+};
+
+size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
+    const tn__cl_tuning *tuning = &cl->tuning;
+    tiles[0] = (tn__cl_tile){.method = TN__CL_BY_TILES,
+                             .mn = {tuning->product_rows, tuning->product_columns},
+                             .k = tuning->product_depth,
+                             .share = {tuning->product_item_rows, tuning->product_item_columns},
+                             .slices = 1,
+                             .resident = 2,
+                             .speed = 88};
+    memcpy(tiles + 1, fixed_tiles, sizeof fixed_tiles);
+    return 1 + TN__COUNT(fixed_tiles);
+}
+
+int tn__cl_tile_group(const tn__cl_tile *tile) {
+    int shares = tile->mn[0] / tile->share[0] * (tile->mn[1] / tile->share[1]);
+    if (tn__cl_uses_tensor_cores(tile))
+        return 32 * shares + (tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : 0);
+    return shares * tile->slices;
+}
+
+size_t tn__cl_sum_bytes(tn_dtype type) { return tn__types[type].size == 8 ? 8 : 4; }
+
+int64_t tn__cl_packed_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule, int operand) {
+    int64_t batches = gemm->factors[operand].shared ? 1 : gemm->batches;
+    if (!schedule->packed[operand])
+        return 0;
+    return batches * schedule->packed_mn[operand] * schedule->packed_k * (int64_t)tn__types[gemm->type].size;
+}
+
+int64_t tn__cl_partial_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    if (schedule->parts == 1)
+        return 0;
+    int64_t sums = gemm->batches * gemm->mn[0] * tn__ceil_div(gemm->mn[1], 4) * 4;
+    return schedule->parts * sums * (int64_t)tn__cl_sum_bytes(gemm->type);
+}
+
+/* Each `fit` function adapts the schedule's tile to the GEMM and the device, or returns false. */
+
+static bool reads_singly(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule, int operand) {
+    return !schedule->packed[operand] && gemm->factors[operand].run < 4;
+}
+
+static bool fit_tiles(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule *schedule) {
+    tn__cl_tile *tile = &schedule->tile;
+    int room = (int)(fmin((double)cl->base.info.local_bytes, INT32_MAX) / (double)tn__cl_sum_bytes(gemm->type));
+    int sums_bytes = tile->share[0] * tile->share[1] * (int)tn__cl_sum_bytes(gemm->type);
+    room -= cl->vendor == TN__CL_NVIDIA ? 4 : 0; /* its compiler adds a word */
+    /* Each single element in flight needs a register for its address too, and many sums leave few. */
+    if (sums_bytes > 64 && tile->k > 8 * tile->slices &&
+        (reads_singly(gemm, schedule, 0) || reads_singly(gemm, schedule, 1)))
+        tile->k /= 2;
+    while (tile->k >= 2 * tile->slices && 2 * tile->k * (tile->mn[0] + tile->mn[1] + 8) > room)
+        tile->k /= 2;
+    return tile->k >= 4 && tile->k >= 2 * tile->slices && sums_bytes <= 512 &&
+           (tile->slices == 1 || tile->slices * tile->mn[0] * tile->mn[1] <= room);
+}
+
+static bool fit_vector(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_tile *tile) {
+    int matrix = gemm->mn[0] == 1;
+    if (gemm->mn[1 - matrix] != 1 || gemm->factors[matrix].k_major != (tile->method == TN__CL_BY_GEMV_K_MAJOR))
+        return false;
+    if (matrix == 0) {
+        tn__cl_tile given = *tile;
+        for (int operand = 0; operand < 2; operand++) {
+            tile->mn[operand] = given.mn[1 - operand];
+            tile->share[operand] = given.share[1 - operand];
+        }
+    }
+    return (uint64_t)tn__cl_tile_group(tile) * 4 * tn__cl_sum_bytes(gemm->type) < cl->base.info.local_bytes;
+}
+
+static tn__cl_path path_of(const tn__cl_gemm *gemm, const tn__cl_tile *tile) {
+    if (tile->method == TN__CL_BY_WGMMA)
+        return gemm->type == TN_F32 ? TN__CL_WGMMA_TF32 : TN__CL_WGMMA;
+    return gemm->type == TN_F64 ? TN__CL_MMA_F64 : gemm->type == TN_F32 ? TN__CL_MMA_TF32 : TN__CL_MMA;
+}
+
+/* The copy engine's coordinates are signed words, and its strides end at 2^40 bytes, which is past any buffer. */
+static bool is_bulk_sized(const tn__cl_gemm *gemm) {
+    return (gemm->batches | gemm->mn[0] | gemm->mn[1] | gemm->k) < INT32_MAX / 4;
+}
+
+/* NVIDIA runs kernels with more local memory than it reports, so only a limit that options lowered counts here. */
+static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule *schedule) {
+    tn__cl_tile *tile = &schedule->tile;
+    int size = (int)tn__types[gemm->type].size;
+    bool is_f32 = gemm->type == TN_F32, is_split = is_f32 && gemm->precision == TN_PRECISION_SPLIT;
+    if (!tn__is_float(gemm->type) || (is_f32 && gemm->precision == TN_PRECISION_F32) || gemm->k == 0 ||
+        cl->base.info.local_bytes < NVIDIA_LOCAL_BYTES)
+        return false;
+    if (tile->method == TN__CL_BY_WGMMA && (gemm->type == TN_F64 || (is_split && tile->mn[1] > 128)))
+        return false; /* it has no f64, and the second set of sums would not fit in registers */
+
+    tile->k = STRIP_BYTES / size;
+    schedule->precision = is_f32 ? gemm->precision : TN_PRECISION_F32;
+    schedule->packed_k = tn__ceil_div(gemm->k * (is_split ? 2 : 1), tile->k) * tile->k;
+    schedule->k = is_split ? schedule->packed_k : gemm->k;
+    for (int operand = 0; operand < 2; operand++) {
+        schedule->packed[operand] = is_f32 || gemm->factors[operand].run * size < PIECE_BYTES;
+        schedule->packed_mn[operand] = gemm->mn[operand];
+        schedule->bulk[operand] = tile->method == TN__CL_BY_WGMMA && is_bulk_sized(gemm) &&
+                                  (schedule->packed[operand] || gemm->factors[operand].regular);
+    }
+    return true;
+}
+
+static bool can_pack(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_gemm_limits limits, int operand) {
+    uint64_t square_bytes = TN__CL_PACK_SQUARE * (TN__CL_PACK_SQUARE + 3) * tn__types[gemm->type].size;
+    return gemm->factors[operand].copyable && gemm->k > 0 && limits.group >= TN__CL_PACK_GROUP &&
+           square_bytes <= cl->base.info.local_bytes;
+}
+
+static bool fit(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_gemm_limits limits, tn__cl_schedule *schedule) {
+    tn__cl_tile *tile = &schedule->tile;
+    if ((size_t)tn__cl_tile_group(tile) > limits.group)
+        return false;
+    bool fits = tn__cl_uses_tensor_cores(tile)    ? limits.tensor_cores && fit_tensor_cores(cl, gemm, schedule)
+                : tile->method == TN__CL_BY_TILES ? fit_tiles(cl, gemm, schedule)
+                                                  : fit_vector(cl, gemm, tile);
+    for (int operand = 0; operand < 2; operand++)
+        fits &= !schedule->packed[operand] || can_pack(cl, gemm, limits, operand);
+    return fits;
+}
+
+static void cut(const tn__cl_gemm *gemm, int64_t parts, tn__cl_schedule *schedule) {
+    int64_t steps = schedule->k > 0 ? tn__ceil_div(schedule->k, schedule->tile.k) : 1;
+    int64_t part_steps = tn__ceil_div(steps, parts);
+    schedule->parts = tn__ceil_div(steps, part_steps);
+    schedule->part_k = part_steps * schedule->tile.k;
+    for (int operand = 0; operand < 2; operand++)
+        schedule->tiles[operand] = tn__ceil_div(gemm->mn[operand], schedule->tile.mn[operand]);
+}
+
+/* Multiply-adds that a compute unit does in a cycle at its peak. Only the chips for data centres, whose capabilities
+ * end in 0 below 120, have tensor cores at the full rate. Split precision does three for each two that it loads. */
+static double peak_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    if (!tn__cl_uses_tensor_cores(&schedule->tile))
+        return tn__types[gemm->type].size == 8 ? 64 : 128;
+    if (gemm->type == TN_F64)
+        return 160;
+    bool full_rate = cl->capability % 10 == 0 && cl->capability < 120;
+    double halves = schedule->tile.method == TN__CL_BY_WGMMA ? 2048 : full_rate ? 1024 : 512;
+    return gemm->type != TN_F32 ? halves : schedule->precision == TN_PRECISION_SPLIT ? halves / 3 : halves / 2;
+}
+
+/* Single elements take four times the loads and addresses that runs do. */
+static double slowdown_of(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    int singles = reads_singly(gemm, schedule, 0) + reads_singly(gemm, schedule, 1);
+    return schedule->tile.method == TN__CL_BY_TILES ? 1 + 0.06 * singles : 1;
+}
+
+/* A compute unit runs its jobs in rounds of `resident`. Tensor cores have copies in flight for several steps, so they
+ * wait only if those cannot keep up, while the portable kernels lose some time at every step. */
+static double cycles_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    double units = cl->base.info.compute_units, area = tile->mn[0] * tile->mn[1];
+    double tiles = (double)(gemm->batches * schedule->tiles[0] * schedule->tiles[1]);
+    double jobs = ceil(tiles * (double)schedule->parts / units), rounds = ceil(jobs / tile->resident);
+    double steps = (double)schedule->part_k / tile->k;
+    double step = area * tile->k * slowdown_of(gemm, schedule) / (peak_of(cl, gemm, schedule) * tile->speed / 100);
+    double working = jobs * (steps * step + area / SUMS_PER_CYCLE), waiting = rounds * steps * LOAD_CYCLES;
+    double starts = tile->method == TN__CL_BY_WGMMA ? 1 : rounds;
+    double cycles = starts * LOAD_CYCLES +
+                    (tn__cl_uses_tensor_cores(tile) ? fmax(working, waiting / (tile->slices - 1)) : working + waiting);
+
+    int64_t scratch[] = {tn__cl_packed_bytes(gemm, schedule, 0), tn__cl_packed_bytes(gemm, schedule, 1),
+                         tn__cl_partial_bytes(gemm, schedule)};
+    for (size_t i = 0; i < TN__COUNT(scratch); i++)
+        if (scratch[i])
+            cycles += LAUNCH_CYCLES + 2 * (double)scratch[i] / (units * BYTES_PER_CYCLE);
+    return cycles;
+}
+
+/* Broadcasting can make a copy far larger than its factor, so this is worked out where it cannot overflow. */
+static bool scratch_fits(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    const tn_device_info *info = &cl->base.info;
+    double batches = (double)gemm->batches, bytes = 0;
+    if (schedule->parts > 1)
+        bytes = (double)schedule->parts * batches * (double)gemm->mn[0] * (double)(gemm->mn[1] + 3);
+    bytes *= (double)tn__cl_sum_bytes(gemm->type);
+    for (int operand = 0; operand < 2; operand++)
+        if (schedule->packed[operand])
+            bytes += (gemm->factors[operand].shared ? 1 : batches) * (double)schedule->packed_mn[operand] *
+                     (double)schedule->packed_k * (double)tn__types[gemm->type].size;
+    return bytes <= fmin((double)info->max_buffer_bytes / 2, (double)info->memory_bytes / 16);
+}
+
+/* Prices the fewest parts that keep sums short, and then those that fill each compute unit once, twice and so on. */
+static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced_parts, tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    int64_t longest = (int64_t)LONGEST_SUM * (tn__cl_uses_tensor_cores(tile) ? 1 : tile->slices);
+    int64_t fewest = tn__is_float(gemm->type) && schedule->k > 0 ? tn__ceil_div(schedule->k, longest) : 1;
+    cut(gemm, forced_parts ? forced_parts : fewest, schedule);
+    while (!scratch_fits(cl, gemm, schedule)) {
+        if (schedule->parts == 1)
+            return false;
+        cut(gemm, schedule->parts / 2, schedule);
+    }
+    schedule->cycles = cycles_of(cl, gemm, schedule);
+
+    int64_t tiles = gemm->batches * schedule->tiles[0] * schedule->tiles[1];
+    for (int fill = 1; !forced_parts && fill <= 2 * tile->resident; fill++) {
+        tn__cl_schedule other = *schedule;
+        int64_t parts = fill * (int64_t)cl->base.info.compute_units / tiles;
+        if (parts <= schedule->parts)
+            continue;
+        cut(gemm, parts, &other);
+        if (!scratch_fits(cl, gemm, &other))
+            break;
+        other.cycles = cycles_of(cl, gemm, &other);
+        if (other.cycles < schedule->cycles)
+            *schedule = other;
+    }
+    return true;
+}
+
+/* A portable tile gains from a copy of a factor that it would read singly, if it then uses each element many times. */
+static bool is_worth_packing(const tn__cl_gemm *gemm, int operand) {
+    return gemm->factors[operand].run < 4 && gemm->mn[1 - operand] >= 2048 && gemm->mn[operand] >= 256 &&
+           gemm->k >= 256;
+}
+
+/* Finds the best schedule of the override's tile. */
+static bool schedule_tile(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_override override,
+                          tn__cl_gemm_limits limits, tn__cl_schedule *best) {
+    bool found = false;
+    for (int packs = override.packs; packs <= (override.tile->method == TN__CL_BY_TILES); packs++) {
+        tn__cl_schedule schedule = {.tile = *override.tile, .k = gemm->k, .packed_k = gemm->k};
+        for (int operand = 0; operand < 2; operand++) {
+            schedule.packed[operand] = override.packs || (packs && is_worth_packing(gemm, operand));
+            schedule.packed_mn[operand] = tn__ceil_div(gemm->mn[operand], PIECE_BYTES) * PIECE_BYTES;
+        }
+        if (!fit(cl, gemm, limits, &schedule) || !split_best(cl, gemm, override.parts, &schedule) ||
+            (found && schedule.cycles >= best->cycles))
+            continue;
+        *best = schedule;
+        found = true;
+    }
+    return found;
+}
+
+tn_status tn__cl_schedule_gemm(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_override override, tn__cl_gemm_limits limits,
+                               tn__cl_schedule *schedule) {
+    tn__cl_tile tiles[TN__CL_MAX_TILES];
+    tn__cl_schedule candidates[TN__CL_MAX_TILES];
+    size_t tile_count = override.tile ? 1 : tn__cl_tiles(cl, tiles), count = 0;
+    for (size_t i = 0; i < tile_count; i++) {
+        tn__cl_override one = {override.tile ? override.tile : &tiles[i], override.parts, override.packs};
+        count += schedule_tile(cl, gemm, one, limits, &candidates[count]);
+    }
+
+    /* A self-check takes a compile, so only the path of a winner is asked for. */
+    while (count > 0) {
+        size_t best = 0;
+        for (size_t i = 1; i < count; i++)
+            if (candidates[i].cycles < candidates[best].cycles)
+                best = i;
+        *schedule = candidates[best];
+        if (!tn__cl_uses_tensor_cores(&schedule->tile) || tn__cl_path_on(cl, path_of(gemm, &schedule->tile)))
+            return TN_OK;
+        candidates[best] = candidates[--count];
+    }
+    return tn__raise(TN_ERR_UNSUPPORTED, "no kernel for this matmul fits the device's limits");
+}
