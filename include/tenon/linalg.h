@@ -2,7 +2,8 @@
  * results go back to that device. They are f64 for f64 operands, and otherwise f32.
  *
  * The last two axes hold a matrix, and any before them a batch. A NaN or an infinity in a matrix is TN_ERR_NUMERIC. An
- * output pointer may be NULL if that result is not wanted. */
+ * output pointer may be NULL if that result is not wanted. A matrix whose workspace LAPACK cannot count in 32 bits is
+ * TN_ERR_UNSUPPORTED: with vectors, tn_eigh stops at order 32766, and tn_svd at 26753, or 23169 for an oblong one. */
 #ifndef TENON_LINALG_H
 #define TENON_LINALG_H
 
@@ -28,7 +29,8 @@ TN_API tn_tensor tn_lstsq(tn_tensor a, tn_tensor b);
  * symmetric one. */
 TN_API tn_tensor tn_cholesky(tn_tensor a);
 
-/* The inverse and the determinant. Both have gradients, the determinant only where `a` has an inverse. */
+/* The inverse and the determinant. Both have gradients. The determinant's exists at any rank, but differentiating
+ * that again needs an `a` that has an inverse. */
 TN_API tn_tensor tn_inv(tn_tensor a);
 TN_API tn_tensor tn_det(tn_tensor a);
 

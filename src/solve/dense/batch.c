@@ -40,8 +40,6 @@ static int64_t elements(const batch *all, const tn__extent axes[2]) {
 
 static tn_status run_each(const tn__batch_job *job, batch *all) {
     int64_t m = all->extent[TN__M], n = all->extent[TN__N], k = all->extent[TN__K];
-    if (m > INT_MAX / 8 || n > INT_MAX / 8 || k > INT_MAX / 8)
-        return tn__raise(TN_ERR_UNSUPPORTED, "LAPACK takes no axis longer than %d", INT_MAX / 8);
     for (size_t r = 0; r < job->result_count; r++) {
         int64_t count = all->count * elements(all, job->results[r]);
         all->out[r] = tn__reals(count);
@@ -73,10 +71,23 @@ static tn_tensor result_tensor(const batch *all, const tn__extent axes[2], const
     return axes[1] == TN__NO_AXIS ? t : tn_swapaxes(t, -1, -2);
 }
 
+static tn_status check_sizes(const tn__batch_job *job, int64_t m, int64_t n, int64_t k) {
+    if (m > INT_MAX / 8 || n > INT_MAX / 8 || k > INT_MAX / 8)
+        return tn__raise(TN_ERR_UNSUPPORTED, "LAPACK takes no axis longer than %d", INT_MAX / 8);
+    int64_t need = job->need && m * n > 0 ? job->need(m, n, k, job->option) : 0;
+    if (need > INT_MAX)
+        return tn__raise(TN_ERR_UNSUPPORTED,
+                         "a %" PRId64 " x %" PRId64 " matrix is too large for LAPACK: it needs a workspace of %" PRId64
+                         " numbers, and 32-bit integers count up to %d",
+                         m, n, need, INT_MAX);
+    return TN_OK;
+}
+
 static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *all) {
     if (!tn__inspect_tensor(a, &all->info))
         return tn__frame_status();
     int64_t m = tn_size(a, -2), n = tn_size(a, -1), k = tn__is_none(b) ? 1 : tn_size(b, -1);
+    TN__TRY(check_sizes(job, m, n, k));
     memcpy(all->extent, (int64_t[]){1, m, n, k, m < n ? m : n}, sizeof all->extent);
     tn_shape leading = all->info.shape;
     leading.rank -= 2;

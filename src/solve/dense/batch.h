@@ -11,7 +11,8 @@ typedef enum tn__extent { TN__NO_AXIS, TN__M, TN__N, TN__K, TN__LESSER } tn__ext
 typedef struct tn__batch_job {
     tn__dense_routine *routine;
     bool option;
-    bool by_precision; /* the routine's `precision` is that of the operands, not that of f64 */
+    tn__dense_need *need; /* NULL if the routine asks for no workspace */
+    bool by_precision;    /* the routine's `precision` is that of the operands, not that of f64 */
     size_t result_count;
     tn__extent results[3][2];
     double of_nothing; /* every element of the results, where a matrix is empty */

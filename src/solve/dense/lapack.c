@@ -39,8 +39,12 @@ static bool calls(workspace *w) {
         return true;
     }
     if (w->calls == 2) {
-        w->real_count = (lapack_int)fmin(w->reals_wanted, INT_MAX);
-        w->reals = w->reals_wanted < INT_MAX ? tn__allocate((size_t)w->real_count, sizeof *w->reals) : NULL;
+        if (!(w->reals_wanted >= 1 && w->reals_wanted <= INT_MAX)) {
+            w->status = tn__raise(TN_ERR_UNSUPPORTED, "LAPACK's 32-bit integers cannot count the workspace");
+            return false;
+        }
+        w->real_count = (lapack_int)w->reals_wanted;
+        w->reals = tn__allocate((size_t)w->real_count, sizeof *w->reals);
         w->integers = tn__allocate((size_t)w->integers_wanted, sizeof *w->integers);
         if (w->reals && w->integers)
             return true;
@@ -51,6 +55,32 @@ static bool calls(workspace *w) {
     tn__free(w->reals);
     tn__free(w->integers);
     return false;
+}
+
+/* These follow each routine's documented minimum, and add what its blocked form asks for beyond that. */
+enum { BLOCK = 32 };
+
+int64_t tn__least_squares_need(int64_t m, int64_t n, int64_t k, bool option) {
+    (void)option;
+    enum { FOR_EACH_VALUE = 320, FIXED = 8192 }; /* bound the divide-and-conquer tree at any depth */
+    int64_t lesser = tn__min(m, n), copy_of_triangle = 5 * n >= 8 * m ? m * m + n : 0;
+    return copy_of_triangle + lesser * (k + FOR_EACH_VALUE) + k * BLOCK + FIXED;
+}
+
+int64_t tn__qr_need(int64_t m, int64_t n, int64_t k, bool option) {
+    (void)m, (void)k, (void)option;
+    return n * BLOCK;
+}
+
+int64_t tn__eigh_need(int64_t m, int64_t n, int64_t k, bool vectors) {
+    (void)m, (void)k;
+    return vectors ? 2 * n * n + 6 * n + 1 : n * (2 + BLOCK);
+}
+
+int64_t tn__svd_need(int64_t m, int64_t n, int64_t k, bool vectors) {
+    (void)k;
+    int64_t lesser = tn__min(m, n), squares = tn__max(m, n) >= lesser * 11 / 6 ? 4 : 3;
+    return vectors ? (squares * lesser + 7) * lesser : 3 * lesser * (1 + BLOCK);
 }
 
 static size_t at(int row, int column, int rows) { return (size_t)column * (size_t)rows + (size_t)row; }
@@ -132,22 +162,103 @@ tn_status tn__dense_cholesky(const tn__dense *d) {
                      (int)info - 1);
 }
 
+/* A product whose exponent is kept apart, so that only a result that is itself out of range overflows. */
+typedef struct wide_number {
+    double fraction;
+    long exponent;
+} wide_number;
+
+static wide_number times(wide_number product, double factor) {
+    int own, carry;
+    product.fraction = frexp(product.fraction * frexp(factor, &own), &carry);
+    product.exponent += own + carry;
+    return product;
+}
+
+static double value_of(wide_number number) { return scalbln(number.fraction, number.exponent); }
+
+/* Factors `a` in place, and gives the sign of its permutation. */
+static wide_number factor_lu(double *a, int n, lapack_int *pivots) {
+    wide_number sign = {1, 0};
+    LAPACKE_dgetrf_work(COLUMNS, n, n, a, n, pivots);
+    for (int i = 0; i < n; i++)
+        sign.fraction *= pivots[i] == i + 1 ? 1 : -1;
+    return sign;
+}
+
+static wide_number times_diagonal(wide_number product, const double *a, int n) {
+    for (int i = 0; i < n; i++)
+        product = times(product, a[at(i, i, n)]);
+    return product;
+}
+
 tn_status tn__dense_determinant(const tn__dense *d) {
     lapack_int *pivots = tn__allocate((size_t)d->n, sizeof *pivots);
     if (!pivots)
         return tn__out_of_memory();
-    LAPACKE_dgetrf_work(COLUMNS, d->n, d->n, d->a, d->n, pivots);
-    /* The exponent is kept apart, so that only a result that is itself out of range overflows. */
-    double fraction = 1;
-    long exponent = 0;
-    for (int i = 0; i < d->n; i++) {
-        int own, carry;
-        fraction = frexp(fraction * frexp(d->a[at(i, i, d->n)], &own) * (pivots[i] == i + 1 ? 1 : -1), &carry);
-        exponent += own + carry;
-    }
-    d->out[0][0] = scalbln(fraction, exponent);
+    d->out[0][0] = value_of(times_diagonal(factor_lu(d->a, d->n, pivots), d->a, d->n));
     tn__free(pivots);
     return TN_OK;
+}
+
+/* Replaces x with adj(u) x, but for a factor, which it multiplies into `product`. That is back substitution times the
+ * product of the pivots. So where dividing one unknown by a pivot is unsafe, the others are multiplied by it. */
+static wide_number apply_adjugate(const double *u, int n, double *x, wide_number product) {
+    for (int i = n - 1; i >= 0; i--) {
+        double pivot = u[at(i, i, n)], own = x[i];
+        if (fabs(own) * 0x1p-300 < fabs(pivot)) {
+            own /= pivot;
+            product = times(product, pivot);
+        } else {
+            for (int j = 0; j < n; j++)
+                x[j] *= pivot;
+        }
+        x[i] = own;
+        for (int j = 0; own != 0 && j < i; j++)
+            x[j] -= own * u[at(j, i, n)];
+    }
+    return product;
+}
+
+static bool all_finite(const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
+
+/* With a = p l u, the adjugate is det(p) adj(u) l^-1 p^T. The determinant times the inverse gives it accurately even
+ * where the inverse alone has no correct digit (Stewart, "On the adjugate matrix", 1998), if that exists at all. */
+static void adjugate(double *a, int n, lapack_int *pivots, double *reduced, double *result) {
+    wide_number sign = factor_lu(a, n, pivots), determinant = times_diagonal(sign, a, n);
+    LAPACKE_dlaset_work(COLUMNS, 'A', n, n, 0, 1, reduced, n);
+    LAPACKE_dlaswp_work(COLUMNS, n, reduced, n, 1, n, pivots, 1);
+    LAPACKE_dtrtrs_work(COLUMNS, 'L', 'N', 'U', n, n, a, n, reduced, n);
+    copy('A', n, n, reduced, n, result, n);
+    bool inverted =
+        LAPACKE_dtrtrs_work(COLUMNS, 'U', 'N', 'N', n, n, a, n, result, n) == 0 && all_finite(result, at(0, n, n));
+    for (int j = 0; j < n; j++) {
+        double *x = (inverted ? result : reduced) + at(0, j, n);
+        wide_number factor = inverted ? determinant : apply_adjugate(a, n, x, sign);
+        for (int i = 0; i < n; i++)
+            result[at(i, j, n)] = value_of(times(factor, x[i]));
+    }
+}
+
+tn_status tn__dense_cofactors(const tn__dense *d) {
+    int n = d->n;
+    lapack_int *pivots = tn__allocate((size_t)n, sizeof *pivots);
+    double *transposed = tn__allocate(at(0, n, n), sizeof *transposed);
+    tn_status status = pivots && transposed ? TN_OK : tn__out_of_memory();
+    if (pivots && transposed) {
+        for (int j = 0; j < n; j++)
+            for (int i = 0; i < n; i++)
+                transposed[at(j, i, n)] = d->a[at(i, j, n)];
+        adjugate(transposed, n, pivots, d->a, d->out[0]);
+    }
+    tn__free(pivots);
+    tn__free(transposed);
+    return status;
 }
 
 tn_status tn__dense_qr(const tn__dense *d) {

@@ -78,8 +78,8 @@ static tn_tensor least_squares_gradient(size_t which, tn_tensor cotangent, tn_te
 }
 
 tn_tensor tn_lstsq(tn_tensor a, tn_tensor b) {
-    static const tn__batch_job job = {tn__dense_least_squares, .by_precision = true, .result_count = 1,
-                                      .results = {{TN__N, TN__K}}};
+    static const tn__batch_job job = {tn__dense_least_squares, .need = tn__least_squares_need, .by_precision = true,
+                                      .result_count = 1, .results = {{TN__N, TN__K}}};
     tn__enter(__func__);
     return tn__leave(solve(&job, false, a, b, least_squares_gradient));
 }
@@ -109,10 +109,23 @@ tn_tensor tn_cholesky(tn_tensor a) {
     return tn__leave(tn_custom_gradient(l, 1, &a, cholesky_gradient, NULL, NULL));
 }
 
+/* The cofactors c are det(a) a^-T, whose derivative along g is (sum(c * g) - c g^T) a^-T. It is its own adjoint. */
+static tn_tensor cofactors_gradient(size_t which, tn_tensor cotangent, tn_tensor cofactors, size_t n,
+                                    const tn_tensor *inputs, void *user) {
+    (void)which, (void)n, (void)user;
+    tn_tensor inverse = transposed(tn_inv(inputs[0]));
+    tn_tensor along = tn_sum(tn_mul(cofactors, cotangent), TN_KEEP_AXES(-2, -1));
+    return tn_sub(tn_mul(along, inverse), tn_matmul(outer(cofactors, cotangent), inverse));
+}
+
 static tn_tensor determinant_gradient(size_t which, tn_tensor cotangent, tn_tensor determinant, size_t n,
                                       const tn_tensor *inputs, void *user) {
-    (void)which, (void)n, (void)user;
-    return tn_mul(tn_expand_dims(tn_mul(cotangent, determinant), TN_AXES(-2, -1)), transposed(tn_inv(inputs[0])));
+    (void)which, (void)determinant, (void)n, (void)user;
+    static const tn__batch_job job = {tn__dense_cofactors, .result_count = 1, .results = {{TN__N, TN__N}}};
+    tn_tensor cofactors;
+    tn__batch_run(&job, inputs[0], TN_NONE, &cofactors);
+    cofactors = tn_custom_gradient(cofactors, 1, inputs, cofactors_gradient, NULL, NULL);
+    return tn_mul(tn_expand_dims(cotangent, TN_AXES(-2, -1)), cofactors);
 }
 
 tn_tensor tn_det(tn_tensor a) {
@@ -134,21 +147,21 @@ static tn_status factorise(const tn__batch_job *job, tn_tensor a, const char *na
 }
 
 tn_status tn_qr(tn_tensor a, tn_tensor *q, tn_tensor *r) {
-    const tn__batch_job job = {tn__dense_qr, q != NULL, .result_count = 2,
+    const tn__batch_job job = {tn__dense_qr, q != NULL, tn__qr_need, .result_count = 2,
                                .results = {{TN__M, TN__LESSER}, {TN__LESSER, TN__N}}};
     tn__enter(__func__);
     return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){q, r});
 }
 
 tn_status tn_eigh(tn_tensor a, tn_tensor *values, tn_tensor *vectors) {
-    const tn__batch_job job = {tn__dense_eigh, vectors != NULL, .result_count = 2,
+    const tn__batch_job job = {tn__dense_eigh, vectors != NULL, tn__eigh_need, .result_count = 2,
                                .results = {{TN__N}, {TN__N, TN__N}}};
     tn__enter(__func__);
     return factorise(&job, tn_tril(tn__batch_operand(a, true), 0), __func__, (tn_tensor *const[]){values, vectors});
 }
 
 tn_status tn_svd(tn_tensor a, tn_tensor *u, tn_tensor *s, tn_tensor *vt) {
-    const tn__batch_job job = {tn__dense_svd, u || vt, .result_count = 3,
+    const tn__batch_job job = {tn__dense_svd, u || vt, tn__svd_need, .result_count = 3,
                                .results = {{TN__M, TN__LESSER}, {TN__LESSER}, {TN__LESSER, TN__N}}};
     tn__enter(__func__);
     return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){u, s, vt});
