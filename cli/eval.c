@@ -217,7 +217,7 @@ static tn_status tensor_json(tn_tensor t, bool with_data, json_t **document) {
     *document = json_pack("{s:s, s:o}", "dtype", tn_dtype_name(e.type), "shape", shape);
     if (!with_data)
         return TN_OK;
-    if (e.type >= TN_F16)
+    if (tn_dtype_is_float(e.type))
         e.wide = e.type == TN_F64 ? TN_F64 : TN_F32;
     size_t bytes = (size_t)tn_count(t) * tn_dtype_size(e.wide);
     void *data = malloc(bytes + 1);

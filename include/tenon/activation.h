@@ -20,7 +20,7 @@ TN_API tn_tensor tn_softsign(tn_tensor t);                 /* t / (1 + |t|) */
 TN_API tn_tensor tn_gaussian(tn_tensor t);                 /* exp(-t^2) */
 
 /* exp(t) over its sum along `axis`, and the logarithm of that. Neither overflows, and an element of -inf has
- * probability 0. */
+ * probability 0, even if its whole row is -inf. */
 TN_API tn_tensor tn_softmax(tn_tensor t, int axis);
 TN_API tn_tensor tn_log_softmax(tn_tensor t, int axis);
 

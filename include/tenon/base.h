@@ -68,6 +68,9 @@ TN_API const char *tn_dtype_name(tn_dtype type);
 /* Bytes in one element; 0 for a value that is no type. */
 TN_API size_t tn_dtype_size(tn_dtype type);
 
+/* Whether `type` is one of the real floating-point types. Ask this rather than compare types by their order. */
+TN_API bool tn_dtype_is_float(tn_dtype type);
+
 #define TN_MAX_RANK 8
 
 /* Sizes from the slowest axis to the fastest. Entries past `rank` mean nothing. */

@@ -1,4 +1,7 @@
-/* Losses, with the arguments and results of torch.nn.functional. Each takes the prediction first. */
+/* Losses, with the arguments and results of torch.nn.functional. Each takes the prediction first.
+ *
+ * An entry that is ignored, or whose weight or target probability is 0, adds nothing to the loss or to its gradient,
+ * even if it is infinite or NaN. A mean over no entries at all is NaN, as tn_mean's is, and its gradient is 0. */
 #ifndef TENON_LOSS_H
 #define TENON_LOSS_H
 
@@ -26,8 +29,7 @@ TN_API void tn_loss_defaults(tn_loss_options *options, size_t size);
 
 /* `logits` is [classes] or [batch, classes, ...]. `target` holds either integer classes, in that shape without the
  * axis of classes, or float probabilities, in the same shape. A class out of range is an error when the result is
- * read, and a class of probability 0 adds nothing, even if its logit is -inf.
- * Options: weight[classes], ignore_index, label_smoothing. */
+ * read. Options: weight[classes], ignore_index, label_smoothing. */
 TN_API tn_tensor tn_cross_entropy(tn_tensor logits, tn_tensor target);
 TN_API tn_tensor tn_cross_entropy_with(tn_tensor logits, tn_tensor target, const tn_loss_options *options);
 

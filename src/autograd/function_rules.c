@@ -28,6 +28,10 @@ static tn_tensor power_rule(size_t which, tn_tensor y, tn_tensor a, tn_tensor b)
     return tn_mul(y, tn_log(tn_where(tn_logical_and(is_zero(a), tn_greater_equal(b, tn_int(0))), tn_int(1), a)));
 }
 
+static tn_tensor missing_rule(tn__function function) {
+    return tn__fail(TN_ERR_UNSUPPORTED, "%s has no gradient rule", tn__functions[function].name);
+}
+
 static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, tn_tensor y, tn_tensor a, tn_tensor b) {
     tn_tensor own = which ? b : a, other = which ? a : b;
     switch (function) {
@@ -61,8 +65,10 @@ static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, t
         return which ? TN_NONE : tn_mul(g, tn_mul(tn_sign(a), tn_sign(y)));
     case TN__FN_NEXTAFTER:
         return which ? TN_NONE : g;
+    case TN__FN_MASKED:
+        return which ? TN_NONE : tn__apply(TN__FN_MASKED, g, b);
     default:
-        return TN_NONE;
+        return missing_rule(function);
     }
 }
 
@@ -130,12 +136,14 @@ static tn_tensor unary_rule(tn__function function, tn_tensor g, tn_tensor y, tn_
     case TN__FN_SIGMOID:
         return tn_mul(g, tn_mul(y, one_minus(y)));
     default:
-        return TN_NONE;
+        return missing_rule(function);
     }
 }
 
 tn_tensor tn__gradient_of_function(tn__function function, size_t which, tn_tensor g, tn_tensor y, tn_tensor a,
                                    tn_tensor b) {
+    if (tn__functions[function].flat)
+        return TN_NONE;
     return tn__functions[function].arity == 2 ? binary_rule(function, which, g, y, a, b)
                                               : unary_rule(function, g, y, a);
 }

@@ -3,24 +3,37 @@
 #include <math.h>
 #include <string.h>
 
-#define ROW(id, name, numpy_name, kind, c_type, opencl_type)                                                           \
-    [id] = {#name, #numpy_name, #opencl_type, kind, sizeof(c_type)},
-const tn__type tn__types[TN__TYPE_COUNT] = {TN__TYPES(ROW)};
+/* clang-format off */
+const tn__type tn__types[TN__TYPE_COUNT] = {
+    /*           name    NumPy       OpenCL    size kind          compute  lane    accumulator with_signed rank */
+    [TN_BOOL] = {"bool", "bool",     "uchar",  1,   TN__BOOLEAN,  TN_BOOL, TN_U32, TN_I64,     TN_BOOL,    0},
+    [TN_I8]   = {"i8",   "int8",     "char",   1,   TN__SIGNED,   TN_I8,   TN_I32, TN_I64,     TN_I8,      1},
+    [TN_I16]  = {"i16",  "int16",    "short",  2,   TN__SIGNED,   TN_I16,  TN_I32, TN_I64,     TN_I16,     2},
+    [TN_I32]  = {"i32",  "int32",    "int",    4,   TN__SIGNED,   TN_I32,  TN_I32, TN_I64,     TN_I32,     3},
+    [TN_I64]  = {"i64",  "int64",    "long",   8,   TN__SIGNED,   TN_I64,  TN_I64, TN_I64,     TN_I64,     4},
+    [TN_U8]   = {"u8",   "uint8",    "uchar",  1,   TN__UNSIGNED, TN_U8,   TN_U32, TN_U64,     TN_I16,     1},
+    [TN_U16]  = {"u16",  "uint16",   "ushort", 2,   TN__UNSIGNED, TN_U16,  TN_U32, TN_U64,     TN_I32,     2},
+    [TN_U32]  = {"u32",  "uint32",   "uint",   4,   TN__UNSIGNED, TN_U32,  TN_U32, TN_U64,     TN_I64,     3},
+    [TN_U64]  = {"u64",  "uint64",   "ulong",  8,   TN__UNSIGNED, TN_U64,  TN_U64, TN_U64,     TN_F64,     4},
+    [TN_F16]  = {"f16",  "float16",  "ushort", 2,   TN__FLOAT,    TN_F32,  TN_F32, TN_F32,     TN_F16,     5},
+    [TN_BF16] = {"bf16", "bfloat16", "ushort", 2,   TN__FLOAT,    TN_F32,  TN_F32, TN_F32,     TN_BF16,    5},
+    [TN_F32]  = {"f32",  "float32",  "float",  4,   TN__FLOAT,    TN_F32,  TN_F32, TN_F32,     TN_F32,     6},
+    [TN_F64]  = {"f64",  "float64",  "double", 8,   TN__FLOAT,    TN_F64,  TN_F64, TN_F64,     TN_F64,     7},
+};
+/* clang-format on */
 
 const char *tn_dtype_name(tn_dtype type) { return tn__is_type(type) ? tn__types[type].name : "?"; }
 
 size_t tn_dtype_size(tn_dtype type) { return tn__is_type(type) ? tn__types[type].size : 0; }
 
+bool tn_dtype_is_float(tn_dtype type) { return tn__is_type(type) && tn__is_float(type); }
+
 tn_dtype tn__promote(tn_dtype a, tn_dtype b) {
-    tn_dtype low = a < b ? a : b, high = a < b ? b : a;
-    if (low == TN_F16 && high == TN_BF16)
-        return TN_F32;
-    if (!tn__is_signed(low) || tn__types[high].kind != TN__UNSIGNED)
-        return high;
-    if (high == TN_U64)
-        return TN_F64;
-    tn_dtype holds_unsigned = (tn_dtype)(TN_I16 + (high - TN_U8));
-    return low > holds_unsigned ? low : holds_unsigned;
+    tn_dtype first = tn__is_signed(b) ? tn__types[a].with_signed : a;
+    tn_dtype second = tn__is_signed(a) ? tn__types[b].with_signed : b;
+    if (first != second && tn__types[first].rank == tn__types[second].rank)
+        return tn__widened(first); /* neither holds the other, as with f16 and bf16 */
+    return tn__types[first].rank > tn__types[second].rank ? first : second;
 }
 
 /* Rounds to a float type with `digits` significant bits, whose smallest normal number is 2^(min_exponent - 1). */

@@ -3,6 +3,13 @@
 /* No maths header may be included here: its macros would expand inside the quoted bodies. */
 
 #define SOURCE(...) #__VA_ARGS__
-#define ROW(ID, name, arity, rule, cost, float_body, signed_body, unsigned_body)                                       \
-    {#name, arity, rule, cost, SOURCE(float_body), SOURCE(signed_body), SOURCE(unsigned_body)},
+#define ROW(ID, name, arity, rule, traits, float_body, signed_body, unsigned_body)                                     \
+    {#name,                                                                                                            \
+     arity,                                                                                                            \
+     rule,                                                                                                             \
+     (tn__cost)((traits)&TN__COSTLY),                                                                                  \
+     ((traits)&TN__FLAT) != 0,                                                                                         \
+     SOURCE(float_body),                                                                                               \
+     SOURCE(signed_body),                                                                                              \
+     SOURCE(unsigned_body)},
 const tn__function_row tn__functions[TN__FUNCTION_COUNT] = {TN__FUNCTIONS(ROW)};

@@ -19,6 +19,9 @@ typedef enum tn__type_rule {
 /* Whether computing a value again is cheaper than storing it. */
 typedef enum tn__cost { TN__CHEAP, TN__COSTLY } tn__cost;
 
+/* Joins a cost among a row's traits. */
+enum { TN__FLAT = 2 };
+
 #define TN__FUNCTION_ENUMERATOR(ID, ...) TN__FN_##ID,
 typedef enum tn__function { TN__FUNCTIONS(TN__FUNCTION_ENUMERATOR) TN__FUNCTION_COUNT } tn__function;
 
@@ -27,6 +30,7 @@ typedef struct tn__function_row {
     int arity;
     tn__type_rule rule;
     tn__cost cost;
+    bool flat;                                            /* its gradient is zero */
     const char *float_body, *signed_body, *unsigned_body; /* as source text */
 } tn__function_row;
 

@@ -1,7 +1,10 @@
 /* The table of scalar functions. Both back ends, the public operations and the folding of weak scalars are made
  * from it.
  *
- *   X(ID, name, arity, rule, cost, float body, signed body, unsigned body)
+ *   X(ID, name, arity, rule, traits, float body, signed body, unsigned body)
+ *
+ * The traits are TN__CHEAP or TN__COSTLY, and TN__FLAT for a function whose derivative is zero wherever it has one.
+ * Any other function that gives floats needs a rule in autograd/function_rules.c.
  *
  * A body is a function of `a` and `b`, written in what C and OpenCL C share. `T` is the type that it computes in:
  * float or double, or an integer of 32 or 64 bits that holds the tensor's type. `U` is the unsigned integer as wide
@@ -11,13 +14,16 @@
 #ifndef TN_BASE_FUNCTION_TABLE_H
 #define TN_BASE_FUNCTION_TABLE_H
 
+#include "base/function_random.h"
+
 #define TN__NO_BODY return 0;
 
 /* Shorthands for rows whose bodies repeat. */
-#define TN__REAL_ROW(X, ID, name, arity, cost, body) X(ID, name, arity, TN__REAL, cost, body, TN__NO_BODY, TN__NO_BODY)
+#define TN__REAL_ROW(X, ID, name, arity, traits, body)                                                                 \
+    X(ID, name, arity, TN__REAL, traits, body, TN__NO_BODY, TN__NO_BODY)
 #define TN__SAME_ROW(X, ID, name, arity, rule, body) X(ID, name, arity, rule, TN__CHEAP, body, body, body)
 #define TN__BITS_ROW(X, ID, name, arity, rule, body) X(ID, name, arity, rule, TN__CHEAP, TN__NO_BODY, body, body)
-#define TN__FLOAT_ROW(X, ID, name, rule, body, exact) X(ID, name, 1, rule, TN__CHEAP, body, exact, exact)
+#define TN__FLAT_ROW(X, ID, name, rule, body, exact) X(ID, name, 1, rule, TN__CHEAP | TN__FLAT, body, exact, exact)
 
 /* clang-format off */
 
@@ -27,7 +33,7 @@
     X(SUB, sub, 2, TN__NUMBER, TN__CHEAP, return a - b;, return (T)((U)a - (U)b);, return a - b;) \
     X(MUL, mul, 2, TN__ANY, TN__CHEAP, return a * b;, return (T)((U)a * (U)b);, return a * b;) \
     TN__REAL_ROW(X, DIV, div, 2, TN__COSTLY, return a / b;) \
-    X(FLOOR_DIVIDE, floor_divide, 2, TN__NUMBER, TN__COSTLY, \
+    X(FLOOR_DIVIDE, floor_divide, 2, TN__NUMBER, TN__COSTLY | TN__FLAT, \
       if (b == 0) return a / b; \
       T rest = fmod(a, b); T quotient = (a - rest) / b - (T)(rest != 0 && (b < 0) != (rest < 0)); \
       if (quotient == 0) return copysign(K(0.0), a / b); \
@@ -52,14 +58,14 @@
     X(NEGATIVE, negative, 1, TN__NUMBER, TN__CHEAP, return -a;, return (T)(0 - (U)a);, return 0 - a;) \
     TN__SAME_ROW(X, POSITIVE, positive, 1, TN__NUMBER, return a;) \
     X(ABS, abs, 1, TN__ANY, TN__CHEAP, return fabs(a);, return a < 0 ? (T)(0 - (U)a) : a;, return a;) \
-    X(SIGN, sign, 1, TN__NUMBER, TN__CHEAP, \
+    X(SIGN, sign, 1, TN__NUMBER, TN__CHEAP | TN__FLAT, \
       return a != a ? a : (T)((a > 0) - (a < 0));, return (a > 0) - (a < 0);, return a != 0;) \
     X(SQUARE, square, 1, TN__NUMBER, TN__CHEAP, return a * a;, return (T)((U)a * (U)a);, return a * a;) \
     X(RELU, relu, 1, TN__NUMBER, TN__CHEAP, return a <= 0 ? 0 : a;, return a < 0 ? 0 : a;, return a;) \
-    TN__FLOAT_ROW(X, FLOOR, floor, TN__ANY, return floor(a);, return a;) \
-    TN__FLOAT_ROW(X, CEIL, ceil, TN__ANY, return ceil(a);, return a;) \
-    TN__FLOAT_ROW(X, TRUNC, trunc, TN__ANY, return trunc(a);, return a;) \
-    TN__FLOAT_ROW(X, ROUND, round, TN__ANY, return rint(a);, return a;) \
+    TN__FLAT_ROW(X, FLOOR, floor, TN__ANY, return floor(a);, return a;) \
+    TN__FLAT_ROW(X, CEIL, ceil, TN__ANY, return ceil(a);, return a;) \
+    TN__FLAT_ROW(X, TRUNC, trunc, TN__ANY, return trunc(a);, return a;) \
+    TN__FLAT_ROW(X, ROUND, round, TN__ANY, return rint(a);, return a;) \
     TN__REAL_ROW(X, RECIPROCAL, reciprocal, 1, TN__COSTLY, return 1 / a;) \
     TN__REAL_ROW(X, SQRT, sqrt, 1, TN__COSTLY, return sqrt(a);) \
     TN__REAL_ROW(X, RSQRT, rsqrt, 1, TN__COSTLY, return 1 / sqrt(a);) \
@@ -97,9 +103,9 @@
     TN__SAME_ROW(X, LESS_EQUAL, less_equal, 2, TN__TEST, return a <= b;) \
     TN__SAME_ROW(X, GREATER, greater, 2, TN__TEST, return a > b;) \
     TN__SAME_ROW(X, GREATER_EQUAL, greater_equal, 2, TN__TEST, return a >= b;) \
-    TN__FLOAT_ROW(X, ISNAN, isnan, TN__TEST, return a != a;, return 0;) \
-    TN__FLOAT_ROW(X, ISINF, isinf, TN__TEST, return fabs(a) == (T)INFINITY;, return 0;) \
-    TN__FLOAT_ROW(X, ISFINITE, isfinite, TN__TEST, return fabs(a) < (T)INFINITY;, return 1;) \
+    TN__FLAT_ROW(X, ISNAN, isnan, TN__TEST, return a != a;, return 0;) \
+    TN__FLAT_ROW(X, ISINF, isinf, TN__TEST, return fabs(a) == (T)INFINITY;, return 0;) \
+    TN__FLAT_ROW(X, ISFINITE, isfinite, TN__TEST, return fabs(a) < (T)INFINITY;, return 1;) \
     X(SIGNBIT, signbit, 1, TN__TEST, TN__CHEAP, return copysign(K(1.0), a) < 0;, return a < 0;, return 0;) \
     TN__BITS_ROW(X, LOGICAL_AND, logical_and, 2, TN__LOGIC, return a & b;) \
     TN__BITS_ROW(X, LOGICAL_OR, logical_or, 2, TN__LOGIC, return a | b;) \
@@ -114,30 +120,26 @@
     X(BITWISE_RIGHT_SHIFT, bitwise_right_shift, 2, TN__INTEGER, TN__CHEAP, TN__NO_BODY, \
       return (U)b < 8 * sizeof(T) ? a >> b : -(T)(a < 0);, return b < 8 * sizeof(T) ? a >> b : 0;)
 
-/* RANDOM_BITS is the low half of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) with key `a` and counter `b`,
- * both u64.
+/* What composites need beside those:
  *
- * BOX_MULLER makes a normal deviate of `a` in (0, 1] and `b` in [0, 1). Its logarithm and cosine are series in exactly
- * rounded operations, because each device's own would differ in the last bits. */
+ * MASKED is `a`, but 0 where `a` is not finite and its weight `b` is 0.
+ * UNIT_SCALE is the power of two that brings a normal number into [1, 2).
+ * SCALED_SQUARE is (a b)^2. A `b` below 1 is for huge values, and leaves out the others, which would become subnormal
+ * and slow. */
 #define TN__PRIVATE_FUNCTIONS(X) \
-    X(RANDOM_BITS, random_bits, 2, TN__INTEGER, TN__COSTLY, TN__NO_BODY, TN__NO_BODY, \
-      T low = 0xffffffffU; T key0 = a & low; T key1 = a >> 16 >> 16; \
-      T x0 = b & low; T x1 = b >> 16 >> 16; T x2 = 0; T x3 = 0; \
-      for (int turn = 0; turn < 10; turn++) { \
-          T p0 = x0 * 0xd2511f53U; T p2 = x2 * 0xcd9e8d57U; \
-          x0 = (p2 >> 16 >> 16) ^ x1 ^ key0; x1 = p2 & low; x2 = (p0 >> 16 >> 16) ^ x3 ^ key1; x3 = p0 & low; \
-          key0 = (key0 + 0x9e3779b9U) & low; key1 = (key1 + 0xbb67ae85U) & low; \
-      } \
-      return x1 << 16 << 16 | x0;) \
-    TN__REAL_ROW(X, BOX_MULLER, box_muller, 2, TN__COSTLY, \
-      int exponent; T m = frexp(a, &exponent); \
-      if (m < K(0.7071067811865476)) { m *= 2; exponent--; } \
-      T s = (m - 1) / (m + 1); T series = 0; \
-      for (int k = sizeof(T) == 4 ? 9 : 21; k > 0; k -= 2) series = series * (s * s) + 1 / (T)k; \
-      T radius = sqrt(fabs(4 * s * series + (T)exponent * K(1.3862943611198906))); \
-      T angle = (b - K(0.5)) * K(3.141592653589793); T sine = 1; \
-      for (int k = sizeof(T) == 4 ? 12 : 22; k > 0; k -= 2) sine = 1 - sine * (angle * angle) * (1 / (T)(k * k + k)); \
-      return radius * (angle * sine);)
+    TN__REAL_ROW(X, MASKED, masked, 2, TN__CHEAP, return (b != 0) | (fabs(a) < (T)INFINITY) ? a : 0;) \
+    TN__REAL_ROW(X, UNIT_SCALE, unit_scale, 1, TN__CHEAP | TN__FLAT, \
+      union { T real; U bits; } power; union { T real; U bits; } infinity; \
+      power.real = a; infinity.real = (T)INFINITY; \
+      power.bits = (infinity.bits << 1 & infinity.bits) - (power.bits & infinity.bits); \
+      return power.real;) \
+    TN__REAL_ROW(X, SCALED_SQUARE, scaled_square, 2, TN__COSTLY, \
+      T scaled = ((b < 1) & (fabs(a) < K(0x1p32)) ? 0 : a) * b; return scaled * scaled;) \
+    X(RANDOM_BITS, random_bits, 2, TN__INTEGER, TN__COSTLY, TN__NO_BODY, TN__NO_BODY, TN__PHILOX_BODY) \
+    TN__REAL_ROW(X, LOG_RATIO, log_ratio, 1, TN__COSTLY, TN__LOG_RATIO_BODY) \
+    TN__REAL_ROW(X, SQUARED_RADIUS, squared_radius, 2, TN__COSTLY, TN__SQUARED_RADIUS_BODY) \
+    TN__REAL_ROW(X, EXACT_SQRT, exact_sqrt, 1, TN__COSTLY, TN__EXACT_SQRT_BODY) \
+    TN__REAL_ROW(X, HALF_TURN_SINE, half_turn_sine, 1, TN__COSTLY, TN__HALF_TURN_SINE_BODY)
 
 /* clang-format on */
 

@@ -14,7 +14,7 @@ static double agree_on(tn__call *call, size_t n, const tn_tensor *tensors, doubl
         tn__refuse(call, TN_ERR_ARGUMENT, "the weight must be finite and not negative");
     for (size_t i = 0; i < n && call->status == TN_OK && tn__note_tensor(call, tensors[i]); i++) {
         tn_shape shape = tn_shape_of(tensors[i]);
-        if (tn_dtype_of(tensors[i]) < TN_F16)
+        if (!tn_dtype_is_float(tn_dtype_of(tensors[i])))
             tn__refuse(call, TN_ERR_TYPE, "tensor %zu is not of a float type", i);
         layouts = tn__mix(layouts, (uint64_t)tn_dtype_of(tensors[i]) << 8 | (uint64_t)shape.rank);
         for (int axis = 0; axis < shape.rank; axis++)

@@ -172,7 +172,7 @@ static bool inspect_arguments(size_t n, const tn_tensor *arguments, tn_tensor *w
         tn__tensor_info info;
         if (!tn__inspect(arguments[i], &info))
             return false;
-        wide[i] = tn__converted(arguments[i], info.type, tn__widened(info.type));
+        wide[i] = tn__as(arguments[i], tn__widened(info.type));
         if (!info.device)
             continue;
         if (!tn__shape_broadcast(&common->shape, &info.shape, &common->shape))

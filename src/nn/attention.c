@@ -30,7 +30,7 @@ static bool check_shapes(const tn__tensor_info *q, const tn__tensor_info *k, con
                                 tn__tensor_label(k).text, tn__tensor_label(v).text);
 }
 
-static tn_tensor masked_softmax(tn_tensor scores, tn_tensor mask) {
+static tn_tensor masked(tn_tensor scores, tn_tensor mask) {
     tn__tensor_info all, given;
     if (!tn__inspect_tensor(scores, &all) || !tn__inspect_tensor(mask, &given))
         return TN_NONE;
@@ -39,12 +39,7 @@ static tn_tensor masked_softmax(tn_tensor scores, tn_tensor mask) {
     if (!tn__broadcasts_to(&given.shape, &all.shape))
         return tn__fail(TN_ERR_SHAPE, "attn_mask %s does not broadcast to the scores, %s",
                         tn__tensor_label(&given).text, tn__tensor_label(&all).text);
-    if (all.count == 0)
-        return scores;
-    tn_tensor never = tn_num(-INFINITY), zero = tn_num(0);
-    scores = given.type == TN_BOOL ? tn_where(mask, scores, never) : tn_add(scores, tn__as(mask, all.type));
-    tn_tensor blind = tn_equal(tn__reduce(scores, TN__MAX, 1U << (all.shape.rank - 1)), never);
-    return tn_where(blind, zero, tn_softmax(tn_where(blind, zero, scores), -1));
+    return given.type == TN_BOOL ? tn_where(mask, scores, tn_num(-INFINITY)) : tn_add(scores, tn__as(mask, all.type));
 }
 
 tn_tensor tn_scaled_dot_product_attention(tn_tensor query, tn_tensor key, tn_tensor value) {
@@ -74,6 +69,6 @@ tn_tensor tn_scaled_dot_product_attention_with(tn_tensor query, tn_tensor key, t
 
     double scale = isnan(o.scale) ? 1 / sqrt(fmax((double)from_end(&q, 1), 1)) : o.scale;
     tn_tensor scores = tn_mul(tn_matmul(query, tn_swapaxes(key, -1, -2)), tn_num(scale));
-    tn_tensor shares = tn__is_none(o.attn_mask) ? tn_softmax(scores, -1) : masked_softmax(scores, o.attn_mask);
+    tn_tensor shares = tn_softmax(tn__is_none(o.attn_mask) ? scores : masked(scores, o.attn_mask), -1);
     return tn__leave(tn__as(tn_matmul(tn_dropout(shares, o.dropout_p, true, o.rng), value), type));
 }

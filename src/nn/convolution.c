@@ -159,7 +159,7 @@ static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor we
     tn_tensor y =
         tn__convolve(x, with_zeros(&p, weight, p.transposed ? 0 : 3, channels), &convolution,
                      TN_SHAPE(out[0], out[2], out[3], out[1]), tn__is_none(bias) ? type : tn__widened(factors));
-    return tn__leave(tn__in_shape(tn__channels_first(tn__as(tn__plus(y, bias), type)), user_shape(&p)));
+    return tn__leave(tn__in_shape(tn__channels_first(tn__as(tn__add_optional(y, bias), type)), user_shape(&p)));
 }
 
 tn_tensor tn_conv1d(tn_tensor x, tn_tensor weight, tn_tensor bias) { return tn_conv1d_with(x, weight, bias, NULL); }

@@ -1,6 +1,7 @@
 /* The losses over an axis of classes. A label is a comparison with each class's number and not a gather, so that a
  * loss and its gradient are one kernel over rows, with no scatter. */
 #include "nn/loss.h"
+#include "ops/exponential.h"
 
 typedef struct classes {
     tn__tensor_info input;
@@ -12,7 +13,7 @@ typedef struct classes {
     tn_tensor weight; /* ready to broadcast, or TN_NONE */
 } classes;
 
-/* Logarithms of probabilities, as `shifted - offset`. The offset has one value for each row, or is TN_NONE. */
+/* Logarithms of probabilities, as `shifted - offset`. The offset has one value for each row, or is 0. */
 typedef struct log_probabilities {
     tn_tensor shifted, offset;
 } log_probabilities;
@@ -45,8 +46,8 @@ static bool take_classes(classes *c, tn_tensor input, const tn_loss_options *opt
 static tn_tensor sum_of_classes(const classes *c, tn_tensor t) { return tn__reduce(t, TN__SUM, 1U << c->axis); }
 
 static log_probabilities log_softmax(const classes *c, tn_tensor logits) {
-    tn_tensor shifted = tn_sub(logits, tn_detach(tn__reduce(logits, TN__MAX, 1U << c->axis)));
-    return (log_probabilities){shifted, tn_log(sum_of_classes(c, tn_exp(shifted)))};
+    tn__exponentials e = tn__exponentials_of(logits, 1U << c->axis);
+    return (log_probabilities){e.shifted, tn_log(e.total)};
 }
 
 static tn_tensor mismatch(const classes *c, const tn__tensor_info *target, const tn_shape *needed) {
@@ -54,7 +55,9 @@ static tn_tensor mismatch(const classes *c, const tn__tensor_info *target, const
                     tn__tensor_label(&c->input).text, tn__shape_label(needed).text, tn__tensor_label(target).text);
 }
 
-static tn_tensor loss_of_labels(const classes *c, log_probabilities p, tn_tensor target, const tn__tensor_info *info) {
+/* `input` holds logits if `normalise`, and else logarithms of probabilities. */
+static tn_tensor loss_of_labels(const classes *c, tn_tensor input, bool normalise, tn_tensor target,
+                                const tn__tensor_info *info) {
     if (!tn__is_integer(info->type))
         return tn__fail(TN_ERR_TYPE, "classes must be integers, but are %s", tn__tensor_label(info).text);
     if (!tn__shape_equal(&info->shape, &c->targets))
@@ -65,28 +68,32 @@ static tn_tensor loss_of_labels(const classes *c, log_probabilities p, tn_tensor
         labels = tn_where(counted, labels, zero);
     }
     labels = tn__checked_index(labels, c->count, false);
-
-    tn_tensor hit = tn_equal(tn__coordinates(c->input.device, &c->input.shape, c->axis), labels);
-    tn_tensor picked = sum_of_classes(c, tn_where(hit, p.shifted, zero));
     tn_tensor shares = tn__is_none(c->weight) ? TN_NONE : tn__gather(c->weight, labels, c->axis);
-    tn_tensor losses = tn__times(tn_sub(tn__is_none(p.offset) ? zero : p.offset, picked), shares);
+    tn_tensor presence = tn__as(counted, tn_dtype_of(input));
+    if (!tn__is_none(counted))
+        shares = tn__is_none(shares) ? presence : tn_where(counted, shares, zero);
 
     double smoothing = c->options.label_smoothing;
+    input = tn__shielded(input, smoothing > 0 ? presence : shares);
+    log_probabilities p = normalise ? log_softmax(c, input) : (log_probabilities){input, zero};
+    tn_tensor hit = tn_equal(tn__coordinates(c->input.device, &c->input.shape, c->axis), labels);
+    tn_tensor losses = tn__weighted(tn_sub(p.offset, sum_of_classes(c, tn_where(hit, p.shifted, zero))), shares);
     if (smoothing > 0) {
-        tn_tensor everywhere = sum_of_classes(c, tn__times(tn_sub(p.offset, p.shifted), c->weight));
-        losses =
-            tn_add(tn_mul(losses, tn_num(1 - smoothing)), tn_mul(everywhere, tn_num(smoothing / (double)c->count)));
+        tn_tensor surprises = tn_sub(p.offset, p.shifted);
+        if (!tn__is_none(c->weight))
+            surprises = tn__weighted(surprises, tn__mul_optional(c->weight, presence));
+        tn_tensor everywhere = tn__weighted(sum_of_classes(c, surprises), presence);
+        losses = tn_add(tn__weighted(losses, tn_num(1 - smoothing)),
+                        tn_mul(everywhere, tn_num(smoothing / (double)c->count)));
     }
-    if (!tn__is_none(counted)) {
+    if (!tn__is_none(counted))
         losses = tn_where(counted, losses, zero);
-        shares = tn__is_none(shares) ? tn_cast(counted, tn__widened(c->input.type)) : tn_where(counted, shares, zero);
-    }
     if (c->options.reduction == TN_LOSS_NONE)
         losses = tn__reshaped(losses, c->targets);
     return tn__reduce_losses(losses, c->options.reduction, shares, c->input.type);
 }
 
-static tn_tensor loss_of_probabilities(const classes *c, log_probabilities p, tn_tensor target,
+static tn_tensor loss_of_probabilities(const classes *c, tn_tensor logits, tn_tensor target,
                                        const tn__tensor_info *info) {
     if (!tn__shape_equal(&info->shape, &c->input.shape))
         return mismatch(c, info, &c->input.shape);
@@ -94,9 +101,9 @@ static tn_tensor loss_of_probabilities(const classes *c, log_probabilities p, tn
     target = tn__wide(target);
     if (smoothing > 0)
         target = tn_add(tn_mul(target, tn_num(1 - smoothing)), tn_num(smoothing / (double)c->count));
-    tn_tensor surprise = tn_sub(p.offset, p.shifted), zero = tn_int(0);
-    surprise = tn_where(tn_logical_and(tn_equal(target, zero), tn_isinf(surprise)), zero, surprise);
-    tn_tensor losses = tn__reshaped(sum_of_classes(c, tn_mul(surprise, tn__times(target, c->weight))), c->targets);
+    tn_tensor shares = tn__mul_optional(target, c->weight);
+    log_probabilities p = log_softmax(c, tn__shielded(logits, shares));
+    tn_tensor losses = tn__reshaped(sum_of_classes(c, tn__weighted(tn_sub(p.offset, p.shifted), shares)), c->targets);
     return tn__reduce_losses(losses, c->options.reduction, TN_NONE, tn__promote(c->input.type, info->type));
 }
 
@@ -111,8 +118,9 @@ tn_tensor tn_cross_entropy_with(tn_tensor logits, tn_tensor target, const tn_los
     bool soft = tn__is_float(info.type);
     if (!take_classes(&c, logits, options, TN__LABEL_SMOOTHING | (soft ? 0 : TN__IGNORE_INDEX)))
         return tn__leave(TN_NONE);
-    log_probabilities p = log_softmax(&c, tn__wide(logits));
-    return tn__leave(soft ? loss_of_probabilities(&c, p, target, &info) : loss_of_labels(&c, p, target, &info));
+    logits = tn__wide(logits);
+    return tn__leave(soft ? loss_of_probabilities(&c, logits, target, &info)
+                          : loss_of_labels(&c, logits, true, target, &info));
 }
 
 tn_tensor tn_nll_loss(tn_tensor input, tn_tensor target) { return tn_nll_loss_with(input, target, NULL); }
@@ -123,5 +131,5 @@ tn_tensor tn_nll_loss_with(tn_tensor input, tn_tensor target, const tn_loss_opti
     classes c;
     if (!take_classes(&c, input, options, TN__IGNORE_INDEX) || !tn__inspect_tensor(target, &info))
         return tn__leave(TN_NONE);
-    return tn__leave(loss_of_labels(&c, (log_probabilities){tn__wide(input), TN_NONE}, target, &info));
+    return tn__leave(loss_of_labels(&c, tn__wide(input), false, target, &info));
 }

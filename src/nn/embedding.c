@@ -70,7 +70,7 @@ tn_tensor tn_embedding_with(tn_tensor indices, tn_tensor weight, const tn_embedd
         divisor = tn__gather(frequencies(column, &table), column, 0);
     if (o.padding_idx != INT64_MIN) {
         tn_tensor counts = tn_not_equal(column, tn_int(o.padding_idx + (o.padding_idx < 0 ? row_count : 0)));
-        divisor = tn__times(tn_cast(counts, TN_I64), divisor);
+        divisor = tn__mul_optional(tn_cast(counts, TN_I64), divisor);
     }
     if (!tn__is_none(divisor))
         rows = tn_custom_gradient(rows, 2, (tn_tensor[]){rows, divisor}, shared_gradient, NULL, NULL);

@@ -35,8 +35,6 @@ bool tn__take_pair(const tn_shape *given, const char *role, int count, int64_t l
     return true;
 }
 
-tn_tensor tn__as(tn_tensor t, tn_dtype type) { return tn__is_none(t) ? t : tn__converted(t, tn_dtype_of(t), type); }
-
 tn_tensor tn__in_shape(tn_tensor t, tn_shape shape) {
     tn_shape own = tn_shape_of(t);
     return tn__shape_equal(&own, &shape) ? t : tn__reshaped(t, shape);

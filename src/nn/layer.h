@@ -15,18 +15,8 @@ bool tn__check_optional(tn_tensor t, const char *role, const tn_shape *shape);
  * that keeps products of two from overflowing. */
 bool tn__take_pair(const tn_shape *given, const char *role, int count, int64_t least, int64_t pair[2]);
 
-/* A cast that costs nothing if `t` has that type already. TN_NONE stays TN_NONE. */
-tn_tensor tn__as(tn_tensor t, tn_dtype type);
-
-/* Likewise a reshape. */
+/* A reshape that costs nothing if `t` has that shape already. */
 tn_tensor tn__in_shape(tn_tensor t, tn_shape shape);
-
-/* `t` in the type that it computes in. */
-static inline tn_tensor tn__wide(tn_tensor t) { return tn__is_none(t) ? t : tn__as(t, tn__widened(tn_dtype_of(t))); }
-
-/* t * factor and t + term, or just `t` for TN_NONE. */
-static inline tn_tensor tn__times(tn_tensor t, tn_tensor factor) { return tn__is_none(factor) ? t : tn_mul(t, factor); }
-static inline tn_tensor tn__plus(tn_tensor t, tn_tensor term) { return tn__is_none(term) ? t : tn_add(t, term); }
 
 /* The views between [n, c, h, w] and [n, h, w, c]. Layers compute in the second order, so that their results lie in
  * memory as the next convolution wants them. */

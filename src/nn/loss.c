@@ -33,6 +33,22 @@ bool tn__take_loss_options(tn_loss_options *options, const tn_loss_options *give
     return options->delta > 0 || tn__refuse(TN_ERR_ARGUMENT, "delta must be positive, but is %g", options->delta);
 }
 
+tn_tensor tn__weighted(tn_tensor losses, tn_tensor weight) {
+    return tn__is_none(weight) ? losses : tn_mul(tn__apply(TN__FN_MASKED, losses, weight), weight);
+}
+
+static tn_tensor shield_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                                 void *user) {
+    (void)output, (void)n, (void)user;
+    return which == 0 ? tn__as(tn__apply(TN__FN_MASKED, cotangent, inputs[1]), tn_dtype_of(cotangent)) : TN_NONE;
+}
+
+tn_tensor tn__shielded(tn_tensor input, tn_tensor weight) {
+    if (tn__is_none(weight))
+        return input;
+    return tn_custom_gradient(input, 2, (tn_tensor[]){input, weight}, shield_gradient, NULL, NULL);
+}
+
 tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_tensor shares, tn_dtype type) {
     tn_tensor result = reduction == TN_LOSS_NONE ? losses : tn_sum(losses, TN_ALL);
     if (reduction == TN_LOSS_MEAN)
@@ -75,12 +91,17 @@ static tn_tensor compare(const char *name, pairwise_loss loss, tn_tensor input, 
     tn_dtype type = tn__promote(x.type, y.type), wide = tn__widened(type);
     if (!take_weight(&options.weight, "weight", &x, wide) || !take_weight(&options.pos_weight, "pos_weight", &x, wide))
         return tn__leave(TN_NONE);
-    tn_tensor losses = tn__times(loss.each(tn__as(input, wide), tn__as(target, wide), &options), options.weight);
+    input = tn__shielded(tn__as(input, wide), options.weight);
+    target = tn__shielded(tn__as(target, wide), options.weight);
+    tn_tensor losses = tn__weighted(loss.each(input, target, &options), options.weight);
     return tn__leave(
         tn__reduce_losses(losses, options.reduction, loss.mean_by_weight ? options.weight : TN_NONE, type));
 }
 
 static tn_tensor one_minus(tn_tensor t) { return tn_sub(tn_num(1), t); }
+
+static tn_tensor log_yes(tn_tensor x) { return tn_maximum(tn_log(x), tn_num(-100)); }
+static tn_tensor log_no(tn_tensor x) { return tn_maximum(tn_log1p(tn_negative(x)), tn_num(-100)); }
 
 /* The logarithms' floor would leave a prediction that is wholly wrong without a gradient. */
 static tn_tensor binary_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
@@ -88,21 +109,19 @@ static tn_tensor binary_gradient(size_t which, tn_tensor cotangent, tn_tensor ou
     (void)output, (void)n, (void)user;
     tn_tensor x = inputs[0], y = inputs[1];
     if (which == 1)
-        return tn_mul(cotangent, tn_log(tn_div(one_minus(x), x)));
+        return tn_mul(cotangent, tn_sub(log_no(x), log_yes(x)));
     return tn_div(tn_mul(cotangent, tn_sub(x, y)), tn_maximum(tn_mul(one_minus(x), x), tn_num(1e-12F)));
 }
 
 static tn_tensor binary(tn_tensor x, tn_tensor y, const tn_loss_options *options) {
     (void)options;
-    tn_tensor least = tn_num(-100);
-    tn_tensor log_yes = tn_maximum(tn_log(x), least), log_no = tn_maximum(tn_log1p(tn_negative(x)), least);
-    tn_tensor losses = tn_sub(tn_mul(tn_sub(y, tn_num(1)), log_no), tn_mul(y, log_yes));
+    tn_tensor losses = tn_sub(tn_mul(tn_sub(y, tn_num(1)), log_no(x)), tn_mul(y, log_yes(x)));
     return tn_custom_gradient(losses, 2, (tn_tensor[]){x, y}, binary_gradient, NULL, NULL);
 }
 
 static tn_tensor binary_of_logits(tn_tensor x, tn_tensor y, const tn_loss_options *options) {
     tn_tensor if_yes = tn_logaddexp(tn_negative(x), tn_num(0)), if_no = tn_logaddexp(x, tn_num(0));
-    return tn_add(tn_mul(tn__times(y, options->pos_weight), if_yes), tn_mul(one_minus(y), if_no));
+    return tn_add(tn__weighted(if_yes, tn__mul_optional(y, options->pos_weight)), tn__weighted(if_no, one_minus(y)));
 }
 
 static tn_tensor squared(tn_tensor x, tn_tensor y, const tn_loss_options *options) {
@@ -129,8 +148,7 @@ static tn_tensor huber(tn_tensor x, tn_tensor y, const tn_loss_options *options)
 
 static tn_tensor surprise(tn_tensor q, tn_tensor p, const tn_loss_options *options) {
     (void)options;
-    tn_tensor zero = tn_num(0), neither = tn_logical_and(tn_equal(p, zero), tn_equal(q, zero));
-    return tn_sub(zero, tn_mul(p, tn_log(tn_where(neither, tn_num(1), q))));
+    return tn_sub(tn_num(0), tn__weighted(tn_log(tn__shielded(q, p)), p));
 }
 
 tn_tensor tn_binary_cross_entropy(tn_tensor input, tn_tensor target) {

@@ -11,6 +11,12 @@ enum { TN__POS_WEIGHT = 1, TN__IGNORE_INDEX = 2, TN__LABEL_SMOOTHING = 4, TN__DE
 /* Fills in and checks the options of a loss that reads the members in `used`. */
 bool tn__take_loss_options(tn_loss_options *options, const tn_loss_options *given, unsigned used);
 
+/* The two halves of leaving an entry out by a weight of 0, whatever the entry holds. The first is losses * weight,
+ * where 0 times NaN or an infinity is 0. The second is `input` itself, but the gradient that reaches it is cleared of
+ * the NaNs that such products make. A weight of TN_NONE is 1. */
+tn_tensor tn__weighted(tn_tensor losses, tn_tensor weight);
+tn_tensor tn__shielded(tn_tensor input, tn_tensor weight);
+
 /* Applies a reduction, and rounds to `type`. A mean divides by the sum of `shares`, which broadcast to the losses, or
  * by their count for TN_NONE. */
 tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_tensor shares, tn_dtype type);

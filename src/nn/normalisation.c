@@ -1,6 +1,7 @@
 /* Batch, layer, group and root-mean-square normalisation. */
 #include "nn/layer.h"
 
+#include "ops/moments.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -31,34 +32,55 @@ static tn_tensor mean_to(tn_tensor t, tn_shape shape) {
     return tn_div(tn__sum_to(t, shape), tn_num((double)tn_count(t) / (double)tn__shape_count(&shape)));
 }
 
-/* The inputs are x and 1 / deviation. This form's two sums share one pass, where the chain rule's follow each other. */
+static unsigned axes_of_size_one(const tn_shape *shape) {
+    unsigned mask = 0;
+    for (int d = 0; d < shape->rank; d++)
+        mask |= (unsigned)(shape->size[d] == 1) << d;
+    return mask;
+}
+
+/* The gradient of x / size, where the inputs are x and 1 / size, and `rest` is the cotangent, less its mean if x was
+ * centred. Its sums share one pass, where the chain rule's follow each other, and they do not grow with x. */
+static tn_tensor projected(tn_tensor rest, tn_tensor cotangent, tn_tensor output, const tn_tensor *inputs) {
+    tn_tensor along = tn_mul(output, mean_to(tn_mul(cotangent, output), tn_shape_of(inputs[1])));
+    return tn_mul(tn_sub(rest, along), inputs[1]);
+}
+
+static tn_tensor rms_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                              void *user) {
+    (void)n, (void)user;
+    return which == 0 ? projected(cotangent, cotangent, output, inputs) : TN_NONE;
+}
+
 static tn_tensor standard_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
                                    const tn_tensor *inputs, void *user) {
     (void)n, (void)user;
     if (which != 0)
         return TN_NONE;
-    tn_shape shape = tn_shape_of(inputs[1]);
-    tn_tensor along = tn_mul(output, mean_to(tn_mul(cotangent, output), shape));
-    return tn_mul(tn_sub(tn_sub(cotangent, mean_to(cotangent, shape)), along), inputs[1]);
+    return projected(tn_sub(cotangent, mean_to(cotangent, tn_shape_of(inputs[1]))), cotangent, output, inputs);
 }
 
 typedef struct standard {
     tn_tensor value, mean, variance;
 } standard;
 
-/* (x - mean) / sqrt(variance + eps), with statistics of the given shape. */
+/* (x - mean) / sqrt(variance + eps) in the type that x computes in, with statistics of the given shape. */
 static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
-    tn_tensor mean = mean_to(x, statistics), centred = tn_sub(x, mean);
-    tn_tensor variance = mean_to(tn_square(centred), statistics), scale = tn_rsqrt(tn_add(variance, tn_num(eps)));
-    tn_tensor value =
-        tn_custom_gradient(tn_mul(centred, scale), 2, (tn_tensor[]){x, scale}, standard_gradient, NULL, NULL);
-    return (standard){value, mean, variance};
+    tn__moments m = tn__moments_of(x, TN_NONE, axes_of_size_one(&statistics), sqrt(eps));
+    tn_tensor variance = tn_div(m.squares, m.count);
+    tn_tensor total = tn_add(variance, tn__mul_optional(tn__mul_optional(tn_num(eps), m.scale), m.scale));
+    /* At the scale of a huge constant row, eps underflows. */
+    tn_tensor vanishes = tn_less(total, tn_num(tn_dtype_of(x) == TN_F64 ? DBL_MIN : FLT_MIN));
+    tn_tensor factor = tn_rsqrt(tn_where(vanishes, tn_num(1), total));
+    tn_tensor inputs[] = {m.x, tn_where(vanishes, tn_num(1 / sqrt(eps)), tn__mul_optional(factor, m.scale))};
+    return (standard){tn_custom_gradient(tn_mul(m.centred, factor), 2, inputs, standard_gradient, NULL, NULL),
+                      tn__unscaled(&m, m.mean), tn__unscaled(&m, tn__unscaled(&m, variance))};
 }
 
 /* t * weight + bias, computed in t's type and rounded to x's. */
 static tn_tensor affine(tn_tensor t, tn_tensor weight, tn_tensor bias, const tn__tensor_info *x) {
     tn_dtype wide = tn__widened(x->type);
-    return tn__as(tn__plus(tn__times(t, tn__as(weight, wide)), tn__as(bias, wide)), x->type);
+    return tn__as(tn__add_optional(tn__mul_optional(t, tn__as(weight, wide)), tn__as(bias, wide)), x->type);
 }
 
 /* Checks x[batch, channels, ...], and vectors with one element for each channel. */
@@ -107,7 +129,8 @@ tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor runn
             tn__fail(TN_ERR_ARGUMENT, "running_mean and running_var are both needed, or in training neither"));
     if (!training) {
         tn_dtype wide = tn__widened(info.type);
-        tn_tensor scale = tn__times(tn_rsqrt(tn_add(tn__as(running_var, wide), tn_num(o.eps))), tn__as(weight, wide));
+        tn_tensor scale =
+            tn__mul_optional(tn_rsqrt(tn_add(tn__as(running_var, wide), tn_num(o.eps))), tn__as(weight, wide));
         tn_tensor centred = tn_sub(tn__wide(x), per_channel(running_mean, &info));
         return tn__leave(affine(centred, per_channel(scale, &info), per_channel(bias, &info), &info));
     }
@@ -117,7 +140,7 @@ tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor runn
         return tn__leave(tn__fail(TN_ERR_SHAPE,
                                   "training needs more than one value for each channel, but the input is %s",
                                   tn__tensor_label(&info).text));
-    standard s = standardise(tn__wide(x), channel_shape(&info), o.eps);
+    standard s = standardise(x, channel_shape(&info), o.eps);
     tn_tensor y = affine(s.value, per_channel(weight, &info), per_channel(bias, &info), &info);
     if (running && tn__frame_status() == TN_OK) {
         tn_tensor next[] = {followed(running_mean, s.mean, o.momentum, 1),
@@ -155,7 +178,7 @@ tn_tensor tn_layer_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, tn_t
     if (!check_last_axes(x, &info, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
         !tn__check_optional(bias, "the bias", &shape) || !take_options(&o, options, usual_eps))
         return tn__leave(TN_NONE);
-    return tn__leave(affine(standardise(tn__wide(x), statistics, o.eps).value, weight, bias, &info));
+    return tn__leave(affine(standardise(x, statistics, o.eps).value, weight, bias, &info));
 }
 
 tn_tensor tn_rms_norm(tn_tensor x, tn_shape shape, tn_tensor weight) {
@@ -170,9 +193,12 @@ tn_tensor tn_rms_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, const 
     if (!check_last_axes(x, &info, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
         !take_options(&o, options, info.type == TN_F64 ? DBL_EPSILON : FLT_EPSILON))
         return tn__leave(TN_NONE);
-    x = tn__wide(x);
-    tn_tensor scale = tn_rsqrt(tn_add(mean_to(tn_square(x), statistics), tn_num(o.eps)));
-    return tn__leave(affine(tn_mul(x, scale), weight, TN_NONE, &info));
+    double length = (double)tn__shape_count(&shape);
+    tn_tensor size = tn__root_of_squares(x, axes_of_size_one(&statistics), length, o.eps);
+    tn_tensor inputs[] = {tn__wide(x), tn_reciprocal(size)};
+    /* Without eps, the reciprocal of a tiny row's size overflows. */
+    tn_tensor value = o.eps < FLT_MIN ? tn_div(inputs[0], size) : tn_mul(inputs[0], inputs[1]);
+    return tn__leave(affine(tn_custom_gradient(value, 2, inputs, rms_gradient, NULL, NULL), weight, TN_NONE, &info));
 }
 
 tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias) {
@@ -191,7 +217,7 @@ tn_tensor tn_group_norm_with(tn_tensor x, int64_t groups, tn_tensor weight, tn_t
         return tn__leave(tn__fail(TN_ERR_SHAPE, "%" PRId64 " groups do not divide the channels of %s", groups,
                                   tn__tensor_label(&info).text));
     tn_shape grouped = TN_SHAPE(batch, groups, channels / groups, tn__shape_span(&info.shape, 2, info.shape.rank));
-    tn_tensor value = standardise(tn__reshaped(tn__wide(x), grouped), TN_SHAPE(batch, groups, 1, 1), o.eps).value;
+    tn_tensor value = standardise(tn__reshaped(x, grouped), TN_SHAPE(batch, groups, 1, 1), o.eps).value;
     return tn__leave(
         affine(tn__reshaped(value, info.shape), per_channel(weight, &info), per_channel(bias, &info), &info));
 }

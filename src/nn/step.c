@@ -47,7 +47,7 @@ static tn_tensor with_momentum(step *s, tn_tensor velocity, tn_tensor push) {
 
 /* t / (sqrt(squares) + eps), where `squares` is the new second moment. */
 static tn_tensor over_root(step *s, tn_tensor t, tn_tensor second, tn_tensor squares) {
-    tn_tensor root = tn__times(tn_sqrt(change(s, second, squares)), s->correction);
+    tn_tensor root = tn__mul_optional(tn_sqrt(change(s, second, squares)), s->correction);
     return tn_div(t, tn_add(root, tn_num(s->optimizer->options.eps)));
 }
 
@@ -87,7 +87,7 @@ static void update(step *s, tn_tensor weight, const tn__moments *m, tn_tensor g)
 static tn_tensor total_norm(size_t n, const tn_tensor *gradients) {
     tn_tensor squares = TN_NONE;
     for (size_t i = 0; i < n; i++)
-        squares = tn__plus(tn_sum(tn_square(gradients[i]), TN_ALL), squares);
+        squares = tn__add_optional(tn_sum(tn_square(gradients[i]), TN_ALL), squares);
     return tn_sqrt(squares);
 }
 
@@ -170,7 +170,8 @@ tn_status tn_minimize(tn_optimizer *optimizer, tn_tensor loss) {
     tn_tensor *gradients = NULL;
     tn_status status = begin_step(optimizer, &gradients);
     if (status == TN_OK)
-        status = tn_grad(tn__times(loss, optimizer->scaling.scale), optimizer->count, optimizer->weights, gradients);
+        status =
+            tn_grad(tn__mul_optional(loss, optimizer->scaling.scale), optimizer->count, optimizer->weights, gradients);
     if (status == TN_OK)
         status = take_step(optimizer, gradients);
     tn__free(gradients);

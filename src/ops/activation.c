@@ -1,5 +1,5 @@
 /* Activations. Each formula sees f32 or f64, and its result is rounded once. */
-#include "ops/composite.h"
+#include "ops/exponential.h"
 #include <tenon/activation.h>
 
 typedef tn_tensor (*formula)(tn_tensor x, double parameter);
@@ -12,7 +12,7 @@ static tn_tensor activate(const char *operation, formula function, tn_tensor t, 
     if (!info.device)
         return tn__leave(function(tn_mul(t, tn_num(1)), parameter));
     tn_dtype type = tn__real_type(info.type), wide = tn__widened(type);
-    return tn__leave(tn__converted(function(tn__converted(t, info.type, wide), parameter), wide, type));
+    return tn__leave(tn__as(function(tn__as(t, wide), parameter), type));
 }
 
 static tn_tensor leaky_relu(tn_tensor x, double slope) {
@@ -68,12 +68,8 @@ static tn_tensor softmax(tn_tensor t, int axis, bool logarithm) {
     tn_dtype type = tn__real_type(info.type), wide = tn__widened(type);
     if (info.count == 0)
         return tn_cast(t, type);
-    unsigned mask = 1U << axis;
-    tn_tensor x = tn__converted(t, info.type, wide);
-    /* The result does not depend on the shift, so no gradient need flow through it. */
-    tn_tensor shifted = tn_sub(x, tn_detach(tn__reduce(x, TN__MAX, mask)));
-    tn_tensor weights = tn_exp(shifted), total = tn__reduce(weights, TN__SUM, mask);
-    return tn__converted(logarithm ? tn_sub(shifted, tn_log(total)) : tn_div(weights, total), wide, type);
+    tn__exponentials e = tn__exponentials_of(tn__as(t, wide), 1U << axis);
+    return tn__as(logarithm ? tn_sub(e.shifted, tn_log(e.total)) : tn_div(e.weights, e.total), type);
 }
 
 tn_tensor tn_softmax(tn_tensor t, int axis) {

@@ -31,9 +31,20 @@ bool tn__is_whole(double value);
 /* The type of a function of real numbers: f32 for integers and booleans. */
 static inline tn_dtype tn__real_type(tn_dtype type) { return tn__is_float(type) ? type : TN_F32; }
 
-/* A cast that costs nothing if the types agree. */
-static inline tn_tensor tn__converted(tn_tensor t, tn_dtype from, tn_dtype to) {
-    return from == to ? t : tn_cast(t, to);
+/* A cast that costs nothing if `t` has that type already. TN_NONE stays TN_NONE. */
+static inline tn_tensor tn__as(tn_tensor t, tn_dtype type) {
+    return tn__is_none(t) || tn_dtype_of(t) == type ? t : tn_cast(t, type);
+}
+
+/* `t` in the type that it computes in. */
+static inline tn_tensor tn__wide(tn_tensor t) { return tn__is_none(t) ? t : tn__as(t, tn__widened(tn_dtype_of(t))); }
+
+/* t * factor and t + term, or just `t` for TN_NONE. */
+static inline tn_tensor tn__mul_optional(tn_tensor t, tn_tensor factor) {
+    return tn__is_none(factor) ? t : tn_mul(t, factor);
+}
+static inline tn_tensor tn__add_optional(tn_tensor t, tn_tensor term) {
+    return tn__is_none(term) ? t : tn_add(t, term);
 }
 
 /* A constant of `value`, converted to `type`. */

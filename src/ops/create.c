@@ -53,7 +53,7 @@ static tn_tensor integer_steps(tn_device *dev, tn_dtype type, double start, doub
     tn_tensor steps = tn__iota(dev, TN_SHAPE(count));
     if (stride != 1)
         steps = tn_mul(steps, tn_int(stride));
-    return tn__converted(tn_add(steps, tn_int(first)), TN_I64, type);
+    return tn__as(tn_add(steps, tn_int(first)), type);
 }
 
 static tn_tensor arange(tn_device *dev, tn_dtype type, double start, double stop, double step) {

@@ -44,7 +44,7 @@ static tn_tensor join(size_t n, const tn_tensor *tensors, int axis, bool stack) 
     int64_t start = 0;
     for (size_t i = 0; i < n && tn__inspect_tensor(tensors[i], &info); i++) {
         tn__layout part = tn__layout_part(&joined.shape, axis, start, stack ? 1 : info.shape.size[axis]);
-        tn_tensor value = tn__converted(tensors[i], info.type, joined.type);
+        tn_tensor value = tn__as(tensors[i], joined.type);
         result = tn__update(result, &part, stack ? tn__reshaped(value, part.shape) : value);
         start += part.shape.size[axis];
     }

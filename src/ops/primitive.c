@@ -134,7 +134,7 @@ tn_tensor tn__sum_to(tn_tensor t, tn_shape shape) {
     unsigned mask = 0;
     for (int d = 0, extra = info.shape.rank - shape.rank; d < info.shape.rank; d++)
         mask |= (unsigned)(d < extra || shape.size[d - extra] == 1) << d;
-    tn_dtype wide = tn__is_float(info.type) ? tn__widened(info.type) : tn__is_signed(info.type) ? TN_I64 : TN_U64;
+    tn_dtype wide = tn__types[info.type].accumulator;
     tn_tensor sum = tn__reduce(tn__materialise(t, info.device, wide), TN__SUM, mask);
     return tn__reshaped(tn__materialise(sum, info.device, info.type), shape);
 }

@@ -27,7 +27,7 @@ static tn_shape batch_shape(const tn_shape *shape) {
 /* As a sum of products, which fuses with what makes the vectors, and spreads over the whole device. */
 static tn_tensor inner_product(tn_tensor a, tn_tensor b, tn_dtype type, tn_dtype result_type) {
     tn_dtype wide = tn__widened(type);
-    return tn_cast(tn_sum(tn_mul(tn__converted(a, type, wide), tn__converted(b, type, wide)), TN_ALL), result_type);
+    return tn_cast(tn_sum(tn_mul(tn__as(a, wide), tn__as(b, wide)), TN_ALL), result_type);
 }
 
 static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
@@ -51,8 +51,8 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
         shape.size[shape.rank++] = n;
 
     tn_dtype type = tn__promote(left.type, right.type), result_type = wide ? tn__widened(type) : type;
-    a = tn__converted(a, left.type, type);
-    b = tn__converted(b, right.type, type);
+    a = tn__as(a, type);
+    b = tn__as(b, type);
     if (shape.rank == 0)
         return inner_product(a, b, type, result_type);
     if (tn__shape_count(&b_batch) == 1) {
@@ -177,7 +177,7 @@ static tn_tensor combine(double alpha, tn_tensor x, double beta, tn_tensor y, tn
         sum = alpha != 0 ? scaled(x, alpha, type) : scaled(y, beta, type);
     else
         return tn__filled(tn_device_of(x), type, *shape, 0);
-    return tn__broadcast(tn__converted(sum, tn__widened(type), type), *shape);
+    return tn__broadcast(tn__as(sum, type), *shape);
 }
 
 static bool inspect_pair(tn_tensor x, tn_tensor y, tn__tensor_info *first, tn__tensor_info *second) {

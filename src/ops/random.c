@@ -80,15 +80,21 @@ tn_tensor tn_uniform(tn_device *dev, tn_dtype type, tn_shape shape, double low, 
     return leave_draw(&d, rng, uniform(&d, type, low, high));
 }
 
+/* Box and Muller's normal deviate of `radial` in (0, 1] and `angular` in [0, 1). */
+static tn_tensor box_muller(tn_tensor radial, tn_tensor angular) {
+    tn_tensor squared = tn__apply(TN__FN_SQUARED_RADIUS, radial, tn__apply(TN__FN_LOG_RATIO, radial, TN_NONE));
+    return tn_mul(tn__apply(TN__FN_EXACT_SQRT, squared, TN_NONE), tn__apply(TN__FN_HALF_TURN_SINE, angular, TN_NONE));
+}
+
 static tn_tensor standard_normal(draw *d, tn_dtype type) {
     tn_tensor bits = next_bits(d);
     if (type == TN_F64) {
         tn_tensor radius = tn_sub(tn_num(1), fraction(bits, type));
-        return tn__apply(TN__FN_BOX_MULLER, radius, fraction(next_bits(d), type));
+        return box_muller(radius, fraction(next_bits(d), type));
     }
     /* The radius takes 31 bits rather than 24, so that the tails reach 6.5 deviations. */
     tn_tensor steps = tn_cast(tn_cast(tn_bitwise_and(bits, tn_int(INT32_MAX)), TN_I32), type);
-    return tn__apply(TN__FN_BOX_MULLER, tn_mul(tn_add(steps, tn_num(1)), tn_num(0x1p-31)), fraction(bits, type));
+    return box_muller(tn_mul(tn_add(steps, tn_num(1)), tn_num(0x1p-31)), fraction(bits, type));
 }
 
 static tn_tensor normal(draw *d, tn_dtype type, double mean, double deviation) {

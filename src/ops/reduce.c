@@ -1,7 +1,7 @@
 /* Reductions and running totals. */
-#include "ops/composite.h"
+#include "ops/exponential.h"
+#include "ops/moments.h"
 #include <math.h>
-#include <tenon/grad.h>
 #include <tenon/reduce.h>
 
 /* A tensor and the axes to reduce. */
@@ -36,24 +36,18 @@ static tn_tensor reduce(const char *operation, reducer function, tn_tensor t, tn
     return tn__leave(axes.keep ? result : tn__reshaped(result, dropped));
 }
 
-static tn_dtype accumulator_type(tn_dtype type) {
-    if (tn__is_float(type))
-        return tn__widened(type);
-    return tn__types[type].kind == TN__UNSIGNED ? TN_U64 : TN_I64;
-}
-
 /* A sum or product of `type`, rounded back if that is f16 or bf16. */
 static tn_tensor round_total(tn_tensor total, tn_dtype type) {
     return tn__is_half(type) ? tn_cast(total, type) : total;
 }
 
 static tn_tensor accumulate(const rows *r, tn__reduction reduction) {
-    return tn__reduce(tn__converted(r->t, r->info.type, accumulator_type(r->info.type)), reduction, r->mask);
+    return tn__reduce(tn__as(r->t, tn__types[r->info.type].accumulator), reduction, r->mask);
 }
 
 /* The elements as f32 or f64, and a result of those in its final type. */
 static tn_dtype working_type(const rows *r) { return tn__widened(tn__real_type(r->info.type)); }
-static tn_tensor reals(const rows *r) { return tn__converted(r->t, r->info.type, working_type(r)); }
+static tn_tensor reals(const rows *r) { return tn__as(r->t, working_type(r)); }
 static tn_tensor rounded(const rows *r, tn_tensor result) { return round_total(result, r->info.type); }
 
 static tn_tensor add_up(const rows *r, tn_tensor x) { return tn__reduce(x, TN__SUM, r->mask); }
@@ -66,69 +60,33 @@ static tn_tensor prod(const rows *r) { return rounded(r, accumulate(r, TN__PRODU
 
 static tn_tensor mean(const rows *r) {
     /* Narrow integers add up exactly in 64 bits, where wide ones could wrap around. */
-    bool exact = !tn__is_float(r->info.type) && tn_dtype_size(r->info.type) < 8;
+    bool exact = !tn__is_float(r->info.type) && tn__types[r->info.type].size < sizeof(int64_t);
     return rounded(r, tn_div(exact ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
 }
 
-static tn_tensor wide_variance(const rows *r) {
+static tn_tensor floats(const rows *r) { return tn__as(r->t, tn__real_type(r->info.type)); }
+
+static tn_tensor spread(const rows *r, tn_tensor (*measure)(const tn__moments *m, tn_tensor freedom)) {
     if (!isfinite(r->parameter))
         return tn__fail(TN_ERR_ARGUMENT, "the correction must be finite, not %g", r->parameter);
-    tn_tensor x;
-    if (tn__is_integer(r->info.type) && tn_dtype_size(r->info.type) >= 4 && r->length) {
+    tn_tensor x = floats(r);
+    if (tn__is_integer(r->info.type) && !tn__is_narrow(r->info.type) && r->length) {
         /* f32 cannot tell large integers that are close apart, so take their exact distances from the least. */
         tn_tensor least = tn__reduce(r->t, TN__MIN, r->mask);
         x = tn_cast(tn_sub(tn_cast(r->t, TN_U64), tn_cast(least, TN_U64)), TN_F32);
-    } else {
-        x = reals(r);
     }
-    double length = (double)r->length;
-    tn_tensor deviations = tn_sub(x, tn_div(add_up(r, x), tn_num(length)));
-    return tn_div(add_up(r, tn_square(deviations)), tn_num(fmax(length - r->parameter, 0)));
+    tn__moments m = tn__moments_of(x, TN_NONE, r->mask, 0);
+    return rounded(r, measure(&m, tn_num(fmax((double)r->length - r->parameter, 0))));
 }
 
-static tn_tensor variance(const rows *r) { return rounded(r, wide_variance(r)); }
-
-static tn_tensor deviation(const rows *r) {
-    /* The root's slope at 0 is infinite. Going around it gives equal elements the gradient 0 rather than NaN. */
-    tn_tensor squared = wide_variance(r), zero = tn_num(0), flat = tn_equal(squared, zero);
-    return rounded(r, tn_where(flat, zero, tn_sqrt(tn_where(flat, tn_num(1), squared))));
-}
+static tn_tensor variance(const rows *r) { return spread(r, tn__variance); }
+static tn_tensor deviation(const rows *r) { return spread(r, tn__deviation); }
 
 static tn_tensor logsumexp(const rows *r) {
-    tn_tensor x = reals(r), shift = tn_num(0);
-    if (r->length) {
-        tn_tensor largest = tn_detach(tn__reduce(x, TN__MAX, r->mask));
-        shift = tn_where(tn_isfinite(largest), largest, shift);
-    }
-    return rounded(r, tn_add(tn_log(add_up(r, tn_exp(tn_sub(x, shift)))), shift));
-}
-
-/* x / |x|, and 0 at the origin. */
-static tn_tensor length_gradient(size_t which, tn_tensor cotangent, tn_tensor length, size_t n, const tn_tensor *inputs,
-                                 void *user) {
-    (void)n, (void)user;
-    return tn_mul(tn_div(inputs[which], tn_where(tn_equal(length, tn_num(0)), tn_num(1), length)), cotangent);
-}
-
-/* The length of the elements of `x` where `chosen`, which are scaled by a power of two before they are squared. */
-static tn_tensor scaled_length(const rows *r, tn_tensor x, tn_tensor chosen, double scale) {
-    tn_tensor scaled = tn_mul(tn_where(chosen, x, tn_num(0)), tn_num(scale));
-    return tn_mul(tn_sqrt(add_up(r, tn_square(scaled))), tn_num(1 / scale));
-}
-
-/* Blue's method (1978) reads the elements once, where scaling by the largest would read them twice: huge, tiny and
- * ordinary elements have a sum each. The limits leave room for 2^59 squares in any of them. */
-static tn_tensor euclidean_length(const rows *r) {
-    static const struct limits {
-        double huge, tiny, scale;
-    } f32 = {0x1p34, 0x1p-60, 0x1p94}, f64 = {0x1p480, 0x1p-500, 0x1p600};
-    const struct limits *limits = working_type(r) == TN_F64 ? &f64 : &f32;
-    tn_tensor x = reals(r), size = tn_abs(x);
-    tn_tensor huge = tn_greater(size, tn_num(limits->huge)), tiny = tn_less(size, tn_num(limits->tiny));
-    tn_tensor ordinary = tn_sqrt(add_up(r, tn_square(tn_where(tn_logical_or(huge, tiny), tn_num(0), x))));
-    tn_tensor rest = tn_hypot(scaled_length(r, x, huge, 1 / limits->scale), scaled_length(r, x, tiny, limits->scale));
-    tn_tensor length = tn_where(tn_isnan(ordinary), ordinary, tn_hypot(ordinary, rest));
-    return tn_custom_gradient(length, 1, &x, length_gradient, NULL, NULL);
+    if (r->length == 0)
+        return rounded(r, tn_log(add_up(r, reals(r))));
+    tn__exponentials e = tn__exponentials_of(reals(r), r->mask);
+    return rounded(r, tn_where(tn_isinf(e.largest), e.largest, tn_add(tn_log(e.total), e.largest)));
 }
 
 static tn_tensor norm(const rows *r) {
@@ -136,7 +94,7 @@ static tn_tensor norm(const rows *r) {
     if (order != 1 && order != 2 && order != (double)INFINITY)
         return tn__fail(TN_ERR_ARGUMENT, "the order must be 1, 2 or infinity, not %g", order);
     if (order == 2)
-        return rounded(r, euclidean_length(r));
+        return rounded(r, tn__root_of_squares(floats(r), r->mask, 1, 0));
     return rounded(r, tn__reduce(tn_abs(reals(r)), order == 1 || r->length == 0 ? TN__SUM : TN__MAX, r->mask));
 }
 
@@ -158,7 +116,7 @@ static tn_tensor argmax_abs(const rows *r) {
     return extreme(r, size, TN__ARGMAX);
 }
 
-static tn_tensor truth(const rows *r) { return tn__converted(r->t, r->info.type, TN_BOOL); }
+static tn_tensor truth(const rows *r) { return tn__as(r->t, TN_BOOL); }
 static tn_tensor any(const rows *r) { return r->length ? extreme(r, truth(r), TN__MAX) : everywhere(r, TN_BOOL, 0); }
 static tn_tensor all(const rows *r) { return r->length ? extreme(r, truth(r), TN__MIN) : everywhere(r, TN_BOOL, 1); }
 static tn_tensor count_nonzero(const rows *r) { return add_up(r, tn_cast(truth(r), TN_I64)); }
@@ -190,7 +148,7 @@ static tn_tensor running(const char *operation, tn__reduction reduction, tn_tens
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &axis))
         return tn__leave(TN_NONE);
-    tn_tensor totals = tn__scan(tn__converted(t, info.type, accumulator_type(info.type)), reduction, axis);
+    tn_tensor totals = tn__scan(tn__as(t, tn__types[info.type].accumulator), reduction, axis);
     return tn__leave(round_total(totals, info.type));
 }
 

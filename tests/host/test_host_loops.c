@@ -51,8 +51,8 @@ static bool agree(tn__scalar found, tn__scalar expected, tn_dtype type, double p
 
 /* The scalar definitions compute in f64, which for these is another function and not merely a more exact one. */
 static bool depends_on_width(tn__function function) {
-    return function == TN__FN_NEXTAFTER || function == TN__FN_FLOOR_DIVIDE || function == TN__FN_BOX_MULLER ||
-           function == TN__FN_RANDOM_BITS;
+    return function == TN__FN_NEXTAFTER || function == TN__FN_FLOOR_DIVIDE || function == TN__FN_UNIT_SCALE ||
+           function >= TN__FN_RANDOM_BITS;
 }
 
 static void check_function(const tn__host_loops *loops, tn__function function, tn_dtype type) {

@@ -44,14 +44,14 @@ def power(a, b):
 
 
 def softmax(x, axis=-1):
-    return special.softmax(x, axis) if x.size else x
+    return np.exp(log_softmax(x, axis))
 
 
 def log_softmax(x, axis=-1):
-    if not x.size:
-        return x
-    shifted = x - np.max(x, axis, keepdims=True)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    """A row that is all -inf stays so."""
+    largest = np.max(x, axis, keepdims=True, initial=-np.inf)
+    shifted = x - largest
+    return np.where(largest == -np.inf, x, shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True)))
 
 
 def gelu(x, approximate="none"):

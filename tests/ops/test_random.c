@@ -44,6 +44,21 @@ static void every_device_draws_the_same_bits(void **state) {
     tn_close(host);
 }
 
+/* A checksum of the normal draws of release 0.1.0, on a device that divides and takes roots exactly. */
+static void normals_keep_their_bits(void **state) {
+    (void)state;
+    static const uint64_t expected[] = {
+        [TN_F32] = UINT64_C(0x65760947efcdf7a2), [TN_F64] = UINT64_C(0x8ef55da17f2674ad)};
+    for (tn_dtype type = TN_F32; type <= (thorough() ? TN_F64 : TN_F32); type++) {
+        size_t bytes = DRAWS * tn_dtype_size(type);
+        uint64_t *words = scratch_memory(bytes), checksum = 0;
+        assert_ok(tn_read(tn_normal(dev, type, TN_SHAPE(DRAWS), 0, 1, &(tn_rng){1, 0}), words, bytes));
+        for (size_t i = 0; i < bytes / sizeof *words; i++)
+            checksum = checksum * 31 + words[i];
+        assert_int_equal(checksum, expected[type]);
+    }
+}
+
 static void the_counter_continues_the_stream(void **state) {
     (void)state;
     tn_rng rng = {7, 0};
@@ -99,5 +114,6 @@ static void ranges_leave_out_their_top(void **state) {
     assert_true(values_of(tn_sum(tn_equal(order, sorted), TN_ALL))[0] < 10);
 }
 
-TEST_MAIN(TEST(streams_are_philox), TEST(every_device_draws_the_same_bits), TEST(the_counter_continues_the_stream),
-          TEST(draws_follow_their_distributions), TEST(ranges_leave_out_their_top))
+TEST_MAIN(TEST(streams_are_philox), TEST(every_device_draws_the_same_bits), TEST(normals_keep_their_bits),
+          TEST(the_counter_continues_the_stream), TEST(draws_follow_their_distributions),
+          TEST(ranges_leave_out_their_top))

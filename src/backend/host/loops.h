@@ -17,11 +17,13 @@ typedef enum tn__host_lane {
 } tn__host_lane;
 
 static inline tn__host_lane tn__host_lane_of(tn_dtype type) {
-    int narrow = tn__is_float(type) ? TN__LANE_F32 : tn__is_signed(type) ? TN__LANE_I32 : TN__LANE_U32;
-    return (tn__host_lane)(narrow + (tn__types[type].size == 8));
+    static const tn__host_lane lanes[TN__TYPE_COUNT] = {
+        [TN_F32] = TN__LANE_F32, [TN_F64] = TN__LANE_F64, [TN_I32] = TN__LANE_I32,
+        [TN_I64] = TN__LANE_I64, [TN_U32] = TN__LANE_U32, [TN_U64] = TN__LANE_U64};
+    return lanes[tn__types[type].lane];
 }
 
-static inline size_t tn__host_lane_size(tn_dtype type) { return tn__types[type].size == 8 ? 8 : 4; }
+static inline size_t tn__host_lane_size(tn_dtype type) { return tn__lane_size(type); }
 
 /* An element-wise loop runs over whole groups of this many, up to the one that holds element `count - 1`. With no
  * scalar remainder, an element's result cannot depend on where in a block it lies. */

@@ -341,7 +341,7 @@ static int direct_slot(const tn__kernel *kernel, const tn__host_product *product
     if (kernel->instruction_count != 2 || kernel->program[0].opcode != TN__OP_PRODUCT)
         return -1;
     const tn__operand *result = &kernel->operands[kernel->program[1].slot];
-    bool fits = tn__types[result->type].size >= 4 && result_width(product) <= INT_MAX && !product->turned;
+    bool fits = !tn__is_narrow(result->type) && result_width(product) <= INT_MAX && !product->turned;
     return fits && tn__layout_is_dense(&result->layout) ? kernel->program[1].slot : -1;
 }
 
@@ -379,7 +379,7 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
         tn__host_factor *factor = &product->factors[side];
         int64_t count = factor->copied ? (side ? product->width : product->height) * product->depth : 0;
         factor->lanes = tn__host_claim(used, count + TN__HOST_GROUP, size);
-        factor->given = tn__host_claim(used, tn__types[product->type].size < 4 ? count + TN__HOST_GROUP : 0, 2);
+        factor->given = tn__host_claim(used, tn__is_narrow(product->type) ? count + TN__HOST_GROUP : 0, 2);
     }
     if (product->slices > 1)
         tn__host_claim(&product->base.base.scratch_bytes, count_blocks(product) * product->slices * area, size);

@@ -44,7 +44,7 @@ static const tn__host_lane_loops *loops_for(const builder *build, tn_dtype type)
 
 /* Rounds or wraps a value to a type that is narrower than its lanes. */
 static int32_t fit(builder *build, int32_t value, tn_dtype type) {
-    return convert(build, value, tn__types[type].size < 4 ? loops_for(build, type)->cast[type] : NULL, 4, "round");
+    return convert(build, value, tn__is_narrow(type) ? loops_for(build, type)->cast[type] : NULL, 4, "round");
 }
 
 static int32_t spread(builder *build, int index) {

@@ -18,9 +18,9 @@ static tn_tensor round_to(tn__arguments *a) {
         return tn_round(x);
     if (!tn__is_float(type))
         return tn__fail(TN_ERR_TYPE, "only floats can be rounded to tens and beyond");
-    tn_tensor scale = tn_num(pow(10, fabs((double)decimals))), wide = tn__converted(x, type, tn__widened(type));
+    tn_tensor scale = tn_num(pow(10, fabs((double)decimals))), wide = tn__as(x, tn__widened(type));
     wide = decimals > 0 ? tn_div(tn_round(tn_mul(wide, scale)), scale) : tn_mul(tn_round(tn_div(wide, scale)), scale);
-    return tn__converted(wide, tn__widened(type), type);
+    return tn__as(wide, type);
 }
 
 /* A maximum or minimum that passes over NaN. */
@@ -35,9 +35,9 @@ static tn_tensor convert_angle(tn__arguments *a) {
     const double radians_in_degree = 0.017453292519943295, degrees_in_radian = 57.29577951308232;
     tn_tensor x = tn__arg_operand(a, 0);
     tn_dtype type = tn_dtype_of(x);
-    tn_tensor angle = tn_mul(tn__converted(x, type, tn__widened(type)),
+    tn_tensor angle = tn_mul(tn__as(x, tn__widened(type)),
                              tn_num(a->builtin->with.detail == TO_RADIANS ? radians_in_degree : degrees_in_radian));
-    return tn__converted(angle, tn__widened(type), type);
+    return tn__as(angle, tn__real_type(type));
 }
 
 static tn_tensor nan_to_num(tn__arguments *a) {

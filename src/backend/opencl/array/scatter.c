@@ -14,7 +14,7 @@ static method method_for(const tn__kernel *kernel) {
     enum { SHORT = 16, MODERATE = 256, FEW_COMPARISONS = 1 << 22 };
     const tn__operand *values = &kernel->operands[1];
     int64_t length = values->layout.shape.size[1];
-    if (kernel->parameters.add && tn__is_integer(values->type) && tn__types[values->type].size >= 4)
+    if (kernel->parameters.add && tn__is_integer(values->type) && !tn__is_narrow(values->type))
         return ATOMIC;
     bool few = length <= MODERATE && tn__shape_count(&values->layout.shape) <= FEW_COMPARISONS / tn__max(length, 1);
     return length <= SHORT || few ? SEARCHED : SORTED;

@@ -37,7 +37,7 @@ tn_status tn__define_parameters(const tn__emitter *emitter, tn__text *source);
 
 /* The type that holds a value of `type` in registers, and its size. */
 const char *tn__value_type(tn_dtype type);
-static inline size_t tn__value_bytes(tn_dtype type) { return tn__types[type].size == 8 ? 8 : 4; }
+static inline size_t tn__value_bytes(tn_dtype type) { return tn__lane_size(type); }
 
 /* Whether an instruction runs at each point, rather than once for a row. */
 bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruction);

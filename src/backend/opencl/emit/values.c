@@ -2,11 +2,7 @@
 #include "backend/opencl/emit/hooks.h"
 
 /* The type that a scalar function of `type` computes in. */
-static tn_dtype computing_type(tn_dtype type) {
-    if (tn__types[type].size == 8)
-        return type;
-    return tn__is_float(type) ? TN_F32 : tn__is_signed(type) ? TN_I32 : TN_U32;
-}
+static tn_dtype computing_type(tn_dtype type) { return tn__types[type].lane; }
 
 const char *tn__value_type(tn_dtype type) { return tn__types[computing_type(type)].opencl_name; }
 
@@ -29,10 +25,10 @@ static tn__phrase converted(const char *value, tn_dtype from, tn_dtype to) {
         return tn__phrase_of("%s != 0", value);
     if (tn__is_half(to)) {
         const char *name = tn__types[to].name;
-        const char *to_float = from == TN_F64                                    ? "odd_from_f64"
-                               : tn__is_float(from) || tn__types[from].size <= 2 ? "(float)"
-                               : tn__is_signed(from)                             ? "odd_from_signed"
-                                                                                 : "odd_from_unsigned";
+        const char *to_float = from == TN_F64                              ? "odd_from_f64"
+                               : tn__is_float(from) || tn__is_narrow(from) ? "(float)"
+                               : tn__is_signed(from)                       ? "odd_from_signed"
+                                                                           : "odd_from_unsigned";
         return tn__phrase_of("from_%s(to_%s(%s(%s)))", name, name, to_float, value);
     }
     if (tn__is_float(from) && !tn__is_float(to))

@@ -67,7 +67,7 @@ int tn__cl_tile_group(const tn__cl_tile *tile) {
     return shares * tile->slices;
 }
 
-size_t tn__cl_sum_bytes(tn_dtype type) { return tn__types[type].size == 8 ? 8 : 4; }
+size_t tn__cl_sum_bytes(tn_dtype type) { return tn__lane_size(type); }
 
 int64_t tn__cl_packed_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule, int operand) {
     int64_t batches = gemm->factors[operand].shared ? 1 : gemm->batches;

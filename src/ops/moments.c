@@ -1,0 +1,136 @@
+#include "ops/moments.h"
+
+#include <float.h>
+#include <math.h>
+#include <tenon/grad.h>
+
+/* The range of f32 or f64. */
+typedef struct limits {
+    double precision;
+    double most_scale;   /* of a row, either way */
+    double tiny_squares; /* below this, a mean of squares may have lost digits to underflow */
+    double up, down;     /* bring the squares of the least and of the largest numbers into range */
+} limits;
+
+static const limits *limits_of(tn_dtype type) {
+    static const limits f32 = {FLT_EPSILON, 0x1p100, 0x1p-80, 0x1p86, 0x1p-94};
+    static const limits f64 = {DBL_EPSILON, 0x1p900, 0x1p-900, 0x1p600, 0x1p-600};
+    return type == TN_F64 ? &f64 : &f32;
+}
+
+/* The square of any f16 is an ordinary f32. */
+static bool needs_scaling(tn_dtype type) { return type != TN_F16; }
+
+static tn_tensor add_up(tn_tensor t, unsigned mask) { return tn__reduce(t, TN__SUM, mask); }
+
+static tn_tensor only(tn_tensor present, tn_tensor t, double otherwise) {
+    return tn__is_none(present) ? t : tn_where(present, t, tn_num(otherwise));
+}
+
+static double row_length(const tn_shape *shape, unsigned mask) {
+    double length = 1;
+    for (int d = 0; d < shape->rank; d++)
+        length *= mask >> d & 1 ? (double)shape->size[d] : 1;
+    return length;
+}
+
+/* What the first pass learns of a row: its scale, and after scaling, its largest element and roughly its mean. */
+typedef struct survey {
+    tn_tensor scale, largest, pivot;
+} survey;
+
+/* No element lies further below the mean than `length` times the largest lies above it. So those two tell a row's
+ * size well enough, and the least element is not needed. */
+static survey surveyed(const tn__moments *m, tn_tensor present, unsigned mask, double length, double negligible) {
+    double most = limits_of(tn_dtype_of(m->x))->most_scale;
+    tn_tensor x = tn_detach(m->x), shrink = tn_num(ldexp(1, -2 - ilogb(length)));
+    tn_tensor total = add_up(tn_mul(only(present, x, 0), shrink), mask);
+    tn_tensor largest = tn__reduce(only(present, x, -INFINITY), TN__MAX, mask);
+    tn_tensor size = tn_maximum(tn_maximum(tn_abs(largest), tn_abs(total)), tn_num(fmax(negligible, 1 / most)));
+    tn_tensor scale = tn__apply(TN__FN_UNIT_SCALE, tn_minimum(size, tn_num(most)), TN_NONE);
+    return (survey){scale, tn_mul(largest, scale), tn_div(tn_mul(total, scale), tn_mul(m->count, shrink))};
+}
+
+/* The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983): the second pass also sums the distances from the
+ * first pass's mean, which gives that mean's rounding error. */
+tn__moments tn__moments_of(tn_tensor x, tn_tensor present, unsigned mask, double negligible) {
+    tn_shape shape = tn_shape_of(x);
+    double length = row_length(&shape, mask);
+    tn__moments m = {.x = tn__wide(x), .count = tn_num(length)};
+    tn_dtype type = tn_dtype_of(m.x);
+    if (!tn__is_none(present))
+        m.count = tn_cast(add_up(tn_cast(present, TN_I64), mask), type);
+    bool scaled = needs_scaling(tn_dtype_of(x)) && length > 0;
+    survey first = scaled ? surveyed(&m, present, mask, length, negligible)
+                          : (survey){.pivot = tn_detach(tn_div(add_up(only(present, m.x, 0), mask), m.count))};
+    m.scale = first.scale;
+
+    tn_tensor distances = only(present, tn_sub(tn__mul_optional(m.x, m.scale), first.pivot), 0), zero = tn_num(0);
+    tn_tensor total = add_up(distances, mask), error = tn_div(total, m.count);
+    m.squares = tn_maximum(tn_sub(add_up(tn_square(distances), mask), tn_mul(total, error)), zero);
+    if (scaled) {
+        /* A long row's sums round again. But a row whose largest element is its mean is constant. */
+        tn_tensor gap = tn_detach(tn_sub(tn_sub(first.largest, first.pivot), error));
+        tn_tensor constant = tn_less_equal(gap, tn_mul(tn_abs(error), tn_num(4 * limits_of(type)->precision)));
+        error = tn_add(error, tn_where(constant, gap, zero));
+        m.squares = tn_where(constant, zero, m.squares);
+    }
+    m.mean = tn_add(first.pivot, error);
+    m.centred = only(present, tn_sub(distances, error), 0);
+    return m;
+}
+
+tn_tensor tn__unscaled(const tn__moments *m, tn_tensor t) { return tn__is_none(m->scale) ? t : tn_div(t, m->scale); }
+
+/* The inputs are x, and two factors of the slope: one for each element, and a divisor for each row. The chain rule
+ * would take the cotangent through the scale's square, which overflows. */
+static tn_tensor spread_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                                 void *user) {
+    (void)output, (void)n, (void)user;
+    return which == 0 ? tn_mul(tn_div(inputs[1], inputs[2]), cotangent) : TN_NONE;
+}
+
+static tn_tensor with_slope(tn_tensor value, tn_tensor x, tn_tensor each, tn_tensor divisor) {
+    divisor = tn__materialise(divisor, tn_device_of(x), tn_dtype_of(x));
+    return tn_custom_gradient(value, 3, (tn_tensor[]){x, each, divisor}, spread_gradient, NULL, NULL);
+}
+
+tn_tensor tn__variance(const tn__moments *m, tn_tensor freedom) {
+    tn_tensor variance = tn__unscaled(m, tn__unscaled(m, tn_div(m->squares, freedom)));
+    return with_slope(variance, m->x, m->centred, tn__mul_optional(tn_mul(freedom, tn_num(0.5)), m->scale));
+}
+
+static tn_tensor one_for_zero(tn_tensor t) { return tn_where(tn_equal(t, tn_num(0)), tn_num(1), t); }
+
+tn_tensor tn__deviation(const tn__moments *m, tn_tensor freedom) {
+    tn_tensor variance = tn_div(m->squares, freedom);
+    return with_slope(tn__unscaled(m, tn_sqrt(variance)), m->x, m->centred,
+                      tn_mul(tn_sqrt(one_for_zero(variance)), freedom));
+}
+
+/* The inputs are x and the divisor. */
+static tn_tensor root_gradient(size_t which, tn_tensor cotangent, tn_tensor root, size_t n, const tn_tensor *inputs,
+                               void *user) {
+    (void)n, (void)user;
+    return which == 0 ? tn_mul(tn_div(inputs[0], one_for_zero(root)), tn_div(cotangent, inputs[1])) : TN_NONE;
+}
+
+static tn_tensor scaled_root(tn_tensor x, unsigned mask, tn_tensor divisor, double eps, double scale) {
+    tn_tensor squares = add_up(tn__apply(TN__FN_SCALED_SQUARE, x, tn_num(scale)), mask);
+    return tn_mul(tn_sqrt(tn_add(tn_div(squares, divisor), tn_num(eps * scale * scale))), tn_num(1 / scale));
+}
+
+/* As in Blue's method (1978), one pass makes a sum at each of three scales, where scaling by the largest element would
+ * take two. The plain sum tells which of them to trust. */
+tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double eps) {
+    bool scaled = needs_scaling(tn_dtype_of(x));
+    x = tn__wide(x);
+    const limits *range = limits_of(tn_dtype_of(x));
+    tn_tensor by = tn__filled(tn_device_of(x), tn_dtype_of(x), TN_SCALAR, divisor);
+    tn_tensor plain = tn_add(tn_div(add_up(tn_square(x), mask), by), tn_num(eps)), root = tn_sqrt(plain);
+    if (scaled)
+        root = tn_where(tn_isinf(plain), scaled_root(x, mask, by, eps, range->down), root);
+    if (scaled && eps < range->tiny_squares)
+        root = tn_where(tn_less(plain, tn_num(range->tiny_squares)), scaled_root(x, mask, by, eps, range->up), root);
+    return tn_custom_gradient(root, 2, (tn_tensor[]){x, by}, root_gradient, NULL, NULL);
+}
