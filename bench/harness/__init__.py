@@ -9,6 +9,6 @@ It yields nothing on a device that it does not suit, and leaves out the peers th
 """
 
 from harness.bench import Bench
-from harness.model import Array, Case, Contender, Measurement
+from harness.model import Array, Case, Contender, Measurement, fastest
 
-__all__ = ["Array", "Bench", "Case", "Contender", "Measurement"]
+__all__ = ["Array", "Bench", "Case", "Contender", "Measurement", "fastest"]

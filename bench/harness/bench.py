@@ -1,5 +1,6 @@
 """What a suite works with: the device, inputs, and ways to make contenders."""
 
+import ctypes
 import importlib
 import importlib.util
 import itertools
@@ -30,6 +31,14 @@ class Settings:
     left_out: Sequence[str] = ()  # parts of the names of contenders and modules
     alone: bool = False  # without peers
     baseline: Path | None = None  # another libtenon, to time in turn with the build's
+
+
+def keep_freed_memory(keeps: bool) -> None:
+    """Makes malloc reuse large blocks, as Tenon's pool does, where it would map fresh pages for each result."""
+    mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
+    mallopt(trim_threshold, 2**31 - 1 if keeps else 128 << 10)
+    mallopt(mmap_max, 0 if keeps else 65536)
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def joined(samples: Sequence[Measurement]) -> Measurement:
@@ -87,12 +96,18 @@ class Bench:
         torch = self.module("torch")
         if not torch or (self.on_gpu and not torch.cuda.is_available()):
             return None
+        if self.on_host:
+            torch.set_num_threads(self.device["units"])
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False  # Tenon's f32 is f32, and PyTorch's other products' too
         return torch
 
+    @property
+    def torch_device(self) -> str:
+        return "cuda" if self.on_gpu else "cpu"
+
     def to_torch(self, array: Array) -> Any:
-        return self.torch.from_numpy(array).to("cuda" if self.on_gpu else "cpu")
+        return self.torch.from_numpy(array).to(self.torch_device)
 
     @staticmethod
     def random(shape: Sequence[int], seed: int = 0, dtype: DTypeLike = np.float32) -> Array:
@@ -215,7 +230,7 @@ class Bench:
         with cuda.graph(graph):
             value = call()
 
-        def replay() -> Any:
+        def replay(_owner_of_the_inputs: object = call) -> Any:
             graph.replay()
             return value
 

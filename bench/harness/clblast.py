@@ -91,9 +91,9 @@ class Peer:
                 whole = c_size_t(0), c_size_t(result.nbytes), result.ctypes
                 check(self._opencl.clEnqueueReadBuffer(self._queue, memories[2], 1, *whole, 0, None, None))
                 seconds = take_samples(call, lambda: check(self._opencl.clFinish(self._queue)), self._method)
-            return Measurement(seconds, result, "untuned")
+            return Measurement(seconds, result)
 
-        return Contender("CLBlast", measure)
+        return Contender("CLBlast, untuned", measure)
 
     def close(self) -> None:
         self._clblast.CLBlastClearCache()
@@ -104,6 +104,6 @@ class Peer:
 @contextlib.contextmanager
 def opened(bench: Bench) -> Iterator[Peer | None]:
     """The peer, or None if CLBlast is not installed or was left out."""
-    library = ctypes.util.find_library("clblast") if bench.wants("CLBlast") else None
+    library = ctypes.util.find_library("clblast") if bench.runs("CLBlast") else None
     with contextlib.closing(Peer(bench, library)) if library else contextlib.nullcontext() as peer:
         yield peer

@@ -2,19 +2,19 @@
 
 import argparse
 import importlib
-import json
 import pkgutil
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from harness import render
-from harness.bench import Bench, Settings
+from harness.bench import Bench, Settings, keep_freed_memory
 from harness.measure import geometric_means, measure_case
 from harness.model import Report, Row
+from harness.reports import merge, publish, update_page, write
 from harness.tenon import ProgramError
 from harness.timing import Method
 
@@ -36,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", metavar="STEM", type=Path, help="write STEM.json, STEM.md and STEM.svg")
     add("--page", metavar="FILE", type=Path, help="also put the table between this page's two <!-- STEM --> lines")
     add("--merge", metavar="JSON", type=Path, nargs="+", help="measure nothing: report these earlier runs as one")
+    add("--publish", action="store_true", help="rewrite the figures of the README and docs/performance.md")
     arguments = parser.parse_args()
     for suite in set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {suite}; there are {', '.join(SUITES)}")
@@ -49,7 +50,9 @@ def parse_arguments() -> argparse.Namespace:
 def run_suite(bench: Bench, suite: str, only: Sequence[str]) -> Iterator[Row]:
     means: dict[str, list[list[Row]]] = {}
     try:
-        for case in importlib.import_module(f"suites.{suite}").cases(bench):
+        module = importlib.import_module(f"suites.{suite}")
+        keep_freed_memory(bench.on_host and not hasattr(module, "FRESH_MEMORY"))
+        for case in module.cases(bench):
             wanted = not only or any(text in case.name for text in only)
             rows = list(measure_case(bench, suite, case)) if wanted else []
             means.setdefault(case.mean, []).append(rows)
@@ -72,7 +75,8 @@ def measure(arguments: argparse.Namespace) -> Report:
     with tempfile.TemporaryDirectory(prefix="tenon-compare-") as folder:
         bench = Bench(settings, Path(folder))
         detail = f"{bench.device['units']} threads" if bench.on_host else f"driver {bench.device['driver']}"
-        report = Report(f"{bench.device['name']}, {detail}", [], rows)
+        kind = "gpu" if bench.on_gpu else "host" if bench.on_host else "other"
+        report = Report(f"{bench.device['name']}, {detail}", [], rows, kind)
         print(report.device, flush=True)
         for suite in arguments.suites or SUITES:
             start, before = time.perf_counter(), len(rows)
@@ -87,39 +91,6 @@ def measure(arguments: argparse.Namespace) -> Report:
     return report
 
 
-def read(path: Path) -> Report:
-    try:
-        run = json.loads(path.read_text(encoding="utf-8"))
-        return Report(run["device"], run["software"], [Row(**row) for row in run["rows"]])
-    except (KeyError, TypeError, ValueError) as failure:
-        raise ValueError(f"{path} is not a report that --output wrote: {failure}") from failure
-
-
-def merge(paths: Sequence[Path]) -> Report:
-    runs = [read(path) for path in paths]
-    devices = {run.device for run in runs}
-    if len(devices) > 1:
-        raise ValueError(f"these runs are of different devices: {'; '.join(sorted(devices))}")
-    software = list(dict.fromkeys(name for run in runs for name in run.software))
-    return Report(devices.pop(), software, [row for run in runs for row in run.rows])
-
-
-def write(report: Report, stem: Path) -> None:
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    texts = {"json": json.dumps(asdict(report), indent=1), "md": render.table(report), "svg": render.chart(report)}
-    for suffix, text in texts.items():
-        Path(f"{stem}.{suffix}").write_text(text, encoding="utf-8")
-
-
-def update_page(report: Report, page: Path, name: str) -> None:
-    marker = f"<!-- {name} -->\n"
-    parts = page.read_text(encoding="utf-8").split(marker)
-    if len(parts) != 3:
-        raise ValueError(f"{page} must have the line {marker.strip()} twice")
-    body = f"![Tenon's speed over the fastest peer's]({name}.svg)\n\n{render.table(report)}\n"
-    page.write_text(marker.join([parts[0], body, parts[2]]), encoding="utf-8")
-
-
 def main() -> int:
     """The exit status is 1 if Tenon failed or was wrong in any case, or if nothing ran."""
     arguments = parse_arguments()
@@ -129,11 +100,13 @@ def main() -> int:
             raise ValueError("no case of these suites matches and suits this device")
         if arguments.output:
             write(report, arguments.output)
-        elif arguments.merge:
+        elif arguments.merge and not arguments.publish:
             print(render.table(report), end="")
         print(render.against_baseline(report), end="")
         if arguments.page:
             update_page(report, arguments.page, arguments.output.name)
+        if arguments.publish:
+            publish(report, ROOT)
     except (OSError, ProgramError, ValueError) as failure:
         print(f"bench/compare: {failure}", file=sys.stderr)
         return 1

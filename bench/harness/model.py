@@ -1,7 +1,8 @@
 """What a suite describes, and what measuring it gives."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -25,6 +26,17 @@ class Contender:
     measure: Callable[[], Measurement]
     tolerance: float | None = None  # in place of the case's
     reference: Callable[[], Any] | None = None  # likewise
+
+
+def fastest(name: str, ways: Mapping[str, Callable[[], Measurement]]) -> Contender:
+    """A peer at the best of its configurations, whose label goes into the note."""
+
+    def measure() -> Measurement:
+        measured = ((label, way()) for label, way in ways.items())
+        label, best = min(measured, key=lambda pair: statistics.median(pair[1].seconds))
+        return replace(best, note=", ".join(filter(None, [label, best.note])))
+
+    return Contender(name, measure)
 
 
 @dataclass(frozen=True)
@@ -72,3 +84,4 @@ class Report:
     device: str
     software: Sequence[str]
     rows: Sequence[Row]
+    kind: str = ""  # of the device: "gpu", "host" or "other"

@@ -49,7 +49,7 @@ def table_line(row: Row, first: Row) -> str:
     if row.failure:
         cells = [f"failed: {row.failure}", "", "", "", ""]
     else:
-        ratio = "" if row.is_tenon or first.failure or not first.is_tenon else f"{row.median / first.median:.2f}"
+        ratio = "" if row.is_tenon or first.failure or not first.is_tenon else times(row.median / first.median)
         cells = [f"{duration(row.median)} ±{row.spread / 2:.0%}", rate(row), ratio, f"{row.error:.0e}", row.note]
     cells = [row.case if row is first else "", row.contender, *cells]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
@@ -73,10 +73,26 @@ def speed_ups(rows: Sequence[Row]) -> Iterator[tuple[str, str, float]]:
             yield first.case, fastest.contender, fastest.median / first.median
 
 
+def times(ratio: float) -> str:
+    return (
+        f"{ratio:.{0 if ratio >= 9.95 else 1 if ratio >= 1.95 else 2 if ratio >= 0.095 else 3}f}\N{MULTIPLICATION SIGN}"
+    )
+
+
+def slowest_first(rows: Sequence[Row]) -> list[tuple[str, str, float]]:
+    """The speed-ups that are below 0.9."""
+    return sorted((each for each in speed_ups(rows) if each[2] < 0.9), key=lambda each: each[2])
+
+
+def losses(report: Report) -> str:
+    lines = [f"| {case} | {times(ratio)} {peer} |" for case, peer, ratio in slowest_first(report.rows)]
+    return "\n".join(["| where Tenon is more than 10% slower | its speed |", "|---|---|", *lines, ""]) if lines else ""
+
+
 def chart(report: Report) -> str:
     """Bars on a logarithmic axis, which start at equal speed."""
     bars = list(speed_ups(report.rows))
-    left, width, top, pitch = 360, 400, 64, 20
+    left, width, top, pitch = 400, 360, 64, 20
     powers = [math.log2(ratio) for _, _, ratio in bars]
     low, high = math.floor(min([-1.0, *powers])), math.ceil(max([1.0, *powers]))
     bottom = top + pitch * len(bars)
@@ -99,6 +115,6 @@ def chart(report: Report) -> str:
         parts += [
             f'<text x="{left - 10}" y="{y + 12}" text-anchor="end">{escape(name)}</text>',
             f'<path d="M{x(0)} {y + 8}H{x(power)}" stroke="{colour}" stroke-width="14"/>',
-            f'<text x="{left + width + 12}" y="{y + 12}">{ratio:.2f} &#215; {escape(peer)}</text>',
+            f'<text x="{left + width + 12}" y="{y + 12}">{times(ratio)} {escape(peer)}</text>',
         ]
     return "\n".join([*parts, "</svg>"]) + "\n"

@@ -1,1 +1,1 @@
-"""The networks that the suites run, for their references and their peers."""
+"""The networks and matrices that the suites work on."""

@@ -48,19 +48,45 @@ def resnet_blocks() -> Iterator[tuple[str, int, int, int]]:
             before = width
 
 
-def resnet(f: Any, w: Weights, x: Any, training: bool) -> Any:
-    def layer(name: str, x: Any, stride: int = 1) -> Any:
-        filters = w[f"{name}.convolution.weight"]
-        x = f.conv2d(x, filters, None, stride, filters.shape[-1] // 2)
-        return normalised(f, w, f"{name}.normalization", x, training)
-
-    x = f.max_pool2d(f.relu_(layer("resnet.embedder.embedder", x, 2)), 3, 2, 1)
+def resnet(f: Any, w: Weights, x: Any, layer: Callable[..., Any]) -> Any:
+    """`layer` is one of the next two, with its first argument given."""
+    x = f.max_pool2d(layer(w, "resnet.embedder.embedder", x, 2), 3, 2, 1)
     for name, before, width, stride in resnet_blocks():
-        y = f.relu_(layer(f"{name}.layer.0", x))
-        y = f.relu_(layer(f"{name}.layer.1", y, stride))
-        y = layer(f"{name}.layer.2", y)
-        x = f.relu_(y.add_(layer(f"{name}.shortcut", x, stride) if before != width else x))
+        y = layer(w, f"{name}.layer.1", layer(w, f"{name}.layer.0", x, 1), stride)
+        shortcut = layer(w, f"{name}.shortcut", x, stride, relu=False) if before != width else x
+        x = layer(w, f"{name}.layer.2", y, 1, shortcut)
     return f.linear(f.adaptive_avg_pool2d(x, 1).flatten(1), w["classifier.1.weight"], w["classifier.1.bias"])
+
+
+def plain_layer(torch: Any, w: Weights, name: str, x: Any, stride: int, added: Any = None, relu: bool = True) -> Any:
+    """A convolution, its batch norm unless that is folded in, a shortcut and ReLU."""
+    f, filters, bias = torch.nn.functional, w[f"{name}.convolution.weight"], w.get(f"{name}.convolution.bias")
+    x = f.conv2d(x, filters, bias, stride, filters.shape[-1] // 2)
+    x = normalised(f, w, f"{name}.normalization", x, False) if bias is None else x
+    x = x if added is None else x.add_(added)
+    return x.relu_() if relu else x
+
+
+def fused_layer(torch: Any, w: Weights, name: str, x: Any, stride: int, added: Any = None, relu: bool = True) -> Any:
+    """The same for folded weights, in one call of cuDNN's, as torch.jit.optimize_for_inference would write it."""
+    filters = w[f"{name}.convolution.weight"]
+    rest = w[f"{name}.convolution.bias"], [stride] * 2, [filters.shape[-1] // 2] * 2, [1, 1], 1
+    if not relu:
+        return plain_layer(torch, w, name, x, stride, added, relu)
+    if added is None:
+        return torch.cudnn_convolution_relu(x, filters, *rest)
+    return torch.cudnn_convolution_add_relu(x, filters, added, 1, *rest)
+
+
+def folded(w: Weights) -> Weights:
+    """ResNet's weights with each batch norm folded into its convolution."""
+    result = {name: array for name, array in w.items() if name.startswith("classifier")}
+    for name in (name.removesuffix(".convolution.weight") for name in w if name.endswith(".convolution.weight")):
+        norm = f"{name}.normalization"
+        scale = w[f"{norm}.weight"] / np.sqrt(w[f"{norm}.running_var"] + 1e-5)
+        result[f"{name}.convolution.weight"] = w[f"{name}.convolution.weight"] * scale.reshape(-1, 1, 1, 1)
+        result[f"{name}.convolution.bias"] = w[f"{norm}.bias"] - w[f"{norm}.running_mean"] * scale
+    return result
 
 
 class RandomWeights(dict[str, Array]):
@@ -122,3 +148,34 @@ def resnet_weights() -> RandomWeights:
             weights.add_layer(f"{name}.shortcut", width, before, 1)
     weights.add_linear("classifier.1", 1000, 2048)
     return weights
+
+
+class TorchRun:
+    """A model in PyTorch, with its own copy of the weights and the input."""
+
+    def __init__(
+        self, torch: Any, device: str, model: Model, weights: Weights, x: Array, dtype: Any, channels_last: bool = False
+    ) -> None:
+        def placed(array: Array) -> Any:
+            layout = torch.channels_last if channels_last and array.ndim == 4 else torch.contiguous_format
+            return torch.from_numpy(array).to(device, dtype, copy=True, memory_format=layout)
+
+        self.torch, self.model = torch, model
+        self.weights, self.x = {name: placed(array) for name, array in weights.items()}, placed(x)
+
+    def logits(self) -> Any:
+        with self.torch.inference_mode():
+            return self.model(self.torch.nn.functional, self.weights, self.x, False)
+
+    def trainer(self, labels: Array, **options: bool) -> Callable[[], None]:
+        """A step of Adam, which takes the options."""
+        f, targets = self.torch.nn.functional, self.torch.from_numpy(labels).to(self.x.device)
+        trained = [weight.requires_grad_() for name, weight in self.weights.items() if "running" not in name]
+        adam = self.torch.optim.Adam(trained, 1e-3, **options)
+
+        def step() -> None:
+            adam.zero_grad()
+            f.cross_entropy(self.model(f, self.weights, self.x, True), targets).backward()
+            adam.step()
+
+        return step

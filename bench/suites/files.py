@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from harness import Array, Bench, Case
 
+FRESH_MEMORY = True  # for the peers, as for Tenon: a program loads a file once
+
 
 def case(bench: Bench, name: str, path: Path, values: Array, peer: str, load: Callable[[Path], Array]) -> Case:
     contenders = [bench.tenon("files", "load", text=str(path)), bench.peer(peer, lambda: load(path))]
@@ -24,15 +26,20 @@ def cases(bench: Bench) -> Iterator[Case]:
         return
     values, path = bench.random([1 << 28]), bench.folder / "large.npy"
     np.save(path, values)
-    yield case(bench, ".npy, 1 GiB", path, values, "numpy.load", np.load)
+    yield case(bench, "loading .npy, 1 GiB", path, values, "numpy.load", np.load)
     path.unlink()
 
     values, path = bench.random([100_000, 10], dtype=np.float64), bench.folder / "table.txt"
     np.savetxt(path, values)
-    yield case(bench, "text, 10^6 numbers of 19 digits", path, values, "numpy.loadtxt", np.loadtxt)
+    yield case(bench, "loading text, 10^6 numbers of 19 digits", path, values, "numpy.loadtxt", np.loadtxt)
 
     values, path = values.round(4), bench.folder / "table.csv"
     np.savetxt(path, values, fmt="%.4f", delimiter=",")
     yield case(
-        bench, "CSV, 10^6 numbers of 5 digits", path, values, "numpy.loadtxt", lambda p: np.loadtxt(p, delimiter=",")
+        bench,
+        "loading CSV, 10^6 numbers of 5 digits",
+        path,
+        values,
+        "numpy.loadtxt",
+        lambda p: np.loadtxt(p, delimiter=","),
     )

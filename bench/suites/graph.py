@@ -1,5 +1,6 @@
 """The cost of a node: building a graph, finding its plan, and running it on tensors too small to matter."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +22,5 @@ def cases(bench: Bench) -> Iterator[Case]:
     contenders = [bench.tenon("graph", "recurrence", [x, y], numbers=[NODES])]
     if bench.on_host:
         contenders.append(bench.peer("NumPy", lambda: recurrence(x, y)))
-    elif bench.on_gpu and bench.torch:
-        tensors = bench.to_torch(x), bench.to_torch(y)
-        contenders.append(bench.torch_peer("PyTorch", lambda: recurrence(*tensors)))
+    contenders += bench.torch_peers(lambda: functools.partial(recurrence, bench.to_torch(x), bench.to_torch(y)))
     yield Case(f"{NODES} operations on 4 elements", contenders, lambda: recurrence(x, y.astype(np.float64)), 1e-5)

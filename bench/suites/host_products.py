@@ -3,6 +3,7 @@ peer too, called as NumPy would call it."""
 
 import ctypes
 import ctypes.util
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,10 +29,13 @@ def product_case(bench: Bench, m: int, k: int, n: int, bits: int) -> Case:
         bench.tenon("products", "matmul", [a, b], numbers=[0, 0]),
         bench.peer("NumPy", lambda: a @ b),
         bench.peer("the same OpenBLAS", lambda: gemm(openblas, a, b)),
+        *bench.torch_peers(lambda: functools.partial(bench.torch.mm, bench.to_torch(a), bench.to_torch(b))),
     ]
     name = f"{m}^3" if m == k == n else f"{m} x {k} x {n}"
     tolerance = 1e-5 if bits == 32 else 1e-13
-    return Case(f"{name}, f{bits}", contenders, lambda: a.astype(np.float64) @ b, tolerance, flops=2 * m * k * n)
+    return Case(
+        f"matmul, {name}, f{bits}", contenders, lambda: a.astype(np.float64) @ b, tolerance, flops=2 * m * k * n
+    )
 
 
 def cases(bench: Bench) -> Iterator[Case]:

@@ -63,7 +63,7 @@ def case(
     if bench.on_host:
         # NumPy adds the rows of a matrix, and the terms of a dot product, one after another.
         contenders.append(bench.peer("NumPy", lambda: formula(np, *inputs), tolerance=100 * tolerance))
-    if bench.on_host and compiled and (numexpr := bench.module("numexpr")):
+    if bench.on_host and formula is chain and (numexpr := bench.module("numexpr")):
         numexpr.set_num_threads(bench.device["units"])
         names = dict(zip("xyz", inputs, strict=True))
         contenders.append(bench.peer("numexpr", lambda: numexpr.evaluate(NUMEXPR_CHAIN, names)))
@@ -95,8 +95,10 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield case(bench, f"argmax, {line}", "argmax", [x], lambda xp, a: a.argmax(), arrays=1, tolerance=0)
     for length in (COLUMNS, 128, 50000):
         rows = matrix if length == COLUMNS else x[: len(x) // length * length].reshape(-1, length)
-        yield case(bench, f"softmax, {len(rows)} x {length}", "softmax", [rows], softmax, arrays=2)
-    yield case(bench, f"transposed copy, {sides}", "transpose", [matrix], transposed, arrays=2, tolerance=0)
+        yield case(bench, f"softmax, {len(rows)} x {length}", "softmax", [rows], softmax, arrays=2, compiled=True)
+    yield case(
+        bench, f"transposed copy, {sides}", "transpose", [matrix], transposed, arrays=2, tolerance=0, compiled=True
+    )
     if bench.on_gpu:
         yield case(bench, f"cumulative sum, {line}", "cumsum", [x], lambda xp, a: a.cumsum(0), arrays=2)
         yield case(bench, f"stable argsort, {line}", "argsort", [x], argsort, arrays=0, tolerance=0)

@@ -1,13 +1,16 @@
 """Programs as a newcomer writes them, with no thought for the planner, beside PyTorch at its best."""
 
+import importlib
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from harness import Array, Bench, Case, Contender, Measurement
+from harness import Array, Bench, Case, Contender, Measurement, cold
+from harness.bench import joined, to_array
 from harness.timing import Method
 from models import decoder, lstm, vision
 
@@ -38,6 +41,7 @@ def decoder_cases(bench: Bench) -> Iterator[Case]:
         return bench.tenon("decoder", "decode", inputs, name=name, numbers=numbers, method=SEVEN_CALLS, items=TOKENS)
 
     def in_torch(as_graph: bool) -> Measurement:
+        torch.backends.cuda.enable_cudnn_sdp(as_graph)  # cuDNN's attention plans anew for each length
         with torch.inference_mode():
             model = decoder.TorchDecoder(torch, sizes, list(map(bench.to_torch, inputs)))
             step = model.captured_step(bench, FIRST) if as_graph else None
@@ -127,6 +131,18 @@ def formula_cases(bench: Bench) -> Iterator[Case]:
     yield formula_case(bench, f"5-point stencil by roll, {side}^2 f32", "laplacian", [u], laplacian, 2 * u.nbytes)
 
 
+def first_step_in_torch(device: str) -> Measurement:
+    """Without cudnn.benchmark, whose search would only delay a first step."""
+    torch = importlib.import_module("torch")
+    images, labels = vision.training_batch()
+    run = vision.TorchRun(torch, device, vision.cnn, vision.cnn_weights(), images, torch.float32)
+    step = run.trainer(labels, fused=True)
+    start = time.perf_counter()
+    step()
+    run.x[0, 0, 0].item()
+    return Measurement([time.perf_counter() - start], to_array(run.logits()))
+
+
 def first_run_case(bench: Bench) -> Case:
     """The reference is `host`, which the networks suite checks against PyTorch."""
     path = vision.cnn_weights().saved(bench.folder / "cnn.safetensors")
@@ -135,9 +151,12 @@ def first_run_case(bench: Bench) -> Case:
         return bench.tenon("networks", "cnn_step", vision.training_batch(), text=path, **options)
 
     on_host = step(environment={"TENON_DEVICE": "host"}, method=Method(samples=1, warm_seconds=0))
-    return Case(
-        "CNN's first training step, with empty caches", [step(cold=True)], lambda: on_host.measure().result, 1e-3
-    )
+    contenders = [step(cold=True)]
+    if bench.torch:
+        contenders.append(
+            Contender("PyTorch", lambda: joined(cold.samples_of(bench, first_step_in_torch, bench.torch_device)))
+        )
+    return Case("first training step of a CNN, with empty caches", contenders, lambda: on_host.measure().result, 1e-3)
 
 
 def cases(bench: Bench) -> Iterator[Case]:

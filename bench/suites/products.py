@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from harness import Array, Bench, Case, Contender, clblast
+from harness import Array, Bench, Case, Contender, Measurement, clblast, native
 
 # Of the result, against f64. The half types' limits are those of rounding it once.
 TOLERANCES = {"f32": 1e-5, "f64": 1e-13, "f16": 5e-4, "bf16": 4e-3, "split": 2e-6, "tf32": 1e-3}
+CUBLAS_FORMS = ("f32", "tf32", "f16", "bf16", "f64")
 PORTABLE = {"TENON_VENDOR_PATHS": "0"}
 
 
@@ -48,6 +49,7 @@ AWKWARD = [
 class Products:
     def __init__(self, bench: Bench, peer: clblast.Peer | None) -> None:
         self._bench, self._clblast, self._torch = bench, peer, bench.torch if bench.on_gpu else None
+        self._cublas = native.load(bench, "cuBLAS")
         self._inputs: dict[tuple[int, tuple[int, ...], str], Array] = {}
 
     def _input(self, side: int, shape: Shape, form: str) -> Array:
@@ -61,38 +63,41 @@ class Products:
             self._inputs[key] = values
         return self._inputs[key]
 
-    def _factors(self, shape: Shape, form: str) -> list[Any]:
-        arrays = [self._input(side, shape, form) for side in range(2)]
-        factors: list[Any] = [self._bench.to_torch(array) if self._torch else array for array in arrays]
-        factors = [factor.bfloat16() if self._torch and form == "bf16" else factor for factor in factors]
-        return [x.swapaxes(-1, -2) if flag else x for x, flag in zip(factors, shape.transposed, strict=True)]
+    def _reference(self, shape: Shape, arrays: list[Array]) -> Any:
+        wide = [self._bench.to_torch(array).double() if self._torch else array.astype(np.float64) for array in arrays]
+        a, b = (x.swapaxes(-1, -2) if flag else x for x, flag in zip(wide, shape.transposed, strict=True))
+        return a @ b
+
+    @staticmethod
+    def _with_cublas(cublas: native.Library, shape: Shape, form: str, arrays: list[Array]) -> Measurement:
+        if form == "bf16":  # NumPy lacks the type, so it travels as the upper halves of f32's bits
+            arrays = [(array.view(np.uint32) >> 16).astype(np.uint16) for array in arrays]
+        which = CUBLAS_FORMS.index("f32" if form == "split" else form)
+        numbers = [math.prod(shape.batch), shape.m, shape.k, shape.n, *shape.transposed, which]
+        measured = cublas.measure(arrays, numbers, np.empty((*shape.batch, shape.m, shape.n), arrays[0].dtype))
+        if form == "bf16":
+            return replace(measured, result=(measured.result.astype(np.uint32) << 16).view(np.float32))
+        return replace(measured, note="f32" if form == "split" else "")
 
     def case(self, shape: Shape, form: str, mean: str = "") -> Case:
         """`form` is a type, or a precision of f32."""
-        bench, torch = self._bench, self._torch
+        bench = self._bench
         arrays = [self._input(side, shape, form) for side in range(2)]
-        factors: list[Any] = []
-
-        def reference() -> Any:
-            factors.extend(self._factors(shape, form))
-            a, b = (factor.double() if torch else factor.astype(np.float64) for factor in factors)
-            if torch:
-                torch.backends.cuda.matmul.allow_tf32 = form == "tf32"
-            return a @ b
-
         tenon = functools.partial(bench.tenon, "products", "matmul", arrays, numbers=shape.transposed)
         is_precision = form in ("split", "tf32")
         contenders: list[Contender] = [tenon(precision=form) if is_precision else tenon(cast=form)]
         # A peer may add the parts of a long f16 sum in f16, or not cut a long f32 sum into parts at all.
         loose = 10 * TOLERANCES[form]
-        if torch:
-            contenders.append(bench.torch_peer("cuBLAS", lambda: factors[0] @ factors[1], tolerance=loose))
+        if self._cublas:
+            measure = functools.partial(self._with_cublas, self._cublas, shape, form, arrays)
+            contenders.append(Contender("cuBLAS", measure, loose))
         if form == "f32":
             contenders.append(tenon(name="Tenon, portable", environment=PORTABLE))
         if form == "f32" and self._clblast:
             contenders.append(replace(self._clblast.product(arrays[0], arrays[1], shape.transposed), tolerance=loose))
         flops = 2 * math.prod([*shape.batch, shape.m, shape.k, shape.n])
-        return Case(f"{shape}, {form}", contenders, reference, TOLERANCES[form], flops=flops, mean=mean)
+        reference = functools.partial(self._reference, shape, arrays)
+        return Case(f"matmul, {shape}, {form}", contenders, reference, TOLERANCES[form], flops=flops, mean=mean)
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -106,4 +111,4 @@ def cases(bench: Bench) -> Iterator[Case]:
         for form in ("f32", "split", "tf32", "f16", "bf16", "f64"):
             yield products.case(LARGE, form)
         for form, shape in itertools.product(("f32", "f16"), AWKWARD):
-            yield products.case(shape, form, mean=f"awkward products, {form}")
+            yield products.case(shape, form, mean=f"matmul, mean of ten awkward shapes, {form}")

@@ -74,7 +74,7 @@ class Frame(unittest.TestCase):
         self.assertEqual([(row.contender, round(row.median, 9)) for row in means], [("Tenon", 2), ("slow", 4)])
         self.assertEqual(list(render.speed_ups(first + second)), [("a < b", "quick", 2), ("c", "slow", 0.5)])
         report = Report("device", [], first + second)
-        self.assertIn("| slow | 8.00 s ±0% |  | 8.00 |", render.table(report))
+        self.assertIn("| slow | 8.00 s ±0% |  | 8.0\N{MULTIPLICATION SIGN} |", render.table(report))
         self.assertIn("a < b", [element.text for element in ElementTree.fromstring(render.chart(report))])
 
 
