@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include "backend/buffer.h"
+#include "base/os_thread.h"
 #include <stdio.h>
 
 const tn__driver *const tn__drivers[] = {&tn__host_driver,
@@ -22,9 +23,47 @@ void tn__backend_limit(tn_device_info *info, const tn_open_options *options) {
 }
 
 tn_status tn__backend_guard(tn__backend *backend, tn_status status) {
-    if (status == TN_ERR_DEVICE && !backend->disabled)
-        backend->disabled = tn__failure_capture(status);
+    if (status != TN_ERR_DEVICE || backend->disabled)
+        return status;
+    tn__failure *none = NULL, *failure = tn__failure_capture(status);
+    if (!atomic_compare_exchange_strong(&backend->disabled, &none, failure))
+        tn__failure_release(failure);
     return status;
+}
+
+tn_stats tn__backend_stats(const tn__backend *backend) {
+    tn_stats stats = backend->stats;
+    stats.kernels = backend->kernels;
+    stats.compiles = backend->compiles;
+    stats.cache_loads = backend->cache_loads;
+    return stats;
+}
+
+static tn__monitor reporting = TN__MONITOR_INITIALIZER;
+
+static void forget_reporter(void) { reporting = (tn__monitor)TN__MONITOR_INITIALIZER; }
+
+TN__AT_LOAD(TN__FORK_DRIVER) static void watch_forks(void) { tn__os_at_fork(NULL, NULL, forget_reporter); }
+
+void tn__backend_set_profile(tn__backend *backend, tn_profile_callback callback, void *user) {
+    tn__monitor_enter(&reporting);
+    backend->profile = callback;
+    backend->profile_user = user;
+    tn__monitor_leave(&reporting);
+}
+
+static void report(tn__backend *backend, tn__routine *routine, double seconds) {
+    tn__monitor_enter(&reporting);
+    tn_profile_callback profile = backend->profile;
+    if (profile)
+        profile(routine->summary, seconds, backend->profile_user);
+    if (backend->debug) {
+        if (routine->source && !routine->shown)
+            fprintf(stderr, "%s\n", routine->source);
+        routine->shown = true;
+        fprintf(stderr, "tenon: %s: %.1f us\n", routine->summary, 1e6 * seconds);
+    }
+    tn__monitor_leave(&reporting);
 }
 
 tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__launch *launch) {
@@ -40,14 +79,8 @@ tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__lau
     if (status != TN_OK)
         return status == TN_ERR_MEMORY ? status : tn__backend_guard(backend, TN_ERR_DEVICE);
 
-    backend->stats.kernels += (uint64_t)routine->launches;
-    if (backend->profile)
-        backend->profile(routine->summary, seconds, backend->profile_user);
-    if (backend->debug) {
-        if (routine->source && !routine->shown)
-            fprintf(stderr, "%s\n", routine->source);
-        routine->shown = true;
-        fprintf(stderr, "tenon: %s: %.1f us\n", routine->summary, 1e6 * seconds);
-    }
+    atomic_fetch_add_explicit(&backend->kernels, (uint64_t)routine->launches, memory_order_relaxed);
+    if (timed)
+        report(backend, routine, seconds);
     return TN_OK;
 }

@@ -1,14 +1,16 @@
 /* What a back end provides: memory, and running one kernel description. It knows no graph. A driver lists the devices
  * of one kind of back end, and opens them.
  *
- * All calls but `finish` are made under the runtime's lock. Work runs in the order that it was given, so memory may
- * be reused as soon as its last kernel is queued. A call that fails raises a message; see base/error.h. */
+ * `prepare`, `discard`, `launch`, `flush` and `finish` need no lock: threads may be in them at once, each with its own
+ * routines. The other calls are made under the graph's lock. Work runs in the order that it was given, so memory may be
+ * reused as soon as its last kernel is queued. A call that fails raises a message; see base/error.h. */
 #ifndef TN_BACKEND_BACKEND_H
 #define TN_BACKEND_BACKEND_H
 
 #include "backend/kernel.h"
 #include "backend/preferences.h"
 #include "base/error.h"
+#include <stdatomic.h>
 #include <tenon/tuning.h>
 
 typedef struct tn__backend tn__backend;
@@ -99,15 +101,16 @@ typedef struct tn__backend_calls {
     tn_status (*upload)(tn__backend *backend, void *memory, size_t offset, const void *data, size_t bytes);
     tn_status (*download)(tn__backend *backend, void *memory, size_t offset, void *data, size_t bytes);
 
-    /* Compiles whatever the kernel needs. `kernel` does not outlive the call. */
-    tn_status (*prepare)(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine);
+    /* Compiles whatever the kernels need, and fills `routines`, which start as NULL. After a failure the caller
+     * discards those that were made. No kernel outlives the call. */
+    tn_status (*prepare)(tn__backend *backend, size_t n, const tn__kernel *const *kernels, tn__routine **routines);
     void (*discard)(tn__backend *backend, tn__routine *routine);
 
     /* TN_ERR_MEMORY means that nothing was queued, and that the launch may be tried again. */
     tn_status (*launch)(tn__backend *backend, tn__routine *routine, const tn__launch *launch);
 
     tn_status (*flush)(tn__backend *backend);  /* starts the queued work, without waiting */
-    tn_status (*finish)(tn__backend *backend); /* waits for it; may run beside any other call */
+    tn_status (*finish)(tn__backend *backend); /* waits for it */
     void (*close)(tn__backend *backend);       /* frees the back end itself */
 
     const tn__interop_calls *interop;
@@ -123,11 +126,12 @@ struct tn__backend {
     tn__preferences preferences;
     bool host_memory; /* its memory is plain pointers, and its work is done when a call returns */
 
-    bool debug;            /* TENON_DEBUG is set */
-    tn_stats stats;        /* the back end itself counts `compiles` and `cache_loads` */
-    struct tn__pool *pool; /* see buffer.h */
-    tn__failure *disabled; /* the driver failure after which nothing more may run */
-    tn_profile_callback profile;
+    bool debug;     /* TENON_DEBUG is set */
+    tn_stats stats; /* under the graph's lock, but for the next three; see tn__backend_stats */
+    _Atomic uint64_t kernels, compiles, cache_loads; /* the back end itself counts the last two */
+    struct tn__pool *pool;                           /* see buffer.h */
+    _Atomic(tn__failure *) disabled;      /* the driver failure after which nothing more may run; it is set once */
+    _Atomic(tn_profile_callback) profile; /* see tn__backend_set_profile */
     void *profile_user;
 };
 
@@ -141,6 +145,12 @@ tn_status tn__backend_prepare(tn__backend *backend, size_t n, const tn__kernel *
 /* Launches, counts and traces a routine. Short of memory, it empties the pool and tries once more. Any other failure
  * disables the back end. */
 tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__launch *launch);
+
+/* Under the graph's lock: all the counts but `host_bytes`. */
+tn_stats tn__backend_stats(const tn__backend *backend);
+
+/* Callbacks run one at a time, whatever their device, and once this returns the old one is not running. */
+void tn__backend_set_profile(tn__backend *backend, tn_profile_callback callback, void *user);
 
 /* Passes `status` on, and disables the back end if it is TN_ERR_DEVICE. */
 tn_status tn__backend_guard(tn__backend *backend, tn_status status);

@@ -2,30 +2,46 @@
 #include "base/os_thread.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <time.h>
 
-enum { STACK_BYTES = 2 << 20 };
+enum { DAEMON_STACK_BYTES = 2 << 20, COMPILER_STACK_BYTES = 16 << 20 };
 
-bool tn__os_start_daemon(void *(*run)(void *argument), void *argument) {
+static bool start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *argument), void *argument) {
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return false;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
     sigset_t blocked, before;
     sigfillset(&blocked);
     const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL}; /* these must still reach a debugger or a sanitizer */
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, run, argument) == 0;
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return started;
+}
+
+bool tn__os_start_daemon(void *(*run)(void *argument), void *argument) {
+    pthread_t thread;
+    bool started = start_thread(&thread, DAEMON_STACK_BYTES, run, argument);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+void tn__os_run_side_by_side(int count, void *(*run)(void *argument), void *argument) {
+    pthread_t others[TN__MOST_SIDE_BY_SIDE];
+    int started = 0;
+    while (started + 1 < count && started + 1 < TN__MOST_SIDE_BY_SIDE &&
+           start_thread(&others[started], COMPILER_STACK_BYTES, run, argument))
+        started++;
+    run(argument);
+    while (started > 0)
+        pthread_join(others[--started], NULL);
 }
 
 void tn__os_bind_thread(const int *processors, int count) {

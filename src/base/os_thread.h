@@ -2,11 +2,17 @@
 #ifndef TN_BASE_OS_THREAD_H
 #define TN_BASE_OS_THREAD_H
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
 
 /* Starts a thread that nobody joins, and that receives no signals. False if the system refuses. */
 bool tn__os_start_daemon(void *(*run)(void *argument), void *argument);
+
+/* Calls `run` on up to `count` threads at once, this one among them, and waits for all. The others end with the call,
+ * and have stacks that are large enough for a driver's compiler. */
+enum { TN__MOST_SIDE_BY_SIDE = 16 };
+void tn__os_run_side_by_side(int count, void *(*run)(void *argument), void *argument);
 
 /* Lets this thread run on these processors only. */
 void tn__os_bind_thread(const int *processors, int count);
@@ -19,6 +25,18 @@ typedef sem_t tn__semaphore;
 void tn__os_semaphore_reset(tn__semaphore *semaphore);
 void tn__os_semaphore_post(tn__semaphore *semaphore);
 void tn__os_semaphore_wait(tn__semaphore *semaphore);
+
+/* A mutex, with one condition that its holder can wait for. A wait may also end for no reason. */
+typedef struct tn__monitor {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+} tn__monitor;
+#define TN__MONITOR_INITIALIZER                                                                                        \
+    { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER }
+static inline void tn__monitor_enter(tn__monitor *monitor) { pthread_mutex_lock(&monitor->mutex); }
+static inline void tn__monitor_leave(tn__monitor *monitor) { pthread_mutex_unlock(&monitor->mutex); }
+static inline void tn__monitor_wait(tn__monitor *monitor) { pthread_cond_wait(&monitor->changed, &monitor->mutex); }
+static inline void tn__monitor_notify(tn__monitor *monitor) { pthread_cond_broadcast(&monitor->changed); }
 
 /* Marks a function that runs when the library is loaded, and calls tn__os_at_fork. A fork calls the `before` of the
  * highest rank first, so a lock that is taken while others are held has the lower rank. */

@@ -93,7 +93,7 @@ static tn_status add_step(lowering *l, const tn__emission *emission) {
     }
     for (int i = 0; i < kernel->scalar_count; i++)
         step->scalars[i] = emission->scalars[i];
-    TN__TRY(tn__backend_guard(backend, backend->calls->prepare(backend, kernel, &step->routine)));
+    TN__TRY(tn__backend_prepare(backend, 1, &kernel, &step->routine));
     l->plan->step_count++;
     l->plan->checks_indices |= emission->checks_indices;
     if (step->routine->scratch_bytes)

@@ -181,8 +181,9 @@ tn_status tn_device_stats(tn_device *dev, tn_stats *stats, size_t size) {
     if (status == TN_OK && !stats)
         status = tn__raise(TN_ERR_ARGUMENT, "`stats` is NULL");
     if (status == TN_OK) {
-        dev->backend->stats.host_bytes = tn__live_bytes();
-        tn__give_struct(stats, size, &dev->backend->stats, sizeof *stats);
+        tn_stats counts = tn__backend_stats(dev->backend);
+        counts.host_bytes = tn__live_bytes();
+        tn__give_struct(stats, size, &counts, sizeof counts);
     }
     return end_call(status);
 }
@@ -198,9 +199,7 @@ tn_status tn_trim(tn_device *dev) {
 
 tn_status tn_profile(tn_device *dev, tn_profile_callback callback, void *user) {
     tn_status status = begin_call(__func__, dev);
-    if (status == TN_OK) {
-        dev->backend->profile = callback;
-        dev->backend->profile_user = user;
-    }
+    if (status == TN_OK)
+        tn__backend_set_profile(dev->backend, callback, user);
     return end_call(status);
 }

@@ -137,7 +137,7 @@ static prepared *run_on_host(const gemm_trial *trial) {
     tn__routine *routine;
     tn_open_defaults(&options, sizeof options);
     assert_ok(tn__host_driver.open(0, &options, &host));
-    assert_ok(host->calls->prepare(host, &p->kernel, &routine));
+    assert_ok(tn__backend_prepare(host, 1, (const tn__kernel *[]){&p->kernel}, &routine));
     tn__launch launch = {0};
     if (routine->scratch_bytes)
         assert_ok(host->calls->allocate(host, routine->scratch_bytes, &launch.scratch));

@@ -102,6 +102,7 @@ CALL(clFlush, 0, (cl_command_queue q), q)
 CALL(clRetainContext, 1, (cl_context c), c)
 CALL(clRetainCommandQueue, 1, (cl_command_queue q), q)
 CALL(clRetainMemObject, 1, (cl_mem m), m)
+CALL(clRetainProgram, 1, (cl_program p), p)
 CALL(clRetainEvent, 1, (cl_event e), e)
 WAIT(clFinish, (cl_command_queue q), q)
 WAIT(clWaitForEvents, (cl_uint n, const cl_event *list), n, list)
@@ -134,7 +135,7 @@ cl_program clCreateProgramWithSource(cl_context c, cl_uint n, const char **s, co
         *found = (struct kept_program){strdup(*s), c, REAL(clCreateProgramWithSource)(c, n, s, sizes, code), false};
     }
     live_objects++;
-    clRetainProgram(found->program);
+    REAL(clRetainProgram)(found->program);
     return found->program;
 }
 
@@ -267,6 +268,8 @@ static bool run_failing(exercise *work, cl_int code, long n, bool *done) {
     if (succeeded(tn_opencl_adopt(queue, &device)) && tn__device_cl(device, &cl) == TN_OK) {
         cl->base.info.unified_memory = false; /* as on a GPU, where more can go wrong */
         cl->quirks |= code == CL_OUT_OF_RESOURCES ? 0 : TN__CL_SLOW_BUFFER_ARGUMENTS;
+        cl->quirks &= code == CL_MEM_OBJECT_ALLOCATION_FAILURE ? ~(unsigned)TN__CL_COSTLY_BINARIES : ~0U;
+        cl->quirks |= TN__CL_SERIAL_COMPILER; /* the counts above are not atomic */
         x = tn_from(device, TN_F32, TN_SHAPE(2, 2), (float[]){1, 2, 3, 4});
     }
     bool stored = device && succeeded(tn_check(x));

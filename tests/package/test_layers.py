@@ -25,7 +25,7 @@ BACK_END_HOLDERS = ["interop", "user_kernel", "tuning"]
 DOORS = {
     r"CL/.*": r"src/(backend|interop|user_kernel)/opencl/",
     r"mpi\.h": r"src/dist/",
-    r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/(base/os\w*|dist/cores)\.c",
+    r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/(base/os\w*\.c|base/os_thread\.h|dist/cores\.c)",
     r"omp\.h": r"src/(base/(parallel|blas_section)|dist/cores)\.c",
     r"backend/host/.*": r"src/backend/host/",
     r"backend/opencl/.*": r"src/(backend|interop|user_kernel)/opencl/",

@@ -16,19 +16,21 @@ int tn__host_threads_for(const tn__host *host, int64_t tasks, double cost) {
                         cost < THREAD_COST * (double)host->threads ? (int64_t)(cost / THREAD_COST) : host->threads);
 }
 
+static _Thread_local tn__workspaces *own_workspaces; /* of the kernel that this thread has launched */
+
 typedef struct job {
-    const tn__host *host;
+    const tn__workspaces *workspaces;
     tn__host_work *work;
     const void *context;
 } job;
 
 static void run_chunk(const void *context, tn__chunk chunk) {
     const job *j = context;
-    j->work(j->context, chunk.first, chunk.end, j->host->workspaces + (size_t)chunk.thread * j->host->workspace_bytes);
+    j->work(j->context, chunk.first, chunk.end, j->workspaces->memory + (size_t)chunk.thread * j->workspaces->bytes);
 }
 
 void tn__host_parallel_on(const tn__host *host, int threads, int64_t tasks, tn__host_work *work, const void *context) {
-    tn__parallel(threads, tasks, run_chunk, &(job){host, work, context});
+    tn__parallel((int)tn__min(threads, host->threads), tasks, run_chunk, &(job){own_workspaces, work, context});
 }
 
 void tn__host_parallel(const tn__host *host, int64_t tasks, double cost, tn__host_work *work, const void *context) {
@@ -58,25 +60,6 @@ static tn_status download(tn__backend *backend, void *memory, size_t offset, voi
     return TN_OK;
 }
 
-static void release_workspaces(tn__host *host) {
-    if (host->workspaces)
-        tn__os_release(host->workspaces, host->workspace_bytes * (size_t)host->threads);
-}
-
-static tn_status grow_workspaces(tn__host *host, size_t needed) {
-    if (host->workspaces && needed <= host->workspace_bytes)
-        return TN_OK;
-    size_t bytes = (size_t)1 << 16;
-    while (bytes < needed)
-        bytes *= 2;
-    void *memory;
-    TN__TRY(allocate(&host->base, bytes * (size_t)host->threads, &memory));
-    release_workspaces(host);
-    host->workspaces = memory;
-    host->workspace_bytes = bytes;
-    return TN_OK;
-}
-
 static void discard(tn__backend *backend, tn__routine *routine) {
     (void)backend;
     if (routine)
@@ -84,7 +67,7 @@ static void discard(tn__backend *backend, tn__routine *routine) {
     tn__free(routine);
 }
 
-static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine) {
+static tn_status prepare_one(tn__host *host, const tn__kernel *kernel, tn__routine **routine) {
     static tn__host_family *const families[TN__SCATTER + 1] = {
         [TN__MAP] = tn__host_prepare_sweep,       [TN__REDUCE] = tn__host_prepare_sweep,
         [TN__MATMUL] = tn__host_prepare_matmul,   [TN__CONVOLUTION] = tn__host_prepare_convolution,
@@ -93,13 +76,10 @@ static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__rou
     };
     if (!families[kernel->family])
         return tn__raise(TN_ERR_UNSUPPORTED, "the host has no kernel of this family");
-    tn__host *host = (tn__host *)backend;
     tn__host_routine *made = NULL;
     tn_status status = families[kernel->family](host, kernel, &made);
-    if (status == TN_OK)
-        status = grow_workspaces(host, made->workspace_bytes);
     if (status != TN_OK) {
-        discard(backend, (tn__routine *)made);
+        discard(&host->base, (tn__routine *)made);
         return status;
     }
     made->base.launches = 1;
@@ -108,12 +88,29 @@ static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__rou
     return TN_OK;
 }
 
+/* The workspaces grow here, so that a launch allocates only when it runs beside another. */
+static tn_status prepare(tn__backend *backend, size_t n, const tn__kernel *const *kernels, tn__routine **routines) {
+    tn__host *host = (tn__host *)backend;
+    size_t bytes = 0;
+    for (size_t i = 0; i < n; i++) {
+        TN__TRY(prepare_one(host, kernels[i], &routines[i]));
+        bytes = tn__max_size(bytes, ((tn__host_routine *)routines[i])->workspace_bytes);
+    }
+    tn__workspaces *set;
+    TN__TRY(tn__workspaces_take(&host->workspaces, bytes, &set));
+    tn__workspaces_give_back(&host->workspaces, set);
+    return TN_OK;
+}
+
 static tn_status run(tn__backend *backend, tn__routine *routine, const tn__launch *launch) {
+    tn__host *host = (tn__host *)backend;
     const tn__host_routine *own = (const tn__host_routine *)routine;
+    TN__TRY(tn__workspaces_take(&host->workspaces, own->workspace_bytes, &own_workspaces));
     double start = launch->seconds ? tn__os_seconds() : 0;
-    own->run((const tn__host *)backend, own, launch);
+    own->run(host, own, launch);
     if (launch->seconds)
         *launch->seconds = tn__os_seconds() - start;
+    tn__workspaces_give_back(&host->workspaces, own_workspaces);
     return TN_OK;
 }
 
@@ -123,7 +120,7 @@ static tn_status nothing_queued(tn__backend *backend) {
 }
 
 static void close_host(tn__backend *backend) {
-    release_workspaces((tn__host *)backend);
+    tn__workspace_pool_close(&((tn__host *)backend)->workspaces);
     tn__free(backend);
 }
 
@@ -187,6 +184,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.host_memory = true;
     host->loops = tn__host_loops_at(0);
     host->threads = (int)host->base.info.compute_units;
+    host->workspaces.threads = (size_t)host->threads;
     *backend = &host->base;
     return TN_OK;
 }

@@ -4,14 +4,13 @@
 
 #include "backend/backend.h"
 #include "backend/host/loops.h"
+#include "backend/host/workspace.h"
 
 typedef struct tn__host {
     tn__backend base;
     const tn__host_loops *loops;
     int threads; /* no result may depend on it: sums are divided by shape alone */
-    /* Each thread keeps one workspace for all kernels, so that it stays in that core's cache. */
-    char *workspaces;
-    size_t workspace_bytes;
+    tn__workspace_pool workspaces;
 } tn__host;
 
 extern const tn__interop_calls tn__host_interop;

@@ -1,8 +1,8 @@
 /* Opening and closing a device, and the table of calls. */
+#include "backend/opencl/batch.h"
 #include "backend/opencl/discovery.h"
 #include "backend/opencl/memory.h"
 #include "backend/opencl/profile.h"
-#include "backend/opencl/routine.h"
 #include "backend/opencl/staging.h"
 #include "base/memory.h"
 #include <stdio.h>
@@ -14,19 +14,18 @@ static tn__cl_preparer *const preparers[] = {
     [TN__SORT] = tn__cl_prepare_sort,     [TN__SCATTER] = tn__cl_prepare_scatter,
 };
 
-static tn_status prepare(tn__backend *backend, const tn__kernel *kernel, tn__routine **routine) {
-    tn__cl *cl = (tn__cl *)backend;
-    for (int path = 0; path < TN__CL_PATH_COUNT; path++)
-        if (cl->verdicts[path] == TN__CL_INTERRUPTED)
-            cl->verdicts[path] = TN__CL_UNCHECKED;
-    return tn__cl_routine_make(cl, preparers[kernel->family], kernel, routine);
+static tn_status prepare_family(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    return preparers[kernel->family](cl, kernel, routine);
+}
+
+static tn_status prepare(tn__backend *backend, size_t n, const tn__kernel *const *kernels, tn__routine **routines) {
+    return tn__cl_prepare_batch((tn__cl *)backend, prepare_family, n, kernels, routines);
 }
 
 static tn_status flush(tn__backend *backend) {
     tn__cl *cl = (tn__cl *)backend;
-    if (!cl->unflushed || cl->quirks & TN__CL_EAGER)
+    if (cl->quirks & TN__CL_EAGER || !atomic_exchange(&cl->unflushed, false))
         return TN_OK;
-    cl->unflushed = false;
     return tn__cl_check(clFlush(cl->queue), "clFlush");
 }
 
@@ -42,7 +41,7 @@ static void close_backend(tn__backend *backend) {
     }
     tn__cl_programs_close(cl);
     if (cl->counters)
-        tn__cl_release(backend, cl->counters, TN__CL_COUNTERS * sizeof(cl_uint));
+        tn__cl_release(backend, cl->counters, TN__CL_COUNTER_BYTES);
     tn__cl_arena_close(cl);
     if (cl->timing_queue)
         clReleaseCommandQueue(cl->timing_queue);
@@ -78,7 +77,7 @@ static tn_status create_queue(tn__cl *cl, cl_platform_id platform) {
 }
 
 static tn_status share_queue(tn__cl *cl, cl_command_queue queue) {
-    cl_context context;
+    cl_context context = NULL;
     TN__TRY(tn__cl_check(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL),
                          "clGetCommandQueueInfo"));
     TN__TRY(tn__cl_check(clRetainContext(context), "clRetainContext"));
@@ -112,6 +111,8 @@ static tn_status open_backend(const tn__cl_properties *properties, cl_command_qu
     *cl = (tn__cl){
         .base = {.calls = &tn__cl_calls, .info = properties->info, .argument_bytes = properties->argument_bytes},
         .device = properties->device,
+        .lock = TN__MONITOR_INITIALIZER,
+        .arena.lock = TN__MONITOR_INITIALIZER,
         .vendor = properties->vendor,
         .capability = properties->capability,
         .quirks = properties->quirks,

@@ -5,6 +5,7 @@
 #include "backend/backend.h"
 #include "backend/opencl/fork_guard.h"
 #include "backend/opencl/tables.h"
+#include "base/os_thread.h"
 #include <CL/cl.h>
 #include <tenon/tuning.h>
 
@@ -15,7 +16,9 @@ typedef enum tn__cl_quirk {
     TN__CL_LOW_GROUP_LIMIT = 2,       /* every kernel reports 256, even one that was compiled for a larger group */
     TN__CL_SLOW_BUFFER_ARGUMENTS = 4, /* see memory.h */
     TN__CL_EAGER = 8,                 /* work starts as it is queued, so a flush only costs time */
-    TN__CL_NO_FORCED_INLINE = 16      /* always_inline leads to wrong code */
+    TN__CL_NO_FORCED_INLINE = 16,     /* always_inline leads to wrong code */
+    TN__CL_SERIAL_COMPILER = 32,      /* builds take turns, so more threads gain nothing */
+    TN__CL_COSTLY_BINARIES = 64       /* see unit.h */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;
@@ -28,17 +31,17 @@ typedef struct tn__cl_tuning {
 typedef enum tn__cl_path { TN__CL_PATHS(X) TN__CL_PATH_COUNT } tn__cl_path;
 #undef X
 
-/* Of a path's self-check. One that was short of memory has shown nothing: the path is off for the routine in hand,
- * which must get one answer throughout, and is checked again for the next. */
-typedef enum tn__cl_verdict { TN__CL_UNCHECKED, TN__CL_PASSED, TN__CL_FAILED, TN__CL_INTERRUPTED } tn__cl_verdict;
+/* Of a path's self-check. One that was short of memory has shown nothing, and leaves the path unchecked. */
+typedef enum tn__cl_verdict { TN__CL_UNCHECKED, TN__CL_CHECKING, TN__CL_PASSED, TN__CL_FAILED } tn__cl_verdict;
 
-enum { TN__CL_COUNTERS = 16384, TN__CL_LARGE_LOCAL_BYTES = 208 * 1024 };
+enum { TN__CL_COUNTERS = 16384, TN__CL_COUNTER_BYTES = 2 * TN__CL_COUNTERS * 4, TN__CL_LARGE_LOCAL_BYTES = 208 * 1024 };
 
 /* See memory.h. */
 typedef struct tn__cl_arena {
-    cl_mem buffer;
-    unsigned char *marks; /* whether each cell is taken */
-    size_t next, freed;   /* where the search goes on, and the cells freed since it began */
+    tn__monitor lock;       /* over the marks and the search */
+    _Atomic(cl_mem) buffer; /* set once, after `marks` */
+    unsigned char *marks;   /* whether each cell is taken */
+    size_t next, freed;     /* where the search goes on, and the cells freed since it began */
 } tn__cl_arena;
 
 typedef struct tn__cl {
@@ -47,21 +50,24 @@ typedef struct tn__cl {
     cl_device_id device;
     cl_context context;
     cl_command_queue queue;
+    /* Over `tuning`, `counters`, the making of `timing_queue`, and the programs. It follows the graph's lock, and comes
+     * before the arena's. Nobody holds it during a build or a wait for the device. */
+    tn__monitor lock;
     cl_command_queue timing_queue; /* made on demand, so that `queue` pays nothing for time stamps */
-    bool unflushed;                /* something was queued since the last clFlush */
+    atomic_bool unflushed;         /* something was queued since the last clFlush */
 
     tn__cl_vendor vendor;
     int capability;  /* NVIDIA's compute capability, such as 90; else 0 */
     unsigned quirks; /* tn__cl_quirk */
     tn__cl_tuning tuning;
     bool use_vendor_paths;
-    tn__cl_verdict verdicts[TN__CL_PATH_COUNT];
+    _Atomic(tn__cl_verdict) verdicts[TN__CL_PATH_COUNT];
 
     char build_options[128];        /* of every program */
     uint64_t reported_buffer_bytes; /* see memory.h */
     tn__cl_arena arena;
-    void *counters;    /* TN__CL_COUNTERS uints, which are zero between kernels */
-    uint64_t releases; /* of buffers; a new one may then have an old one's handle */
+    void *counters;            /* TN__CL_COUNTERS uints for each of the two queues, which are zero between kernels */
+    _Atomic uint64_t releases; /* of buffers; a new one may then have an old one's handle */
     struct tn__cl_programs *programs;
     struct tn__cl_staging *staging;
 } tn__cl;
@@ -70,6 +76,17 @@ extern const tn__backend_calls tn__cl_calls;
 extern const tn__interop_calls tn__cl_interop;
 extern const tn__event_calls tn__cl_events;
 extern const tn__tuning_calls tn__cl_tuning_calls;
+
+/* For a back end's locks. In the child of a fork their holders are gone, and the back end can only fail and close. */
+static inline void tn__cl_enter(tn__monitor *lock) {
+    if (tn__cl_may_call())
+        tn__monitor_enter(lock);
+}
+
+static inline void tn__cl_leave(tn__monitor *lock) {
+    if (tn__cl_may_call())
+        tn__monitor_leave(lock);
+}
 
 /* The OpenCL back end behind `backend`, or NULL if it is another. */
 static inline tn__cl *tn__cl_of(tn__backend *backend) {
@@ -83,12 +100,16 @@ tn_status tn__cl_adopt(cl_command_queue queue, const tn_open_options *options, t
 tn_status tn__cl_check(cl_int code, const char *call);
 
 /* Whether a vendor path may be used: the device suits it, options allow it, and its self-check passed. The check runs
- * at the first call, and may itself prepare and launch routines. While it runs the answer is true. */
+ * at the first call, or for a preparer before it is called again (see batch.h). To the check itself, the answer is
+ * true. */
 bool tn__cl_path_on(tn__cl *cl, tn__cl_path path);
 
 /* The same, with the reason if it may not. */
 tn_vendor_path_state tn__cl_path_state(tn__cl *cl, tn__cl_path path);
 const char *tn__cl_path_name(tn__cl_path path);
+
+/* Runs a self-check unless it has a verdict, or waits for the thread that is running it. It needs no lock. */
+tn__cl_verdict tn__cl_check_path(tn__cl *cl, tn__cl_path path);
 
 /* The self-checks. Each runs its kernels on known values, and gives TN_OK only if the results are right. */
 #define X(enumerator, name, lowest, highest, check) tn_status check(tn__cl *cl);

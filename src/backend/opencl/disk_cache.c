@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/os.h"
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +61,10 @@ char *tn__cl_cache_find(const tn__text *key, size_t *bytes) {
 }
 
 void tn__cl_cache_store(const tn__text *key, const char *binary, size_t bytes) {
+    enum { STORES_PER_TRIM = 64 }; /* a trim looks at every file */
+    static atomic_uint stores;
+    if (tn__cl_cache_is_on() && stores++ % STORES_PER_TRIM == 0)
+        tn__cl_cache_trim(TN__CL_CACHE_BYTES);
     tn__text path = {0};
     tn__replacement entry;
     if (path_of(key, &path) && tn__os_replace_begin(path.data, &entry) == TN_OK) {

@@ -7,8 +7,7 @@
 
 enum { TN__CL_CACHE_BYTES = 256 << 20 };
 
-/* False with TENON_PROGRAM_CACHE=0. Asking for a binary makes PoCL compile once more, which a single run never repays.
- */
+/* False with TENON_PROGRAM_CACHE=0. */
 bool tn__cl_cache_is_on(void);
 
 /* What was stored under exactly this key, or NULL. Free it with tn__free. */

@@ -6,9 +6,11 @@
 static tn__cl_spot spot_of(const tn__cl *cl, int slot, const tn__launch *launch) {
     if (slot >= 0)
         return tn__cl_locate(cl, launch->memory[slot]);
-    return tn__cl_locate(cl, slot == TN__SCRATCH    ? launch->scratch
-                             : slot == TN__COUNTERS ? cl->counters
-                                                    : launch->faults);
+    if (slot != TN__COUNTERS)
+        return tn__cl_locate(cl, slot == TN__SCRATCH ? launch->scratch : launch->faults);
+    tn__cl_spot spot = tn__cl_locate(cl, cl->counters);
+    spot.start += launch->seconds ? TN__CL_COUNTER_BYTES / 2 : 0;
+    return spot;
 }
 
 static uint64_t value_of(const tn__cl *cl, const tn__cl_variable *variable, const tn__launch *launch) {
@@ -31,7 +33,8 @@ static tn_status set_argument(const tn__cl_launch_step *step, cl_uint position, 
 }
 
 static tn_status set_variables(tn__cl_routine *routine, const tn__launch *launch) {
-    bool trusted = routine->primed && routine->releases == routine->cl->releases;
+    uint64_t releases = routine->cl->releases;
+    bool trusted = routine->primed && routine->releases == releases;
     routine->primed = false;
     for (size_t s = 0, v = 0; s < routine->step_count; s++) {
         const tn__cl_launch_step *step = &routine->steps[s];
@@ -52,16 +55,18 @@ static tn_status set_variables(tn__cl_routine *routine, const tn__launch *launch
             TN__TRY(set_argument(step, step->struct_position, step->struct_bytes, step->members));
     }
     routine->primed = true;
-    routine->releases = routine->cl->releases;
+    routine->releases = releases;
     return TN_OK;
 }
 
 tn_status tn__cl_timing_begin(tn__cl *cl, cl_command_queue *queue) {
     cl_int code = CL_SUCCESS;
+    tn__cl_enter(&cl->lock);
     if (!cl->timing_queue)
         cl->timing_queue = clCreateCommandQueue(cl->context, cl->device, CL_QUEUE_PROFILING_ENABLE, &code);
-    TN__TRY(tn__cl_check(code, "clCreateCommandQueue"));
     *queue = cl->timing_queue;
+    tn__cl_leave(&cl->lock);
+    TN__TRY(tn__cl_check(code, "clCreateCommandQueue"));
     return tn__cl_check(clFinish(cl->queue), "clFinish");
 }
 
@@ -84,7 +89,6 @@ static tn_status run_steps(tn__cl *cl, tn__cl_routine *routine, const tn__launch
         *launch->seconds = 0;
         TN__TRY(tn__cl_timing_begin(cl, &queue));
     }
-    cl->unflushed = true;
     bool started = false;
     for (size_t s = 0; s < routine->step_count; s++) {
         const tn__cl_launch_step *step = &routine->steps[s];
@@ -105,5 +109,9 @@ static tn_status run_steps(tn__cl *cl, tn__cl_routine *routine, const tn__launch
 }
 
 tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, const tn__launch *launch) {
-    return run_steps((tn__cl *)backend, (tn__cl_routine *)routine, launch);
+    tn__cl *cl = (tn__cl *)backend;
+    tn_status status = run_steps(cl, (tn__cl_routine *)routine, launch);
+    atomic_store_explicit(&cl->unflushed, true,
+                          memory_order_release); /* last, or another's flush could clear it early */
+    return status;
 }

@@ -41,7 +41,11 @@ static tn_status open_arena(tn__cl *cl) {
         cl->arena.marks = tn__allocate_zeroed(TN__CL_ARENA_CELLS, 1);
     if (!cl->arena.marks)
         return tn__out_of_memory();
-    return cl->arena.buffer ? TN_OK : create_buffer(cl, ARENA_BYTES, &cl->arena.buffer);
+    cl_mem buffer = cl->arena.buffer;
+    if (!buffer)
+        TN__TRY(create_buffer(cl, ARENA_BYTES, &buffer));
+    cl->arena.buffer = buffer;
+    return TN_OK;
 }
 
 /* Takes the first free run after the last one taken, or returns NULL. The search starts over only when much has been
@@ -60,10 +64,12 @@ static void *take_cells(tn__cl_arena *arena, size_t count) {
 tn_status tn__cl_allocate(tn__backend *backend, size_t bytes, void **memory) {
     tn__cl *cl = (tn__cl *)backend;
     if (cl->quirks & TN__CL_SLOW_BUFFER_ARGUMENTS && bytes <= TN__CL_SMALL_POINTS * sizeof(double)) {
-        TN__TRY(open_arena(cl));
-        *memory = take_cells(&cl->arena, cells_for(bytes));
-        if (*memory)
-            return TN_OK;
+        tn__cl_enter(&cl->arena.lock);
+        tn_status status = open_arena(cl);
+        *memory = status == TN_OK ? take_cells(&cl->arena, cells_for(bytes)) : NULL;
+        tn__cl_leave(&cl->arena.lock);
+        if (*memory || status != TN_OK)
+            return status;
     }
     cl_mem buffer = NULL;
     TN__TRY(create_buffer(cl, bytes, &buffer));
@@ -77,9 +83,11 @@ void tn__cl_release(tn__backend *backend, void *memory, size_t bytes) {
         cl->releases++;
         clReleaseMemObject(memory);
     } else {
+        tn__cl_enter(&cl->arena.lock);
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it is among the marks */
         memset(memory, FREE, cells_for(bytes));
         cl->arena.freed += cells_for(bytes);
+        tn__cl_leave(&cl->arena.lock);
     }
 }
 

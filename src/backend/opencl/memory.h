@@ -21,9 +21,9 @@ typedef struct tn__cl_spot {
 
 /* A part of the arena is named by the address of its first cell's mark. */
 static inline tn__cl_spot tn__cl_locate(const tn__cl *cl, void *memory) {
-    size_t cell = (uintptr_t)memory - (uintptr_t)cl->arena.marks;
-    bool inside = cl->arena.buffer && cell < TN__CL_ARENA_CELLS;
-    return inside ? (tn__cl_spot){cl->arena.buffer, cell * TN__CL_CELL_BYTES} : (tn__cl_spot){memory, 0};
+    cl_mem arena = cl->arena.buffer;
+    size_t cell = arena ? (uintptr_t)memory - (uintptr_t)cl->arena.marks : SIZE_MAX;
+    return cell < TN__CL_ARENA_CELLS ? (tn__cl_spot){arena, cell * TN__CL_CELL_BYTES} : (tn__cl_spot){memory, 0};
 }
 
 /* Intel's GPUs report a limit of at most 4 GiB for one buffer, and go past it if the buffer has a flag and every kernel

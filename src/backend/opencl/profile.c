@@ -127,7 +127,11 @@ static tn_status save(tn__backend *backend, char *path, size_t size) {
 }
 
 static tn_status set(tn__backend *backend, const char *name, int32_t value) {
-    return tn__cl_tuning_set(&((tn__cl *)backend)->tuning, name, value);
+    tn__cl *cl = (tn__cl *)backend;
+    tn__cl_enter(&cl->lock);
+    tn_status status = tn__cl_tuning_set(&cl->tuning, name, value);
+    tn__cl_leave(&cl->lock);
+    return status;
 }
 
 static tn_tuning_parameter parameter_at(tn__backend *backend, size_t index) {

@@ -1,260 +1,157 @@
 #include "backend/opencl/program.h"
 
-#include "backend/opencl/disk_cache.h"
+#include "backend/opencl/batch.h"
 #include "base/memory.h"
 #include <stdio.h>
 #include <string.h>
 
-#define QUIET "-w" /* some drivers print their warnings */
+enum { MAX_PROGRAMS = 1024, NAME_BYTES = 64 };
 
-enum {
-    MAX_PROGRAMS = 1024,
-    STORES_PER_TRIM = 64 /* a trim looks at every file */
+struct tn__cl_entry {
+    tn__cl_program *program;
+    char name[NAME_BYTES];
+    size_t group_limit;
+    uint64_t local_bytes;
+    cl_kernel *idle; /* with room for all that were made, so that taking one back cannot fail */
+    size_t idle_count, made, capacity;
+    tn__cl_entry *next;
 };
 
-typedef struct cached {
-    uint64_t hash, last_use;
-    char *source;
-    tn__cl_target target;
-    cl_program program;
-} cached;
-
 typedef struct tn__cl_programs {
-    cached entries[MAX_PROGRAMS];
+    tn__cl_program *first;
     size_t count;
-    uint64_t uses, stores;
+    uint64_t uses;
 } programs;
 
-char *tn__cl_build_log(const tn__cl *cl, cl_program program) {
-    size_t bytes = 0;
-    clGetProgramBuildInfo(program, cl->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
-    char *log = tn__allocate_zeroed(bytes + 1, 1);
-    if (!log)
-        return NULL;
-    clGetProgramBuildInfo(program, cl->device, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
-    for (size_t length = strlen(log); length && log[length - 1] == '\n'; length--)
-        log[length - 1] = '\0';
-    return log;
-}
-
-static tn_status raise_log(const tn__cl *cl, cl_program program) {
-    char *log = tn__cl_build_log(cl, program);
-    if (!log)
-        return tn__out_of_memory();
-    tn__set_cause("the kernel did not compile:\n%s", log);
-    tn__free(log);
-    return TN_ERR_BUILD;
-}
-
-/* Builds a program that was just created, and releases it on failure. */
-static tn_status finish_building(const tn__cl *cl, cl_program program, const char *options) {
-    cl_int code = clBuildProgram(program, 1, &cl->device, options, NULL, NULL);
-    tn_status status;
-    if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BINARY)
-        status = raise_log(cl, program);
-    else if (code == CL_INVALID_BUILD_OPTIONS)
-        status = tn__raise(TN_ERR_BUILD, "the driver does not accept the build options \"%s\"", options);
-    else
-        status = tn__cl_check(code, "clBuildProgram");
-    if (status != TN_OK)
-        clReleaseProgram(program);
-    return status;
-}
-
-tn_status tn__cl_build(tn__cl *cl, const char *source, const char *options, cl_program *program) {
-    tn__text all = {0};
-    tn__text_format(&all, "%s %s", cl->build_options, options);
-    tn_status status = tn__text_check(&all);
-    if (status == TN_OK) {
-        cl_int code;
-        *program = clCreateProgramWithSource(cl->context, 1, &source, NULL, &code);
-        status = tn__cl_check(code, "clCreateProgramWithSource");
-    }
-    if (status == TN_OK)
-        status = finish_building(cl, *program, all.data);
-    cl->base.stats.compiles += status == TN_OK;
-    tn__text_free(&all);
-    return status;
-}
-
-static tn_status load_binary(const tn__cl *cl, const char *binary, size_t bytes, cl_program *program) {
-    const unsigned char *start = (const unsigned char *)binary;
-    cl_int code;
-    *program = clCreateProgramWithBinary(cl->context, 1, &cl->device, &bytes, &start, NULL, &code);
-    if (code == CL_INVALID_BINARY)
-        return tn__raise(TN_ERR_BUILD, "the driver does not accept the program's binary");
-    TN__TRY(tn__cl_check(code, "clCreateProgramWithBinary"));
-    return finish_building(cl, *program, cl->build_options);
-}
-
-/* An adopted context may hold several devices. The program was built for one, and the others' binaries are empty. */
-tn_status tn__cl_binary(cl_program program, char **binary, size_t *bytes) {
-    enum { MAX_DEVICES = 64 };
-    size_t sizes[MAX_DEVICES] = {0}, answered = 0, built = 0;
-    char *places[MAX_DEVICES] = {0};
-    TN__TRY(tn__cl_check(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &answered),
-                         "clGetProgramInfo"));
-    while (built < MAX_DEVICES && sizes[built] == 0)
-        built++;
-    if (built == MAX_DEVICES)
-        return tn__raise(TN_ERR_UNSUPPORTED, "the driver gives no binary of its programs");
-    places[built] = tn__allocate_zeroed(sizes[built] + 1, 1);
-    if (!places[built])
-        return tn__out_of_memory();
-    size_t room = answered / sizeof *sizes * sizeof *places;
-    tn_status status =
-        tn__cl_check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, room, places, NULL), "clGetProgramInfo");
-    if (status != TN_OK) {
-        tn__free(places[built]);
-        return status;
-    }
-    *binary = places[built];
-    *bytes = sizes[built];
-    return TN_OK;
-}
-
-static tn_status retarget(char *ptx, tn__text *out) {
-    static const char directive[] = ".target sm_90";
-    for (char *hidden = strstr(ptx, "//@"); hidden; hidden = strstr(hidden, "//@"))
-        memset(hidden, ' ', 3);
-    const char *end = strstr(ptx, directive);
-    if (!end)
-        return tn__raise(TN_ERR_BUILD, "the driver's binary is not PTX for sm_90");
-    end += strlen(directive);
-    tn__text_add(out, ptx, (size_t)(end - ptx));
-    tn__text_put(out, *end == 'a' ? "" : "a");
-    tn__text_put(out, end);
-    tn__text_add(out, "", 1); /* the driver's own binaries count their NUL */
-    return tn__text_check(out);
-}
-
-static void store(tn__cl *cl, const tn__text *key, const char *binary, size_t bytes) {
-    if (cl->programs->stores++ % STORES_PER_TRIM == 0)
-        tn__cl_cache_trim(TN__CL_CACHE_BYTES);
-    tn__cl_cache_store(key, binary, bytes);
-}
-
-static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *source, tn__cl_target target,
-                                 cl_program *program) {
-    TN__TRY(tn__cl_build(cl, source, QUIET, program));
-    char *binary = NULL;
-    size_t bytes = 0;
-    tn_status status = tn__cl_binary(*program, &binary, &bytes);
-    if (target == TN__CL_PLAIN) {
-        if (status == TN_OK)
-            store(cl, key, binary, bytes);
-        tn__free(binary);
-        return TN_OK;
-    }
-    clReleaseProgram(*program);
-    tn__text ptx = {0};
-    if (status == TN_OK)
-        status = retarget(binary, &ptx);
-    if (status == TN_OK)
-        status = load_binary(cl, ptx.data, ptx.length, program);
-    if (status == TN_OK)
-        store(cl, key, ptx.data, ptx.length);
-    tn__text_free(&ptx);
-    tn__free(binary);
-    return status;
-}
-
-/* The key holds all that a binary depends on, because a stale one may load and then compute wrongly. */
-static tn_status load_or_build(tn__cl *cl, const char *source, tn__cl_target target, cl_program *program) {
-    if (target == TN__CL_PLAIN && !tn__cl_cache_is_on())
-        return tn__cl_build(cl, source, QUIET, program);
-    const tn_device_info *info = &cl->base.info;
-    tn__text key = {0};
-    tn__text_format(&key, "%s\n%s\n%s\n%s\n%s\n%d\n%s", info->vendor, info->name, info->driver, info->opencl_version,
-                    cl->build_options, (int)target, source);
-    tn_status status = tn__text_check(&key);
-    size_t bytes = 0;
-    char *binary = status == TN_OK ? tn__cl_cache_find(&key, &bytes) : NULL;
-    if (binary && load_binary(cl, binary, bytes, program) == TN_OK)
-        cl->base.stats.cache_loads++;
-    else if (status == TN_OK)
-        status = build_and_store(cl, &key, source, target, program);
-    tn__free(binary);
-    tn__text_free(&key);
-    return status;
-}
-
-/* The program lives on in the kernels that routines made of it. */
-static void forget(const cached *entry) {
-    clReleaseProgram(entry->program);
-    tn__free(entry->source);
-}
-
-static cached *make_room(programs *cache) {
-    if (cache->count < MAX_PROGRAMS)
-        return &cache->entries[cache->count++];
-    cached *oldest = cache->entries;
-    for (size_t i = 1; i < cache->count; i++)
-        if (cache->entries[i].last_use < oldest->last_use)
-            oldest = &cache->entries[i];
-    forget(oldest);
-    return oldest;
-}
-
-static tn_status find_program(tn__cl *cl, const char *source, tn__cl_target target, cached **found) {
+tn_status tn__cl_program_of(tn__cl *cl, const char *source, tn__cl_target target, tn__cl_program **program) {
     if (!cl->programs)
         cl->programs = tn__allocate_zeroed(1, sizeof *cl->programs);
     if (!cl->programs)
         return tn__out_of_memory();
-    cached fresh = {.hash = tn__hash(source, strlen(source), 0), .target = target};
-    for (size_t i = 0; i < cl->programs->count; i++) {
-        *found = &cl->programs->entries[i];
-        if ((*found)->hash == fresh.hash && (*found)->target == target && strcmp((*found)->source, source) == 0)
-            return TN_OK;
+    size_t length = strlen(source);
+    uint64_t hash = tn__hash(source, length, 0);
+    tn__cl_program *found = cl->programs->first;
+    while (found && (found->hash != hash || found->order.target != target || strcmp(found->order.source, source) != 0))
+        found = found->next;
+    if (!found) {
+        found = tn__allocate(1, sizeof *found + length + 1);
+        if (!found)
+            return tn__out_of_memory();
+        *found = (tn__cl_program){.order = {.source = memcpy(found + 1, source, length + 1), .target = target},
+                                  .hash = hash,
+                                  .next = cl->programs->first};
+        cl->programs->first = found;
+        cl->programs->count++;
     }
-    fresh.source = tn__copy_string(source);
-    tn_status status = fresh.source ? load_or_build(cl, source, target, &fresh.program) : tn__out_of_memory();
-    if (status != TN_OK) {
-        tn__free(fresh.source);
-        return status;
-    }
-    *found = make_room(cl->programs);
-    **found = fresh;
+    *program = found;
     return TN_OK;
 }
 
-static tn_status ask_kernel(const tn__cl *cl, cl_kernel kernel, cl_kernel_work_group_info name, void *answer,
-                            size_t bytes) {
-    return tn__cl_check(clGetKernelWorkGroupInfo(kernel, cl->device, name, bytes, answer, NULL),
-                        "clGetKernelWorkGroupInfo");
+static tn_status make_idle_kernel(tn__cl_entry *entry) {
+    const tn__cl_order *order = &entry->program->order;
+    char name[NAME_BYTES + sizeof order->suffix];
+    snprintf(name, sizeof name, "%s%s", entry->name, order->suffix);
+    TN__TRY(tn__reserve(&entry->idle, &entry->capacity, entry->made + 1, sizeof(cl_kernel)));
+    cl_int code;
+    cl_kernel kernel = clCreateKernel(order->program, name, &code);
+    TN__TRY(tn__cl_check(code, "clCreateKernel"));
+    entry->idle[entry->idle_count++] = kernel;
+    entry->made++;
+    return TN_OK;
 }
 
-tn_status tn__cl_kernel_limits(const tn__cl *cl, cl_kernel kernel, size_t *group_limit, uint64_t *local_bytes) {
-    TN__TRY(ask_kernel(cl, kernel, CL_KERNEL_WORK_GROUP_SIZE, group_limit, sizeof *group_limit));
-    if (cl->quirks & TN__CL_LOW_GROUP_LIMIT) {
-        size_t required[3];
-        TN__TRY(ask_kernel(cl, kernel, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, required, sizeof required));
-        if (required[0] * required[1] * required[2] > *group_limit)
-            *group_limit = required[0] * required[1] * required[2];
+tn_status tn__cl_lend_kernel(tn__cl_entry *entry, cl_kernel *kernel) {
+    if (entry->idle_count == 0)
+        TN__TRY(make_idle_kernel(entry));
+    *kernel = entry->idle[--entry->idle_count];
+    entry->program->users++;
+    return TN_OK;
+}
+
+void tn__cl_take_kernel_back(tn__cl_entry *entry, cl_kernel kernel) {
+    entry->idle[entry->idle_count++] = kernel;
+    entry->program->users--;
+}
+
+static void free_entry(tn__cl_entry *entry) {
+    for (size_t i = 0; i < entry->idle_count; i++)
+        clReleaseKernel(entry->idle[i]);
+    tn__free(entry->idle);
+    tn__free(entry);
+}
+
+static tn_status add_entry(const tn__cl *cl, tn__cl_program *program, const char *name) {
+    tn__cl_entry *entry = tn__allocate(1, sizeof *entry);
+    if (!entry)
+        return tn__out_of_memory();
+    *entry = (tn__cl_entry){.program = program, .next = program->entries};
+    snprintf(entry->name, sizeof entry->name, "%s", name);
+    tn_status status = make_idle_kernel(entry);
+    if (status == TN_OK)
+        status = tn__cl_kernel_limits(cl, entry->idle[0], &entry->group_limit, &entry->local_bytes);
+    if (status == TN_OK)
+        program->entries = entry;
+    else
+        free_entry(entry);
+    return status;
+}
+
+tn_status tn__cl_function_of(tn__cl *cl, tn__cl_program *program, const char *name, tn__cl_function *function) {
+    *function = (tn__cl_function){NULL, program->order.source, name, cl->base.info.max_group_size, 0};
+    program->last_use = ++cl->programs->uses;
+    if (!program->order.program)
+        return tn__cl_need_program(program);
+    tn__cl_entry *entry = program->entries;
+    while (entry && strcmp(entry->name, name) != 0)
+        entry = entry->next;
+    if (!entry) {
+        TN__TRY(add_entry(cl, program, name));
+        entry = program->entries;
     }
-    if (*group_limit > cl->base.info.max_group_size)
-        *group_limit = cl->base.info.max_group_size;
-    return ask_kernel(cl, kernel, CL_KERNEL_LOCAL_MEM_SIZE, local_bytes, sizeof *local_bytes);
+    function->entry = entry;
+    function->group_limit = entry->group_limit;
+    function->local_bytes = entry->local_bytes;
+    return TN_OK;
 }
 
 tn_status tn__cl_compile(tn__cl *cl, const char *source, const char *name, tn__cl_target target,
                          tn__cl_function *function) {
-    cached *entry;
-    TN__TRY(find_program(cl, source, target, &entry));
-    entry->last_use = ++cl->programs->uses;
-    *function = (tn__cl_function){.program = entry->program, .source = entry->source};
-    snprintf(function->name, sizeof function->name, "%s", name);
-    cl_int code;
-    cl_kernel kernel = clCreateKernel(entry->program, name, &code);
-    TN__TRY(tn__cl_check(code, "clCreateKernel"));
-    tn_status status = tn__cl_kernel_limits(cl, kernel, &function->group_limit, &function->local_bytes);
-    clReleaseKernel(kernel);
-    return status;
+    tn__cl_program *program;
+    TN__TRY(tn__cl_program_of(cl, source, target, &program));
+    return tn__cl_function_of(cl, program, name, function);
+}
+
+static void drop(programs *cache, tn__cl_program **link) {
+    tn__cl_program *program = *link;
+    *link = program->next;
+    cache->count--;
+    for (tn__cl_entry *entry = program->entries, *next; entry; entry = next) {
+        next = entry->next;
+        free_entry(entry);
+    }
+    if (program->order.program)
+        clReleaseProgram(program->order.program);
+    tn__free(program);
+}
+
+bool tn__cl_programs_trim(tn__cl *cl) {
+    bool dropped = false;
+    while (cl->programs && cl->programs->count > MAX_PROGRAMS) {
+        tn__cl_program **oldest = NULL;
+        for (tn__cl_program **link = &cl->programs->first; *link; link = &(*link)->next)
+            if ((*link)->users == 0 && (!oldest || (*link)->last_use < (*oldest)->last_use))
+                oldest = link;
+        if (!oldest)
+            break;
+        drop(cl->programs, oldest);
+        dropped = true;
+    }
+    return dropped;
 }
 
 void tn__cl_programs_close(tn__cl *cl) {
-    for (size_t i = 0; cl->programs && i < cl->programs->count; i++)
-        forget(&cl->programs->entries[i]);
+    while (cl->programs && cl->programs->first)
+        drop(cl->programs, &cl->programs->first);
     tn__free(cl->programs);
     cl->programs = NULL;
 }

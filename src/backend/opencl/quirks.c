@@ -24,6 +24,7 @@ static const struct driver {
     unsigned quirks;
 } drivers[] = {
     {"NVIDIA CUDA", TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER},
+    {"Portable Computing Language", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
     /* Functions that LLVM inlines keep their structs in memory, where 25.0 drops a store that a later copy reads. */
     {TN__CL_RUSTICL, TN__CL_NO_FORCED_INLINE},
 };

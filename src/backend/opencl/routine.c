@@ -2,7 +2,6 @@
 #include "backend/opencl/steps.h"
 
 #include "backend/opencl/memory.h"
-#include "backend/opencl/staging.h"
 #include "base/memory.h"
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,9 +31,9 @@ static tn_status add_step(tn__cl_routine *routine, const tn__cl_function *functi
     }
     TN__TRY(check_fit(routine->cl, function, step.local[0] * step.local[1] * step.local[2]));
     TN__TRY(tn__reserve(&routine->steps, &routine->step_capacity, routine->step_count + 1, sizeof step));
-    cl_int code;
-    step.kernel = clCreateKernel(function->program, function->name, &code);
-    TN__TRY(tn__cl_check(code, "clCreateKernel"));
+    step.entry = function->entry;
+    if (step.entry)
+        TN__TRY(tn__cl_lend_kernel(step.entry, &step.kernel));
     routine->steps[routine->step_count++] = step;
     routine->base.launches += !tn__cl_step_is_empty(&step);
     if (routine->cl->base.debug && function->source != routine->last_source)
@@ -78,7 +77,7 @@ void tn__cl_pass_bytes(tn__cl_routine *routine, const void *value, size_t bytes)
     cl_uint position = next_position(routine, bytes);
     if (routine->in_struct)
         memcpy(step->members + position, value, bytes);
-    else
+    else if (step->kernel)
         routine->status = tn__cl_check(clSetKernelArg(step->kernel, position, bytes, value), "clSetKernelArg");
 }
 
@@ -87,15 +86,17 @@ void tn__cl_pass_int(tn__cl_routine *routine, int64_t value, size_t bytes) {
 }
 
 static tn_status make_counters(tn__cl *cl) {
-    static const cl_uint zeros[TN__CL_COUNTERS];
+    static char zeros[TN__CL_COUNTER_BYTES];
     void *counters;
     TN__TRY(tn__cl_allocate(&cl->base, sizeof zeros, &counters));
-    tn_status status = tn__cl_upload(&cl->base, counters, 0, zeros, sizeof zeros);
-    if (status == TN_OK)
+    tn__cl_spot spot = tn__cl_locate(cl, counters);
+    cl_int code =
+        clEnqueueWriteBuffer(cl->queue, spot.buffer, CL_FALSE, spot.start, sizeof zeros, zeros, 0, NULL, NULL);
+    if (code == CL_SUCCESS)
         cl->counters = counters;
     else
         tn__cl_release(&cl->base, counters, sizeof zeros);
-    return status;
+    return tn__cl_check(code, "clEnqueueWriteBuffer");
 }
 
 static void pass_variable(tn__cl_routine *routine, tn__cl_origin origin, tn__place place, size_t bytes) {
@@ -147,7 +148,8 @@ void tn__cl_describe(tn__cl_routine *routine, const char *format, ...) {
 
 void tn__cl_routine_clear(tn__cl_routine *routine) {
     for (size_t i = 0; i < routine->step_count; i++) {
-        clReleaseKernel(routine->steps[i].kernel);
+        if (routine->steps[i].entry)
+            tn__cl_take_kernel_back(routine->steps[i].entry, routine->steps[i].kernel);
         tn__free(routine->steps[i].members);
     }
     tn__free(routine->steps);
@@ -156,10 +158,16 @@ void tn__cl_routine_clear(tn__cl_routine *routine) {
     *routine = (tn__cl_routine){.cl = routine->cl};
 }
 
-void tn__cl_routine_discard(tn__backend *backend, tn__routine *routine) {
-    (void)backend;
+void tn__cl_routine_free(tn__routine *routine) {
     tn__cl_routine_clear((tn__cl_routine *)routine);
     tn__free(routine);
+}
+
+void tn__cl_routine_discard(tn__backend *backend, tn__routine *routine) {
+    tn__cl *cl = (tn__cl *)backend;
+    tn__cl_enter(&cl->lock);
+    tn__cl_routine_free(routine);
+    tn__cl_leave(&cl->lock);
 }
 
 /* Adds " [groups x group size]" for each step, as far as there is room. */
@@ -186,7 +194,7 @@ tn_status tn__cl_routine_make(tn__cl *cl, tn__cl_preparer *prepare, const tn__ke
     if (status == TN_OK)
         status = made->status;
     if (status != TN_OK) {
-        tn__cl_routine_discard(&cl->base, &made->base);
+        tn__cl_routine_free(&made->base);
         return status;
     }
     summarise_steps(made);

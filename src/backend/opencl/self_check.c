@@ -1,6 +1,6 @@
 /* Vendor paths lean on what no specification promises, so each must first get known values right. */
-#include "backend/opencl/routine.h"
-
+#include "backend/opencl/batch.h"
+#include "backend/opencl/memory.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include <stdio.h>
@@ -15,24 +15,56 @@ static const struct path {
 
 const char *tn__cl_path_name(tn__cl_path path) { return paths[path].name; }
 
+static _Thread_local unsigned own_checks; /* a bit for each that this thread is inside */
+
+static tn__cl_verdict run_check(tn__cl *cl, tn__cl_path path) {
+    own_checks |= 1U << path;
+    tn_status status = paths[path].check(cl);
+    own_checks &= ~(1U << path);
+    if (status != TN_OK && cl->base.debug)
+        fprintf(stderr, "tenon: vendor path %s is off: %s\n", paths[path].name, tn__cause());
+    return status == TN_OK ? TN__CL_PASSED : status == TN_ERR_MEMORY ? TN__CL_UNCHECKED : TN__CL_FAILED;
+}
+
+tn__cl_verdict tn__cl_check_path(tn__cl *cl, tn__cl_path path) {
+    tn__cl_enter(&cl->lock);
+    while (cl->verdicts[path] == TN__CL_CHECKING && tn__cl_may_call())
+        tn__monitor_wait(&cl->lock);
+    tn__cl_verdict verdict = cl->verdicts[path];
+    if (verdict == TN__CL_UNCHECKED) {
+        cl->verdicts[path] = TN__CL_CHECKING;
+        tn__cl_leave(&cl->lock);
+        verdict = run_check(cl, path);
+        tn__cl_enter(&cl->lock);
+        cl->verdicts[path] = verdict;
+        tn__monitor_notify(&cl->lock);
+    }
+    tn__cl_leave(&cl->lock);
+    return verdict;
+}
+
 tn_vendor_path_state tn__cl_path_state(tn__cl *cl, tn__cl_path path) {
     if (cl->capability < paths[path].lowest || cl->capability > paths[path].highest)
         return TN_VENDOR_PATH_UNSUITED;
     if (!cl->use_vendor_paths)
         return TN_VENDOR_PATH_OFF;
-    tn__cl_verdict *verdict = &cl->verdicts[path];
-    if (*verdict == TN__CL_UNCHECKED) {
-        *verdict = TN__CL_PASSED;
-        tn_status status = paths[path].check(cl);
-        if (status != TN_OK)
-            *verdict = status == TN_ERR_MEMORY ? TN__CL_INTERRUPTED : TN__CL_FAILED;
-        if (status != TN_OK && cl->base.debug)
-            fprintf(stderr, "tenon: vendor path %s is off: %s\n", paths[path].name, tn__cause());
-    }
-    return *verdict == TN__CL_PASSED ? TN_VENDOR_PATH_ON : TN_VENDOR_PATH_FAILED;
+    tn__cl_verdict verdict = own_checks & 1U << path ? TN__CL_PASSED : tn__cl_need_verdict(cl, path);
+    return verdict == TN__CL_PASSED ? TN_VENDOR_PATH_ON : TN_VENDOR_PATH_FAILED;
 }
 
 bool tn__cl_path_on(tn__cl *cl, tn__cl_path path) { return tn__cl_path_state(cl, path) == TN_VENDOR_PATH_ON; }
+
+/* Staging needs the graph's lock, whose holder may be waiting for this check. */
+static tn_status copy(tn__cl *cl, void *memory, const tn__cl_array *array, tn__direction direction) {
+    tn__cl_spot spot = tn__cl_locate(cl, memory);
+    if (direction == TN__TO_HOST)
+        return tn__cl_check(
+            clEnqueueReadBuffer(cl->queue, spot.buffer, CL_TRUE, spot.start, array->bytes, array->data, 0, NULL, NULL),
+            "clEnqueueReadBuffer");
+    return tn__cl_check(
+        clEnqueueWriteBuffer(cl->queue, spot.buffer, CL_TRUE, spot.start, array->bytes, array->data, 0, NULL, NULL),
+        "clEnqueueWriteBuffer");
+}
 
 static tn_status run_on_copies(tn__backend *backend, tn__routine *routine, tn__launch *launch, size_t count,
                                const tn__cl_array *arrays) {
@@ -41,19 +73,19 @@ static tn_status run_on_copies(tn__backend *backend, tn__routine *routine, tn__l
         TN__TRY(calls->allocate(backend, routine->scratch_bytes, &launch->scratch));
     for (size_t i = 0; i < count; i++) {
         TN__TRY(calls->allocate(backend, arrays[i].bytes, &launch->memory[i]));
-        TN__TRY(calls->upload(backend, launch->memory[i], 0, arrays[i].data, arrays[i].bytes));
+        TN__TRY(copy((tn__cl *)backend, launch->memory[i], &arrays[i], TN__TO_DEVICE));
     }
     TN__TRY(calls->launch(backend, routine, launch));
     for (size_t i = 0; i < count; i++)
-        TN__TRY(calls->download(backend, launch->memory[i], 0, arrays[i].data, arrays[i].bytes));
+        TN__TRY(copy((tn__cl *)backend, launch->memory[i], &arrays[i], TN__TO_HOST));
     return TN_OK;
 }
 
 tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, size_t count,
                           const tn__cl_array *arrays) {
     tn__backend *backend = &cl->base;
-    tn__routine *routine;
-    TN__TRY(tn__cl_routine_make(cl, prepare, kernel, &routine));
+    tn__routine *routine = NULL;
+    TN__TRY(tn__cl_prepare_batch(cl, prepare, 1, &kernel, &routine));
     tn__launch launch = {0};
     tn_status status = run_on_copies(backend, routine, &launch, count, arrays);
     for (size_t i = 0; i < count && launch.memory[i]; i++)

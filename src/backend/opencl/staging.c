@@ -147,9 +147,9 @@ static tn_status upload_piece(tn__cl *cl, cl_mem memory, size_t offset, const ch
     char *place = ring->slots[ring->current].memory.data + ring->used;
     copy(place, data, bytes);
     ring->used += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    cl_int code = clEnqueueWriteBuffer(cl->queue, memory, CL_FALSE, offset, bytes, place, 0, NULL, NULL);
     cl->unflushed = true;
-    return tn__cl_check(clEnqueueWriteBuffer(cl->queue, memory, CL_FALSE, offset, bytes, place, 0, NULL, NULL),
-                        "clEnqueueWriteBuffer");
+    return tn__cl_check(code, "clEnqueueWriteBuffer");
 }
 
 tn_status tn__cl_upload(tn__backend *backend, void *memory, size_t offset, const void *data, size_t bytes) {

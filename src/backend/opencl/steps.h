@@ -24,6 +24,7 @@ typedef struct tn__cl_variable {
 
 typedef struct tn__cl_launch_step {
     cl_kernel kernel;
+    tn__cl_entry *entry; /* that lent it */
     cl_uint rank, argument_count;
     size_t global[3], local[3]; /* a local size of 0 leaves it to the driver */
     size_t variables_end;       /* its variables follow those of the step before */
