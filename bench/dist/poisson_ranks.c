@@ -2,7 +2,8 @@
  *
  *     mpirun -n RANKS poisson_ranks SIDE REPEATS
  *
- * It prints JSON: each solve's seconds, the iterations, the largest error in x, and the most memory of any rank. */
+ * It prints JSON: the seconds of each setup and solve, the iterations, the largest error in x, and the most memory of
+ * any rank. */
 #define _POSIX_C_SOURCE 200809L
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,12 +53,12 @@ static tn_sparse *poisson(tn_mpi *group, int64_t side) {
 static void measure(tn_mpi *group, int64_t side, long repeats) {
     bool is_alone = tn_mpi_size(group) == 1, speaks = tn_mpi_rank(group) == 0;
     tn_sparse *rows = poisson(group, side);
+    tn_tensor starts, columns, values;
+    check(tn_sparse_to_csr(rows, &starts, &columns, &values));
     tn_tensor b = tn_sparse_matmul(rows, tn_ones(tn_mpi_device(group), TN_F64, TN_SHAPE(side * side * side)));
     check(tn_assign(b, b));
     check(tn_sync(tn_mpi_device(group)));
-    tn_mpi_sparse *split = NULL;
-    if (!is_alone)
-        check(tn_mpi_sparse_from_rows(group, rows, &split));
+    tn_sparse_free(rows);
 
     tn_solve_report report = {.size = sizeof report};
     tn_solve_options options;
@@ -68,11 +69,20 @@ static void measure(tn_mpi *group, int64_t side, long repeats) {
     double error = 0;
     for (long repeat = 0; repeat < repeats; repeat++) {
         tn_scope scope = tn_scope_begin();
+        MPI_Barrier(MPI_COMM_WORLD);
+        double start = MPI_Wtime();
+        tn_mpi_sparse *split = NULL;
+        check(tn_sparse_from_csr(TN_SHAPE(tn_count(b), side * side * side), starts, columns, values, &rows));
+        if (!is_alone)
+            check(tn_mpi_sparse_from_rows(group, rows, &split));
         tn_tensor x = is_alone ? tn_sparse_solve_with(rows, b, &options) : tn_mpi_sparse_solve_with(split, b, &options);
+        double seconds = MPI_Wtime() - start;
         tn_item(tn_mpi_all_reduce(group, tn_max(tn_abs(tn_sub(x, tn_num(1))), TN_ALL), TN_MPI_MAX), &error);
         check(tn_scope_end(scope));
+        tn_mpi_sparse_free(split);
+        tn_sparse_free(rows);
         if (speaks)
-            printf("%s%.6f", repeat ? ", " : "{\"seconds\": [", report.solve_seconds);
+            printf("%s%.6f", repeat ? ", " : "{\"seconds\": [", seconds);
     }
 
     struct rusage usage;
@@ -81,8 +91,6 @@ static void measure(tn_mpi *group, int64_t side, long repeats) {
     if (speaks)
         printf("], \"iterations\": %lld, \"error\": %g, \"megabytes\": %ld, \"device\": \"%s\"}\n",
                (long long)report.iterations, error, usage.ru_maxrss / 1024, tn_device_name(tn_mpi_device(group)));
-    tn_mpi_sparse_free(split);
-    tn_sparse_free(rows);
 }
 
 int main(int argc, char **argv) {

@@ -31,4 +31,10 @@ def cases(bench: Bench) -> Iterator[Case]:
     for cores in 2, 4, 8:
         if cores <= bench.device["units"]:
             contenders = [contender(bench, "Tenon, ranks", cores, 1), contender(bench, "Tenon, threads", 1, cores)]
-            yield Case(f"Jacobi-CG, Poisson {SIDE}^3, {cores} cores", contenders, None, tolerance=1e-6, error=float)
+            yield Case(
+                f"Jacobi-CG, Poisson {SIDE}^3, {cores} cores: setup and solve",
+                contenders,
+                None,
+                tolerance=1e-6,
+                error=float,
+            )

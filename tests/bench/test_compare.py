@@ -11,13 +11,14 @@ from xml.etree import ElementTree
 import numpy as np
 
 sys.path.insert(0, str(Path(os.environ["TENON_SOURCE"]) / "bench"))
-from harness import Bench, Case, render
+from harness import Bench, Case, Measurement, fastest, render, reports
 from harness.bench import Settings
+from harness.headlines import HEADLINES
 from harness.measure import geometric_means, measure_case
 from harness.model import Report, Row
 from harness.timing import Method, sample_in_turn
 
-BUILD = Path(os.environ["TENON_BUILD"])
+SOURCE, BUILD = Path(os.environ["TENON_SOURCE"]), Path(os.environ["TENON_BUILD"])
 
 
 class Frame(unittest.TestCase):
@@ -76,6 +77,39 @@ class Frame(unittest.TestCase):
         report = Report("device", [], first + second)
         self.assertIn("| slow | 8.00 s ±0% |  | 8.0\N{MULTIPLICATION SIGN} |", render.table(report))
         self.assertIn("a < b", [element.text for element in ElementTree.fromstring(render.chart(report))])
+
+    def test_a_peer_is_shown_at_its_best(self):
+        ways = {
+            "slow": lambda: Measurement([1, 5, 6], np.zeros(1)),
+            "quick": lambda: Measurement([2, 3, 9], np.ones(1)),
+        }
+        best = fastest("peer", ways).measure()
+        self.assertEqual((best.note, best.result[0]), ("quick", 1))
+
+    def test_the_manual_is_rewritten_from_reports(self):
+        def report(times):
+            rows = [[Row("s", case, "Tenon", time), Row("s", case, "peer", 4.4)] for case, time in times.items()]
+            return Report("GPU, driver 1", [], [row for pair in rows for row in pair], "gpu")
+
+        first = dict.fromkeys(HEADLINES.values(), 1) | {"sort, short": 5.5, "sort, long": 1, "scan": 4.5}
+        with tempfile.TemporaryDirectory() as folder:
+            root = Path(folder)
+            (root / "docs").mkdir()
+            for page in "README.md", "docs/performance.md":
+                shutil.copy(SOURCE / page, root / page)
+            reports.write(report(first), root / "first")
+            reports.write(report({"sort, long": 8.8}), root / "second")
+            with self.assertRaisesRegex(ValueError, "the README needs a result"):
+                reports.publish(reports.merge([root / "second.json"]), root)
+            reports.publish(reports.merge([root / "first.json", root / "second.json"]), root)
+            readme, page, chart = (
+                (root / name).read_text(encoding="utf-8").replace("\N{MULTIPLICATION SIGN}", "x")
+                for name in ("README.md", "docs/performance.md", "docs/gpu.svg")
+            )
+        self.assertEqual(readme.count("| 1.00 s | 4.4x peer |"), len(HEADLINES))
+        self.assertIn("cases:\n\n- sort, long: 0.50x peer\n\n<!-- speed -->", readme)
+        self.assertIn("|---|---|\n| sort, long | 0.50x peer |\n| sort, short | 0.80x peer |\n\n", page)
+        self.assertIn("0.98x peer", chart)
 
 
 if __name__ == "__main__":
