@@ -35,6 +35,20 @@ tenon_find(dlpack HEADER dlpack/dlpack.h PACKAGE libdlpack-dev)
 set(TENON_DEPENDENCIES tenon::openblas tenon::lapacke tenon::zlib tenon::libzip tenon::jansson tenon::libcsv
                        tenon::dlpack OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
 
+# On 64-bit Arm, glibc has vector forms of all the maths functions from 2.40 on. Before that SLEEF supplies them.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  include(CheckLibraryExists)
+  check_library_exists(mvec _ZGVnN4v_tanhf "" TENON_HAVE_LIBMVEC)
+  find_library(TENON_sleef_LIBRARY sleefgnuabi)
+  if(TENON_sleef_LIBRARY AND NOT TENON_HAVE_LIBMVEC)
+    tenon_find(sleef HEADER sleef.h LIBRARY sleefgnuabi PACKAGE libsleef-dev)
+    set_property(TARGET tenon::sleef PROPERTY INTERFACE_COMPILE_DEFINITIONS TN__HAVE_SLEEF)
+    list(PREPEND TENON_DEPENDENCIES tenon::sleef)
+  elseif(NOT TENON_HAVE_LIBMVEC)
+    message(NOTICE "Without SLEEF (libsleef-dev), exp, log and the like are not vectorised on host.")
+  endif()
+endif()
+
 if(TENON_OPENCL)
   tenon_find(opencl HEADER CL/cl.h LIBRARY OpenCL libOpenCL.so.1 PACKAGE
              "ocl-icd-opencl-dev; or configure with -DTENON_OPENCL=OFF")

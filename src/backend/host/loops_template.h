@@ -1,14 +1,9 @@
 /* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, and TARGET, the attribute that
  * names its instruction set. */
 
-/* glibc announces libmvec's vector forms of its functions only to code that claims fast maths. The claim reaches no
- * further than that header: the compiler itself keeps to IEEE arithmetic. Clang is told by -fveclib instead. */
-#define __FAST_MATH__ 1 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#include <math.h>
-#undef __FAST_MATH__
-
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
+#include "backend/host/vector_math.h"
 #include <string.h>
 #include <tgmath.h>
 
