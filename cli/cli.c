@@ -78,6 +78,16 @@ bool cli_open(const cli_arguments *arguments, bool needs_f64, tn_device **dev) {
     return status == TN_OK;
 }
 
+tn_tensor cli_load(tn_device *dev, const char *path, tn_load_options options, const char *advice) {
+    int64_t skipped = 0;
+    options.skipped_rows = &skipped;
+    tn_tensor t = tn_load_with(dev, path, &options);
+    if (skipped > 0)
+        fprintf(stderr, "tenon: %s: skipped %lld empty row%s between rows of data%s\n", path, (long long)skipped,
+                skipped == 1 ? "" : "s", advice);
+    return t;
+}
+
 int cli_print_json(json_t *document) {
     if (!document)
         return cli_fail("out of memory");

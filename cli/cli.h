@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 #include <stdio.h>
+#include <tenon/io.h>
 #include <tenon/tenon.h>
 
 #if defined(__GNUC__)
@@ -66,6 +67,9 @@ bool cli_integer(const char *flag, const char *text, int64_t *out); /* not negat
 /* Opens the device that the arguments name. If that is `auto`, the work needs f64 and the GPU has none, it opens
  * `host` and says so. False after a message has been printed. */
 bool cli_open(const cli_arguments *arguments, bool needs_f64, tn_device **dev);
+
+/* Loads a file, and says on stderr how many empty rows of a table were skipped, followed by `advice`. */
+tn_tensor cli_load(tn_device *dev, const char *path, tn_load_options options, const char *advice);
 
 /* Prints a document on stdout and frees it. NULL counts as having run out of memory. Returns the exit status. */
 int cli_print_json(json_t *document);

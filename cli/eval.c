@@ -9,7 +9,7 @@
 #include <tenon/io.h>
 #include <tenon/print.h>
 
-enum { OUTPUT, STATS, TYPE, SKIP_ROWS, SEPARATOR, DECIMAL_MARK };
+enum { OUTPUT, STATS, TYPE, SKIP_ROWS, SEPARATOR, DECIMAL_MARK, COLUMNS, KEEP_EMPTY_ROWS };
 enum { MOST_RESULTS = 256, HELP_WIDTH = 100 };
 
 /* The operands NAME=FILE, cut apart. */
@@ -52,6 +52,8 @@ static bool read_type(const char *text, tn_load_options *options) {
 
 static bool read_options(const char *const *flags, tn_load_options *options) {
     tn_load_defaults(options, sizeof *options);
+    options->columns = flags[COLUMNS];
+    options->keep_empty_rows = flags[KEEP_EMPTY_ROWS];
     return read_type(flags[TYPE], options) && cli_integer("skip-rows", flags[SKIP_ROWS], &options->skip_rows) &&
            read_character("separator", flags[SEPARATOR], ",;|\t ", "',', ';', '|', ' ' or tab", &options->separator) &&
            read_character("decimal-mark", flags[DECIMAL_MARK], ".,", "'.' or ','", &options->decimal_mark);
@@ -87,9 +89,9 @@ static bool is_archive(const char *path) {
     return tn_format_of(path) == TN_FORMAT_NPZ || tn_format_of(path) == TN_FORMAT_SAFETENSORS;
 }
 
-/* Copies FILE:KEY and cuts it at the first colon that follows an archive's name. Other colons belong to the path or to
- * the key. The caller frees the path. */
-static char *split_key(const char *file, const char **key) {
+/* Copies FILE:KEY and cuts it at the first colon that follows an archive's name or, `with_columns`, a table's. Other
+ * colons belong to the path or to the key. The caller frees the path. */
+static char *split_key(const char *file, bool with_columns, const char **key) {
     size_t size = strlen(file) + 1;
     char *path = malloc(size);
     *key = NULL;
@@ -98,12 +100,25 @@ static char *split_key(const char *file, const char **key) {
     memcpy(path, file, size);
     for (char *colon = strchr(path, ':'); colon && !*key; colon = strchr(colon + 1, ':')) {
         *colon = '\0';
-        if (is_archive(path))
+        if (is_archive(path) || (with_columns && tn_format_of(path) == TN_FORMAT_TABLE))
             *key = colon + 1;
         else
             *colon = ':';
     }
     return path;
+}
+
+static tn_tensor load(tn_device *dev, const char *file, tn_load_options options) {
+    const char *key;
+    char *path = split_key(file, tn_format_of(file) == TN_FORMAT_AUTO, &key);
+    const char *name = path ? path : file;
+    bool is_table = tn_format_of(name) == TN_FORMAT_TABLE;
+    options.key = is_table ? NULL : key;
+    options.columns = !is_table ? NULL : key ? key : options.columns;
+    options.has_type = options.has_type && is_untyped(name);
+    tn_tensor t = cli_load(dev, name, options, "; --keep-empty-rows reads such a row as NaN");
+    free(path);
+    return t;
 }
 
 typedef struct outcome {
@@ -120,11 +135,7 @@ static uint64_t kernels_so_far(tn_device *dev) {
 
 static tn_status evaluate(tn_device *dev, const char *expression, inputs *in, outcome *out) {
     for (size_t i = 0; i < in->count; i++) {
-        tn_load_options options = in->options;
-        char *path = split_key(in->files[i], &options.key);
-        options.has_type = options.has_type && !options.key && is_untyped(in->files[i]);
-        in->tensors[i] = tn_load_with(dev, path ? path : in->files[i], &options);
-        free(path);
+        in->tensors[i] = load(dev, in->files[i], in->options);
         tn_status status = tn_check(in->tensors[i]);
         if (status != TN_OK)
             return status;
@@ -153,7 +164,7 @@ static int save(const outcome *out, const char *file) {
     tn_save_options options;
     tn_save_defaults(&options, sizeof options);
     const char *key, *names[MOST_RESULTS];
-    char *path = split_key(file, &key), texts[MOST_RESULTS][32];
+    char *path = split_key(file, false, &key), texts[MOST_RESULTS][32];
     if (!path)
         return cli_fail("out of memory");
     options.key = key ? key : options.key;
@@ -299,9 +310,10 @@ static int run(const cli_arguments *arguments) {
 }
 
 static void list_functions(void) {
-    puts("\nEXPR reads as Python would after `from numpy import *`. FILE:KEY picks a tensor of an archive.\n"
+    puts("\nEXPR reads as Python would after `from numpy import *`. FILE:KEY picks a tensor of an archive,\n"
+         "or the columns of a table.\n"
          "  tenon eval 'softmax(x @ w, axis=-1)' x=images.npy w=model.safetensors:weight -o p.npy\n"
-         "  tenon eval 'mean(t[:, 1:] ** 2, axis=0)' t=table.csv");
+         "  tenon eval 'mean(t ** 2, axis=0)' t=table.csv:height,mass");
     const char *topic, *name, *parameters, *last_topic = "";
     size_t column = 0;
     for (size_t i = 0; tn_expr_function_at(i, &topic, &name, &parameters); i++) {
@@ -329,7 +341,9 @@ const cli_command eval_command = {
               [TYPE] = {"type", 0, "TYPE", "the type of text and raw files, such as f32 or i64"},
               [SKIP_ROWS] = {"skip-rows", 0, "N", "the lines above the data of a table"},
               [SEPARATOR] = {"separator", 0, "C", "what stands between a table's cells: , ; | a space, or tab"},
-              [DECIMAL_MARK] = {"decimal-mark", 0, "C", "the decimal mark of a table: . or ,"}},
+              [DECIMAL_MARK] = {"decimal-mark", 0, "C", "the decimal mark of a table: . or ,"},
+              [COLUMNS] = {"columns", 0, "LIST", "the columns of a table to load: names, or numbers and slices from 0"},
+              [KEEP_EMPTY_ROWS] = {"keep-empty-rows", 0, NULL, "read a table's rows of empty cells as NaN"}},
     .least_operands = 1,
     .most_operands = -1,
     .dashed_operands = true,

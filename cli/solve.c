@@ -59,7 +59,7 @@ tn_tensor solve_load_vectors(const job *j, const char *path) {
     tn_load_defaults(&options, sizeof options);
     options.has_type = true;
     options.type = TN_F64;
-    tn_tensor t = tn_load_with(j->dev, path, &options);
+    tn_tensor t = cli_load(j->dev, path, options, "");
     bool is_row = tn_shape_of(t).rank == 2 && tn_size(t, 0) == 1 && j->info.rows != 1;
     if (tn_shape_of(t).rank == 0 || is_row)
         return tn_ravel(t);

@@ -44,6 +44,15 @@ typedef struct tn_load_options {
     char separator;    /* ',', ';', '\t', '|', or ' ' for runs of blanks; default 0 */
     char decimal_mark; /* '.' or ','; default 0 */
     int64_t skip_rows; /* lines above the data, header included; default -1 */
+
+    /* The columns to load, in this order and separated by commas, such as "mass,0,3:6,-1"; NULL for all. Each is a
+     * number or a slice as in Python, or else a name of the header. The other columns may hold any text. */
+    const char *columns;
+
+    /* A row of empty cells between rows of data is skipped, or with `keep_empty_rows` is NaN. Unless it is NULL,
+     * `skipped_rows` gets the number that were skipped. */
+    bool keep_empty_rows;
+    int64_t *skipped_rows;
 } tn_load_options;
 
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */

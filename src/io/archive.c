@@ -11,7 +11,8 @@ static char *copy_of(const char *bytes, size_t length) {
     return copy ? memcpy(copy, bytes, length) : NULL;
 }
 
-tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, tn__member member, tn_status status) {
+tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, tn__archive_entry member,
+                          tn_status status) {
     if (status != TN_OK && status != TN_ERR_UNSUPPORTED)
         return status;
     TN__TRY(tn__reserve(&archive->members, &archive->capacity, archive->count + 1, sizeof member));
@@ -22,19 +23,19 @@ tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, 
 }
 
 tn_status tn__archive_add_metadata(tn_archive *archive, const char *key, size_t length, const char *value) {
-    TN__TRY(
-        tn__reserve(&archive->metadata, &archive->metadata_capacity, archive->metadata_count + 1, sizeof(tn__pair)));
-    tn__pair pair = {copy_of(key, length), tn__copy_string(value)};
+    TN__TRY(tn__reserve(&archive->metadata, &archive->metadata_capacity, archive->metadata_count + 1,
+                        sizeof(tn__metadata_entry)));
+    tn__metadata_entry pair = {copy_of(key, length), tn__copy_string(value)};
     archive->metadata[archive->metadata_count++] = pair;
     return pair.key && pair.value ? TN_OK : tn__out_of_memory();
 }
 
 static int compare_members(const void *a, const void *b) {
-    return strcmp((*(tn__member *const *)a)->name, (*(tn__member *const *)b)->name);
+    return strcmp((*(tn__archive_entry *const *)a)->name, (*(tn__archive_entry *const *)b)->name);
 }
 
 static int compare_with_name(const void *name, const void *member) {
-    return strcmp(name, (*(tn__member *const *)member)->name);
+    return strcmp(name, (*(tn__archive_entry *const *)member)->name);
 }
 
 static tn_status index_names(tn_archive *archive) {
@@ -114,8 +115,8 @@ const char *tn_archive_name(const tn_archive *archive, size_t index) {
     return index < tn_archive_count(archive) ? archive->members[index].name : NULL;
 }
 
-static const tn__member *look_up(const tn_archive *archive, const char *name) {
-    tn__member **found = bsearch(name, archive->by_name, archive->count, sizeof *found, compare_with_name);
+static const tn__archive_entry *look_up(const tn_archive *archive, const char *name) {
+    tn__archive_entry **found = bsearch(name, archive->by_name, archive->count, sizeof *found, compare_with_name);
     return found ? *found : NULL;
 }
 
@@ -149,7 +150,7 @@ static tn_status refuse_name(const tn_archive *archive, const char *name) {
 }
 
 /* Finds a member that can be loaded. A `name` of NULL stands for the only one. */
-static tn_status find(const tn_archive *archive, const char *name, const tn__member **member) {
+static tn_status find(const tn_archive *archive, const char *name, const tn__archive_entry **member) {
     if (!archive)
         return tn__raise(TN_ERR_ARGUMENT, "the archive is NULL");
     *member = name ? look_up(archive, name) : archive->count == 1 ? archive->members : NULL;
@@ -159,7 +160,7 @@ static tn_status find(const tn_archive *archive, const char *name, const tn__mem
 }
 
 tn_status tn_archive_describe(const tn_archive *archive, const char *name, tn_dtype *type, tn_shape *shape) {
-    const tn__member *member = NULL;
+    const tn__archive_entry *member = NULL;
     tn__enter(__func__);
     tn_status status = find(archive, name, &member);
     if (status == TN_OK && member && type)
@@ -170,7 +171,7 @@ tn_status tn_archive_describe(const tn_archive *archive, const char *name, tn_dt
 }
 
 static tn_tensor load(tn_device *device, tn_archive *archive, const char *name, const tn_load_options *options) {
-    const tn__member *member = NULL;
+    const tn__archive_entry *member = NULL;
     tn_status status = find(archive, name, &member);
     return status == TN_OK ? archive->format->load(device, archive, member, options) : tn__failed(status);
 }

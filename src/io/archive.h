@@ -4,16 +4,16 @@
 
 #include "io/elements.h"
 
-typedef struct tn__member {
+typedef struct tn__archive_entry {
     char *name;
     tn__stored stored;
     uint64_t place, end; /* where the format finds it */
     char *refusal;       /* why Tenon cannot load it, which does not keep the others from loading; or NULL */
-} tn__member;
+} tn__archive_entry;
 
-typedef struct tn__pair {
+typedef struct tn__metadata_entry {
     char *key, *value;
-} tn__pair;
+} tn__metadata_entry;
 
 /* What is to be saved. Names and keys are distinct UTF-8 strings, and the tensors are evaluated. */
 typedef struct tn__contents {
@@ -25,7 +25,8 @@ typedef struct tn__contents {
 
 typedef struct tn__archive_format {
     tn_status (*open)(tn_archive *archive); /* lists the contents; `close` follows even if it fails */
-    tn_tensor (*load)(tn_device *device, tn_archive *archive, const tn__member *member, const tn_load_options *options);
+    tn_tensor (*load)(tn_device *device, tn_archive *archive, const tn__archive_entry *member,
+                      const tn_load_options *options);
     void (*close)(tn_archive *archive);
     tn_status (*save)(const tn__contents *contents, const char *path);
 } tn__archive_format;
@@ -37,14 +38,15 @@ struct tn_archive {
     char *path;
     tn__source source; /* of safetensors */
     struct zip *zip;   /* of .npz */
-    tn__member *members, **by_name;
-    tn__pair *metadata;
+    tn__archive_entry *members, **by_name;
+    tn__metadata_entry *metadata;
     size_t count, capacity, metadata_count, metadata_capacity;
 };
 
 /* Lists a member under a copy of the first `length` bytes of `name`. `status` is the outcome of describing it:
  * TN_ERR_UNSUPPORTED is kept for when it is loaded, and any other failure is returned. */
-tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, tn__member member, tn_status status);
+tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, tn__archive_entry member,
+                          tn_status status);
 
 /* Lists copies of the first `length` bytes of `key`, and of `value`. */
 tn_status tn__archive_add_metadata(tn_archive *archive, const char *key, size_t length, const char *value);

@@ -85,6 +85,10 @@ tn_status tn__load_options(const char *path, const tn_load_options *given, tn_lo
         return tn__raise(TN_ERR_TYPE, "%d is no type", (int)options->type);
     if (options->key && !formats[options->format].is_archive)
         return tn__raise(TN_ERR_ARGUMENT, "%s is no archive, so it has no key \"%s\"", path, options->key);
+    if (options->columns && options->format != TN_FORMAT_TABLE)
+        return tn__raise(TN_ERR_ARGUMENT, "%s is no table, so its columns cannot be picked", path);
+    if (options->skipped_rows)
+        *options->skipped_rows = 0;
     if (options->decimal_mark && !strchr(".,", options->decimal_mark))
         return tn__raise(TN_ERR_ARGUMENT, "the decimal mark must be a point or a comma");
     if (options->separator && !strchr(",;\t| ", options->separator))

@@ -82,8 +82,8 @@ static tn_status list_member(tn_archive *archive, uint64_t index) {
     if (status == TN_OK && member.header.string_kind)
         status = list_string(archive, name, length, &member);
     else
-        status = tn__archive_add(archive, name, length, (tn__member){.stored = member.header.stored, .place = index},
-                                 status);
+        status = tn__archive_add(archive, name, length,
+                                 (tn__archive_entry){.stored = member.header.stored, .place = index}, status);
     tn__source_close(&member.source);
     return status;
 }
@@ -107,7 +107,7 @@ static tn_status open_npz(tn_archive *archive) {
     return TN_OK;
 }
 
-static tn_tensor load_npz(tn_device *device, tn_archive *archive, const tn__member *listed,
+static tn_tensor load_npz(tn_device *device, tn_archive *archive, const tn__archive_entry *listed,
                           const tn_load_options *options) {
     reading member;
     tn_status status = begin_reading(archive, listed->place, &member);

@@ -42,15 +42,31 @@ static tn__reading parse_integer(const char *text, char **end, tn_dtype type, tn
     return errno == ERANGE || wraps || !fits(type, *value) ? TN__UNFIT_NUMBER : TN__GOOD_NUMBER;
 }
 
-tn__reading tn__parse_number(const char *text, const char **end, tn_dtype type, tn__scalar *value) {
-    *end = text;
-    if ((unsigned char)*text <= ' ') /* the C library would skip it, into the next line even */
-        return TN__NO_NUMBER;
+static tn__reading parse_plain(const char *text, const char **end, tn_dtype type, tn__scalar *value) {
     char *stop;
     errno = 0;
     tn__reading reading = (tn__is_float(type) ? parse_float : parse_integer)(text, &stop, type, value);
     *end = stop;
     return stop == text ? TN__NO_NUMBER : reading;
+}
+
+tn__reading tn__parse_number(const char *text, const char **end, tn_dtype type, tn__scalar *value) {
+    *end = text;
+    if ((unsigned char)*text <= ' ') /* the C library would skip it, into the next line even */
+        return TN__NO_NUMBER;
+    tn__reading reading = parse_plain(text, end, type, value);
+    if (reading == TN__NO_NUMBER || (**end != 'D' && **end != 'd'))
+        return reading;
+    /* Fortran writes a double's exponent with D. */
+    char copy[128];
+    size_t mantissa = (size_t)(*end - text), length = mantissa + 1 + strspn(*end + 1, "+-0123456789");
+    if (length >= sizeof copy)
+        return reading;
+    memcpy(copy, text, length);
+    copy[mantissa] = 'e', copy[length] = '\0';
+    reading = parse_plain(copy, end, type, value);
+    *end = text + (*end - copy);
+    return reading;
 }
 
 void tn__add_number(tn__text *text, tn_dtype type, tn__scalar value) {

@@ -29,7 +29,7 @@ static tn_status parse_shape(json_t *sizes, tn_shape *shape) {
     return tn__shape_check(shape);
 }
 
-static tn_status parse_member(json_t *entry, tn__member *member) {
+static tn_status parse_member(json_t *entry, tn__archive_entry *member) {
     const char *type_name;
     json_t *sizes;
     json_int_t begin, end;
@@ -78,7 +78,7 @@ static tn_status list_contents(tn_archive *archive, json_t *header) {
             TN__TRY(list_metadata(archive, entry));
             continue;
         }
-        tn__member member = {0};
+        tn__archive_entry member = {0};
         tn_status status = parse_member(entry, &member);
         if (status != TN_OK)
             tn__set_cause("%s:%s: %s", archive->path, name, tn__cause());
@@ -88,7 +88,7 @@ static tn_status list_contents(tn_archive *archive, json_t *header) {
 }
 
 static int compare_places(const void *first, const void *second) {
-    const tn__member *a = first, *b = second;
+    const tn__archive_entry *a = first, *b = second;
     if (a->place != b->place)
         return a->place < b->place ? -1 : 1;
     return a->end != b->end ? (a->end < b->end ? -1 : 1) : strcmp(a->name, b->name);
@@ -100,7 +100,7 @@ static tn_status place_members(tn_archive *archive) {
     if (archive->count)
         qsort(archive->members, archive->count, sizeof *archive->members, compare_places);
     for (size_t i = 0; i < archive->count; i++) {
-        tn__member *member = &archive->members[i];
+        tn__archive_entry *member = &archive->members[i];
         if (member->place != covered)
             return tn__raise(TN_ERR_FORMAT, "%s:%s: starts at offset %" PRIu64 ", not at %" PRIu64 ": %s",
                              archive->path, member->name, member->place, covered,
@@ -143,7 +143,7 @@ static tn_status open_safetensors(tn_archive *archive) {
     return status == TN_OK ? place_members(archive) : status;
 }
 
-static tn_tensor load_safetensors(tn_device *device, tn_archive *archive, const tn__member *member,
+static tn_tensor load_safetensors(tn_device *device, tn_archive *archive, const tn__archive_entry *member,
                                   const tn_load_options *options) {
     tn_status status = tn__source_seek(&archive->source, member->place);
     return status == TN_OK ? tn__read_elements(device, &archive->source, &member->stored, options) : tn__failed(status);

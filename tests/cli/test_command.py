@@ -61,6 +61,20 @@ class Flags(unittest.TestCase):
         self.assertEqual(completions("solve", "--precond", "=", "i"), ["ilu", "ic"])
 
 
+@unittest.skipUnless(ON_HOST, "tables load as f64, and the device makes no other difference")
+class Tables(unittest.TestCase):
+    def test_columns_and_empty_rows(self):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "a:b.csv")
+            path.write_text("day,x,y\n2024-01-05,1,2\n,,\n2024-01-06,3,4\n")
+            words = ["eval", "--json", "x + y", f"x={path}", f"y={path}:-1", "--columns", "x"]
+            done = subprocess.run([COMMAND, *words], capture_output=True, text=True, check=True)
+            self.assertEqual(json.loads(done.stdout)["data"], [3, 7])
+            self.assertRegex(done.stderr, "skipped 1 empty row .*--keep-empty-rows")
+            self.assertEqual(json.loads(tenon(*words, "--keep-empty-rows"))["data"], [3, "nan", 7])
+            self.assertIn("pick the other columns", tenon("eval", "x", f"x={path}", status=1))
+
+
 class Devices(unittest.TestCase):
     def test_lists_host_first_and_one_default(self):
         devices = json.loads(tenon("devices", "--json"))["devices"]

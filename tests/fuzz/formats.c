@@ -48,7 +48,17 @@ static tn_tensor load(const char *name, const char *copy, const char *bytes, siz
 
 static void run_npy(const char *bytes, size_t count) { load("input.npy", "copy.npy", bytes, count); }
 static void run_idx(const char *bytes, size_t count) { load("input.idx", "copy.idx", bytes, count); }
-static void run_table(const char *bytes, size_t count) { load("input.txt", "copy.csv", bytes, count); }
+
+static void run_table(const char *bytes, size_t count) {
+    static const char *const lists[] = {"1:", "-1,0", "x", "size,1"};
+    load("input.txt", "copy.csv", bytes, count);
+    tn_load_options options;
+    tn_load_defaults(&options, sizeof options);
+    options.columns = lists[count % TN__COUNT(lists)];
+    options.keep_empty_rows = count % 3 == 0;
+    options.skip_rows = count % 5 == 0 ? 1 : -1;
+    require_round_trip(tn_load_with(fuzz_device, fuzz_path("input.txt"), &options), "copy.csv");
+}
 
 /* The dense reader and the sparse one add up duplicates in different orders, so only their shapes must agree. */
 static void run_market(const char *bytes, size_t count) {
@@ -115,6 +125,8 @@ static void seed_table(fuzz_input *take) {
     TAKE("\xef\xbb\xbfsize,\"a \"\"b\"\"\"\r\n1,\"2.5\"\r\n,-1e3\r\n");
     TAKE("# a remark\nx;y\n1,5;2\n3;4,25\n");
     TAKE("1\t2\t\nTRUE\tnan\t\n");
+    TAKE("name,x,y\n\"a #1\",1D2,NA\n,,\n####,\"\",\\N\nTotal,1,2\n");
+    TAKE("# name: a\n# type: matrix\n 1 234\n 5 678\n");
     TAKE("1|2\r3|0x10\r");
 }
 

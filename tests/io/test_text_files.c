@@ -46,6 +46,10 @@ static void tables_as_people_save_them(void **state) {
         "1.5|-2|3\n4|5.25|6000\n",
         "Run 7\n  x   y z\n  1.5  -2\t3  \n\n\"4\" 5.25 6000\n",
         "1,5 -2 3\n4 5,25 6000\n",
+        "1.5D+00 -2d0 0.3D1\n4. 525D-2 6.0D+003\n",
+        "#######\n### 2024 ###\n#,y,z\n1.5,-2,3\n#######\n### more\n#7,8,9\n4,5.25,6000\n",
+        "# name: a\n# type: matrix\n# rows: 2\n# columns: 3\n 1.5 -2 3\n 4 5.25 6000\n\n\n",
+        "NA,EU,Asia\n1.5,-2,3\n4,5.25,6000\n",
     };
     tn_tensor expected = tensor_of(TN_F64, TN_SHAPE(2, 3), 1.5, -2, 3, 4, 5.25, 6000);
     for (size_t i = 0; i < TN__COUNT(forms); i++) {
@@ -67,13 +71,102 @@ static void empty_cells_are_nan_and_single_axes_are_dropped(void **state) {
     assert_identical(table("7"), tensor_of(TN_F64, TN_SCALAR, 7));
 }
 
+static void missing_values_are_nan_in_any_row(void **state) {
+    (void)state;
+    assert_values(table("a\n1.5\n\"\"\n3.5\n"), 1.5, NAN, 3.5);
+    assert_values(table("a\n\"\"\n1.5\n\"\"\n"), NAN, 1.5, NAN);
+    assert_values(table("a\tb\n\\N\t\\N\n1\tNULL\n"), NAN, NAN, 1, NAN);
+    assert_values(table("a,b\n<NA>,<NA>\nNA,2\n"), NAN, NAN, NAN, 2);
+    assert_values(table("NA\n1\n"), NAN, 1);
+    assert_values(table("a,b\n,1\n2,3\n"), NAN, 1, 2, 3);
+    assert_values(table("#####\n# mass\n#####\n1\n2\n"), 1, 2);
+    assert_values(table("1 234\n5 678\n"), 1, 234, 5, 678);
+    assert_fails(table_as(TN_I32, "1,NA"), TN_ERR_FORMAT, "column 2: an empty cell or a missing value");
+}
+
+static void empty_rows_are_counted_or_kept(void **state) {
+    (void)state;
+    const char *wide = file_of("wide.csv", ",,\r\na,b,c\r\n,,\r\n1,2,3\r\n,,\r\n\r\n# note\r\n7,8,9\r\n,,\r\n,,");
+    const char *narrow = file_of("narrow.csv", "a\n\n1\n\n# note\n \n2\n\n");
+    int64_t skipped = -1;
+    tn_load_options options = load_options();
+    options.skipped_rows = &skipped;
+    assert_values(tn_load_with(dev, wide, &options), 1, 2, 3, 7, 8, 9);
+    assert_int_equal(skipped, 1);
+    assert_values(tn_load_with(dev, narrow, &options), 1, 2);
+    assert_int_equal(skipped, 2);
+    options.keep_empty_rows = true;
+    assert_values(tn_load_with(dev, wide, &options), 1, 2, 3, NAN, NAN, NAN, 7, 8, 9);
+    assert_values(tn_load_with(dev, narrow, &options), 1, NAN, NAN, 2);
+    assert_int_equal(skipped, 0);
+}
+
+static tn_tensor columns_of(const char *text, const char *columns) {
+    tn_load_options options = load_options();
+    options.columns = columns;
+    return tn_load_with(dev, file_of("a.csv", text), &options);
+}
+
+static void columns_are_picked_by_name_or_number(void **state) {
+    (void)state;
+    static const char *const forms[] = {
+        "day,x,y\n2024-01-05,1.5,2\n2024-01-06,NA,4\n",
+        "Run 7,,\n,,\nname,x,y\n\"Lee, A #2\",1.5,2\nRoom #3,,4 # late\n",
+        "Tag;x;y;\n05.01.2024 12:00;1,5;2;\n06.01.2024 12:00;;4;\n",
+        "\"x\" \"y\"\n\"New York\" 1.5 2\n\"Rome\" NA 4\n",
+        "# n x y\na 1,5 2\nb nan 4\n",
+        ",x,y\n0,1.5,2\n1,,4\n",
+        "n\tx\ty\n####\t1.5\t2\n####\t\\N\t4\n",
+    };
+    static const char *const lists[] = {"x,y", "1,2", "1:", "-2:", "X, -1"};
+    for (size_t i = 0; i < TN__COUNT(forms); i++)
+        for (size_t j = 0; j < TN__COUNT(lists); j++)
+            assert_values(columns_of(forms[i], lists[j]), 1.5, 2, NAN, 4);
+    assert_values(columns_of(forms[0], "y,x"), 2, 1.5, 4, NAN);
+    assert_identical(columns_of("a,\nb,1\nc,2\n", "1"), vector_of(TN_F64, NAN, 1, 2));
+    assert_values(columns_of("x\n1\n2\n", "x"), 1, 2);
+    assert_values(columns_of("n,\"a, b\"\nc,1\n", "\"a, b\""), 1);
+
+    const char *years = "land,2019,2020\nPeru,5,7\n";
+    assert_values(columns_of(years, "2020"), 7);
+    assert_fails(columns_of(years, "1:"), TN_ERR_FORMAT, "could be a header of numbers");
+    assert_fails(columns_of("n,x\nAnn,away\nBo,3\n", "1"), TN_ERR_FORMAT, "line 2, column 2: \"away\"");
+    assert_fails(columns_of("n,x\n#f00,2\nred,3\n", "x"), TN_ERR_FORMAT, "could be a comment or a row");
+    assert_fails(columns_of("n,x\nAnn,2\nBo,3\nTotal,5\n,\n", "x"), TN_ERR_FORMAT,
+                 "line 4, column 1: the row \"Total\"");
+    assert_fails(columns_of("n,x\n", "x"), TN_ERR_FORMAT, "no row of numbers");
+    assert_fails(columns_of("x,x\n1,2\n", "x"), TN_ERR_FORMAT, "2 columns are named \"x\"");
+    assert_fails(columns_of(forms[0], "z"), TN_ERR_ARGUMENT, "no column \"z\"");
+    assert_fails(columns_of(forms[0], "3"), TN_ERR_ARGUMENT, "from 0 to 2");
+    assert_fails(columns_of(forms[0], "x,1"), TN_ERR_ARGUMENT, "picked twice");
+    assert_fails(columns_of(forms[0], ""), TN_ERR_ARGUMENT, "none of its 3 columns");
+}
+
 static void doubtful_tables_name_the_line_and_column(void **state) {
     (void)state;
     static const refusal cases[] = {
         {"1,2\n3,x\n", "a.csv: line 2, column 2: \"x\" is not a number"},
         {"1,x,3\n4,5,6\n", "line 1, column 2: \"x\""},
-        {"a,b\nNA,1\n2,3\n", "line 2, column 1: \"NA\""},
-        {"a,b\nNA,NA\n2,3\n", "line 2, column 1: \"NA\""},
+        {"a,b\nN/A,1\n2,3\n", "line 2, column 1: \"N/A\""},
+        {"a,b\nNone,None\n2,3\n", "line 2, column 1: \"None\""},
+        {"a,b\nNULL,late\n2,3\n", "line 2, column 2: \"late\""},
+        {",0,1,2\n0,5,6,7\n1,8,9,10\n", "line 1, column 1: this could be a header of numbers"},
+        {"Sales;;\n;2019;2020\n1;5;6\n",
+         "line 2, column 1: this could be a header of numbers, or a row; set the number of rows to skip, to 2 or to 1"},
+        {"1,2\n########,4\n5,6\n", "line 2, column 1: \"########\" is not a number; widen"},
+        {"a,b\n########,########\n5,6\n", "line 2, column 1: \"########\""},
+        {"1\t####\n3\t####\n", "line 1, column 2: \"####\""},
+        {"1 2\n#### 4\n", "line 2, column 1: \"####\""},
+        {"1\n####\n", "line 2, column 1: \"####\""},
+        {"x\n####\n2\n", "line 2, column 1: \"####\""},
+        {"1;2\n#WERT!;4\n", "line 2, column 1: \"#WERT!\""},
+        {"prix\n1 234\n12 000\n", "line 2, column 1: \"1 234\" could have spaces between thousands"},
+        {"1 234\n12 000\n", "spaces between thousands"},
+        {"1 234\t5 678\n2 345\t6 789\n", "spaces between thousands"},
+        {"price\n1,234.5\n2,345.25\n", "under a header of one cell"},
+        {"# name: a\n# type: matrix\n 1 2\n\n\n# name: b\n# type: matrix\n 3 4\n",
+         "line 6: \"# name: b\" starts a second"},
+        {"# name: a\n# type: diagonal matrix\n1\n2\n", "line 2: after Octave's"},
         {"mass\n5kg\n6\n", "line 2, column 1: \"5kg\""},
         {"mass\nabout 5\n6\n", "line 2, column 1: \"about 5\" is not a number; if this line is a header"},
         {"mass\n\xef\xbc\x95\n6\n", "line 2, column 1"},
@@ -201,6 +294,8 @@ static void market_forms(void **state) {
     assert_values(market(BANNER "array real hermitian\n2 2\n1\n2\n3\n"), 1, 2, 2, 3);
     assert_values(market(BANNER "array real skew-symmetric\n3 3\n1\n2\n3\n"), 0, -1, -2, 1, 0, -3, 2, 3, 0);
     assert_identical(market("%%MatrixMarket vector coordinate real general\n3 1\n2 4\n"), vector_of(TN_F64, 0, 4, 0));
+    assert_values(market(BANNER "coordinate real general\n1 2 2\n1 1 4.0D+00\n1 2 -.25d-1\n"), 4, -0.025);
+    assert_values(market(BANNER "array integer general\n1 1\n1.2D1\n"), 12);
     assert_shape(market(BANNER "array real general\n0 3\n"), TN_F64, TN_SHAPE(0, 3));
 }
 
@@ -252,7 +347,8 @@ static void long_files_keep_their_order_and_line_numbers(void **state) {
 }
 
 TEST_MAIN(TEST(tables_as_people_save_them), TEST(empty_cells_are_nan_and_single_axes_are_dropped),
-          TEST(doubtful_tables_name_the_line_and_column), TEST(options_settle_what_is_doubtful),
-          TEST(integers_are_exact_or_refused), TEST(text_comes_back_exactly),
+          TEST(missing_values_are_nan_in_any_row), TEST(empty_rows_are_counted_or_kept),
+          TEST(columns_are_picked_by_name_or_number), TEST(doubtful_tables_name_the_line_and_column),
+          TEST(options_settle_what_is_doubtful), TEST(integers_are_exact_or_refused), TEST(text_comes_back_exactly),
           cmocka_unit_test_setup_teardown(a_decimal_comma_locale_changes_nothing, begin_test, restore_locale),
           TEST(market_forms), TEST(bad_market_files_are_named), TEST(long_files_keep_their_order_and_line_numbers))
