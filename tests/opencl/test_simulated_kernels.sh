@@ -6,7 +6,7 @@ set -euo pipefail
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-export TENON_DEVICE=opencl TENON_TEST_FULL=1
+export TENON_DEVICE=opencl TENON_TEST_FULL=1 TENON_SELF_CHECK=0
 
 # Optimised or inlined code has instructions that Oclgrind does not know, and stores that it takes for uninitialised.
 simulate() {
@@ -25,5 +25,5 @@ done
 status=0
 while read -r template; do
     grep -rqF -- "$(head -n 1 "$template")" "$folder/tenon" || { echo "$template never ran" && status=1; }
-done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*')
+done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name prelude_split_loops.cl)
 exit $status

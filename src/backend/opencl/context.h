@@ -18,7 +18,8 @@ typedef enum tn__cl_quirk {
     TN__CL_EAGER = 8,                 /* work starts as it is queued, so a flush only costs time */
     TN__CL_NO_FORCED_INLINE = 16,     /* always_inline leads to wrong code */
     TN__CL_SERIAL_COMPILER = 32,      /* builds take turns, so more threads gain nothing */
-    TN__CL_COSTLY_BINARIES = 64       /* see unit.h */
+    TN__CL_COSTLY_BINARIES = 64,      /* see unit.h */
+    TN__CL_LOSES_STORES = 128         /* see prelude_split_loops.cl */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

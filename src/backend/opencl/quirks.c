@@ -18,18 +18,17 @@ static const struct hardware {
     {0, "", TN__CL_OTHER, 16, 0},
 };
 
-/* Drivers, by their platform's name, on any hardware. */
+/* Drivers on any hardware, by their platform's name and by how their version starts. */
 static const struct driver {
-    const char *platform;
+    const char *platform, *version;
     unsigned quirks;
 } drivers[] = {
-    {"NVIDIA CUDA", TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER},
-    {"Portable Computing Language", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
-    /* Functions that LLVM inlines keep their structs in memory, where 25.0 drops a store that a later copy reads. */
-    {TN__CL_RUSTICL, TN__CL_NO_FORCED_INLINE},
+    {"NVIDIA CUDA", "", TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER},
+    {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
+    {TN__CL_RUSTICL, "25.0.", TN__CL_LOSES_STORES},
 };
 
-/* Where the whole test suite has run, as docs/devices.md lists. `version` is how the driver's starts. A row is for
+/* Where the whole test suite has run, as docs/devices.md lists. A row is for
  * NVIDIA's GPUs of one compute capability, or with 0 for x86-64 CPUs. */
 static const struct tested {
     const char *platform, *version;
@@ -40,6 +39,11 @@ static const struct tested {
     {TN__CL_RUSTICL, "26.1.", 0},
 };
 
+static bool is_driver(const tn__cl_properties *properties, const char *platform, const char *version) {
+    return strcmp(properties->platform_name, platform) == 0 &&
+           strncmp(properties->info.driver, version, strlen(version)) == 0;
+}
+
 static bool is_tested(const tn__cl_properties *properties) {
     const tn_device_info *info = &properties->info;
 #ifndef __x86_64__
@@ -47,8 +51,7 @@ static bool is_tested(const tn__cl_properties *properties) {
         return false;
 #endif
     for (const struct tested *row = tested; row < tested + TN__COUNT(tested); row++)
-        if (strcmp(properties->platform_name, row->platform) == 0 &&
-            strncmp(info->driver, row->version, strlen(row->version)) == 0 &&
+        if (is_driver(properties, row->platform, row->version) &&
             (row->capability ? properties->capability == row->capability : info->kind == TN_DEVICE_CPU))
             return true;
     return false;
@@ -68,7 +71,7 @@ void tn__cl_recognise(tn__cl_properties *properties, cl_uint vendor_id, cl_uint 
     properties->vendor = row->vendor;
     properties->quirks |= row->quirks;
     for (size_t i = 0; i < TN__COUNT(drivers); i++)
-        if (strcmp(properties->platform_name, drivers[i].platform) == 0)
+        if (is_driver(properties, drivers[i].platform, drivers[i].version))
             properties->quirks |= drivers[i].quirks;
     properties->tested = is_tested(properties);
     unsigned lanes = properties->capability ? nvidia_lanes(properties->capability) : row->lanes;

@@ -4,7 +4,8 @@
 #include "backend/opencl/memory.h"
 #include <stdio.h>
 
-extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_nvidia_prelude[];
+extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_prelude_split_loops[],
+    tn__source_nvidia_prelude[];
 
 tn__phrase tn__phrase_of(const char *format, ...) {
     tn__phrase phrase;
@@ -102,7 +103,8 @@ tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char 
     TN__TRY(tn__text_check(&emitter->code));
 
     tn__text whole = {0};
-    tn__text_format(&whole, "%s%s%s%s", emitter->definitions.data, tn__source_prelude,
+    tn__text_format(&whole, "%s%s%s%s%s", emitter->definitions.data, tn__source_prelude,
+                    emitter->cl->quirks & TN__CL_LOSES_STORES ? tn__source_prelude_split_loops : "",
                     tn__cl_path_on(emitter->cl, TN__CL_WARP) ? tn__source_nvidia_prelude : "",
                     uses_f64(emitter->kernel) ? tn__source_prelude_f64 : "");
     tn_status status = tn__define_parameters(emitter, &whole);
