@@ -30,10 +30,12 @@ int cli_usage_error(const char *format, ...) {
 }
 
 /* The name of the C function means nothing to somebody at a shell. */
-int cli_library_failure(void) {
+const char *cli_library_message(void) {
     const char *message = tn_error(), *colon = strncmp(message, "tn_", 3) == 0 ? strstr(message, ": ") : NULL;
-    return cli_fail("%s", colon ? colon + 2 : message);
+    return colon ? colon + 2 : message;
 }
+
+int cli_library_failure(void) { return cli_fail("%s", cli_library_message()); }
 
 bool cli_real(const char *flag, const char *text, double *out) {
     if (!text)
@@ -62,13 +64,27 @@ bool cli_integer(const char *flag, const char *text, int64_t *out) {
     return true;
 }
 
+/* `auto` takes `host` beside a GPU only if that GPU is refused, and opening it says why. */
+static void explain_refusals(void) {
+    tn_device_info info;
+    for (size_t i = 0; i < tn_device_count(); i++) {
+        tn_device *gpu = NULL;
+        if (tn_device_at(i, &info, sizeof info) == TN_OK && info.kind == TN_DEVICE_GPU &&
+            tn_open(info.spec, &gpu) != TN_OK)
+            fprintf(stderr, "tenon: this runs on host: %s\n", cli_library_message());
+        tn_close(gpu);
+    }
+}
+
 bool cli_open(const cli_arguments *arguments, bool needs_f64, tn_device **dev) {
     const char *spec = arguments->device ? arguments->device : getenv("TENON_DEVICE");
     bool automatic = !spec || !*spec || strcmp(spec, "auto") == 0;
     tn_device_info info;
     tn_status status = tn_open(arguments->device, dev);
-    if (status == TN_OK && automatic && needs_f64 && tn_device_describe(*dev, &info, sizeof info) == TN_OK &&
-        !info.has_f64) {
+    automatic = automatic && status == TN_OK && tn_device_describe(*dev, &info, sizeof info) == TN_OK;
+    if (automatic && info.kind == TN_DEVICE_HOST) {
+        explain_refusals();
+    } else if (automatic && needs_f64 && !info.has_f64) {
         fprintf(stderr, "tenon: %s has no f64, so this runs on host\n", info.name);
         tn_close(*dev);
         status = tn_open("host", dev);

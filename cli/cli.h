@@ -60,12 +60,15 @@ int cli_fail(const char *format, ...) CLI_PRINTF(1, 2);
 int cli_usage_error(const char *format, ...) CLI_PRINTF(1, 2);
 int cli_library_failure(void); /* of tn_error() */
 
+/* tn_error(), without the function's name. */
+const char *cli_library_message(void);
+
 /* Reads a flag's value, and leaves `*out` alone if `text` is NULL. False after a usage error has been printed. */
 bool cli_real(const char *flag, const char *text, double *out);     /* finite and not negative */
 bool cli_integer(const char *flag, const char *text, int64_t *out); /* not negative */
 
-/* Opens the device that the arguments name. If that is `auto`, the work needs f64 and the GPU has none, it opens
- * `host` and says so. False after a message has been printed. */
+/* Opens the device that the arguments name. If that is `auto`, and the GPU failed its self-check or lacks the f64 that
+ * the work needs, it opens `host` and says so. False after a message has been printed. */
 bool cli_open(const cli_arguments *arguments, bool needs_f64, tn_device **dev);
 
 /* Loads a file, and says on stderr how many empty rows of a table were skipped, followed by `advice`. */

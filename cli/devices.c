@@ -1,9 +1,12 @@
 /* tenon devices: what there is to run on, and why a GPU may be missing. */
-#include "cli.h"
+#define _POSIX_C_SOURCE 200809L
+#include "self_check.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/tuning.h>
+
+enum { FLAG_CHECK };
 
 static const char *const kind_names[] = {
     [TN_DEVICE_HOST] = "host", [TN_DEVICE_GPU] = "gpu", [TN_DEVICE_CPU] = "cpu", [TN_DEVICE_OTHER] = "other"};
@@ -99,17 +102,38 @@ static void print_device(const tn_device_info *info) {
     print_text("f64", info->has_f64 ? "yes" : "no");
     print_text("f16", info->has_f16 ? "yes" : "stored, and computed in f32");
     print_text("unified memory", info->unified_memory ? "yes" : "no");
-    print_paths(info);
 }
 
-/* Writes the spec of the one device that `--device` picks, or "" for all. */
+/* Prints a device, or adds it to `devices`. False if it was to be checked, and failed. */
+static bool show_device(const tn_device_info *info, bool check, json_t *devices) {
+    json_t *report = NULL;
+    if (!devices)
+        print_device(info);
+    bool passed = !check || info->kind == TN_DEVICE_HOST || cli_self_check(info->spec, devices ? &report : NULL);
+    if (!devices) {
+        print_paths(info);
+        return passed;
+    }
+    json_t *device = describe(info);
+    if (report)
+        json_object_set_new(device, "self_check", report);
+    json_array_append_new(devices, device);
+    return passed;
+}
+
+/* Writes the spec of the one device that `--device` picks, or "" for all. It may pick one that is refused. */
 static bool chosen_spec(const cli_arguments *arguments, tn_device_info *chosen) {
     tn_device *dev;
     *chosen = (tn_device_info){0};
     if (!arguments->device)
         return true;
+    bool lifts_check = strcmp(arguments->device, "auto") != 0 && !getenv("TENON_SELF_CHECK");
+    if (lifts_check)
+        setenv("TENON_SELF_CHECK", "0", 1);
     if (!cli_open(arguments, false, &dev))
         return false;
+    if (lifts_check)
+        unsetenv("TENON_SELF_CHECK");
     tn_device_describe(dev, chosen, sizeof *chosen);
     tn_close(dev);
     return true;
@@ -117,9 +141,15 @@ static bool chosen_spec(const cli_arguments *arguments, tn_device_info *chosen) 
 
 static int list_devices(const cli_arguments *arguments) {
     tn_device_info chosen, info;
+    tn_device *usual;
+    bool check = arguments->flags[FLAG_CHECK], passed = true;
     if (!chosen_spec(arguments, &chosen))
         return STATUS_FAILED;
+    if (!check && !arguments->device && tn_open("auto", &usual) == TN_OK) /* a first self-check may move the default */
+        tn_close(usual);
     json_t *devices = arguments->json ? json_array() : NULL;
+    if (check && !devices)
+        printf("tenon %s\n\n", tn_version());
     for (size_t i = 0, shown = 0; i < tn_device_count(); i++) {
         if (tn_device_at(i, &info, sizeof info) != TN_OK) {
             json_decref(devices);
@@ -127,25 +157,23 @@ static int list_devices(const cli_arguments *arguments) {
         }
         if (*chosen.spec && strcmp(chosen.spec, info.spec) != 0)
             continue;
-        if (arguments->json) {
-            json_array_append_new(devices, describe(&info));
-            continue;
-        }
-        if (shown++)
+        if (shown++ && !devices)
             putchar('\n');
-        print_device(&info);
+        passed &= show_device(&info, check, devices);
     }
-    char advice[4096];
+    char advice[8192];
     tn_driver_advice(advice, sizeof advice);
+    int status = STATUS_DONE;
     if (arguments->json)
-        return cli_print_json(json_pack("{so ss}", "devices", devices, "advice", advice));
-    if (*advice && !arguments->device)
+        status = cli_print_json(json_pack("{ss so ss}", "version", tn_version(), "devices", devices, "advice", advice));
+    else if (*advice && !arguments->device)
         printf("\n%s", advice);
-    return STATUS_DONE;
+    return status == STATUS_DONE && !passed ? cli_fail("a device failed the self-check") : status;
 }
 
 const cli_command devices_command = {
     .name = "devices",
     .summary = "List the devices and their limits, mark the default, and explain a missing driver.",
+    .flags = {[FLAG_CHECK] = {"check", 0, NULL, "run each OpenCL device's self-check, and print a report"}},
     .run = list_devices,
 };

@@ -18,11 +18,20 @@ set(opencl_sources ${sources})
 list(FILTER opencl_sources INCLUDE REGEX /opencl/)
 set_property(SOURCE ${opencl_sources} APPEND PROPERTY COMPILE_DEFINITIONS TN__GUARD_OPENCL) # see fork_guard.h
 tenon_glob(kernels src/*.cl)
+list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
+
+# The verdict of a device's self-check holds until one of these files changes. Their digests are embedded like a kernel.
+tenon_glob(checked src/backend/opencl/*.c src/backend/opencl/*.h src/backend/opencl/*.cl src/base/function_table.h
+           src/open/*.c)
+add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/digests.txt DEPENDS ${checked} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND ${CMAKE_COMMAND} -E sha256sum ${checked} > ${PROJECT_BINARY_DIR}/digests.txt VERBATIM)
+list(APPEND kernels ${PROJECT_BINARY_DIR}/digests.txt)
+
 foreach(kernel IN LISTS kernels)
   get_filename_component(name ${kernel} NAME_WE)
   set(embedded ${PROJECT_BINARY_DIR}/embedded/${name}.c)
   add_custom_command(OUTPUT ${embedded} DEPENDS ${kernel} cmake/Embed.cmake VERBATIM
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${PROJECT_SOURCE_DIR}/${kernel} -DOUTPUT=${embedded} -DSYMBOL=tn__source_${name}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${kernel} -DOUTPUT=${embedded} -DSYMBOL=tn__source_${name}
             -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
   list(APPEND sources ${embedded})
 endforeach()

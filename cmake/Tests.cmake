@@ -79,7 +79,7 @@ target_compile_options(tenon_test_support PUBLIC -O1)
 
 # A C file beside the tests of a folder that is no test itself is linked into each of them.
 tenon_glob(test_sources tests/*.c)
-list(FILTER test_sources EXCLUDE REGEX "^tests/(support|package)/")
+list(FILTER test_sources EXCLUDE REGEX "^tests/(support|package)/|/pretended_driver/")
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)
@@ -96,6 +96,12 @@ foreach(source IN LISTS test_sources)
     tenon_test(${source} ${name})
   endif()
 endforeach()
+
+# What tests put in front of the OpenCL loader, through LD_PRELOAD.
+if(TENON_OPENCL)
+  add_library(pretended_driver MODULE tests/opencl/pretended_driver/pretended_driver.c)
+  target_link_libraries(pretended_driver PRIVATE tenon_internals ${CMAKE_DL_LIBS})
+endif()
 
 tenon_glob(scripts tests/test_*.py tests/test_*.sh)
 if(TARGET tenon_mpi)

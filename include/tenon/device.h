@@ -81,9 +81,27 @@ TN_API void tn_open_defaults(tn_open_options *options, size_t size);
 
 /* Opens a device. `spec` is "auto" (the GPU with most FLOP/s, else `host`), "host", "gpu", "opencl" (the best OpenCL
  * device of any kind), "opencl:N", "most-memory" (GPUs first, `host` last), or part of a device's name, in any case.
- * NULL means $TENON_DEVICE, else "auto". An explicit spec never falls back. On failure `*dev` is NULL. */
+ * NULL means $TENON_DEVICE, else "auto". An explicit spec never falls back. On failure `*dev` is NULL.
+ *
+ * A driver that Tenon was not tested on gets a self-check, once. If it fails, "auto" passes over the device, and any
+ * other spec gives TN_ERR_DEVICE, with "self-check" in the message. */
 TN_API tn_status tn_open(const char *spec, tn_device **dev);
 TN_API tn_status tn_open_with(const char *spec, tn_device **dev, const tn_open_options *options);
+
+/* One problem of a self-check. The strings are valid during the callback. */
+typedef struct tn_self_check_result {
+    const char *variant; /* of the kernels: "usual", then after a failure "split loops" and "unoptimised" */
+    const char *name;    /* such as "matmul" */
+    tn_status status;    /* TN_ERR_UNSUPPORTED is no failure: the device lacks what the problem needs, such as f64 */
+    const char *message; /* empty for TN_OK */
+} tn_self_check_result;
+
+/* It must not call Tenon. */
+typedef void (*tn_self_check_callback)(const tn_self_check_result *result, void *user);
+
+/* Compares each family of portable kernels on a device with `host`, whatever is known of its driver, and keeps the
+ * verdict for tn_open. Gives TN_ERR_DEVICE if no variant gets every answer right. `callback` may be NULL. */
+TN_API tn_status tn_self_check(const char *spec, tn_self_check_callback callback, void *user);
 
 /* Frees everything on the device. Its tensors then give errors. NULL is harmless. */
 TN_API void tn_close(tn_device *dev);

@@ -92,6 +92,9 @@ typedef struct tn__tuning_calls {
     tn_status (*save)(tn__backend *backend, char *path, size_t size);
 } tn__tuning_calls;
 
+/* How far kernels give up speed for a driver that compiles the usual ones wrongly. */
+typedef enum tn__caution { TN__USUAL, TN__SPLIT_LOOPS, TN__UNOPTIMISED, TN__CAUTION_COUNT } tn__caution;
+
 typedef struct tn__backend_calls {
     /* Memory is a `void *` that only the back end looks into. Sizes are never 0. */
     tn_status (*allocate)(tn__backend *backend, size_t bytes, void **memory);
@@ -113,6 +116,9 @@ typedef struct tn__backend_calls {
     tn_status (*finish)(tn__backend *backend); /* waits for it */
     void (*close)(tn__backend *backend);       /* frees the back end itself */
 
+    /* Once, before any kernel is prepared. NULL if no driver compiles the kernels, so that they need no self-check. */
+    void (*set_caution)(tn__backend *backend, tn__caution caution);
+
     const tn__interop_calls *interop;
     const tn__event_calls *events;  /* NULL if all work is done when its call returns */
     const tn__tuning_calls *tuning; /* NULL if there is nothing to tune */
@@ -124,6 +130,7 @@ struct tn__backend {
     tn_device_info info;   /* after tn__backend_limit */
     size_t argument_bytes; /* that one kernel may take; at least 1024 */
     tn__preferences preferences;
+    bool tested;      /* the whole test suite has run on such a device and driver */
     bool host_memory; /* its memory is plain pointers, and its work is done when a call returns */
 
     bool debug;     /* TENON_DEBUG is set */

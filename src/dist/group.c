@@ -40,7 +40,10 @@ static void open_device(tn__call *call, const char *spec, const tn_open_options 
     bool is_open =
         !spec || !*spec || strcmp(spec, "auto") == 0 || strcmp(spec, "gpu") == 0 || strcmp(spec, "opencl") == 0;
     void *stage = NULL;
-    if (tn__note(call, tn_open_with(is_open && deal_gpu(turn, &dealt) ? dealt.spec : spec, &group->device, options)))
+    tn_status status = tn_open_with(is_open && deal_gpu(turn, &dealt) ? dealt.spec : spec, &group->device, options);
+    if (is_open && status == TN_ERR_DEVICE && strstr(tn_error(), "self-check"))
+        status = tn_open_with(spec, &group->device, options); /* with which `auto` passes over that GPU */
+    if (tn__note(call, status))
         tn__note(call, tn_pinned_allocate(group->device, TN__STAGE_BYTES, &stage));
     group->stage = stage;
 }

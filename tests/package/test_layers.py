@@ -9,7 +9,8 @@ ROOT = Path(__file__).parents[2]
 CORE = ["base", "backend", "graph", "plan", "runtime", "ops", "autograd"]
 # The layers on top of the core, and which of the others each may use.
 UPPER = {
-    "interop": [],
+    "open": [],
+    "interop": ["open"],
     "user_kernel": ["interop"],
     "tuning": [],
     "io": [],
@@ -20,7 +21,7 @@ UPPER = {
 }
 # What those layers may not see of the core, and the only ones among them that may hold a back end.
 INSIDE_THE_CORE = r"(graph|plan)/.*|runtime/(device|handle)\.h|autograd/rules\.h"
-BACK_END_HOLDERS = ["interop", "user_kernel", "tuning"]
+BACK_END_HOLDERS = ["open", "interop", "user_kernel", "tuning"]
 # Headers that only some paths may include.
 DOORS = {
     r"CL/.*": r"src/(backend|interop|user_kernel)/opencl/",

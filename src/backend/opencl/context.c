@@ -6,6 +6,7 @@
 #include "backend/opencl/staging.h"
 #include "base/memory.h"
 #include <stdio.h>
+#include <string.h>
 
 static tn__cl_preparer *const preparers[] = {
     [TN__MAP] = tn__cl_prepare_map,       [TN__REDUCE] = tn__cl_prepare_reduce,
@@ -30,6 +31,17 @@ static tn_status flush(tn__backend *backend) {
 }
 
 static tn_status finish(tn__backend *backend) { return tn__cl_check(clFinish(((tn__cl *)backend)->queue), "clFinish"); }
+
+static void set_caution(tn__backend *backend, tn__caution caution) {
+    tn__cl *cl = (tn__cl *)backend;
+    size_t length = strlen(cl->build_options);
+    if (caution == TN__SPLIT_LOOPS)
+        cl->quirks |= TN__CL_LOSES_STORES;
+    if (caution == TN__UNOPTIMISED) {
+        cl->quirks |= TN__CL_NO_FORCED_INLINE;
+        snprintf(cl->build_options + length, sizeof cl->build_options - length, " -cl-opt-disable");
+    }
+}
 
 /* Also takes a back end that is half open. */
 static void close_backend(tn__backend *backend) {
@@ -61,6 +73,7 @@ const tn__backend_calls tn__cl_calls = {
     .flush = flush,
     .finish = finish,
     .close = close_backend,
+    .set_caution = set_caution,
     .interop = &tn__cl_interop,
     .events = &tn__cl_events,
     .tuning = &tn__cl_tuning_calls,
@@ -118,6 +131,7 @@ static tn_status open_backend(const tn__cl_properties *properties, cl_command_qu
         .quirks = properties->quirks,
         .reported_buffer_bytes = properties->reported_buffer_bytes,
         .use_vendor_paths = options->use_vendor_paths};
+    cl->base.tested = properties->tested;
     tn__backend_limit(&cl->base.info, options);
     cl->base.preferences = preferences_of(cl);
     snprintf(cl->build_options, sizeof cl->build_options, "%s%s",

@@ -5,6 +5,7 @@
 #include "interop/event.h"
 #include "interop/opencl/device.h"
 #include "interop/sharing.h"
+#include "open/self_check.h"
 
 static tn_status adopt(cl_command_queue queue, tn_device **dev, const tn_open_options *given) {
     if (!dev)
@@ -15,17 +16,23 @@ static tn_status adopt(cl_command_queue queue, tn_device **dev, const tn_open_op
     tn_open_defaults(&options, sizeof options);
     TN__TRY(tn__take_options(&options, sizeof options, given));
     TN__TRY(tn__cl_adopt(queue, &options, &backend));
-    return tn__device_adopt(backend, dev);
+    TN__TRY(tn__device_adopt(backend, dev));
+    tn_status status = tn__self_check_admit(*dev);
+    if (status != TN_OK) {
+        tn_close(*dev);
+        *dev = NULL;
+    }
+    return status;
 }
 
 tn_status tn_opencl_adopt(cl_command_queue queue, tn_device **dev) {
-    tn__enter_locked(__func__);
-    return tn__leave_locked(adopt(queue, dev, NULL));
+    tn__enter(__func__);
+    return tn__leave_status(adopt(queue, dev, NULL));
 }
 
 tn_status tn_opencl_adopt_with(cl_command_queue queue, tn_device **dev, const tn_open_options *options) {
-    tn__enter_locked(__func__);
-    return tn__leave_locked(adopt(queue, dev, options));
+    tn__enter(__func__);
+    return tn__leave_status(adopt(queue, dev, options));
 }
 
 tn_status tn_opencl_objects(tn_device *dev, cl_context *context, cl_device_id *device, cl_command_queue *queue) {

@@ -1,6 +1,7 @@
 /* The list of devices, which is each driver's in turn, and choosing from it by a spec. */
 #include "base/memory.h"
 #include "base/text.h"
+#include "open/self_check.h"
 #include "runtime/storage.h"
 #include <ctype.h>
 #include <stdlib.h>
@@ -57,7 +58,7 @@ static double score(const char *spec, const tn_device_info *info) {
     bool is_gpu = info->kind == TN_DEVICE_GPU, is_host = info->kind == TN_DEVICE_HOST;
     double rank = is_gpu ? 1e6 : 1, speed = rank * (1 + info->flops);
     if (strcmp(spec, "auto") == 0)
-        return is_gpu ? speed : is_host ? 0 : -1;
+        return is_gpu && !tn__self_check_refuses(info) ? speed : is_host ? 0 : -1;
     if (strcmp(spec, "gpu") == 0)
         return is_gpu ? speed : -1;
     if (strcmp(spec, "most-memory") == 0)
@@ -125,18 +126,44 @@ void tn_open_defaults(tn_open_options *options, size_t size) {
     tn__give_options(options, size, &defaults, sizeof defaults);
 }
 
+static tn_status open_unchecked(const char *spec, const tn_open_options *options, tn_device **dev) {
+    list_entry chosen = choose(spec);
+    if (!chosen.driver)
+        return refuse(spec);
+    tn__backend *backend;
+    TN__TRY(chosen.driver->open(chosen.index, options, &backend));
+    return tn__device_adopt(backend, dev);
+}
+
+/* Once a GPU is refused, `auto` chooses another device. That one is opened first, because closing the last device
+ * would free the caller's weak scalars. */
+static tn_status open_checked(const char *spec, const tn_open_options *options, tn_device **dev) {
+    tn_device *refused = NULL;
+    tn_status status;
+    for (bool again = true; again;) {
+        status = open_unchecked(spec, options, dev);
+        tn_close(refused);
+        TN__TRY(status);
+        status = tn__self_check_admit(*dev);
+        if (status == TN_OK)
+            return TN_OK;
+        tn_device_info info;
+        refused = *dev;
+        *dev = NULL;
+        again = status == TN_ERR_DEVICE && strcmp(spec, "auto") == 0 &&
+                tn_device_describe(refused, &info, sizeof info) == TN_OK && tn__self_check_refuses(&info);
+    }
+    tn_close(refused);
+    return status;
+}
+
 static tn_status open_device(const char *spec, tn_device **dev, const tn_open_options *given) {
     if (!dev)
         return tn__raise(TN_ERR_ARGUMENT, "there is nowhere to put the device");
     tn_open_options options;
     tn_open_defaults(&options, sizeof options);
     TN__TRY(tn__take_options(&options, sizeof options, given));
-    list_entry chosen = choose(spec_or_default(spec));
-    if (!chosen.driver)
-        return refuse(spec_or_default(spec));
-    tn__backend *backend;
-    TN__TRY(chosen.driver->open(chosen.index, &options, &backend));
-    return tn__device_adopt(backend, dev);
+    return open_checked(spec_or_default(spec), &options, dev);
 }
 
 static tn_status open_in_frame(const char *operation, const char *spec, tn_device **dev,
@@ -152,4 +179,16 @@ tn_status tn_open(const char *spec, tn_device **dev) { return open_in_frame(__fu
 
 tn_status tn_open_with(const char *spec, tn_device **dev, const tn_open_options *options) {
     return open_in_frame(__func__, spec, dev, options);
+}
+
+tn_status tn_self_check(const char *spec, tn_self_check_callback callback, void *user) {
+    tn__enter(__func__);
+    tn_open_options options;
+    tn_open_defaults(&options, sizeof options);
+    tn_device *device = NULL;
+    tn_status status = open_unchecked(spec_or_default(spec), &options, &device);
+    if (status == TN_OK)
+        status = tn__self_check_again(device, callback, user);
+    tn_close(device);
+    return tn__leave_status(status);
 }
