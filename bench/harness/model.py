@@ -29,12 +29,19 @@ class Contender:
 
 
 def fastest(name: str, ways: Mapping[str, Callable[[], Measurement]]) -> Contender:
-    """A peer at the best of its configurations, whose label goes into the note."""
+    """A peer at the best of its configurations. The note names that one, and any that failed."""
 
     def measure() -> Measurement:
-        measured = ((label, way()) for label, way in ways.items())
-        label, best = min(measured, key=lambda pair: statistics.median(pair[1].seconds))
-        return replace(best, note=", ".join(filter(None, [label, best.note])))
+        measured, failures = {}, []
+        for label, way in ways.items():
+            try:
+                measured[label] = way()
+            except RuntimeError as failure:  # a library may not support each of them on every device
+                failures.append(f"{label} failed: {failure}".splitlines()[0])
+        if not measured:
+            raise RuntimeError("; ".join(failures))
+        label, best = min(measured.items(), key=lambda pair: statistics.median(pair[1].seconds))
+        return replace(best, note=", ".join(filter(None, [label, best.note, *failures])))
 
     return Contender(name, measure)
 

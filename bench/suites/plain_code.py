@@ -78,8 +78,7 @@ def formula_case(
     if torch:
         contenders.append(bench.torch_peer("PyTorch", lambda: formula(torch, *tensors())))
     if torch and bench.runs("torch.compile"):
-        # With this option it writes a matrix-vector product as a reduction, which fuses with its operands.
-        fused = torch.compile(formula, dynamic=False, options={"coordinate_descent_tuning": bench.on_gpu})
+        fused = torch.compile(formula, dynamic=False)
         contenders.append(bench.torch_peer("torch.compile", lambda: fused(torch, *tensors())))
 
     def reference() -> Any:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -83,8 +84,10 @@ class Frame(unittest.TestCase):
             "slow": lambda: Measurement([1, 5, 6], np.zeros(1)),
             "quick": lambda: Measurement([2, 3, 9], np.ones(1)),
         }
-        best = fastest("peer", ways).measure()
-        self.assertEqual((best.note, best.result[0]), ("quick", 1))
+        refused = {"odd": mock.Mock(side_effect=RuntimeError("unsupported"))}
+        best = fastest("peer", ways | refused).measure()
+        self.assertEqual((best.note, best.result[0]), ("quick, odd failed: unsupported", 1))
+        self.assertRaisesRegex(RuntimeError, "unsupported", fastest("peer", refused).measure)
 
     def test_the_manual_is_rewritten_from_reports(self):
         def report(times):
