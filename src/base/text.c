@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Lengthens the text and returns where the new bytes go, or NULL. */
-static char *extend(tn__text *text, size_t length) {
+char *tn__text_extend(tn__text *text, size_t length) {
     if (text->failed || tn__reserve(&text->data, &text->capacity, text->length + length + 1, 1) != TN_OK) {
         text->failed = true;
         return NULL;
@@ -16,24 +15,29 @@ static char *extend(tn__text *text, size_t length) {
 }
 
 void tn__text_add(tn__text *text, const char *bytes, size_t length) {
-    char *end = extend(text, length);
+    char *end = tn__text_extend(text, length);
     if (end && length)
         memcpy(end, bytes, length);
 }
 
 void tn__text_put(tn__text *text, const char *string) { tn__text_add(text, string, strlen(string)); }
 
-void tn__text_format(tn__text *text, const char *format, ...) {
-    va_list arguments, again;
-    va_start(arguments, format);
+void tn__text_format_list(tn__text *text, const char *format, va_list arguments) {
+    va_list again;
     va_copy(again, arguments);
     int length = vsnprintf(NULL, 0, format, arguments);
-    char *end = length < 0 ? NULL : extend(text, (size_t)length);
+    char *end = length < 0 ? NULL : tn__text_extend(text, (size_t)length);
     if (end)
         vsnprintf(end, (size_t)length + 1, format, again);
     else
         text->failed = true;
     va_end(again);
+}
+
+void tn__text_format(tn__text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tn__text_format_list(text, format, arguments);
     va_end(arguments);
 }
 

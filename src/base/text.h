@@ -14,6 +14,10 @@ typedef struct tn__text {
 void tn__text_add(tn__text *text, const char *bytes, size_t length);
 void tn__text_put(tn__text *text, const char *string);
 void tn__text_format(tn__text *text, const char *format, ...) TN__PRINTF(2, 3);
+void tn__text_format_list(tn__text *text, const char *format, va_list arguments) TN__PRINTF(2, 0);
+
+/* Lengthens the text and returns where the new bytes go, or NULL. */
+char *tn__text_extend(tn__text *text, size_t length);
 
 /* TN_OK, or TN_ERR_MEMORY raised if any addition was lost. */
 tn_status tn__text_check(const tn__text *text);

@@ -1,5 +1,6 @@
 #include "backend/opencl/batch.h"
 
+#include "backend/opencl/emitter.h"
 #include "backend/opencl/unit.h"
 #include "base/memory.h"
 #include "base/parallel.h"
@@ -66,6 +67,7 @@ static tn_status try_kernel(batch *b, tn__cl_preparer *prepare, const tn__kernel
     preparing = NULL;
     if (made && b->incomplete)
         tn__cl_routine_free(made);
+    tn__recipes_trim(b->cl);
     tn__cl_leave(&b->cl->lock);
     *routine = b->incomplete ? NULL : made;
     return b->incomplete && status != TN_ERR_MEMORY && status != TN_ERR_DEVICE ? TN_OK : status;
@@ -171,7 +173,8 @@ static void end_batch(const batch *b) {
         b->needs[i].program->users--;
         tn__free(b->needs[i].cause);
     }
-    tn__cl_programs_trim(b->cl);
+    if (tn__cl_programs_trim(b->cl))
+        tn__recipes_forget(b->cl);
     tn__cl_leave(&b->cl->lock);
     tn__free(b->needs);
 }

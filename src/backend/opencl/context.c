@@ -1,6 +1,7 @@
 /* Opening and closing a device, and the table of calls. */
 #include "backend/opencl/batch.h"
 #include "backend/opencl/discovery.h"
+#include "backend/opencl/emitter.h"
 #include "backend/opencl/memory.h"
 #include "backend/opencl/profile.h"
 #include "backend/opencl/staging.h"
@@ -51,6 +52,7 @@ static void close_backend(tn__backend *backend) {
         clFinish(cl->queue);
         clReleaseCommandQueue(cl->queue);
     }
+    tn__recipes_forget(cl);
     tn__cl_programs_close(cl);
     if (cl->counters)
         tn__cl_release(backend, cl->counters, TN__CL_COUNTER_BYTES);

@@ -70,6 +70,7 @@ typedef struct tn__cl {
     void *counters;            /* TN__CL_COUNTERS uints for each of the two queues, which are zero between kernels */
     _Atomic uint64_t releases; /* of buffers; a new one may then have an old one's handle */
     struct tn__cl_programs *programs;
+    struct tn__cl_recipes *recipes;
     struct tn__cl_staging *staging;
 } tn__cl;
 

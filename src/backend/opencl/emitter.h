@@ -43,31 +43,19 @@
 #include "backend/opencl/routine.h"
 #include "base/text.h"
 
-/* How a launch fills one of the program's parameters. */
-typedef struct tn__binding {
-    uint8_t source;
-    int8_t slot;
-    uint8_t bytes;
-    int64_t value;
-} tn__binding;
+enum { TN__MAX_NUMBERS = 32 }; /* from tn__emit_number and tn__emit_divisor */
 
-enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (3 + TN_MAX_RANK) + TN__MAX_SCALARS + 96 };
-
-/* Only `wide` and `arena_relative` are for others to read. Running out of memory sticks, and tn__emit_compile reports
- * it. */
+/* Only the first four are for others to read. Running out of memory sticks, and tn__emit_compile reports it. */
 typedef struct tn__emitter {
     tn__cl *cl;
     const tn__kernel *kernel;
     bool wide;             /* index_t has 64 bits */
     bool arena_relative;   /* the kernel is small, and a NULL pointer stands for the arena; see memory.h */
     bool has_product_hook; /* loadN calls product_at */
-    unsigned placed;       /* the operands whose pointer and offset are parameters */
-    unsigned split_axes;   /* the axes whose divisors are parameters */
-    tn__text definitions;  /* come before the prelude */
-    tn__text parameters, arguments, code;
-    tn__text pointers, members[2], unpacking; /* of the kernel itself. Members of 8 bytes come first */
-    size_t binding_count;
-    tn__binding bindings[TN__MAX_BINDINGS];
+    tn__text outline;      /* the calls so far. No source is written for an outline that was seen before */
+    int number_count;
+    int64_t numbers[TN__MAX_NUMBERS];
+    const struct tn__recipe *recipe; /* of the last tn__emit_compile */
 } tn__emitter;
 
 /* `largest` is the largest index that the template itself keeps in an index_t, beyond the kernel's section sizes and
@@ -78,8 +66,10 @@ void tn__emit_end(tn__emitter *emitter);
 /* A macro. It becomes part of the source, so it must not be a size. */
 void tn__emit_define(tn__emitter *emitter, const char *name, int64_t value);
 
-/* Source text, which follows the hooks emitted so far. */
+/* Source, which follows the hooks emitted so far. The first is known by its address, so it must be a literal or an
+ * embedded file. The second is copied, and should be short. */
 void tn__emit_source(tn__emitter *emitter, const char *source);
+void tn__emit_text(tn__emitter *emitter, const char *text);
 
 /* These add to PROGRAM. The first gives `index_t name`. The second also gives what `DIVIDE(x, name)` needs. The third
  * gives `global const T *memoryS` and `index_t offsetS` for the direct operand in slot S, which the emitter otherwise
@@ -97,13 +87,19 @@ void tn__emit_scratch(tn__emitter *emitter, const char *name);
 /* The hooks of a family with TN__OP_PRODUCT, for each width of 1, 2, 4 and 8 whose bit is set in `widths`. */
 void tn__emit_epilogue(tn__emitter *emitter, unsigned widths);
 
-/* Compiles all that was emitted, followed by `source`. It may be called again for another kernel of that source. */
+/* Compiles all that was emitted, followed by `source` as by tn__emit_source. It may be called again for another kernel
+ * of that source. */
 tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char *name, tn__cl_target target,
                            tn__cl_function *function);
 
 /* Starts a step, and passes KERNEL_PARAMETERS. */
 void tn__emit_step(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
                    tn__cl_range range);
+
+/* Under the back end's lock, while no emitter is in use: forgets the outlines that were seen, which must be done when
+ * a program is dropped. The second does so only if there are too many. */
+void tn__recipes_forget(tn__cl *cl);
+void tn__recipes_trim(tn__cl *cl);
 
 /* A product that is a function of its element's column, run by the templates of maps and one-pass reductions. */
 typedef struct tn__product_hook {

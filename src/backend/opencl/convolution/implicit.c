@@ -11,6 +11,7 @@
 
 #include "backend/opencl/emitter.h"
 #include "backend/opencl/gemm/gemm.h"
+#include <stdio.h>
 
 extern const char tn__source_convolution_implicit[];
 
@@ -110,16 +111,10 @@ tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn
     }
     gemm.adjacent_columns = (with->result == TN__CONVOLUTION_OUTPUT ? filters : channels) % 4 == 0;
 
-    tn__text hooks = {0};
-    tn__text_format(&hooks,
-                    "#define MAKES_INPUT %d\n#define MAKES_WEIGHT %d\n#define POINTWISE %d\n#define HAS_GROUPS %d\n"
-                    "#define PHASED %d\n#define SKIPS %d\n%s",
-                    backward, with->result == TN__CONVOLUTION_WEIGHT, pointwise, with->groups > 1, phases > 1, skips,
-                    tn__source_convolution_implicit);
-    gemm.hooks = hooks.data;
-    tn_status status = tn__text_check(&hooks);
-    if (status == TN_OK)
-        status = tn__cl_prepare_gemm(cl, kernel, &gemm, routine);
-    tn__text_free(&hooks);
-    return status;
+    gemm.hooks = tn__source_convolution_implicit;
+    snprintf(gemm.macros, sizeof gemm.macros,
+             "#define MAKES_INPUT %d\n#define MAKES_WEIGHT %d\n#define POINTWISE %d\n#define HAS_GROUPS %d\n"
+             "#define PHASED %d\n#define SKIPS %d\n",
+             backward, with->result == TN__CONVOLUTION_WEIGHT, pointwise, with->groups > 1, phases > 1, skips);
+    return tn__cl_prepare_gemm(cl, kernel, &gemm, routine);
 }

@@ -1,42 +1,36 @@
 /* Where an operand's elements are, and the hooks that load and store them. */
-#include "backend/opencl/emit/hooks.h"
+#include "backend/opencl/emit/writer.h"
 
 static const char *const index_names[] = {"outer", "row", "column"};
 
-/* Whether one stride, that of its last axis, takes an operand through a whole section. */
-static bool is_flat(const tn__kernel *kernel, int slot, tn__section section) {
-    const int64_t *stride = kernel->operands[slot].layout.stride;
-    for (int d = kernel->first_axis[section] + 1; d < kernel->first_axis[section + 1]; d++)
-        if (stride[d - 1] != stride[d] * kernel->space.size[d])
-            return false;
-    return true;
-}
+static bool has_bit(unsigned bits, int bit) { return bits >> bit & 1; }
 
-static void emit_term(tn__emitter *emitter, int slot, int axis, const char *coordinate) {
-    int64_t stride = emitter->kernel->operands[slot].layout.stride[axis];
-    if (stride == 1) {
-        tn__emit_format(emitter, "    at += %s;\n", coordinate);
-    } else if (stride != 0) {
-        tn__emit_number(emitter, tn__phrase_of("stride%d_%d", slot, axis).text, stride);
-        tn__emit_format(emitter, "    at += %s * stride%d_%d;\n", coordinate, slot, axis);
+static void write_term(tn__writer *writer, int slot, int axis, const char *coordinate) {
+    if (has_bit(writer->operands[slot].unit, axis)) {
+        tn__write(writer, "    at += %s;\n", coordinate);
+    } else if (!has_bit(writer->operands[slot].zero, axis)) {
+        tn__write_number(writer, tn__phrase_of("stride%d_%d", slot, axis).text,
+                         (tn__binding){.source = TN__BIND_STRIDE, .index = (uint8_t)axis, .slot = (int8_t)slot});
+        tn__write(writer, "    at += %s * stride%d_%d;\n", coordinate, slot, axis);
     }
 }
 
-static void emit_section(tn__emitter *emitter, int slot, tn__section section) {
-    const tn__kernel *kernel = emitter->kernel;
+static void write_section(tn__writer *writer, int slot, tn__section section) {
+    const tn__kernel *kernel = &writer->kernel;
     const char *index = index_names[section];
     int first = kernel->first_axis[section], axis = kernel->first_axis[section + 1] - 1;
     if (axis < first)
         return;
-    for (bool flat = is_flat(kernel, slot, section); axis > first && !flat; axis--) {
-        if (!(emitter->split_axes & 1U << axis))
-            tn__emit_divisor(emitter, tn__phrase_of("axis%d", axis).text, kernel->space.size[axis]);
-        emitter->split_axes |= 1U << axis;
-        emit_term(emitter, slot, axis,
-                  tn__phrase_of("(%s - DIVIDE(%s, axis%d) * axis%d)", index, index, axis, axis).text);
-        tn__emit_format(emitter, "    %s = DIVIDE(%s, axis%d);\n", index, index, axis);
+    for (bool flat = has_bit(writer->operands[slot].flat, (int)section); axis > first && !flat; axis--) {
+        if (!(writer->split_axes & 1U << axis))
+            tn__write_divisor(writer, tn__phrase_of("axis%d", axis).text,
+                              (tn__binding){.source = TN__BIND_SIZE, .index = (uint8_t)axis});
+        writer->split_axes |= 1U << axis;
+        write_term(writer, slot, axis,
+                   tn__phrase_of("(%s - DIVIDE(%s, axis%d) * axis%d)", index, index, axis, axis).text);
+        tn__write(writer, "    %s = DIVIDE(%s, axis%d);\n", index, index, axis);
     }
-    emit_term(emitter, slot, axis, index);
+    write_term(writer, slot, axis, index);
 }
 
 static bool is_position(const tn__kernel *kernel, int slot) {
@@ -47,23 +41,22 @@ static bool is_position(const tn__kernel *kernel, int slot) {
 }
 
 /* The arithmetic is unsigned: a negative stride wraps, and the sum wraps back. */
-void tn__emit_place(tn__emitter *emitter, int slot) {
-    if (emitter->placed & 1U << slot)
+void tn__write_place(tn__writer *writer, int slot) {
+    if (writer->placed & 1U << slot)
         return;
-    emitter->placed |= 1U << slot;
-    if (is_position(emitter->kernel, slot))
-        tn__emit_parameter(emitter, "index_t", tn__phrase_of("offset%d", slot).text,
-                           (tn__binding){TN__BIND_OFFSET, (int8_t)slot, emitter->wide ? 8 : 4,
-                                         emitter->kernel->operands[slot].layout.offset});
+    writer->placed |= 1U << slot;
+    if (is_position(&writer->kernel, slot))
+        tn__write_number(writer, tn__phrase_of("offset%d", slot).text,
+                         (tn__binding){.source = TN__BIND_OFFSET, .slot = (int8_t)slot});
     else
-        tn__emit_operand(emitter, slot);
-    tn__emit_format(emitter,
-                    "INLINE index_t at%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n"
-                    "    index_t at = offset%d;\n",
-                    slot, slot);
+        tn__write_operand(writer, slot);
+    tn__write(writer,
+              "INLINE index_t at%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n"
+              "    index_t at = offset%d;\n",
+              slot, slot);
     for (tn__section section = TN__OUTER; section <= TN__COLUMNS; section++)
-        emit_section(emitter, slot, section);
-    tn__emit_format(emitter, "    return at;\n}\n");
+        write_section(writer, slot, section);
+    tn__write(writer, "    return at;\n}\n");
 }
 
 tn__phrase tn__from_memory(tn_dtype type, const char *element) {
@@ -78,46 +71,28 @@ tn__phrase tn__to_memory(tn_dtype type, const char *value) {
                              : tn__phrase_of("%s", value);
 }
 
-/* Whether `width` neighbours in a section are evenly spaced in an operand, by the stride of its last axis. */
-static bool is_run(const tn__kernel *kernel, int slot, tn__section section, int width) {
-    int last = kernel->first_axis[section + 1] - 1;
-    return last >= kernel->first_axis[section] &&
-           (kernel->space.size[last] % width == 0 || is_flat(kernel, slot, section));
-}
-
-bool tn__is_vector(const tn__kernel *kernel, int slot, tn__section section, int width) {
-    const tn__operand *operand = &kernel->operands[slot];
-    int last = kernel->first_axis[section + 1] - 1;
-    if (!is_run(kernel, slot, section, width) || operand->layout.stride[last] != 1 || operand->unaligned ||
-        operand->layout.offset % width != 0)
-        return false;
-    int first = is_flat(kernel, slot, section) ? kernel->first_axis[section] : last;
-    for (int d = 0; d < kernel->space.rank; d++)
-        if ((d < first || d > last) && kernel->space.size[d] > 1 && operand->layout.stride[d] % width != 0)
-            return false;
-    return true;
-}
-
-bool tn__is_rising(const tn__kernel *kernel, int slot) {
-    return is_run(kernel, slot, TN__COLUMNS, 1) && is_flat(kernel, slot, TN__COLUMNS) &&
-           kernel->operands[slot].layout.stride[kernel->space.rank - 1] > 0;
-}
-
 /* Some neighbours in one operand. */
 typedef struct lanes {
     const tn__kernel *kernel;
     tn__section section;
     int slot, width;
+    tn__operand_note operand;
+    bool is_run, is_vector;
 } lanes;
+
+static lanes lanes_of(const tn__writer *writer, const tn__access_note *note, int slot) {
+    return (lanes){&writer->kernel,           (tn__section)note->section,  slot, note->width, writer->operands[slot],
+                   has_bit(note->runs, slot), has_bit(note->vectors, slot)};
+}
 
 static tn__phrase element_of(lanes access, int lane) {
     int slot = access.slot, last = access.kernel->first_axis[access.section + 1] - 1;
-    if (!is_run(access.kernel, slot, access.section, access.width))
+    if (!access.is_run)
         return tn__phrase_of("memory%d[at%d(PROGRAM, outer, row + %d, column + %d)]", slot, slot,
                              access.section == TN__ROWS ? lane : 0, access.section == TN__COLUMNS ? lane : 0);
-    int64_t stride = access.kernel->operands[slot].layout.stride[last];
-    tn__phrase step =
-        stride == 0 || stride == 1 ? tn__phrase_of("%d", (int)stride) : tn__phrase_of("stride%d_%d", slot, last);
+    bool is_unit = has_bit(access.operand.unit, last);
+    tn__phrase step = is_unit || has_bit(access.operand.zero, last) ? tn__phrase_of("%d", is_unit)
+                                                                    : tn__phrase_of("stride%d_%d", slot, last);
     return tn__phrase_of("memory%d[at%d(PROGRAM, outer, row, column) + %d * %s]", slot, slot, lane, step.text);
 }
 
@@ -132,17 +107,17 @@ static packing packing_of(lanes access) {
     const tn__type *type = &tn__types[access.kernel->operands[access.slot].type];
     int per_word = type->size < 4 ? 4 / (int)type->size : 1, count = access.width / per_word;
     const char *word = per_word > 1 ? "uint" : type->opencl_name;
-    if (access.width == 1 || !tn__is_vector(access.kernel, access.slot, access.section, access.width))
+    if (!access.is_vector)
         count = 0;
     return (packing){count, per_word, count > 1 ? tn__phrase_of("%s%d", word, count) : tn__phrase_of("%s", word)};
 }
 
-static void emit_load(tn__emitter *emitter, lanes access, int index) {
+static void write_load(tn__writer *writer, lanes access, int index) {
     tn_dtype type = access.kernel->operands[access.slot].type;
     packing pack = packing_of(access);
     if (pack.count)
-        tn__emit_format(emitter, "    %s words%d = *(global const %s *)&%s;\n", pack.type.text, index, pack.type.text,
-                        element_of(access, 0).text);
+        tn__write(writer, "    %s words%d = *(global const %s *)&%s;\n", pack.type.text, index, pack.type.text,
+                  element_of(access, 0).text);
     for (int lane = 0; lane < access.width; lane++) {
         tn__phrase element = pack.count > 1 ? tn__phrase_of("words%d.s%x", index, (unsigned)(lane / pack.per_word))
                              : pack.count   ? tn__phrase_of("words%d", index)
@@ -150,7 +125,7 @@ static void emit_load(tn__emitter *emitter, lanes access, int index) {
         if (pack.count && pack.per_word > 1)
             element = tn__phrase_of("(%s)(%s >> %d)", tn__types[type].opencl_name, element.text,
                                     lane % pack.per_word * 32 / pack.per_word);
-        tn__emit_format(emitter, "    points[%d].v%d = %s;\n", lane, index, tn__from_memory(type, element.text).text);
+        tn__write(writer, "    points[%d].v%d = %s;\n", lane, index, tn__from_memory(type, element.text).text);
     }
 }
 
@@ -168,57 +143,56 @@ static tn__phrase stored_value(lanes access, int index, int lane) {
 }
 
 /* Emits the word of a vector that starts at lane `first`. */
-static void emit_word(tn__emitter *emitter, lanes access, int index, int first, int per_word) {
+static void write_word(tn__writer *writer, lanes access, int index, int first, int per_word) {
     int bits = 32 / per_word;
     if (per_word == 1)
-        tn__emit_format(emitter, "%s", stored_value(access, index, first).text);
+        tn__write(writer, "%s", stored_value(access, index, first).text);
     else if (tn__is_unrounded(access.kernel, index))
-        tn__emit_format(emitter, "to_%s_pair(%s, %s)", tn__types[access.kernel->program[index].type].name,
-                        lane_value(access, index, first).text, lane_value(access, index, first + 1).text);
+        tn__write(writer, "to_%s_pair(%s, %s)", tn__types[access.kernel->program[index].type].name,
+                  lane_value(access, index, first).text, lane_value(access, index, first + 1).text);
     else
         for (int part = 0; part < per_word; part++)
-            tn__emit_format(emitter, "%s((uint)%s & %#x) << %d", part ? " | " : "",
-                            stored_value(access, index, first + part).text, (1U << bits) - 1, part * bits);
+            tn__write(writer, "%s((uint)%s & %#x) << %d", part ? " | " : "",
+                      stored_value(access, index, first + part).text, (1U << bits) - 1, part * bits);
 }
 
-static void emit_store(tn__emitter *emitter, lanes access, int index) {
+static void write_store(tn__writer *writer, lanes access, int index) {
     packing pack = packing_of(access);
     if (!pack.count) {
         for (int lane = 0; lane < access.width; lane++)
-            tn__emit_format(emitter, "    %s = %s;\n", element_of(access, lane).text,
-                            stored_value(access, index, lane).text);
+            tn__write(writer, "    %s = %s;\n", element_of(access, lane).text, stored_value(access, index, lane).text);
         return;
     }
-    tn__emit_format(emitter, "    *(global %s *)&%s = (%s)(", pack.type.text, element_of(access, 0).text,
-                    pack.type.text);
+    tn__write(writer, "    *(global %s *)&%s = (%s)(", pack.type.text, element_of(access, 0).text, pack.type.text);
     for (int word = 0; word < pack.count; word++) {
-        emit_word(emitter, access, index, word * pack.per_word, pack.per_word);
-        tn__emit_format(emitter, "%s", word + 1 < pack.count ? ", " : ");\n");
+        write_word(writer, access, index, word * pack.per_word, pack.per_word);
+        tn__write(writer, "%s", word + 1 < pack.count ? ", " : ");\n");
     }
 }
 
-void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsigned skipped) {
-    const tn__kernel *kernel = emitter->kernel;
-    tn__emit_format(
-        emitter,
-        "INLINE void load%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, Point *points) {\n", width);
+void tn__write_access(tn__writer *writer, const tn__access_note *note) {
+    int width = note->width;
+    const tn__kernel *kernel = &writer->kernel;
+    tn__write(writer,
+              "INLINE void load%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, Point *points) {\n",
+              width);
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode == TN__OP_LOAD && tn__is_per_element(kernel, instruction) &&
-            !(skipped & 1U << instruction->slot))
-            emit_load(emitter, (lanes){kernel, section, instruction->slot, width}, k);
+            !has_bit(note->skipped, instruction->slot))
+            write_load(writer, lanes_of(writer, note, instruction->slot), k);
     }
-    for (int lane = 0; lane < width && emitter->has_product_hook; lane++)
-        tn__emit_format(emitter, "    points[%d].product = product_at(PROGRAM, column + %d);\n", lane, lane);
-    tn__emit_format(
-        emitter,
+    for (int lane = 0; lane < width && note->has_product_hook; lane++)
+        tn__write(writer, "    points[%d].product = product_at(PROGRAM, column + %d);\n", lane, lane);
+    tn__write(
+        writer,
         "}\nINLINE void write%d(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
         "                   const Point *points) {\n",
         width);
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode == TN__OP_STORE && tn__is_per_element(kernel, instruction))
-            emit_store(emitter, (lanes){kernel, section, instruction->slot, width}, instruction->argument[0]);
+            write_store(writer, lanes_of(writer, note, instruction->slot), instruction->argument[0]);
     }
-    tn__emit_format(emitter, "}\n");
+    tn__write(writer, "}\n");
 }

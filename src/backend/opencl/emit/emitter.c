@@ -1,11 +1,10 @@
-/* The parameters of a generated kernel, and the assembly of its source. */
-#include "backend/opencl/emit/hooks.h"
+/* Taking a family's calls down as an outline; see outline.h. */
+#include "backend/opencl/emit/outline.h"
 
 #include "backend/opencl/memory.h"
+#include "base/memory.h"
 #include <stdio.h>
-
-extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_prelude_split_loops[],
-    tn__source_nvidia_prelude[];
+#include <string.h>
 
 tn__phrase tn__phrase_of(const char *format, ...) {
     tn__phrase phrase;
@@ -25,94 +24,118 @@ static bool needs_wide_index(const tn__kernel *kernel, int64_t largest) {
     return wide;
 }
 
-static bool uses_f64(const tn__kernel *kernel) {
-    bool found = false;
-    for (int slot = 0; slot < kernel->operand_count; slot++)
-        found |= kernel->operands[slot].type == TN_F64;
-    for (int k = 0; k < kernel->instruction_count; k++)
-        found |= kernel->program[k].type == TN_F64;
-    return found;
+static void note(tn__emitter *emitter, tn__note_kind kind, int64_t value, const void *body, size_t bytes) {
+    tn__note header = {value, kind, (uint32_t)bytes};
+    char *place = tn__text_extend(&emitter->outline, sizeof header + bytes);
+    if (!place)
+        return;
+    memcpy(place, &header, sizeof header);
+    memcpy(place + sizeof header, body, bytes);
 }
 
+static void note_string(tn__emitter *emitter, tn__note_kind kind, int64_t value, const char *string) {
+    note(emitter, kind, value, string, strlen(string) + 1);
+}
+
+static void note_value(tn__emitter *emitter, tn__note_kind kind, int64_t value) { note(emitter, kind, value, "", 0); }
+
 void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, int64_t largest) {
+    enum { USUAL_BYTES = 1000 };
     *emitter = (tn__emitter){.cl = cl, .kernel = kernel, .wide = needs_wide_index(kernel, largest)};
     emitter->arena_relative =
         cl->quirks & TN__CL_SLOW_BUFFER_ARGUMENTS && tn__shape_count(&kernel->space) <= TN__CL_SMALL_POINTS;
-    tn__text_format(&emitter->definitions, "typedef %s index_t;\n", emitter->wide ? "ulong" : "uint");
-    if (cl->quirks & TN__CL_NO_FORCED_INLINE)
-        tn__text_put(&emitter->definitions, "#define INLINE static\n");
-    tn__emit_define(emitter, "WARP", tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0);
-    for (int k = 0; k < kernel->instruction_count; k++)
-        if (kernel->program[k].opcode == TN__OP_PRODUCT)
-            tn__text_format(&emitter->definitions, "#define product_t %s\n", tn__value_type(kernel->program[k].type));
+    tn__text *outline = &emitter->outline;
+    outline->failed = tn__reserve(&outline->data, &outline->capacity, USUAL_BYTES, 1) != TN_OK;
+
+    tn__kernel_note form = {.family = (int)kernel->family,
+                            .warp = tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0,
+                            .wide = emitter->wide,
+                            .arena_relative = emitter->arena_relative,
+                            .quirks = cl->quirks};
+    memcpy(form.first_axis, kernel->first_axis, sizeof form.first_axis);
+    tn__operand_note operands[TN__MAX_OPERANDS];
+    tn__note_operands(kernel, operands);
+    note(emitter, TN__NOTE_KERNEL, 0, &form, sizeof form);
+    note(emitter, TN__NOTE_PROGRAM, 0, kernel->program, (size_t)kernel->instruction_count * sizeof *kernel->program);
+    note(emitter, TN__NOTE_OPERANDS, 0, operands, (size_t)kernel->operand_count * sizeof *operands);
 }
 
-void tn__emit_end(tn__emitter *emitter) {
-    tn__text_free(&emitter->definitions);
-    tn__text_free(&emitter->parameters);
-    tn__text_free(&emitter->arguments);
-    tn__text_free(&emitter->pointers);
-    tn__text_free(&emitter->members[0]);
-    tn__text_free(&emitter->members[1]);
-    tn__text_free(&emitter->unpacking);
-    tn__text_free(&emitter->code);
-}
+void tn__emit_end(tn__emitter *emitter) { tn__text_free(&emitter->outline); }
 
 void tn__emit_define(tn__emitter *emitter, const char *name, int64_t value) {
-    tn__text_format(&emitter->definitions, "#define %s %lld\n", name, (long long)value);
+    note_string(emitter, TN__NOTE_DEFINE, value, name);
 }
 
-void tn__emit_source(tn__emitter *emitter, const char *source) { tn__text_put(&emitter->code, source); }
+void tn__emit_source(tn__emitter *emitter, const char *source) {
+    note(emitter, TN__NOTE_SOURCE, 0, &source, sizeof source);
+}
 
-static void emit_epilogue_of_width(tn__emitter *emitter, int width) {
-    tn__phrase type = width == 1 ? tn__phrase_of("product_t") : tn__phrase_of("product_t%d", width);
-    if (width > 1)
-        tn__emit_format(emitter, "typedef JOIN(product_t, %d) product_t%d;\n", width, width);
-    tn__emit_access(emitter, TN__COLUMNS, width, 0);
-    tn__emit_format(
-        emitter,
-        "INLINE void finish%d(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
-        "                    Point *points, %s product) {\n",
-        width, type.text);
-    for (int lane = 0; lane < width; lane++)
-        tn__emit_format(emitter,
-                        "    points[%d].product = product%s;\n"
-                        "    compute(PROGRAM, shared, outer, row, column + %d, points + %d, 0);\n",
-                        lane, width == 1 ? "" : tn__phrase_of(".s%d", lane).text, lane, lane);
-    tn__emit_format(
-        emitter,
-        "    write%d(PROGRAM, shared, outer, row, column, points);\n}\n"
-        "INLINE void store%d(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column, %s product) {\n"
-        "    Row shared = row_at(PROGRAM, 0, 0);\n"
-        "    Point points[%d];\n"
-        "    load%d(PROGRAM, outer, row, column, points);\n"
-        "    finish%d(PROGRAM, &shared, outer, row, column, points, product);\n}\n",
-        width, width, type.text, width, width, width);
+void tn__emit_text(tn__emitter *emitter, const char *text) { note_string(emitter, TN__NOTE_TEXT, 0, text); }
+
+void tn__emit_format(tn__emitter *emitter, const char *format, ...) {
+    tn__text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    tn__text_format_list(&text, format, arguments);
+    va_end(arguments);
+    emitter->outline.failed |= text.failed;
+    if (!text.failed)
+        tn__emit_text(emitter, text.data);
+    tn__text_free(&text);
+}
+
+static void note_number(tn__emitter *emitter, tn__note_kind kind, const char *name, int64_t value) {
+    if (emitter->number_count < TN__MAX_NUMBERS)
+        emitter->numbers[emitter->number_count] = value;
+    note_string(emitter, kind, emitter->number_count++, name);
+}
+
+void tn__emit_number(tn__emitter *emitter, const char *name, int64_t value) {
+    note_number(emitter, TN__NOTE_NUMBER, name, value);
+}
+
+void tn__emit_divisor(tn__emitter *emitter, const char *name, int64_t value) {
+    note_number(emitter, TN__NOTE_DIVISOR, name, value);
+}
+
+void tn__emit_operand(tn__emitter *emitter, int slot) { note_value(emitter, TN__NOTE_OPERAND, slot); }
+
+void tn__emit_scratch(tn__emitter *emitter, const char *name) { note_string(emitter, TN__NOTE_SCRATCH, 0, name); }
+
+void tn__emit_values(tn__emitter *emitter) { note_value(emitter, TN__NOTE_VALUES, 0); }
+
+static void note_access(tn__emitter *emitter, tn__note_kind kind, tn__section section, int width, unsigned skipped) {
+    tn__access_note access = tn__note_access(emitter->kernel, section, width);
+    access.has_product_hook = emitter->has_product_hook;
+    access.skipped = skipped;
+    note(emitter, kind, 0, &access, sizeof access);
+}
+
+void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsigned skipped) {
+    note_access(emitter, TN__NOTE_ACCESS, section, width, skipped);
+}
+
+void tn__emit_reductions(tn__emitter *emitter) {
+    note_value(emitter, TN__NOTE_REDUCTIONS, tn__rising_operands(emitter->kernel));
 }
 
 void tn__emit_epilogue(tn__emitter *emitter, unsigned widths) {
     tn__emit_values(emitter);
     for (int width = 1; width <= 8; width *= 2)
         if (widths & (unsigned)width)
-            emit_epilogue_of_width(emitter, width);
+            note_access(emitter, TN__NOTE_EPILOGUE, TN__COLUMNS, width, 0);
 }
 
 tn_status tn__emit_compile(tn__emitter *emitter, const char *source, const char *name, tn__cl_target target,
                            tn__cl_function *function) {
-    TN__TRY(tn__text_check(&emitter->definitions));
-    TN__TRY(tn__text_check(&emitter->code));
-
-    tn__text whole = {0};
-    tn__text_format(&whole, "%s%s%s%s%s", emitter->definitions.data, tn__source_prelude,
-                    emitter->cl->quirks & TN__CL_LOSES_STORES ? tn__source_prelude_split_loops : "",
-                    tn__cl_path_on(emitter->cl, TN__CL_WARP) ? tn__source_nvidia_prelude : "",
-                    uses_f64(emitter->kernel) ? tn__source_prelude_f64 : "");
-    tn_status status = tn__define_parameters(emitter, &whole);
-    tn__text_format(&whole, "%s%s", emitter->code.data ? emitter->code.data : "", source);
-    if (status == TN_OK)
-        status = tn__text_check(&whole);
-    if (status == TN_OK)
-        status = tn__cl_compile(emitter->cl, whole.data, name, target, function);
-    tn__text_free(&whole);
-    return status;
+    if (emitter->number_count > TN__MAX_NUMBERS)
+        return tn__raise(TN_ERR_UNSUPPORTED, "a kernel's template takes more than %d numbers", TN__MAX_NUMBERS);
+    size_t length = emitter->outline.length;
+    tn__emit_source(emitter, source);
+    note_value(emitter, TN__NOTE_TARGET, target);
+    TN__TRY(tn__text_check(&emitter->outline));
+    tn_status status = tn__recipe_of(emitter->cl, &emitter->outline, &emitter->recipe);
+    emitter->outline.length = length;
+    TN__TRY(status);
+    return tn__cl_function_of(emitter->cl, emitter->recipe->program, name, function);
 }

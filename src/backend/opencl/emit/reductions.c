@@ -1,6 +1,6 @@
 /* The hooks that start, combine and finish a program's reductions. Reduction k keeps its value in the member rk of
  * Partial, and its position, if it has one, in pk. */
-#include "backend/opencl/emit/hooks.h"
+#include "backend/opencl/emit/writer.h"
 
 static bool has_position(const tn__instruction *reduction) {
     return reduction->detail == TN__ARGMAX || reduction->detail == TN__ARGMIN;
@@ -30,32 +30,32 @@ typedef struct reduction {
     tn_dtype type, position_type;
 } reduction;
 
-typedef void reduction_writer(tn__emitter *emitter, reduction r);
+typedef void reduction_writer(tn__writer *writer, reduction r);
 
 /* Calls `write` for each reduction. With `by_pass`, what it writes runs in that reduction's pass only. */
-static void emit_each(tn__emitter *emitter, const char *before, reduction_writer *write, bool by_pass,
-                      const char *after) {
-    const tn__kernel *kernel = emitter->kernel;
-    tn__emit_source(emitter, before);
+static void write_each(tn__writer *writer, const char *before, reduction_writer *write, bool by_pass,
+                       const char *after) {
+    const tn__kernel *kernel = &writer->kernel;
+    tn__text_put(&writer->code, before);
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode != TN__OP_REDUCE)
             continue;
-        bool narrow = !emitter->wide && kernel->program[instruction->argument[1]].opcode == TN__OP_POSITION;
+        bool narrow = !writer->form.wide && kernel->program[instruction->argument[1]].opcode == TN__OP_POSITION;
         if (by_pass)
-            tn__emit_format(emitter, "    if (pass == %d) {\n", instruction->stage - 1);
-        write(emitter,
+            tn__write(writer, "    if (pass == %d) {\n", instruction->stage - 1);
+        write(writer,
               (reduction){instruction, k, kernel->program[instruction->argument[0]].type, narrow ? TN_I32 : TN_I64});
         if (by_pass)
-            tn__emit_format(emitter, "    }\n");
+            tn__write(writer, "    }\n");
     }
-    tn__emit_source(emitter, after);
+    tn__text_put(&writer->code, after);
 }
 
-static void write_member(tn__emitter *emitter, reduction r) {
-    tn__emit_format(emitter, "    %s r%d;\n", tn__value_type(r.type), r.index);
+static void write_member(tn__writer *writer, reduction r) {
+    tn__write(writer, "    %s r%d;\n", tn__value_type(r.type), r.index);
     if (has_position(r.instruction))
-        tn__emit_format(emitter, "    %s p%d;\n", tn__value_type(r.position_type), r.index);
+        tn__write(writer, "    %s p%d;\n", tn__value_type(r.position_type), r.index);
 }
 
 static const char *extreme(tn_dtype type, bool highest) {
@@ -67,101 +67,100 @@ static const char *extreme(tn_dtype type, bool highest) {
     return highest ? (wide ? "ULONG_MAX" : "UINT_MAX") : "0";
 }
 
-static void write_identity(tn__emitter *emitter, reduction r) {
-    tn__emit_format(emitter, "    a.r%d = %s;\n", r.index,
-                    r.instruction->detail == TN__SUM       ? "0"
-                    : r.instruction->detail == TN__PRODUCT ? "1"
-                                                           : extreme(r.type, !seeks_largest(r.instruction)));
+static void write_identity(tn__writer *writer, reduction r) {
+    tn__write(writer, "    a.r%d = %s;\n", r.index,
+              r.instruction->detail == TN__SUM       ? "0"
+              : r.instruction->detail == TN__PRODUCT ? "1"
+                                                     : extreme(r.type, !seeks_largest(r.instruction)));
     if (has_position(r.instruction))
-        tn__emit_format(emitter, "    a.p%d = %s;\n", r.index, extreme(r.position_type, true));
+        tn__write(writer, "    a.p%d = %s;\n", r.index, extreme(r.position_type, true));
 }
 
-static void write_single(tn__emitter *emitter, reduction r) {
+static void write_single(tn__writer *writer, reduction r) {
     const uint8_t *argument = r.instruction->argument;
-    tn__emit_format(emitter, "        a.r%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[0]).text);
+    tn__write(writer, "        a.r%d = %s;\n", r.index, tn__value_name(&writer->kernel, argument[0]).text);
     if (has_position(r.instruction))
-        tn__emit_format(emitter, "        a.p%d = %s;\n", r.index, tn__value_name(emitter->kernel, argument[1]).text);
+        tn__write(writer, "        a.p%d = %s;\n", r.index, tn__value_name(&writer->kernel, argument[1]).text);
 }
 
-static void write_combination(tn__emitter *emitter, reduction r) {
+static void write_combination(tn__writer *writer, reduction r) {
     int k = r.index;
     char beats = seeks_largest(r.instruction) ? '>' : '<';
-    tn__emit_format(emitter, "        %s x = a.r%d, y = b.r%d;\n", tn__value_type(r.type), k, k);
+    tn__write(writer, "        %s x = a.r%d, y = b.r%d;\n", tn__value_type(r.type), k, k);
     if (has_position(r.instruction))
-        tn__emit_format(emitter,
-                        "        bool keeps = (x %c y) | (x != x), yields = (y %c x) | (y != y);\n"
-                        "        bool takes = keeps == yields ? b.p%d < a.p%d : yields;\n"
-                        "        a.r%d = takes ? y : x;\n"
-                        "        a.p%d = takes ? b.p%d : a.p%d;\n",
-                        beats, beats, k, k, k, k, k, k);
+        tn__write(writer,
+                  "        bool keeps = (x %c y) | (x != x), yields = (y %c x) | (y != y);\n"
+                  "        bool takes = keeps == yields ? b.p%d < a.p%d : yields;\n"
+                  "        a.r%d = takes ? y : x;\n"
+                  "        a.p%d = takes ? b.p%d : a.p%d;\n",
+                  beats, beats, k, k, k, k, k, k);
     else if (r.instruction->detail == TN__MAX || r.instruction->detail == TN__MIN)
-        tn__emit_format(emitter, "        a.r%d = (x %c y) | (x != x) ? x : y;\n", k, beats);
+        tn__write(writer, "        a.r%d = (x %c y) | (x != x) ? x : y;\n", k, beats);
     else /* Signed overflow is undefined, and unsigned arithmetic gives the same bits. */
-        tn__emit_format(emitter, "        a.r%d = %sx %c y;\n", k, tn__is_signed(r.type) ? "(ulong)" : "",
-                        r.instruction->detail == TN__SUM ? '+' : '*');
+        tn__write(writer, "        a.r%d = %sx %c y;\n", k, tn__is_signed(r.type) ? "(ulong)" : "",
+                  r.instruction->detail == TN__SUM ? '+' : '*');
 }
 
 /* Where positions rise with the columns, ties need no comparison of them. */
-static void write_appendage(tn__emitter *emitter, reduction r) {
-    const tn__instruction *position = &emitter->kernel->program[r.instruction->argument[1]];
+static void write_appendage(tn__writer *writer, reduction r) {
+    const tn__instruction *position = &writer->kernel.program[r.instruction->argument[1]];
     if (!has_position(r.instruction) || position->opcode != TN__OP_POSITION ||
-        !tn__is_rising(emitter->kernel, position->slot)) {
-        write_combination(emitter, r);
+        !(writer->rising & 1U << position->slot)) {
+        write_combination(writer, r);
         return;
     }
     int k = r.index;
-    tn__emit_format(emitter,
-                    "        bool keeps = (a.r%d %c= b.r%d) | (a.r%d != a.r%d);\n"
-                    "        a.r%d = keeps ? a.r%d : b.r%d;\n"
-                    "        a.p%d = keeps ? a.p%d : b.p%d;\n",
-                    k, seeks_largest(r.instruction) ? '>' : '<', k, k, k, k, k, k, k, k, k);
+    tn__write(writer,
+              "        bool keeps = (a.r%d %c= b.r%d) | (a.r%d != a.r%d);\n"
+              "        a.r%d = keeps ? a.r%d : b.r%d;\n"
+              "        a.p%d = keeps ? a.p%d : b.p%d;\n",
+              k, seeks_largest(r.instruction) ? '>' : '<', k, k, k, k, k, k, k, k, k);
 }
 
-static void write_member_shuffle(tn__emitter *emitter, char member, int index, tn_dtype type) {
+static void write_member_shuffle(tn__writer *writer, char member, int index, tn_dtype type) {
     const char *bits = tn__value_bytes(type) == 8 ? "ulong" : "uint";
-    tn__emit_format(emitter, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index,
-                    tn__value_type(type), bits, bits, member, index);
+    tn__write(writer, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index, tn__value_type(type),
+              bits, bits, member, index);
 }
 
-static void write_shuffle(tn__emitter *emitter, reduction r) {
-    write_member_shuffle(emitter, 'r', r.index, r.type);
+static void write_shuffle(tn__writer *writer, reduction r) {
+    write_member_shuffle(writer, 'r', r.index, r.type);
     if (has_position(r.instruction))
-        write_member_shuffle(emitter, 'p', r.index, r.position_type);
+        write_member_shuffle(writer, 'p', r.index, r.position_type);
 }
 
-static void write_result(tn__emitter *emitter, reduction r) {
-    tn__emit_format(emitter, "        shared->v%d = total.%c%d;\n", r.index, has_position(r.instruction) ? 'p' : 'r',
-                    r.index);
+static void write_result(tn__writer *writer, reduction r) {
+    tn__write(writer, "        shared->v%d = total.%c%d;\n", r.index, has_position(r.instruction) ? 'p' : 'r', r.index);
 }
 
-static void emit_row_stores(tn__emitter *emitter) {
-    const tn__kernel *kernel = emitter->kernel;
-    tn__emit_format(emitter, "INLINE void write_row(PROGRAM_PARAMETERS, const Row *shared, index_t row) {\n");
+static void write_row_stores(tn__writer *writer) {
+    const tn__kernel *kernel = &writer->kernel;
+    tn__write(writer, "INLINE void write_row(PROGRAM_PARAMETERS, const Row *shared, index_t row) {\n");
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *store = &kernel->program[k];
         if (store->opcode != TN__OP_STORE || tn__is_per_element(kernel, store))
             continue;
         tn__phrase value = tn__value_name(kernel, store->argument[0]);
-        tn__emit_format(emitter, "    memory%d[at%d(PROGRAM, 0, row, 0)] = %s;\n", store->slot, store->slot,
-                        tn__to_memory(kernel->operands[store->slot].type, value.text).text);
+        tn__write(writer, "    memory%d[at%d(PROGRAM, 0, row, 0)] = %s;\n", store->slot, store->slot,
+                  tn__to_memory(kernel->operands[store->slot].type, value.text).text);
     }
-    tn__emit_format(emitter, "}\n");
+    tn__write(writer, "}\n");
 }
 
-void tn__emit_reductions(tn__emitter *emitter) {
+void tn__write_reductions(tn__writer *writer) {
     const char *result = "    return a;\n}\n";
-    emit_each(emitter, "typedef struct {\n", write_member, false, "} Partial;\n");
-    emit_each(emitter, "INLINE Partial no_partial(void) {\n    Partial a;\n", write_identity, false, result);
-    emit_each(emitter,
-              "INLINE Partial partial_of(const Row *shared, const Point *point, int pass) {\n"
-              "    Partial a = no_partial();\n",
-              write_single, true, result);
-    emit_each(emitter, "INLINE Partial combined(Partial a, Partial b, int pass) {\n", write_combination, true, result);
-    emit_each(emitter, "INLINE Partial appended(Partial a, Partial b, int pass) {\n", write_appendage, true, result);
-    if (tn__cl_path_on(emitter->cl, TN__CL_WARP))
-        emit_each(emitter, "INLINE Partial shuffled(Partial a, uint mask, int pass) {\n", write_shuffle, true, result);
-    emit_each(emitter,
-              "INLINE void end_pass(PROGRAM_PARAMETERS, Row *shared, index_t row, Partial total, int pass) {\n",
-              write_result, true, "    compute_row(PROGRAM, shared, 0, row, pass + 1);\n}\n");
-    emit_row_stores(emitter);
+    write_each(writer, "typedef struct {\n", write_member, false, "} Partial;\n");
+    write_each(writer, "INLINE Partial no_partial(void) {\n    Partial a;\n", write_identity, false, result);
+    write_each(writer,
+               "INLINE Partial partial_of(const Row *shared, const Point *point, int pass) {\n"
+               "    Partial a = no_partial();\n",
+               write_single, true, result);
+    write_each(writer, "INLINE Partial combined(Partial a, Partial b, int pass) {\n", write_combination, true, result);
+    write_each(writer, "INLINE Partial appended(Partial a, Partial b, int pass) {\n", write_appendage, true, result);
+    if (writer->form.warp)
+        write_each(writer, "INLINE Partial shuffled(Partial a, uint mask, int pass) {\n", write_shuffle, true, result);
+    write_each(writer,
+               "INLINE void end_pass(PROGRAM_PARAMETERS, Row *shared, index_t row, Partial total, int pass) {\n",
+               write_result, true, "    compute_row(PROGRAM, shared, 0, row, pass + 1);\n}\n");
+    write_row_stores(writer);
 }

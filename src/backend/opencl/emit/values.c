@@ -1,5 +1,5 @@
 /* The arithmetic of a program: its scalar functions, its casts, and the hooks that run its instructions. */
-#include "backend/opencl/emit/hooks.h"
+#include "backend/opencl/emit/writer.h"
 
 /* The type that a scalar function of `type` computes in. */
 static tn_dtype computing_type(tn_dtype type) { return tn__types[type].lane; }
@@ -40,25 +40,25 @@ static tn_dtype operand_type(const tn__kernel *kernel, const tn__instruction *in
     return kernel->program[instruction->argument[0]].type;
 }
 
-static void emit_function(tn__emitter *emitter, const tn__function_row *function, tn_dtype type) {
+static void write_function(tn__writer *writer, const tn__function_row *function, tn_dtype type) {
     const char *name = tn__types[type].opencl_name;
     const char *body = tn__is_float(type)    ? function->float_body
                        : tn__is_signed(type) ? function->signed_body
                                              : function->unsigned_body;
-    tn__emit_format(emitter,
-                    "#define K(literal) literal%s\n"
-                    "INLINE %s apply_%s_%s(%s a, %s b) {\n"
-                    "    typedef %s T;\n"
-                    "    typedef %s U;\n"
-                    "    %s\n}\n"
-                    "#undef K\n",
-                    type == TN_F64 ? "" : "##f", name, function->name, tn__types[type].name, name, name, name,
-                    tn__types[type].size == 8 ? "ulong" : "uint", body);
+    tn__write(writer,
+              "#define K(literal) literal%s\n"
+              "INLINE %s apply_%s_%s(%s a, %s b) {\n"
+              "    typedef %s T;\n"
+              "    typedef %s U;\n"
+              "    %s\n}\n"
+              "#undef K\n",
+              type == TN_F64 ? "" : "##f", name, function->name, tn__types[type].name, name, name, name,
+              tn__types[type].size == 8 ? "ulong" : "uint", body);
 }
 
 /* Whatever the instructions name: functions, operands, scalars and the fault word. */
-static void emit_declarations(tn__emitter *emitter) {
-    const tn__kernel *kernel = emitter->kernel;
+static void write_declarations(tn__writer *writer) {
+    const tn__kernel *kernel = &writer->kernel;
     unsigned emitted_types[TN__FUNCTION_COUNT] = {0};
     bool checks = false;
     for (int k = 0; k < kernel->instruction_count; k++) {
@@ -67,22 +67,24 @@ static void emit_declarations(tn__emitter *emitter) {
         if (opcode == TN__OP_APPLY) {
             tn_dtype type = computing_type(operand_type(kernel, instruction));
             if (!(emitted_types[instruction->detail] & 1U << type))
-                emit_function(emitter, &tn__functions[instruction->detail], type);
+                write_function(writer, &tn__functions[instruction->detail], type);
             emitted_types[instruction->detail] |= 1U << type;
         } else if (opcode == TN__OP_SCALAR) {
-            tn__binding binding = {TN__BIND_SCALAR, (int8_t)instruction->slot,
-                                   (uint8_t)tn__value_bytes(instruction->type), 0};
-            tn__emit_parameter(emitter, tn__value_type(instruction->type), tn__phrase_of("scalar%d", k).text, binding);
+            tn__binding binding = {.source = TN__BIND_SCALAR,
+                                   .slot = (int8_t)instruction->slot,
+                                   .bytes = (uint8_t)tn__value_bytes(instruction->type)};
+            tn__write_parameter(writer, tn__value_type(instruction->type), tn__phrase_of("scalar%d", k).text, binding);
         } else if (opcode == TN__OP_LOAD || opcode == TN__OP_POSITION || opcode == TN__OP_GATHER ||
                    opcode == TN__OP_STORE) {
-            tn__emit_place(emitter, instruction->slot);
+            tn__write_place(writer, instruction->slot);
         }
         if (opcode == TN__OP_GATHER)
-            tn__emit_number(emitter, tn__phrase_of("step%d", k).text, kernel->operands[instruction->slot].step);
+            tn__write_number(writer, tn__phrase_of("step%d", k).text,
+                             (tn__binding){.source = TN__BIND_STEP, .slot = (int8_t)instruction->slot});
         checks |= opcode == TN__OP_CHECK;
     }
     if (checks)
-        tn__emit_pointer(emitter, "global uint *", "faults", "fault_word", TN__FAULT_WORD, 0);
+        tn__write_pointer(writer, "global uint *", "faults", "fault_word", TN__FAULT_WORD);
 }
 
 bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruction) {
@@ -122,8 +124,8 @@ tn__phrase tn__value_name(const tn__kernel *kernel, int index) {
     return tn__phrase_of("%sv%d", is_kept(kernel, index) ? "point->" : "", index);
 }
 
-static tn__phrase expression(const tn__emitter *emitter, int index) {
-    const tn__kernel *kernel = emitter->kernel;
+static tn__phrase expression(const tn__writer *writer, int index) {
+    const tn__kernel *kernel = &writer->kernel;
     const tn__instruction *instruction = &kernel->program[index];
     tn_dtype type = tn__is_unrounded(kernel, index) ? TN_F32 : instruction->type;
     int slot = instruction->slot;
@@ -137,7 +139,7 @@ static tn__phrase expression(const tn__emitter *emitter, int index) {
     case TN__OP_LOAD:
         return tn__from_memory(type, tn__phrase_of("memory%d[%s]", slot, at.text).text);
     case TN__OP_POSITION:
-        return tn__phrase_of("(%s)%s", emitter->wide ? "long" : "int", at.text);
+        return tn__phrase_of("(%s)%s", writer->form.wide ? "long" : "int", at.text);
     case TN__OP_SCALAR:
         return tn__phrase_of("scalar%d", index);
     case TN__OP_APPLY: {
@@ -168,8 +170,8 @@ static bool is_computed(const tn__kernel *kernel, const tn__instruction *instruc
            !(per_element && instruction->opcode == TN__OP_LOAD);
 }
 
-static void emit_stages(tn__emitter *emitter, bool per_element) {
-    const tn__kernel *kernel = emitter->kernel;
+static void write_stages(tn__writer *writer, bool per_element) {
+    const tn__kernel *kernel = &writer->kernel;
     for (int stage = 0; stage <= TN__MAX_REDUCTIONS; stage++) {
         bool opened = false;
         for (int k = 0; k < kernel->instruction_count; k++) {
@@ -177,52 +179,51 @@ static void emit_stages(tn__emitter *emitter, bool per_element) {
             if (instruction->stage != stage || !is_computed(kernel, instruction, per_element))
                 continue;
             if (!opened)
-                tn__emit_format(emitter, "    if (stage == %d) {\n", stage);
+                tn__write(writer, "    if (stage == %d) {\n", stage);
             opened = true;
             bool declares = per_element && !is_kept(kernel, k);
-            tn__emit_format(emitter, "        %s%s%s = %s;\n", declares ? tn__value_type(instruction->type) : "",
-                            declares ? " " : "", tn__value_name(kernel, k).text, expression(emitter, k).text);
+            tn__write(writer, "        %s%s%s = %s;\n", declares ? tn__value_type(instruction->type) : "",
+                      declares ? " " : "", tn__value_name(kernel, k).text, expression(writer, k).text);
         }
         if (opened)
-            tn__emit_format(emitter, "    }\n");
+            tn__write(writer, "    }\n");
     }
 }
 
-static void emit_struct(tn__emitter *emitter, const char *name, bool per_element) {
-    const tn__kernel *kernel = emitter->kernel;
+static void write_struct(tn__writer *writer, const char *name, bool per_element) {
+    const tn__kernel *kernel = &writer->kernel;
     bool empty = true;
-    tn__emit_format(emitter, "typedef struct {\n");
+    tn__write(writer, "typedef struct {\n");
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode == TN__OP_STORE || tn__is_per_element(kernel, instruction) != per_element)
             continue;
         if (instruction->opcode == TN__OP_PRODUCT)
-            tn__emit_format(emitter, "    product_t product;\n");
+            tn__write(writer, "    product_t product;\n");
         if (per_element && !is_kept(kernel, k))
             continue;
-        tn__emit_format(emitter, "    %s v%d;\n", tn__value_type(instruction->type), k);
+        tn__write(writer, "    %s v%d;\n", tn__value_type(instruction->type), k);
         empty = false;
     }
-    tn__emit_format(emitter, "%s} %s;\n", empty ? "    int unused;\n" : "", name);
+    tn__write(writer, "%s} %s;\n", empty ? "    int unused;\n" : "", name);
 }
 
-void tn__emit_values(tn__emitter *emitter) {
-    emit_declarations(emitter);
-    emit_struct(emitter, "Row", false);
-    emit_struct(emitter, "Point", true);
-    tn__emit_format(
-        emitter, "INLINE void compute_row(PROGRAM_PARAMETERS, Row *shared, index_t outer, index_t row, int stage) {\n"
-                 "    const index_t column = 0;\n");
-    emit_stages(emitter, false);
-    tn__emit_format(
-        emitter,
-        "}\n"
-        "INLINE Row row_at(PROGRAM_PARAMETERS, index_t outer, index_t row) {\n"
-        "    Row shared = {0};\n"
-        "    compute_row(PROGRAM, &shared, outer, row, 0);\n"
-        "    return shared;\n}\n"
-        "INLINE void compute(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
-        "                    Point *point, int stage) {\n");
-    emit_stages(emitter, true);
-    tn__emit_format(emitter, "}\n");
+void tn__write_values(tn__writer *writer) {
+    write_declarations(writer);
+    write_struct(writer, "Row", false);
+    write_struct(writer, "Point", true);
+    tn__write(writer,
+              "INLINE void compute_row(PROGRAM_PARAMETERS, Row *shared, index_t outer, index_t row, int stage) {\n"
+              "    const index_t column = 0;\n");
+    write_stages(writer, false);
+    tn__write(writer,
+              "}\n"
+              "INLINE Row row_at(PROGRAM_PARAMETERS, index_t outer, index_t row) {\n"
+              "    Row shared = {0};\n"
+              "    compute_row(PROGRAM, &shared, outer, row, 0);\n"
+              "    return shared;\n}\n"
+              "INLINE void compute(PROGRAM_PARAMETERS, const Row *shared, index_t outer, index_t row, index_t column,\n"
+              "                    Point *point, int stage) {\n");
+    write_stages(writer, true);
+    tn__write(writer, "}\n");
 }

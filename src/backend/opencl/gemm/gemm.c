@@ -99,6 +99,7 @@ static void begin_step(builder *b, const step_form *form) {
     }
     define_types(b);
     tn__emit_source(emitter, tn__source_gemm_types);
+    tn__emit_text(emitter, gemm->macros);
     tn__emit_source(emitter, gemm->hooks);
     tn__emit_source(emitter, tn__source_gemm_frame);
     tn__emit_source(emitter, tn__source_gemm_result);

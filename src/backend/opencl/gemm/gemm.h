@@ -42,7 +42,8 @@ typedef struct tn__cl_gemm {
     int64_t batches, mn[2], k;
     tn__cl_factor factors[2];
     bool adjacent_columns; /* result_point keeps each aligned four columns adjacent and aligned */
-    const char *hooks;
+    const char *hooks;     /* an embedded file */
+    char macros[160];      /* the source that comes before it */
     const void *geometry;
     size_t geometry_bytes;
 } tn__cl_gemm;

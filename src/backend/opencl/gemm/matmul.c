@@ -1,7 +1,7 @@
 /* The TN__MATMUL family: two strided operands as the factors of a GEMM. */
 #include "backend/opencl/gemm/schedule.h"
 
-#include "base/text.h"
+#include <stdio.h>
 #include <stdlib.h>
 
 extern const char tn__source_gemm_strided[];
@@ -72,15 +72,11 @@ tn_status tn__cl_prepare_matmul_as(tn__cl *cl, const tn__kernel *kernel, tn__cl_
     for (int operand = 0; operand < 2; operand++)
         gemm.factors[operand] = factor_of(kernel, &g, batch_rank, operand, gemm.mn[operand], gemm.k);
 
-    tn__text hooks = {0};
-    tn__text_format(&hooks, "#define BATCH_RANK %d\n#define A_UNIT_K_STRIDE %d\n#define B_UNIT_K_STRIDE %d\n%s",
-                    batch_rank, g.k_stride[0] == 1, g.k_stride[1] == 1, tn__source_gemm_strided);
-    gemm.hooks = hooks.data;
-    tn_status status = tn__text_check(&hooks);
-    if (status == TN_OK)
-        status = tn__cl_prepare_gemm_as(cl, kernel, &gemm, override, routine);
-    tn__text_free(&hooks);
-    return status;
+    gemm.hooks = tn__source_gemm_strided;
+    snprintf(gemm.macros, sizeof gemm.macros,
+             "#define BATCH_RANK %d\n#define A_UNIT_K_STRIDE %d\n#define B_UNIT_K_STRIDE %d\n", batch_rank,
+             g.k_stride[0] == 1, g.k_stride[1] == 1);
+    return tn__cl_prepare_gemm_as(cl, kernel, &gemm, override, routine);
 }
 
 tn_status tn__cl_prepare_matmul(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
