@@ -3,8 +3,8 @@
 
 /* The two numbers say whether each matrix is stored transposed. */
 static tn_tensor matmul(job *j) {
-    tn_tensor a = j->numbers[0] != 0 ? tn_transpose(j->inputs[0]) : j->inputs[0];
-    tn_tensor b = j->numbers[1] != 0 ? tn_transpose(j->inputs[1]) : j->inputs[1];
+    tn_tensor a = j->numbers[0] != 0 ? tn_swapaxes(j->inputs[0], -1, -2) : j->inputs[0];
+    tn_tensor b = j->numbers[1] != 0 ? tn_swapaxes(j->inputs[1], -1, -2) : j->inputs[1];
     return tn_matmul(a, b);
 }
 
