@@ -1,4 +1,5 @@
-/* tenon tune: tries each parameter's candidates in turn, keeps what is right and faster, and stores the profile. */
+/* tenon tune: tries each parameter's candidates in turn, keeps what is right and faster, measures the cost model,
+ * and stores the profile. */
 #define _POSIX_C_SOURCE 200809L
 #include "workload.h"
 
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 enum { TIME_LIMIT, ONLY, RESET, QUICK };
-enum { MAX_TRIALS = 8, BAR_WIDTH = 30 };
+enum { MAX_TRIALS = 8, MAX_MEASURED = 64, BAR_WIDTH = 30 };
 
 static const double least_gain = 1.02; /* less than this may be noise */
 
@@ -40,9 +41,9 @@ static void show_progress(const search *s, const char *name) {
     fprintf(stderr, " %d/%d %s", s->tried, s->total, name);
 }
 
-/* The geometric mean of the family's times with this value. NaN if any result is wrong. */
-static tn_status score(search *s, const char *name, int32_t value, double *mean) {
-    tn_status status = tn_tuning_set(s->dev, name, value);
+/* The geometric mean of the family's times. NaN if any result is wrong. */
+static tn_status score(search *s, double *mean) {
+    tn_status status = TN_OK;
     *mean = 1;
     for (size_t i = 0; i < s->trial_count && status == TN_OK && !isnan(*mean); i++) {
         double seconds;
@@ -56,7 +57,9 @@ static tn_status score(search *s, const char *name, int32_t value, double *mean)
 static tn_status try_candidate(search *s, const char *name, int32_t value, double *mean) {
     show_progress(s, name);
     tn_scope scope = tn_scope_begin();
-    tn_status status = score(s, name, value, mean);
+    tn_status status = tn_tuning_set(s->dev, name, value);
+    if (status == TN_OK)
+        status = score(s, mean);
     tn_scope_clear(scope);
     tn_scope_end(scope);
     s->tried++;
@@ -70,15 +73,20 @@ static tn_status try_candidate(search *s, const char *name, int32_t value, doubl
     return tn_sync(s->dev);
 }
 
-static void report_outcome(search *s, const tn_tuning_parameter *parameter, int32_t best, double gain) {
+/* `measured` is 0 for a parameter that is searched. */
+static void report_outcome(search *s, const tn_tuning_parameter *parameter, int32_t best, double gain,
+                           int32_t measured) {
     show_progress(s, NULL);
     if (s->outcomes)
-        json_array_append_new(s->outcomes, json_pack("{ss si si so}", "name", parameter->name, "before",
-                                                     parameter->value, "value", best, "speedup", cli_json_real(gain)));
+        json_array_append_new(s->outcomes, json_pack("{ss si si so so*}", "name", parameter->name, "before",
+                                                     parameter->value, "value", best, "speedup", cli_json_real(gain),
+                                                     "measured", measured ? json_integer(measured) : NULL));
+    else if (measured)
+        printf("%-26s %4d  (was %d; measured %d)\n", parameter->name, best, parameter->value, measured);
     else if (best == parameter->value)
-        printf("%-24s %4d\n", parameter->name, best);
+        printf("%-26s %4d\n", parameter->name, best);
     else
-        printf("%-24s %4d  (was %d; %.2f times as fast)\n", parameter->name, best, parameter->value, gain);
+        printf("%-26s %4d  (was %d; %.2f times as fast)\n", parameter->name, best, parameter->value, gain);
     fflush(stdout);
 }
 
@@ -98,15 +106,59 @@ static tn_status tune_parameter(search *s, const tn_tuning_parameter *parameter)
     }
     if (status != TN_OK)
         return status;
-    report_outcome(s, parameter, best, before / best_mean);
+    report_outcome(s, parameter, best, before / best_mean, 0);
     return tn_tuning_set(s->dev, parameter->name, best);
 }
 
 static tn_status begin_trials(search *s, const char *family) {
     tn_status status = TN_OK;
-    for (const workload *work = workloads; work->name && s->trial_count < MAX_TRIALS && status == TN_OK; work++)
+    const workload *work = strcmp(family, matmul_shapes[0].family) == 0 ? matmul_shapes : workloads;
+    for (; work->name && s->trial_count < MAX_TRIALS && status == TN_OK; work++)
         if (strcmp(work->family, family) == 0)
             status = trial_begin(work, s->dev, s->host, s->sizes, &s->trials[s->trial_count++]);
+    return status;
+}
+
+/* The values of a model, which are good only together. */
+typedef struct model {
+    size_t count;
+    tn_tuning_parameter parameters[MAX_MEASURED];
+    int32_t measured[MAX_MEASURED];
+    double before; /* the family's score */
+    bool complete;
+} model;
+
+/* A parameter of kernels that the device lacks keeps its value. */
+static tn_status measure_parameter(search *s, const tn_tuning_parameter *parameter, model *m) {
+    tn_status status = m->before == 0 ? score(s, &m->before) : TN_OK;
+    if (status != TN_OK || m->count == MAX_MEASURED)
+        return status;
+    show_progress(s, parameter->name);
+    tn_scope scope = tn_scope_begin();
+    status = tn_tuning_measure(s->dev, parameter->name, &m->measured[m->count]);
+    tn_scope_clear(scope);
+    tn_scope_end(scope);
+    s->tried++;
+    if (status != TN_OK)
+        return status == TN_ERR_UNSUPPORTED ? TN_OK : status;
+    m->parameters[m->count] = *parameter;
+    return tn_tuning_set(s->dev, parameter->name, m->measured[m->count++]);
+}
+
+/* Keeps the measured values if there was time for all, and the family's work gains from them. */
+static tn_status judge_model(search *s, const model *m) {
+    double after = NAN;
+    tn_status status = m->complete ? score(s, &after) : TN_OK;
+    bool keeps = after * least_gain < m->before;
+    for (size_t i = 0; i < m->count && status == TN_OK; i++) {
+        const tn_tuning_parameter *parameter = &m->parameters[i];
+        int32_t value = keeps ? m->measured[i] : parameter->value;
+        report_outcome(s, parameter, value, keeps ? m->before / after : 1, m->measured[i]);
+        status = tn_tuning_set(s->dev, parameter->name, value);
+    }
+    if (status == TN_OK && m->complete && !s->outcomes)
+        printf("With the measured values, matmul is %.2f times as fast, so they are %s.\n", m->before / after,
+               keeps ? "kept" : "dropped");
     return status;
 }
 
@@ -115,18 +167,25 @@ static tn_status tune_family(search *s, size_t *index) {
     tn_tuning_parameter first, parameter;
     tn_scope scope = tn_scope_begin();
     tn_status status = tn_tuning_at(s->dev, *index, &first, sizeof first);
+    model m = {.complete = true};
     s->trial_count = 0;
     for (; status == TN_OK && *index < tn_tuning_count(s->dev); ++*index) {
         status = tn_tuning_at(s->dev, *index, &parameter, sizeof parameter);
         if (status != TN_OK || strcmp(parameter.workload, first.workload) != 0)
             break;
-        if (!is_wanted(s, &parameter) || now() >= s->deadline)
+        if (!is_wanted(s, &parameter))
             continue;
+        if (now() >= s->deadline) {
+            m.complete = false;
+            continue;
+        }
         if (s->trial_count == 0)
             status = begin_trials(s, first.workload);
         if (status == TN_OK)
-            status = tune_parameter(s, &parameter);
+            status = parameter.is_measured ? measure_parameter(s, &parameter, &m) : tune_parameter(s, &parameter);
     }
+    if (status == TN_OK && m.count)
+        status = judge_model(s, &m);
     tn_scope_end(scope);
     return status;
 }

@@ -67,36 +67,52 @@ static tn_tensor sum(const tn_tensor *in) { return tn_sum(in[0], TN_ALL); }
 static tn_tensor row_sums(const tn_tensor *in) { return tn_sum(in[0], TN_AXES(1)); }
 static tn_tensor column_sums(const tn_tensor *in) { return tn_sum(in[0], TN_AXES(0)); }
 static tn_tensor softmax(const tn_tensor *in) { return tn_softmax(in[0], 1); }
-static tn_tensor running_sums(const tn_tensor *in) { return tn_cumsum(in[0], 1); }
-static tn_tensor product(const tn_tensor *in) { return tn_matmul(in[0], in[1]); }
+static tn_tensor cumulative_sums(const tn_tensor *in) { return tn_cumsum(in[0], 1); }
+static tn_tensor matmul(const tn_tensor *in) { return tn_matmul(in[0], in[1]); }
 
 const workload workloads[] = {
-    {"copy", "map", copy, TN_F32, 1, 4096, 2},
-    {"fused chain", "map", chain, TN_F32, 3, 4096, 4},
-    {"transpose", "transpose", transposed_copy, TN_F32, 1, 4096, 2},
-    {"sum", "reduce", sum, TN_F32, 1, 4096, 1},
-    {"row sums", "reduce", row_sums, TN_F32, 1, 4096, 1},
-    {"column sums", "reduce", column_sums, TN_F32, 1, 4096, 1},
-    {"softmax, rows of 128", "rowwise", softmax, TN_F32, 1, 128, 2},
-    {"softmax, rows of 4096", "rowwise", softmax, TN_F32, 1, 4096, 2},
-    {"softmax, rows of 32768", "rowwise", softmax, TN_F32, 1, 32768, 2},
-    {"cumulative sums", "scan", running_sums, TN_F32, 1, 4096, 2},
-    {"product, f32", "matmul", product, TN_F32, 2, 0, 0},
-    {"product, f16", "matmul_f16", product, TN_F16, 2, 0, 0},
-    {"product, f64", "matmul_f64", product, TN_F64, 2, 0, 0},
+    {"copy", "map", copy, TN_F32, 1, 4096, 2, {0}},
+    {"fused chain", "map", chain, TN_F32, 3, 4096, 4, {0}},
+    {"transpose", "transpose", transposed_copy, TN_F32, 1, 4096, 2, {0}},
+    {"sum", "reduce", sum, TN_F32, 1, 4096, 1, {0}},
+    {"row sums", "reduce", row_sums, TN_F32, 1, 4096, 1, {0}},
+    {"column sums", "reduce", column_sums, TN_F32, 1, 4096, 1, {0}},
+    {"softmax, rows of 128", "rowwise", softmax, TN_F32, 1, 128, 2, {0}},
+    {"softmax, rows of 4096", "rowwise", softmax, TN_F32, 1, 4096, 2, {0}},
+    {"softmax, rows of 32768", "rowwise", softmax, TN_F32, 1, 32768, 2, {0}},
+    {"cumulative sums", "scan", cumulative_sums, TN_F32, 1, 4096, 2, {0}},
+    {"product, f32", "matmul", matmul, TN_F32, 2, 0, 0, {0}},
+    {"product, f16", "matmul_f16", matmul, TN_F16, 2, 0, 0, {0}},
+    {"product, f64", "matmul_f64", matmul, TN_F64, 2, 0, 0, {0}},
+    {0},
+};
+
+const workload matmul_shapes[] = {
+    {"large", "matmul_shapes", matmul, TN_F32, 2, 0, 0, {1, 1, 1}},
+    {"medium", "matmul_shapes", matmul, TN_F32, 2, 0, 0, {2, 2, 2}},
+    {"small", "matmul_shapes", matmul, TN_F32, 2, 0, 0, {4, 4, 4}},
+    {"few rows", "matmul_shapes", matmul, TN_F32, 2, 0, 0, {6, 0, 0}},
+    {"long K", "matmul_shapes", matmul, TN_F32, 2, 0, 0, {5, 0, 5}},
+    {"GEMV", "matmul_shapes", matmul, TN_F32, 2, 0, 0, {30, 0, 0}},
+    {"medium, f16", "matmul_shapes", matmul, TN_F16, 2, 0, 0, {1, 1, 1}},
+    {"few rows, f16", "matmul_shapes", matmul, TN_F16, 2, 0, 0, {5, 0, 0}},
     {0},
 };
 
 tn_status trial_begin(const workload *work, tn_device *dev, tn_device *host, workload_sizes sizes, trial *out) {
-    double order = (double)sizes.order;
-    tn_shape shape =
-        work->columns ? TN_SHAPE(sizes.count / work->columns, work->columns) : TN_SHAPE(sizes.order, sizes.order);
+    int64_t mkn[3];
+    for (int i = 0; i < 3; i++)
+        mkn[i] = ((sizes.order - 1) >> work->halvings[i]) + 1;
     *out = (trial){.work = work, .dev = dev};
     out->amount = work->arrays ? (double)sizes.count * work->arrays * (double)tn_dtype_size(work->type)
-                               : 2 * order * order * order;
+                               : 2 * (double)(mkn[0] * mkn[1] * mkn[2]);
     tn_rng rng = {1, 0};
-    for (int i = 0; i < work->input_count; i++) /* off centre, so that sums do not cancel */
-        out->inputs[i] = tn_uniform(dev, work->type, shape, -0.75, 1.25, &rng);
+    for (int i = 0; i < work->input_count; i++) {
+        tn_shape shape =
+            work->columns ? TN_SHAPE(sizes.count / work->columns, work->columns) : TN_SHAPE(mkn[i % 2], mkn[i % 2 + 1]);
+        out->inputs[i] =
+            tn_uniform(dev, work->type, shape, -0.75, 1.25, &rng); /* off centre, so that sums do not cancel */
+    }
     tn_status status = tn_eval((size_t)work->input_count, out->inputs);
     if (status != TN_OK)
         return status;

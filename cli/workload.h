@@ -13,7 +13,7 @@ double now(void);
 /* How large the inputs are: enough to leave caches behind and to fill the device, or tiny if `quick`. */
 typedef struct workload_sizes {
     int64_t count; /* elements of an array, a multiple of 2^16 */
-    int64_t order; /* of a square matrix in a product */
+    int64_t order; /* M, N and K of a square matmul */
 } workload_sizes;
 workload_sizes sizes_for(const tn_device_info *info, bool quick);
 
@@ -25,12 +25,16 @@ typedef struct workload {
     tn_tensor (*formula)(const tn_tensor *inputs);
     tn_dtype type;
     int input_count;
-    int64_t columns; /* the inputs are rows of this length; 0 for the square matrices of a product */
+    int64_t columns; /* the inputs are rows of this length; 0 for a matmul */
     int arrays;      /* of an input's size, that must be read or written; 0 if arithmetic is the limit */
+    int halvings[3]; /* of a matmul's M, K and N, from the full order */
 } workload;
 
 /* The first is a plain pass over memory, which is the ceiling for the others. The list ends in one with no name. */
 extern const workload workloads[];
+
+/* Matmuls of many shapes, which only `tenon tune` times. */
+extern const workload matmul_shapes[];
 
 /* A workload with its inputs on a device, and its right result on `host`. The current scope owns them. */
 typedef struct trial {

@@ -89,6 +89,7 @@ typedef struct tn__tuning_calls {
     tn_vendor_path (*path_at)(tn__backend *backend, size_t index);
     tn_tuning_parameter (*parameter_at)(tn__backend *backend, size_t index);
     tn_status (*set)(tn__backend *backend, const char *name, int32_t value);
+    tn_status (*measure)(tn__backend *backend, const char *name, int32_t *value);
     tn_status (*save)(tn__backend *backend, char *path, size_t size);
 } tn__tuning_calls;
 

@@ -74,6 +74,20 @@ tn_status tn_tuning_set(tn_device *dev, const char *name, int32_t value) {
     return tn__leave_locked(set_parameter(dev, name, value));
 }
 
+static tn_status measure_parameter(tn_device *dev, const char *name, int32_t *value) {
+    tn__backend *backend;
+    if (!value)
+        return tn__raise(TN_ERR_ARGUMENT, "the place for the result is NULL");
+    *value = 0;
+    TN__TRY(tunable_backend(dev, &backend));
+    return tn__backend_guard(backend, backend->calls->tuning->measure(backend, name ? name : "", value));
+}
+
+tn_status tn_tuning_measure(tn_device *dev, const char *name, int32_t *value) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(measure_parameter(dev, name, value));
+}
+
 static tn_status save_profile(tn_device *dev, char *path, size_t size) {
     tn__backend *backend;
     if (path && size)

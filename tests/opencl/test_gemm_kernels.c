@@ -134,7 +134,7 @@ static void indices_may_have_64_bits(void **state) {
 /* Past sixteen tiles down, jobs are numbered in bands. */
 static void tall_matmuls_cover_every_tile(void **state) {
     (void)state;
-    const tn__cl_tile tile = {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, .slices = 1, .resident = 1, .speed = 1};
+    const tn__cl_tile tile = {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, .slices = 1, .resident = 1, .speed = 100};
     for (int64_t m = 63; m < 150; m += 14)
         assert_matches_host(&(gemm_trial){.type = TN_F32, .m = m, .k = 5, .n = 11, .override.tile = &tile});
 }
@@ -180,7 +180,7 @@ static double one(int operand, int64_t mn, int64_t k) {
 /* One f32 register stops counting at 2^24. */
 static void a_long_k_is_summed_in_blocks(void **state) {
     (void)state;
-    const tn__cl_tile tile = {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, .slices = 1, .resident = 1, .speed = 1};
+    const tn__cl_tile tile = {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, .slices = 1, .resident = 1, .speed = 100};
     const gemm_trial trial = {.type = TN_F32, .m = 1, .k = 17000000, .n = 1, .override.tile = &tile, .value = one};
     if (!thorough())
         skip();

@@ -1,6 +1,7 @@
 /* GEMMs on NVIDIA's tensor cores. Elsewhere only the choice among methods can be tested, on a pretended device. */
 #include "gemm_trial.h"
 
+#include "backend/opencl/profile.h"
 #include "base/memory.h"
 #include <float.h>
 
@@ -27,12 +28,15 @@ static tn__cl_gemm square_gemm(number_form form) {
 
 static tn__cl pretended_hopper(void) {
     tn__cl cl = {.vendor = TN__CL_NVIDIA, .capability = 90, .use_vendor_paths = true};
-    cl.tuning = opencl_backend()->tuning;
-    cl.base.info = (tn_device_info){.compute_units = 132,
+    cl.base.info = (tn_device_info){.kind = TN_DEVICE_GPU,
+                                    .compute_units = 132,
+                                    .clock_mhz = 1980,
+                                    .flops = 2 * 128 * 132 * 1.98e9,
                                     .max_group_size = 1024,
                                     .local_bytes = 48 << 10,
                                     .memory_bytes = UINT64_C(1) << 36,
                                     .max_buffer_bytes = UINT64_C(1) << 34};
+    cl.tuning = tn__cl_tuning_shipped(&cl);
     for (int path = 0; path < TN__CL_PATH_COUNT; path++)
         cl.verdicts[path] = TN__CL_PASSED;
     return cl;
@@ -40,7 +44,7 @@ static tn__cl pretended_hopper(void) {
 
 static tn__cl_schedule schedule_of(tn__cl *cl, const tn__cl_gemm *gemm) {
     tn__cl_schedule schedule;
-    assert_ok(tn__cl_schedule_gemm(cl, gemm, (tn__cl_override){0}, (tn__cl_gemm_limits){1024, true}, &schedule));
+    assert_ok(tn__cl_schedule_gemm(cl, gemm, (tn__cl_override){0}, (tn__cl_gemm_limits){1024, INT_MAX}, &schedule));
     return schedule;
 }
 
@@ -83,7 +87,46 @@ static void a_factor_is_packed_only_if_it_must_and_may_be(void **state) {
     assert_int_equal(schedule_of(&cl, &gemm).tile.method, TN__CL_BY_TILES);
 }
 
-/* Calls `test` for each tile of tensor cores that this device has for `form`. */
+/* The published figures rest on these, so a change to the model must keep them or be timed again. */
+static void hopper_keeps_its_choices(void **state) {
+    (void)state;
+    static const struct {
+        tn_dtype type;
+        int64_t m, k, n;
+        tn__cl_method method;
+        int mn[2];
+        int64_t parts;
+    } cases[] = {
+        {TN_F32, 4096, 4096, 4096, TN__CL_BY_TILES, {128, 128}, 1},
+        {TN_F32, 1024, 1024, 1024, TN__CL_BY_TILES, {128, 128}, 4},
+        {TN_F32, 128, 784, 256, TN__CL_BY_TILES, {16, 16}, 1},
+        {TN_F32, 64, 100000, 64, TN__CL_BY_TILES, {64, 64}, 261},
+        {TN_F32, 1, 4096, 4096, TN__CL_BY_GEMV_K_MAJOR, {1, 4}, 1},
+        {TN_F16, 4096, 4096, 4096, TN__CL_BY_WGMMA, {128, 256}, 1},
+        {TN_F16, 1024, 1024, 1024, TN__CL_BY_WGMMA, {128, 64}, 1},
+        {TN_F16, 16, 4096, 4096, TN__CL_BY_WGMMA, {64, 128}, 4},
+        {TN_F64, 4096, 4096, 4096, TN__CL_BY_MMA, {128, 64}, 1},
+    };
+    tn__cl cl = pretended_hopper();
+    for (size_t i = 0; i < TN__COUNT(cases); i++) {
+        tn__cl_gemm gemm = square_gemm((number_form){cases[i].type, TN_PRECISION_F32});
+        gemm.mn[0] = cases[i].m, gemm.k = cases[i].k, gemm.mn[1] = cases[i].n;
+        tn__cl_schedule schedule = schedule_of(&cl, &gemm);
+        assert_int_equal(schedule.tile.method, cases[i].method);
+        assert_memory_equal(schedule.tile.mn, cases[i].mn, sizeof cases[i].mn);
+        assert_int_equal(schedule.parts, cases[i].parts);
+    }
+}
+
+static void a_measured_speed_changes_the_choice(void **state) {
+    (void)state;
+    tn__cl cl = pretended_hopper();
+    tn__cl_gemm gemm = square_gemm(forms[0]);
+    assert_ok(tn__cl_tuning_set(&cl.tuning, "matmul_speed_wgmma_128x256", 3000));
+    assert_int_equal(schedule_of(&cl, &gemm).tile.mn[1], 128);
+}
+
+/* Calls `test` for each tile of tensor cores that this device has for `form`, and for mma's with the fewest stages. */
 static void for_each_tile(number_form form, void (*test)(gemm_trial trial, size_t turn)) {
     tn__cl *cl = opencl_backend();
     tn__cl_tile tiles[TN__CL_MAX_TILES];
@@ -93,9 +136,14 @@ static void for_each_tile(number_form form, void (*test)(gemm_trial trial, size_
     for (size_t i = 0, count = tn__cl_tiles(cl, tiles); i < count; i++) {
         tn__cl_override override = {&tiles[i], 1, false};
         tn__cl_schedule schedule;
-        if (tn__cl_uses_tensor_cores(&tiles[i]) &&
-            tn__cl_schedule_gemm(cl, &gemm, override, (tn__cl_gemm_limits){1024, true}, &schedule) == TN_OK)
-            test((gemm_trial){.type = form.type, .precision = form.precision, .override = override}, i);
+        if (!tn__cl_uses_tensor_cores(&tiles[i]) ||
+            tn__cl_schedule_gemm(cl, &gemm, override, tn__cl_gemm_limits_of(cl), &schedule) != TN_OK)
+            continue;
+        const gemm_trial trial = {.type = form.type, .precision = form.precision, .override = override};
+        test(trial, i);
+        tiles[i].slices = 2;
+        if (tiles[i].method == TN__CL_BY_MMA)
+            test(trial, i + 1);
     }
 }
 
@@ -183,7 +231,7 @@ static double error_of(gemm_trial trial) {
 
 static void compare_with_f32(gemm_trial trial, size_t turn) {
     (void)turn;
-    const tn__cl_tile in_order = {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, .slices = 1, .resident = 1, .speed = 1};
+    const tn__cl_tile in_order = {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, .slices = 1, .resident = 1, .speed = 100};
     for (trial.k = 256; trial.k <= 4096; trial.k *= 16) {
         double plain = error_of((gemm_trial){.type = TN_F32, .k = trial.k, .override = {&in_order, 1, false}});
         double error = error_of(trial);
@@ -230,7 +278,8 @@ static void narrow_parts_keep_infinities_and_range(void **state) {
 }
 
 TEST_MAIN(TEST(a_path_that_is_off_gives_way_to_the_next), TEST(f32_takes_tensor_cores_only_when_asked),
-          TEST(a_factor_is_packed_only_if_it_must_and_may_be), TEST(every_path_passes_its_self_check),
+          TEST(a_factor_is_packed_only_if_it_must_and_may_be), TEST(hopper_keeps_its_choices),
+          TEST(a_measured_speed_changes_the_choice), TEST(every_path_passes_its_self_check),
           TEST(every_tile_reads_aligned_factors), TEST(every_tile_reads_packed_factors),
           TEST(groups_go_from_job_to_job), TEST(narrow_parts_keep_their_accuracy),
           TEST(narrow_parts_keep_infinities_and_range))

@@ -35,6 +35,46 @@ static void a_stored_profile_is_used_from_then_on(void **state) {
     assert_int_equal(first_parameter_afresh().value, parameter.shipped);
 }
 
+static void the_cost_model_is_measured_and_stored(void **state) {
+    (void)state;
+    const char *const names[] = {"matmul_launch_cycles", "matmul_speed_gemv_64x64"};
+    int32_t values[2], none;
+    setenv("XDG_CACHE_HOME", scratch_path("cache"), 1);
+    tn_device *measured, *fresh;
+    assert_ok(tn_open(NULL, &measured));
+    for (int i = 0; i < 2; i++) {
+        assert_ok(tn_tuning_measure(measured, names[i], &values[i]));
+        assert_ok(tn_tuning_set(measured, names[i], values[i]));
+    }
+    assert_status(tn_tuning_measure(measured, "map_group", &none), TN_ERR_ARGUMENT, "cannot be measured");
+    assert_status(tn_tuning_set(measured, names[0], 0), TN_ERR_ARGUMENT, "must be from 1 to");
+    assert_ok(tn_tuning_save(measured, NULL, 0));
+    tn_close(measured);
+
+    assert_ok(tn_open(NULL, &fresh));
+    int found = 0;
+    for (size_t i = 0; i < tn_tuning_count(fresh); i++) {
+        tn_tuning_parameter parameter;
+        assert_ok(tn_tuning_at(fresh, i, &parameter, sizeof parameter));
+        if (found < 2 && strcmp(parameter.name, names[found]) == 0) {
+            assert_true(parameter.is_measured && parameter.candidates[0] == parameter.shipped);
+            assert_int_equal(parameter.value, values[found++]);
+        }
+    }
+    assert_int_equal(found, 2);
+    tn_close(fresh);
+}
+
+static void default_costs_follow_the_device(void **state) {
+    (void)state;
+    tn__cl small = {
+        .base.info = {.kind = TN_DEVICE_GPU, .compute_units = 4, .clock_mhz = 800, .flops = 2 * 32 * 4 * 8e8}};
+    tn__cl_tuning tuning = tn__cl_tuning_shipped(&small);
+    assert_int_equal(tuning.matmul_launch_cycles, 4000);
+    assert_int_equal(tuning.matmul_load_cycles, 320);
+    assert_int_equal(tuning.matmul_bytes_per_cycle, 4);
+}
+
 static int map_group_in(const char *profile) {
     tn__cl_tuning tuning = {0};
     tn__cl_tuning_parse(&tuning, profile, strlen(profile));
@@ -79,5 +119,6 @@ static void the_first_versions_profile_still_opens(void **state) {
     assert_memory_equal(&cl.tuning, &expected, sizeof expected);
 }
 
-TEST_MAIN(TEST(a_stored_profile_is_used_from_then_on), TEST(reads_what_it_can_of_a_profile),
+TEST_MAIN(TEST(a_stored_profile_is_used_from_then_on), TEST(the_cost_model_is_measured_and_stored),
+          TEST(default_costs_follow_the_device), TEST(reads_what_it_can_of_a_profile),
           TEST(shipped_values_are_candidates), TEST(the_first_versions_profile_still_opens))

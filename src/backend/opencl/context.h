@@ -23,9 +23,13 @@ typedef enum tn__cl_quirk {
 } tn__cl_quirk;
 
 #define X(name, ...) int name;
+#define CONSTANT(name) int name;
 typedef struct tn__cl_tuning {
     TN__CL_PARAMETERS(X)
+    TN__CL_COST_CONSTANTS(CONSTANT)
+    TN__CL_TILES(X)
 } tn__cl_tuning;
+#undef CONSTANT
 #undef X
 
 #define X(enumerator, ...) enumerator,
@@ -63,6 +67,7 @@ typedef struct tn__cl {
     tn__cl_tuning tuning;
     bool use_vendor_paths;
     _Atomic(tn__cl_verdict) verdicts[TN__CL_PATH_COUNT];
+    _Atomic int mma_local_bytes; /* the most that an mma tile may take, once a self-check has met a limit; else 0 */
 
     char build_options[128];        /* of every program */
     uint64_t reported_buffer_bytes; /* see memory.h */

@@ -1,10 +1,12 @@
 #include "backend/opencl/profile.h"
 
+#include "backend/opencl/gemm/cost.h"
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/text.h"
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 /* A later format may add members. It changes this number only if a reader of today's would take it wrongly. */
@@ -12,28 +14,40 @@ enum { PROFILE_VERSION = 1, MAX_PROFILE_BYTES = 1 << 16 };
 
 #define X(name, workload, ...)                                                                                         \
     {#name, #workload, offsetof(tn__cl_tuning, name), sizeof((int[]){__VA_ARGS__}) / sizeof(int), {__VA_ARGS__}},
-const tn__cl_parameter tn__cl_parameters[TN__CL_PARAMETER_COUNT] = {TN__CL_PARAMETERS(X)};
+#define CONSTANT(name) {#name, "matmul_shapes", offsetof(tn__cl_tuning, name), 0, {0}},
+#define SPEED(name, speed, ...) {#name, "matmul_shapes", offsetof(tn__cl_tuning, name), 0, {speed}},
+const tn__cl_parameter tn__cl_parameters[TN__CL_PARAMETER_COUNT] = {TN__CL_PARAMETERS(X) TN__CL_COST_CONSTANTS(CONSTANT)
+                                                                        TN__CL_TILES(SPEED)};
+#undef SPEED
+#undef CONSTANT
 #undef X
 
-tn_status tn__cl_tuning_set(tn__cl_tuning *tuning, const char *name, int64_t value) {
-    for (size_t i = 0; i < TN__CL_PARAMETER_COUNT; i++) {
-        const tn__cl_parameter *parameter = &tn__cl_parameters[i];
-        if (strcmp(parameter->name, name) != 0)
-            continue;
-        for (size_t c = 0; c < parameter->candidate_count; c++)
-            if (parameter->candidates[c] == value) {
-                *tn__cl_value(tuning, parameter) = parameter->candidates[c];
-                return TN_OK;
-            }
-        return tn__raise(TN_ERR_ARGUMENT, "%" PRId64 " is not among the candidates for %s", value, name);
-    }
+static tn_status find_parameter(const char *name, const tn__cl_parameter **found) {
+    for (*found = tn__cl_parameters; *found < tn__cl_parameters + TN__CL_PARAMETER_COUNT; ++*found)
+        if (strcmp((*found)->name, name) == 0)
+            return TN_OK;
     return tn__raise(TN_ERR_ARGUMENT, "there is no tuning parameter \"%s\"", name);
+}
+
+tn_status tn__cl_tuning_set(tn__cl_tuning *tuning, const char *name, int64_t value) {
+    const tn__cl_parameter *parameter;
+    TN__TRY(find_parameter(name, &parameter));
+    if (parameter->candidate_count == 0 && (value < 1 || value > TN__CL_LARGEST_MEASURE))
+        return tn__raise(TN_ERR_ARGUMENT, "%s must be from 1 to %d, not %" PRId64, name, TN__CL_LARGEST_MEASURE, value);
+    bool allowed = parameter->candidate_count == 0;
+    for (size_t c = 0; c < parameter->candidate_count; c++)
+        allowed |= parameter->candidates[c] == value;
+    if (!allowed)
+        return tn__raise(TN_ERR_ARGUMENT, "%" PRId64 " is not among the candidates for %s", value, name);
+    *tn__cl_value(tuning, parameter) = (int)value;
+    return TN_OK;
 }
 
 tn__cl_tuning tn__cl_tuning_shipped(const tn__cl *cl) {
     tn__cl_tuning tuning;
     for (size_t i = 0; i < TN__CL_PARAMETER_COUNT; i++)
         *tn__cl_value(&tuning, &tn__cl_parameters[i]) = tn__cl_parameters[i].candidates[0];
+    tn__cl_default_costs(&cl->base.info, &tuning);
 #define X(maker, lowest, name, value)                                                                                  \
     if (cl->vendor == (maker) && cl->capability >= (lowest))                                                           \
         tuning.name = (value);
@@ -134,13 +148,27 @@ static tn_status set(tn__backend *backend, const char *name, int32_t value) {
     return status;
 }
 
+static tn_status measure(tn__backend *backend, const char *name, int32_t *value) {
+    tn__cl *cl = (tn__cl *)backend;
+    const tn__cl_parameter *parameter;
+    TN__TRY(find_parameter(name, &parameter));
+    if (parameter->candidate_count)
+        return tn__raise(TN_ERR_ARGUMENT, "%s is chosen among its candidates, and cannot be measured", name);
+    double measured;
+    TN__TRY(tn__cl_measure_cost(cl, tn__cl_value(&cl->tuning, parameter), &measured));
+    *value = (int32_t)fmin(fmax(round(measured), 1), TN__CL_LARGEST_MEASURE);
+    return TN_OK;
+}
+
 static tn_tuning_parameter parameter_at(tn__backend *backend, size_t index) {
     tn__cl *cl = (tn__cl *)backend;
     const tn__cl_parameter *row = &tn__cl_parameters[index];
     tn__cl_tuning shipped = tn__cl_tuning_shipped(cl);
     tn_tuning_parameter parameter = {.value = *tn__cl_value(&cl->tuning, row),
                                      .shipped = *tn__cl_value(&shipped, row),
-                                     .candidate_count = (int32_t)row->candidate_count};
+                                     .candidate_count = row->candidate_count ? (int32_t)row->candidate_count : 1,
+                                     .candidates = {*tn__cl_value(&shipped, row)},
+                                     .is_measured = row->candidate_count == 0};
     snprintf(parameter.name, sizeof parameter.name, "%s", row->name);
     snprintf(parameter.workload, sizeof parameter.workload, "%s", row->workload);
     for (size_t i = 0; i < row->candidate_count; i++)
@@ -155,4 +183,4 @@ static tn_vendor_path path_at(tn__backend *backend, size_t index) {
 }
 
 const tn__tuning_calls tn__cl_tuning_calls = {
-    TN__CL_PATH_COUNT, TN__CL_PARAMETER_COUNT, path_at, parameter_at, set, save};
+    TN__CL_PATH_COUNT, TN__CL_PARAMETER_COUNT, path_at, parameter_at, set, measure, save};

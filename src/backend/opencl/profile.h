@@ -7,19 +7,19 @@
 
 typedef struct tn__cl_parameter {
     const char *name, *workload;
-    size_t offset; /* in tn__cl_tuning */
-    size_t candidate_count;
+    size_t offset;          /* in tn__cl_tuning */
+    size_t candidate_count; /* 0 for one that is measured, which takes any value up to TN__CL_LARGEST_MEASURE */
     int candidates[TN_MAX_CANDIDATES]; /* the default comes first */
 } tn__cl_parameter;
 
-enum { TN__CL_PARAMETER_COUNT = sizeof(tn__cl_tuning) / sizeof(int) };
+enum { TN__CL_PARAMETER_COUNT = sizeof(tn__cl_tuning) / sizeof(int), TN__CL_LARGEST_MEASURE = 1 << 24 };
 extern const tn__cl_parameter tn__cl_parameters[TN__CL_PARAMETER_COUNT];
 
 static inline int *tn__cl_value(tn__cl_tuning *tuning, const tn__cl_parameter *parameter) {
     return (int *)((char *)tuning + parameter->offset);
 }
 
-/* Raises TN_ERR_ARGUMENT unless there is such a parameter and `value` is among its candidates. */
+/* Raises TN_ERR_ARGUMENT unless there is such a parameter and it can take `value`. */
 tn_status tn__cl_tuning_set(tn__cl_tuning *tuning, const char *name, int64_t value);
 
 /* The parameters without the user's profile. */

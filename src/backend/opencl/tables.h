@@ -4,10 +4,10 @@
 
 /* X(name, workload, default, other candidates...), read as `cl->tuning.name`.
  *
- * The workload is what `tenon tune` times for it: map, reduce, rowwise, transpose, matmul, or matmul_f16. Any mix of
+ * The workload is what `tenon tune` times for it: map, transpose, reduce, rowwise or matmul. Any mix of
  * candidates must give right results, so a kernel lowers a value that the device cannot take. Stored profiles hold
  * these names and values, so neither may change its meaning. */
-#define TN__CL_PARAMETERS(X) TN__CL_ARRAY_PARAMETERS(X) TN__CL_PRODUCT_PARAMETERS(X)
+#define TN__CL_PARAMETERS(X) TN__CL_ARRAY_PARAMETERS(X) TN__CL_GEMM_PARAMETERS(X)
 
 /* Of maps and reductions. A group is a number of work-items; the other counts are for each work-item, except that
  * `reduce_groups` is for each compute unit. */
@@ -24,18 +24,55 @@
     X(rowwise_words, rowwise, 16, 8, 32)                                                                               \
     X(rowwise_most_words, rowwise, 32, 16, 48, 96)
 
-/* Of matrix products: the portable kernel's largest tile, and each work-item's share of it. */
-#define TN__CL_PRODUCT_PARAMETERS(X)                                                                                   \
+/* Of matmul: M, N and K of the portable kernel's largest tile, and each work-item's share of it. */
+#define TN__CL_GEMM_PARAMETERS(X)                                                                                      \
     X(product_rows, matmul, 128, 64, 256)                                                                              \
     X(product_columns, matmul, 128, 64, 256)                                                                           \
     X(product_depth, matmul, 16, 8, 32)                                                                                \
     X(product_item_rows, matmul, 8, 4, 16)                                                                             \
     X(product_item_columns, matmul, 8, 4, 16)
 
+/* X(name): the constants of matmul's cost model, which are measured rather than searched. Their defaults follow from
+ * the device's limits, and gemm/cost.c says what they mean. Each tile's speed is one too. */
+#define TN__CL_COST_CONSTANTS(X) X(matmul_launch_cycles) X(matmul_load_cycles) X(matmul_bytes_per_cycle)
+
+/* X(speed's name, default speed, method, M, N, K, share of M, share of N, slices, resident), as in tn__cl_tile. The
+ * first takes its sizes from the parameters above. The default speeds are an H200's: as shares of a device's own peak
+ * they rank the tiles until they are measured. */
+/* clang-format off */
+#define TN__CL_TILES(X)                                                                   \
+    X(matmul_speed_tuned_tile,    8800, TILES,           0,   0,    0,  0,   0,   1,  2)  \
+    X(matmul_speed_128x64x8,      8700, TILES,         128,  64,    8,  8,   8,   1,  4)  \
+    X(matmul_speed_64x128x8,      8700, TILES,          64, 128,    8,  8,   8,   1,  4)  \
+    X(matmul_speed_64x64x16,      8700, TILES,          64,  64,   16,  8,   8,   2,  2)  \
+    X(matmul_speed_64x64x32,      6600, TILES,          64,  64,   32,  8,   4,   1,  4)  \
+    X(matmul_speed_32x32x64,      4700, TILES,          32,  32,   64,  4,   4,   4,  3)  \
+    X(matmul_speed_16x16x128,     3200, TILES,          16,  16,  128,  4,   4,  16,  3)  \
+    X(matmul_speed_32x32x16,      4500, TILES,          32,  32,   16,  4,   4,   1,  8)  \
+    X(matmul_speed_8x16x8,         400, TILES,           8,  16,    8,  4,   4,   1, 16)  \
+    X(matmul_speed_4x4x4,          100, TILES,           4,   4,    4,  4,   4,   1, 16)  \
+    X(matmul_speed_gemv_4x1024,   1000, GEMV_K_MAJOR,    1,   4, 1024,  1,   4, 128,  8)  \
+    X(matmul_speed_gemv_64x64,    1000, GEMV_K_MAJOR,    1,  64,   64,  1,   4,   8,  8)  \
+    X(matmul_speed_gemv_32x1024,  1000, GEMV_MN_MAJOR,   1,  32, 1024,  1,   4,  64,  2)  \
+    X(matmul_speed_gemv_32x256,   1000, GEMV_MN_MAJOR,   1,  32,  256,  1,   4,  32,  4)  \
+    X(matmul_speed_gemv_256x32,   1000, GEMV_MN_MAJOR,   1, 256,   32,  1,   4,   4,  4)  \
+    X(matmul_speed_mma_128x64,    6700, MMA,           128,  64,    0, 64,  32,   4,  2)  \
+    X(matmul_speed_mma_64x64,     5600, MMA,            64,  64,    0, 32,  32,   3,  4)  \
+    X(matmul_speed_wgmma_128x256, 7200, WGMMA,         128, 256,    0, 16, 256,   4,  1)  \
+    X(matmul_speed_wgmma_128x128, 6700, WGMMA,         128, 128,    0, 16, 128,   6,  1)  \
+    X(matmul_speed_wgmma_128x64,  4500, WGMMA,         128,  64,    0, 16,  64,   3,  2)  \
+    X(matmul_speed_wgmma_64x128,  4400, WGMMA,          64, 128,    0, 16, 128,   4,  2)  \
+    X(matmul_speed_wgmma_64x64,   3800, WGMMA,          64,  64,    0, 16,  64,   5,  2)
+/* clang-format on */
+
 /* X(vendor, lowest capability, name, value): what replaces a default on such a device. Later rows win. */
 #define TN__CL_PROFILES(X)                                                                                             \
     X(TN__CL_NVIDIA, 0, reduce_groups, 4)                                                                              \
-    X(TN__CL_NVIDIA, 0, transpose_tile, 64) X(TN__CL_NVIDIA, 0, rowwise_largest_group, 1024)
+    X(TN__CL_NVIDIA, 0, transpose_tile, 64) X(TN__CL_NVIDIA, 0, rowwise_largest_group, 1024) TN__CL_HOPPER_COSTS(X)
+
+#define TN__CL_HOPPER_COSTS(X)                                                                                         \
+    X(TN__CL_NVIDIA, 90, matmul_launch_cycles, 8000)                                                                   \
+    X(TN__CL_NVIDIA, 90, matmul_load_cycles, 700) X(TN__CL_NVIDIA, 90, matmul_bytes_per_cycle, 14)
 
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *

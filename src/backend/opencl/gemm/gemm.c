@@ -269,7 +269,7 @@ static tn_status add_steps(builder *b) {
 tn_status tn__cl_prepare_gemm_as(tn__cl *cl, const tn__kernel *kernel, const tn__cl_gemm *gemm,
                                  tn__cl_override override, tn__cl_routine *routine) {
     builder b = {.cl = cl, .kernel = kernel, .gemm = gemm, .routine = routine};
-    b.limits = (tn__cl_gemm_limits){cl->base.info.max_group_size, cl->capability > 0 && cl->use_vendor_paths};
+    b.limits = tn__cl_gemm_limits_of(cl);
     for (;;) {
         size_t group = b.limits.group;
         TN__TRY(tn__cl_schedule_gemm(cl, gemm, override, b.limits, &b.schedule));
@@ -277,7 +277,8 @@ tn_status tn__cl_prepare_gemm_as(tn__cl *cl, const tn__kernel *kernel, const tn_
         bool refused = status == TN_ERR_BUILD && tn__cl_uses_tensor_cores(&b.schedule.tile) && !override.tile;
         if (!refused && b.limits.group == group)
             return status;
-        b.limits.tensor_cores &= !refused;
+        if (refused)
+            b.limits.stage_bytes = tn__cl_stage_bytes_below(&b.schedule.tile);
         tn__cl_routine_clear(routine);
     }
 }

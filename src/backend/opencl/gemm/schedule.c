@@ -1,63 +1,46 @@
-/* Every tile that suits a product is priced with each useful split of the depth, and the cheapest wins. The prices are
- * cycles of one compute unit, fitted to an H200. Only their order matters, and they depend on nothing but the product,
- * the device and its tuning, so results repeat. */
+/* Every tile that suits a GEMM is priced with each useful split of K, and the cheapest wins. The prices depend on
+ * nothing but the GEMM, the device and its tuning, so results repeat. */
 #include "backend/opencl/gemm/schedule.h"
 
+#include "backend/opencl/gemm/cost.h"
 #include "base/dtype.h"
-#include "base/memory.h"
 #include <math.h>
-#include <string.h>
-
-static const tn__cl_tile fixed_tiles[] = {
-    /* method, lines, depth, share, slices, resident, speed */
-    {TN__CL_BY_TILES, {128, 64}, 8, {8, 8}, 1, 4, 87},
-    {TN__CL_BY_TILES, {64, 128}, 8, {8, 8}, 1, 4, 87},
-    {TN__CL_BY_TILES, {64, 64}, 16, {8, 8}, 2, 2, 87},
-    {TN__CL_BY_TILES, {64, 64}, 32, {8, 4}, 1, 4, 66},
-    {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, 4, 3, 47},
-    {TN__CL_BY_TILES, {16, 16}, 128, {4, 4}, 16, 3, 32},
-    {TN__CL_BY_TILES, {32, 32}, 16, {4, 4}, 1, 8, 45},
-    {TN__CL_BY_TILES, {8, 16}, 8, {4, 4}, 1, 16, 4},
-    {TN__CL_BY_TILES, {4, 4}, 4, {4, 4}, 1, 16, 1},
-
-    {TN__CL_BY_GEMV_K_MAJOR, {1, 4}, 1024, {1, 4}, 128, 8, 10},
-    {TN__CL_BY_GEMV_K_MAJOR, {1, 64}, 64, {1, 4}, 8, 8, 10},
-    {TN__CL_BY_GEMV_MN_MAJOR, {1, 32}, 1024, {1, 4}, 64, 2, 10},
-    {TN__CL_BY_GEMV_MN_MAJOR, {1, 32}, 256, {1, 4}, 32, 4, 10},
-    {TN__CL_BY_GEMV_MN_MAJOR, {1, 256}, 32, {1, 4}, 4, 4, 10},
-
-    {TN__CL_BY_MMA, {128, 64}, 0, {64, 32}, 4, 2, 67},
-    {TN__CL_BY_MMA, {64, 64}, 0, {32, 32}, 3, 4, 56},
-
-    {TN__CL_BY_WGMMA, {128, 256}, 0, {16, 256}, 4, 1, 72},
-    {TN__CL_BY_WGMMA, {128, 128}, 0, {16, 128}, 6, 1, 67},
-    {TN__CL_BY_WGMMA, {128, 64}, 0, {16, 64}, 3, 2, 45},
-    {TN__CL_BY_WGMMA, {64, 128}, 0, {16, 128}, 4, 2, 44},
-    {TN__CL_BY_WGMMA, {64, 64}, 0, {16, 64}, 5, 2, 38},
-};
 
 enum {
-    LAUNCH_CYCLES = 8000,  /* a further kernel, mostly the host's time */
-    SUMS_PER_CYCLE = 12,   /* that leave a compute unit */
-    LOAD_CYCLES = 700,     /* from memory */
-    BYTES_PER_CYCLE = 14,  /* one compute unit's share of the bandwidth */
-    LONGEST_SUM = 1 << 16, /* terms that one register takes, if scratch memory allows; this bounds the error */
-    STRIP_BYTES = 128,     /* of K, in one step of the tensor cores */
-    PIECE_BYTES = 16,      /* that they copy at once */
-    NVIDIA_LOCAL_BYTES = 48 * 1024
+    LONGEST_SUM = 1 << 16,         /* terms that one register takes, if scratch memory allows; this bounds the error */
+    STRIP_BYTES = 128,             /* of K, in one step of the tensor cores */
+    PIECE_BYTES = 16,              /* that they copy at once */
+    NVIDIA_LOCAL_BYTES = 48 * 1024 /* that every card reports, and that PTX promises */
 };
 
 size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
     const tn__cl_tuning *tuning = &cl->tuning;
-    tiles[0] = (tn__cl_tile){.method = TN__CL_BY_TILES,
-                             .mn = {tuning->product_rows, tuning->product_columns},
-                             .k = tuning->product_depth,
-                             .share = {tuning->product_item_rows, tuning->product_item_columns},
-                             .slices = 1,
-                             .resident = 2,
-                             .speed = 88};
-    memcpy(tiles + 1, fixed_tiles, sizeof fixed_tiles);
-    return 1 + TN__COUNT(fixed_tiles);
+    size_t count = 0;
+#define X(speed, default_speed, method, m, n, k, share_m, share_n, slices, resident)                                   \
+    tiles[count++] = (tn__cl_tile){TN__CL_BY_##method, {m, n}, k, {share_m, share_n}, slices, resident, tuning->speed};
+    TN__CL_TILES(X)
+#undef X
+    tiles[0].mn[0] = tuning->product_rows;
+    tiles[0].mn[1] = tuning->product_columns;
+    tiles[0].k = tuning->product_depth;
+    tiles[0].share[0] = tuning->product_item_rows;
+    tiles[0].share[1] = tuning->product_item_columns;
+    return count;
+}
+
+int tn__cl_stage_bytes(const tn__cl_tile *tile) { return tile->slices * (tile->mn[0] + tile->mn[1]) * STRIP_BYTES; }
+
+/* Any card that refuses a large mma tile is likely to refuse all that is above the promise, and each try is a compile.
+ */
+int tn__cl_stage_bytes_below(const tn__cl_tile *refused) {
+    int bytes = tn__cl_stage_bytes(refused);
+    return refused->method == TN__CL_BY_MMA && bytes > NVIDIA_LOCAL_BYTES ? NVIDIA_LOCAL_BYTES : bytes - 1;
+}
+
+bool tn__cl_fit_stages(tn__cl_tile *tile, int room) {
+    while (tile->method == TN__CL_BY_MMA && tile->slices > 2 && tn__cl_stage_bytes(tile) > room)
+        tile->slices--;
+    return tn__cl_stage_bytes(tile) <= room;
 }
 
 int tn__cl_tile_group(const tn__cl_tile *tile) {
@@ -85,10 +68,6 @@ int64_t tn__cl_partial_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *sch
 
 /* Each `fit` function adapts the schedule's tile to the GEMM and the device, or returns false. */
 
-static bool reads_singly(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule, int operand) {
-    return !schedule->packed[operand] && gemm->factors[operand].run < 4;
-}
-
 static bool fit_tiles(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule *schedule) {
     tn__cl_tile *tile = &schedule->tile;
     int room = (int)(fmin((double)cl->base.info.local_bytes, INT32_MAX) / (double)tn__cl_sum_bytes(gemm->type));
@@ -96,10 +75,16 @@ static bool fit_tiles(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule
     room -= cl->vendor == TN__CL_NVIDIA ? 4 : 0; /* its compiler adds a word */
     /* Each single element in flight needs a register for its address too, and many sums leave few. */
     if (sums_bytes > 64 && tile->k > 8 * tile->slices &&
-        (reads_singly(gemm, schedule, 0) || reads_singly(gemm, schedule, 1)))
+        (tn__cl_reads_singly(gemm, schedule, 0) || tn__cl_reads_singly(gemm, schedule, 1)))
         tile->k /= 2;
     while (tile->k >= 2 * tile->slices && 2 * tile->k * (tile->mn[0] + tile->mn[1] + 8) > room)
         tile->k /= 2;
+    /* NVIDIA reports the local memory of one group, and the others that of a whole compute unit. */
+    if (cl->base.info.kind == TN_DEVICE_CPU)
+        tile->resident = 1;
+    else if (cl->vendor != TN__CL_NVIDIA)
+        tile->resident =
+            (int)tn__max(1, tn__min(tile->resident, room / (2 * tile->k * (tile->mn[0] + tile->mn[1] + 8))));
     return tile->k >= 4 && tile->k >= 2 * tile->slices && sums_bytes <= 512 &&
            (tile->slices == 1 || tile->slices * tile->mn[0] * tile->mn[1] <= room);
 }
@@ -129,8 +114,9 @@ static bool is_bulk_sized(const tn__cl_gemm *gemm) {
     return (gemm->batches | gemm->mn[0] | gemm->mn[1] | gemm->k) < INT32_MAX / 4;
 }
 
-/* NVIDIA runs kernels with more local memory than it reports, so only a limit that options lowered counts here. */
-static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule *schedule) {
+/* Some cards run kernels with more local memory than they report, so here only a limit counts that options lowered, or
+ * that a refusal showed. */
+static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, int room, tn__cl_schedule *schedule) {
     tn__cl_tile *tile = &schedule->tile;
     int size = (int)tn__types[gemm->type].size;
     bool is_f32 = gemm->type == TN_F32, is_split = is_f32 && gemm->precision == TN_PRECISION_SPLIT;
@@ -139,6 +125,10 @@ static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_s
         return false;
     if (tile->method == TN__CL_BY_WGMMA && (gemm->type == TN_F64 || (is_split && tile->mn[1] > 128)))
         return false; /* it has no f64, and the second set of sums would not fit in registers */
+    if (tile->method == TN__CL_BY_MMA && cl->mma_local_bytes && cl->mma_local_bytes < room)
+        room = cl->mma_local_bytes;
+    if (!tn__cl_fit_stages(tile, room))
+        return false;
 
     tile->k = STRIP_BYTES / size;
     schedule->precision = is_f32 ? gemm->precision : TN_PRECISION_F32;
@@ -163,7 +153,7 @@ static bool fit(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_gemm_limits li
     tn__cl_tile *tile = &schedule->tile;
     if ((size_t)tn__cl_tile_group(tile) > limits.group)
         return false;
-    bool fits = tn__cl_uses_tensor_cores(tile)    ? limits.tensor_cores && fit_tensor_cores(cl, gemm, schedule)
+    bool fits = tn__cl_uses_tensor_cores(tile)    ? fit_tensor_cores(cl, gemm, limits.stage_bytes, schedule)
                 : tile->method == TN__CL_BY_TILES ? fit_tiles(cl, gemm, schedule)
                                                   : fit_vector(cl, gemm, tile);
     for (int operand = 0; operand < 2; operand++)
@@ -178,46 +168,6 @@ static void cut(const tn__cl_gemm *gemm, int64_t parts, tn__cl_schedule *schedul
     schedule->part_k = part_steps * schedule->tile.k;
     for (int operand = 0; operand < 2; operand++)
         schedule->tiles[operand] = tn__ceil_div(gemm->mn[operand], schedule->tile.mn[operand]);
-}
-
-/* Multiply-adds that a compute unit does in a cycle at its peak. Only the chips for data centres, whose capabilities
- * end in 0 below 120, have tensor cores at the full rate. Split precision does three for each two that it loads. */
-static double peak_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
-    if (!tn__cl_uses_tensor_cores(&schedule->tile))
-        return tn__types[gemm->type].size == 8 ? 64 : 128;
-    if (gemm->type == TN_F64)
-        return 160;
-    bool full_rate = cl->capability % 10 == 0 && cl->capability < 120;
-    double halves = schedule->tile.method == TN__CL_BY_WGMMA ? 2048 : full_rate ? 1024 : 512;
-    return gemm->type != TN_F32 ? halves : schedule->precision == TN_PRECISION_SPLIT ? halves / 3 : halves / 2;
-}
-
-/* Single elements take four times the loads and addresses that runs do. */
-static double slowdown_of(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
-    int singles = reads_singly(gemm, schedule, 0) + reads_singly(gemm, schedule, 1);
-    return schedule->tile.method == TN__CL_BY_TILES ? 1 + 0.06 * singles : 1;
-}
-
-/* A compute unit runs its jobs in rounds of `resident`. Tensor cores have copies in flight for several steps, so they
- * wait only if those cannot keep up, while the portable kernels lose some time at every step. */
-static double cycles_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
-    const tn__cl_tile *tile = &schedule->tile;
-    double units = cl->base.info.compute_units, area = tile->mn[0] * tile->mn[1];
-    double tiles = (double)(gemm->batches * schedule->tiles[0] * schedule->tiles[1]);
-    double jobs = ceil(tiles * (double)schedule->parts / units), rounds = ceil(jobs / tile->resident);
-    double steps = (double)schedule->part_k / tile->k;
-    double step = area * tile->k * slowdown_of(gemm, schedule) / (peak_of(cl, gemm, schedule) * tile->speed / 100);
-    double working = jobs * (steps * step + area / SUMS_PER_CYCLE), waiting = rounds * steps * LOAD_CYCLES;
-    double starts = tile->method == TN__CL_BY_WGMMA ? 1 : rounds;
-    double cycles = starts * LOAD_CYCLES +
-                    (tn__cl_uses_tensor_cores(tile) ? fmax(working, waiting / (tile->slices - 1)) : working + waiting);
-
-    int64_t scratch[] = {tn__cl_packed_bytes(gemm, schedule, 0), tn__cl_packed_bytes(gemm, schedule, 1),
-                         tn__cl_partial_bytes(gemm, schedule)};
-    for (size_t i = 0; i < TN__COUNT(scratch); i++)
-        if (scratch[i])
-            cycles += LAUNCH_CYCLES + 2 * (double)scratch[i] / (units * BYTES_PER_CYCLE);
-    return cycles;
 }
 
 /* Broadcasting can make a copy far larger than its factor, so this is worked out where it cannot overflow. */
@@ -245,7 +195,7 @@ static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced
             return false;
         cut(gemm, schedule->parts / 2, schedule);
     }
-    schedule->cycles = cycles_of(cl, gemm, schedule);
+    schedule->cycles = tn__cl_cycles_of(cl, gemm, schedule);
 
     int64_t tiles = gemm->batches * schedule->tiles[0] * schedule->tiles[1];
     for (int fill = 1; !forced_parts && fill <= 2 * tile->resident; fill++) {
@@ -256,7 +206,7 @@ static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced
         cut(gemm, parts, &other);
         if (!scratch_fits(cl, gemm, &other))
             break;
-        other.cycles = cycles_of(cl, gemm, &other);
+        other.cycles = tn__cl_cycles_of(cl, gemm, &other);
         if (other.cycles < schedule->cycles)
             *schedule = other;
     }
@@ -288,7 +238,7 @@ static bool schedule_tile(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_over
     return found;
 }
 
-tn_status tn__cl_schedule_gemm(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_override override, tn__cl_gemm_limits limits,
+static tn_status schedule_once(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_override override, tn__cl_gemm_limits limits,
                                tn__cl_schedule *schedule) {
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     tn__cl_schedule candidates[TN__CL_MAX_TILES];
@@ -310,4 +260,15 @@ tn_status tn__cl_schedule_gemm(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_overr
         candidates[best] = candidates[--count];
     }
     return tn__raise(TN_ERR_UNSUPPORTED, "no kernel for this matmul fits the device's limits");
+}
+
+/* Outside a batch a self-check runs at once, and may find that the winner is too large for the card. */
+tn_status tn__cl_schedule_gemm(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_override override, tn__cl_gemm_limits limits,
+                               tn__cl_schedule *schedule) {
+    for (;;) {
+        int known = cl->mma_local_bytes;
+        TN__TRY(schedule_once(cl, gemm, override, limits, schedule));
+        if (cl->mma_local_bytes == known)
+            return TN_OK;
+    }
 }

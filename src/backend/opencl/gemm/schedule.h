@@ -3,6 +3,7 @@
 #define TN_BACKEND_OPENCL_GEMM_SCHEDULE_H
 
 #include "backend/opencl/gemm/gemm.h"
+#include <limits.h>
 
 typedef enum tn__cl_method {
     TN__CL_BY_TILES,
@@ -20,7 +21,7 @@ typedef struct tn__cl_tile {
     int share[2]; /* the rows and columns of one work-item, or for tensor cores of one warp */
     int slices;   /* of K among work-items, or for tensor cores the stages */
     int resident; /* groups that a compute unit runs at once */
-    int speed;    /* the percentage of its units' peak that it reaches in a large GEMM */
+    int speed;    /* in ten-thousandths of the device's peak, apart from the time that it waits for loads */
 } tn__cl_tile;
 
 typedef struct tn__cl_schedule {
@@ -56,6 +57,18 @@ static inline bool tn__cl_uses_tensor_cores(const tn__cl_tile *tile) { return ti
 /* The work-items in its group. */
 int tn__cl_tile_group(const tn__cl_tile *tile);
 
+/* The local memory that the stages of a tile for tensor cores take, and the limit to try next if the card refuses it.
+ */
+int tn__cl_stage_bytes(const tn__cl_tile *tile);
+int tn__cl_stage_bytes_below(const tn__cl_tile *refused);
+
+/* Takes stages from such a tile until they fit in `room`, or returns false. */
+bool tn__cl_fit_stages(tn__cl_tile *tile, int room);
+
+static inline bool tn__cl_reads_singly(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule, int operand) {
+    return !schedule->packed[operand] && gemm->factors[operand].run < 4;
+}
+
 /* The bytes of a sum, of a packed factor, and of all partial sums. The last two are 0 if there is no such thing. */
 size_t tn__cl_sum_bytes(tn_dtype type);
 int64_t tn__cl_packed_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule, int operand);
@@ -64,8 +77,12 @@ int64_t tn__cl_partial_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *sch
 /* What a schedule may use, which shrinks when a kernel turns out not to fit. */
 typedef struct tn__cl_gemm_limits {
     size_t group;
-    bool tensor_cores;
+    int stage_bytes; /* of a tile for tensor cores; 0 allows none */
 } tn__cl_gemm_limits;
+
+static inline tn__cl_gemm_limits tn__cl_gemm_limits_of(const tn__cl *cl) {
+    return (tn__cl_gemm_limits){cl->base.info.max_group_size, cl->capability > 0 && cl->use_vendor_paths ? INT_MAX : 0};
+}
 
 /* Picks the fastest by estimate. TN_ERR_UNSUPPORTED if the override cannot be met. */
 tn_status tn__cl_schedule_gemm(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_override override, tn__cl_gemm_limits limits,
