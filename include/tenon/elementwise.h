@@ -19,6 +19,8 @@ TN_API tn_tensor tn_fmod(tn_tensor a, tn_tensor b);         /* C's %: the sign o
 TN_API tn_tensor tn_pow(tn_tensor a, tn_tensor b);          /* an integer to a negative power is truncated */
 TN_API tn_tensor tn_maximum(tn_tensor a, tn_tensor b);      /* NaN if either is */
 TN_API tn_tensor tn_minimum(tn_tensor a, tn_tensor b);
+TN_API tn_tensor tn_fmax(tn_tensor a, tn_tensor b); /* NaN only if both are */
+TN_API tn_tensor tn_fmin(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_negative(tn_tensor t);
 TN_API tn_tensor tn_positive(tn_tensor t);
 TN_API tn_tensor tn_abs(tn_tensor t);
@@ -31,6 +33,7 @@ TN_API tn_tensor tn_floor(tn_tensor t);
 TN_API tn_tensor tn_ceil(tn_tensor t);
 TN_API tn_tensor tn_trunc(tn_tensor t);
 TN_API tn_tensor tn_round(tn_tensor t);
+TN_API tn_tensor tn_around(tn_tensor t, int64_t decimals); /* -2 rounds floats to hundreds */
 
 /* Functions of real numbers. Integers and booleans give f32. */
 TN_API tn_tensor tn_reciprocal(tn_tensor t);
@@ -39,6 +42,7 @@ TN_API tn_tensor tn_rsqrt(tn_tensor t);
 TN_API tn_tensor tn_cbrt(tn_tensor t);
 TN_API tn_tensor tn_exp(tn_tensor t);
 TN_API tn_tensor tn_expm1(tn_tensor t);
+TN_API tn_tensor tn_exp2(tn_tensor t);
 TN_API tn_tensor tn_log(tn_tensor t);
 TN_API tn_tensor tn_log1p(tn_tensor t);
 TN_API tn_tensor tn_log2(tn_tensor t);
@@ -58,6 +62,8 @@ TN_API tn_tensor tn_atanh(tn_tensor t);
 TN_API tn_tensor tn_erf(tn_tensor t);
 TN_API tn_tensor tn_erfc(tn_tensor t);
 TN_API tn_tensor tn_sigmoid(tn_tensor t);
+TN_API tn_tensor tn_deg2rad(tn_tensor t);
+TN_API tn_tensor tn_rad2deg(tn_tensor t);
 TN_API tn_tensor tn_atan2(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_hypot(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_logaddexp(tn_tensor a, tn_tensor b);
@@ -75,6 +81,14 @@ TN_API tn_tensor tn_isnan(tn_tensor t);
 TN_API tn_tensor tn_isinf(tn_tensor t);
 TN_API tn_tensor tn_isfinite(tn_tensor t);
 TN_API tn_tensor tn_signbit(tn_tensor t);
+
+/* Whether |a - b| <= atol + rtol |b|, for each element or, as a scalar, for all. One operand must hold floats. NumPy's
+ * defaults are 1e-5 and 1e-8. With `equal_nan`, NaN is close to NaN. */
+TN_API tn_tensor tn_isclose(tn_tensor a, tn_tensor b, double rtol, double atol, bool equal_nan);
+TN_API tn_tensor tn_allclose(tn_tensor a, tn_tensor b, double rtol, double atol, bool equal_nan);
+
+/* Whether both have the same shape and the same elements, as a scalar. */
+TN_API tn_tensor tn_array_equal(tn_tensor a, tn_tensor b, bool equal_nan);
 
 /* Logic on any type: nonzero is true. */
 TN_API tn_tensor tn_logical_and(tn_tensor a, tn_tensor b);
@@ -95,6 +109,9 @@ TN_API tn_tensor tn_where(tn_tensor condition, tn_tensor a, tn_tensor b);
 
 /* Limits `t` to [low, high]. Either bound may be TN_NONE. */
 TN_API tn_tensor tn_clip(tn_tensor t, tn_tensor low, tn_tensor high);
+
+/* Replaces NaN and the infinities. TN_NONE stands for 0, and for the largest and the least finite value of t's type. */
+TN_API tn_tensor tn_nan_to_num(tn_tensor t, tn_tensor nan, tn_tensor posinf, tn_tensor neginf);
 
 /* Converts to `type`. Floats round to the nearest float, and to an integer they truncate and saturate, with NaN
  * giving 0. Integers wrap. */

@@ -70,6 +70,18 @@ TN_API tn_tensor tn_take_along_axis(tn_tensor t, tn_tensor indices, int axis);
 TN_API tn_tensor tn_scatter(tn_tensor t, tn_tensor indices, tn_tensor values, int axis);
 TN_API tn_tensor tn_scatter_add(tn_tensor t, tn_tensor indices, tn_tensor values, int axis);
 
+typedef enum tn_scatter_reduction {
+    TN_SCATTER_SUM = 0,
+    TN_SCATTER_MEAN = 1, /* integers give f32 */
+    TN_SCATTER_MAX = 2,  /* NaN if there is one; ties share the gradient */
+    TN_SCATTER_MIN = 3
+} tn_scatter_reduction;
+
+/* PyTorch's scatter_reduce: the same, but a position that values go to gets their reduction, which with `include_self`
+ * also takes in what was there. The other positions keep their elements. */
+TN_API tn_tensor tn_scatter_reduce(tn_tensor t, tn_tensor indices, tn_tensor values, int axis,
+                                   tn_scatter_reduction reduction, bool include_self);
+
 /* result[i] = t[order[i]] along `axis`, and its inverse, result[order[i]] = t[i]. An `order` that does not hold every
  * position once is an index error. */
 TN_API tn_tensor tn_apply_permutation(tn_tensor t, tn_tensor order, int axis);
@@ -77,6 +89,10 @@ TN_API tn_tensor tn_undo_permutation(tn_tensor t, tn_tensor order, int axis);
 
 /* The coordinates of the nonzero elements, in row-major order, as i64[rank, count]. It evaluates `t`. */
 TN_API tn_tensor tn_nonzero(tn_tensor t);
+
+/* Likewise as i64[count, rank], and as their row-major positions. */
+TN_API tn_tensor tn_argwhere(tn_tensor t);
+TN_API tn_tensor tn_flatnonzero(tn_tensor t);
 
 /* t[mask], where the bool `mask` has the shape of t's first axes. It evaluates `mask`. */
 TN_API tn_tensor tn_mask(tn_tensor t, tn_tensor mask);

@@ -17,6 +17,19 @@ TN_API tn_tensor tn_dot(tn_tensor a, tn_tensor b);
 /* result[i, j] = a[i] * b[j], over the elements of each in row-major order. */
 TN_API tn_tensor tn_outer(tn_tensor a, tn_tensor b);
 
+/* Sums of products: over the last axis of each, for all pairs; over all elements in row-major order; and over `axis`
+ * of each, with the other axes broadcast. */
+TN_API tn_tensor tn_inner(tn_tensor a, tn_tensor b);
+TN_API tn_tensor tn_vdot(tn_tensor a, tn_tensor b);
+TN_API tn_tensor tn_vecdot(tn_tensor a, tn_tensor b, int axis);
+
+/* The cross products of the vectors of three elements along `axis` of each. The other axes broadcast. */
+TN_API tn_tensor tn_cross(tn_tensor a, tn_tensor b, int axis);
+
+/* The Kronecker product: a block for each element of `a`, which is that element times `b`. Together they may have 8
+ * axes that are longer than 1. */
+TN_API tn_tensor tn_kron(tn_tensor a, tn_tensor b);
+
 /* alpha * x + beta * y. As in BLAS, an operand whose factor is 0 is not read, so its NaNs do not spread. Integer
  * tensors stay integers if both factors are whole numbers. */
 TN_API tn_tensor tn_axpby(double alpha, tn_tensor x, double beta, tn_tensor y);

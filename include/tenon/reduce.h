@@ -1,4 +1,4 @@
-/* Reductions over TN_ALL, TN_AXES(0, -1) or TN_KEEP_AXES(1), running totals, and sorting. */
+/* Reductions over TN_ALL, TN_AXES(0, -1) or TN_KEEP_AXES(1), cumulative sums and products, and sorting. */
 #ifndef TENON_REDUCE_H
 #define TENON_REDUCE_H
 
@@ -22,6 +22,10 @@ TN_API tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes); /* log(sum(exp(t))), w
 /* The vector norm of `order` 1, 2 or INFINITY. It overflows or underflows only if the norm itself does. */
 TN_API tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order);
 
+/* The norm of the matrices in two axes, rows then columns, as operators: for `order` 1 the largest sum of magnitudes
+ * down a column, and for INFINITY along a row. The Frobenius norm is tn_norm of order 2. */
+TN_API tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order);
+
 /* The least and the greatest element, or NaN if there is one. Over nothing they are an error. Ties share the gradient
  * equally. */
 TN_API tn_tensor tn_min(tn_tensor t, tn_axes axes);
@@ -37,7 +41,7 @@ TN_API tn_tensor tn_any(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_all(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes);
 
-/* Running totals, in the type of tn_sum. */
+/* Cumulative sums and products, in the type of tn_sum. */
 TN_API tn_tensor tn_cumsum(tn_tensor t, int axis);
 TN_API tn_tensor tn_cumprod(tn_tensor t, int axis);
 

@@ -32,6 +32,18 @@ TN_API tn_tensor tn_roll(tn_tensor t, int64_t shift, int axis);
 TN_API tn_tensor tn_concat(size_t n, const tn_tensor *tensors, int axis);
 TN_API tn_tensor tn_stack(size_t n, const tn_tensor *tensors, int axis);
 
+/* Join along the second axis, or the only one; along the first, with vectors as rows; and along the second, with
+ * vectors as columns. */
+TN_API tn_tensor tn_hstack(size_t n, const tn_tensor *tensors);
+TN_API tn_tensor tn_vstack(size_t n, const tn_tensor *tensors);
+TN_API tn_tensor tn_column_stack(size_t n, const tn_tensor *tensors);
+
+typedef enum tn_indexing { TN_INDEXING_XY = 0, TN_INDEXING_IJ = 1 } tn_indexing;
+
+/* Fills `grids` with `n` views of one shape, where grids[i] has the elements of vectors[i] along axis i.
+ * TN_INDEXING_XY, which is NumPy's default, swaps the first two axes. */
+TN_API tn_status tn_meshgrid(size_t n, const tn_tensor *vectors, tn_indexing indexing, tn_tensor *grids);
+
 /* Fills `parts` with `n` views of equal size, or with the n + 1 views between `n` cuts. */
 TN_API tn_status tn_split(tn_tensor t, size_t n, int axis, tn_tensor *parts);
 TN_API tn_status tn_split_at(tn_tensor t, size_t n, const int64_t *cuts, int axis, tn_tensor *parts);

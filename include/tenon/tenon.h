@@ -33,9 +33,11 @@
 #include <tenon/product.h>
 #include <tenon/random.h>
 #include <tenon/reduce.h>
+#include <tenon/search.h>
 #include <tenon/shape.h>
 #include <tenon/solve.h>
 #include <tenon/sparse.h>
+#include <tenon/statistics.h>
 #include <tenon/tensor.h>
 #include <tenon/train.h>
 #include <tenon/transfer.h>

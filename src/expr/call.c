@@ -2,7 +2,7 @@
 #include "expr/function.h"
 
 typedef struct parameter {
-    tn__span spellings, default_text; /* the second is empty if an argument is required */
+    tn__substring spellings, default_text; /* the second is empty if an argument is required */
     bool given;
 } parameter;
 
@@ -15,15 +15,15 @@ typedef struct signature {
 static void read_signature(const char *text, signature *s) {
     *s = (signature){0};
     bool keywords_only = false;
-    tn__span list = tn__span_of(text), item;
-    while (s->count < TN__MAX_PARAMETERS && tn__span_next(&list, ',', &item)) {
+    tn__substring list = tn__substring_of(text), item;
+    while (s->count < TN__MAX_PARAMETERS && tn__substring_next(&list, ',', &item)) {
         if (item.text[0] == '*') {
             keywords_only = true;
             s->gathers = item.length > 1;
-            item = (tn__span){item.text + 1, item.length - 1};
+            item = (tn__substring){item.text + 1, item.length - 1};
         }
         parameter *p = &s->parameters[s->count];
-        if (!tn__span_next(&item, '=', &p->spellings))
+        if (!tn__substring_next(&item, '=', &p->spellings))
             continue;
         p->default_text = item;
         s->count++;
@@ -31,23 +31,39 @@ static void read_signature(const char *text, signature *s) {
     }
 }
 
-static tn__span first_spelling(const parameter *p) {
-    tn__span spellings = p->spellings, first = {0};
-    tn__span_next(&spellings, '|', &first);
+static tn__substring first_spelling(const parameter *p) {
+    tn__substring spellings = p->spellings, first = {0};
+    tn__substring_next(&spellings, '|', &first);
     return first;
 }
 
-static size_t find_parameter(const signature *s, tn__span keyword) {
-    for (size_t i = 0; i < s->count; i++) {
-        tn__span spellings = s->parameters[i].spellings, spelling;
-        while (tn__span_next(&spellings, '|', &spelling))
-            if (tn__span_equal(spelling, keyword))
+/* The position of the parameter that has this spelling, or TN__MAX_PARAMETERS. */
+static size_t find_parameter(const tn__arguments *a, tn__substring keyword) {
+    for (size_t i = 0; i < TN__MAX_PARAMETERS; i++) {
+        tn__substring spellings = a->spellings[i], spelling;
+        while (tn__substring_next(&spellings, '|', &spelling))
+            if (tn__substring_equal(spelling, keyword))
                 return i;
     }
-    return s->count;
+    return TN__MAX_PARAMETERS;
 }
 
-static bool bind_given(signature *s, tn__arguments *a, size_t count, const tn__value *given) {
+bool tn__has_parameter(const tn__arguments *a, const char *name) {
+    return find_parameter(a, tn__substring_of(name)) < TN__MAX_PARAMETERS;
+}
+
+const tn__expr_value *tn__arg(const tn__arguments *a, const char *name) {
+    static const tn__expr_value none = {.kind = TN__VALUE_NONE};
+    size_t index = strcmp(name, TN__FIRST) == 0    ? 0
+                   : strcmp(name, TN__SECOND) == 0 ? 1
+                                                   : find_parameter(a, tn__substring_of(name));
+    if (index < TN__MAX_PARAMETERS)
+        return &a->values[index];
+    tn__fail(TN_ERR_UNSUPPORTED, "its handler reads '%s', which is not in (%s)", name, a->builtin->parameters);
+    return &none;
+}
+
+static bool bind_given(signature *s, tn__arguments *a, size_t count, const tn__expr_value *given) {
     size_t positional = 0;
     while (positional < count && !given[positional].keyword.length)
         positional++;
@@ -63,22 +79,22 @@ static bool bind_given(signature *s, tn__arguments *a, size_t count, const tn__v
         s->parameters[s->positional].given = true;
     }
     for (size_t i = positional; i < count; i++) {
-        tn__span keyword = given[i].keyword;
+        tn__substring keyword = given[i].keyword;
         if (!keyword.length)
             return tn__refuse(TN_ERR_FORMAT, "an argument without a keyword follows one with a keyword");
-        size_t index = find_parameter(s, keyword);
-        if (index == s->count)
-            return tn__refuse(TN_ERR_ARGUMENT, "there is no parameter '%.*s' in (%s)", TN__SPAN(keyword),
+        size_t index = find_parameter(a, keyword);
+        if (index == TN__MAX_PARAMETERS)
+            return tn__refuse(TN_ERR_ARGUMENT, "there is no parameter '%.*s' in (%s)", TN__SUBSTRING(keyword),
                               a->builtin->parameters);
         if (s->parameters[index].given)
-            return tn__refuse(TN_ERR_ARGUMENT, "'%.*s' is given twice", TN__SPAN(keyword));
+            return tn__refuse(TN_ERR_ARGUMENT, "'%.*s' is given twice", TN__SUBSTRING(keyword));
         a->values[index] = given[i];
         s->parameters[index].given = true;
     }
     return true;
 }
 
-static bool evaluate_own_text(const tn__arguments *a, tn__span text, tn__value *value) {
+static bool evaluate_own_text(const tn__arguments *a, tn__substring text, tn__expr_value *value) {
     tn__program program;
     const tn__arguments *outer = a->evaluation->call;
     a->evaluation->call = a;
@@ -89,16 +105,19 @@ static bool evaluate_own_text(const tn__arguments *a, tn__span text, tn__value *
     return done;
 }
 
-static bool bind(tn__arguments *a, size_t count, const tn__value *given) {
+static bool bind(tn__arguments *a, size_t count, const tn__expr_value *given) {
     signature s;
     read_signature(a->builtin->parameters, &s);
+    for (size_t i = 0; i < s.count; i++)
+        a->spellings[i] = s.parameters[i].spellings;
     if (!bind_given(&s, a, count, given))
         return false;
     for (size_t i = 0; i < s.count; i++) {
         const parameter *p = &s.parameters[i];
-        tn__span name = a->values[i].keyword.length ? a->values[i].keyword : first_spelling(p);
+        tn__substring name = a->values[i].keyword.length ? a->values[i].keyword : first_spelling(p);
         if (!p->given && !p->default_text.length)
-            return tn__refuse(TN_ERR_ARGUMENT, "'%.*s' is missing from (%s)", TN__SPAN(name), a->builtin->parameters);
+            return tn__refuse(TN_ERR_ARGUMENT, "'%.*s' is missing from (%s)", TN__SUBSTRING(name),
+                              a->builtin->parameters);
         if (!p->given && !evaluate_own_text(a, p->default_text, &a->values[i]))
             return false;
         a->values[i].keyword = name;
@@ -108,15 +127,15 @@ static bool bind(tn__arguments *a, size_t count, const tn__value *given) {
     return true;
 }
 
-tn_tensor tn__call_unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_tensor(a, 0)); }
+tn_tensor tn__call_unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_tensor(a, TN__FIRST)); }
 
 tn_tensor tn__call_binary(tn__arguments *a) {
-    return a->builtin->with.binary(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1));
+    return a->builtin->with.binary(tn__arg_tensor(a, TN__FIRST), tn__arg_tensor(a, TN__SECOND));
 }
 
 tn_tensor tn__call_definition(tn__arguments *a) {
-    tn__value value;
-    if (!evaluate_own_text(a, tn__span_of(a->builtin->with.definition), &value))
+    tn__expr_value value;
+    if (!evaluate_own_text(a, tn__substring_of(a->builtin->with.definition), &value))
         return TN_NONE;
     if (value.kind == TN__VALUE_SEQUENCE) {
         a->tuple = value;
@@ -126,12 +145,13 @@ tn_tensor tn__call_definition(tn__arguments *a) {
                                  : tn__array_of(&value, tn__arg_device(a), NULL, a->real_type);
 }
 
-tn__value tn__run_call(tn__evaluation *evaluation, tn__span name, size_t count, const tn__value *arguments) {
+tn__expr_value tn__run_call(tn__evaluation *evaluation, tn__substring name, size_t count,
+                            const tn__expr_value *arguments) {
     tn__arguments a = {.evaluation = evaluation, .builtin = tn__builtin_named(name, NULL), .real_type = TN_F32};
     if (!a.builtin)
         tn__refuse_name(name, NULL);
     if (!a.builtin || !bind(&a, count, arguments))
-        return (tn__value){0};
+        return (tn__expr_value){0};
     tn_tensor result = a.builtin->handler(&a);
     return a.tuple.kind == TN__VALUE_SEQUENCE ? a.tuple : tn__tensor_value(result);
 }

@@ -18,14 +18,15 @@ static tn_status begin(tn__evaluation *evaluation, size_t n) {
 }
 
 /* A float that met no tensor is Python's, so it keeps its precision if the device can. */
-static tn_tensor tensor_of_result(tn_device *device, const tn__value *value) {
+static tn_tensor tensor_of_result(tn_device *device, const tn__expr_value *value) {
     tn_device_info info;
     bool precise = tn__has_f64(value) || (value->kind == TN__VALUE_REAL &&
                                           tn_device_describe(device, &info, sizeof info) == TN_OK && info.has_f64);
     return tn__array_of(value, device, NULL, precise ? TN_F64 : TN_F32);
 }
 
-static tn_status hand_over(tn_device *device, const tn__value *value, size_t room, size_t *count, tn_tensor *results) {
+static tn_status hand_over(tn_device *device, const tn__expr_value *value, size_t room, size_t *count,
+                           tn_tensor *results) {
     bool several = value->kind == TN__VALUE_SEQUENCE && !value->is_list && tn__has_tensor(value);
     *count = several ? value->count : 1;
     if (*count > room)
@@ -44,12 +45,12 @@ static tn_status evaluate(const char *operation, tn_device *dev, const char *tex
     for (*count = 0; *count < room; ++*count)
         results[*count] = TN_NONE;
     *count = 0;
-    tn__evaluation evaluation = {.device = dev, .names = tn__span_of(names ? names : ""), .tensors = tensors};
+    tn__evaluation evaluation = {.device = dev, .names = tn__substring_of(names ? names : ""), .tensors = tensors};
     tn__program program = {0};
-    tn__value value = {0};
+    tn__expr_value value = {0};
     tn_status status = text ? begin(&evaluation, n) : tn__raise(TN_ERR_ARGUMENT, "the text is NULL");
     if (status == TN_OK)
-        status = tn__program_parse(tn__span_of(text), &program);
+        status = tn__program_parse(tn__substring_of(text), &program);
     if (status == TN_OK)
         status = tn__program_run(&program, &evaluation, &value);
     if (status == TN_OK)

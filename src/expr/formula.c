@@ -37,43 +37,43 @@ void tn_formula_free(tn_formula *formula) {
 
 static void release(void *formula) { tn_formula_free(formula); }
 
-static void check_step(const tn__step *step, tn__span parameters) {
+static void check_term(const tn__term *term, tn__substring parameters) {
     const tn__topic *topic;
     size_t index;
-    tn__value constant;
-    switch (step->kind) {
-    case TN__STEP_LITERAL:
-    case TN__STEP_LARGE:
-    case TN__STEP_KEYWORD:
+    tn__expr_value constant;
+    switch (term->kind) {
+    case TN__TERM_LITERAL:
+    case TN__TERM_LARGE:
+    case TN__TERM_KEYWORD:
         return;
-    case TN__STEP_NAME:
-        if (!tn__names_find(parameters, step->name, &index) && !tn__constant_named(step->name, &constant))
-            tn__refuse_name(step->name, &parameters);
+    case TN__TERM_NAME:
+        if (!tn__names_find(parameters, term->name, &index) && !tn__constant_named(term->name, &constant))
+            tn__refuse_name(term->name, &parameters);
         return;
-    case TN__STEP_OPERATOR:
-    case TN__STEP_CALL:
-    case TN__STEP_METHOD:
-        if (!tn__builtin_named(step->name, &topic))
-            tn__refuse_name(step->name, NULL);
-        else if (!topic->elementwise || (step->count == 1 && tn__span_is(step->name, "where")))
-            tn__fail(TN_ERR_FORMAT, "'%.*s' is not element-wise", TN__SPAN(step->source));
+    case TN__TERM_OPERATOR:
+    case TN__TERM_CALL:
+    case TN__TERM_METHOD:
+        if (!tn__builtin_named(term->name, &topic))
+            tn__refuse_name(term->name, NULL);
+        else if (!topic->elementwise || (term->count == 1 && tn__substring_is(term->name, "where")))
+            tn__fail(TN_ERR_FORMAT, "'%.*s' is not element-wise", TN__SUBSTRING(term->source));
         return;
     default:
         tn__fail(TN_ERR_FORMAT, "a formula cannot have indices, attributes, tuples or lists");
     }
 }
 
-static tn_status define_body(body *b, const char *text, tn__span parameters) {
+static tn_status define_body(body *b, const char *text, tn__substring parameters) {
     b->text = tn__copy_string(text);
     if (!b->text)
         return tn__out_of_memory();
-    TN__TRY(tn__program_parse(tn__span_of(b->text), &b->program));
+    TN__TRY(tn__program_parse(tn__substring_of(b->text), &b->program));
     for (size_t i = 0; i < b->program.count; i++) {
-        check_step(&b->program.steps[i], parameters);
+        check_term(&b->program.terms[i], parameters);
         tn_status status = tn__frame_status();
         if (status != TN_OK) {
             tn__frame_clear();
-            return tn__program_blame(&b->program, b->program.steps[i].source.text, (tn__span){0}, status);
+            return tn__program_blame(&b->program, b->program.terms[i].source.text, (tn__substring){0}, status);
         }
     }
     return TN_OK;
@@ -83,15 +83,15 @@ static tn_status define(tn_formula *formula, const char *parameters, const char 
     formula->parameters = tn__copy_string(parameters);
     if (!formula->parameters)
         return tn__out_of_memory();
-    tn__span names = tn__span_of(formula->parameters), rest = names, name;
+    tn__substring names = tn__substring_of(formula->parameters), rest = names, name;
     TN__TRY(tn__names_check(names, &formula->count));
     if (formula->count < 1 || formula->count > MOST_PARAMETERS)
         return tn__raise(TN_ERR_ARGUMENT, "a formula has 1 to %d parameters", MOST_PARAMETERS);
     TN__TRY(define_body(&formula->value, text, names));
-    for (size_t i = 0; derivatives && tn__span_next(&rest, ',', &name); i++) {
+    for (size_t i = 0; derivatives && tn__substring_next(&rest, ',', &name); i++) {
         tn_status status = derivatives[i] ? define_body(&formula->derivatives[i], derivatives[i], names) : TN_OK;
         if (status != TN_OK)
-            return tn__raise(status, "the derivative by %.*s: %s", TN__SPAN(name), tn__cause());
+            return tn__raise(status, "the derivative by %.*s: %s", TN__SUBSTRING(name), tn__cause());
         formula->has_derivatives |= derivatives[i] != NULL;
     }
     return TN_OK;
@@ -118,8 +118,9 @@ tn_status tn_formula_create(const char *parameters, const char *text, const char
 
 /* A tensor, or a weak scalar if the body met none. */
 static tn_tensor run(const tn_formula *formula, const body *b, tn_device *device, const tn_tensor *arguments) {
-    tn__evaluation evaluation = {.device = device, .names = tn__span_of(formula->parameters), .tensors = arguments};
-    tn__value value = {0};
+    tn__evaluation evaluation = {
+        .device = device, .names = tn__substring_of(formula->parameters), .tensors = arguments};
+    tn__expr_value value = {0};
     tn_status status = tn__program_run(&b->program, &evaluation, &value);
     tn__evaluation_end(&evaluation);
     if (status != TN_OK)
@@ -127,17 +128,11 @@ static tn_tensor run(const tn_formula *formula, const body *b, tn_device *device
     return tn__is_number(&value) ? tn__weak_scalar(&value) : tn__array_of(&value, device, NULL, TN_F32);
 }
 
-static tn_tensor pass_through(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
-                              void *user) {
-    (void)which, (void)output, (void)n, (void)inputs, (void)user;
-    return cotangent;
-}
-
 static bool mentions(const tn_formula *formula, size_t parameter) {
     const tn__program *program = &formula->value.program;
     for (size_t i = 0, index; i < program->count; i++)
-        if (program->steps[i].kind == TN__STEP_NAME &&
-            tn__names_find(tn__span_of(formula->parameters), program->steps[i].name, &index) && index == parameter)
+        if (program->terms[i].kind == TN__TERM_NAME &&
+            tn__names_find(tn__substring_of(formula->parameters), program->terms[i].name, &index) && index == parameter)
             return true;
     return false;
 }
@@ -147,7 +142,7 @@ static tn_tensor work_out_gradient(const tn_formula *formula, size_t which, tn_t
                                    const tn_tensor *inputs) {
     tn_tensor arguments[MOST_PARAMETERS], gradient;
     memcpy(arguments, inputs, formula->count * sizeof *arguments);
-    arguments[which] = tn_custom_gradient(inputs[which], 1, &inputs[which], pass_through, NULL, NULL);
+    arguments[which] = tn_custom_gradient(inputs[which], 1, &inputs[which], tn__pass_through, NULL, NULL);
     tn_tensor value =
         tn_cast(run(formula, &formula->value, tn_device_of(cotangent), arguments), tn_dtype_of(cotangent));
     tn_vjp(tn__broadcast(value, tn_shape_of(cotangent)), cotangent, 1, &arguments[which], &gradient);

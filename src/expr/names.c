@@ -15,7 +15,7 @@ static const tn__topic *const topics[] = {TOPICS(ADDRESS)};
 
 static const struct constant {
     const char *name;
-    tn__value value;
+    tn__expr_value value;
 } constants[] = {{"None", {.kind = TN__VALUE_NONE}},
                  {"newaxis", {.kind = TN__VALUE_NONE}},
                  {"True", {.kind = TN__VALUE_BOOL, .integer = 1}},
@@ -26,22 +26,22 @@ static const struct constant {
                  {"nan", {.kind = TN__VALUE_REAL, .real = (double)NAN}},
                  {"s_", {.kind = TN__VALUE_SUBSCRIPTER}}};
 
-bool tn__constant_named(tn__span name, tn__value *value) {
+bool tn__constant_named(tn__substring name, tn__expr_value *value) {
     for (size_t i = 0; i < TN__COUNT(constants); i++) {
-        if (tn__span_is(name, constants[i].name)) {
+        if (tn__substring_is(name, constants[i].name)) {
             *value = constants[i].value;
             return true;
         }
     }
-    *value = (tn__value){.kind = TN__VALUE_TYPE};
+    *value = (tn__expr_value){.kind = TN__VALUE_TYPE};
     return tn__type_named(name, &value->type);
 }
 
-const tn__builtin *tn__builtin_named(tn__span name, const tn__topic **topic) {
+const tn__builtin *tn__builtin_named(tn__substring name, const tn__topic **topic) {
     for (size_t t = 0; t < TN__COUNT(topics); t++) {
         for (size_t i = 0; i < topics[t]->count; i++) {
             const tn__builtin *builtin = &topics[t]->builtins[i];
-            if (builtin->name[0] != name.text[0] || !tn__span_is(name, builtin->name))
+            if (builtin->name[0] != name.text[0] || !tn__substring_is(name, builtin->name))
                 continue;
             if (topic)
                 *topic = topics[t];
@@ -55,7 +55,7 @@ bool tn_expr_function_at(size_t index, const char **topic, const char **name, co
     for (size_t t = 0; topic && name && parameters && t < TN__COUNT(topics); t++) {
         for (size_t i = 0; i < topics[t]->count; i++) {
             const tn__builtin *builtin = &topics[t]->builtins[i];
-            if (tn__builtin_named(tn__span_of(builtin->name), NULL) != builtin || index-- > 0)
+            if (tn__builtin_named(tn__substring_of(builtin->name), NULL) != builtin || index-- > 0)
                 continue;
             *topic = topics[t]->title;
             *name = builtin->name;
@@ -66,25 +66,25 @@ bool tn_expr_function_at(size_t index, const char **topic, const char **name, co
     return false;
 }
 
-bool tn__names_find(tn__span names, tn__span name, size_t *index) {
-    tn__span item;
-    for (*index = 0; tn__span_next(&names, ',', &item); ++*index)
-        if (tn__span_equal(item, name))
+bool tn__names_find(tn__substring names, tn__substring name, size_t *index) {
+    tn__substring item;
+    for (*index = 0; tn__substring_next(&names, ',', &item); ++*index)
+        if (tn__substring_equal(item, name))
             return true;
     return false;
 }
 
-tn_status tn__names_check(tn__span names, size_t *count) {
-    tn__span rest = names, name;
-    for (*count = 0; tn__span_next(&rest, ',', &name); ++*count) {
+tn_status tn__names_check(tn__substring names, size_t *count) {
+    tn__substring rest = names, name;
+    for (*count = 0; tn__substring_next(&rest, ',', &name); ++*count) {
         tn__token token;
         size_t first;
         if (tn__read_token(name.text, name.text + name.length, &token) != TN_OK || token.kind != TN__TOKEN_NAME ||
             token.source.length != name.length)
             return tn__raise(TN_ERR_ARGUMENT, "'%.*s' cannot be a name: use letters, digits and _, with no digit first",
-                             TN__SPAN(name));
+                             TN__SUBSTRING(name));
         if (tn__names_find(names, name, &first) && first != *count)
-            return tn__raise(TN_ERR_ARGUMENT, "the name '%.*s' is given twice", TN__SPAN(name));
+            return tn__raise(TN_ERR_ARGUMENT, "the name '%.*s' is given twice", TN__SUBSTRING(name));
     }
     return TN_OK;
 }
@@ -92,7 +92,7 @@ tn_status tn__names_check(tn__span names, size_t *count) {
 enum { LONGEST_COMPARED = 32 };
 
 /* How many letters must be added, dropped, changed or swapped to make one of the other. Case does not count. */
-static size_t edit_distance(tn__span a, tn__span b) {
+static size_t edit_distance(tn__substring a, tn__substring b) {
     if (a.length > LONGEST_COMPARED || b.length > LONGEST_COMPARED)
         return SIZE_MAX;
     size_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
@@ -111,11 +111,11 @@ static size_t edit_distance(tn__span a, tn__span b) {
 }
 
 typedef struct search {
-    tn__span name, nearest;
+    tn__substring name, nearest;
     size_t distance; /* to beat */
 } search;
 
-static void consider(search *s, tn__span candidate) {
+static void consider(search *s, tn__substring candidate) {
     size_t distance = edit_distance(s->name, candidate);
     if (distance < s->distance) {
         s->nearest = candidate;
@@ -123,27 +123,28 @@ static void consider(search *s, tn__span candidate) {
     }
 }
 
-void tn__refuse_name(tn__span name, const tn__span *variables) {
+void tn__refuse_name(tn__substring name, const tn__substring *variables) {
     search s = {.name = name, .distance = name.length / 3 + 2};
     if (!variables) {
         for (size_t t = 0; t < TN__COUNT(topics); t++)
             for (size_t i = 0; i < topics[t]->count; i++)
-                consider(&s, tn__span_of(topics[t]->builtins[i].name));
+                consider(&s, tn__substring_of(topics[t]->builtins[i].name));
     } else if (tn__builtin_named(name, NULL)) {
-        tn__fail(TN_ERR_FORMAT, "'%.*s' is a function; give it arguments in parentheses", TN__SPAN(name));
+        tn__fail(TN_ERR_FORMAT, "'%.*s' is a function; give it arguments in parentheses", TN__SUBSTRING(name));
         return;
     } else {
-        for (tn__span rest = *variables, variable; tn__span_next(&rest, ',', &variable);)
+        for (tn__substring rest = *variables, variable; tn__substring_next(&rest, ',', &variable);)
             consider(&s, variable);
         /* Any short name is near e or pi, but is more likely a tensor that was not given. */
         for (size_t i = 0; name.length > 2 && i < TN__COUNT(constants); i++)
-            consider(&s, tn__span_of(constants[i].name));
+            consider(&s, tn__substring_of(constants[i].name));
         for (size_t i = 0; name.length > 2 && i < TN__TYPE_COUNT; i++)
-            consider(&s, tn__span_of(tn__types[i].numpy_name));
+            consider(&s, tn__substring_of(tn__types[i].numpy_name));
     }
     const char *kind = variables ? "name" : "function";
     if (s.nearest.length)
-        tn__fail(TN_ERR_FORMAT, "unknown %s '%.*s'; did you mean '%.*s'?", kind, TN__SPAN(name), TN__SPAN(s.nearest));
+        tn__fail(TN_ERR_FORMAT, "unknown %s '%.*s'; did you mean '%.*s'?", kind, TN__SUBSTRING(name),
+                 TN__SUBSTRING(s.nearest));
     else
-        tn__fail(TN_ERR_FORMAT, "unknown %s '%.*s'", kind, TN__SPAN(name));
+        tn__fail(TN_ERR_FORMAT, "unknown %s '%.*s'", kind, TN__SUBSTRING(name));
 }

@@ -37,14 +37,14 @@ typedef struct parser {
     int depth;
 } parser;
 
-static tn_status read_after(const parser *p, tn__span source, tn__token *token) {
+static tn_status read_after(const parser *p, tn__substring source, tn__token *token) {
     return tn__read_token(source.text + source.length, p->program->text.text + p->program->text.length, token);
 }
 
 static tn_status advance(parser *p) { return read_after(p, p->token.source, &p->token); }
 
 static bool is_symbol(const tn__token *token, const char *symbol) {
-    return token->kind == TN__TOKEN_SYMBOL && tn__span_is(token->source, symbol);
+    return token->kind == TN__TOKEN_SYMBOL && tn__substring_is(token->source, symbol);
 }
 
 static bool at(const parser *p, const char *symbol) { return is_symbol(&p->token, symbol); }
@@ -54,8 +54,9 @@ static bool is_followed_by(const parser *p, const char *symbol) {
     return read_after(p, p->token.source, &second) == TN_OK && is_symbol(&second, symbol);
 }
 
-static bool is_logic_word(tn__span word) {
-    return tn__span_is(word, "and") || tn__span_is(word, "or") || tn__span_is(word, "not") || tn__span_is(word, "if");
+static bool is_logic_word(tn__substring word) {
+    return tn__substring_is(word, "and") || tn__substring_is(word, "or") || tn__substring_is(word, "not") ||
+           tn__substring_is(word, "if");
 }
 
 static tn_status unexpected(const parser *p, const char *wanted) {
@@ -63,21 +64,21 @@ static tn_status unexpected(const parser *p, const char *wanted) {
         return tn__raise(TN_ERR_FORMAT, "expected %s, but the expression ends", wanted);
     if (is_logic_word(p->token.source))
         return tn__raise(TN_ERR_FORMAT, "'%.*s' does not work on tensors; use &, |, ~ or where()",
-                         TN__SPAN(p->token.source));
-    return tn__raise(TN_ERR_FORMAT, "expected %s, not '%.*s'", wanted, TN__SPAN(p->token.source));
+                         TN__SUBSTRING(p->token.source));
+    return tn__raise(TN_ERR_FORMAT, "expected %s, not '%.*s'", wanted, TN__SUBSTRING(p->token.source));
 }
 
-static tn_status emit(parser *p, tn__step_kind kind, size_t count, tn__span source, const char *function) {
+static tn_status emit(parser *p, tn__term_kind kind, size_t count, tn__substring source, const char *function) {
     tn__program *program = p->program;
-    TN__TRY(tn__reserve(&program->steps, &program->capacity, program->count + 1, sizeof *program->steps));
-    program->steps[program->count++] =
-        (tn__step){.kind = kind, .count = count, .source = source, .name = function ? tn__span_of(function) : source};
+    TN__TRY(tn__reserve(&program->terms, &program->capacity, program->count + 1, sizeof *program->terms));
+    program->terms[program->count++] = (tn__term){
+        .kind = kind, .count = count, .source = source, .name = function ? tn__substring_of(function) : source};
     return TN_OK;
 }
 
-static tn_status emit_literal(parser *p, tn__step_kind kind, tn__value value) {
+static tn_status emit_literal(parser *p, tn__term_kind kind, tn__expr_value value) {
     TN__TRY(emit(p, kind, 0, p->token.source, NULL));
-    p->program->steps[p->program->count - 1].literal = value;
+    p->program->terms[p->program->count - 1].literal = value;
     return TN_OK;
 }
 
@@ -87,27 +88,27 @@ static tn_status parse_expression(parser *p) { return parse_infix(p, COMPARISON)
 static tn_status parse_argument(parser *p) {
     if (p->token.kind != TN__TOKEN_NAME || !is_followed_by(p, "="))
         return parse_expression(p);
-    tn__span keyword = p->token.source;
+    tn__substring keyword = p->token.source;
     TN__TRY(advance(p));
     TN__TRY(advance(p));
     TN__TRY(parse_expression(p));
-    return emit(p, TN__STEP_KEYWORD, 1, keyword, NULL);
+    return emit(p, TN__TERM_KEYWORD, 1, keyword, NULL);
 }
 
 static tn_status parse_bound(parser *p) {
-    return at(p, ":") || at(p, ",") || at(p, "]") ? emit_literal(p, TN__STEP_LITERAL, (tn__value){0})
+    return at(p, ":") || at(p, ",") || at(p, "]") ? emit_literal(p, TN__TERM_LITERAL, (tn__expr_value){0})
                                                   : parse_expression(p);
 }
 
 static tn_status parse_subscript(parser *p) {
     TN__TRY(at(p, ":") ? parse_bound(p) : parse_expression(p));
-    tn__span colon = p->token.source;
+    tn__substring colon = p->token.source;
     size_t bounds = 1;
     for (; bounds < 3 && at(p, ":"); bounds++) {
         TN__TRY(advance(p));
         TN__TRY(parse_bound(p));
     }
-    return bounds > 1 ? emit(p, TN__STEP_SLICE, bounds, colon, NULL) : TN_OK;
+    return bounds > 1 ? emit(p, TN__TERM_SLICE, bounds, colon, NULL) : TN_OK;
 }
 
 typedef struct items {
@@ -118,7 +119,7 @@ typedef struct items {
 /* Items with commas between, up to and including `close`; "" stands for the end of the text. */
 static tn_status parse_items(parser *p, tn_status (*parse_item)(parser *), const char *close, items *found) {
     *found = (items){0};
-    while (!tn__span_is(p->token.source, close)) {
+    while (!tn__substring_is(p->token.source, close)) {
         TN__TRY(parse_item(p));
         found->count++;
         if (!at(p, ","))
@@ -126,7 +127,7 @@ static tn_status parse_items(parser *p, tn_status (*parse_item)(parser *), const
         found->has_comma = true;
         TN__TRY(advance(p));
     }
-    if (tn__span_is(p->token.source, close))
+    if (tn__substring_is(p->token.source, close))
         return advance(p);
     if (!*close)
         return unexpected(p, "an operator");
@@ -135,41 +136,42 @@ static tn_status parse_items(parser *p, tn_status (*parse_item)(parser *), const
 
 /* The same as one value: the only item, or else a tuple. */
 static tn_status parse_group(parser *p, tn_status (*parse_item)(parser *), const char *close) {
-    tn__span start = p->token.source;
+    tn__substring start = p->token.source;
     items found;
     TN__TRY(parse_items(p, parse_item, close, &found));
-    return found.count == 1 && !found.has_comma ? TN_OK : emit(p, TN__STEP_TUPLE, found.count, start, NULL);
+    return found.count == 1 && !found.has_comma ? TN_OK : emit(p, TN__TERM_TUPLE, found.count, start, NULL);
 }
 
 /* A name, or a call if arguments follow. With `has_receiver` it stands after a dot. */
 static tn_status parse_name(parser *p, bool has_receiver) {
-    tn__span name = p->token.source;
+    tn__substring name = p->token.source;
     if (p->token.kind != TN__TOKEN_NAME || is_logic_word(name))
         return unexpected(p, has_receiver ? "a name" : "a value");
     TN__TRY(advance(p));
     if (!at(p, "("))
-        return emit(p, has_receiver ? TN__STEP_ATTRIBUTE : TN__STEP_NAME, has_receiver, name, NULL);
+        return emit(p, has_receiver ? TN__TERM_ATTRIBUTE : TN__TERM_NAME, has_receiver, name, NULL);
     items found;
     TN__TRY(advance(p));
     TN__TRY(parse_items(p, parse_argument, ")", &found));
-    return emit(p, has_receiver ? TN__STEP_METHOD : TN__STEP_CALL, found.count + has_receiver, name, NULL);
+    return emit(p, has_receiver ? TN__TERM_METHOD : TN__TERM_CALL, found.count + has_receiver, name, NULL);
 }
 
 /* All functions are in one table, so NumPy's modules mean nothing. */
 static bool at_module(const parser *p) {
     size_t index;
     return p->token.kind == TN__TOKEN_NAME &&
-           tn__names_find(tn__span_of("np, numpy, linalg, random"), p->token.source, &index) && is_followed_by(p, ".");
+           tn__names_find(tn__substring_of("np, numpy, linalg, random"), p->token.source, &index) &&
+           is_followed_by(p, ".");
 }
 
 static tn_status parse_atom(parser *p) {
-    tn__span source = p->token.source;
+    tn__substring source = p->token.source;
     if (p->token.kind == TN__TOKEN_LITERAL || p->token.kind == TN__TOKEN_LARGE) {
-        TN__TRY(emit_literal(p, p->token.kind == TN__TOKEN_LARGE ? TN__STEP_LARGE : TN__STEP_LITERAL, p->token.value));
+        TN__TRY(emit_literal(p, p->token.kind == TN__TOKEN_LARGE ? TN__TERM_LARGE : TN__TERM_LITERAL, p->token.value));
         return advance(p);
     }
     if (at(p, "...")) {
-        TN__TRY(emit_literal(p, TN__STEP_LITERAL, (tn__value){.kind = TN__VALUE_ELLIPSIS}));
+        TN__TRY(emit_literal(p, TN__TERM_LITERAL, (tn__expr_value){.kind = TN__VALUE_ELLIPSIS}));
         return advance(p);
     }
     if (at(p, "(")) {
@@ -180,7 +182,7 @@ static tn_status parse_atom(parser *p) {
         items found;
         TN__TRY(advance(p));
         TN__TRY(parse_items(p, parse_expression, "]", &found));
-        return emit(p, TN__STEP_LIST, found.count, source, NULL);
+        return emit(p, TN__TERM_LIST, found.count, source, NULL);
     }
     while (at_module(p)) {
         TN__TRY(advance(p));
@@ -192,7 +194,7 @@ static tn_status parse_atom(parser *p) {
 static tn_status parse_postfix(parser *p) {
     TN__TRY(parse_atom(p));
     while (at(p, ".") || at(p, "[")) {
-        tn__span symbol = p->token.source;
+        tn__substring symbol = p->token.source;
         TN__TRY(advance(p));
         if (symbol.text[0] == '.') {
             TN__TRY(parse_name(p, true));
@@ -200,7 +202,7 @@ static tn_status parse_postfix(parser *p) {
             return unexpected(p, "an index");
         } else {
             TN__TRY(parse_group(p, parse_subscript, "]"));
-            TN__TRY(emit(p, TN__STEP_SUBSCRIPT, 2, symbol, NULL));
+            TN__TRY(emit(p, TN__TERM_SUBSCRIPT, 2, symbol, NULL));
         }
     }
     return TN_OK;
@@ -209,13 +211,13 @@ static tn_status parse_postfix(parser *p) {
 static tn_status parse_unary(parser *p);
 
 static tn_status parse_prefixed(parser *p, const struct prefix *prefix) {
-    tn__span symbol = p->token.source;
+    tn__substring symbol = p->token.source;
     TN__TRY(advance(p));
     TN__TRY(parse_unary(p));
-    tn__step *last = &p->program->steps[p->program->count - 1];
-    if (last->kind != TN__STEP_LARGE || symbol.text[0] != '-')
-        return emit(p, TN__STEP_OPERATOR, 1, symbol, prefix->function);
-    last->kind = TN__STEP_LITERAL;
+    tn__term *last = &p->program->terms[p->program->count - 1];
+    if (last->kind != TN__TERM_LARGE || symbol.text[0] != '-')
+        return emit(p, TN__TERM_OPERATOR, 1, symbol, prefix->function);
+    last->kind = TN__TERM_LITERAL;
     if (last->literal.integer == INT64_MIN)
         return TN_OK;
     p->token.source = symbol;
@@ -230,10 +232,10 @@ static tn_status parse_power(parser *p) {
     TN__TRY(parse_postfix(p));
     if (!at(p, "**"))
         return TN_OK;
-    tn__span symbol = p->token.source;
+    tn__substring symbol = p->token.source;
     TN__TRY(advance(p));
     TN__TRY(parse_unary(p));
-    return emit(p, TN__STEP_OPERATOR, 2, symbol, "pow");
+    return emit(p, TN__TERM_OPERATOR, 2, symbol, "pow");
 }
 
 /* Every cycle of the grammar passes through here. */
@@ -260,33 +262,33 @@ static tn_status parse_infix(parser *p, int lowest) {
         if (compared)
             return tn__raise(TN_ERR_FORMAT, "comparisons cannot be chained; write (a < b) & (b < c)");
         compared = infix->precedence == COMPARISON;
-        tn__span symbol = p->token.source;
+        tn__substring symbol = p->token.source;
         TN__TRY(advance(p));
         TN__TRY(parse_infix(p, infix->precedence + 1));
-        TN__TRY(emit(p, TN__STEP_OPERATOR, 2, symbol, infix->function));
+        TN__TRY(emit(p, TN__TERM_OPERATOR, 2, symbol, infix->function));
     }
     return TN_OK;
 }
 
-tn_status tn__program_blame(const tn__program *program, const char *place, tn__span context, tn_status status) {
+tn_status tn__program_blame(const tn__program *program, const char *place, tn__substring context, tn_status status) {
     size_t column = 1;
     for (const char *c = program->text.text; c < place; c++)
         column += (*c & 0xc0) != 0x80; /* characters of UTF-8, not bytes */
     if (context.length)
-        return tn__raise(status, "column %zu: %.*s: %s", column, TN__SPAN(context), tn__cause());
+        return tn__raise(status, "column %zu: %.*s: %s", column, TN__SUBSTRING(context), tn__cause());
     return tn__raise(status, "column %zu: %s", column, tn__cause());
 }
 
-tn_status tn__program_parse(tn__span text, tn__program *program) {
+tn_status tn__program_parse(tn__substring text, tn__program *program) {
     *program = (tn__program){.text = text};
     parser p = {.program = program, .token.source = {text.text, 0}};
     tn_status status = advance(&p);
     if (status == TN_OK)
         status = p.token.kind == TN__TOKEN_END ? unexpected(&p, "a value") : parse_group(&p, parse_expression, "");
-    return status == TN_OK ? TN_OK : tn__program_blame(program, p.token.source.text, (tn__span){0}, status);
+    return status == TN_OK ? TN_OK : tn__program_blame(program, p.token.source.text, (tn__substring){0}, status);
 }
 
 void tn__program_free(tn__program *program) {
-    tn__free(program->steps);
+    tn__free(program->terms);
     *program = (tn__program){0};
 }

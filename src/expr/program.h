@@ -7,48 +7,48 @@
 
 enum { TN__MAX_NESTING = 256 };
 
-/* Each step takes `count` values off the stack and puts one back. */
-typedef enum tn__step_kind {
-    TN__STEP_LITERAL,
-    TN__STEP_LARGE, /* an integer literal that only u64 holds */
-    TN__STEP_NAME,
-    TN__STEP_KEYWORD, /* marks a value as the argument `name` */
-    TN__STEP_OPERATOR,
-    TN__STEP_CALL,
-    TN__STEP_METHOD, /* a call whose first argument stood before a dot */
-    TN__STEP_ATTRIBUTE,
-    TN__STEP_TUPLE,
-    TN__STEP_LIST,
-    TN__STEP_SLICE,
-    TN__STEP_SUBSCRIPT
-} tn__step_kind;
+/* Each term takes `count` values off the stack and puts one back. */
+typedef enum tn__term_kind {
+    TN__TERM_LITERAL,
+    TN__TERM_LARGE, /* an integer literal that only u64 holds */
+    TN__TERM_NAME,
+    TN__TERM_KEYWORD, /* marks a value as the argument `name` */
+    TN__TERM_OPERATOR,
+    TN__TERM_CALL,
+    TN__TERM_METHOD, /* a call whose first argument stood before a dot */
+    TN__TERM_ATTRIBUTE,
+    TN__TERM_TUPLE,
+    TN__TERM_LIST,
+    TN__TERM_SLICE,
+    TN__TERM_SUBSCRIPT
+} tn__term_kind;
 
-typedef struct tn__step {
-    tn__step_kind kind;
+typedef struct tn__term {
+    tn__term_kind kind;
     size_t count;
-    tn__span source; /* what a failure points at: the name or the symbol */
-    tn__span name;   /* of the variable, keyword, attribute or function */
-    tn__value literal;
-} tn__step;
+    tn__substring source; /* what a failure points at: the name or the symbol */
+    tn__substring name;   /* of the variable, keyword, attribute or function */
+    tn__expr_value literal;
+} tn__term;
 
 /* Starts as {0}. It points into its text, which must outlive it. */
 typedef struct tn__program {
-    tn__span text;
-    tn__step *steps;
+    tn__substring text;
+    tn__term *terms;
     size_t count, capacity;
 } tn__program;
 
 /* Raises a message that gives the column. The program must be freed either way. */
-tn_status tn__program_parse(tn__span text, tn__program *program);
+tn_status tn__program_parse(tn__substring text, tn__program *program);
 void tn__program_free(tn__program *program);
 
 /* Puts the column of `place`, and `context` unless it is empty, before the cause that has just been raised. */
-tn_status tn__program_blame(const tn__program *program, const char *place, tn__span context, tn_status status);
+tn_status tn__program_blame(const tn__program *program, const char *place, tn__substring context, tn_status status);
 
 /* What one evaluation works with. Set the first members and zero the rest; run it inside a frame. */
 typedef struct tn__evaluation {
     tn_device *device;
-    tn__span names; /* separated by commas */
+    tn__substring names; /* separated by commas */
     const tn_tensor *tensors;
     tn_rng rng;
     /* While the library's own text runs, a default or a definition: the call that it serves. The names are then that
@@ -60,19 +60,19 @@ typedef struct tn__evaluation {
 } tn__evaluation;
 
 /* Checks that `names` are distinct identifiers, and counts them. */
-tn_status tn__names_check(tn__span names, size_t *count);
+tn_status tn__names_check(tn__substring names, size_t *count);
 
 /* Where `name` is among `names`. */
-bool tn__names_find(tn__span names, tn__span name, size_t *index);
+bool tn__names_find(tn__substring names, tn__substring name, size_t *index);
 
 /* The value of a name that no variable hides, such as pi or int32. */
-bool tn__constant_named(tn__span name, tn__value *value);
+bool tn__constant_named(tn__substring name, tn__expr_value *value);
 
 /* Records that `name` is unknown, suggesting the nearest function or, if `variables` is not NULL, variable. */
-void tn__refuse_name(tn__span name, const tn__span *variables);
+void tn__refuse_name(tn__substring name, const tn__substring *variables);
 
 /* On failure the frame's own is forgotten, in favour of the returned one, whose message gives the column. */
-tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation, tn__value *result);
+tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation, tn__expr_value *result);
 
 /* Zeroed memory that lasts until the evaluation ends, or NULL after recording the failure. */
 void *tn__evaluation_allocate(tn__evaluation *evaluation, size_t count, size_t size);
@@ -82,10 +82,13 @@ void tn__evaluation_end(tn__evaluation *evaluation);
  * many. Without a limit a few characters could stand for a list that takes years to walk. */
 bool tn__evaluation_may_copy(tn__evaluation *evaluation, double items);
 
-/* The steps that have files of their own. They record failures in the frame. */
-tn__value tn__run_call(tn__evaluation *evaluation, tn__span name, size_t count, const tn__value *arguments);
-tn__value tn__run_operator(tn__evaluation *evaluation, tn__span name, size_t count, const tn__value *operands);
-tn__value tn__run_subscript(tn__evaluation *evaluation, const tn__value *base, const tn__value *subscript);
-tn__value tn__run_attribute(tn__evaluation *evaluation, const tn__value *base, tn__span name);
+/* The terms that have files of their own. They record failures in the frame. */
+tn__expr_value tn__run_call(tn__evaluation *evaluation, tn__substring name, size_t count,
+                            const tn__expr_value *arguments);
+tn__expr_value tn__run_operator(tn__evaluation *evaluation, tn__substring name, size_t count,
+                                const tn__expr_value *operands);
+tn__expr_value tn__run_subscript(tn__evaluation *evaluation, const tn__expr_value *base,
+                                 const tn__expr_value *subscript);
+tn__expr_value tn__run_attribute(tn__evaluation *evaluation, const tn__expr_value *base, tn__substring name);
 
 #endif

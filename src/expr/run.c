@@ -26,13 +26,13 @@ bool tn__evaluation_may_copy(tn__evaluation *evaluation, double items) {
            tn__refuse(TN_ERR_ARGUMENT, "an expression may copy at most %d items of lists; use tensors", MOST_ITEMS);
 }
 
-static tn__value look_up(const tn__evaluation *evaluation, tn__span name) {
+static tn__expr_value look_up(const tn__evaluation *evaluation, tn__substring name) {
     size_t index;
-    tn__value value;
+    tn__expr_value value;
     for (size_t i = 0; evaluation->call && i < TN__MAX_PARAMETERS; i++) {
         value = evaluation->call->values[i];
-        if (tn__span_equal(value.keyword, name)) {
-            value.keyword = (tn__span){0};
+        if (tn__substring_equal(value.keyword, name)) {
+            value.keyword = (tn__substring){0};
             return value;
         }
     }
@@ -44,91 +44,91 @@ static tn__value look_up(const tn__evaluation *evaluation, tn__span name) {
 }
 
 /* A sequence of `count` values, with None after them up to `room`. */
-static tn__value collect(tn__evaluation *evaluation, size_t count, const tn__value *values, size_t room) {
-    tn__value *items = tn__evaluation_allocate(evaluation, room, sizeof *items);
+static tn__expr_value collect(tn__evaluation *evaluation, size_t count, const tn__expr_value *values, size_t room) {
+    tn__expr_value *items = tn__evaluation_allocate(evaluation, room, sizeof *items);
     if (!items)
-        return (tn__value){0};
+        return (tn__expr_value){0};
     memcpy(items, values, count * sizeof *items);
     return tn__sequence_value(room, items);
 }
 
 /* x.f(...) is f(x, ...), but three methods also take the items of their tuple one by one. */
-static tn__value run_method(tn__evaluation *evaluation, const tn__step *step, const tn__value *values) {
+static tn__expr_value run_method(tn__evaluation *evaluation, const tn__term *term, const tn__expr_value *values) {
     size_t index;
-    if (step->count <= 2 || values[step->count - 1].keyword.length ||
-        !tn__names_find(tn__span_of("reshape, transpose, permute"), step->name, &index))
-        return tn__run_call(evaluation, step->name, step->count, values);
-    tn__value packed[] = {values[0], tn__sequence_value(step->count - 1, values + 1)};
-    return tn__run_call(evaluation, step->name, 2, packed);
+    if (term->count <= 2 || values[term->count - 1].keyword.length ||
+        !tn__names_find(tn__substring_of("reshape, transpose, permute"), term->name, &index))
+        return tn__run_call(evaluation, term->name, term->count, values);
+    tn__expr_value packed[] = {values[0], tn__sequence_value(term->count - 1, values + 1)};
+    return tn__run_call(evaluation, term->name, 2, packed);
 }
 
 /* A type can be called, as in float32(x). */
-static tn__value run_function(tn__evaluation *evaluation, const tn__step *step, const tn__value *values) {
+static tn__expr_value run_function(tn__evaluation *evaluation, const tn__term *term, const tn__expr_value *values) {
     tn_dtype type;
-    if (step->count != 1 || !tn__type_named(step->name, &type))
-        return tn__run_call(evaluation, step->name, step->count, values);
+    if (term->count != 1 || !tn__type_named(term->name, &type))
+        return tn__run_call(evaluation, term->name, term->count, values);
     return tn__tensor_value(tn__array_of(values, evaluation->device, &type, type));
 }
 
-static tn__value run_step(tn__evaluation *evaluation, const tn__step *step, const tn__value *values) {
-    tn__value result = step->literal;
-    switch (step->kind) {
-    case TN__STEP_LITERAL:
+static tn__expr_value run_term(tn__evaluation *evaluation, const tn__term *term, const tn__expr_value *values) {
+    tn__expr_value result = term->literal;
+    switch (term->kind) {
+    case TN__TERM_LITERAL:
         break;
-    case TN__STEP_LARGE:
+    case TN__TERM_LARGE:
         return tn__tensor_value(
             tn__constant(evaluation->device, TN_U64, TN_SCALAR, (tn__scalar){.i64 = result.integer}));
-    case TN__STEP_NAME:
-        return look_up(evaluation, step->name);
-    case TN__STEP_KEYWORD:
+    case TN__TERM_NAME:
+        return look_up(evaluation, term->name);
+    case TN__TERM_KEYWORD:
         result = values[0];
-        result.keyword = step->name;
+        result.keyword = term->name;
         break;
-    case TN__STEP_OPERATOR:
-        return tn__run_operator(evaluation, step->name, step->count, values);
-    case TN__STEP_CALL:
-        return run_function(evaluation, step, values);
-    case TN__STEP_METHOD:
-        return run_method(evaluation, step, values);
-    case TN__STEP_ATTRIBUTE:
-        return tn__run_attribute(evaluation, values, step->name);
-    case TN__STEP_TUPLE:
-    case TN__STEP_LIST:
-        result = collect(evaluation, step->count, values, step->count);
-        result.is_list = step->kind == TN__STEP_LIST;
+    case TN__TERM_OPERATOR:
+        return tn__run_operator(evaluation, term->name, term->count, values);
+    case TN__TERM_CALL:
+        return run_function(evaluation, term, values);
+    case TN__TERM_METHOD:
+        return run_method(evaluation, term, values);
+    case TN__TERM_ATTRIBUTE:
+        return tn__run_attribute(evaluation, values, term->name);
+    case TN__TERM_TUPLE:
+    case TN__TERM_LIST:
+        result = collect(evaluation, term->count, values, term->count);
+        result.is_list = term->kind == TN__TERM_LIST;
         break;
-    case TN__STEP_SLICE:
-        result = collect(evaluation, step->count, values, 3);
+    case TN__TERM_SLICE:
+        result = collect(evaluation, term->count, values, 3);
         result.kind = TN__VALUE_SLICE;
         break;
-    case TN__STEP_SUBSCRIPT:
+    case TN__TERM_SUBSCRIPT:
         return tn__run_subscript(evaluation, &values[0], &values[1]);
     }
     return result;
 }
 
-static tn_status blame(const tn__program *program, const tn__step *step, tn_status status) {
-    bool is_call = step->kind == TN__STEP_CALL || step->kind == TN__STEP_METHOD;
-    bool is_named = step->kind == TN__STEP_OPERATOR || (is_call && tn__builtin_named(step->name, NULL));
-    status = tn__program_blame(program, step->source.text, is_named ? step->source : (tn__span){0}, status);
+static tn_status blame(const tn__program *program, const tn__term *term, tn_status status) {
+    bool is_call = term->kind == TN__TERM_CALL || term->kind == TN__TERM_METHOD;
+    bool is_named = term->kind == TN__TERM_OPERATOR || (is_call && tn__builtin_named(term->name, NULL));
+    status = tn__program_blame(program, term->source.text, is_named ? term->source : (tn__substring){0}, status);
     tn__frame_clear();
     return status;
 }
 
-tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation, tn__value *result) {
-    tn__value *stack = tn__allocate(program->count, sizeof *stack);
+tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation, tn__expr_value *result) {
+    tn__expr_value *stack = tn__allocate(program->count, sizeof *stack);
     if (!stack)
         return tn__out_of_memory();
     size_t height = 0;
     tn_status status = TN_OK;
     for (size_t i = 0; status == TN_OK && i < program->count; i++) {
-        const tn__step *step = &program->steps[i];
-        height -= step->count;
-        *result = run_step(evaluation, step, &stack[height]);
+        const tn__term *term = &program->terms[i];
+        height -= term->count;
+        *result = run_term(evaluation, term, &stack[height]);
         stack[height++] = *result;
         status = tn__frame_status();
         if (status != TN_OK && !evaluation->call)
-            status = blame(program, step, status);
+            status = blame(program, term, status);
     }
     tn__free(stack);
     return status;

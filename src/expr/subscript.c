@@ -4,14 +4,14 @@
 #include <tenon/index.h>
 #include <tenon/shape.h>
 
-static int64_t bound_of(const tn__value *bound, int64_t absent) {
+static int64_t bound_of(const tn__expr_value *bound, int64_t absent) {
     if (bound->kind == TN__VALUE_NONE)
         return absent;
     int64_t value = tn__integer_of(bound);
     return value == TN_END ? value + 1 : value;
 }
 
-static tn_subscript subscript_of(tn__evaluation *evaluation, const tn__value *value) {
+static tn_subscript subscript_of(tn__evaluation *evaluation, const tn__expr_value *value) {
     switch (value->kind) {
     case TN__VALUE_NONE:
         return tn_new_axis();
@@ -34,7 +34,7 @@ static tn_subscript subscript_of(tn__evaluation *evaluation, const tn__value *va
     }
 }
 
-tn_subscript *tn__subscripts_of(tn__evaluation *evaluation, const tn__value *value, size_t *count) {
+tn_subscript *tn__subscripts_of(tn__evaluation *evaluation, const tn__expr_value *value, size_t *count) {
     bool is_tuple = value->kind == TN__VALUE_SEQUENCE && !value->is_list;
     size_t n = is_tuple ? value->count : 1;
     tn_subscript *subscripts = tn__evaluation_allocate(evaluation, n, sizeof *subscripts);
@@ -44,18 +44,19 @@ tn_subscript *tn__subscripts_of(tn__evaluation *evaluation, const tn__value *val
 }
 
 /* A bound of a slice of `count` items, counted from the start and cut to fit. */
-static int64_t place_of(const tn__value *bound, int64_t count, int64_t absent, bool backwards) {
+static int64_t place_of(const tn__expr_value *bound, int64_t count, int64_t absent, bool backwards) {
     if (bound->kind == TN__VALUE_NONE)
         return absent;
     return tn__clamp_bound(tn__integer_of(bound), count, backwards);
 }
 
-static tn__value slice_of_sequence(tn__evaluation *evaluation, const tn__value *base, const tn__value *bounds) {
+static tn__expr_value slice_of_sequence(tn__evaluation *evaluation, const tn__expr_value *base,
+                                        const tn__expr_value *bounds) {
     int64_t count = (int64_t)base->count, step = bound_of(&bounds[2], 1);
     if (!tn__evaluation_may_copy(evaluation, (double)count))
-        return (tn__value){0};
-    tn__value *items = tn__evaluation_allocate(evaluation, base->count, sizeof *items);
-    tn__value result = {.kind = TN__VALUE_SEQUENCE, .is_list = base->is_list, .items = items};
+        return (tn__expr_value){0};
+    tn__expr_value *items = tn__evaluation_allocate(evaluation, base->count, sizeof *items);
+    tn__expr_value result = {.kind = TN__VALUE_SEQUENCE, .is_list = base->is_list, .items = items};
     if (step == 0)
         tn__fail(TN_ERR_ARGUMENT, "the step of a range cannot be 0");
     if (!items || step == 0)
@@ -68,56 +69,57 @@ static tn__value slice_of_sequence(tn__evaluation *evaluation, const tn__value *
     return result;
 }
 
-static tn__value item_of_sequence(const tn__value *base, int64_t index) {
+static tn__expr_value item_of_sequence(const tn__expr_value *base, int64_t index) {
     int64_t count = (int64_t)base->count;
     if (index >= -count && index < count)
         return base->items[index < 0 ? index + count : index];
-    tn__fail(TN_ERR_INDEX, "index %" PRId64 " is out of range for %s of %zu items", index, tn__value_label(base),
+    tn__fail(TN_ERR_INDEX, "index %" PRId64 " is out of range for %s of %zu items", index, tn__expr_label(base),
              base->count);
-    return (tn__value){0};
+    return (tn__expr_value){0};
 }
 
-tn__value tn__run_subscript(tn__evaluation *evaluation, const tn__value *base, const tn__value *subscript) {
+tn__expr_value tn__run_subscript(tn__evaluation *evaluation, const tn__expr_value *base,
+                                 const tn__expr_value *subscript) {
     if (base->kind == TN__VALUE_SUBSCRIPTER)
         return *subscript;
     if (base->kind == TN__VALUE_SEQUENCE)
         return subscript->kind == TN__VALUE_SLICE ? slice_of_sequence(evaluation, base, subscript->items)
                                                   : item_of_sequence(base, tn__integer_of(subscript));
     if (base->kind != TN__VALUE_TENSOR) {
-        tn__fail(TN_ERR_TYPE, "%s cannot be indexed", tn__value_label(base));
-        return (tn__value){0};
+        tn__fail(TN_ERR_TYPE, "%s cannot be indexed", tn__expr_label(base));
+        return (tn__expr_value){0};
     }
     size_t count;
     const tn_subscript *subscripts = tn__subscripts_of(evaluation, subscript, &count);
     return tn__tensor_value(tn_slice(base->tensor, count, subscripts));
 }
 
-static tn__value sizes_of(tn__evaluation *evaluation, const tn_shape *shape) {
-    tn__value *sizes = tn__evaluation_allocate(evaluation, (size_t)shape->rank, sizeof *sizes);
+static tn__expr_value sizes_of(tn__evaluation *evaluation, const tn_shape *shape) {
+    tn__expr_value *sizes = tn__evaluation_allocate(evaluation, (size_t)shape->rank, sizeof *sizes);
     for (int d = 0; sizes && d < shape->rank; d++)
         sizes[d] = tn__integer_value(shape->size[d]);
     return tn__sequence_value(sizes ? (size_t)shape->rank : 0, sizes);
 }
 
-tn__value tn__run_attribute(tn__evaluation *evaluation, const tn__value *base, tn__span name) {
+tn__expr_value tn__run_attribute(tn__evaluation *evaluation, const tn__expr_value *base, tn__substring name) {
     tn__tensor_info info;
     if (base->kind != TN__VALUE_TENSOR)
-        tn__fail(TN_ERR_TYPE, "%s has no attributes", tn__value_label(base));
+        tn__fail(TN_ERR_TYPE, "%s has no attributes", tn__expr_label(base));
     if (base->kind != TN__VALUE_TENSOR || !tn__inspect_tensor(base->tensor, &info))
-        return (tn__value){0};
-    if (tn__span_is(name, "T"))
+        return (tn__expr_value){0};
+    if (tn__substring_is(name, "T"))
         return tn__tensor_value(tn_transpose(base->tensor));
-    if (tn__span_is(name, "mT"))
+    if (tn__substring_is(name, "mT"))
         return tn__tensor_value(tn_swapaxes(base->tensor, -2, -1));
-    if (tn__span_is(name, "shape"))
+    if (tn__substring_is(name, "shape"))
         return sizes_of(evaluation, &info.shape);
-    if (tn__span_is(name, "ndim"))
+    if (tn__substring_is(name, "ndim"))
         return tn__integer_value(info.shape.rank);
-    if (tn__span_is(name, "size"))
+    if (tn__substring_is(name, "size"))
         return tn__integer_value(info.count);
-    if (tn__span_is(name, "dtype"))
-        return (tn__value){.kind = TN__VALUE_TYPE, .type = info.type};
+    if (tn__substring_is(name, "dtype"))
+        return (tn__expr_value){.kind = TN__VALUE_TYPE, .type = info.type};
     tn__fail(TN_ERR_FORMAT, "a tensor has the attributes T, mT, shape, ndim, size and dtype, but not '%.*s'",
-             TN__SPAN(name));
-    return (tn__value){0};
+             TN__SUBSTRING(name));
+    return (tn__expr_value){0};
 }

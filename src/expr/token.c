@@ -36,7 +36,7 @@ static tn_status convert_number(const char *digits, tn__token *token) {
             return tn__raise(TN_ERR_FORMAT, "an integer cannot start with 0");
     }
     if (*stop || stop == first)
-        return tn__raise(TN_ERR_FORMAT, "'%.*s' is not a number", TN__SPAN(token->source));
+        return tn__raise(TN_ERR_FORMAT, "'%.*s' is not a number", TN__SUBSTRING(token->source));
     return overflows ? tn__raise(TN_ERR_FORMAT, "this integer does not fit in 64 bits; write it as a float") : TN_OK;
 }
 
@@ -63,7 +63,7 @@ static tn_status read_string(const char *start, const char *end, tn__token *toke
         return tn__raise(TN_ERR_FORMAT, "this string has no closing quote");
     token->kind = TN__TOKEN_LITERAL;
     token->source.length = (size_t)(close + 1 - start);
-    token->value = (tn__value){.kind = TN__VALUE_STRING, .string = {start + 1, token->source.length - 2}};
+    token->value = (tn__expr_value){.kind = TN__VALUE_STRING, .string = {start + 1, token->source.length - 2}};
     return TN_OK;
 }
 
@@ -72,7 +72,7 @@ static tn_status read_symbol(const char *start, const char *end, tn__token *toke
     token->kind = TN__TOKEN_SYMBOL;
     for (size_t i = 0; i < TN__COUNT(longer); i++) {
         token->source.length = strlen(longer[i]);
-        if (token->source.length <= (size_t)(end - start) && tn__span_is(token->source, longer[i]))
+        if (token->source.length <= (size_t)(end - start) && tn__substring_is(token->source, longer[i]))
             return TN_OK;
     }
     token->source.length = 1;

@@ -14,8 +14,8 @@ typedef enum tn__token_kind {
 
 typedef struct tn__token {
     tn__token_kind kind;
-    tn__span source;
-    tn__value value;
+    tn__substring source;
+    tn__expr_value value;
 } tn__token;
 
 /* Reads the first token of `next[0..end)`. Its `source` starts at the right place even on failure. */

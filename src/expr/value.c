@@ -6,28 +6,28 @@
 
 static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
 
-static void trim(tn__span *span) {
+static void trim(tn__substring *span) {
     for (; span->length && is_blank(span->text[0]); span->length--)
         span->text++;
     while (span->length && is_blank(span->text[span->length - 1]))
         span->length--;
 }
 
-bool tn__span_next(tn__span *list, char separator, tn__span *item) {
+bool tn__substring_next(tn__substring *list, char separator, tn__substring *item) {
     trim(list);
     if (list->length == 0)
         return false;
     size_t end = 0;
     for (int depth = 0; end < list->length && (depth || list->text[end] != separator); end++)
         depth += (list->text[end] == '(') - (list->text[end] == ')');
-    *item = (tn__span){list->text, end};
+    *item = (tn__substring){list->text, end};
     trim(item);
     end += end < list->length;
-    *list = (tn__span){list->text + end, list->length - end};
+    *list = (tn__substring){list->text + end, list->length - end};
     return true;
 }
 
-const char *tn__value_label(const tn__value *value) {
+const char *tn__expr_label(const tn__expr_value *value) {
     static const char *const labels[] = {
         [TN__VALUE_NONE] = "None",        [TN__VALUE_BOOL] = "a bool",     [TN__VALUE_INTEGER] = "an integer",
         [TN__VALUE_REAL] = "a float",     [TN__VALUE_STRING] = "a string", [TN__VALUE_TYPE] = "a type",
@@ -36,7 +36,7 @@ const char *tn__value_label(const tn__value *value) {
     return value->is_list ? "a list" : labels[value->kind];
 }
 
-bool tn__type_named(tn__span name, tn_dtype *type) {
+bool tn__type_named(tn__substring name, tn_dtype *type) {
     static const struct {
         const char *name;
         tn_dtype type;
@@ -44,49 +44,49 @@ bool tn__type_named(tn__span name, tn_dtype *type) {
                   {"double", TN_F64}, {"single", TN_F32}, {"half", TN_F16}};
     for (int i = 0; i < TN__TYPE_COUNT; i++) {
         *type = (tn_dtype)i;
-        if (tn__span_is(name, tn__types[i].name) || tn__span_is(name, tn__types[i].numpy_name))
+        if (tn__substring_is(name, tn__types[i].name) || tn__substring_is(name, tn__types[i].numpy_name))
             return true;
     }
     for (size_t i = 0; i < TN__COUNT(others); i++) {
         *type = others[i].type;
-        if (tn__span_is(name, others[i].name))
+        if (tn__substring_is(name, others[i].name))
             return true;
     }
     return false;
 }
 
-tn__value tn__tensor_value(tn_tensor t) {
+tn__expr_value tn__tensor_value(tn_tensor t) {
     tn__tensor_info info;
     unsigned char element[sizeof(tn__scalar)];
     if (!tn__inspect(t, &info) || info.device || !tn__passes(tn_read(t, element, tn_dtype_size(info.type))))
-        return (tn__value){.kind = TN__VALUE_TENSOR, .tensor = t};
+        return (tn__expr_value){.kind = TN__VALUE_TENSOR, .tensor = t};
     tn__scalar scalar = tn__scalar_load(element, info.type);
     if (tn__is_float(info.type))
         return tn__real_value(scalar.f64);
-    return (tn__value){.kind = info.type == TN_BOOL ? TN__VALUE_BOOL : TN__VALUE_INTEGER, .integer = scalar.i64};
+    return (tn__expr_value){.kind = info.type == TN_BOOL ? TN__VALUE_BOOL : TN__VALUE_INTEGER, .integer = scalar.i64};
 }
 
 /* The parser's limit on nesting bounds the recursion of all that walks sequences. */
-static bool has(const tn__value *value, bool (*test)(const tn__value *)) {
+static bool has(const tn__expr_value *value, bool (*test)(const tn__expr_value *)) {
     for (size_t i = 0; value->kind == TN__VALUE_SEQUENCE && i < value->count; i++)
         if (has(&value->items[i], test))
             return true;
     return test(value);
 }
 
-static bool is_tensor(const tn__value *value) { return value->kind == TN__VALUE_TENSOR; }
-static bool is_real(const tn__value *value) { return value->kind == TN__VALUE_REAL; }
-static bool is_integer(const tn__value *value) { return value->kind == TN__VALUE_INTEGER; }
-static bool is_bool(const tn__value *value) { return value->kind == TN__VALUE_BOOL; }
-static bool is_f64(const tn__value *value) {
+static bool is_tensor(const tn__expr_value *value) { return value->kind == TN__VALUE_TENSOR; }
+static bool is_real(const tn__expr_value *value) { return value->kind == TN__VALUE_REAL; }
+static bool is_integer(const tn__expr_value *value) { return value->kind == TN__VALUE_INTEGER; }
+static bool is_bool(const tn__expr_value *value) { return value->kind == TN__VALUE_BOOL; }
+static bool is_f64(const tn__expr_value *value) {
     return is_tensor(value) ? tn_dtype_of(value->tensor) == TN_F64
                             : value->kind == TN__VALUE_TYPE && value->type == TN_F64;
 }
 
-bool tn__has_tensor(const tn__value *value) { return has(value, is_tensor); }
-bool tn__has_f64(const tn__value *value) { return has(value, is_f64); }
+bool tn__has_tensor(const tn__expr_value *value) { return has(value, is_tensor); }
+bool tn__has_f64(const tn__expr_value *value) { return has(value, is_f64); }
 
-tn_tensor tn__weak_scalar(const tn__value *number) {
+tn_tensor tn__weak_scalar(const tn__expr_value *number) {
     if (is_real(number))
         return tn_num(number->real);
     tn_tensor whole = tn_int(number->integer);
@@ -94,7 +94,7 @@ tn_tensor tn__weak_scalar(const tn__value *number) {
 }
 
 /* The shape that nested sequences have if all are like their first. */
-static bool measure(const tn__value *value, tn_shape *shape) {
+static bool measure(const tn__expr_value *value, tn_shape *shape) {
     for (*shape = (tn_shape){0}; value->kind == TN__VALUE_SEQUENCE; value = value->items) {
         if (!tn__append_axis(shape, (int64_t)value->count))
             return false;
@@ -104,11 +104,11 @@ static bool measure(const tn__value *value, tn_shape *shape) {
     return tn__passes(tn__shape_check(shape));
 }
 
-static bool store_number(const tn__value *value, tn_dtype type, unsigned char *element) {
+static bool store_number(const tn__expr_value *value, tn_dtype type, unsigned char *element) {
     if (value->kind == TN__VALUE_TYPE)
         return tn__refuse(TN_ERR_TYPE, "the type %s cannot be made a tensor", tn__types[value->type].numpy_name);
     if (!tn__is_number(value))
-        return tn__refuse(TN_ERR_TYPE, "%s cannot be made a tensor", tn__value_label(value));
+        return tn__refuse(TN_ERR_TYPE, "%s cannot be made a tensor", tn__expr_label(value));
     if (is_integer(value) && tn__is_integer(type) && !tn__holds(type, value->integer))
         return tn__refuse(TN_ERR_ARGUMENT, "%" PRId64 " does not fit in %s", value->integer, tn_dtype_name(type));
     tn__scalar scalar = is_real(value) ? (tn__scalar){.f64 = value->real} : (tn__scalar){.i64 = value->integer};
@@ -117,7 +117,7 @@ static bool store_number(const tn__value *value, tn_dtype type, unsigned char *e
 }
 
 /* Writes the numbers of `value`, which must have the axes of `shape` from `axis` on, and moves `*next` past them. */
-static bool store_numbers(const tn__value *value, const tn_shape *shape, int axis, tn_dtype type,
+static bool store_numbers(const tn__expr_value *value, const tn_shape *shape, int axis, tn_dtype type,
                           unsigned char **next) {
     bool is_sequence = value->kind == TN__VALUE_SEQUENCE;
     if (is_sequence != (axis < shape->rank) || (is_sequence && (int64_t)value->count != shape->size[axis]))
@@ -132,7 +132,7 @@ static bool store_numbers(const tn__value *value, const tn_shape *shape, int axi
     return true;
 }
 
-static tn_tensor array_of_numbers(const tn__value *value, tn_device *device, tn_dtype type) {
+static tn_tensor array_of_numbers(const tn__expr_value *value, tn_device *device, tn_dtype type) {
     tn_shape shape;
     if (!measure(value, &shape))
         return TN_NONE;
@@ -147,7 +147,7 @@ static tn_tensor array_of_numbers(const tn__value *value, tn_device *device, tn_
     return t;
 }
 
-static tn_tensor stack_items(const tn__value *value, tn_device *device, const tn_dtype *type, tn_dtype real_type) {
+static tn_tensor stack_items(const tn__expr_value *value, tn_device *device, const tn_dtype *type, tn_dtype real_type) {
     tn_tensor *rows = tn__allocate(value->count, sizeof *rows);
     if (!rows)
         return tn__failed(tn__out_of_memory());
@@ -158,7 +158,7 @@ static tn_tensor stack_items(const tn__value *value, tn_device *device, const tn
     return t;
 }
 
-tn_tensor tn__array_of(const tn__value *value, tn_device *device, const tn_dtype *type, tn_dtype real_type) {
+tn_tensor tn__array_of(const tn__expr_value *value, tn_device *device, const tn_dtype *type, tn_dtype real_type) {
     if (is_tensor(value))
         return type ? tn_cast(value->tensor, *type) : value->tensor;
     if (tn__has_tensor(value))

@@ -6,23 +6,25 @@
 #include <string.h>
 
 /* A piece of a string that outlives it. */
-typedef struct tn__span {
+typedef struct tn__substring {
     const char *text;
     size_t length;
-} tn__span;
+} tn__substring;
 
-#define TN__SPAN(span) (int)(span).length, (span).text /* for "%.*s" */
+#define TN__SUBSTRING(span) (int)(span).length, (span).text /* for "%.*s" */
 
-static inline tn__span tn__span_of(const char *text) { return (tn__span){text, strlen(text)}; }
-static inline bool tn__span_equal(tn__span a, tn__span b) {
+static inline tn__substring tn__substring_of(const char *text) { return (tn__substring){text, strlen(text)}; }
+static inline bool tn__substring_equal(tn__substring a, tn__substring b) {
     return a.length == b.length && (a.length == 0 || memcmp(a.text, b.text, a.length) == 0);
 }
-static inline bool tn__span_is(tn__span span, const char *text) { return tn__span_equal(span, tn__span_of(text)); }
+static inline bool tn__substring_is(tn__substring span, const char *text) {
+    return tn__substring_equal(span, tn__substring_of(text));
+}
 
 /* Cuts the next item, without blanks around it, off a list such as "a, b=(1, 2)". False when none is left. */
-bool tn__span_next(tn__span *list, char separator, tn__span *item);
+bool tn__substring_next(tn__substring *list, char separator, tn__substring *item);
 
-typedef enum tn__value_kind {
+typedef enum tn__expr_kind {
     TN__VALUE_NONE,
     TN__VALUE_BOOL,
     TN__VALUE_INTEGER,
@@ -34,55 +36,57 @@ typedef enum tn__value_kind {
     TN__VALUE_ELLIPSIS,
     TN__VALUE_SUBSCRIPTER, /* NumPy's s_, whose subscript is its value */
     TN__VALUE_TENSOR       /* never a weak scalar */
-} tn__value_kind;
+} tn__expr_kind;
 
-typedef struct tn__value {
-    tn__value_kind kind;
+typedef struct tn__expr_value {
+    tn__expr_kind kind;
     bool is_list; /* a list picks elements where a tuple would index several axes */
     union {
         int64_t integer; /* of a bool too */
         double real;
-        tn__span string;
+        tn__substring string;
         tn_dtype type;
         tn_tensor tensor;
         struct {
-            const struct tn__value *items;
+            const struct tn__expr_value *items;
             size_t count;
         };
     };
-    tn__span keyword; /* of an argument that is passed by name */
-} tn__value;
+    tn__substring keyword; /* of an argument that is passed by name */
+} tn__expr_value;
 
-static inline tn__value tn__integer_value(int64_t n) { return (tn__value){.kind = TN__VALUE_INTEGER, .integer = n}; }
-static inline tn__value tn__real_value(double x) { return (tn__value){.kind = TN__VALUE_REAL, .real = x}; }
-static inline tn__value tn__sequence_value(size_t count, const tn__value *items) {
-    return (tn__value){.kind = TN__VALUE_SEQUENCE, .items = items, .count = count};
+static inline tn__expr_value tn__integer_value(int64_t n) {
+    return (tn__expr_value){.kind = TN__VALUE_INTEGER, .integer = n};
+}
+static inline tn__expr_value tn__real_value(double x) { return (tn__expr_value){.kind = TN__VALUE_REAL, .real = x}; }
+static inline tn__expr_value tn__sequence_value(size_t count, const tn__expr_value *items) {
+    return (tn__expr_value){.kind = TN__VALUE_SEQUENCE, .items = items, .count = count};
 }
 
-static inline bool tn__is_exact(const tn__value *v) {
+static inline bool tn__is_exact(const tn__expr_value *v) {
     return v->kind == TN__VALUE_BOOL || v->kind == TN__VALUE_INTEGER;
 }
-static inline bool tn__is_number(const tn__value *v) { return tn__is_exact(v) || v->kind == TN__VALUE_REAL; }
-static inline double tn__real_of(const tn__value *v) { return tn__is_exact(v) ? (double)v->integer : v->real; }
+static inline bool tn__is_number(const tn__expr_value *v) { return tn__is_exact(v) || v->kind == TN__VALUE_REAL; }
+static inline double tn__real_of(const tn__expr_value *v) { return tn__is_exact(v) ? (double)v->integer : v->real; }
 
 /* "a string", for messages. */
-const char *tn__value_label(const tn__value *value);
+const char *tn__expr_label(const tn__expr_value *value);
 
 /* Finds a type by its short name, NumPy's, or Python's. */
-bool tn__type_named(tn__span name, tn_dtype *type);
+bool tn__type_named(tn__substring name, tn_dtype *type);
 
 /* A tensor's value; a weak scalar becomes a number. */
-tn__value tn__tensor_value(tn_tensor t);
+tn__expr_value tn__tensor_value(tn_tensor t);
 
 /* Whether a value is, or has among its items, a tensor; and one of f64, or that type itself. */
-bool tn__has_tensor(const tn__value *value);
-bool tn__has_f64(const tn__value *value);
+bool tn__has_tensor(const tn__expr_value *value);
+bool tn__has_f64(const tn__expr_value *value);
 
 /* The weak scalar of a number. */
-tn_tensor tn__weak_scalar(const tn__value *number);
+tn_tensor tn__weak_scalar(const tn__expr_value *number);
 
 /* A tensor of a number or of nested sequences. It has `*type`, or else the type of its contents, in which floats count
  * as `real_type`. */
-tn_tensor tn__array_of(const tn__value *value, tn_device *device, const tn_dtype *type, tn_dtype real_type);
+tn_tensor tn__array_of(const tn__expr_value *value, tn_device *device, const tn_dtype *type, tn_dtype real_type);
 
 #endif

@@ -2,6 +2,16 @@
 
 #include <math.h>
 
+tn_status tn__leave_into(tn_status status, size_t n, tn_tensor *results, tn_tensor *const *places) {
+    status = tn__leave_many(status, n, results);
+    for (size_t i = 0; i < n; i++)
+        if (places[i])
+            *places[i] = results[i];
+        else
+            tn_free(results[i]);
+    return status;
+}
+
 bool tn__inspect_axis(tn_tensor t, tn__tensor_info *info, int *axis) {
     return tn__inspect_tensor(t, info) && tn__passes(tn__axis(*axis, info->shape.rank, axis));
 }
@@ -92,4 +102,10 @@ tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_sh
     if (trimmed.rank != info.shape.rank)
         value = tn__reshaped(value, trimmed);
     return tn__shape_equal(&trimmed, shape) ? value : tn__broadcast(value, *shape);
+}
+
+tn_tensor tn__pass_through(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                           void *user) {
+    (void)which, (void)output, (void)n, (void)inputs, (void)user;
+    return cotangent;
 }

@@ -16,6 +16,9 @@ static inline bool tn__passes(tn_status status) {
 /* Records a failure, and yields false. */
 #define tn__refuse(status, ...) (tn__fail(status, __VA_ARGS__), false)
 
+/* tn__leave_many, for results that each have a place of their own, or NULL if they are not wanted. */
+tn_status tn__leave_into(tn_status status, size_t n, tn_tensor *results, tn_tensor *const *places);
+
 /* Describes a tensor, and turns `*axis` into one of its axes, counted from the start. */
 bool tn__inspect_axis(tn_tensor t, tn__tensor_info *info, int *axis);
 
@@ -80,6 +83,10 @@ tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_sh
 
 /* Checks that `indices` holds integers. */
 bool tn__inspect_indices(tn_tensor indices, tn__tensor_info *info);
+
+/* The gradient callback of a value that stands for its one input. */
+tn_tensor tn__pass_through(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                           void *user);
 
 /* tn_matmul, whose result is left in f32 if it would be f16 or bf16, for a caller that rounds later. */
 tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b);

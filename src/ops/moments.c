@@ -80,6 +80,14 @@ tn__moments tn__moments_of(tn_tensor x, tn_tensor present, unsigned mask, double
     return m;
 }
 
+tn_tensor tn__floats_for_moments(tn_tensor t, unsigned mask) {
+    tn_dtype type = tn_dtype_of(t);
+    if (!tn__is_integer(type) || tn__is_narrow(type) || tn_count(t) == 0)
+        return tn__as(t, tn__real_type(type));
+    /* f32 cannot tell large integers that are close apart, so take their exact distances from the least. */
+    return tn_cast(tn_sub(tn_cast(t, TN_U64), tn_cast(tn__reduce(t, TN__MIN, mask), TN_U64)), TN_F32);
+}
+
 tn_tensor tn__unscaled(const tn__moments *m, tn_tensor t) { return tn__is_none(m->scale) ? t : tn_div(t, m->scale); }
 
 /* The inputs are x, and two factors of the slope: one for each element, and a divisor for each row. The chain rule

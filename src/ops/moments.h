@@ -22,6 +22,9 @@ typedef struct tn__moments {
  * caller may scale a number of that size too. */
 tn__moments tn__moments_of(tn_tensor x, tn_tensor present, unsigned mask, double negligible);
 
+/* Floats with the spread of `t`, which may have any type. Their mean may differ. */
+tn_tensor tn__floats_for_moments(tn_tensor t, unsigned mask);
+
 /* t / scale. */
 tn_tensor tn__unscaled(const tn__moments *m, tn_tensor t);
 

@@ -1,146 +1,125 @@
-/* Reductions and running totals. */
+/* Reductions, and cumulative sums and products. */
 #include "ops/exponential.h"
 #include "ops/moments.h"
+#include "ops/rows.h"
 #include <math.h>
 #include <tenon/reduce.h>
-
-/* A tensor and the axes to reduce. */
-typedef struct rows {
-    tn_tensor t;
-    tn__tensor_info info;
-    unsigned mask;
-    int64_t length;   /* elements that go into each result */
-    tn_shape kept;    /* the result's shape, with the reduced axes at size 1 */
-    double parameter; /* of the few reductions that take one */
-} rows;
-
-/* Gives a result in the shape `kept`. */
-typedef tn_tensor (*reducer)(const rows *r);
-
-static tn_tensor reduce(const char *operation, reducer function, tn_tensor t, tn_axes axes, double parameter) {
-    tn__enter(operation);
-    rows r = {.t = t, .length = 1, .parameter = parameter};
-    if (!tn__inspect_tensor(t, &r.info) || !tn__passes(tn__axes_mask(&axes, r.info.shape.rank, &r.mask)))
-        return tn__leave(TN_NONE);
-    r.kept = r.info.shape;
-    tn_shape dropped = {0};
-    for (int d = 0; d < r.kept.rank; d++) {
-        if (r.mask >> d & 1) {
-            r.length *= r.kept.size[d];
-            r.kept.size[d] = 1;
-        } else {
-            dropped.size[dropped.rank++] = r.kept.size[d];
-        }
-    }
-    tn_tensor result = function(&r);
-    return tn__leave(axes.keep ? result : tn__reshaped(result, dropped));
-}
 
 /* A sum or product of `type`, rounded back if that is f16 or bf16. */
 static tn_tensor round_total(tn_tensor total, tn_dtype type) {
     return tn__is_half(type) ? tn_cast(total, type) : total;
 }
 
-static tn_tensor accumulate(const rows *r, tn__reduction reduction) {
+static tn_tensor accumulate(const tn__rows *r, tn__reduction reduction) {
     return tn__reduce(tn__as(r->t, tn__types[r->info.type].accumulator), reduction, r->mask);
 }
 
 /* The elements as f32 or f64, and a result of those in its final type. */
-static tn_dtype working_type(const rows *r) { return tn__widened(tn__real_type(r->info.type)); }
-static tn_tensor reals(const rows *r) { return tn__as(r->t, working_type(r)); }
-static tn_tensor rounded(const rows *r, tn_tensor result) { return round_total(result, r->info.type); }
+static tn_dtype working_type(const tn__rows *r) { return tn__widened(tn__real_type(r->info.type)); }
+static tn_tensor reals(const tn__rows *r) { return tn__as(r->t, working_type(r)); }
+static tn_tensor rounded(const tn__rows *r, tn_tensor result) { return round_total(result, r->info.type); }
 
-static tn_tensor add_up(const rows *r, tn_tensor x) { return tn__reduce(x, TN__SUM, r->mask); }
-static tn_tensor everywhere(const rows *r, tn_dtype type, double value) {
+static tn_tensor add_up(const tn__rows *r, tn_tensor x) { return tn__reduce(x, TN__SUM, r->mask); }
+static tn_tensor everywhere(const tn__rows *r, tn_dtype type, double value) {
     return tn__filled(r->info.device, type, r->kept, value);
 }
 
-static tn_tensor sum(const rows *r) { return rounded(r, accumulate(r, TN__SUM)); }
-static tn_tensor prod(const rows *r) { return rounded(r, accumulate(r, TN__PRODUCT)); }
+static tn_tensor sum(const tn__rows *r) { return rounded(r, accumulate(r, TN__SUM)); }
+static tn_tensor prod(const tn__rows *r) { return rounded(r, accumulate(r, TN__PRODUCT)); }
 
-static tn_tensor mean(const rows *r) {
+static tn_tensor mean(const tn__rows *r) {
     /* Narrow integers add up exactly in 64 bits, where wide ones could wrap around. */
     bool exact = !tn__is_float(r->info.type) && tn__types[r->info.type].size < sizeof(int64_t);
     return rounded(r, tn_div(exact ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
 }
 
-static tn_tensor floats(const rows *r) { return tn__as(r->t, tn__real_type(r->info.type)); }
-
-static tn_tensor spread(const rows *r, tn_tensor (*measure)(const tn__moments *m, tn_tensor freedom)) {
-    if (!isfinite(r->parameter))
-        return tn__fail(TN_ERR_ARGUMENT, "the correction must be finite, not %g", r->parameter);
-    tn_tensor x = floats(r);
-    if (tn__is_integer(r->info.type) && !tn__is_narrow(r->info.type) && r->length) {
-        /* f32 cannot tell large integers that are close apart, so take their exact distances from the least. */
-        tn_tensor least = tn__reduce(r->t, TN__MIN, r->mask);
-        x = tn_cast(tn_sub(tn_cast(r->t, TN_U64), tn_cast(least, TN_U64)), TN_F32);
-    }
-    tn__moments m = tn__moments_of(x, TN_NONE, r->mask, 0);
+static tn_tensor spread(const tn__rows *r, tn_tensor (*measure)(const tn__moments *m, tn_tensor freedom)) {
+    if (!tn__check_correction(r->parameter))
+        return TN_NONE;
+    tn__moments m = tn__moments_of(tn__floats_for_moments(r->t, r->mask), TN_NONE, r->mask, 0);
     return rounded(r, measure(&m, tn_num(fmax((double)r->length - r->parameter, 0))));
 }
 
-static tn_tensor variance(const rows *r) { return spread(r, tn__variance); }
-static tn_tensor deviation(const rows *r) { return spread(r, tn__deviation); }
+static tn_tensor variance(const tn__rows *r) { return spread(r, tn__variance); }
+static tn_tensor deviation(const tn__rows *r) { return spread(r, tn__deviation); }
 
-static tn_tensor logsumexp(const rows *r) {
+static tn_tensor logsumexp(const tn__rows *r) {
     if (r->length == 0)
         return rounded(r, tn_log(add_up(r, reals(r))));
     tn__exponentials e = tn__exponentials_of(reals(r), r->mask);
     return rounded(r, tn_where(tn_isinf(e.largest), e.largest, tn_add(tn_log(e.total), e.largest)));
 }
 
-static tn_tensor norm(const rows *r) {
+static tn_tensor norm(const tn__rows *r) {
     double order = r->parameter;
     if (order != 1 && order != 2 && order != (double)INFINITY)
         return tn__fail(TN_ERR_ARGUMENT, "the order must be 1, 2 or infinity, not %g", order);
     if (order == 2)
-        return rounded(r, tn__root_of_squares(floats(r), r->mask, 1, 0));
+        return rounded(r, tn__root_of_squares(tn__as(r->t, tn__real_type(r->info.type)), r->mask, 1, 0));
     return rounded(r, tn__reduce(tn_abs(reals(r)), order == 1 || r->length == 0 ? TN__SUM : TN__MAX, r->mask));
 }
 
-static tn_tensor extreme(const rows *r, tn_tensor x, tn__reduction reduction) {
+static tn_tensor extreme(const tn__rows *r, tn_tensor x, tn__reduction reduction) {
     if (r->length == 0)
         return tn__fail(TN_ERR_SHAPE, "an empty axis of %s has no largest or smallest element",
                         tn__tensor_label(&r->info).text);
     return tn__reduce(x, reduction, r->mask);
 }
 
-static tn_tensor min(const rows *r) { return extreme(r, r->t, TN__MIN); }
-static tn_tensor max(const rows *r) { return extreme(r, r->t, TN__MAX); }
-static tn_tensor argmin(const rows *r) { return extreme(r, r->t, TN__ARGMIN); }
-static tn_tensor argmax(const rows *r) { return extreme(r, r->t, TN__ARGMAX); }
+static tn_tensor min(const tn__rows *r) { return extreme(r, r->t, TN__MIN); }
+static tn_tensor max(const tn__rows *r) { return extreme(r, r->t, TN__MAX); }
+static tn_tensor argmin(const tn__rows *r) { return extreme(r, r->t, TN__ARGMIN); }
+static tn_tensor argmax(const tn__rows *r) { return extreme(r, r->t, TN__ARGMAX); }
 
-static tn_tensor argmax_abs(const rows *r) {
+static tn_tensor argmax_abs(const tn__rows *r) {
     /* The magnitude of the least signed integer fits only an unsigned type. */
     tn_tensor size = tn__is_signed(r->info.type) ? tn_cast(tn_abs(tn_cast(r->t, TN_I64)), TN_U64) : tn_abs(r->t);
     return extreme(r, size, TN__ARGMAX);
 }
 
-static tn_tensor truth(const rows *r) { return tn__as(r->t, TN_BOOL); }
-static tn_tensor any(const rows *r) { return r->length ? extreme(r, truth(r), TN__MAX) : everywhere(r, TN_BOOL, 0); }
-static tn_tensor all(const rows *r) { return r->length ? extreme(r, truth(r), TN__MIN) : everywhere(r, TN_BOOL, 1); }
-static tn_tensor count_nonzero(const rows *r) { return add_up(r, tn_cast(truth(r), TN_I64)); }
+static tn_tensor truth(const tn__rows *r) { return tn__as(r->t, TN_BOOL); }
+static tn_tensor any(const tn__rows *r) {
+    return r->length ? extreme(r, truth(r), TN__MAX) : everywhere(r, TN_BOOL, 0);
+}
+static tn_tensor all(const tn__rows *r) {
+    return r->length ? extreme(r, truth(r), TN__MIN) : everywhere(r, TN_BOOL, 1);
+}
+static tn_tensor count_nonzero(const tn__rows *r) { return add_up(r, tn_cast(truth(r), TN_I64)); }
 
-tn_tensor tn_sum(tn_tensor t, tn_axes axes) { return reduce(__func__, sum, t, axes, 0); }
-tn_tensor tn_prod(tn_tensor t, tn_axes axes) { return reduce(__func__, prod, t, axes, 0); }
-tn_tensor tn_mean(tn_tensor t, tn_axes axes) { return reduce(__func__, mean, t, axes, 0); }
-tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes) { return reduce(__func__, logsumexp, t, axes, 0); }
-tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order) { return reduce(__func__, norm, t, axes, order); }
-tn_tensor tn_min(tn_tensor t, tn_axes axes) { return reduce(__func__, min, t, axes, 0); }
-tn_tensor tn_max(tn_tensor t, tn_axes axes) { return reduce(__func__, max, t, axes, 0); }
-tn_tensor tn_argmin(tn_tensor t, tn_axes axes) { return reduce(__func__, argmin, t, axes, 0); }
-tn_tensor tn_argmax(tn_tensor t, tn_axes axes) { return reduce(__func__, argmax, t, axes, 0); }
-tn_tensor tn_argmax_abs(tn_tensor t, tn_axes axes) { return reduce(__func__, argmax_abs, t, axes, 0); }
-tn_tensor tn_any(tn_tensor t, tn_axes axes) { return reduce(__func__, any, t, axes, 0); }
-tn_tensor tn_all(tn_tensor t, tn_axes axes) { return reduce(__func__, all, t, axes, 0); }
-tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes) { return reduce(__func__, count_nonzero, t, axes, 0); }
+tn_tensor tn_sum(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, sum, t, axes, 0); }
+tn_tensor tn_prod(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, prod, t, axes, 0); }
+tn_tensor tn_mean(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, mean, t, axes, 0); }
+tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, logsumexp, t, axes, 0); }
+tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order) { return tn__reduce_rows(__func__, norm, t, axes, order); }
+tn_tensor tn_min(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, min, t, axes, 0); }
+tn_tensor tn_max(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, max, t, axes, 0); }
+tn_tensor tn_argmin(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, argmin, t, axes, 0); }
+tn_tensor tn_argmax(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, argmax, t, axes, 0); }
+tn_tensor tn_argmax_abs(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, argmax_abs, t, axes, 0); }
+tn_tensor tn_any(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, any, t, axes, 0); }
+tn_tensor tn_all(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, all, t, axes, 0); }
+tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, count_nonzero, t, axes, 0); }
 
 tn_tensor tn_var(tn_tensor t, tn_axes axes, double correction) {
-    return reduce(__func__, variance, t, axes, correction);
+    return tn__reduce_rows(__func__, variance, t, axes, correction);
 }
 
 tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction) {
-    return reduce(__func__, deviation, t, axes, correction);
+    return tn__reduce_rows(__func__, deviation, t, axes, correction);
+}
+
+tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order) {
+    tn__enter(__func__);
+    tn__rows r;
+    if (!tn__inspect_rows(t, axes, &r))
+        return tn__leave(TN_NONE);
+    if (axes.count < 0 && r.info.shape.rank == 2)
+        axes = (tn_axes){.count = 2, .keep = axes.keep, .axis = {0, 1}};
+    if (axes.count != 2 || (order != 1 && order != (double)INFINITY))
+        return tn__leave(tn__fail(TN_ERR_UNSUPPORTED, "a matrix has the norms 1 and infinity over two axes, and the "
+                                                      "Frobenius norm; a vector norm takes any axes"));
+    tn_tensor sums = tn_norm(reals(&r), TN_KEEP_AXES(axes.axis[order == 1 ? 0 : 1]), 1);
+    return tn__leave(rounded(&r, tn_norm(sums, axes, (double)INFINITY)));
 }
 
 static tn_tensor running(const char *operation, tn__reduction reduction, tn_tensor t, int axis) {

@@ -40,11 +40,6 @@ static tn_tensor top_positions(tn_tensor t, int64_t k, int *axis, tn_order order
 tn_status tn_top_k(tn_tensor t, int64_t k, int axis, tn_order order, tn_tensor *values, tn_tensor *positions) {
     tn__enter(__func__);
     tn_tensor top = top_positions(t, k, &axis, order);
-    tn_tensor results[] = {values && !tn__is_none(top) ? tn__gather(t, top, axis) : TN_NONE, positions ? top : TN_NONE};
-    tn_status status = tn__leave_many(TN_OK, 2, results);
-    if (values)
-        *values = results[0];
-    if (positions)
-        *positions = results[1];
-    return status;
+    tn_tensor results[] = {values && !tn__is_none(top) ? tn__gather(t, top, axis) : TN_NONE, top};
+    return tn__leave_into(TN_OK, 2, results, (tn_tensor *const[]){values, positions});
 }

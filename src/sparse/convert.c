@@ -1,5 +1,6 @@
 /* Matrices from tensors, and tensors from matrices. */
 #include "base/memory.h"
+#include "ops/composite.h"
 #include "ops/primitive.h"
 #include "sparse/matrix.h"
 #include <inttypes.h>
@@ -129,16 +130,6 @@ static tn_tensor entry_gradient(size_t which, tn_tensor cotangent, tn_tensor out
 tn_tensor tn__sparse_entry_values(const tn_sparse *a) {
     tn_tensor entries = tn__real_tensor(a->packed.device, a->type, TN_SHAPE(tn__csr_entries(&a->csr)), a->csr.value);
     return tn_custom_gradient(entries, 1, &a->values, entry_gradient, tn__sparse_retain(a), tn__sparse_release);
-}
-
-tn_status tn__leave_into(tn_status status, size_t n, tn_tensor *results, tn_tensor *const *places) {
-    status = tn__leave_many(status, n, results);
-    for (size_t i = 0; i < n; i++)
-        if (places[i])
-            *places[i] = results[i];
-        else
-            tn_free(results[i]);
-    return status;
 }
 
 tn_status tn_sparse_to_triplets(const tn_sparse *a, tn_tensor *rows, tn_tensor *columns, tn_tensor *values) {

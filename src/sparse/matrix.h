@@ -75,9 +75,6 @@ tn_tensor tn__sparse_sample(const tn_sparse *a, const int64_t *rows, const int64
 /* Checks CSR row pointers, and gives the row of each entry in an array that the caller frees. */
 tn_status tn__expand_starts(tn_tensor starts, int64_t rows, int64_t entries, int64_t **entry_rows);
 
-/* tn__leave_many, for results that each have a place of their own, or NULL if they are not wanted. */
-tn_status tn__leave_into(tn_status status, size_t n, tn_tensor *results, tn_tensor *const *places);
-
 /* Between host arrays and vectors. Reading an array gives one that the caller frees, even on failure. */
 tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count);
 tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, const double *reals);

@@ -121,6 +121,8 @@ group("pad(x, (4, 9), 'edge'); pad(x, 9, 'reflect'); pad(x, (0, 9), 'symmetric')
 group("concat((x, y, x)); concatenate([x.T, y.T], -1); concat((x, y), axis=None); vstack((x, y))", x="mn", y="kn")
 group("stack((x, y)); stack([x, y, x], axis=-1); hstack((x, y)); hstack((x[0], y[1]))", x="Mn", y="Mn")
 group("column_stack((x, y)); cat((x, unsqueeze(y, 1)), dim=1)", x="mn", y="m")
+group("meshgrid(x, y); meshgrid(x, y, x, indexing='ij'); meshgrid(x)", smooth=None, x="m", y="n")
+group("stack(meshgrid(x, y))", x="m", y="n")
 group("split(x, 3, 1); split(x, (1, 4, 2, 9), axis=-1)", x="m6")
 group("tril(x); tril(x, -1); triu(x); triu(x, 2); off_diagonal(x)", x="kmn")
 group("diagonal(x); diagonal(x, 1, -1, 0); diagonal(x, -2, 1, 2); diagonal(x, 99)", x="kmn")
@@ -137,6 +139,21 @@ group("take(x, i, 1); take(x, i); take(x, 1, axis=0)", x="MN", i="N:km")
 group("take_along_axis(x, i, 1); take_along_axis(x[:1], i, -1); take_along_axis(x, i[:1], 1)", x="MN", i="N:Mk")
 group("scatter(x, 1, i, y); put_along_axis(x, i, y, 1); scatter(x, -1, i[0], y[0])", x="MN", i="N:Mk", y="Mk")
 group("scatter_add(x, 1, i, y); scatter_add(x, 1, i[0, :, 0], y)", accuracy=SUMMED, x="MN2", i="N:Mk2", y="Mk2")
+for kinds, reductions in [(NUMBERS, "amax amin"), (["i32", *FLOATS], "sum"), (FLOATS, "mean")]:
+    for name in reductions.split():
+        group(
+            f"scatter_reduce(x, 1, i, y, '{name}'); scatter_reduce(x, -2, i[0, :, 0], y, '{name}', include_self=False)",
+            kinds,
+            accuracy=SUMMED,
+            x="MN2",
+            i="N:Mk2",
+            y="Mk2",
+        )
+group(
+    "searchsorted(sort(x), y); searchsorted(sort(x), y, 'right'); searchsorted(sort(x), x)", result="i64", x="L", y="mn"
+)
+group("searchsorted(sort(x), 1); searchsorted(sort(x), 0.5, side='right')", result="i64", x="m")
+group("isin(x, y); isin(x, x[:1], invert=True)", result="bool", x="mL", y="kn")
 group("apply_permutation(x, p, 1); undo_permutation(x, p, -1)", x="mN", p="N!")
 group("update_slice(x, s_[1], y); update_slice(x, s_[::-2, ...], y); update_slice(x, s_[1:], x[:-1])", x="Mn", y="n")
 group("update_slice(x, s_[:, i], y); update_slice(x, s_[1:, i], y[0])", x="MN", i="N:k", y="Mk")
@@ -179,6 +196,26 @@ group(
 group("nanvar(x); nanstd(x, 1, ddof=1, keepdims=True)", TYPES, "real", SUMMED, x="ML")
 group("ptp(x); ptp(x, 0, keepdims=True)", NUMBERS, accuracy=ULPS, x="ML")
 group("unique(x); unique(x, return_counts=True)", result="same i64", accuracy=ULPS, x="mL")
+group("unique(x, True, True, True)", result="same i64 i64 i64", accuracy=ULPS, x="mL")
+group("bincount(k); bincount(k, minlength=5)", ["i8"], "i64", k="+L", x="")
+group("bincount(k, x, 2)", FLOATS, accuracy=SUMMED, k="+m", x="m")
+group("histogram(x, [-2, 0, 1, 1, 3]); histogram(x, arange(-8, 9))", NUMBERS, "i64", x="mL")
+group(
+    "histogram(x); histogram(x, 4, (-1, 1)); histogram(x[:1, :1], 3)", ["f64"], "i64 same", SUMMED, edges=FINITE, x="mL"
+)
+group("histogram(y, [-9, 0, 1, 9], weights=x)[0] + 0 * sum(y)", ["f64"], accuracy=SUMMED, edges=FINITE, x="L", y="L")
+group("histogram_bin_edges(x, 4)", ["f32", "f64"], accuracy=SUMMED, smooth=None, edges=FINITE, x="L")
+group("cov(x); cov(x[0], bias=True); cov(x.T, y, False, ddof=0)", FLOATS, accuracy=SUMMED, edges=FINITE, x="ML", y="L")
+group(
+    "interp(x, sort(y), z); interp(x, sort(y), z, -3, 4); interp(x, y[:1], z[:1])",
+    FLOATS,
+    "real",
+    SUMMED,
+    edges=FINITE,
+    x="mn",
+    y="L",
+    z="L",
+)
 group("array_equal(x, x); array_equal(x, x, True); array_equal(x, x.T); array_equal(x, x[::-1])", result="bool", x="mn")
 group("diff(x); diff(x, axis=0); diff(x, 0); diff(x, 99)", x="mn")
 group("diff(x, 2)", ["i8", "f64"], x="mn")
@@ -195,6 +232,8 @@ group("x @ y; matmul(y.T, x.T); dot(x, y); tensordot(x, y, 1)", accuracy=SUMMED,
 group("x @ v; v @ x.mT; v @ v; dot(v, v); x @ y; y.T @ x.mT", accuracy=SUMMED, x="bmk", v="k", y="kn")
 group("x @ y; dot(x, y); x @ y[:1]", accuracy=SUMMED, x="b1mk", y="Ckn")
 group("inner(x, y); vdot(x, x.T); vecdot(x, y); vecdot(x.T, y, axis=0)", accuracy=SUMMED, x="mk", y="k")
+group("cross(x, y); cross(x.T, y, axis=0)", NUMBERS, accuracy=SUMMED, x="km3", y="3")
+group("kron(x, y); kron(y, x[None])", NUMBERS, accuracy=SUMMED, x="mn", y="k2")
 group("outer(x, y); tensordot(x, y, 0)", accuracy=SUMMED, x="mn", y="K")
 group("tensordot(x, y, ((2, 0), (0, 1))); tensordot(x, x, 3)", accuracy=SUMMED, x="kmn", y="nkb")
 group("axpby(2, x, 3, y)", NUMBERS, accuracy=SUMMED, x="mn", y="n")
@@ -204,7 +243,7 @@ group("einsum('ij,jk->ik', x, y); einsum('ij,jk', x, y); einsum('ji,ji->j', x, x
 group("einsum('ii', x); einsum('ii->i', x); einsum('ba', x)", accuracy=SUMMED, x="nn")
 group("einsum('b...ij,...jk->...kib', x, y); einsum('...j,j...', x, y[0])", accuracy=SUMMED, x="b1mk", y="Ck1")
 # Whether infinities make NaN depends on which pair is multiplied first.
-group("einsum('ij,kk->ji', x, x); dot(x, x[0, 0])", accuracy=SUMMED, edges=FINITE, x="NN")
+group("einsum('ij,kk->ji', x, x); dot(x, x[0, 0]); inner(x, x[0, 0])", accuracy=SUMMED, edges=FINITE, x="NN")
 group(
     "einsum('ij,kl,jk->li', x, z, y); einsum('ij,jk,kl->', x, y, z)",
     accuracy=SUMMED,

@@ -1,5 +1,7 @@
 """What an expression means: NumPy's namespace, SciPy's special functions, and definitions of what both lack."""
 
+import functools
+
 import numpy as np
 from binding import HOLDERS
 from scipy import linalg, special
@@ -114,16 +116,25 @@ def vector_norm(x, axis=None, keepdims=False, ord=2):
     return np.sum(np.abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
 
 
-def scatter(base, dim, index, values, add=False):
-    result, shape = np.array(base), list(base.shape)
+def arrivals(base, dim, index, values):
+    """For each position that a scatter reaches, the values that go there."""
+    shape, found = list(base.shape), {}
     if index.ndim != base.ndim:
         index = np.expand_dims(index, [d for d in range(base.ndim) if d != dim % base.ndim])
     shape[dim] = index.shape[dim]
     index, values = np.broadcast_to(index, shape), np.broadcast_to(values, shape)
     for source in np.ndindex(*shape):
         target = list(source)
-        target[dim] = index[source]
-        result[tuple(target)] = result[tuple(target)] + values[source] if add else values[source]
+        target[dim] = index[source] % base.shape[dim]
+        found.setdefault(tuple(target), []).append(values[source])
+    return found
+
+
+def scatter_reduce(base, dim, index, values, reduce, include_self=True):
+    result = np.array(base)
+    function = {"sum": lambda met: functools.reduce(np.add, met), "last": lambda met: met[-1]}.get(reduce)
+    for target, met in arrivals(base, dim, index, values).items():
+        result[target] = (function or getattr(np, reduce))([base[target], *met] if include_self else met)
     return result
 
 
@@ -206,9 +217,10 @@ NAMES |= {
     "permute": np.transpose,
     "unsqueeze": np.expand_dims,
     "cat": lambda tensors, dim=0: np.concat(tensors, dim),
-    "scatter": scatter,
-    "scatter_add": lambda *arguments: scatter(*arguments, add=True),
-    "put_along_axis": lambda base, index, values, axis: scatter(base, axis, index, values),
+    "scatter": lambda *arguments: scatter_reduce(*arguments, "last"),
+    "scatter_reduce": scatter_reduce,
+    "scatter_add": lambda *arguments: scatter_reduce(*arguments, "sum"),
+    "put_along_axis": lambda base, index, values, axis: scatter_reduce(base, axis, index, values, "last"),
     "apply_permutation": lambda x, order, axis=0: np.take(x, order, axis),
     "undo_permutation": lambda x, order, axis=0: np.take(x, np.argsort(order), axis),
     "update_slice": update_slice,

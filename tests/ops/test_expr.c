@@ -220,6 +220,7 @@ static void every_function_survives_any_arguments(void **state) {
             tn_scope scope = tn_scope_begin();
             tn_tensor result = evaluate(text);
             assert_true(tn_check(result) == TN_OK || strstr(tn_message(result), "tn_expr: "));
+            assert_null(strstr(tn_message(result), "its handler reads"));
             succeeded += tn_check(result) == TN_OK && tn_count(result) < 10000 && tn_eval(1, &result) == TN_OK;
             tn_scope_end(scope);
         }

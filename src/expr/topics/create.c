@@ -5,72 +5,74 @@
 #include <tenon/reduce.h>
 #include <tenon/shape.h>
 
-/* Argument `i` as a tensor, in the type of argument `type_index` if that is given. */
-static tn_tensor typed(const tn__arguments *a, int i, int type_index) {
-    tn_dtype type = tn__arg_type(a, type_index, TN_F32);
-    return tn__array_of(&a->values[i], tn__arg_device(a), tn__arg_is_none(a, type_index) ? NULL : &type, a->real_type);
+/* An argument as a tensor, in the type of `dtype` if that is given. */
+static tn_tensor typed(const tn__arguments *a, const char *name) {
+    tn_dtype type = tn__arg_type(a, "dtype", TN_F32);
+    return tn__array_of(tn__arg(a, name), tn__arg_device(a), tn__arg_is_none(a, "dtype") ? NULL : &type, a->real_type);
 }
 
-static tn_tensor array(tn__arguments *a) { return typed(a, 0, 1); }
-static tn_tensor copy(tn__arguments *a) { return tn_copy(tn__arg_tensor(a, 0)); }
-static tn_tensor full(tn__arguments *a) { return tn_broadcast_to(typed(a, 1, 2), tn__arg_shape(a, 0)); }
+static tn_tensor array(tn__arguments *a) { return typed(a, TN__FIRST); }
+static tn_tensor copy(tn__arguments *a) { return tn_copy(tn__arg_tensor(a, "a")); }
+static tn_tensor full(tn__arguments *a) { return tn_broadcast_to(typed(a, "fill_value"), tn__arg_shape(a, "shape")); }
 
 static tn_tensor constant(tn__arguments *a) {
-    return tn_full(tn__arg_device(a), tn__arg_type(a, 1, TN_F32), tn__arg_shape(a, 0), a->builtin->with.detail);
+    return tn_full(tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_shape(a, "shape"),
+                   a->builtin->with.detail);
 }
 
-static tn_tensor constant_like(tn__arguments *a) { return a->builtin->with.unary(typed(a, 0, 1)); }
+static tn_tensor constant_like(tn__arguments *a) { return a->builtin->with.unary(typed(a, "x")); }
 
 static tn_tensor full_like(tn__arguments *a) {
-    tn_tensor like = tn__arg_tensor(a, 0);
-    tn_dtype type = tn__arg_type(a, 2, tn_dtype_of(like));
-    return tn_broadcast_to(tn__array_of(&a->values[1], tn__arg_device(a), &type, type), tn_shape_of(like));
+    tn_tensor like = tn__arg_tensor(a, "a");
+    tn_dtype type = tn__arg_type(a, "dtype", tn_dtype_of(like));
+    return tn_broadcast_to(tn__array_of(tn__arg(a, "fill_value"), tn__arg_device(a), &type, type), tn_shape_of(like));
 }
 
-static bool is_float(const tn__value *value) {
+static bool is_float(const tn__expr_value *value) {
     return value->kind == TN__VALUE_TENSOR ? tn__is_float(tn_dtype_of(value->tensor)) : value->kind == TN__VALUE_REAL;
 }
 
 static tn_tensor arange(tn__arguments *a) {
-    bool from_zero = tn__arg_is_none(a, 1);
-    bool floats = is_float(&a->values[0]) || is_float(&a->values[1]) || is_float(&a->values[2]);
-    return tn_arange(tn__arg_device(a), tn__arg_type(a, 3, floats ? a->real_type : TN_I64),
-                     from_zero ? 0 : tn__arg_real(a, 0), tn__arg_real(a, from_zero ? 0 : 1), tn__arg_real(a, 2));
+    bool from_zero = tn__arg_is_none(a, "stop");
+    bool floats = is_float(tn__arg(a, "start")) || is_float(tn__arg(a, "stop")) || is_float(tn__arg(a, "step"));
+    return tn_arange(tn__arg_device(a), tn__arg_type(a, "dtype", floats ? a->real_type : TN_I64),
+                     from_zero ? 0 : tn__arg_real(a, "start"), tn__arg_real(a, from_zero ? "start" : "stop"),
+                     tn__arg_real(a, "step"));
 }
 
 static tn_tensor linspace(tn__arguments *a) {
-    double start = tn__arg_real(a, 0), stop = tn__arg_real(a, 1);
-    int64_t count = tn__arg_integer(a, 2);
-    if (!tn__arg_flag(a, 3) && count > 0)
+    double start = tn__arg_real(a, "start"), stop = tn__arg_real(a, "stop");
+    int64_t count = tn__arg_integer(a, "num");
+    if (!tn__arg_flag(a, "endpoint") && count > 0)
         stop -= (stop - start) / (double)count;
-    return tn_linspace(tn__arg_device(a), tn__arg_type(a, 4, a->real_type), start, stop, count);
+    return tn_linspace(tn__arg_device(a), tn__arg_type(a, "dtype", a->real_type), start, stop, count);
 }
 
 static tn_tensor eye(tn__arguments *a) {
-    return tn_eye(tn__arg_device(a), tn__arg_type(a, 3, TN_F32), tn__arg_integer(a, 0),
-                  tn__arg_integer(a, tn__arg_is_none(a, 1) ? 0 : 1), tn__arg_integer(a, 2));
+    return tn_eye(tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_integer(a, "N"),
+                  tn__arg_integer(a, tn__arg_is_none(a, "M") ? "N" : "M"), tn__arg_integer(a, "k"));
 }
 
 static tn_tensor identity(tn__arguments *a) {
-    int64_t size = tn__arg_integer(a, 0);
-    return tn_eye(tn__arg_device(a), tn__arg_type(a, 1, TN_F32), size, size, 0);
+    int64_t size = tn__arg_integer(a, "n");
+    return tn_eye(tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), size, size, 0);
 }
 
 static tn_tensor one_hot(tn__arguments *a) {
-    tn_tensor labels = tn__arg_tensor(a, 0);
-    int64_t classes = tn__arg_integer(a, 1);
+    tn_tensor labels = tn__arg_tensor(a, "tensor");
+    int64_t classes = tn__arg_integer(a, "num_classes");
     if (classes == -1 && tn__is_integer(tn_dtype_of(labels))) {
-        tn__value count = tn__tensor_value(tn_add(tn_cast(tn_max(labels, TN_ALL), TN_I64), tn_int(1)));
+        tn__expr_value count = tn__tensor_value(tn_add(tn_cast(tn_max(labels, TN_ALL), TN_I64), tn_int(1)));
         classes = tn__integer_of(&count);
     }
-    return tn_one_hot(labels, classes, tn__arg_type(a, 2, TN_I64));
+    return tn_one_hot(labels, classes, tn__arg_type(a, "dtype", TN_I64));
 }
 
-/* The evaluation's stream, or with a seed in argument `i` a fresh one in `own`. */
-static tn_rng *stream(const tn__arguments *a, int i, tn_rng *own) {
-    if (tn__arg_is_none(a, i))
+/* The evaluation's stream, or with a `seed` a fresh one in `own`. */
+static tn_rng *stream(const tn__arguments *a, tn_rng *own) {
+    if (tn__arg_is_none(a, "seed"))
         return &a->evaluation->rng;
-    *own = (tn_rng){.seed = (uint64_t)tn__arg_integer(a, i)};
+    *own = (tn_rng){.seed = (uint64_t)tn__arg_integer(a, "seed")};
     return own;
 }
 
@@ -78,30 +80,30 @@ enum { UNIFORM, NORMAL };
 
 static tn_tensor distribution(tn__arguments *a) {
     tn_rng own;
-    return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(tn__arg_device(a), tn__arg_type(a, 3, TN_F32),
-                                                                        tn__arg_shape(a, 2), tn__arg_real(a, 0),
-                                                                        tn__arg_real(a, 1), stream(a, 4, &own));
+    return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(
+        tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_shape(a, "size"), tn__arg_real(a, TN__FIRST),
+        tn__arg_real(a, TN__SECOND), stream(a, &own));
 }
 
 static tn_tensor standard_distribution(tn__arguments *a) {
     tn_rng own;
-    return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(tn__arg_device(a), tn__arg_type(a, 1, TN_F32),
-                                                                        tn__arg_shape(a, 0), 0, 1, stream(a, 2, &own));
+    return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(
+        tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_shape(a, "size"), 0, 1, stream(a, &own));
 }
 
 static tn_tensor integers(tn__arguments *a) {
     tn_rng own;
-    bool from_zero = tn__arg_is_none(a, 1);
-    return tn_integers(tn__arg_device(a), tn__arg_type(a, 3, TN_I64), tn__arg_shape(a, 2),
-                       from_zero ? 0 : tn__arg_integer(a, 0), tn__arg_integer(a, from_zero ? 0 : 1),
-                       stream(a, 4, &own));
+    bool from_zero = tn__arg_is_none(a, "high");
+    return tn_integers(tn__arg_device(a), tn__arg_type(a, "dtype", TN_I64), tn__arg_shape(a, "size"),
+                       from_zero ? 0 : tn__arg_integer(a, "low"), tn__arg_integer(a, from_zero ? "low" : "high"),
+                       stream(a, &own));
 }
 
 static tn_tensor permutation(tn__arguments *a) {
-    tn_rng own, *rng = stream(a, 1, &own);
-    if (tn__is_number(&a->values[0]))
-        return tn_permutation(tn__arg_device(a), tn__arg_integer(a, 0), rng);
-    tn_tensor t = tn__arg_tensor(a, 0);
+    tn_rng own, *rng = stream(a, &own);
+    if (tn__is_number(tn__arg(a, "x")))
+        return tn_permutation(tn__arg_device(a), tn__arg_integer(a, "x"), rng);
+    tn_tensor t = tn__arg_tensor(a, "x");
     tn__tensor_info info;
     int axis = 0;
     if (!tn__inspect_axis(t, &info, &axis))

@@ -1,88 +1,57 @@
 /* Element-wise functions and activations: all that a formula may call. */
 #include "expr/function.h"
-#include <float.h>
-#include <math.h>
 #include <tenon/activation.h>
 
 static tn_tensor apply(tn__arguments *a) {
     tn__function function = (tn__function)a->builtin->with.detail;
-    tn_tensor first = tn__arg_operand(a, 0);
-    return tn__apply(function, first, tn__functions[function].arity == 2 ? tn__arg_operand(a, 1) : TN_NONE);
+    tn_tensor first = tn__arg_operand(a, TN__FIRST);
+    return tn__apply(function, first, tn__functions[function].arity == 2 ? tn__arg_operand(a, TN__SECOND) : TN_NONE);
 }
 
-static tn_tensor round_to(tn__arguments *a) {
-    tn_tensor x = tn__arg_operand(a, 0);
-    int64_t decimals = tn__arg_integer(a, 1);
-    tn_dtype type = tn_dtype_of(x);
-    if (decimals == 0 || (decimals > 0 && !tn__is_float(type)))
-        return tn_round(x);
-    if (!tn__is_float(type))
-        return tn__fail(TN_ERR_TYPE, "only floats can be rounded to tens and beyond");
-    tn_tensor scale = tn_num(pow(10, fabs((double)decimals))), wide = tn__as(x, tn__widened(type));
-    wide = decimals > 0 ? tn_div(tn_round(tn_mul(wide, scale)), scale) : tn_mul(tn_round(tn_div(wide, scale)), scale);
-    return tn__as(wide, type);
-}
-
-/* A maximum or minimum that passes over NaN. */
-static tn_tensor prefer_number(tn__arguments *a) {
-    tn_tensor x = tn__arg_operand(a, 0), y = tn__arg_operand(a, 1);
-    return tn_where(tn_isnan(x), y, tn_where(tn_isnan(y), x, a->builtin->with.binary(x, y)));
-}
-
-enum { TO_RADIANS, TO_DEGREES };
-
-static tn_tensor convert_angle(tn__arguments *a) {
-    const double radians_in_degree = 0.017453292519943295, degrees_in_radian = 57.29577951308232;
-    tn_tensor x = tn__arg_operand(a, 0);
-    tn_dtype type = tn_dtype_of(x);
-    tn_tensor angle = tn_mul(tn__as(x, tn__widened(type)),
-                             tn_num(a->builtin->with.detail == TO_RADIANS ? radians_in_degree : degrees_in_radian));
-    return tn__as(angle, tn__real_type(type));
-}
+static tn_tensor around(tn__arguments *a) { return tn_around(tn__arg_operand(a, "a"), tn__arg_integer(a, "decimals")); }
 
 static tn_tensor nan_to_num(tn__arguments *a) {
-    static const double largest[] = {[TN_F16] = 65504, [TN_BF16] = 0x1.fep127, [TN_F32] = FLT_MAX, [TN_F64] = DBL_MAX};
-    tn_tensor x = tn__arg_operand(a, 0);
-    tn_dtype type = tn_dtype_of(x);
-    if (!tn__is_float(type))
-        return x;
-    tn_tensor high = tn_num(tn__arg_is_none(a, 2) ? largest[type] : tn__arg_real(a, 2));
-    tn_tensor low = tn_num(tn__arg_is_none(a, 3) ? -largest[type] : tn__arg_real(a, 3));
-    tn_tensor bounded =
-        tn_where(tn_equal(x, tn_num((double)INFINITY)), high, tn_where(tn_equal(x, tn_num(-(double)INFINITY)), low, x));
-    return tn_where(tn_isnan(x), tn_num(tn__arg_real(a, 1)), bounded);
+    return tn_nan_to_num(tn__arg_operand(a, "x"), tn__arg_optional(a, "nan"), tn__arg_optional(a, "posinf"),
+                         tn__arg_optional(a, "neginf"));
 }
 
+/* Every type is real. */
+static tn_tensor itself(tn__arguments *a) { return tn__arg_operand(a, TN__FIRST); }
+
 static tn_tensor where(tn__arguments *a) {
-    if (tn__arg_is_none(a, 1) && tn__arg_is_none(a, 2))
+    if (tn__arg_is_none(a, "x") && tn__arg_is_none(a, "y"))
         return tn__call_definition(a);
-    return tn_where(tn__arg_operand(a, 0), tn__arg_operand(a, 1), tn__arg_operand(a, 2));
+    return tn_where(tn__arg_operand(a, "condition"), tn__arg_operand(a, "x"), tn__arg_operand(a, "y"));
 }
 
 static tn_tensor clip(tn__arguments *a) {
-    return tn_clip(tn__arg_operand(a, 0), tn__arg_optional(a, 1), tn__arg_optional(a, 2));
+    return tn_clip(tn__arg_operand(a, TN__FIRST), tn__arg_optional(a, "min"), tn__arg_optional(a, "max"));
 }
 
 static tn_tensor astype(tn__arguments *a) {
-    if (tn__arg_is_none(a, 1))
-        tn__refuse_value(&a->values[1], "a type such as float32");
-    return tn_cast(tn__arg_tensor(a, 0), tn__arg_type(a, 1, TN_F32));
+    if (tn__arg_is_none(a, "dtype"))
+        tn__refuse_value(tn__arg(a, "dtype"), "a type such as float32");
+    return tn_cast(tn__arg_tensor(a, "x"), tn__arg_type(a, "dtype", TN_F32));
 }
 
-static tn_tensor unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_operand(a, 0)); }
+static tn_tensor unary(tn__arguments *a) { return a->builtin->with.unary(tn__arg_operand(a, TN__FIRST)); }
+
+static tn_tensor binary(tn__arguments *a) {
+    return a->builtin->with.binary(tn__arg_operand(a, "x1"), tn__arg_operand(a, "x2"));
+}
 
 static tn_tensor with_real(tn__arguments *a) {
-    return a->builtin->with.with_real(tn__arg_operand(a, 0), tn__arg_real(a, 1));
+    return a->builtin->with.with_real(tn__arg_operand(a, "input"), tn__arg_real(a, TN__SECOND));
 }
 
 static tn_tensor gelu(tn__arguments *a) {
-    return (tn__arg_choice(a, 1, "none, tanh") ? tn_gelu_tanh : tn_gelu)(tn__arg_operand(a, 0));
+    return (tn__arg_choice(a, "approximate", "none, tanh") ? tn_gelu_tanh : tn_gelu)(tn__arg_operand(a, "input"));
 }
 
 #define SCALAR_FUNCTION(ID, name, arity, ...) {#name, (arity) == 1 ? "x" : "x1, x2", apply, {TN__FN_##ID}},
 
 static const tn__builtin builtins[] = {
-    {"round", "a|x, decimals=0", round_to, {0}}, /* hides the plain row of that name */
+    {"round", "a|x, decimals=0", around, {0}}, /* hides the plain row of that name */
     TN__PUBLIC_FUNCTIONS(SCALAR_FUNCTION)
     /* Other spellings. */
     {"subtract", "x1, x2", apply, {TN__FN_SUB}},
@@ -93,16 +62,16 @@ static const tn__builtin builtins[] = {
     {"power", "x1, x2", apply, {TN__FN_POW}},
     {"absolute", "x", apply, {TN__FN_ABS}},
     {"fabs", "x", tn__call_definition, {.definition = "abs(multiply(x, 1.0))"}},
-    {"exp2", "x", tn__call_definition, {.definition = "pow(2.0, x)"}},
-    {"real", "val", tn__call_definition, {.definition = "where(True, val, val)"}},
-    {"conj", "x", tn__call_definition, {.definition = "real(x)"}},
-    {"deg2rad", "x", convert_angle, {TO_RADIANS}},
-    {"radians", "x", convert_angle, {TO_RADIANS}},
-    {"rad2deg", "x", convert_angle, {TO_DEGREES}},
-    {"degrees", "x", convert_angle, {TO_DEGREES}},
+    {"exp2", "x", unary, {.unary = tn_exp2}},
+    {"real", "val", itself, {0}},
+    {"conj", "x", itself, {0}},
+    {"deg2rad", "x", unary, {.unary = tn_deg2rad}},
+    {"radians", "x", unary, {.unary = tn_deg2rad}},
+    {"rad2deg", "x", unary, {.unary = tn_rad2deg}},
+    {"degrees", "x", unary, {.unary = tn_rad2deg}},
     {"nan_to_num", "x, *, nan=0.0, posinf=None, neginf=None", nan_to_num, {0}},
     {"rint", "x", apply, {TN__FN_ROUND}},
-    {"around", "a, decimals=0", round_to, {0}},
+    {"around", "a, decimals=0", around, {0}},
     {"arcsin", "x", apply, {TN__FN_ASIN}},
     {"arccos", "x", apply, {TN__FN_ACOS}},
     {"arctan", "x", apply, {TN__FN_ATAN}},
@@ -114,8 +83,8 @@ static const tn__builtin builtins[] = {
     {"bitwise_not", "x", apply, {TN__FN_BITWISE_INVERT}},
     {"left_shift", "x1, x2", apply, {TN__FN_BITWISE_LEFT_SHIFT}},
     {"right_shift", "x1, x2", apply, {TN__FN_BITWISE_RIGHT_SHIFT}},
-    {"fmax", "x1, x2", prefer_number, {.binary = tn_maximum}},
-    {"fmin", "x1, x2", prefer_number, {.binary = tn_minimum}},
+    {"fmax", "x1, x2", binary, {.binary = tn_fmax}},
+    {"fmin", "x1, x2", binary, {.binary = tn_fmin}},
     {"where", "condition, x|x1=None, y|x2=None", where, {.definition = "nonzero(condition)"}},
     {"clip", "a|x, min|a_min=None, max|a_max=None", clip, {0}},
     {"clamp", "input, min=None, max=None", clip, {0}},

@@ -5,15 +5,15 @@
 enum { GRAD, VJP };
 
 static tn_tensor differentiate(tn__arguments *a) {
-    bool several = a->values[1].kind == TN__VALUE_SEQUENCE;
+    bool several = tn__arg(a, "x")->kind == TN__VALUE_SEQUENCE;
     size_t count = 1;
-    tn_tensor y = tn__arg_tensor(a, 0), only = several ? TN_NONE : tn__arg_tensor(a, 1);
-    const tn_tensor *wrt = several ? tn__arg_tensors(a, 1, &count) : &only;
+    tn_tensor y = tn__arg_tensor(a, "y"), only = several ? TN_NONE : tn__arg_tensor(a, "x");
+    const tn_tensor *wrt = several ? tn__arg_tensors(a, "x", &count) : &only;
     tn_tensor *grads = tn__evaluation_allocate(a->evaluation, count, sizeof *grads);
     if (!wrt || !grads)
         return TN_NONE;
     if (a->builtin->with.detail == VJP)
-        tn_vjp(y, tn_cast(tn__arg_tensor(a, 2), tn_dtype_of(y)), count, wrt, grads);
+        tn_vjp(y, tn_cast(tn__arg_tensor(a, "cotangent"), tn_dtype_of(y)), count, wrt, grads);
     else
         tn_grad(y, count, wrt, grads);
     return several ? tn__return_tuple(a, count, grads) : grads[0];

@@ -3,41 +3,42 @@
 #include <tenon/linalg.h>
 
 static tn_tensor solve_triangular(tn__arguments *a) {
-    return tn_solve_triangular(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1), tn__arg_flag(a, 2) ? TN_LOWER : TN_UPPER);
+    return tn_solve_triangular(tn__arg_tensor(a, "a"), tn__arg_tensor(a, "b"),
+                               tn__arg_flag(a, "lower") ? TN_LOWER : TN_UPPER);
 }
 
 /* People write lstsq(a, b)[0], which of a bare solution would pick its first element. */
 static tn_tensor lstsq(tn__arguments *a) {
-    if (!tn__arg_is_none(a, 2))
-        tn__refuse_value(&a->values[2], "None");
-    return tn__return_tuple(a, TN_TENSORS(tn_lstsq(tn__arg_tensor(a, 0), tn__arg_tensor(a, 1))));
+    if (!tn__arg_is_none(a, "rcond"))
+        tn__refuse_value(tn__arg(a, "rcond"), "None");
+    return tn__return_tuple(a, TN_TENSORS(tn_lstsq(tn__arg_tensor(a, "a"), tn__arg_tensor(a, "b"))));
 }
 
 enum { QR, EIGH };
 
 static tn_tensor two_factors(tn__arguments *a) {
     tn_tensor factors[2];
-    (a->builtin->with.detail == QR ? tn_qr : tn_eigh)(tn__arg_tensor(a, 0), &factors[0], &factors[1]);
+    (a->builtin->with.detail == QR ? tn_qr : tn_eigh)(tn__arg_tensor(a, "a"), &factors[0], &factors[1]);
     return tn__return_tuple(a, 2, factors);
 }
 
 static tn_tensor eigenvalues(tn__arguments *a) {
     tn_tensor values;
-    tn_eigh(tn__arg_tensor(a, 0), &values, NULL);
+    tn_eigh(tn__arg_tensor(a, "a"), &values, NULL);
     return values;
 }
 
 static tn_tensor singular_values(tn__arguments *a) {
     tn_tensor values;
-    tn_svd(tn__arg_tensor(a, 0), NULL, &values, NULL);
+    tn_svd(tn__arg_tensor(a, TN__FIRST), NULL, &values, NULL);
     return values;
 }
 
 static tn_tensor svd(tn__arguments *a) {
-    if (!tn__arg_flag(a, 2))
+    if (!tn__arg_flag(a, "compute_uv"))
         return singular_values(a);
-    tn_tensor t = tn__arg_tensor(a, 0), factors[3];
-    if (tn__arg_flag(a, 1) && tn_shape_of(t).rank >= 2 && tn_size(t, -1) != tn_size(t, -2))
+    tn_tensor t = tn__arg_tensor(a, "a"), factors[3];
+    if (tn__arg_flag(a, "full_matrices") && tn_shape_of(t).rank >= 2 && tn_size(t, -1) != tn_size(t, -2))
         return tn__fail(TN_ERR_UNSUPPORTED, "a matrix that is not square needs full_matrices=False");
     tn_svd(t, &factors[0], &factors[1], &factors[2]);
     return tn__return_tuple(a, 3, factors);

@@ -1,59 +1,53 @@
-/* Reductions, running totals, sorting, and softmax. */
+/* Reductions, cumulative sums, sorting, and softmax. */
 #include "expr/function.h"
-#include <math.h>
 #include <tenon/activation.h>
 #include <tenon/reduce.h>
 
 static tn_tensor reduce(tn__arguments *a) {
-    return a->builtin->with.reduction(tn__arg_tensor(a, 0), tn__arg_axes(a, 1, tn__arg_flag(a, 2)));
+    return a->builtin->with.reduction(tn__arg_tensor(a, "a"), tn__arg_axes(a, "axis", tn__arg_flag(a, "keepdims")));
 }
 
-/* NumPy's `dtype`, the third argument, converts both the elements and the result. */
+/* NumPy's `dtype` converts both the elements and the result. */
 static tn_tensor in_type(const tn__arguments *a, tn_tensor t) {
-    return tn__arg_is_none(a, 2) ? t : tn_cast(t, tn__arg_type(a, 2, TN_F32));
+    return tn__arg_is_none(a, "dtype") ? t : tn_cast(t, tn__arg_type(a, "dtype", TN_F32));
 }
 
 static tn_tensor reduce_in_type(tn__arguments *a) {
-    tn_axes axes = tn__arg_axes(a, 1, tn__arg_flag(a, 3));
-    return in_type(a, a->builtin->with.reduction(in_type(a, tn__arg_tensor(a, 0)), axes));
+    tn_axes axes = tn__arg_axes(a, "axis", tn__arg_flag(a, "keepdims"));
+    return in_type(a, a->builtin->with.reduction(in_type(a, tn__arg_tensor(a, "a")), axes));
 }
 
 enum { VARIANCE, DEVIATION };
 
 static tn_tensor spread(tn__arguments *a) {
     return (a->builtin->with.detail == DEVIATION ? tn_std : tn_var)(
-        in_type(a, tn__arg_tensor(a, 0)), tn__arg_axes(a, 1, tn__arg_flag(a, 4)), tn__arg_real(a, 3));
+        in_type(a, tn__arg_tensor(a, "a")), tn__arg_axes(a, "axis", tn__arg_flag(a, "keepdims")),
+        tn__arg_real(a, "ddof"));
 }
 
 static tn_tensor running(tn__arguments *a) {
     int axis;
-    tn_tensor t = in_type(a, tn__arg_along(a, 0, 1, &axis));
+    tn_tensor t = in_type(a, tn__arg_along(a, "a", "axis", &axis));
     return in_type(a, a->builtin->with.along_axis(t, axis));
 }
 
 static tn_tensor vector_norm(tn__arguments *a) {
-    return tn_norm(tn__arg_tensor(a, 0), tn__arg_axes(a, 1, tn__arg_flag(a, 2)), tn__arg_real(a, 3));
+    return tn_norm(tn__arg_tensor(a, "x"), tn__arg_axes(a, "axis", tn__arg_flag(a, "keepdims")),
+                   tn__arg_real(a, "ord"));
 }
 
 /* numpy.linalg.norm, in which an order over two axes means the norm of a matrix as an operator. */
 static tn_tensor norm(tn__arguments *a) {
-    tn_tensor t = tn__arg_tensor(a, 0);
-    tn_axes axes = tn__arg_axes(a, 2, tn__arg_flag(a, 3));
-    if (tn__arg_is_none(a, 1))
+    tn_tensor t = tn__arg_tensor(a, "x");
+    tn_axes axes = tn__arg_axes(a, "axis", tn__arg_flag(a, "keepdims"));
+    if (tn__arg_is_none(a, "ord"))
         return tn_norm(t, axes, 2);
     int count = axes.count < 0 ? tn_shape_of(t).rank : axes.count;
     if (count == 1)
-        return tn_norm(t, axes, tn__arg_real(a, 1));
-    if (count == 2 && a->values[1].kind == TN__VALUE_STRING && tn__span_is(a->values[1].string, "fro"))
+        return tn_norm(t, axes, tn__arg_real(a, "ord"));
+    if (count == 2 && tn__arg(a, "ord")->kind == TN__VALUE_STRING && tn__substring_is(tn__arg(a, "ord")->string, "fro"))
         return tn_norm(t, axes, 2);
-    double order = tn__arg_real(a, 1);
-    if (count != 2 || (order != 1 && order != (double)INFINITY))
-        return tn__fail(TN_ERR_UNSUPPORTED, "a matrix has the norms 1, inf and 'fro'; vector_norm takes any axes");
-    int summed = order == 1 ? 0 : 1;
-    tn_dtype type = tn__real_type(tn_dtype_of(t));
-    tn_tensor sums =
-        tn_norm(tn_cast(t, tn__widened(type)), TN_KEEP_AXES(axes.count < 0 ? summed : axes.axis[summed]), 1);
-    return tn_cast(tn_norm(sums, axes, (double)INFINITY), type);
+    return tn_matrix_norm(t, axes, tn__arg_real(a, "ord"));
 }
 
 enum { VALUES, POSITIONS };
@@ -61,20 +55,20 @@ enum { VALUES, POSITIONS };
 /* Every sort is stable, which serves any `kind`. */
 static tn_tensor sort(tn__arguments *a) {
     int axis;
-    tn_tensor t = tn__arg_along(a, 0, 1, &axis);
-    tn_order order = tn__arg_flag(a, 3) ? TN_DESCENDING : TN_ASCENDING;
+    tn_tensor t = tn__arg_along(a, "a", "axis", &axis);
+    tn_order order = tn__arg_flag(a, "descending") ? TN_DESCENDING : TN_ASCENDING;
     return a->builtin->with.detail == POSITIONS ? tn_argsort(t, axis, order) : tn_sort(t, axis, order);
 }
 
 static tn_tensor top_k(tn__arguments *a) {
     tn_tensor results[2];
-    tn_top_k(tn__arg_tensor(a, 0), tn__arg_integer(a, 1), tn__arg_axis(a, 2),
-             tn__arg_flag(a, 3) ? TN_DESCENDING : TN_ASCENDING, &results[VALUES], &results[POSITIONS]);
+    tn_top_k(tn__arg_tensor(a, "input"), tn__arg_integer(a, "k"), tn__arg_axis(a, "dim"),
+             tn__arg_flag(a, "largest") ? TN_DESCENDING : TN_ASCENDING, &results[VALUES], &results[POSITIONS]);
     return tn__return_tuple(a, 2, results);
 }
 
 static tn_tensor along_axis(tn__arguments *a) {
-    return a->builtin->with.along_axis(tn__arg_tensor(a, 0), tn__arg_axis(a, 1));
+    return a->builtin->with.along_axis(tn__arg_tensor(a, "input"), tn__arg_axis(a, "axis"));
 }
 
 static const char plain[] = "a|x, axis|dim=None, *, keepdims|keepdim=False";

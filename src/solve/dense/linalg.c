@@ -1,6 +1,6 @@
 /* The public dense factorisations, and their gradients. */
 #include "base/memory.h"
-#include "ops/primitive.h"
+#include "ops/composite.h"
 #include "solve/dense/batch.h"
 #include "solve/system.h"
 #include <tenon/linalg.h>

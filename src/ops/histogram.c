@@ -1,0 +1,86 @@
+/* Counting elements into bins, as a scatter that adds. */
+#include "ops/composite.h"
+#include <inttypes.h>
+#include <math.h>
+#include <tenon/create.h>
+#include <tenon/index.h>
+#include <tenon/reduce.h>
+#include <tenon/search.h>
+#include <tenon/shape.h>
+#include <tenon/statistics.h>
+
+/* `bins` is an i64 vector with an element for each of `t`, below `count`, and negative where that is left out. */
+static tn_tensor totals(const tn__tensor_info *t, tn_tensor bins, tn_tensor weights, int64_t count) {
+    tn__tensor_info given;
+    if (tn__is_none(weights))
+        weights = tn__filled(t->device, TN_I64, t->shape, 1);
+    if (!tn__inspect_tensor(weights, &given))
+        return TN_NONE;
+    if (!tn__shape_equal(&given.shape, &t->shape))
+        return tn__fail(TN_ERR_SHAPE, "the weights %s do not have the shape of %s", tn__tensor_label(&given).text,
+                        tn__tensor_label(t).text);
+    tn_dtype wide = tn__types[given.type].accumulator;
+    tn_tensor zeros = tn__filled(t->device, wide, TN_SHAPE(count), 0);
+    tn_tensor sums = tn__scatter(zeros, bins, tn_ravel(tn__as(weights, wide)), 0, true);
+    return tn__is_float(given.type) ? tn__as(sums, given.type) : sums;
+}
+
+tn_tensor tn_bincount(tn_tensor t, tn_tensor weights, int64_t minlength) {
+    tn__enter(__func__);
+    tn__tensor_info info;
+    double largest = -1;
+    if (!tn__inspect_tensor(t, &info))
+        return tn__leave(TN_NONE);
+    if (tn__is_float(info.type) || info.shape.rank != 1)
+        return tn__leave(tn__fail(tn__is_float(info.type) ? TN_ERR_TYPE : TN_ERR_SHAPE,
+                                  "%s is not a vector of integers", tn__tensor_label(&info).text));
+    if (minlength < 0)
+        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "minlength must not be negative, but is %" PRId64, minlength));
+    if (info.count && !tn__passes(tn_item(tn_max(t, TN_ALL), &largest)))
+        return tn__leave(TN_NONE);
+    if (largest >= (double)TN__MAX_COUNT)
+        return tn__leave(tn__fail(TN_ERR_SHAPE, "no tensor has the %g bins that this needs", largest));
+    int64_t count = largest >= (double)minlength ? (int64_t)largest + 1 : minlength;
+    count += count == 0 && info.count; /* all are negative, and an empty result would check none */
+    return tn__leave(totals(&info, tn__checked_index(tn__as(t, TN_I64), count, false), weights, count));
+}
+
+tn_tensor tn_histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
+    tn__enter(__func__);
+    tn__tensor_info info, given;
+    double rising;
+    if (!tn__inspect_tensor(t, &info) || !tn__inspect_tensor(edges, &given))
+        return tn__leave(TN_NONE);
+    if (given.shape.rank != 1 || given.count < 2)
+        return tn__leave(
+            tn__fail(TN_ERR_SHAPE, "the edges must be a vector of two or more, not %s", tn__tensor_label(&given).text));
+    tn_tensor lower = tn_slice_axis(edges, 0, -1, 0), upper = tn_slice_axis(edges, 1, TN_END, 0);
+    if (!tn__passes(tn_item(tn_all(tn_less_equal(lower, upper), TN_ALL), &rising)))
+        return tn__leave(TN_NONE);
+    if (rising == 0)
+        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "the edges fall somewhere, or one is NaN"));
+    tn_tensor x = tn_ravel(t), bins = tn_sub(tn_searchsorted(lower, x, TN_SIDE_RIGHT), tn_int(1));
+    bins = tn_where(tn_less_equal(x, tn_slice_axis(edges, -1, TN_END, 0)), bins, tn_int(-1));
+    return tn__leave(totals(&info, bins, weights, given.count - 1));
+}
+
+/* Fills in a bound that is NaN. */
+static bool find_bound(tn_tensor t, tn_tensor (*extreme)(tn_tensor, tn_axes), double of_nothing, double *bound) {
+    if (isnan(*bound) && tn_count(t) == 0)
+        *bound = of_nothing;
+    return !isnan(*bound) || tn__passes(tn_item(extreme(t, TN_ALL), bound));
+}
+
+tn_tensor tn_histogram_bin_edges(tn_tensor t, int64_t bins, double low, double high) {
+    tn__enter(__func__);
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info) || !find_bound(t, tn_min, 0, &low) || !find_bound(t, tn_max, 1, &high))
+        return tn__leave(TN_NONE);
+    if (bins < 1 || bins >= TN__MAX_COUNT)
+        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "there cannot be %" PRId64 " bins", bins));
+    if (!isfinite(low) || !isfinite(high) || low > high)
+        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "[%g, %g] is not a finite range", low, high));
+    double margin = low == high ? 0.5 : 0;
+    return tn__leave(
+        tn_linspace(info.device, tn__widened(tn__real_type(info.type)), low - margin, high + margin, bins + 1));
+}
