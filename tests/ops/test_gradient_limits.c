@@ -43,8 +43,6 @@ static void workspaces_past_32_bits_are_refused(void **state) {
                   "a workspace of 2147549181 numbers");
     assert_status(tn_svd(tn_zeros(dev, TN_F32, TN_SHAPE(26754, 26754)), &vectors, &values, NULL), TN_ERR_UNSUPPORTED,
                   "too large for LAPACK");
-    assert_status(tn_qr(tn_zeros(dev, TN_F32, TN_SHAPE(1, 1 << 27)), NULL, &values), TN_ERR_UNSUPPORTED,
-                  "too large for LAPACK");
     assert_fails(tn_lstsq(tn_zeros(dev, TN_F32, TN_SHAPE(50000, 99000)), tn_zeros(dev, TN_F32, TN_SHAPE(50000))),
                  TN_ERR_UNSUPPORTED, "too large for LAPACK");
     assert_int_equal(stats().kernels, before.kernels);
@@ -71,8 +69,6 @@ static void needs_cover_what_lapack_asks(void **state) {
                                        &count);
             check_need(tn__svd_need(m, n, k, vectors), info, asked);
         }
-        info = LAPACKE_dgeqrf_work(COLUMNS, m, n, none, m, none, &asked, -1);
-        check_need(tn__qr_need(m, n, k, true), info, asked);
         info = LAPACKE_dgelsd_work(COLUMNS, m, n, k, none, m, none, m > n ? m : n, none, 0, &rank, &asked, -1, &count);
         check_need(tn__least_squares_need(m, n, k, false), info, asked);
     }

@@ -79,6 +79,30 @@ static void factors_multiply_back(void **state) {
     }
 }
 
+/* Orders around the edges of panels, which threads factor side by side. */
+static void large_matrices_are_factored_in_panels(void **state) {
+    (void)state;
+    if (!on_host())
+        skip();
+    const int64_t sizes[][2] = {{192, 192}, {257, 200}, {200, 333}, {70, 300}, {790, 129}};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        int64_t n = sizes[i][0];
+        tn_tensor a = random_of(TN_SHAPE(n, n)), b = random_of(TN_SHAPE(n, sizes[i][1])), q, r;
+        assert_same(tn_matmul(a, tn_solve(a, b)), b, 1e-9);
+        tn_tensor l = tn_cholesky(definite(a));
+        assert_same(tn_matmul(l, transposed(l)), definite(a), 1e-11);
+        assert_same(tn_matmul(l, tn_solve_triangular(l, b, TN_LOWER)), b, 1e-11);
+        assert_ok(tn_qr(b, &q, &r));
+        check_orthonormal(q);
+        assert_same(tn_matmul(q, r), b, 1e-12);
+    }
+    tn_tensor gap = tn_expr(dev, "diag(astype(arange(300) != 200, float64))", NULL, 0, NULL);
+    assert_fails(tn_cholesky(gap), TN_ERR_NUMERIC, "row 200");
+    assert_fails(tn_solve_triangular(gap, identity(300), TN_UPPER), TN_ERR_NUMERIC, "row 200");
+    assert_values(tn_det(gap), 0);
+    assert_values(tn_det(tn_flip(identity(302), TN_AXES(0))), -1);
+}
+
 static void least_squares_gives_the_shortest_solution(void **state) {
     (void)state;
     assert_near(tn_lstsq(tensor_of(TN_F64, TN_SHAPE(1, 2), 3, 4), vector_of(TN_F64, 25)), 1e-14, 3, 4);
@@ -141,5 +165,6 @@ static void gradients_agree_with_differences(void **state) {
 }
 
 TEST_MAIN(TEST(small_known_values_on_any_device), TEST(solves_take_batches_that_broadcast), TEST(factors_multiply_back),
-          TEST(least_squares_gives_the_shortest_solution), TEST(empty_matrices_and_extreme_determinants),
-          TEST(what_cannot_be_factorised_is_explained), TEST(gradients_agree_with_differences))
+          TEST(large_matrices_are_factored_in_panels), TEST(least_squares_gives_the_shortest_solution),
+          TEST(empty_matrices_and_extreme_determinants), TEST(what_cannot_be_factorised_is_explained),
+          TEST(gradients_agree_with_differences))

@@ -50,8 +50,14 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
     }
     double precision = job->by_precision && all->info.type == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
     for (int64_t i = 0; i < all->count && m * n * k > 0; i++) {
-        tn__dense one = {(int)m, (int)n,      (int)k,   all->a + i * m * n, all->b ? all->b + i * m * k : NULL,
-                         {0},    job->option, precision};
+        tn__dense one = {(int)m,
+                         (int)n,
+                         (int)k,
+                         all->a + i * m * n,
+                         all->b ? all->b + i * m * k : NULL,
+                         {0},
+                         job->option,
+                         .precision = precision};
         for (size_t r = 0; r < job->result_count; r++)
             one.out[r] = all->out[r] + i * elements(all, job->results[r]);
         tn_status status = tn__dense_run(job->routine, &one);

@@ -3,7 +3,7 @@
 #include "base/blas_section.h"
 #include "base/integer.h"
 #include "base/memory.h"
-#include <lapacke.h>
+#include "solve/dense/panels.h"
 #include <limits.h>
 #include <math.h>
 
@@ -11,8 +11,10 @@ enum { COLUMNS = LAPACK_COL_MAJOR };
 
 tn_status tn__dense_run(tn_status (*routine)(const tn__dense *d), const tn__dense *d) {
     TN__TRY(tn__blas_reserve());
-    tn__blas_section section = tn__blas_begin(1);
-    tn_status status = routine(d);
+    tn__blas_section section = tn__blas_begin(tn__panel_threads(d->m, (int)tn__max(d->n, d->k)));
+    tn__dense own = *d;
+    own.threads = section.threads;
+    tn_status status = routine(&own);
     tn__blas_end(section);
     return status;
 }
@@ -67,11 +69,6 @@ int64_t tn__least_squares_need(int64_t m, int64_t n, int64_t k, bool option) {
     return copy_of_triangle + lesser * (k + FOR_EACH_VALUE) + k * BLOCK + FIXED;
 }
 
-int64_t tn__qr_need(int64_t m, int64_t n, int64_t k, bool option) {
-    (void)m, (void)k, (void)option;
-    return n * BLOCK;
-}
-
 int64_t tn__eigh_need(int64_t m, int64_t n, int64_t k, bool vectors) {
     (void)m, (void)k;
     return vectors ? 2 * n * n + 6 * n + 1 : n * (2 + BLOCK);
@@ -105,7 +102,7 @@ static tn_status solve_scaled(const tn__dense *d, double *reals, lapack_int *int
         for (int i = 0; i < n; i++)
             d->a[at(i, j, n)] = d->a[at(i, j, n)] * rows[i] * columns[j];
     double norm = LAPACKE_dlange_work(COLUMNS, '1', n, n, d->a, n, NULL);
-    lapack_int info = LAPACKE_dgetrf_work(COLUMNS, n, n, d->a, n, integers);
+    lapack_int info = tn__panel_lu(d->threads, n, d->a, integers);
     if (info != 0)
         return tn__raise(TN_ERR_NUMERIC, "the matrix is singular: a zero pivot in row %d", (int)info - 1);
     LAPACKE_dgecon_work(COLUMNS, '1', n, d->a, n, norm, &condition, work, integers + n);
@@ -114,7 +111,7 @@ static tn_status solve_scaled(const tn__dense *d, double *reals, lapack_int *int
                          1 / condition);
     copy('A', n, d->k, d->b, n, d->out[0], n);
     scale_rows(d->out[0], n, d->k, rows);
-    LAPACKE_dgetrs_work(COLUMNS, 'N', n, d->k, d->a, n, integers, d->out[0], n);
+    tn__panel_solve_lu(d->threads, n, d->k, d->a, integers, d->out[0]);
     scale_rows(d->out[0], n, d->k, columns);
     return TN_OK;
 }
@@ -130,8 +127,7 @@ tn_status tn__dense_solve(const tn__dense *d) {
 
 tn_status tn__dense_substitute(const tn__dense *d) {
     copy('A', d->n, d->k, d->b, d->n, d->out[0], d->n);
-    lapack_int info =
-        LAPACKE_dtrtrs_work(COLUMNS, d->option ? 'U' : 'L', 'N', 'N', d->n, d->k, d->a, d->n, d->out[0], d->n);
+    lapack_int info = tn__panel_substitute(d->threads, d->option ? 'U' : 'L', 'N', d->n, d->k, d->a, d->out[0]);
     return info == 0 ? TN_OK
                      : tn__raise(TN_ERR_NUMERIC, "the matrix is singular: a zero diagonal in row %d", (int)info - 1);
 }
@@ -155,7 +151,7 @@ tn_status tn__dense_least_squares(const tn__dense *d) {
 
 tn_status tn__dense_cholesky(const tn__dense *d) {
     copy('L', d->n, d->n, d->a, d->n, d->out[0], d->n);
-    lapack_int info = LAPACKE_dpotrf_work(COLUMNS, 'L', d->n, d->out[0], d->n);
+    lapack_int info = tn__panel_cholesky(d->threads, d->n, d->out[0]);
     if (info == 0)
         return TN_OK;
     return tn__raise(TN_ERR_NUMERIC, "the matrix is not positive definite: the pivot in row %d is not positive",
@@ -178,9 +174,9 @@ static wide_number times(wide_number product, double factor) {
 static double value_of(wide_number number) { return scalbln(number.fraction, number.exponent); }
 
 /* Factors `a` in place, and gives the sign of its permutation. */
-static wide_number factor_lu(double *a, int n, lapack_int *pivots) {
+static wide_number factor_lu(int threads, double *a, int n, lapack_int *pivots) {
     wide_number sign = {1, 0};
-    LAPACKE_dgetrf_work(COLUMNS, n, n, a, n, pivots);
+    tn__panel_lu(threads, n, a, pivots);
     for (int i = 0; i < n; i++)
         sign.fraction *= pivots[i] == i + 1 ? 1 : -1;
     return sign;
@@ -196,7 +192,7 @@ tn_status tn__dense_determinant(const tn__dense *d) {
     lapack_int *pivots = tn__allocate((size_t)d->n, sizeof *pivots);
     if (!pivots)
         return tn__out_of_memory();
-    d->out[0][0] = value_of(times_diagonal(factor_lu(d->a, d->n, pivots), d->a, d->n));
+    d->out[0][0] = value_of(times_diagonal(factor_lu(d->threads, d->a, d->n, pivots), d->a, d->n));
     tn__free(pivots);
     return TN_OK;
 }
@@ -229,14 +225,13 @@ static bool all_finite(const double *values, size_t count) {
 
 /* With a = p l u, the adjugate is det(p) adj(u) l^-1 p^T. The determinant times the inverse gives it accurately even
  * where the inverse alone has no correct digit (Stewart, "On the adjugate matrix", 1998), if that exists at all. */
-static void adjugate(double *a, int n, lapack_int *pivots, double *reduced, double *result) {
-    wide_number sign = factor_lu(a, n, pivots), determinant = times_diagonal(sign, a, n);
+static void adjugate(int threads, double *a, int n, lapack_int *pivots, double *reduced, double *result) {
+    wide_number sign = factor_lu(threads, a, n, pivots), determinant = times_diagonal(sign, a, n);
     LAPACKE_dlaset_work(COLUMNS, 'A', n, n, 0, 1, reduced, n);
     LAPACKE_dlaswp_work(COLUMNS, n, reduced, n, 1, n, pivots, 1);
-    LAPACKE_dtrtrs_work(COLUMNS, 'L', 'N', 'U', n, n, a, n, reduced, n);
+    tn__panel_substitute(threads, 'L', 'U', n, n, a, reduced);
     copy('A', n, n, reduced, n, result, n);
-    bool inverted =
-        LAPACKE_dtrtrs_work(COLUMNS, 'U', 'N', 'N', n, n, a, n, result, n) == 0 && all_finite(result, at(0, n, n));
+    bool inverted = tn__panel_substitute(threads, 'U', 'N', n, n, a, result) == 0 && all_finite(result, at(0, n, n));
     for (int j = 0; j < n; j++) {
         double *x = (inverted ? result : reduced) + at(0, j, n);
         wide_number factor = inverted ? determinant : apply_adjugate(a, n, x, sign);
@@ -254,7 +249,7 @@ tn_status tn__dense_cofactors(const tn__dense *d) {
         for (int j = 0; j < n; j++)
             for (int i = 0; i < n; i++)
                 transposed[at(j, i, n)] = d->a[at(i, j, n)];
-        adjugate(transposed, n, pivots, d->a, d->out[0]);
+        adjugate(d->threads, transposed, n, pivots, d->a, d->out[0]);
     }
     tn__free(pivots);
     tn__free(transposed);
@@ -262,19 +257,10 @@ tn_status tn__dense_cofactors(const tn__dense *d) {
 }
 
 tn_status tn__dense_qr(const tn__dense *d) {
-    int m = d->m, k = (int)tn__min(d->m, d->n);
-    double *reflectors = tn__allocate((size_t)k, sizeof *reflectors);
-    if (!reflectors)
-        return tn__out_of_memory();
-    workspace factor = {0}, expand = {0};
-    while (calls(&factor))
-        factor.info = LAPACKE_dgeqrf_work(COLUMNS, m, d->n, d->a, m, reflectors, factor.reals, factor.real_count);
-    copy('U', k, d->n, d->a, m, d->out[1], k);
-    copy('A', m, k, d->a, m, d->out[0], m);
-    while (factor.status == TN_OK && d->option && calls(&expand))
-        expand.info = LAPACKE_dorgqr_work(COLUMNS, m, k, k, d->out[0], m, reflectors, expand.reals, expand.real_count);
-    tn__free(reflectors);
-    return factor.status == TN_OK ? expand.status : factor.status;
+    int k = (int)tn__min(d->m, d->n);
+    TN__TRY(tn__panel_qr(d->threads, d->m, d->n, d->a, d->option ? d->out[0] : NULL));
+    copy('U', k, d->n, d->a, d->m, d->out[1], k);
+    return TN_OK;
 }
 
 tn_status tn__dense_eigh(const tn__dense *d) {

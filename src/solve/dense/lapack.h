@@ -11,13 +11,14 @@ typedef struct tn__dense {
     double *out[3];   /* the results, which start as zeros */
     bool option;      /* see each routine */
     double precision; /* of the caller's type */
+    int threads;      /* set by tn__dense_run */
 } tn__dense;
 
 typedef tn_status tn__dense_routine(const tn__dense *d);
 
 /* The most doubles that LAPACK may ask a routine for. It counts them in 32 bits, and its own answer wraps around. */
 typedef int64_t tn__dense_need(int64_t m, int64_t n, int64_t k, bool option);
-tn__dense_need tn__least_squares_need, tn__qr_need, tn__eigh_need, tn__svd_need;
+tn__dense_need tn__least_squares_need, tn__eigh_need, tn__svd_need;
 
 /* The matrix of cofactors, at any rank: the gradient of the determinant. */
 tn__dense_routine tn__dense_cofactors;

@@ -147,7 +147,7 @@ static tn_status factorise(const tn__batch_job *job, tn_tensor a, const char *na
 }
 
 tn_status tn_qr(tn_tensor a, tn_tensor *q, tn_tensor *r) {
-    const tn__batch_job job = {tn__dense_qr, q != NULL, tn__qr_need, .result_count = 2,
+    const tn__batch_job job = {tn__dense_qr, q != NULL, .result_count = 2,
                                .results = {{TN__M, TN__LESSER}, {TN__LESSER, TN__N}}};
     tn__enter(__func__);
     return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){q, r});

@@ -87,12 +87,13 @@ static tn_status invert(double *a, int64_t n, double precision) {
     memcpy(copy, a, (size_t)(n * n) * sizeof *a);
     for (int64_t i = 0; i < n; i++)
         second[i * n + i] = 1;
-    tn__dense d = {(int)n, (int)n, (int)n, a, second, {third}, false, precision};
+    tn__dense d = {(int)n, (int)n, (int)n, a, second, {third}, false, .precision = precision};
     tn_status status = tn__dense_run(tn__dense_solve, &d);
     if (status == TN_OK)
         memcpy(a, third, (size_t)(n * n) * sizeof *a);
     if (status == TN_ERR_NUMERIC)
-        status = invert_singular(&(tn__dense){d.m, d.n, d.k, copy, NULL, {second, sigma, third}, true, precision}, a);
+        status = invert_singular(
+            &(tn__dense){d.m, d.n, d.k, copy, NULL, {second, sigma, third}, true, .precision = precision}, a);
     tn__free(memory);
     return status;
 }
