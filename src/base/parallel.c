@@ -195,9 +195,12 @@ void tn__parallel(int threads, int64_t count, void (*body)(const void *context, 
         run_chunk(l, 0, 0);
         alone = (tn__os_seconds() - start) * (double)(threads * l->chunks) < 4 * IDLE_SECONDS;
     }
-    if (!alone)
+    if (alone) {
+        body(context, (tn__chunk){chunk_start(l, 1), count, 0});
+    } else {
         call_workers(l);
-    await_workers(l, start, take_chunks(l, 0));
+        await_workers(l, start, take_chunks(l, 0));
+    }
     l->in_use = false;
 }
 

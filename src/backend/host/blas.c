@@ -47,9 +47,10 @@ void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, t
     matrix left = matrix_of(a, m, k), right = matrix_of(b, k, n);
     if (suits_gemv(m, n, k)) {
         /* Some versions of gemv scale y by zero instead of clearing it, and so keep a NaN that was there. */
-        int count = m * n, step = n == 1 ? pitch : 1;
-        for (int64_t i = 0; !add && i < count; i++)
-            memset(c.start + (size_t)(i * step) * tn__host_lane_size(type), 0, tn__host_lane_size(type));
+        int count = m * n, step = n == 1 ? pitch : 1, run = step == 1 ? count : 1;
+        size_t size = tn__host_lane_size(type);
+        for (int64_t i = 0; !add && i < count; i += run)
+            memset(c.start + (size_t)(i * step) * size, 0, (size_t)run * size);
         if (n == 1)
             multiply_vector(wide, c.start, step, left, b.start, k > 1 ? (int)b.down : 1, m, k);
         else

@@ -12,21 +12,18 @@
 /* clang-format off */
 #define TN__FIRST_FUNCTIONS(X) X(cos) X(exp) X(log) X(pow) X(sin)
 #define TN__LATER_FUNCTIONS(X) \
-    X(acos) X(asin) X(atan) X(atan2) X(atanh) X(cbrt) X(erf) X(erfc) X(expm1) X(hypot) X(log10) X(log2) X(tan) X(tanh)
-/* SLEEF's forms of these overflow before the function does. */
-#define TN__WIDE_FUNCTIONS(X) X(acosh) X(asinh) X(cosh) X(log1p) X(sinh)
+    X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atan2) X(atanh) X(cbrt) X(cosh) X(erf) X(erfc) X(expm1) X(hypot) \
+    X(log10) X(log1p) X(log2) X(sinh) X(tan) X(tanh)
 /* clang-format on */
 
+/* They come from glibc's libmvec, or from vector_math.c. */
 #if defined(__GLIBC__) && !defined(__clang__)
-#if (defined(__x86_64__) && __GLIBC_PREREQ(2, 35)) || (defined(__aarch64__) && __GLIBC_PREREQ(2, 40))
-TN__FIRST_FUNCTIONS(TN__VECTOR_FORMS) /* from libmvec */
+#if defined(TN__HAVE_SLEEF) || (defined(__x86_64__) && __GLIBC_PREREQ(2, 35)) ||                                       \
+    (defined(__aarch64__) && __GLIBC_PREREQ(2, 40))
+TN__FIRST_FUNCTIONS(TN__VECTOR_FORMS)
 TN__LATER_FUNCTIONS(TN__VECTOR_FORMS)
-TN__WIDE_FUNCTIONS(TN__VECTOR_FORMS)
 #elif defined(__x86_64__)
 TN__FIRST_FUNCTIONS(TN__VECTOR_FORMS)
-#elif defined(TN__HAVE_SLEEF)
-TN__FIRST_FUNCTIONS(TN__VECTOR_FORMS)
-TN__LATER_FUNCTIONS(TN__VECTOR_FORMS)
 #endif
 #endif
 
