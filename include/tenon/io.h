@@ -16,7 +16,7 @@ typedef enum tn_format {
     TN_FORMAT_AUTO = 0,          /* from the file's name */
     TN_FORMAT_NPY = 1,           /* .npy */
     TN_FORMAT_NPZ = 2,           /* .npz, an archive */
-    TN_FORMAT_SAFETENSORS = 3,   /* .safetensors, an archive */
+    TN_FORMAT_SAFETENSORS = 3,   /* .safetensors, an archive; or .safetensors.index.json, to load its shards as one */
     TN_FORMAT_TABLE = 4,         /* .csv, .tsv, .tab, .txt, .dat */
     TN_FORMAT_MATRIX_MARKET = 5, /* .mtx, .mm */
     TN_FORMAT_IDX = 6,           /* .idx, and names such as train-images-idx3-ubyte */

@@ -52,13 +52,14 @@ static tn_status index_names(tn_archive *archive) {
 }
 
 static tn_status format_for(const char *path, tn_format kind, const tn__archive_format **format) {
-    *format = kind == TN_FORMAT_NPZ ? &tn__npz_format : &tn__safetensors_format;
+    bool is_index = tn__has_extension(path, ".safetensors.index.json");
+    *format = kind == TN_FORMAT_NPZ ? &tn__npz_format : is_index ? &tn__shards_format : &tn__safetensors_format;
     if (kind != TN_FORMAT_NPZ && kind != TN_FORMAT_SAFETENSORS)
         return tn__raise(TN_ERR_ARGUMENT, "%s is no archive; use .npz or .safetensors", path);
     return TN_OK;
 }
 
-static tn_status open_archive(const char *path, tn_archive **out, const tn_load_options *given) {
+tn_status tn__archive_open(const char *path, tn_archive **out, const tn_load_options *given) {
     tn_load_options options;
     const tn__archive_format *format;
     if (!out)
@@ -82,12 +83,12 @@ static tn_status open_archive(const char *path, tn_archive **out, const tn_load_
 
 tn_status tn_archive_open(const char *path, tn_archive **archive) {
     tn__enter(__func__);
-    return tn__leave_status(open_archive(path, archive, NULL));
+    return tn__leave_status(tn__archive_open(path, archive, NULL));
 }
 
 tn_status tn_archive_open_with(const char *path, tn_archive **archive, const tn_load_options *options) {
     tn__enter(__func__);
-    return tn__leave_status(open_archive(path, archive, options));
+    return tn__leave_status(tn__archive_open(path, archive, options));
 }
 
 void tn_archive_close(tn_archive *archive) {
@@ -185,7 +186,7 @@ tn_tensor tn_archive_load(tn_device *dev, tn_archive *archive, const char *name)
 
 tn_tensor tn__load_member(tn_device *device, const char *path, const tn_load_options *options) {
     tn_archive *archive;
-    tn_status status = open_archive(path, &archive, options);
+    tn_status status = tn__archive_open(path, &archive, options);
     tn_tensor t = status == TN_OK ? load(device, archive, options->key, options) : tn__failed(status);
     tn_archive_close(archive);
     return t;

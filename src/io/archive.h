@@ -8,6 +8,7 @@ typedef struct tn__archive_entry {
     char *name;
     tn__stored stored;
     uint64_t place, end; /* where the format finds it */
+    tn_archive *shard;   /* that holds it, if the archive is an index */
     char *refusal;       /* why Tenon cannot load it, which does not keep the others from loading; or NULL */
 } tn__archive_entry;
 
@@ -31,17 +32,22 @@ typedef struct tn__archive_format {
     tn_status (*save)(const tn__contents *contents, const char *path);
 } tn__archive_format;
 
-extern const tn__archive_format tn__npz_format, tn__safetensors_format;
+extern const tn__archive_format tn__npz_format, tn__safetensors_format, tn__shards_format;
 
 struct tn_archive {
     const tn__archive_format *format;
     char *path;
-    tn__source source; /* of safetensors */
-    struct zip *zip;   /* of .npz */
+    tn__source source;   /* of safetensors */
+    struct zip *zip;     /* of .npz */
+    tn_archive **shards; /* of an index */
+    size_t shard_count, shard_capacity;
     tn__archive_entry *members, **by_name;
     tn__metadata_entry *metadata;
     size_t count, capacity, metadata_count, metadata_capacity;
 };
+
+/* tn_archive_open_with, inside its caller's frame. */
+tn_status tn__archive_open(const char *path, tn_archive **out, const tn_load_options *given);
 
 /* Lists a member under a copy of the first `length` bytes of `name`. `status` is the outcome of describing it:
  * TN_ERR_UNSUPPORTED is kept for when it is loaded, and any other failure is returned. */

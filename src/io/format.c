@@ -13,7 +13,10 @@ static const struct {
 } formats[] = {
     [TN_FORMAT_NPY] = {{".npy"}, tn__load_npy, tn__save_npy, .may_be_gzipped = true},
     [TN_FORMAT_NPZ] = {{".npz"}, tn__load_member, tn__save_member, .is_archive = true},
-    [TN_FORMAT_SAFETENSORS] = {{".safetensors"}, tn__load_member, tn__save_member, .is_archive = true},
+    [TN_FORMAT_SAFETENSORS] = {{".safetensors", ".safetensors.index.json"},
+                               tn__load_member,
+                               tn__save_member,
+                               .is_archive = true},
     [TN_FORMAT_TABLE] = {{".csv", ".tsv", ".tab", ".txt", ".dat"},
                          tn__load_table,
                          tn__save_table,

@@ -317,11 +317,50 @@ static void running_out_of_memory_anywhere_is_an_error(void **state) {
     }
 }
 
-TEST_MAIN(TEST(every_type_and_rank_comes_back), TEST(a_lazy_view_is_saved_as_its_values),
-          TEST(tensors_larger_than_any_buffer_come_back), TEST(npy_headers_as_others_write_them),
-          TEST(bad_npy_headers_are_named), TEST(bad_safetensors_headers_are_named),
-          TEST(empty_metadata_and_foreign_types_leave_the_rest_readable), TEST(archives_keep_names_and_metadata),
-          TEST(idx_is_big_endian_and_may_be_gzipped), TEST(raw_files_take_a_type_a_shape_and_an_offset),
-          TEST(what_a_format_cannot_hold_is_refused), TEST(missing_files_are_named), TEST(every_truncation_is_an_error),
-          TEST(checksums_are_verified), TEST(a_full_disk_leaves_the_old_file_whole),
-          TEST(running_out_of_memory_anywhere_is_an_error))
+static const char *index_of(const char *entries) {
+    char text[256];
+    snprintf(text, sizeof text, "{\"metadata\": {\"total_size\": 20}, \"weight_map\": {%s}}", entries);
+    return file_of("m.safetensors.index.json", text);
+}
+
+static void shards_load_through_their_index(void **state) {
+    (void)state;
+    tn_tensor a = vector_of(TN_F32, 1, 2), b = vector_of(TN_F32, 3), stale = vector_of(TN_F32, 0, 0);
+    assert_ok(tn_archive_save(1, (const char *[]){"a"}, &a, scratch_path("1.safetensors")));
+    assert_ok(tn_archive_save(2, (const char *[]){"a", "b"}, (tn_tensor[]){stale, b}, scratch_path("2.safetensors")));
+    const char *index = index_of("\"b\": \"2.safetensors\", \"a\": \"1.safetensors\"");
+    tn_archive *archive;
+    assert_ok(tn_archive_open(index, &archive));
+    assert_int_equal(tn_archive_count(archive), 2);
+    assert_string_equal(tn_archive_metadata(archive, "total_size"), "20");
+    assert_identical(tn_archive_load(dev, archive, "a"), a);
+    assert_identical(tn_archive_load(dev, archive, "b"), b);
+    tn_archive_close(archive);
+
+    tn_parameters *parameters;
+    assert_ok(tn_parameters_create(&parameters));
+    tn_tensor first = tn_parameters_add(parameters, "a", stale);
+    tn_tensor second = tn_parameters_add(parameters, "b", vector_of(TN_F32, 0));
+    assert_ok(tn_checkpoint_load(parameters, NULL, NULL, index));
+    assert_values(first, 1, 2);
+    assert_values(second, 3);
+    tn_parameters_free(parameters);
+
+    assert_status(tn_save(a, index), TN_ERR_UNSUPPORTED, "can only be loaded");
+    assert_fails(tn_load(dev, index_of("\"b\": \"1.safetensors\"")), TN_ERR_FORMAT, "\"b\" should be in 1.safetensors");
+    assert_fails(tn_load(dev, index_of("\"a\": \"3.safetensors\"")), TN_ERR_IO, "3.safetensors");
+    assert_fails(tn_load(dev, index_of("\"a\": \"../1.safetensors\"")), TN_ERR_FORMAT, "of the same folder");
+    assert_fails(tn_load(dev, index_of("\"a\": \"m.safetensors.index.json\"")), TN_ERR_FORMAT, "no safetensors file");
+    assert_fails(tn_load(dev, index_of("\"a\": 1")), TN_ERR_FORMAT, "no string");
+    assert_fails(tn_load(dev, index_of(",")), TN_ERR_FORMAT, "not valid JSON");
+    assert_fails(tn_load(dev, file_of("m.safetensors.index.json", "[]")), TN_ERR_FORMAT, "weight_map");
+}
+
+TEST_MAIN(TEST(shards_load_through_their_index), TEST(every_type_and_rank_comes_back),
+          TEST(a_lazy_view_is_saved_as_its_values), TEST(tensors_larger_than_any_buffer_come_back),
+          TEST(npy_headers_as_others_write_them), TEST(bad_npy_headers_are_named),
+          TEST(bad_safetensors_headers_are_named), TEST(empty_metadata_and_foreign_types_leave_the_rest_readable),
+          TEST(archives_keep_names_and_metadata), TEST(idx_is_big_endian_and_may_be_gzipped),
+          TEST(raw_files_take_a_type_a_shape_and_an_offset), TEST(what_a_format_cannot_hold_is_refused),
+          TEST(missing_files_are_named), TEST(every_truncation_is_an_error), TEST(checksums_are_verified),
+          TEST(a_full_disk_leaves_the_old_file_whole), TEST(running_out_of_memory_anywhere_is_an_error))
