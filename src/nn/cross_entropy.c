@@ -50,6 +50,15 @@ static log_probabilities log_softmax(const classes *c, tn_tensor logits) {
     return (log_probabilities){e.shifted, tn_log(e.total)};
 }
 
+/* The sum of -log(p) * shares, where a share of 0 adds nothing. Unlike that of tn__weighted, this gradient reads `p`,
+ * which keeps its own sum in the kernel of the softmax. */
+static tn_tensor expected_surprise(const classes *c, log_probabilities p, tn_tensor shares) {
+    tn_tensor surprises = tn_sub(p.offset, p.shifted);
+    if (!tn__is_none(shares))
+        surprises = tn_mul(tn_where(tn_logical_or(shares, tn_isfinite(surprises)), surprises, tn_int(0)), shares);
+    return sum_of_classes(c, surprises);
+}
+
 static tn_tensor mismatch(const classes *c, const tn__tensor_info *target, const tn_shape *needed) {
     return tn__fail(TN_ERR_SHAPE, "for an input of %s the target must have shape %s, but is %s",
                     tn__tensor_label(&c->input).text, tn__shape_label(needed).text, tn__tensor_label(target).text);
@@ -79,10 +88,8 @@ static tn_tensor loss_of_labels(const classes *c, tn_tensor input, bool normalis
     tn_tensor hit = tn_equal(tn__coordinates(c->input.device, &c->input.shape, c->axis), labels);
     tn_tensor losses = tn__weighted(tn_sub(p.offset, sum_of_classes(c, tn_where(hit, p.shifted, zero))), shares);
     if (smoothing > 0) {
-        tn_tensor surprises = tn_sub(p.offset, p.shifted);
-        if (!tn__is_none(c->weight))
-            surprises = tn__weighted(surprises, tn__mul_optional(c->weight, presence));
-        tn_tensor everywhere = tn__weighted(sum_of_classes(c, surprises), presence);
+        tn_tensor each = tn__is_none(c->weight) ? TN_NONE : tn__mul_optional(c->weight, presence);
+        tn_tensor everywhere = tn__weighted(expected_surprise(c, p, each), presence);
         losses = tn_add(tn__weighted(losses, tn_num(1 - smoothing)),
                         tn_mul(everywhere, tn_num(smoothing / (double)c->count)));
     }
@@ -103,7 +110,7 @@ static tn_tensor loss_of_probabilities(const classes *c, tn_tensor logits, tn_te
         target = tn_add(tn_mul(target, tn_num(1 - smoothing)), tn_num(smoothing / (double)c->count));
     tn_tensor shares = tn__mul_optional(target, c->weight);
     log_probabilities p = log_softmax(c, tn__shielded(logits, shares));
-    tn_tensor losses = tn__reshaped(sum_of_classes(c, tn__weighted(tn_sub(p.offset, p.shifted), shares)), c->targets);
+    tn_tensor losses = tn__reshaped(expected_surprise(c, p, shares), c->targets);
     return tn__reduce_losses(losses, c->options.reduction, TN_NONE, tn__promote(c->input.type, info->type));
 }
 

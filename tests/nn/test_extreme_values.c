@@ -122,6 +122,14 @@ static void statistics_take_the_kernels_of_their_formulas(void **state) {
     assert_int_equal(kernels_for(pulled_back(of("rms_norm(x, 768)", x), x, g)), 1);
 }
 
+static void soft_targets_have_their_gradient_in_one_kernel(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(512, 256), 1, -1, 1), p = seeded(TN_F32, TN_SHAPE(512, 256), 2, 0, 1);
+    assert_int_equal(kernels_for(gradient_of(tn_cross_entropy(x, p), x)), 1);
+}
+
 static void masked_rows_have_gradients(void **state) {
     (void)state;
     tn_tensor x = tensor_of(TN_F32, TN_SHAPE(2, 2), -INFINITY, -INFINITY, 1, 1);
@@ -199,5 +207,6 @@ static void a_weight_of_zero_keeps_its_own_gradients(void **state) {
 
 TEST_MAIN(TEST(constant_rows_do_not_cancel), TEST(neighbouring_floats_are_told_apart),
           TEST(statistics_keep_their_range), TEST(statistics_take_the_kernels_of_their_formulas),
-          TEST(masked_rows_have_gradients), TEST(ignored_entries_add_nothing), TEST(impossible_classes_add_nothing),
+          TEST(soft_targets_have_their_gradient_in_one_kernel), TEST(masked_rows_have_gradients),
+          TEST(ignored_entries_add_nothing), TEST(impossible_classes_add_nothing),
           TEST(a_weight_of_zero_keeps_its_own_gradients))
