@@ -4,6 +4,7 @@
 #include "support/support.h"
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <tenon/opencl.h>
 
@@ -13,6 +14,9 @@ enum { REPORTED_BYTES = 1 << 20, ALLOW_UNRESTRICTED_SIZE = 1 << 23, OWN_STAGING_
 
 static const char large_option[] = "-cl-intel-greater-than-4GB-buffer-required";
 static int builds_with_the_option, builds_without;
+
+/* The pretended device is one that Tenon has never seen, and its self-check would take far longer than these tests. */
+__attribute__((constructor)) static void skip_the_self_check(void) { setenv("TENON_SELF_CHECK", "0", 1); }
 
 static cl_int answer(const void *value, size_t bytes, size_t room, void *out, size_t *needed) {
     if (out)
