@@ -11,6 +11,10 @@
 void *blas_memory_alloc(int position);
 void blas_memory_free(void *buffer);
 
+/* The threads of the pthread build, for the whole process. After a fork, openblas_set_num_threads would also start
+ * them again, and each would want a buffer. The serial build has no such variable. */
+extern int blas_cpu_number __attribute__((weak));
+
 #if defined(__aarch64__)
 enum { BUFFER_MIB = 32 };
 #else
@@ -18,7 +22,7 @@ enum { BUFFER_MIB = 128 };
 #endif
 
 static atomic_int mapped, in_use; /* buffers; both change under TN__ADDRESS_SPACE_MUTEX */
-static int pthread_setting;       /* of OpenBLAS's pthread build, which is the whole process's, while any are in use */
+static int pthread_setting;       /* blas_cpu_number as it was, while any are in use */
 
 /* Makes OpenBLAS map buffers by holding several at once, for as long as there is room. Sections that are running may
  * find theirs taken meanwhile, so there must be room for those again. */
@@ -58,8 +62,8 @@ static int take_buffers(int wanted) {
     map_buffers(in_use + wanted);
     int taken = (int)tn__min(wanted, mapped - in_use);
     if (in_use == 0 && openblas_get_parallel() == OPENBLAS_THREAD) {
-        pthread_setting = openblas_get_num_threads();
-        openblas_set_num_threads(1);
+        pthread_setting = blas_cpu_number;
+        blas_cpu_number = 1;
     }
     in_use += taken;
     tn__os_unlock(TN__ADDRESS_SPACE_MUTEX);
@@ -81,7 +85,7 @@ void tn__blas_end(tn__blas_section section) {
     tn__os_lock(TN__ADDRESS_SPACE_MUTEX);
     in_use -= section.threads;
     if (in_use == 0 && pthread_setting > 1)
-        openblas_set_num_threads(pthread_setting);
+        blas_cpu_number = pthread_setting;
     tn__os_unlock(TN__ADDRESS_SPACE_MUTEX);
 }
 

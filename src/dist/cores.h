@@ -4,8 +4,7 @@
 
 #include <mpi.h>
 
-/* Limits this thread's OpenMP teams to its rank's part of the cores that the ranks of `machine` may run on. Threads
- * that spin while they wait for a core would otherwise slow every rank many times over. */
+/* Limits this thread's parallel loops to its rank's part of the cores that the ranks of `machine` may run on. */
 void tn__divide_cores(MPI_Comm machine);
 
 #endif

@@ -25,9 +25,9 @@ tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, 
 tn_status tn__archive_add_metadata(tn_archive *archive, const char *key, size_t length, const char *value) {
     TN__TRY(tn__reserve(&archive->metadata, &archive->metadata_capacity, archive->metadata_count + 1,
                         sizeof(tn__metadata_entry)));
-    tn__metadata_entry pair = {copy_of(key, length), tn__copy_string(value)};
-    archive->metadata[archive->metadata_count++] = pair;
-    return pair.key && pair.value ? TN_OK : tn__out_of_memory();
+    tn__metadata_entry entry = {copy_of(key, length), tn__copy_string(value)};
+    archive->metadata[archive->metadata_count++] = entry;
+    return entry.key && entry.value ? TN_OK : tn__out_of_memory();
 }
 
 static int compare_members(const void *a, const void *b) {

@@ -60,6 +60,18 @@ class Flags(unittest.TestCase):
         self.assertEqual(completions("solve", "--method", "c"), ["cg", "cr", "chebyshev"])
         self.assertEqual(completions("solve", "--precond", "=", "i"), ["ilu", "ic"])
 
+    def test_manual_page_repeats_the_table_of_variables(self):
+        """docs/command.md is the source. After a change there, paste the section that this test expects."""
+        table = (SOURCE / "docs/command.md").read_text().split("| variable | effect |")[1]
+        rows = re.findall(r"^\| `([A-Z_]+)(=\d)?` \| (.*) \|$", table, re.MULTILINE)
+        section = ".SH ENVIRONMENT\n"
+        for name, value, effect in rows:
+            plain = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", effect).replace("`", "")
+            section += f".TP\n.B {name}{value}\n{plain[0].upper()}{plain[1:]}.\n"
+        self.assertTrue(f"{section}.SH " in (SOURCE / "docs/tenon.1").read_text(), f"docs/tenon.1 needs:\n{section}")
+        code = "".join(path.read_text() for path in SOURCE.glob("src/**/*.c"))
+        self.assertLessEqual(set(re.findall(r'getenv\("(TENON_\w+)"', code)), {name for name, _, _ in rows})
+
 
 @unittest.skipUnless(ON_HOST, "tables load as f64, and the device makes no other difference")
 class Tables(unittest.TestCase):

@@ -17,7 +17,7 @@ static tn__layout arrange(tn_shape shape, arrangement how, int64_t *room) {
     tn__layout layout = {.shape = shape};
     *room = 1;
     for (int i = 0; i < shape.rank; i++) {
-        int d = how == TURNED ? i : shape.rank - 1 - i;
+        int d = how == TRANSPOSED ? i : shape.rank - 1 - i;
         layout.stride[d] = how == REPEATED && d == 0 ? 0 : *room;
         if (how == STEPPED && i == 0) {
             layout.stride[d] = -2;

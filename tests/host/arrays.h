@@ -15,7 +15,7 @@ typedef struct array {
 typedef enum arrangement {
     DENSE,
     PADDED,   /* every axis is cut from a longer one */
-    TURNED,   /* the first axis runs along memory */
+    TRANSPOSED,   /* the first axis runs along memory */
     STEPPED,  /* every second element of the last axis, backwards */
     REPEATED, /* the first axis is broadcast */
     ARRANGEMENT_COUNT

@@ -9,7 +9,7 @@ static tn_tensor product_of(array a, array b) {
     return tn__leave(tn__matmul(a.tensor, b.tensor, tn__widened(tn_dtype_of(a.tensor))));
 }
 
-/* `sizes` are the batch, m, k and n. The product is checked alone, with a program after it, and stored turned. */
+/* `sizes` are the batch, m, k and n. The product is checked alone, with a program after it, and stored transposed. */
 static void check_product(tn_dtype type, const int64_t sizes[4], arrangement left, arrangement right) {
     int64_t batches = sizes[0], m = sizes[1], k = sizes[2], n = sizes[3], count = batches * m * n;
     int low = type == TN_BOOL ? 0 : -3, high = type == TN_BOOL ? 1 : 3;
@@ -28,10 +28,10 @@ static void check_product(tn_dtype type, const int64_t sizes[4], arrangement lef
     assert_array(product_of(a, b), 0, (size_t)count, plain);
     assert_array(tn_relu(tn_add(product_of(a, b), bias.tensor)), 0, (size_t)count, biased);
 
-    tn_tensor turned =
+    tn_tensor transposed =
         tn_positive(tn_add(tn_swapaxes(product_of(a, b), -1, -2), tn_expand_dims(bias.tensor, TN_AXES(1))));
-    assert_ok(tn_eval(1, &turned));
-    assert_array(tn_relu(tn_swapaxes(turned, -1, -2)), 0, (size_t)count, biased);
+    assert_ok(tn_eval(1, &transposed));
+    assert_array(tn_relu(tn_swapaxes(transposed, -1, -2)), 0, (size_t)count, biased);
 }
 
 static void multiplies_every_arrangement_and_type(void **state) {
@@ -50,8 +50,8 @@ static void multiplies_in_blocks_and_slices(void **state) {
     const int64_t sizes[][4] = {{1, 261, 70, 530}, {1, 9, 40001, 7}, {1, 1, 70001, 1}, {17, 2, 33001, 2},
                                 {1, 4200, 3, 35},  {1, 1, 900, 700}, {3, 33, 1500, 40}};
     for (size_t s = 0; s < TN__COUNT(sizes); s++) {
-        check_product(TN_F32, sizes[s], DENSE, TURNED);
-        check_product(TN_F16, sizes[s], TURNED, DENSE);
+        check_product(TN_F32, sizes[s], DENSE, TRANSPOSED);
+        check_product(TN_F16, sizes[s], TRANSPOSED, DENSE);
     }
     array a = array_on(team, TN_F32, TN_SHAPE(9, 40001), DENSE, 0, 1);
     assert_false(runs_as(tn_matmul(a.tensor, tn_transpose(a.tensor)), " 1 slices"));

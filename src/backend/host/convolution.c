@@ -9,27 +9,27 @@ typedef struct convolution {
     tn__host_product product;
     tn__host_windows windows;
     int64_t source_channels; /* of all groups */
-    int slot[2];             /* of each side's operand */
+    int slot[2];             /* of each factor */
     int64_t group_step[2];   /* from one group's view to the next */
 } convolution;
 
-static tn__host_plane plane_of(const convolution *self, const tn__launch *launch, int side, int64_t element,
+static tn__host_plane plane_of(const convolution *self, const tn__launch *launch, int operand, int64_t element,
                                int64_t down, int64_t across) {
-    int slot = self->slot[side];
+    int slot = self->slot[operand];
     size_t size = tn__types[self->product.type].size;
     return (tn__host_plane){tn__host_address(launch, slot, self->windows.offset[slot] + element, size), down, across};
 }
 
-static tn__host_plane view(const tn__host_product *product, const tn__launch *launch, int side, int64_t group,
+static tn__host_plane view(const tn__host_product *product, const tn__launch *launch, int operand, int64_t group,
                            const tn__host_tile *part) {
     const convolution *self = (const convolution *)product;
-    const tn__host_factor *factor = &product->factors[side];
-    int64_t element = group * self->group_step[side] + part->top * factor->down + part->left * factor->across;
-    return plane_of(self, launch, side, element, factor->down, factor->across);
+    const tn__host_factor *factor = &product->factors[operand];
+    int64_t element = group * self->group_step[operand] + part->top * factor->down + part->left * factor->across;
+    return plane_of(self, launch, operand, element, factor->down, factor->across);
 }
 
 /* Lines are walked pixels. Points are taps and, within each, the group's channels of the source. */
-static void collect_windows(const tn__host_product *product, const tn__launch *launch, int side, int64_t group,
+static void collect_windows(const tn__host_product *product, const tn__launch *launch, int operand, int64_t group,
                             const tn__host_tile *part, char *out) {
     const convolution *self = (const convolution *)product;
     const tn__host_windows *windows = &self->windows;
@@ -46,7 +46,7 @@ static void collect_windows(const tn__host_product *product, const tn__launch *l
             if (meeting.count) {
                 int64_t element = meeting.source * self->source_channels + group * channels + channel;
                 tn__host_plane from =
-                    plane_of(self, launch, side, element, meeting.source_step * self->source_channels, 1);
+                    plane_of(self, launch, operand, element, meeting.source_step * self->source_channels, 1);
                 tn__host_plane to = {lines + (meeting.at * part->width + point) * size, meeting.step * part->width, 1};
                 product->base.program->loops->copy(&to, &from, meeting.count, width, (size_t)size);
             }
@@ -59,7 +59,7 @@ static void collect_windows(const tn__host_product *product, const tn__launch *l
 }
 
 /* Lines are taps and, within each, the group's filters. Points are channels. */
-static void collect_filters(const tn__host_product *product, const tn__launch *launch, int side, int64_t group,
+static void collect_filters(const tn__host_product *product, const tn__launch *launch, int operand, int64_t group,
                             const tn__host_tile *part, char *out) {
     const convolution *self = (const convolution *)product;
     int64_t filters = self->source_channels / product->batches, filter_size = self->windows.taps * product->n;
@@ -68,16 +68,16 @@ static void collect_filters(const tn__host_product *product, const tn__launch *l
         int64_t tap = (part->top + line) / filters, filter = (part->top + line) % filters;
         int64_t height = tn__min(filters - filter, part->height - line);
         int64_t element = (group * filters + filter) * filter_size + tap * product->n + part->left;
-        tn__host_plane from = plane_of(self, launch, side, element, filter_size, 1);
+        tn__host_plane from = plane_of(self, launch, operand, element, filter_size, 1);
         tn__host_plane to = {out + (size_t)(line * part->width) * size, part->width, 1};
         product->base.program->loops->copy(&to, &from, height, part->width, size);
         line += height;
     }
 }
 
-static void set_view(convolution *self, int side, int64_t group_step, int64_t down, int64_t across) {
-    self->product.factors[side] = (tn__host_factor){.view = view, .down = down, .across = across};
-    self->group_step[side] = group_step;
+static void set_view(convolution *self, int operand, int64_t group_step, int64_t down, int64_t across) {
+    self->product.factors[operand] = (tn__host_factor){.view = view, .down = down, .across = across};
+    self->group_step[operand] = group_step;
 }
 
 /* Whether each pixel meets just the one at its own place, so that the source is its own matrix of windows. */
@@ -105,7 +105,7 @@ tn_status tn__host_prepare_convolution(const tn__host *host, const tn__kernel *k
     self->source_channels = kernel->operands[0].layout.shape.size[3];
     product->type = kernel->operands[0].type;
     product->batches = groups;
-    int source = windows.convolution.result == TN__CONVOLUTION_WEIGHT; /* the side that the windows are on */
+    int source = windows.convolution.result == TN__CONVOLUTION_WEIGHT; /* the factor that the windows are */
     self->slot[!source] = 1;
     product->side_by_side = source == 0;
     product->factors[source].collect = collect_windows;

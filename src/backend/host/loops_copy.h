@@ -2,8 +2,8 @@
 
 typedef uint32_t quad __attribute__((vector_size(16)));
 
-/* Turns a square of four by four 32-bit elements. Pitches are in bytes. */
-INLINE void turn_square(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
+/* Transposes a square of four by four 32-bit elements. Pitches are in bytes. */
+INLINE void transpose_square(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
     quad in[4], pairs[4];
     for (int64_t i = 0; i < 4; i++)
         memcpy(&in[i], from + i * from_pitch, sizeof(quad));
@@ -32,13 +32,13 @@ INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
     }
 }
 
-INLINE tn__host_plane turned(tn__host_plane plane) { return (tn__host_plane){plane.start, plane.across, plane.down}; }
+INLINE tn__host_plane transposed(tn__host_plane plane) { return (tn__host_plane){plane.start, plane.across, plane.down}; }
 
 INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, int64_t width, int64_t size) {
     /* The inner loop should be long, and should follow the source along memory. */
     if (width < 8 ? height > width : height >= 8 && from.down == 1 && from.across != 0 && from.across != 1) {
         int64_t lines = width;
-        to = turned(to), from = turned(from), width = height, height = lines;
+        to = transposed(to), from = transposed(from), width = height, height = lines;
     }
     int64_t line = 0;
     if (size == 4 && from.across == 1 && to.down == 1) {
@@ -46,7 +46,7 @@ INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, i
             char *out = to.start + line * 4;
             const char *in = from.start + line * from.down * 4;
             for (int64_t i = 0; i < whole; i += 4)
-                turn_square(out + i * to.across * 4, to.across * 4, in + i * 4, from.down * 4);
+                transpose_square(out + i * to.across * 4, to.across * 4, in + i * 4, from.down * 4);
             for (int64_t i = whole; i < width; i++)
                 copy_line(out + i * to.across * 4, 1, in + i * 4, from.down, 4, 4);
         }

@@ -9,13 +9,13 @@ typedef struct matmul {
     tn__layout batches[2]; /* where each factor's matrices start */
 } matmul;
 
-static tn__host_plane view(const tn__host_product *product, const tn__launch *launch, int side, int64_t batch,
+static tn__host_plane view(const tn__host_product *product, const tn__launch *launch, int operand, int64_t batch,
                            const tn__host_tile *part) {
-    const tn__layout *batches = &((const matmul *)product)->batches[side];
-    const tn__host_factor *factor = &product->factors[side];
+    const tn__layout *batches = &((const matmul *)product)->batches[operand];
+    const tn__host_factor *factor = &product->factors[operand];
     int64_t first =
         batches->offset + tn__host_locate(batches, batch) + part->top * factor->down + part->left * factor->across;
-    return (tn__host_plane){tn__host_address(launch, side ^ product->turned, first, tn__types[product->type].size),
+    return (tn__host_plane){tn__host_address(launch, operand ^ product->transposed, first, tn__types[product->type].size),
                             factor->down, factor->across};
 }
 
@@ -26,14 +26,14 @@ tn_status tn__host_prepare_matmul(const tn__host *host, const tn__kernel *kernel
     tn__host_product *product = &self->product;
     *routine = &product->base;
     /* If the program runs down the columns of a @ b, then b' @ a' gives it the same values in the order of memory. */
-    product->turned = tn__host_rows_follow_memory(kernel);
-    int outer = kernel->operands[0].layout.shape.rank - 2, down = outer + product->turned,
-        across = outer + !product->turned;
-    for (int side = 0; side < 2; side++) {
-        const tn__layout *layout = &kernel->operands[side ^ product->turned].layout;
-        self->batches[side] = *layout;
-        self->batches[side].shape.rank = outer;
-        product->factors[side] =
+    product->transposed = tn__host_rows_follow_memory(kernel);
+    int outer = kernel->operands[0].layout.shape.rank - 2, down = outer + product->transposed,
+        across = outer + !product->transposed;
+    for (int operand = 0; operand < 2; operand++) {
+        const tn__layout *layout = &kernel->operands[operand ^ product->transposed].layout;
+        self->batches[operand] = *layout;
+        self->batches[operand].shape.rank = outer;
+        product->factors[operand] =
             (tn__host_factor){.view = view, .down = layout->stride[down], .across = layout->stride[across]};
     }
     product->type = kernel->operands[0].type;

@@ -46,21 +46,21 @@ static void multiply_integers(const tn__host_product *product, tn__host_plane c,
 }
 
 /* A part of a factor, in lanes and in a form that can be multiplied. */
-static tn__host_plane fetch(const tn__host_product *product, const tn__host_run *run, int side, int64_t batch,
+static tn__host_plane fetch(const tn__host_product *product, const tn__host_run *run, int operand, int64_t batch,
                             const tn__host_tile *part) {
-    const tn__host_factor *factor = &product->factors[side];
+    const tn__host_factor *factor = &product->factors[operand];
     const tn__host_loops *loops = run->program->loops;
     if (!factor->copied)
-        return factor->view(product, run->launch, side, batch, part);
+        return factor->view(product, run->launch, operand, batch, part);
     tn__host_loop *widen = loops->widen[product->type];
     tn__host_plane copy = {run->workspace + (widen ? factor->given : factor->lanes), part->width, 1};
     if (factor->view) {
-        tn__host_plane view = factor->view(product, run->launch, side, batch, part);
+        tn__host_plane view = factor->view(product, run->launch, operand, batch, part);
         if (tn__is_float(product->type) && view.down == 1 && view.across != 1)
             copy.down = 1, copy.across = part->height;
         loops->copy(&copy, &view, part->height, part->width, tn__types[product->type].size);
     } else {
-        factor->collect(product, run->launch, side, batch, part, copy.start);
+        factor->collect(product, run->launch, operand, batch, part, copy.start);
     }
     if (widen)
         widen(run->workspace + factor->lanes, copy.start, NULL, NULL, (size_t)(part->height * part->width));
@@ -327,13 +327,13 @@ static void shape_blocks(tn__host_product *product) {
     product->height = chosen.height, product->width = chosen.width, product->slice_depth = chosen.depth;
     product->slices = tn__max(tn__ceil_div(product->k, product->slice_depth), 1);
     bool copied = product->factors[0].copied || product->factors[1].copied;
-    int64_t side = copied ? LARGEST_COPY / LEAST_DEPTH : product->direct_slot < 0 ? LARGEST_SIDE / 2 : LARGEST_SIDE;
-    product->height = share(product->height, tn__ceil_div(product->height, side), 4);
-    product->width = share(product->width, tn__ceil_div(product->width, side), 16);
-    int64_t copied_side =
+    int64_t longest = copied ? LARGEST_COPY / LEAST_DEPTH : product->direct_slot < 0 ? LARGEST_SIDE / 2 : LARGEST_SIDE;
+    product->height = share(product->height, tn__ceil_div(product->height, longest), 4);
+    product->width = share(product->width, tn__ceil_div(product->width, longest), 16);
+    int64_t copied_length =
         tn__max(product->factors[0].copied ? product->height : 1, product->factors[1].copied ? product->width : 1);
     int64_t depth = tn__min(product->slice_depth, RUN_DEPTH);
-    product->depth = share(depth, tn__ceil_div(depth, LARGEST_COPY / copied_side), 16);
+    product->depth = share(depth, tn__ceil_div(depth, LARGEST_COPY / copied_length), 16);
 }
 
 /* The operand that a program only stores the product to, densely and unrounded, or -1. */
@@ -341,7 +341,7 @@ static int direct_slot(const tn__kernel *kernel, const tn__host_product *product
     if (kernel->instruction_count != 2 || kernel->program[0].opcode != TN__OP_PRODUCT)
         return -1;
     const tn__operand *result = &kernel->operands[kernel->program[1].slot];
-    bool fits = !tn__is_narrow(result->type) && result_width(product) <= INT_MAX && !product->turned;
+    bool fits = !tn__is_narrow(result->type) && result_width(product) <= INT_MAX && !product->transposed;
     return fits && tn__layout_is_dense(&result->layout) ? kernel->program[1].slot : -1;
 }
 
@@ -350,7 +350,7 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
     tn__host_tiling tiling = {.grid = tn__host_grid_of(kernel->space.rank, kernel->first_axis[TN__COLUMNS]),
                               .points = tn__min(EPILOGUE_TILE, tn__shape_count(&kernel->space)),
                               .row_tiles = 1};
-    if (product->turned) {
+    if (product->transposed) {
         int first = kernel->first_axis[TN__ROWS], count = kernel->space.rank - first;
         int rows = kernel->first_axis[TN__COLUMNS] - first;
         tiling.grid.split = kernel->space.rank - rows;
@@ -361,11 +361,11 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
         TN__TRY(tn__blas_reserve());
     TN__TRY(tn__host_program_make(host, kernel, &tiling, &product->base));
     product->base.run = run_product;
-    product->columns = tn__section_size(kernel, product->turned ? TN__ROWS : TN__COLUMNS);
+    product->columns = tn__section_size(kernel, product->transposed ? TN__ROWS : TN__COLUMNS);
     product->direct_slot = direct_slot(kernel, product);
-    for (int side = 0; side < 2; side++) {
-        tn__host_factor *factor = &product->factors[side];
-        int64_t lines = side ? product->k : product->m, points = side ? product->n : product->k;
+    for (int operand = 0; operand < 2; operand++) {
+        tn__host_factor *factor = &product->factors[operand];
+        int64_t lines = operand ? product->k : product->m, points = operand ? product->n : product->k;
         bool regular = tn__host_blas_takes(factor->down, factor->across, lines, points);
         factor->copied = !factor->view || !regular || (product->type != TN_F32 && product->type != TN_F64);
     }
@@ -375,9 +375,9 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
     int64_t area = product->height * product->width;
     product->sums = tn__host_claim(used, product->direct_slot < 0 && product->slices == 1 ? area : 0, size);
     product->run_sums = tn__host_claim(used, product->slice_depth > RUN_DEPTH ? area : 0, size);
-    for (int side = 0; side < 2; side++) {
-        tn__host_factor *factor = &product->factors[side];
-        int64_t count = factor->copied ? (side ? product->width : product->height) * product->depth : 0;
+    for (int operand = 0; operand < 2; operand++) {
+        tn__host_factor *factor = &product->factors[operand];
+        int64_t count = factor->copied ? (operand ? product->width : product->height) * product->depth : 0;
         factor->lanes = tn__host_claim(used, count + TN__HOST_GROUP, size);
         factor->given = tn__host_claim(used, tn__is_narrow(product->type) ? count + TN__HOST_GROUP : 0, 2);
     }

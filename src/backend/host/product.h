@@ -9,13 +9,13 @@
 
 struct tn__host_product;
 
-/* One side of the products: a[m, k] or b[k, n]. */
+/* One operand of the matmuls: a[m, k] or b[k, n]. */
 typedef struct tn__host_factor {
     /* Finds a part of it in memory. NULL if it has no constant strides, or no elements. */
-    tn__host_plane (*view)(const struct tn__host_product *product, const tn__launch *launch, int side, int64_t batch,
+    tn__host_plane (*view)(const struct tn__host_product *product, const tn__launch *launch, int operand, int64_t batch,
                            const tn__host_tile *part);
     /* Otherwise this writes the part's elements line after line. */
-    void (*collect)(const struct tn__host_product *product, const tn__launch *launch, int side, int64_t batch,
+    void (*collect)(const struct tn__host_product *product, const tn__launch *launch, int operand, int64_t batch,
                     const tn__host_tile *part, char *out);
     int64_t down, across; /* the strides of every view */
 
@@ -28,7 +28,7 @@ typedef struct tn__host_product {
     tn__host_routine base;
     tn_dtype type; /* of the factors */
     int64_t batches, m, n, k;
-    bool turned;       /* the kernel's rows count n, and its columns m */
+    bool transposed;       /* the kernel's rows count n, and its columns m */
     bool side_by_side; /* the result is [m, batches, n], and not [batches, m, n] */
     tn__host_factor factors[2];
 

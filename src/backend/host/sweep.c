@@ -7,8 +7,8 @@
 enum {
     MAP_TILE = 512,          /* points: a few registers of this size share the first-level cache */
     REDUCE_TILE = 1024,      /* larger, since each tile ends in a horizontal step */
-    TURNED_SIDE = 64,        /* of a tile that some operand crosses against its memory order */
-    SHORT_ROW = 24,          /* shorter rows fill no vectors, so they are turned and reduced side by side */
+    TRANSPOSE_TILE = 64,        /* of a tile that some operand crosses against its memory order */
+    SHORT_ROW = 24,          /* shorter rows fill no vectors, so they are transposed and reduced side by side */
     WHOLE_ROW = 1 << 14,     /* the longest row whose values are kept from pass to pass */
     CACHED_POINTS = 1 << 16, /* that several passes can read without leaving the second-level cache */
     ENOUGH_TASKS = 128,      /* for any team; it must not depend on the threads, since it shapes the sums */
@@ -32,7 +32,7 @@ static int finest_axis(const tn__layout *layout, int first, int end) {
 }
 
 /* An axis that some operand runs along while it jumps along the last one, or -1. */
-static int turned_axis(const tn__kernel *kernel) {
+static int transposed_axis(const tn__kernel *kernel) {
     int last = kernel->space.rank - 1;
     for (int i = 0; last > 0 && i < kernel->instruction_count; i++) {
         if (!streams(&kernel->program[i]))
@@ -76,23 +76,23 @@ static void shape_tiles(tn__host_sweep *sweep, int64_t points, int64_t width) {
 }
 
 static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel) {
-    int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS], turned = -1;
+    int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS], across = -1;
     if (kernel->family == TN__MAP && rank > 0) {
-        turned = turned_axis(kernel);
+        across = transposed_axis(kernel);
         split = rank - 1;
         for (int64_t line = kernel->space.size[split];
-             turned < 0 && split > 0 && line * kernel->space.size[split - 1] <= MAP_TILE;)
+             across < 0 && split > 0 && line * kernel->space.size[split - 1] <= MAP_TILE;)
             line *= kernel->space.size[--split];
     }
     tn__host_tiling tiling = {.grid = tn__host_grid_of(rank, split), .row_tiles = 1};
-    for (int d = turned; d >= 0 && d < split; d++)
-        tiling.grid.order[d] = d + 1 < split ? d + 1 : turned;
+    for (int d = across; d >= 0 && d < split; d++)
+        tiling.grid.order[d] = d + 1 < split ? d + 1 : across;
     measure(sweep, kernel, &tiling.grid);
-    if (turned < 0) {
+    if (across < 0) {
         shape_tiles(sweep, MAP_TILE, MAP_TILE);
     } else {
-        int64_t area = (int64_t)TURNED_SIDE * TURNED_SIDE;
-        shape_tiles(sweep, area, area / tn__min(kernel->space.size[turned], TURNED_SIDE) / 16 * 16);
+        int64_t area = (int64_t)TRANSPOSE_TILE * TRANSPOSE_TILE;
+        shape_tiles(sweep, area, area / tn__min(kernel->space.size[across], TRANSPOSE_TILE) / 16 * 16);
     }
     return tiling;
 }
