@@ -14,10 +14,10 @@ typedef struct array {
 /* How an array lies in memory. */
 typedef enum arrangement {
     DENSE,
-    PADDED,   /* every axis is cut from a longer one */
-    TRANSPOSED,   /* the first axis runs along memory */
-    STEPPED,  /* every second element of the last axis, backwards */
-    REPEATED, /* the first axis is broadcast */
+    PADDED,     /* every axis is cut from a longer one */
+    TRANSPOSED, /* the first axis runs along memory */
+    STEPPED,    /* every second element of the last axis, backwards */
+    REPEATED,   /* the first axis is broadcast */
     ARRANGEMENT_COUNT
 } arrangement;
 

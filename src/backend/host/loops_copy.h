@@ -32,7 +32,9 @@ INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
     }
 }
 
-INLINE tn__host_plane transposed(tn__host_plane plane) { return (tn__host_plane){plane.start, plane.across, plane.down}; }
+INLINE tn__host_plane transposed(tn__host_plane plane) {
+    return (tn__host_plane){plane.start, plane.across, plane.down};
+}
 
 INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, int64_t width, int64_t size) {
     /* The inner loop should be long, and should follow the source along memory. */

@@ -15,8 +15,9 @@ static tn__host_plane view(const tn__host_product *product, const tn__launch *la
     const tn__host_factor *factor = &product->factors[operand];
     int64_t first =
         batches->offset + tn__host_locate(batches, batch) + part->top * factor->down + part->left * factor->across;
-    return (tn__host_plane){tn__host_address(launch, operand ^ product->transposed, first, tn__types[product->type].size),
-                            factor->down, factor->across};
+    return (tn__host_plane){
+        tn__host_address(launch, operand ^ product->transposed, first, tn__types[product->type].size), factor->down,
+        factor->across};
 }
 
 tn_status tn__host_prepare_matmul(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {

@@ -28,7 +28,7 @@ typedef struct tn__host_product {
     tn__host_routine base;
     tn_dtype type; /* of the factors */
     int64_t batches, m, n, k;
-    bool transposed;       /* the kernel's rows count n, and its columns m */
+    bool transposed;   /* the kernel's rows count n, and its columns m */
     bool side_by_side; /* the result is [m, batches, n], and not [batches, m, n] */
     tn__host_factor factors[2];
 

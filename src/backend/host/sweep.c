@@ -7,7 +7,7 @@
 enum {
     MAP_TILE = 512,          /* points: a few registers of this size share the first-level cache */
     REDUCE_TILE = 1024,      /* larger, since each tile ends in a horizontal step */
-    TRANSPOSE_TILE = 64,        /* of a tile that some operand crosses against its memory order */
+    TRANSPOSE_TILE = 64,     /* of a tile that some operand crosses against its memory order */
     SHORT_ROW = 24,          /* shorter rows fill no vectors, so they are transposed and reduced side by side */
     WHOLE_ROW = 1 << 14,     /* the longest row whose values are kept from pass to pass */
     CACHED_POINTS = 1 << 16, /* that several passes can read without leaving the second-level cache */
