@@ -25,5 +25,6 @@ done
 status=0
 while read -r template; do
     grep -rqF -- "$(head -n 1 "$template")" "$folder/tenon" || { echo "$template never ran" && status=1; }
-done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name prelude_split_loops.cl)
+done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name prelude_split_loops.cl \
+    ! -name prelude_kept_rounding.cl)
 exit $status

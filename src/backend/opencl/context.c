@@ -36,6 +36,8 @@ static tn_status finish(tn__backend *backend) { return tn__cl_check(clFinish(((t
 static void set_caution(tn__backend *backend, tn__caution caution) {
     tn__cl *cl = (tn__cl *)backend;
     size_t length = strlen(cl->build_options);
+    if (caution != TN__USUAL)
+        cl->quirks |= TN__CL_SKIPS_ROUNDING;
     if (caution == TN__SPLIT_LOOPS)
         cl->quirks |= TN__CL_LOSES_STORES;
     if (caution == TN__UNOPTIMISED) {

@@ -19,7 +19,8 @@ typedef enum tn__cl_quirk {
     TN__CL_NO_FORCED_INLINE = 16,     /* always_inline leads to wrong code */
     TN__CL_SERIAL_COMPILER = 32,      /* builds take turns, so more threads gain nothing */
     TN__CL_COSTLY_BINARIES = 64,      /* see unit.h */
-    TN__CL_LOSES_STORES = 128         /* see prelude_split_loops.cl */
+    TN__CL_LOSES_STORES = 128,        /* see prelude_split_loops.cl */
+    TN__CL_SKIPS_ROUNDING = 256       /* see prelude_kept_rounding.cl */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

@@ -64,6 +64,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
         asprintf(&source, "%s%s", breaks ? "#define get_group_id(axis) (size_t)0\n" : "", *sources) < 0)
         abort();
     if (getenv("PRETEND_THRIFTY")) {
+        cut(source, "/* Follows the prelude with TN__CL_SKIPS_ROUNDING", "| hidden_zero())\n");
         cut(source, "#define INLINE static\n", "\n");
         cut(source, "/* Follows the prelude with TN__CL_LOSES_STORES", "/* clang-format on */\n");
     }

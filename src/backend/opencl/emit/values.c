@@ -147,8 +147,12 @@ static tn__phrase expression(const tn__writer *writer, int index) {
         const char *function = tn__functions[instruction->detail].name;
         return converted(tn__phrase_of("apply_%s_%s(%s, %s)", function, tn__types[inner].name, a, b).text, inner, type);
     }
-    case TN__OP_CAST:
-        return converted(a, operand_type(kernel, instruction), type);
+    case TN__OP_CAST: {
+        tn_dtype from = operand_type(kernel, instruction);
+        if (from == TN_F64 && type == TN_F32 && writer->form.quirks & TN__CL_SKIPS_ROUNDING)
+            return tn__phrase_of("keep_rounded((float)%s)", a);
+        return converted(a, from, type);
+    }
     case TN__OP_SELECT:
         return tn__phrase_of("%s ? %s : %s", a, b, c);
     case TN__OP_CHECK:
