@@ -72,8 +72,7 @@ static void tensors_larger_than_the_stage_pass_in_windows(void) {
 }
 
 static void counts_pass_two_to_the_31(void) {
-    const char *full = getenv("TENON_TEST_FULL"); /* it takes 10 GB */
-    if (left_out(ranks != 2 || !full || strcmp(full, "1") != 0))
+    if (left_out(ranks != 2 || !holds_two_to_the_31(dev))) /* it takes 10 GB */
         return;
     const int64_t count = (INT64_C(1) << 31) + 5;
     tn_tensor own = tn_zeros(dev, TN_U8, TN_SHAPE(count));

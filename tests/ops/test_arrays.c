@@ -74,7 +74,7 @@ static void accumulators_are_wide(void **state) {
 static void counts_pass_two_to_the_31(void **state) {
     (void)state;
     tn_tensor ones = tn_ones(dev, TN_U8, TN_SHAPE(INT64_C(2147483653)));
-    if (getenv("TENON_TEST_FULL")) { /* stored, it takes 2 GB */
+    if (holds_two_to_the_31(dev)) {
         ones = tn_copy(ones);
         assert_ok(tn_eval(1, &ones));
     }

@@ -25,9 +25,17 @@ bool on_host(void) {
     return info.kind == TN_DEVICE_HOST;
 }
 
-bool thorough(void) {
+static bool is_full(void) {
     const char *full = getenv("TENON_TEST_FULL");
-    return on_host() || (full && strcmp(full, "1") == 0);
+    return full && strcmp(full, "1") == 0;
+}
+
+bool thorough(void) { return on_host() || is_full(); }
+
+bool holds_two_to_the_31(tn_device *device) {
+    tn_device_info info;
+    assert_ok(tn_device_describe(device, &info, sizeof info));
+    return is_full() && info.max_buffer_bytes > (UINT64_C(1) << 31) + 4096;
 }
 
 void skip_test(const char *file, int line) {

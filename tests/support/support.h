@@ -26,6 +26,9 @@ bool on_host(void);
 /* Whether to run every case: on `host`, where nothing is compiled, or with TENON_TEST_FULL=1. */
 bool thorough(void);
 
+/* Whether to store more than 2^31 bytes in a tensor: with TENON_TEST_FULL=1, if the device's buffers are that large. */
+bool holds_two_to_the_31(tn_device *device);
+
 /* cmocka's skip(), counted. A test that leaves out its rest calls it too, and does not return as if it had passed. */
 void skip_test(const char *file, int line);
 #undef skip
