@@ -1,3 +1,6 @@
+/* The bodies are quoted for OpenCL, which promises this for f64 alone. */
+#define TN__ROUNDS_EXACTLY (sizeof(T) == 8)
+
 #include "base/function.h"
 
 /* No maths header may be included here: its macros would expand inside the quoted bodies. */

@@ -5,6 +5,11 @@
 #ifndef TN_BASE_FUNCTION_RANDOM_H
 #define TN_BASE_FUNCTION_RANDOM_H
 
+/* Whether division and square roots of T need no correction, as in C. */
+#ifndef TN__ROUNDS_EXACTLY
+#define TN__ROUNDS_EXACTLY 1
+#endif
+
 /* The low half of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) with key `a` and counter `b`, both u64. Shifts
  * by 32 are written as two, because a body is also compiled for 32 bits. */
 #define TN__PHILOX_BODY                                                                                                \
@@ -44,7 +49,7 @@
 #define TN__LOG_RATIO_BODY                                                                                             \
     TN__SPLIT_NEAR_ONE                                                                                                 \
     T s = (m - 1) / (m + 1);                                                                                           \
-    if (sizeof(T) == 8)                                                                                                \
+    if (TN__ROUNDS_EXACTLY)                                                                                            \
         return s;                                                                                                      \
     s += fma(-s, m + 1, m - 1) / (m + 1);                                                                              \
     T rest = fma(-s, m + 1, m - 1);                                                                                    \
@@ -69,7 +74,7 @@
  * test, below * root < a <= root * above, or else its neighbour on that side does. */
 #define TN__EXACT_SQRT_BODY                                                                                            \
     T root = sqrt(a);                                                                                                  \
-    if (sizeof(T) == 8)                                                                                                \
+    if (TN__ROUNDS_EXACTLY)                                                                                            \
         return root;                                                                                                   \
     root += fma(-root, root, a) / (a == 0 ? 1 : 2 * root);                                                             \
     T above = root + TN__NUDGE(root);                                                                                  \
