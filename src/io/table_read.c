@@ -260,6 +260,8 @@ static tn_status read_rows(table *whole) {
         tn__next_line(&rest, &line);
         whole->pieces[whole->count] = (piece){.whole = whole, .text = {start, rest.start}};
     }
+    if (whole->count == 0)
+        return tn__refuse_wordy_table(whole->text);
     tn__parallel(tn__thread_count(), (int64_t)whole->count, read_pieces, whole);
     for (const piece *part = whole->pieces; part < whole->pieces + whole->count; part++)
         if (part->status != TN_OK)

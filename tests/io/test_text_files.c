@@ -135,6 +135,7 @@ static void columns_are_picked_by_name_or_number(void **state) {
     assert_fails(columns_of("n,x\nAnn,2\nBo,3\nTotal,5\n,\n", "x"), TN_ERR_FORMAT,
                  "line 4, column 1: the row \"Total\"");
     assert_fails(columns_of("n,x\n", "x"), TN_ERR_FORMAT, "no row of numbers");
+    assert_fails(columns_of("1,2\nn,x\n", "x"), TN_ERR_FORMAT, "no row of numbers");
     assert_fails(columns_of("x,x\n1,2\n", "x"), TN_ERR_FORMAT, "2 columns are named \"x\"");
     assert_fails(columns_of(forms[0], "z"), TN_ERR_ARGUMENT, "no column \"z\"");
     assert_fails(columns_of(forms[0], "3"), TN_ERR_ARGUMENT, "from 0 to 2");

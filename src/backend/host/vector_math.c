@@ -10,14 +10,16 @@
 
 /* SLEEF's "finz" functions give each lane a result that does not depend on the other lanes. */
 #define UNARY(name, ulps)                                                                                              \
-    VECTOR float32x4_t _ZGVnN4v_##name##f(float32x4_t x) { return Sleef_finz_##name##f4_##ulps(x); }                   \
-    VECTOR float64x2_t _ZGVnN2v_##name(float64x2_t x) { return Sleef_finz_##name##d2_##ulps(x); }
+    VECTOR float32x4_t _ZGVnN4v_##name##f(float32x4_t x) { return Sleef_finz_##name##f4_##ulps##advsimd(x); }          \
+    VECTOR float64x2_t _ZGVnN2v_##name(float64x2_t x) { return Sleef_finz_##name##d2_##ulps##advsimd(x); }
 
 #define BINARY(name, ulps)                                                                                             \
     VECTOR float32x4_t _ZGVnN4vv_##name##f(float32x4_t x, float32x4_t y) {                                             \
-        return Sleef_finz_##name##f4_##ulps(x, y);                                                                     \
+        return Sleef_finz_##name##f4_##ulps##advsimd(x, y);                                                            \
     }                                                                                                                  \
-    VECTOR float64x2_t _ZGVnN2vv_##name(float64x2_t x, float64x2_t y) { return Sleef_finz_##name##d2_##ulps(x, y); }
+    VECTOR float64x2_t _ZGVnN2vv_##name(float64x2_t x, float64x2_t y) {                                                \
+        return Sleef_finz_##name##d2_##ulps##advsimd(x, y);                                                            \
+    }
 
 /* Some overflow before the function does, so past `limit` the C library takes over. */
 #define LIMITED_FORM(type, lanes, scalar, vector, limit)                                                               \
@@ -29,8 +31,8 @@
         return y;                                                                                                      \
     }
 #define LIMITED(name, limit)                                                                                           \
-    LIMITED_FORM(float32x4_t, 4, name##f, Sleef_finz_##name##f4_u10, limit)                                            \
-    LIMITED_FORM(float64x2_t, 2, name, Sleef_finz_##name##d2_u10, limit)
+    LIMITED_FORM(float32x4_t, 4, name##f, Sleef_finz_##name##f4_u10advsimd, limit)                                     \
+    LIMITED_FORM(float64x2_t, 2, name, Sleef_finz_##name##d2_u10advsimd, limit)
 
 /* clang-format off */
 UNARY(acos, u10) UNARY(asin, u10) UNARY(atan, u10) UNARY(atanh, u10) UNARY(cbrt, u10) UNARY(cos, u10) UNARY(erf, u10)
