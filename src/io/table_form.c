@@ -52,7 +52,7 @@ static bool could_be_one_column(tn__text_range rows) {
             end += 4;
         if (*end == (end > comma ? '.' : ','))
             end += 1 + strspn(end + 1, digits);
-        if (end < line.end)
+        if (end < line.end && !tn__starts_with_hashes(line))
             return false;
     }
     return true;
