@@ -1,5 +1,6 @@
 #include "backend/buffer.h"
 
+#include "backend/fault.h"
 #include "base/memory.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -43,7 +44,7 @@ void tn__pool_close(tn__backend *backend) {
         return;
     tn__pool_empty(backend);
     if (pool->fault_words)
-        backend->calls->release(backend, pool->fault_words, TN__TICKETS * sizeof(uint32_t));
+        backend->calls->release(backend, pool->fault_words, TN__FAULT_FLAGS * sizeof(uint32_t));
     tn__failure_release(pool->unreported);
     tn__free(pool);
     backend->pool = NULL;
@@ -145,7 +146,7 @@ static void return_to_pool(tn__buffer *buffer) {
 void tn__buffer_release(tn__buffer *buffer) {
     if (!buffer || --buffer->references)
         return;
-    tn__buffer_set_tickets(buffer, 0);
+    tn__buffer_set_fault_flags(buffer, 0);
     tn__failure_release(buffer->failure);
     buffer->failure = NULL;
     if (buffer->give_back)

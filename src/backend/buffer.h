@@ -1,4 +1,4 @@
-/* Counted device memory, and the pool that recycles it. Used under the runtime's lock. */
+/* Counted device memory, and the pool that recycles it. Used under the graph's lock. */
 #ifndef TN_BACKEND_BUFFER_H
 #define TN_BACKEND_BUFFER_H
 
@@ -15,21 +15,21 @@ typedef struct tn__buffer {
     void *owner;
     bool unaligned; /* it may not start on a boundary of 64 bytes */
 
-    /* See the tickets below. */
-    uint64_t tickets;     /* the unchecked runs that its contents depend on */
+    /* See fault.h. */
+    uint64_t fault_flags; /* of the unchecked runs that its contents depend on */
     tn__failure *failure; /* one of them met a bad index */
 
-    struct tn__buffer *next, *previous; /* in the pool while free, else among the buffers with tickets */
+    struct tn__buffer *next, *previous; /* in the pool while free, else among the buffers with fault flags */
 } tn__buffer;
 
-enum { TN__SIZE_CLASSES = 64 * 16, TN__TICKETS = 64 };
+enum { TN__SIZE_CLASSES = 64 * 16, TN__FAULT_FLAGS = 64 };
 
 typedef struct tn__pool {
     tn__buffer *free[TN__SIZE_CLASSES];
     bool poison;
-    void *fault_words;       /* one for each ticket, or NULL before the first is taken */
-    uint32_t tickets_taken;  /* since the last settling */
-    tn__buffer *holders;     /* of tickets */
+    void *fault_words;       /* one for each flag, or NULL before the first is taken */
+    uint64_t taken, queued;  /* the flags that are not free, and those of them that may be collected */
+    tn__buffer *flagged;     /* the buffers that carry any */
     tn__failure *unreported; /* the first bad index that nobody has been told of */
 } tn__pool;
 
@@ -52,27 +52,5 @@ static inline tn__buffer *tn__buffer_retain(tn__buffer *buffer) {
 }
 
 void tn__buffer_release(tn__buffer *buffer); /* NULL is harmless */
-
-/* Indices out of range are found without waiting for the device. A run that checks indices takes one of 64 tickets,
- * each a word of device memory that its kernels may raise, and every buffer carries the tickets of the runs that it
- * depends on. Settling reads the words, fails the buffers that hold a raised ticket, and frees all tickets. */
-
-/* Settles if no ticket is free. */
-tn_status tn__tickets_make_room(tn__backend *backend);
-
-/* Takes a free ticket, and points `launch` at its word. */
-tn_status tn__ticket_take(tn__backend *backend, tn__launch *launch, uint64_t *ticket);
-
-/* Replaces the tickets that a buffer carries. */
-void tn__buffer_set_tickets(tn__buffer *buffer, uint64_t tickets);
-
-/* Waits for the runs that hold tickets. The status is that of the device, not of the indices. */
-tn_status tn__tickets_settle(tn__backend *backend);
-
-/* Raises, once, a bad index that settling has found and that nobody was told of. */
-tn_status tn__tickets_report(tn__backend *backend);
-
-/* Settles if the buffer carries tickets, and raises its failure, which then counts as reported. */
-tn_status tn__buffer_verify(tn__buffer *buffer);
 
 #endif

@@ -19,7 +19,17 @@ void tn__os_lock(tn__mutex mutex) { pthread_mutex_lock(&mutexes[mutex]); }
 
 void tn__os_unlock(tn__mutex mutex) { pthread_mutex_unlock(&mutexes[mutex]); }
 
-void tn__os_reset_mutex(tn__mutex mutex) { pthread_mutex_init(&mutexes[mutex], NULL); }
+static pthread_cond_t conditions[TN__MUTEX_COUNT] = {PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                                     PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+void tn__os_wait(tn__mutex mutex) { pthread_cond_wait(&conditions[mutex], &mutexes[mutex]); }
+
+void tn__os_notify(tn__mutex mutex) { pthread_cond_broadcast(&conditions[mutex]); }
+
+void tn__os_reset_mutex(tn__mutex mutex) {
+    pthread_mutex_init(&mutexes[mutex], NULL);
+    pthread_cond_init(&conditions[mutex], NULL);
+}
 
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;

@@ -17,6 +17,10 @@ void tn__os_lock(tn__mutex mutex);
 void tn__os_unlock(tn__mutex mutex);
 void tn__os_reset_mutex(tn__mutex mutex); /* in the child of a fork */
 
+/* Each mutex has a condition variable. Both calls need the mutex. */
+void tn__os_wait(tn__mutex mutex);
+void tn__os_notify(tn__mutex mutex);
+
 /* Has `cleanup` called when this thread ends. There is one such function for each thread. */
 void tn__os_at_thread_exit(void (*cleanup)(void));
 

@@ -3,13 +3,11 @@
 #include "base/memory.h"
 #include <string.h>
 
-#define ROW(name, role, words) {role, words},
-const tn__primitive_row tn__primitives[TN__PRIMITIVE_COUNT] = {TN__PRIMITIVES(ROW)};
-
 /* A loop frees and makes the same few hundred nodes at every step. */
 enum { MAX_SPARE = 4096 };
 static tn__node *spare;
 static size_t spare_count;
+static uint64_t last_serial;
 
 tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type, const tn_shape *shape,
                        size_t input_count, tn__node *const *inputs) {
@@ -27,16 +25,20 @@ tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type
     node->failure = NULL;
     node->primitive = primitive;
     node->type = type;
-    node->detail = 0;
+    node->detail = node->output = node->runs = node->inlining = 0;
     node->input_count = (uint8_t)input_count;
-    node->ran = node->reread = false;
+    node->has_history = primitive != TN__NODE_DETACH;
+    node->is_state = node->is_overdue = false;
+    node->depth = node->handles = 0;
     node->visit = 0;
+    node->serial = ++last_serial;
     node->count = tn__shape_count(shape);
     node->shape = *shape;
     memset(&node->with, 0, sizeof node->with);
     for (size_t i = 0; i < input_count; i++) {
         node->inputs[i] = tn__node_retain(inputs[i]);
-        inputs[i]->reread = inputs[i]->ran;
+        if (!inputs[i]->buffer && node->depth <= inputs[i]->depth)
+            node->depth = inputs[i]->depth + 1;
     }
     return node;
 }
@@ -46,6 +48,13 @@ static void drop(tn__node *node, tn__node **dead) {
         node->next = *dead;
         *dead = node;
     }
+}
+
+static void end_custom(tn__deferred *ending) {
+    tn__custom *custom = (tn__custom *)ending;
+    if (custom->release)
+        custom->release(custom->user);
+    tn__free(custom);
 }
 
 void tn__node_release(tn__node *node) {
@@ -61,9 +70,8 @@ void tn__node_release(tn__node *node) {
         if (custom) {
             for (size_t i = 0; i < custom->input_count; i++)
                 drop(custom->inputs[i], &dead);
-            if (custom->release)
-                custom->release(custom->user);
-            tn__free(custom);
+            custom->ending.run = end_custom;
+            tn__defer(&custom->ending);
         }
         if (tn__node_is_settled(node)) {
             tn__buffer_release(node->buffer);
@@ -84,11 +92,11 @@ void tn__node_settle(tn__node *node, tn__buffer *buffer, tn__failure *failure) {
         node->buffer = tn__buffer_retain(buffer);
     else
         node->failure = tn__failure_retain(failure);
-    if (node->primitive == TN__NODE_DETACH) {
-        node->primitive = TN__NODE_DATA;
-        node->input_count = 0;
-        tn__node_release(node->inputs[0]);
-    }
+    if (node->has_history)
+        return;
+    node->primitive = TN__NODE_DATA;
+    while (node->input_count)
+        tn__node_release(node->inputs[--node->input_count]);
 }
 
 void tn__nodes_trim(void) {
@@ -100,8 +108,17 @@ void tn__nodes_trim(void) {
 }
 
 tn__layout tn__node_layout(const tn__node *node) {
-    const tn__node *picked = node->primitive == TN__NODE_UPDATE ? node->inputs[1] : node;
-    tn__layout layout = {.shape = picked->shape, .offset = node->with.view.offset};
+    tn__layout layout = {.shape = *tn__node_region(node), .offset = node->with.view.offset};
     memcpy(layout.stride, node->with.view.stride, sizeof layout.stride);
     return layout;
+}
+
+bool tn__node_is_reshape(const tn__node *node) {
+    if (node->primitive != TN__NODE_VIEW || node->count != node->inputs[0]->count)
+        return false;
+    int64_t dense = 1;
+    for (int d = node->shape.rank - 1; d >= 0; dense *= node->shape.size[d--])
+        if (node->shape.size[d] != 1 && node->with.view.stride[d] != dense)
+            return false;
+    return true;
 }

@@ -42,6 +42,13 @@ tn_status tn__walk_from(tn__walk *walk, size_t n, tn__node *const *roots, tn__ed
     return TN_OK;
 }
 
+void tn__walk_renumber(const tn__walk *walk) {
+    for (size_t position = 0; position < walk->count; position++) {
+        walk->nodes[position]->visit = walk->stamp;
+        walk->nodes[position]->position = (uint32_t)position;
+    }
+}
+
 void tn__walk_free(tn__walk *walk) {
     tn__free(walk->nodes);
     tn__free(walk->stack);

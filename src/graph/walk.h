@@ -6,7 +6,7 @@
 
 typedef enum tn__edges {
     TN__WORK,   /* what a value is computed from: stops at settled nodes */
-    TN__HISTORY /* what it can be differentiated by: stops at detached ones */
+    TN__HISTORY /* what gradients flow to: stops at nodes without history */
 } tn__edges;
 
 /* Starts as {0}, and can be used again and again. It retains nothing. */
@@ -27,11 +27,14 @@ static inline size_t tn__edges_of(const tn__node *node, tn__edges edges, tn__nod
         *inputs = node->with.custom->inputs;
         return node->with.custom->input_count;
     }
-    return node->primitive == TN__NODE_DETACH ? 0 : node->input_count;
+    return node->has_history ? node->input_count : 0;
 }
 
 /* Lists all that the roots reach. Each node's `position` then holds until any other walk. */
 tn_status tn__walk_from(tn__walk *walk, size_t n, tn__node *const *roots, tn__edges edges);
+
+/* Gives the nodes their positions in this walk again, after other walks or a change of order. */
+void tn__walk_renumber(const tn__walk *walk);
 
 static inline bool tn__walk_has(const tn__walk *walk, const tn__node *node) { return node->visit == walk->stamp; }
 

@@ -15,25 +15,29 @@ static void realise_view(tn__draft *draft, int index) {
     give_own_memory(draft, index, &dense);
 }
 
-static void address_view(tn__draft *draft, tn__value *view) {
-    const tn__address *input = &draft->values[view->inputs[0]].address;
-    tn__layout picks = tn__node_layout(view->node), collapsed = tn__layout_collapsed(&input->layout);
-    tn__mapping mapping;
-    if (view->shifted) {
+/* Finds where a view's elements are. It fails if they have no constant strides in its input's memory. */
+static bool address_view(const tn__draft *draft, tn__value *view) {
+    tn__address input = draft->values[view->inputs[0]].address;
+    tn__layout picks = tn__node_layout(view->node);
+    if (view->flags & TN__SHIFTED) {
         picks.offset %= TN__SHIFT_MULTIPLE;
-        view->source = (tn__address){input->base, (int)view->node->position, picks};
-        return;
-    }
-    if (view->has_mapping) {
-        picks = tn__mapping_layout(&view->mapping, &picks.shape, &input->layout);
-    } else if (tn__layout_is_dense(&input->layout)) {
-        picks.offset += input->layout.offset;
-    } else if (tn__mapping_of_view(&picks, &collapsed.shape, &mapping)) {
-        picks = tn__mapping_layout(&mapping, &picks.shape, &collapsed);
+        input.shift = view->position;
+    } else if (view->has_mapping) {
+        picks = tn__mapping_layout(&view->mapping, &picks.shape, &input.layout);
+    } else if (tn__layout_is_dense(&input.layout)) {
+        picks.offset += input.layout.offset;
     } else {
-        realise_view(draft, view->inputs[0]);
+        tn__layout collapsed = tn__layout_collapsed(&input.layout);
+        tn__mapping mapping;
+        if (tn__mapping_of_view(&picks, &collapsed.shape, &mapping))
+            picks = tn__mapping_layout(&mapping, &picks.shape, &collapsed);
+        else if (view->inlined) /* the emitter will see through it */
+            input.base = input.shift = TN__NOWHERE;
+        else
+            return false;
     }
-    view->source = (tn__address){input->base, input->shift, picks};
+    view->source = (tn__address){input.base, input.shift, picks};
+    return true;
 }
 
 /* The dense layout of `shape` with its axes in the order that `model` has them. */
@@ -53,7 +57,7 @@ static bool ordered_like(const tn__layout *model, const tn_shape *shape, tn__lay
 static tn__layout suitable_layout(const tn__draft *draft, const tn__value *value) {
     const tn_shape *shape = &value->node->shape;
     bool follows = value->primitive == TN__NODE_REDUCE ||
-                   (tn__primitives[value->primitive].role == TN__POINTWISE && value->primitive != TN__NODE_GATHER);
+                   (tn__row_of(value)->role == TN__POINTWISE && !tn__row_of(value)->direct);
     for (int i = 0; follows && !value->row_major && i < value->input_count; i++) {
         const tn__layout *model = &draft->values[value->inputs[i]].address.layout;
         tn__layout layout;
@@ -65,26 +69,64 @@ static tn__layout suitable_layout(const tn__draft *draft, const tn__value *value
 }
 
 static bool wants_dense(const tn__value *value, int input) {
-    return tn__reads_directly(value, input) && value->primitive != TN__NODE_MATMUL &&
-           value->primitive != TN__NODE_GATHER && !(tn__is_patch(value) && input == 0);
+    return input < tn__row_of(value)->direct && !tn__has_trait(value->primitive, TN__STRIDED) &&
+           !(tn__is_in_place(value) && input == 0);
 }
 
+/* Gives a value its address and returns TN__NOWHERE, or else returns an input, a view, that must be copied first. */
+static int address_value(tn__draft *draft, int index) {
+    tn__value *value = &draft->values[index];
+    if (value->primitive == TN__NODE_VIEW) {
+        if (!address_view(draft, value))
+            return value->inputs[0];
+        value->address = value->source;
+        if (value->realised)
+            realise_view(draft, index);
+        return TN__NOWHERE;
+    }
+    for (int i = 0; i < value->input_count; i++)
+        if (wants_dense(value, i) && !tn__layout_is_dense(&draft->values[value->inputs[i]].address.layout))
+            return value->inputs[i];
+    tn__layout layout = suitable_layout(draft, value);
+    give_own_memory(draft, index, &layout);
+    if (!value->realised)
+        value->address.base = TN__NOWHERE;
+    return TN__NOWHERE;
+}
+
+static bool is_unused(const tn__value *value) { return !value->readers && !value->realised; }
+
 void tn__draft_address(tn__draft *draft) {
+    for (int index = 0; index < draft->value_count; index++)
+        for (int view; !is_unused(&draft->values[index]) && (view = address_value(draft, index)) != TN__NOWHERE;)
+            realise_view(draft, view);
+}
+
+static bool readdress(tn__draft *draft, int index) {
+    tn__value *value = &draft->values[index];
+    tn__address old = value->address;
+    int old_source = value->source.base;
+    if (value->primitive == TN__NODE_VIEW && !(value->flags & TN__SHIFTED)) {
+        tn__layout layout = tn__node_layout(value->node);
+        if (value->has_mapping != tn__mapping_of_view(&layout, &value->node->inputs[0]->shape, &value->mapping))
+            return false;
+    }
+    if (address_value(draft, index) != TN__NOWHERE)
+        return false;
+    value->moved = !value->realised || !tn__layout_equal(&old.layout, &value->address.layout);
+    return value->source.base == old_source;
+}
+
+bool tn__draft_readdress(tn__draft *draft, const tn__graph *graph, const bool *resized) {
     for (int index = 0; index < draft->value_count; index++) {
         tn__value *value = &draft->values[index];
-        if (value->primitive == TN__NODE_VIEW) {
-            address_view(draft, value);
-            value->address = value->source;
-            if (value->realised)
-                realise_view(draft, index);
-            continue;
-        }
+        value->node = graph->walk.nodes[value->position];
+        value->stale = !resized || resized[value->position];
+        value->moved = false;
         for (int i = 0; i < value->input_count; i++)
-            if (wants_dense(value, i) && !tn__layout_is_dense(&draft->values[value->inputs[i]].address.layout))
-                realise_view(draft, value->inputs[i]);
-        tn__layout layout = suitable_layout(draft, value);
-        give_own_memory(draft, index, &layout);
-        if (!value->realised)
-            value->address.base = TN__NOWHERE;
+            value->stale |= draft->values[value->inputs[i]].moved;
+        if (value->stale && !is_unused(value) && !readdress(draft, index))
+            return false;
     }
+    return true;
 }

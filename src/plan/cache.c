@@ -1,105 +1,196 @@
 #include "plan/cache.h"
 
 #include "base/memory.h"
-#include "base/text.h"
+#include "plan/draft.h"
 #include <string.h>
 
-enum { MAX_PLANS = 1024, MAX_KEY_WORDS = 1 << 20 };
-enum { MAX_NODE_WORDS = 1 + TN__MAX_DIRECT / 2 + TN_MAX_RANK + 1 + TN_MAX_RANK };
+enum {
+    MAX_BYTES = 64 << 20,
+    ROUTINE_BYTES = 2048,        /* a guess at what a back end keeps for one */
+    INSTANCE_BYTES = 1 << 19,    /* for the instances of one plan, if that is more than the fewest */
+    FEWEST_INSTANCES = 4,
+    MOST_INSTANCES = 64,
+    MOST_DRAFTS = 4 /* of one structure */
+};
+
+typedef struct cached_instance {
+    struct cached_instance *next;
+    tn__instance instance;
+    tn__words sizes;
+    size_t bytes;
+    uint64_t words[];
+} cached_instance;
 
 typedef struct tn__cached_plan {
     struct tn__cached_plan *next;
     tn__plan plan;
-    uint64_t hash, last_use;
-    size_t key_words;
-    uint64_t key[];
-} tn__cached_plan;
+    cached_instance *instances;  /* the latest used first */
+    const cached_instance *last; /* whose sizes the draft has, or NULL */
+    tn__words structure;
+    uint64_t last_use;
+    uint64_t words[];
+} cached_plan;
 
-static uint64_t *describe(const tn__node *node, uint8_t flags, uint64_t *word) {
-    tn__primitive primitive = node->buffer ? TN__NODE_DATA : node->primitive;
-    const tn__primitive_row *row = &tn__primitives[primitive];
-    uint64_t inputs = node->buffer ? 0 : node->input_count;
-    uint64_t detail = node->buffer ? node->buffer->unaligned : node->detail;
-    *word++ = (uint64_t)primitive | (uint64_t)node->type << 8 | detail << 16 | inputs << 24 | (uint64_t)flags << 32 |
-              (uint64_t)node->shape.rank << 40;
-    for (uint64_t i = 0; i < inputs; i += 2)
-        *word++ = node->inputs[i]->position | (i + 1 < inputs ? (uint64_t)node->inputs[i + 1]->position << 32 : 0);
-    if (row->role == TN__POINTWISE) /* its shape follows from its inputs' */
-        return word;
-    for (int d = 0; d < node->shape.rank; d++)
-        *word++ = (uint64_t)node->shape.size[d];
-    int words = primitive == TN__NODE_VIEW ? 1 + node->shape.rank : row->words;
-    for (int i = 0; i < words; i++)
-        word[i] = (uint64_t)node->with.words[i];
-    if (flags & TN__SHIFTED)
-        word[0] %= TN__SHIFT_MULTIPLE;
-    return word + words;
+static tn__words copy_words(const tn__words *words, uint64_t *room) {
+    return (tn__words){memcpy(room, words->words, words->count * sizeof *room), words->count, words->hash};
 }
 
-static void forget(tn__plan_cache *cache, tn__backend *backend, tn__cached_plan **link) {
-    tn__cached_plan *entry = *link;
+static size_t plan_bytes(const cached_plan *entry) {
+    const tn__draft *draft = entry->plan.draft;
+    return entry->structure.count * sizeof(uint64_t) + entry->plan.step_count * (sizeof(tn__step) + ROUTINE_BYTES) +
+           (draft ? (size_t)draft->value_count * sizeof(tn__value) + draft->group_count * sizeof(tn__group) : 0);
+}
+
+static void forget_instances(tn__plan_cache *cache, cached_plan *entry, cached_instance **link) {
+    while (*link) {
+        cached_instance *old = *link;
+        *link = old->next;
+        entry->last = entry->last == old ? NULL : entry->last;
+        cache->bytes -= old->bytes;
+        tn__instance_free(cache->backend, &entry->plan, &old->instance);
+        tn__free(old);
+    }
+}
+
+static void forget(tn__plan_cache *cache, cached_plan **link) {
+    cached_plan *entry = *link;
     *link = entry->next;
-    cache->plan_count--;
-    cache->key_words -= entry->key_words;
-    tn__plan_free(backend, &entry->plan);
+    forget_instances(cache, entry, &entry->instances);
+    cache->bytes -= plan_bytes(entry);
+    tn__plan_free(&entry->plan);
     tn__free(entry);
 }
 
 /* Forgets the plans that were last used in the older half of the cache's lifetime. */
-static void forget_old(tn__plan_cache *cache, tn__backend *backend) {
+static void forget_old(tn__plan_cache *cache) {
     uint64_t oldest = cache->clock;
     for (size_t bucket = 0; bucket < TN__PLAN_BUCKETS; bucket++)
-        for (const tn__cached_plan *entry = cache->buckets[bucket]; entry; entry = entry->next)
+        for (const cached_plan *entry = cache->buckets[bucket]; entry; entry = entry->next)
             oldest = entry->last_use < oldest ? entry->last_use : oldest;
     for (size_t bucket = 0; bucket < TN__PLAN_BUCKETS; bucket++) {
-        for (tn__cached_plan **link = &cache->buckets[bucket]; *link;) {
+        for (cached_plan **link = &cache->buckets[bucket]; *link;) {
             if ((*link)->last_use <= oldest + (cache->clock - oldest) / 2)
-                forget(cache, backend, link);
+                forget(cache, link);
             else
                 link = &(*link)->next;
         }
     }
 }
 
-tn_status tn__plan_for(tn__plan_cache *cache, tn__backend *backend, const tn__walk *walk, const uint8_t *flags,
-                       const tn__plan **plan) {
-    TN__TRY(tn__reserve(&cache->key, &cache->key_capacity, walk->count * MAX_NODE_WORDS, sizeof *cache->key));
-    uint64_t *end = cache->key;
-    for (size_t position = 0; position < walk->count; position++)
-        end = describe(walk->nodes[position], flags[position], end);
-    size_t words = (size_t)(end - cache->key), bytes = words * sizeof *end;
-    uint64_t hash = tn__hash(cache->key, bytes, 0);
+static void forget_draft(tn__plan_cache *cache, cached_plan *entry) {
+    cache->bytes -= plan_bytes(entry);
+    tn__plan_forget_draft(&entry->plan);
+    cache->bytes += plan_bytes(entry);
+}
 
-    tn__cached_plan **bucket = &cache->buckets[hash % TN__PLAN_BUCKETS], *entry = *bucket;
-    while (entry && (entry->hash != hash || entry->key_words != words || memcmp(entry->key, cache->key, bytes) != 0))
-        entry = entry->next;
-    if (!entry) {
-        while (cache->plan_count >= MAX_PLANS || cache->key_words > MAX_KEY_WORDS)
-            forget_old(cache, backend);
-        entry = tn__allocate(1, sizeof *entry + bytes);
-        tn_status status = entry ? tn__plan_build(backend, walk, flags, &entry->plan) : tn__out_of_memory();
-        if (status != TN_OK) {
-            tn__free(entry);
-            return status;
-        }
-        entry->hash = hash;
-        entry->key_words = words;
-        memcpy(entry->key, cache->key, bytes);
-        entry->next = *bucket;
-        *bucket = entry;
-        cache->plan_count++;
-        cache->key_words += words;
+/* Makes an instance with the key's sizes the plan's first, and drops those that there is no room for. */
+static void add_instance(tn__plan_cache *cache, cached_plan *entry, cached_instance *made) {
+    made->sizes = copy_words(&cache->key.sizes, made->words);
+    made->bytes = (made->sizes.count + entry->plan.step_count + entry->plan.slot_count) * sizeof(uint64_t);
+    for (size_t i = 0; entry->instances && i < entry->plan.step_count; i++)
+        made->bytes += made->instance.routines[i]->references == 1 ? ROUTINE_BYTES : 0;
+    cache->bytes += made->bytes;
+    made->next = entry->instances;
+    entry->last = entry->instances = made;
+
+    cached_instance **link = &entry->instances;
+    for (size_t count = 0, bytes = 0; *link && count < MOST_INSTANCES; count++, link = &(*link)->next)
+        if ((bytes += (*link)->bytes) > INSTANCE_BYTES && count >= FEWEST_INSTANCES)
+            break;
+    forget_instances(cache, entry, link);
+}
+
+/* Brings the instance with the key's sizes to the front, if there is one. */
+static bool find_instance(const tn__plan_cache *cache, cached_plan *entry) {
+    cached_instance **link = &entry->instances;
+    while (*link && !tn__words_equal(&(*link)->sizes, &cache->key.sizes))
+        link = &(*link)->next;
+    cached_instance *found = *link;
+    if (found) {
+        *link = found->next;
+        found->next = entry->instances;
+        entry->instances = found;
     }
-    entry->last_use = ++cache->clock;
-    *plan = &entry->plan;
+    return found;
+}
+
+static cached_plan **next_of_structure(const tn__plan_cache *cache, cached_plan **link) {
+    while (*link && !tn__words_equal(&(*link)->structure, &cache->key.structure))
+        link = &(*link)->next;
+    return link;
+}
+
+/* Most graphs only ever have one size. So a plan keeps its draft, which is large, only if its structure `is_known`. */
+static tn_status add_plan(tn__plan_cache *cache, const tn__graph *graph, bool is_known, cached_plan **link,
+                          cached_instance *made) {
+    cached_plan *entry = tn__allocate_zeroed(1, sizeof *entry + cache->key.structure.count * sizeof(uint64_t));
+    tn_status status =
+        entry ? tn__plan_build(cache->backend, graph, &entry->plan, &made->instance) : tn__out_of_memory();
+    if (status != TN_OK) {
+        tn__free(entry);
+        return status;
+    }
+    if (!is_known)
+        tn__plan_forget_draft(&entry->plan);
+    entry->structure = copy_words(&cache->key.structure, entry->words);
+    cache->bytes += plan_bytes(entry);
+    *link = entry;
     return TN_OK;
 }
 
-void tn__plan_cache_empty(tn__plan_cache *cache, tn__backend *backend) {
+/* Makes an instance, of a plan with the key's structure or else of a new one, and leaves `*link` at that plan. */
+static tn_status make_instance(tn__plan_cache *cache, const tn__graph *graph, cached_plan ***link,
+                               cached_instance *made) {
+    int known = 0, tried = 0;
+    for (; *(*link = next_of_structure(cache, *link)); *link = &(**link)->next, known++) {
+        cached_plan *entry = **link;
+        if (entry->plan.draft && tried++ >= MOST_DRAFTS)
+            forget_draft(cache, entry);
+        if (!entry->plan.draft)
+            continue;
+        const tn__instance *last = entry->last ? &entry->last->instance : NULL;
+        if (last)
+            tn__key_compare(&cache->key, &entry->last->sizes);
+        entry->last = NULL;
+        bool fits;
+        TN__TRY(tn__plan_bind(cache->backend, graph, &entry->plan, last, cache->key.resized, &made->instance, &fits));
+        if (fits)
+            return TN_OK;
+    }
+    return add_plan(cache, graph, known > 0, *link, made);
+}
+
+tn_status tn__plan_for(tn__plan_cache *cache, const tn__graph *graph, const tn__plan **plan,
+                       const tn__instance **instance) {
+    TN__TRY(tn__key_describe(&cache->key, graph));
+    cached_plan **bucket = &cache->buckets[cache->key.structure.hash % TN__PLAN_BUCKETS], **link = bucket;
+    while (*(link = next_of_structure(cache, link)) && !find_instance(cache, *link))
+        link = &(*link)->next;
+    if (!*link) {
+        while (cache->bytes > MAX_BYTES)
+            forget_old(cache);
+        cached_instance *made = tn__allocate(1, sizeof *made + cache->key.sizes.count * sizeof(uint64_t));
+        link = bucket;
+        tn_status status = made ? make_instance(cache, graph, &link, made) : tn__out_of_memory();
+        if (status != TN_OK) {
+            tn__free(made);
+            return status;
+        }
+        add_instance(cache, *link, made);
+    }
+    cached_plan *entry = *link;
+    *link = entry->next;
+    entry->next = *bucket;
+    *bucket = entry;
+    entry->last_use = ++cache->clock;
+    *plan = &entry->plan;
+    *instance = &entry->instances->instance;
+    return TN_OK;
+}
+
+void tn__plan_cache_empty(tn__plan_cache *cache) {
     for (size_t bucket = 0; bucket < TN__PLAN_BUCKETS; bucket++)
         while (cache->buckets[bucket])
-            forget(cache, backend, &cache->buckets[bucket]);
-    tn__free(cache->key);
-    cache->key = NULL;
-    cache->key_capacity = 0;
+            forget(cache, &cache->buckets[bucket]);
+    tn__key_free(&cache->key);
 }

@@ -1,264 +1,175 @@
-#include "plan/evaluate.h"
+/* The course of an evaluation, and how those of several threads keep out of each other's way. */
+#include "plan/planner.h"
 
 #include "base/memory.h"
 #include <string.h>
 
-enum { MAX_PLAN_NODES = 4096 };
+tn_status tn__planner_take(tn__planners *planners, tn__planner **planner) {
+    tn__planner **link = &planners->first;
+    while (*link && (*link)->thread)
+        link = &(*link)->next;
+    if (!*link && !(*link = tn__allocate_zeroed(1, sizeof **link)))
+        return tn__out_of_memory();
+    *planner = *link;
+    (*planner)->all = planners;
+    (*planner)->cache.backend = planners->backend;
+    (*planner)->thread = tn__thread_number();
+    return TN_OK;
+}
+
+static void free_outdated(tn__planners *planners) {
+    for (tn__planner **link = &planners->first; *link;) {
+        tn__planner *planner = *link;
+        if (planner->thread || !planner->is_outdated) {
+            link = &planner->next;
+            continue;
+        }
+        *link = planner->next;
+        tn__plan_cache_empty(&planner->cache);
+        tn__walk_free(&planner->graph.walk);
+        tn__free(planner->graph.flags);
+        tn__free(planner->roots);
+        tn__free(planner->tallies);
+        tn__free(planner);
+    }
+}
+
+void tn__planner_give_back(tn__planner *planner) {
+    planner->thread = 0;
+    tn__lock_notify();
+    if (planner->is_outdated)
+        free_outdated(planner->all);
+}
+
+void tn__planners_empty(tn__planners *planners) {
+    for (tn__planner *planner = planners->first; planner; planner = planner->next)
+        planner->is_outdated = true;
+    free_outdated(planners);
+}
+
+bool tn__planners_are_busy(const tn__planners *planners) {
+    for (const tn__planner *planner = planners->first; planner; planner = planner->next)
+        if (planner->thread)
+            return true;
+    return false;
+}
+
+bool tn__is_in_use(const tn__planners *planners, const tn__node *node) {
+    for (const tn__planner *planner = planners->first; planner; planner = planner->next)
+        for (size_t position = 0; planner->is_running && position < planner->graph.walk.count; position++)
+            if (planner->graph.walk.nodes[position] == node)
+                return true;
+    return false;
+}
+
+void tn__fail_roots(const tn__planners *planners, size_t n, tn__node *const *roots, tn_status status) {
+    tn__failure *failure = tn__failure_capture(status);
+    for (size_t i = 0; i < n; i++)
+        if (!tn__node_is_settled(roots[i]) && !tn__is_in_use(planners, roots[i]))
+            tn__node_settle(roots[i], NULL, failure);
+    tn__failure_release(failure);
+}
+
+/* An abandoned planner may be half way through a change, so it is left where it lies, off the list. */
+void tn__planners_abandon(tn__planners *planners) {
+    for (tn__planner **link = &planners->first; *link;) {
+        tn__planner *planner = *link;
+        if (!planner->thread || planner->thread == tn__thread_number()) {
+            link = &planner->next;
+            continue;
+        }
+        *link = planner->next;
+        if (planner->is_running)
+            tn__fail_roots(planners, planner->root_count, planner->roots,
+                           tn__raise(TN_ERR_DEVICE, "another thread was computing it when the process forked"));
+    }
+}
+
+/* Whether another thread is computing or overwriting any node of the walk that was just made. */
+static bool is_contested(const tn__planner *planner) {
+    for (const tn__planner *other = planner->all->first; other; other = other->next) {
+        for (size_t position = 0; other->is_running && position < other->graph.walk.count; position++) {
+            const tn__node *node = other->graph.walk.nodes[position];
+            if (tn__walk_has(&planner->graph.walk, node) &&
+                (!tn__node_is_settled(node) || other->graph.flags[position] & TN__OVERWRITABLE))
+                return true;
+        }
+    }
+    return false;
+}
 
 /* Hands the failure of any node in the walk on to all that is computed from it. Returns whether there was one. */
 static bool spread_failures(const tn__walk *walk) {
-    bool any = false;
-    for (size_t position = 0; position < walk->count; position++) {
+    size_t position = 0;
+    while (position < walk->count && !tn__node_failure(walk->nodes[position]))
+        position++;
+    bool any = position < walk->count;
+    for (; position < walk->count; position++) {
         tn__node *node = walk->nodes[position];
-        for (size_t i = 0; !tn__node_is_settled(node) && i < node->input_count; i++) {
-            tn__failure *failure = tn__node_failure(node->inputs[i]);
-            if (failure) {
-                tn__node_settle(node, NULL, failure);
-                any = true;
-            }
-        }
+        for (size_t i = 0; !tn__node_is_settled(node) && i < node->input_count; i++)
+            if (tn__node_failure(node->inputs[i]))
+                tn__node_settle(node, NULL, tn__node_failure(node->inputs[i]));
     }
     return any;
 }
 
-static bool is_exclusive(const tn__buffer *buffer) { return buffer && buffer->references == 1 && !buffer->give_back; }
-
-/* Flags one node, after all its readers. A node outlives the plan unless each reference to it is doomed: held by a
- * node that does not, or by a detached one that is about to be stored and let go. */
-static void flag_node(tn__planner *planner, size_t position) {
-    tn__node *node = planner->walk.nodes[position];
-    uint8_t *flags = &planner->flags[position];
-    bool outlives = node->references > planner->doomed[position];
-    if (tn__node_is_settled(node)) {
-        *flags = !outlives && is_exclusive(node->buffer) ? TN__OVERWRITABLE : 0;
-        return;
-    }
-    if (node->reread && outlives) {
-        if (node->primitive == TN__NODE_VIEW)
-            node->inputs[0]->reread = node->inputs[0]->ran;
-        else if (node->input_count)
-            *flags = TN__KEEP;
-    }
-    node->reread = false;
-    if (!outlives || (node->primitive == TN__NODE_DETACH && *flags & TN__KEEP))
-        for (size_t i = 0; i < node->input_count; i++)
-            planner->doomed[node->inputs[i]->position]++;
-}
-
-/* Writing in place compares offsets. So a view may move from run to run only in memory that stays untouched, and an
- * update only in memory that nothing else reads. */
-static bool may_shift(const tn__planner *planner, const tn__node *node) {
-    if (node->buffer || !node->input_count || !node->inputs[0]->buffer)
-        return false;
-    if (node->primitive == TN__NODE_UPDATE)
-        return node->inputs[0]->references == 1;
-    return node->primitive == TN__NODE_VIEW && !(planner->flags[node->inputs[0]->position] & TN__OVERWRITABLE);
-}
-
-/* `spent` lists stored nodes that will forget their values after this plan. */
-static tn_status flag_nodes(tn__planner *planner, size_t n, tn__node *const *roots, const tn__node *spent) {
-    const tn__walk *walk = &planner->walk;
-    TN__TRY(tn__reserve(&planner->flags, &planner->flags_capacity, walk->count, sizeof *planner->flags));
-    TN__TRY(tn__reserve(&planner->doomed, &planner->doomed_capacity, walk->count, sizeof *planner->doomed));
-    memset(planner->flags, 0, walk->count);
-    memset(planner->doomed, 0, walk->count * sizeof *planner->doomed);
-    for (size_t i = 0; i < n; i++)
-        planner->flags[roots[i]->position] = TN__KEEP;
-    for (size_t position = walk->count; position-- > 0;)
-        flag_node(planner, position);
-    for (; spent; spent = spent->next)
-        if (tn__walk_has(walk, spent) && is_exclusive(spent->buffer))
-            planner->flags[spent->position] = TN__OVERWRITABLE;
-
-    for (size_t position = 0; position < walk->count; position++) {
-        walk->nodes[position]->ran = true;
-        if (may_shift(planner, walk->nodes[position]))
-            planner->flags[position] |= TN__SHIFTED;
-    }
-    return TN_OK;
-}
-
-/* After a run that failed part way, the inputs of its outputs may be gone. */
-static void fail_outputs(const tn__plan *plan, const tn__walk *walk, tn_status status) {
-    tn__failure *failure = tn__failure_capture(status);
-    for (size_t i = 0; i < plan->output_count; i++)
-        tn__node_settle(walk->nodes[plan->outputs[i].node], NULL, failure);
-    tn__failure_release(failure);
-}
-
-/* Narrows the roots to those that are not settled, and walks their work. None of it depends on a failure. */
-static tn_status walk_work(tn__planner *planner, size_t *n, tn__node **roots) {
-    TN__TRY(tn__tickets_make_room(planner->backend));
-    do {
-        size_t open = 0;
-        for (size_t i = 0; i < *n; i++)
+tn_status tn__planner_walk(tn__planner *planner, size_t n, tn__node *const *roots) {
+    tn__graph *graph = &planner->graph;
+    TN__TRY(tn__reserve(&planner->roots, &planner->root_capacity, n, sizeof(tn__node *)));
+    for (bool again = true; again;) {
+        planner->root_count = 0;
+        for (size_t i = 0; i < n; i++)
             if (!tn__node_is_settled(roots[i]))
-                roots[open++] = roots[i];
-        *n = open;
-        TN__TRY(tn__walk_from(&planner->walk, *n, roots, TN__WORK));
-    } while (spread_failures(&planner->walk));
-    return TN_OK;
+                planner->roots[planner->root_count++] = roots[i];
+        TN__TRY(tn__walk_from(&graph->walk, planner->root_count, planner->roots, TN__WORK));
+        if (is_contested(planner))
+            tn__lock_wait();
+        else
+            again = spread_failures(&graph->walk);
+    }
+    if (planner->root_count == 0)
+        return TN_OK;
+    TN__TRY(tn__reserve(&graph->flags, &planner->flag_capacity, graph->walk.count, sizeof *graph->flags));
+    memset(graph->flags, 0, graph->walk.count);
+    for (size_t i = 0; i < planner->root_count; i++)
+        graph->flags[planner->roots[i]->position] = TN__KEEP;
+    return tn__hoist_parts(graph);
 }
 
-static tn_status run_walk(tn__planner *planner, size_t n, tn__node *const *roots, const tn__node *spent) {
-    if (n == 0)
-        return TN_OK;
-    bool started;
-    const tn__plan *plan;
-    TN__TRY(flag_nodes(planner, n, roots, spent));
-    TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
-    tn_status status = tn__plan_run(planner->backend, plan, &planner->walk, NULL, &started);
-    if (status != TN_OK && started)
-        fail_outputs(plan, &planner->walk, status);
+tn_status tn__planner_plan(tn__planner *planner, tn__run *run) {
+    *run = (tn__run){.backend = planner->all->backend, .graph = &planner->graph};
+    planner->is_running = true;
+    tn_status status = tn__plan_for(&planner->cache, &planner->graph, &run->plan, &run->instance);
+    planner->is_running = status == TN_OK;
     return status;
 }
 
-/* Runs a piece that is the last to read the nodes of the list `spent`. They then wait again, as history, so that a long
- * chain holds and copies no buffer for each of its pieces. */
-static tn_status run_piece(tn__planner *planner, size_t n, tn__node **roots, tn__node *spent) {
-    for (tn__node *node = spent; node; node = node->next)
-        tn__node_retain(node);
-    tn_status status = walk_work(planner, &n, roots);
+tn_status tn__planner_run(tn__planner *planner, const tn__run *run) {
+    tn_status status = tn__run_plan(run);
+    planner->is_running = false;
+    tn__lock_notify();
+    return status;
+}
+
+tn_status tn__planner_evaluate(tn__planner *planner, size_t n, tn__node *const *roots) {
+    if (planner->graph.walk.count > TN__MAX_PLAN_NODES) {
+        TN__TRY(tn__planner_shorten(planner));
+        TN__TRY(tn__planner_walk(planner, n, roots));
+    }
+    if (planner->root_count == 0)
+        return TN_OK;
+    tn__run run;
+    TN__TRY(tn__planner_flag(planner, 0, NULL));
+    TN__TRY(tn__planner_plan(planner, &run));
+    return tn__planner_run(planner, &run);
+}
+
+tn_status tn__evaluate(tn__planners *planners, size_t n, tn__node *const *roots) {
+    tn__planner *planner;
+    TN__TRY(tn__planner_take(planners, &planner));
+    tn_status status = tn__planner_walk(planner, n, roots);
     if (status == TN_OK)
-        status = run_walk(planner, n, roots, spent);
-    while (spent) {
-        tn__node *node = spent;
-        spent = node->next;
-        tn__buffer_release(node->buffer);
-        node->buffer = NULL;
-        tn__node_release(node);
-    }
+        status = tn__planner_evaluate(planner, n, roots);
+    tn__planner_give_back(planner);
     return status;
-}
-
-/* Stores, piece by piece, what later pieces of a long walk read. Storing a node frees none that come after it. */
-static tn_status run_early_pieces(tn__planner *planner, const tn__walk *whole, const size_t *last_reader,
-                                  tn__node **roots, tn__node **spent_by) {
-    for (size_t start = 0, end; whole->count - start > MAX_PLAN_NODES; start = end) {
-        size_t n = 0;
-        end = start + MAX_PLAN_NODES;
-        for (size_t position = start; position < end; position++) {
-            tn__node *node = whole->nodes[position], **spent = &spent_by[last_reader[position] / MAX_PLAN_NODES];
-            if (last_reader[position] < end || node->primitive == TN__NODE_VIEW || !node->input_count ||
-                tn__node_is_settled(node))
-                continue;
-            roots[n++] = node;
-            if (node->primitive != TN__NODE_DETACH && !node->reread) {
-                node->next = *spent;
-                *spent = node;
-            }
-        }
-        TN__TRY(run_piece(planner, n, roots, spent_by[start / MAX_PLAN_NODES]));
-    }
-    return TN_OK;
-}
-
-/* Whatever reads a view reads the node behind it. The roots are read after the walk's end. */
-static void find_last_readers(const tn__walk *walk, size_t n, tn__node *const *roots, size_t *last_reader) {
-    for (size_t i = 0; i < n; i++)
-        last_reader[roots[i]->position] = walk->count;
-    for (size_t position = walk->count; position-- > 0;) {
-        tn__node *const *inputs;
-        size_t reader = walk->nodes[position]->primitive == TN__NODE_VIEW ? last_reader[position] : position;
-        for (size_t i = 0; i < tn__edges_of(walk->nodes[position], TN__WORK, &inputs); i++)
-            if (last_reader[inputs[i]->position] < reader)
-                last_reader[inputs[i]->position] = reader;
-    }
-}
-
-static tn_status shorten(tn__planner *planner, size_t n, tn__node *const *roots) {
-    tn__walk whole = planner->walk;
-    planner->walk = (tn__walk){0};
-    size_t *last_reader = tn__allocate_zeroed(whole.count, sizeof *last_reader);
-    tn__node **piece = tn__allocate(MAX_PLAN_NODES, sizeof(tn__node *));
-    tn__node **spent_by = tn__allocate_zeroed(whole.count / MAX_PLAN_NODES + 1, sizeof(tn__node *));
-    tn_status status = last_reader && piece && spent_by ? TN_OK : tn__out_of_memory();
-    if (status == TN_OK) {
-        find_last_readers(&whole, n, roots, last_reader);
-        status = run_early_pieces(planner, &whole, last_reader, piece, spent_by);
-    }
-    tn__free(last_reader);
-    tn__free(piece);
-    tn__free(spent_by);
-    tn__walk_free(&whole);
-    return status;
-}
-
-tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots) {
-    TN__TRY(walk_work(planner, &n, roots));
-    if (planner->walk.count > MAX_PLAN_NODES) {
-        TN__TRY(shorten(planner, n, roots));
-        TN__TRY(walk_work(planner, &n, roots));
-    }
-    return run_walk(planner, n, roots, NULL);
-}
-
-/* Whether the stored nodes that end with this plan are just those that the roots replace. */
-static bool find_heirs(const tn__planner *planner, size_t n, tn__node *const *roots, const tn__node *const *replaced,
-                       int *heirs) {
-    const tn__walk *walk = &planner->walk;
-    for (size_t position = 0; position < walk->count; position++)
-        heirs[position] = TN__NOWHERE;
-    for (size_t position = 0; position < walk->count; position++) {
-        const tn__node *node = walk->nodes[position];
-        size_t i = 0;
-        if (!node->buffer)
-            continue;
-        while (i < n && replaced[i] != node)
-            i++;
-        if ((i < n) != (node->references == planner->doomed[position]))
-            return false;
-        if (i < n)
-            heirs[roots[i]->position] = (int)position;
-    }
-    return true;
-}
-
-/* Two results may share a buffer where the values that they replace did not, or the reverse. */
-static bool flags_hold(const tn__planner *planner, const int *heirs) {
-    for (const int *heir = heirs; heir < heirs + planner->walk.count; heir++)
-        if (*heir != TN__NOWHERE &&
-            is_exclusive(planner->walk.nodes[*heir]->buffer) != (planner->flags[*heir] == TN__OVERWRITABLE))
-            return false;
-    return true;
-}
-
-static tn_status take_steps(tn__planner *planner, size_t n, tn__node *const *roots, const int *heirs, int64_t most,
-                            int64_t *steps) {
-    const tn__plan *plan = NULL;
-    for (bool started; *steps < most; ++*steps) {
-        if (!plan || !flags_hold(planner, heirs)) {
-            TN__TRY(flag_nodes(planner, n, roots, NULL));
-            TN__TRY(tn__plan_for(&planner->cache, planner->backend, &planner->walk, planner->flags, &plan));
-        }
-        if (plan->checks_indices) /* each run would need a ticket */
-            break;
-        TN__TRY(tn__plan_run(planner->backend, plan, &planner->walk, heirs, &started));
-    }
-    return TN_OK;
-}
-
-tn_status tn__run_ahead(tn__planner *planner, size_t n, tn__node **roots, const tn__node *const *replaced,
-                        int64_t *steps) {
-    int64_t most = *steps;
-    size_t open = n;
-    *steps = 0;
-    TN__TRY(walk_work(planner, &open, roots));
-    if (open < n || planner->walk.count > MAX_PLAN_NODES)
-        return TN_OK;
-    TN__TRY(flag_nodes(planner, n, roots, NULL));
-    int *heirs = tn__allocate(planner->walk.count, sizeof *heirs);
-    tn_status status = heirs ? TN_OK : tn__out_of_memory();
-    if (heirs && find_heirs(planner, n, roots, replaced, heirs))
-        status = take_steps(planner, n, roots, heirs, most, steps);
-    tn__free(heirs);
-    return status;
-}
-
-void tn__planner_empty(tn__planner *planner) {
-    tn__plan_cache_empty(&planner->cache, planner->backend);
-    tn__walk_free(&planner->walk);
-    tn__free(planner->flags);
-    tn__free(planner->doomed);
-    *planner = (tn__planner){.backend = planner->backend};
 }

@@ -1,31 +1,39 @@
-/* From nodes to stored values: the planner as the runtime sees it. */
+/* From nodes to stored values: the planner as the runtime sees it.
+ *
+ * The caller holds the graph's lock, and references to the roots. Evaluating lets go of the lock while it compiles,
+ * launches, or waits for another thread that is computing some of the same nodes. */
 #ifndef TN_PLAN_EVALUATE_H
 #define TN_PLAN_EVALUATE_H
 
-#include "plan/cache.h"
+#include "graph/node.h"
 
-/* One for each device. Starts as {backend}. */
-typedef struct tn__planner {
+/* A device's planners: one for each evaluation that was ever under way at once. Starts as {backend}. */
+typedef struct tn__planners {
     tn__backend *backend;
-    tn__plan_cache cache;
-    tn__walk walk;
-    uint8_t *flags;
-    size_t *doomed; /* for each node, the references to it that end with this plan */
-    size_t flags_capacity, doomed_capacity;
-} tn__planner;
+    struct tn__planner *first;
+} tn__planners;
 
-/* Queues the work that stores `roots`, to which the caller holds references, and spoils that array. A root that depends
- * on a failed node gets that failure, which is not this call's. If planning or allocating fails, the roots stay as they
- * were. */
-tn_status tn__evaluate(tn__planner *planner, size_t n, tn__node **roots);
+/* Queues the work that stores `roots`. A root that depends on a failed node gets that failure, which is not this
+ * call's. If planning or allocating fails, the roots stay as they were. */
+tn_status tn__evaluate(tn__planners *planners, size_t n, tn__node *const *roots);
 
-/* Where `roots` are one step of a loop, takes up to `*steps` steps before it, and says how many. Root i is the next
- * value of `replaced[i]`, a stored node that is only compared, so it may be freed or NULL. The roots are left waiting,
- * with later values in those nodes. That is unseen only if nothing else can reach them; otherwise no step is taken. */
-tn_status tn__run_ahead(tn__planner *planner, size_t n, tn__node **roots, const tn__node *const *replaced,
-                        int64_t *steps);
+/* Evaluates `roots` as the body of a loop, with one plan for all its steps. In each step but the first, root i of the
+ * step before takes the place of the stored node whose serial is `replaced[i]`. The roots get the last step's values.
+ *
+ * It takes `*steps` steps if the stored nodes that end with the plan are just the replaced ones, so that nothing could
+ * tell this from building each step's graph. Otherwise it takes one, and says so. */
+tn_status tn__evaluate_repeatedly(tn__planners *planners, size_t n, tn__node *const *roots, const uint64_t *replaced,
+                                  int64_t *steps);
 
-/* Frees the plans and all working memory. The planner stays usable. */
-void tn__planner_empty(tn__planner *planner);
+/* Gives the failure that was just raised to those of `roots` that no thread has computed or is computing. */
+void tn__fail_roots(const tn__planners *planners, size_t n, tn__node *const *roots, tn_status status);
+
+bool tn__planners_are_busy(const tn__planners *planners);
+
+/* Frees the plans and all working memory: now, or when an evaluation under way ends. */
+void tn__planners_empty(tn__planners *planners);
+
+/* In the child of a fork: fails the work of the threads that it lacks. */
+void tn__planners_abandon(tn__planners *planners);
 
 #endif

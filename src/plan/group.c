@@ -3,12 +3,11 @@
 #include "base/memory.h"
 #include "plan/draft.h"
 
+#include <string.h>
+
 enum {
-    NEIGHBOURS = 16,        /* how many of the latest groups a value may join without reading from them */
-    SMALL_KERNEL = 1 << 16, /* below this many elements, saving a launch is reason enough to join */
-    MAX_EPILOGUE = 72,      /* instructions; a product's template repeats them for each element of a tile */
-    SHORT_ROW = 4096,
-    MANY_ROWS = 16
+    NEIGHBOURS = 16,  /* how many of the latest groups a value may join without reading from them */
+    MAX_EPILOGUE = 72 /* instructions; a product's template repeats them for each element of a tile */
 };
 
 typedef struct grouper {
@@ -19,139 +18,38 @@ typedef struct grouper {
     int stamp;
 } grouper;
 
-static tn__family family_of(tn__primitive primitive) {
-    switch (primitive) {
-    case TN__NODE_REDUCE:
-        return TN__REDUCE;
-    case TN__NODE_MATMUL:
-        return TN__MATMUL;
-    case TN__NODE_CONVOLUTION:
-        return TN__CONVOLUTION;
-    case TN__NODE_SPARSE:
-        return TN__SPARSE;
-    case TN__NODE_SCAN:
-        return TN__SCAN;
-    case TN__NODE_SORT:
-        return TN__SORT;
-    case TN__NODE_SCATTER:
-        return TN__SCATTER;
-    default:
-        return TN__MAP;
-    }
+static bool suits_passes(const tn__group *group, const tn__kernel *kernel) {
+    const tn__operand *leader = tn__leading_operand(kernel);
+    int order[TN_MAX_RANK], count = leader ? tn__layout_order(&leader->layout, order) : 0;
+    return group->family == TN__REDUCE &&
+           tn__rows_suit_passes(tn__group_section_size(group, TN__ROWS), tn__group_section_size(group, TN__COLUMNS),
+                                count == 0 || group->section[order[count - 1]] == TN__COLUMNS);
 }
 
-static tn__section section_of(const tn__value *value, int axis) {
-    int from_end = value->node->shape.rank - 1 - axis;
-    if (value->primitive == TN__NODE_REDUCE)
-        return value->node->with.axes >> axis & 1 ? TN__COLUMNS : TN__ROWS;
-    if (value->primitive == TN__NODE_MATMUL && from_end > 1)
-        return TN__OUTER;
-    bool has_rows = value->primitive == TN__NODE_MATMUL || value->primitive == TN__NODE_CONVOLUTION;
-    return has_rows && from_end > 0 ? TN__ROWS : TN__COLUMNS;
+bool tn__group_is_valid(const tn__draft *draft, const tn__group *group, const tn__kernel *kernel) {
+    return (kernel->passes == 1 || suits_passes(group, kernel)) &&
+           (kernel->direct_count == 0 || kernel->instruction_count <= MAX_EPILOGUE) &&
+           tn__argument_bytes(kernel) <= draft->backend->argument_bytes;
+}
+
+/* Emits a group of one value, and splits its axes wherever a reshape inside it asks for that. */
+static bool emit_alone(const tn__draft *draft, tn__group *alone, tn__emission *own) {
+    while (!tn__emit(draft, alone, true, own)) {
+        if (!own->split.inner || !tn__group_split(alone, own->split))
+            return false;
+        alone->members[0].splits = true;
+    }
+    return true;
 }
 
 static void start_alone(grouper *g, int index) {
     const tn__value *value = &g->draft->values[index];
-    const tn_shape *shape = &tn__domain_of(g->draft, value)->node->shape;
     tn__group *group = &g->alone;
-    *group = (tn__group){.family = family_of(value->primitive), .member_count = 1, .members[0].value = index};
-    group->reduces = group->family == TN__REDUCE;
-    group->open = group->family <= TN__SPARSE && !tn__is_patch(value) && tn__shape_count(shape) > 0;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        if (shape->size[axis] == 1)
-            continue;
-        int d = group->space.rank++;
-        group->space.size[d] = shape->size[axis];
-        group->section[d] = (uint8_t)section_of(value, axis);
-        group->members[0].place.axis[d] = (uint8_t)axis;
-        group->members[0].place.step[d] = 1;
-    }
-    tn__emit(g->draft, group, true, &g->own);
-}
-
-/* Splits axis `d` of a group into two, the second of size `inner`. */
-static bool split_axis(tn__group *group, int d, int64_t inner, int *order, int count) {
-    if (group->space.rank == TN_MAX_RANK)
-        return false;
-    for (int e = group->space.rank++; e > d; e--) {
-        group->space.size[e] = group->space.size[e - 1];
-        group->section[e] = group->section[e - 1];
-        for (int m = 0; m < group->member_count; m++) {
-            group->members[m].place.axis[e] = group->members[m].place.axis[e - 1];
-            group->members[m].place.step[e] = group->members[m].place.step[e - 1];
-        }
-    }
-    group->space.size[d] /= inner;
-    group->space.size[d + 1] = inner;
-    for (int m = 0; m < group->member_count; m++)
-        group->members[m].place.step[d] *= inner;
-    for (int i = 0; i < count; i++)
-        order[i] += order[i] > d;
-    return true;
-}
-
-/* Adds the value in hand to `joined`, pairing their axes from the shortest stride of `ours` and `theirs` on. Axes
- * are split until the sizes agree. A value `per_row` is paired with the rows only. */
-static bool line_up(grouper *g, const tn__layout *ours, const tn__layout *theirs, bool per_row) {
-    tn__group *group = &g->joined;
-    const tn__member *newcomer = &g->alone.members[0];
-    tn__mapping *place = &group->members[group->member_count].place;
-    group->members[group->member_count++] = (tn__member){.value = newcomer->value};
-
-    int own[TN_MAX_RANK], order[TN_MAX_RANK], count = 0;
-    int own_count = tn__layout_order(ours, own), all = tn__layout_order(theirs, order);
-    for (int i = 0; i < all; i++)
-        if (!per_row || group->section[order[i]] != TN__COLUMNS)
-            order[count++] = order[i];
-
-    while (own_count--) {
-        int from = own[own_count];
-        for (int64_t step = 1, left = g->alone.space.size[from]; left > 1;) {
-            if (count == 0)
-                return false;
-            int d = order[count - 1];
-            if (group->space.size[d] <= left)
-                count--;
-            else if (group->space.size[d] % left || !split_axis(group, d++, left, order, count))
-                return false;
-            if (left % group->space.size[d] || (g->alone.reduces && (group->reduces || group->family == TN__SPARSE) &&
-                                                group->section[d] != g->alone.section[from]))
-                return false;
-            if (g->alone.reduces)
-                group->section[d] = g->alone.section[from];
-            place->axis[d] = newcomer->place.axis[from];
-            place->step[d] = step;
-            step *= group->space.size[d];
-            left /= group->space.size[d];
-        }
-    }
-    return count == 0;
-}
-
-static int64_t section_size(const tn__group *group, tn__section section) {
-    int64_t size = 1;
-    for (int d = 0; d < group->space.rank; d++)
-        size *= group->section[d] == section ? group->space.size[d] : 1;
-    return size;
-}
-
-/* Several passes keep each row with one worker, which pays only for rows that lie along memory and fill the device. */
-static bool suits_passes(const tn__group *group, const tn__kernel *kernel) {
-    int64_t rows = section_size(group, TN__ROWS), columns = section_size(group, TN__COLUMNS);
-    if (group->family != TN__REDUCE || columns > TN__MAX_ROW_LENGTH || (rows < MANY_ROWS && columns > SHORT_ROW))
-        return false;
-    const tn__operand *leader = tn__leading_operand(kernel);
-    int order[TN_MAX_RANK], count = leader ? tn__layout_order(&leader->layout, order) : 0;
-    return count == 0 || group->section[order[count - 1]] == TN__COLUMNS || rows * columns <= SHORT_ROW;
-}
-
-static bool is_valid(grouper *g) {
-    const tn__group *group = &g->joined;
-    const tn__kernel *kernel = &g->trial.kernel;
-    return tn__emit(g->draft, group, true, &g->trial) && (kernel->passes == 1 || suits_passes(group, kernel)) &&
-           (kernel->direct_count == 0 || kernel->instruction_count <= MAX_EPILOGUE) &&
-           tn__argument_bytes(kernel->operand_count, kernel->scalar_count, group->space.rank) <=
-               g->draft->backend->argument_bytes;
+    memset(group, 0, offsetof(tn__group, members));
+    tn__group_start(g->draft, index, group);
+    group->open = !tn__lacks_program(value) && !tn__is_in_place(value) && tn__shape_count(&group->space) > 0;
+    g->draft->unfit |= !emit_alone(g->draft, group, &g->own) ||
+                       (!g->draft->cautious && !tn__group_is_valid(g->draft, group, &g->own.kernel));
 }
 
 /* The group that computes what the value in hand reads as its operand `i`, if any does. */
@@ -179,8 +77,8 @@ static bool makes_cycle(grouper *g, int target) {
         if (next == target)
             return true;
         const tn__group *group = &g->draft->groups[next];
-        for (int i = 0; i < group->read_count; i++)
-            search(g, g->draft->values[group->reads[i]].group, &depth);
+        for (int i = 0; i < group->read_count + group->wait_count; i++)
+            search(g, tn__predecessor(g->draft, group, i), &depth);
     }
     return false;
 }
@@ -208,24 +106,48 @@ static bool shared_member(const grouper *g, int target, tn__layout *ours, tn__la
     return largest > 0;
 }
 
+/* Pairs the axes of two layouts by their order in memory. A value `per_row` is paired with the rows only. */
+static tn__pairing pair_axes(const tn__group *group, const tn__layout *ours, const tn__layout *theirs, bool per_row) {
+    int order[TN_MAX_RANK];
+    tn__pairing pairing = {.own_count = tn__layout_order(ours, order)};
+    for (int i = 0; i < pairing.own_count; i++)
+        pairing.own[i] = (uint8_t)order[i];
+    for (int i = 0, count = tn__layout_order(theirs, order); i < count; i++)
+        if (!per_row || group->section[order[i]] != TN__COLUMNS)
+            pairing.theirs[pairing.count++] = (uint8_t)order[i];
+    return pairing;
+}
+
+static void copy_group(tn__group *to, const tn__group *from) {
+    memcpy(to, from, offsetof(tn__group, members) + (size_t)from->member_count * sizeof *from->members);
+}
+
 static bool try_joining(grouper *g, int target) {
     const tn__group *group = &g->draft->groups[target];
     int64_t count = tn__shape_count(&g->alone.space);
     bool per_row = count != tn__shape_count(&group->space);
     if (!group->open || group->member_count == TN__MAX_MEMBERS ||
-        (per_row && (g->alone.reduces || !group->reduces || count != section_size(group, TN__ROWS))) ||
-        (g->alone.reduces && (group->family == TN__MATMUL || group->family == TN__CONVOLUTION)))
+        (per_row && (g->alone.reduces || !group->reduces || count != tn__group_section_size(group, TN__ROWS))) ||
+        (g->alone.reduces && group->family != TN__MAP && !tn__may_reduce(group->family)))
         return false;
 
     tn__layout ours = natural_order(g->draft, &g->alone), theirs = natural_order(g->draft, group);
     shared_member(g, target, &ours, &theirs);
-    g->joined = *group;
-    if (!line_up(g, &ours, &theirs, per_row))
-        return false;
-    g->joined.reduces |= g->alone.reduces;
-    if (g->joined.reduces && g->joined.family == TN__MAP)
-        g->joined.family = TN__REDUCE;
-    return is_valid(g) && !makes_cycle(g, target);
+    tn__pairing pairing = pair_axes(group, &ours, &theirs, per_row);
+    copy_group(&g->joined, group);
+    return tn__group_line_up(&g->joined, &g->alone, &pairing) && tn__emit(g->draft, &g->joined, true, &g->trial) &&
+           tn__group_is_valid(g->draft, &g->joined, &g->trial.kernel) && !makes_cycle(g, target);
+}
+
+static bool has_template(const tn__group *group) { return group->family != TN__MAP && group->family != TN__REDUCE; }
+
+/* Whether two sums multiply the same inlined operand, as those for the few rows of a matmul do. */
+static bool shares_inlined_work(const grouper *g, const tn__group *group) {
+    const tn__value *values = g->draft->values;
+    const tn__value *ours = tn__domain_of(g->draft, &values[g->alone.members[0].value]);
+    const tn__value *theirs = tn__domain_of(g->draft, &values[group->members[0].value]);
+    return ours->input_count && theirs->input_count && ours->inputs[0] == theirs->inputs[0] &&
+           values[ours->inputs[0]].inlined;
 }
 
 static bool is_good_neighbour(const grouper *g, const tn__group *group) {
@@ -233,21 +155,52 @@ static bool is_good_neighbour(const grouper *g, const tn__group *group) {
     int64_t count = tn__shape_count(&group->space);
     if (g->alone.space.rank == 0 && group->reduces) /* a scalar can ride with the result of a whole reduction */
         return true;
-    if (group->family > TN__REDUCE || count != tn__shape_count(&g->alone.space))
+    if (has_template(group) || count != tn__shape_count(&g->alone.space))
         return false;
-    if (count <= SMALL_KERNEL || (values[g->alone.members[0].value].kept && values[group->members[0].value].kept))
+    if (count <= TN__SMALL_KERNEL ||
+        (tn__is_kept(&values[g->alone.members[0].value]) && tn__is_kept(&values[group->members[0].value])))
         return true;
     for (int i = 0; i < g->own.kernel.operand_count; i++)
         for (int j = 0; j < group->read_count; j++)
-            if (g->own.bindings[i].base == group->reads[j] && values[group->reads[j]].node->count == count)
+            if (g->own.bindings[i].base == group->reads[j] &&
+                (values[group->reads[j]].node->count == count || shares_inlined_work(g, group)))
                 return true;
     return false;
+}
+
+/* Whether the value in hand is a further output of what a group computes. */
+static bool is_sibling(const grouper *g, const tn__group *group) {
+    const tn__value *value = &g->draft->values[g->alone.members[0].value];
+    for (int m = 0; m < group->member_count; m++) {
+        const tn__value *other = &g->draft->values[group->members[m].value];
+        if (other->primitive != value->primitive || other->node->output == value->node->output ||
+            other->node->detail != value->node->detail || other->input_count != value->input_count ||
+            memcmp(other->inputs, value->inputs, sizeof value->inputs) != 0 ||
+            memcmp(other->node->with.parameters.words, value->node->with.parameters.words,
+                   tn__row_of(value)->parameter_bytes) != 0)
+            return false;
+    }
+    return true;
+}
+
+static int find_sibling(grouper *g) {
+    for (int target = (int)g->draft->group_count - 1; target >= 0; target--) {
+        if (!is_sibling(g, &g->draft->groups[target]))
+            continue;
+        copy_group(&g->joined, &g->draft->groups[target]);
+        g->joined.members[g->joined.member_count++] = g->alone.members[0];
+        tn__emit(g->draft, &g->joined, true, &g->trial);
+        return target;
+    }
+    return TN__NOWHERE;
 }
 
 /* The group that takes the value in hand, which is then in `joined` and `trial`; or TN__NOWHERE. */
 static int find_group(grouper *g) {
     int total = (int)g->draft->group_count;
-    if (!g->alone.open || g->alone.family > TN__REDUCE)
+    if (tn__row_of(&g->draft->values[g->alone.members[0].value])->outputs > 1)
+        return find_sibling(g);
+    if (!g->alone.open || has_template(&g->alone))
         return TN__NOWHERE;
     for (int tried = total;;) { /* its producers, the latest first */
         int latest = TN__NOWHERE;
@@ -265,34 +218,57 @@ static int find_group(grouper *g) {
     return TN__NOWHERE;
 }
 
-static void note_read(tn__draft *draft, tn__group *group, int base) {
+static void note_read(tn__draft *draft, int reader, int base) {
+    tn__group *group = &draft->groups[reader];
+    tn__value *value = &draft->values[base];
     group->reads[group->read_count++] = base;
-    draft->values[base].stored = true;
-    if (draft->values[base].group != TN__NOWHERE)
-        draft->groups[draft->values[base].group].has_readers = true;
+    value->stored = true;
+    value->first_reading_group = (int)tn__min(value->first_reading_group, reader);
+    if (value->group != TN__NOWHERE)
+        draft->groups[value->group].has_readers = true;
+}
+
+/* Has the newest group wait for the others that read `base`, so that it finds that memory free to overwrite. */
+static void wait_for_readers(tn__draft *draft, int base) {
+    tn__group *writer = &draft->groups[draft->group_count - 1];
+    for (int other = (int)draft->group_count - 2; other >= draft->values[base].first_reading_group; other--) {
+        tn__group *reader = &draft->groups[other];
+        for (int i = 0; i < reader->read_count && writer->wait_count < TN__MAX_WAITS; i++) {
+            if (reader->reads[i] == base) {
+                writer->waits[writer->wait_count++] = other;
+                reader->has_readers = true;
+                break;
+            }
+        }
+    }
 }
 
 /* Finds a kernel for the value in hand. */
 static tn_status settle(grouper *g) {
     tn__draft *draft = g->draft;
     tn__value *value = &draft->values[g->alone.members[0].value];
+    if (draft->unfit)
+        return TN_OK;
     int target = find_group(g);
     const tn__emission *emission = target == TN__NOWHERE ? &g->own : &g->trial;
     if (target == TN__NOWHERE) {
         TN__TRY(tn__reserve(&draft->groups, &draft->group_capacity, draft->group_count + 1, sizeof *draft->groups));
         target = (int)draft->group_count++;
     }
-    tn__group *group = &draft->groups[target];
-    *group = emission == &g->own ? g->alone : g->joined;
+    copy_group(&draft->groups[target], emission == &g->own ? &g->alone : &g->joined);
     value->group = target;
-    value->stored = value->kept;
+    value->stored = tn__is_kept(value);
 
-    group->read_count = 0;
+    draft->groups[target].read_count = 0;
     for (int i = 0; i < emission->kernel.operand_count; i++)
         if (emission->bindings[i].base != TN__NOWHERE && !emission->kernel.operands[i].stored)
-            note_read(draft, group, emission->bindings[i].base);
-    if (tn__is_patch(value))
-        note_read(draft, group, draft->values[value->inputs[0]].address.base);
+            note_read(draft, target, emission->bindings[i].base);
+    if (tn__is_in_place(value)) {
+        int base = draft->values[value->inputs[0]].address.base;
+        note_read(draft, target, base);
+        if (tn__is_disposable(&draft->values[base]))
+            wait_for_readers(draft, base);
+    }
     return TN_OK;
 }
 
@@ -300,7 +276,7 @@ static tn_status settle(grouper *g) {
 static bool overlaps_itself(const grouper *g, const tn__value *update) {
     const tn__kernel *kernel = &g->own.kernel;
     int base = g->draft->values[update->inputs[0]].address.base, store = kernel->operand_count - 1;
-    if (g->draft->values[base].primitive == TN__NODE_DATA && !g->draft->values[base].overwritable)
+    if (g->draft->unfit || !tn__is_disposable(&g->draft->values[base]))
         return false;
     for (int i = 0; i < store; i++)
         if (g->own.bindings[i].base == base &&
@@ -333,7 +309,7 @@ tn_status tn__draft_group(tn__draft *draft) {
         g->stack = stack;
         g->stamp = 0;
     }
-    for (int index = 0; status == TN_OK && index < draft->value_count; index++) {
+    for (int index = 0; status == TN_OK && !draft->unfit && index < draft->value_count; index++) {
         const tn__value *value = &draft->values[index];
         if (value->realised && value->primitive != TN__NODE_DATA && value->primitive != TN__NODE_UNINITIALISED)
             status = place(g, index);
@@ -341,4 +317,24 @@ tn_status tn__draft_group(tn__draft *draft) {
     tn__free(stack);
     tn__free(g);
     return status;
+}
+
+bool tn__group_refit(const tn__draft *draft, tn__group *group, tn__emission *room) {
+    if (tn__lacks_program(&draft->values[group->members[0].value]))
+        return true;
+    /* A failure must leave the members as they are, for the next sizes. */
+    tn__group joined, alone;
+    for (int m = 0; m < group->member_count; m++) {
+        const tn__member *member = &group->members[m];
+        tn__group *own = m == 0 ? &joined : &alone;
+        tn__group_start(draft, member->value, own);
+        if ((member->splits && !emit_alone(draft, own, room)) ||
+            (m > 0 && !tn__group_line_up(&joined, &alone, &member->pairing)))
+            return false;
+    }
+    group->space = joined.space;
+    memcpy(group->section, joined.section, sizeof group->section);
+    for (int m = 0; m < group->member_count; m++)
+        group->members[m].place = joined.members[m].place;
+    return true;
 }

@@ -51,19 +51,27 @@ tn__layout tn__mapping_layout(const tn__mapping *mapping, const tn_shape *space,
     return layout;
 }
 
+/* The outermost axis of a dense layout that a step of `stride` moves along, or its rank. */
+static int axis_moved(const tn__layout *dense, int64_t stride) {
+    int axis = 0;
+    while (axis < dense->shape.rank && (dense->shape.size[axis] == 1 || dense->stride[axis] > llabs(stride)))
+        axis++;
+    return axis;
+}
+
 bool tn__mapping_of_view(const tn__layout *view, const tn_shape *shape, tn__mapping *mapping) {
     tn__layout dense = tn__layout_dense(shape);
     int64_t low[TN_MAX_RANK] = {0}, high[TN_MAX_RANK] = {0};
     *mapping = (tn__mapping){0};
-    for (int axis = 0; axis < shape->rank; axis++)
+    if (view->offset < 0 || view->offset >= tn__shape_count(shape))
+        return false;
+    for (int axis = 0; view->offset && axis < shape->rank; axis++)
         low[axis] = high[axis] = mapping->start[axis] = view->offset / dense.stride[axis] % shape->size[axis];
     for (int d = 0; d < view->shape.rank; d++) {
         int64_t stride = stride_of(view, d);
         if (!stride)
             continue;
-        int axis = 0;
-        while (axis < shape->rank && (shape->size[axis] == 1 || dense.stride[axis] > llabs(stride)))
-            axis++;
+        int axis = axis_moved(&dense, stride);
         if (axis == shape->rank || stride % dense.stride[axis])
             return false;
         mapping->axis[d] = (uint8_t)axis;
@@ -73,6 +81,26 @@ bool tn__mapping_of_view(const tn__layout *view, const tn_shape *shape, tn__mapp
             return false;
     }
     return true;
+}
+
+tn__split tn__split_for_mapping(const tn__layout *view, const tn_shape *shape) {
+    tn__layout dense = tn__layout_dense(shape);
+    for (int d = 0; d < view->shape.rank; d++) {
+        int axis = axis_moved(&dense, stride_of(view, d));
+        if (axis == shape->rank)
+            continue;
+        int64_t span = dense.stride[axis] * shape->size[axis], stride = llabs(view->stride[d]), inner = span / stride;
+        if (span % stride == 0 && inner < view->shape.size[d] && view->shape.size[d] % inner == 0)
+            return (tn__split){d, inner};
+    }
+    return (tn__split){0};
+}
+
+tn__range tn__layout_range(const tn__layout *layout) {
+    tn__range range = {layout->offset, layout->offset};
+    for (int d = 0; d < layout->shape.rank; d++)
+        *(layout->stride[d] < 0 ? &range.lowest : &range.highest) += layout->stride[d] * (layout->shape.size[d] - 1);
+    return range;
 }
 
 int tn__layout_order(const tn__layout *layout, int order[TN_MAX_RANK]) {

@@ -28,6 +28,21 @@ tn__layout tn__mapping_layout(const tn__mapping *mapping, const tn_shape *space,
  * several of that shape's, as after a merging reshape or along a diagonal. */
 bool tn__mapping_of_view(const tn__layout *view, const tn_shape *shape, tn__mapping *mapping);
 
+/* Axis `axis` as two, the second of size `inner`. That is 0 if there is no such split. */
+typedef struct tn__split {
+    int axis;
+    int64_t inner;
+} tn__split;
+
+/* For a view without a mapping: a split of its own axes at a boundary between those of `shape`. */
+tn__split tn__split_for_mapping(const tn__layout *view, const tn_shape *shape);
+
+/* The lowest and the highest number of any element of a layout. */
+typedef struct tn__range {
+    int64_t lowest, highest;
+} tn__range;
+tn__range tn__layout_range(const tn__layout *layout);
+
 /* Lists the axes of size other than 1, from the longest stride to the shortest, and returns their number. */
 int tn__layout_order(const tn__layout *layout, int order[TN_MAX_RANK]);
 

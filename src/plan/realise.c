@@ -2,19 +2,27 @@
 #include "base/memory.h"
 #include "plan/draft.h"
 
-/* One realised value stays this small, so that it fits a kernel on any device. Grouping joins such pieces again. */
-enum { MAX_OPERATIONS = 32, MAX_LOADS = 7, MAX_SCALARS = 12 };
+#include <limits.h>
 
-/* Below this many elements a launch costs more than repeating some arithmetic. */
-enum { SMALL_KERNEL = 1 << 16 };
+/* One realised value stays this small, so that it fits a kernel on any device. Grouping joins such pieces again. The
+ * parts of an overlay have other shapes, so it could not join those, and they get more room. */
+enum { MAX_OPERATIONS = 32, MAX_LOADS = 7, MAX_SCALARS = 12, MAX_OVERLAID_LOADS = 12, MAX_BOUNDS = 18 };
 
 /* So many cheap operations hide behind the load of an element. */
 enum { LIGHT_OPERATIONS = 12 };
 
 static int add_value(tn__draft *draft, const tn__node *node, tn__primitive primitive) {
-    draft->values[draft->value_count] =
-        (tn__value){.node = node, .primitive = primitive, .group = TN__NOWHERE, .slot = TN__NOWHERE};
+    draft->values[draft->value_count] = (tn__value){.node = node,
+                                                    .position = (int)node->position,
+                                                    .primitive = primitive,
+                                                    .group = TN__NOWHERE,
+                                                    .first_reading_group = INT_MAX,
+                                                    .overwrites = TN__NOWHERE};
     return draft->value_count++;
+}
+
+static bool has_part(const tn__node *node) {
+    return node->primitive == TN__NODE_UPDATE || node->primitive == TN__NODE_OVERLAY;
 }
 
 static int add_node(tn__draft *draft, const tn__node *node) {
@@ -25,7 +33,7 @@ static int add_node(tn__draft *draft, const tn__node *node) {
         inputs[i] = draft->value_of[node->inputs[i]->position];
     if (node->primitive == TN__NODE_DETACH || node->primitive == TN__NODE_CUSTOM)
         return inputs[0];
-    if (node->primitive == TN__NODE_UPDATE) {
+    if (has_part(node)) {
         /* A copy of the new elements, which grouping realises if they overlap the region. */
         tn__value *copy = &draft->values[add_value(draft, node->inputs[1], TN__NODE_CAST)];
         copy->input_count = 1;
@@ -33,36 +41,33 @@ static int add_node(tn__draft *draft, const tn__node *node) {
         inputs[1] = draft->value_count - 1;
     }
     tn__value *value = &draft->values[add_value(draft, node, node->primitive)];
+    value->inlined = node->inlining && !draft->cautious;
     for (; value->input_count < node->input_count; value->input_count++)
         value->inputs[value->input_count] = inputs[value->input_count];
     return draft->value_count - 1;
 }
 
 static bool is_reshape(const tn__value *value) {
-    if (value->primitive != TN__NODE_VIEW || value->node->count != value->node->inputs[0]->count)
-        return false;
-    tn__layout layout = tn__node_layout(value->node);
-    return tn__layout_is_dense(&layout);
+    return value->primitive == TN__NODE_VIEW && tn__node_is_reshape(value->node);
 }
 
-static void add_nodes(tn__draft *draft, const tn__walk *walk, const uint8_t *flags) {
-    for (size_t position = 0; position < walk->count; position++) {
-        const tn__node *node = walk->nodes[position];
+static void add_nodes(tn__draft *draft, const tn__graph *graph) {
+    for (size_t position = 0; position < graph->walk.count; position++) {
+        const tn__node *node = graph->walk.nodes[position];
         tn__value *value = &draft->values[draft->value_of[position] = add_node(draft, node)];
-        value->overwritable |= (flags[position] & TN__OVERWRITABLE) != 0;
-        value->shifted |= (flags[position] & TN__SHIFTED) != 0;
-        if (value->node == node && value->primitive == TN__NODE_VIEW && !value->shifted) {
+        value->flags |= graph->flags[position] & (uint8_t)~TN__KEEP;
+        if (value->node == node && value->primitive == TN__NODE_VIEW && !(value->flags & TN__SHIFTED)) {
             tn__layout layout = tn__node_layout(node);
             value->has_mapping = tn__mapping_of_view(&layout, &node->inputs[0]->shape, &value->mapping);
         }
     }
-    for (size_t position = 0; position < walk->count; position++) {
-        if (!(flags[position] & TN__KEEP))
+    for (size_t position = 0; position < graph->walk.count; position++) {
+        if (!(graph->flags[position] & TN__KEEP))
             continue;
         /* A reshape shares its input's buffer. */
         while (is_reshape(&draft->values[draft->value_of[position]]))
             draft->value_of[position] = draft->values[draft->value_of[position]].inputs[0];
-        draft->values[draft->value_of[position]].kept = true;
+        draft->values[draft->value_of[position]].flags |= TN__KEEP;
     }
 }
 
@@ -84,22 +89,39 @@ static void add_reader(const tn__draft *draft, const tn__value *reader, int whic
         input->readers += passes_on ? reader->readers : 1;
 
     if (is_view) {
-        input->needs_memory |= !reader->has_mapping || (reader->needs_memory && !reader->realised);
-        input->row_major |= !reader->has_mapping;
-    } else if (tn__reads_directly(reader, which)) {
+        bool is_opaque = !reader->has_mapping && !reader->inlined;
+        input->needs_memory |= is_opaque || (reader->needs_memory && !reader->realised);
+        input->row_major |= is_opaque;
+    } else if (which < tn__row_of(reader)->direct) {
         input->needs_memory = true;
-        input->row_major |= reader->primitive != TN__NODE_MATMUL && reader->primitive != TN__NODE_GATHER;
+        input->row_major |= !tn__has_trait(reader->primitive, TN__STRIDED);
     }
+}
+
+/* An overlay loads all its parts at every point. To fill much memory, writing each part to its place is faster, unless
+ * there is just one part and a thin border. */
+static void choose_overlay_or_update(tn__draft *draft, tn__value *value) {
+    const tn__value *copy = &draft->values[value->inputs[1]];
+    bool is_border = value->node->detail == TN__REPLACE && 2 * copy->node->count >= value->node->count;
+    bool fills_memory = (tn__is_kept(value) || value->needs_memory) && value->node->count > TN__SMALL_KERNEL;
+    if (draft->cautious || (fills_memory && !is_border))
+        value->primitive = TN__NODE_UPDATE;
+    else
+        value->inputs[1] = copy->inputs[0];
 }
 
 static void gather_demands(tn__draft *draft) {
     for (int index = draft->value_count - 1; index >= 0; index--) {
         tn__value *value = &draft->values[index];
-        value->row_major |= value->kept;
-        value->realised = value->kept || (value->needs_memory && value->primitive != TN__NODE_VIEW) ||
+        if (value->primitive == TN__NODE_OVERLAY)
+            choose_overlay_or_update(draft, value);
+        value->inlined &= !value->needs_memory;
+        value->row_major |= tn__is_kept(value);
+        value->realised = value->flags & (TN__KEEP | TN__COPY_OUT) ||
+                          (value->needs_memory && value->primitive != TN__NODE_VIEW) ||
                           value->primitive == TN__NODE_DATA || value->primitive == TN__NODE_UNINITIALISED ||
-                          tn__primitives[value->primitive].role == TN__HEAVY;
-        for (int i = 0; i < value->input_count && (value->kept || value->readers); i++)
+                          tn__row_of(value)->role == TN__HEAVY;
+        for (int i = 0; i < value->input_count && (tn__is_kept(value) || value->readers); i++)
             add_reader(draft, value, i, &draft->values[value->inputs[i]]);
     }
 }
@@ -115,9 +137,20 @@ static tn__value *behind_views(tn__draft *draft, int index) {
 static tn__weight weight_as_input(const tn__value *value) {
     if (!value->realised)
         return value->weight;
-    return (tn__weight){.loads = 1,
+    return (tn__weight){.loads = value->primitive != TN__NODE_UNINITIALISED,
                         .bytes = tn__node_bytes(value->node),
-                        .reads_product = tn__is_product(value) && value->readers == 1};
+                        .reads_product = tn__has_trait(value->primitive, TN__EPILOGUE) && value->readers == 1};
+}
+
+static int bounds_of(const tn__node *overlay) {
+    int bounds = 0;
+    for (int d = 0; d < overlay->shape.rank; d++)
+        bounds += overlay->inputs[1]->shape.size[d] < overlay->shape.size[d];
+    return overlay->detail == TN__APPEND ? overlay->with.view.offset > 0 : 2 * bounds;
+}
+
+static bool is_better_stored(const tn__value *a, const tn__value *b) {
+    return a->inlined != b->inlined ? b->inlined : a->weight.operations > b->weight.operations;
 }
 
 /* Weighs a value's expression, and returns the largest part of it that could be realised. */
@@ -128,7 +161,9 @@ static tn__value *weigh(tn__draft *draft, tn__value *value) {
         .operations = value->input_count > 0,
         .loads = value->primitive == TN__NODE_IOTA,
         .scalars = value->primitive == TN__NODE_CONSTANT,
+        .bounds = value->primitive == TN__NODE_OVERLAY ? bounds_of(value->node) : 0,
         .costly = value->primitive == TN__NODE_APPLY && tn__functions[value->node->detail].cost == TN__COSTLY,
+        .takes_indices = tn__row_of(value)->takes_indices,
     };
     for (int i = 0; i < value->input_count; i++) {
         tn__value *input = behind_views(draft, value->inputs[i]);
@@ -136,62 +171,77 @@ static tn__value *weigh(tn__draft *draft, tn__value *value) {
         sum->operations += part.operations;
         sum->loads += part.loads;
         sum->scalars += part.scalars;
+        sum->bounds += part.bounds;
         sum->bytes += part.bytes;
         sum->costly |= part.costly;
+        sum->takes_indices |= part.takes_indices;
         sum->reads_product |= part.reads_product;
-        if (part.operations && (!heaviest || part.operations > heaviest->weight.operations))
+        if (part.operations && (!heaviest || is_better_stored(input, heaviest)))
             heaviest = input;
     }
     return heaviest;
+}
+
+static bool is_too_heavy(const tn__weight *weight) {
+    return weight->operations > MAX_OPERATIONS || weight->scalars > MAX_SCALARS || weight->bounds > MAX_BOUNDS ||
+           weight->loads > (weight->bounds ? MAX_OVERLAID_LOADS : MAX_LOADS);
 }
 
 /* Whether a value is the only use of a reduction, in fewer bytes, which the reduction's own kernel can store. */
 static bool narrows_reduction(const tn__draft *draft, const tn__value *value) {
     const tn__value *input = &draft->values[value->inputs[0]];
     return value->primitive == TN__NODE_CAST && input->primitive == TN__NODE_REDUCE && input->readers == 1 &&
-           !input->kept && !widens(value, input);
+           !tn__is_kept(input) && !widens(value, input);
 }
 
 static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
     const tn__weight *weight = &value->weight;
     int64_t count = value->node->count;
-    if (tn__primitives[value->primitive].role != TN__POINTWISE)
+    if (tn__row_of(value)->role != TN__POINTWISE || value->inlined)
         return false;
     if (count == 1 && value->widest_reader > 1) /* a kernel computes a scalar once, ahead of its loop */
         return false;
-    if (value->widest_reader > count && value->widest_reader > SMALL_KERNEL && (weight->costly || weight->loads > 2))
+    if (value->widest_reader > count && value->widest_reader > TN__SMALL_KERNEL && (weight->costly || weight->loads > 2))
         return true;
-    if (count > SMALL_KERNEL && narrows_reduction(draft, value))
+    if (count > TN__SMALL_KERNEL && narrows_reduction(draft, value))
         return true;
     /* A large value is bound by memory, so reading a little more than its own bytes again beats writing them. */
-    bool is_light = count > SMALL_KERNEL && weight->operations <= LIGHT_OPERATIONS &&
+    bool is_light = count > TN__SMALL_KERNEL && weight->operations <= LIGHT_OPERATIONS &&
                     2 * weight->bytes <= 3 * tn__node_bytes(value->node);
     bool is_short = weight->operations <= 3 && weight->loads <= 1;
     return value->readers > 1 && (weight->costly || weight->reads_product || !(is_short || is_light));
 }
 
-tn_status tn__draft_realise(tn__draft *draft, const tn__walk *walk, const uint8_t *flags) {
-    size_t most = walk->count;
-    for (size_t position = 0; position < walk->count; position++)
-        most += walk->nodes[position]->primitive == TN__NODE_UPDATE;
+static void decide(tn__draft *draft, tn__value *value) {
+    if (value->primitive == TN__NODE_OVERLAY) { /* its part is computed outside its own shape too */
+        tn__value *part = behind_views(draft, value->inputs[1]);
+        part->realised |= part->weight.takes_indices;
+    }
+    for (tn__value *part; (part = weigh(draft, value)) && is_too_heavy(&value->weight);)
+        part->realised = true;
+    value->realised |= is_worth_storing(draft, value);
+}
+
+tn_status tn__draft_realise(tn__draft *draft, const tn__graph *graph) {
+    size_t most = graph->walk.count;
+    for (size_t position = 0; position < graph->walk.count; position++)
+        most += has_part(graph->walk.nodes[position]);
     draft->values = tn__allocate(most, sizeof *draft->values);
-    draft->value_of = tn__allocate(walk->count, sizeof *draft->value_of);
+    draft->value_of = tn__allocate(graph->walk.count, sizeof *draft->value_of);
     if (!draft->values || !draft->value_of)
         return tn__out_of_memory();
-    add_nodes(draft, walk, flags);
+    add_nodes(draft, graph);
     gather_demands(draft);
 
-    for (int index = 0; index < draft->value_count; index++) {
-        tn__value *value = &draft->values[index];
-        const tn__weight *weight = &value->weight;
-        if (value->primitive == TN__NODE_VIEW)
-            continue;
-        for (tn__value *part = weigh(draft, value); part; part = weigh(draft, value)) {
-            if (weight->operations <= MAX_OPERATIONS && weight->loads <= MAX_LOADS && weight->scalars <= MAX_SCALARS)
-                break;
-            part->realised = true;
+    tn__value *end = draft->values + draft->value_count;
+    for (tn__value *value = draft->values; value < end; value++)
+        if (value->primitive != TN__NODE_VIEW && (value->readers || tn__is_kept(value)))
+            decide(draft, value);
+    for (tn__value *value = draft->values; value < end; value++) {
+        if (value->realised && value->flags & TN__KEEP_IF_COMPUTED) {
+            value->flags |= TN__KEEP;
+            value->row_major = true;
         }
-        value->realised |= is_worth_storing(draft, value);
     }
     return TN_OK;
 }

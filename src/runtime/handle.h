@@ -68,8 +68,4 @@ void tn__scope_fail(tn__failure *failure);
 /* Frees this thread's bookkeeping if it has no scope open. */
 void tn__scopes_trim(void);
 
-/* A number for the calling thread, and whether any other has ever used Tenon. */
-uint64_t tn__thread_number(void);
-bool tn__threads_are_many(void);
-
 #endif

@@ -1,15 +1,11 @@
 /* The memory behind tensors, for code that fills it, lends it out or runs kernels of its own on it. Call these inside
- * a frame; see call.h. */
+ * a frame; see call.h. Each takes the lock itself; hold it around direct use of a buffer. */
 #ifndef TN_RUNTIME_STORAGE_H
 #define TN_RUNTIME_STORAGE_H
 
 #include "backend/buffer.h"
+#include "base/lock.h"
 #include "runtime/call.h"
-
-/* The one lock over handles, graphs, pools and back ends. A thread may take it again. Every function of the runtime
- * takes it itself; hold it around direct use of a back end or a buffer. */
-void tn__lock(void);
-void tn__unlock(void);
 
 /* The frame of a public call that holds the lock throughout. */
 static inline void tn__enter_locked(const char *operation) {

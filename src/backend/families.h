@@ -1,0 +1,91 @@
+/* The kernel families that have a template of their own, beside maps and reductions. From a row come the family, the
+ * primitive TN__NODE_NAME with all that the planner knows of it, and the entry points that each back end must define:
+ * tn__host_prepare_name and tn__cl_prepare_name.
+ *
+ * The template reads a node's inputs itself. They are its kernel's first, "direct" operands, and keep their own shapes.
+ * They are dense unless the family is TN__STRIDED. Without TN__EPILOGUE there is no program, and one operand for each
+ * of the family's outputs follows. One that nobody needs has no memory, and is not `stored`. */
+#ifndef TN_BACKEND_FAMILIES_H
+#define TN_BACKEND_FAMILIES_H
+
+#include <tenon/device.h>
+
+typedef enum tn__trait {
+    TN__STRIDED = 1 << 0,     /* direct operands may have any strides */
+    TN__EPILOGUE = 1 << 1,    /* a program takes its result, as TN__OP_PRODUCT. The columns are the result's last axis */
+    TN__BATCHED = 1 << 2,     /* the rows are then the axis before that alone, and the rest are outer */
+    TN__FLAT = 1 << 3,        /* or the columns are all axes, and the program may reduce them all, in one pass */
+    TN__AROUND_AXIS = 1 << 4, /* each operand is seen as [outer, axis, inner], around the node's axis `detail` */
+    TN__IN_PLACE = 1 << 5     /* the result starts as the first input, which is no operand, and is changed in part */
+} tn__trait;
+
+/* X(NAME, name, its member of tn__parameters, outputs, traits) */
+#define TN__FAMILIES(X)                                                                                                \
+    /* a[batch..., m, k] and b[batch..., k, n], of one type and one rank. Integers wrap, and bool is "any of both". */ \
+    X(MATMUL, matmul, precision, 1, TN__STRIDED | TN__EPILOGUE | TN__BATCHED)                                          \
+    /* Two operands of one float type; see tn__convolution. */                                                         \
+    X(CONVOLUTION, convolution, convolution, 1, TN__EPILOGUE)                                                          \
+    /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds. */                       \
+    X(MAX_POOL, max_pool, convolution, 1, TN__EPILOGUE)                                                                \
+    /* A vector or a block, then the arrays of a sparse matrix; see backend/sparse.h. */                               \
+    X(SPARSE, sparse, words, 1, TN__EPILOGUE | TN__FLAT)                                                               \
+    /* The same operands, but it solves with the matrix, which is triangular. */                                       \
+    X(SUBSTITUTION, substitution, words, 1, TN__EPILOGUE | TN__FLAT)                                                   \
+    /* The cumulative TN__SUM or TN__PRODUCT of x, in its type, which is f32, f64, i64 or u64. */                      \
+    X(SCAN, scan, scan, 1, TN__AROUND_AXIS)                                                                            \
+    /* A stable sort of x, of any type, with NaN above everything. Outputs: the i64 positions, and the values. */      \
+    X(SORT, sort, descending, 2, TN__AROUND_AXIS)                                                                      \
+    /* i64 index[outer or 1, m, inner or 1] and values[outer, m, inner], into [outer, n, inner]. An index is below n,  \
+     * and a negative one is skipped. Duplicates add up in the order of m, in the widened type, or the last wins. */   \
+    X(SCATTER, scatter, add, 1, TN__AROUND_AXIS | TN__IN_PLACE)
+
+#define TN__FAMILY_ENUMERATOR(NAME, ...) TN__##NAME,
+typedef enum tn__family {
+    /* The program alone. Every axis is a column. */
+    TN__MAP,
+    /* The program, with TN__OP_REDUCE combining the columns of each row. Either section may be the one that runs along
+     * memory. With one pass, no per-element value depends on a reduction, so a row may be split among workers. More
+     * passes (softmax, norms) come only with rows of at most TN__MAX_ROW_LENGTH columns. */
+    TN__REDUCE,
+    TN__FAMILIES(TN__FAMILY_ENUMERATOR) TN__FAMILY_COUNT
+} tn__family;
+
+/* Whether the program of such a kernel may have per-row values. */
+static inline bool tn__may_reduce(tn__family family) {
+#define TN__FAMILY_TRAITS(NAME, name, member, outputs, traits) [TN__##NAME] = (traits),
+    static const unsigned traits[TN__FAMILY_COUNT] = {TN__FAMILIES(TN__FAMILY_TRAITS)};
+    return family == TN__REDUCE || traits[family] & TN__FLAT;
+}
+
+/* TN__MAX and TN__MIN give NaN if they meet one. TN__ARGMAX and TN__ARGMIN give the lowest position among the NaNs, or
+ * else among the extremes. Only sums and products meet empty rows, and only in f32, f64, i64 and u64; a float sum is
+ * a tree or is blocked, so that its error does not grow with the length. */
+typedef enum tn__reduction { TN__SUM, TN__PRODUCT, TN__MAX, TN__MIN, TN__ARGMAX, TN__ARGMIN } tn__reduction;
+
+/* The three products among x[n, h, w, c], weight[k, r, s, c / groups] and y[n, p, q, k], where y[n, p, q, k] sums
+ * x[n, p * stride[0] - padding[0] + r * dilation[0], likewise for q and s, c] * weight[k, r, s, c], over k's group of
+ * channels, with x zero outside its bounds. Each is named for what it yields. */
+typedef enum tn__convolution_result {
+    TN__CONVOLUTION_OUTPUT, /* y from x and weight */
+    TN__CONVOLUTION_INPUT,  /* the gradient of x, from y and weight */
+    TN__CONVOLUTION_WEIGHT  /* the gradient of weight, from x and y */
+} tn__convolution_result;
+
+typedef struct tn__convolution {
+    int32_t result;    /* tn__convolution_result */
+    int32_t precision; /* tn_precision */
+    int32_t stride[2], padding[2], dilation[2], taps[2];
+    int64_t groups;
+} tn__convolution;
+
+/* What a family needs beyond its operands. A member has no padding, since its bytes go into the key of a plan. */
+typedef union tn__parameters {
+    int64_t words[1 + TN_MAX_RANK];
+    tn_precision precision;
+    tn__convolution convolution;
+    tn__reduction scan;
+    bool descending;
+    bool add;
+} tn__parameters;
+
+#endif
