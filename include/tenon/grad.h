@@ -21,8 +21,8 @@ typedef tn_tensor (*tn_gradient_callback)(size_t which, tn_tensor cotangent, tn_
                                           const tn_tensor *inputs, void *user);
 
 /* A tensor equal to `value` whose history is `inputs`, differentiated by `gradient` in place of the operations that
- * made it. `release`, unless NULL, is called once with `user` when the history is gone, or at once on failure. It may
- * free tensors, but not wait for other threads that use Tenon. */
+ * made it. `release`, unless NULL, is called once with `user` when the history is gone, or at once on failure
+ * or where no history is kept. It may free tensors. */
 TN_API tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs, tn_gradient_callback gradient,
                                     void *user, void (*release)(void *user));
 

@@ -62,7 +62,7 @@ TN_API tn_status tn_item(tn_tensor t, double *out);
 
 /* Points `dst` at `value`, which has the same shape, type and device, or is a weak scalar that fills it. `dst` loses
  * its history, and whatever read it earlier keeps the old value. The work waits for the next read, save, tn_eval,
- * tn_sync or end of a scope, so that a whole step of a loop runs as one plan. */
+ * tn_sync or tn_scope_end, so that a whole step of a loop runs as one plan. */
 TN_API tn_status tn_assign(tn_tensor dst, tn_tensor value);
 
 /* `n` assignments at once: all or nothing, and every value is taken before any handle changes. */
@@ -88,11 +88,18 @@ typedef struct tn_scope {
 /* Begins a scope inside the thread's innermost one. End it on the same thread. */
 TN_API tn_scope tn_scope_begin(void);
 
+/* The same, but the results of this scope and of those inside it have no history, as under PyTorch's no_grad. Such a
+ * result lets go of its operands once it is computed, so a loop's memory stays flat. tn_rebind there is pending like
+ * tn_assign. */
+TN_API tn_scope tn_scope_begin_no_grad(void);
+
 /* Ends `scope` and those inside it, frees their tensors, and then queues pending assignments without waiting.
  * Returns the first failure inside. */
 TN_API tn_status tn_scope_end(tn_scope scope);
 
-/* Ends `scope` likewise, and hands `result`, or the scope's failure, to the scope around it. */
+/* Ends `scope` likewise, and hands `result`, or the scope's failure, to the scope around it. Assignments stay pending,
+ * so that a model made of functions runs as one plan; but no longer than until one of those tensors is assigned again.
+ */
 TN_API tn_tensor tn_scope_return(tn_scope scope, tn_tensor result);
 
 /* Forgets the failure of `scope`, once it has been handled. */

@@ -1,15 +1,18 @@
 /* Reverse-mode differentiation, from graph to graph. */
+#include "autograd/cotangent.h"
 #include "autograd/rules.h"
 
 #include "base/memory.h"
 #include "graph/walk.h"
+#include "runtime/device.h"
 #include <tenon/elementwise.h>
 
 /* A node of the history. A custom rule may evaluate, and so walk the graph again: hence positions are copied here. */
 typedef struct entry {
     size_t first_edge;
     bool leads_to_wrt; /* through floats all the way */
-    tn_tensor gradient;
+    bool is_wrt;
+    tn__cotangent cotangent;
 } entry;
 
 typedef struct history {
@@ -17,6 +20,7 @@ typedef struct history {
     entry *entries;
     uint32_t *edges; /* the position of each input of each node */
     uint32_t *wrt;
+    tn__parts parts;
 } history;
 
 static tn_status find_wrt(history *h, size_t n, const tn_tensor *wrt) {
@@ -28,10 +32,11 @@ static tn_status find_wrt(history *h, size_t n, const tn_tensor *wrt) {
             return tn__raise(TN_ERR_TYPE, "wrt[%zu] is %s; only floats have gradients", i,
                              tn__label_of(node->type, &node->shape).text);
         if (!tn__walk_has(&h->walk, node))
-            return tn__raise(TN_ERR_ARGUMENT, "wrt[%zu], %s, is not in the history of the result", i,
-                             tn__label_of(node->type, &node->shape).text);
+            return tn__raise(TN_ERR_ARGUMENT, "wrt[%zu], %s, is not in the history of the result%s", i,
+                             tn__label_of(node->type, &node->shape).text,
+                             tn__keeps_history() ? "" : "; a scope begun by tn_scope_begin_no_grad keeps none");
         h->wrt[i] = node->position;
-        h->entries[node->position].leads_to_wrt = true;
+        h->entries[node->position].leads_to_wrt = h->entries[node->position].is_wrt = true;
     }
     return TN_OK;
 }
@@ -62,22 +67,25 @@ static tn_status trace(history *h, tn__node *y, size_t n, const tn_tensor *wrt) 
     return TN_OK;
 }
 
-static tn_status propagate(history *h) {
-    for (size_t position = h->walk.count; position-- > 0;) {
-        tn__node *node = h->walk.nodes[position], *const * inputs;
-        const entry *from = &h->entries[position];
-        if (tn__is_none(from->gradient) || node->count == 0)
-            continue;
-        for (size_t i = 0; i < tn__edges_of(node, TN__HISTORY, &inputs); i++) {
-            entry *to = &h->entries[h->edges[from->first_edge + i]];
-            if (!to->leads_to_wrt || inputs[i]->count == 0)
-                continue;
-            tn_tensor part = tn__gradient_of_input(node, i, from->gradient);
-            if (!tn__is_none(part))
-                to->gradient = tn__is_none(to->gradient) ? part : tn__apply(TN__FN_ADD, to->gradient, part);
-            TN__TRY(tn__frame_status());
-        }
+static tn_status propagate_from(history *h, size_t position) {
+    tn__node *node = h->walk.nodes[position], *const * inputs;
+    entry *from = &h->entries[position];
+    size_t count = tn__edges_of(node, TN__HISTORY, &inputs);
+    if (count && node->primitive == TN__NODE_VIEW && !from->is_wrt)
+        tn__cotangent_pass_parts(&h->parts, &from->cotangent, node, &h->entries[h->edges[from->first_edge]].cotangent);
+    tn_tensor g = tn__cotangent_total(&h->parts, &from->cotangent, node);
+    for (size_t i = 0; !tn__is_none(g) && i < count; i++) {
+        entry *to = &h->entries[h->edges[from->first_edge + i]];
+        if (to->leads_to_wrt && inputs[i]->count > 0)
+            TN__TRY(tn__cotangent_add(&h->parts, &to->cotangent, node, i, g));
     }
+    return tn__frame_status();
+}
+
+static tn_status propagate(history *h) {
+    for (size_t position = h->walk.count; position-- > 0;)
+        if (h->entries[position].leads_to_wrt && h->walk.nodes[position]->count > 0)
+            TN__TRY(propagate_from(h, position));
     return TN_OK;
 }
 
@@ -104,12 +112,12 @@ static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n
     tn_status status = trace(&h, tn__node_retain(result), n, wrt);
     if (status == TN_OK) {
         tn__scalar one = tn__scalar_cast((tn__scalar){.i64 = 1}, TN_I64, result->type);
-        h.entries[h.walk.count - 1].gradient =
+        h.entries[h.walk.count - 1].cotangent.whole =
             cotangent ? *cotangent : tn__constant(result->device, result->type, result->shape, one);
         status = propagate(&h);
     }
     for (size_t i = 0; status == TN_OK && i < n; i++) {
-        tn_tensor gradient = h.entries[h.wrt[i]].gradient;
+        tn_tensor gradient = h.entries[h.wrt[i]].cotangent.whole;
         grads[i] = tn__is_none(gradient) ? tn__zeros_for(h.walk.nodes[h.wrt[i]]) : gradient;
     }
     tn__node_release(result);
@@ -117,6 +125,7 @@ static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n
     tn__free(h.entries);
     tn__free(h.edges);
     tn__free(h.wrt);
+    tn__free(h.parts.all);
     return status;
 }
 
@@ -124,7 +133,12 @@ static tn_status differentiate_in_frame(const char *operation, tn_tensor y, cons
                                         const tn_tensor *wrt, tn_tensor *grads) {
     tn__enter(operation);
     tn__lock();
+    tn_device *device = tn_device_of(y); /* held, since callbacks run without the lock */
+    if (device)
+        tn__device_hold(device);
     tn_status status = tn__leave_many(differentiate(y, cotangent, n, wrt, grads), grads ? n : 0, grads);
+    if (device)
+        tn__device_drop(device);
     tn__unlock();
     return status;
 }
@@ -137,7 +151,7 @@ tn_status tn_vjp(tn_tensor y, tn_tensor cotangent, size_t n, const tn_tensor *wr
     return differentiate_in_frame(__func__, y, &cotangent, n, wrt, grads);
 }
 
-/* Makes the node, which then owns `custom`. */
+/* Makes the node, which then owns `custom`; or none, if no history is being kept. */
 static tn_status attach(tn_tensor value, size_t n, const tn_tensor *inputs, const tn__custom *rule, tn__node **node) {
     tn__node *result = tn__tensor_node_of(value);
     if (!result)
@@ -151,6 +165,8 @@ static tn_status attach(tn_tensor value, size_t n, const tn_tensor *inputs, cons
         if (input->device != result->device)
             return tn__raise(TN_ERR_DEVICE, "input %zu is on another device than the value", i);
     }
+    if (!tn__keeps_history())
+        return TN_OK;
     tn__custom *custom = tn__allocate(1, sizeof *custom + n * sizeof(tn__node *));
     *node = custom ? tn__node_new(TN__NODE_CUSTOM, result->device, result->type, &result->shape, 1, &result) : NULL;
     if (!*node) {
@@ -169,10 +185,11 @@ tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs,
     tn__enter(__func__);
     tn__lock();
     tn__node *node = NULL;
-    tn_status status = attach(value, n, inputs, &(tn__custom){gradient, release, user, 0}, &node);
-    tn_tensor result = status == TN_OK ? tn__publish_new(node) : tn__failed(status);
+    tn_status status =
+        attach(value, n, inputs, &(tn__custom){.gradient = gradient, .release = release, .user = user}, &node);
+    tn_tensor result = status != TN_OK ? tn__failed(status) : node ? tn__publish_new(node) : tn_detach(value);
     tn__unlock();
-    if (status != TN_OK && release)
+    if (!node && release)
         release(user);
     return tn__leave(result);
 }

@@ -2,6 +2,8 @@
 #include "autograd/rules.h"
 
 #include "base/memory.h"
+#include "ops/composite.h"
+#include "runtime/device.h"
 #include <tenon/elementwise.h>
 
 static tn_tensor handle_to(tn__node *node) { return tn__publish(tn__node_retain(node)); }
@@ -44,7 +46,7 @@ static tn_tensor shifted(tn_tensor t, const tn__node *like, int axis, int64_t pl
     from.shape.size[axis] -= places < 0 ? -places : places;
     tn__layout to = from;
     (places < 0 ? &from : &to)->offset = from.stride[axis] * (places < 0 ? -places : places);
-    return tn__update(filled(like, shape, fill), &to, tn__view(t, &from));
+    return tn__overlay(filled(like, shape, fill), &to, tn__view(t, &from));
 }
 
 static tn_tensor product_before(tn_tensor t, const tn__node *like, int axis) {
@@ -90,11 +92,32 @@ static tn_tensor scan_rule(tn__node *node, tn_tensor g) {
     return tn_mul(g, shifted(handle_to(node), node, axis, 1, 1));
 }
 
-static tn_tensor gather_rule(const tn__node *node, tn_tensor g) {
+/* For a node that takes elements of its first input at `index`, along its axis. */
+static tn_tensor gather_rule(const tn__node *node, tn_tensor index, tn_tensor g) {
     const tn__node *source = node->inputs[0];
     tn_shape shape = node->shape;
     shape.size[node->detail] = source->shape.size[node->detail];
-    return tn__sum_to(tn__scatter(filled(node, shape, 0), input(node, 1), g, node->detail, true), source->shape);
+    return tn__sum_to(tn__scatter(filled(node, shape, 0), index, g, node->detail, true), source->shape);
+}
+
+/* Which of a scatter's values were not overwritten by a later one. A few are compared with each other, which spares a
+ * table as large as the result. */
+static tn_tensor winners_of(const tn__node *scatter) {
+    const tn__node *picks = scatter->inputs[1];
+    tn_tensor index = input(scatter, 1);
+    int axis = scatter->detail;
+    int64_t count = picks->shape.size[axis];
+    if (count > scatter->shape.size[axis] / count) {
+        tn_tensor own = tn__iota(scatter->device, scatter->inputs[2]->shape);
+        tn_tensor nobody = tn__constant(scatter->device, TN_I64, scatter->shape, (tn__scalar){.i64 = -1});
+        return tn_equal(tn__gather(tn__scatter(nobody, index, own, axis, false), index, axis), own);
+    }
+    int64_t outer = tn__shape_span(&picks->shape, 0, axis), inner = picks->count / outer / count;
+    tn_tensor clashes = tn_equal(tn__reshaped(index, TN_SHAPE(outer, count, 1, inner)),
+                                 tn__reshaped(index, TN_SHAPE(outer, 1, count, inner)));
+    tn_tensor is_later =
+        tn_less(tn__iota(scatter->device, TN_SHAPE(count, 1, 1)), tn__iota(scatter->device, TN_SHAPE(count, 1)));
+    return tn_logical_not(tn__reshaped(tn__reduce(tn_logical_and(clashes, is_later), TN__MAX, 1U << 2), picks->shape));
 }
 
 static tn_tensor scatter_rule(const tn__node *node, size_t which, tn_tensor g) {
@@ -104,13 +127,16 @@ static tn_tensor scatter_rule(const tn__node *node, size_t which, tn_tensor g) {
     if (which == 0)
         return node->with.parameters.add ? g : tn__scatter(g, index, tn__zeros_for(values), axis, false);
     g = tn__gather(g, index, axis);
-    if (node->with.parameters.add)
+    return node->with.parameters.add ? g : tn_where(winners_of(node), g, tn_int(0));
+}
+
+static tn_tensor part_rule(const tn__node *node, size_t which, tn_tensor g) {
+    tn__layout region = tn__node_layout(node);
+    if (which == 1)
+        return tn__view(g, &region);
+    if (node->detail == TN__APPEND || node->inputs[1]->count == 0)
         return g;
-    /* Of duplicates, only the one that won had any effect. */
-    tn_tensor own = tn__iota(node->device, values->shape);
-    tn_tensor nobody = tn__constant(node->device, TN_I64, node->shape, (tn__scalar){.i64 = -1});
-    tn_tensor winner = tn__gather(tn__scatter(nobody, index, own, axis, false), index, axis);
-    return tn_where(tn_equal(winner, own), g, tn_int(0));
+    return (node->primitive == TN__NODE_UPDATE ? tn__update : tn__overlay)(g, &region, tn__zeros_for(node->inputs[1]));
 }
 
 static tn_tensor transposed(tn_tensor matrix) {
@@ -161,14 +187,19 @@ static tn_tensor custom_rule(tn__node *node, size_t which, tn_tensor g) {
     for (size_t i = 0; i < custom->input_count; i++)
         inputs[i] = handle_to(custom->inputs[i]);
     g = handle_to(tn__handle_node(g)); /* a handle of the callback's own, which it may free or repoint */
-    g = custom->gradient(which, g, handle_to(node), custom->input_count, inputs, custom->user);
+    tn_tensor output = handle_to(node);
+    tn__resume_history(); /* it may differentiate something of its own */
+    unsigned depth = tn__lock_suspend();
+    g = custom->gradient(which, g, output, custom->input_count, inputs, custom->user);
+    tn__lock_resume(depth);
     tn__free(inputs);
     tn__tensor_info info;
     if (!tn__is_none(g) && tn__inspect_tensor(g, &info) &&
         (info.device != wanted->device || info.type != wanted->type || !tn__shape_equal(&info.shape, &wanted->shape)))
         tn__fail(TN_ERR_SHAPE, "a custom gradient gave %s for an input that is %s", tn__tensor_label(&info).text,
                  tn__label_of(wanted->type, &wanted->shape).text);
-    tn__leave_many(TN_OK, 1, &g);
+    tn__backend *backend; /* another thread may have closed the device meanwhile */
+    tn__leave_many(tn__device_backend(node->device, &backend), 1, &g);
     return g;
 }
 
@@ -182,15 +213,12 @@ tn_tensor tn__gradient_of_input(tn__node *node, size_t which, tn_tensor g) {
         g = which == 1 ? tn_where(input(node, 0), g, tn_int(0)) : tn_where(input(node, 0), tn_int(0), g);
         return tn__sum_to(g, node->inputs[which]->shape);
     case TN__NODE_GATHER:
-        return gather_rule(node, g);
-    case TN__NODE_VIEW:
-        return tn__gradient_of_view(node, g);
-    case TN__NODE_UPDATE: {
-        tn__layout region = tn__node_layout(node);
-        if (which == 0 && node->inputs[1]->count == 0)
-            return g;
-        return which ? tn__view(g, &region) : tn__update(g, &region, tn__zeros_for(node->inputs[1]));
-    }
+        return gather_rule(node, input(node, 1), g);
+    case TN__NODE_SORT:
+        return gather_rule(node, tn__argsort(input(node, 0), node->detail, node->with.parameters.descending), g);
+    case TN__NODE_UPDATE:
+    case TN__NODE_OVERLAY:
+        return part_rule(node, which, g);
     case TN__NODE_REDUCE:
         return reduce_rule(node, g);
     case TN__NODE_MATMUL:

@@ -5,16 +5,20 @@
 #include "ops/primitive.h"
 #include "runtime/handle.h"
 
-/* What the gradient `g` of a node adds to that of its input `which`, a float with elements: a tensor of that input's
- * shape and type, or TN_NONE for zero. Called inside a frame, with the lock held. */
+/* What the gradient `g` of a node that is no view adds to that of its input `which`, a float with elements: a tensor of
+ * that input's shape and type, or TN_NONE for zero. Called inside a frame, with the lock held. */
 tn_tensor tn__gradient_of_input(tn__node *node, size_t which, tn_tensor g);
 
 /* The same for `y = function(a, b)`, before any broadcasting is undone. */
 tn_tensor tn__gradient_of_function(tn__function function, size_t which, tn_tensor g, tn_tensor y, tn_tensor a,
                                    tn_tensor b);
 
-/* The same for a view. */
-tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g);
+/* The same for a view. If that is a proper part of its input, each element once, the
+ * result is the gradient of that part alone, and `*region` says where it lies; else the region's rank is -1. */
+tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g, tn__layout *region);
+
+/* Whether no two elements of a view coincide. */
+bool tn__is_injective(const tn__layout *layout);
 
 /* Zeros of a node's device, type and shape. */
 static inline tn_tensor tn__zeros_for(const tn__node *node) {

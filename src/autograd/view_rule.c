@@ -1,13 +1,14 @@
 /* The gradient of a view sends each element back to where it came from, by the cheapest means that its layout allows:
- * another view, an update, or a scatter-add. */
+ * another view, a part of a sum, or a scatter-add. */
 #include "autograd/rules.h"
 
 #include "plan/mapping.h"
 #include <stdlib.h>
 #include <tenon/elementwise.h>
 
-/* True only if no two elements of the layout coincide: each stride must step past all the shorter ones. */
-static bool is_injective(const tn__layout *layout, const int *order, int count) {
+/* It errs towards no: each stride must step past all the shorter ones. */
+bool tn__is_injective(const tn__layout *layout) {
+    int order[TN_MAX_RANK], count = tn__layout_order(layout, order);
     int64_t span = 0;
     while (count--) {
         int64_t stride = llabs(layout->stride[order[count]]);
@@ -19,7 +20,8 @@ static bool is_injective(const tn__layout *layout, const int *order, int count) 
 }
 
 /* Undoes a view that only permutes, flips and reshapes. */
-static tn_tensor undo(const tn__layout *view, const int *order, int count, tn_tensor g, const tn_shape *shape) {
+static tn_tensor undo(const tn__layout *view, tn_tensor g, const tn_shape *shape) {
+    int order[TN_MAX_RANK], count = tn__layout_order(view, order);
     tn__layout own = tn__layout_dense(&view->shape), back = {.shape.rank = count};
     for (int i = 0; i < count; i++) {
         int d = order[i];
@@ -30,18 +32,21 @@ static tn_tensor undo(const tn__layout *view, const int *order, int count, tn_te
     return tn__reshaped(tn__layout_is_dense(&back) ? g : tn__view(g, &back), *shape);
 }
 
-tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g) {
+tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g, tn__layout *region) {
     const tn__node *input = view->inputs[0];
     tn__layout layout = tn__node_layout(view);
     for (int d = 0; d < layout.shape.rank; d++)
         layout.shape.size[d] = layout.stride[d] ? layout.shape.size[d] : 1;
     g = tn__sum_to(g, layout.shape);
 
-    int order[TN_MAX_RANK], count = tn__layout_order(&layout, order);
     int64_t elements = tn__shape_count(&layout.shape);
-    if (is_injective(&layout, order, count))
-        return elements == input->count ? undo(&layout, order, count, g, &input->shape)
-                                        : tn__update(tn__zeros_for(input), &layout, g);
+    region->shape.rank = -1;
+    if (tn__is_injective(&layout) && elements == input->count)
+        return undo(&layout, g, &input->shape);
+    if (tn__is_injective(&layout)) {
+        *region = layout;
+        return g;
+    }
 
     tn_tensor positions = tn__reshaped(tn__view(tn__iota(input->device, input->shape), &layout), TN_SHAPE(elements));
     tn_tensor zeros = tn__constant(input->device, input->type, TN_SHAPE(input->count), (tn__scalar){0});

@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include "backend/buffer.h"
+#include "base/lock.h"
 #include "base/os_thread.h"
 #include <stdio.h>
 
@@ -72,7 +73,9 @@ tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__lau
     launch->seconds = timed ? &seconds : NULL;
     tn_status status = backend->calls->launch(backend, routine, launch);
     if (status == TN_ERR_MEMORY) {
+        tn__lock();
         tn__pool_empty(backend);
+        tn__unlock();
         status = backend->calls->launch(backend, routine, launch);
     }
     launch->seconds = NULL;

@@ -21,6 +21,7 @@ typedef struct tn__routine {
     int launches;         /* how many kernels one launch counts as */
     char summary[128];    /* the variant and its launch size, for TENON_DEBUG and tn_profile */
     const char *source;   /* the generated code, or a listing, if the back end's `debug` is set */
+    size_t references;    /* the planner's count */
     bool shown;           /* the source has been printed; starts false */
 } tn__routine;
 

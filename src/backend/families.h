@@ -8,13 +8,14 @@
 #ifndef TN_BACKEND_FAMILIES_H
 #define TN_BACKEND_FAMILIES_H
 
+#include "backend/sparse.h"
 #include <tenon/device.h>
 
 typedef enum tn__trait {
-    TN__STRIDED = 1 << 0,     /* direct operands may have any strides */
-    TN__EPILOGUE = 1 << 1,    /* a program takes its result, as TN__OP_PRODUCT. The columns are the result's last axis */
-    TN__BATCHED = 1 << 2,     /* the rows are then the axis before that alone, and the rest are outer */
-    TN__FLAT = 1 << 3,        /* or the columns are all axes, and the program may reduce them all, in one pass */
+    TN__STRIDED = 1 << 0,  /* direct operands may have any strides */
+    TN__EPILOGUE = 1 << 1, /* a program takes its result, as TN__OP_PRODUCT. The columns are the result's last axis */
+    TN__BATCHED = 1 << 2,  /* the rows are then the axis before that alone, and the rest are outer */
+    TN__ONE_ROW = 1 << 3,  /* or the columns are all axes, and the program may reduce them all, in one pass */
     TN__AROUND_AXIS = 1 << 4, /* each operand is seen as [outer, axis, inner], around the node's axis `detail` */
     TN__IN_PLACE = 1 << 5     /* the result starts as the first input, which is no operand, and is changed in part */
 } tn__trait;
@@ -28,9 +29,9 @@ typedef enum tn__trait {
     /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds. */                       \
     X(MAX_POOL, max_pool, convolution, 1, TN__EPILOGUE)                                                                \
     /* A vector or a block, then the arrays of a sparse matrix; see backend/sparse.h. */                               \
-    X(SPARSE, sparse, words, 1, TN__EPILOGUE | TN__FLAT)                                                               \
+    X(SPARSE, sparse, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                                           \
     /* The same operands, but it solves with the matrix, which is triangular. */                                       \
-    X(SUBSTITUTION, substitution, words, 1, TN__EPILOGUE | TN__FLAT)                                                   \
+    X(SUBSTITUTION, substitution, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                               \
     /* The cumulative TN__SUM or TN__PRODUCT of x, in its type, which is f32, f64, i64 or u64. */                      \
     X(SCAN, scan, scan, 1, TN__AROUND_AXIS)                                                                            \
     /* A stable sort of x, of any type, with NaN above everything. Outputs: the i64 positions, and the values. */      \
@@ -54,7 +55,7 @@ typedef enum tn__family {
 static inline bool tn__may_reduce(tn__family family) {
 #define TN__FAMILY_TRAITS(NAME, name, member, outputs, traits) [TN__##NAME] = (traits),
     static const unsigned traits[TN__FAMILY_COUNT] = {TN__FAMILIES(TN__FAMILY_TRAITS)};
-    return family == TN__REDUCE || traits[family] & TN__FLAT;
+    return family == TN__REDUCE || traits[family] & TN__ONE_ROW;
 }
 
 /* TN__MAX and TN__MIN give NaN if they meet one. TN__ARGMAX and TN__ARGMIN give the lowest position among the NaNs, or
@@ -83,9 +84,12 @@ typedef union tn__parameters {
     int64_t words[1 + TN_MAX_RANK];
     tn_precision precision;
     tn__convolution convolution;
+    tn__sparse_parameters sparse;
     tn__reduction scan;
     bool descending;
     bool add;
 } tn__parameters;
+
+_Static_assert(sizeof(tn__parameters) == sizeof(((tn__parameters *)0)->words), "`words` covers every member");
 
 #endif

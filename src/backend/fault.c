@@ -5,8 +5,8 @@
 
 static tn_status clear_words(tn__backend *backend, void *words, size_t first, size_t count) {
     static const uint32_t zeros[TN__FAULT_FLAGS];
-    return tn__backend_guard(backend,
-                             backend->calls->upload(backend, words, first * sizeof *zeros, zeros, count * sizeof *zeros));
+    return tn__backend_guard(
+        backend, backend->calls->upload(backend, words, first * sizeof *zeros, zeros, count * sizeof *zeros));
 }
 
 static tn_status make_words(tn__backend *backend) {

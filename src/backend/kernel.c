@@ -29,8 +29,8 @@ static bool operand_equal(const tn__operand *a, const tn__operand *b) {
 bool tn__kernel_equal(const tn__kernel *a, const tn__kernel *b) {
     bool equal = a->family == b->family && a->instruction_count == b->instruction_count &&
                  a->operand_count == b->operand_count && a->direct_count == b->direct_count &&
-                 a->scalar_count == b->scalar_count && a->passes == b->passes && tn__shape_equal(&a->space, &b->space) &&
-                 tn__shape_equal(&a->result, &b->result) &&
+                 a->scalar_count == b->scalar_count && a->passes == b->passes &&
+                 tn__shape_equal(&a->space, &b->space) && tn__shape_equal(&a->result, &b->result) &&
                  memcmp(a->first_axis, b->first_axis, sizeof a->first_axis) == 0 &&
                  memcmp(a->parameters.words, b->parameters.words, sizeof a->parameters.words) == 0 &&
                  memcmp(a->program, b->program, (size_t)a->instruction_count * sizeof *a->program) == 0;

@@ -1,4 +1,4 @@
-/* What the operands and the parameters of a TN__SPARSE kernel mean.
+/* What the operands and the parameters of a TN__SPARSE or TN__SUBSTITUTION kernel mean.
  *
  * Operand 0 is x, of f32 or f64: a vector, or a row-major block. The matrix's values are i8, f32 or f64, and no wider
  * than x. Its columns are u16, i32 or i64, and count from a base that a slice or a tile gives. In a matrix with pieces
@@ -7,11 +7,8 @@
 #ifndef TN_BACKEND_SPARSE_H
 #define TN_BACKEND_SPARSE_H
 
-#include "backend/kernel.h"
-#include <string.h>
+#include <stdint.h>
 
-/* Beside its values and columns, a kind has a *table*, with a record for each of its parts and one more for the end,
- * and may have a *row index*, which tells where rows begin or end. */
 typedef enum tn__sparse_kind {
     /* DIA: values[diagonal, row], in rows of `pitch`. Table: each diagonal's column minus its row, with no end. */
     TN__DIAGONALS,
@@ -28,7 +25,7 @@ typedef enum tn__sparse_kind {
      * first `hubs` pieces are those that the most entries name.
      * Table: {first row, first entry}. Row index: u32 words with a bit for each entry, set if it ends its row. */
     TN__RANGES,
-    /* No product, but substitution in a triangular matrix. Its rows are stored level by level, so that each needs only
+    /* The triangular matrix of a TN__SUBSTITUTION. Its rows are stored level by level, so that each needs only
      * earlier levels. A row's last entry names the row itself and holds the reciprocal of its diagonal.
      * Table: each level's first stored row. Row index: CSR's row offsets, in i64. Stages: each stage's first level, and
      * the end. A stage is one wide level, or a run of narrow ones. */
@@ -65,13 +62,5 @@ typedef struct tn__sparse_parameters {
     int64_t tile_entries; /* tiles: a power of two */
     int64_t longest;      /* tiles: the most entries in a row. TN__TRIANGLE: the most rows in a level */
 } tn__sparse_parameters;
-
-_Static_assert(sizeof(tn__sparse_parameters) == sizeof(tn__parameters), "they travel as a kernel's parameters");
-
-static inline tn__sparse_parameters tn__sparse_parameters_of(const tn__kernel *kernel) {
-    tn__sparse_parameters parameters;
-    memcpy(&parameters, &kernel->parameters, sizeof parameters);
-    return parameters;
-}
 
 #endif

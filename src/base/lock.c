@@ -1,6 +1,7 @@
 #include "base/lock.h"
 
 #include "base/os.h"
+#include "base/os_thread.h"
 
 typedef struct thread {
     unsigned depth;
@@ -67,6 +68,15 @@ void tn__defer(tn__deferred *work) {
     work->next = holder->deferred;
     holder->deferred = work;
 }
+
+static void forget_waiters(void) {
+    tn__os_reset_mutex(TN__RUNTIME_MUTEX);
+    tn__os_lock(TN__RUNTIME_MUTEX);
+    tn__unlock();
+}
+
+/* A fork waits for the lock, so that the child finds the graph whole. */
+TN__AT_LOAD(TN__FORK_RUNTIME) static void watch_forks(void) { tn__os_at_fork(tn__lock, tn__unlock, forget_waiters); }
 
 uint64_t tn__thread_number(void) { return holder->number; }
 

@@ -41,7 +41,7 @@ static inline void tn__monitor_notify(tn__monitor *monitor) { pthread_cond_broad
 /* Marks a function that runs when the library is loaded, and calls tn__os_at_fork. A fork calls the `before` of the
  * highest rank first, so a lock that is taken while others are held has the lower rank. */
 #define TN__AT_LOAD(rank) __attribute__((constructor(200 + (rank))))
-enum { TN__FORK_THREADS, TN__FORK_BLAS, TN__FORK_DRIVER, TN__FORK_RUNTIME };
+enum { TN__FORK_THREADS, TN__FORK_BLAS, TN__FORK_DRIVER, TN__FORK_RUNTIME, TN__FORK_DEVICES };
 void tn__os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 #endif

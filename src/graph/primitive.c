@@ -8,6 +8,6 @@
                          .traits = (own_traits),                                                                       \
                          .direct = TN__MAX_DIRECT,                                                                     \
                          .outputs = (output_count),                                                                    \
-                         .parameter_bytes = sizeof((tn__parameters){0}.member)},
+                         .parameter_bytes = sizeof(((tn__parameters *)0)->member)},
 
 const tn__primitive_row tn__primitives[TN__PRIMITIVE_COUNT] = {TN__CORE_PRIMITIVES(CORE_ROW) TN__FAMILIES(FAMILY_ROW)};

@@ -1,5 +1,6 @@
 #include "interop/access.h"
 
+#include "backend/fault.h"
 #include "base/dtype.h"
 
 tn_status tn__isolate(tn__buffer *buffer) {

@@ -150,7 +150,7 @@ static tn_tensor with_gradient(const pool *p, tn_tensor value, tn_tensor image, 
 static tn_tensor window_maxima(const pool *p, tn_tensor image, tn_tensor windows) {
     if (tiled(p))
         return tn__reduce(windows, TN__MAX, TAP_AXES);
-    tn__convolution sliding = {.result = TN__CONVOLUTION_LARGEST, .groups = p->channels};
+    tn__convolution sliding = {.groups = p->channels};
     for (int d = 0; d < 2; d++) {
         sliding.stride[d] = (int32_t)p->sides[d].stride;
         sliding.padding[d] = (int32_t)p->sides[d].padding;
@@ -158,8 +158,7 @@ static tn_tensor window_maxima(const pool *p, tn_tensor image, tn_tensor windows
         sliding.taps[d] = (int32_t)p->sides[d].taps;
     }
     int64_t height = p->sides[0].count, width = p->sides[1].count;
-    tn_tensor maxima =
-        tn__convolve(image, TN_NONE, &sliding, TN_SHAPE(p->batch, height, width, p->channels), p->x.type);
+    tn_tensor maxima = tn__max_pool(image, &sliding, TN_SHAPE(p->batch, height, width, p->channels));
     return tn__reshaped(maxima, TN_SHAPE(p->batch, height, 1, width, 1, p->channels));
 }
 

@@ -37,17 +37,19 @@ static bool inspect_join(size_t n, const tn_tensor *tensors, int *axis, bool sta
 }
 
 static tn_tensor join(size_t n, const tn_tensor *tensors, int axis, bool stack) {
-    tn__tensor_info joined, info;
+    tn__tensor_info joined;
     if (!inspect_join(n, tensors, &axis, stack, &joined))
         return TN_NONE;
-    tn_tensor result = tn__uninitialised(joined.device, joined.type, joined.shape);
-    int64_t start = 0;
-    for (size_t i = 0; i < n && tn__inspect_tensor(tensors[i], &info); i++) {
-        tn__layout part = tn__layout_part(&joined.shape, axis, start, stack ? 1 : info.shape.size[axis]);
-        tn_tensor value = tn__as(tensors[i], joined.type);
-        result = tn__update(result, &part, stack ? tn__reshaped(value, part.shape) : value);
-        start += part.shape.size[axis];
-    }
+    tn_tensor few[TN__MOST_OVERLAYS], *parts = n <= TN__COUNT(few) ? few : tn__allocate(n, sizeof *parts);
+    if (!parts)
+        return tn__failed(tn__out_of_memory());
+    tn_shape layer = joined.shape;
+    layer.size[axis] = 1;
+    for (size_t i = 0; i < n; i++)
+        parts[i] = stack ? tn__reshaped(tn__as(tensors[i], joined.type), layer) : tn__as(tensors[i], joined.type);
+    tn_tensor result = tn__join(n, parts, joined.shape, axis);
+    if (parts != few)
+        tn__free(parts);
     return result;
 }
 
@@ -103,7 +105,7 @@ tn_status tn_split_at(tn_tensor t, size_t n, const int64_t *cuts, int axis, tn_t
     return tn__leave_many(TN_OK, n + 1, parts);
 }
 
-/* Two copies of parts rather than one gather, whose gradient would need a sort. */
+/* Two parts joined, rather than one gather, whose gradient would need a sort. */
 static tn_tensor roll(tn_tensor t, int64_t shift, int axis) {
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &axis))
@@ -154,7 +156,7 @@ static tn_tensor pad_with_constant(tn_tensor t, const tn__tensor_info *info, con
         inside.offset += before->size[d] * inside.stride[d];
     tn_tensor border = tn__is_none(value) ? tn__filled(info->device, info->type, *padded, 0)
                                           : tn__broadcast(tn__fitted(value, info, &(tn_shape){0}), *padded);
-    return tn__update(border, &inside, t);
+    return tn__overlay(border, &inside, t);
 }
 
 static const tn_pad_options pad_defaults = {.size = sizeof pad_defaults, .mode = TN_PAD_CONSTANT};

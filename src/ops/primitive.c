@@ -12,6 +12,7 @@ typedef struct recipe {
     int detail;
     const void *with;
     size_t with_bytes;
+    int output;
 } recipe;
 
 static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_tensor *inputs) {
@@ -36,6 +37,7 @@ static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_ten
         tn__node *node = tn__node_new(r->primitive, device, r->type, r->shape, n, nodes);
         if (node) {
             node->detail = (uint8_t)r->detail;
+            node->output = (uint8_t)r->output;
             if (r->with)
                 memcpy(&node->with, r->with, r->with_bytes);
         }
@@ -48,7 +50,7 @@ static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_ten
 static tn_tensor passed_on(void) { return tn__failed(tn__frame_status()); }
 
 tn_tensor tn__constant(tn_device *device, tn_dtype type, tn_shape shape, tn__scalar value) {
-    return make(device, &(recipe){TN__NODE_CONSTANT, type, &shape, 0, &value, sizeof value}, 0, NULL);
+    return make(device, &(recipe){TN__NODE_CONSTANT, type, &shape, 0, &value, sizeof value, 0}, 0, NULL);
 }
 
 tn_tensor tn__iota(tn_device *device, tn_shape shape) {
@@ -59,13 +61,14 @@ tn_tensor tn__uninitialised(tn_device *device, tn_dtype type, tn_shape shape) {
     return make(device, &(recipe){TN__NODE_UNINITIALISED, type, .shape = &shape}, 0, NULL);
 }
 
-/* A view or an update. Strides that cannot matter are zeroed, so that equal layouts have equal keys. */
-static tn_tensor with_layout(tn__primitive primitive, tn_dtype type, const tn_shape *shape, const tn__layout *layout,
-                             size_t n, const tn_tensor *inputs) {
+/* Strides that cannot matter are zeroed, so that equal layouts have equal keys. */
+static tn_tensor with_layout(recipe r, const tn__layout *layout, size_t n, const tn_tensor *inputs) {
     int64_t words[1 + TN_MAX_RANK] = {layout->offset};
     for (int d = 0; d < layout->shape.rank && d < TN_MAX_RANK; d++)
         words[1 + d] = layout->shape.size[d] == 1 ? 0 : layout->stride[d];
-    return make(NULL, &(recipe){primitive, type, shape, 0, words, sizeof words}, n, inputs);
+    r.with = words;
+    r.with_bytes = sizeof words;
+    return make(NULL, &r, n, inputs);
 }
 
 tn_tensor tn__view(tn_tensor t, const tn__layout *layout) {
@@ -74,7 +77,7 @@ tn_tensor tn__view(tn_tensor t, const tn__layout *layout) {
         return passed_on();
     if (tn__shape_equal(&layout->shape, &info.shape) && tn__layout_is_dense(layout))
         return t;
-    return with_layout(TN__NODE_VIEW, info.type, &layout->shape, layout, 1, &t);
+    return with_layout((recipe){TN__NODE_VIEW, info.type, .shape = &layout->shape}, layout, 1, &t);
 }
 
 tn_tensor tn__reshaped(tn_tensor t, tn_shape shape) {
@@ -100,11 +103,35 @@ tn_tensor tn__broadcast(tn_tensor t, tn_shape shape) {
     return tn__view(t, &layout);
 }
 
-tn_tensor tn__update(tn_tensor base, const tn__layout *region, tn_tensor value) {
+static tn_tensor place(tn__primitive primitive, tn__placement placement, tn_tensor base, const tn__layout *region,
+                       tn_tensor value) {
     tn__tensor_info info;
     if (!tn__inspect_tensor(base, &info))
         return passed_on();
-    return with_layout(TN__NODE_UPDATE, info.type, &info.shape, region, 2, (tn_tensor[]){base, value});
+    return with_layout((recipe){primitive, info.type, &info.shape, .detail = (int)placement}, region, 2,
+                       (tn_tensor[]){base, value});
+}
+
+tn_tensor tn__update(tn_tensor base, const tn__layout *region, tn_tensor value) {
+    return place(TN__NODE_UPDATE, TN__REPLACE, base, region, value);
+}
+
+tn_tensor tn__overlay(tn_tensor base, const tn__layout *box, tn_tensor value) {
+    return place(TN__NODE_OVERLAY, TN__REPLACE, base, box, value);
+}
+
+tn_tensor tn__join(size_t n, const tn_tensor *parts, tn_shape shape, int axis) {
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(parts[0], &info))
+        return passed_on();
+    tn_tensor whole = tn__uninitialised(info.device, info.type, shape);
+    tn__layout box = tn__layout_dense(&shape);
+    for (size_t i = 0; i < n && tn__inspect_tensor(parts[i], &info); i++) {
+        box.shape = info.shape;
+        whole = place(n <= TN__MOST_OVERLAYS ? TN__NODE_OVERLAY : TN__NODE_UPDATE, TN__APPEND, whole, &box, parts[i]);
+        box.offset += info.shape.size[axis] * box.stride[axis];
+    }
+    return whole;
 }
 
 tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask) {
@@ -122,7 +149,7 @@ tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask) {
     if (!axes) /* the zeros go through `t`, so that they have it in their history */
         return gives_position ? tn_mul(tn_cast(tn_isnan(t), TN_I64), tn_int(0)) : t;
     tn_dtype type = gives_position ? TN_I64 : info.type;
-    return make(NULL, &(recipe){TN__NODE_REDUCE, type, &info.shape, (int)reduction, &axes, sizeof axes}, 1, &t);
+    return make(NULL, &(recipe){TN__NODE_REDUCE, type, &info.shape, (int)reduction, &axes, sizeof axes, 0}, 1, &t);
 }
 
 tn_tensor tn__sum_to(tn_tensor t, tn_shape shape) {
@@ -167,7 +194,7 @@ tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis) {
 /* A primitive that is a kernel family; `axis` is 0 for those that have none. */
 static tn_tensor family(tn__primitive primitive, tn_dtype type, const tn_shape *shape, int axis,
                         const tn__parameters *parameters, size_t n, const tn_tensor *inputs) {
-    return make(NULL, &(recipe){primitive, type, shape, axis, parameters, sizeof *parameters}, n, inputs);
+    return make(NULL, &(recipe){primitive, type, shape, axis, parameters, sizeof *parameters, 0}, n, inputs);
 }
 
 tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
@@ -194,13 +221,20 @@ tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis) {
                                         : passed_on();
 }
 
-tn_tensor tn__argsort(tn_tensor t, int axis, bool descending) {
+static tn_tensor sort(tn_tensor t, int axis, bool descending, bool gives_values) {
     tn__tensor_info info;
     tn__parameters parameters = {0};
     parameters.descending = descending;
-    return tn__inspect_tensor(t, &info) ? family(TN__NODE_SORT, TN_I64, &info.shape, axis, &parameters, 1, &t)
-                                        : passed_on();
+    if (!tn__inspect_tensor(t, &info))
+        return passed_on();
+    tn_dtype type = gives_values ? info.type : TN_I64;
+    return make(NULL, &(recipe){TN__NODE_SORT, type, &info.shape, axis, &parameters, sizeof parameters, gives_values},
+                1, &t);
 }
+
+tn_tensor tn__argsort(tn_tensor t, int axis, bool descending) { return sort(t, axis, descending, false); }
+
+tn_tensor tn__sorted(tn_tensor t, int axis, bool descending) { return sort(t, axis, descending, true); }
 
 static tn_precision precision_of(tn_tensor t) {
     tn__lock();
@@ -210,7 +244,7 @@ static tn_precision precision_of(tn_tensor t) {
     return precision;
 }
 
-tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
+tn_tensor tn__stored_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
     tn__tensor_info left, right;
     if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right))
         return passed_on();
@@ -224,12 +258,16 @@ tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolut
     tn__parameters parameters = {0};
     parameters.convolution = *convolution;
     parameters.convolution.precision = (int32_t)precision_of(a);
-    return family(TN__NODE_CONVOLUTION, type, &shape, 0, &parameters, tn__is_none(b) ? 1 : 2, (tn_tensor[]){a, b});
+    return family(TN__NODE_CONVOLUTION, type, &shape, 0, &parameters, 2, (tn_tensor[]){a, b});
 }
 
-tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__parameters *parameters, tn_shape shape) {
-    tn__tensor_info first;
-    return tn__inspect_tensor(operands[0], &first)
-               ? family(TN__NODE_SPARSE, first.type, &shape, 0, parameters, n, operands)
-               : passed_on();
+tn_tensor tn__max_pool(tn_tensor x, const tn__convolution *windows, tn_shape shape) {
+    tn__parameters parameters = {0};
+    parameters.convolution = *windows;
+    return family(TN__NODE_MAX_POOL, tn_dtype_of(x), &shape, 0, &parameters, 1, &x);
+}
+
+tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__sparse_parameters *matrix, tn_shape shape) {
+    tn__primitive primitive = matrix->kind == TN__TRIANGLE ? TN__NODE_SUBSTITUTION : TN__NODE_SPARSE;
+    return family(primitive, tn_dtype_of(operands[0]), &shape, 0, &(tn__parameters){.sparse = *matrix}, n, operands);
 }

@@ -39,6 +39,15 @@ tn_tensor tn__broadcast(tn_tensor t, tn_shape shape);
  * base's type. It runs in place when nothing else needs `base`. */
 tn_tensor tn__update(tn_tensor base, const tn__layout *region, tn_tensor value);
 
+/* The same where the region is a `box`, which has base's own rank and strides. Its readers choose between the two at
+ * each element, so it fuses with them, and costs the whole and not the part. */
+tn_tensor tn__overlay(tn_tensor base, const tn__layout *box, tn_tensor value);
+
+enum { TN__MOST_OVERLAYS = 8 }; /* that are worth stacking on one base */
+
+/* Joins parts of one type along an axis. The result has `shape`, and each part has that but for the axis. */
+tn_tensor tn__join(size_t n, const tn_tensor *parts, tn_shape shape, int axis);
+
 /* Reduces the axes in `mask` to size 1. Types are as in tn__reduction; a position is i64, and counts the reduced axes
  * in row-major order. */
 tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask);
@@ -61,19 +70,26 @@ tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axi
 /* The running TN__SUM or TN__PRODUCT along `axis`, in f32, f64, i64 or u64. */
 tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis);
 
-/* The i64 positions that sort `t` stably along `axis`. */
+/* The i64 positions that sort `t` stably along `axis`, and its elements in that order. One kernel gives both. */
 tn_tensor tn__argsort(tn_tensor t, int axis, bool descending);
+tn_tensor tn__sorted(tn_tensor t, int axis, bool descending);
 
 /* a[batch..., m, k] @ b[batch..., k, n], with equal batch shapes and one type. `type` is that type or its widened
- * one. */
+ * one. The second is the primitive itself, which reads its operands from memory. The first spares a large operand that
+ * is a cheap formula from being stored; see matmul.c. */
 tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type);
+tn_tensor tn__stored_matmul(tn_tensor a, tn_tensor b, tn_dtype type);
 
 /* One of the products of tn__convolution, with the given shape; `type` is as for tn__matmul. It takes the precision
- * from the device. For TN__CONVOLUTION_LARGEST `b` is TN_NONE, and the caller supplies a gradient. */
+ * from the device. */
 tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type);
 
-/* A TN__SPARSE product of `n` operands, in the type of the first. It has no gradient of its own: give it one with
- * tn_custom_gradient. */
-tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__parameters *parameters, tn_shape shape);
+/* These two have no gradient of their own: give them one with tn_custom_gradient. */
+
+/* TN__MAX_POOL of x[n, h, w, c]. */
+tn_tensor tn__max_pool(tn_tensor x, const tn__convolution *windows, tn_shape shape);
+
+/* TN__SPARSE, or TN__SUBSTITUTION for a triangle, of `n` operands and in the type of the first. */
+tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__sparse_parameters *matrix, tn_shape shape);
 
 #endif

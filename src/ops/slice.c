@@ -1,7 +1,11 @@
 /* NumPy's subscripts. They resolve to a view, and to one gather along it if any of them picks by a tensor. */
 #include "ops/composite.h"
 #include <inttypes.h>
+#include <stdlib.h>
 #include <tenon/index.h>
+
+/* Unless picks write at most this share of the region that they could reach, copying that out and back is faster. */
+enum { SMALL_SHARE = 4 };
 
 tn_subscript tn_at(int64_t index) { return (tn_subscript){.kind = TN_SUBSCRIPT_AT, .start = index}; }
 tn_subscript tn_range(int64_t start, int64_t stop) { return tn_range_by(start, stop, 1); }
@@ -22,6 +26,7 @@ typedef struct selection {
     tn__layout ranged;   /* the offset, and the axes that ranges leave or add */
     tn__layout picked;   /* the axes that tensors pick from */
     tn_tensor positions; /* what they pick, counting those axes in row-major order; TN_NONE if there are no picks */
+    tn_tensor offsets;   /* if `writing`: the same as positions in the whole tensor */
     int place;           /* where among the ranged axes the shape of `positions` goes */
 } selection;
 
@@ -96,6 +101,10 @@ static bool select_picks(selection *s, tn_tensor picks) {
     tn_tensor positions = is_mask ? tn__nonzero_positions(picks, &count) : tn__checked_index(picks, size, true);
     for (; s->axis < end; s->axis++)
         tn__append_strided_axis(&s->picked, s->info.shape.size[s->axis], s->dense.stride[s->axis]);
+    if (s->writing && s->info.count) { /* the axes of one pick are neighbours in a dense tensor */
+        tn_tensor offsets = tn_mul(positions, tn_int(tn__shape_span(&s->info.shape, end, s->info.shape.rank)));
+        s->offsets = tn__add_optional(offsets, s->offsets);
+    }
     s->positions = tn__is_none(s->positions) ? positions : tn_add(tn_mul(s->positions, tn_int(size)), positions);
     return tn__frame_status() == TN_OK;
 }
@@ -235,6 +244,39 @@ static bool is_masked_fill(const selection *s, size_t n, const tn_subscript *sub
            info.shape.rank == 0;
 }
 
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : llabs(a); }
+
+/* The longest run of neighbours that divides both the tensor and every piece of what is selected. */
+static int64_t run_of(const selection *s) {
+    const tn__layout *ranged = &s->ranged;
+    int last = ranged->shape.rank - 1;
+    if (last < s->place || ranged->stride[last] != 1)
+        return 1;
+    int64_t run = common_divisor(common_divisor(s->info.count, ranged->offset), ranged->shape.size[last]);
+    for (int d = 0; d < last; d++)
+        run = common_divisor(run, ranged->stride[d]);
+    for (int d = 0; d < s->picked.shape.rank; d++)
+        run = common_divisor(run, s->picked.stride[d]);
+    return run;
+}
+
+/* Scatters runs of `values` straight into the tensor, which costs the part however the picks cut it. */
+static tn_tensor scatter_runs(const selection *s, const picking *p, tn_tensor t, tn_tensor values) {
+    int64_t run = run_of(s), runs = tn__shape_count(&p->part) / run;
+    tn__layout starts = s->ranged; /* of the runs, beside a pick of 0 */
+    if (run > 1) {
+        starts.shape.size[starts.shape.rank - 1] /= run;
+        starts.stride[starts.shape.rank - 1] = run;
+    }
+    tn_shape around = TN_SHAPE(tn__shape_span(&starts.shape, 0, s->place), 1,
+                               tn__shape_span(&starts.shape, s->place, starts.shape.rank));
+    tn_tensor first = tn__reshaped(tn__view(tn__iota(s->info.device, s->info.shape), &starts), around);
+    tn_tensor offsets = tn_add(first, tn__reshaped(s->offsets, TN_SHAPE(p->part.size[s->place], 1)));
+    tn_tensor index = tn__reshaped(tn_floor_divide(offsets, tn_int(run)), TN_SHAPE(runs, 1));
+    tn_tensor rows = tn__reshaped(t, TN_SHAPE(s->info.count / run, run));
+    return tn__reshaped(tn__scatter(rows, index, tn__reshaped(values, TN_SHAPE(runs, run)), 0, false), s->info.shape);
+}
+
 static tn_tensor update_slice(tn_tensor t, size_t n, const tn_subscript *subscripts, tn_tensor value) {
     selection s;
     if (!begin_selection(&s, t, n, subscripts, true))
@@ -249,10 +291,13 @@ static tn_tensor update_slice(tn_tensor t, size_t n, const tn_subscript *subscri
     if (!prepare_picking(&s, t, &p))
         return TN_NONE;
     tn_tensor values = tn__reshaped(tn__fitted(value, &s.info, &p.result), p.part);
+    int64_t part = tn__shape_count(&p.part), region = tn__shape_count(&p.region.shape);
+    bool is_whole = region == s.info.count && tn__layout_is_dense(&p.region);
+    if (!is_whole && part > 0 && part <= region / SMALL_SHARE)
+        return scatter_runs(&s, &p, t, values);
     tn_tensor changed = tn__scatter(p.source, p.line, values, s.place, false);
-    if (tn__layout_is_dense(&p.region) && tn__shape_count(&p.region.shape) == s.info.count)
-        return tn__reshaped(changed, s.info.shape);
-    return tn__update(t, &p.region, tn__reshaped(changed, p.region.shape));
+    return is_whole ? tn__reshaped(changed, s.info.shape)
+                    : tn__update(t, &p.region, tn__reshaped(changed, p.region.shape));
 }
 
 tn_tensor tn_update_slice(tn_tensor t, size_t n, const tn_subscript *subscripts, tn_tensor value) {

@@ -1,4 +1,4 @@
-/* Sorting. Values are gathered by their sorted positions, which gives them a gradient. */
+/* Sorting, and the largest or smallest few. */
 #include "ops/composite.h"
 #include <inttypes.h>
 #include <tenon/reduce.h>
@@ -21,7 +21,7 @@ tn_tensor tn_sort(tn_tensor t, int axis, tn_order order) {
     tn__tensor_info info;
     if (!inspect_sort(t, &info, &axis, order))
         return tn__leave(TN_NONE);
-    return tn__leave(tn__gather(t, tn__argsort(t, axis, order == TN_DESCENDING), axis));
+    return tn__leave(tn__sorted(t, axis, order == TN_DESCENDING));
 }
 
 static tn_tensor top_positions(tn_tensor t, int64_t k, int *axis, tn_order order) {

@@ -56,8 +56,8 @@ static bool ordered_like(const tn__layout *model, const tn_shape *shape, tn__lay
 
 static tn__layout suitable_layout(const tn__draft *draft, const tn__value *value) {
     const tn_shape *shape = &value->node->shape;
-    bool follows = value->primitive == TN__NODE_REDUCE ||
-                   (tn__row_of(value)->role == TN__POINTWISE && !tn__row_of(value)->direct);
+    bool follows =
+        value->primitive == TN__NODE_REDUCE || (tn__row_of(value)->role == TN__POINTWISE && !tn__row_of(value)->direct);
     for (int i = 0; follows && !value->row_major && i < value->input_count; i++) {
         const tn__layout *model = &draft->values[value->inputs[i]].address.layout;
         tn__layout layout;

@@ -6,8 +6,8 @@
 
 enum {
     MAX_BYTES = 64 << 20,
-    ROUTINE_BYTES = 2048,        /* a guess at what a back end keeps for one */
-    INSTANCE_BYTES = 1 << 19,    /* for the instances of one plan, if that is more than the fewest */
+    ROUTINE_BYTES = 2048,     /* a guess at what a back end keeps for one */
+    INSTANCE_BYTES = 1 << 19, /* for the instances of one plan, if that is more than the fewest */
     FEWEST_INSTANCES = 4,
     MOST_INSTANCES = 64,
     MOST_DRAFTS = 4 /* of one structure */

@@ -36,8 +36,8 @@ typedef struct tn__weight {
 
 /* A node, less the aliases that the planner sees through. Values refer to each other by index, inputs first. */
 typedef struct tn__value {
-    const tn__node *node; /* only while a graph is being planned or bound */
-    int position;         /* of that node */
+    const tn__node *node;    /* only while a graph is being planned or bound */
+    int position;            /* of that node */
     tn__primitive primitive; /* TN__NODE_DATA for any stored node */
     int input_count, inputs[TN__MAX_DIRECT];
     uint8_t flags; /* see TN__KEEP */
@@ -51,8 +51,8 @@ typedef struct tn__value {
     bool stale, moved; /* by new sizes: its own kernel must be written again; its readers' must */
     int readers;
     int group, first_reading_group;
-    int last_use;   /* the last kernel that reads it, in the order of the plan */
-    int overwrites; /* the value whose memory it takes over */
+    int last_use;          /* the last kernel that reads it, in the order of the plan */
+    int overwrites;        /* the value whose memory it takes over */
     int64_t widest_reader; /* the most elements that any reader computes from it */
     tn__weight weight;
 

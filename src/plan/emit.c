@@ -160,7 +160,8 @@ static int scalar(emitter *e, const tn__value *constant) {
         return refuse(e);
     *count += slot == *count;
     e->out->scalars[slot] = constant->position;
-    return add(e, (tn__instruction){.opcode = TN__OP_SCALAR, .type = (uint8_t)constant->node->type, .slot = (uint8_t)slot});
+    return add(
+        e, (tn__instruction){.opcode = TN__OP_SCALAR, .type = (uint8_t)constant->node->type, .slot = (uint8_t)slot});
 }
 
 static int define(emitter *e, const tn__value *value, const tn__mapping *place);

@@ -146,8 +146,10 @@ static bool shares_inlined_work(const grouper *g, const tn__group *group) {
     const tn__value *values = g->draft->values;
     const tn__value *ours = tn__domain_of(g->draft, &values[g->alone.members[0].value]);
     const tn__value *theirs = tn__domain_of(g->draft, &values[group->members[0].value]);
-    return ours->input_count && theirs->input_count && ours->inputs[0] == theirs->inputs[0] &&
-           values[ours->inputs[0]].inlined;
+    for (int i = 0; i < ours->input_count && i < theirs->input_count; i++)
+        if (ours->inputs[i] == theirs->inputs[i] && values[ours->inputs[i]].inlined)
+            return true;
+    return false;
 }
 
 static bool is_good_neighbour(const grouper *g, const tn__group *group) {
@@ -319,19 +321,21 @@ tn_status tn__draft_group(tn__draft *draft) {
     return status;
 }
 
+static bool restart(const tn__draft *draft, const tn__member *member, tn__group *alone, tn__emission *room) {
+    tn__group_start(draft, member->value, alone);
+    return !member->splits || emit_alone(draft, alone, room);
+}
+
 bool tn__group_refit(const tn__draft *draft, tn__group *group, tn__emission *room) {
     if (tn__lacks_program(&draft->values[group->members[0].value]))
         return true;
     /* A failure must leave the members as they are, for the next sizes. */
     tn__group joined, alone;
-    for (int m = 0; m < group->member_count; m++) {
-        const tn__member *member = &group->members[m];
-        tn__group *own = m == 0 ? &joined : &alone;
-        tn__group_start(draft, member->value, own);
-        if ((member->splits && !emit_alone(draft, own, room)) ||
-            (m > 0 && !tn__group_line_up(&joined, &alone, &member->pairing)))
+    if (!restart(draft, &group->members[0], &joined, room))
+        return false;
+    for (const tn__member *member = group->members + 1; member < group->members + group->member_count; member++)
+        if (!restart(draft, member, &alone, room) || !tn__group_line_up(&joined, &alone, &member->pairing))
             return false;
-    }
     group->space = joined.space;
     memcpy(group->section, joined.section, sizeof group->section);
     for (int m = 0; m < group->member_count; m++)

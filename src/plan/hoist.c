@@ -8,9 +8,9 @@
 enum { LEAST_WHOLE = 1024, MOST_SHARE = 4 }; /* in elements; a part is at most the whole over that */
 
 typedef struct note {
-    int writer;   /* the first update of its memory */
-    int last_use; /* the last kernel that reads it, or computes it from its inputs */
-    int before;   /* the update that it moves ahead of */
+    int writer;      /* the first update of its memory */
+    int last_use;    /* the last kernel that reads it, or computes it from its inputs */
+    int before;      /* the update that it moves ahead of */
     int first, next; /* of the nodes that move ahead of it, and of the same update */
 } note;
 

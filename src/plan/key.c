@@ -33,7 +33,8 @@ static uint64_t layout_form(const tn__node *node) {
     uint64_t form = tn__node_is_reshape(node);
     int64_t outer = 0;
     for (int d = 0, rank = tn__node_region(node)->rank; d < rank; d++) {
-        form = form << 3 | (stride[d] == 0) | (uint64_t)(stride[d] < 0) << 1 | (uint64_t)(llabs(stride[d]) > outer) << 2;
+        form =
+            form << 3 | (stride[d] == 0) | (uint64_t)(stride[d] < 0) << 1 | (uint64_t)(llabs(stride[d]) > outer) << 2;
         outer = stride[d] ? llabs(stride[d]) : outer;
     }
     return form;
@@ -60,7 +61,8 @@ static void describe(const tn__node *node, uint8_t flags, uint64_t **structure, 
         *word++ = (uint64_t)node->with.parameters.words[i];
     if (row->has_layout) {
         *word++ = layout_form(node);
-        *size++ = (uint64_t)(flags & TN__SHIFTED ? node->with.view.offset % TN__SHIFT_MULTIPLE : node->with.view.offset);
+        *size++ =
+            (uint64_t)(flags & TN__SHIFTED ? node->with.view.offset % TN__SHIFT_MULTIPLE : node->with.view.offset);
         for (int d = 0, rank = tn__node_region(node)->rank; d < rank; d++)
             *size++ = (uint64_t)node->with.view.stride[d];
     }

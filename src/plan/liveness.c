@@ -35,7 +35,7 @@ static void flag_node(tn__planner *planner, size_t position) {
     if (outlives && node->input_count && !(*flags & TN__KEEP) && is_wanted_again(node, &tallies[position])) {
         hands_on = node->primitive == TN__NODE_VIEW && !(*flags & TN__COPY_OUT);
         if (!hands_on)
-            *flags |= node->inlining == TN__INLINE_ALWAYS ? TN__KEEP_IF_COMPUTED : TN__KEEP;
+            *flags |= node->inlining == TN__INLINE_ALWAYS && !node->is_state ? TN__KEEP_IF_COMPUTED : TN__KEEP;
     }
     bool lets_go = !outlives || (!node->has_history && *flags & TN__KEEP);
     for (size_t i = 0; i < node->input_count; i++) {
@@ -44,7 +44,8 @@ static void flag_node(tn__planner *planner, size_t position) {
         input->dying += lets_go;
         input->is_reread |= node->runs == 0 || hands_on;
     }
-    node->runs += node->runs < 2;
+    if (node->runs < 2)
+        node->runs++;
 }
 
 /* Writing in place compares offsets. So a view may move from run to run only in memory that stays untouched, and an

@@ -13,8 +13,8 @@ typedef struct cut {
 } cut;
 
 typedef struct schedule {
-    cut *cuts;     /* in the order of the walk */
-    cut **spent;   /* those of them that are, by their last piece */
+    cut *cuts;        /* in the order of the walk */
+    cut **spent;      /* those of them that are, by their last piece */
     tn__node **nodes; /* room for either list */
     size_t cut_count, spent_count, piece_count;
 } schedule;

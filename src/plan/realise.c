@@ -201,7 +201,8 @@ static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
         return false;
     if (count == 1 && value->widest_reader > 1) /* a kernel computes a scalar once, ahead of its loop */
         return false;
-    if (value->widest_reader > count && value->widest_reader > TN__SMALL_KERNEL && (weight->costly || weight->loads > 2))
+    if (value->widest_reader > count && value->widest_reader > TN__SMALL_KERNEL &&
+        (weight->costly || weight->loads > 2))
         return true;
     if (count > TN__SMALL_KERNEL && narrows_reduction(draft, value))
         return true;

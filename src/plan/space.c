@@ -14,7 +14,7 @@ static tn__section section_of(const tn__value *value, int axis) {
     int from_end = value->node->shape.rank - 1 - axis;
     if (value->primitive == TN__NODE_REDUCE)
         return value->node->with.axes >> axis & 1 ? TN__COLUMNS : TN__ROWS;
-    if (!tn__has_trait(value->primitive, TN__EPILOGUE) || tn__has_trait(value->primitive, TN__FLAT) || from_end == 0)
+    if (!tn__has_trait(value->primitive, TN__EPILOGUE) || tn__has_trait(value->primitive, TN__ONE_ROW) || from_end == 0)
         return TN__COLUMNS;
     return tn__has_trait(value->primitive, TN__BATCHED) && from_end > 1 ? TN__OUTER : TN__ROWS;
 }
@@ -69,7 +69,8 @@ static int take_axis(tn__group *group, tn__pairing *unpaired, int64_t most) {
     if (group->space.size[d] % most || !tn__group_split(group, (tn__split){d, most}))
         return TN__NOWHERE;
     for (int i = 0; i < unpaired->count; i++)
-        unpaired->theirs[i] += unpaired->theirs[i] > d;
+        if (unpaired->theirs[i] > d)
+            unpaired->theirs[i]++;
     return d + 1;
 }
 

@@ -62,23 +62,30 @@ static tn_status prepare(size_t n, const tn_tensor *dsts, const tn_tensor *value
     return tn__frame_status();
 }
 
+static tn_status run_overdue(size_t n, const tn_tensor *dsts, const tn_tensor *values) {
+    for (size_t i = 0; i < n; i++) {
+        const tn__node *old = tn__handle_node(dsts[i]), *value = tn__handle_node(values[i]);
+        if (old && old->is_overdue && value)
+            TN__TRY(tn__run_overdue(old, value));
+    }
+    return TN_OK;
+}
+
 static tn_status assign(size_t n, const tn_tensor *dsts, const tn_tensor *values) {
     if (n && (!dsts || !values))
         return tn__raise(TN_ERR_ARGUMENT, "a list of tensors is NULL");
+    TN__TRY(run_overdue(n, dsts, values));
     tn__node *few[16] = {0}, **fresh = n <= TN__COUNT(few) ? few : tn__allocate_zeroed(n, sizeof(tn__node *));
     if (!fresh)
         return tn__out_of_memory();
     tn_status status = prepare(n, dsts, values, fresh);
     bool crowded = false;
     for (size_t i = 0; status == TN_OK && i < n; i++) {
-        tn__node **place = tn__handle_place(dsts[i]), *old = *place;
-        tn_device *device = old->device;
-        if (!fresh[i]->buffer)
-            device->pending[device->pending_count++] =
-                (tn__pending){dsts[i], tn__thread_number(), old->buffer ? old : NULL};
-        crowded |= device->pending_count >= MAX_PENDING;
-        *place = fresh[i];
-        fresh[i] = old;
+        bool waits = !fresh[i]->buffer;
+        fresh[i] = tn__handle_repoint(dsts[i], fresh[i]);
+        if (waits)
+            tn__add_pending(dsts[i], fresh[i]);
+        crowded |= fresh[i]->device->pending_count >= MAX_PENDING;
     }
     for (size_t i = 0; i < n; i++)
         tn__node_release(fresh[i]);
@@ -101,15 +108,26 @@ tn_status tn_assign_many(size_t n, const tn_tensor *dsts, const tn_tensor *value
     return assign_in_frame(__func__, n, dsts, values);
 }
 
-tn_status tn_rebind(tn_tensor dst, tn_tensor value) {
-    tn__enter(__func__);
-    tn__lock();
+/* A value without history is as good as assigned, but may have any shape. */
+static tn_status rebind(tn_tensor dst, tn_tensor value) {
+    TN__TRY(run_overdue(1, &dst, &value));
     tn__node *fresh = tn__handle_place(dst) || tn__node_of(dst) ? tn__node_of(value) : NULL;
-    if (fresh && tn__frame_status() == TN_OK) {
-        tn__node **place = tn__handle_place(dst), *old = *place;
-        *place = tn__node_retain(fresh);
-        tn__node_release(old);
-    }
-    tn__unlock();
-    return tn__leave_status(TN_OK);
+    if (!fresh || tn__frame_status() != TN_OK)
+        return tn__frame_status();
+    tn_device *device = fresh->device;
+    bool waits = device && !tn__keeps_history() && !tn__node_is_settled(fresh);
+    if (waits)
+        TN__TRY(tn__reserve(&device->pending, &device->pending_capacity, device->pending_count + 1,
+                            sizeof *device->pending));
+    fresh->is_state = true;
+    tn__node *old = tn__handle_repoint(dst, tn__node_retain(fresh));
+    if (waits)
+        tn__add_pending(dst, old);
+    tn__node_release(old);
+    return waits && device->pending_count >= MAX_PENDING ? tn__run_all_pending() : TN_OK;
+}
+
+tn_status tn_rebind(tn_tensor dst, tn_tensor value) {
+    tn__enter_locked(__func__);
+    return tn__leave_locked(rebind(dst, value));
 }

@@ -1,7 +1,9 @@
 /* The life of an open device. */
 #include "runtime/device.h"
 
+#include "backend/fault.h"
 #include "base/memory.h"
+#include "base/os_thread.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +21,7 @@ static tn_device **link_to(const tn_device *device) {
 static tn_status check_open(const tn_device *device) {
     if (!device)
         return tn__raise(TN_ERR_ARGUMENT, "the device is NULL");
-    return link_to(device) ? TN_OK : tn__raise(TN_ERR_HANDLE, "the device has been closed");
+    return link_to(device) && !device->is_closing ? TN_OK : tn__raise(TN_ERR_HANDLE, "the device has been closed");
 }
 
 tn_status tn__device_backend(tn_device *device, tn__backend **backend) {
@@ -45,7 +47,7 @@ tn_status tn__device_adopt(tn__backend *backend, tn_device **device) {
     tn__lock();
     *device = tn__pool_open(backend) == TN_OK ? tn__allocate(1, sizeof **device) : NULL;
     if (*device) {
-        **device = (tn_device){.backend = backend, .planner.backend = backend, .holds = 1, .next = open_devices};
+        **device = (tn_device){.backend = backend, .planners.backend = backend, .holds = 1, .next = open_devices};
         open_devices = *device;
     } else {
         close_backend(backend);
@@ -64,29 +66,42 @@ void tn__device_drop(tn_device *device) {
         device->dependents = dependent->next;
         dependent->close(dependent);
     }
-    tn__planner_empty(&device->planner);
+    tn__planners_empty(&device->planners);
     close_backend(device->backend);
     tn__free(device->pending);
-    tn__free(device->roots);
     tn__free(device);
 }
 
 void tn_close(tn_device *dev) {
     tn__lock();
-    tn_device **link = link_to(dev);
-    if (link) {
-        *link = dev->next;
+    bool closes = link_to(dev) && !dev->is_closing;
+    if (closes) {
+        dev->is_closing = true;
+        while (tn__planners_are_busy(&dev->planners))
+            tn__lock_wait();
+        *link_to(dev) = dev->next;
         dev->backend->calls->finish(dev->backend); /* foreign memory is about to be handed back */
         tn__handles_free_all(dev);
         tn__device_drop(dev);
     }
-    if (link && !open_devices) {
+    if (closes && !open_devices) {
         tn__handles_free_all(NULL);
         tn__nodes_trim();
         tn__scopes_trim();
     }
     tn__unlock();
 }
+
+static void abandon_other_threads(void) {
+    tn__lock();
+    for (tn_device *device = open_devices; device; device = device->next) {
+        tn__planners_abandon(&device->planners);
+        device->backend->pool->queued = device->backend->pool->taken;
+    }
+    tn__unlock();
+}
+
+TN__AT_LOAD(TN__FORK_DEVICES) static void watch_forks(void) { tn__os_at_fork(NULL, NULL, abandon_other_threads); }
 
 void tn__device_add_dependent(tn_device *device, tn__dependent *dependent) {
     tn__lock();
@@ -107,16 +122,16 @@ void tn__device_remove_dependent(tn_device *device, tn__dependent *dependent) {
 
 void tn__device_forget_plans(tn_device *device) {
     tn__lock();
-    tn__planner_empty(&device->planner);
+    tn__planners_empty(&device->planners);
     tn__unlock();
 }
 
 tn_status tn__device_wait(tn_device *device) {
     tn__backend *backend = device->backend;
     tn__device_hold(device);
-    tn__unlock();
+    unsigned depth = tn__lock_suspend();
     tn_status status = backend->calls->finish(backend);
-    tn__lock();
+    tn__lock_resume(depth);
     if (tn__backend_guard(backend, status) == TN_OK)
         status = check_open(device);
     tn__device_drop(device);
@@ -142,8 +157,8 @@ static tn_status synchronise(tn_device *device) {
         device->pending[i].thread = tn__thread_number();
     TN__TRY(tn__run_with_pending(device, 0, NULL));
     TN__TRY(tn__device_wait(device));
-    TN__TRY(tn__tickets_settle(backend));
-    return tn__tickets_report(backend);
+    TN__TRY(tn__faults_collect(backend));
+    return tn__faults_report(backend);
 }
 
 tn_status tn_sync(tn_device *dev) {

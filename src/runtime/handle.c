@@ -15,7 +15,7 @@ tn__node tn__no_memory_node = {.references = SIZE_MAX / 2, .failure = &tn__no_me
 tn_tensor tn__handle_new(tn__node *node) {
     if (node && first_free == SIZE_MAX && tn__handles.count < TN__INDEX_MASK &&
         tn__reserve(&tn__handles.entries, &capacity, tn__handles.count + 1, sizeof *tn__handles.entries) == TN_OK) {
-        tn__handles.entries[tn__handles.count] = (tn__handle_entry){first_use | tn__handles.count, NULL, SIZE_MAX};
+        tn__handles.entries[tn__handles.count] = (tn__handle_entry){first_use | tn__handles.count, NULL, {SIZE_MAX}};
         first_free = tn__handles.count++;
     }
     if (!node || first_free == SIZE_MAX) {
@@ -25,7 +25,17 @@ tn_tensor tn__handle_new(tn__node *node) {
     tn__handle_entry *taken = &tn__handles.entries[first_free];
     first_free = taken->next_free;
     taken->node = node;
+    taken->thread = tn__thread_number();
+    node->handles++;
     return (tn_tensor){taken->handle};
+}
+
+tn__node *tn__handle_repoint(tn_tensor t, tn__node *node) {
+    tn__node **place = tn__handle_place(t), *old = *place;
+    *place = node;
+    node->handles++;
+    old->handles--;
+    return old;
 }
 
 void tn__handle_free(tn_tensor t) {
@@ -39,7 +49,9 @@ void tn__handle_free(tn_tensor t) {
         tn__handles.entries[index].next_free = first_free;
         first_free = index;
     }
-    tn__node_release(node); /* last, because it may run a callback that frees handles */
+    if (--node->handles == 0 && node->references > 1 && node->buffer && node->buffer->bytes >= TN__LARGE_BUFFER)
+        tn__request_reclaim();
+    tn__node_release(node);
 }
 
 void tn__handles_free_all(const tn_device *device) {

@@ -11,7 +11,10 @@
 typedef struct tn__handle_entry {
     uint64_t handle; /* the one that is live, or else the next to be given out */
     tn__node *node;  /* NULL if it is free */
-    size_t next_free;
+    union {
+        size_t next_free;
+        uint64_t thread; /* that made it */
+    };
 } tn__handle_entry;
 
 /* Only handle.c changes these. They show here because every operation looks up several handles. */
@@ -39,6 +42,9 @@ static inline tn__node *tn__handle_node(tn_tensor t) {
     return place ? *place : t.handle == TN__NO_MEMORY_HANDLE ? &tn__no_memory_node : NULL;
 }
 
+/* Points a live handle at `node`, whose reference it takes over, and gives the caller the reference to the old one. */
+tn__node *tn__handle_repoint(tn_tensor t, tn__node *node);
+
 void tn__handle_free(tn_tensor t);
 
 /* Frees every handle to a node of `device`. With NULL, frees all handles and the table. */
@@ -61,6 +67,19 @@ tn_tensor tn__weak(tn_dtype type, tn__scalar value);
 
 /* Converts a weak scalar's value. Raises TN_ERR_TYPE for an integer that does not fit. */
 tn_status tn__weak_value(const tn__node *weak, tn_dtype type, tn__scalar *value);
+
+/* Whether no scope of this thread was begun by tn_scope_begin_no_grad, inside the last tn__resume_history. */
+bool tn__keeps_history(void);
+
+/* Has the rest of the innermost frame keep history. */
+void tn__resume_history(void);
+
+/* Work without history that is this deep, or that alone holds a buffer this large, is not left waiting. */
+enum { TN__DEEPEST_WORK = 4096, TN__LARGE_BUFFER = 1 << 18 };
+
+/* Has tn__reclaim called when this thread next frees a handle or ends a scope, outside any frame. */
+void tn__request_reclaim(void);
+void tn__reclaim_if_requested(void);
 
 /* Makes a failure the innermost scope's, unless it has one, and this thread's message. */
 void tn__scope_fail(tn__failure *failure);

@@ -3,78 +3,132 @@
 #include "runtime/device.h"
 #include "runtime/storage.h"
 
-/* Copies this thread's pending nodes to `device->roots`, and returns their number. `replaced` may be NULL. */
-static size_t collect_pending(tn_device *device, const tn__node **replaced) {
-    size_t count = 0;
-    for (size_t i = 0; i < device->pending_count; i++) {
-        tn__node *node = tn__handle_node(device->pending[i].tensor);
-        if (device->pending[i].thread != tn__thread_number() || !node || node->device != device ||
-            tn__node_is_settled(node))
-            continue;
-        if (replaced)
-            replaced[count] = device->pending[i].replaced;
-        device->roots[count++] = node;
-    }
-    return count;
+/* Past either of these, postponed assignments run: the bytes that were uploaded since the first, and their number
+ * when a loop that assigns slices comes round. */
+enum { MOST_POSTPONED_BYTES = 8 << 20, MOST_POSTPONED_SLICES = 256 };
+
+void tn__add_pending(tn_tensor tensor, const tn__node *old) {
+    tn_device *device = tn__handle_node(tensor)->device;
+    if (device->pending_count == 0)
+        device->bytes_before = device->backend->stats.bytes_in_use;
+    device->pending[device->pending_count++] = (tn__pending){tensor, tn__thread_number(), old->serial, false};
 }
 
-/* Strikes this thread's assignments off the list. Those that have no value by now never will. */
-static tn_status finish_pending(tn_device *device, tn_status status) {
-    tn__failure *failure = status == TN_OK ? NULL : tn__failure_capture(status);
-    size_t count = collect_pending(device, NULL), left = 0;
-    for (size_t i = 0; failure && i < count; i++)
-        if (!tn__node_is_settled(device->roots[i]))
-            tn__node_settle(device->roots[i], NULL, failure);
-    tn__failure_release(failure);
+/* The node that one of this thread's assignments waits for, or NULL. */
+static tn__node *waiting_node(const tn_device *device, const tn__pending *pending) {
+    tn__node *node = pending->thread == tn__thread_number() ? tn__handle_node(pending->tensor) : NULL;
+    return node && node->device == device && !tn__node_is_settled(node) ? node : NULL;
+}
+
+static void strike_own_pending(tn_device *device) {
+    size_t left = 0;
     for (size_t i = 0; i < device->pending_count; i++)
         if (device->pending[i].thread != tn__thread_number())
             device->pending[left++] = device->pending[i];
     device->pending_count = left;
+}
+
+/* `roots` and `replaced` have room for the pending assignments, and `roots` for `nodes` too. */
+static tn_status run(tn_device *device, size_t n, tn__node *const *nodes, int64_t *steps, tn__node **roots,
+                     uint64_t *replaced) {
+    size_t assigned = 0;
+    for (size_t i = 0; i < device->pending_count; i++) {
+        tn__node *node = waiting_node(device, &device->pending[i]);
+        if (node) {
+            replaced[assigned] = device->pending[i].replaced;
+            roots[assigned++] = tn__node_retain(node);
+        }
+    }
+    for (size_t i = 0; i < n; i++)
+        roots[assigned + i] = tn__node_retain(nodes[i]);
+    tn__backend *backend;
+    tn_status status = tn__device_backend(device, &backend);
+    if (status == TN_OK)
+        status = steps ? tn__evaluate_repeatedly(&device->planners, assigned, roots, replaced, steps)
+                       : tn__evaluate(&device->planners, assigned + n, roots);
+    /* The assignments are not to blame if `nodes` are too large: then they wait for the next plan. */
+    if (status != TN_OK && (n == 0 || !backend))
+        tn__fail_roots(&device->planners, assigned, roots, status);
+    if (status == TN_OK || n == 0 || !backend)
+        strike_own_pending(device);
+    for (size_t i = 0; i < assigned + n; i++)
+        tn__node_release(roots[i]);
+    return status;
+}
+
+static tn_status run_with_room(tn_device *device, size_t n, tn__node *const *nodes, int64_t *steps) {
+    enum { FEW = 64 };
+    size_t most = device->pending_count + n;
+    if (most <= FEW) {
+        tn__node *roots[FEW];
+        uint64_t replaced[FEW];
+        return run(device, n, nodes, steps, roots, replaced);
+    }
+    tn__node **roots = tn__allocate(most, sizeof(tn__node *));
+    uint64_t *replaced = tn__allocate(most, sizeof *replaced);
+    tn_status status = roots && replaced ? run(device, n, nodes, steps, roots, replaced) : tn__out_of_memory();
+    tn__free(roots);
+    tn__free(replaced);
     return status;
 }
 
 tn_status tn__run_with_pending(tn_device *device, size_t n, tn__node *const *nodes) {
-    tn__backend *backend;
-    TN__TRY(tn__reserve(&device->roots, &device->roots_capacity, device->pending_count + n, sizeof(tn__node *)));
-    tn_status status = tn__device_backend(device, &backend);
-    if (status != TN_OK)
-        return finish_pending(device, status);
-    size_t count = collect_pending(device, NULL);
-    for (size_t i = 0; i < n; i++)
-        device->roots[count + i] = nodes[i];
-    status = tn__evaluate(&device->planner, count + n, device->roots);
-    /* The assignments are not to blame if `nodes` are too large: then they wait for the next plan. */
-    return status == TN_OK || n == 0 ? finish_pending(device, status) : status;
+    return run_with_room(device, n, nodes, NULL);
 }
 
 tn_status tn__run_all_pending(void) {
     for (tn_device *device = tn__first_device(); device; device = device->next)
-        if (device->pending_count)
+        if (device->pending_count && !device->is_closing)
             TN__TRY(tn__run_with_pending(device, 0, NULL));
     return TN_OK;
 }
 
-static tn_status run_ahead(tn_device *device, int64_t *steps) {
-    tn__backend *backend;
-    TN__TRY(tn__device_backend(device, &backend));
-    TN__TRY(tn__reserve(&device->roots, &device->roots_capacity, device->pending_count, sizeof(tn__node *)));
-    const tn__node **replaced = tn__allocate(device->pending_count, sizeof(tn__node *));
-    tn_status status =
-        replaced ? tn__run_ahead(&device->planner, collect_pending(device, replaced), device->roots, replaced, steps)
-                 : tn__out_of_memory();
-    tn__free(replaced);
-    return status == TN_OK ? TN_OK : finish_pending(device, status);
-}
-
 tn_status tn__repeat_pending(tn_device *device, int64_t *steps) {
-    int64_t ahead = *steps - 1;
+    tn__backend *backend;
     tn__lock();
-    tn_status status = ahead > 0 ? run_ahead(device, &ahead) : TN_OK;
+    tn_status status = tn__device_backend(device, &backend);
+    if (status == TN_OK)
+        status = run_with_room(device, 0, NULL, steps);
     if (status == TN_OK)
         status = tn__run_all_pending();
     tn__unlock();
-    *steps = ahead + 1;
     return status;
+}
+
+tn_status tn__postpone_pending(void) {
+    for (tn_device *device = tn__first_device(); device; device = device->next) {
+        if (device->pending_count && !device->is_closing &&
+            device->backend->stats.bytes_in_use > device->bytes_before + MOST_POSTPONED_BYTES)
+            TN__TRY(tn__run_with_pending(device, 0, NULL));
+        for (size_t i = device->pending_count; i-- > 0;) {
+            tn__pending *pending = &device->pending[i];
+            if (pending->thread != tn__thread_number())
+                continue;
+            if (pending->is_overdue)
+                break;
+            pending->is_overdue = true;
+            if (waiting_node(device, pending))
+                waiting_node(device, pending)->is_overdue = true;
+        }
+    }
+    return TN_OK;
+}
+
+static const tn__node *behind_reshapes(const tn__node *node) {
+    while (!tn__node_is_settled(node) && tn__node_is_reshape(node))
+        node = node->inputs[0];
+    return node;
+}
+
+/* The layers of a model may each assign their own slice of one cache, so that alone is no sign of a loop. */
+tn_status tn__run_overdue(const tn__node *old, const tn__node *value) {
+    if (!old->is_overdue || tn__node_is_settled(old))
+        return TN_OK;
+    value = behind_reshapes(value);
+    bool is_slice = tn__has_trait(value->primitive, TN__IN_PLACE) && behind_reshapes(value->inputs[0]) == old;
+    if (is_slice && old->device->pending_count < MOST_POSTPONED_SLICES)
+        return TN_OK;
+    return tn__run_with_pending(old->device, 0, NULL);
 }
 
 /* The node whose memory serves a view, or a view of a view; else `node` itself. */
@@ -92,14 +146,15 @@ static tn_status evaluate(size_t n, const tn_tensor *tensors, tn__node **nodes) 
         size_t count = 0;
         for (size_t i = 0; i < n; i++) {
             tn__node *node = tn__handle_node(tensors[i]);
-            if (node->device == device)
+            if (node && node->device == device)
                 nodes[count++] = viewed_node(node);
         }
-        if (count || device->pending_count)
+        if (count || (device->pending_count && !device->is_closing))
             TN__TRY(tn__run_with_pending(device, count, nodes));
     }
     for (size_t i = 0; i < n; i++) {
-        tn__failure *failure = tn__node_failure(viewed_node(tn__handle_node(tensors[i])));
+        tn__node *node = tn__handle_node(tensors[i]);
+        tn__failure *failure = node ? tn__node_failure(viewed_node(node)) : NULL;
         if (failure)
             return tn__failure_raise(failure);
     }

@@ -7,6 +7,7 @@ typedef struct scope {
     uint64_t id;  /* 0 for a frame */
     size_t first; /* of the handles that it owns */
     tn__failure *failure;
+    bool no_grad;
 } scope;
 
 typedef struct stack {
@@ -15,12 +16,12 @@ typedef struct stack {
     size_t depth, depth_capacity, owned_count, owned_capacity;
     size_t frames;      /* open, lost ones included */
     size_t lost_frames; /* innermost, that there was no memory for */
+    bool has_used_no_grad, should_reclaim;
 } stack;
 
 static _Thread_local stack mine;
 static uint64_t last_id;
 
-/* Frees the handles from `first` on. Freeing may call back and free more, but makes none. */
 static void free_owned(stack *s, size_t first) {
     while (s->owned_count > first)
         tn__handle_free(s->owned[--s->owned_count]);
@@ -80,8 +81,25 @@ static bool push(stack *s, uint64_t id) {
         if (tn__reserve(&s->scopes, &s->depth_capacity, s->depth + 1, sizeof *s->scopes) != TN_OK)
             return false;
     }
-    s->scopes[s->depth++] = (scope){id, s->owned_count, NULL};
+    s->scopes[s->depth] = (scope){id, s->owned_count, NULL, s->depth && s->scopes[s->depth - 1].no_grad};
+    s->depth++;
     return true;
+}
+
+bool tn__keeps_history(void) { return !mine.depth || !mine.scopes[mine.depth - 1].no_grad; }
+
+void tn__resume_history(void) {
+    if (!mine.lost_frames)
+        mine.scopes[mine.depth - 1].no_grad = false;
+}
+
+void tn__request_reclaim(void) { mine.should_reclaim = mine.has_used_no_grad; }
+
+void tn__reclaim_if_requested(void) {
+    if (!mine.should_reclaim || mine.frames)
+        return;
+    mine.should_reclaim = false;
+    tn__reclaim();
 }
 
 void tn__scope_fail(tn__failure *failure) {
@@ -241,6 +259,13 @@ tn_scope tn_scope_begin(void) {
     return begun;
 }
 
+tn_scope tn_scope_begin_no_grad(void) {
+    tn_scope begun = tn_scope_begin();
+    if (begun.id != UINT64_MAX)
+        mine.scopes[mine.depth - 1].no_grad = mine.has_used_no_grad = true;
+    return begun;
+}
+
 /* The depth of an open scope of this thread. A callback cannot reach past the call that runs it. */
 static tn_status find(tn_scope wanted, size_t *depth) {
     if (wanted.id == UINT64_MAX)
@@ -257,7 +282,9 @@ static tn__failure *end_scope(const char *operation, tn_scope ended, tn_tensor *
         tn__name_operation(operation);
     tn_status status = find(ended, &depth);
     tn__failure *failure = status == TN_OK ? unwind(&mine, depth, result) : tn__failure_capture(status);
-    status = tn__run_all_pending();
+    status = result ? tn__postpone_pending() : tn__run_all_pending();
+    if (status == TN_OK)
+        tn__reclaim_if_requested();
     if (failure)
         tn__failure_raise(failure);
     else if (status != TN_OK)

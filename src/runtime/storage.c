@@ -15,6 +15,7 @@ tn_tensor tn__from_buffer(tn_device *device, tn_dtype type, tn_shape shape, tn__
     return t;
 }
 
+/* The caller holds a reference, since the lock is let go of. */
 static tn_status store(tn__node *node) {
     TN__TRY(tn__run_with_pending(node->device, 1, &node));
     return tn__node_failure(node) ? tn__raise(tn__node_failure(node)->status, "%s", tn__node_failure(node)->message)
@@ -59,9 +60,11 @@ static tn_status buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size
     if (offset)
         *offset = in_place ? (size_t)start * tn_dtype_size(node->type) : 0;
     if (in_place) {
-        TN__TRY(store(holder));
-        *buffer = tn__buffer_retain(holder->buffer);
-        return TN_OK;
+        tn_status status = store(tn__node_retain(holder));
+        if (status == TN_OK)
+            *buffer = tn__buffer_retain(holder->buffer);
+        tn__node_release(holder);
+        return status;
     }
     if (!may_copy)
         return refuse_copy(node, "it is a view that is not contiguous from the start of its memory");
@@ -83,24 +86,42 @@ tn__buffer *tn__stored_buffer(tn_tensor t) {
     return node ? node->buffer : NULL;
 }
 
+static tn_status store_itself(tn__node *node, tn__node **out) {
+    TN__TRY(store(node));
+    *out = tn__node_retain(node);
+    return TN_OK;
+}
+
+/* Points `t` at what `make` stores of its node. */
+static tn_status store_behind(tn_tensor t, tn_status (*make)(tn__node *node, tn__node **out)) {
+    tn__node *node = tn__tensor_node_of(t), *stored;
+    if (!node)
+        return tn__frame_status();
+    tn_status status = make(tn__node_retain(node), &stored);
+    if (status == TN_OK && tn__handle_node(t) == node) {
+        tn__node_release(tn__handle_repoint(t, stored));
+    } else if (status == TN_OK) {
+        tn__node_release(stored);
+        status = tn__raise(TN_ERR_HANDLE, "another thread changed the tensor");
+    }
+    tn__node_release(node);
+    return status;
+}
+
 static tn_status buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer) {
     tn__node *node = tn__tensor_node_of(t);
     if (!node)
         return tn__frame_status();
     /* Assigning a tensor to itself drops its history, and with it any claim on its memory that only history has. */
     TN__TRY(tn_assign(t, t));
+    TN__TRY(store_behind(t, store_itself));
     node = tn__handle_node(t);
-    TN__TRY(store(node));
     if (node->count && (node->references > 1 || node->buffer->references > 1)) {
         if (!may_copy)
             return refuse_copy(node, "other tensors share its value");
-        tn__node *copy;
-        TN__TRY(stored_copy(node, &copy));
-        *tn__handle_place(t) = copy;
-        tn__node_release(node);
-        node = copy;
+        TN__TRY(store_behind(t, stored_copy));
     }
-    *buffer = node->buffer;
+    *buffer = tn__handle_node(t)->buffer;
     return TN_OK;
 }
 

@@ -47,9 +47,12 @@ tn_tensor tn__from_stream(tn_device *device, tn_dtype type, tn_shape shape,
 /* The reverse: evaluates `t` and shows its row-major bytes to `drain`. */
 tn_status tn__read_stream(tn_tensor t, tn_status (*drain)(const void *piece, size_t bytes, void *user), void *user);
 
-/* Evaluates `t`, with the pending assignments, and gives a reference to a buffer that holds it densely from `*offset`
+/* This and tn__buffer_to_write let go of the lock while they evaluate, even if the caller holds it.
+ *
+ * Evaluates `t`, with the pending assignments, and gives a reference to a buffer that holds it densely from `*offset`
  * bytes on. If `offset` is NULL it must start at 0. A view that does not lie so is copied, or is TN_ERR_ARGUMENT
- * unless `may_copy`. It does not wait: the buffer may carry tickets. The reference keeps it from being overwritten. */
+ * unless `may_copy`. It does not wait: the buffer may carry fault flags. The reference keeps it from being overwritten.
+ */
 tn_status tn__buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset);
 
 /* The buffer in which `t` is stored, lent for as long as the caller holds the lock; else NULL. It evaluates nothing. */
@@ -60,9 +63,8 @@ tn__buffer *tn__stored_buffer(tn_tensor t);
  * unless `may_copy`. */
 tn_status tn__buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer);
 
-/* Queues this thread's pending assignments as one step of a loop, and then up to `*steps` - 1 more steps of the same
- * calls on the new values, without building their graphs. Says how many steps that made. The calls must not have stored
- * any value, nor assigned a stored one. */
+/* Queues this thread's pending assignments as the body of a loop, for `*steps` steps or else for one, and says which;
+ * see tn__evaluate_repeatedly. The calls that made them must not have stored any value, nor assigned a stored one. */
 tn_status tn__repeat_pending(tn_device *device, int64_t *steps);
 
 #endif

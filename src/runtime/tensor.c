@@ -33,6 +33,11 @@ tn_tensor tn__publish_new(tn__node *node) {
         status = tn__raise(TN_ERR_UNSUPPORTED, "%s has no f64", node->device->backend->info.name);
     if (node && node->device && status == TN_OK && node->count == 0 && !node->buffer)
         status = tn__buffer_acquire(node->device->backend, 0, &node->buffer);
+    if (node && !tn__keeps_history()) {
+        node->has_history = false;
+        if (node->depth >= TN__DEEPEST_WORK)
+            tn__request_reclaim();
+    }
     if (status == TN_OK)
         return tn__publish(node);
     tn__node_release(node);
@@ -143,5 +148,6 @@ tn_tensor tn_keep(tn_tensor t) {
 void tn_free(tn_tensor t) {
     tn__lock();
     tn__handle_free(t);
+    tn__reclaim_if_requested();
     tn__unlock();
 }

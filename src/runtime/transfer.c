@@ -1,4 +1,5 @@
 /* Moving whole tensors between the caller's memory and a device. */
+#include "backend/fault.h"
 #include "base/memory.h"
 #include "runtime/device.h"
 #include <math.h>
@@ -51,11 +52,12 @@ static tn_tensor loan_to_tensor(loan *l, tn_dtype type, tn_shape shape, tn_statu
 static tn_status lend_value(tn_tensor t, loan *l) {
     *l = (loan){0};
     tn__lock();
+    const tn__node *node = tn__handle_node(t);
+    tn_device *device = node ? node->device : NULL;
+    l->bytes = node ? tn__node_bytes(node) : 0;
     tn_status status = tn__buffer_of(t, true, &l->buffer, &l->offset);
     if (status == TN_OK) {
-        const tn__node *node = tn__handle_node(t);
-        tn__device_hold(l->device = node->device);
-        l->bytes = tn__node_bytes(node);
+        tn__device_hold(l->device = device);
         /* A download waits with the lock held, so with other threads about it is better to wait here first. */
         if (tn__threads_are_many())
             status = tn__device_wait(l->device);

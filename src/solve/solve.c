@@ -8,6 +8,7 @@
 #include "solve/strategy.h"
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct solver {
     const tn_solve_options *options;

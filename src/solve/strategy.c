@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "solve/preconditioners/preconditioner.h"
+#include <string.h>
 
 typedef enum need { ANY_MATRIX, SYMMETRIC, DEFINITE } need;
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "solve/preconditioners/preconditioner.h"
 #include <math.h>
+#include <string.h>
 
 tn_status tn__end_scope(tn_scope scope, tn_status status) {
     if (status != TN_OK)

@@ -3,6 +3,7 @@
 #include "io/market.h"
 #include "sparse/matrix.h"
 #include <inttypes.h>
+#include <string.h>
 #include <tenon/io.h>
 #include <tenon/tenon.h>
 

@@ -7,6 +7,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     TILE_ENTRIES = 512,  /* the most that one work-group adds up; longer rows are cut into pieces */

@@ -6,6 +6,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 #include <tenon/elementwise.h>
 
 tn_status tn__sparse_clear(tn_sparse **out) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "ops/primitive.h"
+#include <string.h>
 
 tn_status tn__array_make(tn__array *array, tn_dtype type, int64_t count) {
     *array = (tn__array){type, count, tn__allocate((size_t)count, tn_dtype_size(type))};
@@ -40,10 +41,8 @@ static tn_tensor run(const tn__packed_kernel *kernel, tn_tensor x, tn_shape shap
 
     tn__sparse_parameters own = kernel->parameters;
     own.width = shape.rank == 2 ? shape.size[1] : 1;
-    tn__parameters parameters;
-    memcpy(&parameters, &own, sizeof parameters);
     shape.size[0] = own.rows;
-    return tn__sparse_product(count, operands, &parameters, shape);
+    return tn__sparse_product(count, operands, &own, shape);
 }
 
 tn_tensor tn__packed_apply(const tn__packed *a, tn_tensor x) {

@@ -5,7 +5,7 @@
 #ifndef TN_SPARSE_PACKED_H
 #define TN_SPARSE_PACKED_H
 
-#include "backend/sparse.h"
+#include "backend/kernel.h"
 #include "sparse/csr.h"
 #include <tenon/sparse.h>
 

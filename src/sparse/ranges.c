@@ -2,6 +2,7 @@
 
 #include "runtime/preferences.h"
 #include "sparse/pieces.h"
+#include <string.h>
 
 enum {
     SHORTEST_RANGE = 256, /* entries, below which fetching the hubs costs what it saves */

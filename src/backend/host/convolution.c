@@ -93,7 +93,7 @@ tn_status tn__host_prepare_convolution(const tn__host *host, const tn__kernel *k
     tn__host_windows windows = tn__host_windows_of(kernel);
     int64_t groups = windows.convolution.groups, taps = windows.taps;
     int64_t channels = windows.x.size[3] / groups, filters = windows.y.size[3] / groups; /* of a group */
-    if (windows.convolution.result == TN__CONVOLUTION_LARGEST || (groups > 1 && channels == 1 && filters == 1))
+    if (groups > 1 && channels == 1 && filters == 1)
         return tn__host_prepare_depthwise(host, kernel, routine);
 
     convolution *self = tn__allocate_zeroed(1, sizeof *self);

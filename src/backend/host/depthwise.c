@@ -10,6 +10,7 @@ enum { WIDENED_CHUNK = 1024, MOST_SLICES = 256, LEAST_SLICE = 256 /* pixels */ }
 typedef struct depthwise {
     tn__host_sweep sweep;
     tn__host_windows windows;
+    tn__family family;
     tn_dtype type;
     int64_t channels, count[2];   /* `count` is of each direct operand's elements */
     int64_t slices, slice_pixels; /* in which the gradient of the weight is summed */
@@ -167,7 +168,7 @@ static void run(const tn__host *host, const tn__host_routine *routine, const tn_
         tn__host_parallel(host, self->slices, 2 * (double)self->count[1] * (double)taps, sum_slices, &work);
         join_slices(&work);
         tn__host_sweep_run(host, &self->sweep, launch, read_table, &work, 50);
-    } else if (self->windows.convolution.result == TN__CONVOLUTION_LARGEST) {
+    } else if (self->family == TN__MAX_POOL) {
         tn__host_sweep_run(host, &self->sweep, launch, largest_pixels, &work, 2 * (double)taps);
     } else {
         host->loops->copy(&(tn__host_plane){work.tables, self->channels, 1},
@@ -184,6 +185,7 @@ tn_status tn__host_prepare_depthwise(const tn__host *host, const tn__kernel *ker
     TN__TRY(tn__host_sweep_plan(host, kernel, &self->sweep));
     self->sweep.base.run = run;
     self->windows = tn__host_windows_of(kernel);
+    self->family = kernel->family;
     self->type = kernel->operands[0].type;
     self->channels = self->windows.convolution.groups;
     self->slice_pixels = tn__max(tn__ceil_div(self->windows.pixels, MOST_SLICES), LEAST_SLICE);
@@ -199,4 +201,8 @@ tn_status tn__host_prepare_depthwise(const tn__host *host, const tn__kernel *ker
             self->widened[slot] = tn__host_claim(used, self->count[slot], size);
     }
     return TN_OK;
+}
+
+tn_status tn__host_prepare_max_pool(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
+    return tn__host_prepare_depthwise(host, kernel, routine);
 }

@@ -38,16 +38,27 @@ static void fetch_ahead(const char *tile, size_t bytes) {
         __builtin_prefetch((const void *)((uintptr_t)tile + at), 0, 2);
 }
 
+static bool is_within(const tn__host_operand *operand, const char *origin, const char *start,
+                      const tn__host_tile *tile) {
+    int64_t first = (start - origin) / (int64_t)operand->access.size;
+    return first >= operand->lowest && first + tile->height * tile->width - 1 <= operand->highest;
+}
+
 static char *load(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, char *room) {
     const tn__host_operand *operand = &run->program->operands[step->slot];
     char *address = operand->aliased ? NULL : in_place(run, step->slot, tile);
-    if (address) {
+    if (address && (!operand->clamped || is_within(operand, origin_of(run, step->slot), address, tile))) {
         fetch_ahead(address, (size_t)(tile->height * tile->width) * step->size);
         return address;
     }
     if (step->kept && run->keeping)
         return room;
-    tn__host_tile_copy(run->program->loops, &operand->access, origin_of(run, step->slot), tile, room, TN__FROM_MEMORY);
+    char *origin = origin_of(run, step->slot);
+    if (operand->clamped)
+        tn__host_tile_load_within(run->program->loops, &operand->access, origin, tile, room, operand->lowest,
+                                  operand->highest);
+    else
+        tn__host_tile_copy(run->program->loops, &operand->access, origin, tile, room, TN__FROM_MEMORY);
     return padded(run, room, tile->height * tile->width, step->size);
 }
 

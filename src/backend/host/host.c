@@ -68,14 +68,9 @@ static void discard(tn__backend *backend, tn__routine *routine) {
 }
 
 static tn_status prepare_one(tn__host *host, const tn__kernel *kernel, tn__routine **routine) {
-    static tn__host_family *const families[TN__SCATTER + 1] = {
-        [TN__MAP] = tn__host_prepare_sweep,       [TN__REDUCE] = tn__host_prepare_sweep,
-        [TN__MATMUL] = tn__host_prepare_matmul,   [TN__CONVOLUTION] = tn__host_prepare_convolution,
-        [TN__SCAN] = tn__host_prepare_scan,       [TN__SORT] = tn__host_prepare_sort,
-        [TN__SCATTER] = tn__host_prepare_scatter, [TN__SPARSE] = tn__host_prepare_sparse,
-    };
-    if (!families[kernel->family])
-        return tn__raise(TN_ERR_UNSUPPORTED, "the host has no kernel of this family");
+#define ENTRY(NAME, name, ...) [TN__##NAME] = tn__host_prepare_##name,
+    static tn__host_family *const families[TN__FAMILY_COUNT] = {
+        [TN__MAP] = tn__host_prepare_sweep, [TN__REDUCE] = tn__host_prepare_sweep, TN__FAMILIES(ENTRY)};
     tn__host_routine *made = NULL;
     tn_status status = families[kernel->family](host, kernel, &made);
     if (status != TN_OK) {
@@ -180,7 +175,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.calls = &calls;
     describe_host(index, &host->base.info);
     tn__backend_limit(&host->base.info, options);
-    host->base.argument_bytes = tn__argument_bytes(TN__MAX_OPERANDS, TN__MAX_SCALARS, TN_MAX_RANK);
+    host->base.argument_bytes = SIZE_MAX;
     host->base.host_memory = true;
     host->loops = tn__host_loops_at(0);
     host->threads = (int)host->base.info.compute_units;

@@ -25,8 +25,9 @@ typedef struct tn__host_routine {
 
 /* Each family allocates a zeroed routine and fills it in. Whatever it leaves in `*routine` is discarded if it fails. */
 typedef tn_status tn__host_family(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine);
-tn__host_family tn__host_prepare_sweep, tn__host_prepare_matmul, tn__host_prepare_convolution, tn__host_prepare_sparse,
-    tn__host_prepare_scan, tn__host_prepare_sort, tn__host_prepare_scatter;
+#define TN__HOST_DECLARE_FAMILY(NAME, name, ...) tn__host_family tn__host_prepare_##name;
+tn__host_family tn__host_prepare_sweep;
+TN__FAMILIES(TN__HOST_DECLARE_FAMILY)
 
 /* Does tasks `first` to `end - 1`, in the workspace of the thread that it runs on. */
 typedef void tn__host_work(const void *context, int64_t first, int64_t end, char *workspace);

@@ -286,7 +286,11 @@ tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, 
     for (int i = kernel->direct_count; i < kernel->operand_count; i++) {
         const tn__operand *operand = &kernel->operands[i];
         program->operands[i] = (tn__host_operand){tn__host_access_of(&operand->layout, operand->type, &tiling->grid),
-                                                  operand->step, operand->aliased};
+                                                  operand->step,
+                                                  operand->aliased,
+                                                  operand->clamped,
+                                                  operand->lowest - operand->layout.offset,
+                                                  operand->highest - operand->layout.offset};
     }
     if (host->base.debug)
         tn__text_put(&program->listing, "once:\n");

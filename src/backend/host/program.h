@@ -52,7 +52,8 @@ typedef struct tn__host_accumulator {
 typedef struct tn__host_operand {
     tn__host_access access;
     int64_t step;
-    bool aliased;
+    bool aliased, clamped;
+    int64_t lowest, highest; /* if it is clamped, from its offset */
 } tn__host_operand;
 
 /* How a family will walk the space. */

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-enum { SHORT_ROW = 48 }; /* sorted by insertion */
+enum { POSITIONS = 1, VALUES }; /* operands */
+enum { SHORT_ROW = 48 };        /* sorted by insertion */
 
 typedef struct item {
     uint64_t key;
@@ -67,6 +68,11 @@ static item *radix_sort(item *items, item *spare, int64_t count, int64_t bytes) 
     return items;
 }
 
+static inline void put_values(char *values, const item *items, const tn__host_axis *axis, const char *x, int64_t size) {
+    for (int64_t i = 0; i < axis->length; i++)
+        memcpy(values + i * axis->inner * size, x + items[i].position * axis->inner * size, (size_t)size);
+}
+
 static void sort_row(const tn__host_axis_job *job, int64_t row, item *items) {
     const tn__host_axis *axis = job->axis;
     int64_t outer = row / axis->inner, inner = row % axis->inner;
@@ -82,9 +88,16 @@ static void sort_row(const tn__host_axis_job *job, int64_t row, item *items) {
         insertion_sort(items, axis->length);
     else
         items = radix_sort(items, items + axis->length, axis->length, size);
-    int64_t *positions = tn__host_axis_at(job, 1, outer, inner);
-    for (int64_t i = 0; i < axis->length; i++)
+    int64_t *positions = job->launch->memory[POSITIONS] ? tn__host_axis_at(job, POSITIONS, outer, inner) : NULL;
+    for (int64_t i = 0; positions && i < axis->length; i++)
         positions[i * axis->inner] = items[i].position;
+    char *values = job->launch->memory[VALUES] ? tn__host_axis_at(job, VALUES, outer, inner) : NULL;
+    if (values && size == 4)
+        put_values(values, items, axis, x, 4);
+    else if (values && size == 8)
+        put_values(values, items, axis, x, 8);
+    else if (values)
+        put_values(values, items, axis, x, size);
 }
 
 static int64_t items_of_a_task(const tn__host_axis *axis) { return tn__round_up(2 * axis->length, 8); }

@@ -5,6 +5,7 @@
 
 #include "backend/host/sweep.h"
 #include "base/memory.h"
+#include <string.h>
 
 #if defined(__GNUC__)
 #define INLINED static inline __attribute__((always_inline))
@@ -295,7 +296,7 @@ tn_status tn__host_prepare_sparse(const tn__host *host, const tn__kernel *kernel
     *out = &routine->sweep.base;
     TN__TRY(tn__host_sweep_plan(host, kernel, &routine->sweep));
     routine->sweep.base.run = run;
-    routine->parameters = tn__sparse_parameters_of(kernel);
+    routine->parameters = kernel->parameters.sparse;
     routine->operand_count = kernel->direct_count;
     for (int i = 0; i < kernel->direct_count; i++) {
         routine->offset[i] = kernel->operands[i].layout.offset;
@@ -305,8 +306,13 @@ tn_status tn__host_prepare_sparse(const tn__host *host, const tn__kernel *kernel
     routine->types = (types){operands[TN__SPARSE_X].type, operands[TN__SPARSE_VALUES].type, TN_I64};
     if (kernel->direct_count > TN__SPARSE_COLUMNS)
         routine->types.column = operands[TN__SPARSE_COLUMNS].type;
-    if (routine->parameters.kind == TN__TRIANGLE)
-        routine->solution = tn__host_claim(&routine->sweep.base.base.scratch_bytes, routine->parameters.rows,
-                                           routine->item_bytes[TN__SPARSE_X]);
+    return TN_OK;
+}
+
+tn_status tn__host_prepare_substitution(const tn__host *host, const tn__kernel *kernel, tn__host_routine **out) {
+    TN__TRY(tn__host_prepare_sparse(host, kernel, out));
+    sparse_routine *routine = (sparse_routine *)*out;
+    routine->solution = tn__host_claim(&routine->sweep.base.base.scratch_bytes, routine->parameters.rows,
+                                       routine->item_bytes[TN__SPARSE_X]);
     return TN_OK;
 }

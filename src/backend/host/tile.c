@@ -1,6 +1,8 @@
 #include "backend/host/tile.h"
 
 #include "backend/host/host.h"
+#include <stdlib.h>
+#include <string.h>
 
 tn__host_grid tn__host_grid_of(int rank, int split) {
     tn__host_grid grid = {.rank = rank, .split = split};
@@ -114,6 +116,42 @@ void tn__host_tile_copy(const tn__host_loops *loops, const tn__host_access *acce
             loops->copy(&memory, &packed, part.height, part.width, access->size);
         else
             loops->copy(&packed, &memory, part.height, part.width, access->size);
+    }
+}
+
+/* Copies the run of a piece's line that lies between `lowest` and `highest`, and clears the rest of the line. */
+static void load_line_within(const tn__host_loops *loops, const piece *line, char *origin, char *values, size_t size,
+                             int64_t lowest, int64_t highest) {
+    int64_t step = llabs(line->across), first = 0, end = line->width;
+    int64_t to_enter = line->across < 0 ? line->element - highest : lowest - line->element;
+    int64_t to_leave = line->across < 0 ? line->element - lowest : highest - line->element;
+    if (to_enter > 0)
+        first = step ? tn__min(tn__ceil_div(to_enter, step), end) : end;
+    if (to_leave < 0 || step)
+        end = to_leave < 0 ? first : tn__max(tn__min(to_leave / step + 1, end), first);
+    memset(values, 0, (size_t)first * size);
+    memset(values + (size_t)end * size, 0, (size_t)(line->width - end) * size);
+    if (first < end)
+        loops->copy(&(tn__host_plane){values + (size_t)first * size, 0, 1},
+                    &(tn__host_plane){origin + (line->element + first * line->across) * (int64_t)size, 0, line->across},
+                    1, end - first, size);
+}
+
+void tn__host_tile_load_within(const tn__host_loops *loops, const tn__host_access *access, char *origin,
+                               const tn__host_tile *tile, char *values, int64_t lowest, int64_t highest) {
+    int64_t size = (int64_t)access->size;
+    cutter cut = {.access = access, .tile = tile};
+    for (piece part; next_piece(&cut, &part);) {
+        int64_t down = (part.height - 1) * part.down, across = (part.width - 1) * part.across;
+        if (part.element + tn__min(down, 0) + tn__min(across, 0) >= lowest &&
+            part.element + tn__max(down, 0) + tn__max(across, 0) <= highest) {
+            loops->copy(&(tn__host_plane){values + part.at * size, part.pitch, 1},
+                        &(tn__host_plane){origin + part.element * size, part.down, part.across}, part.height,
+                        part.width, access->size);
+            continue;
+        }
+        for (int64_t line = 0; line < part.height; line++, part.element += part.down, part.at += part.pitch)
+            load_line_within(loops, &part, origin, values + part.at * size, access->size, lowest, highest);
     }
 }
 

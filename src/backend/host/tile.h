@@ -37,6 +37,11 @@ typedef enum tn__host_direction { TN__FROM_MEMORY, TN__TO_MEMORY } tn__host_dire
 void tn__host_tile_copy(const tn__host_loops *loops, const tn__host_access *access, char *origin,
                         const tn__host_tile *tile, char *values, tn__host_direction direction);
 
+/* The same for a load that must stay within the elements `lowest` to `highest`, counted from the origin. Those outside
+ * are zero. */
+void tn__host_tile_load_within(const tn__host_loops *loops, const tn__host_access *access, char *origin,
+                               const tn__host_tile *tile, char *values, int64_t lowest, int64_t highest);
+
 /* Writes the tile's element numbers, given that of the grid's origin. */
 void tn__host_tile_number(const tn__host_loops *loops, const tn__host_access *access, int64_t origin,
                           const tn__host_tile *tile, int64_t *numbers);

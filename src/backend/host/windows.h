@@ -32,7 +32,7 @@ typedef struct tn__host_meeting {
 
 tn__host_meeting tn__host_meet(const tn__host_windows *windows, const tn__host_strip *strip, int64_t r, int64_t s);
 
-/* The family's other form, for one input and one output channel in each group, and so for sliding maxima. */
+/* The family's other form, for one input and one output channel in each group. Pooling takes it too. */
 tn__host_family tn__host_prepare_depthwise;
 
 #endif

@@ -9,12 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static tn__cl_preparer *const preparers[] = {
-    [TN__MAP] = tn__cl_prepare_map,       [TN__REDUCE] = tn__cl_prepare_reduce,
-    [TN__MATMUL] = tn__cl_prepare_matmul, [TN__CONVOLUTION] = tn__cl_prepare_convolution,
-    [TN__SPARSE] = tn__cl_prepare_sparse, [TN__SCAN] = tn__cl_prepare_scan,
-    [TN__SORT] = tn__cl_prepare_sort,     [TN__SCATTER] = tn__cl_prepare_scatter,
-};
+#define ENTRY(NAME, name, ...) [TN__##NAME] = tn__cl_prepare_##name,
+static tn__cl_preparer *const preparers[TN__FAMILY_COUNT] = {
+    [TN__MAP] = tn__cl_prepare_map, [TN__REDUCE] = tn__cl_prepare_reduce, TN__FAMILIES(ENTRY)};
 
 static tn_status prepare_family(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     return preparers[kernel->family](cl, kernel, routine);

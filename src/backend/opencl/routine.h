@@ -74,8 +74,9 @@ void tn__cl_routine_clear(tn__cl_routine *routine);
 /* What each family implements: fills an empty routine. It runs under the back end's lock, and again if it named a
  * program that was not built yet; see batch.h. */
 typedef tn_status tn__cl_preparer(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine);
-tn__cl_preparer tn__cl_prepare_map, tn__cl_prepare_reduce, tn__cl_prepare_matmul, tn__cl_prepare_convolution,
-    tn__cl_prepare_sparse, tn__cl_prepare_scan, tn__cl_prepare_sort, tn__cl_prepare_scatter;
+#define TN__CL_DECLARE_FAMILY(NAME, name, ...) tn__cl_preparer tn__cl_prepare_##name;
+tn__cl_preparer tn__cl_prepare_map, tn__cl_prepare_reduce;
+TN__FAMILIES(TN__CL_DECLARE_FAMILY)
 
 /* For a batch, under the lock. The first makes a routine with `prepare`, which gets `kernel` as it is, NULL too. */
 tn_status tn__cl_routine_make(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, tn__routine **routine);

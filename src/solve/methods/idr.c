@@ -2,6 +2,7 @@
  * as a step: s of them within each space, and one to enter the next. */
 #include "solve/methods/iteration.h"
 #include <math.h>
+#include <string.h>
 
 typedef struct idr {
     tn__iteration *it;

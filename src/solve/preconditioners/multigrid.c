@@ -7,6 +7,7 @@
 #include "solve/system.h"
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { MOST_GRIDS = 32, MOST_MODES = 64 };
 

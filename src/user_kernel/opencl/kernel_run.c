@@ -7,6 +7,7 @@
 #include "interop/sharing.h"
 #include "user_kernel/opencl/user_kernel.h"
 
+#include "backend/fault.h"
 /* Doubles each axis in turn while the range is longer, so that few work-items fall outside it. */
 static tn_shape usual_group(const tn_kernel *kernel, const tn_shape *range) {
     enum { USUAL_ITEMS = 256 };

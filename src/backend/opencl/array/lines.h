@@ -9,9 +9,10 @@ static inline void tn__pass_index(const tn__emitter *emitter, tn__cl_routine *ro
     tn__cl_pass_int(routine, value, emitter->wide ? sizeof(cl_ulong) : sizeof(cl_uint));
 }
 
-/* A stable sort of the lines of operand 0, whose i64 positions go to `result`. */
+/* A stable sort of the lines of operand 0. An output that it does not give may have any place. */
 typedef struct tn__sort {
-    tn__place result;
+    tn__place positions, values; /* the first is i64 */
+    bool gives_positions, gives_values;
     bool descending;
     bool low_words; /* the elements are integers that their low 32 bits tell apart, and any order of those will do */
 } tn__sort;

@@ -70,7 +70,8 @@ tn_status tn__cl_prepare_scatter(tn__cl *cl, const tn__kernel *kernel, tn__cl_ro
     scatter_plan plan = {method_for(kernel), tn__operand_place(kernel, 0)};
     if (plan.method == SORTED) {
         plan.order = tn__scratch_place(routine, tn__shape_count(&kernel->operands[0].layout.shape), sizeof(cl_long));
-        tn__sort sort = {.result = plan.order, .low_words = kernel->operands[2].layout.shape.size[1] <= INT32_MAX};
+        tn__sort sort = {plan.order, plan.order, .gives_positions = true,
+                         .low_words = kernel->operands[2].layout.shape.size[1] <= INT32_MAX};
         TN__TRY(tn__prepare_sort(cl, kernel, &sort, routine));
     }
     return tn__prepare_variant(cl, kernel, scatter, &plan, cl->tuning.map_group, routine);

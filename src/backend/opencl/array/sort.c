@@ -43,14 +43,16 @@ static void begin_step(const sorter *s, const tn__cl_function *function, int64_t
 static void pass_outputs(const sorter *s, runs out, bool is_last) {
     tn__pass_place(s->routine, out.keys);
     tn__pass_place(s->routine, out.positions);
-    tn__pass_place(s->routine, s->sort->result);
+    tn__pass_place(s->routine, s->sort->positions);
+    tn__pass_place(s->routine, s->sort->values);
+    tn__pass_place(s->routine, tn__operand_place(s->emitter->kernel, 0));
     tn__cl_pass_int(s->routine, is_last, sizeof(cl_uint));
 }
 
 /* Scratch memory for a pass that leaves runs of `run` keys. The last pass needs none. */
 static runs runs_for(const sorter *s, int64_t run) {
     if (run >= s->length)
-        return (runs){s->sort->result, s->sort->result};
+        return (runs){s->sort->positions, s->sort->positions};
     tn__place keys = tn__scratch_place(s->routine, s->lines * s->length, s->key_bytes);
     return (runs){keys, tn__scratch_place(s->routine, s->lines * s->length, s->index_bytes)};
 }
@@ -61,7 +63,6 @@ static void add_steps(const sorter *s) {
     runs sides[2] = {runs_for(s, tile), runs_for(s, 2 * tile)};
     begin_step(s, &s->sort_tiles, tn__ceil_div(s->lines, s->group >> span_shift) * s->tiles);
     pass_outputs(s, sides[0], s->tiles == 1);
-    tn__pass_place(s->routine, tn__operand_place(s->emitter->kernel, 0));
     tn__cl_pass_int(s->routine, span_shift, sizeof(cl_uint));
     tn__cl_pass_int(s->routine, s->sort->descending, sizeof(cl_uint));
     if (s->tiles == 1)
@@ -96,6 +97,8 @@ static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *
 
     tn__emit_define(emitter, "GROUP", s.group);
     tn__emit_define(emitter, "ITEMS", ITEMS);
+    tn__emit_define(emitter, "GIVES_POSITIONS", s.sort->gives_positions);
+    tn__emit_define(emitter, "GIVES_VALUES", s.sort->gives_values);
     emit_key(emitter, x->type, &s);
     TN__TRY(tn__emit_compile(emitter, tn__source_sort, "sort_tiles", TN__CL_PLAIN, &s.sort_tiles));
     TN__TRY(tn__emit_compile(emitter, tn__source_sort, "find_paths", TN__CL_PLAIN, &s.find_paths));
@@ -111,7 +114,11 @@ tn_status tn__prepare_sort(tn__cl *cl, const tn__kernel *kernel, const tn__sort 
 }
 
 tn_status tn__cl_prepare_sort(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    tn__sort sort = {.result = tn__operand_place(kernel, 1), .descending = kernel->parameters.descending};
+    tn__sort sort = {.positions = tn__operand_place(kernel, 1),
+                     .values = tn__operand_place(kernel, 2),
+                     .gives_positions = kernel->operands[1].stored,
+                     .gives_values = kernel->operands[2].stored,
+                     .descending = kernel->parameters.descending};
     tn__cl_describe(routine, "sort");
     return tn__prepare_sort(cl, kernel, &sort, routine);
 }

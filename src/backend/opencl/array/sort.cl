@@ -59,15 +59,21 @@ INLINE index_t element_at(index_t line, index_t position, index_t length, index_
     return inner == 1 ? line * length + position : (line / inner * length + position) * inner + line % inner;
 }
 
-/* Between passes, keys and positions are [lines, length]. The last pass writes the result instead. */
+/* Between passes, keys and positions are [lines, length]. The last pass writes the results instead: the
+ * positions, the elements of x at them, or both. */
 #define SHAPE index_t lines, index_t length, index_t inner, index_t tiles
 #define OUTPUTS                                                                                                        \
     global sort_key *out_keys, ulong out_keys_offset, global index_t *out_positions, ulong out_positions_offset,       \
-        global long *result, ulong result_offset, uint is_last
+        global long *result, ulong result_offset, global element_t *values, ulong values_offset,                       \
+        global const element_t *x, ulong x_offset, uint is_last
 
 INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t position) {
     if (is_last) {
-        result[result_offset + element_at(line, at, length, inner)] = position;
+        const index_t to = element_at(line, at, length, inner);
+        if (GIVES_POSITIONS)
+            result[result_offset + to] = position;
+        if (GIVES_VALUES)
+            values[values_offset + to] = x[x_offset + element_at(line, position, length, inner)];
     } else {
         out_keys[out_keys_offset + line * length + at] = key;
         out_positions[out_positions_offset + line * length + at] = position;
@@ -76,12 +82,11 @@ INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t 
 
 #define PUT(line, at, cell)                                                                                            \
     put(lines, length, inner, tiles, out_keys, out_keys_offset, out_positions, out_positions_offset, result,           \
-        result_offset, is_last, line, at, keys[cell], positions[cell])
+        result_offset, values, values_offset, x, x_offset, is_last, line, at, keys[cell], positions[cell])
 
 /* Sorts spans of ITEMS << span_shift places: the `tiles` tiles of each line, or several short lines to a tile. Places
  * past a line's end hold the largest key, and stay last because the sort is stable. */
-kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, global const element_t *x, ulong x_offset, uint span_shift,
-                               uint descending) {
+kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, uint span_shift, uint descending) {
     local sort_key keys[TILE];
     local index_t positions[TILE];
     const uint id = get_local_id(0), own = id * ITEMS, span = ITEMS << span_shift;

@@ -5,13 +5,22 @@ int tn__cl_convolution_run(const tn__operand *operand, int64_t count) {
     return operand->unaligned ? 1 : (int)(distances & -distances);
 }
 
-tn_status tn__cl_prepare_convolution(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+static tn__cl_convolution geometry_of(const tn__kernel *kernel) {
     const tn__convolution *with = &kernel->parameters.convolution;
     const int64_t *a = kernel->operands[0].layout.shape.size, *b = kernel->operands[1].layout.shape.size;
     const int64_t *made = kernel->result.size;
     const int64_t *x = with->result == TN__CONVOLUTION_INPUT ? made : a;
     const int64_t *y = with->result == TN__CONVOLUTION_INPUT ? a : with->result == TN__CONVOLUTION_WEIGHT ? b : made;
-    tn__cl_convolution c = {*with, x[0], {x[1], x[2]}, x[3], {y[1], y[2]}, y[3]};
-    bool depthwise = with->result == TN__CONVOLUTION_LARGEST || (with->groups > 1 && with->groups == c.channels);
+    return (tn__cl_convolution){*with, x[0], {x[1], x[2]}, x[3], {y[1], y[2]}, y[3]};
+}
+
+tn_status tn__cl_prepare_convolution(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    tn__cl_convolution c = geometry_of(kernel);
+    bool depthwise = c.with.groups > 1 && c.with.groups == c.channels;
     return (depthwise ? tn__cl_prepare_depthwise : tn__cl_prepare_implicit)(cl, kernel, &c, routine);
+}
+
+tn_status tn__cl_prepare_max_pool(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    tn__cl_convolution c = geometry_of(kernel);
+    return tn__cl_prepare_depthwise(cl, kernel, &c, routine);
 }

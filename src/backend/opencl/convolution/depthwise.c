@@ -39,7 +39,7 @@ static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int
     tn__emit_define(emitter, "WIDTH", width);
     tn__emit_define(emitter, "MAKES_INPUT", c->with.result == TN__CONVOLUTION_INPUT);
     tn__emit_define(emitter, "MAKES_WEIGHT", c->with.result == TN__CONVOLUTION_WEIGHT);
-    tn__emit_define(emitter, "MAKES_LARGEST", c->with.result == TN__CONVOLUTION_LARGEST);
+    tn__emit_define(emitter, "MAKES_LARGEST", emitter->kernel->family == TN__MAX_POOL);
     tn__emit_define(emitter, "IS_F16", type == TN_F16);
     tn__emit_define(emitter, "IS_BF16", type == TN_BF16);
 }

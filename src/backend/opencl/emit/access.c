@@ -40,6 +40,17 @@ static bool is_position(const tn__kernel *kernel, int slot) {
     return false;
 }
 
+static void write_clamp(tn__writer *writer, int slot) {
+    tn__write_number(writer, tn__phrase_of("lead%d", slot).text,
+                     (tn__binding){.source = TN__BIND_LEAD, .slot = (int8_t)slot});
+    tn__write_number(writer, tn__phrase_of("span%d", slot).text,
+                     (tn__binding){.source = TN__BIND_SPAN, .slot = (int8_t)slot});
+    tn__write(writer,
+              "    const index_t lowest = offset%d - lead%d;\n"
+              "    at = lowest + min(at - lowest, span%d);\n",
+              slot, slot, slot);
+}
+
 /* The arithmetic is unsigned: a negative stride wraps, and the sum wraps back. */
 void tn__write_place(tn__writer *writer, int slot) {
     if (writer->placed & 1U << slot)
@@ -56,6 +67,8 @@ void tn__write_place(tn__writer *writer, int slot) {
               slot, slot);
     for (tn__section section = TN__OUTER; section <= TN__COLUMNS; section++)
         write_section(writer, slot, section);
+    if (writer->operands[slot].clamped)
+        write_clamp(writer, slot);
     tn__write(writer, "    return at;\n}\n");
 }
 
@@ -87,7 +100,7 @@ static lanes lanes_of(const tn__writer *writer, const tn__access_note *note, int
 
 static tn__phrase element_of(lanes access, int lane) {
     int slot = access.slot, last = access.kernel->first_axis[access.section + 1] - 1;
-    if (!access.is_run)
+    if (!access.is_run || access.operand.clamped)
         return tn__phrase_of("memory%d[at%d(PROGRAM, outer, row + %d, column + %d)]", slot, slot,
                              access.section == TN__ROWS ? lane : 0, access.section == TN__COLUMNS ? lane : 0);
     bool is_unit = has_bit(access.operand.unit, last);
@@ -112,12 +125,20 @@ static packing packing_of(lanes access) {
     return (packing){count, per_word, count > 1 ? tn__phrase_of("%s%d", word, count) : tn__phrase_of("%s", word)};
 }
 
+/* The first element of a vector that is loaded whole. A clamped one that strays becomes the last vector in bounds. */
+static tn__phrase start_of(lanes access) {
+    if (!access.operand.clamped)
+        return element_of(access, 0);
+    return tn__phrase_of("memory%d[at%d(PROGRAM, outer, row, column) & ~(index_t)%d]", access.slot, access.slot,
+                         access.width - 1);
+}
+
 static void write_load(tn__writer *writer, lanes access, int index) {
     tn_dtype type = access.kernel->operands[access.slot].type;
     packing pack = packing_of(access);
     if (pack.count)
         tn__write(writer, "    %s words%d = *(global const %s *)&%s;\n", pack.type.text, index, pack.type.text,
-                  element_of(access, 0).text);
+                  start_of(access).text);
     for (int lane = 0; lane < access.width; lane++) {
         tn__phrase element = pack.count > 1 ? tn__phrase_of("words%d.s%x", index, (unsigned)(lane / pack.per_word))
                              : pack.count   ? tn__phrase_of("words%d", index)

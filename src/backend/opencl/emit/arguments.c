@@ -23,12 +23,20 @@ uint64_t tn__divisor_magic(int64_t value, int bits, int *shift) {
     return magic + 1;
 }
 
+static int64_t value_of(const tn__emitter *emitter, const tn__binding *binding) {
+    if (binding->source == TN__BIND_NUMBER)
+        return emitter->numbers[binding->index];
+    if (binding->source == TN__BIND_SIZE)
+        return emitter->kernel->space.size[binding->index];
+    const tn__operand *operand = &emitter->kernel->operands[binding->slot];
+    return binding->source == TN__BIND_STEP   ? operand->step
+           : binding->source == TN__BIND_LEAD ? operand->layout.offset - operand->lowest
+           : binding->source == TN__BIND_SPAN ? operand->highest - operand->lowest
+                                              : operand->layout.stride[binding->index];
+}
+
 static int64_t number_of(const tn__emitter *emitter, const tn__binding *binding) {
-    const tn__kernel *kernel = emitter->kernel;
-    int64_t value = binding->source == TN__BIND_NUMBER ? emitter->numbers[binding->index]
-                    : binding->source == TN__BIND_SIZE ? kernel->space.size[binding->index]
-                    : binding->source == TN__BIND_STEP ? kernel->operands[binding->slot].step
-                                                       : kernel->operands[binding->slot].layout.stride[binding->index];
+    int64_t value = value_of(emitter, binding);
     if (binding->form == TN__AS_IT_IS)
         return value;
     int shift;

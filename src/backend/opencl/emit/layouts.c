@@ -23,6 +23,8 @@ bool tn__is_vector(const tn__kernel *kernel, int slot, tn__section section, int 
     if (!is_run(kernel, slot, section, width) || operand->layout.stride[last] != 1 || operand->unaligned ||
         !is_multiple(operand->layout.offset, width))
         return false;
+    if (operand->clamped && !(is_multiple(operand->lowest, width) && is_multiple(operand->highest + 1, width)))
+        return false;
     int first = is_flat(kernel, slot, section) ? kernel->first_axis[section] : last;
     for (int d = 0; d < kernel->space.rank; d++)
         if ((d < first || d > last) && kernel->space.size[d] > 1 && !is_multiple(operand->layout.stride[d], width))
@@ -40,8 +42,8 @@ void tn__note_operands(const tn__kernel *kernel, tn__operand_note *notes) {
             zero |= (unsigned)(operand->layout.stride[d] == 0) << d;
             unit |= (unsigned)(operand->layout.stride[d] == 1) << d;
         }
-        notes[slot] =
-            (tn__operand_note){(uint8_t)operand->type, operand->stored, (uint8_t)flat, (uint8_t)zero, (uint8_t)unit};
+        notes[slot] = (tn__operand_note){(uint8_t)operand->type, operand->stored, operand->clamped,
+                                         (uint8_t)flat,          (uint8_t)zero,   (uint8_t)unit};
     }
 }
 

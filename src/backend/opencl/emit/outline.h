@@ -38,7 +38,7 @@ typedef struct tn__kernel_note {
 
 /* The last three are 0 for an operand that only a template reads. */
 typedef struct tn__operand_note {
-    uint8_t type, stored;
+    uint8_t type, stored, clamped;
     uint8_t flat;       /* a bit for each section that one stride, its last axis's, takes the operand through */
     uint8_t zero, unit; /* a bit for each axis with a stride of 0, and of 1 */
 } tn__operand_note;
@@ -62,6 +62,8 @@ typedef enum tn__binding_source {
     TN__BIND_SIZE,   /* of the axis `index` */
     TN__BIND_STRIDE, /* of operand `slot` along the axis `index` */
     TN__BIND_STEP,   /* of operand `slot` */
+    TN__BIND_LEAD,   /* of a clamped one: from its lowest element to its offset */
+    TN__BIND_SPAN,   /* and to its highest */
     TN__BIND_POINTER,
     TN__BIND_OFFSET,
     TN__BIND_SCALAR

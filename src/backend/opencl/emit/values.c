@@ -88,7 +88,7 @@ static void write_declarations(tn__writer *writer) {
 }
 
 bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruction) {
-    if (instruction->opcode == TN__OP_STORE && kernel->family != TN__REDUCE && kernel->family != TN__SPARSE)
+    if (instruction->opcode == TN__OP_STORE && !tn__may_reduce(kernel->family))
         return true;
     return instruction->level == TN__PER_ELEMENT;
 }

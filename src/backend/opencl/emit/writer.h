@@ -6,7 +6,7 @@
 
 #include "backend/opencl/emit/outline.h"
 
-enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (3 + TN_MAX_RANK) + TN__MAX_SCALARS + 96 };
+enum { TN__MAX_BINDINGS = TN__MAX_OPERANDS * (5 + TN_MAX_RANK) + TN__MAX_SCALARS + 96 };
 
 /* Starts as {0}. Running out of memory sticks. */
 typedef struct tn__writer {

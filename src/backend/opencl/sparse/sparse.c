@@ -140,9 +140,8 @@ tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
         [TN__TILES] = {.name = "sparse tiles", .emit = emit_tiles, .width = 1, .depth = 1},
         [TN__TRIPLET_TILES] = {.name = "sparse triplets", .emit = emit_tiles, .width = 1, .depth = 1},
         [TN__RANGES] = {.name = "sparse ranges", .emit = emit_ranges, .width = 1, .depth = 1},
-        [TN__TRIANGLE] = {.name = "sparse triangle", .emit = emit_solution, .width = 2, .depth = 1},
     };
-    const tn__sparse_parameters p = tn__sparse_parameters_of(kernel);
+    const tn__sparse_parameters p = kernel->parameters.sparse;
     tn__product_hook hook = hooks[p.kind];
     hook.context = &p;
     if (hook.emit == emit_tiles) {
@@ -153,7 +152,11 @@ tn_status tn__cl_prepare_sparse(tn__cl *cl, const tn__kernel *kernel, tn__cl_rou
     range_plan plan = {&p, .item_bytes = (int64_t)tn__types[kernel->operands[TN__SPARSE_X].type].size};
     if (p.kind == TN__RANGES)
         plan_ranges(cl, &plan, &hook);
-    if (p.kind == TN__TRIANGLE)
-        TN__TRY(prepare_stages(cl, kernel, &p, routine));
+    return tn__cl_prepare_with_product(cl, kernel, &hook, routine);
+}
+
+tn_status tn__cl_prepare_substitution(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    static const tn__product_hook hook = {.name = "sparse triangle", .emit = emit_solution, .width = 2, .depth = 1};
+    TN__TRY(prepare_stages(cl, kernel, &kernel->parameters.sparse, routine));
     return tn__cl_prepare_with_product(cl, kernel, &hook, routine);
 }
