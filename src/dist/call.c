@@ -45,7 +45,8 @@ tn_tensor tn__call_end(tn__call *call, tn_tensor result) {
     tn_scope_clear(call->scope);
     if (call->status == TN_OK && result.handle && tn__note(call, tn_check(result))) {
         result = tn_scope_return(call->scope, result);
-        tn__note(call, tn_check(result));
+        if (tn__note(call, tn_check(result)))
+            tn__note(call, tn_eval(0, NULL)); /* the ranks must agree on an assignment that fails too */
     } else {
         tn_scope_clear(call->scope);
         tn__note(call, tn_scope_end(call->scope));
