@@ -114,8 +114,10 @@ static void statistics_take_the_kernels_of_their_formulas(void **state) {
         skip();
     tn_tensor x = seeded(TN_F32, TN_SHAPE(128, 768), 1, -1, 1), g = seeded(TN_F32, TN_SHAPE(128, 768), 2, -1, 1);
     assert_int_equal(kernels_for(of("var(x, 1)", x)), 1);
-    assert_int_equal(kernels_for(of("std(x)", x)), 2);
-    assert_int_equal(kernels_for(of("batch_norm(x, None, None, training=True)", x)), 3);
+    uint64_t each = kernels_for(tn_sum(x, TN_ALL)); /* a device may finish a long sum in a second launch */
+    assert_int_equal(kernels_for(of("std(x)", x)), 2 * each);
+    each = kernels_for(tn_sum(x, TN_AXES(0)));
+    assert_int_equal(kernels_for(of("batch_norm(x, None, None, training=True)", x)), 2 * each + 1);
     assert_int_equal(kernels_for(of("layer_norm(x, 768)", x)), 1);
     assert_int_equal(kernels_for(of("rms_norm(x, 768)", x)), 1);
     assert_in_range(kernels_for(pulled_back(of("layer_norm(x, 768)", x), x, g)), 1, 2);
