@@ -85,6 +85,9 @@ typedef struct tn__kernel {
     int direct_count, operand_count, scalar_count, instruction_count;
     tn__operand operands[TN__MAX_OPERANDS];
     tn__instruction program[TN__MAX_INSTRUCTIONS];
+    /* Its plan has been fitted to new sizes, and will be again: a variant that serves many sizes is worth more than one
+     * that is a little faster at these. Both must add in the same order, since which size came first is chance. */
+    bool resized;
 } tn__kernel;
 
 /* The number of indices in a section. */

@@ -153,6 +153,7 @@ static tn_status list_kernels(const tn__plan *plan, rebinding *r, bool *fits) {
         *fits = tn__step_refit(plan->draft, &plan->steps[i], &r->emission);
         if (!*fits)
             break;
+        r->emission.kernel.resized = true;
         size_t known = 0;
         while (known < r->count && !tn__kernel_equal(&r->kernels[known], &r->emission.kernel))
             known++;

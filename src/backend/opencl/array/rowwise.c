@@ -50,6 +50,10 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     int64_t words = teams.width * words_held(kernel), copies = 4 * (int64_t)tn__affordable_copies(kernel);
     int64_t most_held = tn__max(tn__min(tuning->rowwise_most_words / words, copies / teams.width), 1);
     int64_t usual_held = tn__min(tn__max(tuning->rowwise_words / words, 1), most_held);
+    /* Where sizes change, short rows leave registers unused rather than take a program of their own. Rows of the widest
+     * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
+    bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
+    int64_t least_held = !kernel->resized ? 1 : is_widest ? tn__ceil_div(3 * usual_held, 4) : usual_held;
     /* Work that cannot fill the device is spread as thinly as a warp allows. */
     if (teams.vectors <= 32 &&
         teams.rows * teams.vectors <= tuning->rowwise_group * (int64_t)emitter->cl->base.info.compute_units)
@@ -60,7 +64,8 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, usual_held)), usual_group / fewest_teams);
     teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, most_held))), largest);
     teams.group = tn__max(teams.team * fewest_teams, usual_group);
-    int64_t needed = tn__ceil_div(teams.vectors, teams.team), held = tn__min(rounded_count(needed), most_held);
+    int64_t needed = tn__ceil_div(teams.vectors, teams.team),
+            held = tn__min(rounded_count(tn__max(needed, least_held)), most_held);
     teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
     tn__emit_define(emitter, "HELD", held);

@@ -27,7 +27,8 @@ static tn_status predict(tn__cl *cl, const tn__cl_probe *probe, prediction *p) {
 }
 
 /* The value of `*variable`, from 1 to `most`, at which the prediction meets `cycles`. It `rises` or falls with it. */
-static int solve(const tn__cl *cl, const prediction *p, int *variable, int most, bool rises, double cycles) {
+static int solve(tn__cl *cl, const prediction *p, int *variable, int most, bool rises, double cycles) {
+    tn__cl_enter(&cl->lock);
     int before = *variable, low = 1, high = most;
     while (low < high) {
         *variable = (low + high) / 2;
@@ -37,6 +38,7 @@ static int solve(const tn__cl *cl, const prediction *p, int *variable, int most,
             high = *variable;
     }
     *variable = before;
+    tn__cl_leave(&cl->lock);
     return low;
 }
 

@@ -35,6 +35,7 @@ typedef struct builder {
     tn__cl_schedule schedule;
     tn__place packed[2], partials;
     tn__cl_gemm_limits limits;
+    bool is_general;     /* see generalise */
     tn__emitter emitter; /* of the current step */
 } builder;
 
@@ -87,7 +88,7 @@ static void begin_step(builder *b, const step_form *form) {
     tn__emit_begin(emitter, b->cl, b->kernel, largest_index(b));
     tn__emit_define(emitter, "PARTIAL", !form->runs_program);
     if (form->runs_program) {
-        unsigned run = gemm->adjacent_columns && gemm->mn[1] % 4 == 0 ? 4 : 1;
+        unsigned run = gemm->adjacent_columns && gemm->mn[1] % 4 == 0 && !b->is_general ? 4 : 1;
         tn__emit_define(emitter, "RESULT_RUN", run);
         tn__emit_epilogue(emitter, run);
     }
@@ -178,6 +179,8 @@ static step_form form_of_gemm(const builder *b) {
                             : form.packed[operand] || factor->run >= 4 ? 4
                                                                        : 1;
     }
+    if (b->is_general && tile->method == TN__CL_BY_TILES)
+        form.run[0] = form.run[1] = 1;
     /* A vector is loaded in runs only to meet the runs of its matrix along K. */
     for (int operand = 0; operand < 2; operand++)
         if (tile->mn[operand] == 1 && (tile->method != TN__CL_BY_GEMV_K_MAJOR || form.run[1 - operand] == 1))
@@ -266,6 +269,23 @@ static tn_status add_steps(builder *b) {
     return TN_OK;
 }
 
+/* One row times a matrix whose size changes is a decoder's step over its cache. It gains too little from aligned runs
+ * to have programs for them, and since every tile without slices adds in the order of K, one serves for all those. */
+static void generalise(builder *b) {
+    const tn__cl_tile *chosen = &b->schedule.tile;
+    bool is_tiled = chosen->method == TN__CL_BY_TILES && tn__cl_is_brief(b->cl, &b->schedule);
+    b->is_general = is_tiled || b->gemm->factors[1].k_major;
+    if (!is_tiled || chosen->slices > 1)
+        return;
+    tn__cl_tile tiles[TN__CL_MAX_TILES];
+    tn__cl_schedule other;
+    for (size_t i = tn__cl_tiles(b->cl, tiles); i-- > 0;)
+        if (tiles[i].method == TN__CL_BY_TILES && tiles[i].slices == 1 && tiles[i].mn[0] == 32 &&
+            tn__cl_schedule_gemm(b->cl, b->gemm, (tn__cl_override){&tiles[i], 1, false}, b->limits, &other) == TN_OK &&
+            tn__cl_is_brief(b->cl, &other))
+            b->schedule = other;
+}
+
 tn_status tn__cl_prepare_gemm_as(tn__cl *cl, const tn__kernel *kernel, const tn__cl_gemm *gemm,
                                  tn__cl_override override, tn__cl_routine *routine) {
     builder b = {.cl = cl, .kernel = kernel, .gemm = gemm, .routine = routine};
@@ -273,6 +293,8 @@ tn_status tn__cl_prepare_gemm_as(tn__cl *cl, const tn__kernel *kernel, const tn_
     for (;;) {
         size_t group = b.limits.group;
         TN__TRY(tn__cl_schedule_gemm(cl, gemm, override, b.limits, &b.schedule));
+        if (kernel->resized && gemm->mn[0] == 1)
+            generalise(&b);
         tn_status status = add_steps(&b);
         bool refused = status == TN_ERR_BUILD && tn__cl_uses_tensor_cores(&b.schedule.tile) && !override.tile;
         if (!refused && b.limits.group == group)

@@ -243,9 +243,18 @@ static tn_status schedule_once(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_overr
     tn__cl_tile tiles[TN__CL_MAX_TILES];
     tn__cl_schedule candidates[TN__CL_MAX_TILES];
     size_t tile_count = override.tile ? 1 : tn__cl_tiles(cl, tiles), count = 0;
-    for (size_t i = 0; i < tile_count; i++) {
-        tn__cl_override one = {override.tile ? override.tile : &tiles[i], override.parts, override.packs};
-        count += schedule_tile(cl, gemm, one, limits, &candidates[count]);
+    /* Splits take most of the time to price, and each costs a launch. So they are left out if something costs less. */
+    bool is_settled = false;
+    for (int splits = override.parts || gemm->k > LONGEST_SUM / 2; splits <= 1 && !is_settled; splits++) {
+        count = 0;
+        for (size_t i = 0; i < tile_count; i++) {
+            tn__cl_override one = {override.tile ? override.tile : &tiles[i], splits ? override.parts : 1,
+                                   override.packs};
+            if (!schedule_tile(cl, gemm, one, limits, &candidates[count]))
+                continue;
+            is_settled |= !tn__cl_uses_tensor_cores(one.tile) && tn__cl_is_brief(cl, &candidates[count]);
+            count++;
+        }
     }
 
     /* A self-check takes a compile, so only the path of a winner is asked for. */

@@ -54,6 +54,11 @@ size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]);
 
 static inline bool tn__cl_uses_tensor_cores(const tn__cl_tile *tile) { return tile->method >= TN__CL_BY_MMA; }
 
+/* Whether it takes less time than a launch does. */
+static inline bool tn__cl_is_brief(const tn__cl *cl, const tn__cl_schedule *schedule) {
+    return schedule->cycles < cl->tuning.matmul_launch_cycles;
+}
+
 /* The work-items in its group. */
 int tn__cl_tile_group(const tn__cl_tile *tile);
 
