@@ -59,8 +59,8 @@ TN_API void tn_pinned_free(void *data);
 
 /* These two show a tensor's own row-major memory to a function, so nothing is copied on `host` or where the device's
  * memory is unified; elsewhere the driver copies. The pointer is valid during the call only, and is NULL for an empty
- * tensor. The function must not call Tenon, and other threads' calls wait for it. It returns whether it succeeded;
- * if not, the call fails with TN_ERR_ARGUMENT. */
+ * tensor. The function must not call Tenon. It returns whether it succeeded; if not, the call fails with
+ * TN_ERR_ARGUMENT. */
 typedef bool (*tn_fill_callback)(void *data, size_t bytes, void *user);
 typedef bool (*tn_look_callback)(const void *data, size_t bytes, void *user);
 TN_API tn_tensor tn_from_mapped(tn_device *dev, tn_dtype type, tn_shape shape, tn_fill_callback fill, void *user);

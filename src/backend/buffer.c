@@ -1,6 +1,7 @@
 #include "backend/buffer.h"
 
 #include "backend/fault.h"
+#include "base/lock.h"
 #include "base/memory.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -155,4 +156,24 @@ void tn__buffer_release(tn__buffer *buffer) {
         tn__free(buffer);
     else
         return_to_pool(buffer);
+}
+
+unsigned tn__launches_begin(size_t n, tn__buffer *const *buffers) {
+    for (size_t i = 0; i < n; i++)
+        if (buffers[i])
+            buffers[i]->launches++;
+    return tn__lock_suspend();
+}
+
+void tn__launches_end(size_t n, tn__buffer *const *buffers, unsigned depth) {
+    tn__lock_resume(depth);
+    for (size_t i = 0; i < n; i++)
+        if (buffers[i])
+            buffers[i]->launches--;
+    tn__lock_notify();
+}
+
+void tn__buffer_await_launches(const tn__buffer *buffer) {
+    while (buffer->launches)
+        tn__lock_wait();
 }

@@ -15,6 +15,9 @@ typedef struct tn__buffer {
     void *owner;
     bool unaligned; /* it may not start on a boundary of 64 bytes */
 
+    bool isolated;   /* its memory is known to be an allocation of its own */
+    size_t launches; /* that are reading `memory` without the lock; it must not change meanwhile */
+
     /* See fault.h. */
     uint64_t fault_flags; /* of the unchecked runs that its contents depend on */
     tn__failure *failure; /* one of them met a bad index */
@@ -52,5 +55,12 @@ static inline tn__buffer *tn__buffer_retain(tn__buffer *buffer) {
 }
 
 void tn__buffer_release(tn__buffer *buffer); /* NULL is harmless */
+
+/* These two let go of the lock for launches on `buffers`, of which any may be NULL, and take it again. */
+unsigned tn__launches_begin(size_t n, tn__buffer *const *buffers);
+void tn__launches_end(size_t n, tn__buffer *const *buffers, unsigned depth);
+
+/* Waits, without the lock, until the buffer's memory may be changed. */
+void tn__buffer_await_launches(const tn__buffer *buffer);
 
 #endif

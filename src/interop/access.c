@@ -5,9 +5,12 @@
 
 tn_status tn__isolate(tn__buffer *buffer) {
     tn__backend *backend = buffer->backend;
-    if (!backend->calls->interop->isolate || !buffer->bytes)
+    if (!backend->calls->interop->isolate || !buffer->bytes || buffer->give_back || buffer->isolated)
         return TN_OK;
-    return tn__backend_guard(backend, backend->calls->interop->isolate(backend, &buffer->memory, buffer->bytes));
+    tn__buffer_await_launches(buffer);
+    TN__TRY(tn__backend_guard(backend, backend->calls->interop->isolate(backend, &buffer->memory, buffer->bytes)));
+    buffer->isolated = true;
+    return TN_OK;
 }
 
 tn_status tn__check_new_tensor(const tn__backend *backend, tn_dtype type, const tn_shape *shape, size_t *bytes) {
@@ -20,12 +23,24 @@ tn_status tn__check_new_tensor(const tn__backend *backend, tn_dtype type, const 
     return TN_OK;
 }
 
-tn_status tn__verified_buffer(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset) {
-    TN__TRY(tn__buffer_of(t, may_copy, buffer, offset));
-    tn_status status = tn__buffer_verify(*buffer);
+/* Waits for `device` unless that is NULL. */
+static tn_status verify(tn_device *device, tn__buffer **buffer) {
+    tn_status status = device ? tn__device_wait(device) : TN_OK;
+    if (status == TN_OK)
+        status = tn__buffer_verify(*buffer);
     if (status != TN_OK) {
         tn__buffer_release(*buffer);
         *buffer = NULL;
     }
     return status;
+}
+
+tn_status tn__verified_buffer(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset) {
+    TN__TRY(tn__buffer_of(t, may_copy, buffer, offset));
+    return verify(NULL, buffer);
+}
+
+tn_status tn__finished_buffer(tn_tensor t, tn_device *device, tn__buffer **buffer, size_t *offset) {
+    TN__TRY(tn__buffer_of(t, true, buffer, offset));
+    return verify(tn__threads_are_many() ? device : NULL, buffer);
 }

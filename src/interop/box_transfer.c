@@ -155,15 +155,23 @@ static tn_status move(const transfer *job, tn__buffer *buffer, size_t offset, tn
 
 static tn_status end(const transfer *job) { return job->done ? tn__mark_event(job->backend, job->done) : TN_OK; }
 
-static tn_status read_box(tn_tensor t, void *out, size_t bytes, const tn_transfer_options *options) {
-    transfer job;
+static tn_status fetch(tn_tensor t, const transfer *job) {
     tn__buffer *buffer;
     size_t offset;
-    TN__TRY(begin(t, out, bytes, options, &job));
-    TN__TRY(tn__verified_buffer(t, true, &buffer, &offset));
-    tn_status status = job.bytes ? tn__backend_guard(job.backend, move(&job, buffer, offset, TN__TO_HOST)) : TN_OK;
+    TN__TRY(job->done ? tn__verified_buffer(t, true, &buffer, &offset)
+                      : tn__finished_buffer(t, job->info.device, &buffer, &offset));
+    tn_status status = job->bytes ? tn__backend_guard(job->backend, move(job, buffer, offset, TN__TO_HOST)) : TN_OK;
     tn__buffer_release(buffer);
-    return status == TN_OK ? end(&job) : status;
+    return status == TN_OK ? end(job) : status;
+}
+
+static tn_status read_box(tn_tensor t, void *out, size_t bytes, const tn_transfer_options *options) {
+    transfer job;
+    TN__TRY(begin(t, out, bytes, options, &job));
+    tn__device_hold(job.info.device);
+    tn_status status = fetch(t, &job);
+    tn__device_drop(job.info.device);
+    return status;
 }
 
 /* The whole goes into a new buffer, so the old value is neither evaluated nor copied. */
@@ -204,11 +212,13 @@ static tn_status store_bools(tn_tensor t, transfer job) {
 static tn_status write_box(tn_tensor t, const void *data, size_t bytes, const tn_transfer_options *options) {
     transfer job;
     TN__TRY(begin(t, (void *)data, bytes, options, &job));
+    tn__device_hold(job.info.device);
     tn_status status = job.bytes == 0 ? TN_OK : job.info.type == TN_BOOL ? store_bools(t, job) : store(t, &job);
     if (status == TN_OK)
-        return end(&job);
-    if (job.done)
+        status = end(&job);
+    else if (job.done)
         job.backend->calls->finish(job.backend);
+    tn__device_drop(job.info.device);
     return status;
 }
 

@@ -43,17 +43,22 @@ static tn_status find_layout(const DLTensor *source, tn__layout *layout) {
 /* Who owns an imported struct depends on the very last step, the handle for the caller's scope. So its memory is
  * borrowed from a claim, which gets the struct only once the import has succeeded. */
 typedef struct claim {
+    tn__deferred deleting;
     int references;
     DLManagedTensor *managed;
 } claim;
 
-static void drop_claim(void *owner) {
-    claim *held = owner;
-    if (--held->references)
-        return;
+static void delete_claim(tn__deferred *work) {
+    claim *held = (claim *)work;
     if (held->managed && held->managed->deleter)
         held->managed->deleter(held->managed);
     tn__free(held);
+}
+
+static void drop_claim(void *owner) {
+    claim *held = owner;
+    if (--held->references == 0)
+        tn__defer(&held->deleting);
 }
 
 static tn_status borrow(tn_device *dev, const tn__import *import, tn_tensor *result) {
@@ -103,7 +108,7 @@ tn_tensor tn_from_dlpack(tn_device *dev, DLManagedTensor *managed) {
     claim *held = tn__allocate(1, sizeof *held);
     if (!held)
         return tn__leave(tn__failed(tn__out_of_memory()));
-    *held = (claim){.references = 1};
+    *held = (claim){.deleting.run = delete_claim, .references = 1};
     tn__import import = {.give_back = drop_claim, .owner = held};
     tn_tensor result = {0};
     tn__lock();
@@ -160,7 +165,7 @@ static tn_status give(tn_tensor t, DLManagedTensor **managed) {
     TN__TRY(tn__device_backend(info.device, &backend));
     TN__TRY(tn__export_begin(t, &shared, &memory, &offset));
     exported *out = tn__allocate(1, sizeof *out);
-    tn_status status = out ? tn__backend_guard(backend, backend->calls->finish(backend)) : tn__out_of_memory();
+    tn_status status = out ? tn__device_wait(info.device) : tn__out_of_memory();
     if (status != TN_OK) {
         tn__export_end(shared);
         tn__free(out);

@@ -72,18 +72,23 @@ typedef struct mapping {
     tn__buffer *buffer;
     size_t offset, bytes;
     void *data;
+    unsigned lock_depth;
 } mapping;
 
+/* The caller holds the device. After a success the lock is let go of, until `unmap`. */
 static tn_status map(mapping *view, tn__direction direction) {
     tn__backend *backend = view->buffer->backend;
-    if (view->bytes == 0)
-        return TN_OK;
-    TN__TRY(tn__isolate(view->buffer));
-    return tn__backend_guard(backend, backend->calls->interop->map(backend, view->buffer->memory, view->offset,
-                                                                   view->bytes, direction, &view->data));
+    if (view->bytes) {
+        TN__TRY(tn__isolate(view->buffer));
+        TN__TRY(tn__backend_guard(backend, backend->calls->interop->map(backend, view->buffer->memory, view->offset,
+                                                                        view->bytes, direction, &view->data)));
+    }
+    view->lock_depth = tn__launches_begin(1, &view->buffer);
+    return TN_OK;
 }
 
 static tn_status unmap(const mapping *view, bool succeeded) {
+    tn__launches_end(1, &view->buffer, view->lock_depth);
     tn__backend *backend = view->buffer->backend;
     if (view->bytes)
         TN__TRY(tn__backend_guard(backend, backend->calls->interop->unmap(backend, view->buffer->memory, view->data)));
@@ -108,11 +113,13 @@ static tn_status make_mapped(tn_device *dev, tn_dtype type, tn_shape shape, tn_f
     TN__TRY(tn__device_backend(dev, &backend));
     TN__TRY(tn__check_new_tensor(backend, type, &shape, &view.bytes));
     TN__TRY(tn__buffer_acquire(backend, view.bytes, &view.buffer));
+    tn__device_hold(dev);
     tn_status status = fill_mapped(&view, type, fill, user);
     if (status == TN_OK)
         *result = tn__from_buffer(dev, type, shape, view.buffer);
     else
         tn__buffer_release(view.buffer);
+    tn__device_drop(dev);
     return status;
 }
 
@@ -131,11 +138,14 @@ static tn_status read_mapped(tn_tensor t, tn_look_callback look, void *user) {
     if (!look)
         return tn__raise(TN_ERR_ARGUMENT, "the function is NULL");
     mapping view = {.bytes = (size_t)info.count * tn__types[info.type].size};
-    TN__TRY(tn__verified_buffer(t, true, &view.buffer, &view.offset));
-    tn_status status = map(&view, TN__TO_HOST);
+    tn__device_hold(info.device);
+    tn_status status = tn__finished_buffer(t, info.device, &view.buffer, &view.offset);
+    if (status == TN_OK)
+        status = map(&view, TN__TO_HOST);
     if (status == TN_OK)
         status = unmap(&view, look(view.data, view.bytes, user));
     tn__buffer_release(view.buffer);
+    tn__device_drop(info.device);
     return status;
 }
 

@@ -21,6 +21,9 @@ tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end
 }
 
 typedef struct import_record {
+    tn__deferred returning;
+    const tn__event_calls *events;
+    void *last_use; /* an event after all the work that may read the memory, or NULL */
     tn__backend *backend;
     const tn__interop_calls *calls;
     void *memory;
@@ -36,18 +39,29 @@ static void detach_import(tn__dependent *dependent) {
     record->device = NULL;
 }
 
-/* Kernels that read the memory may still be queued, and an owner who has it back may change it. */
-static void release_import(void *pointer) {
-    import_record *record = pointer;
-    if (record->device) {
-        tn__device_remove_dependent(record->device, &record->dependent);
-        if (record->give_back)
-            record->backend->calls->finish(record->backend);
+static void return_import(tn__deferred *work) {
+    import_record *record = (import_record *)work;
+    if (record->last_use) {
+        record->events->wait(record->last_use);
+        record->events->forget(record->last_use);
     }
     record->calls->let_go(record->memory);
+    tn__lock();
     if (record->give_back)
         record->give_back(record->owner);
     tn__free(record);
+    tn__unlock();
+}
+
+/* Kernels that read the memory may still be queued, and an owner who has it back may change it. */
+static void release_import(void *pointer) {
+    import_record *record = pointer;
+    if (record->device)
+        tn__device_remove_dependent(record->device, &record->dependent);
+    if (record->device && record->give_back && record->events &&
+        record->events->mark(record->backend, &record->last_use) != TN_OK)
+        record->backend->calls->finish(record->backend);
+    tn__defer(&record->returning);
 }
 
 static tn_status wrap(tn_device *device, tn__backend *backend, void *memory, size_t bytes, import_record **record,
@@ -63,7 +77,13 @@ static tn_status wrap(tn_device *device, tn__backend *backend, void *memory, siz
         tn__free(*record);
         return status;
     }
-    **record = (import_record){backend, calls, memory, .device = device, .dependent = {.close = detach_import}};
+    **record = (import_record){.returning.run = return_import,
+                               .events = backend->calls->events,
+                               .backend = backend,
+                               .calls = calls,
+                               .memory = memory,
+                               .device = device,
+                               .dependent = {.close = detach_import}};
     tn__device_add_dependent(device, &(*record)->dependent);
     (*buffer)->unaligned = !aligned;
     return TN_OK;
@@ -119,9 +139,29 @@ static void take_memory(tn__buffer *to, const tn__buffer *from) {
     to->give_back = from->give_back;
     to->owner = from->owner;
     to->unaligned = from->unaligned;
+    to->isolated = from->isolated;
 }
 
-/* After a copy both buffers hold the same bytes, so they can trade their memory unnoticed. */
+static tn_status check_not_exported(const tn__buffer *imported) {
+    if (tn__export_of(imported->memory))
+        return tn__raise(TN_ERR_ARGUMENT, "the imported memory cannot be written while it is exported");
+    return TN_OK;
+}
+
+/* After a copy both buffers hold the same bytes, so they can trade their memory unnoticed, between two launches. */
+static tn_status trade_for_copy(tn_tensor t, tn__buffer *imported, tn__buffer **buffer) {
+    do {
+        tn__buffer_await_launches(imported);
+        TN__TRY(tn__buffer_to_write(t, true, buffer));
+    } while (imported->launches);
+    TN__TRY(check_not_exported(imported));
+    TN__TRY(tn__isolate(*buffer)); /* as others may have found the imported memory to be */
+    const tn__buffer copy = **buffer;
+    take_memory(*buffer, imported);
+    take_memory(imported, &copy);
+    return TN_OK;
+}
+
 tn_status tn__imported_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer) {
     tn__tensor_info info;
     if (!tn__inspect_tensor(t, &info))
@@ -130,13 +170,14 @@ tn_status tn__imported_buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **
     *buffer = NULL;
     if (!imported || !imported->give_back || imported->bytes != (size_t)info.count * tn__types[info.type].size)
         return TN_OK;
-    if (tn__export_of(imported->memory))
-        return tn__raise(TN_ERR_ARGUMENT, "the imported memory cannot be written while it is exported");
-    TN__TRY(tn__buffer_to_write(t, may_copy, buffer));
-    const tn__buffer copy = **buffer;
-    take_memory(*buffer, imported);
-    take_memory(imported, &copy);
-    return TN_OK;
+    TN__TRY(check_not_exported(imported));
+    /* Only one that is shared anyway may be retained, as it must be while a copy lets go of the lock. */
+    tn_status status = tn__buffer_to_write(t, false, buffer);
+    if (status != TN_ERR_ARGUMENT || !may_copy || tn__stored_buffer(t) != imported)
+        return status;
+    status = trade_for_copy(t, tn__buffer_retain(imported), buffer);
+    tn__buffer_release(imported);
+    return status;
 }
 
 /* One for each lent buffer. While its device is open it holds a reference, which keeps the buffer from being reused.
@@ -196,13 +237,13 @@ tn__export *tn__export_of(const void *memory) {
     return lent;
 }
 
-tn_status tn__export_begin(tn_tensor t, tn__export **lent, void **memory, size_t *offset) {
-    tn__tensor_info info;
+static tn_status lend(tn_tensor t, tn_device *device, tn__export **lent, void **memory, size_t *offset) {
     tn__buffer *buffer;
-    if (!tn__inspect_tensor(t, &info))
-        return tn__frame_status();
+    tn__backend *backend;
     TN__TRY(tn__verified_buffer(t, true, &buffer, offset));
     tn_status status = tn__isolate(buffer);
+    if (status == TN_OK)
+        status = tn__device_backend(device, &backend); /* it may have closed meanwhile */
     if (status != TN_OK) {
         tn__buffer_release(buffer);
         return status;
@@ -221,13 +262,23 @@ tn_status tn__export_begin(tn_tensor t, tn__export **lent, void **memory, size_t
     }
     **lent = (tn__export){.dependent = {.close = outlive_device},
                           .references = 1,
-                          .device = info.device,
+                          .device = device,
                           .buffer = buffer,
                           .memory = buffer->memory,
                           .bytes = buffer->bytes,
                           .calls = buffer->backend->calls->interop,
                           .next = exports};
     exports = *lent;
-    tn__device_add_dependent(info.device, &(*lent)->dependent);
+    tn__device_add_dependent(device, &(*lent)->dependent);
     return TN_OK;
+}
+
+tn_status tn__export_begin(tn_tensor t, tn__export **lent, void **memory, size_t *offset) {
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info))
+        return tn__frame_status();
+    tn__device_hold(info.device);
+    tn_status status = lend(t, info.device, lent, memory, offset);
+    tn__device_drop(info.device);
+    return status;
 }

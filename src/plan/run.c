@@ -35,9 +35,9 @@ static tn_status launch_steps(const tn__run *run, tn__buffer *const *buffers, tn
 }
 
 static tn_status launch_unlocked(const tn__run *run, tn__buffer *const *buffers, tn__launch *launch) {
-    unsigned depth = tn__lock_suspend();
+    unsigned depth = tn__launches_begin(run->plan->slot_count, buffers);
     tn_status status = launch_steps(run, buffers, launch);
-    tn__lock_resume(depth);
+    tn__launches_end(run->plan->slot_count, buffers, depth);
     return status;
 }
 

@@ -214,7 +214,12 @@ tn_status tn_trim(tn_device *dev) {
 
 tn_status tn_profile(tn_device *dev, tn_profile_callback callback, void *user) {
     tn_status status = begin_call(__func__, dev);
-    if (status == TN_OK)
+    if (status == TN_OK) {
+        tn__device_hold(dev);
+        unsigned depth = tn__lock_suspend();
         tn__backend_set_profile(dev->backend, callback, user);
+        tn__lock_resume(depth);
+        tn__device_drop(dev);
+    }
     return end_call(status);
 }

@@ -28,13 +28,6 @@ struct tn_device {
 
 tn_device *tn__first_device(void);
 
-/* Keeps a device's memory and back end alive, though another thread closes it. */
-void tn__device_hold(tn_device *device);
-void tn__device_drop(tn_device *device);
-
-/* Waits for the device, and lets other threads work meanwhile. Fails if one of them closed it. */
-tn_status tn__device_wait(tn_device *device);
-
 /* Those below that queue work let go of the lock meanwhile, as tn__evaluate does. The device stays open until they
  * return, but handles may be freed. */
 

@@ -21,6 +21,13 @@ static inline tn_status tn__leave_locked(tn_status status) {
 /* The back end of a device, or raises why it cannot be used: closed, or disabled. */
 tn_status tn__device_backend(tn_device *device, tn__backend **backend);
 
+/* These three need the lock. The first keeps a device's memory and back end alive, though another thread closes it. */
+void tn__device_hold(tn_device *device);
+void tn__device_drop(tn_device *device);
+
+/* Waits for the device, and lets other threads work meanwhile. Fails if one of them closed it. */
+tn_status tn__device_wait(tn_device *device);
+
 /* Makes a device of an open back end, which it owns from then on, even if this fails. */
 tn_status tn__device_adopt(tn__backend *backend, tn_device **device);
 

@@ -37,7 +37,11 @@ static tn_status describe_path(tn_device *dev, size_t index, tn_vendor_path *out
     tn__backend *backend;
     TN__TRY(tunable_backend(dev, &backend));
     TN__TRY(check_entry(index, backend->calls->tuning->path_count, out));
+    tn__device_hold(dev);
+    unsigned depth = tn__lock_suspend(); /* a self-check may run */
     tn_vendor_path path = backend->calls->tuning->path_at(backend, index);
+    tn__lock_resume(depth);
+    tn__device_drop(dev);
     tn__give_struct(out, size, &path, sizeof path);
     return TN_OK;
 }

@@ -118,6 +118,37 @@ static void threads_share_a_matrix(void **state) {
     tn_sparse_free(a);
 }
 
+static tn_kernel *scaling;
+
+/* All threads read one tensor. Where there is an arena, the first run moves it out, beside the others' launches. */
+static void *run_kernel_or_add(void *argument) {
+    job *own = argument;
+    pthread_barrier_wait(&start);
+    for (int round = 0; round < 20; round++) {
+        tn_scope scope = tn_scope_begin();
+        float seen = 0, factor = own->number % 2 ? (float)own->number : 2;
+        tn_tensor sum = tn_add(own->tensor, own->tensor), y = own->number % 2 ? tn_zeros_like(sum) : sum;
+        tn_arg args[] = {tn_arg_in(sum), tn_arg_in(own->tensor), tn_arg_float(TN_F32, factor), tn_arg_out(y)};
+        if (own->number % 2)
+            tn_kernel_run(scaling, TN_SHAPE(1), 4, args);
+        tn_read(y, &seen, sizeof seen);
+        own->mistakes += tn_scope_end(scope) != TN_OK || seen != 3 * factor;
+    }
+    return NULL;
+}
+
+static void threads_share_a_users_kernel(void **state) {
+    (void)state;
+    if (on_host())
+        skip();
+    static const char source[] = "kernel void scale(global const float *a, global const float *b, float c, global "
+                                 "float *y) { *y = (*a - *b) * c; }";
+    assert_ok(tn_kernel_build(dev, source, NULL, &scaling));
+    for (int round = 0; round < 5; round++)
+        run_threads(run_kernel_or_add, (job){.tensor = vector_of(TN_F32, 3)});
+    tn_kernel_free(scaling);
+}
+
 /* Thread 0 closes the device. The others get right answers until they are told so. */
 static void *use_or_close(void *argument) {
     job *own = argument;
@@ -147,4 +178,4 @@ static void a_device_may_close_under_its_users(void **state) {
 }
 
 TEST_MAIN(TEST(threads_get_the_bits_that_one_gets), TEST(readers_see_whole_assignments), TEST(threads_share_a_matrix),
-          TEST(a_device_may_close_under_its_users))
+          TEST(threads_share_a_users_kernel), TEST(a_device_may_close_under_its_users))

@@ -1,6 +1,6 @@
 /* Building a user's kernel. It goes past the cache on disk: a binary need not describe its parameters, and the source
  * may include files that no key would cover. */
-#include "backend/opencl/program.h"
+#include "backend/opencl/build.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "user_kernel/opencl/user_kernel.h"
@@ -72,7 +72,7 @@ static tn_status ask(const tn_kernel *kernel, cl_uint index, cl_kernel_arg_info 
 }
 
 static tn_status learn_parameters(tn_kernel *kernel) {
-    cl_uint count;
+    cl_uint count = 0;
     TN__TRY(tn__cl_check(clGetKernelInfo(kernel->kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL),
                          "clGetKernelInfo"));
     kernel->parameters = tn__allocate_zeroed(count, sizeof *kernel->parameters);
@@ -81,7 +81,7 @@ static tn_status learn_parameters(tn_kernel *kernel) {
     kernel->parameter_count = count;
     for (cl_uint i = 0; i < count; i++) {
         tn__kernel_parameter *parameter = &kernel->parameters[i];
-        cl_kernel_arg_type_qualifier qualifiers;
+        cl_kernel_arg_type_qualifier qualifiers = 0;
         TN__TRY(ask(kernel, i, CL_KERNEL_ARG_NAME, parameter->name, sizeof parameter->name));
         TN__TRY(ask(kernel, i, CL_KERNEL_ARG_TYPE_NAME, parameter->type, sizeof parameter->type));
         TN__TRY(ask(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, &parameter->space, sizeof parameter->space));
@@ -164,8 +164,14 @@ static tn_status build(tn_device *dev, const char *source, const char *name, tn_
     cl_program program;
     TN__TRY(tn__take_options(&options, sizeof options, given));
     TN__TRY(tn__device_cl(dev, &cl));
-    TN__TRY(compile(cl, source, options.compiler_options, &program));
-    return pick(dev, cl, program, name, kernel);
+    tn__device_hold(dev);
+    unsigned depth = tn__lock_suspend();
+    tn_status status = compile(cl, source, options.compiler_options, &program);
+    tn__lock_resume(depth);
+    if (status == TN_OK)
+        status = pick(dev, cl, program, name, kernel);
+    tn__device_drop(dev); /* if it has closed meanwhile, the kernel now closes too */
+    return status;
 }
 
 tn_status tn_kernel_build(tn_device *dev, const char *source, const char *name, tn_kernel **kernel) {
@@ -211,6 +217,25 @@ tn_status tn_kernel_log(tn_kernel *kernel, const char **log) {
     return tn__leave_locked(fetch_log(kernel, log));
 }
 
+/* A driver may compile again for it. */
+static tn_status learn_binary(tn_kernel *kernel) {
+    tn_device *device = kernel->device;
+    char *binary = NULL;
+    size_t bytes = 0;
+    tn__device_hold(device);
+    unsigned depth = tn__lock_suspend();
+    tn_status status = tn__cl_binary(kernel->program, &binary, &bytes);
+    tn__lock_resume(depth);
+    tn__device_drop(device);
+    if (kernel->binary) {
+        tn__free(binary);
+    } else {
+        kernel->binary = binary;
+        kernel->binary_bytes = bytes;
+    }
+    return status;
+}
+
 static tn_status fetch_binary(tn_kernel *kernel, const char **binary, size_t *bytes) {
     if (!binary || !bytes)
         return tn__raise(TN_ERR_ARGUMENT, "a place for the result is NULL");
@@ -219,7 +244,7 @@ static tn_status fetch_binary(tn_kernel *kernel, const char **binary, size_t *by
     tn__cl *cl;
     TN__TRY(tn__kernel_cl(kernel, &cl));
     if (!kernel->binary)
-        TN__TRY(tn__cl_binary(kernel->program, &kernel->binary, &kernel->binary_bytes));
+        TN__TRY(learn_binary(kernel));
     *binary = kernel->binary;
     *bytes = kernel->binary_bytes;
     return TN_OK;

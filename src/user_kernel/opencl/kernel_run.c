@@ -1,5 +1,6 @@
 /* Running a user's kernel. All that can be checked is checked first, since a launch that the driver refuses disables
  * the device. */
+#include "backend/fault.h"
 #include "backend/opencl/steps.h"
 #include "base/dtype.h"
 #include "base/memory.h"
@@ -7,7 +8,6 @@
 #include "interop/sharing.h"
 #include "user_kernel/opencl/user_kernel.h"
 
-#include "backend/fault.h"
 /* Doubles each axis in turn while the range is longer, so that few work-items fall outside it. */
 static tn_shape usual_group(const tn_kernel *kernel, const tn_shape *range) {
     enum { USUAL_ITEMS = 256 };
@@ -68,42 +68,53 @@ static tn_status place_range(const tn_kernel *kernel, const tn_shape *range, con
     return place_group(kernel, range, options, step);
 }
 
-static tn_status buffer_to_write(tn__cl *cl, const tn_arg *arg, bool may_copy, tn__kernel_parameter *parameter) {
-    tn_tensor t = tn__arg_tensor(arg);
+/* One run of a kernel. Evaluating its arguments lets go of the lock, so other threads may be in runs of the same. */
+typedef struct kernel_run {
+    tn__cl *cl;
+    tn_kernel *kernel;
+    const tn_arg *args;
+    bool may_copy;
+    tn__buffer **buffers; /* a reference for each argument that is a tensor */
+    bool *fresh;          /* that buffer is new, and the tensor is yet to be pointed at it */
+} kernel_run;
+
+static tn_status buffer_to_write(const kernel_run *run, size_t index) {
+    tn_tensor t = tn__arg_tensor(&run->args[index]);
     tn__buffer *buffer;
-    TN__TRY(tn__imported_buffer_to_write(t, may_copy, &buffer));
-    if (!buffer && arg->role == TN__ARG_OUT) {
-        TN__TRY(tn__buffer_acquire(&cl->base, (size_t)tn_count(t) * tn__types[tn_dtype_of(t)].size, &buffer));
-        parameter->buffer = buffer;
-        parameter->fresh = true;
-        return TN_OK;
+    TN__TRY(tn__imported_buffer_to_write(t, run->may_copy, &buffer));
+    if (!buffer && run->args[index].role == TN__ARG_OUT) {
+        size_t bytes = (size_t)tn_count(t) * tn__types[tn_dtype_of(t)].size;
+        run->fresh[index] = true;
+        return tn__buffer_acquire(&run->cl->base, bytes, &run->buffers[index]);
     }
     if (!buffer)
-        TN__TRY(tn__own_buffer_to_write(t, may_copy, &buffer));
+        TN__TRY(tn__own_buffer_to_write(t, run->may_copy, &buffer));
     TN__TRY(tn__buffer_verify(buffer));
-    parameter->buffer = tn__buffer_retain(buffer);
+    run->buffers[index] = tn__buffer_retain(buffer);
     return TN_OK;
 }
 
 /* Inputs come first, so that a tensor which is also written counts as shared, and they keep its old value. */
-static tn_status gather_buffers(tn__cl *cl, tn_kernel *kernel, const tn_arg *args, bool may_copy) {
-    for (size_t i = 0; i < kernel->parameter_count; i++)
-        if (args[i].role == TN__ARG_IN)
-            TN__TRY(tn__verified_buffer(tn__arg_tensor(&args[i]), may_copy, &kernel->parameters[i].buffer, NULL));
-    for (size_t i = 0; i < kernel->parameter_count; i++)
-        if (tn__arg_is_written(&args[i]))
-            TN__TRY(buffer_to_write(cl, &args[i], may_copy, &kernel->parameters[i]));
+static tn_status gather_buffers(const kernel_run *run) {
+    size_t count = run->kernel->parameter_count;
+    for (size_t i = 0; i < count; i++)
+        if (run->args[i].role == TN__ARG_IN)
+            TN__TRY(tn__verified_buffer(tn__arg_tensor(&run->args[i]), run->may_copy, &run->buffers[i], NULL));
+    for (size_t i = 0; i < count; i++)
+        if (tn__arg_is_written(&run->args[i]))
+            TN__TRY(buffer_to_write(run, i));
     return TN_OK;
 }
 
-static tn_status set_argument(const tn_kernel *kernel, cl_uint index, const tn_arg *arg) {
+static tn_status set_argument(const kernel_run *run, cl_uint index) {
+    const tn_kernel *kernel = run->kernel;
+    const tn_arg *arg = &run->args[index];
     const tn__kernel_parameter *parameter = &kernel->parameters[index];
     const void *value = arg->data;
     size_t bytes = (size_t)arg->value;
     uint64_t element;
     if (tn__arg_is_tensor(arg)) {
-        TN__TRY(tn__isolate(parameter->buffer));
-        value = &parameter->buffer->memory;
+        value = &run->buffers[index]->memory;
         bytes = sizeof(cl_mem);
     } else if (arg->role != TN__ARG_BYTES && arg->role != TN__ARG_LOCAL) {
         tn__scalar_store(&element, (tn_dtype)arg->type, tn__arg_scalar(arg));
@@ -117,43 +128,68 @@ static tn_status set_argument(const tn_kernel *kernel, cl_uint index, const tn_a
     return tn__cl_check(code, "clSetKernelArg");
 }
 
-static tn_status launch(tn__cl *cl, const tn_kernel *kernel, const tn_shape *range, tn__cl_launch_step *step) {
-    tn__cl_routine routine = {.base.launches = 1, .cl = cl, .steps = step, .step_count = 1};
-    if (cl->base.debug || cl->base.profile)
-        tn__cl_describe(&routine, "%s %s", kernel->name, tn__shape_label(range).text);
-    TN__TRY(tn__backend_launch(&cl->base, &routine.base, &(tn__launch){0}));
-    return tn__backend_guard(&cl->base, cl->base.calls->flush(&cl->base));
+static tn_status queue_step(const kernel_run *run, const tn_shape *range, tn__cl_launch_step *step) {
+    tn__backend *backend = &run->cl->base;
+    tn__cl_routine routine = {.base.launches = 1, .cl = run->cl, .steps = step, .step_count = 1};
+    for (cl_uint i = 0; i < run->kernel->parameter_count; i++)
+        TN__TRY(set_argument(run, i));
+    if (backend->debug || backend->profile)
+        tn__cl_describe(&routine, "%s %s", run->kernel->name, tn__shape_label(range).text);
+    TN__TRY(tn__backend_launch(backend, &routine.base, &(tn__launch){0}));
+    return tn__backend_guard(backend, backend->calls->flush(backend));
+}
+
+static tn_status launch(const kernel_run *run, const tn_shape *range, tn__cl_launch_step *step) {
+    tn_kernel *kernel = run->kernel;
+    for (size_t i = 0; i < kernel->parameter_count; i++)
+        TN__TRY(run->buffers[i] ? tn__isolate(run->buffers[i]) : TN_OK);
+    while (kernel->is_launching)
+        tn__lock_wait();
+    kernel->is_launching = true;
+    unsigned depth = tn__launches_begin(kernel->parameter_count, run->buffers);
+    tn_status status = queue_step(run, range, step);
+    tn__launches_end(kernel->parameter_count, run->buffers, depth);
+    kernel->is_launching = false;
+    return status;
 }
 
 /* Points the outputs at their new buffers, all or none. */
-static tn_status assign_outputs(tn_kernel *kernel, const tn_arg *args) {
-    size_t count = 0, most = kernel->parameter_count;
+static tn_status assign_outputs(const kernel_run *run) {
+    size_t count = 0, most = run->kernel->parameter_count;
     tn_tensor *targets = tn__allocate(2 * most, sizeof *targets);
     if (!targets)
         return tn__out_of_memory();
     tn_tensor *values = targets + most;
     for (size_t i = 0; i < most; i++)
-        if (kernel->parameters[i].fresh) {
-            tn_tensor t = targets[count] = tn__arg_tensor(&args[i]);
-            values[count++] = tn__from_buffer(kernel->device, tn_dtype_of(t), tn_shape_of(t),
-                                              tn__buffer_retain(kernel->parameters[i].buffer));
+        if (run->fresh[i]) {
+            tn_tensor t = targets[count] = tn__arg_tensor(&run->args[i]);
+            values[count++] = tn__from_buffer(run->kernel->device, tn_dtype_of(t), tn_shape_of(t),
+                                              tn__buffer_retain(run->buffers[i]));
         }
     tn_status status = tn_assign_many(count, targets, values);
     tn__free(targets);
     return status;
 }
 
-static tn_status run_with_buffers(tn__cl *cl, tn_kernel *kernel, const tn_shape *range, tn__cl_launch_step *step,
-                                  const tn_arg *args, bool may_copy) {
-    TN__TRY(gather_buffers(cl, kernel, args, may_copy));
-    for (cl_uint i = 0; i < kernel->parameter_count; i++)
-        TN__TRY(set_argument(kernel, i, &args[i]));
-    TN__TRY(launch(cl, kernel, range, step));
-    return assign_outputs(kernel, args);
+static tn_status run_with_buffers(kernel_run *run, const tn_shape *range, tn__cl_launch_step *step) {
+    size_t count = run->kernel->parameter_count;
+    run->buffers = tn__allocate_zeroed(count, sizeof(tn__buffer *) + sizeof *run->fresh);
+    if (!run->buffers)
+        return tn__out_of_memory();
+    run->fresh = (bool *)(run->buffers + count);
+    tn_status status = gather_buffers(run);
+    if (status == TN_OK)
+        status = launch(run, range, step);
+    if (status == TN_OK)
+        status = assign_outputs(run);
+    for (size_t i = 0; i < count; i++)
+        tn__buffer_release(run->buffers[i]);
+    tn__free(run->buffers);
+    return status;
 }
 
-static tn_status run(tn_kernel *kernel, const tn_shape *range, size_t count, const tn_arg *args,
-                     const tn_kernel_run_options *given) {
+static tn_status run_kernel(tn_kernel *kernel, const tn_shape *range, size_t count, const tn_arg *args,
+                            const tn_kernel_run_options *given) {
     tn_kernel_run_options options = {0};
     tn__cl_launch_step step;
     tn__cl *cl;
@@ -167,24 +203,23 @@ static tn_status run(tn_kernel *kernel, const tn_shape *range, size_t count, con
     TN__TRY(tn__kernel_cl(kernel, &cl)); /* the device may have closed during the wait */
     TN__TRY(tn__check_arguments(kernel, cl, count, args));
     TN__TRY(place_range(kernel, range, &options, &step));
-    tn_status status = TN_OK;
-    if (!tn__cl_step_is_empty(&step))
-        status = run_with_buffers(cl, kernel, range, &step, args, !(options.flags & TN_NO_COPY));
-    for (size_t i = 0; i < count; i++) {
-        tn__buffer_release(kernel->parameters[i].buffer);
-        kernel->parameters[i].buffer = NULL;
-        kernel->parameters[i].fresh = false;
-    }
-    return status == TN_OK && options.done ? tn__mark_event(&cl->base, options.done) : status;
+    tn_device *device = kernel->device;
+    kernel_run job = {.cl = cl, .kernel = kernel, .args = args, .may_copy = !(options.flags & TN_NO_COPY)};
+    tn__device_hold(device);
+    tn_status status = tn__cl_step_is_empty(&step) ? TN_OK : run_with_buffers(&job, range, &step);
+    if (status == TN_OK && options.done)
+        status = tn__mark_event(&cl->base, options.done);
+    tn__device_drop(device);
+    return status;
 }
 
 tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(run(kernel, &range, n, args, NULL));
+    return tn__leave_locked(run_kernel(kernel, &range, n, args, NULL));
 }
 
 tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args,
                              const tn_kernel_run_options *options) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(run(kernel, &range, n, args, options));
+    return tn__leave_locked(run_kernel(kernel, &range, n, args, options));
 }

@@ -11,8 +11,6 @@ typedef struct tn__kernel_parameter {
     char name[TN__NAME_BYTES], type[TN__NAME_BYTES]; /* such as "x" and "float4*" */
     cl_kernel_arg_address_qualifier space;
     bool read_only;
-    tn__buffer *buffer; /* a reference, during a run */
-    bool fresh;         /* that buffer is new, and the tensor is yet to be pointed at it */
 } tn__kernel_parameter;
 
 struct tn_kernel {
@@ -20,6 +18,7 @@ struct tn_kernel {
     tn_device *device; /* NULL once it has closed */
     cl_program program;
     cl_kernel kernel;
+    bool is_launching; /* some thread has set its arguments, and let go of the lock */
     char name[TN__NAME_BYTES];
     size_t group_limit, item_limits[3];
     size_t required_group[3]; /* or zeros */
