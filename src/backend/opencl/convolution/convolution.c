@@ -1,5 +1,7 @@
 #include "backend/opencl/convolution/convolution.h"
 
+#include "backend/convolution.h"
+
 int tn__cl_convolution_run(const tn__operand *operand, int64_t count) {
     uint64_t distances = TN__SHIFT_MULTIPLE | (uint64_t)operand->layout.offset | (uint64_t)count;
     return operand->unaligned ? 1 : (int)(distances & -distances);
@@ -16,7 +18,7 @@ static tn__cl_convolution geometry_of(const tn__kernel *kernel) {
 
 tn_status tn__cl_prepare_convolution(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     tn__cl_convolution c = geometry_of(kernel);
-    bool depthwise = c.with.groups > 1 && c.with.groups == c.channels;
+    bool depthwise = tn__is_depthwise(&c.with, c.channels);
     return (depthwise ? tn__cl_prepare_depthwise : tn__cl_prepare_implicit)(cl, kernel, &c, routine);
 }
 
