@@ -6,29 +6,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void count_ballots(void *first, void *second, int *count, MPI_Datatype *type) {
+static void combine_states(void *first, void *second, int *count, MPI_Datatype *type) {
     (void)type;
     for (int i = 0; i < *count; i++) {
-        const tn__ballot *a = (tn__ballot *)first + i;
-        tn__ballot *b = (tn__ballot *)second + i;
+        const tn__rank_state *a = (tn__rank_state *)first + i;
+        tn__rank_state *b = (tn__rank_state *)second + i;
         b->least_plan = a->least_plan < b->least_plan ? a->least_plan : b->least_plan;
         b->greatest_plan = a->greatest_plan > b->greatest_plan ? a->greatest_plan : b->greatest_plan;
         b->first_failed = a->first_failed < b->first_failed ? a->first_failed : b->first_failed;
         b->has_halo |= a->has_halo;
-        for (int k = 0; k < TN__BALLOT_SUMS; k++)
+        for (int k = 0; k < TN__STATE_SUMS; k++)
             b->sums[k] += a->sums[k];
     }
 }
 
-void tn__ballots_create(tn_mpi *group) {
-    MPI_Type_contiguous(sizeof(tn__ballot) / sizeof(uint64_t), MPI_UINT64_T, &group->ballot_type);
-    MPI_Type_commit(&group->ballot_type);
-    MPI_Op_create(count_ballots, 1, &group->count_ballots);
+void tn__state_reduction_create(tn_mpi *group) {
+    MPI_Type_contiguous(sizeof(tn__rank_state) / sizeof(uint64_t), MPI_UINT64_T, &group->state_type);
+    MPI_Type_commit(&group->state_type);
+    MPI_Op_create(combine_states, 1, &group->combine_states);
 }
 
-void tn__ballots_free(tn_mpi *group) {
-    MPI_Op_free(&group->count_ballots);
-    MPI_Type_free(&group->ballot_type);
+void tn__state_reduction_free(tn_mpi *group) {
+    MPI_Op_free(&group->combine_states);
+    MPI_Type_free(&group->state_type);
 }
 
 tn__call tn__call_begin(tn_mpi *group, const char *name) {
@@ -104,15 +104,15 @@ static uint64_t hash_of(uint64_t hash, const char *text) {
 
 void tn__agree_begin(tn__call *call, bool has_halo, MPI_Request *request) {
     const tn_mpi *group = call->group;
-    tn__ballot *ballot = &call->ballot;
+    tn__rank_state *state = &call->state;
     bool is_sound = call->status == TN_OK;
     uint64_t plan = hash_of(hash_of(0, call->name), call->plan);
-    ballot->least_plan = is_sound ? plan : UINT64_MAX;
-    ballot->greatest_plan = is_sound ? plan : 0;
-    ballot->first_failed = is_sound ? INT32_MAX : group->rank;
-    ballot->has_halo = has_halo;
+    state->least_plan = is_sound ? plan : UINT64_MAX;
+    state->greatest_plan = is_sound ? plan : 0;
+    state->first_failed = is_sound ? INT32_MAX : group->rank;
+    state->has_halo = has_halo;
     *request = MPI_REQUEST_NULL;
-    tn__note_mpi(call, MPI_Iallreduce(MPI_IN_PLACE, ballot, 1, group->ballot_type, group->count_ballots,
+    tn__note_mpi(call, MPI_Iallreduce(MPI_IN_PLACE, state, 1, group->state_type, group->combine_states,
                                       group->communicator, request));
 }
 
@@ -142,13 +142,13 @@ static void spread_failure(tn__call *call, int rank) {
 }
 
 bool tn__agree_end(tn__call *call, bool had_halo, MPI_Request *request) {
-    const tn__ballot *ballot = &call->ballot;
+    const tn__rank_state *state = &call->state;
     tn__note_mpi(call, MPI_Wait(request, MPI_STATUS_IGNORE));
-    if (ballot->has_halo && !had_halo && call->join_halo)
+    if (state->has_halo && !had_halo && call->join_halo)
         call->join_halo(call, call->matrix);
-    if (ballot->first_failed != INT32_MAX)
-        spread_failure(call, ballot->first_failed);
-    else if (ballot->least_plan != ballot->greatest_plan)
+    if (state->first_failed != INT32_MAX)
+        spread_failure(call, state->first_failed);
+    else if (state->least_plan != state->greatest_plan)
         spread_failure(call, first_dissenter(call));
     return !call->is_known;
 }

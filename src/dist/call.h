@@ -16,12 +16,12 @@
 #define TN__DIST_PRINTF(format_index, first)
 #endif
 
-enum { TN__STAGE_BYTES = 1 << 24, TN__BALLOT_SUMS = 4, TN__LINE_BYTES = 512 };
+enum { TN__STAGE_BYTES = 1 << 24, TN__STATE_SUMS = 4, TN__LINE_BYTES = 512 };
 
 struct tn_mpi {
     MPI_Comm communicator;
-    MPI_Datatype ballot_type;
-    MPI_Op count_ballots;
+    MPI_Datatype state_type;
+    MPI_Op combine_states;
     int rank, ranks;
     tn_device *device;
     char *stage;      /* TN__STAGE_BYTES of pinned memory */
@@ -30,12 +30,12 @@ struct tn_mpi {
 };
 
 /* What a rank brings to an agreement, and then what all brought together. */
-typedef struct tn__ballot {
+typedef struct tn__rank_state {
     uint64_t least_plan, greatest_plan; /* hashes of what the sound ranks are about to do */
     int32_t first_failed;               /* a rank, or INT32_MAX */
     int32_t has_halo;                   /* some rank has halo messages in flight */
-    double sums[TN__BALLOT_SUMS];
-} tn__ballot;
+    double sums[TN__STATE_SUMS];
+} tn__rank_state;
 
 typedef struct tn__call {
     tn_mpi *group;
@@ -44,16 +44,16 @@ typedef struct tn__call {
     tn_status status; /* this rank's first failure, until `is_known` */
     bool is_known;    /* all ranks have this failure, and none will send anything more */
     char message[TN__LINE_BYTES], plan[TN__LINE_BYTES];
-    tn__ballot ballot;
+    tn__rank_state state;
 
     /* Sends and receives a halo, for a rank that finds the others doing so; NULL where they cannot be. */
     void (*join_halo)(struct tn__call *call, void *matrix);
     void *matrix;
 } tn__call;
 
-/* Make and free a group's `ballot_type` and `count_ballots`. */
-void tn__ballots_create(tn_mpi *group);
-void tn__ballots_free(tn_mpi *group);
+/* Make and free a group's `state_type` and `combine_states`. */
+void tn__state_reduction_create(tn_mpi *group);
+void tn__state_reduction_free(tn_mpi *group);
 
 /* Begins a call, with a scope. For a `group` of NULL it has failed already. */
 tn__call tn__call_begin(tn_mpi *group, const char *name);
@@ -73,7 +73,7 @@ void *tn__call_allocate(tn__call *call, int64_t count, size_t size);
 /* Notes a failure unless `t` is a tensor on the group's device. */
 bool tn__note_tensor(tn__call *call, tn_tensor t);
 
-/* Whether all ranks are sound and have the same plan, which reads on from "rank 2 has". It adds up `ballot.sums`. */
+/* Whether all ranks are sound and have the same plan, which reads on from "rank 2 has". It adds up `state.sums`. */
 bool tn__agree(tn__call *call, const char *plan_format, ...) TN__DIST_PRINTF(2, 3);
 
 /* The same in two halves, with the plan in `call->plan`. Between them the rank may work, and exchange a halo. */

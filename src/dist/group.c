@@ -52,7 +52,7 @@ static void release(tn_mpi *group) {
     tn_close(group->device);
     free(group->offsets);
     free(group->counts);
-    tn__ballots_free(group);
+    tn__state_reduction_free(group);
     MPI_Comm_free(&group->communicator);
 }
 
@@ -75,7 +75,7 @@ tn_status tn_mpi_open_with(MPI_Comm communicator, const char *spec, tn_mpi **gro
         return refuse("tn_mpi_open: the communicator is not valid");
     MPI_Comm_rank(made.communicator, &made.rank);
     MPI_Comm_size(made.communicator, &made.ranks);
-    tn__ballots_create(&made);
+    tn__state_reduction_create(&made);
 
     tn__call call = tn__call_begin(&made, "tn_mpi_open");
     open_device(&call, spec, options);

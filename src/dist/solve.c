@@ -10,20 +10,20 @@ static tn_tensor apply(tn_tensor v, void *call) { return tn__matrix_apply(call, 
 /* A few sums ride in the agreement itself, so that a step of CG waits for one message, not two. */
 static tn_tensor total(tn_tensor shares, void *user) {
     tn__call *call = user;
-    double *sums = call->ballot.sums;
-    float narrow[TN__BALLOT_SUMS] = {0};
+    double *sums = call->state.sums;
+    float narrow[TN__STATE_SUMS] = {0};
     int64_t count = tn_count(shares);
     tn_dtype type = tn_dtype_of(shares);
-    bool rides = count <= TN__BALLOT_SUMS, is_narrow = type == TN_F32;
+    bool rides = count <= TN__STATE_SUMS, is_narrow = type == TN_F32;
     void *values = is_narrow ? (void *)narrow : sums;
-    memset(call->ballot.sums, 0, sizeof call->ballot.sums);
+    memset(call->state.sums, 0, sizeof call->state.sums);
     if (tn__note(call, tn_check(shares)) && rides)
         tn__note(call, tn_read(shares, values, (size_t)count * tn_dtype_size(type)));
-    for (int i = 0; is_narrow && i < TN__BALLOT_SUMS; i++)
+    for (int i = 0; is_narrow && i < TN__STATE_SUMS; i++)
         sums[i] = narrow[i];
     if (!tn__agree(call, "%" PRId64 " inner products", count))
         return tn_fail(call->status, call->message);
-    for (int i = 0; i < TN__BALLOT_SUMS; i++)
+    for (int i = 0; i < TN__STATE_SUMS; i++)
         narrow[i] = (float)sums[i];
     tn_tensor totals = rides ? tn_from(call->group->device, type, tn_shape_of(shares), values)
                              : tn__all_reduce(call, shares, TN_MPI_SUM);
@@ -34,11 +34,11 @@ static tn_tensor total(tn_tensor shares, void *user) {
 static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, tn_preconditioner_kind asked) {
     tn_preconditioner *m = NULL;
     tn_status status = tn_preconditioner_create(a->block, asked == TN_PRECOND_AUTO ? TN_PRECOND_JACOBI : asked, &m);
-    call->ballot.sums[0] = status == TN_ERR_NUMERIC && asked == TN_PRECOND_AUTO;
-    if (status != TN_OK && call->ballot.sums[0] == 0)
+    call->state.sums[0] = status == TN_ERR_NUMERIC && asked == TN_PRECOND_AUTO;
+    if (status != TN_OK && call->state.sums[0] == 0)
         tn__refuse(call, status, "counting from row %" PRId64 ": %s", a->info.first_row, tn_error());
     tn_scope_clear(call->scope);
-    if (tn__agree(call, "the preconditioner %s", tn_preconditioner_kind_name(asked)) && call->ballot.sums[0] == 0)
+    if (tn__agree(call, "the preconditioner %s", tn_preconditioner_kind_name(asked)) && call->state.sums[0] == 0)
         return m;
     tn_preconditioner_free(m);
     return NULL;

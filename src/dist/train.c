@@ -21,13 +21,13 @@ static double agree_on(tn__call *call, size_t n, const tn_tensor *tensors, doubl
             layouts = tn__mix(layouts, (uint64_t)shape.size[axis]);
         elements += tn_count(tensors[i]);
     }
-    call->ballot.sums[0] = weight;
+    call->state.sums[0] = weight;
     if (!tn__agree(call, "%zu tensors of %" PRId64 " elements, whose types and shapes hash to %016" PRIx64, n, elements,
                    layouts))
         return NAN;
-    if (call->ballot.sums[0] == 0)
+    if (call->state.sums[0] == 0)
         tn__refuse(call, TN_ERR_ARGUMENT, "the weights of all ranks are zero");
-    return call->status == TN_OK ? weight / call->ballot.sums[0] : NAN;
+    return call->status == TN_OK ? weight / call->state.sums[0] : NAN;
 }
 
 /* Where the bucket that starts at `first` ends: at another type, or before it would outgrow the stage. */
