@@ -132,7 +132,7 @@ struct tn__backend {
     tn_device_info info;   /* after tn__backend_limit */
     size_t argument_bytes; /* that one kernel may take; at least 1024 */
     tn__preferences preferences;
-    bool tested;      /* the whole test suite has run on such a device and driver */
+    bool tested;      /* Tenon's tests have run on such a device and driver */
     bool host_memory; /* its memory is plain pointers, and its work is done when a call returns */
 
     bool debug;     /* TENON_DEBUG is set */

@@ -17,7 +17,7 @@ typedef struct tn__cl_properties {
     unsigned quirks;
     size_t argument_bytes;
     bool exact_division; /* and square roots, in f32 */
-    bool tested;         /* the whole test suite has run on such a device and driver */
+    bool tested;         /* Tenon's tests have run on such a device and driver */
 } tn__cl_properties;
 
 /* Asks a device. One that Tenon cannot use is TN_ERR_UNSUPPORTED, with the reason. `info.spec` stays empty. */

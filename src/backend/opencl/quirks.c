@@ -29,8 +29,8 @@ static const struct driver {
     {TN__CL_RUSTICL, "25.0.", TN__CL_LOSES_STORES},
 };
 
-/* Where the whole test suite has run, as docs/devices.md lists. A row is for
- * NVIDIA's GPUs of one compute capability, or with 0 for x86-64 CPUs. */
+/* Where Tenon's tests have run, as docs/devices.md lists. A row is for NVIDIA's GPUs of one compute capability, or with
+ * 0 for x86-64 CPUs. */
 static const struct tested {
     const char *platform, *version;
     int capability;
