@@ -30,7 +30,7 @@ static void constant_rows_do_not_cancel(void **state) {
     (void)state;
     assert_all(of("layer_norm(x, (768,))", constant_row(TN_F32, 768, 1000000.1)), 0);
     if (!thorough())
-        return;
+        skip();
     static const struct {
         tn_dtype type;
         int64_t length;
@@ -86,7 +86,7 @@ static void statistics_keep_their_range(void **state) {
     assert_near(of("layer_norm(x, 4)", x), 1e-6, 0.4472136, -1.3416408, 1.3416408, -0.4472136);
     assert_near(of("rms_norm(x, 4)", x), 1e-6, 0.8164966, -0.8164966, 1.6329932, 0);
     if (!thorough())
-        return;
+        skip();
     assert_near(of("std(x)", vector_of(TN_F32, FLT_MAX, FLT_MAX, -FLT_MAX, -FLT_MAX)), 1e-6, FLT_MAX);
     assert_near(of("std(x)", vector_of(TN_F32, 0, -3e38, -3e38, 0)), 1e-6, 1.5e38);
     assert_near(of("layer_norm(x, 2) * 1e30", vector_of(TN_F32, 1e-30, -1e-30)), 1e-6, 316.22777, -316.22777);
@@ -137,7 +137,7 @@ static void masked_rows_have_gradients(void **state) {
     tn_tensor x = tensor_of(TN_F32, TN_SHAPE(2, 2), -INFINITY, -INFINITY, 1, 1);
     assert_near(gradient_of(of("logsumexp(logsumexp(x, axis=1))", x), x), 1e-6, 0, 0, 0.5, 0.5);
     if (!thorough())
-        return;
+        skip();
     assert_near(of("logsumexp(x, 1)", x), 1e-6, -INFINITY, 1.693147);
     assert_values(of("softmax(x)", x), 0, 0, 0.5, 0.5);
     assert_near(of("log_softmax(x)", x), 1e-6, -INFINITY, -INFINITY, -0.693147, -0.693147);

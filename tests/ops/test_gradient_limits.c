@@ -20,7 +20,7 @@ static void singular_matrices_have_cofactors(void **state) {
     (void)state;
     assert_values(cofactors(tensor_of(TN_F32, TN_SHAPE(2, 2), 1, 3, 2, 6)), 6, -2, -3, 1);
     if (!thorough())
-        return;
+        skip();
     assert_values(cofactors(tensor_of(TN_F32, TN_SHAPE(1, 1), 0)), 1);
     assert_values(cofactors(tensor_of(TN_F64, TN_SHAPE(3, 2, 2), 0, 0, 0, 0, 0, 1, 0, 0, 1, 2, 4, 2)), 0, 0, 0, 0, 0, 0,
                   -1, 0, 2, -4, -2, 1);

@@ -79,7 +79,7 @@ static void misuse_is_named(void **state) {
     assert_fails(tn_vstack(TN_TENSORS(v, tn_matmul(v, m))), TN_ERR_SHAPE, "tn_matmul");
     assert_status(tn_meshgrid(TN_TENSORS(v, tn_matmul(v, m)), TN_INDEXING_IJ, grids), TN_ERR_SHAPE, "tn_matmul");
     if (!thorough())
-        return;
+        skip();
     assert_fails(tn_histogram(m, v, TN_NONE), TN_ERR_ARGUMENT, "the edges fall");
     assert_fails(tn_histogram(m, vector_of(TN_I32, 0, 9), v), TN_ERR_SHAPE, "the weights f32[3] do not have the shape");
     assert_fails(tn_histogram_bin_edges(v, 3, 0, NAN), TN_ERR_ARGUMENT, "is not a finite range");
