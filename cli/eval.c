@@ -86,7 +86,8 @@ static bool is_untyped(const char *path) {
 }
 
 static bool is_archive(const char *path) {
-    return tn_format_of(path) == TN_FORMAT_NPZ || tn_format_of(path) == TN_FORMAT_SAFETENSORS;
+    tn_format format = tn_format_of(path);
+    return format == TN_FORMAT_NPZ || format == TN_FORMAT_SAFETENSORS || format == TN_FORMAT_GGUF;
 }
 
 /* Copies FILE:KEY and cuts it at the first colon that follows an archive's name or, `with_columns`, a table's. Other
@@ -117,8 +118,11 @@ static tn_tensor load(tn_device *dev, const char *file, tn_load_options options)
     options.columns = !is_table ? NULL : key ? key : options.columns;
     options.has_type = options.has_type && is_untyped(name);
     tn_tensor t = cli_load(dev, name, options, "; --keep-empty-rows reads such a row as NaN");
+    /* Some files take a kernel to load, which is no part of the expression. But quantised tensors must stay packed. */
+    bool may_be_packed = tn_format_of(name) == TN_FORMAT_GGUF || tn_format_of(name) == TN_FORMAT_SAFETENSORS;
+    tn_status status = may_be_packed ? TN_OK : tn_eval(1, &t);
     free(path);
-    return t;
+    return status == TN_OK ? t : tn_fail(status, tn_error());
 }
 
 typedef struct outcome {
@@ -140,12 +144,9 @@ static tn_status evaluate(tn_device *dev, const char *expression, inputs *in, ou
         if (status != TN_OK)
             return status;
     }
-    /* Some files take a kernel to load, which is no part of the expression. */
-    tn_status status = tn_eval(in->count, in->tensors);
     uint64_t before = kernels_so_far(dev);
     out->count = MOST_RESULTS;
-    if (status == TN_OK)
-        status = tn_expr_many(dev, expression, in->names, in->count, in->tensors, &out->count, out->results);
+    tn_status status = tn_expr_many(dev, expression, in->names, in->count, in->tensors, &out->count, out->results);
     if (status == TN_OK)
         status = tn_eval(out->count, out->results);
     if (status != TN_OK)

@@ -1,4 +1,4 @@
-/* Tensors in files: .npy, .npz, safetensors, text tables, Matrix Market, IDX and raw bytes.
+/* Tensors in files: .npy, .npz, safetensors, GGUF, text tables, Matrix Market, IDX and raw bytes.
  *
  * A saved file takes its name only once it is whole, so a failure leaves the old one. Numbers in text are read and
  * written the same way in every locale, and come back exactly. */
@@ -20,7 +20,8 @@ typedef enum tn_format {
     TN_FORMAT_TABLE = 4,         /* .csv, .tsv, .tab, .txt, .dat */
     TN_FORMAT_MATRIX_MARKET = 5, /* .mtx, .mm */
     TN_FORMAT_IDX = 6,           /* .idx, and names such as train-images-idx3-ubyte */
-    TN_FORMAT_RAW = 7            /* .bin, .raw: row-major elements in the machine's byte order, and nothing else */
+    TN_FORMAT_RAW = 7,           /* .bin, .raw: row-major elements in the machine's byte order, and nothing else */
+    TN_FORMAT_GGUF = 8           /* .gguf, an archive that only loads; axes come in PyTorch's order */
 } tn_format;
 
 /* The format that a file's name stands for, or TN_FORMAT_AUTO if there is none. */
@@ -92,8 +93,9 @@ TN_API tn_status tn_archive_save_with(size_t n, const char *const *names, const 
  * one while it writes only where the file system has no unnamed files, as on NFS. */
 TN_API void tn_remove_temporary_files(void);
 
-/* An open .npz or safetensors file: named tensors, read one at a time, and metadata. An .npz member that holds one
- * string counts as metadata. One thread at a time may use an archive. */
+/* An open .npz, safetensors or GGUF file: named tensors, read one at a time, and metadata. An .npz member that holds
+ * one string counts as metadata. Quantised and FP8 tensors are f32, and stay packed; see quantize.h. One thread at a
+ * time may use an archive. */
 typedef struct tn_archive tn_archive;
 
 /* Reads and checks the list of contents. Of the options, only `format` is used. On failure `*archive` is NULL. */
@@ -114,10 +116,25 @@ TN_API tn_status tn_archive_describe(const tn_archive *archive, const char *name
 /* Reads one tensor onto `dev`. */
 TN_API tn_tensor tn_archive_load(tn_device *dev, tn_archive *archive, const char *name);
 
-/* The metadata's keys, NULL past the end; and the value of a key, NULL if there is none. */
+/* The metadata's keys, NULL past the end; and the value of a key as text, NULL if there is none. The text of a list
+ * in GGUF is its type and length, such as "i32[49152]". */
 TN_API size_t tn_archive_metadata_count(const tn_archive *archive);
 TN_API const char *tn_archive_metadata_key(const tn_archive *archive, size_t index);
 TN_API const char *tn_archive_metadata(const tn_archive *archive, const char *key);
+
+/* A value of the metadata, in its own type. Only GGUF has numbers and lists. Its memory lasts until the close. */
+typedef struct tn_metadata_info {
+    size_t count; /* 1 unless it is a list */
+    bool is_list;
+    const char *const *strings; /* NULL if it is numbers */
+    const size_t *lengths;      /* of the strings, which may hold a NUL before the one that ends them */
+    const void *numbers;        /* NULL if it is strings */
+    tn_dtype type;              /* of the numbers */
+} tn_metadata_info;
+
+/* Pass `sizeof *info` as `size`. A key that is absent is TN_ERR_ARGUMENT. */
+TN_API tn_status tn_archive_describe_metadata(const tn_archive *archive, const char *key, tn_metadata_info *info,
+                                              size_t size);
 
 #ifdef __cplusplus
 }

@@ -31,6 +31,7 @@
 #include <tenon/matrix.h>
 #include <tenon/print.h>
 #include <tenon/product.h>
+#include <tenon/quantize.h>
 #include <tenon/random.h>
 #include <tenon/reduce.h>
 #include <tenon/search.h>
@@ -41,6 +42,7 @@
 #include <tenon/tensor.h>
 #include <tenon/train.h>
 #include <tenon/transfer.h>
+#include <tenon/transformer.h>
 #include <tenon/tuning.h>
 
 #endif

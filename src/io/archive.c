@@ -25,10 +25,37 @@ tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, 
 tn_status tn__archive_add_metadata(tn_archive *archive, const char *key, size_t length, const char *value) {
     TN__TRY(tn__reserve(&archive->metadata, &archive->metadata_capacity, archive->metadata_count + 1,
                         sizeof(tn__metadata_entry)));
-    tn__metadata_entry entry = {copy_of(key, length), tn__copy_string(value)};
+    tn__metadata_entry entry = {copy_of(key, length), tn__copy_string(value), .length = strlen(value)};
     archive->metadata[archive->metadata_count++] = entry;
     return entry.key && entry.value ? TN_OK : tn__out_of_memory();
 }
+
+void tn__metadata_values_free(tn__metadata_values *values) {
+    tn__free(values->lengths);
+    tn__free(values->strings);
+    tn__free(values->numbers);
+    tn__text_free(&values->text);
+}
+
+static int compare_places(const void *first, const void *second) {
+    const tn__archive_entry *a = first, *b = second;
+    if (a->place != b->place)
+        return a->place < b->place ? -1 : 1;
+    return a->end != b->end ? (a->end < b->end ? -1 : 1) : strcmp(a->name, b->name);
+}
+
+void tn__archive_sort_by_place(tn_archive *archive) {
+    if (archive->count)
+        qsort(archive->members, archive->count, sizeof *archive->members, compare_places);
+}
+
+tn_tensor tn__load_from_source(tn_device *device, tn_archive *archive, const tn__archive_entry *member,
+                               const tn_load_options *options) {
+    tn_status status = tn__source_seek(&archive->source, member->place);
+    return status == TN_OK ? tn__read_elements(device, &archive->source, &member->stored, options) : tn__failed(status);
+}
+
+void tn__close_source(tn_archive *archive) { tn__source_close(&archive->source); }
 
 static int compare_members(const void *a, const void *b) {
     return strcmp((*(tn__archive_entry *const *)a)->name, (*(tn__archive_entry *const *)b)->name);
@@ -54,7 +81,9 @@ static tn_status index_names(tn_archive *archive) {
 static tn_status format_for(const char *path, tn_format kind, const tn__archive_format **format) {
     bool is_index = tn__has_extension(path, ".safetensors.index.json");
     *format = kind == TN_FORMAT_NPZ ? &tn__npz_format : is_index ? &tn__shards_format : &tn__safetensors_format;
-    if (kind != TN_FORMAT_NPZ && kind != TN_FORMAT_SAFETENSORS)
+    if (kind == TN_FORMAT_GGUF)
+        *format = &tn__gguf_format;
+    else if (kind != TN_FORMAT_NPZ && kind != TN_FORMAT_SAFETENSORS)
         return tn__raise(TN_ERR_ARGUMENT, "%s is no archive; use .npz or .safetensors", path);
     return TN_OK;
 }
@@ -102,6 +131,7 @@ void tn_archive_close(tn_archive *archive) {
     for (size_t i = 0; i < archive->metadata_count; i++) {
         tn__free(archive->metadata[i].key);
         tn__free(archive->metadata[i].value);
+        tn__metadata_values_free(&archive->metadata[i].values);
     }
     tn__free(archive->members);
     tn__free(archive->by_name);
@@ -129,11 +159,32 @@ const char *tn_archive_metadata_key(const tn_archive *archive, size_t index) {
     return index < tn_archive_metadata_count(archive) ? archive->metadata[index].key : NULL;
 }
 
-const char *tn_archive_metadata(const tn_archive *archive, const char *key) {
+const tn__metadata_entry *tn__archive_find_metadata(const tn_archive *archive, const char *key) {
     for (size_t i = 0; key && i < tn_archive_metadata_count(archive); i++)
         if (strcmp(archive->metadata[i].key, key) == 0)
-            return archive->metadata[i].value;
+            return &archive->metadata[i];
     return NULL;
+}
+
+const char *tn_archive_metadata(const tn_archive *archive, const char *key) {
+    const tn__metadata_entry *entry = tn__archive_find_metadata(archive, key);
+    return entry ? entry->value : NULL;
+}
+
+tn_status tn_archive_describe_metadata(const tn_archive *archive, const char *key, tn_metadata_info *info,
+                                       size_t size) {
+    tn__enter(__func__);
+    if (!archive || !key || !info)
+        return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "the archive, the key or the place for the result is NULL"));
+    const tn__metadata_entry *entry = tn__archive_find_metadata(archive, key);
+    if (!entry)
+        return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "%s has no metadata \"%s\"", archive->path, key));
+    const tn__metadata_values *v = &entry->values;
+    tn_metadata_info found = {v->count, v->is_list, v->strings, v->lengths, v->numbers, v->type};
+    if (!v->strings && !v->numbers)
+        found = (tn_metadata_info){1, .strings = (const char *const *)&entry->value, .lengths = &entry->length};
+    tn__give_struct(info, size, &found, sizeof found);
+    return tn__leave_status(TN_OK);
 }
 
 /* Raises that `name` picks no tensor, with the first few that there are. */

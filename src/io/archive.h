@@ -1,4 +1,4 @@
-/* What .npz and safetensors share: a list of named tensors and of metadata, which each format fills and serves. */
+/* What archives share: a list of named tensors and of metadata, which each format fills and serves. */
 #ifndef TN_IO_ARCHIVE_H
 #define TN_IO_ARCHIVE_H
 
@@ -12,8 +12,22 @@ typedef struct tn__archive_entry {
     char *refusal;       /* why Tenon cannot load it, which does not keep the others from loading; or NULL */
 } tn__archive_entry;
 
+/* The memory behind a tn_metadata_info. */
+typedef struct tn__metadata_values {
+    size_t count, *lengths;
+    bool is_list;
+    const char **strings; /* into `text` */
+    tn__text text;
+    void *numbers;
+    tn_dtype type;
+} tn__metadata_values;
+
+void tn__metadata_values_free(tn__metadata_values *values);
+
 typedef struct tn__metadata_entry {
     char *key, *value;
+    size_t length;              /* of `value` */
+    tn__metadata_values values; /* all zero if the format has only text */
 } tn__metadata_entry;
 
 /* What is to be saved. Names and keys are distinct UTF-8 strings, and the tensors are evaluated. */
@@ -32,12 +46,12 @@ typedef struct tn__archive_format {
     tn_status (*save)(const tn__contents *contents, const char *path);
 } tn__archive_format;
 
-extern const tn__archive_format tn__npz_format, tn__safetensors_format, tn__shards_format;
+extern const tn__archive_format tn__npz_format, tn__safetensors_format, tn__shards_format, tn__gguf_format;
 
 struct tn_archive {
     const tn__archive_format *format;
     char *path;
-    tn__source source;   /* of safetensors */
+    tn__source source;   /* of safetensors and GGUF */
     struct zip *zip;     /* of .npz */
     tn_archive **shards; /* of an index */
     size_t shard_count, shard_capacity;
@@ -56,5 +70,14 @@ tn_status tn__archive_add(tn_archive *archive, const char *name, size_t length, 
 
 /* Lists copies of the first `length` bytes of `key`, and of `value`. */
 tn_status tn__archive_add_metadata(tn_archive *archive, const char *key, size_t length, const char *value);
+
+/* NULL if there is no such key. */
+const tn__metadata_entry *tn__archive_find_metadata(const tn_archive *archive, const char *key);
+
+/* For a format whose members lie in `source`: their order there, and its `load` and `close`. */
+void tn__archive_sort_by_place(tn_archive *archive);
+tn_tensor tn__load_from_source(tn_device *device, tn_archive *archive, const tn__archive_entry *member,
+                               const tn_load_options *options);
+void tn__close_source(tn_archive *archive);
 
 #endif

@@ -1,7 +1,8 @@
 #include "io/elements.h"
 
 #include "base/dtype.h"
-#include "ops/primitive.h"
+#include "base/memory.h"
+#include "ops/quantized.h"
 #include "runtime/storage.h"
 #include <string.h>
 
@@ -9,7 +10,10 @@
 enum { BLOCK_BYTES = 1 << 14 };
 
 uint64_t tn__stored_bytes(const tn__stored *stored) {
-    return (uint64_t)tn__shape_count(&stored->shape) * tn_dtype_size(stored->type);
+    uint64_t bytes = (uint64_t)tn__shape_count(&stored->shape) * tn_dtype_size(stored->type);
+    if (stored->quantization)
+        (void)tn__quantized_bytes(stored->quantization, &stored->shape, &bytes);
+    return bytes;
 }
 
 uint64_t tn__unpack(const unsigned char *bytes, size_t count, bool big_endian) {
@@ -75,6 +79,17 @@ static tn__layout column_major(const tn_shape *shape) {
     return layout;
 }
 
+/* The blocks of one tensor pass through the host's memory, to be split into planes. */
+static tn_tensor read_blocks(tn_device *device, tn__source *source, const tn__stored *stored) {
+    size_t bytes = tn__stored_bytes(stored);
+    void *blocks = tn__allocate(bytes, 1);
+    tn_status status = blocks ? tn__source_read(source, blocks, bytes) : tn__out_of_memory();
+    tn_tensor t = status == TN_OK ? tn_from_quantized(device, stored->quantization, stored->shape, blocks, bytes)
+                                  : tn__failed(status);
+    tn__free(blocks);
+    return t;
+}
+
 tn_tensor tn__read_elements(tn_device *device, tn__source *source, const tn__stored *stored,
                             const tn_load_options *options) {
     tn_status status = tn__blame_file(source->name, tn__shape_check(&stored->shape));
@@ -83,6 +98,8 @@ tn_tensor tn__read_elements(tn_device *device, tn__source *source, const tn__sto
     if (status != TN_OK)
         return tn__failed(status);
     reader from = {source, stored, options->has_type ? options->type : stored->type};
+    if (stored->quantization)
+        return tn__as(read_blocks(device, source, stored), from.type);
     tn_tensor t = tn__from_stream(device, from.type, stored->shape,
                                   from.type == stored->type ? fill_as_stored : fill_converted, &from);
     if (!stored->is_column_major || tn_count(t) <= 0)

@@ -6,6 +6,7 @@
 #include "io/source.h"
 #include "runtime/call.h"
 #include <tenon/io.h>
+#include <tenon/quantize.h>
 
 /* How a file holds a tensor. */
 typedef struct tn__stored {
@@ -13,6 +14,7 @@ typedef struct tn__stored {
     tn_shape shape;
     bool is_big_endian;
     bool is_column_major;
+    tn_quantization quantization; /* with a `type` of f32 */
 } tn__stored;
 
 static inline bool tn__machine_is_big_endian(void) {
@@ -20,7 +22,7 @@ static inline bool tn__machine_is_big_endian(void) {
     return *(const unsigned char *)&one == 0;
 }
 
-/* The bytes of its elements. The shape must have passed tn__shape_check. */
+/* The bytes of its elements. The shape must have passed tn__shape_check, or tn__quantized_bytes. */
 uint64_t tn__stored_bytes(const tn__stored *stored);
 
 /* Between an unsigned number and `count` bytes of a header. */

@@ -24,6 +24,7 @@ static const struct {
     [TN_FORMAT_MATRIX_MARKET] = {{".mtx", ".mm"}, tn__load_market, tn__save_market, .may_be_gzipped = true},
     [TN_FORMAT_IDX] = {{".idx", "-ubyte", "-int"}, tn__load_idx, tn__save_idx, .may_be_gzipped = true},
     [TN_FORMAT_RAW] = {{".bin", ".raw"}, tn__load_raw, tn__save_raw, .may_be_gzipped = false},
+    [TN_FORMAT_GGUF] = {{".gguf"}, tn__load_member, tn__save_member, .is_archive = true},
 };
 
 /* Not tolower, which follows the locale. `suffix` is in lower case. */
@@ -61,8 +62,8 @@ static tn_status settle_format(const char *path, tn_format *format) {
     *format = tn_format_of(path);
     if (*format == TN_FORMAT_AUTO)
         return tn__raise(TN_ERR_ARGUMENT,
-                         "%s: the name tells no format; use .npy, .npz, .safetensors, .csv, .tsv, .txt, .mtx, .idx "
-                         "or .bin",
+                         "%s: the name tells no format; use .npy, .npz, .safetensors, .gguf, .csv, .tsv, .txt, .mtx, "
+                         ".idx or .bin",
                          path);
     if (tn__is_gzip_name(path) && !formats[*format].may_be_gzipped)
         return tn__raise(TN_ERR_UNSUPPORTED, "%s: this format cannot be gzipped", path);

@@ -4,7 +4,6 @@
 #include "io/archive.h"
 #include <inttypes.h>
 #include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char metadata_key[] = "__metadata__";
@@ -45,6 +44,10 @@ static tn_status parse_member(json_t *entry, tn__archive_entry *member) {
     int type = 0;
     while (type < TN__TYPE_COUNT && strcmp(type_names[type], type_name) != 0)
         type++;
+    if (strcmp(type_name, "F8_E4M3") == 0)
+        type = TN_F32, member->stored.quantization = TN_QUANT_F8_E4M3;
+    if (strcmp(type_name, "F8_E5M2") == 0)
+        type = TN_F32, member->stored.quantization = TN_QUANT_F8_E5M2;
     if (type == TN__TYPE_COUNT)
         return tn__raise(TN_ERR_UNSUPPORTED, "elements of type %s are not supported", type_name);
     member->stored.type = (tn_dtype)type;
@@ -87,18 +90,10 @@ static tn_status list_contents(tn_archive *archive, json_t *header) {
     return TN_OK;
 }
 
-static int compare_places(const void *first, const void *second) {
-    const tn__archive_entry *a = first, *b = second;
-    if (a->place != b->place)
-        return a->place < b->place ? -1 : 1;
-    return a->end != b->end ? (a->end < b->end ? -1 : 1) : strcmp(a->name, b->name);
-}
-
 /* Checks that the members tile the data, and makes their places count from the start of the file. */
 static tn_status place_members(tn_archive *archive) {
     uint64_t covered = 0, start = archive->source.position;
-    if (archive->count)
-        qsort(archive->members, archive->count, sizeof *archive->members, compare_places);
+    tn__archive_sort_by_place(archive);
     for (size_t i = 0; i < archive->count; i++) {
         tn__archive_entry *member = &archive->members[i];
         if (member->place != covered)
@@ -142,14 +137,6 @@ static tn_status open_safetensors(tn_archive *archive) {
     tn__free(text);
     return status == TN_OK ? place_members(archive) : status;
 }
-
-static tn_tensor load_safetensors(tn_device *device, tn_archive *archive, const tn__archive_entry *member,
-                                  const tn_load_options *options) {
-    tn_status status = tn__source_seek(&archive->source, member->place);
-    return status == TN_OK ? tn__read_elements(device, &archive->source, &member->stored, options) : tn__failed(status);
-}
-
-static void close_safetensors(tn_archive *archive) { tn__source_close(&archive->source); }
 
 /* Shows `visit` the tensors in the order of the file: wide types first, so that each is aligned for readers that map
  * the file. */
@@ -238,5 +225,5 @@ static tn_status save_safetensors(const tn__contents *contents, const char *path
     return status;
 }
 
-const tn__archive_format tn__safetensors_format = {open_safetensors, load_safetensors, close_safetensors,
+const tn__archive_format tn__safetensors_format = {open_safetensors, tn__load_from_source, tn__close_source,
                                                    save_safetensors};

@@ -1,68 +1,18 @@
-/* A matmul whose large operand is a cheap formula of stored values: a cast, a scaling, weights unpacked from bytes.
- * Storing that operand would cost more than the matmul, so with few rows it becomes sums of products, which compute it
- * as they load. With more, it is computed one panel at a time. */
+/* A matmul whose large operand is a cheap formula; see formula.h. With few rows it becomes sums of products, which
+ * compute that operand as they load. With more, it is computed one panel at a time. */
 #include "base/memory.h"
 #include "ops/composite.h"
+#include "ops/formula.h"
 #include "runtime/device.h"
 #include <tenon/shape.h>
 
 enum {
-    MAX_OPERATIONS = 24, /* in a formula, so that it fits into its readers' kernels */
-    MAX_LOADS = 8,
     FEW_ROWS = TN__MAX_REDUCTIONS,
     CPU_PANEL = 1 << 19, /* elements: what a core's cache holds */
     GPU_PANEL = 1 << 25, /* what keeps every compute unit busy */
     PANEL_MULTIPLE = 256,
     MOST_PANELS = 64
 };
-
-typedef struct formula {
-    int nodes, operations, loads;
-    bool computes; /* it is more than a view with constant strides */
-    bool is_cheap;
-} formula;
-
-/* Whether a node is in memory, or will be whatever reads it. */
-static bool is_leaf(const tn__node *node) {
-    return tn__node_is_settled(node) || node->primitive == TN__NODE_DETACH || node->primitive == TN__NODE_CUSTOM ||
-           tn__has_trait(node->primitive, TN__IN_PLACE);
-}
-
-/* A reshape that merges a broadcast axis with another, as tn_repeat's does. */
-static bool is_repeat(const tn__node *view) {
-    const tn__node *input = view->inputs[0];
-    return !is_leaf(input) && input->primitive == TN__NODE_VIEW && input->count > input->inputs[0]->count &&
-           view->shape.rank != input->shape.rank;
-}
-
-/* Returns the bytes that the node is computed from. */
-static size_t survey(const tn__node *node, formula *f) {
-    if (is_leaf(node)) {
-        f->loads++;
-        return tn__node_bytes(node);
-    }
-    tn__role role = tn__primitives[node->primitive].role;
-    f->operations += role == TN__POINTWISE;
-    f->computes |= role == TN__POINTWISE || (node->primitive == TN__NODE_VIEW && is_repeat(node));
-    f->is_cheap &= ++f->nodes <= 4 * MAX_OPERATIONS && f->operations <= MAX_OPERATIONS && f->loads <= MAX_LOADS &&
-                   role != TN__HEAVY &&
-                   (node->primitive != TN__NODE_APPLY || tn__functions[node->detail].cost != TN__COSTLY);
-    size_t bytes = 0;
-    for (size_t i = 0; f->is_cheap && i < node->input_count; i++)
-        bytes += survey(node->inputs[i], f);
-    bool picks = node->primitive == TN__NODE_VIEW || node->primitive == TN__NODE_GATHER;
-    if (picks && node->count < node->inputs[0]->count)
-        return (size_t)((double)bytes * (double)node->count / (double)node->inputs[0]->count);
-    return bytes;
-}
-
-static void mark(tn__node *node, tn__inlining inlining) {
-    if (is_leaf(node))
-        return;
-    node->inlining = (uint8_t)inlining;
-    for (size_t i = (size_t)tn__primitives[node->primitive].direct; i < node->input_count; i++)
-        mark(node->inputs[i], inlining);
-}
 
 /* One matmul, seen from its large operand. */
 typedef struct problem {
@@ -74,13 +24,6 @@ typedef struct problem {
     tn__inlining inlining;
 } problem;
 
-static tn_tensor inlined(const problem *p, tn_tensor t) {
-    tn__node *node = tn__node_of(t);
-    if (node)
-        mark(node, p->inlining);
-    return t;
-}
-
 /* An operand with the summed axis last, in the type that sums are taken in. */
 static tn_tensor as_rows(tn_tensor t, bool is_right) {
     return tn__as(is_right ? tn_swapaxes(t, -1, -2) : t, tn__types[tn_dtype_of(t)].accumulator);
@@ -89,7 +32,8 @@ static tn_tensor as_rows(tn_tensor t, bool is_right) {
 /* The sums share a kernel, and with it the work of the formula. */
 static tn_tensor by_sums(const problem *p) {
     int last = p->shape.rank - 1;
-    tn_tensor lines = inlined(p, as_rows(p->large, p->axis == last)), rows = as_rows(p->small, p->axis != last);
+    tn_tensor lines = tn__inlined(as_rows(p->large, p->axis == last), p->inlining);
+    tn_tensor rows = as_rows(p->small, p->axis != last);
     tn_shape rows_shape = tn_shape_of(rows), part = p->shape;
     part.size[p->other_axis] = 1;
     tn_tensor sums[FEW_ROWS];
@@ -104,15 +48,19 @@ static tn_tensor by_sums(const problem *p) {
     return count == 1 ? sums[0] : tn__join(count, sums, p->shape, p->other_axis);
 }
 
+static tn_tensor with_small(const problem *p, tn_tensor lines) {
+    return p->axis == p->shape.rank - 1 ? tn__stored_matmul(p->small, lines, p->type)
+                                        : tn__stored_matmul(lines, p->small, p->type);
+}
+
 static tn_tensor by_panels(const problem *p, int64_t width) {
-    tn_tensor large = inlined(p, p->large), results[MOST_PANELS];
+    tn_tensor large = tn__inlined(p->large, p->inlining), results[MOST_PANELS];
     tn_shape shape = tn_shape_of(large);
     size_t count = 0;
     for (int64_t first = 0, lines = shape.size[p->axis]; first < lines; first += width) {
         tn__layout part = tn__layout_part(&shape, p->axis, first, tn__min(width, lines - first));
         tn_tensor panel = tn_copy(tn__view(large, &part));
-        results[count++] = p->axis == shape.rank - 1 ? tn__stored_matmul(p->small, panel, p->type)
-                                                     : tn__stored_matmul(panel, p->small, p->type);
+        results[count++] = with_small(p, panel);
     }
     return count == 1 ? results[0] : tn__join(count, results, p->shape, p->axis);
 }
@@ -132,27 +80,28 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
     int last = left->shape.rank - 1;
     bool is_right = right->count >= left->count;
     const tn__node *large = is_right ? right : left;
-    formula f = {.is_cheap = true};
-    size_t loaded = survey(large, &f), own = tn__node_bytes(large);
-    if (!f.computes || !f.is_cheap || f.loads > MAX_LOADS)
-        return tn__stored_matmul(a, b, type);
-
-    problem p = {is_right ? b : a,
-                 is_right ? a : b,
-                 last - !is_right,
-                 last - is_right,
-                 left->shape,
-                 type,
-                 2 * loaded <= 3 * own ? TN__INLINE_ALWAYS : TN__INLINE};
+    tn__formula formula = tn__formula_of(large);
+    problem p = {is_right ? b : a, is_right ? a : b, last - !is_right, last - is_right, left->shape, type,
+                 formula.inlining};
     p.shape.size[last] = right->shape.size[last];
     int64_t lines = p.shape.size[p.axis], rows = p.shape.size[p.other_axis];
-    if (rows == 1 || (rows <= FEW_ROWS && lines >= 4 * rows))
+    if (formula.is_cheap && (rows == 1 || (rows <= FEW_ROWS && lines >= 4 * rows)))
         return by_sums(&p);
+
     /* A packed operand goes through a copy even if that is whole, so that no later plan stores it unpacked. */
+    bool is_small_packed = tn__formula_of(is_right ? left : right).is_packed;
+    if (is_small_packed)
+        p.small = tn_copy(tn__inlined(p.small, TN__INLINE_ALWAYS));
     int64_t width = panel_width(large, lines, rows);
-    if (lines >= 2 * width || 3 * loaded <= own)
-        return by_panels(&p, lines >= 2 * width ? width : lines);
-    return tn__stored_matmul(a, b, type);
+    tn_tensor plain = tn__stored_matmul(a, b, type), staged;
+    if (formula.is_packed || (formula.is_cheap && lines >= 2 * width))
+        staged = by_panels(&p, lines >= 2 * width ? width : lines);
+    else if (is_small_packed)
+        staged = with_small(&p, p.large);
+    else
+        return plain;
+    /* Through the copies, a gradient would hold them all until the backward pass. This way it makes its own. */
+    return tn__standing_for(staged, plain);
 }
 
 tn_tensor tn__matmul(tn_tensor a, tn_tensor b, tn_dtype type) {

@@ -179,7 +179,7 @@ tn_tensor tn__checked_index(tn_tensor index, int64_t size, bool wrap) {
     return make(NULL, &(recipe){TN__NODE_CHECK, TN_I64, .shape = &info.shape}, 2, (tn_tensor[]){index, limit});
 }
 
-tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis) {
+tn_tensor tn__stored_gather(tn_tensor t, tn_tensor index, int axis) {
     tn__tensor_info source, picks;
     if (!tn__inspect_tensor(t, &source) || !tn__inspect_tensor(index, &picks))
         return passed_on();

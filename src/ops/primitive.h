@@ -60,8 +60,10 @@ tn_tensor tn__sum_to(tn_tensor t, tn_shape shape);
 tn_tensor tn__checked_index(tn_tensor index, int64_t size, bool wrap);
 
 /* Takes along `axis`. `index` is i64, below that axis's size, with zero taken where it is negative. It has t's rank,
- * and on the other axes the two broadcast. */
+ * and on the other axes the two broadcast. The second is the primitive itself, which reads `t` from memory. The first
+ * spares a cheap formula from being stored; see gather_formula.c. */
 tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis);
+tn_tensor tn__stored_gather(tn_tensor t, tn_tensor index, int axis);
 
 /* Puts or adds `values` into `base` along `axis`. `index` is as for tn__gather, and broadcasts to the shape of
  * `values`, which is base's on the other axes. The last duplicate wins, unless they add. */

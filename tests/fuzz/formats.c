@@ -73,16 +73,30 @@ static void run_market(const char *bytes, size_t count) {
     tn_sparse_free(sparse);
 }
 
-static void run_safetensors(const char *bytes, size_t count) {
+static void require_metadata(const tn_archive *archive, const char *key) {
+    tn_metadata_info info;
+    REQUIRE(tn_archive_metadata(archive, key) &&
+            tn_archive_describe_metadata(archive, key, &info, sizeof info) == TN_OK);
+    REQUIRE(!info.strings != !info.numbers && (info.is_list || info.count == 1));
+    for (size_t i = 0; info.strings && i < info.count; i++)
+        REQUIRE(info.strings[i][info.lengths[i]] == '\0');
+}
+
+static void run_archive(const char *path) {
     tn_archive *archive;
-    if (!accepted(tn_archive_open(file_of("input.safetensors", bytes, count), &archive)))
+    if (!accepted(tn_archive_open(path, &archive)))
         return;
     for (size_t i = 0; i < tn_archive_count(archive); i++)
         require_round_trip(tn_archive_load(fuzz_device, archive, tn_archive_name(archive, i)), "copy.safetensors");
     for (size_t i = 0; i < tn_archive_metadata_count(archive); i++)
-        REQUIRE(tn_archive_metadata(archive, tn_archive_metadata_key(archive, i)));
+        require_metadata(archive, tn_archive_metadata_key(archive, i));
     tn_archive_close(archive);
 }
+
+static void run_safetensors(const char *bytes, size_t count) {
+    run_archive(file_of("input.safetensors", bytes, count));
+}
+static void run_gguf(const char *bytes, size_t count) { run_archive(file_of("input.gguf", bytes, count)); }
 
 static void take_file(fuzz_input *take, const char *path) {
     char bytes[1024];
@@ -145,6 +159,25 @@ static void seed_safetensors(fuzz_input *take) {
          "[0,2]},\"b\":{\"dtype\":\"F8\",\"shape\":[],\"data_offsets\":[2,3]}}    abc");
 }
 
+/* A number, a list of strings, and a tensor of one block, for each type up to Q6_K. */
+static void seed_gguf(fuzz_input *take) {
+    static const char header[] = "GGUF\3\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0"
+                                 "\21\0\0\0\0\0\0\0general.alignment\4\0\0\0\4\0\0\0"
+                                 "\1\0\0\0\0\0\0\0k\11\0\0\0\10\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0hi"
+                                 "\1\0\0\0\0\0\0\0w\1\0\0\0";
+    enum { SIZE = sizeof header - 1, TYPE = SIZE + 8, DATA = (TYPE + 12 + 3) / 4 * 4, FIRST_K_TYPE = 10, Q6_K = 14 };
+    char file[DATA + 210] = {0};
+    memcpy(file, header, SIZE);
+    for (size_t i = DATA; i < sizeof file; i++)
+        file[i] = (char)(i * 37);
+    for (file[TYPE] = 0; file[TYPE] <= Q6_K; file[TYPE]++) {
+        file[SIZE] = file[TYPE] < FIRST_K_TYPE ? 32 : 0;
+        file[SIZE + 1] = file[TYPE] < FIRST_K_TYPE ? 0 : 1;
+        take(file, sizeof file);
+    }
+}
+
+const fuzz_target fuzz_gguf = {"gguf", run_gguf, seed_gguf};
 const fuzz_target fuzz_npy = {"npy", run_npy, seed_npy};
 const fuzz_target fuzz_idx = {"idx", run_idx, seed_idx};
 const fuzz_target fuzz_table = {"table", run_table, seed_table};

@@ -7,6 +7,7 @@
 const fuzz_target *const fuzz_targets[] = {&fuzz_expression,
                                            &fuzz_npy,
                                            &fuzz_safetensors,
+                                           &fuzz_gguf,
                                            &fuzz_market,
                                            &fuzz_table,
                                            &fuzz_idx,

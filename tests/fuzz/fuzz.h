@@ -14,7 +14,8 @@ typedef struct fuzz_target {
 
 /* Ends in a NULL. */
 extern const fuzz_target *const fuzz_targets[];
-extern const fuzz_target fuzz_expression, fuzz_npy, fuzz_safetensors, fuzz_market, fuzz_table, fuzz_idx, fuzz_profile;
+extern const fuzz_target fuzz_expression, fuzz_npy, fuzz_safetensors, fuzz_gguf, fuzz_market, fuzz_table, fuzz_idx,
+    fuzz_profile;
 
 /* Between these two, targets may run. They keep their files in `folder`, which the caller removes. */
 void fuzz_begin(const char *folder);

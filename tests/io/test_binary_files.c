@@ -139,14 +139,14 @@ static void bad_safetensors_headers_are_named(void **state) {
 static void empty_metadata_and_foreign_types_leave_the_rest_readable(void **state) {
     (void)state;
     const char *path = safetensors_of("{\"__metadata__\":{},"
-                                      "\"a\":{\"dtype\":\"F8_E4M3\",\"shape\":[4],\"data_offsets\":[0,4]},"
+                                      "\"a\":{\"dtype\":\"F8_E8M0\",\"shape\":[4],\"data_offsets\":[0,4]},"
                                       "\"b\":{\"dtype\":\"F32\",\"shape\":[1],\"data_offsets\":[4,8]}}  ",
                                       8);
     tn_load_options options = load_options();
     options.key = "b";
     assert_values(tn_load_with(dev, path, &options), 0);
     options.key = "a";
-    assert_fails(tn_load_with(dev, path, &options), TN_ERR_UNSUPPORTED, "F8_E4M3");
+    assert_fails(tn_load_with(dev, path, &options), TN_ERR_UNSUPPORTED, "F8_E8M0");
 }
 
 static void check_archive(const char *name, bool compress) {

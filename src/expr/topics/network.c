@@ -3,6 +3,8 @@
 
 #include <tenon/layers.h>
 #include <tenon/loss.h>
+#include <tenon/quantize.h>
+#include <tenon/transformer.h>
 
 static tn_tensor linear(tn__arguments *a) {
     return tn_linear(tn__arg_tensor(a, "input"), tn__arg_tensor(a, "weight"), tn__arg_optional(a, "bias"));
@@ -139,6 +141,29 @@ static tn_tensor attention(tn__arguments *a) {
                                                 tn__arg_tensor(a, "value"), &o);
 }
 
+static tn_tensor rotary_embedding(tn__arguments *a) {
+    tn_rotary_options o;
+    tn_rotary_defaults(&o, sizeof o);
+    o.base = tn__arg_real(a, "base");
+    o.frequencies = tn__arg_optional(a, "frequencies");
+    o.interleaved = tn__arg_flag(a, "interleaved");
+    return tn_rotary_embedding_with(tn__arg_tensor(a, "input"), tn__arg_tensor(a, "positions"), &o);
+}
+
+static tn_tensor categorical(tn__arguments *a) {
+    tn_categorical_options o;
+    tn_categorical_defaults(&o, sizeof o);
+    o.temperature = tn__arg_real(a, "temperature");
+    o.top_k = tn__arg_integer(a, "top_k");
+    o.top_p = tn__arg_real(a, "top_p");
+    return tn_categorical_with(tn__arg_tensor(a, "logits"), &a->evaluation->rng, &o);
+}
+
+static tn_tensor quantize(tn__arguments *a) {
+    tn_quantization format = tn__arg_choice(a, "format", "Q8_0, Q4_0") ? TN_QUANT_Q4_0 : TN_QUANT_Q8_0;
+    return tn_quantize(tn__arg_tensor(a, "input"), format);
+}
+
 /* Each loss has some of these parameters. */
 static tn_tensor loss(tn__arguments *a) {
     tn_loss_options o;
@@ -178,6 +203,9 @@ static const tn__builtin builtins[] = {
      embedding, {0}},
     {"scaled_dot_product_attention",
      "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False", attention, {0}},
+    {"rotary_embedding", "input, positions, base=10000.0, frequencies=None, interleaved=False", rotary_embedding, {0}},
+    {"categorical", "logits, temperature=1.0, top_k=0, top_p=1.0", categorical, {0}},
+    {"quantize", "input, format", quantize, {0}},
     {"cross_entropy", "input, target, weight=None, *, ignore_index=-100, reduction='mean', label_smoothing=0.0",
      loss, {.loss = tn_cross_entropy_with}},
     {"nll_loss", "input, target, weight=None, *, ignore_index=-100, reduction='mean'",
