@@ -145,6 +145,20 @@ static void a_program_that_does_not_build_fails_alone_and_is_tried_again(void **
     assert_counts(2, 0);
 }
 
+/* Only NVIDIA's compiler takes the check's instructions, so elsewhere a pretended capability makes it fail. */
+static void no_program_is_built_on_the_hope_that_a_self_check_passes(void **state) {
+    (void)state;
+    tn__cl *cl = open_fresh(ONLY_BUILDS);
+    if (cl->vendor == TN__CL_NVIDIA)
+        skip();
+    cl->capability = 70;
+    cl->use_vendor_paths = true;
+    assert_ok(run_plan("ab"));
+    assert_int_equal(cl->verdicts[TN__CL_WARP], TN__CL_FAILED);
+    assert_int_equal(refusals, 1);
+    assert_counts(2, 0);
+}
+
 /* Each of these comes twice, in two types, so that a name which is not kept apart meets itself. */
 static void every_family_builds_in_a_unit(void **state) {
     (void)state;
@@ -306,6 +320,7 @@ static void bits_do_not_depend_on_which_size_came_first(void **state) {
 
 TEST_MAIN(FRESH_TEST(each_program_is_compiled_once_whatever_its_neighbours),
           FRESH_TEST(a_program_that_does_not_build_fails_alone_and_is_tried_again),
+          FRESH_TEST(no_program_is_built_on_the_hope_that_a_self_check_passes),
           FRESH_TEST(every_family_builds_in_a_unit), FRESH_TEST(a_plans_programs_are_built_side_by_side),
           FRESH_TEST(a_build_holds_up_only_those_who_need_its_program), FRESH_TEST(a_users_build_holds_up_nobody),
           FRESH_TEST(memory_leaves_the_arena_only_between_launches),
