@@ -43,7 +43,8 @@ struct tn__node {
     uint8_t runs;     /* how many plans have computed it, up to 2 */
     uint8_t inlining; /* tn__inlining */
     bool is_state;    /* a loop carries it, so it will be read again */
-    bool is_overdue;  /* it is assigned, and has waited past the end of a scope */
+    bool is_pending;  /* it was assigned to a tensor */
+    bool is_overdue;  /* and has waited past the end of a scope */
     uint32_t depth;   /* of the work that it waits for */
     uint32_t handles; /* among its references */
 

@@ -41,6 +41,9 @@ tn_status tn__run_with_pending(tn_device *device, size_t n, tn__node *const *nod
 /* The same, with no more nodes, on every device. */
 tn_status tn__run_all_pending(void);
 
+/* If an assignment waited for a tensor that a scope returned and freed, it now waits for the handle that came out. */
+void tn__hand_on_pending(tn_tensor freed, tn_tensor heir);
+
 /* Lets this thread's assignments wait past the end of a function's scope, unless they hold much memory. */
 tn_status tn__postpone_pending(void);
 

@@ -8,7 +8,9 @@
 enum { MOST_POSTPONED_BYTES = 8 << 20, MOST_POSTPONED_SLICES = 256 };
 
 void tn__add_pending(tn_tensor tensor, const tn__node *old) {
-    tn_device *device = tn__handle_node(tensor)->device;
+    tn__node *node = tn__handle_node(tensor);
+    tn_device *device = node->device;
+    node->is_pending = true;
     if (device->pending_count == 0)
         device->bytes_before = device->backend->stats.bytes_in_use;
     device->pending[device->pending_count++] = (tn__pending){tensor, tn__thread_number(), old->serial, false};
@@ -93,6 +95,17 @@ tn_status tn__repeat_pending(tn_device *device, int64_t *steps) {
         status = tn__run_all_pending();
     tn__unlock();
     return status;
+}
+
+void tn__hand_on_pending(tn_tensor freed, tn_tensor heir) {
+    const tn__node *node = tn__handle_node(heir);
+    if (!node || !node->is_pending || tn__node_is_settled(node) || tn__handle_place(freed))
+        return;
+    for (size_t i = node->device->pending_count; i-- > 0;)
+        if (node->device->pending[i].tensor.handle == freed.handle) {
+            node->device->pending[i].tensor = heir;
+            return;
+        }
 }
 
 tn_status tn__postpone_pending(void) {

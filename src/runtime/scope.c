@@ -280,8 +280,11 @@ static tn__failure *end_scope(const char *operation, tn_scope ended, tn_tensor *
     size_t depth;
     if (!mine.frames)
         tn__name_operation(operation);
+    tn_tensor inner = result ? *result : TN_NONE;
     tn_status status = find(ended, &depth);
     tn__failure *failure = status == TN_OK ? unwind(&mine, depth, result) : tn__failure_capture(status);
+    if (result)
+        tn__hand_on_pending(inner, *result);
     status = result ? tn__postpone_pending() : tn__run_all_pending();
     if (status == TN_OK)
         tn__reclaim_if_requested();

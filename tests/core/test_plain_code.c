@@ -94,6 +94,24 @@ static void a_step_as_a_function_runs_when_its_loop_comes_round(void **state) {
     assert_values(w, 1 - 0x1p-20);
 }
 
+static tn_tensor assigned_and_returned(int scopes) {
+    tn_scope scope = tn_scope_begin();
+    if (scopes > 1)
+        return tn_scope_return(scope, assigned_and_returned(scopes - 1));
+    tn_tensor weight = tn_zeros(dev, TN_F32, TN_SHAPE(WIDTH));
+    assert_ok(tn_assign(weight, tn_exp(counting(TN_F32, TN_SHAPE(WIDTH)))));
+    return tn_scope_return(scope, weight);
+}
+
+static void an_assignment_follows_its_tensor_out_of_a_function(void **state) {
+    (void)state;
+    tn_tensor weight = assigned_and_returned(3);
+    assert_ok(tn_sync(dev));
+    uint64_t before = stats().kernels;
+    assert_ok(tn_eval(1, &weight));
+    assert_int_equal(stats().kernels, before);
+}
+
 static void postponed_assignments_hold_few_uploads(void **state) {
     (void)state;
     enum { STEPS = 40, COUNT = 1 << 20 };
@@ -425,11 +443,11 @@ static void a_joined_gather_raises_no_false_fault(void **state) {
 }
 
 TEST_MAIN(TEST(layers_as_functions_cost_what_one_scope_does), TEST(a_step_as_a_function_runs_when_its_loop_comes_round),
-          TEST(postponed_assignments_hold_few_uploads), TEST(reading_rows_in_turn_runs_a_matmul_twice_at_most),
-          TEST(a_recurrent_state_is_computed_once), TEST(one_sort_gives_values_and_positions),
-          TEST(gradients_through_parts_are_linear), TEST(picks_write_only_their_part),
-          TEST(a_growing_cache_needs_few_plans), TEST(sentences_of_any_length_need_few_plans),
-          TEST(memory_is_flat_without_history), TEST(a_loop_that_never_reads_stays_bounded),
-          TEST(a_cast_weight_lets_go_of_what_was_loaded), TEST(few_rows_compute_their_matrix_as_they_load),
-          TEST(many_rows_stage_their_matrix_in_panels), TEST(joins_fuse_with_their_readers),
-          TEST(a_joined_gather_raises_no_false_fault))
+          TEST(an_assignment_follows_its_tensor_out_of_a_function), TEST(postponed_assignments_hold_few_uploads),
+          TEST(reading_rows_in_turn_runs_a_matmul_twice_at_most), TEST(a_recurrent_state_is_computed_once),
+          TEST(one_sort_gives_values_and_positions), TEST(gradients_through_parts_are_linear),
+          TEST(picks_write_only_their_part), TEST(a_growing_cache_needs_few_plans),
+          TEST(sentences_of_any_length_need_few_plans), TEST(memory_is_flat_without_history),
+          TEST(a_loop_that_never_reads_stays_bounded), TEST(a_cast_weight_lets_go_of_what_was_loaded),
+          TEST(few_rows_compute_their_matrix_as_they_load), TEST(many_rows_stage_their_matrix_in_panels),
+          TEST(joins_fuse_with_their_readers), TEST(a_joined_gather_raises_no_false_fault))
