@@ -3,12 +3,46 @@
 #ifndef TN_BASE_LOCK_H
 #define TN_BASE_LOCK_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/os.h"
+#include <stdatomic.h>
+
+/* Work that runs when a thread next lets go of the lock for good. Embed it in the work's own data. */
+typedef struct tn__deferred {
+    void (*run)(struct tn__deferred *work);
+    struct tn__deferred *next;
+} tn__deferred;
+
+typedef struct tn__thread {
+    unsigned depth;
+    uint64_t number;
+    tn__deferred *deferred;
+    bool is_draining;              /* so that work which defers more work does not recurse */
+    struct tn__scope_stack *stack; /* the runtime's */
+} tn__thread;
+
+/* A shared library pays a call for each use of thread-local data, and building a graph takes the lock several times
+ * for each node. So the holder's data is reached through a pointer, and taking the lock again is inline. */
+extern tn__thread *tn__holder;
+extern _Atomic uintptr_t tn__holder_identity;
+void tn__lock_first(void);
+void tn__unlock_last(void);
+
+static inline bool tn__holds_lock(void) {
+    return atomic_load_explicit(&tn__holder_identity, memory_order_relaxed) == tn__os_thread_identity();
+}
 
 /* A thread may take it again. */
-void tn__lock(void);
-void tn__unlock(void);
+static inline void tn__lock(void) {
+    if (tn__holds_lock())
+        tn__holder->depth++;
+    else
+        tn__lock_first();
+}
+
+static inline void tn__unlock(void) {
+    if (--tn__holder->depth == 0)
+        tn__unlock_last();
+}
 
 /* The rest need the lock. */
 
@@ -21,15 +55,10 @@ void tn__lock_resume(unsigned depth);
 void tn__lock_wait(void);
 void tn__lock_notify(void);
 
-/* Work that runs when this thread next lets go of the lock for good. Embed it in the work's own data. */
-typedef struct tn__deferred {
-    void (*run)(struct tn__deferred *work);
-    struct tn__deferred *next;
-} tn__deferred;
 void tn__defer(tn__deferred *work);
 
 /* A number for the calling thread, and whether any other has ever used Tenon. */
-uint64_t tn__thread_number(void);
+static inline uint64_t tn__thread_number(void) { return tn__holder->number; }
 bool tn__threads_are_many(void);
 
 #endif

@@ -3,6 +3,7 @@
 #define TN_BASE_OS_H
 
 #include "base/text.h"
+#include <errno.h>
 #include <stdio.h>
 
 /* The process's mutexes. One may be taken while holding those listed before it. */
@@ -20,6 +21,13 @@ void tn__os_reset_mutex(tn__mutex mutex); /* in the child of a fork */
 /* Each mutex has a condition variable. Both calls need the mutex. */
 void tn__os_wait(tn__mutex mutex);
 void tn__os_notify(tn__mutex mutex);
+
+/* Not zero, and no other living thread's. It costs one instruction where the compiler can read the thread pointer. */
+#if (defined __x86_64__ || defined __aarch64__) && (__GNUC__ >= 11 || defined __clang__)
+static inline uintptr_t tn__os_thread_identity(void) { return (uintptr_t)__builtin_thread_pointer(); }
+#else
+static inline uintptr_t tn__os_thread_identity(void) { return (uintptr_t)&errno; }
+#endif
 
 /* Has `cleanup` called when this thread ends. There is one such function for each thread. */
 void tn__os_at_thread_exit(void (*cleanup)(void));

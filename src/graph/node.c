@@ -57,12 +57,10 @@ static void end_custom(tn__deferred *ending) {
     tn__free(custom);
 }
 
-void tn__node_release(tn__node *node) {
-    tn__node *dead = NULL;
-    if (node)
-        drop(node, &dead);
+void tn__node_free(tn__node *dead) {
+    dead->next = NULL;
     while (dead) {
-        node = dead;
+        tn__node *node = dead;
         dead = node->next;
         for (size_t i = 0; i < node->input_count; i++)
             drop(node->inputs[i], &dead);

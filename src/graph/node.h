@@ -78,8 +78,14 @@ static inline tn__node *tn__node_retain(tn__node *node) {
     return node;
 }
 
-/* Frees, without recursion, all that only this reference kept alive. NULL is harmless. */
-void tn__node_release(tn__node *node);
+/* Frees a node that has no references, and without recursion all that only it kept alive. */
+void tn__node_free(tn__node *dead);
+
+/* NULL is harmless. */
+static inline void tn__node_release(tn__node *node) {
+    if (node && --node->references == 0)
+        tn__node_free(node);
+}
 
 /* Gives a node its value, or else its failure, and retains that. */
 void tn__node_settle(tn__node *node, tn__buffer *buffer, tn__failure *failure);

@@ -224,27 +224,27 @@ static tn_status write_box(tn_tensor t, const void *data, size_t bytes, const tn
 
 tn_status tn_read_with(tn_tensor t, void *out, size_t bytes, const tn_transfer_options *options) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(read_box(t, out, bytes, options));
+    return tn__leave_status(read_box(t, out, bytes, options));
 }
 
 tn_status tn_read_box(tn_tensor t, tn_shape start, tn_shape extent, void *out, size_t bytes) {
     tn__enter_locked(__func__);
     const tn_transfer_options options = {.size = sizeof options, .start = start, .extent = extent};
-    return tn__leave_locked(read_box(t, out, bytes, &options));
+    return tn__leave_status(read_box(t, out, bytes, &options));
 }
 
 tn_status tn_write_with(tn_tensor t, const void *data, size_t bytes, const tn_transfer_options *options) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(write_box(t, data, bytes, options));
+    return tn__leave_status(write_box(t, data, bytes, options));
 }
 
 tn_status tn_write(tn_tensor t, const void *data, size_t bytes) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(write_box(t, data, bytes, NULL));
+    return tn__leave_status(write_box(t, data, bytes, NULL));
 }
 
 tn_status tn_write_box(tn_tensor t, tn_shape start, tn_shape extent, const void *data, size_t bytes) {
     tn__enter_locked(__func__);
     const tn_transfer_options options = {.size = sizeof options, .start = start, .extent = extent};
-    return tn__leave_locked(write_box(t, data, bytes, &options));
+    return tn__leave_status(write_box(t, data, bytes, &options));
 }

@@ -178,5 +178,5 @@ static tn_status give(tn_tensor t, DLManagedTensor **managed) {
 
 tn_status tn_to_dlpack(tn_tensor t, DLManagedTensor **managed) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(give(t, managed));
+    return tn__leave_status(give(t, managed));
 }

@@ -54,7 +54,7 @@ static tn_status allocate_block(tn_device *dev, size_t bytes, void **data) {
 
 tn_status tn_pinned_allocate(tn_device *dev, size_t bytes, void **data) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(allocate_block(dev, bytes, data));
+    return tn__leave_status(allocate_block(dev, bytes, data));
 }
 
 void tn_pinned_free(void *data) {
@@ -151,5 +151,5 @@ static tn_status read_mapped(tn_tensor t, tn_look_callback look, void *user) {
 
 tn_status tn_read_mapped(tn_tensor t, tn_look_callback look, void *user) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(read_mapped(t, look, user));
+    return tn__leave_status(read_mapped(t, look, user));
 }

@@ -48,7 +48,7 @@ tn_tensor tn_scaled_dot_product_attention(tn_tensor query, tn_tensor key, tn_ten
 
 tn_tensor tn_scaled_dot_product_attention_with(tn_tensor query, tn_tensor key, tn_tensor value,
                                                const tn_attention_options *options) {
-    tn__enter("tn_scaled_dot_product_attention");
+    tn__enter_locked("tn_scaled_dot_product_attention");
     tn__tensor_info q, k, v;
     tn_attention_options o = defaults;
     if (!tn__inspect_floats(query, "the query", &q) || !tn__inspect_floats(key, "the key", &k) ||

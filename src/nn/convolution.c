@@ -134,7 +134,7 @@ static tn_tensor with_zeros(const problem *p, tn_tensor t, int axis, int64_t siz
 
 static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor weight, tn_tensor bias,
                           const tn_conv_options *options) {
-    tn__enter(name);
+    tn__enter_locked(name);
     if (!tn__inspect_floats(x, "the input", &p.x) || !tn__inspect_floats(weight, "the weight", &p.weight) ||
         !take_options(&p, options) || !find_shapes(&p))
         return tn__leave(TN_NONE);

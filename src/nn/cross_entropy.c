@@ -117,7 +117,7 @@ static tn_tensor loss_of_probabilities(const classes *c, tn_tensor logits, tn_te
 tn_tensor tn_cross_entropy(tn_tensor logits, tn_tensor target) { return tn_cross_entropy_with(logits, target, NULL); }
 
 tn_tensor tn_cross_entropy_with(tn_tensor logits, tn_tensor target, const tn_loss_options *options) {
-    tn__enter("tn_cross_entropy");
+    tn__enter_locked("tn_cross_entropy");
     tn__tensor_info info;
     classes c;
     if (!tn__inspect_tensor(logits, &info) || !tn__inspect_tensor(target, &info))
@@ -133,7 +133,7 @@ tn_tensor tn_cross_entropy_with(tn_tensor logits, tn_tensor target, const tn_los
 tn_tensor tn_nll_loss(tn_tensor input, tn_tensor target) { return tn_nll_loss_with(input, target, NULL); }
 
 tn_tensor tn_nll_loss_with(tn_tensor input, tn_tensor target, const tn_loss_options *options) {
-    tn__enter("tn_nll_loss");
+    tn__enter_locked("tn_nll_loss");
     tn__tensor_info info;
     classes c;
     if (!take_classes(&c, input, options, TN__IGNORE_INDEX) || !tn__inspect_tensor(target, &info))

@@ -3,7 +3,7 @@
 #include <tenon/layers.h>
 
 tn_tensor tn_dropout(tn_tensor x, double p, bool training, tn_rng *rng) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_floats(x, "the input", &info))
         return tn__leave(TN_NONE);

@@ -49,7 +49,7 @@ static bool check(const tn__tensor_info *table, const tn_embedding_options *o) {
 tn_tensor tn_embedding(tn_tensor indices, tn_tensor weight) { return tn_embedding_with(indices, weight, NULL); }
 
 tn_tensor tn_embedding_with(tn_tensor indices, tn_tensor weight, const tn_embedding_options *options) {
-    tn__enter("tn_embedding");
+    tn__enter_locked("tn_embedding");
     tn__tensor_info picks, table;
     tn_embedding_options o = defaults;
     if (!tn__inspect_indices(indices, &picks) || !tn__inspect_floats(weight, "the weight", &table) ||

@@ -5,7 +5,7 @@
 #include <tenon/shape.h>
 
 tn_tensor tn_linear(tn_tensor x, tn_tensor weight, tn_tensor bias) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info input, matrix, offset;
     if (!tn__inspect_floats(x, "the input", &input) || !tn__inspect_floats(weight, "the weight", &matrix))
         return tn__leave(TN_NONE);

@@ -79,7 +79,7 @@ typedef struct pairwise_loss {
 
 static tn_tensor compare(const char *name, pairwise_loss loss, tn_tensor input, tn_tensor target,
                          const tn_loss_options *given) {
-    tn__enter(name);
+    tn__enter_locked(name);
     tn_loss_options options;
     tn__tensor_info x, y;
     if (!tn__inspect_floats(input, "the input", &x) || !tn__inspect_tensor(target, &y) ||

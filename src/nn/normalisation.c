@@ -117,7 +117,7 @@ tn_tensor tn_batch_norm(tn_tensor x, tn_tensor running_mean, tn_tensor running_v
 
 tn_tensor tn_batch_norm_with(tn_tensor x, tn_tensor running_mean, tn_tensor running_var, tn_tensor weight,
                              tn_tensor bias, bool training, const tn_normalization_options *options) {
-    tn__enter("tn_batch_norm");
+    tn__enter_locked("tn_batch_norm");
     tn__tensor_info info;
     tn_normalization_options o;
     if (!check_channels(x, &info, 4, (tn_tensor[]){weight, bias, running_mean, running_var}) ||
@@ -171,7 +171,7 @@ tn_tensor tn_layer_norm(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor
 
 tn_tensor tn_layer_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor bias,
                              const tn_normalization_options *options) {
-    tn__enter("tn_layer_norm");
+    tn__enter_locked("tn_layer_norm");
     tn__tensor_info info;
     tn_shape statistics;
     tn_normalization_options o;
@@ -186,7 +186,7 @@ tn_tensor tn_rms_norm(tn_tensor x, tn_shape shape, tn_tensor weight) {
 }
 
 tn_tensor tn_rms_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, const tn_normalization_options *options) {
-    tn__enter("tn_rms_norm");
+    tn__enter_locked("tn_rms_norm");
     tn__tensor_info info;
     tn_shape statistics;
     tn_normalization_options o;
@@ -207,7 +207,7 @@ tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor
 
 tn_tensor tn_group_norm_with(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias,
                              const tn_normalization_options *options) {
-    tn__enter("tn_group_norm");
+    tn__enter_locked("tn_group_norm");
     tn__tensor_info info;
     tn_normalization_options o;
     if (!check_channels(x, &info, 2, (tn_tensor[]){weight, bias}) || !take_options(&o, options, usual_eps))

@@ -263,7 +263,7 @@ static bool place_windows(pool *p, const tn_shape *kernel, const tn_pool_options
 
 static tn_tensor sliding_pool(const char *name, pool p, tn_tensor x, const tn_shape *kernel,
                               const tn_pool_options *given) {
-    tn__enter(name);
+    tn__enter_locked(name);
     tn_pool_options options = defaults;
     if (!take_image(&p, x) || !tn__passes(tn__take_options(&options, sizeof options, given)) ||
         !place_windows(&p, kernel, &options))
@@ -285,7 +285,7 @@ tn_tensor tn_avg_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options
 }
 
 tn_tensor tn_adaptive_avg_pool2d(tn_tensor x, tn_shape output_size) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     pool p = {.largest = false};
     int64_t count[2];
     if (!take_image(&p, x) || !tn__take_pair(&output_size, "the output's size", 2, 1, count))

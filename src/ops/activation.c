@@ -5,7 +5,7 @@
 typedef tn_tensor (*formula)(tn_tensor x, double parameter);
 
 static tn_tensor activate(const char *operation, formula function, tn_tensor t, double parameter) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn__tensor_info info;
     if (!tn__inspect(t, &info))
         return tn__leave(TN_NONE);
@@ -73,11 +73,11 @@ static tn_tensor softmax(tn_tensor t, int axis, bool logarithm) {
 }
 
 tn_tensor tn_softmax(tn_tensor t, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(softmax(t, axis, false));
 }
 
 tn_tensor tn_log_softmax(tn_tensor t, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(softmax(t, axis, true));
 }

@@ -6,7 +6,7 @@
 
 static tn_tensor preferring_numbers(const char *operation, tn_tensor (*choose)(tn_tensor, tn_tensor), tn_tensor a,
                                     tn_tensor b) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     return tn__leave(tn_where(tn_isnan(a), b, tn_where(tn_isnan(b), a, choose(a, b))));
 }
 
@@ -14,12 +14,12 @@ tn_tensor tn_fmax(tn_tensor a, tn_tensor b) { return preferring_numbers(__func__
 tn_tensor tn_fmin(tn_tensor a, tn_tensor b) { return preferring_numbers(__func__, tn_minimum, a, b); }
 
 tn_tensor tn_exp2(tn_tensor t) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tn_pow(tn_num(2), t));
 }
 
 static tn_tensor scaled(const char *operation, tn_tensor t, double factor) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn_tensor product = tn_mul(tn__wide(t), tn_num(factor));
     return tn__leave(tn__is_half(tn_dtype_of(t)) ? tn_cast(product, tn_dtype_of(t)) : product);
 }
@@ -28,7 +28,7 @@ tn_tensor tn_deg2rad(tn_tensor t) { return scaled(__func__, t, 0.017453292519943
 tn_tensor tn_rad2deg(tn_tensor t) { return scaled(__func__, t, 57.29577951308232); }
 
 tn_tensor tn_around(tn_tensor t, int64_t decimals) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect(t, &info) || decimals == 0 || (decimals > 0 && !tn__is_float(info.type)))
         return tn__leave(tn_round(t));
@@ -48,7 +48,7 @@ static tn_tensor given_or(tn_tensor t, double otherwise) { return tn__is_none(t)
 
 tn_tensor tn_nan_to_num(tn_tensor t, tn_tensor nan, tn_tensor posinf, tn_tensor neginf) {
     static const double largest[] = {[TN_F16] = 65504, [TN_BF16] = 0x1.fep127, [TN_F32] = FLT_MAX, [TN_F64] = DBL_MAX};
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect(t, &info) || !tn__is_float(info.type))
         return tn__leave(t);
@@ -62,7 +62,7 @@ static tn_tensor same(tn_tensor a, tn_tensor b, bool equal_nan) {
 }
 
 tn_tensor tn_isclose(tn_tensor a, tn_tensor b, double rtol, double atol, bool equal_nan) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn_tensor both[] = {a, b};
     tn__tensor_info info;
     if (!tn__inspect(a, &info) || !tn__inspect(b, &info) || !tn__unify(2, both))
@@ -76,12 +76,12 @@ tn_tensor tn_isclose(tn_tensor a, tn_tensor b, double rtol, double atol, bool eq
 }
 
 tn_tensor tn_allclose(tn_tensor a, tn_tensor b, double rtol, double atol, bool equal_nan) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tn_all(tn_isclose(a, b, rtol, atol, equal_nan), TN_ALL));
 }
 
 tn_tensor tn_array_equal(tn_tensor a, tn_tensor b, bool equal_nan) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info first, second;
     if (!tn__inspect_tensor(a, &first) || !tn__inspect_tensor(b, &second))
         return tn__leave(TN_NONE);

@@ -235,40 +235,30 @@ tn_tensor tn__apply(tn__function function, tn_tensor a, tn_tensor b) {
     return result;
 }
 
-static void begin(const char *operation) {
-    tn__enter(operation);
-    tn__lock();
-}
-
-static tn_tensor end(tn_tensor result) {
-    result = tn__leave(result);
-    tn__unlock();
-    return result;
-}
-
 #define OPERATION_1(ID, name)                                                                                          \
     tn_tensor tn_##name(tn_tensor t) {                                                                                 \
-        begin(__func__);                                                                                               \
-        return end(apply(TN__FN_##ID, t, t));                                                                          \
+        tn__enter_locked(__func__);                                                                                    \
+        return tn__leave(apply(TN__FN_##ID, t, t));                                                                    \
     }
 #define OPERATION_2(ID, name)                                                                                          \
     tn_tensor tn_##name(tn_tensor a, tn_tensor b) {                                                                    \
-        begin(__func__);                                                                                               \
-        return end(apply(TN__FN_##ID, a, b));                                                                          \
+        tn__enter_locked(__func__);                                                                                    \
+        return tn__leave(apply(TN__FN_##ID, a, b));                                                                    \
     }
 #define OPERATION(ID, name, arity, ...) OPERATION_##arity(ID, name)
 TN__PUBLIC_FUNCTIONS(OPERATION)
 
 tn_tensor tn_where(tn_tensor condition, tn_tensor a, tn_tensor b) {
-    begin(__func__);
+    tn__enter_locked(__func__);
     tn_tensor operands[] = {condition, a, b};
     common all, choices;
     if (!find_common(3, operands, &all) || !find_common(2, operands + 1, &choices))
-        return end(TN_NONE);
+        return tn__leave(TN_NONE);
     if (!all.device)
-        return end(tn__weak(choices.type, weak_value(weak_value(condition, TN_BOOL).u64 ? a : b, choices.type)));
+        return tn__leave(tn__weak(choices.type, weak_value(weak_value(condition, TN_BOOL).u64 ? a : b, choices.type)));
     tn_dtype type = !choices.device && choices.type == TN_F64 ? TN_F32 : choices.type;
-    return end(combine(TN__NODE_SELECT, 0, (common){all.device, type}, 3, operands, (tn_dtype[]){TN_BOOL, type, type}));
+    return tn__leave(
+        combine(TN__NODE_SELECT, 0, (common){all.device, type}, 3, operands, (tn_dtype[]){TN_BOOL, type, type}));
 }
 
 /* Not by maximum and minimum, which would halve the gradient at a bound. */
@@ -282,15 +272,15 @@ tn_tensor tn_clip(tn_tensor t, tn_tensor low, tn_tensor high) {
 }
 
 tn_tensor tn_cast(tn_tensor t, tn_dtype type) {
-    begin(__func__);
+    tn__enter_locked(__func__);
     if (!tn__is_type(type))
-        return end(tn__fail(TN_ERR_TYPE, "%d is no element type", (int)type));
+        return tn__leave(tn__fail(TN_ERR_TYPE, "%d is no element type", (int)type));
     const tn__node *node = tn__tensor_node_of(t);
-    return end(node ? materialise(t, (common){node->device, type}) : t);
+    return tn__leave(node ? materialise(t, (common){node->device, type}) : t);
 }
 
 tn_tensor tn_copy(tn_tensor t) {
-    begin(__func__);
+    tn__enter_locked(__func__);
     const tn__node *node = tn__tensor_node_of(t);
-    return end(node ? combine(TN__NODE_CAST, 0, (common){node->device, node->type}, 1, &t, &node->type) : t);
+    return tn__leave(node ? combine(TN__NODE_CAST, 0, (common){node->device, node->type}, 1, &t, &node->type) : t);
 }

@@ -32,7 +32,7 @@ static tn_tensor take(tn_tensor t, tn_tensor indices, int axis) {
 }
 
 tn_tensor tn_take(tn_tensor t, tn_tensor indices, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(take(t, indices, axis));
 }
 
@@ -53,7 +53,7 @@ static tn_tensor take_along_axis(tn_tensor t, tn_tensor indices, int axis) {
 }
 
 tn_tensor tn_take_along_axis(tn_tensor t, tn_tensor indices, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(take_along_axis(t, indices, axis));
 }
 
@@ -73,12 +73,12 @@ static tn_tensor scatter(tn_tensor t, tn_tensor indices, tn_tensor values, int a
 }
 
 tn_tensor tn_scatter(tn_tensor t, tn_tensor indices, tn_tensor values, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(scatter(t, indices, values, axis, false));
 }
 
 tn_tensor tn_scatter_add(tn_tensor t, tn_tensor indices, tn_tensor values, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(scatter(t, indices, values, axis, true));
 }
 
@@ -101,12 +101,12 @@ static tn_tensor permute_along(tn_tensor t, tn_tensor order, int axis, bool undo
 }
 
 tn_tensor tn_apply_permutation(tn_tensor t, tn_tensor order, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(permute_along(t, order, axis, false));
 }
 
 tn_tensor tn_undo_permutation(tn_tensor t, tn_tensor order, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(permute_along(t, order, axis, true));
 }
 

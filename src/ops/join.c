@@ -54,12 +54,12 @@ static tn_tensor join(size_t n, const tn_tensor *tensors, int axis, bool stack) 
 }
 
 tn_tensor tn_concat(size_t n, const tn_tensor *tensors, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(join(n, tensors, axis, false));
 }
 
 tn_tensor tn_stack(size_t n, const tn_tensor *tensors, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(join(n, tensors, axis, true));
 }
 
@@ -85,7 +85,7 @@ static void split(tn_tensor t, size_t n, int axis, tn_tensor *parts) {
 }
 
 tn_status tn_split(tn_tensor t, size_t n, int axis, tn_tensor *parts) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     if (n == 0 || !parts)
         return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "there must be room for at least one part"));
     clear(n, parts);
@@ -94,7 +94,7 @@ tn_status tn_split(tn_tensor t, size_t n, int axis, tn_tensor *parts) {
 }
 
 tn_status tn_split_at(tn_tensor t, size_t n, const int64_t *cuts, int axis, tn_tensor *parts) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     if (!parts)
         return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "the parts are NULL"));
     clear(n + 1, parts);
@@ -119,7 +119,7 @@ static tn_tensor roll(tn_tensor t, int64_t shift, int axis) {
 }
 
 tn_tensor tn_roll(tn_tensor t, int64_t shift, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(roll(t, shift, axis));
 }
 
@@ -187,11 +187,11 @@ static tn_tensor pad(tn_tensor t, const tn_shape *before, const tn_shape *after,
 }
 
 tn_tensor tn_pad(tn_tensor t, tn_shape before, tn_shape after) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(pad(t, &before, &after, NULL));
 }
 
 tn_tensor tn_pad_with(tn_tensor t, tn_shape before, tn_shape after, const tn_pad_options *options) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(pad(t, &before, &after, options));
 }

@@ -41,6 +41,12 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
     int64_t n = b_rank > 1 ? right.shape.size[b_rank - 1] : 1;
     if (right.shape.size[b_rank > 1 ? b_rank - 2 : 0] != k)
         return mismatch("inner sizes differ", &left, &right);
+    tn_dtype type = tn__promote(left.type, right.type), result_type = wide ? tn__widened(type) : type;
+    a = left.type == type ? a : tn_cast(a, type);
+    b = right.type == type ? b : tn_cast(b, type);
+    if (a_rank == 2 && b_rank == 2)
+        return tn__matmul(a, b, result_type);
+
     tn_shape batch = batch_shape(&left.shape), b_batch = batch_shape(&right.shape);
     if (!tn__shape_broadcast(&batch, &b_batch, &batch))
         return mismatch("batch sizes differ", &left, &right);
@@ -49,10 +55,6 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
         shape.size[shape.rank++] = m;
     if (b_rank > 1)
         shape.size[shape.rank++] = n;
-
-    tn_dtype type = tn__promote(left.type, right.type), result_type = wide ? tn__widened(type) : type;
-    a = tn__as(a, type);
-    b = tn__as(b, type);
     if (shape.rank == 0)
         return inner_product(a, b, type, result_type);
     if (tn__shape_count(&b_batch) == 1) {
@@ -64,14 +66,13 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
         a = batched(a, &left.shape, batch, m, k);
         b = batched(b, &right.shape, batch, k, n);
     }
-    tn_tensor product = tn__matmul(a, b, result_type);
-    return a_rank == 2 && b_rank == 2 ? product : tn__reshaped(product, shape);
+    return tn__reshaped(tn__matmul(a, b, result_type), shape);
 }
 
 tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b) { return matmul(a, b, true); }
 
 tn_tensor tn_matmul(tn_tensor a, tn_tensor b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(matmul(a, b, false));
 }
 
@@ -132,12 +133,12 @@ static tn_tensor tensordot(tn_tensor a, tn_tensor b, tn_axes a_axes, tn_axes b_a
 }
 
 tn_tensor tn_tensordot(tn_tensor a, tn_tensor b, tn_axes a_axes, tn_axes b_axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tensordot(a, b, a_axes, b_axes));
 }
 
 tn_tensor tn_dot(tn_tensor a, tn_tensor b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info left, right;
     if (!tn__inspect(a, &left) || !tn__inspect(b, &right))
         return tn__leave(TN_NONE);
@@ -147,7 +148,7 @@ tn_tensor tn_dot(tn_tensor a, tn_tensor b) {
 }
 
 tn_tensor tn_outer(tn_tensor a, tn_tensor b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn_tensor column = tn_reshape(a, TN_SHAPE(-1, 1));
     return tn__leave(tn_mul(column, tn_ravel(b)));
 }
@@ -198,7 +199,7 @@ static tn_tensor axpby(double alpha, tn_tensor x, double beta, tn_tensor y) {
 }
 
 tn_tensor tn_axpby(double alpha, tn_tensor x, double beta, tn_tensor y) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(axpby(alpha, x, beta, y));
 }
 
@@ -218,7 +219,7 @@ static tn_tensor gemm(double alpha, tn_tensor a, tn_tensor b, double beta, tn_te
 
 tn_tensor tn_gemm(double alpha, tn_tensor a, bool transpose_a, tn_tensor b, bool transpose_b, double beta,
                   tn_tensor c) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     if (transpose_a)
         a = tn_swapaxes(a, -2, -1);
     if (transpose_b)

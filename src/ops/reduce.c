@@ -109,7 +109,7 @@ tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction) {
 }
 
 tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__rows r;
     if (!tn__inspect_rows(t, axes, &r))
         return tn__leave(TN_NONE);
@@ -123,7 +123,7 @@ tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order) {
 }
 
 static tn_tensor running(const char *operation, tn__reduction reduction, tn_tensor t, int axis) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &axis))
         return tn__leave(TN_NONE);

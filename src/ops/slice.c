@@ -221,12 +221,12 @@ static tn_tensor slice(tn_tensor t, size_t n, const tn_subscript *subscripts) {
 }
 
 tn_tensor tn_slice(tn_tensor t, size_t n, const tn_subscript *subscripts) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(slice(t, n, subscripts));
 }
 
 tn_tensor tn_slice_axis(tn_tensor t, int64_t start, int64_t stop, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &axis))
         return tn__leave(TN_NONE);
@@ -301,12 +301,12 @@ static tn_tensor update_slice(tn_tensor t, size_t n, const tn_subscript *subscri
 }
 
 tn_tensor tn_update_slice(tn_tensor t, size_t n, const tn_subscript *subscripts, tn_tensor value) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(update_slice(t, n, subscripts, value));
 }
 
 tn_status tn_assign_slice(tn_tensor t, size_t n, const tn_subscript *subscripts, tn_tensor value) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn_tensor updated = update_slice(t, n, subscripts, value);
     tn_status status = tn__frame_status();
     return tn__leave_status(status == TN_OK ? tn_assign(t, updated) : status);

@@ -29,12 +29,12 @@ static tn_tensor reshape(tn_tensor t, tn_shape asked) {
 }
 
 tn_tensor tn_reshape(tn_tensor t, tn_shape shape) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(reshape(t, shape));
 }
 
 tn_tensor tn_ravel(tn_tensor t) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(reshape(t, TN_SHAPE(-1)));
 }
 
@@ -54,7 +54,7 @@ static bool inspect_axes(tn_tensor t, const tn_axes *axes, tn__tensor_info *info
 }
 
 tn_tensor tn_permute(tn_tensor t, tn_axes order) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     unsigned mask;
     if (!inspect_axes(t, &order, &info, &mask))
@@ -67,13 +67,13 @@ tn_tensor tn_permute(tn_tensor t, tn_axes order) {
 
 tn_tensor tn_transpose(tn_tensor t) {
     static const int32_t reversed[TN_MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8};
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     return tn__leave(tn__inspect_tensor(t, &info) ? permuted(t, &info.shape, reversed) : TN_NONE);
 }
 
 tn_tensor tn_swapaxes(tn_tensor t, int a, int b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &a) || !tn__passes(tn__axis(b, info.shape.rank, &b)))
         return tn__leave(TN_NONE);
@@ -84,7 +84,7 @@ tn_tensor tn_swapaxes(tn_tensor t, int a, int b) {
 }
 
 tn_tensor tn_moveaxis(tn_tensor t, int from, int to) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &from) || !tn__passes(tn__axis(to, info.shape.rank, &to)))
         return tn__leave(TN_NONE);
@@ -114,7 +114,7 @@ static tn_tensor squeeze(tn_tensor t, tn_axes axes) {
 }
 
 tn_tensor tn_squeeze(tn_tensor t, tn_axes axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(squeeze(t, axes));
 }
 
@@ -137,12 +137,12 @@ static tn_tensor expand_dims(tn_tensor t, tn_axes axes) {
 }
 
 tn_tensor tn_expand_dims(tn_tensor t, tn_axes axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(expand_dims(t, axes));
 }
 
 tn_tensor tn_broadcast_to(tn_tensor t, tn_shape shape) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_tensor(t, &info) || !tn__passes(tn__shape_check(&shape)))
         return tn__leave(TN_NONE);
@@ -153,7 +153,7 @@ tn_tensor tn_broadcast_to(tn_tensor t, tn_shape shape) {
 }
 
 tn_tensor tn_flip(tn_tensor t, tn_axes axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     unsigned mask;
     if (!inspect_axes(t, &axes, &info, &mask))
@@ -185,7 +185,7 @@ static tn_tensor repeat_blocks(tn_tensor t, tn_shape *shape, int axis, int first
 }
 
 tn_tensor tn_repeat(tn_tensor t, int64_t times, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     bool valid = tn__inspect_axis(t, &info, &axis);
     return tn__leave(valid ? repeat_blocks(t, &info.shape, axis, axis + 1, times) : TN_NONE);
@@ -203,6 +203,6 @@ static tn_tensor tile(tn_tensor t, tn_shape times) {
 }
 
 tn_tensor tn_tile(tn_tensor t, tn_shape times) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tile(t, times));
 }

@@ -129,5 +129,5 @@ static tn_status rebind(tn_tensor dst, tn_tensor value) {
 
 tn_status tn_rebind(tn_tensor dst, tn_tensor value) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(rebind(dst, value));
+    return tn__leave_status(rebind(dst, value));
 }

@@ -6,7 +6,7 @@
  *     }
  *
  * Frames nest, and messages name the outermost. The first failure inside a frame sticks, so code between the two
- * calls checks only where it needs a value. A frame takes no lock, and does not run pending assignments. */
+ * calls checks only where it needs a value. A frame does not run pending assignments. */
 #ifndef TN_RUNTIME_CALL_H
 #define TN_RUNTIME_CALL_H
 
@@ -15,6 +15,10 @@
 #include <tenon/tensor.h>
 
 void tn__enter(const char *operation);
+
+/* The same for a frame that holds the lock until it is left. That suits a call that only builds graph: the calls
+ * inside it then find the lock taken. */
+void tn__enter_locked(const char *operation);
 
 /* Ends the frame and frees its tensors. Gives the outer scope a new handle to `result`, or to the first failure. */
 tn_tensor tn__leave(tn_tensor result);

@@ -50,8 +50,17 @@ void tn__handle_free(tn_tensor t);
 /* Frees every handle to a node of `device`. With NULL, frees all handles and the table. */
 void tn__handles_free_all(const tn_device *device);
 
+/* Records in the frame that a handle is dead, or its tensor's failure. */
+void tn__refuse_handle(tn_tensor t);
+
 /* The node of a tensor or weak scalar that has not failed. Else records why in the frame, and gives NULL. */
-tn__node *tn__node_of(tn_tensor t);
+static inline tn__node *tn__node_of(tn_tensor t) {
+    tn__node **place = tn__handle_place(t);
+    if (place && !tn__node_failure(*place))
+        return *place;
+    tn__refuse_handle(t);
+    return NULL;
+}
 
 /* The same, refusing a weak scalar. */
 tn__node *tn__tensor_node_of(tn_tensor t);

@@ -7,20 +7,24 @@ typedef struct scope {
     uint64_t id;  /* 0 for a frame */
     size_t first; /* of the handles that it owns */
     tn__failure *failure;
-    bool no_grad;
+    bool no_grad, holds_lock;
 } scope;
 
-typedef struct stack {
+typedef struct tn__scope_stack {
     scope *scopes;
     tn_tensor *owned;
     size_t depth, depth_capacity, owned_count, owned_capacity;
-    size_t frames;      /* open, lost ones included */
-    size_t lost_frames; /* innermost, that there was no memory for */
+    size_t frames;       /* open, lost ones included */
+    size_t lost_frames;  /* innermost, that there was no memory for */
+    uint64_t lost_locks; /* a bit for each of those: whether it holds the lock */
     bool has_used_no_grad, should_reclaim;
 } stack;
 
 static _Thread_local stack mine;
 static uint64_t last_id;
+
+/* `mine`, at less cost to a thread that holds the lock. */
+static stack *holders(void) { return tn__holder->stack ? tn__holder->stack : (tn__holder->stack = &mine); }
 
 static void free_owned(stack *s, size_t first) {
     while (s->owned_count > first)
@@ -75,18 +79,21 @@ static void thread_ends(void) {
     tn__unlock();
 }
 
-static bool push(stack *s, uint64_t id) {
+static inline bool push(stack *s, uint64_t id, bool holds_lock) {
     if (s->depth == s->depth_capacity) {
         tn__os_at_thread_exit(thread_ends);
         if (tn__reserve(&s->scopes, &s->depth_capacity, s->depth + 1, sizeof *s->scopes) != TN_OK)
             return false;
     }
-    s->scopes[s->depth] = (scope){id, s->owned_count, NULL, s->depth && s->scopes[s->depth - 1].no_grad};
+    s->scopes[s->depth] = (scope){id, s->owned_count, NULL, s->depth && s->scopes[s->depth - 1].no_grad, holds_lock};
     s->depth++;
     return true;
 }
 
-bool tn__keeps_history(void) { return !mine.depth || !mine.scopes[mine.depth - 1].no_grad; }
+bool tn__keeps_history(void) {
+    const stack *s = tn__holds_lock() ? holders() : &mine;
+    return !s->depth || !s->scopes[s->depth - 1].no_grad;
+}
 
 void tn__resume_history(void) {
     if (!mine.lost_frames)
@@ -122,7 +129,7 @@ static bool make_room(stack *s, size_t more) {
 }
 
 tn_tensor tn__publish(tn__node *node) {
-    stack *s = &mine;
+    stack *s = holders();
     if (s->depth && s->owned_count == s->owned_capacity && !make_room(s, 1)) {
         tn__node_release(node);
         node = NULL;
@@ -161,33 +168,46 @@ tn_tensor tn__fail(tn_status status, const char *format, ...) {
     return tn__failed(status);
 }
 
-void tn__enter(const char *operation) {
-    stack *s = &mine;
+static inline void begin_frame(stack *s, const char *operation, bool holds_lock) {
     if (s->frames++ == 0)
         tn__name_operation(operation);
-    if (s->lost_frames || !push(s, 0))
+    if (s->lost_frames || !push(s, 0, holds_lock)) {
         s->lost_frames++;
+        s->lost_locks = s->lost_locks << 1 | holds_lock;
+    }
 }
 
-/* Ends the innermost frame, with any scope that a callback left open inside it. */
-static tn__failure *end_frame(stack *s, tn_tensor *result) {
+void tn__enter(const char *operation) { begin_frame(tn__holds_lock() ? holders() : &mine, operation, false); }
+
+void tn__enter_locked(const char *operation) {
+    tn__lock();
+    begin_frame(holders(), operation, true);
+}
+
+/* Ends the innermost frame, with any scope that a callback left open inside it. The caller holds the lock too. */
+static inline tn__failure *end_frame(stack *s, tn_tensor *result) {
     tn__failure *failure = &tn__no_memory;
+    bool held_lock = s->lost_locks & 1;
     if (s->lost_frames) {
         s->lost_frames--;
+        s->lost_locks >>= 1;
     } else {
         size_t depth = s->depth - 1;
         while (s->scopes[depth].id)
             depth--;
+        held_lock = s->scopes[depth].holds_lock;
         failure = unwind(s, depth, result);
     }
     if (--s->frames == 0)
         tn__name_operation(NULL);
+    if (held_lock)
+        tn__unlock();
     return failure;
 }
 
 tn_tensor tn__leave(tn_tensor result) {
     tn__lock();
-    tn__failure *failure = end_frame(&mine, &result);
+    tn__failure *failure = end_frame(holders(), &result);
     if (failure)
         result = publish_failure(failure);
     tn__unlock();
@@ -236,7 +256,8 @@ tn_status tn__leave_many(tn_status status, size_t n, tn_tensor *results) {
 tn_status tn__leave_status(tn_status status) { return tn__leave_many(status, 0, NULL); }
 
 tn_status tn__frame_status(void) {
-    const tn__failure *failure = mine.lost_frames ? &tn__no_memory : mine.scopes[mine.depth - 1].failure;
+    const stack *s = tn__holds_lock() ? holders() : &mine;
+    const tn__failure *failure = s->lost_frames ? &tn__no_memory : s->scopes[s->depth - 1].failure;
     return failure ? tn__failure_raise(failure) : TN_OK;
 }
 
@@ -254,7 +275,7 @@ void tn__frame_clear(void) {
 
 tn_scope tn_scope_begin(void) {
     tn__lock();
-    tn_scope begun = {!mine.lost_frames && push(&mine, ++last_id) ? last_id : UINT64_MAX};
+    tn_scope begun = {!mine.lost_frames && push(&mine, ++last_id, false) ? last_id : UINT64_MAX};
     tn__unlock();
     return begun;
 }

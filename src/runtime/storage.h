@@ -7,17 +7,6 @@
 #include "base/lock.h"
 #include "runtime/call.h"
 
-/* The frame of a public call that holds the lock throughout. */
-static inline void tn__enter_locked(const char *operation) {
-    tn__enter(operation);
-    tn__lock();
-}
-
-static inline tn_status tn__leave_locked(tn_status status) {
-    tn__unlock();
-    return tn__leave_status(status);
-}
-
 /* The back end of a device, or raises why it cannot be used: closed, or disabled. */
 tn_status tn__device_backend(tn_device *device, tn__backend **backend);
 

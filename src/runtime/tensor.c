@@ -7,15 +7,12 @@ static const char *why_dead(tn_tensor t) {
                           : "the tensor has been freed, by tn_free, the end of its scope or tn_close";
 }
 
-tn__node *tn__node_of(tn_tensor t) {
-    tn__node *node = tn__handle_node(t);
-    if (node && !tn__node_failure(node))
-        return node;
+void tn__refuse_handle(tn_tensor t) {
+    const tn__node *node = tn__handle_node(t);
     if (node)
         tn__scope_fail(tn__node_failure(node));
     else
         tn__fail(TN_ERR_HANDLE, "%s", why_dead(t));
-    return NULL;
 }
 
 tn__node *tn__tensor_node_of(tn_tensor t) {
@@ -44,11 +41,17 @@ tn_tensor tn__publish_new(tn__node *node) {
     return tn__failed(status);
 }
 
-static bool inspect(tn__node *(*find)(tn_tensor), tn_tensor t, tn__tensor_info *info) {
+static inline bool inspect(tn__node *(*find)(tn_tensor), tn_tensor t, tn__tensor_info *info) {
     tn__lock();
     const tn__node *node = find(t);
-    *info = node ? (tn__tensor_info){node->device, node->type, node->shape, node->count}
-                 : (tn__tensor_info){.type = TN_F32};
+    if (node) {
+        info->device = node->device;
+        info->type = node->type;
+        info->shape = node->shape;
+        info->count = node->count;
+    } else {
+        *info = (tn__tensor_info){.type = TN_F32};
+    }
     tn__unlock();
     return node != NULL;
 }
@@ -57,29 +60,40 @@ bool tn__inspect(tn_tensor t, tn__tensor_info *info) { return inspect(tn__node_o
 
 bool tn__inspect_tensor(tn_tensor t, tn__tensor_info *info) { return inspect(tn__tensor_node_of, t, info); }
 
-static tn__node *sound_node(tn_tensor t) {
-    tn__node *node = tn__handle_node(t);
-    return node && !tn__node_failure(node) ? node : NULL;
+/* Takes the lock. Asking about a tensor is no failure of the scope, so one that has failed has these answers. */
+static const tn__node *ask(tn_tensor t) {
+    static const tn__node nothing = {.type = TN_F32, .count = -1};
+    tn__lock();
+    const tn__node *node = tn__handle_node(t);
+    return node && !tn__node_failure(node) ? node : &nothing;
 }
 
-/* Asking about a tensor is no failure of the scope. */
-static tn__tensor_info info_of(tn_tensor t) {
-    tn__tensor_info info;
-    if (!inspect(sound_node, t, &info))
-        info.count = -1;
-    return info;
+tn_device *tn_device_of(tn_tensor t) {
+    tn_device *device = ask(t)->device;
+    tn__unlock();
+    return device;
 }
 
-tn_device *tn_device_of(tn_tensor t) { return info_of(t).device; }
+tn_dtype tn_dtype_of(tn_tensor t) {
+    tn_dtype type = ask(t)->type;
+    tn__unlock();
+    return type;
+}
 
-tn_dtype tn_dtype_of(tn_tensor t) { return info_of(t).type; }
+tn_shape tn_shape_of(tn_tensor t) {
+    tn_shape shape = ask(t)->shape;
+    tn__unlock();
+    return shape;
+}
 
-tn_shape tn_shape_of(tn_tensor t) { return info_of(t).shape; }
-
-int64_t tn_count(tn_tensor t) { return info_of(t).count; }
+int64_t tn_count(tn_tensor t) {
+    int64_t count = ask(t)->count;
+    tn__unlock();
+    return count;
+}
 
 int64_t tn_size(tn_tensor t, int axis) {
-    tn_shape shape = info_of(t).shape;
+    tn_shape shape = tn_shape_of(t);
     return axis < -shape.rank || axis >= shape.rank ? -1 : shape.size[axis < 0 ? axis + shape.rank : axis];
 }
 

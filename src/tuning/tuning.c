@@ -11,7 +11,7 @@ static tn__tuning_calls calls_or_zeros(const char *operation, tn_device *dev) {
     tn_status status = dev ? tn__device_backend(dev, &backend) : TN_OK;
     if (dev && status == TN_OK && backend->calls->tuning)
         calls = *backend->calls->tuning;
-    tn__leave_locked(status);
+    tn__leave_status(status);
     return calls;
 }
 
@@ -48,7 +48,7 @@ static tn_status describe_path(tn_device *dev, size_t index, tn_vendor_path *out
 
 tn_status tn_vendor_path_at(tn_device *dev, size_t index, tn_vendor_path *path, size_t size) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(describe_path(dev, index, path, size));
+    return tn__leave_status(describe_path(dev, index, path, size));
 }
 
 static tn_status describe_parameter(tn_device *dev, size_t index, tn_tuning_parameter *out, size_t size) {
@@ -62,7 +62,7 @@ static tn_status describe_parameter(tn_device *dev, size_t index, tn_tuning_para
 
 tn_status tn_tuning_at(tn_device *dev, size_t index, tn_tuning_parameter *parameter, size_t size) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(describe_parameter(dev, index, parameter, size));
+    return tn__leave_status(describe_parameter(dev, index, parameter, size));
 }
 
 static tn_status set_parameter(tn_device *dev, const char *name, int32_t value) {
@@ -75,7 +75,7 @@ static tn_status set_parameter(tn_device *dev, const char *name, int32_t value) 
 
 tn_status tn_tuning_set(tn_device *dev, const char *name, int32_t value) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(set_parameter(dev, name, value));
+    return tn__leave_status(set_parameter(dev, name, value));
 }
 
 static tn_status measure_parameter(tn_device *dev, const char *name, int32_t *value) {
@@ -89,7 +89,7 @@ static tn_status measure_parameter(tn_device *dev, const char *name, int32_t *va
 
 tn_status tn_tuning_measure(tn_device *dev, const char *name, int32_t *value) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(measure_parameter(dev, name, value));
+    return tn__leave_status(measure_parameter(dev, name, value));
 }
 
 static tn_status save_profile(tn_device *dev, char *path, size_t size) {
@@ -102,5 +102,5 @@ static tn_status save_profile(tn_device *dev, char *path, size_t size) {
 
 tn_status tn_tuning_save(tn_device *dev, char *path, size_t size) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(save_profile(dev, path, size));
+    return tn__leave_status(save_profile(dev, path, size));
 }

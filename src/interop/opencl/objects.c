@@ -45,7 +45,7 @@ tn_status tn_opencl_objects(tn_device *dev, cl_context *context, cl_device_id *d
         *device = status == TN_OK ? cl->device : NULL;
     if (queue)
         *queue = status == TN_OK ? cl->queue : NULL;
-    return tn__leave_locked(status);
+    return tn__leave_status(status);
 }
 
 static tn_status import_buffer(tn_device *dev, tn__import *import, tn_shape shape, size_t offset, tn_tensor *result) {
@@ -91,7 +91,7 @@ static tn_status export_buffer(tn_tensor t, cl_mem *memory) {
 
 tn_status tn_opencl_export(tn_tensor t, cl_mem *memory) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(export_buffer(t, memory));
+    return tn__leave_status(export_buffer(t, memory));
 }
 
 void tn_opencl_release(cl_mem memory) {

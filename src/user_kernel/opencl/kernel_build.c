@@ -176,13 +176,13 @@ static tn_status build(tn_device *dev, const char *source, const char *name, tn_
 
 tn_status tn_kernel_build(tn_device *dev, const char *source, const char *name, tn_kernel **kernel) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(build(dev, source, name, kernel, NULL));
+    return tn__leave_status(build(dev, source, name, kernel, NULL));
 }
 
 tn_status tn_kernel_build_with(tn_device *dev, const char *source, const char *name, tn_kernel **kernel,
                                const tn_kernel_build_options *options) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(build(dev, source, name, kernel, options));
+    return tn__leave_status(build(dev, source, name, kernel, options));
 }
 
 static tn_status pick_sibling(tn_kernel *kernel, const char *name, tn_kernel **sibling) {
@@ -197,7 +197,7 @@ static tn_status pick_sibling(tn_kernel *kernel, const char *name, tn_kernel **s
 
 tn_status tn_kernel_sibling(tn_kernel *kernel, const char *name, tn_kernel **sibling) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(pick_sibling(kernel, name, sibling));
+    return tn__leave_status(pick_sibling(kernel, name, sibling));
 }
 
 static tn_status fetch_log(tn_kernel *kernel, const char **log) {
@@ -214,7 +214,7 @@ static tn_status fetch_log(tn_kernel *kernel, const char **log) {
 
 tn_status tn_kernel_log(tn_kernel *kernel, const char **log) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(fetch_log(kernel, log));
+    return tn__leave_status(fetch_log(kernel, log));
 }
 
 /* A driver may compile again for it. */
@@ -252,5 +252,5 @@ static tn_status fetch_binary(tn_kernel *kernel, const char **binary, size_t *by
 
 tn_status tn_kernel_binary(tn_kernel *kernel, const char **binary, size_t *bytes) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(fetch_binary(kernel, binary, bytes));
+    return tn__leave_status(fetch_binary(kernel, binary, bytes));
 }

@@ -215,11 +215,11 @@ static tn_status run_kernel(tn_kernel *kernel, const tn_shape *range, size_t cou
 
 tn_status tn_kernel_run(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(run_kernel(kernel, &range, n, args, NULL));
+    return tn__leave_status(run_kernel(kernel, &range, n, args, NULL));
 }
 
 tn_status tn_kernel_run_with(tn_kernel *kernel, tn_shape range, size_t n, const tn_arg *args,
                              const tn_kernel_run_options *options) {
     tn__enter_locked(__func__);
-    return tn__leave_locked(run_kernel(kernel, &range, n, args, options));
+    return tn__leave_status(run_kernel(kernel, &range, n, args, options));
 }
