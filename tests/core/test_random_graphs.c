@@ -1,12 +1,14 @@
 /* Seeded random programs of operations, views, assignments, scopes and reads. In i64, whose wrapping sums are exact in
- * any order, every value is compared with plain loops. In f64, gradients are compared fused and unfused. */
+ * any order, every value is compared with plain loops. In f64, gradients are compared fused and unfused. A program
+ * runs again with another `length` in its shapes, and so meets the plans of its earlier runs. */
 #include "support/support.h"
 
+#include "base/memory.h"
 #include "ops/primitive.h"
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ITEMS = 48, MAX_COUNT = 2048 };
+enum { MAX_ITEMS = 48, MAX_COUNT = 2048, MAX_LENGTH = 40 };
 
 typedef struct item {
     tn_tensor tensor;
@@ -18,12 +20,17 @@ typedef struct item {
 static item items[MAX_ITEMS + 1];
 static int item_count;
 static tn_dtype type;
-static uint64_t seed, state;
+static uint64_t seed, state, data_state;
+static int64_t length = 6;
+static struct { uint64_t operations, matmuls, reads; } written;
 
-static int64_t below(int64_t limit) {
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    return (int64_t)(state >> 33) % limit;
+/* In proportion to `limit`, so that a choice stays much the same when a size changes. */
+static int64_t draw(uint64_t *from, int64_t limit) {
+    *from = *from * 6364136223846793005U + 1442695040888963407U;
+    return (int64_t)(*from >> 33) * limit >> 31;
 }
+
+static int64_t below(int64_t limit) { return draw(&state, limit); }
 
 /* Recent items are likelier, so that chains form. */
 static item *any_item(void) { return &items[item_count - 1 - below(1 + below(1 + below(item_count)))]; }
@@ -54,7 +61,7 @@ static item *add_data(tn_shape shape) {
     item *out = new_item(shape);
     double values[MAX_COUNT];
     for (int64_t i = 0; i < out->count; i++) {
-        out->expected[i] = (uint64_t)(below(19) - 9);
+        out->expected[i] = (uint64_t)(draw(&data_state, 19) - 9);
         values[i] = (double)(int64_t)out->expected[i] / 8;
     }
     out->tensor = tn_from(dev, type, shape, type == TN_I64 ? (void *)out->expected : (void *)values);
@@ -63,10 +70,15 @@ static item *add_data(tn_shape shape) {
 }
 
 static tn_shape any_shape(void) {
-    static const int64_t sizes[] = {1, 2, 2, 3, 4, 4, 6, 8};
+    static const int64_t sizes[] = {1, 2, 2, 3, 4, MAX_LENGTH, MAX_LENGTH, 8};
     tn_shape shape = {.rank = (int32_t)below(4)};
-    for (int d = 0; d < shape.rank; d++)
-        shape.size[d] = sizes[below(8)];
+    int64_t most = 1;
+    for (int d = 0; d < shape.rank; d++) {
+        int64_t size = sizes[below(8)];
+        size = most * size > MAX_COUNT ? 1 : size;
+        most *= size;
+        shape.size[d] = size == MAX_LENGTH ? length : size;
+    }
     return shape;
 }
 
@@ -201,6 +213,7 @@ static void add_product(item *a) {
         for (int64_t j = 0; j < k; j++)
             out->expected[i] += a->expected[i / n * k + j] * element(b, &right, (i / (m * n) * k + j) * n + i % n);
     }
+    written.matmuls++;
     out->tensor = tn__matmul(a->tensor, tn__broadcast(b->tensor, right), type);
 }
 
@@ -213,7 +226,7 @@ static void add_along_axis(item *a) {
     for (int d = 1; d < list.rank; d++)
         list.size[d] = 1;
     for (int64_t i = 0; i < size; i++)
-        picks[i] = below(size);
+        picks[i] = draw(&data_state, size);
     item *values = item_for(a->shape, true), *out = new_item(a->shape);
     memcpy(out->expected, a->expected, sizeof out->expected);
     for (int64_t i = 0; i < out->count; i++) {
@@ -231,6 +244,24 @@ static void add_along_axis(item *a) {
                               : tn__scatter(a->tensor, index, values->tensor, 0, kind == 2);
 }
 
+/* A concatenation, or a roll, along one axis. */
+static void add_join(item *a) {
+    if (a->shape.rank == 0 || a->count > MAX_COUNT / 2)
+        return;
+    int axis = (int)below(a->shape.rank);
+    int64_t size = a->shape.size[axis], inner = tn__layout_dense(&a->shape).stride[axis], shift = below(size);
+    bool rolls = below(2);
+    tn_shape shape = a->shape;
+    shape.size[axis] *= rolls ? 1 : 2;
+    item *b = item_for(a->shape, true), *out = new_item(shape);
+    for (int64_t i = 0; i < out->count; i++) {
+        int64_t along = i / inner % shape.size[axis], outer = i / inner / shape.size[axis];
+        int64_t from = (along + (rolls ? size - shift : 0)) % size;
+        out->expected[i] = (along < size ? a : b)->expected[(outer * size + from) * inner + i % inner];
+    }
+    out->tensor = rolls ? tn_roll(a->tensor, shift, axis) : tn_concat(TN_TENSORS(a->tensor, b->tensor), axis);
+}
+
 static void add_source(item *a) {
     item *out = new_item(a->shape);
     bool counts = below(2);
@@ -242,9 +273,10 @@ static void add_source(item *a) {
 
 static void add_operation(void) {
     static void (*const adders[])(item *) = {
-        add_arithmetic, add_arithmetic, add_arithmetic, add_arithmetic, add_arithmetic, add_view,       add_view,
-        add_view,       add_reduction,  add_reduction,  add_update,     add_product,    add_along_axis, add_source};
+        add_arithmetic, add_arithmetic, add_arithmetic, add_arithmetic, add_arithmetic, add_view,   add_view, add_view,
+        add_reduction,  add_reduction,  add_update,     add_product,    add_along_axis, add_source, add_join};
     tn__enter("add_operation");
+    written.operations++;
     int first = item_count;
     items[first].tensor = items[first + 1].tensor = TN_NONE;
     adders[below(sizeof adders / sizeof *adders)](any_item());
@@ -257,10 +289,12 @@ static void add_operation(void) {
 
 static void check(const item *checked) {
     uint64_t got[MAX_COUNT];
+    written.reads++;
     assert_ok(tn_read(checked->tensor, got, (size_t)checked->count * sizeof *got));
     for (int64_t i = 0; i < checked->count; i++)
         if (got[i] != checked->expected[i])
-            fail_msg("seed %d: element %d of item %d is wrong", (int)seed, (int)i, (int)(checked - items));
+            fail_msg("seed %d, length %d: element %d of item %d is wrong", (int)seed, (int)length, (int)i,
+                     (int)(checked - items));
 }
 
 static void evaluate_some(void) {
@@ -268,18 +302,20 @@ static void evaluate_some(void) {
     size_t n = 1 + (size_t)below(6);
     for (size_t i = 0; i < n; i++)
         some[i] = any_item()->tensor;
+    written.reads += n;
     assert_ok(tn_eval(n, some));
 }
 
 /* A scope that computes, and assigns some results to the items that outlive it. */
 static void run_step(void) {
     int outer = item_count;
-    tn_scope scope = tn_scope_begin();
+    tn_scope scope = below(4) ? tn_scope_begin() : tn_scope_begin_no_grad();
     for (int64_t left = 2 + below(16); left > 0 && item_count < MAX_ITEMS - 2; left--) {
         add_operation();
         item *value = any_item(), *target = &items[below(outer)];
         if (below(2) && tn__shape_equal(&value->shape, &target->shape)) {
-            assert_ok(below(6) ? tn_assign(target->tensor, value->tensor) : tn_rebind(target->tensor, value->tensor));
+            written.operations++;
+            assert_ok(below(3) ? tn_assign(target->tensor, value->tensor) : tn_rebind(target->tensor, value->tensor));
             memmove(target->expected, value->expected, sizeof target->expected);
         }
         if (below(16) == 0)
@@ -291,13 +327,20 @@ static void run_step(void) {
             if (below(2))
                 check(&items[i]);
     }
-    assert_ok(tn_scope_end(scope));
+    if (below(2) && item_count > outer && outer < MAX_ITEMS / 2) {
+        items[outer] = items[item_count - 1];
+        items[outer].tensor = tn_scope_return(scope, items[outer].tensor);
+        outer++;
+    } else {
+        assert_ok(tn_scope_end(scope));
+    }
     item_count = outer;
 }
 
 static void begin_program(tn_dtype of) {
     type = of;
-    state = seed * 0x9e3779b97f4a7c15U;
+    data_state = state = seed * 0x9e3779b97f4a7c15U;
+    written.operations = written.matmuls = written.reads = 0;
     item_count = 0;
     tn_shape shape = any_shape();
     for (int i = 0; i < 3; i++)
@@ -311,19 +354,55 @@ static uint64_t programs(uint64_t on_the_host) {
     return on_host() ? on_the_host : thorough() ? 12U : 1U;
 }
 
+static void count_matmul(const char *kernel, double seconds, void *count) {
+    (void)seconds;
+    *(uint64_t *)count += strncmp(kernel, "matmul", 6) == 0;
+}
+
+/* Checks each value, and that no order of reads has work done over and over. */
+static void run_program(int steps) {
+    uint64_t kernels = stats().kernels, matmuls = 0;
+    assert_ok(tn_profile(dev, count_matmul, &matmuls));
+    tn_scope scope = tn_scope_begin();
+    begin_program(TN_I64);
+    for (int step = 0; step < steps; step++) {
+        if (item_count < MAX_ITEMS / 2)
+            add_operation();
+        run_step();
+    }
+    for (int left = 2 * item_count; left > 0; left--)
+        check(&items[left <= item_count ? left - 1 : below(item_count)]);
+    assert_ok(tn_scope_end(scope));
+    assert_ok(tn_sync(dev));
+    assert_ok(tn_profile(dev, NULL, NULL));
+    kernels = stats().kernels - kernels;
+    if (kernels > 2 * written.operations + written.reads || matmuls > 2 * written.matmuls)
+        fail_msg("seed %d, length %d: %d kernels for %d operations and %d reads, %d matmuls for %d", (int)seed,
+                 (int)length, (int)kernels, (int)written.operations, (int)written.reads, (int)matmuls,
+                 (int)written.matmuls);
+}
+
 static void values_match_plain_loops(void **unused) {
     (void)unused;
-    for (seed = 1; seed <= programs(3000); seed++) {
-        tn_scope scope = tn_scope_begin();
-        begin_program(TN_I64);
-        for (int step = 0; step < 3; step++) {
-            add_operation();
-            run_step();
+    for (seed = 1; seed <= programs(3000); seed++)
+        run_program(3);
+}
+
+static void sizes_may_change_from_run_to_run(void **unused) {
+    (void)unused;
+    static const int64_t lengths[] = {18, 20, 19, 17, 24, 21, 36, 33, MAX_LENGTH, 35, 7, 5, 20, 6};
+    for (seed = 1; seed <= (programs(1500) + 2) / 3; seed++)
+        for (size_t i = 0; i < (on_host() || thorough() ? TN__COUNT(lengths) : 2); i++) {
+            length = lengths[i];
+            run_program(on_host() ? 2 : 1);
         }
-        for (int i = 0; i < item_count; i++)
-            check(&items[i]);
-        assert_ok(tn_scope_end(scope));
-    }
+    length = 6;
+}
+
+static void long_programs_stay_linear(void **unused) {
+    (void)unused;
+    for (seed = 1; seed <= programs(3000) / 100; seed++)
+        run_program(300);
 }
 
 /* The gradient of a sum over every item, by the first three. */
@@ -355,4 +434,5 @@ static void gradients_match_fused_and_unfused(void **unused) {
     }
 }
 
-TEST_MAIN(TEST(values_match_plain_loops), TEST(gradients_match_fused_and_unfused))
+TEST_MAIN(TEST(values_match_plain_loops), TEST(sizes_may_change_from_run_to_run), TEST(long_programs_stay_linear),
+          TEST(gradients_match_fused_and_unfused))

@@ -171,7 +171,7 @@ static void a_bad_index_fails_all_that_depends_on_it(void **state) {
     assert_fails(later[0], TN_ERR_INDEX, "size 3");
     assert_values(later[1], 2, 4, 6);
 
-    /* It outlasts the tickets being used up and handed out again, and good runs do not inherit it. */
+    /* It outlasts the fault flags being used up and handed out again, and good runs do not inherit it. */
     bad = tn_take(x, vector_of(TN_I64, -4), 0);
     assert_ok(tn_eval(1, &bad));
     tn_tensor good = TN_NONE;
