@@ -49,13 +49,20 @@ static tn_mpi_sparse *split_line(tn_mpi *group) {
     return a;
 }
 
+static bool is_before(int64_t iteration, double residual, void *last) {
+    (void)residual;
+    return iteration < *(int *)last;
+}
+
+/* A monitor ends the solve: at the iteration limit, it would take its steps again to return the best x. */
 static traffic traffic_of(tn_mpi_sparse *a, tn_tensor b, tn_method method, int iterations) {
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
     options.method = method;
-    options.max_iterations = iterations;
+    options.monitor = is_before;
+    options.monitor_user = &iterations;
     counted = (traffic){0};
-    assert_fails(tn_mpi_sparse_solve_with(a, b, &options), TN_ERR_NOT_CONVERGED, "iteration limit");
+    assert_fails(tn_mpi_sparse_solve_with(a, b, &options), TN_ERR_NOT_CONVERGED, "monitor");
     return counted;
 }
 
