@@ -96,7 +96,11 @@
     TN__REAL_ROW(X, LOGADDEXP, logaddexp, 2, TN__COSTLY, \
       return (a > b ? a : b) + log1p(exp(a == b ? K(0.0) : -fabs(a - b)));) \
     TN__REAL_ROW(X, COPYSIGN, copysign, 2, TN__CHEAP, return copysign(a, b);) \
-    TN__REAL_ROW(X, NEXTAFTER, nextafter, 2, TN__COSTLY, return nextafter(a, b);) \
+    /* By the bits, because a driver's own may step over the subnormal numbers. */ \
+    TN__REAL_ROW(X, NEXTAFTER, nextafter, 2, TN__COSTLY, \
+      union { T value; U bits; } next = {a == 0 ? copysign(K(0.0), b) : a}; \
+      next.bits += a == 0 || (a < b) == (a > 0) ? 1 : ~(U)0; \
+      return a != a || b != b ? a + b : a == b ? b : next.value;) \
     TN__SAME_ROW(X, EQUAL, equal, 2, TN__TEST, return a == b;) \
     TN__SAME_ROW(X, NOT_EQUAL, not_equal, 2, TN__TEST, return a != b;) \
     TN__SAME_ROW(X, LESS, less, 2, TN__TEST, return a < b;) \
