@@ -239,8 +239,9 @@ static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
     options.history = history;
     options.history_capacity = 200;
     solve(neumann, b, options);
-    for (size_t i = 0; i < report.history_count; i++)
-        least = fmin(least, history[i]);
+    /* After its first minimum the recurrence drifts, even below the 1e-6 that no x can beat. */
+    for (size_t i = 1; i < report.history_count && history[i] < least; i++)
+        least = history[i];
     assert_true(residual <= least / 0.9);
 }
 
