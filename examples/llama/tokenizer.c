@@ -109,6 +109,32 @@ static _Noreturn void fail_in_pcre2(const char *subject, int code) {
     fail("%s: %s", subject, (const char *)cause);
 }
 
+/* The patterns mean Unicode's white space by \s. PCRE2's also takes in U+180E, so it is written out. */
+static pcre2_code *compiled(const char *pattern) {
+    static const char space[] = "\\t-\\r\\x85\\p{Z}";
+    char *exact = allocate(strlen(pattern) + 1, sizeof space), *out = exact;
+    bool is_in_class = false;
+    for (const char *next = pattern; *next; next++) {
+        if (*next != '\\' || !next[1]) {
+            is_in_class = *next == '[' || (is_in_class && *next != ']');
+            *out++ = *next;
+        } else if (*++next == 's' && is_in_class) {
+            out += sprintf(out, "%s", space);
+        } else if ((*next == 's' || *next == 'S') && !is_in_class) {
+            out += sprintf(out, "[%s%s]", *next == 'S' ? "^" : "", space);
+        } else {
+            out += sprintf(out, "\\%c", *next);
+        }
+    }
+    int code;
+    pcre2_code *result =
+        pcre2_compile((PCRE2_SPTR)exact, PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP, &code, &(PCRE2_SIZE){0}, NULL);
+    if (!result)
+        fail_in_pcre2(pattern, code);
+    free(exact);
+    return result;
+}
+
 /* Each match of pattern `level`, and each gap between two, goes on to the next pattern. */
 static void add_words(encoder *e, const char *text, size_t length, size_t level) {
     if (level == e->pattern_count) {
@@ -151,14 +177,8 @@ tokens encode(const vocabulary *v, const char *text) {
     e.out.ids = allocate(strlen(text) + json_array_size(v->first), sizeof *e.out.ids);
     e.patterns = allocate(e.pattern_count, sizeof(pcre2_code *));
     list_characters(e.characters);
-    for (size_t i = 0; i < e.pattern_count; i++) {
-        const char *pattern = json_string_value(json_array_get(v->patterns, i));
-        int code;
-        e.patterns[i] = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP, &code,
-                                      &(PCRE2_SIZE){0}, NULL);
-        if (!e.patterns[i])
-            fail_in_pcre2(pattern, code);
-    }
+    for (size_t i = 0; i < e.pattern_count; i++)
+        e.patterns[i] = compiled(json_string_value(json_array_get(v->patterns, i)));
     for (size_t i = 0; i < json_array_size(v->first); i++)
         add(&e, json_array_get(v->first, i));
     while (*text)

@@ -160,6 +160,7 @@ class Llama(unittest.TestCase):
         for model in self.folder, self.gguf:
             prompt = "the the   12é's<|im_end|>word\n日"
             self.check(model, prompt, "t he Ġthe ĠĠ Ġ 1 2 Ã© 's <|im_end|> w o r d Ċ æ Ĺ ¥")
+        self.check(self.folder, "  \u2003  \u180e's", "ĠĠ â Ģ ĥ Ġ Ġ á ł İ ' s")  # the second is no white space
 
     def test_the_tokenizer_and_the_rope_of_llama_3(self):
         # In 64 positions the pairs turn 10.2, 2.15, 0.46 and 0.10 times.
