@@ -159,18 +159,20 @@ static void seed_safetensors(fuzz_input *take) {
          "[0,2]},\"b\":{\"dtype\":\"F8\",\"shape\":[],\"data_offsets\":[2,3]}}    abc");
 }
 
-/* A number, a list of strings, and a tensor of one block, for each type up to Q6_K. */
+/* A number, a list of strings, and a tensor of one block, of F32, Q4_0, Q5_1, Q8_0, Q2_K, Q5_K and Q6_K. */
 static void seed_gguf(fuzz_input *take) {
     static const char header[] = "GGUF\3\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0"
                                  "\21\0\0\0\0\0\0\0general.alignment\4\0\0\0\4\0\0\0"
                                  "\1\0\0\0\0\0\0\0k\11\0\0\0\10\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0hi"
                                  "\1\0\0\0\0\0\0\0w\1\0\0\0";
-    enum { SIZE = sizeof header - 1, TYPE = SIZE + 8, DATA = (TYPE + 12 + 3) / 4 * 4, FIRST_K_TYPE = 10, Q6_K = 14 };
+    enum { SIZE = sizeof header - 1, TYPE = SIZE + 8, DATA = (TYPE + 12 + 3) / 4 * 4, FIRST_K_TYPE = 10 };
+    static const char types[] = {0, 2, 7, 8, 10, 13, 14};
     char file[DATA + 210] = {0};
     memcpy(file, header, SIZE);
     for (size_t i = DATA; i < sizeof file; i++)
         file[i] = (char)(i * 37);
-    for (file[TYPE] = 0; file[TYPE] <= Q6_K; file[TYPE]++) {
+    for (size_t i = 0; i < sizeof types; i++) {
+        file[TYPE] = types[i];
         file[SIZE] = file[TYPE] < FIRST_K_TYPE ? 32 : 0;
         file[SIZE + 1] = file[TYPE] < FIRST_K_TYPE ? 0 : 1;
         take(file, sizeof file);

@@ -121,6 +121,36 @@ static void few_rows_and_embeddings_read_every_format_packed(void **state) {
     }
 }
 
+/* As FP8 models are published: with one scale, one for each row, or one for each square of 128. */
+static void scaled_fp8_stays_packed(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(1, WIDTH), 1, -1, 1), squares = seeded(TN_F32, TN_SHAPE(2, 4), 2, 1, 2);
+    tn_tensor scales[] = {seeded(TN_F32, TN_SCALAR, 3, 1, 2), seeded(TN_BF16, TN_SHAPE(ROWS, 1), 4, 1, 2),
+                          tn_repeat(tn_repeat(squares, 128, 0), 128, 1)};
+    tn_tensor w = seeded_weight(TN_QUANT_F8_E4M3, TN_SHAPE(ROWS, WIDTH));
+    tn_tensor whole = unpacked_weight(TN_QUANT_F8_E4M3, TN_SHAPE(ROWS, WIDTH));
+    for (int i = 0; i < 3; i++)
+        check_result(tn_linear(x, tn_mul(w, scales[i]), TN_NONE), WHOLE / 8,
+                     tn_linear(x, tn_mul(whole, scales[i]), TN_NONE), 1e-5);
+}
+
+static void many_rows_unpack_every_format_in_panels(void **state) {
+    (void)state;
+    if (!on_host()) /* a GPU's panel is larger than this weight */
+        skip();
+    /* Five panels. Where a plane has just as many elements as a panel, the planner joins the panels' kernels. */
+    tn_shape shape = TN_SHAPE(2560, 1024);
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(9, 1024), 1, -1, 1);
+    for (tn_quantization format = TN_QUANT_Q8_0; format <= TN_QUANT_F8_E5M2; format++) {
+        tn_scope scope = tn_scope_begin();
+        check_result(tn_linear(x, seeded_weight(format, shape), TN_NONE), sizeof(float[2560][1024]) / 3,
+                     tn_linear(x, unpacked_weight(format, shape), TN_NONE), 1e-5);
+        assert_ok(tn_scope_end(scope));
+    }
+}
+
 static void a_weight_stays_packed_whatever_the_rows(void **state) {
     (void)state;
     if (!thorough())
@@ -245,6 +275,7 @@ static void damaged_gguf_files_name_their_fault(void **state) {
 
 TEST_MAIN(TEST(blocks_unpack_as_the_gguf_package_does), TEST(floats_round_as_the_gguf_package_does),
           TEST(bad_arguments_are_refused), TEST(few_rows_and_embeddings_read_every_format_packed),
+          TEST(scaled_fp8_stays_packed), TEST(many_rows_unpack_every_format_in_panels),
           TEST(a_weight_stays_packed_whatever_the_rows), TEST(gradients_need_no_unpacked_copy),
           TEST(a_gather_through_a_formula_keeps_gradients_and_faults), TEST(gguf_is_an_archive_with_typed_metadata),
           TEST(damaged_gguf_files_name_their_fault))

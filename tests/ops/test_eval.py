@@ -36,6 +36,15 @@ class Eval(unittest.TestCase):
         self.run_eval("x[1]", "x=x.npy", "-o", "row.npz:row")
         np.testing.assert_array_equal(np.load(self.folder / "row.npz")["row"], self.x[1])
 
+    def test_multiplies_by_a_quantised_weight_of_gguf(self):
+        stored = Path(os.environ["TENON_SOURCE"]) / "tests/io/quantized"
+        np.save(self.folder / "x.npy", np.linspace(-1, 1, 64, dtype=np.float32))
+        done = self.run_eval("linear(x, w)", "x=x.npy", f"w={stored}.gguf:Q4_0", "-o", "y.npy", "--stats")
+        self.assertEqual(done.stderr, "kernels: 1\n")
+        self.run_eval("w", f"w={stored}.safetensors:Q4_0", "-o", "w.npy")
+        x, w, y = (np.load(self.folder / f"{name}.npy") for name in "xwy")
+        np.testing.assert_allclose(y, w @ x, atol=1e-6)
+
     def test_flags_settle_how_files_are_read(self):
         (self.folder / "years.csv").write_text("year;2020;2021\n1;2,500;3\n")
         self.x.tofile(self.folder / "x.bin")
