@@ -44,7 +44,7 @@ static tn_status load_inputs(const request *r, job *j) {
     for (; j->input_count < json_array_size(r->inputs) && j->input_count < MAX_INPUTS; j->input_count++) {
         tn_tensor input = tn_load(j->dev, json_string_value(json_array_get(r->inputs, j->input_count)));
         for (tn_dtype type = TN_BOOL; type <= TN_F64; type++)
-            if (tn_dtype_of(input) >= TN_F16 && strcmp(r->cast, tn_dtype_name(type)) == 0)
+            if (tn_dtype_is_float(tn_dtype_of(input)) && strcmp(r->cast, tn_dtype_name(type)) == 0)
                 input = tn_cast(input, type);
         j->inputs[j->input_count] = input;
     }

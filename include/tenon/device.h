@@ -28,7 +28,7 @@ typedef struct tn_device_info {
     uint32_t compute_units;
     uint32_t clock_mhz;
     uint32_t max_group_size;
-    double flops; /* estimated f32 peak, without matrix units */
+    double flops; /* estimated f32 peak, without tensor cores */
     uint64_t memory_bytes;
     uint64_t max_buffer_bytes;
     uint64_t cache_bytes;
@@ -58,7 +58,7 @@ TN_API const char *tn_device_name(tn_device *dev);
  * whole text, as snprintf does. */
 TN_API size_t tn_driver_advice(char *text, size_t size);
 
-/* How f32 products and convolutions may use matrix units. Devices without them always compute in f32. */
+/* How f32 matmuls and convolutions may use tensor cores. Devices without them always compute in f32. */
 typedef enum tn_precision {
     TN_PRECISION_F32 = 0,   /* f32 multiplications and additions */
     TN_PRECISION_SPLIT = 1, /* each factor split into narrow parts; about as accurate as f32 */
@@ -109,7 +109,7 @@ TN_API void tn_close(tn_device *dev);
 /* Queues the device's pending assignments and waits for all its work. Reports an index that was out of range. */
 TN_API tn_status tn_sync(tn_device *dev);
 
-/* Sets the precision of the products that are called for from now on. It starts as TN_PRECISION_F32. */
+/* Sets the precision of the matmuls that are called for from now on. It starts as TN_PRECISION_F32. */
 TN_API tn_status tn_set_precision(tn_device *dev, tn_precision precision);
 
 /* Memory now, and counts since the device was opened. */
