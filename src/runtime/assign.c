@@ -80,7 +80,7 @@ static tn_status assign(size_t n, const tn_tensor *dsts, const tn_tensor *values
         return tn__out_of_memory();
     tn_status status = prepare(n, dsts, values, fresh);
     bool crowded = false;
-    for (size_t i = 0; status == TN_OK && i < n; i++) {
+    for (size_t i = 0; status == TN_OK && i < n && fresh[i]; i++) {
         bool waits = !fresh[i]->buffer;
         fresh[i] = tn__handle_repoint(dsts[i], fresh[i]);
         if (waits)
