@@ -131,14 +131,14 @@
  * SCALED_SQUARE is (a b)^2. A `b` below 1 is for huge values, and leaves out the others, which would become subnormal
  * and slow. */
 #define TN__PRIVATE_FUNCTIONS(X) \
-    TN__REAL_ROW(X, MASKED, masked, 2, TN__CHEAP, return (b != 0) | (fabs(a) < (T)INFINITY) ? a : 0;) \
+    TN__REAL_ROW(X, MASKED, masked, 2, TN__CHEAP, return ((b != 0) | (fabs(a) < (T)INFINITY)) ? a : 0;) \
     TN__REAL_ROW(X, UNIT_SCALE, unit_scale, 1, TN__CHEAP | TN__FLAT, \
       union { T real; U bits; } power; union { T real; U bits; } infinity; \
       power.real = a; infinity.real = (T)INFINITY; \
       power.bits = (infinity.bits << 1 & infinity.bits) - (power.bits & infinity.bits); \
       return power.real;) \
     TN__REAL_ROW(X, SCALED_SQUARE, scaled_square, 2, TN__COSTLY, \
-      T scaled = ((b < 1) & (fabs(a) < K(0x1p32)) ? 0 : a) * b; return scaled * scaled;) \
+      T scaled = (((b < 1) & (fabs(a) < K(0x1p32))) ? 0 : a) * b; return scaled * scaled;) \
     X(RANDOM_BITS, random_bits, 2, TN__INTEGER, TN__COSTLY, TN__NO_BODY, TN__NO_BODY, TN__PHILOX_BODY) \
     TN__REAL_ROW(X, LOG_RATIO, log_ratio, 1, TN__COSTLY, TN__LOG_RATIO_BODY) \
     TN__REAL_ROW(X, SQUARED_RADIUS, squared_radius, 2, TN__COSTLY, TN__SQUARED_RADIUS_BODY) \
