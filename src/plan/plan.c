@@ -172,7 +172,8 @@ static tn_status rebind(tn__backend *backend, const tn__plan *plan, const tn__in
     r->routines = tn__allocate(r->count, sizeof(tn__routine *));
     TN__TRY(r->routines ? prepare(backend, r->count, r->kernels, r->routines) : tn__out_of_memory());
     for (size_t i = 0; i < plan->step_count; i++) {
-        instance->routines[i] = last && r->kernel_of[i] == TN__NOWHERE ? last->routines[i] : r->routines[r->kernel_of[i]];
+        instance->routines[i] =
+            last && r->kernel_of[i] == TN__NOWHERE ? last->routines[i] : r->routines[r->kernel_of[i]];
         instance->routines[i]->references++;
     }
     for (size_t i = 0; i < r->count; i++)
