@@ -114,3 +114,22 @@ int cli_print_json(json_t *document) {
 }
 
 json_t *cli_json_real(double value) { return isfinite(value) ? json_real(value) : json_null(); }
+
+bool cli_count(const char *flag, const char *text, int32_t least, int32_t *out) {
+    int64_t count = *out;
+    if (!cli_integer(flag, text, &count))
+        return false;
+    if (count < least || count > INT32_MAX) {
+        cli_usage_error("--%s must be from %d to %d", flag, least, INT32_MAX);
+        return false;
+    }
+    *out = (int32_t)count;
+    return true;
+}
+
+bool cli_can_save(const char *path) {
+    if (!path || tn_format_of(path) != TN_FORMAT_AUTO)
+        return true;
+    cli_fail("%s: the name's ending is no format; use .mtx, .npy or .csv", path);
+    return false;
+}

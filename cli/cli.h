@@ -17,7 +17,7 @@
 
 enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_NOT_CONVERGED = 3 };
 
-enum { MAX_FLAGS = 12 };
+enum { MAX_FLAGS = 40 };
 
 /* Given as `--name VALUE`, `--name=VALUE` or `-l VALUE`, before or after the operands. The last one counts. */
 typedef struct cli_flag {
@@ -49,7 +49,7 @@ typedef struct cli_command {
 } cli_command;
 
 /* X(name) for each `const cli_command NAME_command`, in the order of the help. */
-#define CLI_COMMANDS(X) X(devices) X(eval) X(solve) X(bench) X(tune)
+#define CLI_COMMANDS(X) X(devices) X(eval) X(solve) X(eigen) X(bench) X(tune)
 
 #define X(name) extern const cli_command name##_command;
 CLI_COMMANDS(X)
@@ -64,8 +64,12 @@ int cli_library_failure(void); /* of tn_error() */
 const char *cli_library_message(void);
 
 /* Reads a flag's value, and leaves `*out` alone if `text` is NULL. False after a usage error has been printed. */
-bool cli_real(const char *flag, const char *text, double *out);     /* finite and not negative */
-bool cli_integer(const char *flag, const char *text, int64_t *out); /* not negative */
+bool cli_real(const char *flag, const char *text, double *out);                  /* finite and not negative */
+bool cli_integer(const char *flag, const char *text, int64_t *out);              /* not negative */
+bool cli_count(const char *flag, const char *text, int32_t least, int32_t *out); /* up to 2^31 - 1 */
+
+/* Checks an output's name, which may be NULL, before long work. False after a message has been printed. */
+bool cli_can_save(const char *path);
 
 /* Opens the device that the arguments name. If that is `auto`, and the GPU failed its self-check or lacks the f64 that
  * the work needs, it opens `host` and says so. False after a message has been printed. */

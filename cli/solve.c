@@ -4,6 +4,7 @@
 
 #include "plot.h"
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -11,36 +12,34 @@
 
 enum { LONGEST_HISTORY = 1 << 24 };
 
-static bool parse_names(const char *method, const char *precond, tn_solve_options *options) {
-    while (method && strcmp(method, tn_method_name(options->method)) != 0)
-        if (++options->method > TN_METHOD_CHEBYSHEV) {
-            cli_usage_error("--method must be cg, cr, bicgstab, gmres, fgmres, idr or chebyshev, not \"%s\"", method);
-            return false;
-        }
-    while (precond && strcmp(precond, tn_preconditioner_kind_name(options->precond)) != 0)
-        if (++options->precond > TN_PRECOND_AMG) {
-            cli_usage_error("--precond must be none, jacobi, sgs, ilu, ic, fsai or amg, not \"%s\"", precond);
+#define METHOD_NAMES "cg, cr, bicgstab, gmres, fgmres, idr, chebyshev, direct, minres, bicgstabl, fcg or lsmr"
+
+static bool parse_method(const char *name, tn_method *method) {
+    while (name && strcmp(name, tn_method_name(*method)) != 0)
+        if (++*method > TN_METHOD_LSMR) {
+            cli_usage_error("--method must be " METHOD_NAMES ", not \"%s\"", name);
             return false;
         }
     return true;
 }
 
-static bool parse_options(const char *const *flags, tn_solve_options *options) {
+static bool parse_options(const char *const *flags, job *j) {
+    tn_solve_options *options = &j->options;
     tn_solve_defaults(options, sizeof *options);
-    int64_t restart = options->restart;
     options->rtol = 1e-8;
     options->allow_unconverged = true;
     options->mixed_precision = flags[MIXED] != NULL;
-    if (!parse_names(flags[METHOD], flags[PRECOND], options) || !cli_real("rtol", flags[RTOL], &options->rtol) ||
-        !cli_integer("max-iter", flags[MAX_ITER], &options->max_iterations) ||
-        !cli_integer("restart", flags[RESTART], &restart))
-        return false;
-    if (restart < 1 || restart > INT32_MAX) {
-        cli_usage_error("--restart must be from 1 to %" PRId32, INT32_MAX);
-        return false;
-    }
-    options->restart = (int32_t)restart;
-    return true;
+    options->estimate_error = flags[ESTIMATE_ERROR] != NULL;
+    options->precond_options = &j->precond_options;
+    return parse_method(flags[METHOD], &options->method) &&
+           precond_parse(flags + FIRST_PRECOND_FLAG, &options->precond, &j->precond_options) &&
+           cli_real("rtol", flags[RTOL], &options->rtol) && cli_real("atol", flags[ATOL], &options->atol) &&
+           cli_integer("max-iter", flags[MAX_ITER], &options->max_iterations) &&
+           cli_count("restart", flags[RESTART], 1, &options->restart) &&
+           cli_count("shadows", flags[SHADOWS], 1, &options->shadows) &&
+           cli_count("degree", flags[DEGREE], 1, &options->degree) &&
+           cli_real("lowest", flags[LOWEST], &options->eigenvalues[0]) &&
+           cli_real("highest", flags[HIGHEST], &options->eigenvalues[1]);
 }
 
 static bool show_progress(int64_t iteration, double residual, void *user) {
@@ -53,34 +52,27 @@ static bool show_progress(int64_t iteration, double residual, void *user) {
     return true;
 }
 
-/* A file cannot always tell a vector from a single row, column or number. */
-tn_tensor solve_load_vectors(const job *j, const char *path) {
-    tn_load_options options;
-    tn_load_defaults(&options, sizeof options);
-    options.has_type = true;
-    options.type = TN_F64;
-    tn_tensor t = cli_load(j->dev, path, options, "");
-    bool is_row = tn_shape_of(t).rank == 2 && tn_size(t, 0) == 1 && j->info.rows != 1;
-    if (tn_shape_of(t).rank == 0 || is_row)
-        return tn_ravel(t);
-    return j->info.rows == 1 && tn_shape_of(t).rank == 1 && tn_count(t) > 1 ? tn_reshape(t, TN_SHAPE(1, -1)) : t;
-}
-
 tn_tensor solve_load_guess(const job *j, tn_tensor b) {
-    tn_tensor guess = solve_load_vectors(j, j->arguments->flags[GUESS]);
-    bool is_one_column = tn_count(guess) == j->info.rows && tn_count(b) == tn_size(b, 0);
+    tn_tensor guess = cli_load_vectors(j->dev, j->arguments->flags[GUESS], j->info.columns);
+    bool is_one_column = tn_count(guess) == j->info.columns && tn_count(b) == tn_size(b, 0);
     return is_one_column ? tn_reshape(guess, tn_shape_of(b).rank == 1 ? TN_SHAPE(-1) : TN_SHAPE(-1, 1)) : guess;
 }
 
 static tn_tensor solve(job *j) {
     const cli_arguments *arguments = j->arguments;
     tn_tensor b = arguments->operand_count > 1
-                      ? solve_load_vectors(j, arguments->operands[1])
+                      ? cli_load_vectors(j->dev, arguments->operands[1], j->info.rows)
                       : tn_sparse_matmul(j->matrix, tn_ones(j->dev, TN_F64, TN_SHAPE(j->info.columns)));
     if (tn_check(b) != TN_OK)
         return b;
     if (arguments->flags[GUESS])
         j->options.guess = solve_load_guess(j, b);
+    j->options.null_space = cli_load_vectors(j->dev, arguments->flags[NULL_SPACE], j->info.rows);
+    if (j->info.rows != j->info.columns && j->options.method == TN_METHOD_AUTO &&
+        j->options.precond <= TN_PRECOND_NONE) {
+        j->options.method = TN_METHOD_LSMR;
+        j->options.estimate_error = true;
+    }
     if (isatty(STDERR_FILENO)) {
         j->options.monitor = show_progress;
         j->options.monitor_user = j;
@@ -102,14 +94,22 @@ static json_t *earlier_pairs(const char *lines) {
 
 static json_t *describe(const job *j) {
     const tn_solve_report *r = &j->report;
-    return json_pack("{sb sI so so ss ss ss ss so sf sf sI sI ss so? so*}", "converged", r->converged, "iterations",
-                     (json_int_t)r->iterations, "residual", cli_json_real(r->residual), "scaled_residual",
-                     cli_json_real(r->scaled_residual), "method", tn_method_name(r->method), "precond",
-                     tn_preconditioner_kind_name(r->precond), "outcome", tn_outcome_name(r->outcome), "message",
-                     r->message, "earlier", earlier_pairs(r->earlier), "setup_seconds", r->setup_seconds,
-                     "solve_seconds", r->solve_seconds, "rows", (json_int_t)j->info.rows, "entries",
-                     (json_int_t)j->info.entries, "format", tn_sparse_format_name(j->info.format), "device",
-                     json_string(tn_device_name(j->dev)), "ranks", j->ranks ? json_integer(j->ranks) : NULL);
+    json_t *figures =
+        json_pack("{sb sI so so so so so}", "converged", r->converged, "iterations", (json_int_t)r->iterations,
+                  "residual", cli_json_real(r->residual), "scaled_residual", cli_json_real(r->scaled_residual),
+                  "error_estimate", cli_json_real(r->error_estimate), "null_space_part",
+                  cli_json_real(r->null_space_part), "normal_residual", cli_json_real(r->normal_residual));
+    json_t *rest = json_pack("{ss ss ss ss so sf sf sf sI sI sI ss so? so*}", "method", tn_method_name(r->method),
+                             "precond", tn_preconditioner_kind_name(r->precond), "outcome", tn_outcome_name(r->outcome),
+                             "message", r->message, "earlier", earlier_pairs(r->earlier), "setup_seconds",
+                             r->setup_seconds, "solve_seconds", r->solve_seconds, "compile_seconds", r->compile_seconds,
+                             "rows", (json_int_t)j->info.rows, "columns", (json_int_t)j->info.columns, "entries",
+                             (json_int_t)j->info.entries, "format", tn_sparse_format_name(j->info.format), "device",
+                             json_string(tn_device_name(j->dev)), "ranks", j->ranks ? json_integer(j->ranks) : NULL);
+    if (json_object_update_new(figures, rest) == 0)
+        return figures;
+    json_decref(figures);
+    return NULL;
 }
 
 static void print_summary(const job *j) {
@@ -122,11 +122,22 @@ static void print_summary(const job *j) {
     for (size_t i = 0; i < json_array_size(earlier); i++)
         printf("gave up     %s\n", json_string_value(json_array_get(earlier, i)));
     json_decref(earlier);
-    printf("method      %s with %s\n", tn_method_name(r->method), tn_preconditioner_kind_name(r->precond));
+    if (r->method == TN_METHOD_DIRECT)
+        puts("method      direct, with iterative refinement");
+    else
+        printf("method      %s with %s\n", tn_method_name(r->method), tn_preconditioner_kind_name(r->precond));
     printf("setup time  %.3g s\nsolve time  %.3g s\n", r->setup_seconds, r->solve_seconds);
     printf("iterations  %" PRId64 "\n", r->iterations);
     printf("residual    %.3g, true and relative: %s\n", r->residual, r->converged ? "converged" : "not converged");
     printf("row-scaled  %.3g\n", r->scaled_residual);
+    if (!isnan(r->normal_residual))
+        printf("normal eq.  %.3g, relative: the residual of the least-squares problem\n", r->normal_residual);
+    if (!isnan(r->error_estimate))
+        printf("error       %.1e, estimated and relative\n", r->error_estimate);
+    if (r->null_space_part > 0)
+        printf("null space  %.3g of b lay in it, and was projected out\n", r->null_space_part);
+    if (r->compile_seconds > 0)
+        printf("compiling   %.3g s\n", r->compile_seconds);
 }
 
 static bool plot(const job *j, const char *path) {
@@ -157,12 +168,14 @@ int solve_tell(const job *j, tn_tensor x) {
 
 int solve_prepare(job *j) {
     const char *const *flags = j->arguments->flags;
-    if (!parse_options(flags, &j->options))
+    if (!parse_options(flags, j))
         return STATUS_USAGE;
+    if (flags[DISTRIBUTED] && flags[FIRST_PRECOND_FLAG + COORDINATES])
+        return cli_usage_error(
+            "--distributed may cut a node in two, so it takes --near-null-space, and not --coordinates");
     j->options.report = &j->report;
-    /* Better now than after a long solve. */
-    if (flags[OUTPUT] && tn_format_of(flags[OUTPUT]) == TN_FORMAT_AUTO)
-        return cli_fail("%s: the name's ending is no format; use .mtx, .npy or .csv", flags[OUTPUT]);
+    if (!cli_can_save(flags[OUTPUT]))
+        return STATUS_FAILED;
     if (flags[PLOT]) {
         j->options.history_capacity = LONGEST_HISTORY; /* pages that are never written cost nothing */
         j->options.history = malloc(LONGEST_HISTORY * sizeof(double));
@@ -180,7 +193,12 @@ static int solve_alone(job *j) {
         return STATUS_FAILED;
     bool is_loaded = tn_sparse_load(j->dev, j->arguments->operands[0], &j->matrix) == TN_OK &&
                      tn_sparse_describe(j->matrix, &j->info, sizeof j->info) == TN_OK;
-    status = is_loaded ? solve_tell(j, solve(j)) : cli_library_failure();
+    if (!is_loaded)
+        status = cli_library_failure();
+    else if (!precond_load(j->arguments->flags + FIRST_PRECOND_FLAG, j->dev, j->info.rows, &j->precond_options))
+        status = STATUS_FAILED;
+    else
+        status = solve_tell(j, solve(j));
     tn_sparse_free(j->matrix);
     tn_close(j->dev);
     return status;
@@ -203,20 +221,26 @@ static int run(const cli_arguments *arguments) {
 const cli_command solve_command = {
     .name = "solve",
     .operands = "A [B]",
-    .summary = "Solve the sparse system A x = b; without B, b is A times ones.",
-    .flags =
-        {
-            [OUTPUT] = {"output", 'o', "FILE", "save x, even if it has not converged"},
-            [METHOD] = {"method", 0, "NAME", "cg, cr, bicgstab, gmres, fgmres, idr or chebyshev (default: picked)"},
-            [PRECOND] = {"precond", 0, "NAME", "none, jacobi, sgs, ilu, ic, fsai or amg (default: picked)"},
-            [RTOL] = {"rtol", 0, "NUMBER", "the true residual to reach, relative to b (default 1e-8)"},
-            [MAX_ITER] = {"max-iter", 0, "COUNT", "give up after so many iterations (default 20000)"},
-            [RESTART] = {"restart", 0, "COUNT", "iterations between restarts of GMRES (default 30)"},
-            [GUESS] = {"guess", 0, "FILE", "start from this x"},
-            [MIXED] = {"mixed", 0, NULL, "iterate in f32, and refine in f64"},
-            [PLOT] = {"plot", 0, "FILE.svg", "draw the residual against the iterations"},
-            [DISTRIBUTED] = {"distributed", 0, NULL, "split the rows among the ranks that mpirun starts"},
-        },
+    .summary = "Solve A x = b, by least squares if A is not square; without B, b is A times ones.",
+    .flags = {[OUTPUT] = {"output", 'o', "FILE", "save x, even if it has not converged"},
+              [METHOD] = {"method", 0, "NAME", METHOD_NAMES " (default: picked)"},
+              [RTOL] = {"rtol", 0, "NUMBER", "the true residual to reach, relative to b (default 1e-8)"},
+              [ATOL] = {"atol", 0, "NUMBER", "a residual that is small enough, whatever b is (default 0)"},
+              [MAX_ITER] = {"max-iter", 0, "COUNT", "give up after so many iterations (default 20000)"},
+              [GUESS] = {"guess", 0, "FILE", "start from this x"},
+              [NULL_SPACE] = {"null-space", 0, "FILE", "a basis of it, a column each; b's part in it is projected out"},
+              [ESTIMATE_ERROR] = {"estimate-error", 0, NULL,
+                                  "estimate the error of x, as is done anyway if all is picked"},
+              [MIXED] = {"mixed", 0, NULL, "iterate in f32, and refine in f64"},
+              [RESTART] = {"restart", 0, "COUNT", "gmres: iterations between restarts (default 30)"},
+              [SHADOWS] = {"shadows", 0, "COUNT", "idr: the s of IDR(s) (default 4)"},
+              [DEGREE] = {"degree", 0, "COUNT", "bicgstabl: the l of BiCGStab(l) (default 2)"},
+              [LOWEST] = {"lowest", 0, "NUMBER",
+                          "chebyshev: a bound on the preconditioned eigenvalues (default: estimated)"},
+              [HIGHEST] = {"highest", 0, "NUMBER", "chebyshev: the other bound"},
+              [PLOT] = {"plot", 0, "FILE.svg", "draw the residual against the iterations"},
+              [DISTRIBUTED] = {"distributed", 0, NULL, "split the rows among the ranks that mpirun starts"},
+              PRECOND_FLAGS},
     .least_operands = 1,
     .most_operands = 2,
     .run = run,

@@ -2,14 +2,33 @@
 #ifndef CLI_SOLVE_H
 #define CLI_SOLVE_H
 
-#include "cli.h"
+#include "precond_flags.h"
 #include <time.h>
 
-enum { OUTPUT, METHOD, PRECOND, RTOL, MAX_ITER, RESTART, GUESS, MIXED, PLOT, DISTRIBUTED };
+enum {
+    OUTPUT,
+    METHOD,
+    RTOL,
+    ATOL,
+    MAX_ITER,
+    GUESS,
+    NULL_SPACE,
+    ESTIMATE_ERROR,
+    MIXED,
+    RESTART,
+    SHADOWS,
+    DEGREE,
+    LOWEST,
+    HIGHEST,
+    PLOT,
+    DISTRIBUTED,
+    FIRST_PRECOND_FLAG
+};
 
 typedef struct job {
     const cli_arguments *arguments;
     tn_solve_options options;
+    tn_preconditioner_options precond_options;
     tn_solve_report report;
     tn_device *dev;
     tn_sparse *matrix;
@@ -21,8 +40,7 @@ typedef struct job {
 /* Fills the options from the flags. Like solve_tell and solve_distributed, it returns the exit status. */
 int solve_prepare(job *j);
 
-/* A vector or a block of all the rows, in f64; and the initial guess, for the whole of b or a share of it. */
-tn_tensor solve_load_vectors(const job *j, const char *path);
+/* The initial guess, for the whole of b or a share of it. */
 tn_tensor solve_load_guess(const job *j, tn_tensor b);
 
 /* Saves and prints the outcome, which may be an error tensor. */

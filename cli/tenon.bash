@@ -8,7 +8,7 @@ _tenon() {
         [[ $word != -* ]] || words="--help --version"
     elif [[ $flag == --device ]]; then
         words="auto host gpu opencl most-memory"
-    elif [[ $flag == --method || $flag == --precond ]]; then
+    elif [[ $flag =~ ^--(method|precond|coarsening|smoother)$ ]]; then
         words=$("$program" solve --help 2>/dev/null | sed -n "s/,\| or\b//g; s/.* $flag NAME \([^(]*\).*/\1/p")
     elif [[ $word == -* ]]; then
         words=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -n 's/^  ... \(--[a-z][a-z-]*\).*/\1/p')

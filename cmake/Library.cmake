@@ -42,6 +42,14 @@ target_include_directories(tenon_internals INTERFACE include src)
 target_compile_definitions(tenon_internals INTERFACE TN__HAVE_OPENCL=$<BOOL:${TENON_OPENCL}>)
 target_link_libraries(tenon_internals INTERFACE ${TENON_DEPENDENCIES})
 
+# Sequential MUMPS has stand-ins for MPI_Init and its like, which would displace a program's MPI. So it is not linked,
+# but loaded at its first use, under the versioned name that fits its header.
+tenon_find(mumps HEADER dmumps_c.h LIBRARY dmumps_seq PACKAGE libmumps-seq-dev FOLDERS MUMPS)
+file(REAL_PATH ${TENON_mumps_LIBRARY} TENON_MUMPS_FILE)
+get_filename_component(mumps_name ${TENON_MUMPS_FILE} NAME)
+set_source_files_properties(src/solve/direct.c PROPERTIES INCLUDE_DIRECTORIES ${TENON_mumps_INCLUDE}
+                                                          COMPILE_DEFINITIONS TN__MUMPS_LIBRARY="${mumps_name}")
+
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_internals)
 set_target_properties(tenon_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

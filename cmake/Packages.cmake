@@ -30,14 +30,17 @@ set(static_needs "libopenblas-openmp-dev | libopenblas-pthread-dev" liblapacke-d
                  libcsv-dev libdlpack-dev)
 # Naming the OpenMP build makes apt prefer it, for the reason in Dependencies.cmake.
 set(blas "libopenblas0-openmp | libopenblas0-pthread")
+# MUMPS is loaded at run time, so it cannot be read off a binary.
+execute_process(COMMAND dpkg-query --search ${TENON_MUMPS_FILE} OUTPUT_VARIABLE mumps ERROR_QUIET)
+string(REGEX MATCH "^[^:]+" mumps "${mumps}")
 if(TENON_OPENCL)
   list(APPEND static_needs ocl-icd-opencl-dev)
   set(driver opencl-icd)
 endif()
 
-tenon_package(runtime ${library} libs "The shared library." DEPENDS ${blas} SUGGESTS ${driver})
+tenon_package(runtime ${library} libs "The shared library." DEPENDS ${blas} ${mumps} SUGGESTS ${driver})
 tenon_package(command tenon science "The command, which evaluates expressions and solves sparse systems."
-              DEPENDS ${blas} SUGGESTS ${driver} openmpi-bin)
+              DEPENDS ${blas} ${mumps} SUGGESTS ${driver} openmpi-bin)
 tenon_package(development libtenon-dev libdevel "Headers, the static library, and files for pkg-config and CMake."
               DEPENDS "${library} ${same_version}" ${static_needs})
 tenon_package(mpi ${mpi_library} libs "The shared library for several processes on MPI."

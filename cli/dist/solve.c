@@ -31,21 +31,29 @@ static tn_status open_group(const char *given, tn_mpi **group) {
     return tn_mpi_open(MPI_COMM_WORLD, "host", group);
 }
 
+/* This rank's rows of the vectors in a file, or TN_NONE without one. */
+static tn_tensor share_of(const job *j, tn_mpi *group, const char *path) {
+    return path ? tn_mpi_scatter(group, is_root() ? cli_load_vectors(j->dev, path, j->info.rows) : TN_NONE, 0)
+                : TN_NONE;
+}
+
 static int solve(job *j, tn_mpi *group, tn_mpi_sparse *matrix) {
     const cli_arguments *arguments = j->arguments;
     tn_mpi_sparse_info split;
     tn_mpi_sparse_describe(matrix, &split, sizeof split);
     tn_sparse_describe(split.block, &j->info, sizeof j->info);
-    j->info.rows = split.rows;
+    j->info.rows = j->info.columns = split.rows;
     j->info.entries = split.entries;
     j->dev = tn_mpi_device(group);
     j->ranks = tn_mpi_size(group);
 
     tn_tensor b = arguments->operand_count > 1
-                      ? tn_mpi_scatter(group, is_root() ? solve_load_vectors(j, arguments->operands[1]) : TN_NONE, 0)
+                      ? share_of(j, group, arguments->operands[1])
                       : tn_mpi_sparse_matmul(matrix, tn_ones(j->dev, TN_F64, TN_SHAPE(split.local_rows)));
     if (arguments->flags[GUESS])
         j->options.guess = tn_mpi_scatter(group, is_root() ? solve_load_guess(j, b) : TN_NONE, 0);
+    j->options.null_space = share_of(j, group, arguments->flags[NULL_SPACE]);
+    j->precond_options.near_null_space = share_of(j, group, arguments->flags[FIRST_PRECOND_FLAG + NEAR_NULL_SPACE]);
     tn_tensor x = tn_check(b) == TN_OK ? tn_mpi_sparse_solve_with(matrix, b, &j->options) : b;
     if (arguments->flags[OUTPUT] && tn_check(x) == TN_OK)
         x = tn_mpi_gather(group, x, 0);

@@ -115,14 +115,15 @@ TN_API tn_status tn_set_precision(tn_device *dev, tn_precision precision);
 /* Memory now, and counts since the device was opened. */
 typedef struct tn_stats {
     uint64_t bytes_in_use;
-    uint64_t bytes_pooled; /* free, but kept for reuse */
-    uint64_t bytes_peak;   /* the most in use at once */
-    uint64_t host_bytes;   /* Tenon's own bookkeeping, for all devices together */
-    uint64_t kernels;      /* launches */
-    uint64_t compiles;     /* programs built from source */
-    uint64_t cache_loads;  /* programs taken from the cache on disk */
-    uint64_t allocations;  /* buffers asked of the driver or the system */
-    uint64_t plans;        /* graphs that were not in the plan cache */
+    uint64_t bytes_pooled;  /* free, but kept for reuse */
+    uint64_t bytes_peak;    /* the most in use at once */
+    uint64_t host_bytes;    /* Tenon's own bookkeeping, for all devices together */
+    uint64_t kernels;       /* launches */
+    uint64_t compiles;      /* programs built from source */
+    uint64_t cache_loads;   /* programs taken from the cache on disk */
+    uint64_t allocations;   /* buffers asked of the driver or the system */
+    uint64_t plans;         /* graphs that were not in the plan cache */
+    double compile_seconds; /* spent on those compiles and cache loads */
 } tn_stats;
 
 /* Reads the device's figures. Pass `sizeof *stats` as `size`. */

@@ -106,6 +106,9 @@ TN_API tn_status tn_sparse_scale(const tn_sparse *a, tn_tensor left, tn_tensor r
 /* out[i, j] = A[rows[i], columns[j]], for two permutations. TN_NONE leaves that axis as it is. */
 TN_API tn_status tn_sparse_permute(const tn_sparse *a, tn_tensor rows, tn_tensor columns, tn_sparse **out);
 
+/* The same for two lists of distinct indices, of any length. The triplets that are left keep their order. */
+TN_API tn_status tn_sparse_submatrix(const tn_sparse *a, tn_tensor rows, tn_tensor columns, tn_sparse **out);
+
 /* A + B, whose triplets are those of `a` and then those of `b`. */
 TN_API tn_status tn_sparse_add(const tn_sparse *a, const tn_sparse *b, tn_sparse **out);
 

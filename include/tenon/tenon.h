@@ -19,6 +19,7 @@
 #include <tenon/create.h>
 #include <tenon/device.h>
 #include <tenon/dlpack.h>
+#include <tenon/eigen.h>
 #include <tenon/elementwise.h>
 #include <tenon/expr.h>
 #include <tenon/grad.h>

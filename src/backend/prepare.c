@@ -1,11 +1,16 @@
 /* From the kernels of a plan to its routines. */
 #include "backend/backend.h"
+#include "base/os.h"
 
 tn_status tn__backend_prepare(tn__backend *backend, size_t n, const tn__kernel *const *kernels,
                               tn__routine **routines) {
     for (size_t i = 0; i < n; i++)
         routines[i] = NULL;
+    double start = tn__os_seconds();
+    uint64_t programs = backend->stats.compiles + backend->stats.cache_loads;
     tn_status status = backend->calls->prepare(backend, n, kernels, routines);
+    if (backend->stats.compiles + backend->stats.cache_loads != programs)
+        backend->stats.compile_seconds += tn__os_seconds() - start;
     for (size_t i = 0; status != TN_OK && i < n; i++) {
         if (routines[i])
             backend->calls->discard(backend, routines[i]);

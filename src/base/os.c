@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 static pthread_mutex_t mutexes[TN__MUTEX_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
-                                                   PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+                                                   PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                                                   PTHREAD_MUTEX_INITIALIZER};
 
 void tn__os_lock(tn__mutex mutex) { pthread_mutex_lock(&mutexes[mutex]); }
 
@@ -113,6 +114,12 @@ bool tn__os_has_library(const char *name) {
     if (library)
         dlclose(library);
     return library != NULL;
+}
+
+tn_status tn__os_private_symbol(const char *library, const char *name, const char *rival, void **symbol) {
+    void *loaded = dlopen(library, RTLD_NOW | RTLD_LOCAL | (dlsym(RTLD_DEFAULT, rival) ? RTLD_DEEPBIND : 0));
+    *symbol = loaded ? dlsym(loaded, name) : NULL;
+    return *symbol ? TN_OK : tn__raise(TN_ERR_UNSUPPORTED, "cannot load %s: %s", library, dlerror());
 }
 
 void tn__os_each_file(const char *folder, void (*visit)(const char *path, uint64_t bytes, int64_t modified, void *user),

@@ -12,6 +12,7 @@ typedef enum tn__mutex {
     TN__DISCOVERY_MUTEX,
     TN__BLAS_MUTEX,
     TN__ADDRESS_SPACE_MUTEX, /* held from finding that there is room until a library has taken it */
+    TN__DIRECT_SOLVER_MUTEX,
     TN__MUTEX_COUNT
 } tn__mutex;
 void tn__os_lock(tn__mutex mutex);
@@ -55,6 +56,10 @@ void tn__os_machine(tn__machine *machine);
 
 /* Whether a shared library of this name can be loaded. */
 bool tn__os_has_library(const char *name);
+
+/* Loads a library for good, without showing its symbols to the rest of the process, and finds one of them; or raises.
+ * If the process has the symbol `rival` already, the library is also kept from seeing the process's. */
+tn_status tn__os_private_symbol(const char *library, const char *name, const char *rival, void **symbol);
 
 /* Calls `visit` with the path, size and modification time of each regular file in a folder, if it can be read. */
 void tn__os_each_file(const char *folder, void (*visit)(const char *path, uint64_t bytes, int64_t modified, void *user),

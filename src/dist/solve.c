@@ -31,9 +31,11 @@ static tn_tensor total(tn_tensor shares, void *user) {
 }
 
 /* Sets up the preconditioner of this rank's block. Jacobi is used by default only if it suits every rank. */
-static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, tn_preconditioner_kind asked) {
+static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, const tn_solve_options *options) {
+    tn_preconditioner_kind asked = options->precond;
     tn_preconditioner *m = NULL;
-    tn_status status = tn_preconditioner_create(a->block, asked == TN_PRECOND_AUTO ? TN_PRECOND_JACOBI : asked, &m);
+    tn_status status = tn_preconditioner_create_with(a->block, asked == TN_PRECOND_AUTO ? TN_PRECOND_JACOBI : asked, &m,
+                                                     options->precond_options);
     call->state.sums[0] = status == TN_ERR_NUMERIC && asked == TN_PRECOND_AUTO;
     if (status != TN_OK && call->state.sums[0] == 0)
         tn__refuse(call, status, "counting from row %" PRId64 ": %s", a->info.first_row, tn_error());
@@ -46,14 +48,19 @@ static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, tn_prec
 
 static tn_tensor solve(tn__call *call, tn_tensor b, tn_solve_options *options) {
     const tn_mpi_sparse *a = call->matrix;
-    if (!tn__agree(call, "%s to %g and %g in %" PRId64 " iterations, %s a monitor or a history",
+    if (options->method == TN_METHOD_DIRECT || options->method == TN_METHOD_LSMR)
+        tn__refuse(call, TN_ERR_UNSUPPORTED, "%s needs the whole matrix in one process",
+                   tn_method_name(options->method));
+    if (!tn__agree(call, "%s to %g and %g in %" PRId64 " iterations, %s a monitor or a history%s%s",
                    tn_method_name(options->method), options->rtol, options->atol, options->max_iterations,
-                   options->monitor || options->history ? "with" : "without"))
+                   options->monitor || options->history ? "with" : "without",
+                   options->null_space.handle ? ", with a null space" : "",
+                   options->estimate_error ? ", with an estimate" : ""))
         return TN_NONE;
     double start = MPI_Wtime();
     tn_preconditioner *made = NULL;
     if (!options->preconditioner && options->precond != TN_PRECOND_NONE)
-        options->preconditioner = made = set_up(call, a, options->precond);
+        options->preconditioner = made = set_up(call, a, options);
     double setup_seconds = MPI_Wtime() - start;
     if (call->is_known)
         return TN_NONE;
@@ -83,7 +90,11 @@ tn_tensor tn_mpi_sparse_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve
 
     /* A method that fell short has told every rank so. Any other failure must replace what this rank saw. */
     if (call.status != TN_OK && (report.converged || report.outcome == TN_OUTCOME_REFUSED)) {
-        report = (tn_solve_report){.outcome = TN_OUTCOME_REFUSED, .residual = NAN, .scaled_residual = NAN};
+        report = (tn_solve_report){.outcome = TN_OUTCOME_REFUSED,
+                                   .residual = NAN,
+                                   .scaled_residual = NAN,
+                                   .error_estimate = NAN,
+                                   .normal_residual = NAN};
         snprintf(report.message, sizeof report.message, "%.*s", (int)sizeof report.message - 1, call.message);
     }
     if (wanted) {

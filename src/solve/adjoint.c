@@ -4,7 +4,7 @@
 #include "solve/preconditioners/preconditioner.h"
 #include "solve/solve.h"
 
-/* A solve that has run. It holds references to its matrix, its preconditioner and x. */
+/* A solve that has run. It holds references to its matrix, its preconditioner, its null space and x. */
 typedef struct record {
     tn__system system;
     tn_solve_options options;
@@ -17,6 +17,7 @@ static void release(void *user) {
     tn_sparse_free((tn_sparse *)r->system.matrix);
     tn_preconditioner_free((tn_preconditioner *)r->system.preconditioner);
     tn_free(r->x);
+    tn_free(r->system.null_space);
     tn__free(r);
 }
 
@@ -30,8 +31,9 @@ static tn_tensor node(const record *r, tn_tensor value, size_t n, const tn_tenso
     copy->x = tn_keep(r->x);
     if (r->system.matrix)
         tn__sparse_retain(r->system.matrix);
-    if (r->system.preconditioner)
-        tn__preconditioner_retain(r->system.preconditioner);
+    tn__preconditioner_retain(r->system.preconditioner);
+    if (!tn__is_none(r->system.null_space))
+        copy->system.null_space = tn_keep(r->system.null_space);
     return tn_custom_gradient(value, n, inputs, gradient, copy, release);
 }
 
@@ -97,7 +99,10 @@ static tn_tensor with_history(const record *r, tn_tensor b) {
 
 tn_tensor tn__solution_with_history(const tn__system *system, const tn_solve_options *options, tn_tensor b,
                                     tn_tensor x) {
+    if (system->transposed)
+        return tn__refuse_gradients(x, TN_TENSORS(b, system->matrix->values), "lsmr");
     record r = {.system = *system, .x = tn_detach(x)};
+    r.system.found_null_space = false;      /* any part of a cotangent may lie in it */
     r.system.callbacks.row_sizes = TN_NONE; /* they are not those of the transpose */
     tn_solve_defaults(&r.options, sizeof r.options);
     r.options.method = options->method;
@@ -108,11 +113,13 @@ tn_tensor tn__solution_with_history(const tn__system *system, const tn_solve_opt
     r.options.mixed_precision = options->mixed_precision;
     r.options.restart = options->restart;
     r.options.shadows = options->shadows;
+    r.options.degree = options->degree;
 
     /* Nothing says that a callback outlives the solve, and what Tenon picked for a matrix may not suit its transpose.
      */
     const tn_preconditioner *m = system->preconditioner;
-    if (m && (m->callback || (!options->preconditioner && tn__sparse_survey(m->matrix)->asymmetric_row >= 0)))
+    bool was_picked = m && !options->preconditioner && options->precond == TN_PRECOND_AUTO && !m->direct;
+    if (m && (m->callback || (was_picked && tn__sparse_survey(m->matrix)->asymmetric_row >= 0)))
         r.system.preconditioner = NULL;
     return with_history(&r, b);
 }

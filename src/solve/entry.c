@@ -7,8 +7,12 @@
 #include <math.h>
 #include <stdio.h>
 
-static const tn_solve_options defaults = {
-    .size = sizeof defaults, .rtol = -1, .max_iterations = 20000, .restart = 30, .shadows = 4};
+static const tn_solve_options defaults = {.size = sizeof defaults,
+                                          .rtol = -1,
+                                          .max_iterations = TN__DEFAULT_ITERATIONS,
+                                          .restart = 30,
+                                          .shadows = 4,
+                                          .degree = 2};
 
 void tn_solve_defaults(tn_solve_options *options, size_t size) {
     tn__give_options(options, size, &defaults, sizeof defaults);
@@ -18,7 +22,7 @@ static tn_status check_numbers(const tn_solve_options *options) {
     const double *bounds = options->eigenvalues;
     if (options->method != TN_METHOD_AUTO && !tn__method_of(options->method))
         return tn__raise(TN_ERR_ARGUMENT, "%d is no method", (int)options->method);
-    if ((unsigned)options->precond >= TN_PRECOND_CALLBACK)
+    if (options->precond != TN_PRECOND_AUTO && !tn__can_set_up(options->precond))
         return tn__raise(TN_ERR_ARGUMENT, "%d is no preconditioner that can be set up", (int)options->precond);
     if (!(options->rtol >= 0 && options->atol >= 0) || options->max_iterations < 0)
         return tn__raise(TN_ERR_ARGUMENT, "tolerances and the iteration limit must not be negative or NaN");
@@ -26,9 +30,27 @@ static tn_status check_numbers(const tn_solve_options *options) {
         return tn__raise(TN_ERR_ARGUMENT, "the restart must be at least 1");
     if (options->shadows < 1 || options->shadows > TN__MOST_SHADOWS)
         return tn__raise(TN_ERR_ARGUMENT, "the shadows must number from 1 to %d", TN__MOST_SHADOWS);
+    if (options->degree < 1 || options->degree > TN__HIGHEST_DEGREE)
+        return tn__raise(TN_ERR_ARGUMENT, "the degree must be from 1 to %d", TN__HIGHEST_DEGREE);
     if ((bounds[0] != 0 || bounds[1] != 0) && !(bounds[0] / bounds[1] > 0 && isfinite(bounds[0] + bounds[1])))
         return tn__raise(TN_ERR_ARGUMENT, "the bounds on the eigenvalues must be finite, and of one sign");
     return TN_OK;
+}
+
+/* The direct solver and LSMR go with less than the other methods do. */
+static tn_status check_pairing(const tn__system *system, const tn_solve_options *options) {
+    tn_preconditioner_kind kind = options->preconditioner ? options->preconditioner->info.kind : options->precond;
+    if (options->method == TN_METHOD_DIRECT && kind != TN_PRECOND_DIRECT &&
+        (kind != TN_PRECOND_AUTO || !system->matrix))
+        return tn__raise(TN_ERR_ARGUMENT,
+                         "the direct solver needs a matrix, and takes no preconditioner but its own factors");
+    if (options->method == TN_METHOD_LSMR &&
+        (!system->matrix || kind > TN_PRECOND_NONE || !tn__is_none(options->null_space)))
+        return tn__raise(TN_ERR_ARGUMENT, "lsmr needs a matrix, and takes no preconditioner and no null space");
+    tn_preconditioner_options checked;
+    return system->matrix
+               ? tn__take_preconditioner_options(options->precond_options, kind, system->matrix->csr.rows, &checked)
+               : TN_OK;
 }
 
 /* Checks the options against b, and settles the tolerance. */
@@ -36,6 +58,7 @@ static tn_status check_options(const tn__system *system, const tn__tensor_info *
     if (options->rtol == defaults.rtol)
         options->rtol = tn__default_tolerance(b->type);
     TN__TRY(check_numbers(options));
+    TN__TRY(check_pairing(system, options));
     const tn_preconditioner *m = options->preconditioner;
     if (m && !m->callback) {
         TN__TRY(tn__sparse_check(m->matrix));
@@ -55,18 +78,35 @@ static tn_status check_options(const tn__system *system, const tn__tensor_info *
         return tn__frame_status();
     if (guess.device != b->device)
         return tn__raise(TN_ERR_DEVICE, "the initial guess is on another device");
-    if (guess.type != b->type || !tn__shape_equal(&guess.shape, &b->shape))
-        return tn__raise(guess.type != b->type ? TN_ERR_TYPE : TN_ERR_SHAPE,
-                         "the initial guess is %s, but the right-hand side is %s", tn__tensor_label(&guess).text,
-                         tn__tensor_label(b).text);
+    tn__tensor_info x = *b;
+    x.shape.size[0] = system->matrix ? system->matrix->csr.columns : x.shape.size[0];
+    if (guess.type != x.type || !tn__shape_equal(&guess.shape, &x.shape))
+        return tn__raise(guess.type != x.type ? TN_ERR_TYPE : TN_ERR_SHAPE, "the initial guess is %s, but x is %s",
+                         tn__tensor_label(&guess).text, tn__tensor_label(&x).text);
     return TN_OK;
 }
 
-static tn_status check_matrix(const tn_sparse *a, tn_tensor b, tn__system *system, tn__tensor_info *info) {
-    TN__TRY(tn__sparse_check_square(a));
+static tn_status check_matrix(const tn_sparse *a, tn_tensor b, tn_method method, tn__system *system,
+                              tn__tensor_info *info) {
+    TN__TRY(method == TN_METHOD_LSMR ? tn__sparse_check(a) : tn__sparse_check_square(a));
     TN__TRY(tn__sparse_check_operand(a, b, a->csr.rows, "the right-hand side", info));
     system->matrix = a;
-    return tn__require_finite(a);
+    TN__TRY(tn__require_finite(a));
+    return method == TN_METHOD_LSMR ? tn__sparse_variant(a, TN__TRANSPOSED, &system->transposed) : TN_OK;
+}
+
+/* The one that was given; or, for the default, the constants if a symmetric matrix has them, as for Neumann's problem.
+ */
+static tn_status find_null_space(tn__system *system, const tn__tensor_info *b, const tn_solve_options *options) {
+    if (!tn__is_none(options->null_space))
+        return tn__set_null_space(system, options->null_space, b);
+    const tn__survey *survey = tn__is_default(system, options) ? tn__sparse_survey(system->matrix) : NULL;
+    system->found_null_space =
+        survey && survey->rows_sum_to_zero && survey->is_nearly_symmetric && survey->heaviest_row > 0;
+    int64_t n = b->shape.size[0];
+    if (system->found_null_space)
+        system->null_space = tn_full(b->device, b->type, TN_SHAPE(1, n), 1 / sqrt((double)n));
+    return TN_OK;
 }
 
 static tn_status check_operator(const tn_operator *a, tn_tensor b, tn__system *system, tn__tensor_info *info) {
@@ -95,7 +135,7 @@ static void give_report(tn_solve_report *report, tn_tensor x, tn_solve_report *o
     if (tn_check(x) != TN_OK && report->message[0] == '\0') {
         report->converged = false;
         report->outcome = TN_OUTCOME_REFUSED;
-        report->residual = report->scaled_residual = NAN;
+        report->residual = report->scaled_residual = report->error_estimate = report->normal_residual = NAN;
         (void)snprintf(report->message, sizeof report->message, "%s", tn__cause());
     }
     if (out)
@@ -112,10 +152,13 @@ static tn_tensor solve(bool is_operator, const tn_sparse *a, const tn_operator *
     tn_preconditioner *used = NULL;
     tn_status status = tn__take_options(&options, sizeof options, given);
     if (status == TN_OK)
-        status = is_operator ? check_operator(callbacks, b, &system, &info) : check_matrix(a, b, &system, &info);
+        status = is_operator ? check_operator(callbacks, b, &system, &info)
+                             : check_matrix(a, b, options.method, &system, &info);
     if (status == TN_OK)
         status = check_options(&system, &info, &options);
     system.type = info.type;
+    if (status == TN_OK)
+        status = find_null_space(&system, &info, &options);
     tn_tensor x = status == TN_OK ? tn__solve(&system, b, &options, &report, &used) : tn__failed(status);
     give_report(&report, x, options.report);
     system.preconditioner = options.preconditioner ? options.preconditioner : used;

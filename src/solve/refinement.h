@@ -4,36 +4,25 @@
 #define TN_SOLVE_REFINEMENT_H
 
 #include "solve/methods/iteration.h"
-
-/* An approximate solution. Its tensors are handles of its own. */
-typedef struct tn__candidate {
-    tn_tensor x, r;   /* r = b - A x */
-    double norm;      /* of r */
-    double scaled;    /* |W r| / |W b|, where W divides each row by its size */
-    bool is_delicate; /* r is near the limit of the precision */
-} tn__candidate;
+#include "solve/residual.h"
 
 typedef struct tn__refinement {
-    const tn__system *system; /* gives the true residuals */
-    tn__system *inner;        /* gives the corrections */
-    tn_dtype residual_type, inner_type;
+    tn__goal goal;     /* its system gives the true residuals */
+    tn__system *inner; /* gives the corrections */
+    tn_dtype inner_type;
     tn__method *method;
+    /* Unless it is TN_NONE: 1 / diagonal in the fixed rows, and zero in the others. Those rows are then solved before
+     * each pass, which leaves the method a system without them and their columns. */
+    tn_tensor fixed;
     tn__progress *progress;
     int64_t limit; /* on the iterations of `progress` */
 
-    tn_tensor b;
-    double scale;  /* |b|, or 1 if that is zero */
-    double target; /* of |b - A x| */
-
-    tn_tensor row_sizes; /* or TN_NONE, if they are not known */
-    double scaled_b;     /* |W b|, or 1 if that is zero */
-    bool judges_scaled;  /* the norm has proved blind to some rows, so the scaled residual must meet the target too */
-
     tn__candidate best; /* so far; it is finite */
     tn_outcome outcome;
+    double error; /* the estimate of its relative error, or NaN */
 } tn__refinement;
 
-/* Sets `scale`, `target` and `best` for a right-hand side and a guess, which may be TN_NONE. */
+/* Sets `goal` and `best` for a right-hand side and a guess, which may be TN_NONE. */
 tn_status tn__refinement_begin(tn__refinement *s, tn_tensor b, tn_tensor guess);
 
 /* Whether the best x meets the tolerance. */
@@ -41,5 +30,9 @@ bool tn__is_solved(tn__refinement *s);
 
 /* Improves x, and says in `outcome` why it stopped. The status tells of errors alone. */
 tn_status tn__refine(tn__refinement *s);
+
+/* Estimates the error of a solved x by the size of one more correction, and applies that. It goes on while the error is
+ * above `accuracy` and falls. */
+tn_status tn__estimate_error(tn__refinement *s, double accuracy);
 
 #endif

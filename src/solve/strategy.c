@@ -19,6 +19,11 @@ static const struct method_row {
     [TN_METHOD_FGMRES] = {"fgmres", tn__fgmres, ANY_MATRIX},
     [TN_METHOD_IDR] = {"idr", tn__idr, ANY_MATRIX},
     [TN_METHOD_CHEBYSHEV] = {"chebyshev", tn__chebyshev, DEFINITE},
+    [TN_METHOD_DIRECT] = {"direct", tn__direct_step, ANY_MATRIX},
+    [TN_METHOD_MINRES] = {"minres", tn__minres, SYMMETRIC},
+    [TN_METHOD_BICGSTABL] = {"bicgstabl", tn__bicgstabl, ANY_MATRIX},
+    [TN_METHOD_FCG] = {"fcg", tn__fcg, DEFINITE},
+    [TN_METHOD_LSMR] = {"lsmr", tn__lsmr, ANY_MATRIX},
 };
 
 const char *tn_method_name(tn_method method) {
@@ -30,14 +35,19 @@ tn__method *tn__method_of(tn_method method) {
 }
 
 tn_status tn__check_method(tn_method method, const tn_sparse *a, tn_outcome *outcome) {
+    const tn__survey *survey = tn__sparse_survey(a);
     *outcome = TN_OUTCOME_REFUSED;
-    if (methods[method].need != ANY_MATRIX)
-        TN__TRY(tn__require_symmetry(a, methods[method].name));
-    if (methods[method].need == DEFINITE && tn__require_one_sign(a, methods[method].name) != TN_OK) {
-        *outcome = TN_OUTCOME_INDEFINITE;
-        return TN_ERR_NUMERIC;
-    }
-    return TN_OK;
+    if (methods[method].need != ANY_MATRIX && !survey->is_nearly_symmetric)
+        return tn__require_symmetry(survey, methods[method].name);
+    if (methods[method].need != DEFINITE || tn__has_one_sign(survey))
+        return TN_OK;
+    *outcome = TN_OUTCOME_INDEFINITE;
+    return tn__require_one_sign(&a->csr, survey, methods[method].name);
+}
+
+bool tn__needs_fixed_rows_solved(tn_method method, const tn__survey *survey) {
+    return methods[method].need != ANY_MATRIX && survey->fixed_rows > 0 &&
+           (survey->asymmetric_row >= 0 || (survey->indefinite_row >= 0 && tn__has_one_sign(survey)));
 }
 
 /* From the cheapest to the sturdiest. */
@@ -48,10 +58,11 @@ static const struct candidate {
     {{TN_METHOD_CG, TN_PRECOND_JACOBI, 0}, DEFINITE},
     {{TN_METHOD_CG, TN_PRECOND_AMG, 0}, DEFINITE},
     {{TN_METHOD_CG, TN_PRECOND_IC, 0}, DEFINITE},
-    {{TN_METHOD_CR, TN_PRECOND_NONE, 0}, SYMMETRIC},
+    {{TN_METHOD_MINRES, TN_PRECOND_NONE, 0}, SYMMETRIC},
     {{TN_METHOD_BICGSTAB, TN_PRECOND_JACOBI, 0}, ANY_MATRIX},
     {{TN_METHOD_GMRES, TN_PRECOND_ILU, 0}, ANY_MATRIX},
     {{TN_METHOD_IDR, TN_PRECOND_ILU, 2}, ANY_MATRIX},
+    {{TN_METHOD_IDR, TN_PRECOND_ILUT, 0}, ANY_MATRIX},
     {{TN_METHOD_IDR, TN_PRECOND_NONE, 0}, ANY_MATRIX},
     {{TN_METHOD_GMRES, TN_PRECOND_NONE, 0}, ANY_MATRIX},
 };
@@ -61,9 +72,9 @@ static need offer_of(const tn__system *system) {
     const tn_sparse *a = system->matrix;
     if (!a)
         return system->callbacks.apply_transposed == system->callbacks.apply ? DEFINITE : ANY_MATRIX;
-    if (tn__sparse_survey(a)->asymmetric_row >= 0)
+    if (!tn__sparse_survey(a)->is_nearly_symmetric)
         return ANY_MATRIX;
-    return tn__sparse_survey(a)->indefinite_row >= 0 ? SYMMETRIC : DEFINITE;
+    return tn__has_one_sign(tn__sparse_survey(a)) ? DEFINITE : SYMMETRIC;
 }
 
 static void add_attempt(tn__strategy *strategy, tn__attempt attempt) {
@@ -73,22 +84,55 @@ static void add_attempt(tn__strategy *strategy, tn__attempt attempt) {
     strategy->attempts[strategy->count++] = attempt;
 }
 
-/* Multigrid is set up on the host. A GPU has finished with Jacobi by then, but a CPU is far from it. */
-static bool multigrid_pays(const tn_sparse *a) {
-    tn_device_info info;
-    return a->csr.rows >= 20000 && tn_device_describe(a->packed.device, &info, sizeof info) == TN_OK &&
-           info.kind != TN_DEVICE_GPU;
+/* Diffusion, with or without convection that is stabilised, which smoothers and multigrid cope with. */
+static bool looks_elliptic(const tn__survey *survey) {
+    return tn__looks_definite(survey) || (tn__has_one_sign(survey) && survey->dominance < 2);
 }
 
-tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_options *options) {
-    tn__strategy strategy = {0};
+double tn__likely_iterations(const tn__survey *survey, const tn__attempt *attempt) {
+    if (attempt->precond == TN_PRECOND_AMG || attempt->precond == TN_PRECOND_SCHUR)
+        return attempt->precond == TN_PRECOND_AMG ? 25 : 200;
+    return looks_elliptic(survey) ? 300 : 5000;
+}
+
+bool tn__is_default(const tn__system *system, const tn_solve_options *options) {
+    return system->matrix && options->method == TN_METHOD_AUTO && options->precond == TN_PRECOND_AUTO &&
+           !options->preconditioner;
+}
+
+/* Multigrid is set up on the host. A GPU has often finished with Jacobi by then, but a CPU is far from it. */
+static void add_multigrid(tn__strategy *strategy, const tn_sparse *a, tn_method method, bool on_gpu) {
+    const tn__survey *survey = tn__sparse_survey(a);
+    bool is_definite = tn__looks_definite(survey);
+    if (method == TN_METHOD_AUTO)
+        method = is_definite ? TN_METHOD_CG : survey->is_nearly_symmetric ? TN_METHOD_MINRES : TN_METHOD_BICGSTAB;
+    if (a->csr.rows < 20000 || (!is_definite && !strategy->is_default))
+        return;
+    if (looks_elliptic(survey)) {
+        if (on_gpu)
+            add_attempt(strategy, (tn__attempt){method, TN_PRECOND_JACOBI, 0});
+        add_attempt(strategy, (tn__attempt){method, TN_PRECOND_AMG, 0});
+    } else if (survey->is_nearly_symmetric) {
+        add_attempt(strategy, (tn__attempt){method, TN_PRECOND_SCHUR, 0});
+    }
+}
+
+tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_options *options, bool on_gpu) {
+    tn__strategy strategy = {.is_default = tn__is_default(system, options)};
     tn_method method = options->method;
-    tn_preconditioner_kind precond = options->preconditioner ? options->preconditioner->info.kind : options->precond;
-    if (!system->matrix && precond == TN_PRECOND_AUTO)
+    const tn_preconditioner *given = options->preconditioner;
+    tn_preconditioner_kind precond = given ? given->info.kind : options->precond;
+    if ((!system->matrix || method == TN_METHOD_LSMR) && precond == TN_PRECOND_AUTO)
         precond = TN_PRECOND_NONE;
+    /* The factors of another matrix are only a preconditioner. */
+    if (method == TN_METHOD_DIRECT ||
+        (method == TN_METHOD_AUTO && precond == TN_PRECOND_DIRECT && (!given || given->matrix == system->matrix))) {
+        add_attempt(&strategy, (tn__attempt){TN_METHOD_DIRECT, TN_PRECOND_DIRECT, 0});
+        return strategy;
+    }
     need offer = method == TN_METHOD_AUTO || precond == TN_PRECOND_AUTO ? offer_of(system) : ANY_MATRIX;
-    if (precond == TN_PRECOND_AUTO && offer == DEFINITE && multigrid_pays(system->matrix))
-        add_attempt(&strategy, (tn__attempt){method == TN_METHOD_AUTO ? TN_METHOD_CG : method, TN_PRECOND_AMG, 0});
+    if (precond == TN_PRECOND_AUTO)
+        add_multigrid(&strategy, system->matrix, method, on_gpu);
     for (size_t i = 0; i < TN__COUNT(candidates); i++) {
         tn__attempt attempt = candidates[i].attempt;
         if (candidates[i].need > offer)
@@ -99,5 +143,7 @@ tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_option
             attempt = (tn__attempt){attempt.method, precond, 0};
         add_attempt(&strategy, attempt);
     }
+    if (strategy.is_default)
+        add_attempt(&strategy, (tn__attempt){TN_METHOD_DIRECT, TN_PRECOND_DIRECT, 0});
     return strategy;
 }

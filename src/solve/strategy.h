@@ -10,15 +10,26 @@ typedef struct tn__attempt {
     int32_t fill; /* of ILU */
 } tn__attempt;
 
-enum { TN__MOST_ATTEMPTS = 12 };
+enum { TN__MOST_ATTEMPTS = 16 };
 
 typedef struct tn__strategy {
     tn__attempt attempts[TN__MOST_ATTEMPTS];
     int count; /* at least 1 */
+    /* Tenon picks everything. The last attempt is then the direct solver, which goes ahead wherever it costs less. */
+    bool is_default;
 } tn__strategy;
 
+/* Whether the options leave a system to the default. */
+bool tn__is_default(const tn__system *system, const tn_solve_options *options);
+
 /* Fills in whatever the options leave at AUTO. */
-tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_options *options);
+tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_options *options, bool on_gpu);
+
+/* The iterations that an attempt is likely to need, by what the survey shows. */
+double tn__likely_iterations(const tn__survey *survey, const tn__attempt *attempt);
+
+/* Whether a method needs the fixed rows of this matrix to be solved first, since it suits only the others. */
+bool tn__needs_fixed_rows_solved(tn_method method, const tn__survey *survey);
 
 /* NULL for a value that is no method, and for AUTO. */
 tn__method *tn__method_of(tn_method method);

@@ -17,8 +17,12 @@ static tn_tensor no_gradient(size_t which, tn_tensor cotangent, tn_tensor output
     return tn__fail(TN_ERR_UNSUPPORTED, "%s has no gradient", (const char *)operation);
 }
 
+tn_tensor tn__refuse_gradients(tn_tensor value, size_t n, const tn_tensor *inputs, const char *operation) {
+    return tn_custom_gradient(value, n, inputs, no_gradient, (void *)operation, NULL);
+}
+
 tn_tensor tn__refuse_gradient(tn_tensor value, tn_tensor input, const char *operation) {
-    return tn_custom_gradient(value, 1, &input, no_gradient, (void *)operation, NULL);
+    return tn__refuse_gradients(value, 1, &input, operation);
 }
 
 tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *what, tn_tensor v) {
@@ -50,14 +54,22 @@ tn_tensor tn__multiply(const tn__system *system, tn_tensor v) {
                                                : call_in_own_type(system, a->apply, a->user, "the operator", v));
 }
 
+tn_tensor tn__multiply_transposed(const tn__system *system, tn_tensor v) {
+    return times(system->scale, tn__packed_apply(&system->transposed->packed, v));
+}
+
+tn_tensor tn__row_sizes(const tn__system *system) {
+    return system->matrix && !system->transposed ? tn__sparse_row_sizes(system->matrix) : system->callbacks.row_sizes;
+}
+
 static tn_tensor apply_preconditioner(const tn__system *system, tn_tensor v) {
     const tn_preconditioner *m = system->preconditioner;
     if (m->callback)
         return call_in_own_type(system, m->callback, m->user, "the preconditioner", v);
     tn_dtype type = tn_dtype_of(v);
-    if (type == m->matrix->type)
+    if (type == m->type)
         return tn__preconditioner_apply(m, v);
-    return tn_cast(tn__preconditioner_apply(m, tn_cast(v, m->matrix->type)), type);
+    return tn_cast(tn__preconditioner_apply(m, tn_cast(v, m->type)), type);
 }
 
 tn_tensor tn__precondition(const tn__system *system, tn_tensor v) {

@@ -14,11 +14,24 @@ typedef struct tn__system {
     const tn_preconditioner *preconditioner;
     /* A power of two that multiplies A, and M with it, so that inner products stay within the range of their type. */
     double scale;
+    const tn_sparse *transposed; /* of `matrix`, in a least-squares problem; else NULL */
+    tn_tensor null_space;        /* [k, n] with orthonormal rows, or TN_NONE */
+    bool found_null_space;       /* the caller did not give it, and so may not expect b to have a part in it */
 } tn__system;
 
-/* A v, and M^-1 v. */
+/* A v, M^-1 v, and in a least-squares problem A^T v. */
 tn_tensor tn__multiply(const tn__system *system, tn_tensor v);
 tn_tensor tn__precondition(const tn__system *system, tn_tensor v);
+tn_tensor tn__multiply_transposed(const tn__system *system, tn_tensor v);
+
+/* Sets `null_space` from the columns that a caller gave, for right-hand sides like b. */
+tn_status tn__set_null_space(tn__system *system, tn_tensor given, const tn__tensor_info *b);
+
+/* v without its part in the null space. */
+tn_tensor tn__remove_null_space(const tn__system *system, tn_tensor v);
+
+/* The sum of the magnitudes in each row, or TN_NONE if that is not known. */
+tn_tensor tn__row_sizes(const tn__system *system);
 
 /* Inner products of `n` pairs of vectors, as scalars on the device. Processes that share the vectors
  * exchange them in one message. */
@@ -54,6 +67,7 @@ tn_status tn__end_scope(tn_scope scope, tn_status status);
 
 /* `value`, with a history that makes it an error, not a silent zero, to differentiate through it by `input`. */
 tn_tensor tn__refuse_gradient(tn_tensor value, tn_tensor input, const char *operation);
+tn_tensor tn__refuse_gradients(tn_tensor value, size_t n, const tn_tensor *inputs, const char *operation);
 
 /* Calls back, and checks that what comes back is like `v`. */
 tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *what, tn_tensor v);

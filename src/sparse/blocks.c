@@ -35,7 +35,7 @@ typedef struct blocking {
     int64_t *cursors; /* for each thread, a cache line apart */
 } blocking;
 
-enum { CACHE_LINE_INDICES = 16 };
+enum { CACHE_LINE_INDICES = 16, LARGEST_BLOCK = 6 };
 
 static void condense_rows(const void *context, tn__chunk chunk) {
     const blocking *b = context;
@@ -100,6 +100,33 @@ tn_status tn__csr_widen(const tn__csr *a, int64_t block, int64_t fill, tn__csr *
     tn__csr_free(&nodes);
     tn__csr_free(&power);
     return status;
+}
+
+/* The share of its node's neighbours that the mean row meets, over a sample of nodes. */
+static double block_likeness(const tn__csr *a, int64_t block) {
+    enum { SAMPLES = 256 };
+    int64_t nodes = a->rows / block, cursors[LARGEST_BLOCK], met = 0, all = 0;
+    for (int64_t sample = 0; sample < SAMPLES; sample++) {
+        int64_t node = (int64_t)(fmod(0.6180339887498949 * (double)sample, 1) * (double)nodes);
+        int64_t neighbours = condense_row(a, block, node, cursors, &(tn__csr){0});
+        for (int64_t i = node * block; i < (node + 1) * block; i++) {
+            if (tn__csr_is_fixed(a, i))
+                continue;
+            all += neighbours;
+            for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+                met += k == a->start[i] || a->column[k] / block != a->column[k - 1] / block;
+        }
+    }
+    return all ? (double)met / (double)all : 0;
+}
+
+/* The rows of one node meet the same other nodes. On a scalar problem's mesh, neighbouring rows share about two thirds.
+ */
+int32_t tn__csr_block_size(const tn__csr *a) {
+    for (int32_t block = LARGEST_BLOCK; block > 1; block--)
+        if (a->rows > 0 && a->rows % block == 0 && block_likeness(a, block) > 0.9)
+            return block;
+    return 1;
 }
 
 static void swap_lines(double *first, double *second, int64_t n, int64_t stride) {

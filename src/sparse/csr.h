@@ -68,6 +68,8 @@ int64_t *tn__csr_entry_rows(const tn__csr *a);
 /* Replaces b by b - A x, as if it were added up in twice the precision of a double. */
 void tn__csr_residual(const tn__csr *a, const double *x, double *b);
 
+enum { TN__POSITIVE = 1, TN__NEGATIVE = 2 };
+
 /* What a solver must know of a square matrix. */
 typedef struct tn__survey {
     double lightest_row, heaviest_row; /* by the sum of their entries' sizes */
@@ -76,10 +78,37 @@ typedef struct tn__survey {
     int64_t asymmetric_row;
     int64_t indefinite_row; /* its diagonal is zero though it has entries, or has another sign than the first */
     bool is_own_transpose;  /* with no tolerance */
+    /* A fixed row has nothing but its diagonal, as when it imposes a boundary value. The next two pass over those rows
+     * and their columns. */
+    int64_t fixed_rows;
+    bool is_nearly_symmetric;
+    int diagonal_signs;    /* TN__POSITIVE, TN__NEGATIVE or both, as which a zero counts too */
+    double dominance;      /* the most that a row's other entries weigh, in units of its diagonal */
+    bool rows_sum_to_zero; /* up to rounding, so that the constants are in the null space */
 } tn__survey;
 
-/* Mirrored entries may differ by `tolerance` of themselves, or of their diagonals. */
-tn__survey tn__csr_survey(const tn__csr *a, double tolerance);
+/* For a matrix whose values were rounded to `type`. */
+tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type);
+bool tn__csr_is_fixed(const tn__csr *a, int64_t row);
+
+static inline bool tn__has_one_sign(const tn__survey *s) { return s->diagonal_signs != (TN__POSITIVE | TN__NEGATIVE); }
+
+/* Whether CG may suit the matrix, once its fixed rows are solved. */
+static inline bool tn__looks_definite(const tn__survey *s) { return s->is_nearly_symmetric && tn__has_one_sign(s); }
+
+/* The size of the nodes that the pattern shows, from 1 to 6. */
+int32_t tn__csr_block_size(const tn__csr *a);
+
+/* out[i, j] = a[rows[i], c], where position[c] is j; a column whose position is -1 is left out. Positions rise. */
+tn_status tn__csr_extract(const tn__csr *a, const int64_t *rows, int64_t count, const int64_t *position,
+                          int64_t columns, tn__csr *out);
+
+/* A matrix of `columns` columns whose row i has a single 1, in column picked[i]. */
+tn_status tn__csr_selection(const int64_t *picked, int64_t count, int64_t columns, tn__csr *out);
+
+/* Rows and scales that give a matrix a large diagonal: entry j of row order[j], times its row's and its column's scale,
+ * has the size 1, and no other has more. TN_ERR_NUMERIC if no order of the rows fills the diagonal. */
+tn_status tn__csr_match(const tn__csr *a, int64_t *order, double *row_scale, double *column_scale);
 
 void tn__sort_indices(int64_t *indices, int64_t count);
 

@@ -162,7 +162,7 @@ tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_s
 const tn__survey *tn__sparse_survey(const tn_sparse *a) {
     if (!a->surveyed) {
         tn_sparse *shared = (tn_sparse *)a;
-        tn__survey survey = tn__csr_survey(&a->csr, a->type == TN_F64 ? 1e-12 : 1e-6);
+        tn__survey survey = tn__csr_survey(&a->csr, a->type);
         tn__lock();
         if (!a->surveyed)
             shared->survey = survey;

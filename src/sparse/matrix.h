@@ -53,7 +53,7 @@ void tn__sparse_release(void *a);
 /* Lends a variant, for as long as `a` lives. */
 tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_sparse **out);
 
-/* Of a square matrix. It is made at the first call. */
+/* It is made at the first call. Of a matrix that is not square, only the sizes and `non_finite_row` mean anything. */
 const tn__survey *tn__sparse_survey(const tn_sparse *a);
 
 /* Lends the sum of the magnitudes in each row, for as long as `a` lives. */

@@ -57,6 +57,15 @@ tn_tensor tn__packed_apply(const tn__packed *a, tn_tensor x) {
     return run(&a->main, x, info.shape, pieces);
 }
 
+tn__packed tn__packed_share(const tn__packed *a) {
+    tn__packed shared = *a;
+    for (int i = 0; i < 2 * TN__MAX_DIRECT; i++) {
+        tn_tensor *array = &(i % 2 ? &shared.pieces : &shared.main)->arrays[i / 2];
+        *array = tn__is_none(*array) ? *array : tn_keep(*array);
+    }
+    return shared;
+}
+
 void tn__packed_free(tn__packed *a) {
     for (int i = 0; i < TN__MAX_DIRECT; i++) {
         tn_free(a->main.arrays[i]);

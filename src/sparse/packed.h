@@ -39,6 +39,9 @@ tn_status tn__pack_inverse(tn_device *device, tn_dtype type, const tn__csr *a, t
 /* The product with a vector or a block that fits, of the matrix's type. It has no gradient. */
 tn_tensor tn__packed_apply(const tn__packed *a, tn_tensor x);
 
+/* The same matrix under handles of its own. */
+tn__packed tn__packed_share(const tn__packed *a);
+
 void tn__packed_free(tn__packed *a);
 
 /* For the packers: an array of a kernel while it is filled on the host. */

@@ -50,15 +50,18 @@ class Flags(unittest.TestCase):
         commands = re.findall(r"^  (\w+) ", tenon("--help"), re.MULTILINE)
         self.assertLessEqual({"devices", "bench", "tune"}, set(commands))
         self.assertEqual(completions(""), commands)
+        listed = {}
         for command in commands:
             flags = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", tenon(command, "--help"), re.MULTILINE)
             self.assertEqual(flags[:3], ["--device", "--json", "--help"])
             self.assertEqual(completions(command, "--"), flags)
             section = re.search(rf"^\.SS tenon {command}\b(.*?)^\.S[SH]", manual, re.MULTILINE | re.DOTALL)[1]
-            self.assertEqual(re.findall(r"^\.TP\n.*?(--[\w-]+)", section, re.MULTILINE), flags[3:])
+            listed[command] = re.findall(r"^\.TP\n.*?(--[\w-]+)", section, re.MULTILINE)
+            shared = listed["solve"][listed["solve"].index("--precond") :] if command == "eigen" else []
+            self.assertEqual(listed[command] + shared, flags[3:])
         self.assertEqual(completions("bench", "--device", "ho"), ["host"])
         self.assertEqual(completions("solve", "--method", "c"), ["cg", "cr", "chebyshev"])
-        self.assertEqual(completions("solve", "--precond", "=", "i"), ["ilu", "ic"])
+        self.assertEqual(completions("solve", "--precond", "=", "i"), ["ilu", "ic", "ilut"])
 
     def test_manual_page_repeats_the_table_of_variables(self):
         """docs/command.md is the source. After a change there, paste the section that this test expects."""

@@ -141,8 +141,9 @@ double residual_of(const tn_sparse *a, tn_tensor x, tn_tensor b) {
     const double *solution = values_of(x), *load = values_of(b);
     const long double *product = multiply(&t, solution, width_of(x));
     long double gap = 0, size = 0;
-    for (int64_t i = 0, count = tn_count(b); i < count; i++) {
+    for (int64_t i = 0, count = tn_count(x); i < count; i++)
         assert_true(isfinite(solution[i]));
+    for (int64_t i = 0, count = tn_count(b); i < count; i++) {
         gap += (load[i] - product[i]) * (load[i] - product[i]);
         size += (long double)load[i] * load[i];
     }
@@ -173,4 +174,45 @@ tn_tensor check_solves(const tn_sparse *a, tn_tensor b, tn_solve_options options
         _fail(file, line);
     }
     return x;
+}
+
+tn_preconditioner_options usual_options(void) {
+    tn_preconditioner_options options;
+    tn_preconditioner_defaults(&options, sizeof options);
+    return options;
+}
+
+const tn_preconditioner *made(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner_options options) {
+    tn_preconditioner **m = preconditioner_place();
+    assert_ok(tn_preconditioner_create_with(a, kind, m, &options));
+    return *m;
+}
+
+tn_tensor load_for(const tn_sparse *a) { return seeded(info_of(a).type, TN_SHAPE(info_of(a).rows), 1, -1, 1); }
+
+int64_t iterations(const tn_sparse *a, tn_method method, const tn_preconditioner *m) {
+    tn_solve_options options = using(method, TN_PRECOND_AUTO);
+    options.preconditioner = m;
+    assert_solves(a, load_for(a), options);
+    return report.iterations;
+}
+
+triplets neumann_stencil(int64_t side) {
+    triplets t = stencil(2, side, 0);
+    for (int64_t k = 0, diagonal = 0; k < t.count; k++) {
+        diagonal = t.row[k] == t.column[k] ? k : diagonal;
+        t.value[diagonal] = (double)(k - diagonal);
+    }
+    return t;
+}
+
+double error_of(tn_tensor x, tn_tensor exact) {
+    const double *found = values_of(x), *wanted = values_of(exact);
+    double gap = 0, size = 0;
+    assert_int_equal(tn_count(x), tn_count(exact));
+    for (int64_t i = tn_count(x) - 1; i >= 0; i--) {
+        gap = hypot(gap, found[i] - wanted[i]);
+        size = hypot(size, wanted[i]);
+    }
+    return gap / size;
 }

@@ -36,6 +36,21 @@ tn_sparse *poisson(tn_dtype type, int rank, int64_t side);
 /* `each` entries in a row on average, duplicates among them, at seeded places and in no order. */
 triplets scattered(int64_t rows, int64_t columns, int64_t each, uint64_t seed);
 
+/* Poisson's equation on a square with no boundary held: every row adds up to zero. */
+triplets neumann_stencil(int64_t side);
+
+/* Seeded numbers from -1 to 1, one for each row. */
+tn_tensor load_for(const tn_sparse *a);
+
+/* |x - exact| / |exact|. */
+double error_of(tn_tensor x, tn_tensor exact);
+
+tn_preconditioner_options usual_options(void);
+const tn_preconditioner *made(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner_options options);
+
+/* Of a solve with `m` for load_for(a), which must converge. */
+int64_t iterations(const tn_sparse *a, tn_method method, const tn_preconditioner *m);
+
 tn_sparse_info info_of(const tn_sparse *a);
 tn_preconditioner_info preconditioner_info_of(const tn_preconditioner *m);
 
@@ -47,6 +62,11 @@ tn_tensor row_sums(const tn_sparse *a);
 
 /* |b - A x| / |b|, on the host. Fails the test unless x is finite. */
 double residual_of(const tn_sparse *a, tn_tensor x, tn_tensor b);
+
+/* Each method for square systems that iterates, after `method`; TN_METHOD_AUTO after the last. */
+static inline tn_method next_method(tn_method method) {
+    return method == TN_METHOD_FCG ? TN_METHOD_AUTO : (tn_method)(method + (method == TN_METHOD_CHEBYSHEV ? 2 : 1));
+}
 
 /* Options for a pair, which fill in `report`. */
 extern tn_solve_report report;

@@ -88,10 +88,16 @@ static void check_gmres(const reference *r, const tn_sparse *a, tn_tensor b) {
 }
 
 static void check_default(const reference *r, const tn_sparse *a, tn_tensor b) {
-    if (r->definite || r->bicgstab || r->gmres)
-        assert_solves(a, b, using(TN_METHOD_AUTO, TN_PRECOND_AUTO));
-    else
-        check_honest(a, b, using(TN_METHOD_AUTO, TN_PRECOND_AUTO));
+    (void)r;
+    tn_tensor x = assert_solves(a, b, using(TN_METHOD_AUTO, TN_PRECOND_AUTO));
+    assert_true(error_of(x, tn_ones_like(x)) < 1e-4 && report.error_estimate < 1e-5);
+}
+
+static void check_ilut(const reference *r, const tn_sparse *a, tn_tensor b) {
+    if (thorough() && !r->definite) {
+        assert_solves(a, b, using(TN_METHOD_GMRES, TN_PRECOND_ILUT));
+        assert_in_range(report.iterations, 1, 60);
+    }
 }
 
 static void check_stronger_preconditioners(const reference *r, const tn_sparse *a, tn_tensor b) {
@@ -118,9 +124,14 @@ static void jacobi_gmres_takes_the_reference_counts(void **state) {
     for_each_matrix(check_gmres);
 }
 
-static void no_options_solve_every_matrix_that_has_a_count(void **state) {
+static void no_options_solve_every_matrix(void **state) {
     (void)state;
     for_each_matrix(check_default);
+}
+
+static void ilut_solves_every_unsymmetric_matrix(void **state) {
+    (void)state;
+    for_each_matrix(check_ilut);
 }
 
 static void the_other_preconditioners_beat_jacobi(void **state) {
@@ -130,6 +141,5 @@ static void the_other_preconditioners_beat_jacobi(void **state) {
 
 TEST_MAIN(SPARSE_TEST(jacobi_cg_takes_the_reference_counts),
           SPARSE_TEST(jacobi_bicgstab_solves_or_says_that_it_has_not),
-          SPARSE_TEST(jacobi_gmres_takes_the_reference_counts),
-          SPARSE_TEST(no_options_solve_every_matrix_that_has_a_count),
-          SPARSE_TEST(the_other_preconditioners_beat_jacobi))
+          SPARSE_TEST(jacobi_gmres_takes_the_reference_counts), SPARSE_TEST(no_options_solve_every_matrix),
+          SPARSE_TEST(ilut_solves_every_unsymmetric_matrix), SPARSE_TEST(the_other_preconditioners_beat_jacobi))

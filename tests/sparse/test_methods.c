@@ -4,11 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static tn_tensor load_for(const tn_sparse *a) { return seeded(info_of(a).type, TN_SHAPE(info_of(a).rows), 1, -1, 1); }
-
 static bool needs_symmetry(tn_method method, tn_preconditioner_kind precond) {
-    return method == TN_METHOD_CG || method == TN_METHOD_CR || method == TN_METHOD_CHEBYSHEV ||
-           precond == TN_PRECOND_IC || precond == TN_PRECOND_FSAI;
+    return method == TN_METHOD_CG || method == TN_METHOD_CR || method == TN_METHOD_MINRES || method == TN_METHOD_FCG ||
+           method == TN_METHOD_CHEBYSHEV || precond == TN_PRECOND_IC || precond == TN_PRECOND_FSAI;
 }
 
 /* A stencil whose rows and columns are scaled unevenly, so that even Jacobi has something to do. */
@@ -24,7 +22,7 @@ static void check_all_pairs(tn_dtype type, double wind, double sign) {
     if (!thorough())
         skip();
     const tn_sparse *a = scaled_stencil(type, wind, sign);
-    for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++) {
+    for (tn_method method = TN_METHOD_CG; method; method = next_method(method)) {
         int64_t plain = INT64_MAX;
         for (tn_preconditioner_kind precond = TN_PRECOND_NONE; precond <= TN_PRECOND_AMG; precond++) {
             if (wind != 0 && needs_symmetry(method, precond))
@@ -60,7 +58,7 @@ static void all_pairs_in_f32(void **state) {
 static void every_method_without_a_preconditioner(void **state) {
     (void)state;
     const tn_sparse *a = poisson(TN_F64, 2, 8);
-    for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++)
+    for (tn_method method = TN_METHOD_CG; method; method = next_method(method))
         if (thorough() || method <= TN_METHOD_GMRES)
             assert_solves(a, load_for(a), using(method, TN_PRECOND_NONE));
 }
@@ -101,7 +99,7 @@ static void mixed_precision_reaches_f64_accuracy(void **state) {
     if (!thorough())
         skip();
     const tn_sparse *a = scaled_stencil(TN_F64, 0, 1);
-    for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++) {
+    for (tn_method method = TN_METHOD_CG; method; method = next_method(method)) {
         tn_solve_options options = using(method, method % 2 ? TN_PRECOND_AMG : TN_PRECOND_JACOBI);
         options.mixed_precision = true;
         options.rtol = 1e-13;
@@ -130,7 +128,7 @@ static void any_size_of_right_hand_side_and_of_matrix(void **state) {
         tn_sparse **extreme = matrix_place();
         assert_ok(tn_sparse_scale(a, factor, TN_NONE, extreme));
         tn_operator by_product = {sizeof by_product, multiply, .user = *extreme};
-        for (tn_method method = TN_METHOD_CG; method <= TN_METHOD_CHEBYSHEV; method++) {
+        for (tn_method method = TN_METHOD_CG; method; method = next_method(method)) {
             assert_solves(a, tn_mul(b, factor), using(method, TN_PRECOND_NONE));
             assert_solves(*extreme, b, using(method, TN_PRECOND_JACOBI));
             tn_solve_options options = using(method, TN_PRECOND_NONE);
@@ -145,8 +143,9 @@ static void tiny_systems(void **state) {
     if (!thorough())
         skip();
     triplets nothing = no_triplets(0, 0, 0);
-    for (tn_method method = TN_METHOD_AUTO; method <= TN_METHOD_CHEBYSHEV; method++)
-        for (tn_preconditioner_kind precond = TN_PRECOND_AUTO; precond <= TN_PRECOND_AMG;
+    for (tn_method method = TN_METHOD_AUTO; method <= TN_METHOD_LSMR; method++)
+        for (tn_preconditioner_kind precond = TN_PRECOND_AUTO;
+             precond <= (method == TN_METHOD_DIRECT || method == TN_METHOD_LSMR ? TN_PRECOND_AUTO : TN_PRECOND_AMG);
              precond += on_host() ? 1 : 7) {
             assert_near(assert_solves(matrix_of(1, 4), vector_of(TN_F64, 2), using(method, precond)), 1e-8, 0.5);
             assert_near(assert_solves(matrix_of(2, 4, 1, 1, 3), vector_of(TN_F64, 6, 7), using(method, precond)), 1e-7,
@@ -258,6 +257,39 @@ static void the_restart_and_the_shadows_matter(void **state) {
     }
 }
 
+/* Central differences put the eigenvalues near the imaginary axis, where a polynomial of degree 1 gains nothing. */
+static void a_higher_degree_helps_bicgstab_with_convection(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets t = stencil(2, 24, 20);
+    const tn_sparse *a = matrix_from(TN_F64, &t);
+    tn_solve_options options = using(TN_METHOD_BICGSTABL, TN_PRECOND_NONE);
+    options.degree = 1;
+    assert_solves(a, load_for(a), options);
+    int64_t products = report.iterations;
+    for (options.degree = 2; options.degree <= 8; options.degree *= 2) {
+        assert_solves(a, load_for(a), options);
+        assert_in_range(report.iterations * options.degree, 1, products / 2);
+    }
+}
+
+static void minres_takes_the_steps_of_full_gmres_on_an_indefinite_matrix(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets t = stencil(2, 12, 0);
+    for (int64_t k = 0; k < t.count; k++)
+        t.value[k] -= 0.7 * (t.row[k] == t.column[k]);
+    const tn_sparse *a = matrix_from(TN_F64, &t);
+    tn_solve_options options = using(TN_METHOD_GMRES, TN_PRECOND_NONE);
+    options.restart = 200;
+    assert_solves(a, load_for(a), options);
+    int64_t fewest = report.iterations;
+    assert_solves(a, load_for(a), using(TN_METHOD_MINRES, TN_PRECOND_NONE));
+    assert_in_range(report.iterations, fewest, fewest + fewest / 8);
+}
+
 static void chebyshev_takes_the_steps_that_its_bounds_promise(void **state) {
     (void)state;
     if (!thorough())
@@ -304,6 +336,9 @@ static void the_operator_and_the_preconditioner_may_be_callbacks(void **state) {
     assert_solves(a, b, options);
     assert_in_range(report.iterations, 2, 9);
     assert_int_equal(report.precond, TN_PRECOND_CALLBACK);
+    options.method = TN_METHOD_FCG;
+    assert_solves(a, b, options);
+    assert_in_range(report.iterations, 2, 9);
 }
 
 static void solves_leave_no_memory_behind(void **state) {
@@ -329,5 +364,7 @@ TEST_MAIN(SPARSE_TEST(all_pairs_on_a_positive_definite_matrix), SPARSE_TEST(all_
           SPARSE_TEST(a_solved_system_takes_no_iteration),
           SPARSE_TEST(a_guess_and_an_absolute_tolerance_save_iterations), SPARSE_TEST(several_right_hand_sides),
           SPARSE_TEST(the_history_and_the_monitor_see_every_iteration), SPARSE_TEST(the_restart_and_the_shadows_matter),
+          SPARSE_TEST(a_higher_degree_helps_bicgstab_with_convection),
+          SPARSE_TEST(minres_takes_the_steps_of_full_gmres_on_an_indefinite_matrix),
           SPARSE_TEST(chebyshev_takes_the_steps_that_its_bounds_promise),
           SPARSE_TEST(the_operator_and_the_preconditioner_may_be_callbacks), SPARSE_TEST(solves_leave_no_memory_behind))

@@ -45,7 +45,7 @@ class Command(unittest.TestCase):
 
     def test_solves_from_files_to_a_file_and_says_what_it_did(self):
         lines = self.solve("A.mtx b.mtx -o x.mtx").stdout
-        self.assertRegex(lines, r"method +cg with jacobi\nsetup time .*\nsolve time .*\niterations +\d+\nresidual ")
+        self.assertRegex(lines, r"method +direct, .*\nsetup time .*\nsolve time .*\niterations +\d+\nresidual ")
         x = io.mmread(self.folder / "x.mtx")
         self.assertLessEqual(residual(POISSON, x[:, 0], LOAD), 1e-8)
         report = self.report("A.mtx b.mtx")
@@ -68,7 +68,7 @@ class Command(unittest.TestCase):
         np.save(self.folder / "nan.npy", LOAD * np.nan)
         failures = {
             "absent.mtx": "absent.mtx",
-            "wide.mtx": "not square",
+            "wide.mtx --method gmres": "not square",
             "A.mtx short.npy": "wrong length",
             "A.mtx nan.npy": "NaN",
             "windy.mtx --method cg": "unsymmetric",
@@ -81,7 +81,7 @@ class Command(unittest.TestCase):
             self.assertIn(flags.split()[0], self.solve(f"A.mtx {flags}", status=2).stderr)
 
     def test_the_plot_falls_with_the_residual(self):
-        report = self.report("A.mtx b.mtx --plot plot.svg")
+        report = self.report("A.mtx b.mtx --method cg --plot plot.svg")
         (curve,) = ElementTree.parse(self.folder / "plot.svg").iterfind(".//{*}polyline")
         heights = [float(point.split(",")[1]) for point in curve.get("points").split()]
         self.assertEqual(len(heights), report["iterations"] + 1)
@@ -104,6 +104,50 @@ class Command(unittest.TestCase):
             np.testing.assert_allclose(np.load(self.folder / "x.npy"), np.ones(64), 1e-9)
         self.assertEqual(self.report("A.mtx --guess x.npy")["iterations"], 0)
         self.assertLessEqual(self.report("A.mtx b.mtx --mixed --rtol 1e-13")["residual"], 1e-13)
+        for words in "direct", "minres", "fcg", "lsmr", "bicgstabl --degree 4", "idr --shadows 2 --precond ilut":
+            self.assertEqual(self.report(f"A.mtx --method {words}")["method"], words.split()[0])
+
+    @unittest.skipUnless(THOROUGH, "each pair has kernels of its own")
+    def test_each_option_changes_the_iterations(self):
+        np.savetxt(self.folder / "places.csv", np.random.default_rng(0).random((2, 32)), delimiter=",")
+        np.save(self.folder / "mode.npy", LOAD)
+        changes = {
+            "none": ["--atol 0.1", "--estimate-error"],
+            "jacobi": ["--block-size 8"],
+            "sgs": ["--relaxation 1.8"],
+            "ic": ["--fill 3", "--multicolor"],
+            "ilut": ["--drop-tolerance 0.2", "--fill-factor 0.2"],
+            "spai": ["--fill 2"],
+            "schwarz --subdomain-rows 32": ["--overlap 0", "--inner direct", "--subdomain-rows 64"],
+            "schur --split 32": ["--split 8", "--complement direct"],
+            "amg --coarse-rows 9": [
+                *("--coarse-rows 64", "--strength 1", "--coarsening plain", "--smoother jacobi"),
+                *("--coordinates places.csv", "--near-null-space mode.npy"),
+            ],
+        }
+        for precond, options in changes.items():
+            words = f"A.mtx b.mtx --method gmres --precond {precond}"
+            usual = self.report(words)
+            for option in options:
+                changed = self.report(f"{words} {option}")
+                self.assertNotEqual(*((r["iterations"], f"{r['residual']:.1e}") for r in (usual, changed)), option)
+
+    @unittest.skipUnless(THOROUGH, "each pair has kernels of its own")
+    def test_least_squares_and_null_spaces(self):
+        io.mmwrite(self.folder / "tall.mtx", POISSON[:, :40])
+        report = self.report("tall.mtx b.mtx -o x.npy")
+        best = np.linalg.lstsq(POISSON[:, :40].toarray(), LOAD, rcond=None)[0]
+        np.testing.assert_allclose(np.load(self.folder / "x.npy")[:, 0], best, 1e-6)
+        self.assertAlmostEqual(report["residual"], residual(POISSON[:, :40], best, LOAD))
+
+        unheld = POISSON - sparse.diags(POISSON @ np.ones(64))
+        io.mmwrite(self.folder / "unheld.mtx", unheld)
+        np.savetxt(self.folder / "ones.csv", np.ones(64))
+        self.assertIn("singular", self.solve("unheld.mtx b.mtx", status=3).stderr)
+        report = self.report("unheld.mtx b.mtx --null-space ones.csv -o x.npy")
+        np.testing.assert_allclose(np.load(self.folder / "x.npy")[:, 0], np.linalg.pinv(unheld.toarray()) @ LOAD, 1e-6)
+        self.assertAlmostEqual(report["null_space_part"], abs(LOAD.sum()) / 8 / np.linalg.norm(LOAD))
+        self.assertIn("absent.csv", self.solve("unheld.mtx --null-space absent.csv", status=1).stderr)
 
     @unittest.skipUnless(THOROUGH, "reading files is the same on every device")
     def test_every_form_of_matrix_gives_the_same_x(self):

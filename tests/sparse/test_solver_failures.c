@@ -141,7 +141,7 @@ static void cg_refuses_what_is_unsymmetric_or_indefinite(void **state) {
     check_falls_short(matrix_of(2, 1, 2, 2, 1), vector_of(TN_F64, 1, 0), cg, TN_OUTCOME_INDEFINITE, TN_ERR_NUMERIC,
                       "indefinite");
     assert_solves(helmholtz(), long_b, using(TN_METHOD_CR, TN_PRECOND_NONE));
-    assert_solves(helmholtz(), long_b, using(TN_METHOD_AUTO, TN_PRECOND_AUTO));
+    assert_solves(helmholtz(), long_b, using(TN_METHOD_AUTO, TN_PRECOND_JACOBI));
     assert_non_null(strstr(report.earlier, "cg with jacobi: indefinite"));
 }
 
@@ -160,18 +160,18 @@ static void the_iteration_limit_is_kept_exactly(void **state) {
         }
 }
 
-/* On a line, CG's residual does not fall until news of the ends has reached the middle. */
-static void a_pair_that_gets_nowhere_is_given_up_unless_it_is_the_last(void **state) {
+/* On a line, CG's residual does not fall until news of the ends has reached the middle. Its error falls all along. */
+static void cg_yields_only_to_a_rival_that_is_faster(void **state) {
     (void)state;
     if (!thorough())
         skip();
     const tn_sparse *a = poisson(TN_F64, 1, 3000);
     tn_tensor b = tn_ones(dev, TN_F64, TN_SHAPE(3000));
-    assert_solves(a, b, using(TN_METHOD_AUTO, TN_PRECOND_AUTO));
-    assert_string_equal(report.earlier, "cg with jacobi: stagnated\n");
-    assert_in_range(report.iterations, 1000, 1100);
-    assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_JACOBI));
-    assert_true(report.iterations >= 1500);
+    assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_AUTO));
+    assert_string_equal(report.earlier, "cg with jacobi: too slow\n");
+    assert_true(report.precond == TN_PRECOND_AMG && report.iterations < 500);
+    assert_solves(a, b, using(TN_METHOD_AUTO, TN_PRECOND_JACOBI));
+    assert_true(report.method == TN_METHOD_CG && report.iterations >= 1500);
 }
 
 /* The recurrence reaches the tolerance, which no x in f32 does. */
@@ -222,11 +222,7 @@ static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
     (void)state;
     if (!thorough())
         skip();
-    triplets t = stencil(2, 48, 0);
-    for (int64_t k = 0, diagonal = 0; k < t.count; k++) {
-        diagonal = t.row[k] == t.column[k] ? k : diagonal;
-        t.value[diagonal] = (double)(k - diagonal);
-    }
+    triplets t = neumann_stencil(48);
     const tn_sparse *neumann = matrix_from(TN_F64, &t);
     tn_tensor b = seeded(TN_F64, TN_SHAPE(t.rows), 1, -1, 1);
     b = tn_sub(b, tn_mean(b, TN_ALL));
@@ -295,8 +291,8 @@ static void a_singular_system_is_solved_only_if_it_has_a_solution(void **state) 
 TEST_MAIN(SPARSE_TEST(wrong_shapes_and_options), SPARSE_TEST(a_nan_is_traced_to_its_source),
           SPARSE_TEST(callbacks_that_go_wrong), SPARSE_TEST(a_zero_diagonal_or_pivot_is_named_by_its_row),
           SPARSE_TEST(cg_refuses_what_is_unsymmetric_or_indefinite), SPARSE_TEST(the_iteration_limit_is_kept_exactly),
-          SPARSE_TEST(a_pair_that_gets_nowhere_is_given_up_unless_it_is_the_last),
-          SPARSE_TEST(no_false_convergence_in_f32), SPARSE_TEST(no_false_convergence_by_rounding_in_the_residual),
+          SPARSE_TEST(cg_yields_only_to_a_rival_that_is_faster), SPARSE_TEST(no_false_convergence_in_f32),
+          SPARSE_TEST(no_false_convergence_by_rounding_in_the_residual),
           SPARSE_TEST(no_false_convergence_when_a_few_rows_fill_the_norm),
           SPARSE_TEST(the_best_x_of_a_pass_that_diverges_is_kept), SPARSE_TEST(gmres_stagnates_on_a_cyclic_shift),
           SPARSE_TEST(a_breakdown_is_named_and_another_method_mends_it),

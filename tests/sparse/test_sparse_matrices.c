@@ -271,7 +271,24 @@ static void a_matrix_may_outlive_its_device(void **state) {
     assert_fails(tn_sparse_diagonal(*a), TN_ERR_HANDLE, "closed");
 }
 
-TEST_MAIN(SPARSE_TEST(duplicates_add_up_and_explicit_zeros_stay), SPARSE_TEST(the_order_of_entries_changes_no_bit),
+static void a_submatrix_takes_rows_and_columns_with_their_history(void **state) {
+    (void)state;
+    const tn_sparse *a = matrix_of(3, 1, 2, 0, 0, 3, 4, 5, 0, 6);
+    tn_sparse **part = matrix_place();
+    tn_tensor values, gradient;
+    assert_ok(tn_sparse_submatrix(a, vector_of(TN_I32, 2, 0), vector_of(TN_I64, 2, 0), part));
+    assert_values(tn_sparse_to_dense(*part), 6, 5, 0, 1);
+    assert_status(tn_sparse_submatrix(a, TN_NONE, vector_of(TN_I32, 1, 1), matrix_place()), TN_ERR_INDEX,
+                  "comes twice");
+    if (!thorough())
+        return;
+    assert_ok(tn_sparse_to_triplets(a, NULL, NULL, &values));
+    assert_ok(tn_grad(tn_sum(tn_sparse_matmul(*part, vector_of(TN_F64, 10, 20)), TN_ALL), 1, &values, &gradient));
+    assert_values(gradient, 20, 0, 0, 0, 20, 10);
+}
+
+TEST_MAIN(SPARSE_TEST(a_submatrix_takes_rows_and_columns_with_their_history),
+          SPARSE_TEST(duplicates_add_up_and_explicit_zeros_stay), SPARSE_TEST(the_order_of_entries_changes_no_bit),
           SPARSE_TEST(triplets_in_the_order_of_csr_may_skip_rows_and_repeat), SPARSE_TEST(from_csr_arrays),
           SPARSE_TEST(to_and_from_dense_tensors), SPARSE_TEST(algebra_agrees_with_dense_tensors),
           SPARSE_TEST(a_large_product_of_matrices_agrees_with_two_products), SPARSE_TEST(a_permutation_gathers),

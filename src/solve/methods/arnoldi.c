@@ -4,6 +4,7 @@
 #include "ops/primitive.h"
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 static double *column_of(const tn__arnoldi *k, int64_t j) { return k->triangle + j * (j + 3) / 2; }
 
@@ -19,12 +20,14 @@ tn_status tn__arnoldi_begin(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
     k->rotated = k->sines + m + 1;
     k->rotated[0] = it->residual;
     k->basis = tn__uninitialised(it->device, it->type, TN_SHAPE(m + 1, tn_count(b)));
+    k->hessenberg = tn__state(tn_zeros(it->device, it->type, TN_SHAPE(m, m + 1)));
+    k->next_check = tn__check_interval(it, 0, 0);
     return tn_assign_slice(k->basis, TN_INDEX(tn_at(0)), tn_div(b, tn_num(it->residual)));
 }
 
 void tn__arnoldi_free(tn__arnoldi *k) { tn__free(k->triangle); }
 
-tn_tensor tn__arnoldi_last(const tn__arnoldi *k) { return tn_slice(k->basis, TN_INDEX(tn_at(k->size))); }
+tn_tensor tn__arnoldi_last(const tn__arnoldi *k) { return tn_slice(k->basis, TN_INDEX(tn_at(k->issued))); }
 
 static void rotate(double *pair, double cosine, double sine) {
     double first = cosine * pair[0] + sine * pair[1];
@@ -32,22 +35,11 @@ static void rotate(double *pair, double cosine, double sine) {
     pair[0] = first;
 }
 
-tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w) {
-    const tn__system *a = k->it->system;
+/* Takes the next column of the Hessenberg matrix into the least-squares problem, and counts its step. */
+static void add_column(tn__arnoldi *k, const double *column) {
     int64_t j = k->size;
-    double *h = column_of(k, j);
-
-    /* Classical Gram-Schmidt, twice, is as accurate as the modified kind and takes a fixed number of kernels. */
-    tn_tensor first = tn__project(a, k->basis, j + 1, w);
-    w = tn_sub(w, tn__combine(k->basis, 0, first));
-    tn_tensor second = tn__project(a, k->basis, j + 1, w);
-    w = tn_sub(w, tn__combine(k->basis, 0, second));
-    tn_tensor coefficients = tn_add(first, second);
-    TN__TRY(tn_eval(2, (tn_tensor[]){w, coefficients}));
-    TN__TRY(tn__norm(a, w, &h[j + 1]));
-    TN__TRY(tn__fetch(coefficients, (size_t)j + 1, h));
-
-    double length = h[j + 1], largest = 0;
+    double *h = column_of(k, j), largest = 0;
+    memcpy(h, column, (size_t)(j + 2) * sizeof *h);
     for (int64_t i = 0; i < j; i++) {
         rotate(h + i, k->cosines[i], k->sines[i]);
         largest = fmax(largest, fabs(h[i]));
@@ -56,14 +48,49 @@ tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w) {
     if (!isfinite(pivot) || pivot <= largest * (k->it->type == TN_F32 ? FLT_EPSILON : DBL_EPSILON)) {
         k->it->outcome = TN_OUTCOME_BREAKDOWN; /* the operator is singular on this space */
         k->grows = false;
-        return TN_OK;
+        return;
     }
     k->cosines[j] = h[j] / pivot;
     k->sines[j] = h[j + 1] / pivot;
     h[j] = pivot;
     rotate(k->rotated + j, k->cosines[j], k->sines[j]);
     k->grows = tn__count_step(k->it, fabs(k->rotated[++k->size]));
-    return k->grows ? tn_assign_slice(k->basis, TN_INDEX(tn_at(j + 1)), tn_div(w, tn_num(length))) : TN_OK;
+}
+
+static tn_status check(tn__arnoldi *k) {
+    int64_t first = k->size;
+    double *columns = NULL, before = k->it->residual;
+    tn_status status = tn__read_reals(tn_slice_axis(k->hessenberg, first, k->issued, 0), &columns);
+    while (status == TN_OK && k->grows && k->size < k->issued)
+        add_column(k, columns + (k->size - first) * (k->it->limit + 1));
+    tn__free(columns);
+    k->next_check = k->issued + tn__check_interval(k->it, k->size - first, before);
+    return status;
+}
+
+/* A step past the one that solves the system may divide by zero, but nothing reads what it makes. */
+tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w) {
+    const tn__system *a = k->it->system;
+    int64_t j = k->issued++;
+
+    /* Classical Gram-Schmidt, twice, is as accurate as the modified kind and takes a fixed number of kernels. */
+    tn_tensor first = tn__project(a, k->basis, j + 1, w);
+    w = tn_sub(w, tn__combine(k->basis, 0, first));
+    tn_tensor second = tn__project(a, k->basis, j + 1, w);
+    w = tn_sub(w, tn__combine(k->basis, 0, second));
+    tn_tensor length = tn_sqrt(tn__dot(a, w, w)), coefficients = tn_add(first, second);
+    TN__TRY(tn_eval(3, (tn_tensor[]){w, length, coefficients}));
+    TN__TRY(tn_assign_slice(k->basis, TN_INDEX(tn_at(j + 1)), tn_div(w, length)));
+    TN__TRY(tn_assign_slice(k->hessenberg, TN_INDEX(tn_at(j), tn_range(0, j + 1)), coefficients));
+    return tn_assign_slice(k->hessenberg, TN_INDEX(tn_at(j), tn_at(j + 1)), length);
+}
+
+tn_status tn__arnoldi_end_step(tn__arnoldi *k, tn_scope scope, tn_status status) {
+    TN__TRY(tn__end_scope(scope, status));
+    if (k->issued < tn__min(k->next_check, k->it->limit))
+        return TN_OK;
+    scope = tn_scope_begin();
+    return tn__end_scope(scope, check(k));
 }
 
 tn_tensor tn__arnoldi_solution(tn__arnoldi *k, tn_tensor vectors) {

@@ -38,7 +38,9 @@ static tn_status lanczos(const tn__system *a, tn_tensor r, double *diagonal, dou
 static tn_status estimate(tn__iteration *it, tn_tensor b, double bounds[2]) {
     double diagonal[LANCZOS_STEPS], beside[LANCZOS_STEPS], found[2];
     int size = 0;
-    TN__TRY(lanczos(it->system, tn__state(it->pass ? b : tn__noise(it, tn_shape_of(b))), diagonal, beside, &size));
+    TN__TRY(lanczos(it->system,
+                    tn__state(it->pass ? b : tn__remove_null_space(it->system, tn__noise(it, tn_shape_of(b)))),
+                    diagonal, beside, &size));
     tn__tridiagonal_extremes(size, diagonal, beside + 1, found);
     double sign = copysign(1, found[1]), near = fmin(fabs(found[0]), fabs(found[1]));
     if (!(found[0] / found[1] > 0) || sign * bounds[1] < 0) {

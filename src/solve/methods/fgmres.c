@@ -8,12 +8,12 @@ static tn_status cycle(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
     tn_tensor directions = tn__uninitialised(it->device, it->type, TN_SHAPE(it->limit, tn_count(b)));
     while (k->grows) {
         tn_scope scope = tn_scope_begin();
-        int64_t j = k->size;
+        int64_t j = k->issued;
         tn_tensor z = tn__precondition(a, tn__arnoldi_last(k));
         tn_status status = tn__arnoldi_extend(k, tn__multiply(a, z));
         if (status == TN_OK)
             status = tn_assign_slice(directions, TN_INDEX(tn_at(j)), z);
-        TN__TRY(tn__end_scope(scope, status));
+        TN__TRY(tn__arnoldi_end_step(k, scope, status));
     }
     return tn_assign(it->x, tn__arnoldi_solution(k, directions));
 }

@@ -7,7 +7,7 @@ static tn_status cycle(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
     while (k->grows) {
         tn_scope scope = tn_scope_begin();
         tn_status status = tn__arnoldi_extend(k, tn__multiply(a, tn__precondition(a, tn__arnoldi_last(k))));
-        TN__TRY(tn__end_scope(scope, status));
+        TN__TRY(tn__arnoldi_end_step(k, scope, status));
     }
     return tn_assign(it->x, tn__precondition(a, tn__arnoldi_solution(k, k->basis)));
 }

@@ -27,6 +27,10 @@ tn_tensor tn__noise(const tn__iteration *it, tn_shape shape) {
 
 tn_tensor tn__is_usable(tn_tensor scalar) { return tn_equal(tn_div(scalar, scalar), tn_num(1)); }
 
+tn_tensor tn__divide_or_zero(tn_tensor a, tn_tensor b) {
+    return tn_mul(a, tn_where(tn_equal(b, tn_num(0)), tn_num(0), tn_div(tn_num(1), b)));
+}
+
 static bool goes_on(const tn__iteration *it) {
     return it->outcome == TN_OUTCOME_ITERATION_LIMIT && it->steps < it->limit;
 }
@@ -37,6 +41,26 @@ static bool tries_patience(tn__progress *progress, double residual) {
         progress->halved_at = progress->iterations;
     }
     return progress->patience && progress->iterations - progress->halved_at >= progress->patience;
+}
+
+void tn__progress_renew(tn__progress *progress, double residual, double goal) {
+    enum { FIRST_REVIEW = 12 };
+    progress->began_at = progress->halved_at = progress->iterations;
+    progress->began_with = progress->halved_to = residual;
+    progress->next_review = progress->iterations + FIRST_REVIEW;
+    progress->goal = goal;
+    progress->is_overtaken = false;
+}
+
+/* A residual often stands still before it falls, so no more is foreseen than some times the iterations so far. */
+static bool is_overtaken(tn__progress *p, double least) {
+    if (!p->has_rival || p->iterations < p->next_review)
+        return false;
+    double done = (double)(p->iterations - p->began_at), fall = log(p->began_with / least);
+    double foreseen = fall > 0 ? fmin(done * log(least / p->goal) / fall, 4 * done) : 4 * done;
+    p->next_review = p->iterations + (int64_t)(done / 2);
+    bool nears_limit = p->next_review >= p->options->max_iterations / 2;
+    return p->is_overtaken = p->has_rival(p->context, nears_limit && foreseen > done ? INFINITY : foreseen);
 }
 
 /* Takes note of steps that have been made. There is just one if anybody is watching. */
@@ -52,30 +76,34 @@ static void count_steps(tn__iteration *it, int64_t steps, double residual) {
         it->outcome = TN_OUTCOME_BREAKDOWN;
     else if (residual <= it->target)
         it->outcome = TN_OUTCOME_CONVERGED;
-    else if (tries_patience(it->progress, residual * it->relative))
+    else if (tries_patience(it->progress, residual * it->relative) ||
+             is_overtaken(it->progress, it->least_residual * it->relative))
         it->outcome = TN_OUTCOME_STAGNATED;
 }
 
 bool tn__count_step(tn__iteration *it, double residual) {
-    count_steps(it, 1, residual);
     if (residual < it->least_residual) {
         it->least_residual = residual;
-        it->least_steps = it->steps;
+        it->least_steps = it->steps + 1;
     }
+    count_steps(it, 1, residual);
     return goes_on(it);
 }
 
-/* How many steps to queue before the next check. Steps past the last are wasted, and a check empties the queue, so it
- * covers most of what is left at the present `rate`, the logarithm of one step's reduction. */
-static int64_t interval(const tn__iteration *it, double rate) {
+/* Steps past the last are wasted, and a check empties the queue, so it covers most of what is left at the present rate.
+ */
+int64_t tn__check_interval(const tn__iteration *it, int64_t steps, double before) {
     const tn__system *system = it->system;
     const tn_preconditioner *m = system->preconditioner;
-    if (it->options->monitor || it->options->history || !system->matrix || (m && m->callback))
+    const tn__progress *progress = it->progress;
+    if (it->options->monitor || it->options->history || !system->matrix || (m && m->reads_operand))
         return 1;
+    double rate = steps > 0 ? log(it->residual / before) / (double)steps : 0;
     double least = (!m || m->info.kind == TN_PRECOND_JACOBI) && system->matrix->csr.rows < 200000 ? 4 : 1;
     double most = fmin(2 * ((double)it->steps + least), 64);
     double left = rate < 0 ? 0.7 * log(it->target / it->residual) / rate : most / 2;
-    return (int64_t)fmax(least, fmin(left, most));
+    int64_t interval = (int64_t)fmax(least, fmin(left, most));
+    return progress->has_rival ? tn__max(tn__min(interval, progress->next_review - progress->iterations), 1) : interval;
 }
 
 /* The four scalars that the host checks, in one kernel and one read. */
@@ -100,7 +128,7 @@ static tn_status check_residual(tn__iteration *it) {
         bool met = values[0] <= (it->type == TN_F32 ? (float)(it->target * it->target) : it->target * it->target);
         it->outcome = met ? TN_OUTCOME_CONVERGED : TN_OUTCOME_BREAKDOWN;
     }
-    it->next_check = it->issued + interval(it, log(it->residual / before) / (double)steps);
+    it->next_check = it->issued + tn__check_interval(it, steps, before);
     return TN_OK;
 }
 
@@ -118,7 +146,7 @@ tn_status tn__iterate(tn__iteration *it, tn__method_step *step, void *state) {
     it->count = tn__scalar_state(it, 0);
     it->least_square = tn__scalar_state(it, it->residual * it->residual);
     it->least_count = tn__scalar_state(it, 0);
-    it->next_check = interval(it, 0);
+    it->next_check = tn__check_interval(it, 0, 0);
     TN__TRY(tn_eval(0, NULL));
     while (goes_on(it)) {
         tn__enter(__func__);

@@ -5,9 +5,9 @@
 
 #include "solve/system.h"
 
-enum { TN__MOST_SHADOWS = 32 };
+enum { TN__MOST_SHADOWS = 32, TN__HIGHEST_DEGREE = 8 };
 
-/* What the user sees of a solve while it runs. */
+/* What the user sees of a solve while it runs, and when an attempt is given up. Residuals here are relative. */
 typedef struct tn__progress {
     const tn_solve_options *options;
     int64_t iterations; /* of this right-hand side */
@@ -15,7 +15,17 @@ typedef struct tn__progress {
     /* Unless it is 0, an attempt has stagnated once it has gone so many iterations without halving its residual. */
     int64_t patience, halved_at;
     double halved_to;
+    /* Unless it is NULL, this is asked now and then whether another attempt would finish sooner than so many more
+     * iterations. Their number is foreseen from the residual's fall so far. */
+    bool (*has_rival)(void *context, double iterations);
+    void *context;
+    int64_t began_at, next_review;
+    double began_with, goal;
+    bool is_overtaken;
 } tn__progress;
+
+/* Starts both watches afresh, from a residual and towards a goal. */
+void tn__progress_renew(tn__progress *progress, double residual, double goal);
 
 /* Adds a relative residual to the history. */
 void tn__progress_record(tn__progress *progress, double residual);
@@ -53,7 +63,8 @@ typedef struct tn__iteration {
 
 /* Its status tells of errors alone, not of how far it got. */
 typedef tn_status tn__method(tn__iteration *it, tn_tensor b);
-tn__method tn__cg, tn__cr, tn__bicgstab, tn__gmres, tn__fgmres, tn__idr, tn__chebyshev;
+tn__method tn__cg, tn__cr, tn__bicgstab, tn__gmres, tn__fgmres, tn__idr, tn__chebyshev, tn__direct_step, tn__minres,
+    tn__bicgstabl, tn__fcg, tn__lsmr;
 
 /* A handle of its own for a value that the loop carries, and such a scalar. They are stored before the first step, so
  * that it runs the same kernels as the others. */
@@ -81,6 +92,12 @@ void tn__freeze_unless(tn__iteration *it, tn_tensor sound);
 
 /* Whether a scalar may be divided by: it is finite and not zero. */
 tn_tensor tn__is_usable(tn_tensor scalar);
+
+/* a / b, or zero where b is zero, as it is when a method has solved the system in the middle of a step. */
+tn_tensor tn__divide_or_zero(tn_tensor a, tn_tensor b);
+
+/* How many steps to queue before the next check, given the `steps` since the last and the residual `before` them. */
+int64_t tn__check_interval(const tn__iteration *it, int64_t steps, double before);
 
 /* For a method whose scalars are on the host: counts a step, and tells whether to take another. */
 bool tn__count_step(tn__iteration *it, double residual);

@@ -73,9 +73,10 @@ static int64_t fill_rows(const void *context, tn__chunk chunk) {
     return chunk.end;
 }
 
-static tn_status build(tn_preconditioner *m, const double *diagonal, const tn__csr *pattern, tn__csr *g,
+static tn_status build(tn_preconditioner *m, const tn__setup_input *in, const tn__csr *pattern, tn__csr *g,
                        tn__csr *transposed) {
-    const tn__csr *a = &m->matrix->csr;
+    const tn__csr *a = in->a;
+    const double *diagonal = in->diagonal;
     int64_t n = a->rows;
     double sign = m->middle.number = copysign(1, diagonal[0]);
     TN__TRY(tn__csr_begin(n, n, g));
@@ -89,15 +90,15 @@ static tn_status build(tn_preconditioner *m, const double *diagonal, const tn__c
                          "fsai needs a definite matrix, but this one is indefinite or singular around row %" PRId64,
                          failed);
     TN__TRY(tn__csr_transpose(g, transposed));
-    TN__TRY(tn__pack_matrix(m->matrix->packed.device, m->matrix->type, g, TN_SPARSE_AUTO, &m->first));
-    return tn__pack_matrix(m->matrix->packed.device, m->matrix->type, transposed, TN_SPARSE_AUTO, &m->second);
+    TN__TRY(tn__preconditioner_pack(m, g, &m->first));
+    return tn__preconditioner_pack(m, transposed, &m->second);
 }
 
-tn_status tn__set_up_fsai(tn_preconditioner *m, const double *diagonal, const tn_preconditioner_options *options) {
+tn_status tn__set_up_fsai(tn_preconditioner *m, const tn__setup_input *in) {
     tn__csr pattern = {0}, g = {0}, transposed = {0};
-    tn_status status = tn__csr_widen(&m->matrix->csr, options->block_size, options->fill, &pattern);
+    tn_status status = tn__csr_widen(in->a, m->options.block_size, m->options.fill, &pattern);
     if (status == TN_OK)
-        status = build(m, diagonal, pattern.start ? &pattern : &m->matrix->csr, &g, &transposed);
+        status = build(m, in, pattern.start ? &pattern : in->a, &g, &transposed);
     tn__csr_free(&pattern);
     tn__csr_free(&g);
     tn__csr_free(&transposed);

@@ -151,44 +151,22 @@ static int64_t eliminate(factoring *f, tn_dtype type, bool definite, double shif
     return -1;
 }
 
-tn_status tn__set_triangles(tn_preconditioner *m, const tn__csr *lower, const tn__csr *upper, double factor,
-                            const int64_t *order) {
-    const tn_sparse *a = m->matrix;
-    int64_t n = upper->rows;
-    double *pivots = tn__reals(2 * n);
-    if (!pivots)
-        return tn__out_of_memory();
-    double *middle = pivots + n;
-    for (int64_t i = 0; i < n; i++) {
-        pivots[i] = tn__csr_at(upper, i, i);
-        middle[order ? order[i] : i] = factor * pivots[i];
-    }
-    tn_status status = tn__pack_inverse(a->packed.device, a->type, lower, TN__LOWER, pivots, order, &m->first);
-    if (status == TN_OK)
-        status = tn__pack_inverse(a->packed.device, a->type, upper, TN__UPPER, pivots, order, &m->second);
-    if (status == TN_OK)
-        status = tn__diagonal_make(m, middle, n, &m->middle);
-    m->info.levels = m->first.levels < INT32_MAX ? (int32_t)m->first.levels : INT32_MAX;
-    tn__free(pivots);
-    return status;
-}
-
 /* With w the relaxation, M = (D / w + L) (D / w)^-1 (D / w + U) / (2 - w). */
-static tn_status factor_gauss_seidel(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
+static tn_status factor_gauss_seidel(tn_preconditioner *m, factoring *f, const tn__csr *a) {
     f->is_gauss_seidel = true;
-    TN__TRY(begin(f, &m->matrix->csr, true, 0));
+    TN__TRY(begin(f, a, true, 0));
     for (int64_t i = 0; i < f->a.rows; i++)
         for (int64_t k = f->a.start[i]; k < f->a.start[i + 1]; k++)
-            f->a.value[k] /= f->a.column[k] / f->block == i / f->block ? options->relaxation : 1;
-    int64_t row = eliminate(f, m->matrix->type, false, 0);
+            f->a.value[k] /= f->a.column[k] / f->block == i / f->block ? m->options.relaxation : 1;
+    int64_t row = eliminate(f, m->type, false, 0);
     if (row >= 0)
         return tn__raise(TN_ERR_NUMERIC, "sgs met a zero pivot in row %" PRId64, row);
-    return tn__set_triangles(m, &f->factors, &f->factors, 2 - options->relaxation, f->order);
+    return tn__set_triangles(m, &f->factors, &f->factors, 2 - m->options.relaxation, f->order);
 }
 
-static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
-    TN__TRY(begin(f, &m->matrix->csr, options->multicolor, options->fill));
-    int64_t row = eliminate(f, m->matrix->type, false, 0);
+static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn__csr *a) {
+    TN__TRY(begin(f, a, m->options.multicolor, m->options.fill));
+    int64_t row = eliminate(f, m->type, false, 0);
     if (row >= 0)
         return tn__raise(TN_ERR_NUMERIC, "ilu met a zero pivot in row %" PRId64, row);
     return tn__set_triangles(m, &f->factors, &f->factors, 1, f->order);
@@ -196,9 +174,9 @@ static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn_precondi
 
 /* Manteuffel's remedy for a breakdown: a large enough shift makes the matrix diagonally dominant, and then none can
  * happen. No definite matrix needs more than its number of rows. */
-static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn_preconditioner_options *options) {
-    TN__TRY(begin(f, &m->matrix->csr, options->multicolor, options->fill));
-    for (int64_t row; (row = eliminate(f, m->matrix->type, true, m->info.shift)) >= 0;) {
+static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn__csr *a) {
+    TN__TRY(begin(f, a, m->options.multicolor, m->options.fill));
+    for (int64_t row; (row = eliminate(f, m->type, true, m->info.shift)) >= 0;) {
         if (m->info.shift > (double)f->a.rows)
             return tn__raise(TN_ERR_NUMERIC,
                              "ic needs a definite matrix, but this one is indefinite: no shift mends row %" PRId64,
@@ -209,13 +187,11 @@ static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn_pr
     return tn__set_triangles(m, &f->transposed, &f->factors, 1, f->order);
 }
 
-tn_status tn__set_up_incomplete(tn_preconditioner *m, const double *diagonal,
-                                const tn_preconditioner_options *options) {
-    (void)diagonal;
-    factoring f = {.block = options->block_size};
-    tn_status status = m->info.kind == TN_PRECOND_SGS  ? factor_gauss_seidel(m, &f, options)
-                       : m->info.kind == TN_PRECOND_IC ? factor_cholesky(m, &f, options)
-                                                       : factor_lu(m, &f, options);
+tn_status tn__set_up_incomplete(tn_preconditioner *m, const tn__setup_input *in) {
+    factoring f = {.block = m->options.block_size};
+    tn_status status = m->info.kind == TN_PRECOND_SGS  ? factor_gauss_seidel(m, &f, in->a)
+                       : m->info.kind == TN_PRECOND_IC ? factor_cholesky(m, &f, in->a)
+                                                       : factor_lu(m, &f, in->a);
     free_factoring(&f);
     return status;
 }

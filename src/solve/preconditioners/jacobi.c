@@ -26,7 +26,7 @@ static int64_t invert_blocks(const void *context, tn__chunk chunk) {
     return chunk.end;
 }
 
-tn_status tn__invert_diagonal_blocks(const tn__csr *a, int64_t block, double factor, tn__csr *out) {
+static tn_status invert_diagonal_blocks(const tn__csr *a, int64_t block, double factor, tn__csr *out) {
     int64_t n = a->rows;
     TN__TRY(tn__csr_begin(n, n, out));
     for (int64_t i = 0; i < n; i++)
@@ -39,25 +39,24 @@ tn_status tn__invert_diagonal_blocks(const tn__csr *a, int64_t block, double fac
     return tn__raise(TN_ERR_NUMERIC, "the block of the diagonal that starts in row %" PRId64 " is singular", singular);
 }
 
-static tn_status set_up_blocks(tn_preconditioner *m, const tn_preconditioner_options *options) {
-    const tn_sparse *a = m->matrix;
+static tn_status set_up_blocks(tn_preconditioner *m, const tn__csr *a) {
     tn__csr inverse = {0};
-    tn_status status = tn__invert_diagonal_blocks(&a->csr, options->block_size, options->relaxation, &inverse);
+    tn_status status = invert_diagonal_blocks(a, m->options.block_size, m->options.relaxation, &inverse);
     if (status == TN_OK)
-        status = tn__pack_matrix(a->packed.device, a->type, &inverse, TN_SPARSE_AUTO, &m->first);
+        status = tn__preconditioner_pack(m, &inverse, &m->first);
     tn__csr_free(&inverse);
     return status;
 }
 
-tn_status tn__set_up_jacobi(tn_preconditioner *m, const double *diagonal, const tn_preconditioner_options *options) {
-    if (options->block_size > 1)
-        return set_up_blocks(m, options);
-    int64_t n = m->matrix->csr.rows;
+tn_status tn__set_up_jacobi(tn_preconditioner *m, const tn__setup_input *in) {
+    if (m->options.block_size > 1)
+        return set_up_blocks(m, in->a);
+    int64_t n = in->a->rows;
     double *inverse = tn__reals(n);
     if (!inverse)
         return tn__out_of_memory();
     for (int64_t i = 0; i < n; i++)
-        inverse[i] = options->relaxation / diagonal[i];
+        inverse[i] = m->options.relaxation / in->diagonal[i];
     tn_status status = tn__diagonal_make(m, inverse, n, &m->middle);
     tn__free(inverse);
     return status;

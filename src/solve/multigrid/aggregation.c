@@ -1,7 +1,6 @@
-#include "solve/preconditioners/aggregation.h"
-
+/* Smoothed aggregation, after Vanek, Mandel and Brezina. */
 #include "base/memory.h"
-#include <float.h>
+#include "solve/multigrid/coarsening.h"
 #include <math.h>
 
 enum { UNASSIGNED = -1, LEFT_OUT = -2 };
@@ -18,12 +17,6 @@ typedef struct coarsening {
     double *basis, *weights;  /* Q and R of each aggregate's share of the near-null space */
 } coarsening;
 
-void tn__unknowns_free(tn__unknowns *unknowns) {
-    tn__free(unknowns->node);
-    tn__free(unknowns->near_null);
-    *unknowns = (tn__unknowns){0};
-}
-
 static int64_t node_of(const coarsening *c, int64_t unknown) {
     return c->fine->unknowns->node ? c->fine->unknowns->node[unknown] : unknown;
 }
@@ -31,21 +24,27 @@ static int64_t node_of(const coarsening *c, int64_t unknown) {
 /* The coupling of two nodes is the sum of the sizes of their entries, each scaled by its diagonals. */
 static tn_status condense(coarsening *c) {
     const tn__csr *a = c->fine->a;
-    const double *inverse = c->fine->inverse;
-    int64_t count = tn__csr_entries(a), nodes = c->fine->unknowns->nodes;
-    int64_t *rows = tn__csr_entry_rows(a), *columns = tn__indices(count, 0);
-    double *sizes = tn__reals(count);
-    tn_status status = rows && columns && sizes ? TN_OK : tn__out_of_memory();
-    for (int64_t k = 0; status == TN_OK && k < count; k++) {
-        sizes[k] = fabs(a->value[k]) * sqrt(fabs(inverse[rows[k]])) * sqrt(fabs(inverse[a->column[k]]));
-        rows[k] = node_of(c, rows[k]);
-        columns[k] = node_of(c, a->column[k]);
+    int64_t nodes = c->fine->unknowns->nodes, entries = tn__csr_entries(a);
+    /* It is the product N^T |S A S| N, where N gives each unknown its node, and S = |D|^-1/2. */
+    tn__csr sizes = {a->rows, a->columns, a->start, a->column, tn__reals(entries)}, spread = {0}, gather = {0},
+            half = {0};
+    tn_status status =
+        sizes.value ? tn__csr_selection(c->fine->unknowns->node, a->rows, nodes, &spread) : tn__out_of_memory();
+    if (status == TN_OK) {
+        for (int64_t k = 0; k < entries; k++)
+            sizes.value[k] = fabs(a->value[k]);
+        for (int64_t i = 0; i < a->rows; i++)
+            spread.value[i] = sqrt(fabs(c->fine->inverse[i]));
+        status = tn__csr_multiply(&sizes, &spread, &half);
     }
     if (status == TN_OK)
-        status = tn__csr_assemble(&(tn__triplets){nodes, nodes, count, rows, columns, sizes}, &c->condensed, NULL);
-    tn__free(rows);
-    tn__free(columns);
-    tn__free(sizes);
+        status = tn__csr_transpose(&spread, &gather);
+    if (status == TN_OK)
+        status = tn__csr_multiply(&gather, &half, &c->condensed);
+    tn__free(sizes.value);
+    tn__csr_free(&spread);
+    tn__csr_free(&gather);
+    tn__csr_free(&half);
     c->graph = &c->condensed;
     return status;
 }
@@ -306,12 +305,6 @@ static tn_status make_smoother(coarsening *c) {
     return TN_OK;
 }
 
-static void round_values(const void *context, tn__chunk chunk) {
-    const tn__csr *p = context;
-    for (int64_t k = chunk.first; k < chunk.end; k++)
-        p->value[k] = fabs(p->value[k]) < FLT_MIN ? 0 : (float)p->value[k];
-}
-
 static tn_status coarsen(coarsening *c, tn__csr *p, tn__unknowns *coarse) {
     const tn__unknowns *unknowns = c->fine->unknowns;
     if (unknowns->node)
@@ -332,16 +325,13 @@ static tn_status coarsen(coarsening *c, tn__csr *p, tn__unknowns *coarse) {
     tn_status status = c->basis && c->weights && offset ? make_tentative(c, offset, coarse) : tn__out_of_memory();
     tn__free(offset);
     TN__TRY(status);
+    if (!c->fine->smooths)
+        return tn__csr_copy(&c->tentative, p);
     TN__TRY(make_smoother(c));
-    TN__TRY(tn__csr_multiply(&c->smoother, &c->tentative, p));
-    /* A prolongation need not be exact, and in f32 it is read faster. The coarse matrix is made from the rounded one.
-     */
-    int64_t entries = tn__csr_entries(p);
-    tn__parallel(tn__threads_for(entries), entries, round_values, p);
-    return TN_OK;
+    return tn__csr_multiply(&c->smoother, &c->tentative, p);
 }
 
-tn_status tn__coarsen(const tn__fine_grid *fine, tn__csr *prolongation, tn__unknowns *coarse) {
+tn_status tn__coarsen_by_aggregates(const tn__fine_grid *fine, tn__csr *prolongation, tn__unknowns *coarse) {
     coarsening c = {.fine = fine, .graph = fine->a};
     tn_status status = coarsen(&c, prolongation, coarse);
     tn__csr_free(&c.condensed);

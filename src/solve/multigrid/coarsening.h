@@ -1,8 +1,9 @@
-/* Smoothed aggregation, after Vanek, Mandel and Brezina: from one grid of multigrid to the next, on the host. */
-#ifndef TN_SOLVE_PRECONDITIONERS_AGGREGATION_H
-#define TN_SOLVE_PRECONDITIONERS_AGGREGATION_H
+/* From one grid of multigrid to the next, on the host. */
+#ifndef TN_SOLVE_MULTIGRID_COARSENING_H
+#define TN_SOLVE_MULTIGRID_COARSENING_H
 
 #include "sparse/csr.h"
+#include <tenon/solve.h>
 
 /* What a grid has beside its matrix. Starts as {0}. */
 typedef struct tn__unknowns {
@@ -13,6 +14,8 @@ typedef struct tn__unknowns {
     double *near_null;
 } tn__unknowns;
 
+/* Those of the finest grid, by the options: given modes, rigid-body modes, or a constant in each unknown of a node. */
+tn_status tn__finest_unknowns(const tn__csr *a, const tn_preconditioner_options *options, tn__unknowns *out);
 void tn__unknowns_free(tn__unknowns *unknowns);
 
 typedef struct tn__fine_grid {
@@ -21,10 +24,14 @@ typedef struct tn__fine_grid {
     const double *inverse; /* of the diagonal */
     double radius;         /* of D^-1 A */
     double strength;       /* see tn_preconditioner_options */
+    bool smooths;          /* the prolongation of aggregates */
 } tn__fine_grid;
 
 /* The prolongation, and the coarser grid's unknowns. Rows without strong couplings are left to the smoother, so there
  * may be none. Free both even on failure. */
-tn_status tn__coarsen(const tn__fine_grid *fine, tn__csr *prolongation, tn__unknowns *coarse);
+tn_status tn__coarsen_by_aggregates(const tn__fine_grid *fine, tn__csr *prolongation, tn__unknowns *coarse);
+
+/* The same by a subset of the rows, for a scalar problem. It reads no `unknowns`. */
+tn_status tn__coarsen_classically(const tn__fine_grid *fine, tn__csr *prolongation);
 
 #endif

@@ -1,0 +1,111 @@
+/* One pass over a square matrix that finds what a solver must know of it. */
+#include "sparse/csr.h"
+#include <float.h>
+#include <math.h>
+
+typedef struct surveying {
+    const tn__csr *a;
+    double sign; /* of the first diagonal entry */
+    /* By how much mirrored entries may differ, and still be equal or nearly so; and a row's sum from zero. */
+    double equal, near, zero_sum;
+    tn__survey *found; /* by each thread */
+} surveying;
+
+static const tn__survey nothing = {.lightest_row = INFINITY,
+                                   .non_finite_row = -1,
+                                   .asymmetric_row = -1,
+                                   .indefinite_row = -1,
+                                   .is_own_transpose = true,
+                                   .is_nearly_symmetric = true,
+                                   .rows_sum_to_zero = true};
+
+bool tn__csr_is_fixed(const tn__csr *a, int64_t row) {
+    bool has_diagonal = false;
+    for (int64_t k = a->start[row]; k < a->start[row + 1]; k++) {
+        if (a->value[k] != 0 && a->column[k] != row)
+            return false;
+        has_diagonal |= a->value[k] != 0;
+    }
+    return has_diagonal;
+}
+
+/* Assembly leaves rounding errors of the diagonal's size in entries that should cancel. */
+static bool is_rounding(const tn__csr *a, int64_t row, int64_t k, double gap, double tolerance) {
+    int64_t column = a->column[k];
+    return gap <= tolerance * fabs(a->value[k]) ||
+           gap <= tolerance * sqrt(fabs(tn__csr_at(a, row, row))) * sqrt(fabs(tn__csr_at(a, column, column)));
+}
+
+static int64_t earlier_row(int64_t a, int64_t b) { return a < 0 || (b >= 0 && b < a) ? b : a; }
+
+static void join(tn__survey *a, const tn__survey *b) {
+    a->lightest_row = a->lightest_row < b->lightest_row ? a->lightest_row : b->lightest_row;
+    a->heaviest_row = a->heaviest_row > b->heaviest_row ? a->heaviest_row : b->heaviest_row;
+    a->non_finite_row = earlier_row(a->non_finite_row, b->non_finite_row);
+    a->asymmetric_row = earlier_row(a->asymmetric_row, b->asymmetric_row);
+    a->indefinite_row = earlier_row(a->indefinite_row, b->indefinite_row);
+    a->is_own_transpose &= b->is_own_transpose;
+    a->is_nearly_symmetric &= b->is_nearly_symmetric;
+    a->rows_sum_to_zero &= b->rows_sum_to_zero;
+    a->fixed_rows += b->fixed_rows;
+    a->diagonal_signs |= b->diagonal_signs;
+    a->dominance = a->dominance > b->dominance ? a->dominance : b->dominance;
+}
+
+static tn__survey survey_row(const surveying *s, int64_t i) {
+    const tn__csr *a = s->a;
+    tn__survey row = nothing;
+    double diagonal = 0, sum = 0, size = 0;
+    row.fixed_rows = tn__csr_is_fixed(a, i);
+    for (int64_t k = a->start[i]; k < a->start[i + 1]; k++) {
+        int64_t j = a->column[k];
+        double gap = a->rows == a->columns ? fabs(a->value[k] - tn__csr_at(a, j, i)) : 0;
+        row.non_finite_row = isfinite(a->value[k]) ? row.non_finite_row : i;
+        diagonal = j == i ? a->value[k] : diagonal;
+        sum += a->value[k];
+        size += fabs(a->value[k]);
+        if (gap == 0)
+            continue;
+        row.is_own_transpose = false;
+        if (row.is_nearly_symmetric && !is_rounding(a, i, k, gap, s->equal)) {
+            row.asymmetric_row = i;
+            row.is_nearly_symmetric = row.fixed_rows || tn__csr_is_fixed(a, j) || is_rounding(a, i, k, gap, s->near);
+        }
+    }
+    row.lightest_row = row.heaviest_row = size;
+    row.rows_sum_to_zero = fabs(sum) <= s->zero_sum * size;
+    if (size == 0)
+        return row;
+    row.indefinite_row = diagonal * s->sign > 0 ? -1 : i;
+    row.dominance = size / fabs(diagonal) - 1;
+    if (!row.fixed_rows)
+        row.diagonal_signs = diagonal > 0 ? TN__POSITIVE : diagonal < 0 ? TN__NEGATIVE : TN__POSITIVE | TN__NEGATIVE;
+    return row;
+}
+
+static void survey_rows(const void *context, tn__chunk chunk) {
+    const surveying *s = context;
+    tn__survey own = s->found[chunk.thread];
+    for (int64_t i = chunk.first; i < chunk.end; i++) {
+        tn__survey row = survey_row(s, i);
+        join(&own, &row);
+    }
+    s->found[chunk.thread] = own;
+}
+
+tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type) {
+    int threads = tn__threads_for(tn__csr_entries(a));
+    tn__survey all = nothing, found[TN__MAX_THREADS];
+    for (int i = 0; i < threads; i++)
+        found[i] = all;
+    double first = 0;
+    for (int64_t i = 0; i < a->rows && first == 0; i++)
+        first = tn__csr_at(a, i, i);
+    /* Nearly equal is what is left of equal after a sum in f32, or after a file of seven digits. */
+    const surveying s = type == TN_F64 ? (surveying){a, copysign(1, first), 1e-12, 1e-6, 16 * DBL_EPSILON, found}
+                                       : (surveying){a, copysign(1, first), 1e-6, 1e-6, 2 * FLT_EPSILON, found};
+    tn__parallel(threads, a->rows, survey_rows, &s);
+    for (int i = 0; i < threads; i++)
+        join(&all, &found[i]);
+    return all;
+}
