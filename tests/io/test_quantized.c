@@ -37,10 +37,11 @@ static void blocks_unpack_as_the_gguf_package_does(void **state) {
 
 static void floats_round_as_the_gguf_package_does(void **state) {
     (void)state;
+    /* On OpenCL this indexes by an argmax within one kernel, whose idle work-items must raise no fault. */
+    assert_same(tn_quantize(expected("floats"), TN_QUANT_Q4_0), expected("rounded Q4_0"), 0);
     if (!thorough())
         skip();
     assert_same(tn_quantize(expected("floats"), TN_QUANT_Q8_0), expected("rounded Q8_0"), 0);
-    assert_same(tn_quantize(expected("floats"), TN_QUANT_Q4_0), expected("rounded Q4_0"), 0);
     assert_same(tn_quantize(tn_ravel(expected("floats")), TN_QUANT_Q4_0), tn_ravel(expected("rounded Q4_0")), 0);
     assert_shape(tn_quantize(tn_zeros(dev, TN_F16, TN_SHAPE(0, 32)), TN_QUANT_Q4_0), TN_F32, TN_SHAPE(0, 32));
 

@@ -24,17 +24,21 @@ kernel GROUPED void rowwise(KERNEL_PARAMETERS) {
 #if LONG_ROWS
         sweep(PROGRAM, shared, seat.row, first + HELD * stride, stride, end, totals, pass);
 #endif
-        EACH(i, HELD) {
-            const bool counts = first + i * stride < end;
-            take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, own, pass, pass);
-            if (counts)
-                EACH(r, ROWS_EACH)
-                    totals[r] = combined(totals[r], own[r], pass);
-        }
+        /* A team past the last row has no totals, and an index made of those would raise a false fault. */
+        if (seat.active)
+            EACH(i, HELD) {
+                const bool counts = first + i * stride < end;
+                take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, own, pass,
+                            pass);
+                if (counts)
+                    EACH(r, ROWS_EACH)
+                        totals[r] = combined(totals[r], own[r], pass);
+            }
         if (pass < REDUCING_PASSES) {
             team_total(seat, exchange, totals, pass);
-            EACH(r, ROWS_EACH)
-                end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
+            if (seat.active)
+                EACH(r, ROWS_EACH)
+                    end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
         }
     }
     if (seat.active && seat.member == 0)
