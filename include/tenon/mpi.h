@@ -90,9 +90,9 @@ TN_API tn_status tn_mpi_sparse_describe(const tn_mpi_sparse *a, tn_mpi_sparse_in
 /* This rank's share of A x, from its share of the vector x. */
 TN_API tn_tensor tn_mpi_sparse_matmul(tn_mpi_sparse *a, tn_tensor x);
 
-/* tn_sparse_solve on shares of b and x. A preconditioner acts on each rank's block, as block Jacobi, and AUTO means
- * Jacobi, or none if the diagonal has a zero. All ranks give the same options: a monitor or a history goes to all of
- * them or to none. */
+/* tn_sparse_solve on shares of b and x. AMG's grids span the ranks. Any other preconditioner acts on each rank's block,
+ * as block Jacobi, and AUTO means Jacobi, or none if the diagonal has a zero. A null space and a near-null space are
+ * given by shares too. All ranks give the same options: a monitor or a history goes to all of them or to none. */
 TN_API tn_tensor tn_mpi_sparse_solve(tn_mpi_sparse *a, tn_tensor b);
 TN_API tn_tensor tn_mpi_sparse_solve_with(tn_mpi_sparse *a, tn_tensor b, const tn_solve_options *options);
 

@@ -124,6 +124,12 @@ TN_API tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_preconditi
  * they were made of. `m` is unchanged. */
 TN_API tn_status tn_preconditioner_refresh(const tn_preconditioner *m, const tn_sparse *a, tn_preconditioner **out);
 
+/* One step of AMG's aggregation, for a multigrid of one's own. `*tentative` has orthonormal columns, a few for each
+ * aggregate, and takes `*coarse_modes`, [columns, k], to the near-null space on every row that is in an aggregate. Of
+ * the options, which may be NULL, it reads the strength, the block size, and the near-null space or the coordinates. */
+TN_API tn_status tn_sparse_aggregate(const tn_sparse *a, tn_sparse **tentative, tn_tensor *coarse_modes,
+                                     const tn_preconditioner_options *options);
+
 /* One that is applied by `apply`. `user` must last as long as it does. */
 TN_API tn_status tn_preconditioner_from_callback(tn_linear_callback apply, void *user, tn_preconditioner **out);
 

@@ -1,5 +1,5 @@
 /* A split system, as an operator and a total of inner products for Tenon's own methods. */
-#include "dist/matrix.h"
+#include "dist/multigrid.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -46,30 +46,49 @@ static tn_preconditioner *set_up(tn__call *call, const tn_mpi_sparse *a, const t
     return NULL;
 }
 
+static tn_preconditioner *set_up_multigrid(tn__split_multigrid *grids, const tn_preconditioner_options *given) {
+    tn_preconditioner_options options;
+    tn_preconditioner_defaults(&options, sizeof options);
+    if (given)
+        memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
+    options.size = sizeof options;
+    tn_preconditioner *m = NULL;
+    if (tn__split_multigrid_set_up(grids, &options))
+        tn__note(grids->call, tn_preconditioner_from_callback(tn__split_multigrid_cycle, grids, &m));
+    tn__agree(grids->call, "its cycle");
+    return m;
+}
+
 static tn_tensor solve(tn__call *call, tn_tensor b, tn_solve_options *options) {
     const tn_mpi_sparse *a = call->matrix;
+    bool spans_ranks = !options->preconditioner && options->precond == TN_PRECOND_AMG && call->group->ranks > 1;
     if (options->method == TN_METHOD_DIRECT || options->method == TN_METHOD_LSMR)
         tn__refuse(call, TN_ERR_UNSUPPORTED, "%s needs the whole matrix in one process",
                    tn_method_name(options->method));
-    if (!tn__agree(call, "%s to %g and %g in %" PRId64 " iterations, %s a monitor or a history%s%s",
-                   tn_method_name(options->method), options->rtol, options->atol, options->max_iterations,
-                   options->monitor || options->history ? "with" : "without",
+    if (!tn__agree(call, "%s%s to %g and %g in %" PRId64 " iterations, %s a monitor or a history%s%s",
+                   tn_method_name(options->method), spans_ranks ? " with amg" : "", options->rtol, options->atol,
+                   options->max_iterations, options->monitor || options->history ? "with" : "without",
                    options->null_space.handle ? ", with a null space" : "",
                    options->estimate_error ? ", with an estimate" : ""))
         return TN_NONE;
     double start = MPI_Wtime();
     tn_preconditioner *made = NULL;
+    tn__split_multigrid grids = {.call = call};
     if (!options->preconditioner && options->precond != TN_PRECOND_NONE)
-        options->preconditioner = made = set_up(call, a, options);
+        options->preconditioner = made =
+            spans_ranks ? set_up_multigrid(&grids, options->precond_options) : set_up(call, a, options);
     double setup_seconds = MPI_Wtime() - start;
-    if (call->is_known)
-        return TN_NONE;
-    options->precond = TN_PRECOND_NONE;
-    tn_operator split = {sizeof split, apply, a->info.is_symmetric ? apply : NULL, total, call, a->row_sizes};
-    tn_tensor x = tn_detach(tn_operator_solve_with(&split, b, options));
-    tn__note(call, tn_check(x));
-    options->report->setup_seconds += setup_seconds;
+    tn_tensor x = TN_NONE;
+    if (!call->is_known) {
+        options->precond = TN_PRECOND_NONE;
+        tn_operator split = {sizeof split, apply, a->info.is_symmetric ? apply : NULL, total, call, a->row_sizes};
+        x = tn_detach(tn_operator_solve_with(&split, b, options));
+        tn__note(call, tn_check(x));
+        options->report->setup_seconds += setup_seconds;
+        options->report->precond = spans_ranks ? TN_PRECOND_AMG : options->report->precond;
+    }
     tn_preconditioner_free(made);
+    tn__split_multigrid_free(&grids);
     return x;
 }
 

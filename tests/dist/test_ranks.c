@@ -254,6 +254,37 @@ static void every_method_and_preconditioner_solves(void) {
     tn_sparse_free(whole);
 }
 
+/* With `coarse_rows` at 1, two grids span the ranks. */
+static tn_tensor by_multigrid(tn_mpi_sparse *a, const tn_sparse *whole, int32_t modes, tn_solve_report *report) {
+    tn_tensor b = seeded(TN_F64, TN_SHAPE(ROWS), 5, -1, 1),
+              both = tn_stack(TN_TENSORS(tn_ones_like(b), counting(TN_F64, TN_SHAPE(ROWS))), 1);
+    tn_preconditioner_options small;
+    tn_preconditioner_defaults(&small, sizeof small);
+    small.coarse_rows = 1;
+    small.near_null_space = modes == 1 ? TN_NONE : a ? own_rows(both) : both;
+    tn_solve_options options;
+    tn_solve_defaults(&options, sizeof options);
+    options.precond = TN_PRECOND_AMG;
+    options.precond_options = &small;
+    options.report = report;
+    return a ? tn_mpi_all_gather(group, tn_mpi_sparse_solve_with(a, own_rows(b), &options))
+             : tn_sparse_solve_with(whole, b, &options);
+}
+
+static void multigrid_takes_about_the_iterations_of_one_process(void) {
+    if (!thorough())
+        return;
+    tn_sparse *whole = stencil(TN_F64, 0, ROWS, 0, -1);
+    tn_mpi_sparse *a = split_stencil(TN_F64, 0, -1);
+    for (int32_t modes = 1; modes <= 2; modes++) {
+        tn_solve_report alone = {.size = sizeof alone}, split = alone;
+        assert_same(by_multigrid(a, NULL, modes, &split), by_multigrid(NULL, whole, modes, &alone), 1e-6);
+        assert_true(split.precond == TN_PRECOND_AMG && split.iterations <= alone.iterations + 1);
+    }
+    tn_mpi_sparse_free(a);
+    tn_sparse_free(whole);
+}
+
 /* The first row imposes x = 1 by a penalty, and so fills the norm of b. */
 static void a_penalty_on_one_rank_does_not_hide_the_other_rows(void) {
     tn_sparse *rows = stencil(TN_F64, cut(rank), cut(rank + 1), 0, -1), *penalised;
@@ -291,9 +322,9 @@ static void a_zero_pivot_on_one_rank_stops_all(void) {
 
 /* Fails an allocation of rank 1, and of three ranks also one of rank 2, ever later in `work`, until none is reached.
  * All ranks must get one status, and the result must be right if there is one. */
-static void fail_ever_later(tn_tensor (*work)(const tn_sparse *, int), const tn_sparse *rows) {
+static void fail_ever_later(tn_tensor (*work)(const tn_sparse *, int), const tn_sparse *rows, int stride) {
     int failures = 0;
-    for (int calls = 0, was_reached = 1; was_reached; calls += 1 + calls / 100) {
+    for (int calls = 0, was_reached = 1; was_reached; calls += stride + calls / 100) {
         tn_scope scope = tn_scope_begin();
         int allowed = rank == 1 ? calls : rank == 2 && ranks == 3 ? calls + 30 : -1;
         tn__fail_allocation_after(allowed);
@@ -313,11 +344,15 @@ static void fail_ever_later(tn_tensor (*work)(const tn_sparse *, int), const tn_
     assert_in_range(failures, 20, INT32_MAX);
 }
 
-static tn_tensor split_and_solve(const tn_sparse *rows, int round) {
-    (void)round;
+static tn_tensor split_and_solve_with(const tn_sparse *rows, tn_preconditioner_kind precond) {
+    tn_preconditioner_options small;
+    tn_preconditioner_defaults(&small, sizeof small);
+    small.coarse_rows = 1;
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
     options.rtol = 0.5;
+    options.precond = precond;
+    options.precond_options = &small;
     tn_mpi_sparse *a;
     tn_status status = tn_mpi_sparse_from_rows(group, rows, &a);
     if (status != TN_OK)
@@ -325,6 +360,16 @@ static tn_tensor split_and_solve(const tn_sparse *rows, int round) {
     tn_tensor x = tn_mpi_sparse_solve_with(a, own_rows(tn_arange(dev, TN_F64, 0, ROWS, 1)), &options);
     tn_mpi_sparse_free(a);
     return tn_mpi_all_gather(group, x);
+}
+
+static tn_tensor split_and_solve(const tn_sparse *rows, int round) {
+    (void)round;
+    return split_and_solve_with(rows, TN_PRECOND_AUTO);
+}
+
+static tn_tensor split_and_cycle(const tn_sparse *rows, int round) {
+    (void)round;
+    return split_and_solve_with(rows, TN_PRECOND_AMG);
 }
 
 /* A new size in each round needs new plans, and so allocates. */
@@ -340,8 +385,9 @@ static void running_out_of_memory_anywhere_never_hangs(void) {
     if (left_out(!on_host() || ranks < 3))
         return;
     tn_sparse *rows = stencil(TN_F64, cut(rank), cut(rank + 1), 0, -1);
-    fail_ever_later(split_and_solve, rows);
-    fail_ever_later(average_and_scatter, NULL);
+    fail_ever_later(split_and_solve, rows, 1);
+    fail_ever_later(split_and_cycle, rows, 61);
+    fail_ever_later(average_and_scatter, NULL, 1);
     tn_sparse_free(rows);
 }
 
@@ -410,6 +456,7 @@ int main(int argc, char **argv) {
         ON_EACH_GROUP(training_matches_one_process_on_the_joined_batch),
         ON_EACH_GROUP(products_exchange_only_the_halo),
         ON_EACH_GROUP(every_method_and_preconditioner_solves),
+        ON_EACH_GROUP(multigrid_takes_about_the_iterations_of_one_process),
         ON_EACH_GROUP(a_penalty_on_one_rank_does_not_hide_the_other_rows),
         ON_EACH_GROUP(a_zero_pivot_on_one_rank_stops_all),
         ON_EACH_GROUP(running_out_of_memory_anywhere_never_hangs),
