@@ -32,6 +32,11 @@ typedef enum tn__trait {
     X(SPARSE, sparse, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                                           \
     /* The same operands, but it solves with the matrix, which is triangular. */                                       \
     X(SUBSTITUTION, substitution, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                               \
+    /* Query, key, value and perhaps a mask; see backend/attention.h. Outputs: the output, and its statistics. */      \
+    X(ATTENTION, attention, causal, 2, 0)                                                                              \
+    /* Query, key, value, both those outputs, a cotangent and perhaps the mask. Outputs: the first three's gradients.  \
+     */                                                                                                                \
+    X(ATTENTION_GRADIENT, attention_gradient, causal, 3, 0)                                                            \
     /* The cumulative TN__SUM or TN__PRODUCT of x, in its type, which is f32, f64, i64 or u64. */                      \
     X(SCAN, scan, scan, 1, TN__AROUND_AXIS)                                                                            \
     /* A stable sort of x, of any type, with NaN above everything. Outputs: the i64 positions, and the values. */      \
@@ -88,6 +93,7 @@ typedef union tn__parameters {
     tn__reduction scan;
     bool descending;
     bool add;
+    bool causal;
 } tn__parameters;
 
 _Static_assert(sizeof(tn__parameters) == sizeof(((tn__parameters *)0)->words), "`words` covers every member");

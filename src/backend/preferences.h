@@ -11,6 +11,8 @@ enum { TN__HALF_RUN = 8 };
 typedef struct tn__preferences {
     bool half_units; /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
 
+    int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */
+
     bool sparse_slices;         /* neighbouring rows run in lockstep, so ELL pays where they are of even length */
     uint64_t sparse_tile_bytes; /* the room for one CSR tile's products; 0 if there is no limit */
     int64_t sparse_ranges;      /* how many TN__RANGES fill the device; 0 if it gains nothing from them */

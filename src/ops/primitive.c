@@ -236,6 +236,26 @@ tn_tensor tn__argsort(tn_tensor t, int axis, bool descending) { return sort(t, a
 
 tn_tensor tn__sorted(tn_tensor t, int axis, bool descending) { return sort(t, axis, descending, true); }
 
+static tn_tensor attention_output(tn__primitive primitive, int output, const tn_shape *shape, size_t n,
+                                  const tn_tensor *inputs, bool causal) {
+    tn__parameters parameters = {0};
+    parameters.causal = causal;
+    return make(NULL, &(recipe){primitive, TN_F32, shape, 0, &parameters, sizeof parameters, output}, n, inputs);
+}
+
+tn_tensor tn__attend(size_t n, const tn_tensor *inputs, bool causal, tn_tensor *statistics) {
+    tn_shape shape = tn_shape_of(inputs[0]);
+    shape.size[3] = 2;
+    *statistics = attention_output(TN__NODE_ATTENTION, 1, &shape, n, inputs, causal);
+    shape.size[3] = tn_size(inputs[2], -1);
+    return attention_output(TN__NODE_ATTENTION, 0, &shape, n, inputs, causal);
+}
+
+tn_tensor tn__attend_gradient(size_t which, size_t n, const tn_tensor *inputs, bool causal) {
+    tn_shape shape = tn_shape_of(inputs[which]);
+    return attention_output(TN__NODE_ATTENTION_GRADIENT, (int)which, &shape, n, inputs, causal);
+}
+
 static tn_precision precision_of(tn_tensor t) {
     tn__lock();
     const tn__node *node = tn__handle_node(t);

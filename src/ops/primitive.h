@@ -94,4 +94,9 @@ tn_tensor tn__max_pool(tn_tensor x, const tn__convolution *windows, tn_shape sha
 /* TN__SPARSE, or TN__SUBSTITUTION for a triangle, of `n` operands and in the type of the first. */
 tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__sparse_parameters *matrix, tn_shape shape);
 
+/* The kernels of backend/attention.h, on inputs in its order. They have no gradient rules of their own. The second
+ * gives the gradient of input `which`. */
+tn_tensor tn__attend(size_t n, const tn_tensor *inputs, bool causal, tn_tensor *statistics);
+tn_tensor tn__attend_gradient(size_t which, size_t n, const tn_tensor *inputs, bool causal);
+
 #endif

@@ -177,6 +177,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     tn__backend_limit(&host->base.info, options);
     host->base.argument_bytes = SIZE_MAX;
     host->base.host_memory = true;
+    host->base.preferences.fused_attention_keys = 32;
     host->loops = tn__host_loops_at(0);
     host->threads = (int)host->base.info.compute_units;
     host->workspaces.threads = (size_t)host->threads;

@@ -75,6 +75,8 @@ typedef struct tn__host_loops {
     /* TN__OP_CHECK for exactly `count` elements. Returns the largest limit that an index broke, or -1. */
     int64_t (*check)(int64_t *out, const int64_t *index, const int64_t *limit, int64_t count);
     bool (*all_equal)(const int64_t *values, int64_t count);
+    /* Turns f32 scores into exp(score - shift) * factor, in whole groups. What would be subnormal is zero. */
+    void (*weigh)(float *scores, size_t count, float shift, float factor);
 } tn__host_loops;
 
 extern const tn__host_loops tn__host_portable_loops, tn__host_avx2_loops, tn__host_avx512_loops;

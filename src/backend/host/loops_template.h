@@ -113,6 +113,17 @@ static TARGET bool all_equal(const int64_t *values, int64_t count) {
     return differences == 0;
 }
 
+/* The exponential is slow near the end of its range, and so is a product with a subnormal number. */
+static TARGET void weigh(float *scores, size_t count, float shift, float factor) {
+    for (float *group = scores; group < scores + count; group += TN__HOST_GROUP) {
+#pragma omp simd
+        for (size_t i = 0; i < TN__HOST_GROUP; i++) {
+            float exponent = group[i] - shift, share = expf(exponent < -87 ? 0 : exponent) * factor;
+            group[i] = exponent < -87 ? 0 : share;
+        }
+    }
+}
+
 const tn__host_loops LOOPS = {
     .name = LOOPS_NAME,
     .flops_per_cycle = FLOPS_PER_CYCLE,
@@ -135,4 +146,5 @@ const tn__host_loops LOOPS = {
     .count_up = count_up,
     .check = check,
     .all_equal = all_equal,
+    .weigh = weigh,
 };
