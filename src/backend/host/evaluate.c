@@ -4,9 +4,18 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { GATHER_CHUNK = 256, CACHE_LINE = 64 };
+enum { GATHER_CHUNK = 256, LONG_LINE = 2 * TN__HOST_SUMS };
 
-static char **values_of(const tn__host_run *run) { return (char **)run->workspace; }
+static tn__host_value *values_of(const tn__host_run *run) { return (tn__host_value *)run->workspace; }
+
+/* Whether a chain goes line by line. Otherwise it takes the tile as one line, and its operands must be dense. */
+static bool is_lined(const tn__host_run *run, const tn__host_tile *tile) {
+    if (tile->height == 1)
+        return true;
+    /* A short line does not repay its start, unless it is whole and adds to the line above. */
+    bool adds_down = run->program->tiling.rows_across && tile->width % TN__HOST_SUMS == 0;
+    return adds_down || (tile->width >= LONG_LINE && tile->width % TN__HOST_GROUP == 0);
+}
 
 static void repeat(const tn__host_run *run, char *to, const void *element, int64_t count, size_t size) {
     run->program->loops->copy(&(tn__host_plane){to, 0, 1}, &(tn__host_plane){(char *)element, 0, 0}, 1, count, size);
@@ -34,7 +43,7 @@ static char *in_place(const tn__host_run *run, int slot, const tn__host_tile *ti
 
 /* The next tile most likely follows this one, and can come from memory while this one is computed. */
 static void fetch_ahead(const char *tile, size_t bytes) {
-    for (size_t at = bytes; at < 2 * bytes; at += CACHE_LINE)
+    for (size_t at = bytes; at < 2 * bytes; at += TN__HOST_CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)tile + at), 0, 2);
 }
 
@@ -44,14 +53,24 @@ static bool is_within(const tn__host_operand *operand, const char *origin, const
     return first >= operand->lowest && first + tile->height * tile->width - 1 <= operand->highest;
 }
 
+/* Whether a step's register already holds the tile. If not, the caller fills it. */
+static bool is_filled(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile) {
+    if (!step->kept)
+        return false;
+    tn__host_tile *kept = &values_of(run)[step - run->program->steps].kept, before = *kept;
+    *kept = (tn__host_tile){0, tile->left % run->program->operands[step->slot].period, tile->height, tile->width};
+    return kept->left == before.left && kept->height == before.height && kept->width == before.width;
+}
+
 static char *load(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, char *room) {
     const tn__host_operand *operand = &run->program->operands[step->slot];
     char *address = operand->aliased ? NULL : in_place(run, step->slot, tile);
     if (address && (!operand->clamped || is_within(operand, origin_of(run, step->slot), address, tile))) {
-        fetch_ahead(address, (size_t)(tile->height * tile->width) * step->size);
+        if (run->program->tiling.points <= TN__HOST_FETCHED_TILE)
+            fetch_ahead(address, (size_t)(tile->height * tile->width) * step->size);
         return address;
     }
-    if (step->kept && run->keeping)
+    if (is_filled(run, step, tile))
         return room;
     char *origin = origin_of(run, step->slot);
     if (operand->clamped)
@@ -71,9 +90,35 @@ static void store(const tn__host_run *run, int slot, const tn__host_tile *tile, 
         memcpy(address, values, (size_t)(tile->height * tile->width) * access->size);
 }
 
+static int64_t first_number(const tn__host_run *run, int slot) {
+    return run->program->operands[slot].access.offset + run->launch->shift[slot];
+}
+
 static void number(const tn__host_run *run, int slot, const tn__host_tile *tile, int64_t *numbers) {
-    const tn__host_access *access = &run->program->operands[slot].access;
-    tn__host_tile_number(run->program->loops, access, access->offset + run->launch->shift[slot], tile, numbers);
+    tn__host_tile_number(run->program->loops, &run->program->operands[slot].access, first_number(run, slot), tile,
+                         numbers);
+}
+
+static uint64_t absent_sides(const tn__host_run *run, const tn__host_tile *tile) {
+    uint64_t absent = 0;
+    for (uint32_t rest = run->program->tested; rest; rest &= rest - 1) {
+        int slot = __builtin_ctz(rest);
+        tn__host_range range = tn__host_tile_range(&run->program->operands[slot].access, tile);
+        absent |= first_number(run, slot) + range.lowest >= 0 ? tn__host_side(slot, true) : 0;
+        absent |= first_number(run, slot) + range.highest < 0 ? tn__host_side(slot, false) : 0;
+    }
+    return absent;
+}
+
+static char *choose(const tn__host_run *run, const tn__host_step *step, int64_t count, char *room) {
+    char *negative = values_of(run)[step->argument[1]].plane.start,
+         *other = values_of(run)[step->argument[2]].plane.start;
+    if (run->absent & tn__host_side(step->slot, true))
+        return other;
+    if (run->absent & tn__host_side(step->slot, false))
+        return negative;
+    step->loop(room, values_of(run)[step->argument[0]].plane.start, negative, other, (size_t)count);
+    return room;
 }
 
 static void raise_fault(const tn__launch *launch, int64_t limit) {
@@ -134,18 +179,23 @@ static void gather(const tn__host_run *run, const tn__host_step *step, const tn_
     }
 }
 
-static char *spread(const tn__host_run *run, int phase, const tn__host_tile *tile, char *values, char *room,
-                    size_t size) {
+/* A tile of per-row values. */
+static tn__host_plane along_rows(const tn__host_run *run, char *values) {
+    return (tn__host_plane){values, !run->program->tiling.rows_across, run->program->tiling.rows_across};
+}
+
+static char *spread(const tn__host_run *run, int phase, const tn__host_step *step, const tn__host_tile *tile,
+                    char *values, char *room) {
     const tn__host_tiling *tiling = &run->program->tiling;
     if (phase == 0) {
-        repeat(run, room, values, tn__round_up(tiling->points, TN__HOST_GROUP), size);
+        repeat(run, room, values, tn__host_whole_groups(step->loose ? tiling->rows : tiling->points), step->size);
         return room;
     }
     if (tiling->rows_across && tile->height == 1)
         return values;
-    tn__host_plane rows = {values, !tiling->rows_across, tiling->rows_across};
-    run->program->loops->copy(&(tn__host_plane){room, tile->width, 1}, &rows, tile->height, tile->width, size);
-    return padded(run, room, tile->height * tile->width, size);
+    tn__host_plane rows = along_rows(run, values);
+    run->program->loops->copy(&(tn__host_plane){room, tile->width, 1}, &rows, tile->height, tile->width, step->size);
+    return padded(run, room, tile->height * tile->width, step->size);
 }
 
 static char *product(const tn__host_run *run, const tn__host_tile *tile, char *room, size_t size) {
@@ -194,22 +244,40 @@ static void push(const tn__host_run *run, const tn__host_accumulator *accumulato
     move(accumulator, entry(run, accumulator, depth), partial, rows);
 }
 
-static void fold(const tn__host_run *run, const tn__host_accumulator *accumulator, const tn__host_tile *tile,
-                 tn__host_partial in) {
+static tn__host_summing summing_of(const tn__host_run *run, const tn__host_tile *tile) {
+    if (!is_lined(run, tile))
+        return TN__SUM_NOTHING;
+    if (run->program->tiling.rows_across)
+        return TN__SUM_DOWN;
+    return tile->width >= LONG_LINE ? TN__SUM_ACROSS : TN__SUM_NOTHING;
+}
+
+/* The shape of the partial sums that a chain makes of a tile. */
+static tn__host_tile summed(const tn__host_run *run, const tn__host_tile *tile) {
+    tn__host_summing summing = summing_of(run, tile);
+    return (tn__host_tile){.height = summing == TN__SUM_DOWN ? 1 : tile->height,
+                           .width =
+                               summing == TN__SUM_ACROSS ? TN__HOST_SUMS + tile->width % TN__HOST_SUMS : tile->width};
+}
+
+static void fold(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, tn__host_partial in) {
+    const tn__host_accumulator *accumulator = &run->program->accumulators[step->slot];
+    tn__host_tile shape = run->program->steps[step->argument[0]].link == TN__LINK_SUM ? summed(run, tile) : *tile;
+    int64_t height = shape.height, width = shape.width;
     if (!run->program->tiling.rows_across) {
         tn__host_partial top = entry(run, accumulator, depth_of(run));
-        accumulator->reducer.fold(top, in, (size_t)tile->height, (size_t)tile->width);
-        push(run, accumulator, top, tile->height);
+        accumulator->reducer.fold(top, in, (size_t)height, (size_t)width);
+        push(run, accumulator, top, height);
         return;
     }
     /* Halving the lines again and again makes long loops, however narrow the tile. */
     tn__host_partial spare = partial_at(run->workspace + accumulator->spare, 8 * (size_t)run->program->tiling.points);
-    for (int64_t lines = tile->height; lines > 1; lines -= lines / 2, in = spare) {
-        int64_t pairs = lines / 2 * tile->width, middle = lines % 2 * tile->width;
+    for (int64_t lines = height; lines > 1; lines -= lines / 2, in = spare) {
+        int64_t pairs = lines / 2 * width, middle = lines % 2 * width;
         accumulator->reducer.merge(spare, in, advanced(accumulator, in, pairs + middle), (size_t)pairs);
         move(accumulator, advanced(accumulator, spare, pairs), advanced(accumulator, in, pairs), middle);
     }
-    push(run, accumulator, in, tile->width);
+    push(run, accumulator, in, width);
 }
 
 /* Merges the whole stack into its first entry. */
@@ -232,10 +300,66 @@ static char *reduced(const tn__host_run *run, const tn__host_step *step, int64_t
     return padded(run, accumulator->locates ? (char *)result.position : result.value, rows, step->size);
 }
 
+/* Chains. */
+
+/* The links that were put off. */
+typedef struct chain {
+    size_t count;
+    int lane;
+    tn__host_link links[5 * TN__HOST_LONGEST_CHAIN];
+} chain;
+
+static inline void run_chain(const tn__host_run *run, chain *pending, const tn__host_tile *tile) {
+    if (!pending->count)
+        return;
+    int64_t lines = is_lined(run, tile) ? tile->height : 1,
+            width = lines > 1 ? tile->width : tile->height * tile->width;
+    run->program->loops->lanes[pending->lane]->chain(pending->links, pending->count, lines, width,
+                                                     summing_of(run, tile));
+    pending->count = 0;
+}
+
+/* Returns where the step's value will lie. */
+static tn__host_plane add_link(const tn__host_run *run, chain *pending, const tn__host_step *step,
+                               const tn__host_tile *tile, char *room) {
+    tn__host_link *next = pending->links + pending->count, result = {{room, tile->width, 1}, TN__LINK_KEEP};
+    tn__host_plane a = values_of(run)[step->argument[0]].plane, b = values_of(run)[step->argument[1]].plane;
+    for (int i = 0; i < step->argument_count; i++)
+        if (step->fetches[i] && (i ? b : a).across)
+            *next++ = (tn__host_link){i ? b : a, TN__LINK_FETCH};
+    if (!step->continues)
+        *next++ = (tn__host_link){a, step->link == TN__LINK_TAKE_F16 ? TN__LINK_TAKE_F16 : TN__LINK_TAKE};
+    if (step->argument_count == 2)
+        *next++ = (tn__host_link){b, step->link == TN__LINK_SUM ? TN__LINK_WEIGH : step->link};
+    else if (step->link == TN__LINK_SQUARE)
+        *next++ = (tn__host_link){.kind = TN__LINK_SQUARE};
+    if (step->link == TN__LINK_SUM) {
+        tn__host_tile sums = summed(run, tile);
+        result = (tn__host_link){{room, sums.height > 1 ? sums.width : 0, 1}, TN__LINK_SUM};
+    }
+    if (!step->unstored)
+        *next++ = result;
+    pending->count = (size_t)(next - pending->links);
+    pending->lane = step->slot;
+    return result.operand;
+}
+
+/* Where a chain can read a loose step's value without a copy. The `start` is NULL if nowhere. */
+static tn__host_plane find_loose(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile) {
+    tn__host_plane none = {0};
+    if (step->action == TN__STEP_SPREAD)
+        return along_rows(run, values_of(run)[step->argument[0]].plane.start);
+    const tn__host_operand *operand = step->action == TN__STEP_LOAD ? &run->program->operands[step->slot] : NULL;
+    if (!operand || operand->aliased || operand->clamped)
+        return none;
+    tn__host_plane plane = tn__host_tile_plane(&operand->access, origin_of(run, step->slot), tile);
+    return plane.across == 0 || (plane.across == 1 && tile->width % TN__HOST_GROUP == 0) ? plane : none;
+}
+
 /* Runs a step that is no plain loop, and returns where its value lies. */
 static char *act(const tn__host_run *run, int phase, const tn__host_step *step, const tn__host_tile *tile, char *room) {
-    char *a = step->argument_count > 0 ? values_of(run)[step->argument[0]] : room;
-    char *b = step->argument_count > 1 ? values_of(run)[step->argument[1]] : room;
+    char *a = step->argument_count > 0 ? values_of(run)[step->argument[0]].plane.start : room;
+    char *b = step->argument_count > 1 ? values_of(run)[step->argument[1]].plane.start : room;
     int64_t count = tile->height * tile->width;
     switch ((tn__host_action)step->action) {
     case TN__STEP_LOAD:
@@ -244,11 +368,13 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
         store(run, step->slot, tile, a);
         return NULL;
     case TN__STEP_SPREAD:
-        return spread(run, phase, tile, a, room, step->size);
+        return spread(run, phase, step, tile, a, room);
     case TN__STEP_PRODUCT:
         return product(run, tile, room, step->size);
+    case TN__STEP_CHOOSE:
+        return choose(run, step, count, room);
     case TN__STEP_FOLD:
-        fold(run, &run->program->accumulators[step->slot], tile, (tn__host_partial){a, (int64_t *)b});
+        fold(run, step, tile, (tn__host_partial){a, (int64_t *)b});
         return NULL;
     case TN__STEP_REDUCED:
         return reduced(run, step, count);
@@ -258,6 +384,12 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
     case TN__STEP_POSITION:
         number(run, step->slot, tile, (int64_t *)room);
         break;
+    case TN__STEP_SIGN:
+        if (is_filled(run, step, tile))
+            return room;
+        tn__host_tile_signs(run->program->loops, &run->program->operands[step->slot].access,
+                            first_number(run, step->slot), tile, (uint32_t *)room);
+        break;
     case TN__STEP_CHECK:
         raise_fault(run->launch, run->program->loops->check((int64_t *)room, (int64_t *)a, (int64_t *)b, count));
         break;
@@ -265,6 +397,7 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
         gather(run, step, tile, (const int64_t *)a, room);
         break;
     case TN__STEP_LOOP:
+    case TN__STEP_LINK:
         break;
     }
     return padded(run, room, count, step->size);
@@ -272,20 +405,41 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
 
 static void run_phase(const tn__host_run *run, int phase, const tn__host_tile *tile) {
     const tn__host_program *program = run->program;
-    char **values = values_of(run);
+    tn__host_value *values = values_of(run);
     size_t count = (size_t)(tile->height * tile->width);
-    for (int32_t s = program->phase_start[phase]; s < program->phase_start[phase + 1]; s++) {
+    bool lined = tn__host_is_pass(phase) && is_lined(run, tile);
+    chain pending;
+    pending.count = 0;
+    for (int32_t s = program->phase_start[phase], end = program->phase_start[phase + 1]; s < end; s++) {
         const tn__host_step *step = &program->steps[s];
+        if (step->waits)
+            run_chain(run, &pending, tile);
+        if (step->needs & run->absent)
+            continue;
         char *room = step->target == TN__HOST_NONE ? NULL : in_place(run, step->target, tile);
         if (!room)
             room = run->workspace + step->place;
-        if (step->loop)
-            step->loop(room, values[step->argument[0]], values[step->argument[1]], values[step->argument[2]], count);
-        values[s] = step->loop ? room : act(run, phase, step, tile, room);
+        tn__host_plane *plane = &values[s].plane;
+        if (step->action == TN__STEP_LOOP) {
+            step->loop(room, values[step->argument[0]].plane.start, values[step->argument[1]].plane.start,
+                       values[step->argument[2]].plane.start, count);
+            *plane = (tn__host_plane){room, tile->width, 1};
+        } else if (step->action == TN__STEP_LINK) {
+            *plane = add_link(run, &pending, step, tile, room);
+        } else {
+            *plane = lined && step->loose ? find_loose(run, step, tile) : (tn__host_plane){0};
+            if (!plane->start)
+                *plane = (tn__host_plane){act(run, phase, step, tile, room), phase ? tile->width : 0, phase > 0};
+        }
     }
+    run_chain(run, &pending, tile);
 }
 
-void tn__host_run_begin(tn__host_run *run) { run_phase(run, 0, &(tn__host_tile){0, 0, 1, 1}); }
+void tn__host_run_begin(tn__host_run *run) {
+    for (int32_t s = 0; s < run->program->step_count; s++)
+        values_of(run)[s].kept = (tn__host_tile){0};
+    run_phase(run, 0, &(tn__host_tile){0, 0, 1, 1});
+}
 
 void tn__host_run_rows(tn__host_run *run, int pass, const tn__host_tile *tile) {
     tn__host_tile across = {0, tile->left, 1, tile->width}, down = {tile->top, 0, tile->height, 1};
@@ -294,8 +448,7 @@ void tn__host_run_rows(tn__host_run *run, int pass, const tn__host_tile *tile) {
 }
 
 void tn__host_run_tile(tn__host_run *run, int pass, const tn__host_tile *tile) {
-    run->keeping = tile->left == run->kept.left && tile->width == run->kept.width && tile->height == run->kept.height;
-    run->kept = *tile;
+    run->absent = absent_sides(run, tile);
     run_phase(run, 2 + 2 * pass, tile);
     run->folded++;
 }

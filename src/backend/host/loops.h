@@ -29,6 +29,8 @@ static inline size_t tn__host_lane_size(tn_dtype type) { return tn__lane_size(ty
  * scalar remainder, an element's result cannot depend on where in a block it lies. */
 enum { TN__HOST_GROUP = 16 };
 
+enum { TN__HOST_CACHE_LINE = 64 };
+
 /* `out` is apart from the arguments, or is one of them with elements of the same size. */
 typedef void tn__host_loop(void *out, const void *a, const void *b, const void *c, size_t count);
 
@@ -52,10 +54,44 @@ typedef struct tn__host_plane {
     int64_t down, across;
 } tn__host_plane;
 
+/* What a link of a chain does with the value x that the chain holds, and with its own operand y. */
+typedef enum tn__host_link_kind {
+    TN__LINK_TAKE,     /* x = y */
+    TN__LINK_TAKE_F16, /* the same from f16 elements, in f32 lanes */
+    TN__LINK_ADD,
+    TN__LINK_SUB,
+    TN__LINK_SUB_FROM, /* x = y - x */
+    TN__LINK_MUL,
+    TN__LINK_DIV,
+    TN__LINK_DIV_INTO, /* x = y / x */
+    TN__LINK_SQUARE,   /* its operand is all zero */
+    TN__LINK_FETCH,    /* asks for the memory some way past y */
+    TN__LINK_KEEP,     /* y = x */
+    TN__LINK_WEIGH,    /* the next link, a sum, takes x * y for its term. The product is rounded, and x stays */
+    TN__LINK_SUM       /* x is a term of the partial sums in y */
+} tn__host_link_kind;
+
+enum { TN__HOST_SUMS = 4 * TN__HOST_GROUP };
+
+/* Which partial sums a chain makes. */
+typedef enum tn__host_summing {
+    TN__SUM_NOTHING, /* they are the terms themselves */
+    TN__SUM_ACROSS,  /* for each line, TN__HOST_SUMS of them, and then its last `width % TN__HOST_SUMS` terms */
+    TN__SUM_DOWN     /* the lines add up to one, so their operand's `down` is 0 */
+} tn__host_summing;
+
+/* The operand's lines are dense, or if it is only read, may each repeat one value. */
+typedef struct tn__host_link {
+    tn__host_plane operand;
+    int64_t kind; /* tn__host_link_kind */
+} tn__host_link;
+
 typedef struct tn__host_lane_loops {
     tn__host_loop *apply[TN__FUNCTION_COUNT]; /* NULL where the function's rule lets no such type through */
     tn__host_loop *cast[TN__TYPE_COUNT];      /* into the lanes of each type, rounded or wrapped to that type */
     tn__host_loop *select;
+    /* Runs links over lines, in whole groups, and moves their operands as it goes. NULL for integers. */
+    void (*chain)(tn__host_link *links, size_t count, int64_t height, int64_t width, tn__host_summing summing);
     tn__host_reducer reduce[TN__ARGMIN + 1];
     /* Adds a * b to `sums` element by element, a line at a time. Lines are dense, or for `b` may repeat one value. */
     void (*multiply_add)(const tn__host_plane *sums, const tn__host_plane *a, const tn__host_plane *b, int64_t height,
@@ -72,6 +108,8 @@ typedef struct tn__host_loops {
     void (*copy)(const tn__host_plane *to, const tn__host_plane *from, int64_t height, int64_t width, size_t size);
     /* Writes first, first + step, ... to exactly `count` elements. */
     void (*count_up)(int64_t *out, int64_t first, int64_t step, int64_t count);
+    /* The same, but writes whether each of those numbers is negative. */
+    void (*count_signs)(uint32_t *out, int64_t first, int64_t step, int64_t count);
     /* TN__OP_CHECK for exactly `count` elements. Returns the largest limit that an index broke, or -1. */
     int64_t (*check)(int64_t *out, const int64_t *index, const int64_t *limit, int64_t count);
     bool (*all_equal)(const int64_t *values, int64_t count);

@@ -2,9 +2,13 @@
 #include "backend/host/loops.h"
 
 #if defined(__x86_64__)
+#include <immintrin.h>
+
 #define LOOPS tn__host_avx2_loops
 #define LOOPS_NAME "AVX2"
 #define FLOPS_PER_CYCLE 32
-#define TARGET __attribute__((target("avx2,fma")))
+#define VECTOR_BYTES 32
+#define TARGET __attribute__((target("avx2,fma,f16c"))) /* F16C is older than the other two */
+#define WIDEN_F16(address) _mm256_cvtph_ps(_mm_loadu_si128(address))
 #include "backend/host/loops_template.h"
 #endif

@@ -2,9 +2,13 @@
 #include "backend/host/loops.h"
 
 #if defined(__x86_64__)
+#include <immintrin.h>
+
 #define LOOPS tn__host_avx512_loops
 #define LOOPS_NAME "AVX-512"
 #define FLOPS_PER_CYCLE 64
+#define VECTOR_BYTES 64
 #define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,fma")))
+#define WIDEN_F16(address) _mm512_cvtph_ps(_mm256_loadu_si256(address))
 #include "backend/host/loops_template.h"
 #endif

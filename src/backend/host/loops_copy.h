@@ -20,7 +20,11 @@ INLINE void transpose_square(char *to, int64_t to_pitch, const char *from, int64
 }
 
 INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count, int64_t size) {
-    if (to_step == 1 && from_step == 1) {
+    if (to_step == 1 && from_step == 1 && count * size >= 16 && count * size <= 32) {
+        /* Two moves that may overlap cost less than a call. */
+        memcpy(to, from, 16);
+        memcpy(to + count * size - 16, from + count * size - 16, 16);
+    } else if (to_step == 1 && from_step == 1) {
         memcpy(to, from, (size_t)(count * size));
     } else if (to_step == 1 && from_step == 0) {
         char *restrict out = to;

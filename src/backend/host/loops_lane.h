@@ -32,6 +32,10 @@ TN__FUNCTIONS(FUNCTION)
 LOOP(NAME(select), T yes = ((const T *)b)[i], no = ((const T *)c)[i];
      ((T *)out)[i] = ((const uint32_t *)a)[i] ? yes : no)
 
+#if KIND == KIND_FLOAT
+#include "backend/host/loops_chain.h"
+#endif
+
 /* Casts. */
 
 #if KIND == KIND_FLOAT
@@ -87,9 +91,16 @@ INLINE void NAME(merge)(tn__reduction reduction, bool locate, tn__host_partial o
     }
 }
 
-/* Reduces the whole groups of `lanes` elements in a run: lane by lane, and then as a tree. */
-INLINE T NAME(fold_groups)(tn__reduction reduction, const T *x, size_t count, size_t lanes) {
-    T partial[4 * TN__HOST_GROUP];
+/* Combines the halves of each of `lines` runs of 2 * `half` elements. */
+INLINE void NAME(halve)(tn__reduction reduction, T *out, const T *in, size_t lines, size_t half) {
+    for (size_t line = 0; line < lines; line++)
+        for (size_t i = 0; i < half; i++)
+            out[line * half + i] = NAME(combine)(reduction, in[2 * line * half + i], in[(2 * line + 1) * half + i]);
+}
+
+/* Reduces the whole groups of `lanes` elements in a run: lane by lane, and then as a tree, down to `left` values. */
+INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t count, size_t lanes, size_t left) {
+    T partial[TN__HOST_SUMS];
     memcpy(partial, x, lanes * sizeof(T));
     for (size_t group = lanes; group + lanes <= count; group += lanes) {
 #pragma omp simd
@@ -97,16 +108,34 @@ INLINE T NAME(fold_groups)(tn__reduction reduction, const T *x, size_t count, si
             partial[i] = NAME(combine)(reduction, partial[i], x[group + i]);
     }
 #pragma GCC unroll 6
-    for (size_t half = lanes / 2; half > 0; half /= 2) {
+    for (size_t half = lanes / 2; half >= left; half /= 2) {
 #pragma omp simd
         for (size_t i = 0; i < half; i++)
             partial[i] = NAME(combine)(reduction, partial[i], partial[half + i]);
     }
-    return partial[0];
+    memcpy(out, partial, left * sizeof(T));
+}
+
+INLINE T NAME(fold_groups)(tn__reduction reduction, const T *x, size_t count, size_t lanes) {
+    T result;
+    NAME(fold_lanes)(reduction, &result, x, count, lanes, 1);
+    return result;
+}
+
+/* The same for a group of lines. Their trees end side by side, where one alone would leave most of a vector idle. */
+INLINE void NAME(fold_lines)(tn__reduction reduction, T *out, const T *in, size_t width) {
+    enum { GROUP = TN__HOST_GROUP };
+    T wide[GROUP * GROUP], narrow[GROUP * GROUP / 2];
+    for (size_t line = 0; line < GROUP; line++)
+        NAME(fold_lanes)(reduction, wide + line * GROUP, in + line * width, width, TN__HOST_SUMS, GROUP);
+    NAME(halve)(reduction, narrow, wide, GROUP, 8);
+    NAME(halve)(reduction, wide, narrow, GROUP, 4);
+    NAME(halve)(reduction, narrow, wide, GROUP, 2);
+    NAME(halve)(reduction, out, narrow, GROUP, 1);
 }
 
 INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
-    const size_t many = 4 * (size_t)TN__HOST_GROUP, few = TN__HOST_GROUP / 2;
+    const size_t many = TN__HOST_SUMS, few = TN__HOST_GROUP / 2;
     size_t done = count >= many ? count / many * many : 0;
     T result = done ? NAME(fold_groups)(reduction, x, count, many) : x[0];
     if (count - done >= few) {
@@ -120,7 +149,10 @@ INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
 }
 
 INLINE void NAME(fold)(tn__reduction reduction, T *out, const T *in, size_t height, size_t width) {
-    for (size_t line = 0; line < height; line++)
+    size_t line = 0;
+    for (; KIND == KIND_FLOAT && width % TN__HOST_SUMS == 0 && line + TN__HOST_GROUP <= height; line += TN__HOST_GROUP)
+        NAME(fold_lines)(reduction, out + line, in + line * width, width);
+    for (; line < height; line++)
         out[line] = NAME(fold_run)(reduction, in + line * width, width);
 }
 
@@ -197,6 +229,9 @@ static const tn__host_lane_loops NAME(loops) = {
     .cast = {NAME(to_bool), NAME(to_i8), NAME(to_i16), NAME(to_i32), NAME(to_i64), NAME(to_u8), NAME(to_u16),
              NAME(to_u32), NAME(to_u64), NAME(to_f16), NAME(to_bf16), NAME(to_f32), NAME(to_f64)},
     .select = NAME(select),
+#if KIND == KIND_FLOAT
+    .chain = NAME(chain),
+#endif
     .reduce = {[TN__SUM] = {IF_SUMMED(merge_sum), IF_SUMMED(fold_sum)},
                [TN__PRODUCT] = {IF_SUMMED(merge_product), IF_SUMMED(fold_product)},
                [TN__MAX] = {NAME(merge_max), NAME(fold_max)},

@@ -1,5 +1,5 @@
-/* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, and TARGET, the attribute that
- * names its instruction set. */
+/* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, VECTOR_BYTES, and TARGET, the
+ * attribute that names its instruction set. If that can widen a vector of f16, it defines WIDEN_F16(address) too. */
 
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
@@ -37,6 +37,30 @@ INLINE double split_double(double value, int *exponent) {
 
 /* The same for a conversion: `result` is an expression of the element x. */
 #define CONVERSION(name, from, to, result) LOOP(name, from x = ((const from *)a)[i]; ((to *)out)[i] = (to)(result))
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE floats widen_halves(const uint16_t *halves) {
+#ifdef WIDEN_F16
+    return WIDEN_F16((const void *)halves);
+#else
+    float values[VECTOR_BYTES / sizeof(float)];
+#pragma omp simd
+    for (size_t i = 0; i < VECTOR_BYTES / sizeof(float); i++)
+        values[i] = tn__f16_widen(halves[i]);
+    floats vector;
+    memcpy(&vector, values, sizeof vector);
+    return vector;
+#endif
+}
+
+/* Asks for what lies a page ahead, a little at a time, so that memory and arithmetic overlap. */
+INLINE void fetch_next(const void *start, int64_t bytes) {
+    enum { AHEAD = 4096 };
+#pragma GCC unroll 8
+    for (int64_t at = 0; at < bytes; at += TN__HOST_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(AHEAD + at)), 0, 2);
+}
 
 #define KIND_FLOAT 0
 #define KIND_SIGNED 1
@@ -84,12 +108,23 @@ CONVERSION(widen_i8, int8_t, int32_t, x)
 CONVERSION(widen_i16, int16_t, int32_t, x)
 CONVERSION(widen_u8, uint8_t, uint32_t, x)
 CONVERSION(widen_u16, uint16_t, uint32_t, x)
-CONVERSION(widen_f16, uint16_t, float, tn__f16_widen(x))
 CONVERSION(widen_bf16, uint16_t, uint32_t, (uint32_t)x << 16)
 CONVERSION(narrow_8, uint32_t, uint8_t, x)
 CONVERSION(narrow_16, uint32_t, uint16_t, x)
 CONVERSION(narrow_f16, float, uint16_t, tn__f16_narrow(x))
 CONVERSION(narrow_bf16, uint32_t, uint16_t, x >> 16)
+
+static TARGET void widen_f16(void *out, const void *a, const void *b, const void *c, size_t count) {
+    (void)b, (void)c;
+    for (size_t group = 0; group < count; group += TN__HOST_GROUP)
+        for (size_t i = group; i < group + TN__HOST_GROUP; i += VECTOR_BYTES / sizeof(float))
+            *(vector_f32 *)((float *)out + i) = widen_halves((const uint16_t *)a + i);
+}
+
+static TARGET void count_signs(uint32_t *out, int64_t first, int64_t step, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = (uint32_t)((uint64_t)(first + i * step) >> 63);
+}
 
 static TARGET void count_up(int64_t *out, int64_t first, int64_t step, int64_t count) {
     for (int64_t i = 0; i < count; i++)
@@ -144,6 +179,7 @@ const tn__host_loops LOOPS = {
                [TN_BF16] = narrow_bf16},
     .copy = copy,
     .count_up = count_up,
+    .count_signs = count_signs,
     .check = check,
     .all_equal = all_equal,
     .weigh = weigh,

@@ -1,4 +1,4 @@
-/* Turns a kernel's instructions into steps, and gives each step a register. */
+/* Turns a kernel's instructions into steps. */
 #include "backend/host/program.h"
 
 #include "base/memory.h"
@@ -13,16 +13,15 @@ typedef struct builder {
     /* For each instruction: the step that has its value, and the one that has it repeated for a higher level. */
     int32_t value[TN__MAX_INSTRUCTIONS], spread[TN__MAX_INSTRUCTIONS];
     uint8_t accumulator[TN__MAX_INSTRUCTIONS];
+    int readers[TN__MAX_INSTRUCTIONS];
     int32_t last_aliased_load;
 } builder;
-
-static bool is_pass(int phase) { return phase > 0 && phase % 2 == 0; }
 
 static int32_t emit(builder *build, tn__host_step step, const char *name) {
     tn__host_program *program = build->program;
     step.target = TN__HOST_NONE;
     program->steps[program->step_count] = step;
-    program->cost += is_pass(build->phase) ? 1 : 0;
+    program->cost += tn__host_is_pass(build->phase) ? 1 : 0;
     if (program->listing.data) {
         tn__text_format(&program->listing, "  %%%d = %s", program->step_count, name);
         for (int i = 0; i < step.argument_count; i++)
@@ -30,6 +29,18 @@ static int32_t emit(builder *build, tn__host_step step, const char *name) {
         tn__text_put(&program->listing, "\n");
     }
     return program->step_count++;
+}
+
+static int32_t emit_as(builder *build, tn__host_step step, tn__host_action action, const char *name) {
+    step.action = (uint8_t)action;
+    return emit(build, step, name);
+}
+
+static int32_t emit_link(builder *build, tn__host_step step, tn__host_link_kind kind, tn_dtype type, const char *name) {
+    step.link = (uint8_t)kind;
+    step.slot = (uint8_t)tn__host_lane_of(type);
+    step.size = (uint8_t)tn__host_lane_size(type);
+    return emit_as(build, step, TN__STEP_LINK, name);
 }
 
 /* Passes a value through a conversion, if there is one. */
@@ -78,44 +89,110 @@ static int32_t emit_store(builder *build, tn__host_step step, tn_dtype type) {
     return emit(build, step, "store");
 }
 
+static bool repeats_down(const builder *build, int slot) {
+    const tn__layout *down = &build->program->operands[slot].access.down;
+    return tn__host_is_pass(build->phase) && down->shape.rank == 1 && down->stride[0] == 0 && down->shape.size[0] > 1;
+}
+
 static int32_t emit_read(builder *build, tn__host_step step, tn__host_action action, tn_dtype type) {
     step.action = (uint8_t)action;
     step.size = (uint8_t)tn__types[type].size;
-    const tn__layout *down = &build->program->operands[step.slot].access.down;
-    step.kept = action == TN__STEP_LOAD && is_pass(build->phase) && build->program->passes == 1 &&
-                down->shape.rank == 1 && down->stride[0] == 0 && down->shape.size[0] > 1;
+    step.kept = action == TN__STEP_LOAD && repeats_down(build, step.slot);
     int32_t value = emit(build, step, action == TN__STEP_LOAD ? "load" : "gather");
     if (build->program->operands[step.slot].aliased)
         build->last_aliased_load = value;
-    build->program->cost += !is_pass(build->phase) ? 0 : action == TN__STEP_LOAD ? 1 : COSTLY_STEP;
+    build->program->cost += !tn__host_is_pass(build->phase) ? 0 : action == TN__STEP_LOAD ? 1 : COSTLY_STEP;
+    if (type == TN_F16 && tn__host_is_pass(build->phase))
+        return emit_link(build, (tn__host_step){.argument = {value}, .argument_count = 1}, TN__LINK_TAKE_F16, type,
+                         "widen");
     return convert(build, value, build->program->loops->widen[type], 4, "widen");
 }
 
-static int32_t emit_apply(builder *build, tn__host_step step, const tn__instruction *instruction, tn_dtype from) {
-    const tn__function_row *function = &tn__functions[instruction->detail];
-    step.loop = loops_for(build, from)->apply[instruction->detail];
-    build->program->cost += is_pass(build->phase) && function->cost == TN__COSTLY ? COSTLY_STEP : 0;
-    int32_t value = emit(build, step, function->name);
-    return function->rule == TN__TEST || function->rule == TN__LOGIC ? value : fit(build, value, from);
+/* Whether a result can be a value that its type does not have. */
+static bool needs_fitting(tn__function function) {
+    tn__type_rule rule = tn__functions[function].rule;
+    return rule != TN__TEST && rule != TN__LOGIC && function != TN__FN_BITWISE_AND && function != TN__FN_BITWISE_OR &&
+           function != TN__FN_BITWISE_XOR && function != TN__FN_BITWISE_RIGHT_SHIFT;
 }
 
-static int32_t emit_as(builder *build, tn__host_step step, tn__host_action action, const char *name) {
-    step.action = (uint8_t)action;
-    return emit(build, step, name);
+static int32_t emit_apply(builder *build, tn__host_step step, tn__function function, tn_dtype from) {
+    static const uint8_t links[TN__FUNCTION_COUNT] = {[TN__FN_ADD] = TN__LINK_ADD,
+                                                      [TN__FN_SUB] = TN__LINK_SUB,
+                                                      [TN__FN_MUL] = TN__LINK_MUL,
+                                                      [TN__FN_DIV] = TN__LINK_DIV,
+                                                      [TN__FN_SQUARE] = TN__LINK_SQUARE};
+    const tn__function_row *row = &tn__functions[function];
+    build->program->cost += tn__host_is_pass(build->phase) && row->cost == TN__COSTLY ? COSTLY_STEP : 0;
+    bool chained = links[function] && tn__host_is_pass(build->phase) && tn__is_float(from);
+    step.loop = chained ? NULL : loops_for(build, from)->apply[function];
+    int32_t value = chained ? emit_link(build, step, (tn__host_link_kind)links[function], from, row->name)
+                            : emit(build, step, row->name);
+    return needs_fitting(function) ? fit(build, value, from) : value;
 }
 
-/* Emits an instruction whose arguments exist, and returns its value. For a reduction that is the step that folds. */
+static int32_t emit_select(builder *build, tn__host_step step, tn_dtype type) {
+    const tn__host_step *condition = &build->program->steps[step.argument[0]];
+    step.loop = loops_for(build, type)->select;
+    if (condition->action != TN__STEP_SIGN)
+        return emit(build, step, "select");
+    step.slot = condition->slot;
+    build->program->tested |= UINT32_C(1) << step.slot;
+    return emit_as(build, step, TN__STEP_CHOOSE, "choose");
+}
+
+static int32_t emit_fold(builder *build, tn__host_step step, int index) {
+    step.slot = build->accumulator[index];
+    step.size = 0;
+    return emit_as(build, step, TN__STEP_FOLD, "fold");
+}
+
+/* A sum of products, or of what a chain computes, starts within a chain. Then its fold is left to the end of the pass.
+ */
+static int32_t emit_reduce(builder *build, tn__host_step step, int index, tn_dtype from) {
+    const tn__host_program *program = build->program;
+    bool chained = build->kernel->program[index].detail == TN__SUM &&
+                   (step.argument_count == 2 || program->steps[step.argument[0]].action == TN__STEP_LINK);
+    return chained ? emit_link(build, step, TN__LINK_SUM, from, "partial sums") : emit_fold(build, step, index);
+}
+
+static bool applies(const tn__instruction *instruction, tn__function function) {
+    return instruction->opcode == TN__OP_APPLY && instruction->detail == function &&
+           instruction->level == TN__PER_ELEMENT;
+}
+
+static bool is_sign_of_position(const tn__instruction *all, const tn__instruction *instruction) {
+    return applies(instruction, TN__FN_SIGNBIT) && all[instruction->argument[0]].opcode == TN__OP_POSITION;
+}
+
+/* The instruction whose arguments an instruction's step reads. The sign of a position and a sum of products do their
+ * own argument's work too. */
+static const tn__instruction *reader_of(const builder *build, int index) {
+    const tn__instruction *all = build->kernel->program, *instruction = &all[index];
+    if (instruction->argument_count != 1)
+        return instruction;
+    const tn__instruction *inner = &all[instruction->argument[0]];
+    bool sums_products = instruction->opcode == TN__OP_REDUCE && instruction->detail == TN__SUM &&
+                         applies(inner, TN__FN_MUL) && (inner->type == TN_F32 || inner->type == TN_F64) &&
+                         build->readers[instruction->argument[0]] == 1;
+    return sums_products || is_sign_of_position(all, instruction) ? inner : instruction;
+}
+
+/* Emits an instruction whose arguments exist, and returns its value. For a reduction, see emit_reduce. */
 static int32_t emit_instruction(builder *build, int index) {
     const tn__instruction *all = build->kernel->program, *instruction = &all[index];
     tn_dtype type = (tn_dtype)instruction->type;
     tn_dtype from = instruction->argument_count ? (tn_dtype)all[instruction->argument[0]].type : type;
-    tn__host_step step = {.argument_count = instruction->argument_count,
-                          .slot = instruction->slot,
-                          .size = (uint8_t)tn__host_lane_size(type)};
-    for (int i = 0; i < instruction->argument_count; i++) {
-        int argument = instruction->argument[i];
+    const tn__instruction *reader = reader_of(build, index);
+    tn__host_step step = {
+        .argument_count = reader->argument_count, .slot = reader->slot, .size = (uint8_t)tn__host_lane_size(type)};
+    for (int i = 0; i < reader->argument_count; i++) {
+        int argument = reader->argument[i];
         step.argument[i] =
-            all[argument].level < reading_level(instruction) ? spread(build, argument) : build->value[argument];
+            all[argument].level < reading_level(reader) ? spread(build, argument) : build->value[argument];
+    }
+    if (is_sign_of_position(all, instruction)) {
+        step.kept = repeats_down(build, step.slot);
+        return emit_as(build, step, TN__STEP_SIGN, "sign");
     }
     switch ((tn__opcode)instruction->opcode) {
     case TN__OP_LOAD:
@@ -131,18 +208,15 @@ static int32_t emit_instruction(builder *build, int index) {
     case TN__OP_PRODUCT:
         return fit(build, emit_as(build, step, TN__STEP_PRODUCT, "product"), type);
     case TN__OP_APPLY:
-        return emit_apply(build, step, instruction, from);
+        return emit_apply(build, step, (tn__function)instruction->detail, from);
     case TN__OP_CAST:
         if (type == from || type == tn__widened(from))
             return step.argument[0];
         return convert(build, step.argument[0], loops_for(build, from)->cast[type], step.size, tn__types[type].name);
     case TN__OP_SELECT:
-        step.loop = loops_for(build, type)->select;
-        return emit(build, step, "select");
+        return emit_select(build, step, type);
     case TN__OP_REDUCE:
-        step.slot = build->accumulator[index];
-        step.size = 0;
-        return emit_as(build, step, TN__STEP_FOLD, "fold");
+        return emit_reduce(build, step, index, from);
     case TN__OP_STORE:
         break;
     }
@@ -154,7 +228,7 @@ static void begin_phase(builder *build, int phase) {
     build->phase = phase;
     program->phase_start[phase] = program->step_count;
     if (program->listing.data && phase > 0)
-        tn__text_put(&program->listing, is_pass(phase) ? "for each tile:\n" : "for each block of rows:\n");
+        tn__text_put(&program->listing, tn__host_is_pass(phase) ? "for each tile:\n" : "for each block of rows:\n");
 }
 
 static void emit_uniform(builder *build) {
@@ -200,15 +274,18 @@ static void emit_pass(builder *build, int pass) {
             needed[i] = instruction->level != TN__PER_ROW && pass == build->program->passes - 1;
         else
             needed[i] = needed[i] && instruction->level == TN__PER_ELEMENT && build->value[i] == TN__HOST_NONE;
-        for (int a = 0; needed[i] && a < instruction->argument_count; a++)
-            needed[instruction->argument[a]] = true;
+        const tn__instruction *reader = reader_of(build, i);
+        for (int a = 0; needed[i] && a < reader->argument_count; a++)
+            needed[reader->argument[a]] = true;
     }
     for (int i = 0; i < kernel->instruction_count; i++)
         if (needed[i])
             build->value[i] = emit_instruction(build, i);
+    for (int i = 0; i < kernel->instruction_count; i++)
+        if (needed[i] && kernel->program[i].opcode == TN__OP_REDUCE &&
+            build->program->steps[build->value[i]].action == TN__STEP_LINK)
+            emit_fold(build, (tn__host_step){.argument = {build->value[i]}, .argument_count = 1}, i);
 }
-
-static int64_t whole_groups(int64_t count) { return tn__round_up(tn__max(count, 1), TN__HOST_GROUP); }
 
 static void add_accumulators(builder *build) {
     const tn__kernel *kernel = build->kernel;
@@ -216,7 +293,7 @@ static void add_accumulators(builder *build) {
     int64_t depth = 2;
     while (program->tiling.row_tiles >> (depth - 1))
         depth++;
-    program->entry_bytes = 8 * (size_t)whole_groups(program->tiling.rows);
+    program->entry_bytes = 8 * (size_t)tn__host_whole_groups(program->tiling.rows);
     for (int i = 0; i < kernel->instruction_count; i++) {
         const tn__instruction *instruction = &kernel->program[i];
         if (instruction->opcode != TN__OP_REDUCE)
@@ -235,38 +312,16 @@ static void add_accumulators(builder *build) {
     }
 }
 
-/* A register of a pass is used again once its last reader has run. The others must last, and are never shared. */
-static tn_status assign_registers(tn__host_program *program) {
-    /* For each step, the last one that reads its register, or INT32_MAX once that is not to be had. */
-    int32_t *busy_until = tn__allocate((size_t)program->step_count, sizeof *busy_until);
-    if (!busy_until)
-        return tn__out_of_memory();
-    for (int32_t s = 0; s < program->step_count; s++) {
-        busy_until[s] = s;
-        for (int a = 0; a < program->steps[s].argument_count; a++)
-            busy_until[program->steps[s].argument[a]] = s;
-    }
-    for (int32_t s = 0, phase = 0; s < program->step_count; s++) {
-        while (s >= program->phase_start[phase + 1])
-            phase++;
-        tn__host_step *step = &program->steps[s];
-        bool shares = is_pass(phase) && !step->kept;
-        int32_t donor = shares ? s - 1 : -1;
-        while (donor >= 0 && (busy_until[donor] >= s || program->steps[donor].size != step->size))
-            donor--;
-        if (donor >= 0) {
-            step->place = program->steps[donor].place;
-            busy_until[donor] = INT32_MAX;
-            continue;
-        }
-        bool whole_tile = is_pass(phase) || step->action == TN__STEP_SPREAD;
-        int64_t count = whole_tile ? program->tiling.points : phase ? program->tiling.rows : 1;
-        step->place = tn__host_claim(&program->workspace_bytes, whole_groups(count), step->size);
-        if (!shares)
-            busy_until[s] = INT32_MAX;
-    }
-    tn__free(busy_until);
-    return TN_OK;
+static tn__host_operand operand_on(const tn__operand *operand, const tn__host_grid *grid) {
+    tn__host_access access = tn__host_access_of(&operand->layout, operand->type, grid);
+    const tn_shape *line = &access.across.shape;
+    return (tn__host_operand){.access = access,
+                              .step = operand->step,
+                              .period = tn__shape_count(line) / (access.across.stride[0] == 0 ? line->size[0] : 1),
+                              .aliased = operand->aliased,
+                              .clamped = operand->clamped,
+                              .lowest = operand->lowest - operand->layout.offset,
+                              .highest = operand->highest - operand->layout.offset};
 }
 
 tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
@@ -283,22 +338,18 @@ tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, 
     program->loops = host->loops;
     program->tiling = *tiling;
     program->passes = passes;
-    for (int i = kernel->direct_count; i < kernel->operand_count; i++) {
-        const tn__operand *operand = &kernel->operands[i];
-        program->operands[i] = (tn__host_operand){tn__host_access_of(&operand->layout, operand->type, &tiling->grid),
-                                                  operand->step,
-                                                  operand->aliased,
-                                                  operand->clamped,
-                                                  operand->lowest - operand->layout.offset,
-                                                  operand->highest - operand->layout.offset};
-    }
+    for (int i = kernel->direct_count; i < kernel->operand_count; i++)
+        program->operands[i] = operand_on(&kernel->operands[i], &tiling->grid);
     if (host->base.debug)
         tn__text_put(&program->listing, "once:\n");
 
     builder build = {.kernel = kernel, .program = program};
     for (int i = 0; i < TN__MAX_INSTRUCTIONS; i++)
         build.value[i] = build.spread[i] = TN__HOST_NONE;
-    tn__host_claim(&program->workspace_bytes, (int64_t)most_steps, sizeof(void *)); /* where each value lies */
+    for (int i = 0; i < kernel->instruction_count; i++)
+        for (int a = 0; a < kernel->program[i].argument_count; a++)
+            build.readers[kernel->program[i].argument[a]]++;
+    tn__host_claim(&program->workspace_bytes, (int64_t)most_steps, sizeof(tn__host_value));
     add_accumulators(&build);
     emit_uniform(&build);
     for (int pass = 0; pass <= passes; pass++) {
@@ -310,7 +361,7 @@ tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, 
         }
     }
     program->phase_start[2 + 2 * passes] = program->step_count;
-    TN__TRY(assign_registers(program));
+    TN__TRY(tn__host_schedule(program));
     routine->workspace_bytes = program->workspace_bytes;
     return tn__text_check(&program->listing);
 }

@@ -2,7 +2,11 @@
  *
  * The steps fall into phases. Phase 0 holds what is uniform, and runs once on each thread. Then, for each pass p, phase
  * 1 + 2p holds the per-row values that the pass needs and phase 2 + 2p is the pass itself, over one tile. The last
- * phase holds the remaining per-row values, and their stores. */
+ * phase holds the remaining per-row values, and their stores.
+ *
+ * Within a pass, arithmetic on floats is put off until another step needs it, and then runs as one chain; see
+ * loops_chain.h. A select by the sign of a position, as in a concatenation, is settled for a whole tile where it can
+ * be, and the steps of the other side are skipped. */
 #ifndef TN_BACKEND_HOST_PROGRAM_H
 #define TN_BACKEND_HOST_PROGRAM_H
 
@@ -12,9 +16,12 @@
 
 typedef enum tn__host_action {
     TN__STEP_LOOP,
+    TN__STEP_LINK, /* of a chain in the lanes `slot` */
     TN__STEP_LOAD,
     TN__STEP_STORE,
     TN__STEP_POSITION,
+    TN__STEP_SIGN,   /* whether the position in operand `slot` is negative */
+    TN__STEP_CHOOSE, /* a select by such a sign. Its value may lie where the chosen argument does */
     TN__STEP_SCALAR,
     TN__STEP_PRODUCT,
     TN__STEP_CHECK,
@@ -24,11 +31,22 @@ typedef enum tn__host_action {
     TN__STEP_REDUCED, /* the result of reduction `slot` */
 } tn__host_action;
 
-enum { TN__HOST_NONE = -1 };
+enum { TN__HOST_NONE = -1, TN__HOST_LONGEST_CHAIN = 32 };
+
+/* A load asks for the whole of the next tile at once only up to this size; more would stall it. */
+enum { TN__HOST_FETCHED_TILE = 1024 };
+
+static inline bool tn__host_is_pass(int phase) { return phase > 0 && phase % 2 == 0; }
+static inline int64_t tn__host_whole_groups(int64_t count) { return tn__round_up(tn__max(count, 1), TN__HOST_GROUP); }
+
+/* In a set of sides, the points where the position in operand `slot` is negative, or those where it is not. */
+static inline uint64_t tn__host_side(int slot, bool negative) { return UINT64_C(1) << (2 * slot + negative); }
+_Static_assert(2 * TN__MAX_OPERANDS <= 64, "a set of sides is one word");
 
 /* A step's value has the step's number. It lies in the step's register, or else in a tensor's own memory. */
 typedef struct tn__host_step {
     tn__host_loop *loop;
+    uint64_t needs;      /* it is skipped in a tile that lacks any of these sides */
     size_t place;        /* of its register in the workspace */
     int32_t argument[3]; /* earlier steps; 0 for those that it does not have */
     int32_t target;      /* an operand that a later step stores this value to, so that it may be made there */
@@ -36,8 +54,20 @@ typedef struct tn__host_step {
     uint8_t argument_count;
     uint8_t slot;
     uint8_t size; /* of an element of its value */
-    bool kept; /* a load of the same values on every line: it has a register to itself, and fills it only if it must */
+    uint8_t link; /* tn__host_link_kind */
+    bool kept;    /* it has the same values on every line, and a register to itself, which it fills only if it must */
+    bool fetches[2]; /* a link that is the first to read these arguments from memory */
+    bool waits;      /* for the links that were put off */
+    bool continues;  /* a link whose first argument is what the chain holds */
+    bool unstored;   /* its readers all continue from it */
+    bool loose; /* in a pass only links read it, and they take any plane whose lines are dense or repeat one value */
 } tn__host_step;
+
+/* What a run knows of a step. These are at the start of its workspace. */
+typedef struct tn__host_value {
+    tn__host_plane plane; /* the tile's values, line after line unless the step is loose or makes partial sums */
+    tn__host_tile kept;   /* what the register of a kept step was last filled for */
+} tn__host_value;
 
 /* Tiles are added up as a binary tree, on a stack of partial results. The first entry ends as the result. */
 typedef struct tn__host_accumulator {
@@ -52,6 +82,7 @@ typedef struct tn__host_accumulator {
 typedef struct tn__host_operand {
     tn__host_access access;
     int64_t step;
+    int64_t period; /* after this many points, a line repeats or ends */
     bool aliased, clamped;
     int64_t lowest, highest; /* if it is clamped, from its offset */
 } tn__host_operand;
@@ -71,6 +102,7 @@ typedef struct tn__host_program {
     int passes, accumulator_count;
     int32_t step_count, phase_start[2 * TN__MAX_REDUCTIONS + 5];
     tn__host_step *steps;
+    uint32_t tested; /* a bit for each operand that a select tests the sign of */
     size_t workspace_bytes;
     size_t entry_bytes; /* of the values in one entry of a stack; its positions follow, and take as much */
     double cost;        /* of one point; see tn__host_parallel */
@@ -84,6 +116,9 @@ tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, 
                                 tn__host_routine *routine);
 void tn__host_program_free(tn__host_program *program); /* NULL is harmless */
 
+/* The end of making a program: it completes the steps, and claims their registers. */
+tn_status tn__host_schedule(tn__host_program *program);
+
 /* How a family supplies TN__OP_PRODUCT. It returns the tile's values, line after line and in the lanes of their type:
  * in `room`, which holds just enough, or in memory of its own. Many threads call it at once. */
 typedef const void *tn__host_supply(const void *context, const tn__host_tile *tile, void *room);
@@ -96,8 +131,7 @@ typedef struct tn__host_run {
     tn__host_supply *supply;
     const void *context; /* of `supply` */
     int64_t folded;      /* how many tiles or partial results this pass has taken in */
-    tn__host_tile kept;  /* the tile that the kept loads were last made for */
-    bool keeping;        /* whether that serves for the present tile */
+    uint64_t absent;     /* the sides that the present tile lacks */
 } tn__host_run;
 
 /* Computes the uniform values. */

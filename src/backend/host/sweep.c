@@ -5,13 +5,16 @@
 #include <stdlib.h>
 
 enum {
-    MAP_TILE = 512,          /* points: a few registers of this size share the first-level cache */
-    REDUCE_TILE = 1024,      /* larger, since each tile ends in a horizontal step */
-    TRANSPOSE_TILE = 64,     /* of a tile that some operand crosses against its memory order */
-    SHORT_ROW = 24,          /* shorter rows fill no vectors, so they are transposed and reduced side by side */
-    WHOLE_ROW = 1 << 14,     /* the longest row whose values are kept from pass to pass */
-    CACHED_POINTS = 1 << 16, /* that several passes can read without leaving the second-level cache */
-    ENOUGH_TASKS = 128,      /* for any team; it must not depend on the threads, since it shapes the sums */
+    MAP_TILE = 512,           /* points: a few registers of this size share the first-level cache */
+    REDUCE_TILE = 1024,       /* larger, since each tile ends in a horizontal step */
+    LARGE_REDUCE_TILE = 8192, /* see reduction_points */
+    LONGEST_FOLD = 4096,      /* a line is added up lane by lane, with an error that grows with its length */
+    TRANSPOSE_TILE = 64,      /* of a tile that some operand crosses against its memory order */
+    SHORT_ROW = 24,           /* shorter rows fill no vectors, so they are transposed and reduced side by side */
+    WHOLE_ROW = 1 << 14,      /* the longest row whose values are kept from pass to pass */
+    CACHED_POINTS = 1 << 16,  /* that several passes can read without leaving the second-level cache */
+    ENOUGH_TASKS = 128,       /* for any team; it must not depend on the threads, since it shapes the sums */
+    ENOUGH_TILES = 32,
     LEAST_PART_TILES = 8
 };
 
@@ -97,6 +100,45 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
     return tiling;
 }
 
+/* A step for each block of rows, or the end of a fold, costs the same for any tile. So tiles grow, as long as there
+ * are enough of them for a team. */
+static int64_t reduction_points(const tn__kernel *kernel) {
+    int64_t points = REDUCE_TILE;
+    while (points < LARGE_REDUCE_TILE && 2 * points * ENOUGH_TILES <= tn__shape_count(&kernel->space))
+        points *= 2;
+    return points;
+}
+
+/* Such a load stays in place only if its tile is dense. */
+static bool folds_a_load(const tn__kernel *kernel) {
+    for (int i = 0; i < kernel->instruction_count; i++)
+        if (kernel->program[i].opcode == TN__OP_REDUCE &&
+            kernel->program[kernel->program[i].argument[0]].opcode == TN__OP_LOAD)
+            return true;
+    return false;
+}
+
+/* For rows that run down the grid. */
+static void shape_tiles_down(tn__host_sweep *sweep, const tn__kernel *kernel) {
+    int64_t columns = sweep->lines, points = reduction_points(kernel);
+    if (columns < SHORT_ROW && (kernel->passes > 1 || !tn__host_rows_follow_memory(kernel)))
+        shape_tiles(sweep, REDUCE_TILE, REDUCE_TILE / columns / 16 * 16);
+    else if (kernel->passes > 1)
+        shape_tiles(sweep, points, tn__min(REDUCE_TILE, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP)));
+    else
+        shape_tiles(sweep, sweep->points > REDUCE_TILE && folds_a_load(kernel) ? REDUCE_TILE : points, REDUCE_TILE);
+}
+
+/* For rows that are the grid's lines. Several share a tile only if they are whole, so that it is dense in memory. */
+static void shape_tiles_across(tn__host_sweep *sweep, const tn__kernel *kernel) {
+    int64_t columns = sweep->points, points = reduction_points(kernel);
+    int64_t run = kernel->space.rank ? kernel->space.size[kernel->space.rank - 1] : 1;
+    int64_t width = tn__min(points, run >= REDUCE_TILE ? tn__min(run, LONGEST_FOLD) : LONGEST_FOLD);
+    if (kernel->passes > 1 && columns <= WHOLE_ROW)
+        width = tn__max(width, columns);
+    shape_tiles(sweep, columns > width ? width : points, width);
+}
+
 static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *kernel) {
     int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS];
     int64_t columns = tn__section_size(kernel, TN__COLUMNS);
@@ -110,14 +152,10 @@ static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *k
             tiling.grid.order[d] = (d + split) % rank;
     }
     measure(sweep, kernel, &tiling.grid);
-    int64_t width = REDUCE_TILE;
-    if (tiling.rows_across && columns < SHORT_ROW && (kernel->passes > 1 || !tn__host_rows_follow_memory(kernel)))
-        width = REDUCE_TILE / columns / 16 * 16;
-    else if (kernel->passes > 1 && tiling.rows_across)
-        width = tn__min(width, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP));
-    else if (kernel->passes > 1 && columns <= WHOLE_ROW)
-        width = tn__max(width, columns);
-    shape_tiles(sweep, REDUCE_TILE, width);
+    if (tiling.rows_across)
+        shape_tiles_down(sweep, kernel);
+    else
+        shape_tiles_across(sweep, kernel);
     tiling.rows = tiling.rows_across ? sweep->width : sweep->height;
     tiling.row_tiles = tn__ceil_div(columns, tiling.rows_across ? sweep->height : sweep->width);
     return tiling;
@@ -138,7 +176,9 @@ static void split_rows(tn__host_sweep *sweep) {
     int64_t blocks = tn__max(count_blocks(sweep), 1), tiles = program->tiling.row_tiles;
     int64_t parts = program->passes > 1 ? 1 : tn__max(ENOUGH_TASKS / blocks, 1);
     /* A part must be worth the record that it writes. */
-    sweep->part_tiles = tn__max(tn__ceil_div(tiles, parts), LEAST_PART_TILES + program->tiling.rows / 32);
+    int64_t least = (LEAST_PART_TILES + program->tiling.rows / 32) * REDUCE_TILE;
+    sweep->part_tiles =
+        tn__max(tn__ceil_div(tiles, parts), tn__ceil_div(least, tn__max(program->tiling.points, REDUCE_TILE)));
     sweep->parts = tn__max(tn__ceil_div(tiles, sweep->part_tiles), 1);
     if (sweep->parts > 1)
         tn__host_claim(&sweep->base.base.scratch_bytes, blocks * sweep->parts, record_bytes(program));

@@ -27,13 +27,13 @@ tn__host_access tn__host_access_of(const tn__layout *layout, tn_dtype type, cons
                              tn__types[type].size};
 }
 
-/* Where an index lies, and how many indices are left from there along the last axis and the one before it. */
+/* Where an index lies, and how many indices are left from there along the last axis and the two before it. */
 typedef struct place {
-    int64_t element, run, runs;
+    int64_t element, run, runs, blocks;
 } place;
 
 static inline place place_of(const tn__layout *layout, int64_t index) {
-    place found = {0, 0, 1};
+    place found = {0, 0, 1, 1};
     for (int last = layout->shape.rank - 1, d = last; d >= 0; d--) {
         int64_t size = layout->shape.size[d], coordinate = index;
         if (d > 0)
@@ -43,6 +43,8 @@ static inline place place_of(const tn__layout *layout, int64_t index) {
             found.run = size - coordinate;
         else if (d == last - 1)
             found.runs = size - coordinate;
+        else if (d == last - 2)
+            found.blocks = size - coordinate;
     }
     return found;
 }
@@ -51,14 +53,38 @@ static int64_t last_stride(const tn__layout *layout) { return layout->stride[lay
 
 int64_t tn__host_locate(const tn__layout *layout, int64_t index) { return place_of(layout, index).element; }
 
+tn__host_plane tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
+    place line = place_of(&access->down, tile->top), point = place_of(&access->across, tile->left);
+    bool is_even = line.run >= tile->height && point.run >= tile->width;
+    return (tn__host_plane){is_even ? origin + (line.element + point.element) * (int64_t)access->size : NULL,
+                            last_stride(&access->down), last_stride(&access->across)};
+}
+
 char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
     if ((tile->width > 1 && last_stride(&access->across) != 1) ||
         (tile->height > 1 && last_stride(&access->down) != tile->width))
         return NULL;
-    place line = place_of(&access->down, tile->top), point = place_of(&access->across, tile->left);
-    if (line.run < tile->height || point.run < tile->width)
-        return NULL;
-    return origin + (line.element + point.element) * (int64_t)access->size;
+    return tn__host_tile_plane(access, origin, tile).start;
+}
+
+static inline void widen_range(tn__host_range *range, const tn__layout *layout, int64_t first, int64_t last) {
+    for (int d = layout->shape.rank - 1; d >= 0; d--) {
+        int64_t size = layout->shape.size[d], low = first, high = last;
+        if (d > 0) {
+            low %= size, high %= size, first /= size, last /= size;
+            if (first != last)
+                low = 0, high = size - 1;
+        }
+        range->lowest += tn__min(low * layout->stride[d], high * layout->stride[d]);
+        range->highest += tn__max(low * layout->stride[d], high * layout->stride[d]);
+    }
+}
+
+tn__host_range tn__host_tile_range(const tn__host_access *access, const tn__host_tile *tile) {
+    tn__host_range range = {0, 0};
+    widen_range(&range, &access->down, tile->top, tile->top + tile->height - 1);
+    widen_range(&range, &access->across, tile->left, tile->left + tile->width - 1);
+    return range;
 }
 
 /* A part of a tile that has constant strides in memory. In the register it starts at `at`, with lines `pitch` apart. */
@@ -73,7 +99,22 @@ typedef struct cutter {
     const tn__host_access *access;
     const tn__host_tile *tile;
     int64_t line, point; /* within the tile */
+    int64_t strand;      /* see take_strand */
 } cutter;
+
+/* Where a line has many blocks of a few runs, a piece is the same run of each block. Returns the points that are done,
+ * which is none until the last of those pieces. */
+static inline int64_t take_strand(cutter *cut, piece *next, int64_t blocks) {
+    const tn__layout *across = &cut->access->across;
+    int last = across->shape.rank - 1;
+    next->element += cut->strand * across->stride[last - 1];
+    next->at += cut->strand * next->width;
+    next->down = across->stride[last - 2];
+    next->pitch = across->shape.size[last - 1] * next->width;
+    next->height = blocks;
+    cut->strand = (cut->strand + 1) % across->shape.size[last - 1];
+    return cut->strand ? 0 : blocks * next->pitch;
+}
 
 static inline bool next_piece(cutter *cut, piece *next) {
     const tn__host_tile *tile = cut->tile;
@@ -98,6 +139,9 @@ static inline bool next_piece(cutter *cut, piece *next) {
         next->down = across->stride[last - 1];
         next->pitch = next->width;
         points *= next->height;
+        int64_t blocks = next->height == across->shape.size[last - 1] ? tn__min(point.blocks, left / points) : 0;
+        if (blocks > next->height)
+            points = take_strand(cut, next, blocks);
     }
     cut->point += points;
     if (cut->point == tile->width)
@@ -169,4 +213,13 @@ void tn__host_tile_number(const tn__host_loops *loops, const tn__host_access *ac
             for (int64_t line = 0; line < part.height; line++)
                 out[line * part.pitch + point] = first + line * part.down + point * part.across;
     }
+}
+
+void tn__host_tile_signs(const tn__host_loops *loops, const tn__host_access *access, int64_t origin,
+                         const tn__host_tile *tile, uint32_t *signs) {
+    cutter cut = {.access = access, .tile = tile};
+    for (piece part; next_piece(&cut, &part);)
+        for (int64_t line = 0; line < part.height; line++)
+            loops->count_signs(signs + part.at + line * part.pitch, origin + part.element + line * part.down,
+                               part.across, part.width);
 }

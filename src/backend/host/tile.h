@@ -32,6 +32,15 @@ int64_t tn__host_locate(const tn__layout *layout, int64_t index);
 /* The tile's address if its elements follow each other in memory, else NULL. `origin` is that of the grid. */
 char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile);
 
+/* The tile's place in memory. Its `start` is NULL unless the strides are constant there. */
+tn__host_plane tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile);
+
+/* Bounds on the tile's element numbers, counted from the origin. */
+typedef struct tn__host_range {
+    int64_t lowest, highest;
+} tn__host_range;
+tn__host_range tn__host_tile_range(const tn__host_access *access, const tn__host_tile *tile);
+
 /* Copies a tile's elements from memory into a register, or back. */
 typedef enum tn__host_direction { TN__FROM_MEMORY, TN__TO_MEMORY } tn__host_direction;
 void tn__host_tile_copy(const tn__host_loops *loops, const tn__host_access *access, char *origin,
@@ -45,5 +54,9 @@ void tn__host_tile_load_within(const tn__host_loops *loops, const tn__host_acces
 /* Writes the tile's element numbers, given that of the grid's origin. */
 void tn__host_tile_number(const tn__host_loops *loops, const tn__host_access *access, int64_t origin,
                           const tn__host_tile *tile, int64_t *numbers);
+
+/* The same, but writes whether each is negative. */
+void tn__host_tile_signs(const tn__host_loops *loops, const tn__host_access *access, int64_t origin,
+                         const tn__host_tile *tile, uint32_t *signs);
 
 #endif
