@@ -319,41 +319,45 @@ static inline void run_chain(const tn__host_run *run, chain *pending, const tn__
     pending->count = 0;
 }
 
-/* Returns where the step's value will lie. */
-static tn__host_plane add_link(const tn__host_run *run, chain *pending, const tn__host_step *step,
-                               const tn__host_tile *tile, char *room) {
-    tn__host_link *next = pending->links + pending->count, result = {{room, tile->width, 1}, TN__LINK_KEEP};
-    tn__host_plane a = values_of(run)[step->argument[0]].plane, b = values_of(run)[step->argument[1]].plane;
-    for (int i = 0; i < step->argument_count; i++)
-        if (step->fetches[i] && (i ? b : a).across)
-            *next++ = (tn__host_link){i ? b : a, TN__LINK_FETCH};
-    if (!step->continues)
-        *next++ = (tn__host_link){a, step->link == TN__LINK_TAKE_F16 ? TN__LINK_TAKE_F16 : TN__LINK_TAKE};
-    if (step->argument_count == 2)
-        *next++ = (tn__host_link){b, step->link == TN__LINK_SUM ? TN__LINK_WEIGH : step->link};
-    else if (step->link == TN__LINK_SQUARE)
-        *next++ = (tn__host_link){.kind = TN__LINK_SQUARE};
-    if (step->link == TN__LINK_SUM) {
-        tn__host_tile sums = summed(run, tile);
-        result = (tn__host_link){{room, sums.height > 1 ? sums.width : 0, 1}, TN__LINK_SUM};
-    }
-    if (!step->unstored)
-        *next++ = result;
-    pending->count = (size_t)(next - pending->links);
-    pending->lane = step->slot;
-    return result.operand;
+static inline void append(chain *pending, int64_t kind, char *start, int64_t down, int64_t across) {
+    pending->links[pending->count++] = (tn__host_link){{start, down, across}, kind};
 }
 
-/* Where a chain can read a loose step's value without a copy. The `start` is NULL if nowhere. */
-static tn__host_plane find_loose(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile) {
-    tn__host_plane none = {0};
-    if (step->action == TN__STEP_SPREAD)
-        return along_rows(run, values_of(run)[step->argument[0]].plane.start);
-    const tn__host_operand *operand = step->action == TN__STEP_LOAD ? &run->program->operands[step->slot] : NULL;
-    if (!operand || operand->aliased || operand->clamped)
-        return none;
-    tn__host_plane plane = tn__host_tile_plane(&operand->access, origin_of(run, step->slot), tile);
-    return plane.across == 0 || (plane.across == 1 && tile->width % TN__HOST_GROUP == 0) ? plane : none;
+/* Puts a step off. Its value will lie in `room`. */
+static void add_link(const tn__host_run *run, chain *pending, const tn__host_step *step, const tn__host_tile *tile,
+                     char *room) {
+    const tn__host_plane *a = &values_of(run)[step->argument[0]].plane, *b = &values_of(run)[step->argument[1]].plane;
+    pending->lane = step->slot;
+    if (step->fetches[0] && a->across)
+        append(pending, TN__LINK_FETCH, a->start, a->down, 1);
+    if (step->fetches[1] && b->across)
+        append(pending, TN__LINK_FETCH, b->start, b->down, 1);
+    if (!step->continues)
+        append(pending, step->link == TN__LINK_TAKE_F16 ? step->link : TN__LINK_TAKE, a->start, a->down, a->across);
+    if (step->argument_count == 2)
+        append(pending, step->link == TN__LINK_SUM ? TN__LINK_WEIGH : step->link, b->start, b->down, b->across);
+    else if (step->link == TN__LINK_SQUARE)
+        append(pending, TN__LINK_SQUARE, NULL, 0, 0);
+    if (step->link == TN__LINK_SUM) {
+        tn__host_tile sums = summed(run, tile);
+        append(pending, TN__LINK_SUM, room, sums.height > 1 ? sums.width : 0, 1);
+    } else if (!step->unstored) {
+        append(pending, TN__LINK_KEEP, room, tile->width, 1);
+    }
+}
+
+/* Whether a chain can read a loose step's value without a copy, and where. */
+static bool find_loose(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile,
+                       tn__host_plane *plane) {
+    if (step->action == TN__STEP_SPREAD) {
+        *plane = along_rows(run, values_of(run)[step->argument[0]].plane.start);
+        return true;
+    }
+    const tn__host_operand *operand = &run->program->operands[step->slot];
+    if (operand->aliased || operand->clamped)
+        return false;
+    return tn__host_tile_plane(&operand->access, origin_of(run, step->slot), tile, plane) &&
+           (plane->across == 0 || (plane->across == 1 && tile->width % TN__HOST_GROUP == 0));
 }
 
 /* Runs a step that is no plain loop, and returns where its value lies. */
@@ -407,7 +411,6 @@ static void run_phase(const tn__host_run *run, int phase, const tn__host_tile *t
     const tn__host_program *program = run->program;
     tn__host_value *values = values_of(run);
     size_t count = (size_t)(tile->height * tile->width);
-    bool lined = tn__host_is_pass(phase) && is_lined(run, tile);
     chain pending;
     pending.count = 0;
     for (int32_t s = program->phase_start[phase], end = program->phase_start[phase + 1]; s < end; s++) {
@@ -425,11 +428,13 @@ static void run_phase(const tn__host_run *run, int phase, const tn__host_tile *t
                        values[step->argument[2]].plane.start, count);
             *plane = (tn__host_plane){room, tile->width, 1};
         } else if (step->action == TN__STEP_LINK) {
-            *plane = add_link(run, &pending, step, tile, room);
+            add_link(run, &pending, step, tile, room);
+            *plane = (tn__host_plane){room, tile->width, 1};
         } else {
-            *plane = lined && step->loose ? find_loose(run, step, tile) : (tn__host_plane){0};
-            if (!plane->start)
-                *plane = (tn__host_plane){act(run, phase, step, tile, room), phase ? tile->width : 0, phase > 0};
+            if (step->loose && tn__host_is_pass(phase) && is_lined(run, tile) && find_loose(run, step, tile, plane))
+                continue;
+            char *start = act(run, phase, step, tile, room);
+            *plane = (tn__host_plane){start, phase ? tile->width : 0, phase > 0};
         }
     }
     run_chain(run, &pending, tile);

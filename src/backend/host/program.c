@@ -102,10 +102,10 @@ static int32_t emit_read(builder *build, tn__host_step step, tn__host_action act
     if (build->program->operands[step.slot].aliased)
         build->last_aliased_load = value;
     build->program->cost += !tn__host_is_pass(build->phase) ? 0 : action == TN__STEP_LOAD ? 1 : COSTLY_STEP;
+    tn__host_step widen = {.loop = build->program->loops->widen[type], .argument = {value}, .argument_count = 1};
     if (type == TN_F16 && tn__host_is_pass(build->phase))
-        return emit_link(build, (tn__host_step){.argument = {value}, .argument_count = 1}, TN__LINK_TAKE_F16, type,
-                         "widen");
-    return convert(build, value, build->program->loops->widen[type], 4, "widen");
+        return emit_link(build, widen, TN__LINK_TAKE_F16, type, "widen");
+    return convert(build, value, widen.loop, 4, "widen");
 }
 
 /* Whether a result can be a value that its type does not have. */
@@ -124,7 +124,7 @@ static int32_t emit_apply(builder *build, tn__host_step step, tn__function funct
     const tn__function_row *row = &tn__functions[function];
     build->program->cost += tn__host_is_pass(build->phase) && row->cost == TN__COSTLY ? COSTLY_STEP : 0;
     bool chained = links[function] && tn__host_is_pass(build->phase) && tn__is_float(from);
-    step.loop = chained ? NULL : loops_for(build, from)->apply[function];
+    step.loop = loops_for(build, from)->apply[function];
     int32_t value = chained ? emit_link(build, step, (tn__host_link_kind)links[function], from, row->name)
                             : emit(build, step, row->name);
     return needs_fitting(function) ? fit(build, value, from) : value;

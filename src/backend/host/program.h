@@ -60,12 +60,12 @@ typedef struct tn__host_step {
     bool waits;      /* for the links that were put off */
     bool continues;  /* a link whose first argument is what the chain holds */
     bool unstored;   /* its readers all continue from it */
-    bool loose; /* in a pass only links read it, and they take any plane whose lines are dense or repeat one value */
+    bool loose;      /* a load or spread that, in a pass, only links read: it may stay where it lies */
 } tn__host_step;
 
 /* What a run knows of a step. These are at the start of its workspace. */
 typedef struct tn__host_value {
-    tn__host_plane plane; /* the tile's values, line after line unless the step is loose or makes partial sums */
+    tn__host_plane plane; /* the tile's values, line after line unless the step is loose */
     tn__host_tile kept;   /* what the register of a kept step was last filled for */
 } tn__host_value;
 

@@ -38,6 +38,20 @@ static void form_chains(tn__host_step *steps, int32_t first, int32_t end, int32_
     }
 }
 
+/* In a map, a chain of one step saves nothing, and its own loop is faster. */
+static void undo_lone_links(tn__host_program *program, int32_t *runs_at) {
+    for (int32_t s = 0, before = TN__HOST_NONE; s < program->step_count; s++) {
+        if (!is_link(&program->steps[s]))
+            continue;
+        bool alone = runs_at[s] != before;
+        before = runs_at[s];
+        for (int32_t next = s + 1; alone && next < before; next++)
+            alone = !is_link(&program->steps[next]);
+        if (alone)
+            program->steps[s].action = TN__STEP_LOOP, runs_at[s] = s;
+    }
+}
+
 /* The sides of a sign test that a tile must have for a select to read one of its arguments. */
 static uint64_t sides_that_read(const tn__host_step *step, int argument) {
     if (step->action != TN__STEP_CHOOSE)
@@ -52,7 +66,8 @@ static void follow_readers(tn__host_program *program, const int32_t *runs_at, in
         tn__host_step *step = &program->steps[s];
         bool has_effect = step->size == 0 || step->action == TN__STEP_CHECK;
         step->needs = has_effect ? 0 : UINT64_MAX;
-        step->loose = step->unstored = true;
+        step->loose = step->action == TN__STEP_LOAD || step->action == TN__STEP_SPREAD;
+        step->unstored = true;
         last_read[s] = runs_at[s];
     }
     for (int32_t s = program->step_count - 1, phase = 1 + 2 * program->passes; s >= 0; s--) {
@@ -123,6 +138,8 @@ tn_status tn__host_schedule(tn__host_program *program) {
         runs_at[s] = s;
     for (int phase = 2; phase <= 2 * program->passes; phase += 2)
         form_chains(program->steps, program->phase_start[phase], program->phase_start[phase + 1], runs_at);
+    if (program->accumulator_count == 0)
+        undo_lone_links(program, runs_at);
     int32_t *last_read = runs_at + program->step_count;
     follow_readers(program, runs_at, last_read);
     choose_fetches(program);

@@ -33,6 +33,8 @@ typedef struct place {
 } place;
 
 static inline place place_of(const tn__layout *layout, int64_t index) {
+    if (layout->shape.rank == 1)
+        return (place){index * layout->stride[0], layout->shape.size[0] - index, 1, 1};
     place found = {0, 0, 1, 1};
     for (int last = layout->shape.rank - 1, d = last; d >= 0; d--) {
         int64_t size = layout->shape.size[d], coordinate = index;
@@ -53,18 +55,26 @@ static int64_t last_stride(const tn__layout *layout) { return layout->stride[lay
 
 int64_t tn__host_locate(const tn__layout *layout, int64_t index) { return place_of(layout, index).element; }
 
-tn__host_plane tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
+/* The tile's first element if its strides are constant, else NULL. */
+static inline char *even_start(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
     place line = place_of(&access->down, tile->top), point = place_of(&access->across, tile->left);
-    bool is_even = line.run >= tile->height && point.run >= tile->width;
-    return (tn__host_plane){is_even ? origin + (line.element + point.element) * (int64_t)access->size : NULL,
-                            last_stride(&access->down), last_stride(&access->across)};
+    if (line.run < tile->height || point.run < tile->width)
+        return NULL;
+    return origin + (line.element + point.element) * (int64_t)access->size;
+}
+
+bool tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile,
+                         tn__host_plane *plane) {
+    *plane =
+        (tn__host_plane){even_start(access, origin, tile), last_stride(&access->down), last_stride(&access->across)};
+    return plane->start != NULL;
 }
 
 char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
     if ((tile->width > 1 && last_stride(&access->across) != 1) ||
         (tile->height > 1 && last_stride(&access->down) != tile->width))
         return NULL;
-    return tn__host_tile_plane(access, origin, tile).start;
+    return even_start(access, origin, tile);
 }
 
 static inline void widen_range(tn__host_range *range, const tn__layout *layout, int64_t first, int64_t last) {

@@ -32,8 +32,8 @@ int64_t tn__host_locate(const tn__layout *layout, int64_t index);
 /* The tile's address if its elements follow each other in memory, else NULL. `origin` is that of the grid. */
 char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile);
 
-/* The tile's place in memory. Its `start` is NULL unless the strides are constant there. */
-tn__host_plane tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile);
+/* Whether the tile has constant strides in memory. It gives them either way. */
+bool tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile, tn__host_plane *plane);
 
 /* Bounds on the tile's element numbers, counted from the origin. */
 typedef struct tn__host_range {
