@@ -53,7 +53,7 @@ INLINE void NAME(follow)(const tn__host_link *link, const tn__host_link *end, in
             LINK(TN__LINK_DIV_INTO, x[k] = y / x[k]);
         case 2 * TN__LINK_TAKE_F16 + 1:
             fetch_next((const uint16_t *)line + at, vectors * VECTOR_BYTES / 2);
-            if (sizeof(T) == sizeof(float))
+            if (sizeof(T) == 4)
                 EACH_VECTOR { x[k] = (NAME(vector))widen_halves((const uint16_t *)line + at + k * LANES); }
             continue;
         case 2 * TN__LINK_TAKE_F16:

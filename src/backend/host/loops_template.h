@@ -44,10 +44,13 @@ INLINE floats widen_halves(const uint16_t *halves) {
 #ifdef WIDEN_F16
     return WIDEN_F16((const void *)halves);
 #else
+    uint32_t bits[VECTOR_BYTES / sizeof(float)]; /* so that the loop below has one width, and fills a vector */
     float values[VECTOR_BYTES / sizeof(float)];
+    for (size_t i = 0; i < VECTOR_BYTES / sizeof(float); i++)
+        bits[i] = halves[i];
 #pragma omp simd
     for (size_t i = 0; i < VECTOR_BYTES / sizeof(float); i++)
-        values[i] = tn__f16_widen(halves[i]);
+        values[i] = tn__f16_widen(bits[i]);
     floats vector;
     memcpy(&vector, values, sizeof vector);
     return vector;
