@@ -26,6 +26,11 @@ typedef tn_tensor (*tn_gradient_callback)(size_t which, tn_tensor cotangent, tn_
 TN_API tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs, tn_gradient_callback gradient,
                                     void *user, void (*release)(void *user));
 
+/* `result` again, but its gradient computes the operations between `inputs` and `result` a second time, so that their
+ * values need no memory in between, as with PyTorch's checkpoint. Weights need not be listed. Call it before anything
+ * reads `result`. The tensors inside that block leave its history. */
+TN_API tn_tensor tn_recompute(tn_tensor result, size_t n, const tn_tensor *inputs);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,5 +1,6 @@
 /* Reverse-mode differentiation, from graph to graph. */
 #include "autograd/cotangent.h"
+#include "autograd/history.h"
 #include "autograd/rules.h"
 
 #include "base/memory.h"
@@ -119,6 +120,8 @@ static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n
     for (size_t i = 0; status == TN_OK && i < n; i++) {
         tn_tensor gradient = h.entries[h.wrt[i]].cotangent.whole;
         grads[i] = tn__is_none(gradient) ? tn__zeros_for(h.walk.nodes[h.wrt[i]]) : gradient;
+        if (!tn__is_none(gradient))
+            tn__handle_node(gradient)->is_gradient = true;
     }
     tn__node_release(result);
     tn__walk_free(&h.walk);
@@ -192,4 +195,14 @@ tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs,
     if (!node && release)
         release(user);
     return tn__leave(result);
+}
+
+static tn_tensor unchanged(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                           void *user) {
+    (void)which, (void)output, (void)n, (void)inputs, (void)user;
+    return cotangent;
+}
+
+tn_tensor tn__with_history_of(tn_tensor value, tn_tensor equal) {
+    return tn_custom_gradient(value, 1, &equal, unchanged, NULL, NULL);
 }

@@ -43,6 +43,8 @@ struct tn__node {
     uint8_t runs;     /* how many plans have computed it, up to 2 */
     uint8_t inlining; /* tn__inlining */
     bool is_state;    /* a loop carries it, so it will be read again */
+    bool is_late;     /* it is computed only just before its first reader, however old it is */
+    bool is_gradient; /* a backward pass ends in it */
     bool is_pending;  /* it was assigned to a tensor */
     bool is_overdue;  /* and has waited past the end of a scope */
     uint32_t depth;   /* of the work that it waits for */

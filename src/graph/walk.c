@@ -42,6 +42,44 @@ tn_status tn__walk_from(tn__walk *walk, size_t n, tn__node *const *roots, tn__ed
     return TN_OK;
 }
 
+/* A radix sort of nodes by serial, to and fro between two arrays. Returns the one that holds the result. */
+static tn__node **sort_by_serial(tn__node **from, tn__node **to, size_t count) {
+    uint64_t first = UINT64_MAX, last = 0;
+    for (size_t i = 0; i < count; i++) {
+        first = from[i]->serial < first ? from[i]->serial : first;
+        last = from[i]->serial > last ? from[i]->serial : last;
+    }
+    for (int shift = 0; count && shift < 64 && (last - first) >> shift; shift += 8) {
+        size_t starts[257] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[((from[i]->serial - first) >> shift & 255) + 1]++;
+        for (int digit = 0; digit < 256; digit++)
+            starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++)
+            to[starts[(from[i]->serial - first) >> shift & 255]++] = from[i];
+        tn__node **sorted = to;
+        to = from, from = sorted;
+    }
+    return from;
+}
+
+tn_status tn__walk_sort(tn__walk *walk) {
+    size_t total = walk->count, dated = 0;
+    tn__node **room = tn__allocate(2 * total, sizeof(tn__node *));
+    if (!room)
+        return tn__out_of_memory();
+    for (size_t i = 0, undated = total; i < total; i++) {
+        tn__node *node = walk->nodes[i];
+        if (node->input_count && !node->is_late && !tn__node_is_settled(node))
+            room[dated++] = node;
+        else
+            undated--, room[undated] = room[total + undated] = node;
+    }
+    tn_status status = tn__walk_from(walk, total, sort_by_serial(room, room + total, dated), TN__WORK);
+    tn__free(room);
+    return status;
+}
+
 void tn__walk_renumber(const tn__walk *walk) {
     for (size_t position = 0; position < walk->count; position++) {
         walk->nodes[position]->visit = walk->stamp;

@@ -33,6 +33,10 @@ static inline size_t tn__edges_of(const tn__node *node, tn__edges edges, tn__nod
 /* Lists all that the roots reach. Each node's `position` then holds until any other walk. */
 tn_status tn__walk_from(tn__walk *walk, size_t n, tn__node *const *roots, tn__edges edges);
 
+/* Reorders a walk along TN__WORK: nodes come in the order that they were made, but one that is late or has no
+ * inputs comes just before its first reader. */
+tn_status tn__walk_sort(tn__walk *walk);
+
 /* Gives the nodes their positions in this walk again, after other walks or a change of order. */
 void tn__walk_renumber(const tn__walk *walk);
 

@@ -1,5 +1,6 @@
 #include "nn/layer.h"
 
+#include "autograd/history.h"
 #include "runtime/preferences.h"
 #include <math.h>
 #include <tenon/activation.h>
@@ -80,12 +81,6 @@ static tn_tensor plain_gradient(size_t which, tn_tensor cotangent, const tn_tens
                   TN_AXES(2));
 }
 
-static tn_tensor unchanged(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
-                           void *user) {
-    (void)which, (void)output, (void)n, (void)inputs, (void)user;
-    return cotangent;
-}
-
 /* The plain gradient is only the fused one's history, so it runs only for a second derivative. */
 static tn_tensor fused_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
                                 void *causal) {
@@ -96,8 +91,7 @@ static tn_tensor fused_gradient(size_t which, tn_tensor cotangent, tn_tensor out
     if (which == MASK)
         return plain;
     tn_tensor operands[] = {inputs[QUERY], inputs[KEY], inputs[VALUE], output, inputs[STATISTICS], cotangent, mask};
-    tn_tensor gradient = tn__attend_gradient(which, n + 2, operands, *(bool *)causal);
-    return tn_custom_gradient(gradient, 1, &plain, unchanged, NULL, NULL);
+    return tn__with_history_of(tn__attend_gradient(which, n + 2, operands, *(bool *)causal), plain);
 }
 
 /* Leading axes that are missing get size 1, and those before the last three become one. */

@@ -113,6 +113,19 @@ static bool spread_failures(const tn__walk *walk) {
     return any;
 }
 
+/* A walk from the roots finishes one gradient before it starts the next, so all of a model's activations and cotangents
+ * would wait for the last. In the order that it was made, a backward pass frees them layer by layer. */
+static bool has_large_gradient(const tn__walk *walk) {
+    enum { WORTH_SORTING = 1 << 16 }; /* elements of some value */
+    bool has_gradient = false, is_large = false;
+    for (size_t position = 0; position < walk->count; position++) {
+        const tn__node *node = walk->nodes[position];
+        has_gradient |= node->is_gradient && !tn__node_is_settled(node);
+        is_large |= node->count >= WORTH_SORTING || node->is_late;
+    }
+    return has_gradient && is_large;
+}
+
 tn_status tn__planner_walk(tn__planner *planner, size_t n, tn__node *const *roots) {
     tn__graph *graph = &planner->graph;
     TN__TRY(tn__reserve(&planner->roots, &planner->root_capacity, n, sizeof(tn__node *)));
@@ -129,6 +142,8 @@ tn_status tn__planner_walk(tn__planner *planner, size_t n, tn__node *const *root
     }
     if (planner->root_count == 0)
         return TN_OK;
+    if (has_large_gradient(&graph->walk))
+        TN__TRY(tn__walk_sort(&graph->walk));
     TN__TRY(tn__reserve(&graph->flags, &planner->flag_capacity, graph->walk.count, sizeof *graph->flags));
     memset(graph->flags, 0, graph->walk.count);
     for (size_t i = 0; i < planner->root_count; i++)

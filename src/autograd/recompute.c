@@ -1,0 +1,132 @@
+/* Recomputation. A block's result keeps its value, but takes its history from a copy of the block, which nothing
+ * computes until a gradient reads it. */
+#include <tenon/grad.h>
+
+#include "autograd/history.h"
+#include "base/memory.h"
+#include "graph/walk.h"
+#include "runtime/device.h"
+#include <stdlib.h>
+
+typedef struct block {
+    tn__walk walk; /* its inputs, and then its nodes in the order that they were made */
+    size_t inputs;
+    tn__node **copies; /* of each node that depends on an input, retained; an input is its own */
+} block;
+
+static tn_status include(tn__walk *walk, tn__node *node, uint64_t oldest) {
+    if (tn__walk_has(walk, node) || node->serial < oldest)
+        return TN_OK;
+    TN__TRY(tn__reserve(&walk->nodes, &walk->capacity, walk->count + 1, sizeof(tn__node *)));
+    node->visit = walk->stamp;
+    walk->nodes[walk->count++] = node;
+    return TN_OK;
+}
+
+static int by_serial(const void *first, const void *second) {
+    const tn__node *a = *(tn__node *const *)first, *b = *(tn__node *const *)second;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+/* Nothing that is older than all the inputs can depend on one, so the search stops there. */
+static tn_status find_block(block *b, tn__node *result, size_t n, const tn_tensor *inputs) {
+    uint64_t oldest = UINT64_MAX;
+    TN__TRY(tn__walk_from(&b->walk, 0, NULL, TN__WORK));
+    for (size_t i = 0; i < n; i++) {
+        tn__node *input = tn__tensor_node_of(inputs[i]);
+        if (!input)
+            return tn__frame_status();
+        TN__TRY(include(&b->walk, input, 0));
+        oldest = input->serial < oldest ? input->serial : oldest;
+    }
+    b->inputs = b->walk.count;
+    TN__TRY(include(&b->walk, result, oldest));
+    for (size_t next = b->inputs; next < b->walk.count; next++) {
+        tn__node *node = b->walk.nodes[next], *const * edges;
+        for (tn__edges kind = TN__WORK; kind <= TN__HISTORY && !tn__node_is_settled(node); kind++)
+            for (size_t i = 0; i < tn__edges_of(node, kind, &edges); i++)
+                TN__TRY(include(&b->walk, edges[i], oldest));
+    }
+    if (b->walk.count > b->inputs)
+        qsort(b->walk.nodes + b->inputs, b->walk.count - b->inputs, sizeof(tn__node *), by_serial);
+    tn__walk_renumber(&b->walk);
+    return TN_OK;
+}
+
+static tn__node *copy_of(const block *b, const tn__node *node) {
+    return tn__walk_has(&b->walk, node) ? b->copies[node->position] : NULL;
+}
+
+static tn__node *in_copy(const block *b, tn__node *node) { return copy_of(b, node) ? copy_of(b, node) : node; }
+
+/* What is stored stays shared, and so does a custom gradient whose data has an owner. */
+static bool is_copied(const block *b, const tn__node *node) {
+    if (tn__node_is_settled(node) || (node->primitive == TN__NODE_CUSTOM && node->with.custom->release))
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (copy_of(b, node->inputs[i]))
+            return true;
+    return false;
+}
+
+static tn__node *copied(const block *b, const tn__node *node) {
+    const tn__custom *rule = node->primitive == TN__NODE_CUSTOM ? node->with.custom : NULL;
+    tn__custom *custom = rule ? tn__allocate(1, sizeof *custom + rule->input_count * sizeof(tn__node *)) : NULL;
+    tn__node *inputs[TN__MAX_DIRECT];
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] = in_copy(b, node->inputs[i]);
+    tn__node *copy = rule && !custom ? NULL
+                                     : tn__node_new(node->primitive, node->device, node->type, &node->shape,
+                                                    node->input_count, inputs);
+    if (!copy) {
+        tn__free(custom);
+        return NULL;
+    }
+    copy->detail = node->detail;
+    copy->output = node->output;
+    copy->has_history = node->has_history;
+    copy->inlining = node->inlining;
+    copy->with = node->with;
+    copy->is_late = true;
+    if (custom) {
+        *custom = *rule;
+        for (size_t i = 0; i < rule->input_count; i++)
+            custom->inputs[i] = tn__node_retain(in_copy(b, rule->inputs[i]));
+        copy->with.custom = custom;
+    }
+    return copy;
+}
+
+static tn_status copy_block(block *b) {
+    b->copies = tn__allocate_zeroed(b->walk.count, sizeof(tn__node *));
+    if (!b->copies)
+        return tn__out_of_memory();
+    for (size_t i = 0; i < b->walk.count; i++) {
+        tn__node *node = b->walk.nodes[i];
+        if (i < b->inputs)
+            b->copies[i] = tn__node_retain(node);
+        else if (is_copied(b, node) && !(b->copies[i] = copied(b, node)))
+            return tn__out_of_memory();
+    }
+    return TN_OK;
+}
+
+tn_tensor tn_recompute(tn_tensor result, size_t n, const tn_tensor *inputs) {
+    tn__enter_locked(__func__);
+    tn__node *node = tn__tensor_node_of(result);
+    if (node && n && !inputs)
+        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "the list of inputs is NULL"));
+    if (!node || !tn__keeps_history())
+        return tn__leave(result);
+    block b = {0};
+    tn_status status = find_block(&b, node, n, inputs);
+    if (status == TN_OK)
+        status = copy_block(&b);
+    result = status != TN_OK ? tn__failed(status)
+                             : tn__with_history_of(result, tn__publish(tn__node_retain(in_copy(&b, node))));
+    for (size_t i = 0; b.copies && i < b.walk.count; i++)
+        tn__node_release(b.copies[i]);
+    tn__free(b.copies);
+    tn__walk_free(&b.walk);
+    return tn__leave(result);
+}
