@@ -11,7 +11,8 @@
 typedef struct block {
     tn__walk walk; /* its inputs, and then its nodes in the order that they were made */
     size_t inputs;
-    tn__node **copies; /* of each node that depends on an input, retained; an input is its own */
+    tn__node **copies; /* retained, or NULL; an input is its own */
+    bool *depends;     /* on an input */
 } block;
 
 static tn_status include(tn__walk *walk, tn__node *node, uint64_t oldest) {
@@ -59,14 +60,19 @@ static tn__node *copy_of(const block *b, const tn__node *node) {
 
 static tn__node *in_copy(const block *b, tn__node *node) { return copy_of(b, node) ? copy_of(b, node) : node; }
 
-/* What is stored stays shared, and so does a custom gradient whose data has an owner. */
+static bool depends(const block *b, const tn__node *node) {
+    for (size_t i = 0; i < node->input_count; i++)
+        if (tn__walk_has(&b->walk, node->inputs[i]) && b->depends[node->inputs[i]->position])
+            return true;
+    return false;
+}
+
+/* What depends on no input is copied too, like dropout's mask, unless it has a handle: that may be a weight, which must
+ * stay in the history. What is stored stays shared, and so does a custom gradient whose data has an owner. */
 static bool is_copied(const block *b, const tn__node *node) {
     if (tn__node_is_settled(node) || (node->primitive == TN__NODE_CUSTOM && node->with.custom->release))
         return false;
-    for (size_t i = 0; i < node->input_count; i++)
-        if (copy_of(b, node->inputs[i]))
-            return true;
-    return false;
+    return b->depends[node->position] || (node->input_count && !node->handles);
 }
 
 static tn__node *copied(const block *b, const tn__node *node) {
@@ -99,10 +105,12 @@ static tn__node *copied(const block *b, const tn__node *node) {
 
 static tn_status copy_block(block *b) {
     b->copies = tn__allocate_zeroed(b->walk.count, sizeof(tn__node *));
-    if (!b->copies)
+    b->depends = tn__allocate(b->walk.count, sizeof *b->depends);
+    if (!b->copies || !b->depends)
         return tn__out_of_memory();
     for (size_t i = 0; i < b->walk.count; i++) {
         tn__node *node = b->walk.nodes[i];
+        b->depends[i] = i < b->inputs || depends(b, node);
         if (i < b->inputs)
             b->copies[i] = tn__node_retain(node);
         else if (is_copied(b, node) && !(b->copies[i] = copied(b, node)))
@@ -127,6 +135,7 @@ tn_tensor tn_recompute(tn_tensor result, size_t n, const tn_tensor *inputs) {
     for (size_t i = 0; b.copies && i < b.walk.count; i++)
         tn__node_release(b.copies[i]);
     tn__free(b.copies);
+    tn__free(b.depends);
     tn__walk_free(&b.walk);
     return tn__leave(result);
 }
