@@ -80,7 +80,9 @@ static void factors_may_have_any_strides(void **state) {
 static void tiles_read_copies_of_their_factors(void **state) {
     (void)state;
     const tn_dtype types[] = {TN_F16, TN_U8, TN_F32, TN_I64};
-    for (size_t i = 0; i < (thorough() ? TN__COUNT(types) : 1); i++)
+    for (size_t i = 0; i < (thorough() ? TN__COUNT(types) : 1); i++) {
+        if (types[i] == TN_I64 && opencl_backend()->base.info.local_bytes <= 32768)
+            skip(); /* the square that a copy transposes does not fit, so no schedule asks for one */
         assert_matches_host(&(gemm_trial){.type = types[i],
                                           .batches = {2},
                                           .m = 67,
@@ -88,6 +90,7 @@ static void tiles_read_copies_of_their_factors(void **state) {
                                           .n = 81,
                                           .b = {.reversed = true, .broadcast = 1},
                                           .override.packs = true});
+    }
 }
 
 static void batches_broadcast_along_any_axis(void **state) {
