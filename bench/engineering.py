@@ -40,11 +40,14 @@ def by_splu(s: System) -> Any:
 
 def by_pyamg(s: System) -> Any:
     """Smoothed aggregation under CG or BiCGStab. It is told the block size, and gets a consistent b."""
-    is_symmetric = abs(s.a - s.a.T).max() <= 1e-12 * abs(s.a).max()
+    is_symmetric = abs(s.a - s.a.T).max() <= 1e-12 * np.median(abs(s.a.diagonal()))
     a = s.a.tocsr() if s.coordinates is None else s.a.tobsr((3, 3))
-    grids = pyamg.smoothed_aggregation_solver(a, symmetry="symmetric" if is_symmetric else "nonsymmetric")
     b = s.b - s.b.mean() * s.is_singular
-    return grids.solve(b, tol=1e-8, maxiter=500, accel="cg" if is_symmetric else "bicgstab")
+    try:
+        grids = pyamg.smoothed_aggregation_solver(a, symmetry="symmetric" if is_symmetric else "nonsymmetric")
+        return grids.solve(b, tol=1e-8, maxiter=500, accel="cg" if is_symmetric else "bicgstab")
+    except ValueError:  # its setup has met a NaN, as it does on a zero diagonal
+        return np.full_like(b, np.nan)
 
 
 def error_of(x: Any, reference: Any, s: System) -> float:

@@ -90,8 +90,10 @@ static bool looks_elliptic(const tn__survey *survey) {
 }
 
 double tn__likely_iterations(const tn__survey *survey, const tn__attempt *attempt) {
-    if (attempt->precond == TN_PRECOND_AMG || attempt->precond == TN_PRECOND_SCHUR)
-        return attempt->precond == TN_PRECOND_AMG ? 25 : 200;
+    if (attempt->precond == TN_PRECOND_AMG)
+        return survey->is_nearly_symmetric ? 25 : 60;
+    if (attempt->precond == TN_PRECOND_SCHUR)
+        return 200;
     return looks_elliptic(survey) ? 300 : 5000;
 }
 

@@ -140,6 +140,22 @@ static void multigrid_copes_with_convection(void **state) {
     }
 }
 
+static void aggregates_are_orthonormal_and_hold_the_constants(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_sparse **t = matrix_place();
+    tn_tensor modes;
+    assert_ok(tn_sparse_aggregate(poisson(TN_F64, 2, 12), t, &modes, NULL));
+    int64_t count = info_of(*t).columns;
+    tn_tensor dense = tn_sparse_to_dense(*t);
+    assert_in_range(count, 144 / 9, 144 / 4);
+    assert_true(error_of(tn_matmul(tn_transpose(dense), dense), tn_eye(dev, TN_F64, count, count, 0)) < 1e-15);
+    assert_true(error_of(tn_sparse_matmul(*t, modes), tn_ones(dev, TN_F64, TN_SHAPE(144))) < 1e-15);
+    assert_status(tn_sparse_aggregate(matrix_of(2, 0, 1, 1, 0), matrix_place(), NULL, NULL), TN_ERR_NUMERIC,
+                  "zero diagonal");
+}
+
 static void a_large_coarsest_grid_goes_to_the_direct_solver(void **state) {
     (void)state;
     if (!thorough())
@@ -190,5 +206,6 @@ TEST_MAIN(SPARSE_TEST(multigrid_scales_on_poisson), SPARSE_TEST(multigrid_copes_
           SPARSE_TEST(multigrid_copes_with_rows_that_do_not_coarsen),
           SPARSE_TEST(rigid_motions_help_multigrid_with_a_truss),
           SPARSE_TEST(every_coarsening_goes_with_every_smoother), SPARSE_TEST(multigrid_copes_with_convection),
+          SPARSE_TEST(aggregates_are_orthonormal_and_hold_the_constants),
           SPARSE_TEST(a_large_coarsest_grid_goes_to_the_direct_solver),
           SPARSE_TEST(a_refresh_keeps_coarse_grids_until_the_values_drift))

@@ -89,13 +89,13 @@ static tn_status factor(const tn__eigenproblem *problem, const tn_preconditioner
                    (problem->m ? tn__sparse_survey(problem->m)->heaviest_row : 1);
     tn_status status =
         tn__preconditioner_make(problem->k, TN_PRECOND_DIRECT, options, (tn__reuse){.analysis = analysis}, out);
-    for (int tries = 0; tries < 20 && (status == TN_OK || status == TN_ERR_NUMERIC); tries++, shift *= 30) {
+    for (int tries = 0; tries < 20 && (status == TN_OK || status == TN_ERR_NUMERIC); tries++) {
         if (status == TN_OK && tn__direct_describe((*out)->direct).negative_pivots == 0)
             return TN_OK;
         tn_preconditioner_free(*out);
         *out = NULL;
         tn_sparse *sum = NULL;
-        status = shifted(problem, shift, &sum);
+        status = shifted(problem, shift * pow(30, tries), &sum);
         if (status == TN_OK)
             status = tn__preconditioner_make(sum, TN_PRECOND_DIRECT, options, (tn__reuse){0}, out);
         tn_sparse_free(sum);
