@@ -38,13 +38,16 @@ static void send_line(json_t *message) {
     json_decref(message);
 }
 
+/* Not tn_dtype_is_float: every program here runs through this file, on older builds of the library too. */
+static bool is_float(tn_tensor t) { return strchr(tn_dtype_name(tn_dtype_of(t)), 'f') != NULL; }
+
 static tn_status load_inputs(const request *r, job *j) {
     for (size_t i = 0; i < MAX_NUMBERS; i++)
         j->numbers[i] = json_number_value(json_array_get(r->numbers, i));
     for (; j->input_count < json_array_size(r->inputs) && j->input_count < MAX_INPUTS; j->input_count++) {
         tn_tensor input = tn_load(j->dev, json_string_value(json_array_get(r->inputs, j->input_count)));
         for (tn_dtype type = TN_BOOL; type <= TN_F64; type++)
-            if (tn_dtype_is_float(tn_dtype_of(input)) && strcmp(r->cast, tn_dtype_name(type)) == 0)
+            if (is_float(input) && strcmp(r->cast, tn_dtype_name(type)) == 0)
                 input = tn_cast(input, type);
         j->inputs[j->input_count] = input;
     }

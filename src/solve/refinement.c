@@ -137,30 +137,51 @@ static tn_status correct(const tn__refinement *s, const load *l, tn__progress *p
     return add_to(s, c, it->x);
 }
 
-/* One pass. Keeping the best x of every step would slow all solves down, so a pass that has ended far from its best
- * is run again, unwatched, up to that step. */
+/* The least residual of a pass, by the method's own recurrence. */
+static double promise_of(const tn__refinement *s, const tn__iteration *it) {
+    return it->least_residual * it->relative * s->goal.scale;
+}
+
+/* Runs the pass `it` again from `start`, unwatched, up to the step of its least residual, and takes that x if it is
+ * better. A recurrence that has drifted promises a residual that x does not have: then the minima before it are tried.
+ */
+static tn_status return_to_least(const tn__refinement *s, const load *l, const tn__candidate *start,
+                                 const tn__iteration *begun, tn__iteration *it, tn__candidate *best) {
+    enum { MOST_REPLAYS = 8 };
+    tn_solve_options unwatched = *s->progress->options;
+    unwatched.monitor = NULL;
+    unwatched.history = NULL;
+    int64_t steps = it->least_steps;
+    for (int replays = 0; replays < MOST_REPLAYS && steps > 0; replays++) {
+        tn__iteration replay = *begun;
+        tn__candidate reached = tn__candidate_copy(start);
+        TN__TRY(correct(s, l, &(tn__progress){.options = &unwatched}, steps, &replay, &reached));
+        if (!(merit(s, &reached) >= merit(s, best)) && isfinite(reached.norm)) {
+            tn__candidate_adopt(best, &reached);
+            it->x = replay.x;
+            it->residual = replay.residual;
+        }
+        if (0.9 * merit(s, best) <= promise_of(s, &replay))
+            break;
+        steps = replay.least_steps < steps ? replay.least_steps : steps - 1;
+    }
+    return TN_OK;
+}
+
+/* One pass. Keeping the best x of every step would slow all solves down, so only a pass that has ended far from its
+ * best goes back for it. */
 static tn_status run_pass(tn__refinement *s, current *now, tn__iteration *it) {
     if (!tn__is_none(s->fixed))
         TN__TRY(add_to(s, &now->at, tn_mul(s->fixed, now->at.r)));
     tn__candidate start = tn__candidate_copy(&now->at);
-    tn__iteration replay = *it;
+    tn__iteration begun = *it;
     load l;
     TN__TRY(find_load(s, now, &l));
     TN__TRY(correct(s, &l, s->progress, s->limit - s->progress->iterations, it, &now->at));
-    double promised = it->least_residual * it->relative * s->goal.scale;
-    if (it->outcome == TN_OUTCOME_STOPPED || s->progress->is_overtaken || it->least_steps == 0 ||
-        it->least_steps == it->steps || promised > 0.9 * fmin(merit(s, &s->best), merit(s, &now->at)))
+    if (it->outcome == TN_OUTCOME_STOPPED || s->progress->is_overtaken || it->least_steps == it->steps ||
+        promise_of(s, it) > 0.9 * fmin(merit(s, &s->best), merit(s, &now->at)))
         return TN_OK;
-    tn_solve_options unwatched = *s->progress->options;
-    unwatched.monitor = NULL;
-    unwatched.history = NULL;
-    TN__TRY(correct(s, &l, &(tn__progress){.options = &unwatched}, it->least_steps, &replay, &start));
-    if (!(merit(s, &start) >= merit(s, &now->at)) && isfinite(start.norm)) {
-        tn__candidate_adopt(&now->at, &start);
-        it->x = replay.x;
-        it->residual = replay.residual;
-    }
-    return TN_OK;
+    return return_to_least(s, &l, &start, &begun, it, &now->at);
 }
 
 /* Keeps the best x, and decides from the true residual whether another pass is worth while. */

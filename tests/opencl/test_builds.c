@@ -104,7 +104,7 @@ static void assert_counts(uint64_t compiles, uint64_t cache_loads) {
 static tn_status run_plan(const char *letters) {
     static tn_tensor (*const functions[])(tn_tensor) = {tn_abs, tn_square, tn_floor, tn_ceil};
     static const float expected[] = {2.5F, 6.25F, -3, -2};
-    tn_tensor results[4];
+    tn_tensor results[4] = {0};
     size_t count = strlen(letters);
     for (size_t i = 0; i < count; i++)
         results[i] =

@@ -231,7 +231,9 @@ static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
     tn_solve_options options = using(TN_METHOD_CG, TN_PRECOND_AMG);
     options.allow_unconverged = true;
     double residual = residual_of(neumann, solve(neumann, b, options), b);
-    assert_true(!report.converged && residual < 2e-6);
+    assert_false(report.converged);
+    if (!(residual < 2e-6))
+        fail_msg("the residual is %g", residual);
     options.history = history;
     options.history_capacity = 200;
     solve(neumann, b, options);

@@ -20,7 +20,8 @@ typedef enum tn__cl_quirk {
     TN__CL_SERIAL_COMPILER = 32,      /* builds take turns, so more threads gain nothing */
     TN__CL_COSTLY_BINARIES = 64,      /* see unit.h */
     TN__CL_LOSES_STORES = 128,        /* see prelude_split_loops.cl */
-    TN__CL_SKIPS_ROUNDING = 256       /* see prelude_kept_rounding.cl */
+    TN__CL_SKIPS_ROUNDING = 256,      /* see prelude_kept_rounding.cl */
+    TN__CL_IGNORES_LINE = 512         /* a build's log takes no notice of #line */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

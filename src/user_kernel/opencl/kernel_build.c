@@ -142,8 +142,11 @@ static tn_status compile(tn__cl *cl, const char *source, const char *options, cl
     if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
         source += strlen(byte_order_mark);
     tn__text whole = {0}, all_options = {0};
-    enable_extensions(&cl->base.info, &whole);
-    tn__text_put(&whole, "#line 1\n"); /* so that the log's line numbers are the user's */
+    /* The log's line numbers must be the user's. The compiler that ignores #line needs no pragmas. */
+    if (!(cl->quirks & TN__CL_IGNORES_LINE)) {
+        enable_extensions(&cl->base.info, &whole);
+        tn__text_put(&whole, "#line 1\n");
+    }
     tn__text_put(&whole, source);
     tn__text_format(&all_options, "-cl-kernel-arg-info %s", options ? options : "");
     tn_status status = whole.failed || all_options.failed ? tn__out_of_memory()

@@ -65,6 +65,8 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
         abort();
     if (getenv("PRETEND_THRIFTY")) {
         cut(source, "/* Follows the prelude with TN__CL_SKIPS_ROUNDING", "| hidden_zero())\n");
+        while (strstr(source, "keep_rounded"))
+            cut(source, "keep_rounded", "rounded");
         cut(source, "#define INLINE static\n", "\n");
         cut(source, "/* Follows the prelude with TN__CL_LOSES_STORES", "/* clang-format on */\n");
     }
