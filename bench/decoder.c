@@ -1,7 +1,8 @@
 /* The workloads of models/decoder.py: a decoder of Llama's shape, written the obvious way. */
+#include "drawn_weight.h"
 #include "harness/harness.h"
 
-enum { MOST_LAYERS = 64, STRIDE = 7919 };
+enum { MOST_LAYERS = 64 };
 
 typedef struct layer {
     tn_tensor attention_norm, query, key, value, output, mlp_norm, gate, up, down;
@@ -19,17 +20,8 @@ static struct {
     int64_t drawn, decoded;
 } model;
 
-/* A weight in memory of its own: the random values of the first input, repeated, from a new place each time. */
 static tn_tensor draw(const job *j, tn_shape shape, double mean) {
-    tn_scope scope = tn_scope_begin();
-    int64_t first = STRIDE * model.drawn++, count = 1;
-    for (int axis = 0; axis < shape.rank; axis++)
-        count *= shape.size[axis];
-    tn_tensor repeated = tn_tile(j->inputs[0], TN_SHAPE((first + count) / tn_count(j->inputs[0]) + 1));
-    tn_tensor values = tn_add(tn_slice_axis(repeated, first, first + count, 0), tn_num(mean));
-    tn_tensor weight = tn_zeros(j->dev, tn_dtype_of(values), shape);
-    tn_assign(weight, tn_reshape(values, shape));
-    return tn_scope_return(scope, weight);
+    return drawn_weight(j->inputs[0], STRIDE * model.drawn++, shape, mean);
 }
 
 static tn_status start(job *j) {

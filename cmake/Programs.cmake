@@ -51,4 +51,5 @@ if(TENON_BUILD_EXAMPLES)
   tenon_programs(examples "" tenon::static tenon::stb tenon::jansson $<TARGET_NAME_IF_EXISTS:tenon::opencl>)
   # The shared library, so that bench/compare can load another build of it in its place.
   tenon_programs(bench bench_ tenon::tenon tenon::jansson ${CMAKE_DL_LIBS})
+  target_sources(bench_llama PRIVATE examples/llama/model.c)
 endif()

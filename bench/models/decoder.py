@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 from harness import Array, Bench
+from harness.timing import Method
 
 STRIDE = 7919  # between the tokens of the text, and between the places where weights start
 POOL = 1_000_003  # a prime, so that no two rows of a weight are equal
 EPSILON = 2.0**-23
+SEVEN_CALLS = Method(samples=7, warm_seconds=0, limit_seconds=math.inf)  # after one that is checked, and one more
 
 
 @dataclass(frozen=True)
@@ -26,25 +28,37 @@ class Sizes:
     capacity: int  # of the KV cache
 
 
+LLAMA_1B = Sizes(layers=16, width=2048, heads=32, key_heads=8, hidden=8192, vocabulary=128256, capacity=576)
+
+
+def frequencies_of(sizes: Sizes) -> Array:
+    half = sizes.width // sizes.heads // 2
+    return np.power(500_000.0, -np.arange(half) / half)
+
+
 def inputs_of(sizes: Sizes, dtype: Any) -> list[Array]:
     """The values that weights are drawn from, and the cosines and sines of each position."""
-    half = sizes.width // sizes.heads // 2
-    angles = np.outer(np.arange(sizes.capacity), np.tile(500_000.0 ** (-np.arange(half) / half), 2))
+    angles = np.outer(np.arange(sizes.capacity), np.tile(frequencies_of(sizes), 2))
     pool = Bench.random([POOL]) / math.sqrt(sizes.width)
     return [array.astype(dtype) for array in (pool, np.cos(angles), np.sin(angles))]
 
 
 class Decoder:
-    """`xp` is NumPy or PyTorch, and `inputs` are its arrays. It computes in the type that `widen` gives."""
+    """`xp` is NumPy or PyTorch, and `inputs` are its arrays. It computes in the type that `widen` gives.
 
-    def __init__(self, xp: Any, sizes: Sizes, inputs: list[Any], widen: Callable[[Any], Any] = lambda x: x) -> None:
+    Weights start at multiples of `block`.
+    """
+
+    def __init__(
+        self, xp: Any, sizes: Sizes, inputs: list[Any], widen: Callable[[Any], Any] = lambda x: x, block: int = 1
+    ) -> None:
         self.xp, self.sizes, self.head = xp, sizes, sizes.width // sizes.heads
         self.cosines, self.sines = map(widen, inputs[1:])
-        starts = itertools.count(0, STRIDE)
+        starts = itertools.count(0, STRIDE * block)
 
         def draw(*shape: int, mean: float = 0) -> Any:
             first, count = next(starts), math.prod(shape)
-            repeated = xp.tile(inputs[0], ((first + count) // POOL + 1,))
+            repeated = xp.tile(inputs[0], ((first + count) // len(inputs[0]) + 1,))
             return widen(repeated[first : first + count] + mean).reshape(shape)
 
         width, narrow = sizes.width, sizes.key_heads * self.head

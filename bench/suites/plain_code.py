@@ -13,20 +13,19 @@ from harness import Array, Bench, Case, Contender, Measurement, cold
 from harness.bench import joined, to_array
 from harness.timing import Method
 from models import decoder, lstm, vision
+from models.decoder import SEVEN_CALLS
 
 # A call is TOKENS tokens. One is checked, one warms up, and seven are timed, so every library meets the same lengths,
 # each once, with MIDDLE in the middle of those that are timed.
 TOKENS, MIDDLE = 16, 512
 FIRST = MIDDLE - 11 * TOKENS // 2
-SEVEN_CALLS = Method(samples=7, warm_seconds=0, limit_seconds=math.inf)
-LARGE = decoder.Sizes(layers=16, width=2048, heads=32, key_heads=8, hidden=8192, vocabulary=128256, capacity=576)
 SMALL = decoder.Sizes(layers=8, width=256, heads=8, key_heads=2, hidden=1024, vocabulary=4096, capacity=576)
 
 
 def decoder_cases(bench: Bench) -> Iterator[Case]:
     torch = bench.torch
     is_large = bool(bench.on_gpu and torch)  # NumPy would take too long over the large one's reference
-    sizes, label, tolerance = (LARGE, "1B, f16", 1e-2) if is_large else (SMALL, "9M, f32", 1e-5)
+    sizes, label, tolerance = (decoder.LLAMA_1B, "1B, f16", 1e-2) if is_large else (SMALL, "9M, f32", 1e-5)
     inputs = decoder.inputs_of(sizes, np.float16 if is_large else np.float32)
 
     def reference(tokens: int, first: int, growth: int) -> Any:

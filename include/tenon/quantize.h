@@ -1,8 +1,8 @@
 /* Quantised tensors: f32 to their user, and packed in the device's memory.
  *
  * Such a tensor is a lazy formula of its packed bytes, so every operation takes it. tn_linear, tn_matmul, tn_embedding
- * and tn_take unpack it as they read, also through views and casts, and it stays packed. To evaluate, read, save,
- * detach or assign the tensor itself stores it unpacked, and so may other operations that read it again and again. */
+ * and tn_take unpack it as they read, also through views and casts, and it stays packed. So it does when it is
+ * evaluated, read, saved, detached or assigned. A cast or any other result of it is stored unpacked, as usual. */
 #ifndef TENON_QUANTIZE_H
 #define TENON_QUANTIZE_H
 

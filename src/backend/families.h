@@ -10,6 +10,7 @@
 
 #include "backend/sparse.h"
 #include <tenon/device.h>
+#include <tenon/quantize.h>
 
 typedef enum tn__trait {
     TN__STRIDED = 1 << 0,  /* direct operands may have any strides */
@@ -24,6 +25,8 @@ typedef enum tn__trait {
 #define TN__FAMILIES(X)                                                                                                \
     /* a[batch..., m, k] and b[batch..., k, n], of one type and one rank. Integers wrap, and bool is "any of both". */ \
     X(MATMUL, matmul, precision, 1, TN__STRIDED | TN__EPILOGUE | TN__BATCHED)                                          \
+    /* A few rows times half-precision or quantised weights; see backend/gemv.h. */                                    \
+    X(GEMV, gemv, format, 1, TN__EPILOGUE)                                                                             \
     /* Two operands of one float type; see tn__convolution. */                                                         \
     X(CONVOLUTION, convolution, convolution, 1, TN__EPILOGUE)                                                          \
     /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds. */                       \
@@ -88,6 +91,7 @@ typedef struct tn__convolution {
 typedef union tn__parameters {
     int64_t words[1 + TN_MAX_RANK];
     tn_precision precision;
+    tn_quantization format;
     tn__convolution convolution;
     tn__sparse_parameters sparse;
     tn__reduction scan;

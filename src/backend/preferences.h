@@ -11,6 +11,9 @@ enum { TN__HALF_RUN = 8 };
 typedef struct tn__preferences {
     bool half_units; /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
 
+    /* Up to how many rows TN__GEMV beats a matmul: for quantised weights, and for those of f16 or bf16. */
+    int64_t quantized_gemv_rows, half_gemv_rows;
+
     int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */
 
     bool sparse_slices;         /* neighbouring rows run in lockstep, so ELL pays where they are of even length */

@@ -101,6 +101,15 @@ static inline tn__failure *tn__node_failure(const tn__node *node) {
 
 static inline bool tn__node_is_settled(const tn__node *node) { return node->buffer || node->failure; }
 
+/* A quantised tensor's planes are its storage, so it too waits for nothing. */
+static inline bool tn__node_is_packed(const tn__node *node) {
+    return node->primitive == TN__NODE_UNPACKED && !tn__node_is_settled(node);
+}
+
+static inline bool tn__node_waits(const tn__node *node) {
+    return !tn__node_is_settled(node) && node->primitive != TN__NODE_UNPACKED;
+}
+
 static inline size_t tn__node_bytes(const tn__node *node) { return (size_t)node->count * tn__types[node->type].size; }
 
 /* The shape that with.view runs over: a view's own, or that of the part in an update or an overlay. */

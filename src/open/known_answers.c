@@ -40,6 +40,7 @@ static const struct problem {
     {"matmul", "relu(x @ w)", {150, 70}, {70, 130}, 0, 0},
     {"deep matmul", "x @ w.T", {12, 3000}, {20, 3000}, 0, 0},
     {"matrix times vector", "x @ w", {150, 300}, {300, 1}, 0, 0},
+    {"quantised weights", "linear(x, quantize(w, 'Q4_0'))", {2, 320}, {70, 320}, 1e-4, 0},
     {"attention",
      "concat(grad(sum(square(scaled_dot_product_attention(x / 8, w, w[:, ::-1] / 8))), (x, w)), 0)",
      {70, 20},

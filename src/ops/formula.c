@@ -30,6 +30,8 @@ static size_t survey(const tn__node *node, tally *f) {
         f->loads++;
         return tn__node_bytes(node);
     }
+    if (node->primitive == TN__NODE_UNPACKED)
+        return survey(node->inputs[0], f);
     tn__role role = tn__primitives[node->primitive].role;
     f->operations += role == TN__POINTWISE;
     f->computes |= role == TN__POINTWISE || (node->primitive == TN__NODE_VIEW && is_repeat(node));

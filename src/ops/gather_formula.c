@@ -80,6 +80,8 @@ static tn_tensor sliced(tn__node *node, int axis, tn_tensor index) {
             inputs[i] = is_table ? handle_to(node->inputs[i]) : sliced_input(node, i, axis, index);
         }
         return rebuilt(node, &shape, inputs);
+    case TN__NODE_UNPACKED:
+        return sliced(node->inputs[0], axis, index);
     case TN__NODE_VIEW:
         layout = tn__node_layout(node);
         if ((inner_axis = resize_layout(&layout, axis, &node->inputs[0]->shape, count)) >= 0)

@@ -1,5 +1,7 @@
-/* A matmul whose large operand is a cheap formula; see formula.h. With few rows it becomes sums of products, which
- * compute that operand as they load. With more, it is computed one panel at a time. */
+/* A matmul whose large operand is narrow weights, or a cheap formula; see formula.h. With few rows it becomes TN__GEMV
+ * if that can read the operand, or else sums of products, which compute it as they load. With more, a formula is
+ * computed one panel at a time. */
+#include "backend/gemv.h"
 #include "base/memory.h"
 #include "ops/composite.h"
 #include "ops/formula.h"
@@ -11,7 +13,8 @@ enum {
     CPU_PANEL = 1 << 19, /* elements: what a core's cache holds */
     GPU_PANEL = 1 << 25, /* what keeps every compute unit busy */
     PANEL_MULTIPLE = 256,
-    MOST_PANELS = 64
+    MOST_PANELS = 64,
+    LONGEST_GEMV_LINE = 1 << 16
 };
 
 /* One matmul, seen from its large operand. */
@@ -27,6 +30,62 @@ typedef struct problem {
 /* An operand with the summed axis last, in the type that sums are taken in. */
 static tn_tensor as_rows(tn_tensor t, bool is_right) {
     return tn__as(is_right ? tn_swapaxes(t, -1, -2) : t, tn__types[tn_dtype_of(t)].accumulator);
+}
+
+static tn_tensor handle_to(tn__node *node) { return tn__publish(tn__node_retain(node)); }
+
+static bool is_waiting(const tn__node *node, tn__primitive primitive) {
+    return node->primitive == primitive && !tn__node_is_settled(node);
+}
+
+static bool is_widening(const tn__node *node) {
+    return is_waiting(node, TN__NODE_CAST) && node->type == TN_F32 && tn__is_half(node->inputs[0]->type);
+}
+
+static bool is_transpose(const tn__node *node) {
+    return is_waiting(node, TN__NODE_VIEW) && node->count == node->inputs[0]->count && node->with.view.stride[0] == 1 &&
+           node->with.view.stride[1] == node->shape.size[0];
+}
+
+/* What holds a matrix's lines one after another, if TN__GEMV can read that. Quantised weights are not rounded to the
+ * matrix's own type, although it may be a cast of them: their products are. */
+static tn__node *weights_of(tn__node *matrix, bool is_transposed) {
+    tn__node *node = matrix;
+    for (bool is_rounded = false;; node = node->inputs[0]) {
+        if (is_transposed && is_transpose(node) && tn__shape_equal(&node->shape, &matrix->shape))
+            is_transposed = false;
+        else if (is_waiting(node, TN__NODE_CAST) && node->type == matrix->type && !is_widening(node))
+            is_rounded |= node->inputs[0]->type != node->type;
+        else if (tn__node_is_packed(node))
+            return !is_transposed && tn__packing_of(node->detail).block ? node : NULL;
+        else if (tn__is_formula_leaf(node))
+            return !is_transposed && !is_rounded && tn__is_half(node->type) ? node : NULL;
+        else if (!(is_widening(node) && matrix->type == TN_F32) && (is_transposed || !tn__node_is_reshape(node)))
+            return NULL;
+    }
+}
+
+static bool suits_gemv(const problem *p, const tn__node *weights) {
+    const tn__preferences *preferences = &weights->device->backend->preferences;
+    bool is_quantized = tn__node_is_packed(weights);
+    int64_t lines = p->shape.size[p->axis], depth = weights->count / lines;
+    return lines >= TN__GEMV_FEWEST_LINES && depth <= LONGEST_GEMV_LINE &&
+           depth % (is_quantized ? tn__packing_of(weights->detail).block : TN__GEMV_MULTIPLE) == 0 &&
+           p->shape.size[p->other_axis] <=
+               (is_quantized ? preferences->quantized_gemv_rows : preferences->half_gemv_rows);
+}
+
+static tn_tensor by_gemv(const problem *p, tn__node *weights) {
+    tn__node *small = tn__node_of(p->small);
+    tn_tensor rows = is_widening(small) ? handle_to(small->inputs[0]) : p->small;
+    tn_tensor operands[TN__MAX_DIRECT] = {p->axis == 1 ? rows : tn_transpose(rows)};
+    bool is_quantized = tn__node_is_packed(weights);
+    size_t count = is_quantized ? weights->input_count : 2;
+    for (size_t i = 1; i < count; i++)
+        operands[i] = handle_to(is_quantized ? weights->inputs[i] : weights);
+    tn_quantization format = is_quantized ? weights->detail : TN_QUANT_NONE;
+    tn_tensor result = tn__gemv(count, operands, format, p->shape.size[p->axis], p->type);
+    return p->axis == 1 ? result : tn_transpose(result);
 }
 
 /* The sums share a kernel, and with it the work of the formula. */
@@ -73,17 +132,21 @@ static int64_t panel_width(const tn__node *large, int64_t lines, int64_t other_l
 }
 
 static tn_tensor matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
-    const tn__node *left = tn__node_of(a), *right = left ? tn__node_of(b) : NULL;
+    tn__node *left = tn__node_of(a), *right = left ? tn__node_of(b) : NULL;
     if (!right || !left->device || left->device != right->device || left->type == TN_BOOL || !left->count ||
         !right->count)
         return tn__stored_matmul(a, b, type);
     int last = left->shape.rank - 1;
     bool is_right = right->count >= left->count;
-    const tn__node *large = is_right ? right : left;
-    tn__formula formula = tn__formula_of(large);
-    problem p = {is_right ? b : a, is_right ? a : b, last - !is_right, last - is_right, left->shape, type,
-                 formula.inlining};
+    tn__node *large = is_right ? right : left;
+    problem p = {is_right ? b : a, is_right ? a : b, last - !is_right, last - is_right, left->shape, .type = type};
     p.shape.size[last] = right->shape.size[last];
+    tn__node *weights = last == 1 && tn__widened(large->type) == TN_F32 ? weights_of(large, is_right) : NULL;
+    if (weights && suits_gemv(&p, weights))
+        return tn__standing_for(by_gemv(&p, weights), tn__keeps_history() ? tn__stored_matmul(a, b, type) : TN_NONE);
+
+    tn__formula formula = tn__formula_of(large);
+    p.inlining = formula.inlining;
     int64_t lines = p.shape.size[p.axis], rows = p.shape.size[p.other_axis];
     if (formula.is_cheap && (rows == 1 || (rows <= FEW_ROWS && lines >= 4 * rows)))
         return by_sums(&p);

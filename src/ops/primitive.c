@@ -274,6 +274,20 @@ tn_tensor tn__stored_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
     return family(TN__NODE_MATMUL, type, &left.shape, 0, &parameters, 2, (tn_tensor[]){a, b});
 }
 
+tn_tensor tn__unpacking(tn_tensor formula, tn_quantization format, size_t n, const tn_tensor *planes) {
+    tn_tensor inputs[TN__MAX_DIRECT] = {formula};
+    tn_shape shape = tn_shape_of(formula);
+    memcpy(inputs + 1, planes, n * sizeof *planes);
+    return make(NULL, &(recipe){TN__NODE_UNPACKED, TN_F32, &shape, .detail = (int)format}, 1 + n, inputs);
+}
+
+tn_tensor tn__gemv(size_t n, const tn_tensor *operands, tn_quantization format, int64_t lines, tn_dtype type) {
+    tn__parameters parameters = {0};
+    parameters.format = format;
+    tn_shape shape = TN_SHAPE(tn_size(operands[0], 0), lines);
+    return family(TN__NODE_GEMV, type, &shape, 0, &parameters, n, operands);
+}
+
 tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type) {
     tn__parameters parameters = {0};
     parameters.convolution = *convolution;

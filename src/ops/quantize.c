@@ -1,6 +1,7 @@
 /* Rounds floats to the planes of quantized.c. Each block of 32 has one scale, which is stored as f16. */
 #include "ops/quantized.h"
 
+#include "backend/gemv.h"
 #include <tenon/index.h>
 #include <tenon/reduce.h>
 
@@ -12,8 +13,8 @@ static tn_tensor in_units_of(tn_tensor blocks, tn_tensor scales) {
 static void round_to_q8_0(tn_tensor blocks, tn_tensor planes[2]) {
     tn_tensor scales = tn_div(tn_max(tn_abs(blocks), TN_KEEP_AXES(-1)), tn_num(127));
     tn_tensor exact = in_units_of(blocks, scales), whole = tn_trunc(exact);
-    planes[0] = tn_cast(scales, TN_F16);
-    planes[1] = tn_cast(tn_add(whole, tn_trunc(tn_mul(tn_sub(exact, whole), tn_num(2)))), TN_I8);
+    planes[TN__SCALES] = tn_cast(scales, TN_F16);
+    planes[TN__CODES] = tn_cast(tn_add(whole, tn_trunc(tn_mul(tn_sub(exact, whole), tn_num(2)))), TN_I8);
 }
 
 /* The element of the largest magnitude becomes -8, whatever its sign, and a code is 8 more. */
@@ -21,8 +22,8 @@ static void round_to_q4_0(tn_tensor blocks, tn_tensor planes[2]) {
     tn_tensor scales = tn_div(tn_take_along_axis(blocks, tn_argmax_abs(blocks, TN_KEEP_AXES(-1)), -1), tn_num(-8));
     tn_tensor codes = tn_cast(tn_minimum(tn_add(in_units_of(blocks, scales), tn_num(8.5)), tn_num(15)), TN_U8);
     tn_tensor high = tn_bitwise_left_shift(tn_slice_axis(codes, 16, 32, -1), tn_int(4));
-    planes[0] = tn_cast(scales, TN_F16);
-    planes[1] = tn_bitwise_or(tn_slice_axis(codes, 0, 16, -1), high);
+    planes[TN__SCALES] = tn_cast(scales, TN_F16);
+    planes[TN__CODES] = tn_bitwise_or(tn_slice_axis(codes, 0, 16, -1), high);
 }
 
 tn_tensor tn_quantize(tn_tensor t, tn_quantization format) {

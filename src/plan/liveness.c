@@ -15,6 +15,8 @@
 static bool is_exclusive(const tn__buffer *buffer) { return buffer && buffer->references == 1 && !buffer->give_back; }
 
 static bool is_wanted_again(const tn__node *node, const tn__tally *tally) {
+    if (tn__node_is_packed(node))
+        return false;
     bool is_reachable = node->references > tally->readers;
     bool is_costly = tn__primitives[node->primitive].role == TN__HEAVY && !tn__has_trait(node->primitive, TN__IN_PLACE);
     return (node->is_state && is_reachable) || (node->runs > 0 && (tally->is_reread || is_costly)) ||

@@ -31,7 +31,7 @@ static int add_node(tn__draft *draft, const tn__node *node) {
     int inputs[TN__MAX_DIRECT] = {0};
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = draft->value_of[node->inputs[i]->position];
-    if (node->primitive == TN__NODE_DETACH || node->primitive == TN__NODE_CUSTOM)
+    if (tn__primitives[node->primitive].role == TN__ALIAS && node->primitive != TN__NODE_VIEW)
         return inputs[0];
     if (has_part(node)) {
         /* A copy of the new elements, which grouping realises if they overlap the region. */

@@ -5,8 +5,20 @@
 /* A loop that neither reads nor ends a scope must not grow its graph for ever. */
 enum { MAX_PENDING = 4096 };
 
+static tn__node *packed_twin(const tn__node *node) {
+    tn__node *twin =
+        tn__node_new(TN__NODE_UNPACKED, node->device, node->type, &node->shape, node->input_count, node->inputs);
+    if (twin) {
+        twin->detail = node->detail;
+        twin->has_history = false;
+    }
+    return twin;
+}
+
 /* A node of the same value with no history. */
 static tn__node *detached(tn__node *node) {
+    if (tn__node_is_packed(node))
+        return packed_twin(node);
     if (!node->buffer)
         return tn__node_new(TN__NODE_DETACH, node->device, node->type, &node->shape, 1, &node);
     tn__node *twin = tn__node_new(TN__NODE_DATA, node->device, node->type, &node->shape, 0, NULL);
@@ -81,7 +93,7 @@ static tn_status assign(size_t n, const tn_tensor *dsts, const tn_tensor *values
     tn_status status = prepare(n, dsts, values, fresh);
     bool crowded = false;
     for (size_t i = 0; status == TN_OK && i < n && fresh[i]; i++) {
-        bool waits = !fresh[i]->buffer;
+        bool waits = tn__node_waits(fresh[i]);
         fresh[i] = tn__handle_repoint(dsts[i], fresh[i]);
         if (waits)
             tn__add_pending(dsts[i], fresh[i]);
@@ -115,7 +127,7 @@ static tn_status rebind(tn_tensor dst, tn_tensor value) {
     if (!fresh || tn__frame_status() != TN_OK)
         return tn__frame_status();
     tn_device *device = fresh->device;
-    bool waits = device && !tn__keeps_history() && !tn__node_is_settled(fresh);
+    bool waits = device && !tn__keeps_history() && tn__node_waits(fresh);
     if (waits)
         TN__TRY(tn__reserve(&device->pending, &device->pending_capacity, device->pending_count + 1,
                             sizeof *device->pending));

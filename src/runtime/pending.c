@@ -19,7 +19,7 @@ void tn__add_pending(tn_tensor tensor, const tn__node *old) {
 /* The node that one of this thread's assignments waits for, or NULL. */
 static tn__node *waiting_node(const tn_device *device, const tn__pending *pending) {
     tn__node *node = pending->thread == tn__thread_number() ? tn__handle_node(pending->tensor) : NULL;
-    return node && node->device == device && !tn__node_is_settled(node) ? node : NULL;
+    return node && node->device == device && tn__node_waits(node) ? node : NULL;
 }
 
 static void strike_own_pending(tn_device *device) {
@@ -159,7 +159,7 @@ static tn_status evaluate(size_t n, const tn_tensor *tensors, tn__node **nodes) 
         size_t count = 0;
         for (size_t i = 0; i < n; i++) {
             tn__node *node = tn__handle_node(tensors[i]);
-            if (node && node->device == device)
+            if (node && node->device == device && !tn__node_is_packed(viewed_node(node)))
                 nodes[count++] = viewed_node(node);
         }
         if (count || (device->pending_count && !device->is_closing))

@@ -20,7 +20,7 @@ static size_t bytes_held(const tn__node *node, int *budget) {
 static tn__node *waiting_node(size_t index) {
     const tn__handle_entry *entry = &tn__handles.entries[index];
     tn__node *node = entry->node;
-    bool waits = node && !node->has_history && node->device && !tn__node_is_settled(node);
+    bool waits = node && !node->has_history && node->device && tn__node_waits(node);
     return waits && entry->thread == tn__thread_number() ? node : NULL;
 }
 

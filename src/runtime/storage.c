@@ -57,6 +57,7 @@ static tn_status buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size
     tn__node *holder = dense_in(node, &start);
     /* A small part of a large lazy value is cheaper to compute by itself. */
     bool in_place = holder && (offset || start == 0) && (holder->buffer || holder->count == node->count || !may_copy);
+    in_place &= !(holder && tn__node_is_packed(holder) && may_copy);
     if (offset)
         *offset = in_place ? (size_t)start * tn_dtype_size(node->type) : 0;
     if (in_place) {

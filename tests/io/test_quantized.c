@@ -77,7 +77,7 @@ static tn_tensor seeded_weight(tn_quantization format, tn_shape shape) {
 }
 
 static tn_tensor unpacked_weight(tn_quantization format, tn_shape shape) {
-    tn_tensor whole = seeded_weight(format, shape);
+    tn_tensor whole = tn_copy(seeded_weight(format, shape));
     assert_ok(tn_eval(1, &whole));
     return whole;
 }
@@ -143,10 +143,10 @@ static void many_rows_unpack_every_format_in_panels(void **state) {
         skip();
     /* Five panels. Where a plane has just as many elements as a panel, the planner joins the panels' kernels. */
     tn_shape shape = TN_SHAPE(2560, 1024);
-    tn_tensor x = seeded(TN_F32, TN_SHAPE(9, 1024), 1, -1, 1);
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(65, 1024), 1, -1, 1);
     for (tn_quantization format = TN_QUANT_Q8_0; format <= TN_QUANT_F8_E5M2; format++) {
         tn_scope scope = tn_scope_begin();
-        check_result(tn_linear(x, seeded_weight(format, shape), TN_NONE), sizeof(float[2560][1024]) / 3,
+        check_result(tn_linear(x, seeded_weight(format, shape), TN_NONE), sizeof(float[2560][1024]) / 2,
                      tn_linear(x, unpacked_weight(format, shape), TN_NONE), 1e-5);
         assert_ok(tn_scope_end(scope));
     }
@@ -163,12 +163,37 @@ static void a_weight_stays_packed_whatever_the_rows(void **state) {
         uint64_t before = stats().bytes_in_use;
         for (int step = 0; step < 8; step++) {
             tn_scope scope = tn_scope_begin();
-            tn_tensor x = seeded(type, TN_SHAPE(step % 2 ? 20 : 300, WIDTH), 1, -1, 1);
+            tn_tensor x = seeded(type, TN_SHAPE(step % 2 ? 70 : 300, WIDTH), 1, -1, 1);
             check_result(tn_linear(x, w, TN_NONE), 4 * (uint64_t)WHOLE, tn_linear(x, whole, TN_NONE), 1e-5);
             assert_ok(tn_scope_end(scope));
         }
         assert_int_equal(stats().bytes_in_use, before);
     }
+}
+
+static void a_weight_stays_packed_when_it_is_evaluated_read_or_assigned(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor w = seeded_weight(TN_QUANT_Q8_0, TN_SHAPE(ROWS, WIDTH)), held = tn_zeros_like(w);
+    tn_tensor whole = unpacked_weight(TN_QUANT_Q8_0, tn_shape_of(w));
+    uint64_t before = stats().bytes_in_use;
+    assert_ok(tn_assign(held, w));
+    tn_tensor forms[] = {w, held, tn_detach(w), tn_reshape(w, tn_shape_of(w))};
+    for (int again = 0; again < 4; again++) {
+        tn_scope scope = tn_scope_begin();
+        assert_ok(tn_eval(4, forms));
+        for (size_t i = 0; i < 4; i++)
+            assert_same(forms[i], whole, 0);
+        assert_same(tn_negative(w), tn_negative(whole), 0);
+        assert_ok(tn_scope_end(scope));
+    }
+    assert_in_range(stats().bytes_in_use, 1, before);
+
+    assert_ok(tn_assign_slice(held, TN_INDEX(tn_at(1)), tn_num(7)));
+    assert_values(tn_slice(held, TN_INDEX(tn_at(1), tn_at(3))), 7);
+    assert_same(tn_slice_axis(held, 2, ROWS, 0), tn_slice_axis(whole, 2, ROWS, 0), 0);
+    assert_same(w, whole, 0);
 }
 
 static tn_tensor gradient_through(tn_tensor x, tn_tensor w, tn_tensor wrt) {
@@ -277,6 +302,7 @@ static void damaged_gguf_files_name_their_fault(void **state) {
 TEST_MAIN(TEST(blocks_unpack_as_the_gguf_package_does), TEST(floats_round_as_the_gguf_package_does),
           TEST(bad_arguments_are_refused), TEST(few_rows_and_embeddings_read_every_format_packed),
           TEST(scaled_fp8_stays_packed), TEST(many_rows_unpack_every_format_in_panels),
-          TEST(a_weight_stays_packed_whatever_the_rows), TEST(gradients_need_no_unpacked_copy),
+          TEST(a_weight_stays_packed_whatever_the_rows),
+          TEST(a_weight_stays_packed_when_it_is_evaluated_read_or_assigned), TEST(gradients_need_no_unpacked_copy),
           TEST(a_gather_through_a_formula_keeps_gradients_and_faults), TEST(gguf_is_an_archive_with_typed_metadata),
           TEST(damaged_gguf_files_name_their_fault))

@@ -178,6 +178,10 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.argument_bytes = SIZE_MAX;
     host->base.host_memory = true;
     host->base.preferences.fused_attention_keys = 32;
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {
+        host->base.preferences.quantized_gemv_rows = 64;
+        host->base.preferences.half_gemv_rows = 8;
+    }
     host->loops = tn__host_loops_at(0);
     host->threads = (int)host->base.info.compute_units;
     host->workspaces.threads = (size_t)host->threads;

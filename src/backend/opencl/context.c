@@ -110,7 +110,9 @@ static int64_t ranges_for(const tn__cl *cl) {
 
 /* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */
 static tn__preferences preferences_of(const tn__cl *cl) {
-    return (tn__preferences){.fused_attention_keys = 1024,
+    return (tn__preferences){.quantized_gemv_rows = 8,
+                             .half_gemv_rows = 1,
+                             .fused_attention_keys = 1024,
                              .half_units = cl->capability >= 80 && cl->use_vendor_paths,
                              .sparse_slices = true,
                              .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
