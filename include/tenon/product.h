@@ -11,6 +11,9 @@ extern "C" {
 /* NumPy's a @ b: the last two axes hold the matrices, the others broadcast, and either side may be a vector. */
 TN_API tn_tensor tn_matmul(tn_tensor a, tn_tensor b);
 
+/* The same for factors of i8 or u8, with exact sums in i32, where tn_matmul would wrap them to 8 bits. */
+TN_API tn_tensor tn_integer_matmul(tn_tensor a, tn_tensor b);
+
 /* NumPy's dot: sums over the last axis of `a` and the second last, or only, axis of `b`. */
 TN_API tn_tensor tn_dot(tn_tensor a, tn_tensor b);
 

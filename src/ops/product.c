@@ -1,5 +1,6 @@
 /* Products that come down to one matrix product, and BLAS's scaled sums. */
 #include "ops/composite.h"
+#include <tenon/index.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
 
@@ -74,6 +75,34 @@ tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b) { return matmul(a, b, true);
 tn_tensor tn_matmul(tn_tensor a, tn_tensor b) {
     tn__enter_locked(__func__);
     return tn__leave(matmul(a, b, false));
+}
+
+static bool is_byte(const tn__tensor_info *info) { return info->type == TN_I8 || info->type == TN_U8; }
+
+/* f16 holds any byte, and f32 any sum of a few hundred of their products. So the matmul of floats, with all its speed,
+ * is exact over a part of the depth. */
+static tn_tensor integer_matmul(tn_tensor a, tn_tensor b) {
+    tn__tensor_info left, right;
+    if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right))
+        return TN_NONE;
+    if (!is_byte(&left) || !is_byte(&right))
+        return tn__fail(TN_ERR_TYPE, "both factors must be i8 or u8: %s @ %s", tn__tensor_label(&left).text,
+                        tn__tensor_label(&right).text);
+    if (tn_check(matmul(a, b, false)) != TN_OK)
+        return TN_NONE;
+    int64_t depth = tn_size(a, -1), part = 1024 >> (left.type == TN_U8) >> (right.type == TN_U8);
+    tn_tensor total = TN_NONE;
+    for (int64_t first = 0; first < tn__max(depth, 1) && tn__frame_status() == TN_OK; first += part) {
+        tn_tensor columns = tn_slice_axis(a, first, first + part, -1);
+        tn_tensor rows = tn_slice_axis(b, first, first + part, right.shape.rank > 1 ? -2 : 0);
+        total = tn__add_optional(tn_cast(matmul(tn_cast(columns, TN_F16), tn_cast(rows, TN_F16), true), TN_I32), total);
+    }
+    return total;
+}
+
+tn_tensor tn_integer_matmul(tn_tensor a, tn_tensor b) {
+    tn__enter_locked(__func__);
+    return tn__leave(integer_matmul(a, b));
 }
 
 /* One side of tensordot. */

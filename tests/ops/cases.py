@@ -231,6 +231,7 @@ group(
 group("x @ y; matmul(y.T, x.T); dot(x, y); tensordot(x, y, 1)", accuracy=SUMMED, x="mL", y="Ln")
 group("x @ v; v @ x.mT; v @ v; dot(v, v); x @ y; y.T @ x.mT", accuracy=SUMMED, x="bmk", v="k", y="kn")
 group("x @ y; dot(x, y); x @ y[:1]", accuracy=SUMMED, x="b1mk", y="Ckn")
+group("integer_matmul(x, y); integer_matmul(x[0, 0], y)", ["i8", "u8"], "i32", x="2ML", y="Ln")
 group("inner(x, y); vdot(x, x.T); vecdot(x, y); vecdot(x.T, y, axis=0)", accuracy=SUMMED, x="mk", y="k")
 group("cross(x, y); cross(x.T, y, axis=0)", NUMBERS, accuracy=SUMMED, x="km3", y="3")
 group("kron(x, y); kron(y, x[None])", NUMBERS, accuracy=SUMMED, x="mn", y="k2")

@@ -180,6 +180,7 @@ NAMES |= {
     "rint": np.round,  # NumPy's rint makes floats of integers
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": special.erf,
+    "integer_matmul": lambda a, b: a.astype(np.int32) @ b.astype(np.int32),
     "erfc": special.erfc,
     "clamp": lambda x, min=None, max=None: np.clip(x, min, max),
     "detach": lambda x: x,

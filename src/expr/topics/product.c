@@ -56,6 +56,7 @@ static tn_tensor einsum(tn__arguments *a) {
 
 static const tn__builtin builtins[] = {
     {"matmul", "x1, x2", tn__call_binary, {.binary = tn_matmul}},
+    {"integer_matmul", "a, b", tn__call_binary, {.binary = tn_integer_matmul}},
     {"dot", "a, b", tn__call_binary, {.binary = tn_dot}},
     {"outer", "a, b", tn__call_binary, {.binary = tn_outer}},
     {"inner", "a, b", tn__call_binary, {.binary = tn_inner}},
