@@ -124,10 +124,11 @@ static tn_tensor scatter_rule(const tn__node *node, size_t which, tn_tensor g) {
     const tn__node *values = node->inputs[2];
     tn_tensor index = input(node, 1);
     int axis = node->detail;
+    bool adds = node->with.parameters.scattering == TN__ADD_ALL;
     if (which == 0)
-        return node->with.parameters.add ? g : tn__scatter(g, index, tn__zeros_for(values), axis, false);
+        return adds ? g : tn__scatter(g, index, tn__zeros_for(values), axis, false);
     g = tn__gather(g, index, axis);
-    return node->with.parameters.add ? g : tn_where(winners_of(node), g, tn_int(0));
+    return adds ? g : tn_where(winners_of(node), g, tn_int(0));
 }
 
 static tn_tensor part_rule(const tn__node *node, size_t which, tn_tensor g) {
@@ -215,7 +216,7 @@ tn_tensor tn__gradient_of_input(tn__node *node, size_t which, tn_tensor g) {
     case TN__NODE_GATHER:
         return gather_rule(node, input(node, 1), g);
     case TN__NODE_SORT:
-        return gather_rule(node, tn__argsort(input(node, 0), node->detail, node->with.parameters.descending), g);
+        return gather_rule(node, tn__argsort(input(node, 0), node->detail, node->with.parameters.sorting), g);
     case TN__NODE_UPDATE:
     case TN__NODE_OVERLAY:
         return part_rule(node, which, g);

@@ -42,11 +42,17 @@ typedef enum tn__trait {
     X(ATTENTION_GRADIENT, attention_gradient, causal, 3, 0)                                                            \
     /* The cumulative TN__SUM or TN__PRODUCT of x, in its type, which is f32, f64, i64 or u64. */                      \
     X(SCAN, scan, scan, 1, TN__AROUND_AXIS)                                                                            \
-    /* A stable sort of x, of any type, with NaN above everything. Outputs: the i64 positions, and the values. */      \
-    X(SORT, sort, descending, 2, TN__AROUND_AXIS)                                                                      \
+    /* A stable sort of x, of any type, with NaN above everything, or a run of its places; see tn__sorting. Outputs:   \
+     * the i64 positions, and the values. */                                                                           \
+    X(SORT, sort, sorting, 2, TN__AROUND_AXIS)                                                                         \
+    /* A sorted vector and a vector of values, both in one type of 32 or 64 bits: how many elements of the first go    \
+     * before each value, as i64. Those that equal it do so `after_equals`. */                                         \
+    X(SEARCH, search, after_equals, 1, TN__AROUND_AXIS)                                                                \
+    /* The i64 positions of a bool vector's true elements, which are exactly as many as the result has room for. */    \
+    X(NONZERO, nonzero, none, 1, TN__AROUND_AXIS)                                                                      \
     /* i64 index[outer or 1, m, inner or 1] and values[outer, m, inner], into [outer, n, inner]. An index is below n,  \
-     * and a negative one is skipped. Duplicates add up in the order of m, in the widened type, or the last wins. */   \
-    X(SCATTER, scatter, add, 1, TN__AROUND_AXIS | TN__IN_PLACE)
+     * and a negative one is skipped; see tn__scattering for duplicates. */                                            \
+    X(SCATTER, scatter, scattering, 1, TN__AROUND_AXIS | TN__IN_PLACE)
 
 #define TN__FAMILY_ENUMERATOR(NAME, ...) TN__##NAME,
 typedef enum tn__family {
@@ -87,6 +93,16 @@ typedef struct tn__convolution {
     int64_t groups;
 } tn__convolution;
 
+/* The `count` places from `first` on of the sorted order. A count of 0 stands for all. */
+typedef struct tn__sorting {
+    int64_t first, count;
+    int64_t descending;
+} tn__sorting;
+
+/* What a scatter makes of the values that meet at a position. Sums are in the widened type, and in an order that the
+ * indices alone decide. The extremes are for f32, f64, i64 and u64, and give NaN if they meet one. */
+typedef enum tn__scattering { TN__PUT_LAST, TN__ADD_ALL, TN__KEEP_LARGEST, TN__KEEP_SMALLEST } tn__scattering;
+
 /* What a family needs beyond its operands. A member has no padding, since its bytes go into the key of a plan. */
 typedef union tn__parameters {
     int64_t words[1 + TN_MAX_RANK];
@@ -95,8 +111,10 @@ typedef union tn__parameters {
     tn__convolution convolution;
     tn__sparse_parameters sparse;
     tn__reduction scan;
-    bool descending;
-    bool add;
+    tn__sorting sorting;
+    tn__scattering scattering;
+    bool after_equals;
+    bool none;
     bool causal;
 } tn__parameters;
 

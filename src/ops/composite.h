@@ -84,6 +84,10 @@ tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_sh
 /* Checks that `indices` holds integers. */
 bool tn__inspect_indices(tn_tensor indices, tn__tensor_info *info);
 
+/* A tensor that broadcasts to `t`: where that is a view which repeats along an axis other than `kept`, it has size 1.
+ */
+tn_tensor tn__without_repeats(tn_tensor t, int kept);
+
 /* The gradient callback of a value that stands for its one input. */
 tn_tensor tn__pass_through(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
                            void *user);

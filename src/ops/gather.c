@@ -68,6 +68,10 @@ static tn_tensor scatter(tn_tensor t, tn_tensor indices, tn_tensor values, int a
     part.size[axis] = shape.size[axis];
     if (!tn__broadcasts_to(&shape, &part))
         return misfit(&given, &info, axis);
+    if (given.shape.rank > 1) {
+        indices = tn__without_repeats(indices, axis);
+        shape = given.shape = tn_shape_of(indices);
+    }
     tn_tensor positions = positions_in(indices, &given, &info, axis, &shape);
     return tn__scatter(t, positions, tn__fitted(values, &info, &part), axis, add);
 }
@@ -117,14 +121,11 @@ static bool read_count(tn_tensor t, int64_t *count) {
 }
 
 tn_tensor tn__nonzero_positions(tn_tensor t, int64_t *count) {
-    tn_tensor chosen = tn_ravel(tn_cast(t, TN_BOOL));
-    tn__tensor_info info;
-    if (!read_count(tn_sum(chosen, TN_ALL), count) || !tn__inspect_tensor(chosen, &info))
+    tn_tensor chosen = tn__as(t, TN_BOOL), total = tn_sum(chosen, TN_ALL);
+    *count = 0;
+    if (!tn__passes(tn_eval(TN_TENSORS(chosen, total))) || !read_count(total, count))
         return TN_NONE;
-    /* Each chosen element's place in the result; the others get -1, which a scatter skips. */
-    tn_tensor places = tn_sub(tn_where(chosen, tn_cumsum(chosen, 0), tn_int(0)), tn_int(1));
-    tn_tensor room = tn__uninitialised(info.device, TN_I64, TN_SHAPE(*count));
-    return tn__scatter(room, places, tn__iota(info.device, info.shape), 0, false);
+    return tn__nonzero(tn_ravel(chosen), *count);
 }
 
 static tn_tensor nonzero(tn_tensor t) {

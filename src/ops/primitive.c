@@ -197,7 +197,7 @@ static tn_tensor family(tn__primitive primitive, tn_dtype type, const tn_shape *
     return make(NULL, &(recipe){primitive, type, shape, axis, parameters, sizeof *parameters, 0}, n, inputs);
 }
 
-tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
+tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scattering scattering) {
     tn__tensor_info target, picks, given;
     if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) || !tn__inspect_tensor(values, &given))
         return passed_on();
@@ -208,7 +208,7 @@ tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axi
     for (int d = 0; d < picks.shape.rank; d++)
         picks.shape.size[d] = varies[(d >= axis) + (d > axis)] ? given.shape.size[d] : 1;
     tn__parameters parameters = {0};
-    parameters.add = add;
+    parameters.scattering = scattering;
     return family(TN__NODE_SCATTER, target.type, &target.shape, axis, &parameters, 3,
                   (tn_tensor[]){base, tn__broadcast(index, picks.shape), values});
 }
@@ -221,20 +221,32 @@ tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis) {
                                         : passed_on();
 }
 
-static tn_tensor sort(tn_tensor t, int axis, bool descending, bool gives_values) {
+static tn_tensor sort(tn_tensor t, int axis, tn__sorting sorting, bool gives_values) {
     tn__tensor_info info;
-    tn__parameters parameters = {0};
-    parameters.descending = descending;
     if (!tn__inspect_tensor(t, &info))
         return passed_on();
+    if (sorting.count == 0 || sorting.count == info.shape.size[axis])
+        sorting.count = 0;
+    else
+        info.shape.size[axis] = sorting.count;
     tn_dtype type = gives_values ? info.type : TN_I64;
-    return make(NULL, &(recipe){TN__NODE_SORT, type, &info.shape, axis, &parameters, sizeof parameters, gives_values},
-                1, &t);
+    return make(NULL, &(recipe){TN__NODE_SORT, type, &info.shape, axis, &sorting, sizeof sorting, gives_values}, 1, &t);
 }
 
-tn_tensor tn__argsort(tn_tensor t, int axis, bool descending) { return sort(t, axis, descending, false); }
+tn_tensor tn__argsort(tn_tensor t, int axis, tn__sorting sorting) { return sort(t, axis, sorting, false); }
 
-tn_tensor tn__sorted(tn_tensor t, int axis, bool descending) { return sort(t, axis, descending, true); }
+tn_tensor tn__sorted(tn_tensor t, int axis, tn__sorting sorting) { return sort(t, axis, sorting, true); }
+
+tn_tensor tn__search(tn_tensor sorted, tn_tensor values, bool after_equals) {
+    tn_shape shape = tn_shape_of(values);
+    tn__parameters parameters = {0};
+    parameters.after_equals = after_equals;
+    return family(TN__NODE_SEARCH, TN_I64, &shape, 0, &parameters, 2, (tn_tensor[]){sorted, values});
+}
+
+tn_tensor tn__nonzero(tn_tensor chosen, int64_t count) {
+    return family(TN__NODE_NONZERO, TN_I64, &(tn_shape){1, {count}}, 0, &(tn__parameters){0}, 1, &chosen);
+}
 
 static tn_tensor attention_output(tn__primitive primitive, int output, const tn_shape *shape, size_t n,
                                   const tn_tensor *inputs, bool causal) {

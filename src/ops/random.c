@@ -158,5 +158,5 @@ tn_tensor tn_permutation(tn_device *dev, int64_t count, tn_rng *rng) {
     draw d;
     if (!begin_draw(&d, dev, TN_I64, TN_SHAPE(count), rng))
         return tn__leave(TN_NONE);
-    return leave_draw(&d, rng, tn__argsort(next_bits(&d), 0, false));
+    return leave_draw(&d, rng, tn__argsort(next_bits(&d), 0, (tn__sorting){0}));
 }

@@ -15,9 +15,11 @@ static tn_tensor added(const scattering *s, tn_tensor base, tn_tensor values) {
     return tn__scatter(base, s->indices, values, s->axis, true);
 }
 
-/* As i64: for each position, how many of the values that go there are `chosen`. */
+/* As i64: for each position, how many of the values that go there are `chosen`, which may have the indices' shape. */
 static tn_tensor arrivals(const scattering *s, tn_tensor chosen) {
-    return added(s, tn__filled(tn_device_of(s->t), TN_I64, tn_shape_of(s->t), 0), tn_cast(chosen, TN_I64));
+    tn_shape shape = tn_shape_of(chosen);
+    shape.size[s->axis] = tn_size(s->t, s->axis);
+    return added(s, tn__filled(tn_device_of(s->t), TN_I64, shape, 0), tn_cast(chosen, TN_I64));
 }
 
 /* The mean of the `count` values that go to each position, and of `t` itself where `own`. */
@@ -28,7 +30,7 @@ static tn_tensor mean_of(const scattering *s, tn_tensor own, tn_tensor values, t
 }
 
 static tn_tensor mean(const scattering *s) {
-    tn_tensor count = arrivals(s, tn_ones_like(s->values));
+    tn_tensor count = arrivals(s, tn_ones_like(s->indices));
     tn_tensor own =
         s->include_self ? tn__filled(tn_device_of(s->t), TN_BOOL, TN_SCALAR, 1) : tn_equal(count, tn_int(0));
     return mean_of(s, own, s->values, count);
@@ -41,15 +43,13 @@ static tn_tensor sum(const scattering *s) {
 
 static tn_tensor attains(tn_tensor t, tn_tensor extreme) { return tn_logical_or(tn_equal(t, extreme), tn_isnan(t)); }
 
-/* In a plain scatter the last duplicate wins, so the values go in sorted, with any NaN last. */
 static tn_tensor extreme(const scattering *s, bool largest) {
-    bool floats = tn__is_float(tn_dtype_of(s->t));
-    tn_tensor order =
-        tn__argsort(floats && !largest ? tn_negative(s->values) : s->values, s->axis, !floats && !largest);
-    tn_tensor best = tn__scatter(s->t, tn__gather(s->indices, order, s->axis), tn__gather(s->values, order, s->axis),
-                                 s->axis, false);
-    if (s->include_self)
-        best = (largest ? tn_maximum : tn_minimum)(best, s->t);
+    tn_dtype type = tn_dtype_of(s->t), wide = tn__types[type].accumulator;
+    bool floats = tn__is_float(type);
+    tn_tensor base = s->include_self ? s->t : tn__scatter(s->t, s->indices, s->values, s->axis, false);
+    tn_tensor best = tn__as(tn__plain_scatter(tn__as(base, wide), s->indices, tn__as(s->values, wide), s->axis,
+                                              largest ? TN__KEEP_LARGEST : TN__KEEP_SMALLEST),
+                            type);
     if (!floats)
         return best;
     /* Ties share the gradient, as they would that of their mean, which is never computed. */
@@ -71,7 +71,8 @@ tn_tensor tn_scatter_reduce(tn_tensor t, tn_tensor indices, tn_tensor values, in
     tn_shape along = given.shape.rank <= 1 ? tn__shape_along(info.shape.rank, axis, given.count) : given.shape;
     tn_shape part = info.shape;
     part.size[axis] = along.size[axis];
-    indices = tn__reshaped(given.device ? indices : tn__materialise(indices, info.device, TN_I64), along);
+    indices = given.shape.rank > 1 ? tn__without_repeats(indices, axis)
+                                   : tn__reshaped(tn__materialise(indices, info.device, TN_I64), along);
     scattering s = {t, tn__checked_index(indices, info.shape.size[axis], true), tn__fitted(values, &info, &part), axis,
                     include_self};
     return tn__leave(reduction == TN_SCATTER_SUM    ? sum(&s)

@@ -5,23 +5,29 @@
 #include <tenon/search.h>
 #include <tenon/shape.h>
 
-/* Whether `value` goes after `element`. NaN sorts last. */
-static tn_tensor goes_after(tn_tensor value, tn_tensor element, tn_side side) {
-    tn_tensor after = (side == TN_SIDE_RIGHT ? tn_less_equal : tn_less)(element, value);
-    if (!tn__is_float(tn_dtype_of(value)))
-        return after;
+/* A weak scalar may lie between two neighbours of any type, so it is compared as it is, with every element. */
+static tn_tensor place_of_scalar(tn_tensor sorted, tn_tensor value, tn_side side) {
+    tn_tensor after = (side == TN_SIDE_RIGHT ? tn_less_equal : tn_less)(sorted, value);
     tn_tensor is_nan = tn_isnan(value);
-    return tn_logical_or(after, side == TN_SIDE_RIGHT ? is_nan : tn_logical_and(is_nan, tn_equal(element, element)));
+    is_nan = side == TN_SIDE_RIGHT ? is_nan : tn_logical_and(is_nan, tn_equal(sorted, sorted));
+    return tn_count_nonzero(tn_logical_or(after, is_nan), TN_ALL);
 }
 
-/* Every search halves a range of the same length, so each step is one gather for them all. */
-static tn_tensor search(tn_tensor sorted, const tn__tensor_info *info, tn_tensor values, tn_side side) {
-    tn_tensor first = tn__filled(info->device, TN_I64, TN_SHAPE(tn_count(values)), 0);
-    for (int64_t length = info->count; length > 1; length -= length / 2) {
-        tn_tensor middle = tn_add(first, tn_int(length / 2));
-        first = tn_where(goes_after(values, tn__gather(sorted, middle, 0), side), middle, first);
-    }
-    return info->count ? tn_add(first, goes_after(values, tn__gather(sorted, first, 0), side)) : first;
+static tn_tensor without_negatives(tn_tensor t) { return tn_cast(tn_maximum(t, tn_int(0)), TN_U64); }
+
+/* No type holds both u64 and a signed integer. A negative one goes before all of the other kind. */
+static tn_tensor search_across_signs(tn_tensor sorted, tn_tensor values, bool after_equals) {
+    tn_tensor places = tn__search(without_negatives(sorted), without_negatives(values), after_equals);
+    return tn_where(tn_signbit(values), tn_int(0), tn_maximum(places, tn_count_nonzero(tn_signbit(sorted), TN_ALL)));
+}
+
+static tn_tensor search(tn_tensor sorted, tn_tensor values, tn_side side) {
+    tn_dtype first = tn_dtype_of(sorted), second = tn_dtype_of(values), common = tn__promote(first, second);
+    if (tn__is_float(common) && !tn__is_float(first) && !tn__is_float(second))
+        return search_across_signs(sorted, values, side == TN_SIDE_RIGHT);
+    tn_dtype lane = tn__types[common].lane;
+    return tn__search(tn__as(tn__as(sorted, common), lane), tn__as(tn__as(values, common), lane),
+                      side == TN_SIDE_RIGHT);
 }
 
 tn_tensor tn_searchsorted(tn_tensor sorted, tn_tensor values, tn_side side) {
@@ -33,7 +39,9 @@ tn_tensor tn_searchsorted(tn_tensor sorted, tn_tensor values, tn_side side) {
         return tn__leave(tn__fail(TN_ERR_SHAPE, "only a vector can be searched, not %s", tn__tensor_label(&info).text));
     if (side != TN_SIDE_LEFT && side != TN_SIDE_RIGHT)
         return tn__leave(tn__fail(TN_ERR_ARGUMENT, "%d is neither TN_SIDE_LEFT nor TN_SIDE_RIGHT", (int)side));
-    return tn__leave(tn__reshaped(search(sorted, &info, given.device ? tn_ravel(values) : values, side), given.shape));
+    if (!given.device)
+        return tn__leave(place_of_scalar(sorted, values, side));
+    return tn__leave(tn__reshaped(search(sorted, tn_ravel(values), side), given.shape));
 }
 
 tn_tensor tn_isin(tn_tensor t, tn_tensor candidates) {
@@ -61,18 +69,21 @@ tn_tensor tn_flatnonzero(tn_tensor t) {
 
 enum { VALUES, INDICES, INVERSE, COUNTS, UNIQUE_RESULTS };
 
-static void find_unique(tn_tensor t, const tn__tensor_info *info, tn_tensor *results) {
-    tn_tensor x = tn_ravel(t), order = tn__argsort(x, 0, false), sorted = tn__gather(x, order, 0);
+static void find_unique(tn_tensor t, const tn__tensor_info *info, bool needs_order, tn_tensor *results) {
+    tn_tensor x = tn_ravel(t), order = tn__argsort(x, 0, (tn__sorting){0}), sorted = tn__sorted(x, 0, (tn__sorting){0});
     tn_tensor before = tn_slice_axis(sorted, 0, -1, 0), after = tn_slice_axis(sorted, 1, TN_END, 0);
     tn_tensor first = tn__filled(info->device, TN_BOOL, TN_SHAPE(info->count > 0), 1);
     tn_tensor is_new =
         tn_concat(TN_TENSORS(first, tn_logical_and(tn_not_equal(before, after), tn_equal(before, before))), 0);
+    /* The count evaluates the sort, which would otherwise run again for what is asked of it later. */
+    if (!tn__passes(tn_eval(needs_order ? 2 : 1, (tn_tensor[]){sorted, order})))
+        return;
     int64_t count;
     tn_tensor starts = tn__nonzero_positions(is_new, &count);
     if (tn__frame_status() != TN_OK)
         return;
     results[INDICES] = tn__gather(order, starts, 0);
-    results[VALUES] = tn__gather(x, results[INDICES], 0);
+    results[VALUES] = tn__gather(sorted, starts, 0);
     tn_tensor room = tn__uninitialised(info->device, TN_I64, TN_SHAPE(info->count));
     results[INVERSE] =
         tn__reshaped(tn__scatter(room, order, tn_sub(tn_cumsum(is_new, 0), tn_int(1)), 0, false), info->shape);
@@ -85,6 +96,6 @@ tn_status tn_unique(tn_tensor t, tn_tensor *values, tn_tensor *indices, tn_tenso
     tn__tensor_info info;
     tn_tensor results[UNIQUE_RESULTS] = {0};
     if (tn__inspect_tensor(t, &info))
-        find_unique(t, &info, results);
+        find_unique(t, &info, indices || inverse, results);
     return tn__leave_into(TN_OK, UNIQUE_RESULTS, results, (tn_tensor *const[]){values, indices, inverse, counts});
 }

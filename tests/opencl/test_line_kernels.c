@@ -26,6 +26,19 @@ static void orders(tn_tensor x, int axis, tn_tensor *results) {
     results[1] = tn_argsort(x, axis, TN_DESCENDING);
 }
 
+static void sorted_values(tn_tensor x, int axis, tn_tensor *results) { results[0] = tn_sort(x, axis, TN_DESCENDING); }
+
+/* A product with a ramp leaves few ties, and keys that differ in every byte. */
+static tn_tensor spread_out(tn_tensor x) {
+    return tn_expr(NULL, "x * astype(reshape(arange(size(x)) % 9973, shape(x)), x.dtype)", "x", 1, &x);
+}
+
+static void orders_and_values(tn_tensor x, int axis, tn_tensor *results) {
+    x = spread_out(x);
+    results[0] = tn_argsort(x, axis, TN_ASCENDING);
+    results[1] = tn_sort(x, axis, TN_ASCENDING);
+}
+
 static void sorts_agree(void **state) {
     (void)state;
     const agreement cases[] = {
@@ -34,7 +47,10 @@ static void sorts_agree(void **state) {
         {"sort", orders, TN_F32, TN_SHAPE(2, 1792), 1, 0, ALWAYS},
         {"sort", orders, TN_F32, TN_SHAPE(2, 1793), 1, 0, ALWAYS},
         {"sort", orders, TN_F32, TN_SHAPE(9001, 2), 0, 0, ALWAYS},
-        {"sort", orders, TN_F32, TN_SHAPE(300007), 0, 0, THOROUGH},
+        {"radix sort", orders, TN_F32, TN_SHAPE(300007), 0, 0, THOROUGH},
+        {"radix sort", orders_and_values, TN_F32, TN_SHAPE(30001, 2), 0, 0, ALWAYS},
+        {"radix sort", sorted_values, TN_F16, TN_SHAPE(2, 9001), 1, 0, THOROUGH},
+        {"radix sort", orders_and_values, TN_I64, TN_SHAPE(500009), 0, 0, THOROUGH},
         {"sort", orders, TN_I64, TN_SHAPE(5000), 0, 0, THOROUGH},
         {"sort", orders, TN_I8, TN_SHAPE(5000), 0, 0, THOROUGH},
         {"sort", orders, TN_BOOL, TN_SHAPE(5000), 0, 0, THOROUGH},
@@ -46,9 +62,62 @@ static void sorts_agree(void **state) {
             assert_agrees_on(dev, &c, vector_of(type, NAN, 0, -0.0, INFINITY, -NAN, -1, 0, -INFINITY, 1, NAN));
 }
 
-/* Thirds do not add up exactly, so the order of duplicates shows. */
+static void tops(tn_tensor x, int axis, tn_tensor *results) {
+    tn_top_k(x, 3, axis, TN_ASCENDING, &results[0], &results[1]);
+    tn_top_k(spread_out(x), tn_size(x, axis) / 4, axis, TN_DESCENDING, &results[2], &results[3]);
+}
+
+/* The gradient shows which of the ties were taken. */
+static void quantiles(tn_tensor x, int axis, tn_tensor *results) {
+    tn_tensor spread = spread_out(x);
+    results[0] = tn_median(x, TN_AXES(axis));
+    results[1] = tn_quantile(spread, TN_AXES(axis), 0.75);
+    tn_grad(tn_sum(results[0], TN_ALL), 1, &x, &results[2]);
+    tn_grad(tn_sum(results[1], TN_ALL), 1, &spread, &results[3]);
+}
+
+static void selections_agree(void **state) {
+    (void)state;
+    const agreement cases[] = {
+        {"select, merge", tops, TN_F32, TN_SHAPE(3000, 3), 0, 0, ALWAYS},
+        {"select, radix", tops, TN_F32, TN_SHAPE(150001), 0, 0, THOROUGH},
+        {"select", tops, TN_I64, TN_SHAPE(2, 40000), 1, 0, THOROUGH},
+        {"select", tops, TN_I8, TN_SHAPE(2, 5000), 1, 0, THOROUGH},
+        {"merge sort", tops, TN_F32, TN_SHAPE(30, 100), 1, 0, THOROUGH},
+        {"select", quantiles, TN_F32, TN_SHAPE(2, 40000), 1, 0, THOROUGH},
+        {"select", quantiles, TN_BF16, TN_SHAPE(30, 2000), 1, 0, THOROUGH},
+    };
+    assert_all_agree(cases);
+}
+
+static void positions(tn_tensor x, int axis, tn_tensor *results) {
+    (void)axis;
+    results[0] = tn_flatnonzero(tn_greater(x, tn_int(0)));
+    results[1] = tn_flatnonzero(tn_equal(tn_slice_axis(x, 1, TN_END, 0), tn_int(1)));
+}
+
+static void places(tn_tensor x, int axis, tn_tensor *results) {
+    tn_tensor sorted = tn_sort(tn_slice_axis(x, 1, TN_END, 0), axis, TN_ASCENDING);
+    results[0] = tn_searchsorted(sorted, x, TN_SIDE_LEFT);
+    results[1] = tn_searchsorted(sorted, x, TN_SIDE_RIGHT);
+}
+
+static void searches_agree(void **state) {
+    (void)state;
+    const agreement cases[] = {
+        {"nonzero", positions, TN_F32, TN_SHAPE(100003), 0, 0, ALWAYS},
+        {"nonzero", positions, TN_F32, TN_SHAPE(5000), 0, 0, THOROUGH},
+        {"search", places, TN_F32, TN_SHAPE(1500), 0, 0, THOROUGH},
+        {"search", places, TN_I64, TN_SHAPE(100), 0, 0, THOROUGH},
+    };
+    assert_all_agree(cases);
+    const agreement c = {.variant = "search", .formula = places};
+    assert_agrees_on(dev, &c, vector_of(TN_F32, NAN, 0, -0.0, INFINITY, -NAN, -1, 0, -INFINITY, 1, NAN));
+}
+
+/* Thirds do not add up exactly, so the order of duplicates shows. It is that of `host` for up to 1024 of them. */
 static tn_tensor scattered(tn_tensor x, int axis, bool add) {
-    tn_tensor index = tn_remainder(tn_cast(x, TN_I64), tn_int(4));
+    tn_tensor index = tn_remainder(tn_cast(x, TN_I64), tn_int(5));
     tn_tensor values = tn_dtype_of(x) >= TN_F16 ? tn_div(x, tn_int(3)) : x;
     return (add ? tn_scatter_add : tn_scatter)(tn_slice_axis(x, 0, 5, axis), index, values, axis);
 }
@@ -62,6 +131,24 @@ static void adds_rows(tn_tensor x, int axis, tn_tensor *results) {
     results[0] = tn_scatter_add(tn_slice_axis(x, 0, 7, axis), index, x, axis);
 }
 
+/* Long runs of one index are added in blocks, so these values add up exactly in any order. */
+static void adds_to_hubs(tn_tensor x, int axis, tn_tensor *results) {
+    (void)axis;
+    results[0] =
+        tn_expr(NULL, "scatter_add(x, 0, astype(x[:, 0] > 0, int64) * (arange(len(x)) % 2 + 1), x)", "x", 1, &x);
+}
+
+static void counts_values(tn_tensor x, int axis, tn_tensor *results) {
+    (void)axis;
+    results[0] = tn_expr(NULL, "bincount(arange(len(x)) * 7 % 301, x)", "x", 1, &x);
+}
+
+static void keeps_extremes(tn_tensor x, int axis, tn_tensor *results) {
+    tn_tensor index = tn_remainder(tn_cast(x, TN_I64), tn_int(5)), values = spread_out(x);
+    results[0] = tn_scatter_reduce(x, index, values, axis, TN_SCATTER_MAX, true);
+    results[1] = tn_scatter_reduce(x, index, values, axis, TN_SCATTER_MIN, false);
+}
+
 static void scatters_agree(void **state) {
     (void)state;
     const agreement cases[] = {
@@ -72,6 +159,14 @@ static void scatters_agree(void **state) {
         {"scatter sorted", adds_values, TN_BOOL, TN_SHAPE(3001), 0, 0, THOROUGH},
         {"scatter sorted", adds_rows, TN_F32, TN_SHAPE(2, 500, 9), 1, 0, THOROUGH},
         {"scatter sorted", adds_rows, TN_F32, TN_SHAPE(2, 500, 36), 1, 0, ALWAYS},
+        {"scatter sorted", adds_to_hubs, TN_F32, TN_SHAPE(9001, 36), 0, 0, ALWAYS},
+        {"scatter sorted", adds_to_hubs, TN_F16, TN_SHAPE(5000, 3), 0, 0, THOROUGH},
+        {"scatter tiled", adds_values, TN_F32, TN_SHAPE(2, 4001), 1, 0, ALWAYS},
+        {"scatter tiled", puts_values, TN_F64, TN_SHAPE(2, 4001), 1, 0, THOROUGH},
+        {"scatter", counts_values, TN_F32, TN_SHAPE(70001), 0, 0, THOROUGH},
+        {"scatter tiled", keeps_extremes, TN_F32, TN_SHAPE(2, 2000), 1, 0, THOROUGH},
+        {"scatter sorted", keeps_extremes, TN_I64, TN_SHAPE(9001, 2), 0, 0, THOROUGH},
+        {"scatter searched", keeps_extremes, TN_F32, TN_SHAPE(12, 2), 0, 0, THOROUGH},
         {"scatter atomic", adds_rows, TN_I32, TN_SHAPE(2, 50, 36), 1, 0, THOROUGH},
         {"scatter atomic", adds_values, TN_I64, TN_SHAPE(2, 3001), 1, 0, ALWAYS},
         {"scatter atomic", adds_values, TN_I32, TN_SHAPE(3001), 0, 0, THOROUGH},
@@ -88,6 +183,12 @@ static void miniatures_agree(void **state) {
         {"", running_sums, TN_F32, TN_SHAPE(101, 3), 0, 0, ALWAYS},
         {"", orders, TN_F32, TN_SHAPE(2, 150), 1, 0, ALWAYS},
         {"", orders, TN_F32, TN_SHAPE(9, 5), 0, 0, ALWAYS},
+        {"", orders_and_values, TN_F32, TN_SHAPE(1000), 0, 0, ALWAYS},
+        {"", tops, TN_F32, TN_SHAPE(100), 0, 0, ALWAYS},
+        {"", quantiles, TN_F32, TN_SHAPE(600), 0, 0, ALWAYS},
+        {"", positions, TN_F32, TN_SHAPE(600), 0, 0, ALWAYS},
+        {"", places, TN_F32, TN_SHAPE(50), 0, 0, ALWAYS},
+        {"", adds_to_hubs, TN_F32, TN_SHAPE(3000, 2), 0, 0, ALWAYS},
         {"", adds_values, TN_F32, TN_SHAPE(2, 12), 1, 0, ALWAYS},
         {"", adds_values, TN_F32, TN_SHAPE(300), 0, 0, ALWAYS},
         {"", adds_values, TN_I64, TN_SHAPE(100), 0, 0, ALWAYS},
@@ -96,4 +197,5 @@ static void miniatures_agree(void **state) {
     assert_miniatures_agree(sizeof cases / sizeof *cases, cases);
 }
 
-TEST_MAIN(TEST(scans_agree), TEST(sorts_agree), TEST(scatters_agree), TEST(miniatures_agree))
+TEST_MAIN(TEST(scans_agree), TEST(sorts_agree), TEST(selections_agree), TEST(searches_agree), TEST(scatters_agree),
+          TEST(miniatures_agree))

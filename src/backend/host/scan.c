@@ -1,7 +1,8 @@
 /* Running sums and products. f32 runs in f64, so that its error does not grow with the length. */
 #include "backend/host/axis.h"
 
-enum { STRIP = 256 }; /* of the inner axis, scanned side by side */
+enum { STRIP = 256 };                              /* of the inner axis, scanned side by side */
+enum { SEGMENT = 1 << 14, SEGMENTS_AT_ONCE = 64 }; /* of a sum along memory */
 
 #define SCAN(name, element, accumulator, operation)                                                                    \
     static void name(void *result, const void *values, int64_t length, int64_t inner, int64_t width) {                 \
@@ -40,10 +41,104 @@ static void scan_strips(const void *context, int64_t first, int64_t end, char *w
     }
 }
 
+/* A sum along memory starts again with each segment, and adds what those before it came to. So segments can run side by
+ * side once their totals are known, with the same bits. Four terms at a time keep each addition from waiting for the
+ * last. `carry` is an accumulator: it adds this segment's total to it, and writes no sums if `result` is NULL. */
+typedef void segment_sum(void *result, const void *values, int64_t length, tn__scalar *carry);
+
+#define SUM_SEGMENT(name, element, accumulator, member)                                                                \
+    static void name(void *result, const void *values, int64_t length, tn__scalar *carry) {                            \
+        element *restrict out = result;                                                                                \
+        const element *x = values;                                                                                     \
+        accumulator before = carry->member, sum = (accumulator)-0.0;                                                   \
+        int64_t at = 0;                                                                                                \
+        for (; at + 4 <= length; at += 4) {                                                                            \
+            accumulator terms[4] = {x[at]};                                                                            \
+            for (int i = 1; i < 4; i++)                                                                                \
+                terms[i] = terms[i - 1] + (accumulator)x[at + i];                                                      \
+            for (int i = 0; out && i < 4; i++)                                                                         \
+                out[at + i] = (element)(before + (sum + terms[i]));                                                    \
+            sum += terms[3];                                                                                           \
+        }                                                                                                              \
+        for (; at < length; at++) {                                                                                    \
+            sum += (accumulator)x[at];                                                                                 \
+            if (out)                                                                                                   \
+                out[at] = (element)(before + sum);                                                                     \
+        }                                                                                                              \
+        carry->member = before + sum;                                                                                  \
+    }
+SUM_SEGMENT(segment_f32, float, double, f64)
+SUM_SEGMENT(segment_f64, double, double, f64)
+SUM_SEGMENT(segment_integers, uint64_t, uint64_t, u64)
+
+typedef struct line_job {
+    tn__host_axis_job operands;
+    int64_t line, first; /* of the segments in hand */
+    tn__scalar *carries;
+    bool writes;
+} line_job;
+
+static tn__scalar nothing_yet(const tn__host_axis *axis) {
+    return tn__is_float(axis->operands[0].type) ? (tn__scalar){.f64 = -0.0} : (tn__scalar){0};
+}
+
+static void sum_segment(const tn__host_axis_job *job, int64_t line, int64_t segment, bool writes, tn__scalar *carry) {
+    tn_dtype type = job->axis->operands[0].type;
+    segment_sum *sum = type == TN_F32 ? segment_f32 : type == TN_F64 ? segment_f64 : segment_integers;
+    size_t skipped = (size_t)segment * SEGMENT * tn__types[type].size;
+    sum(writes ? (char *)tn__host_axis_at(job, 1, line, 0) + skipped : NULL,
+        (char *)tn__host_axis_at(job, 0, line, 0) + skipped, tn__min(SEGMENT, job->axis->length - segment * SEGMENT),
+        carry);
+}
+
+static void sum_lines(const void *context, int64_t first, int64_t end, char *workspace) {
+    (void)workspace;
+    const tn__host_axis_job *job = context;
+    for (int64_t line = first; line < end; line++) {
+        tn__scalar carry = nothing_yet(job->axis);
+        for (int64_t segment = 0; segment * SEGMENT < job->axis->length; segment++)
+            sum_segment(job, line, segment, true, &carry);
+    }
+}
+
+static void sum_segments(const void *context, int64_t first, int64_t end, char *workspace) {
+    (void)workspace;
+    const line_job *work = context;
+    for (int64_t i = first; i < end; i++)
+        sum_segment(&work->operands, work->line, work->first + i, work->writes, &work->carries[i]);
+}
+
+/* A few segments at a time, so that their second reading comes from the cache. */
+static void sum_together(const tn__host *host, const tn__host_axis_job *job, int64_t line) {
+    tn__scalar carries[SEGMENTS_AT_ONCE], carry = nothing_yet(job->axis);
+    for (int64_t first = 0, all = tn__ceil_div(job->axis->length, SEGMENT); first < all; first += SEGMENTS_AT_ONCE) {
+        int64_t count = tn__min(SEGMENTS_AT_ONCE, all - first);
+        for (int64_t i = 0; i < count; i++)
+            carries[i] = nothing_yet(job->axis);
+        tn__host_parallel_on(host, (int)count, count, sum_segments, &(line_job){*job, line, first, carries, false});
+        for (int64_t i = 0; i < count; i++) {
+            tn__scalar total = carries[i];
+            carries[i] = carry;
+            if (tn__is_float(job->axis->operands[0].type))
+                carry.f64 += total.f64;
+            else
+                carry.u64 += total.u64;
+        }
+        tn__host_parallel_on(host, (int)count, count, sum_segments, &(line_job){*job, line, first, carries, true});
+    }
+}
+
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const tn__host_axis *axis = (const tn__host_axis *)routine;
     tn__host_axis_job job = {axis, launch, axis->outer * tn__ceil_div(axis->inner, STRIP)};
-    tn__host_parallel(host, job.tasks, 10 * (double)(axis->outer * axis->length * axis->inner), scan_strips, &job);
+    double cost = 10 * (double)(axis->outer * axis->length * axis->inner);
+    if (axis->inner > 1 || axis->parameters.scan != TN__SUM)
+        tn__host_parallel(host, job.tasks, cost, scan_strips, &job);
+    else if (2 * axis->outer > tn__min(host->threads, axis->length / SEGMENT))
+        tn__host_parallel(host, job.tasks, cost, sum_lines, &job);
+    else
+        for (int64_t line = 0; line < axis->outer; line++)
+            sum_together(host, &job, line);
 }
 
 tn_status tn__host_prepare_scan(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {

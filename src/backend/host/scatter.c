@@ -1,9 +1,11 @@
-/* Scattering. Each thread owns strips of the target and takes their values in order, so duplicates need no sorting. */
+/* Scattering. Each thread owns part of the target and takes its values in order, so duplicates need no sorting. A part
+ * is a strip of the inner axis or, where whole lines move, a range of the target's lines. */
 #include "backend/host/axis.h"
 
 #include "backend/host/rounding.h"
 
-enum { INDEX, VALUES, TARGET, STRIP = 128 /* of the inner axis */ };
+enum { INDEX, VALUES, TARGET }; /* operands */
+enum { STRIP = 128, LINE_STRIP = 1024, LEAST_LINE = 8, BATCH = 256, AHEAD = 8, FETCHED_BYTES = 512 };
 
 typedef struct strip {
     const int64_t *index;
@@ -12,29 +14,63 @@ typedef struct strip {
     float *sums; /* laid out like the target, for adding f16 and bf16 */
     int64_t length, inner, width;
     bool shared_index; /* one index serves a whole line */
+    int64_t low, high; /* and must then be in this range */
 } strip;
+
+/* Lists the lines of a batch that go to the strip's range, and returns how many there are. */
+static int64_t own_lines(const strip *part, int64_t first, int64_t *lines) {
+    int64_t count = 0;
+    for (int64_t line = first, end = tn__min(first + BATCH, part->length); line < end; line++) {
+        lines[count] = line;
+        count += (part->index[line] >= part->low) & (part->index[line] < part->high);
+    }
+    return count;
+}
+
+static inline void fetch_line(const strip *part, int64_t line, int64_t size) {
+    for (int64_t at = 0; at < tn__min(part->width * size, FETCHED_BYTES); at += TN__HOST_CACHE_LINE) {
+        __builtin_prefetch((const char *)part->values + line * part->inner * size + at);
+        __builtin_prefetch((const char *)part->target + part->index[line] * part->inner * size + at);
+    }
+}
 
 /* Defines a function that runs a statement for each value `from` that goes to the target's element `to`. */
 #define PASS(name, element, ...)                                                                                       \
     static void name(const strip *part) {                                                                              \
         const element *values = part->values;                                                                          \
         element *restrict target = part->target;                                                                       \
-        int64_t inner = part->inner, width = part->width;                                                              \
-        for (int64_t line = 0; line < part->length; line++) {                                                          \
-            if (part->shared_index) {                                                                                  \
-                int64_t from = line * inner, to = part->index[line] * inner;                                           \
-                for (int64_t end = to < 0 ? from : from + width; from < end; from++, to++)                             \
+        const int64_t *index = part->index;                                                                            \
+        int64_t length = part->length, inner = part->inner, width = part->width, lines[BATCH];                         \
+        if (inner == 1) {                                                                                              \
+            for (int64_t from = 0, to; from < length; from++)                                                          \
+                if (to = index[from], to >= 0)                                                                         \
                     __VA_ARGS__;                                                                                       \
-                continue;                                                                                              \
+        } else if (part->shared_index) {                                                                               \
+            for (int64_t first = 0; first < length; first += BATCH) {                                                  \
+                for (int64_t i = 0, count = own_lines(part, first, lines); i < count; i++) {                           \
+                    fetch_line(part, lines[tn__min(i + AHEAD, count - 1)], sizeof(element));                           \
+                    int64_t from = lines[i] * inner, to = index[lines[i]] * inner;                                     \
+                    for (int64_t end = from + width; from < end; from++, to++)                                         \
+                        __VA_ARGS__;                                                                                   \
+                }                                                                                                      \
             }                                                                                                          \
-            for (int64_t i = 0; i < width; i++) {                                                                      \
-                int64_t from = line * inner + i, to = part->index[from] * inner + i;                                   \
-                if (to >= 0)                                                                                           \
-                    __VA_ARGS__;                                                                                       \
-            }                                                                                                          \
+        } else {                                                                                                       \
+            for (int64_t line = 0; line < length; line++)                                                              \
+                for (int64_t i = 0, from = line * inner, to; i < width; i++, from++)                                   \
+                    if (to = index[from] * inner + i, to >= 0)                                                         \
+                        __VA_ARGS__;                                                                                   \
         }                                                                                                              \
         (void)values, (void)target;                                                                                    \
     }
+
+/* A NaN in the target fails every comparison, and so stays. */
+#define KEEP(order)                                                                                                    \
+    target[to] = values[from] order target[to] || values[from] != values[from] ? values[from] : target[to]
+#define EXTREMES(name, element) PASS(largest_##name, element, KEEP(>)) PASS(smallest_##name, element, KEEP(<))
+EXTREMES(f32, float)
+EXTREMES(f64, double)
+EXTREMES(i64, int64_t)
+EXTREMES(u64, uint64_t)
 PASS(put_8, uint8_t, target[to] = values[from])
 PASS(put_16, uint16_t, target[to] = values[from])
 PASS(put_32, uint32_t, target[to] = values[from])
@@ -71,24 +107,45 @@ static pass *const adds_by_type[TN__TYPE_COUNT][MOST_PASSES] = {[TN_BOOL] = {add
                                                                 [TN_F16] = {widen_f16, add_f16, round_f16},
                                                                 [TN_BF16] = {widen_bf16, add_bf16, round_bf16}};
 
+static pass *const extremes_by_type[TN__TYPE_COUNT][2][MOST_PASSES] = {[TN_I64] = {{largest_i64}, {smallest_i64}},
+                                                                       [TN_U64] = {{largest_u64}, {smallest_u64}},
+                                                                       [TN_F32] = {{largest_f32}, {smallest_f32}},
+                                                                       [TN_F64] = {{largest_f64}, {smallest_f64}}};
+
+static pass *const *passes_of(const tn__host_axis *axis) {
+    tn_dtype type = axis->operands[TARGET].type;
+    tn__scattering scattering = axis->parameters.scattering;
+    return scattering == TN__PUT_LAST  ? puts_by_size[tn__types[type].size]
+           : scattering == TN__ADD_ALL ? adds_by_type[type]
+                                       : extremes_by_type[type][scattering == TN__KEEP_SMALLEST];
+}
+
+typedef struct job {
+    tn__host_axis_job operands;
+    bool shared_index;
+    int64_t width, strips, ranges;
+} job;
+
 static void scatter_strips(const void *context, int64_t first, int64_t end, char *workspace) {
     (void)workspace;
-    const tn__host_axis_job *job = context;
-    const tn__host_axis *axis = job->axis;
-    tn_dtype type = axis->operands[TARGET].type;
-    pass *const *passes = axis->parameters.add ? adds_by_type[type] : puts_by_size[tn__types[type].size];
-    for (int64_t task = first, strips = tn__ceil_div(axis->inner, STRIP); task < end; task++) {
-        int64_t outer = task / strips, inner = task % strips * STRIP;
-        strip part = {.index = tn__host_axis_at(job, INDEX, outer, inner),
-                      .values = tn__host_axis_at(job, VALUES, outer, inner),
-                      .target = tn__host_axis_at(job, TARGET, outer, inner),
+    const job *work = context;
+    const tn__host_axis *axis = work->operands.axis;
+    pass *const *passes = passes_of(axis);
+    int64_t size = axis->operands[TARGET].shape.size[1], share = tn__ceil_div(size, work->ranges);
+    for (int64_t task = first; task < end; task++) {
+        int64_t low = task % work->ranges * share, column = task / work->ranges;
+        int64_t outer = column / work->strips, inner = column % work->strips * work->width;
+        strip part = {.index = tn__host_axis_at(&work->operands, INDEX, outer, inner),
+                      .values = tn__host_axis_at(&work->operands, VALUES, outer, inner),
+                      .target = tn__host_axis_at(&work->operands, TARGET, outer, inner),
                       .length = axis->length,
                       .inner = axis->inner,
-                      .width = tn__min(STRIP, axis->inner - inner),
-                      .shared_index = axis->operands[INDEX].shape.size[2] == 1};
+                      .width = tn__min(work->width, axis->inner - inner),
+                      .shared_index = work->shared_index,
+                      .low = low,
+                      .high = low + share};
         if (axis->base.base.scratch_bytes)
-            part.sums =
-                (float *)job->launch->scratch + outer * axis->operands[TARGET].shape.size[1] * axis->inner + inner;
+            part.sums = (float *)work->operands.launch->scratch + outer * size * axis->inner + inner;
         for (int i = 0; i < MOST_PASSES && passes[i]; i++)
             passes[i](&part);
     }
@@ -96,15 +153,20 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const tn__host_axis *axis = (const tn__host_axis *)routine;
-    tn__host_axis_job job = {axis, launch, axis->length ? axis->outer * tn__ceil_div(axis->inner, STRIP) : 0};
-    tn__host_parallel(host, job.tasks, 8 * (double)(axis->outer * axis->length * axis->inner), scatter_strips, &job);
+    double cost = 8 * (double)(axis->outer * axis->length * axis->inner);
+    job work = {{axis, launch, 0}, axis->operands[INDEX].shape.size[2] == 1, .ranges = 1};
+    work.width = work.shared_index ? LINE_STRIP : STRIP;
+    work.strips = tn__ceil_div(axis->inner, work.width);
+    if (work.shared_index && axis->inner >= LEAST_LINE)
+        work.ranges = tn__ceil_div(tn__host_threads_for(host, axis->inner, cost), axis->outer * work.strips);
+    tn__host_parallel(host, axis->length ? axis->outer * work.strips * work.ranges : 0, cost, scatter_strips, &work);
 }
 
 tn_status tn__host_prepare_scatter(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
     (void)host;
     TN__TRY(tn__host_axis_make(kernel, "scatter", run, routine));
     const tn__operand *target = &kernel->operands[TARGET];
-    if (kernel->parameters.add && tn__is_half(target->type))
+    if (kernel->parameters.scattering == TN__ADD_ALL && tn__is_half(target->type))
         tn__host_claim(&(*routine)->base.scratch_bytes, tn__shape_count(&target->layout.shape), sizeof(float));
     return TN_OK;
 }

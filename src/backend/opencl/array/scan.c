@@ -46,30 +46,34 @@ static int64_t segment_length_for(const tn__cl *cl, const scan_step *step, int64
     return tn__ceil_div(strides, segments) * team * ITEMS;
 }
 
+typedef struct scan_job {
+    const tn__lines *x;
+    tn__place result;
+    tn__reduction reduction;
+} scan_job;
+
 static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    (void)context;
-    const tn__kernel *kernel = emitter->kernel;
-    const int64_t *size = kernel->operands[0].layout.shape.size;
+    const scan_job *job = context;
+    const tn__lines *x = job->x;
     /* Signed overflow is undefined, and unsigned arithmetic gives the same bits. */
-    const tn__type *type = &tn__types[kernel->operands[0].type == TN_I64 ? TN_U64 : kernel->operands[0].type];
+    const tn__type *type = &tn__types[x->type == TN_I64 ? TN_U64 : x->type];
     tn__emit_define(emitter, "GROUP", *group);
     tn__emit_define(emitter, "ITEMS", ITEMS);
-    tn__emit_define(emitter, "PRODUCT", kernel->parameters.scan == TN__PRODUCT);
+    tn__emit_define(emitter, "PRODUCT", job->reduction == TN__PRODUCT);
     tn__emit_format(emitter, "#define T %s\n", type->opencl_name);
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_scan, "scan", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, *group, group))
         return TN_OK;
 
-    scan_step step = {.x = tn__operand_place(kernel, 0),
-                      .result = tn__operand_place(kernel, 1),
-                      .totals = tn__operand_place(kernel, 1), /* unused with one segment */
-                      .lines = size[0] * size[2],
-                      .length = size[1],
-                      .inner = size[2]};
+    scan_step step = {.x = x->place,
+                      .result = job->result,
+                      .totals = job->result, /* unused with one segment */
+                      .lines = x->count,
+                      .length = x->length,
+                      .inner = x->inner};
     step.segment_length = segment_length_for(emitter->cl, &step, *group);
     int64_t segments = tn__ceil_div(step.length, step.segment_length);
-    tn__cl_describe(routine, "scan in %lld", (long long)segments);
     if (segments > 1) {
         step.totals = tn__scratch_place(routine, step.lines * segments, type->size);
         scan_step first = step,
@@ -82,6 +86,13 @@ static tn_status scan(tn__emitter *emitter, const void *context, int64_t *group,
     return TN_OK;
 }
 
+tn_status tn__prepare_scan(tn__cl *cl, const tn__kernel *kernel, const tn__lines *x, tn__place result,
+                           tn__reduction reduction, tn__cl_routine *routine) {
+    return tn__prepare_variant(cl, kernel, scan, &(scan_job){x, result, reduction}, cl->tuning.reduce_group, routine);
+}
+
 tn_status tn__cl_prepare_scan(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    return tn__prepare_variant(cl, kernel, scan, NULL, cl->tuning.reduce_group, routine);
+    tn__lines x = tn__lines_of(kernel, 0);
+    tn__cl_describe(routine, "scan");
+    return tn__prepare_scan(cl, kernel, &x, tn__operand_place(kernel, 1), kernel->parameters.scan, routine);
 }

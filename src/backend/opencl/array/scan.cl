@@ -44,11 +44,15 @@ kernel GROUPED void scan(global const T *x, ulong x_offset, global T *result, ul
 #define PLACE(i) (at + first + (i)*pitch)
 #define ELEMENT(i) (PLACE(i) < end ? x[PLACE(i) * inner] : IDENTITY)
 
-    /* A sum's total needs no order, so each member adds up what it loads. A product could overflow that way. */
-    index_t at = start;
+    /* A sum's total needs no order, so each member adds up what it loads. A product could overflow that way. It walks
+     * backwards, which leaves in the cache what the last launch reads first. */
+    const index_t stride = team * ITEMS;
+    const index_t unskipped = !PRODUCT && totals_only ? start + (stop - start - 1) / stride * stride : start;
+    index_t at = unskipped;
     T items[ITEMS], skipped = IDENTITY;
 #pragma unroll 2
-    for (; !PRODUCT && totals_only && at + team * ITEMS < stop; at += team * ITEMS) {
+    while (at > start) {
+        at -= stride;
         T sum = IDENTITY;
         EACH(i, ITEMS)
             sum += ELEMENT(i);
@@ -56,7 +60,7 @@ kernel GROUPED void scan(global const T *x, ulong x_offset, global T *result, ul
     }
 
     T total, carry = segment > 0 && line < lines && !totals_only ? totals[-1] : IDENTITY;
-    for (; at < stop; at += team * ITEMS) {
+    for (at = unskipped; at < stop; at += stride) {
         EACH(i, ITEMS)
             items[i] = ELEMENT(i);
         EACH(i, ITEMS)

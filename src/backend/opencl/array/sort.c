@@ -1,4 +1,4 @@
-/* Stable sorts. */
+/* Stable sorts: the choice of a method, and the merge sort of short lines. */
 #include "backend/opencl/array/lines.h"
 
 extern const char tn__source_sort[];
@@ -19,19 +19,6 @@ typedef struct sorter {
     tn__cl_function sort_tiles, find_paths, merge_runs;
 } sorter;
 
-static void emit_key(tn__emitter *emitter, tn_dtype type, const sorter *s) {
-    static const uint64_t infinities[TN__TYPE_COUNT] = {
-        [TN_F16] = 0x7c00, [TN_BF16] = 0x7f80, [TN_F32] = 0x7f800000, [TN_F64] = UINT64_C(0x7ff0000000000000)};
-    static const char *const words[] = {[1] = "uchar", [2] = "ushort", [4] = "uint", [8] = "ulong"};
-    size_t size = tn__types[type].size;
-    bool has_sign = (tn__is_float(type) || tn__is_signed(type)) && !s->sort->low_words;
-    tn__emit_format(emitter,
-                    "typedef %s element_t;\ntypedef %s sort_key;\n"
-                    "#define SIGN ((sort_key)%#llx)\n#define INFINITE ((sort_key)%#llx)\n",
-                    words[size], words[s->key_bytes], has_sign ? 1ULL << (8 * size - 1) : 0,
-                    (unsigned long long)infinities[type]);
-}
-
 static void begin_step(const sorter *s, const tn__cl_function *function, int64_t groups) {
     tn__cl_step(s->routine, function, tn__cl_line((size_t)groups, (size_t)s->group));
     tn__pass_index(s->emitter, s->routine, s->lines);
@@ -45,7 +32,11 @@ static void pass_outputs(const sorter *s, runs out, bool is_last) {
     tn__pass_place(s->routine, out.positions);
     tn__pass_place(s->routine, s->sort->positions);
     tn__pass_place(s->routine, s->sort->values);
-    tn__pass_place(s->routine, tn__operand_place(s->emitter->kernel, 0));
+    tn__pass_place(s->routine, s->sort->x.place);
+    tn__pass_place(s->routine, s->sort->is_labelled ? s->sort->labels : s->sort->x.place);
+    tn__cl_pass_int(s->routine, s->sort->is_labelled, sizeof(cl_uint));
+    tn__pass_index(s->emitter, s->routine, s->sort->wanted.first);
+    tn__pass_index(s->emitter, s->routine, s->sort->wanted.count);
     tn__cl_pass_int(s->routine, is_last, sizeof(cl_uint));
 }
 
@@ -64,7 +55,7 @@ static void add_steps(const sorter *s) {
     begin_step(s, &s->sort_tiles, tn__ceil_div(s->lines, s->group >> span_shift) * s->tiles);
     pass_outputs(s, sides[0], s->tiles == 1);
     tn__cl_pass_int(s->routine, span_shift, sizeof(cl_uint));
-    tn__cl_pass_int(s->routine, s->sort->descending, sizeof(cl_uint));
+    tn__cl_pass_int(s->routine, s->sort->wanted.descending, sizeof(cl_uint));
     if (s->tiles == 1)
         return;
 
@@ -85,12 +76,11 @@ static void add_steps(const sorter *s) {
 }
 
 static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    const tn__operand *x = &emitter->kernel->operands[0];
-    const int64_t *size = x->layout.shape.size;
+    const tn__lines *x = &((const tn__sort *)context)->x;
     tn__cl *cl = emitter->cl;
-    sorter s = {emitter, context, routine, .lines = size[0] * size[2], .length = size[1], .inner = size[2]};
-    s.key_bytes = s.sort->low_words ? 4 : tn__value_bytes(x->type);
-    s.index_bytes = emitter->wide ? 8 : 4;
+    sorter s = {emitter, context, routine, .lines = x->count, .length = x->length, .inner = x->inner};
+    s.key_bytes = tn__value_bytes(x->type);
+    s.index_bytes = tn__index_bytes(emitter);
     int64_t room = (int64_t)(cl->base.info.local_bytes / (ITEMS * (s.key_bytes + s.index_bytes)));
     s.group = tn__power_below(tn__min(*group, room));
     s.tiles = tn__ceil_div(s.length, s.group * ITEMS);
@@ -99,7 +89,7 @@ static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *
     tn__emit_define(emitter, "ITEMS", ITEMS);
     tn__emit_define(emitter, "GIVES_POSITIONS", s.sort->gives_positions);
     tn__emit_define(emitter, "GIVES_VALUES", s.sort->gives_values);
-    emit_key(emitter, x->type, &s);
+    tn__emit_keys(emitter, x->type);
     TN__TRY(tn__emit_compile(emitter, tn__source_sort, "sort_tiles", TN__CL_PLAIN, &s.sort_tiles));
     TN__TRY(tn__emit_compile(emitter, tn__source_sort, "find_paths", TN__CL_PLAIN, &s.find_paths));
     TN__TRY(tn__emit_compile(emitter, tn__source_sort, "merge_runs", TN__CL_PLAIN, &s.merge_runs));
@@ -109,16 +99,34 @@ static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *
     return TN_OK;
 }
 
+/* A merge sort passes over memory for each doubling of its tile, and a radix sort for each byte. The second also needs
+ * tiles that are much larger than their counts of digits, or else few of them. */
+static bool suits_radix(const tn__cl *cl, const tn__sort *sort) {
+    enum { FULL_GROUP = 128, FEW = 1 << 20 };
+    int64_t group = tn__line_group(cl), tiles = tn__ceil_div(sort->x.length, group * ITEMS);
+    return tn__log2(tn__power_above(tiles)) > tn__ceil_div(sort->bits, 8) &&
+           (group >= FULL_GROUP || sort->x.count * sort->x.length <= FEW);
+}
+
 tn_status tn__prepare_sort(tn__cl *cl, const tn__kernel *kernel, const tn__sort *sort, tn__cl_routine *routine) {
+    if (suits_radix(cl, sort))
+        return tn__prepare_radix_sort(cl, kernel, sort, routine);
     return tn__prepare_variant(cl, kernel, merge_sort, sort, cl->tuning.reduce_group, routine);
 }
 
 tn_status tn__cl_prepare_sort(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    tn__sort sort = {.positions = tn__operand_place(kernel, 1),
+    tn__sort sort = {.x = tn__lines_of(kernel, 0),
+                     .bits = 8 * (int)tn__types[kernel->operands[0].type].size,
+                     .wanted = kernel->parameters.sorting,
+                     .positions = tn__operand_place(kernel, 1),
                      .values = tn__operand_place(kernel, 2),
                      .gives_positions = kernel->operands[1].stored,
-                     .gives_values = kernel->operands[2].stored,
-                     .descending = kernel->parameters.descending};
-    tn__cl_describe(routine, "sort");
+                     .gives_values = kernel->operands[2].stored};
+    int64_t length = sort.x.length;
+    sort.wanted.count = sort.wanted.count ? sort.wanted.count : length;
+    bool selects = length > 4 * tn__line_group(cl) && length <= INT32_MAX && 4 * sort.wanted.count <= length;
+    if (selects)
+        TN__TRY(tn__prepare_selection(cl, kernel, &sort, routine));
+    tn__cl_describe(routine, "%s%s sort", selects ? "select, " : "", suits_radix(cl, &sort) ? "radix" : "merge");
     return tn__prepare_sort(cl, kernel, &sort, routine);
 }

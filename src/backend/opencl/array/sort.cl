@@ -1,20 +1,8 @@
-/* A stable merge sort of positions. Each element becomes an unsigned key that sorts the same way. A group sorts a tile
- * in local memory, and then each further pass merges pairs of sorted runs, a tile of its output to a group. Work is
- * shared out by the merge path (Odeh, Green, Mwassi, Shmueli and Birk, 2012). */
+/* A stable merge sort of keys and their positions. A group sorts a tile in local memory, and then each further pass
+ * merges pairs of sorted runs, a tile of its output to a group. Work is shared out by the merge path (Odeh, Green,
+ * Mwassi, Shmueli and Birk, 2012). */
 
 #define TILE (GROUP * ITEMS)
-
-/* An element arrives as its bits. SIGN is its sign bit or 0, and INFINITE the bits of infinity or 0. */
-INLINE sort_key key_of(element_t element, bool descending) {
-    sort_key key = element;
-    if (INFINITE) {
-        const sort_key magnitude = key & (SIGN - 1);
-        key = magnitude > INFINITE ? ~(sort_key)0 : key & SIGN ? SIGN - magnitude : SIGN + magnitude;
-    } else {
-        key ^= SIGN;
-    }
-    return descending ? ~key : key;
-}
 
 /* Sets `taken` to how many of the first `count` merged keys come from the run `a`. A macro, because OpenCL C 1.2 has no
  * pointer that serves both local and global memory. */
@@ -55,25 +43,23 @@ INLINE void merge_in_tile(local sort_key *keys, local index_t *positions, uint s
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-INLINE index_t element_at(index_t line, index_t position, index_t length, index_t inner) {
-    return inner == 1 ? line * length + position : (line / inner * length + position) * inner + line % inner;
-}
-
-/* Between passes, keys and positions are [lines, length]. The last pass writes the results instead: the
- * positions, the elements of x at them, or both. */
+/* Between passes, keys and positions are [lines, length]. The last pass writes the results instead, for the `wanted`
+ * places from `first` on: the positions or their labels, the elements of x at them, or both. */
 #define SHAPE index_t lines, index_t length, index_t inner, index_t tiles
 #define OUTPUTS                                                                                                        \
     global sort_key *out_keys, ulong out_keys_offset, global index_t *out_positions, ulong out_positions_offset,       \
-        global long *result, ulong result_offset, global element_t *values, ulong values_offset,                       \
-        global const element_t *x, ulong x_offset, uint is_last
+        global long *result, ulong result_offset, global bits_t *values, ulong values_offset, global const bits_t *x,  \
+        ulong x_offset, global const index_t *labels, ulong labels_offset, uint is_labelled, index_t first,            \
+        index_t wanted, uint is_last
 
 INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t position) {
     if (is_last) {
-        const index_t to = element_at(line, at, length, inner);
-        if (GIVES_POSITIONS)
-            result[result_offset + to] = position;
-        if (GIVES_VALUES)
-            values[values_offset + to] = x[x_offset + element_at(line, position, length, inner)];
+        const index_t from = element_at(line, position, length, inner),
+                      to = element_at(line, at - first, wanted, inner);
+        if (GIVES_POSITIONS && at - first < wanted)
+            result[result_offset + to] = is_labelled ? labels[labels_offset + from] : position;
+        if (GIVES_VALUES && at - first < wanted)
+            values[values_offset + to] = x[x_offset + from];
     } else {
         out_keys[out_keys_offset + line * length + at] = key;
         out_positions[out_positions_offset + line * length + at] = position;
@@ -82,7 +68,8 @@ INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t 
 
 #define PUT(line, at, cell)                                                                                            \
     put(lines, length, inner, tiles, out_keys, out_keys_offset, out_positions, out_positions_offset, result,           \
-        result_offset, values, values_offset, x, x_offset, is_last, line, at, keys[cell], positions[cell])
+        result_offset, values, values_offset, x, x_offset, labels, labels_offset, is_labelled, first, wanted, is_last, \
+        line, at, keys[cell], positions[cell])
 
 /* Sorts spans of ITEMS << span_shift places: the `tiles` tiles of each line, or several short lines to a tile. Places
  * past a line's end hold the largest key, and stay last because the sort is stable. */
@@ -97,7 +84,7 @@ kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, uint span_shift, uint descending)
         const uint cell = i * GROUP + id, slot = cell / ITEMS >> span_shift;
         const index_t line = first_line + slot, at = start + cell - slot * span;
         const bool exists = line < lines && at < length;
-        const element_t element = x[x_offset + (exists ? element_at(line, at, length, inner) : 0)];
+        const bits_t element = x[x_offset + (exists ? element_at(line, at, length, inner) : 0)];
         keys[cell] = exists ? key_of(element, descending) : ~(sort_key)0;
         positions[cell] = at;
     }

@@ -1,0 +1,63 @@
+/* What spares a scatter work: sums in parts, and indices that are given once for a whole row. */
+#include "ops/composite.h"
+#include "runtime/handle.h"
+
+enum {
+    LEAST_PART = 1 << 13,    /* values */
+    VALUES_TO_POSITION = 16, /* in a part, so that the parts' sums are small beside it */
+    LEAST_PARTS = 8
+};
+
+/* The lines from `first` on of a tensor whose axes before `axis` have size 1, as [parts, length, inner]. */
+static tn_tensor parts_of(tn_tensor t, int axis, int64_t first, int64_t parts, int64_t length) {
+    tn_shape shape = tn_shape_of(t);
+    int64_t inner = tn__shape_span(&shape, axis + 1, shape.rank);
+    tn__layout layout = tn__layout_dense(&(tn_shape){3, {parts, length, inner}});
+    layout.offset = first * inner;
+    return tn__view(t, &layout);
+}
+
+/* As in a histogram. Each part of the values has sums of its own, so the parts run side by side, and the error of a
+ * float sum grows with a part's length and not with the whole. */
+static tn_tensor add_in_parts(tn_tensor base, tn_tensor index, tn_tensor values, int axis, int64_t length) {
+    tn_shape shape = tn_shape_of(base);
+    tn_dtype type = tn_dtype_of(base), wide = tn__types[type].accumulator;
+    int64_t size = shape.size[axis], inner = tn__shape_span(&shape, axis + 1, shape.rank);
+    int64_t parts = tn_size(values, axis) / length, rest = tn_size(values, axis) % length;
+    values = tn__as(values, wide);
+    /* Only -0 leaves every number as it is. */
+    tn_tensor sums = tn__filled(tn_device_of(base), wide, TN_SHAPE(parts, size, inner), -0.0);
+    sums = tn__plain_scatter(sums, parts_of(index, axis, 0, parts, length), parts_of(values, axis, 0, parts, length), 1,
+                             TN__ADD_ALL);
+    tn_tensor total = parts_of(tn__as(base, wide), axis, 0, 1, size);
+    if (rest)
+        total = tn__plain_scatter(total, parts_of(index, axis, parts * length, 1, rest),
+                                  parts_of(values, axis, parts * length, 1, rest), 1, TN__ADD_ALL);
+    return tn__reshaped(tn__as(tn_add(total, tn__reduce(sums, TN__SUM, 1)), type), shape);
+}
+
+tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
+    tn__tensor_info target, picks, given;
+    if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) || !tn__inspect_tensor(values, &given))
+        return tn__failed(tn__frame_status());
+    int64_t size = target.shape.size[axis], count = given.shape.size[axis];
+    bool is_crowded = add && target.count && tn__shape_span(&given.shape, 0, axis) == 1 &&
+                      count / LEAST_PARTS >= LEAST_PART && count / LEAST_PARTS / VALUES_TO_POSITION >= size;
+    bool splits = picks.shape.size[axis] == count && (picks.count == count || picks.count == given.count);
+    if (is_crowded && splits)
+        return add_in_parts(base, index, values, axis, tn__round_up(VALUES_TO_POSITION * size, LEAST_PART));
+    return tn__plain_scatter(base, index, values, axis, add ? TN__ADD_ALL : TN__PUT_LAST);
+}
+
+tn_tensor tn__without_repeats(tn_tensor t, int kept) {
+    tn__lock();
+    const tn__node *node = tn__node_of(t);
+    if (node && node->primitive == TN__NODE_VIEW && node->input_count == 1 && node->count) {
+        tn__layout layout = tn__node_layout(node);
+        for (int d = 0; d < layout.shape.rank; d++)
+            layout.shape.size[d] = layout.stride[d] || d == kept ? layout.shape.size[d] : 1;
+        t = tn__view(tn__publish(tn__node_retain(node->inputs[0])), &layout);
+    }
+    tn__unlock();
+    return t;
+}
