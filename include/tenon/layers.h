@@ -7,6 +7,7 @@
 #define TENON_LAYERS_H
 
 #include <tenon/random.h>
+#include <tenon/shape.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,12 +18,14 @@ TN_API tn_tensor tn_linear(tn_tensor x, tn_tensor weight, tn_tensor bias);
 
 typedef struct tn_conv_options {
     size_t size;
-    tn_shape stride;         /* default 1 */
-    tn_shape padding;        /* zeros on both sides; default 0 */
-    tn_shape dilation;       /* default 1 */
-    tn_shape output_padding; /* of a transposed convolution; default 0 */
-    int64_t groups;          /* default 1 */
-    bool same_padding;       /* padding="same": at stride 1, the result is as large as the input */
+    tn_shape stride;          /* default 1 */
+    tn_shape padding;         /* on both sides; default 0 */
+    tn_shape dilation;        /* default 1 */
+    tn_shape output_padding;  /* of a transposed convolution; default 0 */
+    int64_t groups;           /* default 1 */
+    bool same_padding;        /* padding="same": at stride 1, the result is as large as the input */
+    tn_shape padding_after;   /* at the far end of each axis, where that differs; default TN_SCALAR, for `padding` */
+    tn_pad_mode padding_mode; /* of a plain convolution; default TN_PAD_CONSTANT, for zeros */
 } tn_conv_options;
 
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */
@@ -36,9 +39,19 @@ TN_API tn_tensor tn_conv1d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, c
 TN_API tn_tensor tn_conv2d(tn_tensor x, tn_tensor weight, tn_tensor bias);
 TN_API tn_tensor tn_conv2d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, const tn_conv_options *options);
 
-/* The transpose of that convolution, with weight[in, out / groups, height, width]. */
+/* weight[out, in / groups, depth, height, width] slides through x[batch, in, depth, height, width]. */
+TN_API tn_tensor tn_conv3d(tn_tensor x, tn_tensor weight, tn_tensor bias);
+TN_API tn_tensor tn_conv3d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, const tn_conv_options *options);
+
+/* The transposes of those convolutions, with weight[in, out / groups, ...]. */
+TN_API tn_tensor tn_conv_transpose1d(tn_tensor x, tn_tensor weight, tn_tensor bias);
+TN_API tn_tensor tn_conv_transpose1d_with(tn_tensor x, tn_tensor weight, tn_tensor bias,
+                                          const tn_conv_options *options);
 TN_API tn_tensor tn_conv_transpose2d(tn_tensor x, tn_tensor weight, tn_tensor bias);
 TN_API tn_tensor tn_conv_transpose2d_with(tn_tensor x, tn_tensor weight, tn_tensor bias,
+                                          const tn_conv_options *options);
+TN_API tn_tensor tn_conv_transpose3d(tn_tensor x, tn_tensor weight, tn_tensor bias);
+TN_API tn_tensor tn_conv_transpose3d_with(tn_tensor x, tn_tensor weight, tn_tensor bias,
                                           const tn_conv_options *options);
 
 typedef struct tn_pool_options {
@@ -55,15 +68,25 @@ typedef struct tn_pool_options {
 TN_API void tn_pool_defaults(tn_pool_options *options, size_t size);
 
 /* The largest element of each window. The gradient goes to the first of them. */
+TN_API tn_tensor tn_max_pool1d(tn_tensor x, tn_shape kernel);
+TN_API tn_tensor tn_max_pool1d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
 TN_API tn_tensor tn_max_pool2d(tn_tensor x, tn_shape kernel);
 TN_API tn_tensor tn_max_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
+TN_API tn_tensor tn_max_pool3d(tn_tensor x, tn_shape kernel);
+TN_API tn_tensor tn_max_pool3d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
 
 /* The mean of each window. */
+TN_API tn_tensor tn_avg_pool1d(tn_tensor x, tn_shape kernel);
+TN_API tn_tensor tn_avg_pool1d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
 TN_API tn_tensor tn_avg_pool2d(tn_tensor x, tn_shape kernel);
 TN_API tn_tensor tn_avg_pool2d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
+TN_API tn_tensor tn_avg_pool3d(tn_tensor x, tn_shape kernel);
+TN_API tn_tensor tn_avg_pool3d_with(tn_tensor x, tn_shape kernel, const tn_pool_options *options);
 
 /* The means of windows that cover the image, and give a result of `output_size`. */
+TN_API tn_tensor tn_adaptive_avg_pool1d(tn_tensor x, tn_shape output_size);
 TN_API tn_tensor tn_adaptive_avg_pool2d(tn_tensor x, tn_shape output_size);
+TN_API tn_tensor tn_adaptive_avg_pool3d(tn_tensor x, tn_shape output_size);
 
 /* Normalisations give x's type, whatever that of their weights and statistics. */
 typedef struct tn_normalization_options {
@@ -94,6 +117,14 @@ TN_API tn_tensor tn_rms_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight,
 TN_API tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias);
 TN_API tn_tensor tn_group_norm_with(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias,
                                     const tn_normalization_options *options);
+
+/* Normalises each channel of each item of x[batch, channels, ...], by its own statistics. */
+TN_API tn_tensor tn_instance_norm(tn_tensor x, tn_tensor weight, tn_tensor bias);
+TN_API tn_tensor tn_instance_norm_with(tn_tensor x, tn_tensor weight, tn_tensor bias,
+                                       const tn_normalization_options *options);
+
+/* x where it is positive, else weight * x. The weight has one element, or one for each channel, on x's axis 1. */
+TN_API tn_tensor tn_prelu(tn_tensor x, tn_tensor weight);
 
 /* In `training`, zeroes each element with probability `p` and scales the rest by 1 / (1 - p). Otherwise it gives `x`,
  * and `rng` may be NULL. */

@@ -30,10 +30,12 @@
 #include <tenon/linalg.h>
 #include <tenon/loss.h>
 #include <tenon/matrix.h>
+#include <tenon/onnx.h>
 #include <tenon/print.h>
 #include <tenon/product.h>
 #include <tenon/quantize.h>
 #include <tenon/random.h>
+#include <tenon/recurrent.h>
 #include <tenon/reduce.h>
 #include <tenon/search.h>
 #include <tenon/shape.h>
@@ -45,5 +47,6 @@
 #include <tenon/transfer.h>
 #include <tenon/transformer.h>
 #include <tenon/tuning.h>
+#include <tenon/vision.h>
 
 #endif

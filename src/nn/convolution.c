@@ -11,7 +11,7 @@ typedef struct problem {
     bool transposed;
     tn__tensor_info x, weight;
     tn_conv_options options;
-    int64_t stride[2], padding[2], dilation[2], output_padding[2];
+    int64_t stride[2], padding[2], padding_after[2], dilation[2], output_padding[2];
     tn_shape image, filters, result; /* all four-dimensional, channels first */
 } problem;
 
@@ -33,11 +33,13 @@ static bool take_options(problem *p, const tn_conv_options *given) {
     if (!tn__passes(tn__take_options(o, sizeof *o, given)) ||
         !tn__take_pair(&o->stride, "stride", p->spatial, 1, p->stride) ||
         !tn__take_pair(&o->padding, "padding", p->spatial, 0, p->padding) ||
+        !tn__take_pair(o->padding_after.rank ? &o->padding_after : &o->padding, "padding_after", p->spatial, 0,
+                       p->padding_after) ||
         !tn__take_pair(&o->dilation, "dilation", p->spatial, 1, p->dilation) ||
         !tn__take_pair(&o->output_padding, "output_padding", p->spatial, 0, p->output_padding))
         return false;
     for (int d = 0; d < 2; d++) {
-        if (o->same_padding && (p->transposed || p->stride[d] != 1 || p->padding[d] != 0))
+        if (o->same_padding && (p->transposed || p->stride[d] != 1 || p->padding[d] + p->padding_after[d] != 0))
             return tn__refuse(TN_ERR_ARGUMENT,
                               "\"same\" padding needs a plain convolution at stride 1, and no other padding");
         if (p->output_padding[d] != 0 && !p->transposed)
@@ -45,6 +47,8 @@ static bool take_options(problem *p, const tn_conv_options *given) {
         if (p->output_padding[d] >= p->stride[d] && p->output_padding[d] >= p->dilation[d])
             return tn__refuse(TN_ERR_ARGUMENT, "output_padding must be less than the stride or the dilation");
     }
+    if (o->padding_mode != TN_PAD_CONSTANT && p->transposed)
+        return tn__refuse(TN_ERR_ARGUMENT, "padding_mode is for plain convolutions");
     return o->groups >= 1 || tn__refuse(TN_ERR_ARGUMENT, "groups must be positive, but is %" PRId64, o->groups);
 }
 
@@ -81,11 +85,12 @@ static bool find_shapes(problem *p) {
         int64_t size = p->image.size[2 + d], taps = p->filters.size[2 + d], *out = &p->result.size[2 + d];
         if (size == 0 || size > INT32_MAX || taps > INT32_MAX / p->dilation[d])
             return misfit(p, "a side must be from 1 to 2^31 - 1");
-        int64_t span = p->dilation[d] * (taps - 1) + 1, room = size + 2 * p->padding[d] - span;
+        int64_t span = p->dilation[d] * (taps - 1) + 1, padding = p->padding[d] + p->padding_after[d];
+        int64_t room = size + padding - span;
         if (p->options.same_padding)
-            p->padding[d] = (span - 1) / 2;
+            p->padding[d] = (span - 1) / 2, p->padding_after[d] = span / 2;
         else if (p->transposed)
-            *out = (size - 1) * p->stride[d] - 2 * p->padding[d] + span + p->output_padding[d];
+            *out = (size - 1) * p->stride[d] - padding + span + p->output_padding[d];
         else
             *out = room < 0 ? 0 : room / p->stride[d] + 1;
         if (*out < 1)
@@ -132,6 +137,17 @@ static tn_tensor with_zeros(const problem *p, tn_tensor t, int axis, int64_t siz
     return tn_custom_gradient(tn__gather(t, index, axis), 1, &t, without_zeros, NULL, NULL);
 }
 
+/* The input as channels-last images. The primitive pads with zeros, and any other padding is added here. */
+static tn_tensor padded_images(problem *p, tn_tensor x) {
+    x = tn__channels_last(tn__in_shape(x, p->image));
+    if (p->options.padding_mode == TN_PAD_CONSTANT)
+        return x;
+    tn_pad_options options = {.size = sizeof options, .mode = p->options.padding_mode};
+    tn_shape before = TN_SHAPE(0, p->padding[0], p->padding[1], 0);
+    p->padding[0] = p->padding[1] = 0;
+    return tn_pad_with(x, before, TN_SHAPE(0, p->padding_after[0], p->padding_after[1], 0), &options);
+}
+
 static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor weight, tn_tensor bias,
                           const tn_conv_options *options) {
     tn__enter_locked(name);
@@ -143,6 +159,8 @@ static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor we
     if (!tn__check_optional(bias, "the bias", &per_channel))
         return tn__leave(TN_NONE);
 
+    tn_dtype factors = tn__promote(p.x.type, p.weight.type);
+    x = padded_images(&p, tn__as(x, factors));
     tn__convolution convolution = {.result = p.transposed ? TN__CONVOLUTION_INPUT : TN__CONVOLUTION_OUTPUT,
                                    .groups = p.options.groups};
     for (int d = 0; d < 2; d++) {
@@ -151,10 +169,9 @@ static tn_tensor convolve(const char *name, problem p, tn_tensor x, tn_tensor we
         convolution.dilation[d] = (int32_t)p.dilation[d];
         convolution.taps[d] = (int32_t)p.filters.size[2 + d];
     }
-    tn_dtype factors = tn__promote(p.x.type, p.weight.type);
     tn_dtype type = tn__is_none(bias) ? factors : tn__promote(factors, tn_dtype_of(bias));
     int64_t channels = padded_channels(&p, factors);
-    x = with_zeros(&p, tn__channels_last(tn__in_shape(tn__as(x, factors), p.image)), 3, channels);
+    x = with_zeros(&p, x, 3, channels);
     weight = tn__channels_last(tn__in_shape(tn__as(weight, factors), p.filters));
     tn_tensor y =
         tn__convolve(x, with_zeros(&p, weight, p.transposed ? 0 : 3, channels), &convolution,
@@ -172,6 +189,14 @@ tn_tensor tn_conv2d(tn_tensor x, tn_tensor weight, tn_tensor bias) { return tn_c
 
 tn_tensor tn_conv2d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, const tn_conv_options *options) {
     return convolve("tn_conv2d", (problem){.spatial = 2}, x, weight, bias, options);
+}
+
+tn_tensor tn_conv_transpose1d(tn_tensor x, tn_tensor weight, tn_tensor bias) {
+    return tn_conv_transpose1d_with(x, weight, bias, NULL);
+}
+
+tn_tensor tn_conv_transpose1d_with(tn_tensor x, tn_tensor weight, tn_tensor bias, const tn_conv_options *options) {
+    return convolve("tn_conv_transpose1d", (problem){.spatial = 1, .transposed = true}, x, weight, bias, options);
 }
 
 tn_tensor tn_conv_transpose2d(tn_tensor x, tn_tensor weight, tn_tensor bias) {

@@ -35,6 +35,13 @@ bool tn__take_pair(const tn_shape *given, const char *role, int count, int64_t l
     return true;
 }
 
+bool tn__split_triple(const tn_shape *given, const char *role, tn_shape *depth, tn_shape *plane) {
+    tn_shape all = *given;
+    *depth = all.rank == 3 ? TN_SHAPE(all.size[0]) : all;
+    *plane = all.rank == 3 ? TN_SHAPE(all.size[1], all.size[2]) : all;
+    return all.rank <= 1 || all.rank == 3 || tn__refuse(TN_ERR_ARGUMENT, "%s must be one number or three", role);
+}
+
 tn_tensor tn__in_shape(tn_tensor t, tn_shape shape) {
     tn_shape own = tn_shape_of(t);
     return tn__shape_equal(&own, &shape) ? t : tn__reshaped(t, shape);

@@ -15,6 +15,9 @@ bool tn__check_optional(tn_tensor t, const char *role, const tn_shape *shape);
  * that keeps products of two from overflowing. */
 bool tn__take_pair(const tn_shape *given, const char *role, int count, int64_t least, int64_t pair[2]);
 
+/* Splits one number for three axes, or one for each, into that of the depth and those of a plane. TN_SCALAR stays. */
+bool tn__split_triple(const tn_shape *given, const char *role, tn_shape *depth, tn_shape *plane);
+
 /* A reshape that costs nothing if `t` has that shape already. */
 tn_tensor tn__in_shape(tn_tensor t, tn_shape shape);
 

@@ -1,4 +1,4 @@
-/* Batch, layer, group and root-mean-square normalisation. */
+/* Batch, layer, group, instance and root-mean-square normalisation. */
 #include "nn/layer.h"
 
 #include "ops/moments.h"
@@ -220,4 +220,14 @@ tn_tensor tn_group_norm_with(tn_tensor x, int64_t groups, tn_tensor weight, tn_t
     tn_tensor value = standardise(tn__reshaped(x, grouped), TN_SHAPE(batch, groups, 1, 1), o.eps).value;
     return tn__leave(
         affine(tn__reshaped(value, info.shape), per_channel(weight, &info), per_channel(bias, &info), &info));
+}
+
+tn_tensor tn_instance_norm(tn_tensor x, tn_tensor weight, tn_tensor bias) {
+    return tn_instance_norm_with(x, weight, bias, NULL);
+}
+
+tn_tensor tn_instance_norm_with(tn_tensor x, tn_tensor weight, tn_tensor bias,
+                                const tn_normalization_options *options) {
+    tn__enter_locked("tn_instance_norm");
+    return tn__leave(tn_group_norm_with(x, tn__max(tn_size(x, 1), 1), weight, bias, options));
 }

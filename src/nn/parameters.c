@@ -10,11 +10,17 @@ tn_status tn_parameters_create(tn_parameters **parameters) {
     return tn__leave_status(*parameters ? TN_OK : tn__out_of_memory());
 }
 
-void tn__parameters_clear(tn_parameters *parameters) {
-    for (size_t i = 0; i < parameters->count; i++) {
-        tn__free(parameters->entries[i].name);
-        tn_free(parameters->entries[i].tensor);
+void tn__parameters_cut(tn_parameters *parameters, size_t count) {
+    while (parameters->count > count) {
+        const tn__parameter *last = &parameters->entries[--parameters->count];
+        parameters->trained_count -= last->trained;
+        tn__free(last->name);
+        tn_free(last->tensor);
     }
+}
+
+void tn__parameters_clear(tn_parameters *parameters) {
+    tn__parameters_cut(parameters, 0);
     tn__free(parameters->entries);
 }
 

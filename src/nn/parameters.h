@@ -21,7 +21,8 @@ struct tn_parameters {
 /* Adds an entry under a name that the caller has checked, and returns its handle. Call it inside a frame. */
 tn_tensor tn__parameters_add(tn_parameters *parameters, const char *name, tn_tensor value, bool trained);
 
-/* Frees the entries, but not the set. */
+/* Free the entries after the first `count`; or all, and their room, but not the set. */
+void tn__parameters_cut(tn_parameters *parameters, size_t count);
 void tn__parameters_clear(tn_parameters *parameters);
 
 #endif

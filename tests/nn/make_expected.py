@@ -5,11 +5,13 @@ result and the gradient of every float input, and its metadata holds the express
 """
 
 import math
+from functools import partial
 from pathlib import Path
 
 import torch
 import torch.nn.functional as functional
 from safetensors.torch import save_file
+from torch.nn.utils import rnn
 
 # An input is NAME:KIND:SHAPE. Its kind is a letter of VALUES. Its elements are multiples of 1/64, exact in every type.
 VALUES = {
@@ -91,6 +93,39 @@ l1_loss(x, y, reduction='sum') | x:t:3,5 y:t:3,5
 l1_loss(x, y, weight=W) | x:r:7 y:r:7 W:p:7
 huber_loss(x, y, reduction='none', delta=0.75) | x:r:3,5 y:r:3,5
 huber_loss(x, y, weight=W) | x:t:9 y:t:9 W:p:9
+conv3d(x, w, b, stride=(2, 1, 2), padding=(2, 1, 0), dilation=(2, 1, 1), groups=2) | x:r:2,4,5,3,4 w:r:2,2,2,3,2 b:r:2
+conv3d(x, w, padding='same') | x:r:2,3,3,2 w:r:1,2,2,3,1
+conv_transpose1d(x, w, b, stride=3, padding=2, output_padding=1) | x:r:2,3,4 w:r:3,2,5 b:r:2
+conv_transpose3d(x, w, stride=(3, 1, 2), padding=(1, 0, 1), output_padding=(2, 0, 1), groups=2, dilation=2) | x:r:1,4,2,2,2 w:r:4,1,3,1,2
+max_pool1d(x, 3, stride=2, padding=1, dilation=2, ceil_mode=True) | x:t:2,2,10
+max_pool3d(x, (3, 2, 2), stride=(2, 1, 2), padding=(1, 0, 1)) | x:t:1,2,5,3,4
+avg_pool1d(x, 3, stride=2, padding=1, count_include_pad=False) | x:r:3,8
+avg_pool3d(x, (3, 2, 2), stride=2, padding=1, ceil_mode=True) | x:r:2,1,4,3,5
+avg_pool3d(x, 2, divisor_override=5) | x:r:2,4,2,4
+adaptive_avg_pool1d(x, 3) | x:r:2,2,7
+adaptive_avg_pool3d(x, (2, None, 3)) | x:r:1,2,5,2,4
+instance_norm(x, weight=w, bias=b, eps=0.01) | x:r:2,3,2,4 w:r:3 b:r:3
+prelu(x, w) | x:r:2,3,4 w:r:3
+prelu(x, w) | x:t:5 w:r:1
+interpolate(x, scale_factor=2) | x:r:1,2,3,2
+interpolate(x, (7, 3)) | x:r:1,2,3,5
+interpolate(x, 7, mode='nearest-exact') | x:r:2,1,5
+interpolate(x, scale_factor=(1.7, 0.6), mode='bilinear') | x:r:1,2,3,6
+interpolate(x, (3, 1, 4), mode='trilinear', align_corners=True) | x:r:1,1,2,3,3
+interpolate(x, (6, 3), mode='bicubic') | x:r:1,2,4,5
+interpolate(x, (3, 5), mode='bilinear', antialias=True) | x:r:1,1,8,3
+interpolate(x, (2, 4), mode='bicubic', antialias=True) | x:r:1,1,7,9
+grid_sample(x, g, align_corners=False) | x:r:2,2,3,4 g:r:2,3,5,2
+grid_sample(x, g, padding_mode='border', align_corners=True) | x:r:1,2,3,2,4 g:r:1,2,2,5,3
+grid_sample(x, g, padding_mode='reflection', align_corners=False) | x:r:1,1,3,5 g:r:1,4,5,2
+grid_sample(x, g, mode='bicubic', padding_mode='reflection', align_corners=True) | x:r:1,2,4,3 g:r:1,3,4,2
+grid_sample(x, g, mode='bicubic', align_corners=False) | x:r:1,1,4,3 g:r:1,3,4,2
+grid_sample(x, G, mode='nearest', align_corners=False) | x:r:1,2,4,3 G:r:1,5,4,2
+lstm(x, u, w, a, b, h, c)[0] | x:r:4,2,3 u:r:8,3 w:r:8,2 a:r:8 b:r:8 h:r:2,2 c:r:2,2
+lstm(x, u, w, lengths=[2, 4, 1], reverse=True, batch_first=True)[0] | x:r:3,4,2 u:r:12,2 w:r:12,3
+lstm(x, u, w, lengths=[3, 1])[2] | x:r:3,2,2 u:r:8,2 w:r:8,2
+gru(x, u, w, a, b, h)[0] | x:r:4,2,3 u:r:6,3 w:r:6,2 a:r:6 b:r:6 h:r:2,2
+gru(x, u, w, lengths=[1, 3], reverse=True)[1] | x:r:3,2,2 u:r:9,2 w:r:9,3
 """  # noqa: E501
 
 # The cases of test_optimizers.c.
@@ -114,6 +149,18 @@ def patterned(kind, shape, seed):
     return (values.double() if values.is_floating_point() else values).reshape(shape)
 
 
+def recurrent(kind, x, *tensors, lengths=None, reverse=False, batch_first=False):
+    """One direction of a bidirectional layer, whose directions share their weights and first state."""
+    weights, state = tensors[:4], [torch.stack([first, first]) for first in tensors[4:]]
+    names = ["weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"]
+    given = {name + end: value for name, value in zip(names, weights, strict=False) for end in ("", "_reverse")}
+    layer = kind(x.shape[-1], weights[1].shape[1], bias=len(weights) > 2, bidirectional=True).double()
+    packed = rnn.pack_padded_sequence(x, lengths or [len(x)] * x.shape[1], batch_first, enforce_sorted=False)
+    y, last = torch.func.functional_call(layer, given, (packed, tuple(state) if state[1:] else [*state, None][0]))
+    output = rnn.pad_packed_sequence(y, batch_first)[0].chunk(2, -1)[reverse]
+    return [output, *(each[int(reverse)] for each in (last if kind is torch.nn.LSTM else [last]))]
+
+
 def run_case(text, inputs):
     """Inputs with a capital name are constants. The gradients are those of sum(result * a pattern)."""
     named = {}
@@ -121,7 +168,8 @@ def run_case(text, inputs):
         name, kind, sizes = item.split(":")
         shape = [int(size) for size in sizes.split(",") if size]
         named[name] = patterned(kind, shape, seed).requires_grad_(name.islower())
-    result = eval(text, dict(vars(functional)), named)
+    layers = {"lstm": partial(recurrent, torch.nn.LSTM), "gru": partial(recurrent, torch.nn.GRU)}
+    result = eval(text, vars(functional) | layers, named)
     varied = [value for name, value in named.items() if name.islower()]
     gradients = torch.autograd.grad(result, varied, patterned("r", result.shape, 0)) if varied else []
     return [result, *gradients]

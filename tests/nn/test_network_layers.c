@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_INPUTS = 6 };
+enum { MAX_INPUTS = 7 };
 
 typedef struct inputs {
     char names[2 * MAX_INPUTS];
@@ -202,6 +202,36 @@ static void empty_batches_pass_through(void **state) {
     assert_values(gradient_of(y, w), 0, 0, 0, 0);
 }
 
+static void convolutions_pad_unevenly_and_in_each_mode(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor x = patterned('r', TN_F32, TN_SHAPE(2, 2, 4, 5, 4), 1),
+              w = patterned('r', TN_F32, TN_SHAPE(3, 2, 2, 3, 2), 2);
+    tn_conv_options options;
+    tn_conv_defaults(&options, sizeof options);
+    options.padding = TN_SHAPE(2, 0, 1), options.padding_after = TN_SHAPE(1, 3, 0);
+    for (tn_pad_mode mode = TN_PAD_CONSTANT; mode <= TN_PAD_WRAP; mode++) {
+        tn_pad_options pad = {.size = sizeof pad, .mode = options.padding_mode = mode};
+        tn_tensor padded = tn_pad_with(x, TN_SHAPE(0, 0, 2, 0, 1), TN_SHAPE(0, 0, 1, 3, 0), &pad);
+        tn_tensor y = tn_conv3d_with(x, w, TN_NONE, &options), expected = tn_conv3d(padded, w, TN_NONE);
+        assert_same(y, expected, 0);
+        assert_same(gradient_of(y, x), gradient_of(expected, x), 0);
+    }
+}
+
+/* Box 1 suppresses 0, which then cannot suppress 2. Box 3 has its corners the other way round. */
+static void nms_keeps_the_best_of_overlapping_boxes(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor boxes = tensor_of(TN_F32, TN_SHAPE(5, 4), 1, 0, 5, 1, 0, 0, 4, 1, 2, 0, 6, 1, 4, 1, 0, 0, 9, 9, 10, 10);
+    tn_tensor scores = vector_of(TN_F32, 0.8, 0.9, 0.7, 0.6, 0.75);
+    assert_values(tn_nms(boxes, scores, 0.5), 1, 4, 2);
+    assert_values(tn_nms(boxes, scores, 0.7), 1, 0, 4, 2);
+    assert_shape(tn_nms(tn_slice_axis(boxes, 0, 0, 0), tn_slice_axis(scores, 0, 0, 0), 0.5), TN_I64, TN_SHAPE(0));
+}
+
 static void misfits_are_named(void **state) {
     (void)state;
     static const struct {
@@ -219,6 +249,14 @@ static void misfits_are_named(void **state) {
         {"conv2d(x > 0, w)", TN_ERR_TYPE, "must hold floats"},
         {"conv1d(x[0], w[0], padding=(1, 1))", TN_ERR_ARGUMENT, "one number"},
         {"conv_transpose2d(x, w[:4], output_padding=1)", TN_ERR_ARGUMENT, "less than the stride"},
+        {"conv3d(x, w)", TN_ERR_SHAPE, "the weight needs 5 axes"},
+        {"conv3d(x, w[None], stride=(1, 2))", TN_ERR_ARGUMENT, "one number or three"},
+        {"max_pool1d(x, 2)", TN_ERR_SHAPE, "needs 2 or 3 axes"},
+        {"prelu(x, ones(3))", TN_ERR_SHAPE, "one for each channel"},
+        {"interpolate(x, 3, 2.0)", TN_ERR_ARGUMENT, "either the size or scale_factor"},
+        {"grid_sample(x, x)", TN_ERR_SHAPE, "does not hold points"},
+        {"nms(x[0, 0], ones(5), 0.5)", TN_ERR_SHAPE, "are not [n, 4] and [n]"},
+        {"lstm(x[0], ones((8, 5)), ones((6, 2)))[0]", TN_ERR_SHAPE, "weight_hh must have shape [8,2]"},
         {"max_pool2d(x, 2, padding=2)", TN_ERR_ARGUMENT, "half the kernel"},
         {"avg_pool2d(x, 6)", TN_ERR_SHAPE, "larger than the padded input"},
         {"batch_norm(x, None, None)", TN_ERR_ARGUMENT, "both needed"},
@@ -241,6 +279,7 @@ static void misfits_are_named(void **state) {
 
 TEST_MAIN(TEST(agree_in_f64), TEST(agree_in_f32), TEST(agree_in_f16), TEST(agree_in_bf16),
           TEST(cross_entropy_at_its_limits), TEST(a_class_out_of_range_is_an_error), TEST(losses_at_their_limits),
+          TEST(convolutions_pad_unevenly_and_in_each_mode), TEST(nms_keeps_the_best_of_overlapping_boxes),
           TEST(max_pool_of_infinities_and_nan), TEST(second_gradients_match_differences),
           TEST(batch_norm_follows_the_statistics), TEST(dropout_keeps_its_share), TEST(empty_batches_pass_through),
           TEST(misfits_are_named))

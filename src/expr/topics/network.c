@@ -4,7 +4,12 @@
 #include <tenon/layers.h>
 #include <tenon/loss.h>
 #include <tenon/quantize.h>
+#include <tenon/recurrent.h>
 #include <tenon/transformer.h>
+
+/* Of three calls, the one for the row's number of axes. */
+#define BY_AXES(a, one, two, three)                                                                                    \
+    ((a)->builtin->with.detail == 1 ? one : (a)->builtin->with.detail == 2 ? two : three)
 
 static tn_tensor linear(tn__arguments *a) {
     return tn_linear(tn__arg_tensor(a, "input"), tn__arg_tensor(a, "weight"), tn__arg_optional(a, "bias"));
@@ -20,7 +25,7 @@ static tn_tensor convolution(tn__arguments *a) {
         o.padding = tn__arg_shape(a, "padding");
     o.dilation = tn__arg_shape(a, "dilation");
     o.groups = tn__arg_integer(a, "groups");
-    return (a->builtin->with.detail == 1 ? tn_conv1d_with : tn_conv2d_with)(
+    return BY_AXES(a, tn_conv1d_with, tn_conv2d_with, tn_conv3d_with)(
         tn__arg_tensor(a, "input"), tn__arg_tensor(a, "weight"), tn__arg_optional(a, "bias"), &o);
 }
 
@@ -32,8 +37,8 @@ static tn_tensor transposed_convolution(tn__arguments *a) {
     o.output_padding = tn__arg_shape(a, "output_padding");
     o.groups = tn__arg_integer(a, "groups");
     o.dilation = tn__arg_shape(a, "dilation");
-    return tn_conv_transpose2d_with(tn__arg_tensor(a, "input"), tn__arg_tensor(a, "weight"),
-                                    tn__arg_optional(a, "bias"), &o);
+    return BY_AXES(a, tn_conv_transpose1d_with, tn_conv_transpose2d_with, tn_conv_transpose3d_with)(
+        tn__arg_tensor(a, "input"), tn__arg_tensor(a, "weight"), tn__arg_optional(a, "bias"), &o);
 }
 
 static tn_pool_options pool_options(const tn__arguments *a) {
@@ -48,7 +53,8 @@ static tn_pool_options pool_options(const tn__arguments *a) {
 static tn_tensor max_pool(tn__arguments *a) {
     tn_pool_options o = pool_options(a);
     o.dilation = tn__arg_shape(a, "dilation");
-    return tn_max_pool2d_with(tn__arg_tensor(a, "input"), tn__arg_shape(a, "kernel_size"), &o);
+    return BY_AXES(a, tn_max_pool1d_with, tn_max_pool2d_with, tn_max_pool3d_with)(tn__arg_tensor(a, "input"),
+                                                                                  tn__arg_shape(a, "kernel_size"), &o);
 }
 
 static tn_tensor average_pool(tn__arguments *a) {
@@ -57,19 +63,20 @@ static tn_tensor average_pool(tn__arguments *a) {
     o.divisor_override = tn__arg_is_none(a, "divisor_override") ? 0 : tn__arg_integer(a, "divisor_override");
     if (!tn__arg_is_none(a, "divisor_override") && o.divisor_override == 0)
         tn__refuse_value(tn__arg(a, "divisor_override"), "other than zero");
-    return tn_avg_pool2d_with(tn__arg_tensor(a, "input"), tn__arg_shape(a, "kernel_size"), &o);
+    return BY_AXES(a, tn_avg_pool1d_with, tn_avg_pool2d_with, tn_avg_pool3d_with)(tn__arg_tensor(a, "input"),
+                                                                                  tn__arg_shape(a, "kernel_size"), &o);
 }
 
 /* None, for one side, keeps the input's. */
 static tn_tensor adaptive_pool(tn__arguments *a) {
     tn_tensor x = tn__arg_tensor(a, "input");
     const tn__expr_value *given = tn__arg(a, "output_size");
-    if (given->kind != TN__VALUE_SEQUENCE || given->count != 2)
-        return tn_adaptive_avg_pool2d(x, tn__arg_shape(a, "output_size"));
-    tn_shape size = {.rank = 2};
-    for (int d = 0; d < 2; d++)
-        size.size[d] = given->items[d].kind == TN__VALUE_NONE ? tn_size(x, d - 2) : tn__integer_of(&given->items[d]);
-    return tn_adaptive_avg_pool2d(x, size);
+    int axes = a->builtin->with.detail;
+    bool each = given->kind == TN__VALUE_SEQUENCE && given->count == (size_t)axes;
+    tn_shape size = each ? (tn_shape){.rank = axes} : tn__shape_in(given);
+    for (int d = 0; each && d < axes; d++)
+        size.size[d] = given->items[d].kind == TN__VALUE_NONE ? tn_size(x, d - axes) : tn__integer_of(&given->items[d]);
+    return BY_AXES(a, tn_adaptive_avg_pool1d, tn_adaptive_avg_pool2d, tn_adaptive_avg_pool3d)(x, size);
 }
 
 static tn_normalization_options with_eps(const tn__arguments *a) {
@@ -104,6 +111,29 @@ static tn_tensor group_norm(tn__arguments *a) {
     tn_normalization_options o = with_eps(a);
     return tn_group_norm_with(tn__arg_tensor(a, "input"), tn__arg_integer(a, "num_groups"),
                               tn__arg_optional(a, "weight"), tn__arg_optional(a, "bias"), &o);
+}
+
+static tn_tensor instance_norm(tn__arguments *a) {
+    tn_normalization_options o = with_eps(a);
+    return tn_instance_norm_with(tn__arg_tensor(a, "input"), tn__arg_optional(a, "weight"), tn__arg_optional(a, "bias"),
+                                 &o);
+}
+
+/* An LSTM, or with no c_0 among its parameters a GRU. It gives the output and the last state. */
+static tn_tensor recurrent(tn__arguments *a) {
+    tn_recurrent_options o;
+    tn_recurrent_defaults(&o, sizeof o);
+    bool has_c = tn__has_parameter(a, "c_0");
+    o.h_0 = tn__arg_optional(a, "h_0");
+    o.c_0 = has_c ? tn__arg_optional(a, "c_0") : TN_NONE;
+    o.lengths = tn__arg_optional(a, "lengths");
+    o.reverse = tn__arg_flag(a, "reverse");
+    o.batch_first = tn__arg_flag(a, "batch_first");
+    tn_tensor x = tn__arg_tensor(a, "input"), ih = tn__arg_tensor(a, "weight_ih"), hh = tn__arg_tensor(a, "weight_hh");
+    tn_tensor bias_ih = tn__arg_optional(a, "bias_ih"), bias_hh = tn__arg_optional(a, "bias_hh"), results[3];
+    results[0] = has_c ? tn_lstm_with(x, ih, hh, bias_ih, bias_hh, &results[1], &results[2], &o)
+                       : tn_gru_with(x, ih, hh, bias_ih, bias_hh, &results[1], &o);
+    return tn__return_tuple(a, 2 + (size_t)has_c, results);
 }
 
 static tn_tensor rms_norm(tn__arguments *a) {
@@ -181,23 +211,41 @@ static tn_tensor loss(tn__arguments *a) {
     return a->builtin->with.loss(tn__arg_tensor(a, "input"), tn__arg_tensor(a, "target"), &o);
 }
 
+static const char transposed_parameters[] =
+    "input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1";
+static const char max_parameters[] = "input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False";
+static const char average_parameters[] =
+    "input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None";
+
 /* clang-format off */
 static const tn__builtin builtins[] = {
     {"linear", "input, weight, bias=None", linear, {0}},
     {"conv1d", "input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1", convolution, {1}},
     {"conv2d", "input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1", convolution, {2}},
-    {"conv_transpose2d", "input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1",
-     transposed_convolution, {0}},
-    {"max_pool2d", "input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False", max_pool, {0}},
-    {"avg_pool2d",
-     "input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None",
-     average_pool, {0}},
-    {"adaptive_avg_pool2d", "input, output_size", adaptive_pool, {0}},
+    {"conv3d", "input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1", convolution, {3}},
+    {"conv_transpose1d", transposed_parameters, transposed_convolution, {1}},
+    {"conv_transpose2d", transposed_parameters, transposed_convolution, {2}},
+    {"conv_transpose3d", transposed_parameters, transposed_convolution, {3}},
+    {"max_pool1d", max_parameters, max_pool, {1}},
+    {"max_pool2d", max_parameters, max_pool, {2}},
+    {"max_pool3d", max_parameters, max_pool, {3}},
+    {"avg_pool1d", average_parameters, average_pool, {1}},
+    {"avg_pool2d", average_parameters, average_pool, {2}},
+    {"avg_pool3d", average_parameters, average_pool, {3}},
+    {"adaptive_avg_pool1d", "input, output_size", adaptive_pool, {1}},
+    {"adaptive_avg_pool2d", "input, output_size", adaptive_pool, {2}},
+    {"adaptive_avg_pool3d", "input, output_size", adaptive_pool, {3}},
     {"batch_norm", "input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-5",
      batch_norm, {0}},
     {"layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-5", layer_norm, {0}},
     {"group_norm", "input, num_groups, weight=None, bias=None, eps=1e-5", group_norm, {0}},
     {"rms_norm", "input, normalized_shape, weight=None, eps=None", rms_norm, {0}},
+    {"instance_norm", "input, *, weight=None, bias=None, eps=1e-5", instance_norm, {0}},
+    {"prelu", "input, weight", tn__call_binary, {.binary = tn_prelu}},
+    {"lstm", "input, weight_ih, weight_hh, bias_ih=None, bias_hh=None, h_0=None, c_0=None, lengths=None, "
+             "reverse=False, batch_first=False", recurrent, {0}},
+    {"gru", "input, weight_ih, weight_hh, bias_ih=None, bias_hh=None, h_0=None, lengths=None, reverse=False, "
+            "batch_first=False", recurrent, {0}},
     {"dropout", "input, p=0.5, training=True", dropout, {0}},
     {"embedding", "input, weight, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False",
      embedding, {0}},
