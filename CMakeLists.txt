@@ -7,6 +7,7 @@ project(tenon VERSION ${version} DESCRIPTION "Tensors with fused kernels on any 
 
 option(TENON_OPENCL "Build the OpenCL back end; without it there is only the host" ON)
 option(TENON_MPI "Build tenon-mpi, if MPI is found" ON)
+option(TENON_ONNX "Run ONNX models, if protobuf-c and onnx.proto are found" ON)
 option(TENON_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
@@ -20,6 +21,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
+include(cmake/Onnx.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 include(cmake/Programs.cmake)

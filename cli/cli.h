@@ -49,7 +49,7 @@ typedef struct cli_command {
 } cli_command;
 
 /* X(name) for each `const cli_command NAME_command`, in the order of the help. */
-#define CLI_COMMANDS(X) X(devices) X(eval) X(solve) X(eigen) X(bench) X(tune)
+#define CLI_COMMANDS(X) X(devices) X(eval) X(run) X(solve) X(eigen) X(bench) X(tune)
 
 #define X(name) extern const cli_command name##_command;
 CLI_COMMANDS(X)

@@ -1,5 +1,5 @@
 /* tenon eval: an expression over files. */
-#include "cli.h"
+#include "eval.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -85,7 +85,7 @@ static bool is_untyped(const char *path) {
     return format == TN_FORMAT_TABLE || format == TN_FORMAT_MATRIX_MARKET || format == TN_FORMAT_RAW;
 }
 
-static bool is_archive(const char *path) {
+bool is_archive(const char *path) {
     tn_format format = tn_format_of(path);
     return format == TN_FORMAT_NPZ || format == TN_FORMAT_SAFETENSORS || format == TN_FORMAT_GGUF;
 }
@@ -109,7 +109,7 @@ static char *split_key(const char *file, bool with_columns, const char **key) {
     return path;
 }
 
-static tn_tensor load(tn_device *dev, const char *file, tn_load_options options) {
+tn_tensor load_operand(tn_device *dev, const char *file, tn_load_options options) {
     const char *key;
     char *path = split_key(file, tn_format_of(file) == TN_FORMAT_AUTO, &key);
     const char *name = path ? path : file;
@@ -139,7 +139,7 @@ static uint64_t kernels_so_far(tn_device *dev) {
 
 static tn_status evaluate(tn_device *dev, const char *expression, inputs *in, outcome *out) {
     for (size_t i = 0; i < in->count; i++) {
-        in->tensors[i] = load(dev, in->files[i], in->options);
+        in->tensors[i] = load_operand(dev, in->files[i], in->options);
         tn_status status = tn_check(in->tensors[i]);
         if (status != TN_OK)
             return status;
@@ -220,8 +220,7 @@ static json_t *nested_json(elements *e, int axis) {
     return list;
 }
 
-/* `*document` is NULL if memory ran out. */
-static tn_status tensor_json(tn_tensor t, bool with_data, json_t **document) {
+tn_status tensor_json(tn_tensor t, bool with_data, json_t **document) {
     elements e = {.type = tn_dtype_of(t), .shape = tn_shape_of(t), .wide = TN_I64};
     json_t *shape = json_array();
     for (int d = 0; d < e.shape.rank; d++)

@@ -93,7 +93,7 @@ static int read_words(const cli_command *command, cli_arguments *arguments, cons
     return STATUS_DONE;
 }
 
-static int run_command(const cli_command *command, char **words) {
+static int start_command(const cli_command *command, char **words) {
     cli_arguments arguments = {.operands = words};
     const char *common[COMMON_COUNT] = {0};
     if (read_words(command, &arguments, common) != STATUS_DONE)
@@ -123,7 +123,7 @@ static int run(char **words) {
     }
     for (size_t i = 0; commands[i]; i++)
         if (strcmp(words[0], commands[i]->name) == 0)
-            return run_command(commands[i], words + 1);
+            return start_command(commands[i], words + 1);
     return cli_usage_error("there is no command \"%s\"; see `tenon --help`", words[0]);
 }
 

@@ -49,6 +49,12 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_C_COMPILER_ID STREQUAL "G
   endif()
 endif()
 
+if(TENON_ONNX)
+  tenon_find(protobuf_c HEADER protobuf-c/protobuf-c.h LIBRARY protobuf-c PACKAGE
+             "libprotobuf-c-dev; or configure with -DTENON_ONNX=OFF")
+  list(APPEND TENON_DEPENDENCIES tenon::protobuf_c)
+endif()
+
 if(TENON_OPENCL)
   tenon_find(opencl HEADER CL/cl.h LIBRARY OpenCL libOpenCL.so.1 PACKAGE
              "ocl-icd-opencl-dev; or configure with -DTENON_OPENCL=OFF")

@@ -72,6 +72,10 @@ bool tn__os_cache_folder(tn__text *path);
 /* Opens a file to read, and gives its size, or UINT64_MAX for a pipe. A folder is refused. */
 tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes);
 
+/* Appends to the empty `path` where the relative `name` leads from `folder`, with all links followed. Raises unless
+ * that is a regular file inside the folder. */
+tn_status tn__os_file_inside(const char *folder, const char *name, tn__text *path);
+
 /* A file that takes the place of `path` whole or not at all. Write to `file`. */
 typedef struct tn__replacement {
     FILE *file;

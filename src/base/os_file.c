@@ -5,6 +5,7 @@
 #include "base/os.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,28 @@ tn_status tn__os_open(const char *path, FILE **file, uint64_t *bytes) {
     }
     *bytes = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : UINT64_MAX;
     return TN_OK;
+}
+
+static tn_status real_path(const char *path, char real[PATH_MAX]) {
+    return realpath(path, real) ? TN_OK : file_failure("open", path, errno);
+}
+
+tn_status tn__os_file_inside(const char *folder, const char *name, tn__text *path) {
+    char root[PATH_MAX], real[PATH_MAX];
+    struct stat status;
+    TN__TRY(real_path(folder, root));
+    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    tn__text_format(path, "%s/%s", folder, name);
+    TN__TRY(tn__text_check(path));
+    if (name[0] != '/')
+        TN__TRY(real_path(path->data, real));
+    if (name[0] == '/' || strncmp(real, root, length) != 0 || real[length] != '/')
+        return tn__raise(TN_ERR_IO, "%s leads outside the folder %s", name, folder);
+    if (stat(real, &status) != 0 || !S_ISREG(status.st_mode))
+        return tn__raise(TN_ERR_IO, "%s is not a regular file", path->data);
+    path->length = 0;
+    tn__text_put(path, real);
+    return tn__text_check(path);
 }
 
 /* The temporary names of saves under way. Whoever takes one out owns its string. */

@@ -3,26 +3,11 @@
 #include "fuzz/fuzz.h"
 
 #include "base/memory.h"
-#include "graph/walk.h"
-#include "runtime/handle.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RESULTS = 8, MOST_ELEMENTS = 4096 };
-
-/* A short text can ask for days of work, and that is no fault. */
-static bool is_quick(tn_tensor t) {
-    tn__walk walk = {0};
-    tn__lock();
-    tn__node *root = tn__handle_node(t);
-    bool quick = tn__walk_from(&walk, 1, &root, TN__WORK) == TN_OK;
-    for (size_t i = 0; quick && i < walk.count; i++)
-        quick = walk.nodes[i]->count <= MOST_ELEMENTS;
-    tn__unlock();
-    tn__walk_free(&walk);
-    return quick;
-}
+enum { MOST_RESULTS = 8 };
 
 static tn_tensor counting(tn_dtype type, tn_shape shape) {
     static const uint8_t bytes[32] = {1, 0, 1, 2, 3, 5, 4, 7, 6, 9, 8, 3, 3, 1, 2, 200, 7};
@@ -39,14 +24,14 @@ static bool evaluate(const char *text, size_t *count, tn_tensor *results) {
 }
 
 static void run(const char *bytes, size_t count) {
-    static char elements[2][MOST_ELEMENTS * sizeof(double)];
+    static char elements[2][FUZZ_ELEMENTS * sizeof(double)];
     tn_tensor first[MOST_RESULTS], second[MOST_RESULTS];
     size_t results, again;
     char *text = calloc(count + 1, 1);
     REQUIRE(text);
-    if (evaluate(memcpy(text, bytes, count), &results, first) && results && is_quick(first[0]) &&
+    if (evaluate(memcpy(text, bytes, count), &results, first) && results && fuzz_is_quick(first[0]) &&
         evaluate(text, &again, second))
-        for (size_t i = 0; i < results && is_quick(first[i]); i++) {
+        for (size_t i = 0; i < results && fuzz_is_quick(first[i]); i++) {
             size_t size = (size_t)tn_count(first[i]) * tn_dtype_size(tn_dtype_of(first[i]));
             if (accepted(tn_read(first[i], elements[0], size)) && accepted(tn_read(second[i], elements[1], size)))
                 REQUIRE(memcmp(elements[0], elements[1], size) == 0);

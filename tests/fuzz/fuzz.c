@@ -1,5 +1,7 @@
 #include "fuzz/fuzz.h"
 
+#include "graph/walk.h"
+#include "runtime/handle.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,9 @@ const fuzz_target *const fuzz_targets[] = {&fuzz_expression,
                                            &fuzz_market,
                                            &fuzz_table,
                                            &fuzz_idx,
+#if __has_include(<onnx.pb-c.h>)
+                                           &fuzz_onnx,
+#endif
 #if TN__HAVE_OPENCL
                                            &fuzz_profile,
 #endif
@@ -37,6 +42,18 @@ void fuzz_run(const fuzz_target *target, const char *bytes, size_t count) {
     tn_scope_end(scope);
     tn_sync(fuzz_device);
     REQUIRE(tn_device_stats(fuzz_device, &after, sizeof after) == TN_OK && after.bytes_in_use == 0);
+}
+
+bool fuzz_is_quick(tn_tensor t) {
+    tn__walk walk = {0};
+    tn__lock();
+    tn__node *root = tn__handle_node(t);
+    bool quick = tn__walk_from(&walk, 1, &root, TN__WORK) == TN_OK;
+    for (size_t i = 0; quick && i < walk.count; i++)
+        quick = walk.nodes[i]->count <= FUZZ_ELEMENTS;
+    tn__unlock();
+    tn__walk_free(&walk);
+    return quick;
 }
 
 const char *fuzz_path(const char *name) {

@@ -15,7 +15,7 @@ typedef struct fuzz_target {
 /* Ends in a NULL. */
 extern const fuzz_target *const fuzz_targets[];
 extern const fuzz_target fuzz_expression, fuzz_npy, fuzz_safetensors, fuzz_gguf, fuzz_market, fuzz_table, fuzz_idx,
-    fuzz_profile;
+    fuzz_onnx, fuzz_profile;
 
 /* Between these two, targets may run. They keep their files in `folder`, which the caller removes. */
 void fuzz_begin(const char *folder);
@@ -26,6 +26,11 @@ void fuzz_run(const fuzz_target *target, const char *bytes, size_t count);
 
 /* The host, with so little memory that an input which asks for much is refused. */
 extern tn_device *fuzz_device;
+
+/* Whether no step towards `t` has more elements than this. A short input can ask for days of work, and that is no
+ * fault. */
+enum { FUZZ_ELEMENTS = 4096 };
+bool fuzz_is_quick(tn_tensor t);
 
 /* The path of a file in the folder. It lasts until the next call. */
 const char *fuzz_path(const char *name);

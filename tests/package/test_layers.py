@@ -17,6 +17,7 @@ UPPER = {
     "nn": ["io"],
     "sparse": ["io"],
     "solve": ["sparse"],
+    "onnx": ["io", "nn"],
     "expr": ["io", "nn", "sparse", "solve"],
 }
 # What those layers may not see of the core, and the only ones among them that may hold a back end.

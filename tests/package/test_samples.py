@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ import scipy.io
 import scipy.sparse
 
 ROOT, BUILD = Path(os.environ["TENON_SOURCE"]), Path(os.environ["TENON_BUILD"])
+sys.path.insert(0, str(ROOT / "tests/support"))
+from linear_model import linear_model  # noqa: E402
+
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
 
 FENCE = re.compile(r"^(?:<!-- given:((?:(?!-->).)*)-->\n+)?```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -78,6 +82,7 @@ def write_inputs(folder):
     np.save(folder / "labels.npy", generator.integers(0, 10, 64))
     scipy.io.mmwrite(folder / "A.mtx", scipy.sparse.diags([-1, 2.5, -1], [-1, 0, 1], shape=(100, 100)))
     np.save(folder / "b.npy", np.ones(100))
+    (folder / "model.onnx").write_bytes(linear_model(generator.normal(0, 0.1, (784, 10))))
 
 
 class Samples(unittest.TestCase):
@@ -134,7 +139,8 @@ class Samples(unittest.TestCase):
                     self.check_program(f'#line {block.line} "{page}"\n{block.text}', [block])
 
     def test_samples_run_and_print_what_is_shown(self):
-        for page in sorted(set(PAGES) - {ROOT / "docs/api.md"}):
+        left_out = {ROOT / "docs/api.md"} | (set() if (BUILD / "onnx").exists() else {ROOT / "docs/onnx.md"})
+        for page in sorted(set(PAGES) - left_out):
             with tempfile.TemporaryDirectory() as folder:
                 self.folder = Path(folder)
                 write_inputs(self.folder)
