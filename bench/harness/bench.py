@@ -64,6 +64,8 @@ class Bench:
         self._saved: dict[int, tuple[Array, Path]] = {}
         self._file_numbers = itertools.count()
         self.device = self.program("memory").device  # name, spec, driver, gpu, units, version
+        if self.on_host:
+            self.method = replace(self.method, handover_seconds=0.02)
         self.software = {"Tenon": str(self.device["version"]), "numpy": np.__version__}
 
     @property

@@ -17,6 +17,7 @@ class Method:
     warm_seconds: float = 0.03
     sample_seconds: float = 0.005  # at least
     limit_seconds: float = 1.0  # after which three samples are enough
+    handover_seconds: float = 0.0  # for which another process's idle threads may go on spinning
 
 
 def timer_of(call: Callable[[], object], wait: Callable[[], object]) -> Timer:
@@ -40,6 +41,15 @@ def warm_up(timer: Timer, method: Method) -> int:
     return calls
 
 
+def take_over(timer: Timer, calls: int, method: Method) -> None:
+    """Takes the device and its caches back from another process."""
+    end = time.perf_counter() + method.handover_seconds
+    if calls > 1:
+        timer(calls)
+    while time.perf_counter() < end:
+        timer(calls)
+
+
 def sample_in_turn(timers: Sequence[Timer], method: Method) -> list[list[float]]:
     """The samples of each timer. They take turns, so that a machine's drift affects all alike."""
     calls = [warm_up(timer, method) for timer in timers]
@@ -49,8 +59,8 @@ def sample_in_turn(timers: Sequence[Timer], method: Method) -> list[list[float]]
         if turn >= 3 and time.perf_counter() > end:
             break
         for timer, count, taken in zip(timers, calls, samples, strict=True):
-            if len(timers) > 1 and count > 1:
-                timer(count)  # takes the device and its caches back from the other process
+            if len(timers) > 1:
+                take_over(timer, count, method)
             taken.append(timer(count))
     return samples
 

@@ -52,6 +52,18 @@ void tn__os_bind_thread(const int *processors, int count) {
     sched_setaffinity(0, sizeof set, &set);
 }
 
+int tn__os_processor(void) { return sched_getcpu(); }
+
+void tn__os_leave_processor(int processor) {
+    cpu_set_t allowed;
+    if (processor < 0 || sched_getcpu() != processor || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)processor, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 void tn__os_yield(void) { sched_yield(); }
 
 void tn__os_nap(void) { nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL); }

@@ -23,6 +23,7 @@ static const double LONGEST_PENALTY = 0.5;
 typedef struct loop {
     _Alignas(64) atomic_uint state;
     int threads;
+    atomic_int processor;  /* the caller's */
     int64_t count, chunks; /* the latter in each thread's share */
     void (*body)(const void *context, tn__chunk chunk);
     const void *context;
@@ -109,7 +110,8 @@ static bool settle_in(int thread) {
     return has_room;
 }
 
-/* An idle worker yields, so on a busy machine it loses its core between loops rather than inside a chunk. */
+/* The system often wakes a thread on the waker's processor, although others are idle, and leaves the two to take turns.
+ * An idle worker yields, so on a busy machine it loses its core between loops rather than inside a chunk. */
 static void *serve(void *argument) {
     worker *self = argument;
     int thread = (int)(self - workers);
@@ -118,6 +120,7 @@ static void *serve(void *argument) {
     for (double idle_since = tn__os_seconds();;) {
         loop *l = open_loop(thread);
         if (l) {
+            tn__os_leave_processor(l->processor);
             help(l, thread);
         } else if (tn__os_seconds() - idle_since < IDLE_SECONDS) {
             tn__os_yield();
@@ -171,6 +174,7 @@ static void await_workers(loop *l, double start, int own_chunks) {
 }
 
 static void call_workers(loop *l) {
+    atomic_store_explicit(&l->processor, tn__os_processor(), memory_order_relaxed);
     l->state = (unsigned)l->threads * ADMITS;
     for (worker *w = workers + 1; w < workers + l->threads; w++)
         if (w->asleep && atomic_exchange(&w->asleep, false))
