@@ -151,8 +151,10 @@ typedef struct tn_attention_options {
     double scale;        /* default NaN, for 1 / sqrt(width) */
     double dropout_p;    /* above 0 it needs `rng` */
     tn_rng *rng;
-    bool is_causal;  /* query i sees keys 0 to i */
-    bool enable_gqa; /* keys and values have fewer heads, on axis -3, each serving a run of the query's */
+    bool is_causal;    /* query i sees keys 0 to i */
+    bool enable_gqa;   /* keys and values have fewer heads, on axis -3, each serving a run of the query's */
+    int64_t window;    /* if above 0, a query sees only keys that are fewer than this many places from its own */
+    bool align_to_end; /* for is_causal and window, the last query's place is the last key's, as with a KV cache */
 } tn_attention_options;
 
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */

@@ -18,7 +18,8 @@ typedef enum tn__trait {
     TN__BATCHED = 1 << 2,  /* the rows are then the axis before that alone, and the rest are outer */
     TN__ONE_ROW = 1 << 3,  /* or the columns are all axes, and the program may reduce them all, in one pass */
     TN__AROUND_AXIS = 1 << 4, /* each operand is seen as [outer, axis, inner], around the node's axis `detail` */
-    TN__IN_PLACE = 1 << 5     /* the result starts as the first input, which is no operand, and is changed in part */
+    TN__IN_PLACE = 1 << 5,    /* the result starts as the first input, which is no operand, and is changed in part */
+    TN__KEEPS_ORDER = 1 << 6  /* output i may have the order in memory of input i's axes, if their last stays last */
 } tn__trait;
 
 /* X(NAME, name, its member of tn__parameters, outputs, traits) */
@@ -35,11 +36,10 @@ typedef enum tn__trait {
     X(SPARSE, sparse, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                                           \
     /* The same operands, but it solves with the matrix, which is triangular. */                                       \
     X(SUBSTITUTION, substitution, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                               \
-    /* Query, key, value and perhaps a mask; see backend/attention.h. Outputs: the output, and its statistics. */      \
-    X(ATTENTION, attention, causal, 2, 0)                                                                              \
-    /* Query, key, value, both those outputs, a cotangent and perhaps the mask. Outputs: the first three's gradients.  \
-     */                                                                                                                \
-    X(ATTENTION_GRADIENT, attention_gradient, causal, 3, 0)                                                            \
+    /* Query, key and value, and perhaps more; see backend/attention.h. Outputs: the output, and its statistics. */    \
+    X(ATTENTION, attention, attention, 2, TN__STRIDED | TN__KEEPS_ORDER)                                               \
+    /* The same, with both those outputs and a cotangent. Outputs: the gradients of query, key and value. */           \
+    X(ATTENTION_GRADIENT, attention_gradient, attention, 3, TN__STRIDED | TN__KEEPS_ORDER)                             \
     /* The cumulative TN__SUM or TN__PRODUCT of x, in its type, which is f32, f64, i64 or u64. */                      \
     X(SCAN, scan, scan, 1, TN__AROUND_AXIS)                                                                            \
     /* A stable sort of x, of any type, with NaN above everything, or a run of its places; see tn__sorting. Outputs:   \
@@ -103,6 +103,15 @@ typedef struct tn__sorting {
  * indices alone decide. The extremes are for f32, f64, i64 and u64, and give NaN if they meet one. */
 typedef enum tn__scattering { TN__PUT_LAST, TN__ADD_ALL, TN__KEEP_LARGEST, TN__KEEP_SMALLEST } tn__scattering;
 
+/* Those of tn_attention_options. */
+typedef struct tn__attention_parameters {
+    int64_t window;
+    double dropout;
+    float scale;
+    uint8_t causal, aligned_to_end;
+    uint16_t masked;
+} tn__attention_parameters;
+
 /* What a family needs beyond its operands. A member has no padding, since its bytes go into the key of a plan. */
 typedef union tn__parameters {
     int64_t words[1 + TN_MAX_RANK];
@@ -115,7 +124,7 @@ typedef union tn__parameters {
     tn__scattering scattering;
     bool after_equals;
     bool none;
-    bool causal;
+    tn__attention_parameters attention;
 } tn__parameters;
 
 _Static_assert(sizeof(tn__parameters) == sizeof(((tn__parameters *)0)->words), "`words` covers every member");

@@ -16,7 +16,7 @@ enum {
     TN__MAX_OPERANDS = 32,
     TN__MAX_SCALARS = 48,
     TN__MAX_REDUCTIONS = 8, /* in one program */
-    TN__MAX_DIRECT = 7
+    TN__MAX_DIRECT = 8
 };
 
 enum { TN__MAX_ROW_LENGTH = 1 << 16 };

@@ -248,24 +248,29 @@ tn_tensor tn__nonzero(tn_tensor chosen, int64_t count) {
     return family(TN__NODE_NONZERO, TN_I64, &(tn_shape){1, {count}}, 0, &(tn__parameters){0}, 1, &chosen);
 }
 
-static tn_tensor attention_output(tn__primitive primitive, int output, const tn_shape *shape, size_t n,
-                                  const tn_tensor *inputs, bool causal) {
+static tn_tensor attention_output(recipe r, size_t n, const tn_tensor *inputs, const tn__attention_parameters *given) {
     tn__parameters parameters = {0};
-    parameters.causal = causal;
-    return make(NULL, &(recipe){primitive, TN_F32, shape, 0, &parameters, sizeof parameters, output}, n, inputs);
+    parameters.attention = *given;
+    r.with = &parameters;
+    r.with_bytes = sizeof parameters;
+    return make(NULL, &r, n, inputs);
 }
 
-tn_tensor tn__attend(size_t n, const tn_tensor *inputs, bool causal, tn_tensor *statistics) {
+tn_tensor tn__attend(size_t n, const tn_tensor *inputs, const tn__attention_parameters *parameters,
+                     tn_tensor *statistics) {
     tn_shape shape = tn_shape_of(inputs[0]);
     shape.size[3] = 2;
-    *statistics = attention_output(TN__NODE_ATTENTION, 1, &shape, n, inputs, causal);
+    *statistics = attention_output((recipe){TN__NODE_ATTENTION, TN_F32, &shape, .output = 1}, n, inputs, parameters);
     shape.size[3] = tn_size(inputs[2], -1);
-    return attention_output(TN__NODE_ATTENTION, 0, &shape, n, inputs, causal);
+    return attention_output((recipe){TN__NODE_ATTENTION, tn_dtype_of(inputs[0]), &shape, .output = 0}, n, inputs,
+                            parameters);
 }
 
-tn_tensor tn__attend_gradient(size_t which, size_t n, const tn_tensor *inputs, bool causal) {
+tn_tensor tn__attend_gradient(size_t which, tn_dtype type, size_t n, const tn_tensor *inputs,
+                              const tn__attention_parameters *parameters) {
     tn_shape shape = tn_shape_of(inputs[which]);
-    return attention_output(TN__NODE_ATTENTION_GRADIENT, (int)which, &shape, n, inputs, causal);
+    return attention_output((recipe){TN__NODE_ATTENTION_GRADIENT, type, &shape, .output = (int)which}, n, inputs,
+                            parameters);
 }
 
 static tn_precision precision_of(tn_tensor t) {

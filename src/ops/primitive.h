@@ -108,7 +108,9 @@ tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__spar
 
 /* The kernels of backend/attention.h, on inputs in its order. They have no gradient rules of their own. The second
  * gives the gradient of input `which`. */
-tn_tensor tn__attend(size_t n, const tn_tensor *inputs, bool causal, tn_tensor *statistics);
-tn_tensor tn__attend_gradient(size_t which, size_t n, const tn_tensor *inputs, bool causal);
+tn_tensor tn__attend(size_t n, const tn_tensor *inputs, const tn__attention_parameters *parameters,
+                     tn_tensor *statistics);
+tn_tensor tn__attend_gradient(size_t which, tn_dtype type, size_t n, const tn_tensor *inputs,
+                              const tn__attention_parameters *parameters);
 
 #endif

@@ -54,8 +54,20 @@ static bool ordered_like(const tn__layout *model, const tn_shape *shape, tn__lay
     return true;
 }
 
+/* For TN__KEEPS_ORDER. The shape may differ from the model's in its last axis alone. */
+static bool keeps_order(const tn__layout *model, const tn_shape *shape, tn__layout *layout) {
+    tn_shape same = model->shape;
+    same.size[same.rank - 1] = shape->size[shape->rank - 1];
+    return tn__shape_equal(&same, shape) && ordered_like(model, shape, layout) &&
+           layout->stride[shape->rank - 1] == 1 && !tn__layout_is_dense(layout);
+}
+
 static tn__layout suitable_layout(const tn__draft *draft, const tn__value *value) {
     const tn_shape *shape = &value->node->shape;
+    tn__layout kept;
+    if (tn__has_trait(value->primitive, TN__KEEPS_ORDER) && !value->row_major &&
+        keeps_order(&draft->values[value->inputs[value->node->output]].address.layout, shape, &kept))
+        return kept;
     bool follows =
         value->primitive == TN__NODE_REDUCE || (tn__row_of(value)->role == TN__POINTWISE && !tn__row_of(value)->direct);
     for (int i = 0; follows && !value->row_major && i < value->input_count; i++) {

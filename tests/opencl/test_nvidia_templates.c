@@ -49,8 +49,13 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
 
 /* The kernels do nothing, so the vendor paths' checks fail, and so may the expressions; only their sources count. */
 static void collect_sources(int capability, const char *name) {
-    static const char *const expressions[] = {"argmax(x)", "softmax(x)", "relu(x @ x)",
-                                              "conv2d(reshape(x, (16, 64, 64, 64)), reshape(x[:9], (32, 64, 3, 3)))"};
+    static const char *const expressions[] = {
+        "argmax(x)",
+        "softmax(x)",
+        "relu(x @ x)",
+        "conv2d(reshape(x, (16, 64, 64, 64)), reshape(x[:9], (32, 64, 3, 3)))",
+        "scaled_dot_product_attention(x[:1, :64], x[:, :64], x[:, 64:128])",
+        "grad(sum(scaled_dot_product_attention(x[:, :64], x[:, 64:128], x[:, 128:192], is_causal=True)), x)"};
     tn_device *device;
     tn__backend *backend;
     prefix = scratch_path(name);

@@ -85,6 +85,8 @@
     X(TN__CL_MMA_F64, "mma-f64", 90, 100, tn__cl_check_mma_f64)                                                        \
     X(TN__CL_WGMMA, "wgmma", 90, 90, tn__cl_check_wgmma)                                                               \
     X(TN__CL_WGMMA_TF32, "wgmma-tf32", 90, 90, tn__cl_check_wgmma_tf32)                                                \
-    X(TN__CL_LARGE_LOCAL, "large-local", 90, 90, tn__cl_check_large_local)
+    X(TN__CL_LARGE_LOCAL, "large-local", 90, 90, tn__cl_check_large_local)                                             \
+    X(TN__CL_ATTENTION_MMA, "attention-mma", 80, 999, tn__cl_check_attention_mma)                                      \
+    X(TN__CL_ATTENTION_WGMMA, "attention-wgmma", 90, 90, tn__cl_check_attention_wgmma)
 
 #endif

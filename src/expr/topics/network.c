@@ -167,6 +167,8 @@ static tn_tensor attention(tn__arguments *a) {
     o.is_causal = tn__arg_flag(a, "is_causal");
     o.scale = tn__arg_real_or(a, "scale", o.scale);
     o.enable_gqa = tn__arg_flag(a, "enable_gqa");
+    o.window = tn__arg_integer(a, "window");
+    o.align_to_end = tn__arg_flag(a, "align_to_end");
     return tn_scaled_dot_product_attention_with(tn__arg_tensor(a, "query"), tn__arg_tensor(a, "key"),
                                                 tn__arg_tensor(a, "value"), &o);
 }
@@ -250,7 +252,8 @@ static const tn__builtin builtins[] = {
     {"embedding", "input, weight, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False",
      embedding, {0}},
     {"scaled_dot_product_attention",
-     "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False", attention, {0}},
+     "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False, "
+     "window=0, align_to_end=False", attention, {0}},
     {"rotary_embedding", "input, positions, base=10000.0, frequencies=None, interleaved=False", rotary_embedding, {0}},
     {"categorical", "logits, temperature=1.0, top_k=0, top_p=1.0", categorical, {0}},
     {"quantize", "input, format", quantize, {0}},

@@ -7,7 +7,7 @@
 
 extern const char tn__source_gemm_types[], tn__source_gemm_frame[], tn__source_gemm_result[], tn__source_gemm_tiles[],
     tn__source_gemm_vector[], tn__source_gemm_combine[], tn__source_gemm_pack[], tn__source_nvidia_stage[],
-    tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_wgmma[];
+    tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_registers[], tn__source_nvidia_wgmma[];
 
 static const struct method {
     const char *name, *source;
@@ -206,6 +206,7 @@ static void define_tile(builder *b) {
     tn__emit_define(emitter, "B_BULK", b->schedule.bulk[1]);
     tn__emit_define(emitter, "MAP_BYTES", MAP_BYTES);
     tn__emit_source(emitter, tn__source_nvidia_bulk);
+    tn__emit_source(emitter, tn__source_nvidia_registers);
 }
 
 static tn_status add_gemm(builder *b) {

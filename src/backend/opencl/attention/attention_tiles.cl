@@ -1,4 +1,4 @@
-/* Attention and its gradient, one tile of scores at a time; see backend/attention.h.
+/* Attention and its gradient, one tile of scores at a time, on any device.
  *
  * A group owns TILE rows of one head: queries, or for the keys' gradient keys. It walks along the other kind, its
  * columns. A work-item holds 4 by 4 scores of a tile, and for its four rows every SIDE-th run of four in the result.
@@ -8,26 +8,22 @@
 #define TILE (4 * SIDE)
 #define PITCH (TILE + 4) /* so that a column lies in several banks */
 
-typedef struct {
-    ulong heads, key_heads, queries, keys, width, value_width, mask_stride[3];
-} Sizes;
-
-/* The rows of a matrix from some row on, of which `count` exist. */
-typedef struct {
-    global const float *start;
-    uint count, width;
-} Rows;
+#if WIDE_RESULTS
+typedef float result_t;
+#define as_result(value) (value)
+#else
+typedef element_t result_t;
+#define as_result narrowed
+#endif
 
 INLINE uint own_row(void) { return (uint)get_local_id(0) / SIDE * 4; }
 INLINE uint own_column(void) { return (uint)get_local_id(0) % SIDE * 4; }
 
-INLINE Rows rows_at(global const float *matrix, ulong head, ulong length, ulong first, ulong width) {
-    const Rows rows = {matrix + (head * length + first) * width, (uint)min(length - first, (ulong)TILE), (uint)width};
+/* The rows from `first` on. */
+INLINE Rows from(Rows rows, long first) {
+    rows.start += first * rows.row;
+    rows.count -= first;
     return rows;
-}
-
-INLINE float element(Rows rows, uint row, uint at) {
-    return row < rows.count && at < rows.width ? rows.start[row * rows.width + at] : 0.0f;
 }
 
 /* The inner product of each row of `a` with each row of `b`. */
@@ -81,14 +77,15 @@ INLINE void add_weighted(float4 *sums, const uint runs, const float4 *weights, R
         }
 }
 
-INLINE void store_rows(global float *start, uint count, uint width, const float4 *sums, const uint runs) {
+INLINE void store_rows(global result_t *start, long pitch, long count, uint width, const float4 *sums,
+                       const uint runs) {
 #pragma unroll
     for (uint n = 0; n < 4 * runs; n++) {
         const uint row = own_row() + n % 4, column = n / 4 * TILE + own_column();
         const float values[4] = {sums[n].x, sums[n].y, sums[n].z, sums[n].w};
         for (uint i = 0; i < 4; i++)
             if (row < count && column + i < width)
-                start[row * width + column + i] = values[i];
+                start[row * pitch + column + i] = as_result(values[i]);
     }
 }
 
@@ -104,38 +101,27 @@ INLINE float4 across_columns(float4 own, bool adds, local float *staged) {
     return result;
 }
 
-INLINE float masked(float score, const Sizes *s, global const float *mask, ulong head, ulong query, ulong key) {
-    if (query >= s->queries || key >= s->keys || (CAUSAL && key > query))
-        return -INFINITY;
-    const float added = !MASKED ? 0.0f
-                                : mask[head / s->heads * s->mask_stride[0] + head % s->heads * s->mask_stride[1] +
-                                       query * s->mask_stride[2] + key];
-    return added == -INFINITY ? -INFINITY : score + added;
-}
+INLINE uint tiles_of(long count) { return (count + TILE - 1) / TILE; }
 
-INLINE float shift_for(float largest) { return largest == -INFINITY ? 0.0f : largest; }
-
-/* The group's head and first row. Causal queries with the most keys start first. */
-INLINE ulong own_head(ulong length) { return get_group_id(0) / ((length + TILE - 1) / TILE); }
-INLINE ulong first_row(ulong length, bool backwards) {
-    const ulong tiles = (length + TILE - 1) / TILE, tile = get_group_id(0) % tiles;
-    return (backwards ? tiles - 1 - tile : tile) * TILE;
-}
-
-#define ARRAY(name) global float *name##_memory, ulong name##_offset
-#define AT(name) (name##_memory + name##_offset)
 #define LOCAL_MEMORY                                                                                                   \
     local float4 shared_runs[TILE * PITCH / 4], staged_runs[2 * DEPTH * PITCH / 4];                                    \
     local float *shared = (local float *)shared_runs, *staged = (local float *)staged_runs
 
+/* Stores the group's rows of an output, of which a head has `count`. */
+#define STORE(slot, start, count, width, sums, runs)                                                                   \
+    store_rows((start) + top * p->strides[slot].row, p->strides[slot].row, (count)-top, width, sums, runs)
+
 #if !GRADIENT
 
-/* `stored` has a bit for each output. */
-kernel GROUPED void attention(Sizes s, ARRAY(query), ARRAY(key), ARRAY(value), ARRAY(mask), ARRAY(output),
-                              ARRAY(statistics), uint stored) {
+kernel GROUPED void attention(ATTENTION_PARAMETERS) {
+    UNPACK_ATTENTION;
     LOCAL_MEMORY;
-    const ulong head = own_head(s.queries), key_head = head / (s.heads / s.key_heads), top = first_row(s.queries, true);
-    const Rows queries = rows_at(AT(query), head, s.queries, top, s.width);
+    const uint2 own = own_tile(p->batch * p->heads, tiles_of(p->queries), true);
+    const uint head = own.x, key_head = head / heads_in_run(p);
+    const long top = (long)own.y * TILE, last = keys_of(p, top + TILE - 1).y;
+    const Rows queries = from(QUERY_ROWS(QUERY, head, p->width), top);
+    const Rows keys = KEY_ROWS(KEY, key_head, p->width), values = KEY_ROWS(VALUE, key_head, p->value_width);
+    const Extras extras = extras_of(PROGRAM, p, head);
     float4 sums[4 * VALUE_RUNS];
     float largest[4], totals[4];
     for (uint n = 0; n < 4 * VALUE_RUNS; n++)
@@ -143,15 +129,16 @@ kernel GROUPED void attention(Sizes s, ARRAY(query), ARRAY(key), ARRAY(value), A
     for (uint i = 0; i < 4; i++)
         largest[i] = -INFINITY, totals[i] = 0.0f;
 
-    for (ulong left = 0; left < (CAUSAL ? min(s.keys, top + TILE) : s.keys); left += TILE) {
+    for (long left = keys_of(p, top).x; left <= last; left += TILE) {
+        const long query = top + own_row(), key = left + own_column();
         float4 shares[4];
         float tops[4];
-        pair_rows(shares, queries, rows_at(AT(key), key_head, s.keys, left, s.width), staged);
+        pair_rows(shares, queries, from(keys, left), staged);
 #pragma unroll
         for (uint i = 0; i < 4; i++) {
             float row[4] = {shares[i].x, shares[i].y, shares[i].z, shares[i].w};
             for (uint j = 0; j < 4; j++)
-                row[j] = masked(row[j], &s, AT(mask), head, top + own_row() + i, left + own_column() + j);
+                row[j] = score_in_band(row[j], p, extras, query + i, key + j);
             shares[i] = (float4)(row[0], row[1], row[2], row[3]);
             tops[i] = fmax(fmax(fmax(row[0], row[1]), fmax(row[2], row[3])), largest[i]);
         }
@@ -163,110 +150,115 @@ kernel GROUPED void attention(Sizes s, ARRAY(query), ARRAY(key), ARRAY(value), A
             largest[i] = now[i];
             shares[i] = exp(shares[i] - shift_for(now[i]));
             totals[i] = totals[i] * decay + ((shares[i].x + shares[i].y) + (shares[i].z + shares[i].w));
+            shares[i] *= (float4)(kept(p, extras, query + i, key), kept(p, extras, query + i, key + 1),
+                                  kept(p, extras, query + i, key + 2), kept(p, extras, query + i, key + 3));
             for (uint run = 0; run < VALUE_RUNS; run++)
                 sums[4 * run + i] *= decay;
         }
-        add_weighted(sums, VALUE_RUNS, shares, rows_at(AT(value), key_head, s.keys, left, s.value_width), shared,
-                     staged);
+        add_weighted(sums, VALUE_RUNS, shares, from(values, left), shared, staged);
     }
 
     const float4 all = across_columns((float4)(totals[0], totals[1], totals[2], totals[3]), true, staged);
     const float total[4] = {all.x, all.y, all.z, all.w};
-    const ulong first = head * s.queries + top;
 #pragma unroll
     for (uint i = 0; i < 4; i++) {
-        const float factor = total[i] == 0.0f ? 0.0f : 1.0f / total[i];
+        const float factor = factor_for(total[i]);
         for (uint run = 0; run < VALUE_RUNS; run++)
             sums[4 * run + i] *= factor;
-        if (stored & 2 && own_column() == 0 && own_row() + i < queries.count)
-            vstore2((float2)(shift_for(largest[i]), factor), first + own_row() + i, AT(statistics));
+#ifdef STATISTICS
+        const long query = top + own_row() + i;
+        if (own_column() == 0 && query < p->queries)
+            vstore2((float2)(shift_for(largest[i]), factor), 0,
+                    OF_QUERIES(STATISTICS, head) + query * p->strides[STATISTICS].row);
+#endif
     }
-    if (stored & 1)
-        store_rows(AT(output) + first * s.value_width, queries.count, s.value_width, sums, VALUE_RUNS);
+#ifdef ATTENDED
+    STORE(ATTENDED, OF_QUERIES(ATTENDED, head), p->queries, p->value_width, sums, VALUE_RUNS);
+#endif
 }
 
 #else
 
-/* For each query, the mean of its shares' cotangents, weighted by those shares. */
-kernel GROUPED void attention_means(ulong rows, ulong width, ARRAY(output), ARRAY(cotangent), ARRAY(means)) {
-    const ulong row = get_global_id(0);
-    float sum = 0.0f;
-    for (ulong i = row * width; row < rows && i < (row + 1) * width; i++)
-        sum = fma(AT(output)[i], AT(cotangent)[i], sum);
-    if (row < rows)
-        AT(means)[row] = sum;
-}
-
-/* Turns scores into shares, and the shares' cotangents into the slopes of the scores. */
-INLINE void find_slopes(float4 *shares, float4 *slopes, const Sizes *s, global const float *mask,
-                        global const float *statistics, global const float *means, ulong head, ulong top, ulong left,
-                        bool rows_are_keys) {
+/* Turns inner products into shares after dropout, and the shares' cotangents into the slopes of those products. */
+INLINE void find_slopes(float4 *shares, float4 *slopes, const Problem *p, Extras extras, global const float4 *summaries,
+                        long top, long left, bool rows_are_keys) {
 #pragma unroll
     for (uint i = 0; i < 4; i++) {
         float share[4] = {shares[i].x, shares[i].y, shares[i].z, shares[i].w};
         float slope[4] = {slopes[i].x, slopes[i].y, slopes[i].z, slopes[i].w};
 #pragma unroll
         for (uint j = 0; j < 4; j++) {
-            const ulong row = top + own_row() + i, column = left + own_column() + j;
-            const ulong query = rows_are_keys ? column : row, at = head * s->queries + min(query, s->queries - 1);
-            const float score = masked(share[j], s, mask, head, query, rows_are_keys ? row : column);
-            share[j] = score == -INFINITY ? 0.0f : exp(score - statistics[2 * at]) * statistics[2 * at + 1];
-            slope[j] = share[j] == 0.0f ? 0.0f : share[j] * (slope[j] - means[at]);
+            const long row = top + own_row() + i, column = left + own_column() + j;
+            const long query = rows_are_keys ? column : row, key = rows_are_keys ? row : column;
+            const float4 summary = summaries[min(query, p->queries - 1)];
+            const float score = score_in_band(share[j], p, extras, query, key), factor = kept(p, extras, query, key);
+            share[j] = score == -INFINITY ? 0.0f : exp(score - summary.x) * summary.y;
+            slope[j] = share[j] == 0.0f ? 0.0f : share[j] * (slope[j] * factor - summary.z) * p->scale;
+            share[j] *= factor;
         }
         shares[i] = (float4)(share[0], share[1], share[2], share[3]);
         slopes[i] = (float4)(slope[0], slope[1], slope[2], slope[3]);
     }
 }
 
-#define INPUTS ARRAY(query), ARRAY(key), ARRAY(value), ARRAY(mask), ARRAY(statistics), ARRAY(cotangent), ARRAY(means)
-
-kernel GROUPED void attention_queries(Sizes s, INPUTS, ARRAY(of_query)) {
+#ifdef OF_QUERY
+kernel GROUPED void attention_queries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) {
+    UNPACK_ATTENTION;
+    UNPACK_SCRATCH;
     LOCAL_MEMORY;
-    const ulong head = own_head(s.queries), key_head = head / (s.heads / s.key_heads), top = first_row(s.queries, true);
-    const Rows queries = rows_at(AT(query), head, s.queries, top, s.width);
-    const Rows cotangents = rows_at(AT(cotangent), head, s.queries, top, s.value_width);
+    const uint2 own = own_tile(p->batch * p->heads, tiles_of(p->queries), true);
+    const uint head = own.x, key_head = head / heads_in_run(p);
+    const long top = (long)own.y * TILE, last = keys_of(p, top + TILE - 1).y;
+    const Rows queries = from(QUERY_ROWS(QUERY, head, p->width), top);
+    const Rows cotangents = from(QUERY_ROWS(COTANGENT, head, p->value_width), top);
+    const Rows keys = KEY_ROWS(KEY, key_head, p->width), values = KEY_ROWS(VALUE, key_head, p->value_width);
     float4 sums[4 * RUNS];
     for (uint n = 0; n < 4 * RUNS; n++)
         sums[n] = 0.0f;
-    for (ulong left = 0; left < (CAUSAL ? min(s.keys, top + TILE) : s.keys); left += TILE) {
-        const Rows keys = rows_at(AT(key), key_head, s.keys, left, s.width);
+    for (long left = keys_of(p, top).x; left <= last; left += TILE) {
         float4 shares[4], slopes[4];
-        pair_rows(shares, queries, keys, staged);
-        pair_rows(slopes, cotangents, rows_at(AT(value), key_head, s.keys, left, s.value_width), staged);
-        find_slopes(shares, slopes, &s, AT(mask), AT(statistics), AT(means), head, top, left, false);
-        add_weighted(sums, RUNS, slopes, keys, shared, staged);
+        pair_rows(shares, queries, from(keys, left), staged);
+        pair_rows(slopes, cotangents, from(values, left), staged);
+        find_slopes(shares, slopes, p, extras_of(PROGRAM, p, head), scratch + head * p->queries, top, left, false);
+        add_weighted(sums, RUNS, slopes, from(keys, left), shared, staged);
     }
-    store_rows(AT(of_query) + (head * s.queries + top) * s.width, queries.count, s.width, sums, RUNS);
+    STORE(OF_QUERY, OF_QUERIES(OF_QUERY, head), p->queries, p->width, sums, RUNS);
 }
+#endif
 
-/* `stored` has a bit for each output. */
-kernel GROUPED void attention_keys(Sizes s, INPUTS, ARRAY(of_key), ARRAY(of_value), uint stored) {
+kernel GROUPED void attention_keys(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) {
+    UNPACK_ATTENTION;
+    UNPACK_SCRATCH;
     LOCAL_MEMORY;
-    const ulong key_head = own_head(s.keys), run = s.heads / s.key_heads, top = first_row(s.keys, false);
-    const Rows keys = rows_at(AT(key), key_head, s.keys, top, s.width);
-    const Rows values = rows_at(AT(value), key_head, s.keys, top, s.value_width);
+    const uint2 own = own_tile(p->batch * p->key_heads, tiles_of(p->keys), false);
+    const uint key_head = own.x, run = heads_in_run(p);
+    const long top = (long)own.y * TILE, start = queries_of(p, top).x;
+    const ulong tiles = tiles_of(max(queries_of(p, top + TILE - 1).y + 1 - start, 0L));
+    const Rows keys = from(KEY_ROWS(KEY, key_head, p->width), top);
+    const Rows values = from(KEY_ROWS(VALUE, key_head, p->value_width), top);
     float4 key_sums[4 * RUNS], value_sums[4 * VALUE_RUNS];
     for (uint n = 0; n < 4 * RUNS; n++)
         key_sums[n] = 0.0f;
     for (uint n = 0; n < 4 * VALUE_RUNS; n++)
         value_sums[n] = 0.0f;
-    const ulong start = CAUSAL ? min(top, s.queries) : 0, tiles = (s.queries - start + TILE - 1) / TILE;
     for (ulong step = 0; step < run * tiles; step++) {
-        const ulong head = key_head * run + step / tiles, left = start + step % tiles * TILE;
-        const Rows queries = rows_at(AT(query), head, s.queries, left, s.width);
-        const Rows cotangents = rows_at(AT(cotangent), head, s.queries, left, s.value_width);
+        const uint head = key_head * run + step / tiles;
+        const long left = start + step % tiles * TILE;
+        const Rows queries = from(QUERY_ROWS(QUERY, head, p->width), left);
+        const Rows cotangents = from(QUERY_ROWS(COTANGENT, head, p->value_width), left);
         float4 shares[4], slopes[4];
         pair_rows(shares, keys, queries, staged);
         pair_rows(slopes, values, cotangents, staged);
-        find_slopes(shares, slopes, &s, AT(mask), AT(statistics), AT(means), head, top, left, true);
+        find_slopes(shares, slopes, p, extras_of(PROGRAM, p, head), scratch + head * p->queries, top, left, true);
         add_weighted(key_sums, RUNS, slopes, queries, shared, staged);
         add_weighted(value_sums, VALUE_RUNS, shares, cotangents, shared, staged);
     }
-    const ulong first = key_head * s.keys + top;
-    if (stored & 1)
-        store_rows(AT(of_key) + first * s.width, keys.count, s.width, key_sums, RUNS);
-    if (stored & 2)
-        store_rows(AT(of_value) + first * s.value_width, keys.count, s.value_width, value_sums, VALUE_RUNS);
+#ifdef OF_KEY
+    STORE(OF_KEY, OF_KEYS(OF_KEY, key_head), p->keys, p->width, key_sums, RUNS);
+#endif
+#ifdef OF_VALUE
+    STORE(OF_VALUE, OF_KEYS(OF_VALUE, key_head), p->keys, p->value_width, value_sums, VALUE_RUNS);
+#endif
 }
 
 #endif

@@ -1,0 +1,11 @@
+/* One `wgmma` names all of a lane's sums. The other operands' numbers follow theirs. */
+#define SUMS_8(i)                                                                                                      \
+    "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]), "+f"(sums[i + 5]),      \
+        "+f"(sums[i + 6]), "+f"(sums[i + 7])
+#define SUMS_32(i) SUMS_8(i), SUMS_8(i + 8), SUMS_8(i + 16), SUMS_8(i + 24)
+#define NAMES_10(tens)                                                                                                 \
+    "%" #tens "0,%" #tens "1,%" #tens "2,%" #tens "3,%" #tens "4,%" #tens "5,%" #tens "6,%" #tens "7,%" #tens          \
+    "8,%" #tens "9,"
+#define NAMES_30 NAMES_10() NAMES_10(1) NAMES_10(2)
+#define NAMES_60 NAMES_30 NAMES_10(3) NAMES_10(4) NAMES_10(5)
+#define NAMES_120 NAMES_60 NAMES_10(6) NAMES_10(7) NAMES_10(8) NAMES_10(9) NAMES_10(10) NAMES_10(11)
