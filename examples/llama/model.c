@@ -18,15 +18,14 @@ static tn_tensor remembered(const llama *m, tn_tensor cache, tn_tensor fresh) {
     return tn_slice_axis(cache, 0, end, 1);
 }
 
-static tn_tensor attention(const llama *m, const llama_layer *layer, tn_tensor x, tn_tensor positions, tn_tensor mask) {
+static tn_tensor attention(const llama *m, const llama_layer *layer, tn_tensor x, tn_tensor positions) {
     tn_tensor q = tn_rotary_embedding_with(heads(m, x, layer->query), positions, &m->rotary);
     tn_tensor k = tn_rotary_embedding_with(heads(m, x, layer->key), positions, &m->rotary);
     tn_tensor keys = remembered(m, layer->keys, k), values = remembered(m, layer->values, heads(m, x, layer->value));
 
     tn_attention_options options;
     tn_attention_defaults(&options, sizeof options);
-    options.attn_mask = mask;
-    options.enable_gqa = true;
+    options.is_causal = options.align_to_end = options.enable_gqa = true;
     tn_tensor mixed = tn_scaled_dot_product_attention_with(q, keys, values, &options);
     return linear(tn_reshape(tn_swapaxes(mixed, 0, 1), TN_SHAPE(tn_size(x, 0), -1)), layer->output);
 }
@@ -39,13 +38,11 @@ tn_tensor llama_logits(llama *m, tn_tensor tokens) {
     tn_scope scope = tn_scope_begin_no_grad();
     tn_device *dev = tn_device_of(tokens);
     int64_t n = tn_count(tokens);
-    tn_tensor all = tn_arange(dev, TN_I32, 0, (double)(m->length + n), 1);
     tn_tensor positions = tn_arange(dev, TN_I32, (double)m->length, (double)(m->length + n), 1);
-    tn_tensor mask = n == 1 ? TN_NONE : tn_less_equal(all, tn_reshape(positions, TN_SHAPE(n, 1)));
 
     tn_tensor x = tn_embedding(tokens, m->embedding);
     for (const llama_layer *layer = m->layers; layer < m->layers + m->layer_count; layer++) {
-        x = tn_add(x, attention(m, layer, normalised(m, x, layer->attention_norm), positions, mask));
+        x = tn_add(x, attention(m, layer, normalised(m, x, layer->attention_norm), positions));
         x = tn_add(x, feed_forward(layer, normalised(m, x, layer->feed_forward_norm)));
     }
     m->length += n;

@@ -81,10 +81,11 @@ static tn_tensor for_each_head(tn_tensor t, tn_tensor query) {
 }
 
 static tn_tensor plain(tn_tensor query, tn_tensor key, tn_tensor value, const tn_attention_options *o) {
+    key = widened(key), value = widened(value);
     if (o->enable_gqa)
         key = for_each_head(key, query), value = for_each_head(value, query);
-    tn_tensor shares = shares_of(widened(query), widened(key), o);
-    return tn__as(tn_matmul(tn_dropout(shares, o->dropout_p, true, o->rng), widened(value)), tn_dtype_of(query));
+    tn_tensor shares = shares_of(widened(query), key, o);
+    return tn__as(tn_matmul(tn_dropout(shares, o->dropout_p, true, o->rng), value), tn_dtype_of(query));
 }
 
 /* The fused kernel. Its custom gradient has these inputs, and then the mask and the stream where there are any. */
@@ -102,13 +103,13 @@ static tn_tensor dropped(tn_tensor shares, const call *c) {
 }
 
 static tn_tensor plain_gradient(size_t which, tn_tensor cotangent, const tn_tensor *inputs, const call *c) {
-    tn_tensor query = widened(inputs[QUERY]), key = widened(for_each_head(inputs[KEY], query));
+    tn_tensor query = widened(inputs[QUERY]), key = for_each_head(widened(inputs[KEY]), query);
     tn_attention_options options = c->options;
     options.attn_mask = c->parameters.masked ? inputs[MASK] : TN_NONE;
     tn_tensor shares = shares_of(query, key, &options), weights = dropped(shares, c);
     cotangent = widened(cotangent);
     if (which != VALUE) {
-        tn_tensor slopes = dropped(tn_matmul(cotangent, transposed(widened(for_each_head(inputs[VALUE], query)))), c);
+        tn_tensor slopes = dropped(tn_matmul(cotangent, transposed(for_each_head(widened(inputs[VALUE]), query))), c);
         weights = tn_mul(shares, tn_sub(slopes, tn_sum(tn_mul(shares, slopes), TN_KEEP_AXES(-1))));
         weights = which == MASK ? weights : tn_mul(weights, tn_num(c->options.scale));
     }

@@ -5,8 +5,9 @@
  * keep a softmax of their own. The subsets are merged at the end, and then the groups that share the queries. */
 
 #define SUBSETS (GROUP / PIECES)
-#define RECORD (1 + 2 * PIECES) /* float4s for a query in scratch memory: the largest score and the total, then sums   \
-                                 */
+
+/* The float4s for a query in scratch memory: the largest score and the total, and then the sums. */
+#define RECORD (1 + 2 * PIECES)
 
 /* Four columns of a softmax over some keys. */
 typedef struct {
