@@ -24,7 +24,7 @@ endfunction()
 tenon_glob(sources src/*.c)
 set(opencl_sources ${sources})
 list(FILTER opencl_sources INCLUDE REGEX /opencl/)
-set_property(SOURCE ${opencl_sources} APPEND PROPERTY COMPILE_DEFINITIONS TN__GUARD_OPENCL) # see fork_guard.h
+set_property(SOURCE ${opencl_sources} APPEND PROPERTY COMPILE_DEFINITIONS TN__GUARD_OPENCL) # see driver_guard.h
 tenon_glob(kernels src/*.cl)
 list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
 

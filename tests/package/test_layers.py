@@ -85,7 +85,7 @@ class Layers(unittest.TestCase):
         self.assertEqual(strays, [])
 
     def test_every_opencl_call_is_guarded_against_fork(self):
-        guarded = re.findall(r"#define (cl\w+)", (ROOT / "src/backend/opencl/fork_guard.h").read_text())
+        guarded = re.findall(r"#define (cl\w+)", (ROOT / "src/backend/opencl/driver_guard.h").read_text())
         used = {
             name for path in ROOT.glob("src/**/*.[ch]") for name in re.findall(r"\b(cl[A-Z]\w+)\(", path.read_text())
         }

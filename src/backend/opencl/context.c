@@ -28,7 +28,16 @@ static tn_status flush(tn__backend *backend) {
     return tn__cl_check(clFlush(cl->queue), "clFlush");
 }
 
-static tn_status finish(tn__backend *backend) { return tn__cl_check(clFinish(((tn__cl *)backend)->queue), "clFinish"); }
+static tn_status finish(tn__backend *backend) {
+    tn__cl *cl = (tn__cl *)backend;
+    if (!(cl->quirks & TN__CL_ONE_CALLER))
+        return tn__cl_check(clFinish(cl->queue), "clFinish");
+    cl_event done; /* since clFinish would keep its turn while it waits */
+    TN__TRY(tn__cl_check(clEnqueueMarkerWithWaitList(cl->queue, 0, NULL, &done), "clEnqueueMarkerWithWaitList"));
+    cl_int code = clWaitForEvents(1, &done);
+    clReleaseEvent(done);
+    return tn__cl_check(code, "clWaitForEvents");
+}
 
 static void set_caution(tn__backend *backend, tn__caution caution) {
     tn__cl *cl = (tn__cl *)backend;
@@ -137,6 +146,8 @@ static tn_status open_backend(const tn__cl_properties *properties, cl_command_qu
         .use_vendor_paths = options->use_vendor_paths};
     cl->base.tested = properties->tested;
     tn__backend_limit(&cl->base.info, options);
+    if (cl->quirks & TN__CL_ONE_CALLER)
+        tn__cl_take_turns();
     cl->base.preferences = preferences_of(cl);
     snprintf(cl->build_options, sizeof cl->build_options, "%s%s",
              properties->exact_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "",

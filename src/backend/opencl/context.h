@@ -3,7 +3,7 @@
 #define TN_BACKEND_OPENCL_CONTEXT_H
 
 #include "backend/backend.h"
-#include "backend/opencl/fork_guard.h"
+#include "backend/opencl/driver_guard.h"
 #include "backend/opencl/tables.h"
 #include "base/os_thread.h"
 #include <CL/cl.h>
@@ -21,7 +21,8 @@ typedef enum tn__cl_quirk {
     TN__CL_COSTLY_BINARIES = 64,      /* see unit.h */
     TN__CL_LOSES_STORES = 128,        /* see prelude_split_loops.cl */
     TN__CL_SKIPS_ROUNDING = 256,      /* see prelude_kept_rounding.cl */
-    TN__CL_IGNORES_LINE = 512         /* a build's log takes no notice of #line */
+    TN__CL_ONE_CALLER = 512,          /* see driver_guard.h */
+    TN__CL_IGNORES_LINE = 1024        /* a build's log takes no notice of #line */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

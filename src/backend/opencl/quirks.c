@@ -23,7 +23,8 @@ static const struct driver {
     const char *platform, *version;
     unsigned quirks;
 } drivers[] = {
-    {"NVIDIA CUDA", "", TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER | TN__CL_IGNORES_LINE},
+    {"NVIDIA CUDA", "",
+     TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER | TN__CL_ONE_CALLER | TN__CL_IGNORES_LINE},
     {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
     {TN__CL_RUSTICL, "", TN__CL_SKIPS_ROUNDING},
     {TN__CL_RUSTICL, "25.0.", TN__CL_LOSES_STORES},

@@ -18,10 +18,9 @@
 #define COLUMN_OF(i) ((i) / 4 * 8 + (i) % 2)
 
 /* Two tiles, and for the keys' gradient the summaries of its queries. */
-#define SUMMARY_BYTES (GRADIENT ? (COLUMNS * 16 + 1023) / 1024 * 1024 : 0)
-#define STAGE_BYTES (2 * TILE_BYTES(COLUMNS) + SUMMARY_BYTES)
+#define STAGE_BYTES (2 * TILE_BYTES(COLUMNS) + 1024 * GRADIENT)
 #define LOCAL_MEMORY                                                                                                   \
-    local uchar memory[(1 + GRADIENT) * TILE_BYTES(ROWS) + STAGES * STAGE_BYTES + 1024 * WGMMA]                        \
+    local uchar memory[(1 + GRADIENT) * TILE_BYTES(ROWS) + 2 * STAGE_BYTES + 1024 * WGMMA]                             \
         __attribute__((aligned(128)));                                                                                 \
     local uchar *own = first_tile(memory), *stages = own + (1 + GRADIENT) * TILE_BYTES(ROWS)
 
@@ -244,13 +243,6 @@ kernel GROUPED void attention(ATTENTION_PARAMETERS) {
 
 INLINE float share_of(float score, float4 summary) { return two_to((score - summary.x) * M_LOG2E_F) * summary.y; }
 
-/* With a third stage, a step's last products go on into the next step. */
-#if STAGES == 2
-#define END_STEP AWAIT_PRODUCTS(0)
-#else
-#define END_STEP
-#endif
-
 #ifdef OF_QUERY
 kernel GROUPED void attention_queries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) {
     UNPACK_ATTENTION;
@@ -273,7 +265,7 @@ kernel GROUPED void attention_queries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) 
 
 #pragma unroll 1
     for (int step = 0; step < walk.steps; step++) {
-        local uchar *stage = stages + step % STAGES * STAGE_BYTES, *next = stages + (step + 1) % STAGES * STAGE_BYTES;
+        local uchar *stage = stages + step % 2 * STAGE_BYTES, *next = stages + (step + 1) % 2 * STAGE_BYTES;
         const int left = walk.start + step * COLUMNS;
         float shares[SCORES], slopes[SCORES];
         uint weights[SCORES / 2];
@@ -297,9 +289,8 @@ kernel GROUPED void attention_queries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) 
             slopes[i] = shares[i] * (slopes[i] * kept_at(i, p, extras, &walk, left, true) - summaries[ROW_OF(i)].z);
         pack(weights, slopes);
         start_weighted(sums, weights, stage);
-        END_STEP;
+        AWAIT_PRODUCTS(0);
     }
-    AWAIT_PRODUCTS(0);
     SETTLE(sums, SUMS);
     const float scales[2] = {p->scale, p->scale};
     STORE(OF_QUERY, OF_QUERIES(OF_QUERY, walk.head), p->queries, p->width, sums, scales);
@@ -336,7 +327,7 @@ INLINE void differentiate_keys(PROGRAM_PARAMETERS, const Problem *p, global cons
 
 #pragma unroll 1
     for (uint step = 0; step < run * walk.steps; step++) {
-        local uchar *stage = stages + step % STAGES * STAGE_BYTES;
+        local uchar *stage = stages + step % 2 * STAGE_BYTES;
         local const float4 *own_summaries = (local float4 *)(stage + 2 * TILE_BYTES(COLUMNS)) + lane_column();
         const bool wraps = left == walk.start + (walk.steps - 1) * COLUMNS;
         const int next_left = wraps ? walk.start : left + COLUMNS;
@@ -348,7 +339,7 @@ INLINE void differentiate_keys(PROGRAM_PARAMETERS, const Problem *p, global cons
         if (of_key)
             start_pairs(slopes, values, stage + TILE_BYTES(COLUMNS), VALUE_STEPS);
         if (step + 1 < run * walk.steps)
-            start_queries(PROGRAM, p, summaries, stages + (step + 1) % STAGES * STAGE_BYTES, head + wraps, next_left);
+            start_queries(PROGRAM, p, summaries, stages + (step + 1) % 2 * STAGE_BYTES, head + wraps, next_left);
         if (of_key)
             AWAIT_PRODUCTS(1);
         else
@@ -376,11 +367,10 @@ INLINE void differentiate_keys(PROGRAM_PARAMETERS, const Problem *p, global cons
             pack(slope_weights, slopes);
             start_weighted(key_sums, slope_weights, stage);
         }
-        END_STEP;
+        AWAIT_PRODUCTS(0);
         head += wraps;
         left = next_left;
     }
-    AWAIT_PRODUCTS(0);
     const float scales[2] = {p->scale, p->scale}, ones[2] = {1.0f, 1.0f};
 #ifdef OF_KEY
     if (of_key) {

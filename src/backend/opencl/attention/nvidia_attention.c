@@ -7,23 +7,24 @@
 extern const char tn__source_attention_layout[], tn__source_attention_warps[], tn__source_nvidia_attention_units[],
     tn__source_nvidia_registers[];
 
+enum { ROWS = 64 }; /* small groups drift apart, so one's softmax hides behind another's products */
+
 /* For heads of up to 64 `blocks` elements. The first that fits in local memory is taken. */
 typedef struct tile {
     bool wgmma, gradient;
-    int blocks, rows, columns, stages;
+    int blocks, columns;
 } tile;
 
 static const tile tiles[] = {
-    {true, false, 1, 128, 128, 2}, {true, false, 2, 128, 128, 2}, {true, false, 4, 128, 64, 2},
-    {true, true, 1, 128, 64, 3},   {true, true, 2, 128, 64, 3},   {true, true, 4, 64, 64, 2},
-    {false, false, 1, 64, 64, 2},  {false, false, 2, 64, 64, 2},  {false, false, 2, 64, 32, 2},
-    {false, false, 4, 64, 32, 2},  {false, true, 1, 64, 32, 2},   {false, true, 2, 64, 32, 2},
+    {true, false, 1, 128}, {true, false, 2, 64},  {true, false, 4, 64},  {true, true, 1, 64},
+    {true, true, 2, 64},   {true, true, 4, 64},   {false, false, 1, 64}, {false, false, 2, 64},
+    {false, false, 2, 32}, {false, false, 4, 32}, {false, true, 1, 32},  {false, true, 2, 32},
 };
 
 /* As attention_warps.cl has it. */
 static int local_bytes(const tile *t) {
-    int summaries = t->gradient ? (t->columns * 16 + 1023) / 1024 * 1024 : 0, row = t->blocks * 128;
-    return (1 + t->gradient) * t->rows * row + t->stages * (2 * t->columns * row + summaries) + 1024 * t->wgmma;
+    int row = t->blocks * 128;
+    return (1 + t->gradient) * ROWS * row + 2 * (2 * t->columns * row + 1024 * t->gradient) + 1024 * t->wgmma;
 }
 
 static const tile *tile_for(const tn__cl *cl, const tn__kernel *kernel, const tn__attention *a, bool wgmma) {
@@ -40,14 +41,13 @@ static const tile *tile_for(const tn__cl *cl, const tn__kernel *kernel, const tn
 static tn_status add_steps(tn__cl *cl, const tn__kernel *kernel, const tn__attention *a, const tile *t,
                            tn__cl_routine *routine) {
     const tn__attention_template form = {t->wgmma ? "wgmma" : "mma", tn__source_attention_warps,
-                                         t->wgmma ? TN__CL_SM_90A : TN__CL_PLAIN, 2 * (int64_t)t->rows, t->rows};
+                                         t->wgmma ? TN__CL_SM_90A : TN__CL_PLAIN, 2 * (int64_t)ROWS, ROWS};
     tn__emitter emitter;
     tn__emit_begin(&emitter, cl, kernel, 0);
     tn__emit_define(&emitter, "WGMMA", t->wgmma);
     tn__emit_define(&emitter, "BLOCKS", t->blocks);
-    tn__emit_define(&emitter, "ROWS", t->rows);
+    tn__emit_define(&emitter, "ROWS", ROWS);
     tn__emit_define(&emitter, "COLUMNS", t->columns);
-    tn__emit_define(&emitter, "STAGES", t->stages);
     tn__emit_define(&emitter, "STEPS", tn__ceil_div(a->width, 16));
     tn__emit_define(&emitter, "VALUE_STEPS", tn__ceil_div(a->value_width, 16));
     tn__emit_define(&emitter, "POSITIVE_SCALE", a->scale > 0);

@@ -67,7 +67,7 @@ INLINE ulong describe(local const uchar *tile, uint offset, uint block_bytes) {
 INLINE void start_pairs(float *sums, local const uchar *own, local const uchar *others, int steps) {
     asm volatile("//@wgmma.fence.sync.aligned;" ::: "memory");
     EACH(step, steps) {
-        const ulong a = describe(own + get_local_id(0) / 128 * 64 * 128, byte_of(ROWS, 0, 16 * step), 16);
+        const ulong a = describe(own, byte_of(ROWS, 0, 16 * step), 16);
         const ulong b = describe(others, byte_of(COLUMNS, 0, 16 * step), 16);
 #if COLUMNS == 64
         asm volatile(MULTIPLY("64", "%34", NAMES_32, "%32, %33, keep, 1, 1, 0, 0")

@@ -1,8 +1,11 @@
 /* A driver's threads and locks do not survive a fork, so in the child its calls hang or crash. These macros make each
  * call that the library uses fail there instead, which the callers handle like any other driver failure. A test checks
- * that none is missing. */
-#ifndef TN_BACKEND_OPENCL_FORK_GUARD_H
-#define TN_BACKEND_OPENCL_FORK_GUARD_H
+ * that none is missing.
+ *
+ * NVIDIA's driver crashes when several threads queue work at once. So once such a device is open, the calls that queue
+ * work, or change what it refers to, take turns. Builds and waits for events do not. */
+#ifndef TN_BACKEND_OPENCL_DRIVER_GUARD_H
+#define TN_BACKEND_OPENCL_DRIVER_GUARD_H
 
 #include <CL/cl.h>
 #include <stdbool.h>
@@ -12,23 +15,31 @@ enum { TN__CL_FORKED = -30000 }; /* an error code that no driver has */
 /* False in a process that was forked after this had been called. */
 bool tn__cl_may_call(void);
 
+/* The first starts the turns, for good. The others go around a call, and pass its result on. */
+void tn__cl_take_turns(void);
+void tn__cl_begin_turn(void);
+cl_int tn__cl_end_turn(cl_int code);
+void *tn__cl_end_making(void *made);
+
 #ifdef TN__GUARD_OPENCL /* not in tests, which define these functions to stand in for a driver */
 #define TN__CL_CALL(call) (tn__cl_may_call() ? (call) : TN__CL_FORKED)
 #define TN__CL_MAKE(call, code) (tn__cl_may_call() ? (call) : (*(code) = TN__CL_FORKED, NULL))
+#define TN__CL_IN_TURN(call) TN__CL_CALL((tn__cl_begin_turn(), tn__cl_end_turn(call)))
+#define TN__CL_MAKE_IN_TURN(call, code) TN__CL_MAKE((tn__cl_begin_turn(), tn__cl_end_making(call)), code)
 
 #define clBuildProgram(...) TN__CL_CALL(clBuildProgram(__VA_ARGS__))
-#define clEnqueueBarrierWithWaitList(...) TN__CL_CALL(clEnqueueBarrierWithWaitList(__VA_ARGS__))
-#define clEnqueueCopyBuffer(...) TN__CL_CALL(clEnqueueCopyBuffer(__VA_ARGS__))
-#define clEnqueueMarkerWithWaitList(...) TN__CL_CALL(clEnqueueMarkerWithWaitList(__VA_ARGS__))
-#define clEnqueueMigrateMemObjects(...) TN__CL_CALL(clEnqueueMigrateMemObjects(__VA_ARGS__))
-#define clEnqueueNDRangeKernel(...) TN__CL_CALL(clEnqueueNDRangeKernel(__VA_ARGS__))
-#define clEnqueueReadBuffer(...) TN__CL_CALL(clEnqueueReadBuffer(__VA_ARGS__))
-#define clEnqueueReadBufferRect(...) TN__CL_CALL(clEnqueueReadBufferRect(__VA_ARGS__))
-#define clEnqueueUnmapMemObject(...) TN__CL_CALL(clEnqueueUnmapMemObject(__VA_ARGS__))
-#define clEnqueueWriteBuffer(...) TN__CL_CALL(clEnqueueWriteBuffer(__VA_ARGS__))
-#define clEnqueueWriteBufferRect(...) TN__CL_CALL(clEnqueueWriteBufferRect(__VA_ARGS__))
-#define clFinish(...) TN__CL_CALL(clFinish(__VA_ARGS__))
-#define clFlush(...) TN__CL_CALL(clFlush(__VA_ARGS__))
+#define clEnqueueBarrierWithWaitList(...) TN__CL_IN_TURN(clEnqueueBarrierWithWaitList(__VA_ARGS__))
+#define clEnqueueCopyBuffer(...) TN__CL_IN_TURN(clEnqueueCopyBuffer(__VA_ARGS__))
+#define clEnqueueMarkerWithWaitList(...) TN__CL_IN_TURN(clEnqueueMarkerWithWaitList(__VA_ARGS__))
+#define clEnqueueMigrateMemObjects(...) TN__CL_IN_TURN(clEnqueueMigrateMemObjects(__VA_ARGS__))
+#define clEnqueueNDRangeKernel(...) TN__CL_IN_TURN(clEnqueueNDRangeKernel(__VA_ARGS__))
+#define clEnqueueReadBuffer(...) TN__CL_IN_TURN(clEnqueueReadBuffer(__VA_ARGS__))
+#define clEnqueueReadBufferRect(...) TN__CL_IN_TURN(clEnqueueReadBufferRect(__VA_ARGS__))
+#define clEnqueueUnmapMemObject(...) TN__CL_IN_TURN(clEnqueueUnmapMemObject(__VA_ARGS__))
+#define clEnqueueWriteBuffer(...) TN__CL_IN_TURN(clEnqueueWriteBuffer(__VA_ARGS__))
+#define clEnqueueWriteBufferRect(...) TN__CL_IN_TURN(clEnqueueWriteBufferRect(__VA_ARGS__))
+#define clFinish(...) TN__CL_IN_TURN(clFinish(__VA_ARGS__))
+#define clFlush(...) TN__CL_IN_TURN(clFlush(__VA_ARGS__))
 #define clGetCommandQueueInfo(...) TN__CL_CALL(clGetCommandQueueInfo(__VA_ARGS__))
 #define clGetDeviceIDs(...) TN__CL_CALL(clGetDeviceIDs(__VA_ARGS__))
 #define clGetDeviceInfo(...) TN__CL_CALL(clGetDeviceInfo(__VA_ARGS__))
@@ -46,25 +57,25 @@ bool tn__cl_may_call(void);
 #define clReleaseContext(...) TN__CL_CALL(clReleaseContext(__VA_ARGS__))
 #define clReleaseEvent(...) TN__CL_CALL(clReleaseEvent(__VA_ARGS__))
 #define clReleaseKernel(...) TN__CL_CALL(clReleaseKernel(__VA_ARGS__))
-#define clReleaseMemObject(...) TN__CL_CALL(clReleaseMemObject(__VA_ARGS__))
+#define clReleaseMemObject(...) TN__CL_IN_TURN(clReleaseMemObject(__VA_ARGS__))
 #define clReleaseProgram(...) TN__CL_CALL(clReleaseProgram(__VA_ARGS__))
 #define clRetainCommandQueue(...) TN__CL_CALL(clRetainCommandQueue(__VA_ARGS__))
 #define clRetainContext(...) TN__CL_CALL(clRetainContext(__VA_ARGS__))
 #define clRetainEvent(...) TN__CL_CALL(clRetainEvent(__VA_ARGS__))
 #define clRetainMemObject(...) TN__CL_CALL(clRetainMemObject(__VA_ARGS__))
 #define clRetainProgram(...) TN__CL_CALL(clRetainProgram(__VA_ARGS__))
-#define clSetKernelArg(...) TN__CL_CALL(clSetKernelArg(__VA_ARGS__))
+#define clSetKernelArg(...) TN__CL_IN_TURN(clSetKernelArg(__VA_ARGS__))
 #define clWaitForEvents(...) TN__CL_CALL(clWaitForEvents(__VA_ARGS__))
 
-#define clCreateBuffer(a, b, c, d, code) TN__CL_MAKE(clCreateBuffer(a, b, c, d, code), code)
+#define clCreateBuffer(a, b, c, d, code) TN__CL_MAKE_IN_TURN(clCreateBuffer(a, b, c, d, code), code)
 #define clCreateCommandQueue(a, b, c, code) TN__CL_MAKE(clCreateCommandQueue(a, b, c, code), code)
 #define clCreateContext(a, b, c, d, e, code) TN__CL_MAKE(clCreateContext(a, b, c, d, e, code), code)
-#define clCreateKernel(a, b, code) TN__CL_MAKE(clCreateKernel(a, b, code), code)
+#define clCreateKernel(a, b, code) TN__CL_MAKE_IN_TURN(clCreateKernel(a, b, code), code)
 #define clCreateProgramWithBinary(a, b, c, d, e, f, code)                                                              \
     TN__CL_MAKE(clCreateProgramWithBinary(a, b, c, d, e, f, code), code)
 #define clCreateProgramWithSource(a, b, c, d, code) TN__CL_MAKE(clCreateProgramWithSource(a, b, c, d, code), code)
 #define clEnqueueMapBuffer(a, b, c, d, e, f, g, h, i, code)                                                            \
-    TN__CL_MAKE(clEnqueueMapBuffer(a, b, c, d, e, f, g, h, i, code), code)
+    TN__CL_MAKE_IN_TURN(clEnqueueMapBuffer(a, b, c, d, e, f, g, h, i, code), code)
 #endif
 
 #endif
