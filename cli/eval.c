@@ -39,14 +39,14 @@ static bool read_character(const char *flag, const char *text, const char *choic
 }
 
 static bool read_type(const char *text, tn_load_options *options) {
-    for (tn_dtype type = TN_BOOL; text && type <= TN_F64; type++) {
+    for (tn_dtype type = TN_BOOL; text && type <= TN_C128; type++) {
         if (strcmp(text, tn_dtype_name(type)) == 0) {
             options->has_type = true;
             options->type = type;
         }
     }
     if (text && !options->has_type)
-        cli_usage_error("--type takes bool, i8 to i64, u8 to u64, f16, bf16, f32 or f64, not \"%s\"", text);
+        cli_usage_error("--type takes bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 or c128, not \"%s\"", text);
     return !text || options->has_type;
 }
 
@@ -212,6 +212,10 @@ static json_t *append(json_t *list, json_t *item) {
 }
 
 static json_t *nested_json(elements *e, int axis) {
+    if (axis == e->shape.rank && tn_dtype_is_complex(e->type)) {
+        json_t *parts = append(json_array(), element_json(e->data, e->next++, e->type, e->wide));
+        return append(parts, element_json(e->data, e->next++, e->type, e->wide));
+    }
     if (axis == e->shape.rank)
         return element_json(e->data, e->next++, e->type, e->wide);
     json_t *list = json_array();
@@ -228,12 +232,13 @@ tn_status tensor_json(tn_tensor t, bool with_data, json_t **document) {
     *document = json_pack("{s:s, s:o}", "dtype", tn_dtype_name(e.type), "shape", shape);
     if (!with_data)
         return TN_OK;
-    if (tn_dtype_is_float(e.type))
-        e.wide = e.type == TN_F64 ? TN_F64 : TN_F32;
-    size_t bytes = (size_t)tn_count(t) * tn_dtype_size(e.wide);
+    bool is_complex = tn_dtype_is_complex(e.type);
+    if (tn_dtype_is_float(e.type) || is_complex)
+        e.wide = e.type == TN_F64 || e.type == TN_C128 ? TN_F64 : TN_F32;
+    size_t bytes = (size_t)tn_count(t) * tn_dtype_size(is_complex ? e.type : e.wide);
     void *data = malloc(bytes + 1);
     e.data = data;
-    tn_status status = data ? tn_read(tn_cast(t, e.wide), data, bytes) : TN_OK;
+    tn_status status = data ? tn_read(is_complex ? t : tn_cast(t, e.wide), data, bytes) : TN_OK;
     if (!data || status != TN_OK || json_object_set_new(*document, "data", nested_json(&e, 0)) != 0) {
         json_decref(*document);
         *document = NULL;

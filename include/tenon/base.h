@@ -59,7 +59,9 @@ typedef enum tn_dtype {
     TN_F16 = 9,
     TN_BF16 = 10,
     TN_F32 = 11,
-    TN_F64 = 12
+    TN_F64 = 12,
+    TN_C64 = 13, /* complex64: two f32, the real part first, like C's float complex */
+    TN_C128 = 14 /* complex128: two f64 */
 } tn_dtype;
 
 /* The short name of a type, such as "f32"; "?" for a value that is no type. */
@@ -70,6 +72,7 @@ TN_API size_t tn_dtype_size(tn_dtype type);
 
 /* Whether `type` is one of the real floating-point types. Ask this rather than compare types by their order. */
 TN_API bool tn_dtype_is_float(tn_dtype type);
+TN_API bool tn_dtype_is_complex(tn_dtype type);
 
 #define TN_MAX_RANK 8
 

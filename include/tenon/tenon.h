@@ -16,6 +16,7 @@
 
 #include <tenon/activation.h>
 #include <tenon/base.h>
+#include <tenon/complex.h>
 #include <tenon/create.h>
 #include <tenon/device.h>
 #include <tenon/dlpack.h>

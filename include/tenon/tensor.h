@@ -31,6 +31,9 @@ TN_API tn_tensor tn_from(tn_device *dev, tn_dtype type, tn_shape shape, const vo
 TN_API tn_tensor tn_num(double value);
 TN_API tn_tensor tn_int(int64_t value);
 
+/* A weak complex scalar. With a real tensor it gives c64, or c128 if that is f64. */
+TN_API tn_tensor tn_complex_num(double real, double imaginary);
+
 /* The value of `t` on `dev`. A copy to another device has no history. */
 TN_API tn_tensor tn_to(tn_tensor t, tn_device *dev);
 
@@ -57,7 +60,7 @@ TN_API tn_status tn_eval(size_t n, const tn_tensor *tensors);
 /* Copies the elements out in row-major order. `bytes` must be their exact size. */
 TN_API tn_status tn_read(tn_tensor t, void *out, size_t bytes);
 
-/* Reads a tensor of one element. Writes NaN on failure. */
+/* Reads a real tensor of one element. Writes NaN on failure. */
 TN_API tn_status tn_item(tn_tensor t, double *out);
 
 /* Points `dst` at `value`, which has the same shape, type and device, or is a weak scalar that fills it. `dst` loses

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "graph/walk.h"
 #include "runtime/device.h"
+#include "runtime/pair.h"
+#include <tenon/complex.h>
 #include <tenon/elementwise.h>
 
 /* A node of the history. A custom rule may evaluate, and so walk the graph again: hence positions are copied here. */
@@ -19,25 +21,34 @@ typedef struct entry {
 typedef struct history {
     tn__walk walk;
     entry *entries;
-    uint32_t *edges; /* the position of each input of each node */
-    uint32_t *wrt;
+    uint32_t *edges;    /* the position of each input of each node */
+    uint32_t (*wrt)[2]; /* the position of each, or of its two parts; `absent` for a part that is not there */
     tn__parts parts;
 } history;
+
+static const uint32_t absent = UINT32_MAX;
+
+static uint32_t mark_wrt(history *h, const tn__node *node) {
+    if (!tn__walk_has(&h->walk, node))
+        return absent;
+    h->entries[node->position].leads_to_wrt = h->entries[node->position].is_wrt = true;
+    return node->position;
+}
 
 static tn_status find_wrt(history *h, size_t n, const tn_tensor *wrt) {
     for (size_t i = 0; i < n; i++) {
         const tn__node *node = tn__tensor_node_of(wrt[i]);
         if (!node)
             return tn__frame_status();
-        if (!tn__is_float(node->type))
+        if (!tn__is_inexact(node->type))
             return tn__raise(TN_ERR_TYPE, "wrt[%zu] is %s; only floats have gradients", i,
                              tn__label_of(node->type, &node->shape).text);
-        if (!tn__walk_has(&h->walk, node))
+        h->wrt[i][0] = mark_wrt(h, tn__is_pair(node) ? node->inputs[0] : node);
+        h->wrt[i][1] = tn__is_pair(node) ? mark_wrt(h, node->inputs[1]) : absent;
+        if (h->wrt[i][0] == absent && h->wrt[i][1] == absent)
             return tn__raise(TN_ERR_ARGUMENT, "wrt[%zu], %s, is not in the history of the result%s", i,
                              tn__label_of(node->type, &node->shape).text,
                              tn__keeps_history() ? "" : "; a scope begun by tn_scope_begin_no_grad keeps none");
-        h->wrt[i] = node->position;
-        h->entries[node->position].leads_to_wrt = h->entries[node->position].is_wrt = true;
     }
     return TN_OK;
 }
@@ -62,7 +73,7 @@ static tn_status trace(history *h, tn__node *y, size_t n, const tn_tensor *wrt) 
         for (size_t i = 0; i < tn__edges_of(node, TN__HISTORY, &inputs); i++) {
             h->edges[edges++] = inputs[i]->position;
             h->entries[position].leads_to_wrt |=
-                tn__is_float(node->type) && h->entries[inputs[i]->position].leads_to_wrt;
+                tn__is_inexact(node->type) && h->entries[inputs[i]->position].leads_to_wrt;
         }
     }
     return TN_OK;
@@ -90,6 +101,15 @@ static tn_status propagate(history *h) {
     return TN_OK;
 }
 
+static tn_tensor gradient_by(const history *h, const uint32_t *positions, size_t part) {
+    uint32_t own = positions[part];
+    tn_tensor gradient = own == absent ? TN_NONE : h->entries[own].cotangent.whole;
+    if (tn__is_none(gradient))
+        return tn__zeros_for(h->walk.nodes[own == absent ? positions[1 - part] : own]);
+    tn__handle_node(gradient)->is_gradient = true;
+    return gradient;
+}
+
 static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n, const tn_tensor *wrt,
                                tn_tensor *grads) {
     tn__node *result = tn__tensor_node_of(y), *given = result && cotangent ? tn__tensor_node_of(*cotangent) : result;
@@ -97,7 +117,9 @@ static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n
         return tn__frame_status();
     if (n && (!wrt || !grads))
         return tn__raise(TN_ERR_ARGUMENT, "a list of tensors is NULL");
-    if (!tn__is_float(result->type))
+    if (!cotangent && tn__is_pair(result))
+        return tn__raise(TN_ERR_TYPE, "a complex result has no gradient; take a real part, or give tn_vjp a cotangent");
+    if (!tn__is_inexact(result->type))
         return tn__raise(TN_ERR_TYPE, "%s has no gradient", tn__label_of(result->type, &result->shape).text);
     if (!cotangent && result->count != 1)
         return tn__raise(TN_ERR_SHAPE, "%s is no scalar; sum it, or give tn_vjp a cotangent",
@@ -118,10 +140,10 @@ static tn_status differentiate(tn_tensor y, const tn_tensor *cotangent, size_t n
         status = propagate(&h);
     }
     for (size_t i = 0; status == TN_OK && i < n; i++) {
-        tn_tensor gradient = h.entries[h.wrt[i]].cotangent.whole;
-        grads[i] = tn__is_none(gradient) ? tn__zeros_for(h.walk.nodes[h.wrt[i]]) : gradient;
-        if (!tn__is_none(gradient))
-            tn__handle_node(gradient)->is_gradient = true;
+        bool is_complex = tn__is_complex(tn_dtype_of(wrt[i]));
+        grads[i] = gradient_by(&h, h.wrt[i], 0);
+        if (is_complex)
+            grads[i] = tn__pair(grads[i], gradient_by(&h, h.wrt[i], 1));
     }
     tn__node_release(result);
     tn__walk_free(&h.walk);
@@ -183,6 +205,27 @@ static tn_status attach(tn_tensor value, size_t n, const tn_tensor *inputs, cons
     return TN_OK;
 }
 
+static tn_tensor as_real_part(size_t which, tn_tensor g, tn_tensor output, size_t n, const tn_tensor *inputs,
+                              void *user) {
+    (void)which, (void)output, (void)n, (void)inputs, (void)user;
+    return tn_complex(g, tn_num(0));
+}
+
+static tn_tensor as_imaginary_part(size_t which, tn_tensor g, tn_tensor output, size_t n, const tn_tensor *inputs,
+                                   void *user) {
+    (void)which, (void)output, (void)n, (void)inputs, (void)user;
+    return tn_complex(tn_num(0), g);
+}
+
+tn_tensor tn__custom_result(tn_tensor custom) {
+    const tn__node *node = tn__handle_node(custom);
+    if (!tn__is_complex(node->type))
+        return custom;
+    tn__complex value = tn__unpair(tn__publish(tn__node_retain(node->inputs[0])));
+    return tn__pair(tn_custom_gradient(value.real, 1, &custom, as_real_part, NULL, NULL),
+                    tn_custom_gradient(value.imaginary, 1, &custom, as_imaginary_part, NULL, NULL));
+}
+
 tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs, tn_gradient_callback gradient,
                              void *user, void (*release)(void *user)) {
     tn__enter(__func__);
@@ -190,7 +233,9 @@ tn_tensor tn_custom_gradient(tn_tensor value, size_t n, const tn_tensor *inputs,
     tn__node *node = NULL;
     tn_status status =
         attach(value, n, inputs, &(tn__custom){.gradient = gradient, .release = release, .user = user}, &node);
-    tn_tensor result = status != TN_OK ? tn__failed(status) : node ? tn__publish_new(node) : tn_detach(value);
+    tn_tensor result = status != TN_OK ? tn__failed(status)
+                       : node          ? tn__custom_result(tn__publish_new(node))
+                                       : tn_detach(value);
     tn__unlock();
     if (!node && release)
         release(user);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "graph/walk.h"
 #include "runtime/device.h"
+#include "runtime/pair.h"
 #include <stdlib.h>
 
 typedef struct block {
@@ -37,6 +38,10 @@ static tn_status find_block(block *b, tn__node *result, size_t n, const tn_tenso
         tn__node *input = tn__tensor_node_of(inputs[i]);
         if (!input)
             return tn__frame_status();
+        for (size_t part = 0; tn__is_pair(input) && part < input->input_count; part++) {
+            TN__TRY(include(&b->walk, input->inputs[part], 0));
+            oldest = input->inputs[part]->serial < oldest ? input->inputs[part]->serial : oldest;
+        }
         TN__TRY(include(&b->walk, input, 0));
         oldest = input->serial < oldest ? input->serial : oldest;
     }
@@ -72,7 +77,7 @@ static bool depends(const block *b, const tn__node *node) {
 static bool is_copied(const block *b, const tn__node *node) {
     if (tn__node_is_settled(node) || (node->primitive == TN__NODE_CUSTOM && node->with.custom->release))
         return false;
-    return b->depends[node->position] || (node->input_count && !node->handles);
+    return b->depends[node->position] || (node->input_count && !node->handles && !node->is_part);
 }
 
 static tn__node *copied(const block *b, const tn__node *node) {

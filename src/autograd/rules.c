@@ -2,7 +2,7 @@
 #include "autograd/rules.h"
 
 #include "base/memory.h"
-#include "ops/composite.h"
+#include "ops/complex.h"
 #include "runtime/device.h"
 #include <tenon/elementwise.h>
 
@@ -188,7 +188,7 @@ static tn_tensor custom_rule(tn__node *node, size_t which, tn_tensor g) {
     for (size_t i = 0; i < custom->input_count; i++)
         inputs[i] = handle_to(custom->inputs[i]);
     g = handle_to(tn__handle_node(g)); /* a handle of the callback's own, which it may free or repoint */
-    tn_tensor output = handle_to(node);
+    tn_tensor output = tn__custom_result(handle_to(node));
     tn__resume_history(); /* it may differentiate something of its own */
     unsigned depth = tn__lock_suspend();
     g = custom->gradient(which, g, output, custom->input_count, inputs, custom->user);
@@ -230,6 +230,8 @@ tn_tensor tn__gradient_of_input(tn__node *node, size_t which, tn_tensor g) {
         return scan_rule(node, g);
     case TN__NODE_SCATTER:
         return scatter_rule(node, which, g);
+    case TN__NODE_PAIR:
+        return which ? tn__unpair(g).imaginary : tn__unpair(g).real;
     case TN__NODE_CUSTOM:
         return custom_rule(node, which, g);
     default:

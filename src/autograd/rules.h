@@ -17,6 +17,10 @@ tn_tensor tn__gradient_of_function(tn__function function, size_t which, tn_tenso
  * result is the gradient of that part alone, and `*region` says where it lies; else the region's rank is -1. */
 tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g, tn__layout *region);
 
+/* What a node with a custom gradient gives its readers: itself, or if it is complex, a pair whose parts have it as
+ * their history. So its callback gets one complex cotangent. Needs the lock. */
+tn_tensor tn__custom_result(tn_tensor custom);
+
 /* Whether no two elements of a view coincide. */
 bool tn__is_injective(const tn__layout *layout);
 

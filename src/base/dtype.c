@@ -19,6 +19,8 @@ const tn__type tn__types[TN__TYPE_COUNT] = {
     [TN_BF16] = {"bf16", "bfloat16", "ushort", 2,   TN__FLOAT,    TN_F32,  TN_F32, TN_F32,     TN_BF16,    5},
     [TN_F32]  = {"f32",  "float32",  "float",  4,   TN__FLOAT,    TN_F32,  TN_F32, TN_F32,     TN_F32,     6},
     [TN_F64]  = {"f64",  "float64",  "double", 8,   TN__FLOAT,    TN_F64,  TN_F64, TN_F64,     TN_F64,     7},
+    [TN_C64]  = {"c64",  "complex64",  "float",  8,  TN__COMPLEX, TN_C64,  TN_F32, TN_C64,     TN_C64,     8},
+    [TN_C128] = {"c128", "complex128", "double", 16, TN__COMPLEX, TN_C128, TN_F64, TN_C128,    TN_C128,    9},
 };
 /* clang-format on */
 
@@ -28,7 +30,11 @@ size_t tn_dtype_size(tn_dtype type) { return tn__is_type(type) ? tn__types[type]
 
 bool tn_dtype_is_float(tn_dtype type) { return tn__is_type(type) && tn__is_float(type); }
 
+bool tn_dtype_is_complex(tn_dtype type) { return tn__is_type(type) && tn__is_complex(type); }
+
 tn_dtype tn__promote(tn_dtype a, tn_dtype b) {
+    if (tn__is_complex(a) || tn__is_complex(b))
+        return tn__complex_type(tn__promote(tn__part_type(a), tn__part_type(b)));
     tn_dtype first = tn__is_signed(b) ? tn__types[a].with_signed : a;
     tn_dtype second = tn__is_signed(a) ? tn__types[b].with_signed : b;
     if (first != second && tn__types[first].rank == tn__types[second].rank)
@@ -88,6 +94,8 @@ static tn__scalar from_integer(tn__scalar value, bool is_signed, tn_dtype to) {
 }
 
 tn__scalar tn__scalar_cast(tn__scalar value, tn_dtype from, tn_dtype to) {
+    from = tn__part_type(from);
+    to = tn__part_type(to);
     if (tn__is_float(from))
         return from_real(from == TN_F64 ? value.f64 : value.f32, to);
     return from_integer(value, tn__is_signed(from), to);
@@ -113,6 +121,7 @@ static uint64_t encode_f16(float value) {
 /* Like the rest of Tenon, these two take the host to be little-endian. */
 tn__scalar tn__scalar_load(const void *element, tn_dtype type) {
     tn__scalar value = {0};
+    type = tn__part_type(type);
     memcpy(&value, element, tn__types[type].size);
     if (type == TN_F16)
         value.f32 = decode_f16(value.u64);
@@ -122,6 +131,10 @@ tn__scalar tn__scalar_load(const void *element, tn_dtype type) {
 }
 
 void tn__scalar_store(void *element, tn_dtype type, tn__scalar value) {
+    if (tn__is_complex(type)) {
+        memset(element, 0, tn__types[type].size);
+        type = tn__part_type(type);
+    }
     if (type == TN_F16)
         value.u64 = encode_f16(value.f32);
     else if (type == TN_BF16)

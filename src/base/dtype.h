@@ -4,9 +4,10 @@
 
 #include <tenon/base.h>
 
-typedef enum tn__kind { TN__BOOLEAN, TN__SIGNED, TN__UNSIGNED, TN__FLOAT } tn__kind;
+typedef enum tn__kind { TN__BOOLEAN, TN__SIGNED, TN__UNSIGNED, TN__FLOAT, TN__COMPLEX } tn__kind;
 
-enum { TN__TYPE_COUNT = TN_F64 + 1 };
+/* The planner and the back ends meet only the real types, which come first. */
+enum { TN__REAL_TYPE_COUNT = TN_F64 + 1, TN__TYPE_COUNT = TN_C128 + 1 };
 
 /* A type's traits. Code asks for these, and reads nothing into a type's size or its place in tn_dtype. */
 typedef struct tn__type {
@@ -28,6 +29,14 @@ static inline bool tn__is_float(tn_dtype type) { return tn__types[type].kind == 
 static inline bool tn__is_signed(tn_dtype type) { return tn__types[type].kind == TN__SIGNED; }
 static inline bool tn__is_unsigned(tn_dtype type) { return tn__types[type].kind == TN__UNSIGNED; }
 static inline bool tn__is_integer(tn_dtype type) { return tn__is_signed(type) || tn__is_unsigned(type); }
+static inline bool tn__is_complex(tn_dtype type) { return tn__types[type].kind == TN__COMPLEX; }
+static inline bool tn__is_inexact(tn_dtype type) { return tn__is_float(type) || tn__is_complex(type); }
+
+/* The type of a complex type's two parts; any other type is its own. */
+static inline tn_dtype tn__part_type(tn_dtype type) { return tn__is_complex(type) ? tn__types[type].lane : type; }
+
+/* The complex type that a value of `type` becomes. */
+static inline tn_dtype tn__complex_type(tn_dtype type) { return tn__part_type(type) == TN_F64 ? TN_C128 : TN_C64; }
 
 /* The type that `type` computes in: f32 for f16 and bf16, else itself. */
 static inline tn_dtype tn__widened(tn_dtype type) { return tn__types[type].compute; }
@@ -42,7 +51,7 @@ static inline bool tn__is_narrow(tn_dtype type) { return tn__types[type].lane !=
 tn_dtype tn__promote(tn_dtype a, tn_dtype b);
 
 /* One value, already rounded to its type: `f32` for f16, bf16 and f32, `i64` for the signed integers, and `u64` for
- * the unsigned ones and bool. */
+ * the unsigned ones and bool. One of a complex type is a real number, in the type of the parts. */
 typedef union tn__scalar {
     uint64_t u64;
     int64_t i64;

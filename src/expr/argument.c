@@ -12,7 +12,7 @@ void tn__refuse_value(const tn__expr_value *value, const char *wanted) {
 }
 
 static tn_tensor tensor_of(const tn__arguments *a, const tn__expr_value *value) {
-    if (value->kind == TN__VALUE_TENSOR || value->kind == TN__VALUE_SEQUENCE || tn__is_number(value))
+    if (value->kind == TN__VALUE_TENSOR || value->kind == TN__VALUE_SEQUENCE || tn__is_scalar(value))
         return tn__array_of(value, tn__arg_device(a), NULL, a->real_type);
     tn__refuse_value(value, "a tensor");
     return TN_NONE;
@@ -21,7 +21,7 @@ static tn_tensor tensor_of(const tn__arguments *a, const tn__expr_value *value) 
 tn_tensor tn__arg_tensor(const tn__arguments *a, const char *name) { return tensor_of(a, tn__arg(a, name)); }
 
 tn_tensor tn__arg_operand(const tn__arguments *a, const char *name) {
-    return tn__is_number(tn__arg(a, name)) ? tn__weak_scalar(tn__arg(a, name)) : tn__arg_tensor(a, name);
+    return tn__is_scalar(tn__arg(a, name)) ? tn__weak_scalar(tn__arg(a, name)) : tn__arg_tensor(a, name);
 }
 
 tn_tensor tn__arg_optional(const tn__arguments *a, const char *name) {
@@ -46,7 +46,7 @@ static tn__expr_value number_in(const tn__expr_value *value) {
     tn__tensor_info info;
     unsigned char element[sizeof(tn__scalar)];
     if (value->kind != TN__VALUE_TENSOR || !tn__inspect(value->tensor, &info) || info.shape.rank != 0 ||
-        !tn__passes(tn_read(value->tensor, element, tn_dtype_size(info.type))))
+        tn__is_complex(info.type) || !tn__passes(tn_read(value->tensor, element, tn_dtype_size(info.type))))
         return *value;
     tn__scalar scalar = tn__scalar_load(element, info.type);
     bool exact = !tn__is_float(info.type) && (info.type != TN_U64 || scalar.i64 >= 0);

@@ -141,7 +141,7 @@ tn_tensor tn__call_definition(tn__arguments *a) {
         a->tuple = value;
         return TN_NONE;
     }
-    return tn__is_number(&value) ? tn__weak_scalar(&value)
+    return tn__is_scalar(&value) ? tn__weak_scalar(&value)
                                  : tn__array_of(&value, tn__arg_device(a), NULL, a->real_type);
 }
 

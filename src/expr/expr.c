@@ -20,7 +20,7 @@ static tn_status begin(tn__evaluation *evaluation, size_t n) {
 /* A float that met no tensor is Python's, so it keeps its precision if the device can. */
 static tn_tensor tensor_of_result(tn_device *device, const tn__expr_value *value) {
     tn_device_info info;
-    bool precise = tn__has_f64(value) || (value->kind == TN__VALUE_REAL &&
+    bool precise = tn__has_f64(value) || ((value->kind == TN__VALUE_REAL || value->kind == TN__VALUE_COMPLEX) &&
                                           tn_device_describe(device, &info, sizeof info) == TN_OK && info.has_f64);
     return tn__array_of(value, device, NULL, precise ? TN_F64 : TN_F32);
 }

@@ -83,7 +83,7 @@ tn__expr_value tn__run_operator(tn__evaluation *evaluation, tn__substring name, 
     const tn__expr_value *a = &operands[0], *b = &operands[count - 1], nothing = tn__sequence_value(0, NULL);
     if (tn__is_number(a) && tn__is_number(b))
         return on_numbers(evaluation, name, count, operands);
-    if (a->kind == TN__VALUE_TENSOR || b->kind == TN__VALUE_TENSOR)
+    if (a->kind == TN__VALUE_TENSOR || b->kind == TN__VALUE_TENSOR || (tn__is_scalar(a) && tn__is_scalar(b)))
         return tn__run_call(evaluation, name, count, operands);
     if (tn__substring_is(name, "add") && a->kind == TN__VALUE_SEQUENCE && b->kind == TN__VALUE_SEQUENCE)
         return joined(evaluation, a, 1, b);
@@ -91,7 +91,7 @@ tn__expr_value tn__run_operator(tn__evaluation *evaluation, tn__substring name, 
         return joined(evaluation, a, b->integer, &nothing);
     if (tn__substring_is(name, "mul") && tn__is_exact(a) && b->kind == TN__VALUE_SEQUENCE)
         return joined(evaluation, b, a->integer, &nothing);
-    const tn__expr_value *culprit = tn__is_number(a) ? b : a;
+    const tn__expr_value *culprit = tn__is_scalar(a) ? b : a;
     tn__fail(TN_ERR_TYPE, "%s is no operand for this%s", tn__expr_label(culprit),
              culprit->kind == TN__VALUE_SEQUENCE ? "; make it a tensor with array()" : "");
     return (tn__expr_value){0};

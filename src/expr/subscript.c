@@ -111,6 +111,8 @@ tn__expr_value tn__run_attribute(tn__evaluation *evaluation, const tn__expr_valu
         return tn__tensor_value(tn_transpose(base->tensor));
     if (tn__substring_is(name, "mT"))
         return tn__tensor_value(tn_swapaxes(base->tensor, -2, -1));
+    if (tn__substring_is(name, "real") || tn__substring_is(name, "imag"))
+        return tn__run_call(evaluation, name, 1, &(tn__expr_value){.kind = TN__VALUE_TENSOR, .tensor = base->tensor});
     if (tn__substring_is(name, "shape"))
         return sizes_of(evaluation, &info.shape);
     if (tn__substring_is(name, "ndim"))
@@ -119,7 +121,8 @@ tn__expr_value tn__run_attribute(tn__evaluation *evaluation, const tn__expr_valu
         return tn__integer_value(info.count);
     if (tn__substring_is(name, "dtype"))
         return (tn__expr_value){.kind = TN__VALUE_TYPE, .type = info.type};
-    tn__fail(TN_ERR_FORMAT, "a tensor has the attributes T, mT, shape, ndim, size and dtype, but not '%.*s'",
+    tn__fail(TN_ERR_FORMAT,
+             "a tensor has the attributes T, mT, real, imag, shape, ndim, size and dtype, but not '%.*s'",
              TN__SUBSTRING(name));
     return (tn__expr_value){0};
 }

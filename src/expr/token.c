@@ -22,10 +22,14 @@ static tn_status convert_number(const char *digits, tn__token *token) {
     const char *first = base == 10 ? digits : digits + 2;
     char *stop;
     bool overflows = false;
-    if (base == 10 && strpbrk(digits, ".eE")) {
+    if (base == 10 && strpbrk(digits, ".eEjJ")) {
         void *locale = tn__os_c_locale_begin();
         token->value = tn__real_value(strtod(first, &stop));
         tn__os_c_locale_end(locale);
+        if (*stop == 'j' || *stop == 'J') {
+            token->value = (tn__expr_value){.kind = TN__VALUE_COMPLEX, .real = 0, .imaginary = token->value.real};
+            stop++;
+        }
     } else {
         errno = 0;
         uint64_t whole = strtoull(first, &stop, base);

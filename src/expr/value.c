@@ -32,7 +32,7 @@ const char *tn__expr_label(const tn__expr_value *value) {
         [TN__VALUE_NONE] = "None",        [TN__VALUE_BOOL] = "a bool",     [TN__VALUE_INTEGER] = "an integer",
         [TN__VALUE_REAL] = "a float",     [TN__VALUE_STRING] = "a string", [TN__VALUE_TYPE] = "a type",
         [TN__VALUE_SEQUENCE] = "a tuple", [TN__VALUE_SLICE] = "a slice",   [TN__VALUE_ELLIPSIS] = "an ellipsis",
-        [TN__VALUE_SUBSCRIPTER] = "s_",   [TN__VALUE_TENSOR] = "a tensor"};
+        [TN__VALUE_SUBSCRIPTER] = "s_",   [TN__VALUE_TENSOR] = "a tensor", [TN__VALUE_COMPLEX] = "a complex number"};
     return value->is_list ? "a list" : labels[value->kind];
 }
 
@@ -40,8 +40,8 @@ bool tn__type_named(tn__substring name, tn_dtype *type) {
     static const struct {
         const char *name;
         tn_dtype type;
-    } others[] = {{"int", TN_I64},    {"float", TN_F64},  {"bool_", TN_BOOL},
-                  {"double", TN_F64}, {"single", TN_F32}, {"half", TN_F16}};
+    } others[] = {{"int", TN_I64},  {"float", TN_F64},    {"bool_", TN_BOOL},   {"double", TN_F64}, {"single", TN_F32},
+                  {"half", TN_F16}, {"complex", TN_C128}, {"cdouble", TN_C128}, {"csingle", TN_C64}};
     for (int i = 0; i < TN__TYPE_COUNT; i++) {
         *type = (tn_dtype)i;
         if (tn__substring_is(name, tn__types[i].name) || tn__substring_is(name, tn__types[i].numpy_name))
@@ -57,9 +57,11 @@ bool tn__type_named(tn__substring name, tn_dtype *type) {
 
 tn__expr_value tn__tensor_value(tn_tensor t) {
     tn__tensor_info info;
-    unsigned char element[sizeof(tn__scalar)];
+    double element[2];
     if (!tn__inspect(t, &info) || info.device || !tn__passes(tn_read(t, element, tn_dtype_size(info.type))))
         return (tn__expr_value){.kind = TN__VALUE_TENSOR, .tensor = t};
+    if (tn__is_complex(info.type))
+        return (tn__expr_value){.kind = TN__VALUE_COMPLEX, .real = element[0], .imaginary = element[1]};
     tn__scalar scalar = tn__scalar_load(element, info.type);
     if (tn__is_float(info.type))
         return tn__real_value(scalar.f64);
@@ -76,17 +78,20 @@ static bool has(const tn__expr_value *value, bool (*test)(const tn__expr_value *
 
 static bool is_tensor(const tn__expr_value *value) { return value->kind == TN__VALUE_TENSOR; }
 static bool is_real(const tn__expr_value *value) { return value->kind == TN__VALUE_REAL; }
+static bool is_complex(const tn__expr_value *value) { return value->kind == TN__VALUE_COMPLEX; }
 static bool is_integer(const tn__expr_value *value) { return value->kind == TN__VALUE_INTEGER; }
 static bool is_bool(const tn__expr_value *value) { return value->kind == TN__VALUE_BOOL; }
 static bool is_f64(const tn__expr_value *value) {
-    return is_tensor(value) ? tn_dtype_of(value->tensor) == TN_F64
-                            : value->kind == TN__VALUE_TYPE && value->type == TN_F64;
+    return is_tensor(value) ? tn__part_type(tn_dtype_of(value->tensor)) == TN_F64
+                            : value->kind == TN__VALUE_TYPE && tn__part_type(value->type) == TN_F64;
 }
 
 bool tn__has_tensor(const tn__expr_value *value) { return has(value, is_tensor); }
 bool tn__has_f64(const tn__expr_value *value) { return has(value, is_f64); }
 
 tn_tensor tn__weak_scalar(const tn__expr_value *number) {
+    if (is_complex(number))
+        return tn_complex_num(number->real, number->imaginary);
     if (is_real(number))
         return tn_num(number->real);
     tn_tensor whole = tn_int(number->integer);
@@ -107,6 +112,13 @@ static bool measure(const tn__expr_value *value, tn_shape *shape) {
 static bool store_number(const tn__expr_value *value, tn_dtype type, unsigned char *element) {
     if (value->kind == TN__VALUE_TYPE)
         return tn__refuse(TN_ERR_TYPE, "the type %s cannot be made a tensor", tn__types[value->type].numpy_name);
+    if (is_complex(value) && tn__is_complex(type)) {
+        tn_dtype part = tn__part_type(type);
+        tn__expr_value real = tn__real_value(value->real), imaginary = tn__real_value(value->imaginary);
+        return store_number(&real, part, element) && store_number(&imaginary, part, element + tn_dtype_size(part));
+    }
+    if (is_complex(value))
+        return tn__refuse(TN_ERR_TYPE, "a complex number does not fit in %s", tn_dtype_name(type));
     if (!tn__is_number(value))
         return tn__refuse(TN_ERR_TYPE, "%s cannot be made a tensor", tn__expr_label(value));
     if (is_integer(value) && tn__is_integer(type) && !tn__holds(type, value->integer))
@@ -141,8 +153,8 @@ static tn_tensor array_of_numbers(const tn__expr_value *value, tn_device *device
         return tn__failed(tn__out_of_memory());
     tn_tensor t = TN_NONE;
     if (store_numbers(value, &shape, 0, type, &next))
-        t = shape.rank ? tn_from(device, type, shape, data)
-                       : tn__constant(device, type, shape, tn__scalar_load(data, type));
+        t = shape.rank || is_complex(value) ? tn_from(device, type, shape, data)
+                                            : tn__constant(device, type, shape, tn__scalar_load(data, type));
     tn__free(data);
     return t;
 }
@@ -164,7 +176,9 @@ tn_tensor tn__array_of(const tn__expr_value *value, tn_device *device, const tn_
     if (tn__has_tensor(value))
         return stack_items(value, device, type, real_type);
     tn_dtype natural = real_type;
-    if (!has(value, is_real) && has(value, tn__is_exact))
+    if (has(value, is_complex))
+        natural = tn__complex_type(real_type);
+    else if (!has(value, is_real) && has(value, tn__is_exact))
         natural = has(value, is_integer) ? TN_I64 : TN_BOOL;
     return array_of_numbers(value, device, type ? *type : natural);
 }

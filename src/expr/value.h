@@ -29,6 +29,7 @@ typedef enum tn__expr_kind {
     TN__VALUE_BOOL,
     TN__VALUE_INTEGER,
     TN__VALUE_REAL,
+    TN__VALUE_COMPLEX,
     TN__VALUE_STRING,
     TN__VALUE_TYPE,
     TN__VALUE_SEQUENCE, /* a tuple or a list */
@@ -43,7 +44,9 @@ typedef struct tn__expr_value {
     bool is_list; /* a list picks elements where a tuple would index several axes */
     union {
         int64_t integer; /* of a bool too */
-        double real;
+        struct {
+            double real, imaginary;
+        };
         tn__substring string;
         tn_dtype type;
         tn_tensor tensor;
@@ -67,6 +70,7 @@ static inline bool tn__is_exact(const tn__expr_value *v) {
     return v->kind == TN__VALUE_BOOL || v->kind == TN__VALUE_INTEGER;
 }
 static inline bool tn__is_number(const tn__expr_value *v) { return tn__is_exact(v) || v->kind == TN__VALUE_REAL; }
+static inline bool tn__is_scalar(const tn__expr_value *v) { return tn__is_number(v) || v->kind == TN__VALUE_COMPLEX; }
 static inline double tn__real_of(const tn__expr_value *v) { return tn__is_exact(v) ? (double)v->integer : v->real; }
 
 /* "a string", for messages. */
@@ -82,7 +86,7 @@ tn__expr_value tn__tensor_value(tn_tensor t);
 bool tn__has_tensor(const tn__expr_value *value);
 bool tn__has_f64(const tn__expr_value *value);
 
-/* The weak scalar of a number. */
+/* The weak scalar of a number, which may be complex. */
 tn_tensor tn__weak_scalar(const tn__expr_value *number);
 
 /* A tensor of a number or of nested sequences. It has `*type`, or else the type of its contents, in which floats count

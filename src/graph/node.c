@@ -28,7 +28,7 @@ tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type
     node->detail = node->output = node->runs = node->inlining = 0;
     node->input_count = (uint8_t)input_count;
     node->has_history = primitive != TN__NODE_DETACH;
-    node->is_state = node->is_late = node->is_gradient = node->is_pending = node->is_overdue = false;
+    node->is_part = node->is_state = node->is_late = node->is_gradient = node->is_pending = node->is_overdue = false;
     node->depth = node->handles = 0;
     node->visit = 0;
     node->serial = ++last_serial;

@@ -38,6 +38,7 @@ struct tn__node {
     uint8_t output; /* which of its family's outputs it is */
     uint8_t input_count;
     bool has_history; /* else gradients stop here, and it lets go of its inputs once it is stored */
+    bool is_part;     /* of a pair */
 
     /* These steer when it is computed and whether it is stored, and never its value. */
     uint8_t runs;     /* how many plans have computed it, up to 2 */

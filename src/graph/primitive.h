@@ -39,6 +39,8 @@ typedef enum tn__role {
     X(CUSTOM, TN__ALIAS, .has_layout = false)                                                                          \
     /* Its first input, which is the formula of the rest: the planes of the tn_quantization `detail`. */               \
     X(UNPACKED, TN__ALIAS, .has_layout = false)                                                                        \
+    /* real, imaginary: a complex tensor. It is never computed or stored itself; see runtime/pair.h. */                \
+    X(PAIR, TN__ALIAS, .has_layout = false)                                                                            \
     /* base, part; with.view is the region of base that the part replaces. `detail` is a tn__placement. */             \
     X(UPDATE, TN__HEAVY, .has_layout = true, .direct = 1, .traits = TN__IN_PLACE)                                      \
     /* The same where the region is a box, as a choice between the two at each element. */                             \

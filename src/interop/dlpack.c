@@ -11,8 +11,11 @@
 enum { DLPACK_BOOL = 6 }; /* kDLBool, which headers before DLPack 0.8 lack */
 
 static DLDataType dlpack_type(tn_dtype type) {
-    static const uint8_t codes[] = {
-        [TN__BOOLEAN] = DLPACK_BOOL, [TN__SIGNED] = kDLInt, [TN__UNSIGNED] = kDLUInt, [TN__FLOAT] = kDLFloat};
+    static const uint8_t codes[] = {[TN__BOOLEAN] = DLPACK_BOOL,
+                                    [TN__SIGNED] = kDLInt,
+                                    [TN__UNSIGNED] = kDLUInt,
+                                    [TN__FLOAT] = kDLFloat,
+                                    [TN__COMPLEX] = kDLComplex};
     return (DLDataType){type == TN_BF16 ? kDLBfloat : codes[tn__types[type].kind], (uint8_t)(8 * tn__types[type].size),
                         1};
 }

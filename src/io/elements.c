@@ -48,7 +48,7 @@ static tn_status fill_as_stored(void *piece, size_t bytes, void *user) {
     unsigned char *elements = piece;
     TN__TRY(tn__source_read(from->source, piece, bytes));
     if (from->stored->is_big_endian != tn__machine_is_big_endian())
-        swap_bytes(elements, bytes, tn_dtype_size(from->stored->type));
+        swap_bytes(elements, bytes, tn_dtype_size(tn__part_type(from->stored->type)));
     if (from->stored->type == TN_BOOL)
         for (size_t i = 0; i < bytes; i++)
             elements[i] = elements[i] != 0;
@@ -59,14 +59,16 @@ static tn_status fill_as_stored(void *piece, size_t bytes, void *user) {
 static tn_status fill_converted(void *piece, size_t bytes, void *user) {
     const reader *from = user;
     tn_dtype stored = from->stored->type;
-    size_t stored_size = tn_dtype_size(stored), size = tn_dtype_size(from->type);
+    tn_dtype type = tn__is_complex(stored) ? tn__part_type(from->type) : from->type; /* part by part */
+    stored = tn__part_type(stored);
+    size_t stored_size = tn_dtype_size(stored), size = tn_dtype_size(type);
     char block[BLOCK_BYTES], *out = piece;
     for (size_t left = bytes / size, count; left; left -= count) {
         count = left < BLOCK_BYTES / stored_size ? left : BLOCK_BYTES / stored_size;
         TN__TRY(fill_as_stored(block, count * stored_size, user));
         for (size_t i = 0; i < count; i++, out += size)
-            tn__scalar_store(out, from->type,
-                             tn__scalar_cast(tn__scalar_load(block + i * stored_size, stored), stored, from->type));
+            tn__scalar_store(out, type,
+                             tn__scalar_cast(tn__scalar_load(block + i * stored_size, stored), stored, type));
     }
     return TN_OK;
 }
@@ -98,6 +100,9 @@ tn_tensor tn__read_elements(tn_device *device, tn__source *source, const tn__sto
     if (status != TN_OK)
         return tn__failed(status);
     reader from = {source, stored, options->has_type ? options->type : stored->type};
+    if (tn__is_complex(stored->type) && !tn__is_complex(from.type))
+        return tn__fail(TN_ERR_TYPE, "%s holds complex numbers, which do not become %s", source->name,
+                        tn_dtype_name(from.type));
     if (stored->quantization)
         return tn__as(read_blocks(device, source, stored), from.type);
     tn_tensor t = tn__from_stream(device, from.type, stored->shape,
@@ -135,7 +140,7 @@ static tn_status drain(const void *piece, size_t bytes, void *user) {
 }
 
 tn_status tn__write_elements(tn__sink *sink, tn_tensor t, bool big_endian) {
-    writer to = {sink, big_endian == tn__machine_is_big_endian() ? 1 : tn_dtype_size(tn_dtype_of(t))};
+    writer to = {sink, big_endian == tn__machine_is_big_endian() ? 1 : tn_dtype_size(tn__part_type(tn_dtype_of(t)))};
     return tn__read_stream(t, drain, &to);
 }
 

@@ -87,6 +87,8 @@ tn_status tn__load_options(const char *path, const tn_load_options *given, tn_lo
     TN__TRY(settle_format(path, &options->format));
     if (options->has_type && !tn__is_type(options->type))
         return tn__raise(TN_ERR_TYPE, "%d is no type", (int)options->type);
+    if (options->has_type && tn__is_complex(options->type) && options->format == TN_FORMAT_TABLE)
+        return tn__raise(TN_ERR_TYPE, "%s is a table, which holds no complex numbers", path);
     if (options->key && !formats[options->format].is_archive)
         return tn__raise(TN_ERR_ARGUMENT, "%s is no archive, so it has no key \"%s\"", path, options->key);
     if (options->columns && options->format != TN_FORMAT_TABLE)

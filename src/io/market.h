@@ -16,8 +16,10 @@ typedef struct tn__market_header {
     bool is_vector;
     bool is_array; /* every element is stored, column by column, without indices */
     bool is_pattern;
-    tn_dtype type; /* i64 for an integer file, else f64 */
+    bool is_hermitian; /* and complex: `symmetry` is that of its real part */
+    tn_dtype type;     /* i64 for an integer file, c128 for a complex one, else f64 */
     tn__market_symmetry symmetry;
+    int part; /* tn__market_part */
 } tn__market_header;
 
 /* Entries in the file's order. Indices start at 0 and are in range. A pattern's values are 1. */
@@ -29,10 +31,14 @@ typedef struct tn__market_batch {
 
 typedef struct tn__market tn__market;
 
-/* Opens a file, gzipped or not, and reads its header. It refuses complex values, and more entries than a file of this
+/* Opens a file, gzipped or not, and reads its header. It refuses more entries than a file of this
  * length could hold; but a gzipped file can hold a thousand times its length, so grow arrays as entries arrive. */
 tn_status tn__market_open(const char *path, tn__market **market, tn__market_header *header);
 void tn__market_close(tn__market *market); /* NULL is harmless */
+
+/* A complex file is read one part at a time, as a real one. Without this call, reading it is an error. */
+typedef enum tn__market_part { TN__MARKET_WHOLE, TN__MARKET_REAL, TN__MARKET_IMAGINARY } tn__market_part;
+void tn__market_pick(tn__market *market, tn__market_part part);
 
 /* Takes the next `count` batches, of which some may be empty. */
 enum { TN__MARKET_BATCHES = 64 }; /* the most */

@@ -5,6 +5,8 @@
 #include "io/number.h"
 #include "io/source.h"
 #include <inttypes.h>
+#include <tenon/complex.h>
+#include <tenon/elementwise.h>
 
 typedef struct dense {
     char *elements;
@@ -43,17 +45,30 @@ static tn_status read_dense(tn__market *market, const tn_shape *shape, dense *ma
     return tn__market_read(market, matrix->type, add_batches, matrix);
 }
 
-tn_tensor tn__load_market(tn_device *device, const char *path, const tn_load_options *options) {
+static tn_tensor load(tn_device *device, const char *path, const tn_dtype *type, tn__market_part part) {
     tn__market *market;
     tn__market_header header;
     tn_status status = tn__market_open(path, &market, &header);
     if (status != TN_OK)
         return tn__failed(status);
     tn_shape shape = {header.is_vector ? 1 : 2, {header.rows, header.columns}};
-    dense matrix = {.type = options->has_type ? options->type : header.type, .columns = header.columns, .path = path};
+    dense matrix = {.type = type ? *type : header.type, .columns = header.columns, .path = path};
+    if (tn__is_complex(matrix.type)) {
+        tn__market_close(market);
+        tn_dtype real = tn__part_type(matrix.type);
+        if (!tn__is_complex(header.type))
+            return tn_cast(load(device, path, &real, TN__MARKET_WHOLE), matrix.type);
+        tn_tensor first = load(device, path, &real, TN__MARKET_REAL);
+        return tn_check(first) == TN_OK ? tn_complex(first, load(device, path, &real, TN__MARKET_IMAGINARY)) : first;
+    }
+    tn__market_pick(market, part);
     status = read_dense(market, &shape, &matrix);
     tn__market_close(market);
     tn_tensor t = status == TN_OK ? tn_from(device, matrix.type, shape, matrix.elements) : tn__failed(status);
     tn__free(matrix.elements);
     return t;
+}
+
+tn_tensor tn__load_market(tn_device *device, const char *path, const tn_load_options *options) {
+    return load(device, path, options->has_type ? &options->type : NULL, TN__MARKET_WHOLE);
 }

@@ -40,14 +40,14 @@ tn_status tn__market_parse_banner(const char *line, tn__market_header *header) {
     TN__TRY(choose(&line, "object", objects, &object));
     TN__TRY(choose(&line, "format", layouts, &layout));
     TN__TRY(choose(&line, "field", fields, &field));
-    if (field == COMPLEX)
-        return tn__raise(TN_ERR_UNSUPPORTED, "complex numbers are not supported");
     TN__TRY(choose(&line, "symmetry", symmetries, &symmetry));
     *header = (tn__market_header){.is_vector = object == 1,
                                   .is_array = layout == 1,
                                   .is_pattern = field == PATTERN,
+                                  .is_hermitian = field == COMPLEX && symmetry > TN__MARKET_SKEW_SYMMETRIC,
                                   .type = field == INTEGER    ? TN_I64
                                           : field == UNSIGNED ? TN_U64
+                                          : field == COMPLEX  ? TN_C128
                                                               : TN_F64,
                                   /* A real Hermitian matrix is symmetric. */
                                   .symmetry = symmetry > TN__MARKET_SKEW_SYMMETRIC ? TN__MARKET_SYMMETRIC

@@ -113,6 +113,8 @@ tn_status tn__market_open(const char *path, tn__market **market, tn__market_head
     return status;
 }
 
+void tn__market_pick(tn__market *market, tn__market_part part) { market->header.part = (int)part; }
+
 void tn__market_close(tn__market *market) {
     if (!market)
         return;
@@ -169,6 +171,9 @@ static tn_status parse_entry(const tn__market_header *header, tn_dtype type, con
         value = tn__scalar_cast((tn__scalar){.i64 = 1}, TN_I64, type);
     else
         TN__TRY(parse_word(cursor, "value", type, &value));
+    if (header->part != TN__MARKET_WHOLE)
+        TN__TRY(parse_word(cursor, "imaginary part", type,
+                           header->part == TN__MARKET_IMAGINARY ? &value : &(tn__scalar){0}));
     if (!ends_line(**cursor))
         return tn__raise(TN_ERR_FORMAT, "\"%s\" follows the entry",
                          tn__excerpt_of(*cursor, strcspn(*cursor, "\r\n")).text);
@@ -270,7 +275,8 @@ static void add_mirror_images(const tn__market_header *header, tn_dtype type, pi
             part->rows[to] = column;
             part->columns[to] = row;
             part->values[to] = value;
-            if (header->symmetry == TN__MARKET_SKEW_SYMMETRIC)
+            if (header->symmetry == TN__MARKET_SKEW_SYMMETRIC ||
+                (header->is_hermitian && header->part == TN__MARKET_IMAGINARY))
                 tn__negate_number(type, &part->values[to]);
         }
         to--;
@@ -320,6 +326,9 @@ static tn_status read_entries(tn__market *market, tn_dtype type, piece *pieces, 
 }
 
 tn_status tn__market_read(tn__market *market, tn_dtype type, tn__market_taker *take, void *user) {
+    if (tn__is_complex(market->header.type) && market->header.part == TN__MARKET_WHOLE)
+        return tn__raise(TN_ERR_UNSUPPORTED, "%s: complex numbers are not supported here, or as %s", market->path,
+                         tn_dtype_name(type));
     piece *pieces = tn__allocate_zeroed(PIECES, sizeof *pieces);
     if (!pieces)
         return tn__out_of_memory();

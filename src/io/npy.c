@@ -10,7 +10,8 @@
 #include <string.h>
 
 static const char magic[] = "\x93NUMPY";
-static const char kind_letters[] = {[TN__BOOLEAN] = 'b', [TN__SIGNED] = 'i', [TN__UNSIGNED] = 'u', [TN__FLOAT] = 'f'};
+static const char kind_letters[] = {
+    [TN__BOOLEAN] = 'b', [TN__SIGNED] = 'i', [TN__UNSIGNED] = 'u', [TN__FLOAT] = 'f', [TN__COMPLEX] = 'c'};
 
 enum { MAGIC_BYTES = sizeof magic - 1, MAX_HEADER_BYTES = 1 << 20, ALIGNMENT = 64, WORD_BYTES = 32 };
 

@@ -10,7 +10,7 @@ static const char metadata_key[] = "__metadata__";
 static const char *const type_names[TN__TYPE_COUNT] = {
     [TN_BOOL] = "BOOL", [TN_I8] = "I8",   [TN_I16] = "I16", [TN_I32] = "I32", [TN_I64] = "I64",
     [TN_U8] = "U8",     [TN_U16] = "U16", [TN_U32] = "U32", [TN_U64] = "U64", [TN_F16] = "F16",
-    [TN_BF16] = "BF16", [TN_F32] = "F32", [TN_F64] = "F64"};
+    [TN_BF16] = "BF16", [TN_F32] = "F32", [TN_F64] = "F64", [TN_C64] = "C64"};
 
 /* The header's limit is the format's own. */
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, WIDEST_TYPE = 8 };
@@ -42,7 +42,7 @@ static tn_status parse_member(json_t *entry, tn__archive_entry *member) {
     member->end = (uint64_t)end;
     TN__TRY(parse_shape(sizes, &member->stored.shape));
     int type = 0;
-    while (type < TN__TYPE_COUNT && strcmp(type_names[type], type_name) != 0)
+    while (type < TN__TYPE_COUNT && (!type_names[type] || strcmp(type_names[type], type_name) != 0))
         type++;
     if (strcmp(type_name, "F8_E4M3") == 0)
         type = TN_F32, member->stored.quantization = TN_QUANT_F8_E4M3;
@@ -159,6 +159,8 @@ static tn_status describe_tensor(const char *name, tn_tensor t, void *user) {
     if (strcmp(name, metadata_key) == 0)
         return tn__raise(TN_ERR_ARGUMENT, "safetensors reserves the name %s", metadata_key);
     tn__stored stored = {.type = tn_dtype_of(t), .shape = tn_shape_of(t)};
+    if (!type_names[stored.type])
+        return tn__raise(TN_ERR_TYPE, "safetensors cannot hold %s; save as .npz", tn_dtype_name(stored.type));
     json_t *sizes = json_array();
     int failed = 0;
     for (int axis = 0; axis < stored.shape.rank; axis++)

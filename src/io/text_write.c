@@ -50,6 +50,8 @@ static tn_status drain(const void *piece, size_t bytes, void *user) {
 
 tn_status tn__save_table(tn_tensor t, const tn__tensor_info *info, const char *path, const tn_save_options *options) {
     (void)options;
+    if (tn__is_complex(info->type))
+        return tn__raise(TN_ERR_TYPE, "a table cannot hold complex numbers; save as .npy or .mtx");
     if (info->shape.rank > 2 || info->count == 0)
         return tn__raise(TN_ERR_SHAPE, "a table holds at least one number, on at most 2 axes, not %s",
                          tn__tensor_label(info).text);
@@ -64,8 +66,11 @@ tn_status tn__save_table(tn_tensor t, const tn__tensor_info *info, const char *p
     return end(&out, tn__read_stream(t, drain, &out));
 }
 
-static void add_banner(writer *out, const char *layout, int64_t rows, int64_t columns) {
-    const char *field = tn__is_float(out->type) ? "real" : out->type == TN_U64 ? "unsigned-integer" : "integer";
+static void add_banner(writer *out, const char *layout, tn_dtype type, int64_t rows, int64_t columns) {
+    const char *field = tn__is_complex(type) ? "complex"
+                        : tn__is_float(type) ? "real"
+                        : type == TN_U64     ? "unsigned-integer"
+                                             : "integer";
     tn__text_format(&out->text, "%%%%MatrixMarket matrix %s %s general\n%" PRId64 " %" PRId64, layout, field, rows,
                     columns);
 }
@@ -77,8 +82,8 @@ tn_status tn__save_market(tn_tensor t, const tn__tensor_info *info, const char *
         return tn__raise(TN_ERR_SHAPE, "Matrix Market holds a vector or a matrix, not %s", tn__tensor_label(info).text);
     int64_t rows = info->shape.size[0], columns = info->shape.rank == 2 ? info->shape.size[1] : 1;
     tn_tensor by_columns = tn__view(t, &(tn__layout){.shape = {2, {columns, rows}}, .stride = {1, columns}});
-    writer out = {.type = info->type, .columns = 1};
-    add_banner(&out, "array", rows, columns);
+    writer out = {.type = tn__part_type(info->type), .columns = tn__is_complex(info->type) ? 2 : 1, .separator = ' '};
+    add_banner(&out, "array", info->type, rows, columns);
     tn__text_put(&out.text, "\n");
     TN__TRY(begin(&out, path));
     return end(&out, tn__read_stream(by_columns, drain, &out));
@@ -100,7 +105,7 @@ static tn_status write_entries(writer *out, int64_t entries, tn_status (*next)(t
 tn_status tn__market_write(const char *path, int64_t rows, int64_t columns, int64_t entries, tn_dtype type,
                            tn_status (*next)(tn__market_batch *batch, void *user), void *user) {
     writer out = {.type = type, .columns = 1};
-    add_banner(&out, "coordinate", rows, columns);
+    add_banner(&out, "coordinate", type, rows, columns);
     tn__text_format(&out.text, " %" PRId64 "\n", entries);
     TN__TRY(begin(&out, path));
     return end(&out, write_entries(&out, entries, next, user));

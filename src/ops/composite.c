@@ -88,9 +88,11 @@ tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_sh
     tn__tensor_info info;
     if (!tn__inspect(value, &info))
         return TN_NONE;
-    if (tn__is_float(info.type) && !tn__is_float(target->type))
+    if (tn__is_float(info.type) && !tn__is_inexact(target->type))
         return tn__fail(TN_ERR_TYPE, "floats cannot be written into %s; cast them first",
                         tn__tensor_label(target).text);
+    if (tn__is_complex(info.type) && !tn__is_complex(target->type))
+        return tn__fail(TN_ERR_TYPE, "complex numbers cannot be written into %s", tn__tensor_label(target).text);
     tn_shape trimmed = {0}; /* without leading ones beyond the target's rank, which NumPy allows here */
     for (int d = 0; d < info.shape.rank; d++)
         if (trimmed.rank || info.shape.size[d] != 1 || info.shape.rank - d <= shape->rank)

@@ -34,6 +34,9 @@ bool tn__is_whole(double value);
 /* The type of a function of real numbers: f32 for integers and booleans. */
 static inline tn_dtype tn__real_type(tn_dtype type) { return tn__is_float(type) ? type : TN_F32; }
 
+/* The same for one that takes complex numbers too. */
+static inline tn_dtype tn__inexact_type(tn_dtype type) { return tn__is_inexact(type) ? type : TN_F32; }
+
 /* A cast that costs nothing if `t` has that type already. TN_NONE stays TN_NONE. */
 static inline tn_tensor tn__as(tn_tensor t, tn_dtype type) {
     return tn__is_none(t) || tn_dtype_of(t) == type ? t : tn_cast(t, type);

@@ -1,5 +1,5 @@
 /* Element-wise operations that are composed of scalar functions. */
-#include "ops/composite.h"
+#include "ops/complex.h"
 #include <float.h>
 #include <math.h>
 #include <tenon/reduce.h>
@@ -30,6 +30,9 @@ tn_tensor tn_rad2deg(tn_tensor t) { return scaled(__func__, t, 57.29577951308232
 tn_tensor tn_around(tn_tensor t, int64_t decimals) {
     tn__enter_locked(__func__);
     tn__tensor_info info;
+    tn__complex z = tn__unpair(t);
+    if (!tn__is_none(z.imaginary))
+        return tn__leave(tn_complex(tn_around(z.real, decimals), tn_around(z.imaginary, decimals)));
     if (!tn__inspect(t, &info) || decimals == 0 || (decimals > 0 && !tn__is_float(info.type)))
         return tn__leave(tn_round(t));
     if (!tn__is_float(info.type))
@@ -50,6 +53,10 @@ tn_tensor tn_nan_to_num(tn_tensor t, tn_tensor nan, tn_tensor posinf, tn_tensor 
     static const double largest[] = {[TN_F16] = 65504, [TN_BF16] = 0x1.fep127, [TN_F32] = FLT_MAX, [TN_F64] = DBL_MAX};
     tn__enter_locked(__func__);
     tn__tensor_info info;
+    tn__complex z = tn__unpair(t);
+    if (!tn__is_none(z.imaginary))
+        return tn__leave(
+            tn_complex(tn_nan_to_num(z.real, nan, posinf, neginf), tn_nan_to_num(z.imaginary, nan, posinf, neginf)));
     if (!tn__inspect(t, &info) || !tn__is_float(info.type))
         return tn__leave(t);
     tn_tensor bounded = tn_where(tn_equal(t, tn_num(INFINITY)), given_or(posinf, largest[info.type]),
@@ -67,7 +74,7 @@ tn_tensor tn_isclose(tn_tensor a, tn_tensor b, double rtol, double atol, bool eq
     tn__tensor_info info;
     if (!tn__inspect(a, &info) || !tn__inspect(b, &info) || !tn__unify(2, both))
         return tn__leave(TN_NONE);
-    if (!tn__is_float(tn_dtype_of(both[0])))
+    if (!tn__is_inexact(tn_dtype_of(both[0])))
         return tn__leave(tn__fail(TN_ERR_TYPE, "one operand must hold floats; compare integers with =="));
     a = tn__wide(both[0]), b = tn__wide(both[1]);
     tn_tensor limit = tn_add(tn_mul(tn_abs(b), tn_num(rtol)), tn_num(atol));

@@ -6,7 +6,7 @@
 
 /* Checks a number that the user gives for an element of `type`. */
 static bool check_element(tn_dtype type, double value) {
-    if (tn__is_float(type))
+    if (tn__is_inexact(type))
         return true;
     if (!tn__is_whole(value))
         return tn__refuse(TN_ERR_ARGUMENT, "%s needs a whole number below 2^53, not %g", tn_dtype_name(type), value);
@@ -61,7 +61,7 @@ static tn_tensor arange(tn_device *dev, tn_dtype type, double start, double stop
         return TN_NONE;
     if (!isfinite(start) || !isfinite(stop) || !isfinite(step) || step == 0)
         return tn__fail(TN_ERR_ARGUMENT, "cannot count from %g to %g in steps of %g", start, stop, step);
-    if (!tn__is_float(type))
+    if (!tn__is_inexact(type))
         return integer_steps(dev, type, start, stop, step);
     double count = fmax(ceil((stop - start) / step), 0);
     if (count > (double)TN__MAX_COUNT)
@@ -78,7 +78,7 @@ static tn_tensor linspace(tn_device *dev, tn_dtype type, double start, double st
     tn_shape shape = TN_SHAPE(count);
     if (!tn__check_new(type, &shape))
         return TN_NONE;
-    if (!tn__is_float(type))
+    if (!tn__is_inexact(type))
         return tn__fail(TN_ERR_TYPE, "the type must be a float, not %s", tn_dtype_name(type));
     if (!isfinite(stop - start))
         return tn__fail(TN_ERR_ARGUMENT, "the distance from %g to %g is not finite", start, stop);

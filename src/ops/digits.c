@@ -180,7 +180,74 @@ tn__word tn__styled_word(const tn__style *style, const void *element) {
     return aligned(word.text, style->width, 0);
 }
 
+/* An imaginary part always shows its sign, so it is laid out as a negative number, and NaN as "-inf". */
+static void store_negative(void *to, const void *part, tn_dtype type) {
+    double value = real_at(part, type);
+    tn__scalar negative = {.f64 = isnan(value) ? -(double)INFINITY : -fabs(value)};
+    tn__scalar_store(to, type, tn__scalar_cast(negative, TN_F64, type));
+}
+
+/* Turns the word of such a number into that of `value`, and ends its digits with a j. */
+static tn__word imaginary_word(tn__word word, double value) {
+    char *sign = strchr(word.text, '-'), *end = sign + strcspn(sign, " ");
+    if (isnan(value))
+        memcpy(sign + 1, (const char[]){'n', 'a', 'n'}, 3);
+    *sign = signbit(value) && !isnan(value) ? '-' : '+';
+    memmove(end + 1, end, strlen(end) + 1);
+    *end = 'j';
+    return word;
+}
+
+static tn__word joined(const char *before, tn__word first, tn__word second, const char *after) {
+    tn__word word;
+    int most = (int)sizeof word.text / 2 - 2;
+    snprintf(word.text, sizeof word.text, "%.1s%.*s%.*s%.1s", before, most, first.text, most, second.text, after);
+    return word;
+}
+
+void tn__complex_styles_for(tn_dtype type, const void *elements, size_t count, int precision, void *room,
+                            tn__style styles[2]) {
+    tn_dtype part = tn__part_type(type);
+    size_t size = tn_dtype_size(part);
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)room + i * size, (const char *)elements + 2 * i * size, size);
+    styles[0] = tn__style_for(part, room, count, precision);
+    for (size_t i = 0; i < count; i++)
+        store_negative((char *)room + i * size, (const char *)elements + (2 * i + 1) * size, part);
+    styles[1] = tn__style_for(part, room, count, precision);
+}
+
+tn__word tn__complex_word(const tn__style styles[2], const void *element) {
+    tn_dtype type = styles[1].type;
+    const char *imaginary = (const char *)element + tn_dtype_size(type);
+    tn__scalar negative;
+    store_negative(&negative, imaginary, type);
+    return joined("", tn__styled_word(&styles[0], element),
+                  imaginary_word(tn__styled_word(&styles[1], &negative), real_at(imaginary, type)), "");
+}
+
+static tn__word without_point(tn__word word) {
+    size_t length = strlen(word.text);
+    if (length > 2 && strcmp(word.text + length - 2, ".0") == 0)
+        word.text[length - 2] = '\0';
+    return word;
+}
+
+/* As Python writes it: "(1+2j)", or "2j" if the real part is a positive zero. */
+static tn__word complex_scalar_word(tn_dtype part, const void *element) {
+    const char *imaginary = (const char *)element + tn_dtype_size(part);
+    double real = real_at(element, part);
+    if (real == 0 && !signbit(real))
+        return joined("", without_point(tn__scalar_word(part, imaginary)), (tn__word){"j"}, "");
+    tn__scalar negative;
+    store_negative(&negative, imaginary, part);
+    return joined("(", without_point(tn__scalar_word(part, element)),
+                  imaginary_word(without_point(tn__scalar_word(part, &negative)), real_at(imaginary, part)), ")");
+}
+
 tn__word tn__scalar_word(tn_dtype type, const void *element) {
+    if (tn__is_complex(type))
+        return complex_scalar_word(tn__part_type(type), element);
     if (!is_finite_float(type, element))
         return plain_word(type, element);
     double value = real_at(element, type);

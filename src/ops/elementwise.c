@@ -2,7 +2,7 @@
  * works on nodes, and all its static functions expect the lock. */
 #include <tenon/elementwise.h>
 
-#include "ops/primitive.h"
+#include "ops/complex.h"
 #include "runtime/device.h"
 #include <math.h>
 
@@ -31,7 +31,9 @@ static bool find_common(size_t n, const tn_tensor *operands, common *found) {
     }
     if (!found->device)
         found->type = weak;
-    else if (weak == TN_F64 && !tn__is_float(strong))
+    else if (weak == TN_C128)
+        found->type = tn__complex_type(strong);
+    else if (weak == TN_F64 && !tn__is_inexact(strong))
         found->type = TN_F32;
     else
         found->type = strong == TN_BOOL ? weak : strong;
@@ -95,6 +97,8 @@ static tn_tensor materialise(tn_tensor t, common to) {
     tn_status status = tn__device_backend(to.device, &backend);
     if (status != TN_OK)
         return tn__failed(status);
+    if (tn__is_complex(node->type) || tn__is_complex(to.type))
+        return tn__complex_cast(t, to.device, to.type);
     node = converted(node, to);
     return node ? tn__publish_new(node) : passed_on();
 }
@@ -202,6 +206,8 @@ static tn_tensor apply(tn__function function, tn_tensor a, tn_tensor b) {
     common shared;
     if (!find_common(n, operands, &shared))
         return passed_on();
+    if (tn__is_complex(shared.type))
+        return tn__complex_apply(function, a, b, shared.device, shared.type);
     if (row->rule == TN__TEST && shared.type == TN_F64 && !tn__is_float(tn__handle_node(a)->type) &&
         !tn__is_float(tn__handle_node(operands[1])->type))
         return compare_across_signs(function, a, b);
@@ -254,6 +260,10 @@ tn_tensor tn_where(tn_tensor condition, tn_tensor a, tn_tensor b) {
     common all, choices;
     if (!find_common(3, operands, &all) || !find_common(2, operands + 1, &choices))
         return tn__leave(TN_NONE);
+    if (tn__is_pair(tn__handle_node(condition)))
+        return tn__leave(tn_where(tn_logical_not(condition), b, a));
+    if (tn__is_complex(choices.type))
+        return tn__leave(tn__complex_where(condition, a, b, all.device, choices.device ? choices.type : TN_C64));
     if (!all.device)
         return tn__leave(tn__weak(choices.type, weak_value(weak_value(condition, TN_BOOL).u64 ? a : b, choices.type)));
     tn_dtype type = !choices.device && choices.type == TN_F64 ? TN_F32 : choices.type;
@@ -282,5 +292,9 @@ tn_tensor tn_cast(tn_tensor t, tn_dtype type) {
 tn_tensor tn_copy(tn_tensor t) {
     tn__enter_locked(__func__);
     const tn__node *node = tn__tensor_node_of(t);
+    if (node && tn__is_pair(node)) {
+        tn__complex parts = tn__unpair(t);
+        return tn__leave(tn__pair(tn_copy(parts.real), tn_copy(parts.imaginary)));
+    }
     return tn__leave(node ? combine(TN__NODE_CAST, 0, (common){node->device, node->type}, 1, &t, &node->type) : t);
 }

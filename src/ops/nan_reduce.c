@@ -5,7 +5,7 @@
 #include <tenon/reduce.h>
 #include <tenon/statistics.h>
 
-static bool has_floats(tn_tensor t) { return tn__is_float(tn_dtype_of(t)); }
+static bool has_floats(tn_tensor t) { return tn__is_inexact(tn_dtype_of(t)); }
 static tn_tensor present(tn_tensor t) { return tn_equal(t, t); }
 
 static tn_tensor without_nan(tn_tensor t, double stand_in) {

@@ -1,5 +1,6 @@
 #include "ops/primitive.h"
 
+#include "ops/complex.h"
 #include "runtime/device.h"
 #include <string.h>
 #include <tenon/elementwise.h>
@@ -14,6 +15,45 @@ typedef struct recipe {
     size_t with_bytes;
     int output;
 } recipe;
+
+static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_tensor *inputs);
+
+/* Whether a primitive only moves and adds elements, so that it can treat the parts of complex ones separately. */
+static bool is_linear(const recipe *r) {
+    switch (r->primitive) {
+    case TN__NODE_CONSTANT:
+    case TN__NODE_UNINITIALISED:
+    case TN__NODE_VIEW:
+    case TN__NODE_UPDATE:
+    case TN__NODE_OVERLAY:
+    case TN__NODE_GATHER:
+        return true;
+    case TN__NODE_SCATTER: {
+        tn__scattering scattering = ((const tn__parameters *)r->with)->scattering;
+        return scattering == TN__PUT_LAST || scattering == TN__ADD_ALL;
+    }
+    case TN__NODE_REDUCE:
+        return r->detail == TN__SUM;
+    case TN__NODE_SCAN:
+        return ((const tn__parameters *)r->with)->scan == TN__SUM;
+    default:
+        return false;
+    }
+}
+
+static tn_tensor make_by_parts(tn_device *device, recipe r, size_t n, const tn_tensor *inputs) {
+    tn_tensor reals[TN__MAX_DIRECT], imaginaries[TN__MAX_DIRECT];
+    for (size_t i = 0; i < n; i++) {
+        tn__complex parts = tn__unpair(inputs[i]);
+        reals[i] = parts.real;
+        imaginaries[i] = tn__is_none(parts.imaginary) ? inputs[i] : parts.imaginary; /* indices serve both */
+    }
+    r.type = tn__part_type(r.type);
+    tn_tensor real = make(device, &r, n, reals);
+    if (r.primitive == TN__NODE_CONSTANT)
+        r.with = NULL;
+    return tn__pair(real, make(device, &r, n, imaginaries));
+}
 
 static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_tensor *inputs) {
     tn__node *nodes[TN__MAX_DIRECT];
@@ -33,7 +73,12 @@ static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_ten
         else if (nodes[i]->device != device)
             status = tn__raise(TN_ERR_DEVICE, "the operands are on different devices; tn_to copies one");
     }
-    if (status == TN_OK) {
+    tn_dtype met = r->type;
+    for (size_t i = 0; status == TN_OK && i < n; i++)
+        met = tn__is_pair(nodes[i]) ? nodes[i]->type : met;
+    if (status == TN_OK && tn__is_complex(met)) {
+        result = is_linear(r) && met == r->type ? make_by_parts(device, *r, n, inputs) : tn__refuse_complex(met);
+    } else if (status == TN_OK) {
         tn__node *node = tn__node_new(r->primitive, device, r->type, r->shape, n, nodes);
         if (node) {
             node->detail = (uint8_t)r->detail;
@@ -145,6 +190,11 @@ tn_tensor tn__reduce(tn_tensor t, tn__reduction reduction, unsigned mask) {
             info.shape.size[d] = 1;
         }
     }
+    if (tn__is_complex(info.type) && reduction != TN__SUM) {
+        for (int d = 0; reduction == TN__PRODUCT && d < info.shape.rank; d++)
+            t = axes >> d & 1 ? tn__complex_total_product(t, d) : t;
+        return reduction == TN__PRODUCT ? t : tn__refuse_complex(info.type);
+    }
     bool gives_position = reduction == TN__ARGMAX || reduction == TN__ARGMIN;
     if (!axes) /* the zeros go through `t`, so that they have it in their history */
         return gives_position ? tn_mul(tn_cast(tn_isnan(t), TN_I64), tn_int(0)) : t;
@@ -217,6 +267,8 @@ tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis) {
     tn__tensor_info info;
     tn__parameters parameters = {0};
     parameters.scan = reduction;
+    if (reduction == TN__PRODUCT && tn__holds_complex(t))
+        return tn__complex_running_product(t, axis);
     return tn__inspect_tensor(t, &info) ? family(TN__NODE_SCAN, info.type, &info.shape, axis, &parameters, 1, &t)
                                         : passed_on();
 }

@@ -19,7 +19,8 @@ typedef struct printer {
     tn_print_options options;
     tn_shape shown;
     unsigned abridged; /* the axes with a gap in the middle */
-    tn__style style;
+    tn_dtype type;
+    tn__style styles[2]; /* the second is for imaginary parts */
     const unsigned char *next;
     tn__text *text;
     size_t line_start;
@@ -52,8 +53,9 @@ static void put_axis(printer *p, int axis) {
         if (below == 0) {
             if (after_gap)
                 put_word(p, "...", false);
-            put_word(p, tn__styled_word(&p->style, p->next).text, i == 0);
-            p->next += tn_dtype_size(p->style.type);
+            put_word(p, (tn__is_complex(p->type) ? tn__complex_word : tn__styled_word)(p->styles, p->next).text,
+                     i == 0);
+            p->next += tn_dtype_size(p->type);
             continue;
         }
         if (after_gap) {
@@ -82,14 +84,20 @@ static tn_tensor abridge(printer *p, tn_tensor t, tn_device *device) {
     return t;
 }
 
-static void put_elements(printer *p, tn_dtype type, const unsigned char *elements, size_t count) {
+/* Behind complex elements there is room for one more part of each. */
+static void put_elements(printer *p, tn_dtype type, unsigned char *elements, size_t count) {
     void *locale = tn__os_c_locale_begin();
     if (p->shown.rank == 0) {
         tn__text_put(p->text, tn__scalar_word(type, elements).text);
     } else if (count == 0) {
         tn__text_put(p->text, "[]");
     } else {
-        p->style = tn__style_for(type, elements, count, p->options.precision);
+        if (tn__is_complex(type))
+            tn__complex_styles_for(type, elements, count, p->options.precision, elements + count * tn_dtype_size(type),
+                                   p->styles);
+        else
+            p->styles[0] = tn__style_for(type, elements, count, p->options.precision);
+        p->type = type;
         p->next = elements;
         put_axis(p, 0);
     }
@@ -112,7 +120,8 @@ static tn_status render(tn_tensor t, const tn_print_options *given, tn__text *te
         t = abridge(&p, t, info.device);
     }
     size_t count = (size_t)tn__shape_count(&p.shown);
-    unsigned char *elements = tn__allocate(count, tn_dtype_size(info.type));
+    unsigned char *elements =
+        tn__allocate(count, tn_dtype_size(tn__part_type(info.type)) * (tn__is_complex(info.type) ? 3 : 1));
     if (!elements)
         return tn__out_of_memory();
     tn_status status = tn_read(t, elements, count * tn_dtype_size(info.type));

@@ -1,5 +1,5 @@
 /* Products that come down to one matrix product, and BLAS's scaled sums. */
-#include "ops/composite.h"
+#include "ops/complex.h"
 #include <tenon/index.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
@@ -31,6 +31,12 @@ static tn_tensor inner_product(tn_tensor a, tn_tensor b, tn_dtype type, tn_dtype
     return tn_cast(tn_sum(tn_mul(tn__as(a, wide), tn__as(b, wide)), TN_ALL), result_type);
 }
 
+/* Four real matmuls, or two if an operand is real. */
+static tn_tensor complex_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
+    return tn__complex_product(tn__wide_matmul, tn__as(a, tn__holds_complex(a) ? type : tn__part_type(type)),
+                               tn__as(b, tn__holds_complex(b) ? type : tn__part_type(type)));
+}
+
 static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
     tn__tensor_info left, right;
     if (!tn__inspect(a, &left) || !tn__inspect(b, &right))
@@ -43,6 +49,8 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
     if (right.shape.size[b_rank > 1 ? b_rank - 2 : 0] != k)
         return mismatch("inner sizes differ", &left, &right);
     tn_dtype type = tn__promote(left.type, right.type), result_type = wide ? tn__widened(type) : type;
+    if (tn__is_complex(type))
+        return complex_matmul(a, b, type);
     a = left.type == type ? a : tn_cast(a, type);
     b = right.type == type ? b : tn_cast(b, type);
     if (a_rank == 2 && b_rank == 2)
@@ -187,7 +195,7 @@ static tn_tensor scaled(tn_tensor t, double scale, tn_dtype type) {
     t = tn_cast(t, tn__widened(type));
     if (scale == 1)
         return t;
-    if (tn__is_float(type))
+    if (tn__is_inexact(type))
         return tn_mul(t, tn_num(scale));
     /* Cast rather than weak, so that a negative factor wraps around for unsigned types. */
     tn__scalar whole = tn__scalar_cast((tn__scalar){.i64 = (int64_t)scale}, TN_I64, type);
@@ -197,7 +205,7 @@ static tn_tensor scaled(tn_tensor t, double scale, tn_dtype type) {
 /* alpha * x + beta * y, where the operands stand for values of `type`. */
 static tn_tensor combine(double alpha, tn_tensor x, double beta, tn_tensor y, tn_dtype type, const tn_shape *shape) {
     if (!tn__is_whole(alpha) || !tn__is_whole(beta))
-        type = tn__real_type(type);
+        type = tn__inexact_type(type);
     else if (type == TN_BOOL)
         type = TN_I64;
     tn_tensor sum;

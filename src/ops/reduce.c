@@ -1,4 +1,5 @@
 /* Reductions, and cumulative sums and products. */
+#include "ops/complex.h"
 #include "ops/exponential.h"
 #include "ops/moments.h"
 #include "ops/rows.h"
@@ -14,7 +15,7 @@ static tn_tensor accumulate(const tn__rows *r, tn__reduction reduction) {
     return tn__reduce(tn__as(r->t, tn__types[r->info.type].accumulator), reduction, r->mask);
 }
 
-/* The elements as f32 or f64, and a result of those in its final type. */
+/* The elements as f32 or f64, and a result of those in its final type. Complex ones are refused. */
 static tn_dtype working_type(const tn__rows *r) { return tn__widened(tn__real_type(r->info.type)); }
 static tn_tensor reals(const tn__rows *r) { return tn__as(r->t, working_type(r)); }
 static tn_tensor rounded(const tn__rows *r, tn_tensor result) { return round_total(result, r->info.type); }
@@ -29,8 +30,9 @@ static tn_tensor prod(const tn__rows *r) { return rounded(r, accumulate(r, TN__P
 
 static tn_tensor mean(const tn__rows *r) {
     /* Narrow integers add up exactly in 64 bits, where wide ones could wrap around. */
-    bool exact = !tn__is_float(r->info.type) && tn__types[r->info.type].size < sizeof(int64_t);
-    return rounded(r, tn_div(exact ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
+    bool is_narrow = !tn__is_float(r->info.type) && tn__types[r->info.type].size < sizeof(int64_t);
+    bool keeps_type = is_narrow || tn__is_complex(r->info.type);
+    return rounded(r, tn_div(keeps_type ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
 }
 
 static tn_tensor spread(const tn__rows *r, tn_tensor (*measure)(const tn__moments *m, tn_tensor freedom)) {
@@ -40,8 +42,25 @@ static tn_tensor spread(const tn__rows *r, tn_tensor (*measure)(const tn__moment
     return rounded(r, measure(&m, tn_num(fmax((double)r->length - r->parameter, 0))));
 }
 
-static tn_tensor variance(const tn__rows *r) { return spread(r, tn__variance); }
-static tn_tensor deviation(const tn__rows *r) { return spread(r, tn__deviation); }
+/* A measure of complex rows, from that of each part. */
+static tn_tensor by_parts(const tn__rows *r, tn_tensor (*measure)(const tn__rows *),
+                          tn_tensor (*join)(tn_tensor, tn_tensor)) {
+    tn__complex z = tn__unpair(r->t);
+    tn__rows real = *r, imaginary = *r;
+    real.t = z.real, imaginary.t = z.imaginary;
+    real.info.type = imaginary.info.type = tn__part_type(r->info.type);
+    return join(measure(&real), measure(&imaginary));
+}
+
+static tn_tensor variance(const tn__rows *r) {
+    return tn__is_complex(r->info.type) ? by_parts(r, variance, tn_add) : spread(r, tn__variance);
+}
+
+static tn_tensor deviation(const tn__rows *r) {
+    return tn__is_complex(r->info.type) ? by_parts(r, deviation, tn_hypot) : spread(r, tn__deviation);
+}
+
+static tn_tensor magnitudes(tn_tensor t) { return tn__holds_complex(t) ? tn_abs(t) : t; }
 
 static tn_tensor logsumexp(const tn__rows *r) {
     if (r->length == 0)
@@ -90,7 +109,6 @@ tn_tensor tn_sum(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, s
 tn_tensor tn_prod(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, prod, t, axes, 0); }
 tn_tensor tn_mean(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, mean, t, axes, 0); }
 tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, logsumexp, t, axes, 0); }
-tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order) { return tn__reduce_rows(__func__, norm, t, axes, order); }
 tn_tensor tn_min(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, min, t, axes, 0); }
 tn_tensor tn_max(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, max, t, axes, 0); }
 tn_tensor tn_argmin(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, argmin, t, axes, 0); }
@@ -99,6 +117,11 @@ tn_tensor tn_argmax_abs(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__fu
 tn_tensor tn_any(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, any, t, axes, 0); }
 tn_tensor tn_all(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, all, t, axes, 0); }
 tn_tensor tn_count_nonzero(tn_tensor t, tn_axes axes) { return tn__reduce_rows(__func__, count_nonzero, t, axes, 0); }
+
+tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order) {
+    tn__enter(__func__);
+    return tn__leave(tn__reduce_rows(__func__, norm, magnitudes(t), axes, order));
+}
 
 tn_tensor tn_var(tn_tensor t, tn_axes axes, double correction) {
     return tn__reduce_rows(__func__, variance, t, axes, correction);
@@ -111,7 +134,7 @@ tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction) {
 tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order) {
     tn__enter_locked(__func__);
     tn__rows r;
-    if (!tn__inspect_rows(t, axes, &r))
+    if (!tn__inspect_rows(magnitudes(t), axes, &r))
         return tn__leave(TN_NONE);
     if (axes.count < 0 && r.info.shape.rank == 2)
         axes = (tn_axes){.count = 2, .keep = axes.keep, .axis = {0, 1}};

@@ -1,5 +1,6 @@
 /* Inner, cross and Kronecker products. */
 #include "ops/composite.h"
+#include <tenon/complex.h>
 #include <tenon/product.h>
 
 tn_tensor tn_inner(tn_tensor a, tn_tensor b) {
@@ -10,12 +11,12 @@ tn_tensor tn_inner(tn_tensor a, tn_tensor b) {
 
 tn_tensor tn_vdot(tn_tensor a, tn_tensor b) {
     tn__enter(__func__);
-    return tn__leave(tn_matmul(tn_ravel(a), tn_ravel(b)));
+    return tn__leave(tn_matmul(tn_ravel(tn_conj(a)), tn_ravel(b)));
 }
 
 tn_tensor tn_vecdot(tn_tensor a, tn_tensor b, int axis) {
     tn__enter(__func__);
-    tn_tensor rows = tn_expand_dims(tn_moveaxis(a, axis, -1), TN_AXES(-2));
+    tn_tensor rows = tn_expand_dims(tn_moveaxis(tn_conj(a), axis, -1), TN_AXES(-2));
     tn_tensor columns = tn_expand_dims(tn_moveaxis(b, axis, -1), TN_AXES(-1));
     return tn__leave(tn_squeeze(tn_matmul(rows, columns), TN_AXES(-2, -1)));
 }

@@ -1,6 +1,7 @@
 /* Repointing handles. */
 #include "base/memory.h"
 #include "runtime/device.h"
+#include "runtime/pair.h"
 
 /* A loop that neither reads nor ends a scope must not grow its graph for ever. */
 enum { MAX_PENDING = 4096 };
@@ -19,6 +20,8 @@ static tn__node *packed_twin(const tn__node *node) {
 static tn__node *detached(tn__node *node) {
     if (tn__node_is_packed(node))
         return packed_twin(node);
+    if (tn__is_pair(node))
+        return tn__pair_node(detached(node->inputs[0]), detached(node->inputs[1]));
     if (!node->buffer)
         return tn__node_new(TN__NODE_DETACH, node->device, node->type, &node->shape, 1, &node);
     tn__node *twin = tn__node_new(TN__NODE_DATA, node->device, node->type, &node->shape, 0, NULL);
@@ -36,17 +39,32 @@ tn_tensor tn_detach(tn_tensor t) {
     return t;
 }
 
+/* A node like `old` that is a weak scalar's value everywhere, or zero for NULL. */
+static tn_status filled(tn__node *old, const tn__node *value, tn__node **fresh) {
+    tn__scalar filling = {0};
+    if (tn__is_pair(old)) {
+        tn__node *parts[2] = {0};
+        tn_status status = filled(old->inputs[0], tn__is_pair(value) ? value->inputs[0] : value, &parts[0]);
+        if (status == TN_OK)
+            status = filled(old->inputs[1], tn__is_pair(value) ? value->inputs[1] : NULL, &parts[1]);
+        *fresh = tn__pair_node(parts[0], parts[1]);
+        return status;
+    }
+    if (value)
+        TN__TRY(tn__weak_value(value, old->type, &filling));
+    *fresh = old->count ? tn__node_new(TN__NODE_CONSTANT, old->device, old->type, &old->shape, 0, NULL) : detached(old);
+    if (*fresh)
+        (*fresh)->with.value = filling;
+    return TN_OK;
+}
+
 /* The node that `old` is to become. */
 static tn_status replacement(tn__node *old, tn__node *value, tn__node **fresh) {
     if (!value->device) {
-        if (tn__is_float(value->type) && !tn__is_float(old->type))
-            return tn__raise(TN_ERR_TYPE, "cannot assign a tn_num to %s", tn__label_of(old->type, &old->shape).text);
-        tn__scalar filling;
-        TN__TRY(tn__weak_value(value, old->type, &filling));
-        *fresh =
-            old->count ? tn__node_new(TN__NODE_CONSTANT, old->device, old->type, &old->shape, 0, NULL) : detached(old);
-        if (*fresh)
-            (*fresh)->with.value = filling;
+        if (tn__is_pair(value) ? !tn__is_pair(old) : tn__is_float(value->type) && !tn__is_inexact(old->type))
+            return tn__raise(TN_ERR_TYPE, "cannot assign a %s to %s", tn__is_pair(value) ? "complex number" : "tn_num",
+                             tn__label_of(old->type, &old->shape).text);
+        TN__TRY(filled(old, value, fresh));
     } else if (value->device != old->device) {
         return tn__raise(TN_ERR_DEVICE, "the value is on another device; tn_to copies it");
     } else if (value->type != old->type || !tn__shape_equal(&value->shape, &old->shape)) {
@@ -132,6 +150,8 @@ static tn_status rebind(tn_tensor dst, tn_tensor value) {
         TN__TRY(tn__reserve(&device->pending, &device->pending_capacity, device->pending_count + 1,
                             sizeof *device->pending));
     fresh->is_state = true;
+    for (size_t i = 0; tn__is_pair(fresh) && i < fresh->input_count; i++)
+        fresh->inputs[i]->is_state = true;
     tn__node *old = tn__handle_repoint(dst, tn__node_retain(fresh));
     if (waits)
         tn__add_pending(dst, old);

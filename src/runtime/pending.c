@@ -1,6 +1,7 @@
 /* Queueing work: what is asked for, together with the assignments that wait. */
 #include "base/memory.h"
 #include "runtime/device.h"
+#include "runtime/pair.h"
 #include "runtime/storage.h"
 
 /* Past either of these, postponed assignments run: the bytes that were uploaded since the first, and their number
@@ -30,15 +31,23 @@ static void strike_own_pending(tn_device *device) {
     device->pending_count = left;
 }
 
-/* `roots` and `replaced` have room for the pending assignments, and `roots` for `nodes` too. */
+/* Lists the nodes that hold a tensor's value, and returns how many they are. */
+static size_t list_holders(tn__node *node, tn__node **list) {
+    if (tn__is_pair(node))
+        return list_holders(node->inputs[0], list) + list_holders(node->inputs[1], list + 1);
+    *list = node;
+    return 1;
+}
+
+/* `roots` and `replaced` have room for two nodes of each pending assignment, and `roots` for `nodes` too. */
 static tn_status run(tn_device *device, size_t n, tn__node *const *nodes, int64_t *steps, tn__node **roots,
                      uint64_t *replaced) {
     size_t assigned = 0;
     for (size_t i = 0; i < device->pending_count; i++) {
         tn__node *node = waiting_node(device, &device->pending[i]);
-        if (node) {
+        for (size_t count = node ? list_holders(node, roots + assigned) : 0; count--; assigned++) {
             replaced[assigned] = device->pending[i].replaced;
-            roots[assigned++] = tn__node_retain(node);
+            tn__node_retain(roots[assigned]);
         }
     }
     for (size_t i = 0; i < n; i++)
@@ -59,8 +68,8 @@ static tn_status run(tn_device *device, size_t n, tn__node *const *nodes, int64_
 }
 
 static tn_status run_with_room(tn_device *device, size_t n, tn__node *const *nodes, int64_t *steps) {
-    enum { FEW = 64 };
-    size_t most = device->pending_count + n;
+    enum { FEW = 128 };
+    size_t most = 2 * device->pending_count + n;
     if (most <= FEW) {
         tn__node *roots[FEW];
         uint64_t replaced[FEW];
@@ -160,16 +169,18 @@ static tn_status evaluate(size_t n, const tn_tensor *tensors, tn__node **nodes) 
         for (size_t i = 0; i < n; i++) {
             tn__node *node = tn__handle_node(tensors[i]);
             if (node && node->device == device && !tn__node_is_packed(viewed_node(node)))
-                nodes[count++] = viewed_node(node);
+                count += list_holders(node, nodes + count);
         }
+        for (size_t i = 0; i < count; i++)
+            nodes[i] = viewed_node(nodes[i]);
         if (count || (device->pending_count && !device->is_closing))
             TN__TRY(tn__run_with_pending(device, count, nodes));
     }
     for (size_t i = 0; i < n; i++) {
         tn__node *node = tn__handle_node(tensors[i]);
-        tn__failure *failure = node ? tn__node_failure(viewed_node(node)) : NULL;
-        if (failure)
-            return tn__failure_raise(failure);
+        for (size_t count = node ? list_holders(node, nodes) : 0; count--;)
+            if (tn__node_failure(viewed_node(nodes[count])))
+                return tn__failure_raise(tn__node_failure(viewed_node(nodes[count])));
     }
     return TN_OK;
 }
@@ -178,7 +189,7 @@ tn_status tn_eval(size_t n, const tn_tensor *tensors) {
     tn__enter(__func__);
     if (n && !tensors)
         return tn__leave_status(tn__raise(TN_ERR_ARGUMENT, "the list of tensors is NULL"));
-    tn__node *few[16], **nodes = n <= TN__COUNT(few) ? few : tn__allocate(n, sizeof(tn__node *));
+    tn__node *few[32], **nodes = n <= TN__COUNT(few) / 2 ? few : tn__allocate(n, 2 * sizeof(tn__node *));
     tn__lock();
     tn_status status = tn__leave_status(nodes ? evaluate(n, tensors, nodes) : tn__out_of_memory());
     tn__unlock();

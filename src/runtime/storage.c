@@ -1,12 +1,15 @@
 /* The buffers behind tensors. */
 #include "runtime/device.h"
+#include "runtime/pair.h"
 
 tn_tensor tn__from_buffer(tn_device *device, tn_dtype type, tn_shape shape, tn__buffer *buffer) {
     tn__backend *backend;
     tn__lock();
     tn_status status = tn__device_backend(device, &backend);
-    tn__node *node = status == TN_OK ? tn__node_new(TN__NODE_DATA, device, type, &shape, 0, NULL) : NULL;
-    if (node)
+    tn__node *node = status != TN_OK        ? NULL
+                     : tn__is_complex(type) ? tn__pair_in_buffer(device, type, &shape, buffer)
+                                            : tn__node_new(TN__NODE_DATA, device, type, &shape, 0, NULL);
+    if (node && !tn__is_pair(node))
         node->buffer = buffer;
     else
         tn__buffer_release(buffer);
@@ -49,10 +52,23 @@ static tn_status refuse_copy(const tn__node *node, const char *reason) {
                      reason);
 }
 
+static tn_status buffer_of_pair(const tn__node *pair, tn__buffer **buffer, size_t *offset) {
+    tn__node *both = tn__interleaved(pair);
+    tn_status status = both ? store(both) : tn__out_of_memory();
+    if (status == TN_OK)
+        *buffer = tn__buffer_retain(both->buffer);
+    if (offset)
+        *offset = 0;
+    tn__node_release(both);
+    return status;
+}
+
 static tn_status buffer_of(tn_tensor t, bool may_copy, tn__buffer **buffer, size_t *offset) {
     tn__node *node = tn__tensor_node_of(t);
     if (!node)
         return tn__frame_status();
+    if (tn__is_pair(node))
+        return may_copy ? buffer_of_pair(node, buffer, offset) : refuse_copy(node, "its parts are stored apart");
     int64_t start;
     tn__node *holder = dense_in(node, &start);
     /* A small part of a large lazy value is cheaper to compute by itself. */
@@ -113,6 +129,8 @@ static tn_status buffer_to_write(tn_tensor t, bool may_copy, tn__buffer **buffer
     tn__node *node = tn__tensor_node_of(t);
     if (!node)
         return tn__frame_status();
+    if (tn__is_pair(node))
+        return tn__raise(TN_ERR_TYPE, "a complex tensor cannot be written in place, since its parts are stored apart");
     /* Assigning a tensor to itself drops its history, and with it any claim on its memory that only history has. */
     TN__TRY(tn_assign(t, t));
     TN__TRY(store_behind(t, store_itself));

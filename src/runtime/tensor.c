@@ -26,8 +26,10 @@ tn__node *tn__tensor_node_of(tn_tensor t) {
 
 tn_tensor tn__publish_new(tn__node *node) {
     tn_status status = TN_OK;
-    if (node && node->type == TN_F64 && node->device && !node->device->backend->info.has_f64)
+    if (node && tn__part_type(node->type) == TN_F64 && node->device && !node->device->backend->info.has_f64)
         status = tn__raise(TN_ERR_UNSUPPORTED, "%s has no f64", node->device->backend->info.name);
+    if (node && status == TN_OK && node->primitive == TN__NODE_PAIR) /* its parts have what follows */
+        return tn__publish(node);
     if (node && node->device && status == TN_OK && node->count == 0 && !node->buffer)
         status = tn__buffer_acquire(node->device->backend, 0, &node->buffer);
     if (node && !tn__keeps_history()) {

@@ -2,6 +2,7 @@
 #include "backend/fault.h"
 #include "base/memory.h"
 #include "runtime/device.h"
+#include "runtime/pair.h"
 #include <math.h>
 
 enum { PIECE_BYTES = 16 << 20 };
@@ -162,7 +163,9 @@ static tn_status read_bytes(tn_tensor t, void *out, size_t bytes) {
     if (!info.device) {
         tn__lock();
         const tn__node *weak = tn__node_of(t);
-        if (weak)
+        for (size_t i = 0; weak && tn__is_pair(weak) && i < weak->input_count; i++)
+            tn__scalar_store((char *)out + i * sizeof(double), TN_F64, weak->inputs[i]->with.value);
+        if (weak && !tn__is_pair(weak))
             tn__scalar_store(out, info.type, weak->with.value);
         tn__unlock();
         return tn__frame_status();
@@ -190,6 +193,8 @@ static tn_status read_item(tn_tensor t, double *out) {
         return tn__frame_status();
     if (info.count != 1)
         return tn__raise(TN_ERR_SHAPE, "%s is not a single element", tn__tensor_label(&info).text);
+    if (tn__is_complex(info.type))
+        return tn__raise(TN_ERR_TYPE, "a complex number does not fit a double; use tn_read, or tn_real and tn_imag");
     uint64_t element = 0;
     TN__TRY(read_bytes(t, &element, tn_dtype_size(info.type)));
     *out = tn__scalar_cast(tn__scalar_load(&element, info.type), info.type, TN_F64).f64;

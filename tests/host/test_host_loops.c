@@ -106,8 +106,8 @@ static void casts_match_their_definition(void **state) {
     _Alignas(8) char in[8 * SAMPLES], out[sizeof in];
     const tn__host_loops *loops;
     for (size_t rank = 0; (loops = tn__host_loops_at(rank)); rank++) {
-        for (int pair = 0; pair < TN__TYPE_COUNT * TN__TYPE_COUNT; pair++) {
-            tn_dtype from = (tn_dtype)(pair / TN__TYPE_COUNT), to = (tn_dtype)(pair % TN__TYPE_COUNT);
+        for (int pair = 0; pair < TN__REAL_TYPE_COUNT * TN__REAL_TYPE_COUNT; pair++) {
+            tn_dtype from = (tn_dtype)(pair / TN__REAL_TYPE_COUNT), to = (tn_dtype)(pair % TN__REAL_TYPE_COUNT);
             for (size_t i = 0; i < SAMPLES; i++)
                 put(in, i, from, sample(i, from));
             loops->lanes[tn__host_lane_of(from)]->cast[to](out, in, NULL, NULL, SAMPLES);

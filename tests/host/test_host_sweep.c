@@ -178,7 +178,7 @@ static void scans_and_sorts(void **state) {
 
 static void scatters_in_order(void **state) {
     (void)state;
-    for (int way = 0; way < 4 * TN__TYPE_COUNT; way++) {
+    for (int way = 0; way < 4 * TN__REAL_TYPE_COUNT; way++) {
         tn_dtype type = (tn_dtype)(way / 4);
         int64_t outer = 3, length = 25, inner = way % 2 ? 130 : 1, slots = 6;
         int high = type == TN_BOOL ? 1 : 4;

@@ -7,8 +7,10 @@ import os
 import numpy as np
 
 TYPES = ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"]
-CODES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f4", "f8"]
-HOLDERS = dict(zip(TYPES, map(np.dtype, CODES), strict=True))
+CODES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f4", "f8", "c8", "c16"]
+COMPLEX = ["c64", "c128"]
+ALL_TYPES = TYPES + COMPLEX
+HOLDERS = dict(zip(ALL_TYPES, map(np.dtype, CODES), strict=True))
 
 library = ctypes.CDLL(os.environ["TENON_LIBRARY"])
 Handle = ctypes.c_uint64  # a struct of one uint64_t is passed as that integer
@@ -65,12 +67,12 @@ def upload(values, kind):
     data = np.array(values, dtype=HOLDERS[kind], order="C")
     if kind == "bf16":
         data = np.array(data.view(np.uint32) >> 16, dtype=np.uint16)
-    return library.tn_from(device, TYPES.index(kind), Shape(data.ndim, data.shape), data.ctypes.data)
+    return library.tn_from(device, ALL_TYPES.index(kind), Shape(data.ndim, data.shape), data.ctypes.data)
 
 
 def download(tensor):
     """The values and the name of their type."""
-    kind, shape = TYPES[library.tn_dtype_of(tensor)], library.tn_shape_of(tensor)
+    kind, shape = ALL_TYPES[library.tn_dtype_of(tensor)], library.tn_shape_of(tensor)
     data = np.empty(shape.size[: shape.rank], np.uint16 if kind == "bf16" else HOLDERS[kind])
     check(library.tn_read(tensor, data.ctypes.data, data.nbytes))
     if kind == "bf16":

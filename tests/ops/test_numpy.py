@@ -31,6 +31,8 @@ CHECKED_ELSEWHERE = {
     "permutation",
     "vjp",
     "grad",
+    "complex",
+    "polar",
 }
 
 
@@ -285,8 +287,8 @@ def all_checks(rng, rounds, every_type):
     yield "coverage", check_coverage
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(all_checks, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("pattern", nargs="?", default="", help="run the checks whose labels match")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=4 if ON_HOST else 1, help="draws for each case and type")
@@ -311,4 +313,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(all_checks, __doc__))

@@ -1,6 +1,7 @@
 /* Element-wise functions and activations: all that a formula may call. */
 #include "expr/function.h"
 #include <tenon/activation.h>
+#include <tenon/complex.h>
 
 static tn_tensor apply(tn__arguments *a) {
     tn__function function = (tn__function)a->builtin->with.detail;
@@ -14,9 +15,6 @@ static tn_tensor nan_to_num(tn__arguments *a) {
     return tn_nan_to_num(tn__arg_operand(a, "x"), tn__arg_optional(a, "nan"), tn__arg_optional(a, "posinf"),
                          tn__arg_optional(a, "neginf"));
 }
-
-/* Every type is real. */
-static tn_tensor itself(tn__arguments *a) { return tn__arg_operand(a, TN__FIRST); }
 
 static tn_tensor where(tn__arguments *a) {
     if (tn__arg_is_none(a, "x") && tn__arg_is_none(a, "y"))
@@ -63,8 +61,13 @@ static const tn__builtin builtins[] = {
     {"absolute", "x", apply, {TN__FN_ABS}},
     {"fabs", "x", tn__call_definition, {.definition = "abs(multiply(x, 1.0))"}},
     {"exp2", "x", unary, {.unary = tn_exp2}},
-    {"real", "val", itself, {0}},
-    {"conj", "x", itself, {0}},
+    {"real", "val", unary, {.unary = tn_real}},
+    {"imag", "val", unary, {.unary = tn_imag}},
+    {"conj", "x", unary, {.unary = tn_conj}},
+    {"conjugate", "x", unary, {.unary = tn_conj}},
+    {"angle", "z", unary, {.unary = tn_angle}},
+    {"complex", "real|x1, imag|x2=0", binary, {.binary = tn_complex}},
+    {"polar", "abs|x1, angle|x2", binary, {.binary = tn_polar}},
     {"deg2rad", "x", unary, {.unary = tn_deg2rad}},
     {"radians", "x", unary, {.unary = tn_deg2rad}},
     {"rad2deg", "x", unary, {.unary = tn_rad2deg}},
