@@ -18,6 +18,8 @@ CHUNK = 1 << 18
 def relative_error(result: Array, reference: Array) -> float:
     if result.shape != reference.shape:
         raise ValueError(f"the result has shape {result.shape}, not {reference.shape}")
+    if reference.dtype.kind == "c":
+        result, reference = np.stack((result.real, result.imag)), np.stack((reference.real, reference.imag))
     if reference.dtype.kind != "f":
         return float(np.mean(result != reference))
     got, expected = result.reshape(-1), reference.reshape(-1)

@@ -23,6 +23,7 @@
 #include <tenon/eigen.h>
 #include <tenon/elementwise.h>
 #include <tenon/expr.h>
+#include <tenon/fft.h>
 #include <tenon/grad.h>
 #include <tenon/index.h>
 #include <tenon/io.h>

@@ -50,6 +50,8 @@ typedef enum tn__trait {
     X(SEARCH, search, after_equals, 1, TN__AROUND_AXIS)                                                                \
     /* The i64 positions of a bool vector's true elements, which are exactly as many as the result has room for. */    \
     X(NONZERO, nonzero, none, 1, TN__AROUND_AXIS)                                                                      \
+    /* Two parts of a signal, and two tables of weights; see backend/fourier.h. Outputs: two parts of a spectrum. */   \
+    X(FOURIER, fourier, fourier, 2, TN__AROUND_AXIS)                                                                   \
     /* i64 index[outer or 1, m, inner or 1] and values[outer, m, inner], into [outer, n, inner]. An index is below n,  \
      * and a negative one is skipped; see tn__scattering for duplicates. */                                            \
     X(SCATTER, scatter, scattering, 1, TN__AROUND_AXIS | TN__IN_PLACE)
@@ -112,6 +114,12 @@ typedef struct tn__attention_parameters {
     uint16_t masked;
 } tn__attention_parameters;
 
+typedef struct tn__fourier_parameters {
+    int64_t length;
+    double scale;
+    int32_t inverse, hermitian;
+} tn__fourier_parameters;
+
 /* What a family needs beyond its operands. A member has no padding, since its bytes go into the key of a plan. */
 typedef union tn__parameters {
     int64_t words[1 + TN_MAX_RANK];
@@ -119,6 +127,7 @@ typedef union tn__parameters {
     tn_quantization format;
     tn__convolution convolution;
     tn__sparse_parameters sparse;
+    tn__fourier_parameters fourier;
     tn__reduction scan;
     tn__sorting sorting;
     tn__scattering scattering;

@@ -7,7 +7,8 @@
 /* X(name) for each `const tn__topic tn__NAME_topic`, in the order of the help. */
 #define TOPICS(X)                                                                                                      \
     X(create)                                                                                                          \
-    X(elementwise) X(shape) X(index) X(reduce) X(statistics) X(product) X(linalg) X(gradient) X(network) X(vision)
+    X(elementwise)                                                                                                     \
+    X(shape) X(index) X(reduce) X(statistics) X(product) X(linalg) X(fourier) X(gradient) X(network) X(vision)
 
 #define DECLARE(name) extern const tn__topic tn__##name##_topic;
 #define ADDRESS(name) &tn__##name##_topic,

@@ -157,10 +157,11 @@ static tn_status parse_name(parser *p, bool has_receiver) {
 }
 
 /* All functions are in one table, so NumPy's modules mean nothing. */
-static bool at_module(const parser *p) {
+/* fft counts only inside another module, so that a tensor may have that name. */
+static bool at_module(const parser *p, bool is_inner) {
     size_t index;
-    return p->token.kind == TN__TOKEN_NAME &&
-           tn__names_find(tn__substring_of("np, numpy, linalg, random"), p->token.source, &index) &&
+    const char *modules = is_inner ? "np, numpy, linalg, random, fft" : "np, numpy, linalg, random";
+    return p->token.kind == TN__TOKEN_NAME && tn__names_find(tn__substring_of(modules), p->token.source, &index) &&
            is_followed_by(p, ".");
 }
 
@@ -184,7 +185,7 @@ static tn_status parse_atom(parser *p) {
         TN__TRY(parse_items(p, parse_expression, "]", &found));
         return emit(p, TN__TERM_LIST, found.count, source, NULL);
     }
-    while (at_module(p)) {
+    for (bool is_inner = false; at_module(p, is_inner); is_inner = true) {
         TN__TRY(advance(p));
         TN__TRY(advance(p));
     }

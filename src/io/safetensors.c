@@ -13,7 +13,7 @@ static const char *const type_names[TN__TYPE_COUNT] = {
     [TN_BF16] = "BF16", [TN_F32] = "F32", [TN_F64] = "F64", [TN_C64] = "C64"};
 
 /* The header's limit is the format's own. */
-enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, WIDEST_TYPE = 8 };
+enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, WIDEST_TYPE = 16 };
 
 static tn_status parse_shape(json_t *sizes, tn_shape *shape) {
     if (!json_is_array(sizes))

@@ -53,7 +53,7 @@ static tn__complex square_root(tn__complex z) {
     tn_tensor x = z.real, y = z.imaginary, is_large = either_exceeds(x, y, 1);
     tn__complex safe = choose(is_large, scaled(z, 0.25), scaled(z, 0x1p54)); /* from overflow and from subnormals */
     tn_tensor root = tn_sqrt(times(tn_add(tn_abs(safe.real), tn_hypot(safe.real, safe.imaginary)), 0.5));
-    tn_tensor larger = tn_where(is_large, times(root, 2), times(root, 0x1p-27));
+    tn_tensor larger = tn_where(tn_isinf(y), tn_abs(y), tn_where(is_large, times(root, 2), times(root, 0x1p-27)));
     tn_tensor smaller = tn_where(tn_isinf(y), larger, tn_div(tn_abs(y), tn_where(larger, times(larger, 2), tn_num(1))));
     tn__complex result = {larger, smaller};
     result = choose(tn_less(x, tn_num(0)), swapped(result), result);
@@ -117,7 +117,7 @@ static tn__complex hyperbolic_tangent(tn__complex z) {
                         tn_where(y, tn_div(tangent, divisor), y)};
     tn__complex far = {tn_copysign(tn_num(1), x),
                        vanishing(times(tn_div(tangent, secant), 4), tn_exp(times(tn_abs(x), -2)))};
-    return choose(exceeds(x, 20), far, near);
+    return choose(tn_where(tn_isfinite(y), exceeds(x, 20), tn_isinf(x)), far, near);
 }
 
 /* asin z, or acos z. Far from the origin they are a logarithm, which has the right infinities. */
@@ -147,10 +147,11 @@ static tn__complex inverse_hyperbolic_tangent(tn__complex z) {
     tn_tensor by_pole = times(tn_sub(tn_num(ln2), log_magnitude(gap, y)), 0.5);
     tn__complex near = {tn_where(either_exceeds(gap, y, 0x1p-60), ordinary, by_pole),
                         times(tn_atan2(times(y, 2), tn_sub(tn_mul(gap, one_plus(x)), tn_square(y))), 0.5)};
+    /* Far out it is 1 / z, a quarter turn away. */
     tn_tensor size = tn_hypot(x, y);
-    tn__complex far = {tn_where(tn_isinf(size), tn_num(0), tn_div(tn_div(x, size), size)),
-                       tn_where(tn_isnan(y), y, tn_copysign(tn_num(half_pi), y))};
-    far.imaginary = tn_where(tn_logical_and(tn_isnan(x), tn_isfinite(y)), x, far.imaginary);
+    tn__complex inverse = choose(tn_isinf(size), (tn__complex){tn_num(0), tn_where(tn_isnan(y), y, tn_num(0))},
+                                 (tn__complex){tn_div(tn_div(x, size), size), tn_div(tn_div(y, size), size)});
+    tn__complex far = {inverse.real, tn_sub(tn_copysign(tn_num(half_pi), y), inverse.imaginary)};
     tn__complex result = choose(either_exceeds(x, y, 0x1p30), far, near);
     return (tn__complex){tn_copysign(tn_where(x, result.real, x), z.real), result.imaginary};
 }

@@ -42,7 +42,7 @@ static bool is_linear(const recipe *r) {
 }
 
 static tn_tensor make_by_parts(tn_device *device, recipe r, size_t n, const tn_tensor *inputs) {
-    tn_tensor reals[TN__MAX_DIRECT], imaginaries[TN__MAX_DIRECT];
+    tn_tensor reals[TN__MAX_DIRECT] = {0}, imaginaries[TN__MAX_DIRECT] = {0};
     for (size_t i = 0; i < n; i++) {
         tn__complex parts = tn__unpair(inputs[i]);
         reals[i] = parts.real;
@@ -298,6 +298,15 @@ tn_tensor tn__search(tn_tensor sorted, tn_tensor values, bool after_equals) {
 
 tn_tensor tn__nonzero(tn_tensor chosen, int64_t count) {
     return family(TN__NODE_NONZERO, TN_I64, &(tn_shape){1, {count}}, 0, &(tn__parameters){0}, 1, &chosen);
+}
+
+tn_tensor tn__fourier(const tn_tensor *inputs, int axis, const tn__fourier_parameters *transform, tn_shape shape) {
+    tn__parameters parameters = {0};
+    parameters.fourier = *transform;
+    recipe r = {TN__NODE_FOURIER, tn_dtype_of(inputs[0]), &shape, axis, &parameters, sizeof parameters, 0};
+    tn_tensor real = make(NULL, &r, 4, inputs);
+    r.output = 1;
+    return tn__pair(real, make(NULL, &r, 4, inputs));
 }
 
 static tn_tensor attention_output(recipe r, size_t n, const tn_tensor *inputs, const tn__attention_parameters *given) {

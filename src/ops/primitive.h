@@ -106,6 +106,10 @@ tn_tensor tn__max_pool(tn_tensor x, const tn__convolution *windows, tn_shape sha
 /* TN__SPARSE, or TN__SUBSTITUTION for a triangle, of `n` operands and in the type of the first. */
 tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__sparse_parameters *matrix, tn_shape shape);
 
+/* The kernel of backend/fourier.h, on its four inputs in order: a complex tensor of `shape`, without a gradient rule.
+ */
+tn_tensor tn__fourier(const tn_tensor *inputs, int axis, const tn__fourier_parameters *transform, tn_shape shape);
+
 /* The kernels of backend/attention.h, on inputs in its order. They have no gradient rules of their own. The second
  * gives the gradient of input `which`. */
 tn_tensor tn__attend(size_t n, const tn_tensor *inputs, const tn__attention_parameters *parameters,

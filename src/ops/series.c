@@ -3,6 +3,7 @@
 #include "ops/rows.h"
 #include <inttypes.h>
 #include <math.h>
+#include <tenon/complex.h>
 #include <tenon/index.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
@@ -37,10 +38,14 @@ tn_tensor tn_cov(tn_tensor t, double correction) {
     if (info.shape.rank != 1 && info.shape.rank != 2)
         return tn__leave(tn__fail(TN_ERR_SHAPE, "%s is neither a vector nor a matrix", tn__tensor_label(&info).text));
     if (info.shape.rank == 1 || info.shape.size[0] == 1)
-        return tn__leave(tn_var(t, TN_ALL, correction));
+        return tn__leave(tn__as(tn_var(t, TN_ALL, correction), tn__inexact_type(info.type)));
+    tn_tensor freedom = tn_num(fmax((double)info.shape.size[1] - correction, 0));
+    if (tn__is_complex(info.type)) {
+        tn_tensor centred = tn_sub(t, tn_mean(t, TN_KEEP_AXES(1)));
+        return tn__leave(tn_div(tn_matmul(centred, tn_transpose(tn_conj(centred))), freedom));
+    }
     const unsigned observations = 1U << 1;
     tn__moments m = tn__moments_of(tn__floats_for_moments(t, observations), TN_NONE, observations, 0);
-    tn_tensor freedom = tn_num(fmax((double)info.shape.size[1] - correction, 0));
     tn_tensor scaled = tn_div(tn_matmul(m.centred, tn_transpose(m.centred)), freedom);
     return tn__leave(tn__as(tn__unscaled(&m, tn_transpose(tn__unscaled(&m, scaled))), tn__real_type(info.type)));
 }

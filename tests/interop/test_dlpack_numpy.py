@@ -81,6 +81,12 @@ class DLPack(unittest.TestCase):
         for dtype in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"] + ["?"] * has_bool:
             self.assert_round_trip(np.arange(6).reshape(2, 3).astype(dtype))
 
+    def test_complex_types(self):
+        for dtype in ("c8", "c16"):
+            array = (np.arange(24).reshape(4, 6) * (1 - 2j)).astype(dtype)
+            for view in (array, array[::-1, 1::2].T, array[:0]):
+                self.assert_round_trip(view)
+
     def test_views(self):
         array = np.arange(24, dtype=np.float32).reshape(4, 6)
         for view in (array.T, array[::-1, 1::2], array[1:], array[:0], array[2, 3, ...]):

@@ -98,14 +98,14 @@ def first_extreme(function):
 
 
 def argmax_abs(x, axis=None):
-    return np.argmax(np.abs(x.astype(np.longdouble)), axis)
+    return np.argmax(np.abs(x * np.longdouble(1)), axis)
 
 
 def spread(function):
     """NumPy's var or std, which convert integers before they subtract."""
 
     def reduce(x, *arguments, **keywords):
-        return function(x.astype(np.longdouble), *arguments, **keywords).astype(np.float64)
+        return function(x * np.longdouble(1), *arguments, **keywords).astype(np.float64)
 
     return reduce
 
@@ -168,8 +168,40 @@ def gemm(alpha, a, b, beta=0, c=None, trans_a=False, trans_b=False):
     return product + beta * c if beta else product
 
 
+def whole_window(n_fft, win_length, window):
+    window = np.ones(win_length or n_fft) if window is None else window
+    before = (n_fft - len(window)) // 2
+    return np.pad(window, (before, n_fft - len(window) - before))
+
+
+def stft(x, n_fft, hop=None, win_length=None, window=None, center=True, pad_mode="reflect", **options):
+    x = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(n_fft // 2 * center,) * 2], pad_mode)
+    frames = np.lib.stride_tricks.sliding_window_view(x, n_fft, -1)[..., :: hop or n_fft // 4, :]
+    transform = np.fft.rfft if options.get("onesided", x.dtype.kind != "c") else np.fft.fft
+    return transform(
+        frames * whole_window(n_fft, win_length, window), norm="ortho" if options.get("normalized") else None
+    ).mT
+
+
+def istft(spectra, n_fft, hop, window=None, center=True, length=None, **options):
+    transform = np.fft.ifft if spectra.shape[-2] == n_fft else np.fft.irfft
+    frames, window = (
+        transform(spectra.mT, n_fft, norm="ortho" if options.get("normalized") else None),
+        whole_window(n_fft, None, window),
+    )
+    cover = np.zeros(n_fft + hop * (frames.shape[-2] - 1))
+    total = np.zeros(frames.shape[:-2] + cover.shape, frames.dtype)
+    for i in range(frames.shape[-2]):
+        total[..., i * hop : i * hop + n_fft] += frames[..., i, :] * window
+        cover[i * hop : i * hop + n_fft] += window**2
+    start = n_fft // 2 * center
+    length = length or len(cover) - 2 * start
+    return np.pad(total / cover, [(0, 0)] * (total.ndim - 1) + [(0, length)])[..., start : start + length]
+
+
 NAMES = {name: getattr(np, name) for name in np.__all__ if not name.startswith("_") and name.islower()}
 NAMES |= {name: getattr(np.linalg, name) for name in np.linalg.__all__ if name not in NAMES}
+NAMES |= {name: getattr(np.fft, name) for name in np.fft.__all__}
 NAMES |= {
     "__builtins__": {"len": len, "__import__": __import__},
     "sub": np.subtract,
@@ -233,6 +265,10 @@ NAMES |= {
     "symmetric": symmetric,
     "axpby": lambda alpha, x, beta, y: alpha * x + beta * y,
     "gemm": gemm,
+    "stft": stft,
+    "istft": istft,
+    "fftfreq": lambda n, d=1, dtype=None: np.fft.fftfreq(n, d),
+    "rfftfreq": lambda n, d=1, dtype=None: np.fft.rfftfreq(n, d),
 }
 
 

@@ -9,18 +9,38 @@ import binding
 import numpy as np
 import reference
 from binding import COMPLEX, HOLDERS, TYPES
-from cases import GROUPS
+from cases import GROUPS, Group
 from test_numpy import ON_HOST, Operands, main, operands_in
 
-ANALYTIC = "sqrt exp expm1 log log1p log2 log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh".split()
+ANALYTIC = [
+    "sqrt",
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asin",
+    "acos",
+    "atan",
+    "asinh",
+    "acosh",
+    "atanh",
+]
 # What may be refused: it needs an order or a real number, or has only been built for real ones.
 REFUSED = re.compile(
     r"max|min|sort|top_?k|median|quantile|percentile|ptp|unique|isin|hist|bincount|interp|cl(ip|amp)|less|greater|[<>]|//"
     r"|%|floor|ceil|trunc|mod|remainder|tan2|hypot|addexp|sumexp|sign|nextafter|elu|silu|soft|gaussian|sigmoid|erf|cbrt"
-    r"|linspace|nanvar|nanstd|cov|'mean'|solve|inv|det|cholesky|lstsq|qr|eig|svd|rank|norm\(x, (-?2|'nuc')\)"
+    r"|linspace|nanvar|nanstd|'mean'|solve|inv|det|cholesky|lstsq|qr|eig|svd|rank|norm\(x, (-?2|'nuc')\)"
 )
 # NumPy means something else by these for complex numbers, or has none.
-SKIPPED = re.compile(r"fabs|deg|rad")
+SKIPPED = re.compile(r"fabs|deg|rad|bincount|histogram")
 
 
 def random_values(rng, shape, kind):
@@ -64,6 +84,8 @@ def check_edges(_rng, name, kind):
         series = wide + (wide**2 / 2 + wide**3 / 6 if name == "expm1" else wide**3 / 3 - wide**2 / 2)
         near, far = np.abs(wide) < 1e-4, np.exp(wide) - 1 if name == "expm1" else np.log(wide + complex(1, -0.0))
         expected = np.where(near, series + (wide**4 / 24 if name == "expm1" else -(wide**4) / 4), far)
+    if name == "acosh":  # the standard's value, where the C library has none
+        expected[(z.real == 0) & np.isnan(z.imag)] = complex(np.nan, np.arccos(np.longdouble(0)))
     expected = expected.astype(got.dtype)
     size = np.abs(np.nan_to_num(expected, nan=0, posinf=0, neginf=0).astype(np.clongdouble))
     for part in (np.real, np.imag):
@@ -101,10 +123,14 @@ def check_gradients(rng, group, text):
 
 def check_mixed(rng, kind, other):
     z, x = random_values(rng, (3, 4), kind), rng.integers(1, 9, (4, 4)).astype(HOLDERS[other])
-    text = "z + x[0], x[0] - z, z * x[1], z / x[2], x[2] / z, z @ x, x @ z.T, concat((z, x)), where(z.real > 0, z, x[0])"
+    text = (
+        "z + x[0], x[0] - z, z * x[1], z / x[2], x[2] / z, z @ x, x @ z.T, concat((z, x)), where(z.real > 0, z, x[0])"
+    )
     promoted = "c128" if kind == "c128" or other in ("f64", "c128") else "c64"
     results = binding.evaluate(binding.build(text, {"z": binding.upload(z, kind), "x": binding.upload(x, other)}))
-    for (got, got_kind), expected in zip(results, reference.evaluate(text, {"z": z + np.cdouble(0), "x": x}), strict=True):
+    for (got, got_kind), expected in zip(
+        results, reference.evaluate(text, {"z": z + np.cdouble(0), "x": x}), strict=True
+    ):
         assert got_kind == promoted
         assert np.allclose(got, expected, 0, 500 * np.finfo(got.dtype).eps), f"{kind} with {other}"
 
@@ -127,7 +153,9 @@ def check_numbers(rng):
 
 def check_printing(rng, kind):
     shape = rng.choice([1, 2, 3, 7, 40], rng.integers(3))
-    values = np.asarray(np.round(random_values(rng, shape, "c128") * 10.0 ** rng.choice([0, 2, -3, 9]), rng.choice([1, 9])))
+    values = np.asarray(
+        np.round(random_values(rng, shape, "c128") * 10.0 ** rng.choice([0, 2, -3, 9]), rng.choice([1, 9]))
+    )
     for part in (values.real, values.imag):
         part[...] = np.where(rng.random(shape) < 0.15, rng.choice([0, -0.0, np.nan, np.inf, -np.inf], shape), part)
     values = values.astype(HOLDERS[kind])
@@ -139,7 +167,7 @@ def check_printing(rng, kind):
 def all_checks(rng, rounds, every_type):
     for group in (group for group in GROUPS if "f64" in group.types):
         for kind in COMPLEX if every_type else [str(rng.choice(COMPLEX))]:
-            yield f"values {group.texts[0]} {kind}", functools.partial(check_values, group=group, kind=kind)
+            yield f"cases {group.texts[0]} {kind}", functools.partial(check_values, group=group, kind=kind)
         for text in group.texts if group.smooth and group.result.split()[0] not in TYPES else []:
             if not REFUSED.search(text) and not SKIPPED.match(text) and not re.search(r"round|rint", text):
                 yield f"gradients {text}", functools.partial(check_gradients, group=group, text=text)
@@ -151,6 +179,8 @@ def all_checks(rng, rounds, every_type):
         for turn in range(10 * rounds if ON_HOST else 0):
             yield f"printing {kind} {turn}", functools.partial(check_printing, kind=kind)
     yield "numbers", check_numbers
+    sample = Group(["exp(x) * y / conj(x)"], {"x": "35", "y": "5"}, [], "same", "", None, 0)
+    yield "values", functools.partial(check_values, group=sample, kind="c64")
 
 
 if __name__ == "__main__":

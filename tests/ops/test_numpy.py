@@ -20,6 +20,7 @@ from cases import EXACT, EXTREME, GROUPS, SPECIAL, SUMMED
 from reference import FLOATS, FORMATS, convert
 
 ON_HOST = os.environ.get("TENON_DEVICE") == "host"
+TOPICS_ELSEWHERE = {"neural networks", "Fourier transforms"}
 CHECKED_ELSEWHERE = {
     "uniform",
     "normal",
@@ -258,7 +259,7 @@ def check_printing(rng, kind, with_edges):
 
 def check_coverage(_rng):
     used = set(re.findall(r"(\w+)\(", " ".join(text for group in GROUPS for text in group.texts)))
-    missing = {name for topic, name in binding.functions() if topic != "neural networks"} - used - CHECKED_ELSEWHERE
+    missing = {name for topic, name in binding.functions() if topic not in TOPICS_ELSEWHERE} - used - CHECKED_ELSEWHERE
     assert not missing, f"no case calls {sorted(missing)}"
 
 

@@ -69,13 +69,33 @@ class Files(unittest.TestCase):
 
     def test_tenon_reads_what_peers_write(self):
         array, path = sample("f8"), self.folder
-        np.savez_compressed(path / "a.npz", other=np.array([1j]), note="text", w=array)
+        np.savez_compressed(path / "a.npz", other=np.array([1], "M8[s]"), note="text", w=array)
         self.assert_identical(self.read(path / "a.npz:w"), array)
-        self.assertIn("complex", self.convert(path / "a.npz:other", "out.npy").stderr)
+        self.assertIn("dates", self.convert(path / "a.npz:other", "out.npy").stderr)
         np.savetxt(path / "a.txt.gz", array, header="three rows")
         self.assert_identical(self.read(path / "a.txt.gz"), array)
         scipy.io.mmwrite(path / "a.mtx", scipy.sparse.coo_array(array.T @ array), symmetry="symmetric")
         self.assert_identical(self.read(path / "a.mtx"), array.T @ array)
+
+    def test_complex_numbers_pass_through_files(self):
+        array, path = sample("f8")[:3, :3] * (1 - 2j), self.folder
+        for stored in (array, array.astype(">c8"), np.asfortranarray(array), array[:0], array[0, 0]):
+            self.assert_identical(np.load(self.write(stored, "a.npz"))["arr_0"], np.asarray(stored))
+        narrow = array.astype(np.complex64)
+        self.assert_identical(self.read(self.write(narrow, "a.safetensors")), narrow)
+        self.assert_identical(scipy.io.mmread(self.write(array, "a.mtx")), array)
+        for symmetry, mirror in [
+            ("general", 0),
+            ("symmetric", array),
+            ("skew-symmetric", -array),
+            ("hermitian", array.conj()),
+        ]:
+            whole = array + np.transpose(mirror)
+            for stored in (whole, scipy.sparse.coo_array(whole)):
+                scipy.io.mmwrite(path / "a.mtx", stored, symmetry=symmetry)
+                self.assert_identical(self.read(path / "a.mtx"), whole)
+        for name, words in [("a.csv", "complex"), ("a.idx", "c128"), ("a.safetensors", "c128")]:
+            self.assertIn(words, self.convert(path / "in.npy", name).stderr)
 
     def test_bf16_passes_through_safetensors(self):
         array = sample(ml_dtypes.bfloat16)
@@ -84,7 +104,7 @@ class Files(unittest.TestCase):
         self.assertEqual((copy.dtype, copy.tobytes()), (array.dtype, array.tobytes()))
 
     def check_public_file(self, path, notes):
-        refusal = "complex" if re.search(r"complex|c16", notes) else "structured" if "'descr': [" in notes else None
+        refusal = "structured" if "'descr': [" in notes else None
         if refusal:
             done = self.convert(path, "out.npy")
             self.assertEqual(done.returncode, 1)
@@ -96,7 +116,7 @@ class Files(unittest.TestCase):
         else:
             array = self.read(path)
             with np.errstate(invalid="ignore"):
-                np.testing.assert_allclose(array.sum(), float(re.search(r"sum=(\S+)", notes)[1]), rtol=1e-9)
+                np.testing.assert_allclose(array.sum(), complex(re.search(r"sum=(\S+)", notes)[1]), rtol=1e-9)
             if path.suffix == ".npy":
                 self.assert_identical(array, np.load(path))
             else:
