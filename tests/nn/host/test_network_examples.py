@@ -26,7 +26,9 @@ class Example(unittest.TestCase):
     def example(self, name, *words, status=0):
         if not (EXAMPLES / name).exists():
             self.skipTest("the examples are not built")
-        done = subprocess.run([EXAMPLES / name, *words], cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            [EXAMPLES / name, *words], cwd=self.folder, capture_output=True, text=True, errors="replace"
+        )
         self.assertEqual(done.returncode, status, done.stderr)
         return done.stderr if status else done.stdout
 
@@ -55,6 +57,20 @@ class Training(Example):
         self.assertLess(losses[11], losses[0] / 4)
         curve = ElementTree.parse(self.folder / "cnn.svg").find("{*}polyline")
         self.assertEqual(len(curve.get("points").split()), 12)
+
+    def test_the_gpt_learns_and_resumes_to_the_same_bits(self):
+        (self.folder / "text").write_text("the cat sat on the mat. " * 60)
+        whole = self.example("gpt", "text", "--steps", "3", "--checkpoint", "whole", "--prompt", "the cat")
+        first = self.example("gpt", "text", "--steps", "1")
+        resumed = self.example("gpt", "text", "--steps", "3", "--prompt", "the cat")
+        self.assertIn("resuming from gpt.safetensors after step 1", resumed)
+        self.assertEqual((self.folder / "whole").read_bytes(), (self.folder / "gpt.safetensors").read_bytes())
+        self.assertEqual(whole.split("held out")[1], resumed.split("held out")[1])
+        before, after = (float(text.split("held out")[1].split()[0]) for text in (first, whole))
+        self.assertLess(after, before - 0.1)
+        (self.folder / "text").write_text("short")
+        self.assertIn("5 bytes", self.example("gpt", "text", status=1))
+        self.assertIn("usage", self.example("gpt", "text", "--steps", "0", status=2))
 
     @unittest.skipUnless(FASHION_MNIST.exists(), "dataset-fashion-mnist is not installed")
     def test_one_epoch_of_fashion_mnist(self):
