@@ -82,6 +82,8 @@ static tn_tensor loss_of_labels(const classes *c, tn_tensor input, bool normalis
     if (!tn__is_none(counted))
         shares = tn__is_none(shares) ? presence : tn_where(counted, shares, zero);
 
+    /* The gradient needs this, so it comes first, or the gradient could not share the softmax's kernel. */
+    tn_tensor total = tn__total_share(shares, c->rows);
     double smoothing = c->options.label_smoothing;
     input = tn__shielded(input, smoothing > 0 ? presence : shares);
     log_probabilities p = normalise ? log_softmax(c, input) : (log_probabilities){input, zero};
@@ -97,7 +99,7 @@ static tn_tensor loss_of_labels(const classes *c, tn_tensor input, bool normalis
         losses = tn_where(counted, losses, zero);
     if (c->options.reduction == TN_LOSS_NONE)
         losses = tn__reshaped(losses, c->targets);
-    return tn__reduce_losses(losses, c->options.reduction, shares, c->input.type);
+    return tn__reduce_losses(losses, c->options.reduction, total, c->input.type);
 }
 
 static tn_tensor loss_of_probabilities(const classes *c, tn_tensor logits, tn_tensor target,

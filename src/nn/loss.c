@@ -49,11 +49,14 @@ tn_tensor tn__shielded(tn_tensor input, tn_tensor weight) {
     return tn_custom_gradient(input, 2, (tn_tensor[]){input, weight}, shield_gradient, NULL, NULL);
 }
 
-tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_tensor shares, tn_dtype type) {
+tn_tensor tn__total_share(tn_tensor shares, tn_shape losses) {
+    return tn__is_none(shares) ? TN_NONE : tn_sum(tn__broadcast(shares, losses), TN_ALL);
+}
+
+tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_tensor total, tn_dtype type) {
     tn_tensor result = reduction == TN_LOSS_NONE ? losses : tn_sum(losses, TN_ALL);
     if (reduction == TN_LOSS_MEAN)
-        result = tn_div(result, tn__is_none(shares) ? tn_num((double)tn_count(losses))
-                                                    : tn_sum(tn__broadcast(shares, tn_shape_of(losses)), TN_ALL));
+        result = tn_div(result, tn__is_none(total) ? tn_num((double)tn_count(losses)) : total);
     return tn__as(result, type);
 }
 
@@ -94,8 +97,8 @@ static tn_tensor compare(const char *name, pairwise_loss loss, tn_tensor input, 
     input = tn__shielded(tn__as(input, wide), options.weight);
     target = tn__shielded(tn__as(target, wide), options.weight);
     tn_tensor losses = tn__weighted(loss.each(input, target, &options), options.weight);
-    return tn__leave(
-        tn__reduce_losses(losses, options.reduction, loss.mean_by_weight ? options.weight : TN_NONE, type));
+    tn_tensor total = loss.mean_by_weight ? tn__total_share(options.weight, tn_shape_of(losses)) : TN_NONE;
+    return tn__leave(tn__reduce_losses(losses, options.reduction, total, type));
 }
 
 static tn_tensor one_minus(tn_tensor t) { return tn_sub(tn_num(1), t); }

@@ -17,8 +17,10 @@ bool tn__take_loss_options(tn_loss_options *options, const tn_loss_options *give
 tn_tensor tn__weighted(tn_tensor losses, tn_tensor weight);
 tn_tensor tn__shielded(tn_tensor input, tn_tensor weight);
 
-/* Applies a reduction, and rounds to `type`. A mean divides by the sum of `shares`, which broadcast to the losses, or
- * by their count for TN_NONE. */
-tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_tensor shares, tn_dtype type);
+/* The sum of `shares`, broadcast to the shape of the losses. TN_NONE stays TN_NONE. */
+tn_tensor tn__total_share(tn_tensor shares, tn_shape losses);
+
+/* Applies a reduction, and rounds to `type`. A mean divides by `total`, or by the count for TN_NONE. */
+tn_tensor tn__reduce_losses(tn_tensor losses, tn_loss_reduction reduction, tn_tensor total, tn_dtype type);
 
 #endif

@@ -112,5 +112,18 @@ static void bad_arguments_are_refused(void **state) {
     assert_fails(draw_with(sampling(1, 0, 0)), TN_ERR_ARGUMENT, "top_p");
 }
 
-TEST_MAIN(TEST(pairs_turn_by_their_position), TEST(a_rotation_has_a_gradient_and_rounds_once),
-          TEST(classes_come_up_as_often_as_they_should), TEST(bad_arguments_are_refused))
+/* One kernel counts the labels, and one reads the logits and writes their gradient. */
+static void cross_entropy_reads_its_logits_once(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor logits = seeded(TN_F32, TN_SHAPE(16, 5000), 1, -3, 3), labels = seeded(TN_I64, TN_SHAPE(16), 2, 0, 5000);
+    tn_tensor gradient, hits = tn_equal(tn_reshape(labels, TN_SHAPE(16, 1)), counting(TN_I64, TN_SHAPE(5000)));
+    assert_ok(tn_grad(tn_cross_entropy(logits, labels), 1, &logits, &gradient));
+    assert_int_equal(kernels_for(gradient), 2);
+    assert_same(tn_mul(gradient, tn_num(16)), tn_sub(tn_softmax(logits, -1), hits), 1e-6);
+}
+
+TEST_MAIN(TEST(cross_entropy_reads_its_logits_once), TEST(pairs_turn_by_their_position),
+          TEST(a_rotation_has_a_gradient_and_rounds_once), TEST(classes_come_up_as_often_as_they_should),
+          TEST(bad_arguments_are_refused))
