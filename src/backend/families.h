@@ -19,7 +19,8 @@ typedef enum tn__trait {
     TN__ONE_ROW = 1 << 3,  /* or the columns are all axes, and the program may reduce them all, in one pass */
     TN__AROUND_AXIS = 1 << 4, /* each operand is seen as [outer, axis, inner], around the node's axis `detail` */
     TN__IN_PLACE = 1 << 5,    /* the result starts as the first input, which is no operand, and is changed in part */
-    TN__KEEPS_ORDER = 1 << 6  /* output i may have the order in memory of input i's axes, if their last stays last */
+    TN__KEEPS_ORDER = 1 << 6, /* output i may have the order in memory of input i's axes, if their last stays last */
+    TN__PAIRS = 1 << 7        /* two with one first input may share a kernel; the second's other inputs come next */
 } tn__trait;
 
 /* X(NAME, name, its member of tn__parameters, outputs, traits) */
@@ -27,7 +28,7 @@ typedef enum tn__trait {
     /* a[batch..., m, k] and b[batch..., k, n], of one type and one rank. Integers wrap, and bool is "any of both". */ \
     X(MATMUL, matmul, precision, 1, TN__STRIDED | TN__EPILOGUE | TN__BATCHED)                                          \
     /* A few rows times half-precision or quantised weights; see backend/gemv.h. */                                    \
-    X(GEMV, gemv, format, 1, TN__EPILOGUE)                                                                             \
+    X(GEMV, gemv, format, 1, TN__EPILOGUE | TN__PAIRS)                                                                 \
     /* Two operands of one float type; see tn__convolution. */                                                         \
     X(CONVOLUTION, convolution, convolution, 1, TN__EPILOGUE)                                                          \
     /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds. */                       \

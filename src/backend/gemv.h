@@ -6,7 +6,9 @@
  *     w = scale * factor * (code + 16 * high bits - bias) + sign * minimum * minimum's factor
  *
  * without what the format lacks. The depth is a multiple of TN__GEMV_MULTIPLE, and there are at least
- * TN__GEMV_FEWEST_LINES lines, since no line is shared among work-groups or threads. */
+ * TN__GEMV_FEWEST_LINES lines, since no line is shared among work-groups or threads.
+ *
+ * A second matrix like the first may follow it, and gives the program a second product. */
 #ifndef TN_BACKEND_GEMV_H
 #define TN_BACKEND_GEMV_H
 
@@ -63,14 +65,18 @@ typedef enum tn__plane {
     TN__PLANE_COUNT
 } tn__plane;
 
-/* The operand that holds a plane, or 0 if there is none. */
-static inline int tn__plane_slot(const tn__packing *p, tn__plane plane) {
+/* The operand that holds a plane of the first matrix or of the second, or 0 if the format has no such plane. */
+static inline int tn__plane_slot(const tn__packing *p, int matrix, tn__plane plane) {
     bool factors = p->run < p->block;
     bool has[TN__PLANE_COUNT] = {true, p->block > 0, p->high.width > 0, factors, p->sign != 0, factors && p->sign != 0};
     int slot = 0;
-    for (int i = 0; i <= (int)plane; i++)
-        slot += has[i];
+    for (int i = 0; i < TN__PLANE_COUNT; i++)
+        slot += has[i] * (matrix + (i <= (int)plane));
     return has[plane] ? slot : 0;
+}
+
+static inline int tn__gemv_matrices(const tn__packing *p, int direct_count) {
+    return tn__plane_slot(p, 1, TN__CODES) < direct_count ? 2 : 1;
 }
 
 #endif

@@ -32,7 +32,7 @@ typedef enum tn__opcode {
     TN__OP_CHECK,    /* i64: a if 0 <= a < b; else -1, and the launch's fault word is raised */
     TN__OP_GATHER,   /* as a load, but a * `step` elements further on; zero if the i64 a is negative */
     TN__OP_REDUCE,   /* tn__reduction `detail` of a over the row; for the two that give a position, b is it, in i64 */
-    TN__OP_PRODUCT,  /* the family's own result at this point, accumulated in the widened type and then rounded */
+    TN__OP_PRODUCT,  /* the family's result `slot` at this point, accumulated in the widened type and then rounded */
     TN__OP_STORE     /* writes a, which has its type, to operand `slot`. Stores come last */
 } tn__opcode;
 

@@ -138,6 +138,9 @@ static inline const tn__value *tn__domain_of(const tn__draft *draft, const tn__v
                                                  : value;
 }
 
+/* A value that is changed in place closes its group, so it is this one. */
+static inline int tn__last_member(const tn__group *group) { return group->members[group->member_count - 1].value; }
+
 /* The group that `group` waits for as its i-th, of read_count + wait_count; or TN__NOWHERE. */
 static inline int tn__predecessor(const tn__draft *draft, const tn__group *group, int i) {
     return i < group->read_count ? draft->values[group->reads[i]].group : group->waits[i - group->read_count];

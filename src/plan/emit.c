@@ -301,15 +301,30 @@ static int pointwise(emitter *e, const tn__value *value, const tn__mapping *plac
     return add(e, instruction);
 }
 
-static int product(emitter *e, const tn__value *value) {
+/* Binds the inputs of the group's product, or of its pair of them, as the first operands. */
+static void bind_products(emitter *e) {
     tn__kernel *kernel = &e->out->kernel;
-    for (int i = 0; i < value->input_count; i++)
-        bind_operand(e, &e->draft->values[value->inputs[i]].address, (tn__operand){0}, false);
-    kernel->direct_count = value->input_count;
-    kernel->parameters = value->node->with.parameters;
-    kernel->result = value->node->shape;
-    return add(
-        e, (tn__instruction){.opcode = TN__OP_PRODUCT, .type = (uint8_t)value->node->type, .level = TN__PER_ELEMENT});
+    for (int m = 0; m < e->group->member_count; m++) {
+        const tn__value *value = &e->draft->values[e->group->members[m].value];
+        if (tn__row_of(value)->opcode != TN__OP_PRODUCT)
+            continue;
+        const tn__address *first = &e->draft->values[value->inputs[0]].address;
+        if (m > 0 && (first->base != e->out->bindings[0].base || first->shift != e->out->bindings[0].shift ||
+                      !tn__layout_equal(&first->layout, &kernel->operands[0].layout)))
+            refuse(e);
+        for (int i = m > 0; i < value->input_count; i++)
+            bind_operand(e, &e->draft->values[value->inputs[i]].address, (tn__operand){0}, false);
+        kernel->direct_count = kernel->operand_count;
+        kernel->parameters = value->node->with.parameters;
+        kernel->result = value->node->shape;
+    }
+}
+
+static int product(emitter *e, const tn__value *value) {
+    return add(e, (tn__instruction){.opcode = TN__OP_PRODUCT,
+                                    .type = (uint8_t)value->node->type,
+                                    .level = TN__PER_ELEMENT,
+                                    .slot = e->defined > 0});
 }
 
 static int copy_of_view(emitter *e, const tn__value *view, tn__mapping place) {
@@ -418,6 +433,7 @@ bool tn__emit(const tn__draft *draft, const tn__group *group, bool trial, tn__em
         emit_without_program(&e);
         return true;
     }
+    bind_products(&e);
     for (; e.defined < group->member_count; e.defined++) {
         const tn__member *member = &group->members[e.defined];
         e.results[e.defined] = define(&e, &draft->values[member->value], &member->place);

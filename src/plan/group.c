@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "plan/draft.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -197,11 +198,62 @@ static int find_sibling(grouper *g) {
     return TN__NOWHERE;
 }
 
+/* Whether the value in hand is a product like the only one of a group, with other inputs that are stored already. */
+static bool is_partner(const grouper *g, const tn__group *group) {
+    const tn__value *values = g->draft->values, *ours = &values[g->alone.members[0].value];
+    const tn__value *theirs = &values[group->members[0].value];
+    for (int m = 1; m < group->member_count; m++)
+        if (values[group->members[m].value].primitive == ours->primitive)
+            return false;
+    if (ours->primitive != theirs->primitive ||
+        memcmp(ours->node->with.parameters.words, theirs->node->with.parameters.words,
+               tn__row_of(ours)->parameter_bytes) != 0)
+        return false;
+    for (int i = 1; i < ours->input_count; i++) {
+        const tn__value *input = &values[ours->inputs[i]];
+        if (input->node->type != values[theirs->inputs[i]].node->type ||
+            values[input->address.base].primitive != TN__NODE_DATA)
+            return false;
+    }
+    return true;
+}
+
+static int find_partner(grouper *g) {
+    for (int total = (int)g->draft->group_count, target = total - 1; target >= 0 && target >= total - NEIGHBOURS;
+         target--)
+        if (is_partner(g, &g->draft->groups[target]) && try_joining(g, target))
+            return target;
+    return TN__NOWHERE;
+}
+
+/* A small update may end the kernel that makes its part, if it has no other reader of its memory to wait for. */
+static int find_maker(grouper *g, const tn__value *update) {
+    int base = g->draft->values[update->inputs[0]].address.base, latest = TN__NOWHERE;
+    const tn__value *memory = &g->draft->values[base];
+    if (memory->primitive != TN__NODE_DATA || memory->first_reading_group != INT_MAX ||
+        tn__shape_count(&g->alone.space) > TN__SMALL_KERNEL)
+        return TN__NOWHERE;
+    for (int i = 0; i < g->own.kernel.operand_count; i++) {
+        if (g->own.bindings[i].base == base)
+            return TN__NOWHERE;
+        latest = (int)tn__max(latest, producer_of(g, i));
+    }
+    if (latest == TN__NOWHERE || g->draft->groups[latest].reduces || !try_joining(g, latest))
+        return TN__NOWHERE;
+    g->joined.open = false;
+    return latest;
+}
+
 /* The group that takes the value in hand, which is then in `joined` and `trial`; or TN__NOWHERE. */
 static int find_group(grouper *g) {
     int total = (int)g->draft->group_count;
-    if (tn__row_of(&g->draft->values[g->alone.members[0].value])->outputs > 1)
+    const tn__value *value = &g->draft->values[g->alone.members[0].value];
+    if (tn__row_of(value)->outputs > 1)
         return find_sibling(g);
+    if (tn__has_trait(value->primitive, TN__PAIRS))
+        return find_partner(g);
+    if (value->primitive == TN__NODE_UPDATE)
+        return find_maker(g, value);
     if (!g->alone.open || has_template(&g->alone))
         return TN__NOWHERE;
     for (int tried = total;;) { /* its producers, the latest first */
@@ -268,7 +320,7 @@ static tn_status settle(grouper *g) {
     if (tn__is_in_place(value)) {
         int base = draft->values[value->inputs[0]].address.base;
         note_read(draft, target, base);
-        if (tn__is_disposable(&draft->values[base]))
+        if (tn__is_disposable(&draft->values[base]) && emission == &g->own)
             wait_for_readers(draft, base);
     }
     return TN_OK;

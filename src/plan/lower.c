@@ -133,8 +133,8 @@ static void lower_group(lowering *l, const tn__group *group) {
     tn__value *values = l->draft->values;
     tn__emit(l->draft, group, false, &l->emission); /* it has passed as a trial, with more stores */
     tn__simplify_space(&l->emission.kernel, group->section);
-    if (tn__is_in_place(&values[group->members[0].value])) {
-        begin_in_place(l, group->members[0].value);
+    if (tn__is_in_place(&values[tn__last_member(group)])) {
+        begin_in_place(l, tn__last_member(group));
     } else {
         reuse_inputs(l, true);
         reuse_inputs(l, false);
@@ -212,7 +212,7 @@ static bool has_bindings_of(const tn__step *step, const tn__emission *emission) 
 bool tn__step_refit(tn__draft *draft, const tn__step *step, tn__emission *emission) {
     tn__group *group = &draft->groups[step->group];
     if (step->is_copy) {
-        tn__emit_copy(draft, group->members[0].value, emission);
+        tn__emit_copy(draft, tn__last_member(group), emission);
         return has_bindings_of(step, emission);
     }
     if (!tn__group_refit(draft, group, emission) || !tn__emit(draft, group, false, emission) ||

@@ -110,11 +110,29 @@ static void choose_overlay_or_update(tn__draft *draft, tn__value *value) {
         value->inputs[1] = copy->inputs[0];
 }
 
+static bool only_merges_axes(const tn__node *reshape) {
+    const tn_shape *from = &reshape->inputs[0]->shape;
+    int64_t ours = 1, theirs = 1;
+    for (int d = 0, e = 0; d < reshape->shape.rank && ours == theirs; d++)
+        for (ours *= reshape->shape.size[d]; theirs < ours; e++)
+            theirs *= from->size[e];
+    return ours == theirs;
+}
+
+/* An update's kernel has a space of its own, which it can split to compute a small part behind such a reshape. */
+static void see_through_part(tn__draft *draft, const tn__value *update) {
+    tn__value *part = &draft->values[draft->values[update->inputs[1]].inputs[0]];
+    if (is_reshape(part) && part->node->count > 0 && part->node->count <= TN__SMALL_KERNEL && !draft->cautious)
+        part->inlined |= only_merges_axes(part->node);
+}
+
 static void gather_demands(tn__draft *draft) {
     for (int index = draft->value_count - 1; index >= 0; index--) {
         tn__value *value = &draft->values[index];
         if (value->primitive == TN__NODE_OVERLAY)
             choose_overlay_or_update(draft, value);
+        if (value->primitive == TN__NODE_UPDATE)
+            see_through_part(draft, value);
         value->inlined &= !value->needs_memory;
         value->row_major |= tn__is_kept(value);
         value->realised = value->flags & (TN__KEEP | TN__COPY_OUT) ||
@@ -209,7 +227,9 @@ static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
     /* A large value is bound by memory, so reading a little more than its own bytes again beats writing them. */
     bool is_light = count > TN__SMALL_KERNEL && weight->operations <= LIGHT_OPERATIONS &&
                     2 * weight->bytes <= 3 * tn__node_bytes(value->node);
-    bool is_short = weight->operations <= 3 && weight->loads <= 1;
+    /* A value that its readers broadcast cannot share their kernel, and a small one does not repay a launch. */
+    bool needs_launch = value->widest_reader > count && value->widest_reader <= TN__SMALL_KERNEL;
+    bool is_short = weight->operations <= 3 && weight->loads <= 1 + needs_launch;
     return value->readers > 1 && (weight->costly || weight->reads_product || !(is_short || is_light));
 }
 

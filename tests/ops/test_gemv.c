@@ -12,10 +12,10 @@ static const struct {
 } blocks[] = {{0, 0}, {32, 34}, {32, 18}, {32, 20}, {32, 22}, {32, 24}, {256, 144}, {256, 176}, {256, 210}};
 
 /* Every bit is random, but for the top one of each exponent, wherever a format has its f16. */
-static tn_tensor random_weights(tn_quantization format, int64_t depth) {
+static tn_tensor random_weights(tn_quantization format, int64_t depth, uint64_t seed) {
     size_t block = (size_t)blocks[format].bytes, bytes = (size_t)(LINES * depth / blocks[format].elements) * block;
     uint8_t *data = scratch_memory(bytes);
-    assert_ok(tn_read(seeded(TN_U8, TN_SHAPE((int64_t)bytes), format, 0, 256), data, bytes));
+    assert_ok(tn_read(seeded(TN_U8, TN_SHAPE((int64_t)bytes), seed, 0, 256), data, bytes));
     for (uint8_t *at = data; at < data + bytes; at += block)
         at[1] &= 0xbf, at[3] &= 0xbf, at[block - 1] &= 0xbf;
     return tn_from_quantized(dev, format, TN_SHAPE(LINES, depth), data, bytes);
@@ -56,12 +56,12 @@ static void check_linear(tn_dtype type, int64_t rows, tn_tensor w) {
 
 static void every_format(void **state) {
     (void)state;
-    check_linear(TN_F32, 3, random_weights(TN_QUANT_Q4_0, 1120));
+    check_linear(TN_F32, 3, random_weights(TN_QUANT_Q4_0, 1120, 1));
     if (!thorough())
         skip();
     for (tn_quantization format = TN_QUANT_Q8_0; format <= TN_QUANT_Q6_K; format++) {
-        check_linear(TN_F32, 2, random_weights(format, blocks[format].elements));
-        check_linear(TN_F16, 1, random_weights(format, 11 * blocks[format].elements));
+        check_linear(TN_F32, 2, random_weights(format, blocks[format].elements, 2));
+        check_linear(TN_F16, 1, random_weights(format, 11 * blocks[format].elements, 3));
     }
     for (tn_dtype type = TN_F16; type <= TN_BF16; type++) {
         check_linear(type, 1, seeded(type, TN_SHAPE(LINES, 96), 2, -1, 1));
@@ -84,7 +84,7 @@ static void operands_may_be_views_and_casts(void **state) {
     (void)state;
     if (!thorough())
         skip();
-    tn_tensor w = random_weights(TN_QUANT_Q4_1, 64), all = seeded(TN_F32, TN_SHAPE(64, 3), 1, -1, 1);
+    tn_tensor w = random_weights(TN_QUANT_Q4_1, 64, 1), all = seeded(TN_F32, TN_SHAPE(64, 3), 1, -1, 1);
     tn_tensor unaligned = tn_slice_axis(tn_ravel(all), 3, 67, 0), halves = seeded(TN_F16, TN_SHAPE(1, 64), 2, -1, 1);
     check_product(tn_transpose(tn_matmul(w, all)), tn_transpose(all), w);
     check_product(tn_matmul(w, unaligned), unaligned, w);
@@ -127,5 +127,49 @@ static void what_follows_shares_the_kernel_and_gradients_flow(void **state) {
     assert_same(gradients[1], tn_broadcast_to(tn_cast(x, TN_F16), tn_shape_of(w)), 0);
 }
 
-TEST_MAIN(TEST(every_format), TEST(every_format_in_the_portable_loops), TEST(operands_may_be_views_and_casts),
+static tn_tensor alone(tn_tensor x, tn_tensor w) {
+    tn_tensor y = tn_linear(x, w, TN_NONE);
+    assert_ok(tn_eval(1, &y));
+    return y;
+}
+
+static void check_pair(tn_tensor x, tn_tensor w, tn_tensor other_x, tn_tensor other_w, uint64_t kernels) {
+    tn_tensor y = tn_sub(tn_linear(x, w, TN_NONE), tn_linear(other_x, other_w, TN_NONE));
+    assert_int_equal(kernels_for(y), kernels);
+    assert_same(y, tn_sub(alone(x, w), alone(other_x, other_w)), 0);
+}
+
+static void two_like_products_of_one_row_share_a_kernel(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(1, 256), 1, -1, 1), two = seeded(TN_F32, TN_SHAPE(2, 256), 2, -1, 1);
+    tn_tensor halves = seeded(TN_F16, TN_SHAPE(LINES, 256), 3, -1, 1), codes = random_weights(TN_QUANT_Q5_K, 256, 1);
+    check_pair(x, halves, x, seeded(TN_F16, tn_shape_of(halves), 4, -1, 1), 1);
+    check_pair(two, codes, two, random_weights(TN_QUANT_Q5_K, 256, 2), 1);
+    check_pair(x, halves, x, seeded(TN_BF16, tn_shape_of(halves), 4, -1, 1), 2);
+    check_pair(x, codes, x, random_weights(TN_QUANT_Q4_K, 256, 2), 2);
+    for (int64_t row = 0; row < 2; row++)
+        check_pair(tn_slice_axis(two, 0, 1, 0), halves, tn_slice_axis(two, row, row + 1, 0), halves, 2);
+}
+
+static void a_product_is_written_into_its_slice(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(1, 32), 1, -1, 1), w = seeded(TN_F16, TN_SHAPE(LINES, 32), 2, -1, 1);
+    tn_tensor cache = seeded(TN_F32, TN_SHAPE(3, LINES), 3, -1, 1);
+    for (int64_t row = 0; row < 3; row++) {
+        tn_tensor before = row == 2 ? tn_detach(cache) : TN_NONE; /* which needs a copy */
+        assert_ok(tn_assign_slice(cache, TN_INDEX(tn_range(row, row + 1)), tn_linear(x, w, TN_NONE)));
+        assert_int_equal(kernels_for(cache), 1 + (row == 2));
+        if (row == 2)
+            assert_same(tn_slice_axis(before, 2, 3, 0),
+                        tn_slice_axis(seeded(TN_F32, TN_SHAPE(3, LINES), 3, -1, 1), 2, 3, 0), 0);
+    }
+    assert_same(cache, tn_broadcast_to(alone(x, w), tn_shape_of(cache)), 0);
+}
+
+TEST_MAIN(TEST(two_like_products_of_one_row_share_a_kernel), TEST(a_product_is_written_into_its_slice),
+          TEST(every_format), TEST(every_format_in_the_portable_loops), TEST(operands_may_be_views_and_casts),
           TEST(other_views_and_casts_keep_their_meaning), TEST(what_follows_shares_the_kernel_and_gradients_flow))

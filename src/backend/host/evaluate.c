@@ -64,11 +64,12 @@ static bool is_filled(const tn__host_run *run, const tn__host_step *step, const 
 
 static char *load(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, char *room) {
     const tn__host_operand *operand = &run->program->operands[step->slot];
-    char *address = operand->aliased ? NULL : in_place(run, step->slot, tile);
+    char *address = in_place(run, step->slot, tile);
     if (address && (!operand->clamped || is_within(operand, origin_of(run, step->slot), address, tile))) {
         if (run->program->tiling.points <= TN__HOST_FETCHED_TILE)
             fetch_ahead(address, (size_t)(tile->height * tile->width) * step->size);
-        return address;
+        if (!operand->aliased)
+            return address;
     }
     if (is_filled(run, step, tile))
         return room;
@@ -198,9 +199,10 @@ static char *spread(const tn__host_run *run, int phase, const tn__host_step *ste
     return padded(run, room, tile->height * tile->width, step->size);
 }
 
-static char *product(const tn__host_run *run, const tn__host_tile *tile, char *room, size_t size) {
+static char *product(const tn__host_run *run, const tn__host_tile *tile, char *room, const tn__host_step *step) {
     int64_t count = tile->height * tile->width;
-    char *values = (char *)run->supply(run->context, tile, room);
+    size_t size = step->size;
+    char *values = (char *)run->supply(step->slot ? run->second_context : run->context, tile, room);
     if (values != room && count % TN__HOST_GROUP)
         values = memcpy(room, values, (size_t)count * size);
     return padded(run, values, count, size);
@@ -374,7 +376,7 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
     case TN__STEP_SPREAD:
         return spread(run, phase, step, tile, a, room);
     case TN__STEP_PRODUCT:
-        return product(run, tile, room, step->size);
+        return product(run, tile, room, step);
     case TN__STEP_CHOOSE:
         return choose(run, step, count, room);
     case TN__STEP_FOLD:

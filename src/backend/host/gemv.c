@@ -13,16 +13,17 @@ typedef struct gemv {
     tn__host_routine base;
     const tn__host_gemv_loops *loops;
     tn__host_weights weights; /* without their planes */
+    int matrices;
     int64_t rows, lines;
-    tn_dtype types[TN__MAX_DIRECT];
-    int64_t offsets[TN__MAX_DIRECT];
+    tn_dtype types[TN__MAX_OPERANDS];
+    int64_t offsets[TN__MAX_OPERANDS];
     size_t room; /* a place in the workspace */
 } gemv;
 
 typedef struct job {
     const gemv *gemv;
     const tn__launch *launch;
-    tn__host_weights weights;
+    tn__host_weights weights[2];
 } job;
 
 static const char *operand_at(const job *work, int slot, int64_t element) {
@@ -31,11 +32,12 @@ static const char *operand_at(const job *work, int slot, int64_t element) {
 }
 
 static float *staged_row(const job *work, int64_t row) {
-    return (float *)work->launch->scratch + row * tn__round_up(tn__host_staged_floats(work->weights.depth), 16);
+    return (float *)work->launch->scratch + row * tn__round_up(tn__host_staged_floats(work->gemv->weights.depth), 16);
 }
 
 typedef struct worker {
     const job *job;
+    const tn__host_weights *weights;
     float *room;
 } worker;
 
@@ -48,7 +50,7 @@ static const void *supply(const void *context, const tn__host_tile *tile, void *
         for (int64_t done = 0; done < tile->width; done += LINES) {
             float *out = (float *)room + row * tile->width + done, last[LINES];
             int64_t again = tn__max(done + LINES - tile->width, 0);
-            g->loops->multiply(&self->job->weights, x, tile->left + done - again, again ? last : out, self->room);
+            g->loops->multiply(self->weights, x, tile->left + done - again, again ? last : out, self->room);
             if (again)
                 memcpy(out, last + again, (size_t)(LINES - again) * sizeof *out);
         }
@@ -63,7 +65,8 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, char
                         .launch = work->launch,
                         .workspace = workspace,
                         .supply = supply,
-                        .context = &(worker){work, (float *)(workspace + g->room)}};
+                        .context = &(worker){work, &work->weights[0], (float *)(workspace + g->room)},
+                        .second_context = &(worker){work, &work->weights[1], (float *)(workspace + g->room)}};
     tn__host_run_begin(&run);
     for (int64_t left = first * BAND; left < end * BAND; left += BAND)
         tn__host_run_tile(&run, 0, &(tn__host_tile){0, left, g->rows, tn__min(BAND, g->lines - left)});
@@ -71,15 +74,17 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, char
 
 static void run_gemv(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const gemv *g = (const gemv *)routine;
-    job work = {g, launch, g->weights};
+    job work = {g, launch, {g->weights, g->weights}};
     tn__packing packing = tn__packing_of(g->weights.format);
-    for (tn__plane plane = 0; plane < TN__PLANE_COUNT; plane++)
-        if (tn__plane_slot(&packing, plane))
-            work.weights.planes[plane] = operand_at(&work, tn__plane_slot(&packing, plane), 0);
+    for (int matrix = 0; matrix < g->matrices; matrix++) {
+        for (tn__plane plane = 0; plane < TN__PLANE_COUNT; plane++) {
+            int slot = tn__plane_slot(&packing, matrix, plane);
+            work.weights[matrix].planes[plane] = slot ? operand_at(&work, slot, 0) : NULL;
+        }
+    }
     for (int64_t row = 0; row < g->rows; row++)
-        g->loops->stage(&work.weights, operand_at(&work, 0, row * g->weights.depth), g->types[0],
-                        staged_row(&work, row));
-    double cost = (double)g->rows * (double)g->lines * ((double)g->weights.depth + routine->program->cost);
+        g->loops->stage(&g->weights, operand_at(&work, 0, row * g->weights.depth), g->types[0], staged_row(&work, row));
+    double cost = (double)(g->rows * g->lines) * ((double)(g->matrices * g->weights.depth) + routine->program->cost);
     tn__host_parallel(host, tn__ceil_div(g->lines, BAND), cost, multiply_bands, &work);
 }
 
@@ -100,6 +105,8 @@ tn_status tn__host_prepare_gemv(const tn__host *host, const tn__kernel *kernel, 
     }
     int64_t depth = kernel->operands[0].layout.shape.size[1];
     g->weights = (tn__host_weights){.format = kernel->parameters.format, .type = g->types[1], .depth = depth};
+    tn__packing packing = tn__packing_of(g->weights.format);
+    g->matrices = tn__gemv_matrices(&packing, kernel->direct_count);
     g->rows = kernel->result.size[0];
     g->lines = kernel->result.size[1];
 
@@ -110,7 +117,7 @@ tn_status tn__host_prepare_gemv(const tn__host *host, const tn__kernel *kernel, 
     g->room = tn__host_claim(&g->base.workspace_bytes, tn__host_room_floats(depth), sizeof(float));
     for (int64_t row = 0; row < g->rows; row++)
         tn__host_claim(&g->base.base.scratch_bytes, tn__host_staged_floats(depth), sizeof(float));
-    (void)snprintf(g->base.base.summary, sizeof g->base.base.summary, "gemv [%lld, %lld] @ [%lld]", (long long)g->rows,
-                   (long long)depth, (long long)g->lines);
+    (void)snprintf(g->base.base.summary, sizeof g->base.base.summary, "gemv [%lld, %lld] @ %d x [%lld]",
+                   (long long)g->rows, (long long)depth, g->matrices, (long long)g->lines);
     return TN_OK;
 }

@@ -127,8 +127,8 @@ INLINE words numbers_at(const char *line, tn__bit_plane plane, size_t at) {
 
 /* The scales or minima of LINES lines, as a float for each run. */
 INLINE void widen_scales(tn__packing p, const tn__host_weights *w, tn__plane plane, int64_t first, float *out) {
-    int64_t blocks = LINES * w->depth / p.block, runs = p.block / p.run;
-    const uint16_t *halves = (const uint16_t *)w->planes[plane] + first * w->depth / p.block;
+    int64_t earlier = first * w->depth / p.block, blocks = LINES * w->depth / p.block, runs = p.block / p.run;
+    const uint16_t *halves = (const uint16_t *)w->planes[plane] + earlier;
     const int8_t *factors = (const int8_t *)w->planes[plane == TN__SCALES ? TN__FACTORS : TN__MINIMUM_FACTORS];
     fetch_ahead(halves, 0, (size_t)blocks * sizeof *halves);
     if (runs == 1 && blocks >= LANES) {
@@ -141,7 +141,7 @@ INLINE void widen_scales(tn__packing p, const tn__host_weights *w, tn__plane pla
         float scale = tn__f16_widen(halves[block]);
 #pragma omp simd
         for (int64_t run = block * runs; run < (block + 1) * runs; run++)
-            out[run] = runs == 1 ? scale : scale * (float)factors[first * w->depth / p.run + run];
+            out[run] = runs == 1 ? scale : scale * (float)factors[earlier * runs + run];
     }
 }
 

@@ -129,9 +129,10 @@ typedef struct tn__host_run {
     const tn__launch *launch;
     char *workspace;
     tn__host_supply *supply;
-    const void *context; /* of `supply` */
-    int64_t folded;      /* how many tiles or partial results this pass has taken in */
-    uint64_t absent;     /* the sides that the present tile lacks */
+    const void *context;        /* of `supply` */
+    const void *second_context; /* the same for the second of a pair of products */
+    int64_t folded;             /* how many tiles or partial results this pass has taken in */
+    uint64_t absent;            /* the sides that the present tile lacks */
 } tn__host_run;
 
 /* Computes the uniform values. */

@@ -36,6 +36,8 @@
  *     loadN(PROGRAM, outer, row, column, points);
  *     finishN(PROGRAM, &uniform, outer, row, column, points, product);
  *
+ * With a pair of products, the template sets each point's `second_product` before finishN.
+ *
  * Contraction into fused multiply-adds is off. A template that wants them writes fma() or mad(). */
 #ifndef TN_BACKEND_OPENCL_EMITTER_H
 #define TN_BACKEND_OPENCL_EMITTER_H

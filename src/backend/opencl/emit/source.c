@@ -22,7 +22,7 @@ static void take_program(tn__writer *writer, const char *body, size_t bytes) {
     memcpy(kernel->program, body, bytes);
     kernel->instruction_count = (int)(bytes / sizeof *kernel->program);
     for (int k = 0; k < kernel->instruction_count; k++)
-        if (kernel->program[k].opcode == TN__OP_PRODUCT)
+        if (kernel->program[k].opcode == TN__OP_PRODUCT && kernel->program[k].slot == 0)
             tn__text_format(&writer->definitions, "#define product_t %s\n", tn__value_type(kernel->program[k].type));
 }
 

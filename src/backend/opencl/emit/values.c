@@ -162,7 +162,7 @@ static tn__phrase expression(const tn__writer *writer, int index) {
         return tn__phrase_of("%s < 0 ? 0 : %s", a, tn__from_memory(type, element.text).text);
     }
     default:
-        return converted("point->product", computing_type(type), type);
+        return converted(slot ? "point->second_product" : "point->product", computing_type(type), type);
     }
 }
 
@@ -203,7 +203,7 @@ static void write_struct(tn__writer *writer, const char *name, bool per_element)
         if (instruction->opcode == TN__OP_STORE || tn__is_per_element(kernel, instruction) != per_element)
             continue;
         if (instruction->opcode == TN__OP_PRODUCT)
-            tn__write(writer, "    product_t product;\n");
+            tn__write(writer, "    product_t %sproduct;\n", instruction->slot ? "second_" : "");
         if (per_element && !is_kept(kernel, k))
             continue;
         tn__write(writer, "    %s v%d;\n", tn__value_type(instruction->type), k);

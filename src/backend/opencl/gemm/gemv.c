@@ -12,7 +12,7 @@ static bool is_aligned(const tn__operand *operand) {
     return !operand->unaligned && operand->layout.offset * (int64_t)tn__types[operand->type].size % 16 == 0;
 }
 
-static void emit_operands(tn__emitter *emitter, const tn__packing *p) {
+static void emit_operands(tn__emitter *emitter, const tn__packing *p, int matrices) {
     static const char *const names[TN__PLANE_COUNT] = {"CODES",   "SCALES", "HIGH_BITS",
                                                        "FACTORS", "MINIMA", "MINIMUM_FACTORS"};
     const tn__kernel *kernel = emitter->kernel;
@@ -22,9 +22,10 @@ static void emit_operands(tn__emitter *emitter, const tn__packing *p) {
         aligned &= is_aligned(&kernel->operands[slot]);
     }
     for (tn__plane plane = 0; plane < TN__PLANE_COUNT; plane++) {
-        int slot = tn__plane_slot(p, plane);
-        if (slot)
-            tn__emit_format(emitter, "#define %s (memory%d + offset%d)\n", names[plane], slot, slot);
+        int first = tn__plane_slot(p, 0, plane), last = tn__plane_slot(p, matrices - 1, plane);
+        if (first)
+            tn__emit_format(emitter, "#define %s(i) ((i) < BAND ? memory%d + offset%d : memory%d + offset%d)\n",
+                            names[plane], first, first, last, last);
     }
     tn__emit_define(emitter, "ALIGNED", aligned);
     tn__emit_define(emitter, "X_BYTES", (int64_t)tn__types[kernel->operands[0].type].size);
@@ -46,10 +47,12 @@ static void emit_packing(tn__emitter *emitter, const tn__packing *p) {
 static tn_status gemv(tn__emitter *emitter, const void *packing, int64_t *group, tn__cl_routine *routine) {
     const tn__kernel *kernel = emitter->kernel;
     int64_t rows = kernel->result.size[0], lines = kernel->result.size[1];
-    emit_operands(emitter, packing);
+    int matrices = tn__gemv_matrices(packing, kernel->direct_count), band = LINES / matrices;
+    emit_operands(emitter, packing, matrices);
     emit_packing(emitter, packing);
     tn__emit_define(emitter, "GROUP", *group);
     tn__emit_define(emitter, "LINES", LINES);
+    tn__emit_define(emitter, "BAND", band);
     tn__emit_divisor(emitter, "rows", rows);
     tn__emit_number(emitter, "lines", lines);
     tn__emit_number(emitter, "depth", kernel->operands[0].layout.shape.size[1]);
@@ -58,9 +61,8 @@ static tn_status gemv(tn__emitter *emitter, const void *packing, int64_t *group,
     TN__TRY(tn__emit_compile(emitter, tn__source_gemv, "gemv", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, *group, group))
         return TN_OK;
-    tn__cl_describe(routine, "gemv");
-    tn__emit_step(emitter, routine, &function,
-                  tn__cl_line((size_t)(rows * tn__ceil_div(lines, LINES)), (size_t)*group));
+    tn__cl_describe(routine, "gemv%s", matrices == 2 ? " pair" : "");
+    tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)(rows * tn__ceil_div(lines, band)), (size_t)*group));
     return TN_OK;
 }
 

@@ -1,4 +1,6 @@
-/* A few rows times weights that stay as they are stored; see backend/gemv.h. A group takes one row and LINES lines.
+/* A few rows times weights that stay as they are stored; see backend/gemv.h. A group takes one row and LINES lines:
+ * a BAND of them from the one matrix, or from each of a pair. A plane's macro gives its start for the group's line i.
+ *
  * In each turn a work-item loads a piece of 16 bytes from every line, all before it uses any, and one part of x serves
  * them all. The groups for a line's other rows are neighbours, so they find it in the cache. */
 
@@ -39,7 +41,7 @@ INLINE float add_products(float4 a, float4 b, float sum) {
 INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, index_t piece, float *sums) {
     uint4 pieces[LINES];
     EACH(i, LINES)
-        pieces[i] = load_piece(CODES + line[i] * depth + piece * PIECE);
+        pieces[i] = load_piece(CODES(i) + line[i] * depth + piece * PIECE);
     const float8 x = load_x(PROGRAM, row * depth + piece * PIECE);
     EACH(i, LINES) {
         const float8 w = widen_piece(pieces[i], W_IS_BF16);
@@ -62,8 +64,8 @@ INLINE float4 widen_codes(uint codes) {
 
 #if HIGH_WIDTH
 /* The high bits of a part, one code's to a byte. */
-INLINE uint4 high_bits(PROGRAM_PARAMETERS, index_t line, index_t at) {
-    global const uchar *bytes = (global const uchar *)HIGH_BITS + line * (depth / 8 * HIGH_WIDTH);
+INLINE uint4 high_bits(PROGRAM_PARAMETERS, int i, index_t line, index_t at) {
+    global const uchar *bytes = (global const uchar *)HIGH_BITS(i) + line * (depth / 8 * HIGH_WIDTH);
 #if HIGH_SPAN == 1 /* the product moves each of four bits to a byte of its own */
     const uint bits = ((global const uint *)bytes)[at / 32] >> (uint)(at % 32);
     return ((uint4)(bits) >> (uint4)(0, 4, 8, 12) & 15U) * 0x204081U & EVERY_BYTE;
@@ -76,17 +78,17 @@ INLINE uint4 high_bits(PROGRAM_PARAMETERS, index_t line, index_t at) {
 #endif
 
 /* The scale and the signed minimum of an element. */
-INLINE float2 scale_at(PROGRAM_PARAMETERS, index_t line, index_t at) {
+INLINE float2 scale_at(PROGRAM_PARAMETERS, int i, index_t line, index_t at) {
     const index_t block = line * (depth / BLOCK) + at / BLOCK, run = line * (depth / RUN) + at / RUN;
-    float2 scale = (float2)(from_f16(SCALES[block]), 0);
+    float2 scale = (float2)(from_f16(SCALES(i)[block]), 0);
 #ifdef FACTORS
-    scale.x *= (char)FACTORS[run];
+    scale.x *= (char)FACTORS(i)[run];
 #endif
 #ifdef MINIMA
-    scale.y = SIGN * from_f16(MINIMA[block]);
+    scale.y = SIGN * from_f16(MINIMA(i)[block]);
 #endif
 #ifdef MINIMUM_FACTORS
-    scale.y *= (char)MINIMUM_FACTORS[run];
+    scale.y *= (char)MINIMUM_FACTORS(i)[run];
 #endif
     return scale;
 }
@@ -96,9 +98,9 @@ INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, ind
     uint4 pieces[LINES];
     float2 scales[LINES][PARTS];
     EACH(i, LINES) {
-        pieces[i] = load_piece(CODES + line[i] * (depth / PARTS) + piece * 16);
+        pieces[i] = load_piece(CODES(i) + line[i] * (depth / PARTS) + piece * 16);
         EACH(part, PARTS)
-            scales[i][part] = part && SPAN < RUN ? scales[i][0] : scale_at(PROGRAM, line[i], first + part * SPAN);
+            scales[i][part] = part && SPAN < RUN ? scales[i][0] : scale_at(PROGRAM, i, line[i], first + part * SPAN);
     }
     EACH(part, PARTS) {
         const index_t at = first + part * SPAN;
@@ -107,7 +109,7 @@ INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, ind
         EACH(i, LINES) {
             uint4 codes = WIDTH == 8 ? pieces[i] ^ 0x80 * EVERY_BYTE : pieces[i] >> 4 * part & 15 * EVERY_BYTE;
 #if HIGH_WIDTH
-            codes |= high_bits(PROGRAM, line[i], at) << 4;
+            codes |= high_bits(PROGRAM, i, line[i], at) << 4;
 #endif
             float sum = add_products(widen_codes(codes.y), x.hi, add_products(widen_codes(codes.x), x.lo, 0));
             sum = add_products(widen_codes(codes.w), more_x.hi, add_products(widen_codes(codes.z), more_x.lo, sum));
@@ -121,6 +123,13 @@ INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, ind
 /* So many work-items add up the group's sums for one line, and then one adds up theirs. */
 #define ADDERS (GROUP < 8 ? GROUP : 8)
 
+INLINE float total(local const float *of_adders) {
+    float sum = 0;
+    EACH(adder, ADDERS)
+        sum += of_adders[adder];
+    return sum;
+}
+
 kernel GROUPED void gemv(KERNEL_PARAMETERS) {
     UNPACK;
     local float shares[LINES][GROUP + ADDERS];
@@ -129,7 +138,7 @@ kernel GROUPED void gemv(KERNEL_PARAMETERS) {
     index_t line[LINES];
     float sums[LINES];
     EACH(i, LINES) {
-        line[i] = min(band * LINES + i, lines - 1);
+        line[i] = min(band * BAND + i % BAND, lines - 1);
         sums[i] = 0;
     }
     for (index_t piece = item; piece < depth / PIECE; piece += GROUP)
@@ -146,10 +155,13 @@ kernel GROUPED void gemv(KERNEL_PARAMETERS) {
         *own = sum;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint i = item; i < LINES && band * LINES + i < lines; i += GROUP) {
-        float sum = 0;
-        EACH(adder, ADDERS)
-            sum += shares[i][adder];
-        store1(PROGRAM, 0, row, band * LINES + i, sum);
+    const Row shared = row_at(PROGRAM, 0, 0);
+    for (uint i = item; i < BAND && band * BAND + i < lines; i += GROUP) {
+        Point point;
+        load1(PROGRAM, 0, row, band * BAND + i, &point);
+#if BAND < LINES
+        point.second_product = total(shares[BAND + i]);
+#endif
+        finish1(PROGRAM, &shared, 0, row, band * BAND + i, &point, total(shares[i]));
     }
 }
