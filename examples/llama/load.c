@@ -76,7 +76,10 @@ static tn_tensor weight(const loader *from, const char *published, const char *g
         fail("%s holds %s, and biases are not supported", files->path, name);
     snprintf(name, sizeof name, "%s%s.weight", from->prefix, files->is_gguf ? gguf : published);
     tn_scope scope = tn_scope_begin_no_grad();
-    tn_tensor t = tn_scope_return(scope, tn_cast(tn_archive_load(from->dev, files->weights, name), from->type));
+    tn_tensor stored = tn_archive_load(from->dev, files->weights, name), t = tn_cast(stored, from->type);
+    if (tn_dtype_size(tn_dtype_of(stored)) == 2 && tn_dtype_size(from->type) == 2)
+        tn_eval(1, &t); /* from one 16-bit type to the other, once and not at every token */
+    t = tn_scope_return(scope, t);
     check(tn_check(t));
     bool fits = tn_shape_of(t).rank == shape.rank;
     for (int d = 0; d < shape.rank; d++)

@@ -49,9 +49,11 @@ tn_tensor tn_rotary_embedding_with(tn_tensor x, tn_tensor positions, const tn_ro
     } else {
         frequencies = tn__reshaped(tn__as(o.frequencies, wide), along_pairs);
     }
-    tn_tensor angles = tn_mul(tn__reshaped(tn__materialise(positions, input.device, wide), places.shape), frequencies);
+    /* Angles with two readers would be stored, by a launch of their own. */
+    tn_tensor times = tn__reshaped(tn__materialise(positions, input.device, wide), places.shape);
+    tn_tensor cosines = tn_cos(tn_mul(times, frequencies)), sines = tn_sin(tn_mul(times, frequencies));
     tn_tensor signs = tn_sign(tn_sub(tn_cast(tn__iota(input.device, within), wide), tn_num(0.5)));
     tn_tensor pairs = tn__reshaped(tn__wide(x), paired), swapped = tn_flip(pairs, TN_AXES(o.interleaved ? -1 : -2));
-    tn_tensor turned = tn_add(tn_mul(pairs, tn_cos(angles)), tn_mul(tn_mul(swapped, signs), tn_sin(angles)));
+    tn_tensor turned = tn_add(tn_mul(pairs, cosines), tn_mul(tn_mul(swapped, signs), sines));
     return tn__leave(tn__reshaped(tn__as(turned, input.type), input.shape));
 }

@@ -227,9 +227,7 @@ static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
     /* A large value is bound by memory, so reading a little more than its own bytes again beats writing them. */
     bool is_light = count > TN__SMALL_KERNEL && weight->operations <= LIGHT_OPERATIONS &&
                     2 * weight->bytes <= 3 * tn__node_bytes(value->node);
-    /* A value that its readers broadcast cannot share their kernel, and a small one does not repay a launch. */
-    bool needs_launch = value->widest_reader > count && value->widest_reader <= TN__SMALL_KERNEL;
-    bool is_short = weight->operations <= 3 && weight->loads <= 1 + needs_launch;
+    bool is_short = weight->operations <= 3 && weight->loads <= 1;
     return value->readers > 1 && (weight->costly || weight->reads_product || !(is_short || is_light));
 }
 

@@ -36,7 +36,7 @@ static llama model_of(llama_layer *layers, int64_t count, tn_dtype type, tn_quan
 /* Decodes token by token, checks the last logits against those of one prompt, and gives the last token's launches. */
 static uint64_t launches_of_a_token(int64_t layer_count, tn_dtype type, tn_quantization format) {
     static const int32_t text[TOKENS] = {3, 60, 7, 7, 21};
-    llama_layer layers[2][2];
+    llama_layer layers[2][4];
     llama m = model_of(layers[0], layer_count, type, format), whole = model_of(layers[1], layer_count, type, format);
     tn_tensor logits = TN_NONE;
     uint64_t launches = 0;
@@ -49,26 +49,17 @@ static uint64_t launches_of_a_token(int64_t layer_count, tn_dtype type, tn_quant
     return launches;
 }
 
-static uint64_t launches_of_attention(tn_dtype type) {
-    tn_attention_options options;
-    tn_attention_defaults(&options, sizeof options);
-    options.enable_gqa = true;
-    tn_tensor keys = tn_slice_axis(seeded(type, TN_SHAPE(KEY_HEADS, TOKENS + 1, HEAD), 1, 0, 1), 0, TOKENS, 1);
-    tn_tensor query = seeded(type, TN_SHAPE(HEADS, 1, HEAD), 2, 0, 1);
-    return kernels_for(tn_scaled_dot_product_attention_with(query, keys, keys, &options));
-}
-
-/* Two norms. Queries; keys and values, with the values' cache; the queries' rotation; the keys', with their cache. The
- * output. Both sides of the gate, with their product; and the way down. */
-static void a_layer_takes_nine_launches_beside_attention(void **state) {
+/* Two norms. Queries; keys and values, with the values' cache; the queries' rotation; the keys', with their cache.
+ * Attention, and its output. Both sides of the gate, with their product; and the way down. */
+static void a_layer_takes_ten_launches(void **state) {
     (void)state;
     if (!thorough())
         skip();
     for (tn_dtype type = TN_F16; type <= TN_F32; type += TN_F32 - TN_F16) {
         tn_quantization format = type == TN_F16 ? TN_QUANT_NONE : TN_QUANT_Q4_0;
-        uint64_t layer = launches_of_a_token(2, type, format) - launches_of_a_token(1, type, format);
-        assert_in_range(layer, 1, 9 + launches_of_attention(type));
+        uint64_t three_layers = launches_of_a_token(4, type, format) - launches_of_a_token(1, type, format);
+        assert_in_range(three_layers, 1, 3 * 10);
     }
 }
 
-TEST_MAIN(TEST(a_layer_takes_nine_launches_beside_attention))
+TEST_MAIN(TEST(a_layer_takes_ten_launches))
