@@ -5,6 +5,7 @@ static tn_tensor attend(job *j) {
     tn_attention_options options;
     tn_attention_defaults(&options, sizeof options);
     options.is_causal = j->numbers[0] != 0;
+    options.enable_gqa = j->numbers[1] != 0;
     return tn_scaled_dot_product_attention_with(j->inputs[0], j->inputs[1], j->inputs[2], &options);
 }
 

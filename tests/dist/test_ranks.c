@@ -272,7 +272,7 @@ static tn_tensor by_multigrid(tn_mpi_sparse *a, const tn_sparse *whole, int32_t 
 }
 
 static void multigrid_takes_about_the_iterations_of_one_process(void) {
-    if (!thorough())
+    if (left_out(!thorough()))
         return;
     tn_sparse *whole = stencil(TN_F64, 0, ROWS, 0, -1);
     tn_mpi_sparse *a = split_stencil(TN_F64, 0, -1);

@@ -11,7 +11,7 @@ static void it_pivots_and_refines(void **state) {
     (void)state;
     assert_near(assert_solves(matrix_of(2, 0, 2, 3, 0), vector_of(TN_F64, 4, 3), directly()), 1e-15, 1, 2);
     if (!thorough())
-        return;
+        skip();
     assert_near(assert_solves(matrix_of(3, 0, 1, 2, 1, 0, 3, 2, 3, 0), vector_of(TN_F64, 8, 10, 8), directly()), 1e-15,
                 1, 2, 3);
     /* Hilbert's matrix of order 9, in integers. Its condition number is 5e11. */

@@ -88,7 +88,7 @@ static void what_does_not_suit_is_explained(void **state) {
                   "not positive in row 1");
     assert_status(tn_sparse_eigh(k, matrix_of(1, 1), 1, &values, NULL), TN_ERR_SHAPE, "M has 1");
     if (!thorough())
-        return;
+        skip();
     assert_status(tn_sparse_eigh(k, matrix_of(2, 1, 2, 2, 1), 1, &values, NULL), TN_ERR_NUMERIC,
                   "M must be positive definite");
     tn_eigen_options options = with(TN_PRECOND_NONE);

@@ -281,7 +281,7 @@ static void a_submatrix_takes_rows_and_columns_with_their_history(void **state) 
     assert_status(tn_sparse_submatrix(a, TN_NONE, vector_of(TN_I32, 1, 1), matrix_place()), TN_ERR_INDEX,
                   "comes twice");
     if (!thorough())
-        return;
+        skip();
     assert_ok(tn_sparse_to_triplets(a, NULL, NULL, &values));
     assert_ok(tn_grad(tn_sum(tn_sparse_matmul(*part, vector_of(TN_F64, 10, 20)), TN_ALL), 1, &values, &gradient));
     assert_values(gradient, 20, 0, 0, 0, 20, 10);
