@@ -32,7 +32,7 @@ static tn_status finish(tn__backend *backend) {
     tn__cl *cl = (tn__cl *)backend;
     if (!(cl->quirks & TN__CL_ONE_CALLER))
         return tn__cl_check(clFinish(cl->queue), "clFinish");
-    cl_event done; /* since clFinish would keep its turn while it waits */
+    cl_event done = NULL; /* since clFinish would keep its turn while it waits */
     TN__TRY(tn__cl_check(clEnqueueMarkerWithWaitList(cl->queue, 0, NULL, &done), "clEnqueueMarkerWithWaitList"));
     cl_int code = clWaitForEvents(1, &done);
     clReleaseEvent(done);
