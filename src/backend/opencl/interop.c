@@ -83,7 +83,7 @@ static tn_status hold(tn__backend *backend, void *memory, size_t bytes, bool *al
 static void forget(void *event) { clReleaseEvent(event); }
 
 static tn_status mark(tn__backend *backend, void **event) {
-    cl_event marker;
+    cl_event marker = NULL;
     TN__TRY(
         tn__cl_check(clEnqueueMarkerWithWaitList(queue_of(backend), 0, NULL, &marker), "clEnqueueMarkerWithWaitList"));
     tn_status status = tn__cl_check(clFlush(queue_of(backend)), "clFlush");
