@@ -102,7 +102,8 @@ def training_case(bench: Bench, label: str, sizes: Sizes, batch: int, in_bf16: b
         compiled = torch_contenders(bench, {"": partial(prepare, torch.float32, in_bf16, True)}, CHECKED_STEPS)[0]
         contenders.append(replace(compiled, name="torch.compile"))
     name = f"training step, {label}, {'bf16' if in_bf16 else 'f32'}, {batch} x {sizes.context}"
-    return Case(name, contenders, reference, 5e-2 if in_bf16 else 1e-4)
+    # A step is smaller than the spacing of most bf16 weights, which costs some 3e-2. Without training it would be 0.5.
+    return Case(name, contenders, reference, 1e-1 if in_bf16 else 1e-4)
 
 
 def cross_entropy_case(bench: Bench, rows: int, classes: int) -> Case:

@@ -153,6 +153,11 @@ static bool shares_inlined_work(const grouper *g, const tn__group *group) {
     return false;
 }
 
+/* Whether each point has an element of its own, and they are all that the node has. */
+static bool reads_whole(const tn__operand *operand, const tn__node *node) {
+    return tn__spans_space(&operand->layout) && node->count == tn__shape_count(&operand->layout.shape);
+}
+
 static bool is_good_neighbour(const grouper *g, const tn__group *group) {
     const tn__value *values = g->draft->values;
     int64_t count = tn__shape_count(&group->space);
@@ -166,7 +171,8 @@ static bool is_good_neighbour(const grouper *g, const tn__group *group) {
     for (int i = 0; i < g->own.kernel.operand_count; i++)
         for (int j = 0; j < group->read_count; j++)
             if (g->own.bindings[i].base == group->reads[j] &&
-                (values[group->reads[j]].node->count == count || shares_inlined_work(g, group)))
+                (reads_whole(&g->own.kernel.operands[i], values[group->reads[j]].node) ||
+                 shares_inlined_work(g, group)))
                 return true;
     return false;
 }

@@ -113,7 +113,7 @@ bool tn__group_line_up(tn__group *group, const tn__group *alone, const tn__pairi
     return unpaired.count == 0;
 }
 
-static bool spans_space(const tn__layout *layout) {
+bool tn__spans_space(const tn__layout *layout) {
     for (int d = 0; d < layout->shape.rank; d++)
         if (layout->stride[d] == 0 && layout->shape.size[d] != 1)
             return false;
@@ -129,7 +129,7 @@ const tn__operand *tn__leading_operand(const tn__kernel *kernel) {
         if (instruction->opcode != TN__OP_LOAD && instruction->opcode != TN__OP_STORE)
             continue;
         const tn__operand *operand = &kernel->operands[instruction->slot];
-        if (!spans_space(&operand->layout))
+        if (!tn__spans_space(&operand->layout))
             continue;
         if (instruction->opcode == preferred)
             return operand;

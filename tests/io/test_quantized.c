@@ -141,12 +141,12 @@ static void many_rows_unpack_every_format_in_panels(void **state) {
     (void)state;
     if (!on_host()) /* a GPU's panel is larger than this weight */
         skip();
-    /* Five panels. Where a plane has just as many elements as a panel, the planner joins the panels' kernels. */
-    tn_shape shape = TN_SHAPE(2560, 1024);
+    /* Two panels. Both read a plane of four-bit codes that has just as many elements as one of them. */
+    tn_shape shape = TN_SHAPE(1024, 1024);
     tn_tensor x = seeded(TN_F32, TN_SHAPE(65, 1024), 1, -1, 1);
     for (tn_quantization format = TN_QUANT_Q8_0; format <= TN_QUANT_F8_E5M2; format++) {
         tn_scope scope = tn_scope_begin();
-        check_result(tn_linear(x, seeded_weight(format, shape), TN_NONE), sizeof(float[2560][1024]) / 2,
+        check_result(tn_linear(x, seeded_weight(format, shape), TN_NONE), sizeof(float[1024][1024]) / 4 * 3,
                      tn_linear(x, unpacked_weight(format, shape), TN_NONE), 1e-5);
         assert_ok(tn_scope_end(scope));
     }

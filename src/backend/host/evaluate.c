@@ -64,12 +64,11 @@ static bool is_filled(const tn__host_run *run, const tn__host_step *step, const 
 
 static char *load(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, char *room) {
     const tn__host_operand *operand = &run->program->operands[step->slot];
-    char *address = in_place(run, step->slot, tile);
+    char *address = operand->aliased ? NULL : in_place(run, step->slot, tile);
     if (address && (!operand->clamped || is_within(operand, origin_of(run, step->slot), address, tile))) {
         if (run->program->tiling.points <= TN__HOST_FETCHED_TILE)
             fetch_ahead(address, (size_t)(tile->height * tile->width) * step->size);
-        if (!operand->aliased)
-            return address;
+        return address;
     }
     if (is_filled(run, step, tile))
         return room;
