@@ -12,12 +12,13 @@ from scipy import sparse, spatial
 
 METIS_MESH = Path("/usr/share/doc/libmetis-dev/examples/graphs/mdual.graph")  # libmetis-doc
 WORDNET = Path("/usr/share/wordnet")  # wordnet-base
+CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
-def diffusion(side: int, varying: bool = True) -> Any:
+def diffusion(side: int, varying: bool = True, seed: int = 0) -> Any:
     """The 7-point stencil on a cube that is held at zero, with a random conductivity from 0.5 to 1.5 on each edge.
     Without `varying` it is Poisson's, whose values Tenon stores in a byte."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     diagonal, bands, offsets = np.zeros(3 * (side,)), [], []
     for axis in range(3):
         shape = side + 1, side, side
@@ -28,6 +29,36 @@ def diffusion(side: int, varying: bool = True) -> Any:
         bands += 2 * [-np.moveaxis(edges[1:], 0, axis).ravel()[:-stride]]
         offsets += [stride, -stride]
     return sparse.diags([diagonal.ravel(), *bands], [0, *offsets], format="csr")
+
+
+def brick_stiffness(poisson: float) -> Any:
+    """Of a trilinear unit cube of unit modulus, as [corner, axis, corner, axis]."""
+    signs = 2 * CORNERS - 1
+    shapes = (1 + signs[:, None] * signs / np.sqrt(3)) / 2  # [Gauss point, corner, axis]
+    slopes = signs * shapes.prod(axis=2, keepdims=True) / shapes
+    products = np.einsum("gai,gbj->aibj", slopes, slopes) / 8
+    shear = products.transpose(0, 3, 2, 1) + np.einsum("akbk,ij->aibj", products, np.eye(3))
+    return (poisson / (1 - 2 * poisson) * products + shear / 2) / (1 + poisson)
+
+
+def cantilever(length: int, side: int) -> tuple[Any, Any]:
+    """A beam of bricks with random moduli from 0.5 to 1.5, clamped at one end; and the places of its free nodes."""
+    shape = np.array([length, side, side])
+    moduli = np.zeros(shape + 1)
+    moduli[:-1, 1:-1, 1:-1] = np.random.default_rng(0).uniform(0.5, 1.5, (length, side - 1, side - 1))
+    around = np.stack([moduli[tuple(map(slice, 1 - corner, 1 - corner + shape))].ravel() for corner in CORNERS], 1)
+    stencils, brick = np.zeros((8, 3, 3, 3, 3, 3)), brick_stiffness(0.3)
+    for (own, corner), (other, neighbour) in itertools.product(enumerate(CORNERS), repeat=2):
+        x, y, z = 1 + neighbour - corner
+        stencils[own, :, x, y, z] = brick[own, :, other]
+    places = np.indices((length, side, side), np.int32).reshape(3, -1).T
+    neighbours = places[:, None] + np.indices((3, 3, 3), np.int32).reshape(3, -1).T - 1
+    exists = np.repeat(((neighbours >= 0) & (neighbours < shape)).all(axis=2), 3, axis=1)
+    columns = (neighbours @ np.array([side * side, side, 1], np.int32))[..., None] * 3 + np.arange(3, dtype=np.int32)
+    kept = np.tile(exists, 3)
+    values = (around @ stencils.reshape(8, -1))[kept]
+    starts = np.append(0, np.repeat(exists.sum(axis=1), 3).cumsum())
+    return sparse.csr_matrix((values, np.tile(columns.reshape(-1, 81), 3)[kept], starts)), places.astype(np.float64)
 
 
 def tetrahedral_mesh(nodes: int) -> Any:

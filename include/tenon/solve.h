@@ -114,7 +114,8 @@ typedef struct tn_preconditioner_options {
 /* Fills in the defaults. Pass `sizeof *options` as `size`. */
 TN_API void tn_preconditioner_defaults(tn_preconditioner_options *options, size_t size);
 
-/* Sets up on host threads, for use on the matrix's device. TN_ERR_NUMERIC names a row that makes it impossible. */
+/* Sets up for use on the matrix's device: there, for Jacobi and AMG of a large matrix on a GPU, and else on host
+ * threads. TN_ERR_NUMERIC names a row that makes it impossible. */
 TN_API tn_status tn_preconditioner_create(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out);
 TN_API tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_preconditioner_kind kind, tn_preconditioner **out,
                                                const tn_preconditioner_options *options);

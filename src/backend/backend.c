@@ -37,6 +37,7 @@ tn_stats tn__backend_stats(const tn__backend *backend) {
     stats.kernels = backend->kernels;
     stats.compiles = backend->compiles;
     stats.cache_loads = backend->cache_loads;
+    stats.compile_seconds = 1e-9 * (double)backend->compile_nanoseconds;
     return stats;
 }
 

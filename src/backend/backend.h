@@ -136,9 +136,10 @@ struct tn__backend {
     bool host_memory; /* its memory is plain pointers, and its work is done when a call returns */
 
     bool debug;     /* TENON_DEBUG is set */
-    tn_stats stats; /* under the graph's lock, but for the next three; see tn__backend_stats */
+    tn_stats stats; /* under the graph's lock, but for the next four; see tn__backend_stats */
     _Atomic uint64_t kernels, compiles, cache_loads; /* the back end itself counts the last two */
-    struct tn__pool *pool;                           /* see buffer.h */
+    _Atomic uint64_t compile_nanoseconds;
+    struct tn__pool *pool;                /* see buffer.h */
     _Atomic(tn__failure *) disabled;      /* the driver failure after which nothing more may run; it is set once */
     _Atomic(tn_profile_callback) profile; /* see tn__backend_set_profile */
     void *profile_user;

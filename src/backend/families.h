@@ -65,6 +65,8 @@ typedef enum tn__family {
      * memory. With one pass, no per-element value depends on a reduction, so a row may be split among workers. More
      * passes (softmax, norms) come only with rows of at most TN__MAX_ROW_LENGTH columns. */
     TN__REDUCE,
+    /* No plan has one, and `host` runs none; see backend/pass.h. */
+    TN__PASS,
     TN__FAMILIES(TN__FAMILY_ENUMERATOR) TN__FAMILY_COUNT
 } tn__family;
 
@@ -129,6 +131,7 @@ typedef union tn__parameters {
     tn__convolution convolution;
     tn__sparse_parameters sparse;
     tn__fourier_parameters fourier;
+    const struct tn__pass *pass;
     tn__reduction scan;
     tn__sorting sorting;
     tn__scattering scattering;

@@ -18,9 +18,10 @@ typedef struct tn__preferences {
 
     int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */
 
-    bool sparse_slices;         /* neighbouring rows run in lockstep, so ELL pays where they are of even length */
-    uint64_t sparse_tile_bytes; /* the room for one CSR tile's products; 0 if there is no limit */
-    int64_t sparse_ranges;      /* how many TN__RANGES fill the device; 0 if it gains nothing from them */
+    bool sparse_slices;          /* neighbouring rows run in lockstep, so ELL pays where they are of even length */
+    uint64_t sparse_tile_bytes;  /* the room for one CSR tile's products; 0 if there is no limit */
+    int64_t sparse_ranges;       /* how many TN__RANGES fill the device; 0 if it gains nothing from them */
+    int64_t sparse_pass_entries; /* from how many entries on a matrix is set up by passes; 0 if it runs none */
 } tn__preferences;
 
 #endif

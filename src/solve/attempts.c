@@ -73,6 +73,9 @@ tn_status tn__solver_begin(tn__solver *s, const tn__system *system, const tn_sol
 void tn__solver_end(tn__solver *s) { tn__direct_free(s->costs.analysis); }
 
 static tn_tensor fixed_reciprocals(const tn_sparse *a, tn_dtype type) {
+    tn_status status = tn__sparse_fetch(a);
+    if (status != TN_OK)
+        return tn__failed(status);
     double *reciprocals = tn__reals(a->csr.rows);
     if (!reciprocals)
         return tn__failed(tn__out_of_memory());
@@ -206,9 +209,10 @@ static bool is_at_precision(const tn__solver *s) {
 /* The status tells of errors and refusals; how far it got is the refinement's outcome. */
 static tn_status try_attempt(tn__solver *s) {
     tn__refinement *r = &s->refinement;
-    double start = tn__os_seconds();
+    tn_device *device = tn_device_of(r->goal.b);
+    double start = tn__work_seconds(device);
     tn_status status = set_up(s, &s->strategy.attempts[s->attempt]);
-    s->report->setup_seconds += tn__os_seconds() - start;
+    s->report->setup_seconds += tn__work_seconds(device) - start;
     TN__TRY(status);
     ration(s);
     s->progress.is_overtaken = false;

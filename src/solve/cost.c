@@ -1,5 +1,6 @@
 #include "solve/cost.h"
 
+#include "solve/preconditioners/preconditioner.h"
 #include <math.h>
 
 static double entries_of(const tn__costs *costs) {
@@ -17,6 +18,9 @@ tn__costs tn__costs_begin(const tn_sparse *a) {
 
 double tn__setup_cost(const tn__costs *costs, tn_preconditioner_kind kind) {
     bool is_diagonal = kind == TN_PRECOND_NONE || kind == TN_PRECOND_JACOBI;
+    if (kind == TN_PRECOND_AMG && tn__looks_definite(tn__sparse_survey(costs->matrix)) &&
+        tn__may_set_up_on_device(costs->matrix, kind))
+        return 0.01 + 1e-9 * entries_of(costs);
     return entries_of(costs) * (is_diagonal ? 1e-9 : costs->on_gpu ? 2e-8 : 5e-8);
 }
 
@@ -34,6 +38,7 @@ static tn_status analyse(tn__costs *costs) {
     const tn_sparse *a = costs->matrix;
     tn__direct *analysis = NULL;
     costs->is_analysed = true;
+    TN__TRY(tn__sparse_fetch(a));
     tn_status status = tn__direct_analyse(&a->csr, tn__sparse_survey(a), NULL, &analysis);
     if (status != TN_OK) {
         tn__direct_free(analysis);

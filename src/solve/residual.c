@@ -1,18 +1,24 @@
 #include "solve/residual.h"
 
 #include "base/memory.h"
+#include "sparse/device/rows.h"
 #include <float.h>
 #include <math.h>
 
 #define ROUNDING_SHARE 0.05 /* of a residual, by a bound that is seldom nearly reached */
 
-static tn_status residual_on_host(const tn__goal *g, tn_tensor x, tn_tensor r) {
+static tn_status exact_residual(const tn__goal *g, tn_tensor x, tn_tensor r) {
+    const tn_sparse *a = g->system->matrix;
+    if (tn__suits_passes(&a->packed))
+        return tn_assign(
+            r, tn_cast(tn__packed_residual(&a->packed, tn_cast(x, TN_F64), tn_cast(g->b, TN_F64)), tn_dtype_of(r)));
+    TN__TRY(tn__sparse_fetch(a));
     double *solution = NULL, *residual = NULL;
     tn_status status = tn__read_reals(x, &solution);
     if (status == TN_OK)
         status = tn__read_reals(g->b, &residual);
     if (status == TN_OK) {
-        tn__csr_residual(&g->system->matrix->csr, solution, residual);
+        tn__csr_residual(&a->csr, solution, residual);
         status = tn_assign(r, tn__real_tensor(tn_device_of(r), tn_dtype_of(r), tn_shape_of(r), residual));
     }
     tn__free(solution);
@@ -41,7 +47,7 @@ static tn_status take_norms(const tn__goal *g, tn__candidate *c, tn_tensor misfi
     return TN_OK;
 }
 
-/* Where rounding in the product could be a noticeable part of the residual, the host finds it again in twice the
+/* Where rounding in the product could be a noticeable part of the residual, it is found again in twice the
  * precision. */
 tn_status tn__measure(const tn__goal *g, tn__candidate *c) {
     const tn_sparse *a = g->system->matrix;
@@ -56,7 +62,7 @@ tn_status tn__measure(const tn__goal *g, tn__candidate *c) {
     c->is_delicate = a && epsilon * tn__sparse_survey(a)->heaviest_row * size > ROUNDING_SHARE * c->norm;
     if (!c->is_delicate)
         return TN_OK;
-    TN__TRY(residual_on_host(g, c->x, c->r));
+    TN__TRY(exact_residual(g, c->x, c->r));
     return take_norms(g, c, c->r, &size);
 }
 

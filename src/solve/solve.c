@@ -107,20 +107,23 @@ double tn__compile_seconds(tn_device *device) {
     return tn_device_stats(device, &stats, sizeof stats) == TN_OK ? stats.compile_seconds : 0;
 }
 
+double tn__work_seconds(tn_device *device) { return tn__os_seconds() - tn__compile_seconds(device); }
+
 tn_tensor tn__solve(const tn__system *system, tn_tensor b, const tn_solve_options *options, tn_solve_report *report,
                     tn_preconditioner **used) {
-    double start = tn__os_seconds(), compiled = tn__compile_seconds(tn_device_of(b));
+    tn_device *device = tn_device_of(b);
+    double start = tn__work_seconds(device), compiled = tn__compile_seconds(device);
     tn__solver s;
-    tn_status status = tn__solver_begin(&s, system, options, report, tn_device_of(b));
+    tn_status status = tn__solver_begin(&s, system, options, report, device);
     *used = NULL;
     if (status != TN_OK)
         return tn__failed(status);
-    *report = (tn_solve_report){report->size, true, .setup_seconds = tn__os_seconds() - start, .error_estimate = NAN,
-                                .normal_residual = system->transposed ? 0 : NAN};
+    *report = (tn_solve_report){report->size, true, .setup_seconds = tn__work_seconds(device) - start,
+                                .error_estimate = NAN, .normal_residual = system->transposed ? 0 : NAN};
     tn_tensor x = tn_shape_of(b).rank == 1 ? solve_vector(&s, b, options->guess) : solve_block(&s, b);
     tn__solver_end(&s);
-    report->compile_seconds = tn__compile_seconds(tn_device_of(b)) - compiled;
-    report->solve_seconds = fmax(tn__os_seconds() - start - report->setup_seconds - report->compile_seconds, 0);
+    report->compile_seconds = tn__compile_seconds(device) - compiled;
+    report->solve_seconds = fmax(tn__work_seconds(device) - start - report->setup_seconds, 0);
     *used = s.made;
     return x;
 }

@@ -16,6 +16,9 @@ tn_tensor tn__solve(const tn__system *system, tn_tensor b, const tn_solve_option
 /* The time that a device has spent on building kernels so far. */
 double tn__compile_seconds(tn_device *device);
 
+/* A clock that stands still meanwhile. */
+double tn__work_seconds(tn_device *device);
+
 /* Gives x, which solves the system for b, its history. */
 tn_tensor tn__solution_with_history(const tn__system *system, const tn_solve_options *options, tn_tensor b,
                                     tn_tensor x);

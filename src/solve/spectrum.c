@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "solve/system.h"
 #include <lapacke.h>
 #include <math.h>
 
@@ -11,6 +12,12 @@ void tn__tridiagonal_extremes(int size, double *diagonal, double *beside, double
     bool found = size > 0 && LAPACKE_dsterf_work(size, diagonal, beside) == 0;
     extremes[0] = found ? diagonal[0] : NAN;
     extremes[1] = found ? diagonal[size - 1] : NAN;
+}
+
+static double tridiagonal_radius(int size, double *diagonal, double *beside) {
+    double extremes[2];
+    tn__tridiagonal_extremes(size, diagonal, beside, extremes);
+    return fmax(fabs(extremes[0]), fabs(extremes[1]));
 }
 
 typedef struct bounding {
@@ -78,7 +85,7 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
     if (!memory)
         return tn__out_of_memory();
     double *scale = memory, *scaled = memory + n, *v = memory + 2 * n, *other = memory + 3 * n;
-    double diagonal[LANCZOS_STEPS], beside[LANCZOS_STEPS], extremes[2];
+    double diagonal[LANCZOS_STEPS], beside[LANCZOS_STEPS];
     for (int64_t i = 0; i < n; i++) {
         scale[i] = sqrt(fabs(inverse[i]));
         v[i] = (double)(int64_t)tn__hash(&i, sizeof i, 0) * 0x1p-63;
@@ -97,7 +104,42 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
         other = previous;
     }
     tn__free(memory);
-    tn__tridiagonal_extremes(size, diagonal, beside, extremes);
-    *radius = fmax(fabs(extremes[0]), fabs(extremes[1]));
+    *radius = tridiagonal_radius(size, diagonal, beside);
     return TN_OK;
+}
+
+/* It takes every step without waiting, and then ignores those after a breakdown. */
+static tn_status estimate_on_device(const tn__packed *a, tn_tensor inverse, double *radius) {
+    enum { V, NEXT, ALPHA, LENGTH, STATES };
+    tn_tensor scale = tn__stored(tn_cast(tn_sqrt(tn_abs(inverse)), a->type)), scalars[2 * LANCZOS_STEPS];
+    tn_tensor noise = tn_uniform(a->device, a->type, tn_shape_of(scale), -1, 1, &(tn_rng){1, 0});
+    tn_tensor now[STATES] = {tn__stored(tn_zeros_like(scale)), tn__stored(noise)};
+    now[LENGTH] = tn__stored(tn_sqrt(tn__local_dot(now[NEXT], now[NEXT])));
+    for (int step = 0; step < LANCZOS_STEPS; step++) {
+        tn__enter(__func__);
+        tn_tensor v = tn_div(now[NEXT], now[LENGTH]);
+        tn_tensor w = tn__sub_scaled(tn_mul(scale, tn__packed_apply(a, tn_mul(scale, v))), now[LENGTH], now[V]);
+        tn_tensor alpha = tn__local_dot(w, v), next = tn__sub_scaled(w, alpha, v);
+        const tn_tensor values[STATES] = {v, next, alpha, tn_sqrt(tn__local_dot(next, next))};
+        tn_free(now[V]);
+        tn_free(now[NEXT]);
+        for (int i = 0; i < STATES; i++)
+            now[i] = tn_detach(values[i]);
+        TN__TRY(tn__leave_many(TN_OK, STATES, now));
+        TN__TRY(tn_eval(STATES, now));
+        scalars[step] = now[ALPHA];
+        scalars[LANCZOS_STEPS + step] = now[LENGTH];
+    }
+    double diagonal[2 * LANCZOS_STEPS], *beside = diagonal + LANCZOS_STEPS;
+    TN__TRY(tn__fetch(tn_stack(TN__COUNT(scalars), scalars, 0), TN__COUNT(scalars), diagonal));
+    int size = 1;
+    while (size < LANCZOS_STEPS && beside[size - 1] > (a->type == TN_F32 ? 1e-5 : 1e-10))
+        size++;
+    *radius = tridiagonal_radius(size, diagonal, beside);
+    return TN_OK;
+}
+
+tn_status tn__packed_radius_estimate(const tn__packed *a, tn_tensor inverse, double *radius) {
+    tn__enter(__func__);
+    return tn__leave_status(estimate_on_device(a, inverse, radius));
 }

@@ -1,8 +1,8 @@
-/* Estimates of eigenvalues, on the host. */
+/* Estimates of eigenvalues. */
 #ifndef TN_SOLVE_SPECTRUM_H
 #define TN_SOLVE_SPECTRUM_H
 
-#include "sparse/csr.h"
+#include "sparse/packed.h"
 
 /* The lowest and the highest eigenvalue of a symmetric tridiagonal matrix, which it overwrites; NaN if it has none. */
 void tn__tridiagonal_extremes(int size, double *diagonal, double *beside, double extremes[2]);
@@ -12,5 +12,8 @@ double tn__radius_bound(const tn__csr *a, const double *inverse);
 
 /* A close estimate of that radius from below, for a symmetric matrix whose diagonal has one sign. */
 tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *radius);
+
+/* The same on the device. Call it inside a frame. */
+tn_status tn__packed_radius_estimate(const tn__packed *a, tn_tensor inverse, double *radius);
 
 #endif

@@ -42,6 +42,7 @@ tn_status tn__check_method(tn_method method, const tn_sparse *a, tn_outcome *out
     if (methods[method].need != DEFINITE || tn__has_one_sign(survey))
         return TN_OK;
     *outcome = TN_OUTCOME_INDEFINITE;
+    TN__TRY(tn__sparse_fetch(a));
     return tn__require_one_sign(&a->csr, survey, methods[method].name);
 }
 
@@ -102,7 +103,7 @@ bool tn__is_default(const tn__system *system, const tn_solve_options *options) {
            !options->preconditioner;
 }
 
-/* Multigrid is set up on the host. A GPU has often finished with Jacobi by then, but a CPU is far from it. */
+/* A GPU may finish with Jacobi in the time of multigrid's setup, but a CPU is far from it. */
 static void add_multigrid(tn__strategy *strategy, const tn_sparse *a, tn_method method, bool on_gpu) {
     const tn__survey *survey = tn__sparse_survey(a);
     bool is_definite = tn__looks_definite(survey);

@@ -161,6 +161,8 @@ static tn_tensor factor_gradient(size_t which, tn_tensor cotangent, tn_tensor ou
 
 static tn_status multiply(const tn_sparse *a, const tn_sparse *b, tn__csr *c, int64_t **rows, tn_sparse **out) {
     TN__TRY(check_pair(a, b, '@', out));
+    TN__TRY(tn__sparse_fetch(a));
+    TN__TRY(tn__sparse_fetch(b));
     TN__TRY(tn__csr_multiply(&a->csr, &b->csr, c));
     *rows = tn__csr_entry_rows(c);
     factors *f = *rows ? tn__allocate(1, sizeof *f) : NULL;
@@ -187,6 +189,8 @@ tn_status tn_sparse_matmul_sparse(const tn_sparse *a, const tn_sparse *b, tn_spa
 /* What `label` gives each row of a square matrix. */
 static tn_tensor row_labels(const tn_sparse *a, tn_status (*label)(const tn__csr *a, int64_t *labels)) {
     tn_status status = tn__sparse_check_square(a);
+    if (status == TN_OK)
+        status = tn__sparse_fetch(a);
     if (status != TN_OK)
         return tn__failed(status);
     int64_t *labels = tn__indices(a->csr.rows, 0);

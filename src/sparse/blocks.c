@@ -20,7 +20,7 @@ static int64_t condense_row(const tn__csr *a, int64_t block, int64_t node, int64
         double sum = 0;
         for (int64_t i = 0; i < block; i++)
             for (; cursors[i] < start[i + 1] && a->column[cursors[i]] < (neighbour + 1) * block; cursors[i]++)
-                sum += fabs(a->value[cursors[i]]);
+                sum += out->column ? fabs(a->value[cursors[i]]) : 0;
         if (out->column) {
             out->column[out->start[node] + length] = neighbour;
             out->value[out->start[node] + length] = sum;
@@ -110,7 +110,7 @@ static double block_likeness(const tn__csr *a, int64_t block) {
         int64_t node = (int64_t)(fmod(0.6180339887498949 * (double)sample, 1) * (double)nodes);
         int64_t neighbours = condense_row(a, block, node, cursors, &(tn__csr){0});
         for (int64_t i = node * block; i < (node + 1) * block; i++) {
-            if (tn__csr_is_fixed(a, i))
+            if (tn__csr_length(a, i) == 1)
                 continue;
             all += neighbours;
             for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)

@@ -128,6 +128,9 @@ static tn_tensor entry_gradient(size_t which, tn_tensor cotangent, tn_tensor out
 }
 
 tn_tensor tn__sparse_entry_values(const tn_sparse *a) {
+    tn_status status = tn__sparse_fetch(a);
+    if (status != TN_OK)
+        return tn__failed(status);
     tn_tensor entries = tn__real_tensor(a->packed.device, a->type, TN_SHAPE(tn__csr_entries(&a->csr)), a->csr.value);
     return tn_custom_gradient(entries, 1, &a->values, entry_gradient, tn__sparse_retain(a), tn__sparse_release);
 }

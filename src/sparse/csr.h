@@ -87,7 +87,13 @@ typedef struct tn__survey {
     bool rows_sum_to_zero; /* up to rounding, so that the constants are in the null space */
 } tn__survey;
 
+/* By how much mirrored entries may differ, and still be equal or nearly so; and a row's sum from zero. */
+typedef struct tn__tolerances {
+    double equal, nearly_equal, zero_sum;
+} tn__tolerances;
+
 /* For a matrix whose values were rounded to `type`. */
+tn__tolerances tn__survey_tolerances(tn_dtype type);
 tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type);
 bool tn__csr_is_fixed(const tn__csr *a, int64_t row);
 
@@ -96,7 +102,7 @@ static inline bool tn__has_one_sign(const tn__survey *s) { return s->diagonal_si
 /* Whether CG may suit the matrix, once its fixed rows are solved. */
 static inline bool tn__looks_definite(const tn__survey *s) { return s->is_nearly_symmetric && tn__has_one_sign(s); }
 
-/* The size of the nodes that the pattern shows, from 1 to 6. */
+/* The size of the nodes that the pattern shows, from 1 to 6. It reads no values. */
 int32_t tn__csr_block_size(const tn__csr *a);
 
 /* out[i, j] = a[rows[i], c], where position[c] is j; a column whose position is -1 is left out. Positions rise. */

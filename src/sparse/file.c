@@ -268,6 +268,7 @@ static tn_status next_batch(tn__market_batch *batch, void *user) {
 }
 
 static tn_status save_market(const tn_sparse *a, const char *path) {
+    TN__TRY(tn__sparse_fetch(a));
     writer *w = tn__allocate_zeroed(1, sizeof *w);
     if (!w)
         return tn__out_of_memory();

@@ -276,12 +276,15 @@ static tn_status pack_rows(packer *p, const tn__csr *a) {
     return status;
 }
 
-/* Slices give each row to one work-item, which suits many even rows, or very short ones. */
+bool tn__suits_slices(int64_t rows, int64_t entries, int64_t padded, int64_t longest) {
+    return longest <= (rows < ROWS_TO_FILL_A_GPU ? 16 : SLICE_ENTRIES) && 4 * padded <= 5 * entries;
+}
+
 static bool suits_slices(const tn__csr *a) {
-    int64_t padded = 0, longest = tn__csr_longest(a, 0, a->rows);
+    int64_t padded = 0;
     for (int64_t s = 0; s < slice_count(a); s++)
         padded += slice_entries(a, s);
-    return longest <= (a->rows < ROWS_TO_FILL_A_GPU ? 16 : SLICE_ENTRIES) && 4 * padded <= 5 * tn__csr_entries(a);
+    return tn__suits_slices(a->rows, tn__csr_entries(a), padded, tn__csr_longest(a, 0, a->rows));
 }
 
 /* The most diagonals to store: as many as beat a list of entries or, when asked for, as are not absurd. */
@@ -313,6 +316,14 @@ static tn_status pack_any(packer *p, const tn__csr *a, diagonals *found) {
     return out->main.parameters.rows ? TN_OK : pack_rows(p, a);
 }
 
+int64_t tn__tile_entries(const tn__preferences *preferences) {
+    int64_t entries = TILE_ENTRIES;
+    uint64_t room = preferences->sparse_tile_bytes;
+    while (room && entries > 16 && (uint64_t)entries * sizeof(double) > room)
+        entries /= 2;
+    return entries;
+}
+
 tn_status tn__pack_matrix(tn_device *device, tn_dtype type, const tn__csr *a, tn_sparse_format format,
                           tn__packed *out) {
     tn__preferences preferences;
@@ -320,10 +331,7 @@ tn_status tn__pack_matrix(tn_device *device, tn_dtype type, const tn__csr *a, tn
     if ((unsigned)format > TN_SPARSE_HYB)
         return tn__raise(TN_ERR_ARGUMENT, "%d is no sparse format", (int)format);
     *out = (tn__packed){.device = device, .type = type, .format = format};
-    packer p = {out, narrowest_values(a, type), TILE_ENTRIES, preferences.sparse_slices, false};
-    uint64_t room = preferences.sparse_tile_bytes;
-    while (room && p.tile_entries > 16 && (uint64_t)p.tile_entries * sizeof(double) > room)
-        p.tile_entries /= 2;
+    packer p = {out, narrowest_values(a, type), tn__tile_entries(&preferences), preferences.sparse_slices, false};
     diagonals found = {0};
     tn_status status = pack_any(&p, a, &found);
     tn__free(found.offset);

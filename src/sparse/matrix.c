@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "runtime/storage.h"
+#include "sparse/device/rows.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -71,9 +72,9 @@ void tn_sparse_free(tn_sparse *a) { /* NOLINT(misc-no-recursion) */
         return;
     for (int v = 0; v < TN__VARIANT_COUNT; v++)
         tn_sparse_free(a->variants[v]);
-    tn__csr_free(&a->csr);
+    tn__pattern_release(a->pattern);
+    tn__free(a->csr.value);
     tn__packed_free(&a->packed);
-    tn__free(a->place);
     tn_free(a->values);
     tn_free((tn_tensor){a->row_sizes});
     tn__free(a);
@@ -97,23 +98,39 @@ static tn_status begin(int64_t triplets, tn_tensor values, tn_sparse_format form
     a->wanted_format = format;
     a->triplets = triplets;
     a->values = tn_keep(info.type == a->type ? values : tn_cast(values, a->type));
-    a->place = tn__allocate((size_t)triplets, sizeof *a->place);
-    return a->place ? tn__frame_status() : tn__out_of_memory();
+    return tn__frame_status();
 }
 
-/* Packs a matrix whose entries are in place, or frees it if anything has failed. */
+static void round_entries(tn__csr *csr, tn_dtype type) {
+    for (int64_t k = 0; type == TN_F32 && k < tn__csr_entries(csr); k++)
+        csr->value[k] = (float)csr->value[k];
+}
+
+static tn_status pack(tn_sparse *a) {
+    return tn__pack_matrix(tn_device_of(a->values), a->type, &a->csr, a->wanted_format, &a->packed);
+}
+
+/* Frees the matrix if anything has failed. */
 static tn_status finish(tn_status status, tn_sparse **out) {
-    tn_sparse *a = *out;
-    if (status == TN_OK) {
-        for (int64_t k = 0; a->type == TN_F32 && k < tn__csr_entries(&a->csr); k++)
-            a->csr.value[k] = (float)a->csr.value[k];
-        status = tn__pack_matrix(tn_device_of(a->values), a->type, &a->csr, a->wanted_format, &a->packed);
-    }
     if (status != TN_OK) {
-        tn_sparse_free(a);
+        tn_sparse_free(*out);
         *out = NULL;
     }
     return status;
+}
+
+static tn_status assemble(const tn__triplets *triplets, tn_sparse *a) {
+    a->pattern = tn__allocate_zeroed(1, sizeof *a->pattern);
+    if (!a->pattern)
+        return tn__out_of_memory();
+    a->pattern->references = 1;
+    a->pattern->place = a->place = tn__allocate((size_t)triplets->count, sizeof *a->place);
+    tn_status status = a->place ? tn__csr_assemble(triplets, &a->csr, a->place) : tn__out_of_memory();
+    a->pattern->start = a->csr.start;
+    a->pattern->column = a->csr.column;
+    TN__TRY(status);
+    round_entries(&a->csr, a->type);
+    return pack(a);
 }
 
 tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format,
@@ -126,24 +143,59 @@ tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn
         given.value = read;
     }
     if (status == TN_OK)
-        status = tn__csr_assemble(&given, &(*out)->csr, (*out)->place);
+        status = assemble(&given, *out);
     tn__free(read);
     return finish(status, out);
 }
 
-tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out) {
+static bool has_entries(const tn_sparse *a) {
+    tn__lock();
+    bool has = a->csr.value != NULL;
+    tn__unlock();
+    return has;
+}
+
+tn_status tn__sparse_fetch(const tn_sparse *a) {
+    if (has_entries(a))
+        return TN_OK;
+    tn__csr csr = {a->csr.rows, a->csr.columns, a->csr.start, a->csr.column,
+                   tn__allocate((size_t)tn__csr_entries(&a->csr), sizeof(double))};
     double *read = NULL;
-    tn_status status = begin(a->triplets, values, format, out);
+    tn_status status = csr.value ? tn__read_reals(a->values, &read) : tn__out_of_memory();
     if (status == TN_OK)
-        status = tn__read_reals((*out)->values, &read); /* NOLINT(clang-analyzer-core.NullDereference) */
+        status = tn__csr_refill(&csr, a->triplets, a->place, read);
     if (status == TN_OK)
-        status = tn__csr_copy(&a->csr, &(*out)->csr);
-    if (status == TN_OK) {
-        memcpy((*out)->place, a->place, (size_t)a->triplets * sizeof *a->place);
-        status = tn__csr_refill(&(*out)->csr, a->triplets, a->place, read);
-    }
+        round_entries(&csr, a->type);
     tn__free(read);
-    return finish(status, out);
+    tn__lock();
+    if (status == TN_OK && !a->csr.value)
+        ((tn_sparse *)a)->csr.value = csr.value;
+    else
+        tn__free(csr.value);
+    tn__unlock();
+    return status;
+}
+
+/* Where the layout stays and passes can fill it, the values do not leave the device. */
+static tn_status refill(const tn_sparse *a, tn_sparse *next) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference) */
+    bool shares_device = tn_device_of(next->values) == a->packed.device;
+    const tn__sources *sources = NULL;
+    next->pattern = a->pattern;
+    next->pattern->references++;
+    next->place = a->place;
+    next->csr = (tn__csr){a->csr.rows, a->csr.columns, a->csr.start, a->csr.column, NULL};
+    if (shares_device && next->wanted_format == a->wanted_format && tn__suits_passes(&a->packed))
+        TN__TRY(tn__pattern_sources(a, &sources));
+    if (sources)
+        return tn__packed_refill(&a->packed, sources, next->values, &next->packed);
+    TN__TRY(tn__sparse_fetch(next));
+    return pack(next);
+}
+
+tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out) {
+    tn_status status = begin(a->triplets, values, format, out);
+    return finish(status == TN_OK ? refill(a, *out) : status, out);
 }
 
 tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_sparse **out) {
@@ -160,17 +212,23 @@ tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_s
 }
 
 const tn__survey *tn__sparse_survey(const tn_sparse *a) {
-    if (!a->surveyed) {
-        tn_sparse *shared = (tn_sparse *)a;
-        tn__survey survey = tn__csr_survey(&a->csr, a->type);
-        tn__lock();
-        if (!a->surveyed)
-            shared->survey = survey;
-        shared->surveyed = true;
-        tn__unlock();
-    }
+    static const tn__survey failed = {.non_finite_row = -1, .asymmetric_row = -1, .indefinite_row = -1};
+    if (a->surveyed)
+        return &a->survey;
+    tn__survey survey;
+    if (!tn__suits_passes(&a->packed) && has_entries(a))
+        survey = tn__csr_survey(&a->csr, a->type);
+    else if (tn__packed_survey(&a->packed, &survey) != TN_OK)
+        return &failed;
+    tn__lock();
+    if (!a->surveyed)
+        ((tn_sparse *)a)->survey = survey;
+    ((tn_sparse *)a)->surveyed = true;
+    tn__unlock();
     return &a->survey;
 }
+
+static double largest_of(tn_dtype type) { return type == TN_F32 ? FLT_MAX : DBL_MAX; }
 
 typedef struct summing {
     const tn_sparse *a;
@@ -180,7 +238,7 @@ typedef struct summing {
 static void sum_rows(const void *context, tn__chunk chunk) {
     const summing *s = context;
     const tn__csr *csr = &s->a->csr;
-    double largest = s->a->type == TN_F32 ? FLT_MAX : DBL_MAX;
+    double largest = largest_of(s->a->type);
     for (int64_t i = chunk.first; i < chunk.end; i++) {
         double sum = 0;
         for (int64_t k = csr->start[i]; k < csr->start[i + 1]; k++)
@@ -189,16 +247,24 @@ static void sum_rows(const void *context, tn__chunk chunk) {
     }
 }
 
-tn_tensor tn__sparse_row_sizes(const tn_sparse *a) {
-    if (a->row_sizes)
-        return (tn_tensor){a->row_sizes};
+static tn_tensor measure_rows(const tn_sparse *a) {
+    if (tn__suits_passes(&a->packed) || !has_entries(a))
+        return tn__stored(
+            tn_cast(tn_minimum(tn__packed_measure(&a->packed).size, tn_num(largest_of(a->type))), a->type));
     const tn__csr *csr = &a->csr;
     double *sizes = tn__reals(csr->rows);
     if (!sizes)
         return tn__failed(tn__out_of_memory());
     tn__parallel(tn__threads_for(tn__csr_entries(csr)), csr->rows, sum_rows, &(summing){a, sizes});
-    tn_tensor made = tn_keep(tn__real_tensor(a->packed.device, a->type, TN_SHAPE(csr->rows), sizes));
+    tn_tensor made = tn__real_tensor(a->packed.device, a->type, TN_SHAPE(csr->rows), sizes);
     tn__free(sizes);
+    return made;
+}
+
+tn_tensor tn__sparse_row_sizes(const tn_sparse *a) {
+    if (a->row_sizes)
+        return (tn_tensor){a->row_sizes};
+    tn_tensor made = tn_keep(measure_rows(a));
     uint64_t expected = 0;
     if (tn__frame_status() != TN_OK ||
         !atomic_compare_exchange_strong(&((tn_sparse *)a)->row_sizes, &expected, made.handle))

@@ -4,6 +4,7 @@
 
 #include "runtime/call.h"
 #include "sparse/packed.h"
+#include "sparse/pattern.h"
 #include <stdatomic.h>
 
 /* Matrices that are made from another at their first use, and then kept with it. */
@@ -12,7 +13,8 @@ typedef enum tn__variant { TN__TRANSPOSED, TN__SINGLE_PRECISION, TN__VARIANT_COU
 struct tn_sparse {
     atomic_size_t references;
     tn_dtype type;
-    tn__csr csr; /* rounded to `type` */
+    tn__pattern *pattern; /* which owns `place`, and the indices of `csr` */
+    tn__csr csr;          /* rounded to `type`. Call tn__sparse_fetch before reading its values */
     tn__packed packed;
     tn_sparse_format wanted_format; /* may be TN_SPARSE_AUTO */
 
@@ -46,6 +48,9 @@ tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn
 /* A matrix with a's pattern and triplets, and these `values` of either float type. */
 tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out);
 
+/* Brings the values of `csr` to the host, if the matrix was filled on its device. */
+tn_status tn__sparse_fetch(const tn_sparse *a);
+
 /* Another reference, and tn_sparse_free in the form that tn_custom_gradient takes. */
 tn_sparse *tn__sparse_retain(const tn_sparse *a);
 void tn__sparse_release(void *a);
@@ -53,7 +58,8 @@ void tn__sparse_release(void *a);
 /* Lends a variant, for as long as `a` lives. */
 tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_sparse **out);
 
-/* It is made at the first call. Of a matrix that is not square, only the sizes and `non_finite_row` mean anything. */
+/* It is made at the first call. Of a matrix that is not square, only the sizes and `non_finite_row` mean anything.
+ * If the device fails at it, so does the frame. */
 const tn__survey *tn__sparse_survey(const tn_sparse *a);
 
 /* Lends the sum of the magnitudes in each row, for as long as `a` lives. */

@@ -6,6 +6,7 @@
 #define TN_SPARSE_PACKED_H
 
 #include "backend/kernel.h"
+#include "runtime/preferences.h"
 #include "sparse/csr.h"
 #include <tenon/sparse.h>
 
@@ -44,7 +45,12 @@ tn__packed tn__packed_share(const tn__packed *a);
 
 void tn__packed_free(tn__packed *a);
 
-/* For the packers: an array of a kernel while it is filled on the host. */
+/* For the packers. Slices give each row to one work-item, which suits many even rows, or very short ones. `padded`
+ * counts the entries that they would hold. */
+bool tn__suits_slices(int64_t rows, int64_t entries, int64_t padded, int64_t longest);
+int64_t tn__tile_entries(const tn__preferences *preferences);
+
+/* An array of a kernel while it is filled on the host. */
 typedef struct tn__array {
     tn_dtype type;
     int64_t count;

@@ -6,8 +6,7 @@
 typedef struct surveying {
     const tn__csr *a;
     double sign; /* of the first diagonal entry */
-    /* By how much mirrored entries may differ, and still be equal or nearly so; and a row's sum from zero. */
-    double equal, near, zero_sum;
+    tn__tolerances tolerances;
     tn__survey *found; /* by each thread */
 } surveying;
 
@@ -67,13 +66,14 @@ static tn__survey survey_row(const surveying *s, int64_t i) {
         if (gap == 0)
             continue;
         row.is_own_transpose = false;
-        if (row.is_nearly_symmetric && !is_rounding(a, i, k, gap, s->equal)) {
+        if (row.is_nearly_symmetric && !is_rounding(a, i, k, gap, s->tolerances.equal)) {
             row.asymmetric_row = i;
-            row.is_nearly_symmetric = row.fixed_rows || tn__csr_is_fixed(a, j) || is_rounding(a, i, k, gap, s->near);
+            row.is_nearly_symmetric =
+                row.fixed_rows || tn__csr_is_fixed(a, j) || is_rounding(a, i, k, gap, s->tolerances.nearly_equal);
         }
     }
     row.lightest_row = row.heaviest_row = size;
-    row.rows_sum_to_zero = fabs(sum) <= s->zero_sum * size;
+    row.rows_sum_to_zero = fabs(sum) <= s->tolerances.zero_sum * size;
     if (size == 0)
         return row;
     row.indefinite_row = diagonal * s->sign > 0 ? -1 : i;
@@ -93,6 +93,12 @@ static void survey_rows(const void *context, tn__chunk chunk) {
     s->found[chunk.thread] = own;
 }
 
+/* Nearly equal is what is left of equal after a sum in f32, or after a file of seven digits. */
+tn__tolerances tn__survey_tolerances(tn_dtype type) {
+    return type == TN_F64 ? (tn__tolerances){1e-12, 1e-6, 16 * DBL_EPSILON}
+                          : (tn__tolerances){1e-6, 1e-6, 2 * FLT_EPSILON};
+}
+
 tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type) {
     int threads = tn__threads_for(tn__csr_entries(a));
     tn__survey all = nothing, found[TN__MAX_THREADS];
@@ -101,9 +107,7 @@ tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type) {
     double first = 0;
     for (int64_t i = 0; i < a->rows && first == 0; i++)
         first = tn__csr_at(a, i, i);
-    /* Nearly equal is what is left of equal after a sum in f32, or after a file of seven digits. */
-    const surveying s = type == TN_F64 ? (surveying){a, copysign(1, first), 1e-12, 1e-6, 16 * DBL_EPSILON, found}
-                                       : (surveying){a, copysign(1, first), 1e-6, 1e-6, 2 * FLT_EPSILON, found};
+    const surveying s = {a, copysign(1, first), tn__survey_tolerances(type), found};
     tn__parallel(threads, a->rows, survey_rows, &s);
     for (int i = 0; i < threads; i++)
         join(&all, &found[i]);

@@ -1,5 +1,6 @@
 #include "problems.h"
 
+#include "runtime/storage.h"
 #include <inttypes.h>
 
 enum { MOST_OWNED = 512 };
@@ -21,7 +22,22 @@ tn_preconditioner **preconditioner_place(void) {
     return &preconditioners[preconditioner_count++];
 }
 
+static int64_t *pass_entries, usual_pass_entries;
+
+void use_passes(bool wanted) {
+    tn__backend *backend;
+    assert_ok(tn__device_backend(dev, &backend));
+    if (!pass_entries)
+        usual_pass_entries = backend->preferences.sparse_pass_entries;
+    if (!usual_pass_entries)
+        skip();
+    pass_entries = &backend->preferences.sparse_pass_entries;
+    *pass_entries = wanted;
+}
+
 int end_sparse_test(void **state) {
+    if (pass_entries)
+        *pass_entries = usual_pass_entries;
     while (matrix_count > 0)
         tn_sparse_free(matrices[--matrix_count]);
     while (preconditioner_count > 0)

@@ -8,6 +8,9 @@
 int end_sparse_test(void **state);
 #define SPARSE_TEST(function) cmocka_unit_test_setup_teardown(function, begin_test, end_sparse_test)
 
+/* Until the test ends, passes work on matrices of any size, or on none. Skips the test on a device without passes. */
+void use_passes(bool wanted);
+
 /* Places for the library to put such a matrix or preconditioner. */
 tn_sparse **matrix_place(void);
 tn_preconditioner **preconditioner_place(void);

@@ -67,12 +67,14 @@ static void cg_takes_two_reductions_an_iteration_and_repeats_its_bits(void **sta
     (void)state;
     const tn_sparse *a = poisson(TN_F64, 3, 32);
     tn_tensor b = row_sums(a), first = assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_NONE));
+    assert_true(on_host() ? stats().compile_seconds == 0 : stats().compile_seconds > 0);
     uint64_t each = kernels_for(tn_sum(first, TN_ALL));
     tn_stats before = stats();
     assert_same(assert_solves(a, b, using(TN_METHOD_CG, TN_PRECOND_NONE)), first, 0);
     assert_int_equal(report.iterations, 81);
     assert_in_range(stats().kernels - before.kernels, 81, (2 * 81 + 24) * each);
     assert_int_equal(stats().compiles, before.compiles);
+    assert_true(report.compile_seconds == 0);
 }
 
 /* With a history the host looks after every step, so each step builds its own graph. */

@@ -202,10 +202,34 @@ static void a_refresh_keeps_coarse_grids_until_the_values_drift(void **state) {
     tn_preconditioner_free(m);
 }
 
+/* Runs a test on the setup by passes, which is otherwise for large matrices. */
+#define BY_PASSES(test)                                                                                                \
+    static void test##_by_passes(void **state) {                                                                       \
+        if (!thorough())                                                                                               \
+            skip();                                                                                                    \
+        use_passes(true);                                                                                              \
+        test(state);                                                                                                   \
+    }
+
+BY_PASSES(multigrid_scales_on_poisson)
+BY_PASSES(multigrid_copes_with_either_sign_and_with_anisotropy)
+BY_PASSES(multigrid_copes_with_rows_that_do_not_coarsen)
+BY_PASSES(rigid_motions_help_multigrid_with_a_truss)
+BY_PASSES(every_coarsening_goes_with_every_smoother)
+BY_PASSES(a_large_coarsest_grid_goes_to_the_direct_solver)
+BY_PASSES(a_refresh_keeps_coarse_grids_until_the_values_drift)
+
 TEST_MAIN(SPARSE_TEST(multigrid_scales_on_poisson), SPARSE_TEST(multigrid_copes_with_either_sign_and_with_anisotropy),
           SPARSE_TEST(multigrid_copes_with_rows_that_do_not_coarsen),
           SPARSE_TEST(rigid_motions_help_multigrid_with_a_truss),
           SPARSE_TEST(every_coarsening_goes_with_every_smoother), SPARSE_TEST(multigrid_copes_with_convection),
           SPARSE_TEST(aggregates_are_orthonormal_and_hold_the_constants),
           SPARSE_TEST(a_large_coarsest_grid_goes_to_the_direct_solver),
-          SPARSE_TEST(a_refresh_keeps_coarse_grids_until_the_values_drift))
+          SPARSE_TEST(a_refresh_keeps_coarse_grids_until_the_values_drift),
+          SPARSE_TEST(multigrid_scales_on_poisson_by_passes),
+          SPARSE_TEST(multigrid_copes_with_either_sign_and_with_anisotropy_by_passes),
+          SPARSE_TEST(multigrid_copes_with_rows_that_do_not_coarsen_by_passes),
+          SPARSE_TEST(rigid_motions_help_multigrid_with_a_truss_by_passes),
+          SPARSE_TEST(every_coarsening_goes_with_every_smoother_by_passes),
+          SPARSE_TEST(a_large_coarsest_grid_goes_to_the_direct_solver_by_passes),
+          SPARSE_TEST(a_refresh_keeps_coarse_grids_until_the_values_drift_by_passes))

@@ -10,8 +10,10 @@
 #include <string.h>
 
 #define ENTRY(NAME, name, ...) [TN__##NAME] = tn__cl_prepare_##name,
-static tn__cl_preparer *const preparers[TN__FAMILY_COUNT] = {
-    [TN__MAP] = tn__cl_prepare_map, [TN__REDUCE] = tn__cl_prepare_reduce, TN__FAMILIES(ENTRY)};
+static tn__cl_preparer *const preparers[TN__FAMILY_COUNT] = {[TN__MAP] = tn__cl_prepare_map,
+                                                             [TN__REDUCE] = tn__cl_prepare_reduce,
+                                                             [TN__PASS] = tn__cl_prepare_pass,
+                                                             TN__FAMILIES(ENTRY)};
 
 static tn_status prepare_family(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     return preparers[kernel->family](cl, kernel, routine);
@@ -42,8 +44,10 @@ static tn_status finish(tn__backend *backend) {
 static void set_caution(tn__backend *backend, tn__caution caution) {
     tn__cl *cl = (tn__cl *)backend;
     size_t length = strlen(cl->build_options);
-    if (caution != TN__USUAL)
+    if (caution != TN__USUAL) {
         cl->quirks |= TN__CL_SKIPS_ROUNDING;
+        backend->preferences.sparse_pass_entries = 0; /* passes have no cautious form */
+    }
     if (caution == TN__SPLIT_LOOPS)
         cl->quirks |= TN__CL_LOSES_STORES;
     if (caution == TN__UNOPTIMISED) {
@@ -117,6 +121,11 @@ static int64_t ranges_for(const tn__cl *cl) {
     return suits ? (int64_t)cl->base.info.compute_units * UNIT_WARPS : 0;
 }
 
+/* Passes compute in f64. On a CPU, no size makes them faster than the host's own loops. */
+static int64_t pass_entries_for(const tn_device_info *info) {
+    return !info->has_f64 ? 0 : info->kind == TN_DEVICE_GPU ? 1 << 18 : INT64_MAX;
+}
+
 /* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */
 static tn__preferences preferences_of(const tn__cl *cl) {
     return (tn__preferences){.quantized_gemv_rows = 8,
@@ -125,7 +134,8 @@ static tn__preferences preferences_of(const tn__cl *cl) {
                              .half_units = cl->capability >= 80 && cl->use_vendor_paths,
                              .sparse_slices = true,
                              .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
-                             .sparse_ranges = ranges_for(cl)};
+                             .sparse_ranges = ranges_for(cl),
+                             .sparse_pass_entries = pass_entries_for(&cl->base.info)};
 }
 
 /* `queue` is NULL for a context and a queue of its own. */

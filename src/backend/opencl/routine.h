@@ -75,7 +75,7 @@ void tn__cl_routine_clear(tn__cl_routine *routine);
  * program that was not built yet; see batch.h. */
 typedef tn_status tn__cl_preparer(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine);
 #define TN__CL_DECLARE_FAMILY(NAME, name, ...) tn__cl_preparer tn__cl_prepare_##name;
-tn__cl_preparer tn__cl_prepare_map, tn__cl_prepare_reduce;
+tn__cl_preparer tn__cl_prepare_map, tn__cl_prepare_reduce, tn__cl_prepare_pass;
 TN__FAMILIES(TN__CL_DECLARE_FAMILY)
 
 /* For a batch, under the lock. The first makes a routine with `prepare`, which gets `kernel` as it is, NULL too. */

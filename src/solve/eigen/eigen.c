@@ -1,6 +1,5 @@
 /* The public calls for eigenvalues: their checks, and the choice of a preconditioner. */
 #include "base/memory.h"
-#include "base/os.h"
 #include "ops/composite.h"
 #include "solve/cost.h"
 #include "solve/eigen/lobpcg.h"
@@ -31,6 +30,7 @@ static tn_status check_mass(const tn_sparse *k, const tn_sparse *m) {
                          "K and M differ in their type or their device");
     if (m->csr.rows != k->csr.rows)
         return tn__raise(TN_ERR_SHAPE, "K has %" PRId64 " rows, but M has %" PRId64, k->csr.rows, m->csr.rows);
+    TN__TRY(tn__sparse_fetch(m));
     for (int64_t i = 0; i < m->csr.rows; i++)
         if (!(tn__csr_at(&m->csr, i, i) > 0))
             return tn__raise(TN_ERR_NUMERIC,
@@ -143,17 +143,16 @@ static tn_status find(tn__eigenproblem *problem, tn_eigen_report *report, tn_ten
     const tn_eigen_options *options = problem->options;
     tn_device *device = problem->k->packed.device;
     tn_preconditioner *made = NULL;
-    double start = tn__os_seconds();
+    double start = tn__work_seconds(device), compiled = tn__compile_seconds(device);
     tn_status status = set_up(problem, &made);
     problem->preconditioner = options->preconditioner ? options->preconditioner : made;
     report->precond = problem->preconditioner ? problem->preconditioner->info.kind : TN_PRECOND_NONE;
-    report->setup_seconds = tn__os_seconds() - start;
-    double compiled = tn__compile_seconds(device);
+    report->setup_seconds = tn__work_seconds(device) - start;
     if (status == TN_OK)
         status = tn__lobpcg(problem, report, &results[0], &results[1]);
     tn_preconditioner_free(made);
     report->compile_seconds = tn__compile_seconds(device) - compiled;
-    report->solve_seconds = fmax(tn__os_seconds() - start - report->setup_seconds - report->compile_seconds, 0);
+    report->solve_seconds = fmax(tn__work_seconds(device) - start - report->setup_seconds, 0);
     TN__TRY(status);
     if (!report->converged && !options->allow_unconverged)
         return tn__raise(TN_ERR_NOT_CONVERGED,

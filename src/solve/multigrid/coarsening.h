@@ -14,7 +14,11 @@ typedef struct tn__unknowns {
     double *near_null;
 } tn__unknowns;
 
-/* Those of the finest grid, by the options: given modes, rigid-body modes, or a constant in each unknown of a node. */
+/* Checks the shapes of the options' tensors, and gives the unknowns of a node and the number of modes. */
+tn_status tn__count_modes(const tn_preconditioner_options *options, int64_t rows, int64_t *block, int64_t *modes);
+
+/* The unknowns of the finest grid, by the options: given modes, rigid-body modes, or a constant in each unknown of a
+ * node. */
 tn_status tn__finest_unknowns(const tn__csr *a, const tn_preconditioner_options *options, tn__unknowns *out);
 void tn__unknowns_free(tn__unknowns *unknowns);
 

@@ -1,9 +1,11 @@
-/* A small grid's inverse, so that solving there is one more product. */
+/* The coarsest grid. A small one is inverted, so that solving there is one more product. */
 #include "base/memory.h"
 #include "solve/dense/lapack.h"
 #include "solve/multigrid/grid.h"
 #include <math.h>
 #include <string.h>
+
+enum { LARGEST_INVERSE = 1000 }; /* rows; a larger grid goes to the direct solver */
 
 static tn_status invert_singular(const tn__dense *d, double *inverse) {
     size_t n = (size_t)d->n;
@@ -39,22 +41,42 @@ static tn_status invert(double *a, int64_t n, double precision) {
     return status;
 }
 
-static double equilibrium(const double *reciprocals, int64_t i) {
-    return reciprocals[i] == 0 ? 1 : sqrt(fabs(reciprocals[i]));
-}
-
-tn_status tn__full_inverse(const tn__csr *a, const double *reciprocals, tn_dtype type, tn__csr *out) {
+/* The inverse as a full matrix, with room for n `scales`. That of a singular matrix is its pseudo-inverse, plus enough
+ * on its null space to keep the cycle definite. */
+static tn_status full_inverse(const tn__csr *a, tn_dtype type, double *scales, tn__csr *out) {
     int64_t n = a->rows;
     TN__TRY(tn__csr_begin(n, n, out));
-    for (int64_t i = 0; i < n; i++)
+    for (int64_t i = 0; i < n; i++) {
+        double diagonal = tn__csr_at(a, i, i);
+        scales[i] = diagonal == 0 ? 1 : sqrt(fabs(1 / diagonal));
         out->start[i + 1] = n;
-    TN__TRY(tn__csr_reserve(out));
-    for (int64_t k = 0; k < n * n; k++) {
-        out->column[k] = k % n;
-        out->value[k] = tn__csr_at(a, k / n, k % n) * equilibrium(reciprocals, k / n) * equilibrium(reciprocals, k % n);
     }
+    TN__TRY(tn__csr_reserve(out));
+    memset(out->value, 0, (size_t)(n * n) * sizeof *out->value);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+            out->value[i * n + a->column[k]] = a->value[k] * scales[i] * scales[a->column[k]];
     TN__TRY(invert(out->value, n, type == TN_F32 ? 1e-6 : 1e-12));
-    for (int64_t k = 0; k < n * n; k++)
-        out->value[k] *= equilibrium(reciprocals, k / n) * equilibrium(reciprocals, k % n);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++) {
+            out->column[i * n + j] = j;
+            out->value[i * n + j] *= scales[i] * scales[j];
+        }
     return TN_OK;
+}
+
+tn_status tn__solve_exactly(tn_preconditioner *m, const tn__csr *a, tn__grid *grid) {
+    if (a->rows > LARGEST_INVERSE) {
+        tn_preconditioner_options options;
+        tn_preconditioner_defaults(&options, sizeof options);
+        return tn__preconditioner_make_inner(m, a, TN_PRECOND_DIRECT, &options, &grid->direct);
+    }
+    tn__csr inverse = {0};
+    double *scales = tn__reals(a->rows);
+    tn_status status = scales ? full_inverse(a, m->type, scales, &inverse) : tn__out_of_memory();
+    if (status == TN_OK)
+        status = tn__preconditioner_pack(m, &inverse, &grid->inverse);
+    tn__csr_free(&inverse);
+    tn__free(scales);
+    return status;
 }

@@ -1,5 +1,4 @@
 /* Multigrid's V-cycle. */
-#include "base/memory.h"
 #include "solve/multigrid/grid.h"
 #include <tenon/elementwise.h>
 
@@ -39,19 +38,4 @@ tn_tensor tn__multigrid_cycle(const tn_preconditioner *m, tn_tensor r) {
         x[level] = smooth(grid, b[level], tn_add(x[level], tn__packed_apply(&grid->prolongation, x[level + 1])));
     }
     return x[0];
-}
-
-void tn__multigrid_free(tn_preconditioner *m) {
-    for (int level = 0; m->grids && level < m->info.levels; level++) {
-        tn__grid *grid = &m->grids[level];
-        tn__packed_free(&grid->matrix);
-        tn__packed_free(&grid->restriction);
-        tn__packed_free(&grid->prolongation);
-        tn__packed_free(&grid->inverse);
-        tn__csr_free(&grid->transfer);
-        tn_preconditioner_free(grid->smoother);
-        tn_preconditioner_free(grid->direct);
-        tn_free(grid->jacobi.vector);
-    }
-    tn__free(m->grids);
 }

@@ -1,4 +1,4 @@
-/* Building multigrid's grids, afresh or on the transfers of an earlier setup. */
+/* Building multigrid's grids on the host, afresh or on the transfers of an earlier setup. */
 #include "base/memory.h"
 #include "solve/cost.h"
 #include "solve/multigrid/coarsening.h"
@@ -6,10 +6,6 @@
 #include "solve/spectrum.h"
 #include <float.h>
 #include <math.h>
-
-enum { LARGEST_INVERSE = 1000 }; /* rows; a larger coarsest grid goes to the direct solver */
-
-#define DRIFT 0.25 /* by which a matrix may differ from the one that its coarse grids were made of */
 
 /* What the setup holds on the host. Only the grid that it is working on is there. */
 typedef struct builder {
@@ -34,12 +30,11 @@ static void invert_diagonal(const void *context, tn__chunk chunk) {
 
 static tn_status find_radius(const builder *b, double *radius) {
     *radius = tn__radius_bound(b->a, b->inverse);
-    /* A dominant diagonal on the finest grid makes that bound close enough, where an estimate would cost most. */
-    if (!b->definite || (b->a != &b->own && *radius <= 2.01))
+    if (!b->definite || !tn__is_worth_estimating(*radius, b->a != &b->own))
         return TN_OK;
     double estimate = INFINITY;
     TN__TRY(tn__radius_estimate(b->a, b->inverse, &estimate));
-    *radius = fmin(*radius, 1.05 * estimate);
+    *radius = tn__safe_radius(*radius, estimate);
     return TN_OK;
 }
 
@@ -58,24 +53,10 @@ static tn_status set_smoother(builder *b, double radius, tn__grid *grid) {
         tn_preconditioner_kind kind = b->smoother == TN_SMOOTHER_SGS ? TN_PRECOND_SGS : TN_PRECOND_ILU;
         return tn__preconditioner_make_inner(b->m, b->a, kind, &options, &grid->smoother);
     }
-    grid->weights[0] = 4.0 / 3 * options.relaxation;
-    if (b->smoother == TN_SMOOTHER_CHEBYSHEV) {
-        /* The polynomial of the fourth kind, as Lottes proposes: 1 / sin^2(pi / 5) and 1 / sin^2(2 pi / 5). */
-        grid->steps = 2;
-        grid->weights[0] = 2.8944271909999157;
-        grid->weights[1] = 1.1055728090000843;
-    }
+    tn__set_jacobi_steps(grid, b->smoother, options.relaxation);
     for (int64_t i = 0; i < b->a->rows; i++)
         b->inverse[i] /= radius;
     return tn__diagonal_make(b->m, b->inverse, b->a->rows, &grid->jacobi);
-}
-
-static tn_status solve_exactly(builder *b, tn__grid *grid) {
-    const tn_preconditioner_options options = inner_options(b);
-    if (b->a->rows > LARGEST_INVERSE)
-        return tn__preconditioner_make_inner(b->m, b->a, TN_PRECOND_DIRECT, &options, &grid->direct);
-    TN__TRY(tn__full_inverse(b->a, b->inverse, b->m->type, &b->half));
-    return tn__preconditioner_pack(b->m, &b->half, &grid->inverse);
 }
 
 /* A prolongation need not be exact, and in f32 it is read faster. The coarse matrix is made from the rounded one. */
@@ -127,7 +108,7 @@ static tn_status begin_grid(builder *b, tn__grid *grid, double *radius) {
     int64_t n = b->a->rows;
     tn__parallel(tn__threads_for(n), n, invert_diagonal, b);
     if (n <= b->m->options.coarse_rows)
-        return solve_exactly(b, grid);
+        return tn__solve_exactly(b->m, b->a, grid);
     if (b->a != &b->own && b->m->matrix)
         grid->matrix = tn__packed_share(&b->m->matrix->packed);
     else
@@ -149,9 +130,7 @@ static tn_status add_grids(builder *b) {
         else
             TN__TRY(tn__csr_copy(&earlier->transfer, &grid->transfer));
         TN__TRY(set_smoother(b, radius, grid));
-        /* Where coarsening has stalled, the smoother is all that there is. */
-        int64_t next = grid->transfer.columns;
-        if (next == 0 || 10 * next > 9 * b->a->rows || b->m->info.levels == TN__MOST_GRIDS)
+        if (tn__has_stalled(b->m, b->a->rows, grid->transfer.columns))
             return TN_OK;
         TN__TRY(descend(b, earlier, grid));
     }
@@ -170,8 +149,8 @@ static int64_t find_drift(const void *context, tn__chunk chunk) {
             sum_change += a->value[k] - before[k];
             sum += before[k];
         }
-        if (change > DRIFT * size ||
-            fabs(sum_change) > DRIFT * fabs(sum) + (b->m->type == TN_F32 ? 1e-6 : 1e-12) * size)
+        if (change > TN__DRIFT * size ||
+            fabs(sum_change) > TN__DRIFT * fabs(sum) + tn__drift_rounding(b->m->type) * size)
             return i;
     }
     return chunk.end;
@@ -181,25 +160,7 @@ static int64_t find_drift(const void *context, tn__chunk chunk) {
 static tn_status borrow_grids(builder *b) {
     tn_preconditioner *m = b->m;
     double radius = 1;
-    m->lender = tn__preconditioner_retain(b->old);
-    m->reads_operand = b->old->reads_operand;
-    m->info.levels = b->old->info.levels;
-    for (int level = 0; level < m->info.levels; level++) {
-        const tn__grid *old = &b->old->grids[level];
-        tn__grid *grid = &m->grids[level];
-        if (level > 0) {
-            *grid = (tn__grid){tn__packed_share(&old->matrix),
-                               tn__preconditioner_retain(old->smoother),
-                               old->jacobi,
-                               old->steps,
-                               {old->weights[0], old->weights[1]},
-                               .inverse = tn__packed_share(&old->inverse),
-                               .direct = tn__preconditioner_retain(old->direct)};
-            grid->jacobi.vector = tn__is_none(old->jacobi.vector) ? TN_NONE : tn_keep(old->jacobi.vector);
-        }
-        grid->restriction = tn__packed_share(&old->restriction);
-        grid->prolongation = tn__packed_share(&old->prolongation);
-    }
+    tn__borrow_coarse_grids(m, b->old);
     TN__TRY(begin_grid(b, &m->grids[0], &radius));
     TN__TRY(set_smoother(b, radius, &m->grids[0]));
     m->info.bytes = b->old->info.bytes;
@@ -228,9 +189,8 @@ static tn_status build(builder *b, const tn__survey *survey) {
 }
 
 tn_status tn__set_up_amg(tn_preconditioner *m, const tn__setup_input *in) {
-    const tn_preconditioner *old = in->reuse.old;
     builder b = {m,
-                 old && old->lender ? old->lender : old,
+                 tn__grids_to_reuse(in->reuse.old, false),
                  m->options.coarsening,
                  m->options.smoother,
                  tn__looks_definite(in->survey),

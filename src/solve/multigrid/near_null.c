@@ -22,23 +22,22 @@ static tn_status read_finite(tn_tensor given, int64_t count, const char *what, d
     return TN_OK;
 }
 
-static tn_status read_modes(tn_tensor given, int64_t n, tn__unknowns *unknowns) {
+static tn_status check_modes(tn_tensor given, int64_t n, int64_t *modes) {
     tn__tensor_info vector;
     if (!tn__inspect_tensor(given, &vector))
         return tn__frame_status();
-    unknowns->modes = vector.count / n;
-    if (vector.shape.rank < 1 || vector.shape.rank > 2 || vector.shape.size[0] != n || unknowns->modes < 1 ||
-        unknowns->modes > MOST_MODES)
+    *modes = vector.count / n;
+    if (vector.shape.rank < 1 || vector.shape.rank > 2 || vector.shape.size[0] != n || *modes < 1 ||
+        *modes > MOST_MODES)
         return tn__raise(TN_ERR_SHAPE, "the near-null space must have %" PRId64 " rows and 1 to %d columns, but is %s",
                          n, MOST_MODES, tn__tensor_label(&vector).text);
-    return read_finite(given, vector.count, "the near-null space holds", &unknowns->near_null);
+    return TN_OK;
 }
 
 /* A translation in each unknown of a node and, with `places`, a rotation about their centre in each plane. */
 static tn_status make_modes(int64_t block, const double *places, tn__unknowns *u) {
-    int64_t planes = places ? block * (block - 1) / 2 : 0;
+    int64_t planes = u->modes - block;
     double centre[3] = {0};
-    u->modes = block + planes;
     u->near_null = tn__reals(u->nodes * block * u->modes);
     if (!u->near_null)
         return tn__out_of_memory();
@@ -72,12 +71,20 @@ static tn_status check_coordinates(const tn_preconditioner_options *options, int
     return TN_OK;
 }
 
+tn_status tn__count_modes(const tn_preconditioner_options *options, int64_t rows, int64_t *block, int64_t *modes) {
+    *modes = *block = options->block_size;
+    if (!tn__is_none(options->coordinates)) {
+        TN__TRY(check_coordinates(options, rows, block));
+        *modes = *block * (*block + 1) / 2;
+    }
+    return tn__is_none(options->near_null_space) ? TN_OK : check_modes(options->near_null_space, rows, modes);
+}
+
 tn_status tn__finest_unknowns(const tn__csr *a, const tn_preconditioner_options *options, tn__unknowns *out) {
-    int64_t n = a->rows, block = options->block_size;
+    int64_t n = a->rows, block, modes;
     bool has_places = !tn__is_none(options->coordinates);
-    if (has_places)
-        TN__TRY(check_coordinates(options, n, &block));
-    *out = (tn__unknowns){n / block, block > 1 ? tn__indices(n, 0) : NULL, block, NULL};
+    TN__TRY(tn__count_modes(options, n, &block, &modes));
+    *out = (tn__unknowns){n / block, block > 1 ? tn__indices(n, 0) : NULL, modes, NULL};
     if (block > 1 && !out->node)
         return tn__out_of_memory();
     for (int64_t i = 0; block > 1 && i < n; i++)
@@ -85,8 +92,9 @@ tn_status tn__finest_unknowns(const tn__csr *a, const tn_preconditioner_options 
     double *places = NULL;
     tn_status status = has_places ? read_finite(options->coordinates, n, "the coordinates hold", &places) : TN_OK;
     if (status == TN_OK)
-        status = tn__is_none(options->near_null_space) ? make_modes(block, places, out)
-                                                       : read_modes(options->near_null_space, n, out);
+        status = tn__is_none(options->near_null_space)
+                     ? make_modes(block, places, out)
+                     : read_finite(options->near_null_space, n * modes, "the near-null space holds", &out->near_null);
     tn__free(places);
     TN__TRY(status);
     /* A fixed unknown in a node that moves must get no correction. Alone, it is left out of every aggregate anyway. */

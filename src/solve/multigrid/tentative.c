@@ -39,6 +39,7 @@ static tn_status aggregate(const tn_sparse *a, const tn_preconditioner_options *
     TN__TRY(tn__sparse_check_square(a));
     TN__TRY(tn__take_preconditioner_options(given, TN_PRECOND_AMG, a->csr.rows, &options));
     TN__TRY(tn__require_finite(a));
+    TN__TRY(tn__sparse_fetch(a));
     TN__TRY(coarsen(&a->csr, &options, g));
     const tn__csr *t = &g->tentative;
     int64_t entries = tn__csr_entries(t);

@@ -1,6 +1,7 @@
 /* What preconditioners are made of: diagonals, sparse factors, triangles, parts, and a complete factorisation. */
 #include "base/memory.h"
 #include "solve/preconditioners/preconditioner.h"
+#include "solve/system.h"
 #include <tenon/tenon.h>
 
 tn_status tn__preconditioner_pack(tn_preconditioner *m, const tn__csr *a, tn__packed *out) {
@@ -18,6 +19,18 @@ tn_status tn__diagonal_make(tn_preconditioner *m, const double *elements, int64_
         return TN_OK;
     *out = (tn__diagonal){tn_keep(tn__real_tensor(m->device, m->type, TN_SHAPE(count), elements)), 1};
     m->info.bytes += (uint64_t)count * tn_dtype_size(m->type);
+    return tn__frame_status();
+}
+
+tn_status tn__diagonal_take(tn_preconditioner *m, tn_tensor elements, tn__diagonal *out) {
+    double extremes[2];
+    tn_tensor vector = tn__stored(tn_cast(elements, m->type));
+    TN__TRY(tn__fetch(tn_stack(TN_TENSORS(tn_min(vector, TN_ALL), tn_max(vector, TN_ALL)), 0), 2, extremes));
+    *out = (tn__diagonal){TN_NONE, extremes[0]};
+    if (extremes[0] == extremes[1])
+        return TN_OK;
+    *out = (tn__diagonal){tn_keep(vector), 1};
+    m->info.bytes += (uint64_t)tn_count(vector) * tn_dtype_size(m->type);
     return tn__frame_status();
 }
 

@@ -1,7 +1,9 @@
 /* Jacobi and block Jacobi: the inverse of the diagonal, or of the blocks on it, times the relaxation. */
 #include "base/memory.h"
 #include "solve/preconditioners/preconditioner.h"
+#include "sparse/device/rows.h"
 #include <inttypes.h>
+#include <tenon/elementwise.h>
 
 typedef struct inverting {
     const tn__csr *a, *out;
@@ -60,4 +62,12 @@ tn_status tn__set_up_jacobi(tn_preconditioner *m, const tn__setup_input *in) {
     tn_status status = tn__diagonal_make(m, inverse, n, &m->middle);
     tn__free(inverse);
     return status;
+}
+
+tn_status tn__set_up_jacobi_on_device(tn_preconditioner *m, const tn_preconditioner *old) {
+    (void)old;
+    if (m->options.block_size > 1)
+        return TN_ERR_UNSUPPORTED;
+    tn_tensor diagonal = tn__packed_measure(&m->matrix->packed).diagonal;
+    return tn__diagonal_take(m, tn_div(tn_num(m->options.relaxation), diagonal), &m->middle);
 }

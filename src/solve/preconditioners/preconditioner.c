@@ -14,15 +14,16 @@ static const struct kind_row {
     tn__setup *set_up;
     tn__application *apply;
     need need;
+    tn__device_setup *set_up_on_device;
 } kinds[] = {
     [TN_PRECOND_AUTO] = {"auto", NULL, NULL, ANY_MATRIX},
     [TN_PRECOND_NONE] = {"none", NULL, tn__apply_products, ANY_MATRIX},
-    [TN_PRECOND_JACOBI] = {"jacobi", tn__set_up_jacobi, tn__apply_products, FULL_DIAGONAL},
+    [TN_PRECOND_JACOBI] = {"jacobi", tn__set_up_jacobi, tn__apply_products, FULL_DIAGONAL, tn__set_up_jacobi_on_device},
     [TN_PRECOND_SGS] = {"sgs", tn__set_up_incomplete, tn__apply_triangles, FULL_DIAGONAL},
     [TN_PRECOND_ILU] = {"ilu", tn__set_up_incomplete, tn__apply_triangles, ANY_MATRIX},
     [TN_PRECOND_IC] = {"ic", tn__set_up_incomplete, tn__apply_triangles, DEFINITE},
     [TN_PRECOND_FSAI] = {"fsai", tn__set_up_fsai, tn__apply_products, DEFINITE},
-    [TN_PRECOND_AMG] = {"amg", tn__set_up_amg, tn__multigrid_cycle, FULL_DIAGONAL},
+    [TN_PRECOND_AMG] = {"amg", tn__set_up_amg, tn__multigrid_cycle, FULL_DIAGONAL, tn__set_up_amg_on_device},
     [TN_PRECOND_CALLBACK] = {"callback", NULL, NULL, ANY_MATRIX},
     [TN_PRECOND_DIRECT] = {"direct", tn__set_up_direct, tn__apply_direct, ANY_MATRIX},
     [TN_PRECOND_ILUT] = {"ilut", tn__set_up_ilut, tn__apply_triangles, ANY_MATRIX},
@@ -43,7 +44,8 @@ tn_tensor tn__preconditioner_apply(const tn_preconditioner *m, tn_tensor r) {
 
 tn_status tn__require_finite(const tn_sparse *a) {
     int64_t row = tn__sparse_survey(a)->non_finite_row;
-    return row < 0 ? TN_OK : tn__raise(TN_ERR_NUMERIC, "the matrix holds a NaN or an infinity in row %" PRId64, row);
+    return row < 0 ? tn__frame_status()
+                   : tn__raise(TN_ERR_NUMERIC, "the matrix holds a NaN or an infinity in row %" PRId64, row);
 }
 
 tn_status tn__require_symmetry(const tn__survey *survey, const char *who) {
@@ -76,10 +78,12 @@ static void read_diagonal(const void *context, tn__chunk chunk) {
         r->diagonal[i] = tn__csr_at(r->a, i, i);
 }
 
+static double smallest_divisor(tn_dtype type) { return 1 / (type == TN_F32 ? FLT_MAX : DBL_MAX); }
+
 static tn_status check_and_set_up(tn_preconditioner *m, const tn__setup_input *in) {
     const struct kind_row *kind = &kinds[m->info.kind];
     int64_t n = in->a->rows, zero = 0;
-    double smallest = 1 / (m->type == TN_F32 ? FLT_MAX : DBL_MAX);
+    double smallest = smallest_divisor(m->type);
     while (zero < n && !(fabs(in->diagonal[zero]) <= smallest))
         zero++;
     bool inverts_blocks = m->info.kind == TN_PRECOND_JACOBI && m->options.block_size > 1;
@@ -126,10 +130,50 @@ static tn_status finish(const tn__csr *a, const tn__survey *survey, tn__reuse re
     return status;
 }
 
-tn_status tn__preconditioner_make(const tn_sparse *a, tn_preconditioner_kind kind,
-                                  const tn_preconditioner_options *options, tn__reuse reuse, tn_preconditioner **out) {
+static tn_status begin_for(const tn_sparse *a, tn_preconditioner_kind kind, const tn_preconditioner_options *options,
+                           tn_preconditioner **out) {
     TN__TRY(begin(a->packed.device, a->type, kind, options, out));
     (*out)->matrix = tn__sparse_retain(a);
+    return TN_OK;
+}
+
+bool tn__may_set_up_on_device(const tn_sparse *a, tn_preconditioner_kind kind) {
+    const tn__survey *survey = tn__sparse_survey(a);
+    return kinds[kind].set_up_on_device && tn__suits_passes(&a->packed) && survey->indefinite_row < 0 &&
+           survey->lightest_row / (1 + survey->dominance) > smallest_divisor(a->type);
+}
+
+/* Leaves `*out` NULL, and the frame sound, if the host is to do it. */
+static tn_status make_on_device(const tn_sparse *a, tn_preconditioner_kind kind,
+                                const tn_preconditioner_options *options, tn__reuse reuse, tn_preconditioner **out) {
+    double start = tn__os_seconds();
+    TN__TRY(begin_for(a, kind, options, out));
+    (*out)->was_made_on_device = true;
+    tn__enter(__func__);
+    tn_status status = kinds[kind].set_up_on_device(*out, reuse.old);
+    if (status == TN_OK)
+        status = tn__frame_status();
+    bool declines = status == TN_ERR_UNSUPPORTED || status == TN_ERR_MEMORY;
+    if (declines)
+        tn__frame_clear();
+    status = tn__leave_status(declines ? TN_OK : status);
+    (*out)->info.setup_seconds = tn__os_seconds() - start;
+    if (declines || status != TN_OK) {
+        tn_preconditioner_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+tn_status tn__preconditioner_make(const tn_sparse *a, tn_preconditioner_kind kind,
+                                  const tn_preconditioner_options *options, tn__reuse reuse, tn_preconditioner **out) {
+    *out = NULL;
+    if (tn__may_set_up_on_device(a, kind))
+        TN__TRY(make_on_device(a, kind, options, reuse, out));
+    if (*out)
+        return TN_OK;
+    TN__TRY(tn__sparse_fetch(a));
+    TN__TRY(begin_for(a, kind, options, out));
     return finish(&a->csr, tn__sparse_survey(a), reuse, out);
 }
 

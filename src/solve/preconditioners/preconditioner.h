@@ -30,7 +30,8 @@ struct tn_preconditioner {
     tn_sparse *matrix;                 /* NULL inside another preconditioner */
     tn_preconditioner_options options; /* with handles of its own */
     bool reads_operand;                /* applying it waits for the device */
-    tn_preconditioner *lender;         /* an earlier one, from which it borrows memory on the host */
+    bool was_made_on_device;
+    tn_preconditioner *lender; /* an earlier one, from which it borrows memory on the host */
 
     /* Most kinds are second(middle(first(permutation(r)))), without the factors that are empty. */
     tn__packed permutation, first, second;
@@ -53,6 +54,9 @@ tn_status tn__take_preconditioner_options(const tn_preconditioner_options *given
 
 /* Whether a value is a kind that can be set up from a matrix. */
 bool tn__can_set_up(tn_preconditioner_kind kind);
+
+/* Whether the matrix allows a setup by passes. The options may still forbid it. */
+bool tn__may_set_up_on_device(const tn_sparse *a, tn_preconditioner_kind kind);
 
 /* Sets up, for a square and finite matrix and options that have been checked. */
 tn_status tn__preconditioner_make(const tn_sparse *a, tn_preconditioner_kind kind,
@@ -82,6 +86,11 @@ typedef tn_status tn__setup(tn_preconditioner *m, const tn__setup_input *in);
 tn__setup tn__set_up_jacobi, tn__set_up_incomplete, tn__set_up_fsai, tn__set_up_amg, tn__set_up_direct, tn__set_up_ilut,
     tn__set_up_spai, tn__set_up_schwarz, tn__set_up_schur;
 
+/* Some kinds can be set up by passes, for a `matrix` whose diagonal has one sign and no zero. One that returns
+ * TN_ERR_UNSUPPORTED, or runs out of memory, leaves the work to the host. `old` is that of tn__reuse. */
+typedef tn_status tn__device_setup(tn_preconditioner *m, const tn_preconditioner *old);
+tn__device_setup tn__set_up_jacobi_on_device, tn__set_up_amg_on_device;
+
 typedef tn_tensor tn__application(const tn_preconditioner *m, tn_tensor r);
 tn__application tn__apply_products, tn__apply_triangles, tn__apply_parts, tn__apply_direct, tn__multigrid_cycle;
 
@@ -90,6 +99,7 @@ void tn__multigrid_free(tn_preconditioner *m);
 /* These put a matrix on the device of `m`, and count its bytes. */
 tn_status tn__preconditioner_pack(tn_preconditioner *m, const tn__csr *a, tn__packed *out);
 tn_status tn__diagonal_make(tn_preconditioner *m, const double *elements, int64_t count, tn__diagonal *out);
+tn_status tn__diagonal_take(tn_preconditioner *m, tn_tensor elements, tn__diagonal *out);
 
 /* factor * D v. */
 tn_tensor tn__diagonal_apply(const tn__diagonal *d, double factor, tn_tensor v);

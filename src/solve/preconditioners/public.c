@@ -83,6 +83,8 @@ tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_preconditioner_ki
 }
 
 static bool same_pattern(const tn__csr *a, const tn__csr *b) {
+    if (a->start == b->start)
+        return true;
     return a->rows == b->rows && memcmp(a->start, b->start, (size_t)(a->rows + 1) * sizeof *a->start) == 0 &&
            memcmp(a->column, b->column, (size_t)tn__csr_entries(a) * sizeof *a->column) == 0;
 }

@@ -1,0 +1,27 @@
+/* What every pass starts with; see backend/pass.h. */
+#pragma OPENCL FP_CONTRACT OFF
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+
+/* A simulator may need it defined as `static` alone. */
+#ifndef INLINE
+#define INLINE static inline __attribute__((always_inline))
+#endif
+
+/* One of the `team` work-items of a row. */
+typedef struct Worker {
+    int row, lane, team;
+} Worker;
+
+/* A loop from `first` up to `end` that the team of `worker` shares. */
+#define SHARE(type, k, first, end) for (type k = (first) + worker.lane, k##_end = (end); k < k##_end; k += worker.team)
+
+/* Many work-items may lower or raise one word, and few of them need to. */
+INLINE void lower_to(volatile global int *word, int value) {
+    if (value < *word)
+        atomic_min(word, value);
+}
+
+INLINE void raise_to(volatile global int *word, int value) {
+    if (value > *word)
+        atomic_max(word, value);
+}

@@ -1,0 +1,204 @@
+/* Smoothed aggregation by passes. A row of blocks is a node; see aggregation.c for what each step is for. */
+
+#define UNASSIGNED (-1)
+#define LEFT_OUT (-2)
+
+/* A translation in each unknown of a node and, with `places`, a rotation in each plane; or else the `given` modes. */
+INLINE void make_modes(Worker worker, Packed a, int block, int modes, global const double *given,
+                       global const double *places, global double *out) {
+    const int axis = worker.row % block;
+    const bool moves = block == 1 || !is_fixed(a, worker.row);
+    for (int mode = 0; mode < modes; mode++) {
+        const long at = (long)worker.row * modes + mode;
+        const int from = mode - block, to = (from + 1) % block;
+        double value = given ? given[at] : mode == axis;
+        if (places && from >= 0 && (axis == from || axis == to))
+            value = axis == from ? -places[worker.row - axis + to] : places[worker.row - axis + from];
+        out[at] = moves ? value : 0;
+    }
+}
+
+INLINE void weigh_couplings(Worker worker, Blocks a, global const double *scales, global float *couplings) {
+    const int n = a.height;
+    SHARE(long, k, a.start[worker.row], a.start[worker.row + 1]) {
+        double sum = 0;
+        for (int r = 0; r < n; r++)
+            for (int c = 0; c < n; c++)
+                sum += fabs(a.value[(k * n + r) * n + c]) * (scales[worker.row * n + r] * scales[a.column[k] * n + c]);
+        couplings[k] = a.column[k] == worker.row ? 0 : (float)sum;
+    }
+}
+
+/* `bounds` are the rows' sizes over their diagonals. */
+INLINE void weigh_nodes(Worker worker, Blocks a, global const float *couplings, global const double *bounds,
+                        global float *strongest, global int *aggregates) {
+    float most = 0;
+    bool is_dominant = true;
+    for (long k = a.start[worker.row]; k < a.start[worker.row + 1]; k++)
+        most = fmax(most, couplings[k]);
+    for (int r = 0; r < a.height; r++)
+        is_dominant &= bounds[worker.row * a.height + r] <= 1.1;
+    strongest[worker.row] = most;
+    aggregates[worker.row] = is_dominant ? LEFT_OUT : UNASSIGNED;
+}
+
+/* The graph of strong couplings has the matrix's shape: a weak one leads back to its own node. */
+INLINE void link_strong(Worker worker, Pattern a, global const float *couplings, global const float *strongest,
+                        double strength, global const int *aggregates, global int *neighbours) {
+    SHARE(long, k, a.start[worker.row], a.start[worker.row + 1]) {
+        const int j = a.column[k];
+        const bool is_strong = couplings[k] >= (float)strength * fmax(strongest[worker.row], strongest[j]);
+        neighbours[k] = is_strong && couplings[k] > 0 && aggregates[j] != LEFT_OUT ? j : worker.row;
+    }
+}
+
+/* The roots of aggregates are a maximal set of nodes more than two steps apart, found as Bell, Dalton and Olson do. A
+ * node's key is one of these, or else its rank, which no other has. */
+#define LOST 0U
+#define ROOT UINT_MAX
+
+INLINE uint rank_of(uint node) {
+    node = node * 0x2c1b3c6dU & INT_MAX;
+    node = (node ^ node >> 15) * 0x297a2d39U & INT_MAX;
+    return (node ^ node >> 14) + 1;
+}
+
+/* A candidate has at least `fewest` strong neighbours that are as unassigned as itself. */
+INLINE void nominate(Worker worker, Pattern graph, global const int *aggregates, int fewest, global uint *keys) {
+    int count = 0;
+    for (long k = graph.start[worker.row]; aggregates[worker.row] == UNASSIGNED && k < graph.start[worker.row + 1]; k++)
+        count += graph.column[k] != worker.row && aggregates[graph.column[k]] == UNASSIGNED;
+    keys[worker.row] = count >= fewest ? rank_of(worker.row) : LOST;
+}
+
+INLINE uint highest_around(Pattern graph, int node, global const uint *keys) {
+    uint highest = keys[node];
+    for (long k = graph.start[node], end = graph.start[node + 1]; k < end; k++)
+        highest = max(highest, keys[graph.column[k]]);
+    return highest;
+}
+
+INLINE void spread_keys(Worker worker, Pattern graph, global const int *aggregates, global const uint *keys,
+                        global uint *nearby) {
+    nearby[worker.row] = aggregates[worker.row] == UNASSIGNED ? highest_around(graph, worker.row, keys) : LOST;
+}
+
+/* `open` becomes the last round that has left a node undecided. */
+INLINE void elect(Worker worker, Pattern graph, global const uint *nearby, int turn, global uint *keys,
+                  global int *open) {
+    const uint key = keys[worker.row];
+    if (key == LOST || key == ROOT)
+        return;
+    const uint highest = highest_around(graph, worker.row, nearby);
+    if (highest == key || highest == ROOT)
+        keys[worker.row] = highest == key ? ROOT : LOST;
+    else
+        raise_to(open, turn);
+}
+
+/* For now, an aggregate goes by the number of its root. */
+INLINE void gather_round_roots(Worker worker, Pattern graph, global const uint *keys, global int *aggregates,
+                               global int *is_root) {
+    int root = keys[worker.row] == ROOT ? worker.row : aggregates[worker.row];
+    for (long k = graph.start[worker.row]; root == UNASSIGNED && k < graph.start[worker.row + 1]; k++)
+        root = keys[graph.column[k]] == ROOT ? graph.column[k] : root;
+    aggregates[worker.row] = root;
+    is_root[worker.row] = root == worker.row;
+}
+
+/* Makes the pattern of the tentative prolongation. */
+INLINE void join_nearest(Worker worker, Pattern a, global const float *couplings, global const int *aggregates,
+                         global const long *numbers, global int *out) {
+    int root = aggregates[worker.row];
+    float strongest = 0;
+    for (long k = a.start[worker.row]; aggregates[worker.row] == UNASSIGNED && k < a.start[worker.row + 1]; k++)
+        if (aggregates[a.column[k]] >= 0 && couplings[k] > strongest) {
+            strongest = couplings[k];
+            root = aggregates[a.column[k]];
+        }
+    out[worker.row] = root < 0 ? -1 : (int)numbers[root];
+}
+
+/* An aggregate's rows of the modes. */
+typedef struct Basis {
+    global const int *nodes;
+    int count, block, modes;
+    global double *values;
+} Basis;
+
+INLINE global double *basis_row(Basis q, int node, int r) {
+    return q.values + ((long)q.nodes[node] * q.block + r) * q.modes;
+}
+
+INLINE double column_dot(Basis q, int left, int right) {
+    double sum = 0;
+    for (int node = 0; node < q.count; node++)
+        for (int r = 0; r < q.block; r++)
+            sum += basis_row(q, node, r)[left] * basis_row(q, node, r)[right];
+    return sum;
+}
+
+/* Column `mode` becomes `own` times itself, plus `weight` times column `other`. */
+INLINE void combine_columns(Basis q, int mode, double own, int other, double weight) {
+    for (int node = 0; node < q.count; node++)
+        for (int r = 0; r < q.block; r++) {
+            global double *row = basis_row(q, node, r);
+            row[mode] = own * row[mode] + weight * row[other];
+        }
+}
+
+/* Gram-Schmidt, in place. A column that depends on the others becomes zero. */
+INLINE void orthonormalise(Worker worker, Pattern members, int block, int modes, global double *values,
+                           global double *coarse_modes) {
+    const Basis q = {members.column + members.start[worker.row], row_length(members.start, worker.row), block, modes,
+                     values};
+    global double *weights = coarse_modes + (long)worker.row * modes * modes;
+    for (int mode = 0; mode < modes; mode++) {
+        double removed = 0;
+        for (int other = 0; other < modes; other++) {
+            const double weight = weights[other * modes + mode] = other < mode ? column_dot(q, other, mode) : 0;
+            if (other < mode)
+                combine_columns(q, mode, 1, other, -weight);
+            removed += weight * weight;
+        }
+        const double square = column_dot(q, mode, mode), norm = square > 1e-16 * removed ? sqrt(square) : 0;
+        combine_columns(q, mode, norm > 0 ? 1 / norm : 0, mode, 0);
+        weights[mode * modes + mode] = norm;
+    }
+}
+
+/* I - damping D^-1 A. With a single `mode`, a weak coupling becomes one more term of the diagonal. */
+INLINE void make_smoother(Worker worker, Blocks a, global const int *neighbours, global const int *aggregates,
+                          global const double *inverse, double damping, global const double *mode, Blocks out) {
+    const int i = worker.row, area = a.height * a.height;
+    SHARE(int, element, 0, row_length(a.start, i) * area) {
+        const long k = a.start[i] + element / area, at = a.start[i] * area + element;
+        const int j = a.column[k], r = element % area / a.height, c = element % a.height;
+        const bool is_weak = mode && neighbours[k] != j && aggregates[j] >= 0;
+        double value = -damping * inverse[i * a.height + r] * a.value[at];
+        if (is_weak)
+            value *= mode[i] == 0 ? 0 : clamp(mode[j] / mode[i], -4.0, 4.0);
+        out.value[at] = value + (j == i && r == c);
+        if (r == 0 && c == 0)
+            out.column[k] = aggregates[i] < 0 ? -1 : is_weak || damping == 0 ? i : j;
+    }
+}
+
+#ifdef BEFORE
+/* Whether a row's couplings have drifted from those `before`, in the same layout; or its sum. */
+INLINE void find_drift(Worker worker, Packed a, global const BEFORE *before, double drift, double rounding,
+                       global int *found) {
+    const Row row = row_of(a, worker.row);
+    double change = 0, size = 0, sum_change = 0, sum = 0;
+    for (int slot = 0; slot < row.slots; slot++) {
+        const double old = is_padding(a, row, slot) ? 0 : before[place_of(row, slot)];
+        const double gap = value_at(a, row, slot) - old;
+        const bool couples = column_at(a, row, slot) != worker.row;
+        change += couples ? fabs(gap) : 0;
+        size += couples ? fabs(old) : 0;
+        sum_change += gap;
+        sum += old;
+    }
+    raise_to(found, change > drift * size || fabs(sum_change) > drift * fabs(sum) + rounding * size);
+}
+#endif
