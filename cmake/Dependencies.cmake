@@ -26,14 +26,21 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 # OpenBLAS's OpenMP build comes first, because it starts no threads, and can be held to one for each caller alone.
 tenon_find(openblas HEADER openblas_config.h LIBRARY openblas PACKAGE libopenblas-openmp-dev
            FOLDERS openblas-openmp openblas-pthread openblas-serial openblas)
-tenon_find(lapacke HEADER lapacke.h LIBRARY lapacke openblas PACKAGE liblapacke-dev FOLDERS openblas)
-tenon_find(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
-tenon_find(libzip HEADER zip.h LIBRARY zip PACKAGE libzip-dev)
 tenon_find(jansson HEADER jansson.h LIBRARY jansson PACKAGE libjansson-dev)
-tenon_find(libcsv HEADER csv.h LIBRARY csv PACKAGE libcsv-dev)
 tenon_find(dlpack HEADER dlpack/dlpack.h PACKAGE libdlpack-dev)
-set(TENON_DEPENDENCIES tenon::openblas tenon::lapacke tenon::zlib tenon::libzip tenon::jansson tenon::libcsv
-                       tenon::dlpack OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+set(TENON_DEPENDENCIES tenon::openblas tenon::jansson tenon::dlpack OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+
+if(TENON_SOLVERS)
+  tenon_find(lapacke HEADER lapacke.h LIBRARY lapacke openblas PACKAGE liblapacke-dev FOLDERS openblas)
+  list(INSERT TENON_DEPENDENCIES 1 tenon::lapacke)
+endif()
+
+if(TENON_FORMATS)
+  tenon_find(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+  tenon_find(libzip HEADER zip.h LIBRARY zip PACKAGE libzip-dev)
+  tenon_find(libcsv HEADER csv.h LIBRARY csv PACKAGE libcsv-dev)
+  list(APPEND TENON_DEPENDENCIES tenon::zlib tenon::libzip tenon::libcsv)
+endif()
 
 # On 64-bit Arm, glibc has vector forms of all the maths functions from 2.40 on. Before that SLEEF supplies them.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")

@@ -40,8 +40,3 @@ write_basic_package_version_file(tenonConfigVersion.cmake COMPATIBILITY SameMajo
 install(FILES ${PROJECT_BINARY_DIR}/tenonConfig.cmake ${PROJECT_BINARY_DIR}/tenonConfigVersion.cmake
               cmake/Dependencies.cmake
         DESTINATION ${package_folder} COMPONENT development)
-
-install(TARGETS tenon COMPONENT command)
-install(FILES docs/tenon.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
-install(FILES cli/tenon.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME tenon
-        COMPONENT command)

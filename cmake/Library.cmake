@@ -1,23 +1,22 @@
 # libtenon.so and libtenon.a, from one set of objects.
 
-# Lists the files that match PATTERNS at any depth. A file or folder whose name starts with "opencl" needs OpenCL, one
-# called "no_opencl" stands in for those, and a folder "dist" belongs to tenon-mpi.
+# The files that need each optional part. A folder no_PART stands in for them.
+set(files_of_OPENCL "(/|/test_)opencl")
+set(files_of_ONNX "^src/onnx/([^/]*$|operators/)|^(tests|bench)/(.*/)?onnx(/|\\.c)")
+set(files_of_SOLVERS "^src/solve/|^src/expr/topics/linalg")
+set(files_of_FORMATS "^src/io/(compression|npz|table_)")
+
+# Lists the files that match PATTERNS at any depth, and that the options leave in. A folder "dist" belongs to tenon-mpi.
 function(tenon_glob variable)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})
   list(FILTER files EXCLUDE REGEX "/dist/")
-  if(TENON_OPENCL)
-    list(FILTER files EXCLUDE REGEX "no_opencl")
-  else()
-    list(FILTER files EXCLUDE REGEX "(/|/test_)opencl")
-  endif()
-  if(TENON_ONNX)
-    list(FILTER files EXCLUDE REGEX "no_onnx")
-  else()
-    set(stand_ins ${files})
-    list(FILTER stand_ins INCLUDE REGEX "/onnx/(no_onnx/|defaults)")
-    list(FILTER files EXCLUDE REGEX "/onnx(/|\\.c)")
-    list(APPEND files ${stand_ins})
-  endif()
+  foreach(part OPENCL ONNX SOLVERS FORMATS)
+    string(TOLOWER "/no_${part}" left_out)
+    if(NOT TENON_${part})
+      set(left_out ${files_of_${part}})
+    endif()
+    list(FILTER files EXCLUDE REGEX "${left_out}")
+  endforeach()
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
@@ -52,16 +51,22 @@ target_link_libraries(tenon_internals INTERFACE ${TENON_DEPENDENCIES})
 
 # Sequential MUMPS has stand-ins for MPI_Init and its like, which would displace a program's MPI. So it is not linked,
 # but loaded at its first use, under the versioned name that fits its header.
-tenon_find(mumps HEADER dmumps_c.h LIBRARY dmumps_seq PACKAGE libmumps-seq-dev FOLDERS MUMPS)
-file(REAL_PATH ${TENON_mumps_LIBRARY} TENON_MUMPS_FILE)
-get_filename_component(mumps_name ${TENON_MUMPS_FILE} NAME)
-set_source_files_properties(src/solve/direct.c PROPERTIES INCLUDE_DIRECTORIES ${TENON_mumps_INCLUDE}
-                                                          COMPILE_DEFINITIONS TN__MUMPS_LIBRARY="${mumps_name}")
+if(TENON_SOLVERS)
+  tenon_find(mumps HEADER dmumps_c.h LIBRARY dmumps_seq PACKAGE libmumps-seq-dev FOLDERS MUMPS)
+  file(REAL_PATH ${TENON_mumps_LIBRARY} TENON_MUMPS_FILE)
+  get_filename_component(mumps_name ${TENON_MUMPS_FILE} NAME)
+  set_source_files_properties(src/solve/direct.c PROPERTIES INCLUDE_DIRECTORIES ${TENON_mumps_INCLUDE}
+                                                            COMPILE_DEFINITIONS TN__MUMPS_LIBRARY="${mumps_name}")
+else()
+  target_compile_definitions(tenon_internals INTERFACE TN__WITHOUT_SOLVERS)
+endif()
 
 if(TENON_ONNX)
   tenon_generate_onnx_parser(parser)
   list(APPEND sources ${parser})
   target_include_directories(tenon_internals SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/onnx)
+else()
+  list(APPEND sources src/onnx/defaults.c)
 endif()
 
 add_library(tenon_objects OBJECT ${sources})

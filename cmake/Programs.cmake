@@ -3,6 +3,10 @@
 tenon_glob(command_sources cli/*.c)
 add_executable(tenon ${command_sources})
 target_link_libraries(tenon PRIVATE tenon::static tenon::jansson m)
+install(TARGETS tenon COMPONENT command)
+install(FILES docs/tenon.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
+install(FILES cli/tenon.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME tenon
+        COMPONENT command)
 
 # Each C file directly in FOLDER is a program, built as FOLDER/NAME by the target PREFIXNAME. Those in folders below
 # it are shared by all of them.

@@ -4,11 +4,17 @@
 #include <math.h>
 #include <tenon/expr.h>
 
+#ifdef TN__WITHOUT_SOLVERS
+#define SOLVER_TOPICS(X)
+#else
+#define SOLVER_TOPICS(X) X(linalg)
+#endif
+
 /* X(name) for each `const tn__topic tn__NAME_topic`, in the order of the help. */
 #define TOPICS(X)                                                                                                      \
     X(create)                                                                                                          \
     X(elementwise)                                                                                                     \
-    X(shape) X(index) X(reduce) X(statistics) X(product) X(linalg) X(fourier) X(gradient) X(network) X(vision)
+    X(shape) X(index) X(reduce) X(statistics) X(product) SOLVER_TOPICS(X) X(fourier) X(gradient) X(network) X(vision)
 
 #define DECLARE(name) extern const tn__topic tn__##name##_topic;
 #define ADDRESS(name) &tn__##name##_topic,

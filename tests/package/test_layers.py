@@ -28,6 +28,8 @@ DOORS = {
     r"CL/.*": r"src/(backend|interop|user_kernel)/opencl/",
     r"mpi\.h": r"src/dist/",
     r"(unistd|pthread|dlfcn|dirent|fcntl|sched|sys/.*)\.h": r"src/(base/os\w*\.c|base/os_thread\.h|dist/cores\.c)",
+    r"(zip|zlib|csv)\.h": r"src/io/(compression\.c|npz\.c|table)",
+    r"(lapacke|[dz]mumps_c)\.h": r"src/solve/",
     r"omp\.h": r"src/(base/(parallel|blas_section)|dist/cores)\.c",
     r"backend/host/.*": r"src/backend/host/",
     r"backend/opencl/.*": r"src/(backend|interop|user_kernel)/opencl/",

@@ -101,10 +101,12 @@ static tn_tensor einsum(const tn__call *c) {
     return result;
 }
 
+#ifndef TN__WITHOUT_SOLVERS
 static tn_tensor determinant(const tn__call *c) {
     tn_tensor x = tn__op_input(c, 0);
     return tn__as(tn_det(x), tn_dtype_of(x));
 }
+#endif
 
 #define REDUCTION(name, function)                                                                                      \
     {                                                                                                                  \
@@ -131,7 +133,9 @@ static const tn__operator operators[] = {
     {"MatMul", "", matmul, 0, {0}},
     {"Gemm", "alpha beta broadcast transA transB", gemm, 0, {0}},
     {"Einsum", "equation", einsum, 0, {0}},
+#ifndef TN__WITHOUT_SOLVERS
     {"Det", "", determinant, TN__EVALUATES, {0}},
+#endif
 };
 
 const tn__operator_topic tn__reduce_operators = {"reductions and products", operators, TN__COUNT(operators)};
