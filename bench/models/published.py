@@ -5,8 +5,8 @@ TENON_MODELS names, by default ~/.cache/tenon-models.
 """
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,9 @@ class Model:
     name: str
     inputs: Callable[[int, int], Inputs]  # for a batch and a length
     source: str = ""  # the repository of PyTorch's network
-    kind: str = "AutoModel"  # its class in transformers
+    kind: str = ""  # its class in transformers
+    sizes: Mapping[str, Any] = field(default_factory=dict)  # where its configuration differs from that class's
+    trained: bool = True  # else it has random weights, and is always exported
     published: tuple[str, str] | None = None  # the repository and the name of an ONNX file; else it is exported
 
     def network(self) -> Any:
@@ -53,7 +55,9 @@ class Model:
         import torch
         import transformers
 
-        inner = getattr(transformers, self.kind).from_pretrained(self.source)
+        kind = getattr(transformers, self.kind)
+        torch.manual_seed(0)
+        inner = kind.from_pretrained(self.source) if self.trained else kind(kind.config_class(**self.sizes))
         inner = inner.encoder if self.kind == "WhisperModel" else inner
         names = list(self.inputs(1, 8))
 
@@ -68,11 +72,11 @@ class Model:
         return FirstOutput().eval().requires_grad_(False)
 
     def file(self) -> Path:
-        if self.published:
+        if self.published and self.trained:
             from huggingface_hub import hf_hub_download
 
             return Path(hf_hub_download(*self.published))
-        path = FOLDER / f"{self.name}.onnx"
+        path = FOLDER / f"{self.name}{'' if self.trained else '-random'}.onnx"
         if not path.exists():
             self._export(path)
         return path
@@ -86,19 +90,34 @@ class Model:
         partial_file = path.with_suffix(".partial")
         example = tuple(map(torch.from_numpy, inputs.values()))
         names = {"input_names": list(inputs), "output_names": ["output"]}
-        torch.onnx.export(self.network(), example, partial_file, **names, dynamic_axes=axes, opset_version=17)
+        torch.onnx.export(
+            self.network(), example, partial_file, **names, dynamic_axes=axes, opset_version=17, dynamo=False
+        )
         partial_file.rename(path)
 
 
 images = partial(noise, "pixel_values", (3, 224, 224))
 MINILM, PIPER = "Xenova/all-MiniLM-L6-v2", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 MODELS = [
-    Model("MiniLM", sentences, "sentence-transformers/all-MiniLM-L6-v2", published=(MINILM, "onnx/model.onnx")),
+    Model(
+        "MiniLM",
+        sentences,
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "BertModel",
+        {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536},
+        published=(MINILM, "onnx/model.onnx"),
+    ),
     Model("MiniLM-quantised", sentences, published=(MINILM, "onnx/model_quantized.onnx")),
     Model("Piper", phonemes, published=("rhasspy/piper-voices", PIPER)),
-    Model("ResNet-50", images, "microsoft/resnet-50", "AutoModelForImageClassification"),
-    Model("ViT", images, "google/vit-base-patch16-224", "AutoModelForImageClassification"),
-    Model("DETR", partial(noise, "pixel_values", (3, 320, 320)), "facebook/detr-resnet-50", "DetrForObjectDetection"),
+    Model("ResNet-50", images, "microsoft/resnet-50", "ResNetForImageClassification", {"num_labels": 1000}),
+    Model("ViT", images, "google/vit-base-patch16-224", "ViTForImageClassification", {"num_labels": 1000}),
+    Model(
+        "DETR",
+        partial(noise, "pixel_values", (3, 320, 320)),
+        "facebook/detr-resnet-50",
+        "DetrForObjectDetection",
+        {"num_labels": 91, "use_pretrained_backbone": False},
+    ),
     Model("Whisper", partial(noise, "input_features", (80, 3000)), "openai/whisper-tiny", "WhisperModel"),
-    Model("DistilBERT", tokens, "distilbert/distilbert-base-uncased"),
+    Model("DistilBERT", tokens, "distilbert/distilbert-base-uncased", "DistilBertModel"),
 ]
