@@ -108,7 +108,7 @@ void tn_interpolate_defaults(tn_interpolate_options *options, size_t size) {
 /* PyTorch's placing of `count` results among `size` samples. `scale` is 0 unless the count came from it. */
 static tn__resampling placing(tn_interpolation mode, double size, double count, double scale,
                               const tn_interpolate_options *o) {
-    double step = o->align_corners ? (count > 1 ? (size - 1) / (count - 1) : 0) : scale ? 1 / scale : size / count;
+    double step = o->align_corners ? (count > 1 ? (size - 1) / (count - 1) : 0) : scale > 0 ? 1 / scale : size / count;
     tn__resampling r = {.mode = mode, .count = (int64_t)count, .factor = step, .divisor = 1, .stretch = 1};
     if (mode == TN_INTERPOLATE_NEAREST || mode == TN_INTERPOLATE_NEAREST_EXACT) {
         r.before = mode == TN_INTERPOLATE_NEAREST ? 0 : 0.5;

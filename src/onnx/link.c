@@ -325,6 +325,9 @@ static bool link_step(const scope *s, const node_proto *node, tn__onnx_step *ste
         return tn__refuse(TN_ERR_FORMAT, "the model does not say which opset it uses");
     if (!step->op->run)
         return !knows_all || store_constant(l->model, step);
+    for (size_t i = 0; step->op->traits & TN__PREPARES && i < TN__COUNT(step->prepared); i++)
+        if (!(step->prepared[i] = define(s, "")))
+            return false;
     return take_outputs(l->model, step) && link_bodies(s, step);
 }
 

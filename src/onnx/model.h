@@ -59,6 +59,8 @@ struct tn__onnx_step {
         double number, fill;
     } fused; /* what fuse.c found in the steps that this one replaces */
 
+    tn__onnx_value *prepared[2]; /* what its operator works out from known inputs, and keeps */
+
     tn__onnx_step *next;
     tn__onnx_value *released; /* the values that no later step reads */
     tn_tensor *results;       /* room for its outputs, and for all that its operator may give */

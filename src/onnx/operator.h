@@ -28,6 +28,7 @@ enum {
     TN__QUANTISES = 1 << 4,      /* it needs its scales in full precision, and may take integers of 4 bits */
     TN__HAS_SETTINGS = 1 << 5,   /* no input after the first is a weight to train */
     TN__HAS_STATISTICS = 1 << 6, /* nor after the third */
+    TN__PREPARES = 1 << 7,       /* its step has the values `prepared` */
 };
 
 typedef struct tn__operator {

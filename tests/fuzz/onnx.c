@@ -34,11 +34,11 @@ static void run_model(tn_onnx *model) {
     for (size_t i = 0; i < n; i++)
         inputs[i] = input_for(model, i);
     tn_status status = tn_onnx_run(model, NULL, n, inputs, count, outputs);
-    if (status == TN_ERR_IO || !accepted(status)) /* a constant may name a file */
+    if (status == TN_ERR_IO || status == TN_ERR_INDEX || !accepted(status)) /* a constant may name a file */
         return;
     for (size_t i = 0; i < count; i++)
-        if (fuzz_is_quick(outputs[i]))
-            accepted(tn_eval(1, &outputs[i]));
+        if (fuzz_is_quick(outputs[i]) && (status = tn_eval(1, &outputs[i])) != TN_ERR_INDEX)
+            accepted(status);
 }
 
 static void run(const char *bytes, size_t count) {

@@ -246,6 +246,18 @@ static void integers_stay_exact(void **state) {
         -3001.0 * 255 * 255);
 }
 
+/* Whether one matmul in f32 is exact depends on the weights, which here change with the size of the input. */
+static void known_weights_of_8_bits_stay_exact(void **state) {
+    (void)state;
+    tn_onnx *model = open_text("input a ; weight one i8 1 = 127 ; s = Shape a : start 1 ; b = Expand one s ; y = "
+                               "MatMulInteger a b ; output y ;");
+    static const int64_t lengths[] = {5, 5, 3001, 3001, 7};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
+        assert_values(run(model, TN_TENSORS(tn_full(dev, TN_U8, TN_SHAPE(1, lengths[i]), 255))),
+                      (double)lengths[i] * 255 * 127);
+    tn_onnx_close(model);
+}
+
 /* The bytes 0x8f and 0x07 hold -1, -8 and 7. */
 static void four_bit_weights_are_unpacked(void **state) {
     (void)state;
@@ -265,4 +277,4 @@ TEST_MAIN(TEST(inputs_go_by_name_and_results_are_lazy), TEST(shapes_are_worked_o
           TEST(functions_take_attributes_and_defaults), TEST(spelled_layer_norm_is_tenons),
           TEST(spelled_gelu_is_tenons), TEST(spelled_attention_is_tenons), TEST(what_only_resembles_attention_is_not),
           TEST(an_f32_model_runs_in_f16), TEST(weights_are_fine_tuned), TEST(integers_stay_exact),
-          TEST(four_bit_weights_are_unpacked))
+          TEST(known_weights_of_8_bits_stay_exact), TEST(four_bit_weights_are_unpacked))

@@ -1,4 +1,4 @@
-/* New tensors: constants, ranges, windows and random numbers. */
+/* New tensors: constants, ranges and random numbers. */
 #include "onnx/operator.h"
 
 #include <math.h>
@@ -38,20 +38,6 @@ static tn_tensor one_hot(const tn__call *c) {
     return tn_where(hot, tn_slice(values, TN_INDEX(tn_at(1))), tn_slice(values, TN_INDEX(tn_at(0))));
 }
 
-enum { HANN, HAMMING, BLACKMAN };
-
-static tn_tensor window(const tn__call *c) {
-    static const double terms[][3] = {
-        [HANN] = {0.5, -0.5}, [HAMMING] = {25.0 / 46, -21.0 / 46}, [BLACKMAN] = {0.42, -0.5, 0.08}};
-    const double *a = terms[c->step->op->with.detail], full_turn = 6.283185307179586;
-    double size = tn__op_one_real(c, 0, NAN), period = tn__op_integer(c, "periodic", 1) ? size : size - 1;
-    tn_dtype type = tn__op_dtype(c, "output_datatype", TN_F32);
-    tn_tensor angle = tn_mul(tn_arange(c->device, c->device == c->model->host ? TN_F64 : TN_F32, 0, size, 1),
-                             tn_num(full_turn / period));
-    tn_tensor waves = tn_axpby(a[1], tn_cos(angle), a[2], tn_cos(tn_add(angle, angle)));
-    return tn__as(tn_add(waves, tn_num(a[0])), type);
-}
-
 enum { UNIFORM, NORMAL };
 
 /* The numbers come from the model's own stream, whatever the node's seed. */
@@ -75,9 +61,6 @@ static const tn__operator operators[] = {
     {"Range", "", range, 0, {0}},
     {"EyeLike", "dtype k", eye_like, 0, {0}},
     {"OneHot", "axis", one_hot, TN__HAS_SETTINGS, {0}},
-    {"HannWindow", "output_datatype periodic", window, 0, {HANN}},
-    {"HammingWindow", "output_datatype periodic", window, 0, {HAMMING}},
-    {"BlackmanWindow", "output_datatype periodic", window, 0, {BLACKMAN}},
     {"RandomNormal", "dtype mean scale seed shape", random_numbers, TN__RANDOM, {NORMAL}},
     {"RandomNormalLike", "dtype mean scale seed", random_numbers, TN__RANDOM, {NORMAL}},
     {"RandomUniform", "dtype high low seed shape", random_numbers, TN__RANDOM, {UNIFORM}},

@@ -6,7 +6,7 @@
 /* A scale or a zero point, ready to broadcast against the first input: one number, one along an axis, or one for each
  * block along it. */
 static tn_tensor spread(const tn__call *c, size_t index) {
-    tn_tensor t = tn__op_optional(c, index);
+    tn_tensor t = index == 1 ? tn__op_input(c, index) : tn__op_optional(c, index);
     if (tn__is_none(t) || tn_count(t) == 1)
         return tn__is_none(t) ? t : tn_reshape(t, TN_SCALAR);
     tn_shape shape = tn__op_shape(c, 0);
@@ -66,18 +66,41 @@ typedef struct places {
     size_t a, a_zero, b, b_zero;
 } places;
 
-/* The product of 8-bit operands as i32. It runs in f32, which is exact while sums stay below 2^24. So `b` is taken in
- * digits that are small enough for that. */
+/* The second operand as centred f32, and a bound on the magnitudes that one sum takes from it. For known weights both
+ * are worked out once, and the bound is tight. */
+static tn_tensor second_operand(const tn__call *c, places at, bool convolves, double terms, double *reach) {
+    tn__onnx_value *b = c->step->inputs[at.b], *zero = tn__op_has_input(c, at.b_zero) ? c->step->inputs[at.b_zero] : b;
+    tn__onnx_value *weights = c->step->prepared[0], *bound = c->step->prepared[1];
+    bool keeps = b->stamp && zero->stamp && c->device == c->model->device && tn_count(b->tensor) > 0;
+    if (!keeps || bound->stamp < b->stamp || bound->stamp < zero->stamp) {
+        tn_shape shape = tn__op_shape(c, at.b);
+        tn_tensor t =
+            centred(tn__op_input(c, at.b), along(tn__op_optional(c, at.b_zero), convolves ? shape.rank - 1 : 0));
+        *reach = 255 * terms;
+        if (!keeps || tn__op_failed())
+            return t;
+        tn_tensor sums = convolves ? tn_sum(tn_abs(tn_reshape(t, TN_SHAPE(shape.size[0], -1))), TN_AXES(1))
+                                   : tn_sum(tn_abs(t), TN_AXES(shape.rank > 1 ? -2 : 0));
+        tn__onnx_set(c->model, weights, t, true);
+        tn__onnx_set(c->model, bound, tn_max(sums, TN_ALL), !tn__op_failed());
+    }
+    const double *known = tn__onnx_reals(c->model, bound);
+    *reach = known ? *known : 0;
+    return (convolves ? tn__onnx_placed_filters : tn__onnx_placed)(c->model, weights);
+}
+
+/* The product of 8-bit operands as i32. It runs in f32, which is exact while sums stay below 2^24. Where they might
+ * not, `b` is taken in digits that are small enough. */
 static tn_tensor integer_product(const tn__call *c, places at) {
     bool convolves = c->step->op->with.detail == CONVOLUTION;
     tn_shape shape = tn__op_shape(c, at.b);
     tn_tensor a = centred(tn__op_input(c, at.a), along(tn__op_optional(c, at.a_zero), 1));
-    tn_tensor b = centred(tn__op_input(c, at.b),
-                          along(tn__op_optional(c, at.b_zero), convolves ? (int)tn__max(shape.rank - 1, 0) : 0));
-    double terms = (double)(convolves ? tn__shape_span(&shape, 1, shape.rank) : tn_size(a, -1));
-    double base = exp2(floor(log2(0x1p24 / (255 * fmax(terms, 1)))));
-    if (base < 2 || tn_dtype_size(tn__op_type(c, at.a)) != 1 || tn_dtype_size(tn__op_type(c, at.b)) != 1)
-        return tn__fail(TN_ERR_UNSUPPORTED, "it needs integers of 8 bits, and at most 32896 terms in a sum");
+    double terms = (double)(convolves ? tn__shape_span(&shape, 1, shape.rank) : tn_size(a, -1)), reach;
+    if (tn__op_failed() || shape.rank == 0 || terms > 32896 || tn_dtype_size(tn__op_type(c, at.a)) != 1 ||
+        tn_dtype_size(tn__op_type(c, at.b)) != 1)
+        return tn__fail(TN_ERR_UNSUPPORTED, "it needs tensors of 8-bit integers, and at most 32896 terms in a sum");
+    tn_tensor b = second_operand(c, at, convolves, terms, &reach);
+    double base = 255 * reach <= 0x1p24 ? 256 : fmax(exp2(floor(log2(0x1p24 / (255 * terms)))), 2);
     tn_tensor sum = TN_NONE;
     for (int64_t place = 1; place < 256; place *= (int64_t)base) {
         tn_tensor higher = tn_trunc(tn_div(b, tn_num(base)));
@@ -107,10 +130,10 @@ static const tn__operator operators[] = {
     {"QuantizeLinear", "axis block_size output_dtype saturate", quantise, TN__QUANTISES, {0}},
     {"DequantizeLinear", "axis block_size", dequantise, TN__QUANTISES, {0}},
     {"DynamicQuantizeLinear", "", quantise_dynamically, TN__QUANTISES, {0}},
-    {"MatMulInteger", "", of_integers, TN__QUANTISES, {MATMUL}},
-    {"ConvInteger", convolution_attributes, of_integers, TN__QUANTISES, {CONVOLUTION}},
-    {"QLinearMatMul", "", requantised, TN__QUANTISES, {MATMUL}},
-    {"QLinearConv", convolution_attributes, requantised, TN__QUANTISES, {CONVOLUTION}},
+    {"MatMulInteger", "", of_integers, TN__QUANTISES | TN__PREPARES, {MATMUL}},
+    {"ConvInteger", convolution_attributes, of_integers, TN__QUANTISES | TN__PREPARES, {CONVOLUTION}},
+    {"QLinearMatMul", "", requantised, TN__QUANTISES | TN__PREPARES, {MATMUL}},
+    {"QLinearConv", convolution_attributes, requantised, TN__QUANTISES | TN__PREPARES, {CONVOLUTION}},
 };
 
 const tn__operator_topic tn__quantised_operators = {"quantised", operators, TN__COUNT(operators)};

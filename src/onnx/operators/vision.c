@@ -87,7 +87,7 @@ static tn_tensor resize(const tn__call *c) {
         .rounding = (tn__rounding)tn__op_choice(c, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil"),
         .sharpness = tn__op_real(c, "cubic_coeff_a", -0.75),
         .exclude_outside = tn__op_integer(c, "exclude_outside", 0)};
-    resizing axes[TN_MAX_RANK];
+    resizing axes[TN_MAX_RANK] = {0};
     size_t n = read_resizing(c, is_old, transformation == CROP, axes);
     tn_tensor x = tn__op_input(c, 0), y = tn__wide(x);
     if (to.mode != TN_INTERPOLATE_NEAREST && !tn__is_float(tn_dtype_of(x)))

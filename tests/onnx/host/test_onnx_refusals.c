@@ -146,6 +146,16 @@ static void inputs_that_do_not_fit_are_named(void **state) {
     tn_onnx_close(model);
 }
 
+static void a_missing_input_of_a_node_is_named(void **state) {
+    (void)state;
+    tn_onnx *model;
+    tn_tensor y;
+    assert_ok(open_text("weight q i8 1 = 1 ; y = DequantizeLinear q ; output y ;", &model));
+    assert_status(tn_onnx_run(model, NULL, 0, NULL, 1, &y), TN_ERR_FORMAT,
+                  "DequantizeLinear \"y\": its input number 1 is missing");
+    tn_onnx_close(model);
+}
+
 /* Whichever allocation fails, the call says so, and a model that did open still runs. */
 static void running_out_of_memory_is_survived(void **state) {
     (void)state;
@@ -173,4 +183,4 @@ static void running_out_of_memory_is_survived(void **state) {
 TEST_MAIN(TEST(all_that_is_lacking_is_listed), TEST(malformed_graphs_are_named),
           TEST(functions_cannot_expand_without_bound), TEST(damaged_and_deep_files_are_refused),
           TEST(external_data_stays_inside_the_folder), TEST(inputs_that_do_not_fit_are_named),
-          TEST(running_out_of_memory_is_survived))
+          TEST(a_missing_input_of_a_node_is_named), TEST(running_out_of_memory_is_survived))
