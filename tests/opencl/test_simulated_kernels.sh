@@ -11,12 +11,13 @@ export TENON_DEVICE=opencl TENON_TEST_FULL=1 TENON_SELF_CHECK=0
 # Optimised or inlined code has instructions that Oclgrind does not know, and stores that it takes for uninitialised.
 simulate() {
     XDG_CACHE_HOME=$folder TENON_PROGRAM_CACHE=1 oclgrind --data-races --uninitialized --check-api --log "$folder/log" \
-        --build-options '-cl-opt-disable -DINLINE=static' "$TENON_BUILD/test_$1" "$2"
+        --build-options '-cl-opt-disable -DINLINE=static -DATOMIC_PEEKS' "$TENON_BUILD/test_$1" "$2"
     head -n 50 "$folder/log"
     test ! -s "$folder/log"
 }
 
 simulate poor_devices small_products_agree
+simulate passes multigrid_copes_with_the_smallest_grids
 for program in poor_devices map_kernels reduce_kernels rowwise_kernels line_kernels graph_kernels; do
     simulate $program miniatures_agree
 done

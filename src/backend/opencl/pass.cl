@@ -15,13 +15,23 @@ typedef struct Worker {
 /* A loop from `first` up to `end` that the team of `worker` shares. */
 #define SHARE(type, k, first, end) for (type k = (first) + worker.lane, k##_end = (end); k < k##_end; k += worker.team)
 
+/* Reads a word that others may be changing by atomics, where an old value costs only one more of those. A simulator
+ * would take that for a race. */
+INLINE int peek(volatile global int *word) {
+#ifdef ATOMIC_PEEKS
+    return atomic_or(word, 0);
+#else
+    return *word;
+#endif
+}
+
 /* Many work-items may lower or raise one word, and few of them need to. */
 INLINE void lower_to(volatile global int *word, int value) {
-    if (value < *word)
+    if (value < peek(word))
         atomic_min(word, value);
 }
 
 INLINE void raise_to(volatile global int *word, int value) {
-    if (value > *word)
+    if (value > peek(word))
         atomic_max(word, value);
 }

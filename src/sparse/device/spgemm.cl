@@ -13,7 +13,7 @@ INLINE void size_tables(Worker worker, Pattern a, global const long *b_start, lo
 
 INLINE void insert(global int *table, uint size, int column) {
     for (uint at = mul_hi((uint)column * 2654435761U, size);; at = at + 1 == size ? 0 : at + 1) {
-        int held = table[at];
+        int held = peek(table + at);
         if (held == EMPTY)
             held = atomic_cmpxchg(table + at, EMPTY, column);
         if (held == EMPTY || held == column)
