@@ -26,7 +26,7 @@ TN_API tn_tensor tn_median(tn_tensor t, tn_axes axes);
 TN_API tn_tensor tn_quantile(tn_tensor t, tn_axes axes, double q);
 TN_API tn_tensor tn_percentile(tn_tensor t, tn_axes axes, double q);
 
-/* `n` quantiles along a new first axis, for the cost of one. */
+/* `n` quantiles along a new first axis, for at most the cost of one sort. */
 TN_API tn_tensor tn_quantiles(tn_tensor t, tn_axes axes, size_t n, const double *q);
 
 /* The covariances of the rows of t[variables, observations], divided by the observations less `correction`, which is 1

@@ -93,6 +93,8 @@ static tn_tensor unary_rule(tn__function function, tn_tensor g, tn_tensor y, tn_
         return tn_mul(g, times(tn_mul(tn_square(y), y), -0.5));
     case TN__FN_CBRT:
         return tn_div(g, times(tn_square(y), 3));
+    case TN__FN_EXP2:
+        return tn_mul(g, times(y, 0.6931471805599453));
     case TN__FN_EXP:
         return tn_mul(g, y);
     case TN__FN_EXPM1:

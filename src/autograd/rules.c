@@ -108,8 +108,10 @@ static tn_tensor winners_of(const tn__node *scatter) {
     int axis = scatter->detail;
     int64_t count = picks->shape.size[axis];
     if (count > scatter->shape.size[axis] / count) {
-        tn_tensor own = tn__iota(scatter->device, scatter->inputs[2]->shape);
-        tn_tensor nobody = tn__constant(scatter->device, TN_I64, scatter->shape, (tn__scalar){.i64 = -1});
+        tn_tensor own = tn__iota(scatter->device, picks->shape);
+        tn_shape shape = picks->shape;
+        shape.size[axis] = scatter->shape.size[axis];
+        tn_tensor nobody = tn__constant(scatter->device, TN_I64, shape, (tn__scalar){.i64 = -1});
         return tn_equal(tn__gather(tn__scatter(nobody, index, own, axis, false), index, axis), own);
     }
     int64_t outer = tn__shape_span(&picks->shape, 0, axis), inner = picks->count / outer / count;

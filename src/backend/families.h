@@ -31,7 +31,8 @@ typedef enum tn__trait {
     X(GEMV, gemv, format, 1, TN__EPILOGUE | TN__PAIRS)                                                                 \
     /* Two operands of one float type; see tn__convolution. */                                                         \
     X(CONVOLUTION, convolution, convolution, 1, TN__EPILOGUE)                                                          \
-    /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds. */                       \
+    /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds; or which tap won. Or     \
+     * the gradient of x, from that of y and the winners as u8. */                                                     \
     X(MAX_POOL, max_pool, convolution, 1, TN__EPILOGUE)                                                                \
     /* A vector or a block, then the arrays of a sparse matrix; see backend/sparse.h. */                               \
     X(SPARSE, sparse, sparse, 1, TN__EPILOGUE | TN__ONE_ROW)                                                           \
@@ -88,7 +89,8 @@ typedef enum tn__reduction { TN__SUM, TN__PRODUCT, TN__MAX, TN__MIN, TN__ARGMAX,
 typedef enum tn__convolution_result {
     TN__CONVOLUTION_OUTPUT, /* y from x and weight */
     TN__CONVOLUTION_INPUT,  /* the gradient of x, from y and weight */
-    TN__CONVOLUTION_WEIGHT  /* the gradient of weight, from x and y */
+    TN__CONVOLUTION_WEIGHT, /* the gradient of weight, from x and y */
+    TN__POOL_WINNERS        /* in place of a pool's y, r * taps[1] + s for the first of its largest, or of its NaNs */
 } tn__convolution_result;
 
 typedef struct tn__convolution {

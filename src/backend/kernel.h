@@ -29,7 +29,7 @@ typedef enum tn__opcode {
     TN__OP_APPLY,    /* tn__function `detail` of a, or a and b, which have one type */
     TN__OP_CAST,     /* a, converted as by tn__scalar_cast */
     TN__OP_SELECT,   /* a ? b : c, where a is bool */
-    TN__OP_CHECK,    /* i64: a if 0 <= a < b; else -1, and the launch's fault word is raised */
+    TN__OP_CHECK,    /* i64: a, or with `detail` a + b, if that is in [0, b); else -1, and a fault is raised */
     TN__OP_GATHER,   /* as a load, but a * `step` elements further on; zero if the i64 a is negative */
     TN__OP_REDUCE,   /* tn__reduction `detail` of a over the row; for the two that give a position, b is it, in i64 */
     TN__OP_PRODUCT,  /* the family's result `slot` at this point, accumulated in the widened type and then rounded */

@@ -70,6 +70,7 @@
     TN__REAL_ROW(X, SQRT, sqrt, 1, TN__COSTLY, return sqrt(a);) \
     TN__REAL_ROW(X, RSQRT, rsqrt, 1, TN__COSTLY, return 1 / sqrt(a);) \
     TN__REAL_ROW(X, CBRT, cbrt, 1, TN__COSTLY, return cbrt(a);) \
+    TN__REAL_ROW(X, EXP2, exp2, 1, TN__COSTLY, return exp2(a);) \
     TN__REAL_ROW(X, EXP, exp, 1, TN__COSTLY, return exp(a);) \
     TN__REAL_ROW(X, EXPM1, expm1, 1, TN__COSTLY, return expm1(a);) \
     TN__REAL_ROW(X, LOG, log, 1, TN__COSTLY, return log(a);) \

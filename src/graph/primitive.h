@@ -27,7 +27,7 @@ typedef enum tn__role {
     X(CAST, TN__POINTWISE, .opcode = TN__OP_CAST)                                                                      \
     /* condition, a, b */                                                                                              \
     X(SELECT, TN__POINTWISE, .opcode = TN__OP_SELECT)                                                                  \
-    /* index, size */                                                                                                  \
+    /* index, size; with `detail`, a negative index counts from the end. */                                            \
     X(CHECK, TN__POINTWISE, .opcode = TN__OP_CHECK, .takes_indices = true)                                             \
     /* source, index; along the axis `detail`. */                                                                      \
     X(GATHER, TN__POINTWISE, .opcode = TN__OP_GATHER, .takes_indices = true, .direct = 1, .traits = TN__STRIDED)       \

@@ -1,9 +1,11 @@
 /* Pools: reductions over windows of a channels-last image.
  *
  * Windows are [n, p, r, q, s, c]: tap r, s of the window at p, q. Where they tile the image they are a reshape of it.
- * Where they overlap, the gradient gathers from the few windows that hold each element, and so needs no scatter. */
+ * Others take a kernel of the convolution families, whose gradient gathers from the few windows that hold each element,
+ * and so needs no scatter. */
 #include "nn/layer.h"
 
+#include "ops/formula.h"
 #include <math.h>
 #include <tenon/grad.h>
 #include <tenon/layers.h>
@@ -111,7 +113,38 @@ static picks holders(const pool *p, tn_tensor *tap) {
     return at;
 }
 
-/* The inputs are the image, and then each window's winning tap or its divisor. */
+static bool has_few_taps(const pool *p) { return p->sides[0].taps * p->sides[1].taps <= UINT8_MAX; }
+
+static tn__convolution as_convolution(const pool *p, tn__convolution_result result) {
+    tn__convolution sliding = {.result = (int32_t)result, .groups = p->channels};
+    for (int d = 0; d < 2; d++) {
+        sliding.stride[d] = (int32_t)p->sides[d].stride;
+        sliding.padding[d] = (int32_t)p->sides[d].padding;
+        sliding.dilation[d] = (int32_t)p->sides[d].dilation;
+        sliding.taps[d] = (int32_t)p->sides[d].taps;
+    }
+    return sliding;
+}
+
+/* An element for each window, as an image and as reduced windows. */
+static tn_shape pooled_shape(const pool *p) {
+    return TN_SHAPE(p->batch, p->sides[0].count, p->sides[1].count, p->channels);
+}
+static tn_tensor as_reduced(const pool *p, tn_tensor pooled) {
+    return tn__reshaped(pooled, TN_SHAPE(p->batch, p->sides[0].count, 1, p->sides[1].count, 1, p->channels));
+}
+
+/* TN__MAX_POOL, to or from reduced windows. */
+static tn_tensor slide(const pool *p, tn__convolution_result result, size_t n, tn_tensor *operands) {
+    tn__convolution sliding = as_convolution(p, result);
+    if (result != TN__CONVOLUTION_INPUT)
+        return as_reduced(p, tn__max_pool(n, operands, &sliding, pooled_shape(p)));
+    for (size_t i = 0; i < n; i++)
+        operands[i] = tn__reshaped(operands[i], pooled_shape(p));
+    return tn__max_pool(n, operands, &sliding, image_shape(p));
+}
+
+/* Of the maxima. The inputs are the image, and each window's winning tap. Only the composite has a gradient in turn. */
 static tn_tensor pool_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
                                void *user) {
     (void)output, (void)n;
@@ -119,23 +152,18 @@ static tn_tensor pool_gradient(size_t which, tn_tensor cotangent, tn_tensor outp
     const side *h = &p->sides[0], *w = &p->sides[1];
     if (which != 0)
         return TN_NONE;
-    if (!p->largest)
-        cotangent = tn_div(tn__wide(cotangent), inputs[1]);
-    tn_tensor tap, winner = inputs[1];
     if (tiled(p)) {
-        tap = tn__iota(p->x.device, TN_SHAPE(h->taps, 1, w->taps, 1));
-        cotangent = tn__broadcast(cotangent, TN_SHAPE(p->batch, h->count, h->taps, w->count, w->taps, p->channels));
-    } else {
-        picks at = holders(p, &tap);
-        cotangent = pick(p, cotangent, h->count, w->count, &at);
-        if (p->largest)
-            winner = pick(p, winner, h->count, w->count, &at);
+        tn_tensor tap = tn__iota(p->x.device, TN_SHAPE(h->taps, 1, w->taps, 1));
+        return tn__reshaped(tn_where(tn_equal(inputs[1], tap), cotangent, tn_int(0)), image_shape(p));
     }
-    if (p->largest)
-        cotangent = tn_where(tn_equal(winner, tap), cotangent, tn_int(0));
-    if (!tiled(p))
-        cotangent = tn__reduce(tn__wide(cotangent), TN__SUM, TAP_AXES);
-    return tn__reshaped(tn__as(cotangent, p->x.type), image_shape(p));
+    tn_tensor tap;
+    picks at = holders(p, &tap);
+    tn_tensor won = tn_equal(pick(p, inputs[1], h->count, w->count, &at), tap);
+    tn_tensor shares = tn_where(won, pick(p, cotangent, h->count, w->count, &at), tn_int(0));
+    tn_tensor plain = tn__reshaped(tn__as(tn__reduce(tn__wide(shares), TN__SUM, TAP_AXES), p->x.type), image_shape(p));
+    if (!has_few_taps(p))
+        return plain;
+    return tn__standing_for(slide(p, TN__CONVOLUTION_INPUT, 2, (tn_tensor[]){cotangent, inputs[1]}), plain);
 }
 
 static tn_tensor with_gradient(const pool *p, tn_tensor value, tn_tensor image, tn_tensor detail) {
@@ -147,30 +175,18 @@ static tn_tensor with_gradient(const pool *p, tn_tensor value, tn_tensor image, 
 }
 
 /* Windows that tile the image are a view, which a reduction reads together with whatever makes the image. */
-static tn_tensor window_maxima(const pool *p, tn_tensor image, tn_tensor windows) {
-    if (tiled(p))
-        return tn__reduce(windows, TN__MAX, TAP_AXES);
-    tn__convolution sliding = {.groups = p->channels};
-    for (int d = 0; d < 2; d++) {
-        sliding.stride[d] = (int32_t)p->sides[d].stride;
-        sliding.padding[d] = (int32_t)p->sides[d].padding;
-        sliding.dilation[d] = (int32_t)p->sides[d].dilation;
-        sliding.taps[d] = (int32_t)p->sides[d].taps;
-    }
-    int64_t height = p->sides[0].count, width = p->sides[1].count;
-    tn_tensor maxima = tn__max_pool(image, &sliding, TN_SHAPE(p->batch, height, width, p->channels));
-    return tn__reshaped(maxima, TN_SHAPE(p->batch, height, 1, width, 1, p->channels));
-}
-
 static tn_tensor largest(const pool *p, tn_tensor image) {
+    tn_tensor maxima = tiled(p) ? TN_NONE : slide(p, TN__CONVOLUTION_OUTPUT, 1, &image);
+    if (!tiled(p) && has_few_taps(p))
+        return with_gradient(p, maxima, image, tn_cast(slide(p, TN__POOL_WINNERS, 1, &image), TN_U8));
     tn_tensor valid, windows = windows_of(p, image, &valid);
     if (!tn__is_none(valid))
         windows = tn_where(valid, windows, tn_num(-INFINITY));
     tn_tensor winner = tn__reduce(windows, TN__ARGMAX, TAP_AXES);
     if (!tn__is_none(valid)) /* the padding ties with a window of -inf, and must not win */
         winner = tn_maximum(winner, tn__reduce(valid, TN__ARGMAX, TAP_AXES));
-    winner = tn__as(winner, p->sides[0].taps * p->sides[1].taps <= UINT8_MAX ? TN_U8 : TN_I64);
-    return with_gradient(p, window_maxima(p, image, windows), image, winner);
+    winner = tn__as(winner, has_few_taps(p) ? TN_U8 : TN_I64);
+    return with_gradient(p, tiled(p) ? tn__reduce(windows, TN__MAX, TAP_AXES) : maxima, image, winner);
 }
 
 /* How many elements each window's average counts along one side. */
@@ -181,31 +197,42 @@ static tn_tensor counted(const pool *p, int d, bool with_padding) {
     return tn_sub(end, with_padding ? start : tn_maximum(start, tn_int(0)));
 }
 
+/* Those that do not tile the image are a depthwise convolution with ones. */
+static tn_tensor window_sums(const pool *p, tn_tensor image) {
+    tn_tensor valid;
+    if (tiled(p))
+        return tn__reduce(windows_of(p, tn__wide(image), &valid), TN__SUM, TAP_AXES);
+    tn__convolution sliding = as_convolution(p, TN__CONVOLUTION_OUTPUT);
+    tn_dtype wide = tn__widened(p->x.type);
+    tn_tensor ones = tn__filled(p->x.device, wide, TN_SHAPE(p->channels, p->sides[0].taps, p->sides[1].taps, 1), 1);
+    return as_reduced(p, tn__convolve(tn__wide(image), ones, &sliding, pooled_shape(p), wide));
+}
+
 static tn_tensor average(const pool *p, tn_tensor image, const tn_pool_options *o) {
-    tn_tensor valid, sums = tn__reduce(tn__wide(windows_of(p, image, &valid)), TN__SUM, TAP_AXES);
     tn_tensor divisor = o->divisor_override ? tn_int(o->divisor_override)
                         : inside(p)         ? tn_int(p->sides[0].taps * p->sides[1].taps)
                                     : tn_mul(counted(p, 0, o->count_include_pad), counted(p, 1, o->count_include_pad));
-    divisor = tn__materialise(divisor, p->x.device, tn__widened(p->x.type));
-    return with_gradient(p, tn__as(tn_div(sums, divisor), p->x.type), image, divisor);
+    return tn__as(tn_div(window_sums(p, image), tn__materialise(divisor, p->x.device, tn__widened(p->x.type))),
+                  p->x.type);
 }
 
-/* Averages over windows that cover each side evenly, and so differ in length. */
+/* Averages along one side of image[n, height, width, c], over windows that cover it evenly and so differ in length. */
+static tn_tensor uneven_means(const pool *p, tn_tensor image, int d) {
+    const side *s = &p->sides[d];
+    int64_t most = (s->size + s->count - 1) / s->count + 1;
+    tn_tensor scaled = tn_mul(tn__iota(p->x.device, TN_SHAPE(s->count, 1, 1)), tn_int(s->size));
+    tn_tensor start = tn_floor_divide(scaled, tn_int(s->count));
+    tn_tensor end = tn_floor_divide(tn_add(scaled, tn_int(s->size + s->count - 1)), tn_int(s->count));
+    tn_tensor position = tn_add(start, tn__iota(p->x.device, TN_SHAPE(most, 1)));
+    position = tn__reshaped(tn_where(tn_less(position, end), position, tn_int(-1)), TN_SHAPE(1, s->count * most, 1));
+    int64_t outer = p->batch * (d ? p->sides[0].count : 1), inner = p->channels * (d ? 1 : p->sides[1].size);
+    tn_tensor windows = tn__gather(tn__reshaped(image, TN_SHAPE(outer, s->size, inner)), position, 1);
+    return tn_div(tn__reduce(tn__reshaped(windows, TN_SHAPE(outer, s->count, most, inner)), TN__SUM, 1 << 2),
+                  tn_sub(end, start));
+}
+
 static tn_tensor uneven_average(const pool *p, tn_tensor image) {
-    picks at;
-    tn_tensor valid[2], length[2];
-    for (int d = 0; d < 2; d++) {
-        const side *s = &p->sides[d];
-        tn_tensor scaled = tn_mul(along_windows(p, d, s->count), tn_int(s->size)), count = tn_int(s->count);
-        tn_tensor start = tn_floor_divide(scaled, count);
-        tn_tensor end = tn_floor_divide(tn_add(scaled, tn_int(s->size + s->count - 1)), count);
-        at.position[d] = tn_add(start, along_taps(p, d, (s->size + s->count - 1) / s->count + 1));
-        valid[d] = tn_less(at.position[d], end);
-        length[d] = tn_sub(end, start);
-    }
-    at.valid = tn_logical_and(valid[0], valid[1]);
-    tn_tensor sums = tn__reduce(pick(p, tn__wide(image), p->sides[0].size, p->sides[1].size, &at), TN__SUM, TAP_AXES);
-    return tn__as(tn_div(sums, tn_mul(length[0], length[1])), p->x.type);
+    return tn__as(uneven_means(p, uneven_means(p, tn__wide(image), 0), 1), p->x.type);
 }
 
 static bool take_image(pool *p, tn_tensor x) {
@@ -229,10 +256,9 @@ static tn_tensor to_image(const pool *p, tn_tensor x) {
 
 static tn_tensor from_pooled(const pool *p, tn_tensor pooled) {
     tn_shape shape = p->x.shape;
-    int64_t height = shape.size[shape.rank - 2] = p->sides[0].count,
-            width = shape.size[shape.rank - 1] = p->sides[1].count;
-    return tn__in_shape(tn__channels_first(tn__reshaped(pooled, TN_SHAPE(p->batch, height, width, p->channels))),
-                        shape);
+    for (int d = 0; d < 2; d++)
+        shape.size[shape.rank - 2 + d] = p->sides[d].count;
+    return tn__in_shape(tn__channels_first(tn__reshaped(pooled, pooled_shape(p))), shape);
 }
 
 static bool place_windows(pool *p, const tn_shape *kernel, const tn_pool_options *o) {

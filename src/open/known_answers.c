@@ -63,6 +63,7 @@ static const struct problem {
      {8, 9},
      0,
      0},
+    {"one filter", "conv2d(reshape(x, (2, 1, 13, 11)), reshape(w, (1, 1, 5, 5)))", {2, 143}, {5, 5}, 0, 0},
     {"FFT", "irfft(rfft(x) * 1j, 600) + w", {5, 600}, {1, 1}, 1e-4, 0},
     {"sparse CSR", NULL, {300, 200}, {200, 1}, 0, TN_SPARSE_CSR},
     {"sparse ELL", NULL, {300, 200}, {200, 1}, 0, TN_SPARSE_ELL},

@@ -13,11 +13,6 @@ static tn_tensor preferring_numbers(const char *operation, tn_tensor (*choose)(t
 tn_tensor tn_fmax(tn_tensor a, tn_tensor b) { return preferring_numbers(__func__, tn_maximum, a, b); }
 tn_tensor tn_fmin(tn_tensor a, tn_tensor b) { return preferring_numbers(__func__, tn_minimum, a, b); }
 
-tn_tensor tn_exp2(tn_tensor t) {
-    tn__enter_locked(__func__);
-    return tn__leave(tn_pow(tn_num(2), t));
-}
-
 static tn_tensor scaled(const char *operation, tn_tensor t, double factor) {
     tn__enter_locked(operation);
     tn_tensor product = tn_mul(tn__wide(t), tn_num(factor));

@@ -134,6 +134,19 @@ static tn_tensor source_coordinates(tn_tensor outside, int64_t size, tn_pad_mode
     return tn_minimum(phase, tn_sub(tn_int(mode == TN_PAD_REFLECT ? period : period - 1), phase));
 }
 
+/* Where neither border goes through the axis more than once, each is a view. */
+static tn_tensor between_views(tn_tensor t, int axis, int64_t before, int64_t after, tn_pad_mode mode) {
+    tn_shape shape = tn_shape_of(t);
+    int64_t last = shape.size[axis] - 1, skipped = mode == TN_PAD_REFLECT;
+    int64_t step = mode == TN_PAD_EDGE ? 0 : mode == TN_PAD_WRAP ? 1 : -1;
+    int64_t start = step > 0 ? last + 1 - before : step * (1 - skipped - before);
+    tn__layout head = tn__layout_part(&shape, axis, start, before);
+    tn__layout tail = tn__layout_part(&shape, axis, step > 0 ? 0 : last - skipped, after);
+    head.stride[axis] *= step;
+    tail.stride[axis] *= step;
+    return join(TN_TENSORS(tn__view(t, &head), t, tn__view(t, &tail)), axis, false);
+}
+
 static tn_tensor pad_from_inside(tn_tensor t, const tn__tensor_info *info, const tn_shape *before,
                                  const tn_shape *padded, tn_pad_mode mode) {
     for (int d = 0; d < padded->rank; d++) {
@@ -142,6 +155,11 @@ static tn_tensor pad_from_inside(tn_tensor t, const tn__tensor_info *info, const
             continue;
         if (size == 0)
             return tn__fail(TN_ERR_SHAPE, "axis %d of %s has no elements to pad with", d, tn__tensor_label(info).text);
+        int64_t after = padded->size[d] - size - before->size[d];
+        if (before->size[d] < size && after < size) {
+            t = between_views(t, d, before->size[d], after, mode);
+            continue;
+        }
         tn_tensor outside = tn_sub(tn__coordinates(info->device, padded, d), tn_int(before->size[d]));
         t = tn__gather(t, source_coordinates(outside, size, mode), d);
     }

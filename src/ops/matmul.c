@@ -148,7 +148,9 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
     tn__formula formula = tn__formula_of(large);
     p.inlining = formula.inlining;
     int64_t lines = p.shape.size[p.axis], rows = p.shape.size[p.other_axis];
-    if (formula.is_cheap && (rows == 1 || (rows <= FEW_ROWS && lines >= 4 * rows)))
+    /* A batch of dot products has nothing to tile. */
+    if ((last > 1 && lines == 1 && rows == 1) ||
+        (formula.is_cheap && (rows == 1 || (rows <= FEW_ROWS && lines >= 4 * rows))))
         return by_sums(&p);
 
     /* A packed operand goes through a copy even if that is whole, so that no later plan stores it unpacked. */

@@ -224,9 +224,8 @@ tn_tensor tn__checked_index(tn_tensor index, int64_t size, bool wrap) {
         return tn__fail(TN_ERR_TYPE, "indices must be integers, not %s", tn__tensor_label(&info).text);
     tn_tensor limit = tn__constant(info.device, TN_I64, TN_SCALAR, (tn__scalar){.i64 = size});
     index = tn__materialise(index, info.device, TN_I64);
-    if (wrap && tn__is_signed(info.type))
-        index = tn_where(tn_signbit(index), tn_add(index, limit), index);
-    return make(NULL, &(recipe){TN__NODE_CHECK, TN_I64, .shape = &info.shape}, 2, (tn_tensor[]){index, limit});
+    return make(NULL, &(recipe){TN__NODE_CHECK, TN_I64, &info.shape, .detail = wrap && tn__is_signed(info.type)}, 2,
+                (tn_tensor[]){index, limit});
 }
 
 tn_tensor tn__stored_gather(tn_tensor t, tn_tensor index, int axis) {
@@ -366,17 +365,18 @@ tn_tensor tn__gemv(size_t n, const tn_tensor *operands, tn_quantization format, 
     return family(TN__NODE_GEMV, type, &shape, 0, &parameters, n, operands);
 }
 
-tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type) {
+tn_tensor tn__plain_convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape,
+                             tn_dtype type) {
     tn__parameters parameters = {0};
     parameters.convolution = *convolution;
     parameters.convolution.precision = (int32_t)precision_of(a);
     return family(TN__NODE_CONVOLUTION, type, &shape, 0, &parameters, 2, (tn_tensor[]){a, b});
 }
 
-tn_tensor tn__max_pool(tn_tensor x, const tn__convolution *windows, tn_shape shape) {
+tn_tensor tn__max_pool(size_t n, const tn_tensor *operands, const tn__convolution *windows, tn_shape shape) {
     tn__parameters parameters = {0};
     parameters.convolution = *windows;
-    return family(TN__NODE_MAX_POOL, tn_dtype_of(x), &shape, 0, &parameters, 1, &x);
+    return family(TN__NODE_MAX_POOL, tn_dtype_of(operands[0]), &shape, 0, &parameters, n, operands);
 }
 
 tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__sparse_parameters *matrix, tn_shape shape) {

@@ -95,13 +95,15 @@ tn_tensor tn__unpacking(tn_tensor formula, tn_quantization format, size_t n, con
 tn_tensor tn__gemv(size_t n, const tn_tensor *operands, tn_quantization format, int64_t lines, tn_dtype type);
 
 /* One of the products of tn__convolution, with the given shape; `type` is as for tn__matmul. It takes the precision
- * from the device. */
+ * from the device. The second is the primitive itself. The first may split it up; see convolve.c. */
 tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type);
+tn_tensor tn__plain_convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape,
+                             tn_dtype type);
 
 /* These two have no gradient of their own: give them one with tn_custom_gradient. */
 
-/* TN__MAX_POOL of x[n, h, w, c]. */
-tn_tensor tn__max_pool(tn_tensor x, const tn__convolution *windows, tn_shape shape);
+/* TN__MAX_POOL of its one or two operands. */
+tn_tensor tn__max_pool(size_t n, const tn_tensor *operands, const tn__convolution *windows, tn_shape shape);
 
 /* TN__SPARSE, or TN__SUBSTITUTION for a triangle, of `n` operands and in the type of the first. */
 tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__sparse_parameters *matrix, tn_shape shape);

@@ -290,7 +290,7 @@ static int overlay(emitter *e, const tn__value *value, const tn__mapping *place)
 static int pointwise(emitter *e, const tn__value *value, const tn__mapping *place) {
     tn__opcode opcode = tn__row_of(value)->opcode;
     tn__instruction instruction = {.opcode = (uint8_t)opcode,
-                                   .detail = opcode == TN__OP_APPLY ? value->node->detail : 0,
+                                   .detail = opcode == TN__OP_APPLY || opcode == TN__OP_CHECK ? value->node->detail : 0,
                                    .type = (uint8_t)value->node->type,
                                    .argument_count = (uint8_t)value->input_count};
     for (int i = 0; i < value->input_count; i++)

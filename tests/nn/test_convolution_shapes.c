@@ -9,19 +9,25 @@ typedef struct sizes {
 } sizes;
 
 static const sizes cases[] = {
-    {3, 16, 10, 12, 24, 3, 3, 2, 1, 1, 1},   /* phases of unequal taps */
-    {2, 64, 19, 17, 72, 3, 3, 1, 1, 1, 1},   /* edges of tiles */
-    {4, 128, 14, 14, 256, 1, 1, 1, 0, 1, 1}, /* a plain product */
-    {2, 64, 12, 12, 128, 1, 1, 2, 0, 1, 1},  /* phases without taps */
-    {2, 32, 15, 13, 32, 3, 2, 2, 2, 2, 1},   /* strides that phases do not take up */
-    {2, 3, 40, 36, 64, 7, 7, 2, 3, 1, 1},    /* a stem, whose channels make no run */
-    {16, 1, 28, 28, 32, 3, 3, 1, 1, 1, 1},   /* a long sum for few weights */
-    {2, 64, 8, 12, 96, 3, 3, 2, 1, 1, 4},    /* groups and phases */
-    {2, 48, 9, 9, 48, 1, 1, 1, 0, 1, 2},     /* groups of a plain product */
-    {1, 256, 3, 3, 40, 3, 3, 1, 0, 1, 1},    /* one pixel */
-    {2, 20, 11, 9, 1, 3, 3, 1, 1, 1, 1},     /* one filter */
-    {3, 32, 21, 18, 32, 3, 3, 2, 1, 1, 32},  /* depthwise */
-    {2, 5, 17, 19, 15, 5, 3, 1, 2, 2, 5},    /* depthwise, with three filters each */
+    {3, 16, 10, 12, 24, 3, 3, 2, 1, 1, 1},     /* phases of unequal taps */
+    {2, 64, 19, 17, 72, 3, 3, 1, 1, 1, 1},     /* edges of tiles */
+    {4, 128, 14, 14, 256, 1, 1, 1, 0, 1, 1},   /* a plain product */
+    {2, 64, 12, 12, 128, 1, 1, 2, 0, 1, 1},    /* phases without taps */
+    {2, 32, 15, 13, 32, 3, 2, 2, 2, 2, 1},     /* strides that phases do not take up */
+    {2, 3, 40, 36, 64, 7, 7, 2, 3, 1, 1},      /* a stem, whose channels make no run */
+    {16, 1, 28, 28, 32, 3, 3, 1, 1, 1, 1},     /* a long sum for few weights */
+    {2, 64, 8, 12, 96, 3, 3, 2, 1, 1, 4},      /* groups and phases */
+    {2, 48, 9, 9, 48, 1, 1, 1, 0, 1, 2},       /* groups of a plain product */
+    {1, 256, 3, 3, 40, 3, 3, 1, 0, 1, 1},      /* one pixel */
+    {2, 20, 11, 9, 1, 3, 3, 1, 1, 1, 1},       /* one filter */
+    {3, 32, 21, 18, 32, 3, 3, 2, 1, 1, 32},    /* depthwise */
+    {2, 5, 17, 19, 15, 5, 3, 1, 2, 2, 5},      /* depthwise, with three filters each */
+    {2, 140, 13, 19, 140, 7, 5, 1, 3, 1, 140}, /* large depthwise filters, and more channels than a tile has */
+    {2, 3, 11, 75, 3, 5, 5, 1, 6, 1, 3},       /* few channels, and padding beyond the taps */
+    {2, 1, 70, 67, 1, 7, 3, 1, 2, 1, 1},       /* one channel */
+    {1, 1, 9, 40, 1, 2, 4, 3, 1, 2, 1},        /* the same, with gaps */
+    {2, 6, 25, 27, 6, 3, 4, 2, 1, 1, 6},       /* enough pixels for a convolution of each phase */
+    {2, 4, 37, 38, 6, 2, 5, 3, 2, 1, 2},       /* the same, and some phases have no taps */
 };
 
 static tn_tensor integers(tn_dtype type, tn_shape shape, uint64_t seed, const double **values) {

@@ -48,7 +48,7 @@ static void sorts_agree(void **state) {
         {"sort", orders, TN_F32, TN_SHAPE(2, 1793), 1, 0, ALWAYS},
         {"sort", orders, TN_F32, TN_SHAPE(9001, 2), 0, 0, ALWAYS},
         {"radix sort", orders, TN_F32, TN_SHAPE(300007), 0, 0, THOROUGH},
-        {"radix sort", orders_and_values, TN_F32, TN_SHAPE(30001, 2), 0, 0, ALWAYS},
+        {"radix sort", orders_and_values, TN_F32, TN_SHAPE(30001, 2), 0, 0, THOROUGH},
         {"radix sort", sorted_values, TN_F16, TN_SHAPE(2, 9001), 1, 0, THOROUGH},
         {"radix sort", orders_and_values, TN_I64, TN_SHAPE(500009), 0, 0, THOROUGH},
         {"sort", orders, TN_I64, TN_SHAPE(5000), 0, 0, THOROUGH},
@@ -79,7 +79,7 @@ static void quantiles(tn_tensor x, int axis, tn_tensor *results) {
 static void selections_agree(void **state) {
     (void)state;
     const agreement cases[] = {
-        {"select, merge", tops, TN_F32, TN_SHAPE(3000, 3), 0, 0, ALWAYS},
+        {"select, merge", tops, TN_F32, TN_SHAPE(3000, 3), 0, 0, THOROUGH},
         {"select, radix", tops, TN_F32, TN_SHAPE(150001), 0, 0, THOROUGH},
         {"select", tops, TN_I64, TN_SHAPE(2, 40000), 1, 0, THOROUGH},
         {"select", tops, TN_I8, TN_SHAPE(2, 5000), 1, 0, THOROUGH},
@@ -105,7 +105,7 @@ static void places(tn_tensor x, int axis, tn_tensor *results) {
 static void searches_agree(void **state) {
     (void)state;
     const agreement cases[] = {
-        {"nonzero", positions, TN_F32, TN_SHAPE(100003), 0, 0, ALWAYS},
+        {"nonzero", positions, TN_F32, TN_SHAPE(100003), 0, 0, THOROUGH},
         {"nonzero", positions, TN_F32, TN_SHAPE(5000), 0, 0, THOROUGH},
         {"search", places, TN_F32, TN_SHAPE(1500), 0, 0, THOROUGH},
         {"search", places, TN_I64, TN_SHAPE(100), 0, 0, THOROUGH},
@@ -161,7 +161,7 @@ static void scatters_agree(void **state) {
         {"scatter sorted", adds_rows, TN_F32, TN_SHAPE(2, 500, 36), 1, 0, ALWAYS},
         {"scatter sorted", adds_to_hubs, TN_F32, TN_SHAPE(9001, 36), 0, 0, ALWAYS},
         {"scatter sorted", adds_to_hubs, TN_F16, TN_SHAPE(5000, 3), 0, 0, THOROUGH},
-        {"scatter tiled", adds_values, TN_F32, TN_SHAPE(2, 4001), 1, 0, ALWAYS},
+        {"scatter tiled", adds_values, TN_F32, TN_SHAPE(2, 4001), 1, 0, THOROUGH},
         {"scatter tiled", puts_values, TN_F64, TN_SHAPE(2, 4001), 1, 0, THOROUGH},
         {"scatter", counts_values, TN_F32, TN_SHAPE(70001), 0, 0, THOROUGH},
         {"scatter tiled", keeps_extremes, TN_F32, TN_SHAPE(2, 2000), 1, 0, THOROUGH},

@@ -28,6 +28,15 @@ static void convolves(tn_tensor x, int channel_groups, tn_tensor *results) {
     tn_vjp(results[0], tn_sign(results[0]), 2, (tn_tensor[]){x, w}, results + 1);
 }
 
+static void filters_columns(tn_tensor x, int side, tn_tensor *results) {
+    tn_conv_options options;
+    tn_conv_defaults(&options, sizeof options);
+    options.padding = TN_SHAPE(1);
+    options.groups = tn_size(x, 1);
+    results[0] = tn_conv2d_with(x, part_of(x, TN_SHAPE(options.groups, 1, side, side)), TN_NONE, &options);
+    tn_vjp(results[0], tn_sign(results[0]), 1, &x, results + 1);
+}
+
 static void pools(tn_tensor x, int side, tn_tensor *results) {
     results[0] = tn_max_pool2d(x, TN_SHAPE(side));
     tn_vjp(results[0], results[0], 1, &x, results + 1);
@@ -83,6 +92,7 @@ static void assert_families_agree(uint32_t group) {
         {"", convolves, TN_F16, TN_SHAPE(1, 8, 5, 5), 2, 0, ALWAYS},
         {"", convolves, TN_F32, TN_SHAPE(3, 4, 7, 5), 4, 0, ALWAYS},
         {"", convolves, TN_F32, TN_SHAPE(1, 3, 4, 4), 3, 0, ALWAYS},
+        {"", filters_columns, TN_F32, TN_SHAPE(1, 1, 11, 6), 3, 0, ALWAYS},
         {"", pools, TN_F32, TN_SHAPE(2, 4, 6, 7), 3, 0, ALWAYS},
         {"", multiplies_sparse, TN_F32, TN_SHAPE(401), TN_SPARSE_CSR, 0, ALWAYS},
         {"", multiplies_sparse, TN_F32, TN_SHAPE(401), TN_SPARSE_COO, 0, ALWAYS},

@@ -1,22 +1,20 @@
 /* Convolution that keeps each channel to itself. It has no matrix product, so its loops run along the channels. */
+#include "backend/host/lanes.h"
 #include "backend/host/sweep.h"
 #include "backend/host/windows.h"
 #include "base/memory.h"
-#include <math.h>
 #include <string.h>
 
-enum { WIDENED_CHUNK = 1024, MOST_SLICES = 256, LEAST_SLICE = 256 /* pixels */ };
+enum { MOST_SLICES = 256, LEAST_SLICE = 256 /* pixels */ };
 
 typedef struct depthwise {
     tn__host_sweep sweep;
     tn__host_windows windows;
-    tn__family family;
+    tn__host_lanes operands[2];
     tn_dtype type;
-    int64_t channels, count[2];   /* `count` is of each direct operand's elements */
+    int64_t channels;
     int64_t slices, slice_pixels; /* in which the gradient of the weight is summed */
-    /* Places in the scratch memory: the operands in f32 if they are narrower, and tables of [taps, channels]. These
-     * are the weight, or else each slice's sums. */
-    size_t widened[2], tables;
+    size_t tables; /* of [taps, channels], in the scratch memory: the weight, or else each slice's sums */
 } depthwise;
 
 typedef struct job {
@@ -53,28 +51,6 @@ static const void *filter_pixels(const void *context, const tn__host_tile *tile,
                 if (meeting.count)
                     multiply_add(work, sums, source_of(work, &meeting, tile->left), weights, meeting.count,
                                  tile->width);
-            }
-        }
-        line += strip.count;
-    }
-    return room;
-}
-
-static const void *largest_pixels(const void *context, const tn__host_tile *tile, void *room) {
-    const job *work = context;
-    const tn__host_windows *windows = &work->self->windows;
-    const tn__host_reducer *larger = &work->loops->lanes[tn__host_lane_of(work->self->type)]->reduce[TN__MAX];
-    tn__host_plane lowest = {work->size == 8 ? (char *)&(double){-INFINITY} : (char *)&(float){-INFINITY}, 0, 0};
-    work->loops->copy(&(tn__host_plane){room, 0, 1}, &lowest, 1, tile->height * tile->width, (size_t)work->size);
-    for (int64_t line = 0; line < tile->height;) {
-        tn__host_strip strip = tn__host_strip_at(windows, tile->top + line, tile->height - line);
-        for (int64_t tap = 0, columns = windows->convolution.taps[1]; tap < windows->taps; tap++) {
-            tn__host_meeting meeting = tn__host_meet(windows, &strip, tap / columns, tap % columns);
-            tn__host_plane source = source_of(work, &meeting, tile->left);
-            for (int64_t i = 0; i < meeting.count; i++) {
-                tn__host_partial best = {.value = (char *)room + (line + meeting.at + i) * tile->width * work->size};
-                larger->merge(best, best, (tn__host_partial){.value = source.start + i * source.down * work->size},
-                              (size_t)tile->width);
             }
         }
         line += strip.count;
@@ -128,48 +104,19 @@ static const void *read_table(const void *context, const tn__host_tile *tile, vo
     return room;
 }
 
-typedef struct widening {
-    tn__host_loop *loop;
-    const uint16_t *from;
-    float *to;
-    int64_t count;
-} widening;
-
-static void widen_chunks(const void *context, int64_t first, int64_t end, char *workspace) {
-    const widening *work = context;
-    for (int64_t at = first * WIDENED_CHUNK; at < end * WIDENED_CHUNK; at += WIDENED_CHUNK) {
-        size_t count = (size_t)tn__min(WIDENED_CHUNK, work->count - at);
-        memcpy(workspace, work->from + at, count * sizeof *work->from); /* the loop reads whole groups */
-        work->loop(work->to + at, workspace, NULL, NULL, count);
-    }
-}
-
-static char *lanes_of(const tn__host *host, const depthwise *self, const tn__launch *launch, int slot) {
-    if (self->count[slot] == 0)
-        return launch->scratch;
-    char *given = tn__host_address(launch, slot, self->windows.offset[slot], tn__types[self->type].size);
-    if (!tn__is_half(self->type))
-        return given;
-    char *widened = (char *)launch->scratch + self->widened[slot];
-    widening work = {host->loops->widen[self->type], (const uint16_t *)given, (float *)widened, self->count[slot]};
-    tn__host_parallel(host, tn__ceil_div(work.count, WIDENED_CHUNK), 4 * (double)work.count, widen_chunks, &work);
-    return widened;
-}
-
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const depthwise *self = (const depthwise *)routine;
     int64_t taps = self->windows.taps;
-    job work = {self,
-                host->loops,
-                (int64_t)tn__host_lane_size(self->type),
-                {lanes_of(host, self, launch, 0), lanes_of(host, self, launch, 1)},
-                (char *)launch->scratch + self->tables};
+    job work = {
+        self,
+        host->loops,
+        (int64_t)tn__host_lane_size(self->type),
+        {tn__host_lanes_in(host, &self->operands[0], launch), tn__host_lanes_in(host, &self->operands[1], launch)},
+        (char *)launch->scratch + self->tables};
     if (self->windows.convolution.result == TN__CONVOLUTION_WEIGHT) {
-        tn__host_parallel(host, self->slices, 2 * (double)self->count[1] * (double)taps, sum_slices, &work);
+        tn__host_parallel(host, self->slices, 2 * (double)self->operands[1].count * (double)taps, sum_slices, &work);
         join_slices(&work);
         tn__host_sweep_run(host, &self->sweep, launch, read_table, &work, 50);
-    } else if (self->family == TN__MAX_POOL) {
-        tn__host_sweep_run(host, &self->sweep, launch, largest_pixels, &work, 2 * (double)taps);
     } else {
         host->loops->copy(&(tn__host_plane){work.tables, self->channels, 1},
                           &(tn__host_plane){work.operands[1], 1, taps}, taps, self->channels, (size_t)work.size);
@@ -185,7 +132,6 @@ tn_status tn__host_prepare_depthwise(const tn__host *host, const tn__kernel *ker
     TN__TRY(tn__host_sweep_plan(host, kernel, &self->sweep));
     self->sweep.base.run = run;
     self->windows = tn__host_windows_of(kernel);
-    self->family = kernel->family;
     self->type = kernel->operands[0].type;
     self->channels = self->windows.convolution.groups;
     self->slice_pixels = tn__max(tn__ceil_div(self->windows.pixels, MOST_SLICES), LEAST_SLICE);
@@ -195,14 +141,7 @@ tn_status tn__host_prepare_depthwise(const tn__host *host, const tn__kernel *ker
 
     size_t *used = &self->sweep.base.base.scratch_bytes, size = tn__host_lane_size(self->type);
     self->tables = tn__host_claim(used, self->slices * self->windows.taps * self->channels + 1, size);
-    for (int slot = 0; slot < kernel->direct_count; slot++) {
-        self->count[slot] = tn__shape_count(&kernel->operands[slot].layout.shape);
-        if (tn__is_half(self->type))
-            self->widened[slot] = tn__host_claim(used, self->count[slot], size);
-    }
+    for (int slot = 0; slot < 2; slot++)
+        self->operands[slot] = tn__host_lanes_of(kernel, slot, &self->sweep.base);
     return TN_OK;
-}
-
-tn_status tn__host_prepare_max_pool(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
-    return tn__host_prepare_depthwise(host, kernel, routine);
 }

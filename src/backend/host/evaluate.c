@@ -130,52 +130,83 @@ static void raise_fault(const tn__launch *launch, int64_t limit) {
     }
 }
 
-static inline void pick(char *out, const char *memory, const int64_t *numbers, const int64_t *index, int64_t step,
-                        int64_t count, int64_t size) {
+/* Element i is `numbers[i]`, or else `i * across`, from `memory`, and as many steps further on as its index says. */
+static inline void pick_sized(char *restrict out, const char *memory, const int64_t *numbers, int64_t across,
+                              const int64_t *index, int64_t step, int64_t count, int64_t size) {
     static const char zero[8];
-    for (int64_t i = 0; i < count; i++)
-        memcpy(out + i * size, index[i] < 0 ? zero : memory + (numbers[i] + index[i] * step) * size, (size_t)size);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t element = (numbers ? numbers[i] : i * across) + index[i] * step;
+        memcpy(out + i * size, index[i] < 0 ? zero : memory + element * size, (size_t)size);
+    }
+}
+
+static void pick(char *out, const char *memory, const int64_t *numbers, int64_t across, const int64_t *index,
+                 int64_t step, int64_t count, int64_t size) {
+    if (size == 4)
+        pick_sized(out, memory, numbers, across, index, step, count, 4);
+    else if (size == 8)
+        pick_sized(out, memory, numbers, across, index, step, count, 8);
+    else if (size == 2)
+        pick_sized(out, memory, numbers, across, index, step, count, 2);
+    else
+        pick_sized(out, memory, numbers, across, index, step, count, 1);
 }
 
 static void gather_elements(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile,
                             const int64_t *index, char *out) {
-    const char *memory = run->launch->memory[step->slot];
-    int64_t stride = run->program->operands[step->slot].step, numbers[GATHER_CHUNK];
-    int64_t lines = tn__max(GATHER_CHUNK / tile->width, 1);
+    const tn__host_operand *operand = &run->program->operands[step->slot];
+    int64_t numbers[GATHER_CHUNK], lines = tn__max(GATHER_CHUNK / tile->width, 1);
+    tn__host_plane source;
+    if (tile->height == 1 && tn__host_tile_plane(&operand->access, origin_of(run, step->slot), tile, &source)) {
+        pick(out, source.start, NULL, source.across, index, operand->step, tile->width, step->size);
+        return;
+    }
     for (int64_t line = 0; line < tile->height; line += lines) {
         for (int64_t point = 0; point < tile->width; point += GATHER_CHUNK) {
             tn__host_tile part = {tile->top + line, tile->left + point, tn__min(lines, tile->height - line),
                                   tn__min(GATHER_CHUNK, tile->width - point)};
-            int64_t at = line * tile->width + point, count = part.height * part.width;
+            int64_t at = line * tile->width + point;
             number(run, step->slot, &part, numbers);
-            if (step->size == 4)
-                pick(out + at * 4, memory, numbers, index + at, stride, count, 4);
-            else if (step->size == 8)
-                pick(out + at * 8, memory, numbers, index + at, stride, count, 8);
-            else if (step->size == 2)
-                pick(out + at * 2, memory, numbers, index + at, stride, count, 2);
-            else
-                pick(out + at, memory, numbers, index + at, stride, count, 1);
+            pick(out + at * step->size, run->launch->memory[step->slot], numbers, 0, index + at, operand->step,
+                 part.height * part.width, step->size);
         }
     }
 }
 
 /* Where one index serves a whole line, as in picking the rows of a table, the line is copied like any other. */
-static void gather(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, const int64_t *index,
-                   char *out) {
+static void gather_lines(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile,
+                         const int64_t *index, int64_t index_step, char *out) {
     const tn__host_operand *operand = &run->program->operands[step->slot];
-    if (tile->width < TN__HOST_GROUP) {
-        gather_elements(run, step, tile, index, out);
-        return;
-    }
-    for (int64_t i = 0; i < tile->height; i++, index += tile->width, out += tile->width * step->size) {
-        tn__host_tile line = {tile->top + i, tile->left, 1, tile->width};
-        if (*index >= 0 && run->program->loops->all_equal(index, tile->width))
-            tn__host_tile_copy(run->program->loops, &operand->access,
-                               origin_of(run, step->slot) + *index * operand->step * step->size, &line, out,
-                               TN__FROM_MEMORY);
+    char *origin = origin_of(run, step->slot);
+    int64_t bytes = tile->width * step->size;
+    tn__host_plane source;
+    bool is_dense = tn__host_tile_plane(&operand->access, origin, tile, &source) && source.across == 1;
+    for (int64_t i = 0; i < tile->height; i++, index += index_step, out += bytes) {
+        if (*index < 0)
+            memset(out, 0, (size_t)bytes);
+        else if (is_dense)
+            memcpy(out, source.start + (i * source.down + *index * operand->step) * step->size, (size_t)bytes);
         else
-            gather_elements(run, step, &line, index, out);
+            tn__host_tile_copy(run->program->loops, &operand->access, origin + *index * operand->step * step->size,
+                               &(tn__host_tile){tile->top + i, tile->left, 1, tile->width}, out, TN__FROM_MEMORY);
+    }
+}
+
+static void gather(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile,
+                   const tn__host_plane *indices, char *out) {
+    const int64_t *index = (const int64_t *)indices->start;
+    if (indices->across == 0) {
+        gather_lines(run, step, tile, index, indices->down, out);
+    } else if (tile->width < TN__HOST_GROUP) {
+        gather_elements(run, step, tile, index, out);
+    } else {
+        for (int64_t i = 0; i < tile->height; i++, index += tile->width, out += tile->width * step->size) {
+            tn__host_tile line = {tile->top + i, tile->left, 1, tile->width};
+            if (index[0] == index[tile->width - 1] && run->program->loops->all_equal(index, tile->width))
+                gather_lines(run, step, &line, index, 0, out);
+            else
+                gather_elements(run, step, &line, index, out);
+        }
     }
 }
 
@@ -361,6 +392,21 @@ static bool find_loose(const tn__host_run *run, const tn__host_step *step, const
            (plane->across == 0 || (plane->across == 1 && tile->width % TN__HOST_GROUP == 0));
 }
 
+/* Checks just one index for each line, if that is all that there are. */
+static bool check_lines(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile, char *room,
+                        tn__host_plane *plane) {
+    const tn__host_plane *index = &values_of(run)[step->argument[0]].plane;
+    const int64_t *limit = (const int64_t *)values_of(run)[step->argument[1]].plane.start;
+    if (index->across)
+        return false;
+    *plane = (tn__host_plane){room, 1, 0};
+    for (int64_t line = 0, run_length = index->down == 1 ? tile->height : 1; line < tile->height; line += run_length)
+        raise_fault(run->launch,
+                    run->program->loops->check((int64_t *)room + line, (int64_t *)index->start + line * index->down,
+                                               limit, run_length, step->slot));
+    return true;
+}
+
 /* Runs a step that is no plain loop, and returns where its value lies. */
 static char *act(const tn__host_run *run, int phase, const tn__host_step *step, const tn__host_tile *tile, char *room) {
     char *a = step->argument_count > 0 ? values_of(run)[step->argument[0]].plane.start : room;
@@ -396,10 +442,11 @@ static char *act(const tn__host_run *run, int phase, const tn__host_step *step, 
                             first_number(run, step->slot), tile, (uint32_t *)room);
         break;
     case TN__STEP_CHECK:
-        raise_fault(run->launch, run->program->loops->check((int64_t *)room, (int64_t *)a, (int64_t *)b, count));
+        raise_fault(run->launch,
+                    run->program->loops->check((int64_t *)room, (int64_t *)a, (int64_t *)b, count, step->slot));
         break;
     case TN__STEP_GATHER:
-        gather(run, step, tile, (const int64_t *)a, room);
+        gather(run, step, tile, &values_of(run)[step->argument[0]].plane, room);
         break;
     case TN__STEP_LOOP:
     case TN__STEP_LINK:
@@ -432,7 +479,9 @@ static void run_phase(const tn__host_run *run, int phase, const tn__host_tile *t
             add_link(run, &pending, step, tile, room);
             *plane = (tn__host_plane){room, tile->width, 1};
         } else {
-            if (step->loose && tn__host_is_pass(phase) && is_lined(run, tile) && find_loose(run, step, tile, plane))
+            bool may_stay = tn__host_is_pass(phase) && (step->picks_lines || (step->loose && is_lined(run, tile)));
+            if (may_stay && (step->action == TN__STEP_CHECK ? check_lines(run, step, tile, room, plane)
+                                                            : find_loose(run, step, tile, plane)))
                 continue;
             char *start = act(run, phase, step, tile, room);
             *plane = (tn__host_plane){start, phase ? tile->width : 0, phase > 0};

@@ -86,6 +86,13 @@ typedef struct tn__host_link {
     int64_t kind; /* tn__host_link_kind */
 } tn__host_link;
 
+/* A rectangle of taps, with a line of weights for each. Distances are in elements. */
+typedef struct tn__host_filter {
+    const void *weights;
+    int64_t rows, columns, pitch; /* between the taps' weights */
+    int64_t down, across;         /* between what they read */
+} tn__host_filter;
+
 typedef struct tn__host_lane_loops {
     tn__host_loop *apply[TN__FUNCTION_COUNT]; /* NULL where the function's rule lets no such type through */
     tn__host_loop *cast[TN__TYPE_COUNT];      /* into the lanes of each type, rounded or wrapped to that type */
@@ -96,6 +103,9 @@ typedef struct tn__host_lane_loops {
     /* Adds a * b to `sums` element by element, a line at a time. Lines are dense, or for `b` may repeat one value. */
     void (*multiply_add)(const tn__host_plane *sums, const tn__host_plane *a, const tn__host_plane *b, int64_t height,
                          int64_t width);
+    /* Sums x times the weights over the taps, for dense lines. It reads on to the end of a group. NULL for integers. */
+    void (*filter)(const tn__host_plane *sums, const tn__host_plane *x, const tn__host_filter *filter, int64_t height,
+                   int64_t width);
 } tn__host_lane_loops;
 
 typedef struct tn__host_loops {
@@ -111,7 +121,7 @@ typedef struct tn__host_loops {
     /* The same, but writes whether each of those numbers is negative. */
     void (*count_signs)(uint32_t *out, int64_t first, int64_t step, int64_t count);
     /* TN__OP_CHECK for exactly `count` elements. Returns the largest limit that an index broke, or -1. */
-    int64_t (*check)(int64_t *out, const int64_t *index, const int64_t *limit, int64_t count);
+    int64_t (*check)(int64_t *out, const int64_t *index, const int64_t *limit, int64_t count, bool wraps);
     bool (*all_equal)(const int64_t *values, int64_t count);
     /* Turns f32 scores into exp(score - shift) * factor, in whole groups. What would be subnormal is zero. */
     void (*weigh)(float *scores, size_t count, float shift, float factor);

@@ -10,5 +10,6 @@
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2,fma,f16c"))) /* F16C is older than the other two */
 #define WIDEN_F16(address) _mm256_cvtph_ps(_mm_loadu_si128(address))
+#define WIDEN_BYTES(address) _mm256_cvtepu8_epi32(_mm_loadl_epi64(address))
 #include "backend/host/loops_template.h"
 #endif

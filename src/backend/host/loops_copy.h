@@ -19,6 +19,14 @@ INLINE void transpose_square(char *to, int64_t to_pitch, const char *from, int64
     }
 }
 
+/* With constant steps this becomes a vector loop. */
+INLINE void copy_elements(char *restrict to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
+                          int64_t size) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
+}
+
 INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count, int64_t size) {
     if (to_step == 1 && from_step == 1 && count * size >= 16 && count * size <= 32) {
         /* Two moves that may overlap cost less than a call. */
@@ -30,9 +38,14 @@ INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
         char *restrict out = to;
         for (int64_t i = 0; i < count; i++)
             memcpy(out + i * size, from, (size_t)size);
+    } else if (to_step == 1 && from_step == 2) {
+        copy_elements(to, 1, from, 2, count, size);
+    } else if (to_step == 1 && from_step == -1) {
+        copy_elements(to, 1, from, -1, count, size);
+    } else if (to_step == -1 && from_step == 1) {
+        copy_elements(to, -1, from, 1, count, size);
     } else {
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
+        copy_elements(to, to_step, from, from_step, count, size);
     }
 }
 

@@ -13,14 +13,46 @@
 #define TAKES(rule) ((rule) != TN__REAL)
 #endif
 
+#if KIND == KIND_FLOAT
+/* The C library's fmod is a call that takes a step for each bit of the quotient. Where a T holds that exactly, a
+ * division finds it, or one more, and a fused multiply-add leaves the exact rest. */
+INLINE bool NAME(divides_shortly)(const T *a, const T *b, size_t count) {
+    U longer = 0;
+    for (size_t i = 0; i < grouped(count); i++)
+        longer |= (U) !((fabs(a[i]) < fabs(b[i]) * (T)(sizeof(T) == 4 ? 0x1p22 : 0x1p51)) & (fabs(b[i]) < (T)INFINITY));
+    return !longer;
+}
+
+INLINE T NAME(rest)(T a, T b, bool is_short) {
+    if (!is_short)
+        return sizeof(T) == 4 ? (T)fmodf((float)a, (float)b) : (T)(fmod)((double)a, (double)b);
+    T rest = fma(-trunc(fabs(a / b)), fabs(b), fabs(a));
+    return copysign(rest < 0 ? rest + fabs(b) : rest, a);
+}
+#define HAS_SHORT_FORM(function, a, b, count)                                                                          \
+    (((function) == TN__FN_FMOD || (function) == TN__FN_REMAINDER || (function) == TN__FN_FLOOR_DIVIDE) &&             \
+     NAME(divides_shortly)(a, b, count))
+#else
+#define HAS_SHORT_FORM(function, a, b, count) false
+#endif
+
 #define K(literal) ((T)(literal))
+#define APPLY(ID, arity, rule, is_short)                                                                               \
+    EACH_ELEMENT(T result = NAME(body_##ID)(((const T *)a)[i], (arity) == 2 ? ((const T *)b)[i] : 0, is_short);        \
+                 if ((rule) == TN__TEST)((uint32_t *)out)[i] = result != 0; else((T *)out)[i] = result)
 #define FUNCTION(ID, name, arity, rule, cost, float_body, signed_body, unsigned_body)                                  \
-    INLINE T NAME(value_##ID)(T a, T b) {                                                                              \
-        (void)a, (void)b;                                                                                              \
+    INLINE T NAME(body_##ID)(T a, T b, bool is_short) {                                                                \
+        (void)a, (void)b, (void)is_short;                                                                              \
         BODY(float_body, signed_body, unsigned_body)                                                                   \
     }                                                                                                                  \
-    LOOP(NAME(apply_##ID), T result = NAME(value_##ID)(((const T *)a)[i], (arity) == 2 ? ((const T *)b)[i] : 0);       \
-         if ((rule) == TN__TEST)((uint32_t *)out)[i] = result != 0; else((T *)out)[i] = result)
+    INLINE T NAME(value_##ID)(T a, T b) { return NAME(body_##ID)(a, b, false); }                                       \
+    static TARGET void NAME(apply_##ID)(void *out, const void *a, const void *b, const void *c, size_t count) {        \
+        (void)c;                                                                                                       \
+        if (HAS_SHORT_FORM(TN__FN_##ID, a, b, count))                                                                  \
+            APPLY(ID, arity, rule, true)                                                                               \
+        else                                                                                                           \
+            APPLY(ID, arity, rule, false)                                                                              \
+    }
 #define ENTRY(ID, name, arity, rule, ...) TAKES(rule) ? NAME(apply_##ID) : NULL,
 
 /* A body may return a truth value, which is exact in any T. */
@@ -34,14 +66,18 @@ LOOP(NAME(select), T yes = ((const T *)b)[i], no = ((const T *)c)[i];
 
 #if KIND == KIND_FLOAT
 #include "backend/host/loops_chain.h"
+#include "backend/host/loops_filter.h"
 #endif
 
 /* Casts. */
 
 #if KIND == KIND_FLOAT
 /* Only values inside the range reach the C cast. `high` may round up as a T, but then no T lies between the two. */
-#define TO_INTEGER(type, lane, low, high)                                                                              \
-    (x >= (T)(high) ? (lane)(high) : x <= (T)(low) ? (lane)(low) : (lane)(x > (T)(low) && x < (T)(high) ? x : 0))
+INLINE T NAME(inside)(T x, T low, T high) {
+    T below = x < high ? x : 0;
+    return below > low ? below : low;
+}
+#define TO_INTEGER(type, lane, low, high) (x >= (T)(high) ? (lane)(high) : (lane)NAME(inside)(x, (T)(low), (T)(high)))
 #define TO_ODD (sizeof(T) == 4 ? (float)x : tn__round_to_odd((double)x))
 #else
 #define TO_INTEGER(type, lane, low, high) ((type)x)
@@ -60,8 +96,25 @@ CONVERSION(NAME(to_u32), T, uint32_t, TO_INTEGER(uint32_t, uint32_t, 0, UINT32_M
 CONVERSION(NAME(to_u64), T, uint64_t, TO_INTEGER(uint64_t, uint64_t, 0, UINT64_MAX))
 CONVERSION(NAME(to_f16), T, float, tn__f16_round(TO_ODD))
 CONVERSION(NAME(to_bf16), T, float, tn__bf16_round(TO_ODD))
-CONVERSION(NAME(to_f32), T, float, x)
-CONVERSION(NAME(to_f64), T, double, x)
+
+/* Few vector units convert integers of 64 bits, but most such integers are counts and positions that fit in 32. */
+INLINE bool NAME(fit_in_a_word)(const T *x, size_t count) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < grouped(count); i++)
+        bits |= (uint64_t)x[i] + (KIND == KIND_SIGNED ? UINT64_C(1) << 31 : 0);
+    return bits >> (KIND == KIND_SIGNED ? 32 : 31) == 0;
+}
+
+#define TO_FLOAT(name, to)                                                                                             \
+    static TARGET void NAME(name)(void *out, const void *a, const void *b, const void *c, size_t count) {              \
+        (void)b, (void)c;                                                                                              \
+        if (KIND != KIND_FLOAT && sizeof(T) == 8 && NAME(fit_in_a_word)(a, count))                                     \
+            EACH_ELEMENT(((to *)out)[i] = (to)(int32_t)((const T *)a)[i])                                              \
+        else                                                                                                           \
+            EACH_ELEMENT(((to *)out)[i] = (to)((const T *)a)[i])                                                       \
+    }
+TO_FLOAT(to_f32, float)
+TO_FLOAT(to_f64, double)
 
 /* Reductions. */
 
@@ -231,6 +284,7 @@ static const tn__host_lane_loops NAME(loops) = {
     .select = NAME(select),
 #if KIND == KIND_FLOAT
     .chain = NAME(chain),
+    .filter = NAME(filter),
 #endif
     .reduce = {[TN__SUM] = {IF_SUMMED(merge_sum), IF_SUMMED(fold_sum)},
                [TN__PRODUCT] = {IF_SUMMED(merge_product), IF_SUMMED(fold_product)},
@@ -243,6 +297,7 @@ static const tn__host_lane_loops NAME(loops) = {
 
 #undef BODY
 #undef TAKES
+#undef HAS_SHORT_FORM
 #undef TO_INTEGER
 #undef TO_ODD
 #undef T

@@ -1,5 +1,6 @@
 /* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, VECTOR_BYTES, and TARGET, the
- * attribute that names its instruction set. If that can widen a vector of f16, it defines WIDEN_F16(address) too. */
+ * attribute that names its instruction set. If that can widen a vector of f16, it defines WIDEN_F16(address) too, and
+ * it may define WIDEN_BYTES(address) likewise. */
 
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
@@ -23,16 +24,24 @@ INLINE double split_double(double value, int *exponent) {
 #undef frexp
 #define frexp(value, exponent) ((T)split_double(value, exponent))
 
+#undef fmod
+#define fmod(a, b) NAME(rest)(a, b, is_short)
+
+INLINE size_t grouped(size_t count) { return (count + TN__HOST_GROUP - 1) / TN__HOST_GROUP * TN__HOST_GROUP; }
+
+#define EACH_ELEMENT(...)                                                                                              \
+    for (size_t group = 0; group < count; group += TN__HOST_GROUP) {                                                   \
+        _Pragma("omp simd") for (size_t lane = 0; lane < TN__HOST_GROUP; lane++) {                                     \
+            size_t i = group + lane;                                                                                   \
+            __VA_ARGS__;                                                                                               \
+        }                                                                                                              \
+    }
+
 /* Defines a tn__host_loop that runs a statement for each element i. */
 #define LOOP(name, ...)                                                                                                \
     static TARGET void name(void *out, const void *a, const void *b, const void *c, size_t count) {                    \
         (void)b, (void)c;                                                                                              \
-        for (size_t group = 0; group < count; group += TN__HOST_GROUP) {                                               \
-            _Pragma("omp simd") for (size_t lane = 0; lane < TN__HOST_GROUP; lane++) {                                 \
-                size_t i = group + lane;                                                                               \
-                __VA_ARGS__;                                                                                           \
-            }                                                                                                          \
-        }                                                                                                              \
+        EACH_ELEMENT(__VA_ARGS__)                                                                                      \
     }
 
 /* The same for a conversion: `result` is an expression of the element x. */
@@ -109,13 +118,23 @@ INLINE void fetch_next(const void *start, int64_t bytes) {
 
 CONVERSION(widen_i8, int8_t, int32_t, x)
 CONVERSION(widen_i16, int16_t, int32_t, x)
-CONVERSION(widen_u8, uint8_t, uint32_t, x)
 CONVERSION(widen_u16, uint16_t, uint32_t, x)
 CONVERSION(widen_bf16, uint16_t, uint32_t, (uint32_t)x << 16)
 CONVERSION(narrow_8, uint32_t, uint8_t, x)
 CONVERSION(narrow_16, uint32_t, uint16_t, x)
 CONVERSION(narrow_f16, float, uint16_t, tn__f16_narrow(x))
 CONVERSION(narrow_bf16, uint32_t, uint16_t, x >> 16)
+
+/* A group of bytes is half a vector, and compilers then use half of each vector throughout. */
+#ifdef WIDEN_BYTES
+static TARGET void widen_u8(void *out, const void *a, const void *b, const void *c, size_t count) {
+    (void)b, (void)c;
+    for (size_t i = 0; i < grouped(count); i += VECTOR_BYTES / sizeof(float))
+        *(vector_f32 *)((float *)out + i) = (vector_f32)WIDEN_BYTES((const void *)((const uint8_t *)a + i));
+}
+#else
+CONVERSION(widen_u8, uint8_t, uint32_t, x)
+#endif
 
 static TARGET void widen_f16(void *out, const void *a, const void *b, const void *c, size_t count) {
     (void)b, (void)c;
@@ -134,12 +153,16 @@ static TARGET void count_up(int64_t *out, int64_t first, int64_t step, int64_t c
         out[i] = first + i * step;
 }
 
-static TARGET int64_t check(int64_t *restrict out, const int64_t *index, const int64_t *limit, int64_t count) {
-    int64_t broken = -1;
+static TARGET int64_t check(int64_t *restrict out, const int64_t *index, const int64_t *limit, int64_t count,
+                            bool wraps) {
+    int64_t strays = 0, broken = -1, wrapping = wraps ? -1 : 0;
     for (int64_t i = 0; i < count; i++) {
-        int64_t outside = (uint64_t)index[i] < (uint64_t)limit[i] ? 0 : -1, blamed = limit[i] | ~outside;
-        out[i] = index[i] | outside;
-        broken = blamed > broken ? blamed : broken;
+        out[i] = index[i] + (index[i] < 0 ? limit[i] & wrapping : 0);
+        strays |= out[i] | (int64_t)((uint64_t)limit[i] - 1 - (uint64_t)out[i]);
+    }
+    for (int64_t i = 0; strays < 0 && i < count; i++) {
+        if ((uint64_t)out[i] >= (uint64_t)limit[i])
+            out[i] = -1, broken = tn__max(broken, limit[i]);
     }
     return broken;
 }

@@ -109,10 +109,27 @@ static int32_t emit_read(builder *build, tn__host_step step, tn__host_action act
 }
 
 /* Whether a result can be a value that its type does not have. */
-static bool needs_fitting(tn__function function) {
+static bool needs_fitting(tn__function function, tn_dtype type) {
+    enum { NEVER = 1, NOT_FOR_FLOATS };
+    static const uint8_t exact[TN__FUNCTION_COUNT] = {[TN__FN_BITWISE_AND] = NEVER,
+                                                      [TN__FN_BITWISE_OR] = NEVER,
+                                                      [TN__FN_BITWISE_XOR] = NEVER,
+                                                      [TN__FN_BITWISE_RIGHT_SHIFT] = NEVER,
+                                                      [TN__FN_MAXIMUM] = NEVER,
+                                                      [TN__FN_MINIMUM] = NEVER,
+                                                      [TN__FN_POSITIVE] = NEVER,
+                                                      [TN__FN_SIGN] = NEVER,
+                                                      [TN__FN_RELU] = NEVER,
+                                                      [TN__FN_FLOOR] = NEVER,
+                                                      [TN__FN_CEIL] = NEVER,
+                                                      [TN__FN_TRUNC] = NEVER,
+                                                      [TN__FN_ROUND] = NEVER,
+                                                      [TN__FN_COPYSIGN] = NEVER,
+                                                      [TN__FN_NEGATIVE] = NOT_FOR_FLOATS,
+                                                      [TN__FN_ABS] = NOT_FOR_FLOATS};
     tn__type_rule rule = tn__functions[function].rule;
-    return rule != TN__TEST && rule != TN__LOGIC && function != TN__FN_BITWISE_AND && function != TN__FN_BITWISE_OR &&
-           function != TN__FN_BITWISE_XOR && function != TN__FN_BITWISE_RIGHT_SHIFT;
+    return rule != TN__TEST && rule != TN__LOGIC && exact[function] != NEVER &&
+           !(exact[function] && tn__is_float(type));
 }
 
 static int32_t emit_apply(builder *build, tn__host_step step, tn__function function, tn_dtype from) {
@@ -127,7 +144,7 @@ static int32_t emit_apply(builder *build, tn__host_step step, tn__function funct
     step.loop = loops_for(build, from)->apply[function];
     int32_t value = chained ? emit_link(build, step, (tn__host_link_kind)links[function], from, row->name)
                             : emit(build, step, row->name);
-    return needs_fitting(function) ? fit(build, value, from) : value;
+    return needs_fitting(function, from) ? fit(build, value, from) : value;
 }
 
 static int32_t emit_select(builder *build, tn__host_step step, tn_dtype type) {
@@ -204,6 +221,7 @@ static int32_t emit_instruction(builder *build, int index) {
     case TN__OP_SCALAR:
         return emit_as(build, step, TN__STEP_SCALAR, "scalar");
     case TN__OP_CHECK:
+        step.slot = instruction->detail;
         return emit_as(build, step, TN__STEP_CHECK, "check");
     case TN__OP_PRODUCT:
         return fit(build, emit_as(build, step, TN__STEP_PRODUCT, "product"), type);

@@ -24,7 +24,7 @@ typedef enum tn__host_action {
     TN__STEP_CHOOSE, /* a select by such a sign. Its value may lie where the chosen argument does */
     TN__STEP_SCALAR,
     TN__STEP_PRODUCT,
-    TN__STEP_CHECK,
+    TN__STEP_CHECK, /* `slot` tells whether it wraps */
     TN__STEP_GATHER,
     TN__STEP_SPREAD,  /* repeats a uniform value for the largest tile, or a per-row value along its row */
     TN__STEP_FOLD,    /* adds a tile to reduction `slot` */
@@ -56,11 +56,12 @@ typedef struct tn__host_step {
     uint8_t size; /* of an element of its value */
     uint8_t link; /* tn__host_link_kind */
     bool kept;    /* it has the same values on every line, and a register to itself, which it fills only if it must */
-    bool fetches[2]; /* a link that is the first to read these arguments from memory */
-    bool waits;      /* for the links that were put off */
-    bool continues;  /* a link whose first argument is what the chain holds */
-    bool unstored;   /* its readers all continue from it */
-    bool loose;      /* a load or spread that, in a pass, only links read: it may stay where it lies */
+    bool fetches[2];  /* a link that is the first to read these arguments from memory */
+    bool waits;       /* for the links that were put off */
+    bool continues;   /* a link whose first argument is what the chain holds */
+    bool unstored;    /* its readers all continue from it */
+    bool loose;       /* a load or spread that, in a pass, only links read: it may stay where it lies */
+    bool picks_lines; /* a load with one value for each line, or a check, that only gathers read: likewise */
 } tn__host_step;
 
 /* What a run knows of a step. These are at the start of its workspace. */

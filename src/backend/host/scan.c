@@ -82,30 +82,35 @@ static tn__scalar nothing_yet(const tn__host_axis *axis) {
     return tn__is_float(axis->operands[0].type) ? (tn__scalar){.f64 = -0.0} : (tn__scalar){0};
 }
 
-static void sum_segment(const tn__host_axis_job *job, int64_t line, int64_t segment, bool writes, tn__scalar *carry) {
-    tn_dtype type = job->axis->operands[0].type;
-    segment_sum *sum = type == TN_F32 ? segment_f32 : type == TN_F64 ? segment_f64 : segment_integers;
-    size_t skipped = (size_t)segment * SEGMENT * tn__types[type].size;
-    sum(writes ? (char *)tn__host_axis_at(job, 1, line, 0) + skipped : NULL,
-        (char *)tn__host_axis_at(job, 0, line, 0) + skipped, tn__min(SEGMENT, job->axis->length - segment * SEGMENT),
-        carry);
+static segment_sum *sum_for(const tn__host_axis *axis) {
+    tn_dtype type = axis->operands[0].type;
+    return type == TN_F32 ? segment_f32 : type == TN_F64 ? segment_f64 : segment_integers;
 }
 
 static void sum_lines(const void *context, int64_t first, int64_t end, char *workspace) {
     (void)workspace;
     const tn__host_axis_job *job = context;
+    segment_sum *sum = sum_for(job->axis);
+    int64_t length = job->axis->length, size = (int64_t)tn__types[job->axis->operands[0].type].size;
+    char *out = tn__host_axis_at(job, 1, 0, 0), *x = tn__host_axis_at(job, 0, 0, 0);
+    tn__scalar nothing = nothing_yet(job->axis);
     for (int64_t line = first; line < end; line++) {
-        tn__scalar carry = nothing_yet(job->axis);
-        for (int64_t segment = 0; segment * SEGMENT < job->axis->length; segment++)
-            sum_segment(job, line, segment, true, &carry);
+        tn__scalar carry = nothing;
+        for (int64_t at = line * length, stop = at + length; at < stop; at += SEGMENT)
+            sum(out + at * size, x + at * size, tn__min(SEGMENT, stop - at), &carry);
     }
 }
 
 static void sum_segments(const void *context, int64_t first, int64_t end, char *workspace) {
     (void)workspace;
     const line_job *work = context;
-    for (int64_t i = first; i < end; i++)
-        sum_segment(&work->operands, work->line, work->first + i, work->writes, &work->carries[i]);
+    const tn__host_axis *axis = work->operands.axis;
+    int64_t size = (int64_t)tn__types[axis->operands[0].type].size;
+    char *out = tn__host_axis_at(&work->operands, 1, work->line, 0),
+         *x = tn__host_axis_at(&work->operands, 0, work->line, 0);
+    for (int64_t i = first, at = (work->first + first) * SEGMENT; i < end; i++, at += SEGMENT)
+        sum_for(axis)(work->writes ? out + at * size : NULL, x + at * size, tn__min(SEGMENT, axis->length - at),
+                      &work->carries[i]);
 }
 
 /* A few segments at a time, so that their second reading comes from the cache. */

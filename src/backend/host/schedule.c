@@ -60,6 +60,10 @@ static uint64_t sides_that_read(const tn__host_step *step, int argument) {
            (argument == 1 ? 0 : tn__host_side(step->slot, false));
 }
 
+static bool repeats_across(const tn__host_operand *operand) {
+    return operand->access.across.shape.rank == 1 && operand->access.across.stride[0] == 0;
+}
+
 /* Tells each step what its readers ask of it. `last_read` is the last step that needs its register as it is. */
 static void follow_readers(tn__host_program *program, const int32_t *runs_at, int32_t *last_read) {
     for (int32_t s = 0; s < program->step_count; s++) {
@@ -67,6 +71,8 @@ static void follow_readers(tn__host_program *program, const int32_t *runs_at, in
         bool has_effect = step->size == 0 || step->action == TN__STEP_CHECK;
         step->needs = has_effect ? 0 : UINT64_MAX;
         step->loose = step->action == TN__STEP_LOAD || step->action == TN__STEP_SPREAD;
+        step->picks_lines = step->action == TN__STEP_CHECK ||
+                            (step->action == TN__STEP_LOAD && repeats_across(&program->operands[step->slot]));
         step->unstored = true;
         last_read[s] = runs_at[s];
     }
@@ -83,6 +89,8 @@ static void follow_readers(tn__host_program *program, const int32_t *runs_at, in
             int32_t *last = &last_read[step->argument[a]];
             source->needs &= step->needs | sides_that_read(step, a);
             source->loose &= is_link(step) || !tn__host_is_pass(phase);
+            source->picks_lines &=
+                step->action == TN__STEP_GATHER || (step->action == TN__STEP_CHECK && step->picks_lines && a == 0);
             source->unstored &= a == 0 && step->continues;
             *last = (int32_t)tn__max(*last, step->action == TN__STEP_CHOOSE ? last_read[s] : runs_at[s]);
         }

@@ -88,11 +88,16 @@ static void swap_sides(sorter *s) {
     s->spare = s->items, s->items = sorted;
 }
 
-static void radix_sort(sorter *s) {
+static uint64_t varying_bits(sorter *s) {
     uint64_t varying = 0;
     each_part(s, find_varying);
     for (int64_t part = 0; part < s->parts; part++)
         varying |= s->varying[part];
+    return varying;
+}
+
+/* By some bits of the items' first words, and perhaps a few above them. */
+static void sort_by_bits(sorter *s, uint64_t varying) {
     for (; varying; varying &= ~((uint64_t)(DIGITS - 1) << s->shift)) {
         s->shift = __builtin_ctzll(varying);
         each_part(s, count_digits);
@@ -135,6 +140,37 @@ static void sort_by_counting(sorter *s) {
     swap_sides(s);
 }
 
+/* Sorts the runs of items that agree in all but their low `bits`, each where it lies. */
+static void sort_runs(const sorter *s, int bits) {
+    for (int64_t first = 0, end; first < s->count; first = end) {
+        for (end = first + 1; end < s->count && (s->items[2 * end] ^ s->items[2 * first]) >> bits == 0;)
+            end++;
+        if (end - first == 1)
+            continue;
+        sorter run = *s;
+        run.items = item_at(s, first), run.count = end - first, run.parts = 1;
+        if (run.count <= SHORT_ROW)
+            sort_by_counting(&run);
+        else
+            sort_by_bits(&run, varying_bits(&run));
+        memmove(item_at(s, first), run.items, 2 * (size_t)run.count * sizeof *run.items);
+    }
+}
+
+/* The upper half of a wide key tells most items apart, which spares them the passes over the lower. */
+static void sort_items(sorter *s) {
+    if (s->count <= SHORT_ROW) {
+        sort_by_counting(s);
+        return;
+    }
+    uint64_t varying = varying_bits(s);
+    int low_bits = varying ? 32 - __builtin_clzll(varying) : 0;
+    bool defers = low_bits > 0 && low_bits - __builtin_ctzll(varying) > 8;
+    sort_by_bits(s, defers ? varying >> low_bits << low_bits : varying);
+    if (defers)
+        sort_runs(s, low_bits);
+}
+
 typedef struct job {
     tn__host_axis_job operands;
     const tn__host *host;
@@ -171,7 +207,7 @@ static void sort_row(const job *work, int64_t outer, int64_t inner, sorter s) {
         s.count = tn__host_select(work->host->loops, &s.row, &wanted.first, wanted.count, s.items, s.spare);
     else
         each_part(&s, make_items);
-    (s.count <= SHORT_ROW ? sort_by_counting : radix_sort)(&s);
+    sort_items(&s);
     s.items = item_at(&s, wanted.first);
     s.count = axis->length;
     each_part(&s, put_results);

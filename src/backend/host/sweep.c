@@ -6,10 +6,13 @@
 
 enum {
     MAP_TILE = 512,           /* points: a few registers of this size share the first-level cache */
+    LARGE_MAP_TILE = 2048, /* see map_points */
+    SHORT_PROGRAM = 4, /* instructions at each point, loads and stores included */
     REDUCE_TILE = 1024,       /* larger, since each tile ends in a horizontal step */
     LARGE_REDUCE_TILE = 8192, /* see reduction_points */
     LONGEST_FOLD = 4096,      /* a line is added up lane by lane, with an error that grows with its length */
     TRANSPOSE_TILE = 64,      /* of a tile that some operand crosses against its memory order */
+    WINDOW_CHANNELS = 128,    /* so that a tile of a stencil or a pool has a good run of pixels */
     SHORT_ROW = 24,           /* shorter rows fill no vectors, so they are transposed and reduced side by side */
     WHOLE_ROW = 1 << 14,      /* the longest row whose values are kept from pass to pass */
     CACHED_POINTS = 1 << 16,  /* that several passes can read without leaving the second-level cache */
@@ -78,6 +81,14 @@ static void shape_tiles(tn__host_sweep *sweep, int64_t points, int64_t width) {
     sweep->height = tn__min(height, tn__max(sweep->lines, 1));
 }
 
+/* A short program needs few registers, and would spend much of a small tile's time on starting it. */
+static int64_t map_points(const tn__kernel *kernel) {
+    int steps = 0;
+    for (int i = 0; i < kernel->instruction_count; i++)
+        steps += kernel->program[i].level == TN__PER_ELEMENT;
+    return kernel->family == TN__MAP && steps <= SHORT_PROGRAM ? LARGE_MAP_TILE : MAP_TILE;
+}
+
 static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel) {
     int rank = kernel->space.rank, split = kernel->first_axis[TN__COLUMNS], across = -1;
     if (kernel->family == TN__MAP && rank > 0) {
@@ -91,8 +102,10 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
     for (int d = across; d >= 0 && d < split; d++)
         tiling.grid.order[d] = d + 1 < split ? d + 1 : across;
     measure(sweep, kernel, &tiling.grid);
-    if (across < 0) {
-        shape_tiles(sweep, MAP_TILE, MAP_TILE);
+    if (kernel->family == TN__CONVOLUTION || kernel->family == TN__MAX_POOL) {
+        shape_tiles(sweep, (int64_t)TRANSPOSE_TILE * TRANSPOSE_TILE, WINDOW_CHANNELS);
+    } else if (across < 0) {
+        shape_tiles(sweep, map_points(kernel), map_points(kernel));
     } else {
         int64_t area = (int64_t)TRANSPOSE_TILE * TRANSPOSE_TILE;
         shape_tiles(sweep, area, area / tn__min(kernel->space.size[across], TRANSPOSE_TILE) / 16 * 16);
@@ -104,7 +117,8 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
  * are enough of them for a team. */
 static int64_t reduction_points(const tn__kernel *kernel) {
     int64_t points = REDUCE_TILE;
-    while (points < LARGE_REDUCE_TILE && 2 * points * ENOUGH_TILES <= tn__shape_count(&kernel->space))
+    while (points < LARGE_REDUCE_TILE &&
+           2 * points * ENOUGH_TILES <= tn__shape_count(&kernel->space))
         points *= 2;
     return points;
 }

@@ -37,7 +37,7 @@
 /* clang-format off */
 UNARY(acos, u10) UNARY(asin, u10) UNARY(atan, u10) UNARY(atanh, u10) UNARY(cbrt, u10) UNARY(cos, u10) UNARY(erf, u10)
 UNARY(erfc, u15) UNARY(exp, u10) UNARY(expm1, u10) UNARY(log, u10) UNARY(log10, u10) UNARY(log2, u10) UNARY(sin, u10)
-UNARY(tan, u10) UNARY(tanh, u10)
+UNARY(exp2, u10) UNARY(tan, u10) UNARY(tanh, u10)
 BINARY(atan2, u10) BINARY(hypot, u05) BINARY(pow, u10)
 LIMITED(acosh, 1e18) LIMITED(asinh, 1e18) LIMITED(log1p, 1e37) LIMITED(cosh, 88) LIMITED(sinh, 88)
 /* clang-format on */

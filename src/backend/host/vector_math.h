@@ -12,8 +12,8 @@
 /* clang-format off */
 #define TN__FIRST_FUNCTIONS(X) X(cos) X(exp) X(log) X(pow) X(sin)
 #define TN__LATER_FUNCTIONS(X) \
-    X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atan2) X(atanh) X(cbrt) X(cosh) X(erf) X(erfc) X(expm1) X(hypot) \
-    X(log10) X(log1p) X(log2) X(sinh) X(tan) X(tanh)
+    X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atan2) X(atanh) X(cbrt) X(cosh) X(erf) X(erfc) X(exp2) X(expm1) \
+    X(hypot) X(log10) X(log1p) X(log2) X(sinh) X(tan) X(tanh)
 /* clang-format on */
 
 /* They come from glibc's libmvec, or from vector_math.c. */

@@ -34,6 +34,12 @@ static int64_t overlap(int64_t stride, int64_t shift, const int64_t x[2], const 
     return tn__min(high, y[1]) - *first;
 }
 
+tn__host_span tn__host_taps_inside(const tn__host_windows *windows, int d, int64_t start) {
+    int64_t first, count = overlap(windows->convolution.dilation[d], start, (int64_t[]){0, windows->source[d]},
+                                   (int64_t[]){0, windows->convolution.taps[d]}, &first);
+    return count > 0 ? (tn__host_span){first, count} : (tn__host_span){0};
+}
+
 tn__host_meeting tn__host_meet(const tn__host_windows *windows, const tn__host_strip *strip, int64_t r, int64_t s) {
     const tn__convolution *convolution = &windows->convolution;
     bool walks_x = convolution->result == TN__CONVOLUTION_INPUT;

@@ -2,6 +2,7 @@
 #ifndef TN_BACKEND_HOST_WINDOWS_H
 #define TN_BACKEND_HOST_WINDOWS_H
 
+#include "backend/convolution.h"
 #include "backend/host/host.h"
 
 /* Every result walks the pixels of one image, and looks at the other, the source. The gradient of x walks x and looks
@@ -32,7 +33,16 @@ typedef struct tn__host_meeting {
 
 tn__host_meeting tn__host_meet(const tn__host_windows *windows, const tn__host_strip *strip, int64_t r, int64_t s);
 
-/* The family's other form, for one input and one output channel in each group. Pooling takes it too. */
-tn__host_family tn__host_prepare_depthwise;
+/* The taps along side `d` that lie inside the source, for a window that starts at `start`. */
+typedef struct tn__host_span {
+    int64_t first, count;
+} tn__host_span;
+
+tn__host_span tn__host_taps_inside(const tn__host_windows *windows, int d, int64_t start);
+
+/* The family's other forms, for one input and one output channel in each group. The first is the faster, and the
+ * second takes any such convolution. */
+bool tn__host_suits_stencil(const tn__host_windows *windows);
+tn__host_family tn__host_prepare_stencil, tn__host_prepare_depthwise;
 
 #endif

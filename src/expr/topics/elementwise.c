@@ -60,7 +60,6 @@ static const tn__builtin builtins[] = {
     {"power", "x1, x2", apply, {TN__FN_POW}},
     {"absolute", "x", apply, {TN__FN_ABS}},
     {"fabs", "x", tn__call_definition, {.definition = "abs(multiply(x, 1.0))"}},
-    {"exp2", "x", unary, {.unary = tn_exp2}},
     {"real", "val", unary, {.unary = tn_real}},
     {"imag", "val", unary, {.unary = tn_imag}},
     {"conj", "x", unary, {.unary = tn_conj}},

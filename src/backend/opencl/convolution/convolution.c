@@ -18,7 +18,8 @@ static tn__cl_convolution geometry_of(const tn__kernel *kernel) {
 
 tn_status tn__cl_prepare_convolution(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     tn__cl_convolution c = geometry_of(kernel);
-    bool depthwise = tn__is_depthwise(&c.with, c.channels);
+    bool is_one_filter = c.channels == 1 && c.filters == 1 && c.with.result != TN__CONVOLUTION_WEIGHT;
+    bool depthwise = tn__is_depthwise(&c.with, c.channels) || is_one_filter;
     return (depthwise ? tn__cl_prepare_depthwise : tn__cl_prepare_implicit)(cl, kernel, &c, routine);
 }
 

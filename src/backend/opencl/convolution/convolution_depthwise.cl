@@ -1,48 +1,10 @@
-/* A convolution in which each channel has `multiplier` filters of its own. A work-item sums WIDTH neighbouring channels
- * of one pixel, or of one tap, so that a group reads along memory. WIDTH is 4 only for a multiplier of 1. Coordinates
- * wrap, so one comparison tests both edges. */
-
-#if IS_F16
-#define WIDEN(x) from_f16(x)
-#elif IS_BF16
-#define WIDEN(x) from_bf16(x)
-#else
-#define WIDEN(x) (x)
-#endif
-
-#if WIDTH == 1
-typedef product_t sums_t;
-#define ADJACENT(memory, element) WIDEN((memory)[element])
-#define SPACED(memory, element, step) WIDEN((memory)[element])
-#else
-typedef JOIN(product_t, 4) sums_t;
-#if IS_F16 || IS_BF16
-INLINE float4 widened(ushort4 x) { return (float4)(WIDEN(x.x), WIDEN(x.y), WIDEN(x.z), WIDEN(x.w)); }
-#define ADJACENT(memory, element) widened(*(global const ushort4 *)((memory) + (element)))
-#else
-#define ADJACENT(memory, element) (*(global const sums_t *)((memory) + (element)))
-#endif
-#define SPACED(memory, element, step)                                                                                  \
-    (sums_t)(WIDEN((memory)[element]), WIDEN((memory)[(element) + (step)]), WIDEN((memory)[(element) + 2 * (step)]),   \
-             WIDEN((memory)[(element) + 3 * (step)]))
-#endif
-
-/* What a tap of a pixel of y reads of x, the first operand, if that is inside. */
-INLINE bool read_patch(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, index_t filter, sums_t *x) {
-    const index_t line = DIVIDE(pixel, result_width), image = DIVIDE(line, result_height);
-    const index_t h = (line - image * result_height) * stride_down - padding_top + r * dilation_down;
-    const index_t w = (pixel - line * result_width) * stride_across - padding_left + s * dilation_across;
-    if (h >= image_height || w >= image_width)
-        return false;
-    *x = ADJACENT(memory0,
-                  offset0 + ((image * image_height + h) * image_width + w) * channels + DIVIDE(filter, multiplier));
-    return true;
-}
+/* A convolution in which each channel has `multiplier` filters of its own. A work-item sums its channels of one pixel,
+ * or of one tap. WIDTH is 4 only for a multiplier of 1. */
 
 #if MAKES_WEIGHT
 
 /* Part p takes pixels p, p + parts, and so on. Partial sums are [part, tap, filter]. */
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(KERNEL_PARAMETERS) {
+kernel GROUPED void depthwise(KERNEL_PARAMETERS) {
     UNPACK;
     const index_t item = get_global_id(0), part = get_global_id(1);
     if (item >= items)
@@ -55,7 +17,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(KERNEL_
     ((global sums_t *)partials)[(ulong)part * items + item] = sums;
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(KERNEL_PARAMETERS) {
+kernel GROUPED void add_parts(KERNEL_PARAMETERS) {
     UNPACK;
     const index_t item = get_global_id(0), count = items * WIDTH;
     if (item >= count)
@@ -67,17 +29,6 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(KERNEL_
 }
 
 #else
-
-#if MAKES_LARGEST
-#define NO_TAPS (-INFINITY)
-
-INLINE sums_t with_tap(PROGRAM_PARAMETERS, sums_t largest, index_t pixel, index_t r, index_t s, index_t channel) {
-    sums_t x = largest;
-    read_patch(PROGRAM, pixel, r, s, channel, &x);
-    return x > largest || x != x ? x : largest;
-}
-#else
-#define NO_TAPS 0
 
 INLINE sums_t read_weight(PROGRAM_PARAMETERS, index_t filter, index_t r, index_t s) {
     return SPACED(memory1, offset1 + (filter * tap_rows + r) * tap_columns + s, tap_rows * tap_columns);
@@ -102,15 +53,14 @@ INLINE sums_t with_tap(PROGRAM_PARAMETERS, sums_t sums, index_t pixel, index_t r
 #endif
     return sums;
 }
-#endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void depthwise(KERNEL_PARAMETERS) {
+kernel GROUPED void depthwise(KERNEL_PARAMETERS) {
     UNPACK;
     const index_t item = get_global_id(0);
     if (item >= items)
         return;
     const index_t pixel = DIVIDE(item, runs), channel = (item - pixel * runs) * WIDTH;
-    sums_t sums = NO_TAPS;
+    sums_t sums = 0;
     for (index_t r = 0; r < tap_rows; r++)
         for (index_t s = 0; s < tap_columns; s++)
             sums = with_tap(PROGRAM, sums, pixel, r, s, channel);

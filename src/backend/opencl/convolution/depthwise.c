@@ -1,9 +1,11 @@
-/* Depthwise convolutions and sliding maxima; see convolution_depthwise.cl. */
+/* Depthwise convolutions and sliding maxima; see windows.cl. */
 #include "backend/opencl/convolution/convolution.h"
 
+#include "backend/convolution.h"
 #include "backend/opencl/array/geometry.h"
 
-extern const char tn__source_convolution_depthwise[];
+extern const char tn__source_windows[], tn__source_convolution_depthwise[], tn__source_convolution_columns[],
+    tn__source_max_pool[];
 
 enum {
     GROUP = 128,
@@ -20,16 +22,16 @@ static int width_of(const tn__kernel *kernel, const tn__cl_convolution *c) {
     return fours ? 4 : 1;
 }
 
-static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int width) {
+static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, const int64_t padding[2], int width) {
     static const char *const names[2][6] = {
         {"image_height", "result_height", "stride_down", "tap_rows", "padding_top", "dilation_down"},
         {"image_width", "result_width", "stride_across", "tap_columns", "padding_left", "dilation_across"}};
     tn_dtype type = emitter->kernel->operands[0].type;
     for (int d = 0; d < 2; d++) {
-        int64_t values[] = {c->image[d],     c->result[d],       c->with.stride[d],
-                            c->with.taps[d], c->with.padding[d], c->with.dilation[d]};
+        int64_t values[] = {c->image[d],     c->result[d], c->with.stride[d],
+                            c->with.taps[d], padding[d],   c->with.dilation[d]};
         for (int i = 0; i < 6; i++)
-            (i < 4 ? tn__emit_divisor : tn__emit_number)(emitter, names[d][i], values[i]);
+            (i != 4 ? tn__emit_divisor : tn__emit_number)(emitter, names[d][i], values[i]);
     }
     tn__emit_number(emitter, "channels", c->channels);
     tn__emit_number(emitter, "filters", c->filters);
@@ -39,7 +41,7 @@ static void emit_geometry(tn__emitter *emitter, const tn__cl_convolution *c, int
     tn__emit_define(emitter, "WIDTH", width);
     tn__emit_define(emitter, "MAKES_INPUT", c->with.result == TN__CONVOLUTION_INPUT);
     tn__emit_define(emitter, "MAKES_WEIGHT", c->with.result == TN__CONVOLUTION_WEIGHT);
-    tn__emit_define(emitter, "MAKES_LARGEST", emitter->kernel->family == TN__MAX_POOL);
+    tn__emit_define(emitter, "MAKES_WINNERS", c->with.result == TN__POOL_WINNERS);
     tn__emit_define(emitter, "IS_F16", type == TN_F16);
     tn__emit_define(emitter, "IS_BF16", type == TN_BF16);
 }
@@ -59,7 +61,7 @@ static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *g
     int64_t count = tn__shape_count(&kernel->result), pixels = c->batch * c->result[0] * c->result[1];
     int64_t items = count / width, parts = makes_weight ? parts_for(emitter->cl, pixels, items) : 1;
 
-    emit_geometry(emitter, c, width);
+    emit_geometry(emitter, c, (int64_t[]){c->with.padding[0], c->with.padding[1]}, width);
     tn__emit_define(emitter, "GROUP", *group);
     tn__emit_number(emitter, "items", items);
     tn__emit_divisor(emitter, "runs", (c->with.result == TN__CONVOLUTION_INPUT ? c->channels : c->filters) / width);
@@ -69,9 +71,11 @@ static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *g
         tn__emit_scratch(emitter, "partials");
     }
     tn__emit_epilogue(emitter, makes_weight ? 1 : (unsigned)width);
+    tn__emit_source(emitter, tn__source_windows);
 
     tn__cl_function sums, total;
-    TN__TRY(tn__emit_compile(emitter, tn__source_convolution_depthwise, "depthwise", TN__CL_PLAIN, &sums));
+    const char *source = kernel->family == TN__MAX_POOL ? tn__source_max_pool : tn__source_convolution_depthwise;
+    TN__TRY(tn__emit_compile(emitter, source, "depthwise", TN__CL_PLAIN, &sums));
     if (makes_weight)
         TN__TRY(tn__emit_compile(emitter, tn__source_convolution_depthwise, "add_parts", TN__CL_PLAIN, &total));
     if (!tn__group_fits(emitter->cl, &sums, *group, group) ||
@@ -88,7 +92,55 @@ static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *g
     return TN_OK;
 }
 
+static tn_status columns(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    static const char *const names[] = {"arrange_weight", "filter_columns"};
+    tn__cl_convolution c = *(const tn__cl_convolution *)context;
+    for (int d = 0; d < 2 && c.with.result == TN__CONVOLUTION_INPUT; d++) {
+        int64_t x = c.image[d];
+        c.image[d] = c.result[d], c.result[d] = x;
+    }
+    tn_dtype type = tn__widened(emitter->kernel->operands[0].type);
+    int width = width_of(emitter->kernel, &c);
+    int64_t pixels = tn__types[type].size * (size_t)width > 16 ? 4 : 8, bands = tn__ceil_div(c.result[0], pixels);
+    int64_t items[] = {c.channels * c.with.taps[0] * c.with.taps[1],
+                       c.batch * bands * c.result[1] * c.channels / width};
+
+    emit_geometry(emitter, &c, (int64_t[]){tn__forward_padding(&c.with, 0), tn__forward_padding(&c.with, 1)}, width);
+    tn__emit_define(emitter, "GROUP", *group);
+    tn__emit_define(emitter, "PIXELS", pixels);
+    tn__emit_define(emitter, "TAP_ROWS", c.with.taps[0]);
+    tn__emit_number(emitter, "items", items[1]);
+    tn__emit_divisor(emitter, "runs", c.channels / width);
+    tn__emit_divisor(emitter, "bands", bands);
+    tn__emit_scratch(emitter, "table");
+    tn__emit_epilogue(emitter, (unsigned)width);
+    tn__emit_source(emitter, tn__source_windows);
+    tn__cl_function functions[2];
+    for (int i = 0; i < 2; i++) {
+        TN__TRY(tn__emit_compile(emitter, tn__source_convolution_columns, names[i], TN__CL_PLAIN, &functions[i]));
+        if (!tn__group_fits(emitter->cl, &functions[i], *group, group))
+            return TN_OK;
+    }
+    tn__cl_describe(routine, "depthwise columns vec%d", width);
+    tn__scratch_place(routine, items[0], tn__types[type].size);
+    for (int i = 0; i < 2; i++)
+        tn__emit_step(emitter, routine, &functions[i],
+                      tn__cl_line((size_t)tn__ceil_div(items[i], *group), (size_t)*group));
+    return TN_OK;
+}
+
+/* The columns' kernel is unrolled for its rows of taps, and needs enough work to repay a second launch. */
+static bool suits_columns(const tn__kernel *kernel, const tn__cl_convolution *c) {
+    enum { LEAST_ROWS = 3, MOST_ROWS = 32, LEAST_TAPS = 25 };
+    const tn__convolution *with = &c->with;
+    bool is_forward =
+        with->result == TN__CONVOLUTION_OUTPUT || (with->result == TN__CONVOLUTION_INPUT && with->stride[1] == 1);
+    return kernel->family == TN__CONVOLUTION && is_forward && c->filters == c->channels && with->stride[0] == 1 &&
+           with->dilation[0] == 1 && with->taps[0] >= LEAST_ROWS && with->taps[0] <= MOST_ROWS &&
+           (c->channels == 1 || (int64_t)with->taps[0] * with->taps[1] >= LEAST_TAPS);
+}
+
 tn_status tn__cl_prepare_depthwise(tn__cl *cl, const tn__kernel *kernel, const tn__cl_convolution *c,
                                    tn__cl_routine *routine) {
-    return tn__prepare_variant(cl, kernel, depthwise, c, GROUP, routine);
+    return tn__prepare_variant(cl, kernel, suits_columns(kernel, c) ? columns : depthwise, c, GROUP, routine);
 }

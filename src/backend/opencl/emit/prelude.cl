@@ -55,7 +55,8 @@ INLINE float odd_from_signed(long value) {
     return value < 0 ? -odd_from_unsigned(0 - (ulong)value) : odd_from_unsigned(value);
 }
 
-INLINE long checked(long index, long size, global uint *fault) {
+INLINE long checked(long index, long size, bool wraps, global uint *fault) {
+    index += wraps && index < 0 ? size : 0;
     if (index >= 0 && index < size)
         return index;
     atomic_max(fault, (uint)min(size, (long)UINT_MAX - 1) + 1);

@@ -156,7 +156,7 @@ static tn__phrase expression(const tn__writer *writer, int index) {
     case TN__OP_SELECT:
         return tn__phrase_of("%s ? %s : %s", a, b, c);
     case TN__OP_CHECK:
-        return tn__phrase_of("checked(%s, %s, faults + fault_word)", a, b);
+        return tn__phrase_of("checked(%s, %s, %d, faults + fault_word)", a, b, instruction->detail);
     case TN__OP_GATHER: {
         tn__phrase element = tn__phrase_of("memory%d[%s + (index_t)%s * step%d]", slot, at.text, a, index);
         return tn__phrase_of("%s < 0 ? 0 : %s", a, tn__from_memory(type, element.text).text);
