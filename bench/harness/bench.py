@@ -62,6 +62,7 @@ class Bench:
         self._environment = {"TENON_DEVICE": settings.spec} if settings.spec else {}
         self._programs: dict[str, Program] = {}
         self._saved: dict[int, tuple[Array, Path]] = {}
+        self._shared: dict[tuple[tuple[int, ...], int], Array] = {}
         self._file_numbers = itertools.count()
         self.device = self.program("memory").device  # name, spec, driver, gpu, units, version
         if self.on_host:
@@ -122,6 +123,12 @@ class Bench:
         with ThreadPoolExecutor() as pool:
             list(pool.map(fill, itertools.count(), np.array_split(values.reshape(-1), 16)))
         return values.astype(dtype, copy=False)
+
+    def shared_random(self, shape: tuple[int, ...], seed: int = 0) -> Array:
+        """The same in f32, as one array for all the suite's cases, which is then saved once."""
+        if (shape, seed) not in self._shared:
+            self._shared[shape, seed] = self.random(shape, seed)
+        return self._shared[shape, seed]
 
     def file_of(self, array: Array | Path) -> Path:
         """An .npy file of an array, which must not change before the suite ends."""
@@ -253,3 +260,4 @@ class Bench:
             path.unlink()
         self._programs.clear()
         self._saved.clear()
+        self._shared.clear()

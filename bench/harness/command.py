@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness import render
+from harness import render, sweep_page
 from harness.bench import Bench, Settings, keep_freed_memory
 from harness.measure import geometric_means, measure_case
 from harness.model import Report, Row
@@ -20,12 +20,13 @@ from harness.timing import Method
 
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = [module.name for module in pkgutil.iter_modules([str(ROOT / "bench" / "suites")])]
+WRITING_SECONDS = 3
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
+    add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all but the sweep by default")
     add("--device", metavar="SPEC", help="as for tn_open; $TENON_DEVICE or the best one by default")
     add("--build", metavar="DIR", type=Path, default=ROOT / "build", help="CMake's build folder")
     add("--only", metavar="TEXT", action="append", default=[], help="run just the cases with this in their name")
@@ -66,7 +67,7 @@ def run_suite(bench: Bench, suite: str, only: Sequence[str]) -> Iterator[Row]:
 
 
 def measure(arguments: argparse.Namespace) -> Report:
-    """Writes the report again after each row, so that an interrupted run keeps what it has measured."""
+    """Writes the report again every few seconds, so that an interrupted run keeps what it has measured."""
     method = Method(samples=5) if arguments.quick else Method()
     settings = Settings(
         arguments.build, arguments.device, method, arguments.without, arguments.alone, arguments.against
@@ -78,14 +79,16 @@ def measure(arguments: argparse.Namespace) -> Report:
         kind = "gpu" if bench.on_gpu else "host" if bench.on_host else "other"
         report = Report(f"{bench.device['name']}, {detail}", [], rows, kind)
         print(report.device, flush=True)
-        for suite in arguments.suites or SUITES:
+        due = 0.0
+        for suite in arguments.suites or [each for each in SUITES if each != sweep_page.SUITE]:
             start, before = time.perf_counter(), len(rows)
             for row in run_suite(bench, suite, arguments.only):
                 print(render.line(row), flush=True)
                 rows.append(row)
                 report = replace(report, software=[f"{name} {version}" for name, version in bench.software.items()])
-                if arguments.output:
+                if arguments.output and time.perf_counter() > due:
                     write(report, arguments.output)
+                    due = time.perf_counter() + WRITING_SECONDS
             if len(rows) > before:
                 print(f"({suite} took {time.perf_counter() - start:.0f} s)", flush=True)
     return report

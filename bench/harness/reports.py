@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from harness import headlines, render
+from harness import headlines, render, sweep_page
 from harness.model import Report, Row
 
 
@@ -49,10 +49,22 @@ def update_page(report: Report, page: Path, name: str) -> None:
     replace_block(page, name, "\n".join([f"{chart}\n", render.losses(report), render.table(report)]))
 
 
+def publish_sweep(report: Report, docs: Path) -> None:
+    name = f"sweep-{report.kind}"
+    replace_block(docs / "performance.md", name, sweep_page.summary(report, f"{name}.svg"))
+    replace_block(docs / "sweep.md", report.kind, sweep_page.tables(report))
+    (docs / f"{name}.svg").write_text(sweep_page.chart(report), encoding="utf-8")
+
+
 def publish(report: Report, root: Path) -> None:
     """Rewrites every figure of the manual that comes from this kind of device."""
     if report.kind not in ("gpu", "host"):
         raise ValueError("the manual has figures only for a GPU and for host")
+    if swept := [row for row in report.rows if row.suite == sweep_page.SUITE]:
+        publish_sweep(replace(report, rows=swept), root / "docs")
+    report = replace(report, rows=[row for row in report.rows if row.suite != sweep_page.SUITE])
+    if not report.rows:
+        return
     if report.kind == "gpu":
         replace_block(root / "README.md", "speed", headlines.summary(report))
     update_page(report, root / "docs" / "performance.md", report.kind)

@@ -114,6 +114,21 @@ class Frame(unittest.TestCase):
         self.assertIn("|---|---|\n| sort, long | 0.50x peer |\n| sort, short | 0.80x peer |\n\n", page)
         self.assertIn("0.98x peer", chart)
 
+    def test_the_sweep_has_a_page_of_its_own(self):
+        times = {"exp(x): 8x8 f32": 4, "exp(x): 8x8 f64": 8, "sum(x, A): 8x8 f32, axis 1": 0.125}
+        rows = [Row("sweep", case, *each) for case, time in times.items() for each in (("Tenon", time), ("PyTorch", 2))]
+        with tempfile.TemporaryDirectory() as folder:
+            docs = Path(shutil.copytree(SOURCE / "docs", Path(folder) / "docs"))
+            reports.publish(Report("CPU", [], rows, "host"), docs.parent)
+            page, tables = ((docs / name).read_text(encoding="utf-8") for name in ("performance.md", "sweep.md"))
+            ElementTree.parse(docs / "sweep-host.svg")
+        before = (SOURCE / "docs" / "performance.md").read_text(encoding="utf-8")
+        self.assertEqual(page.split("<!-- host -->")[1], before.split("<!-- host -->")[1])
+        self.assertRegex(
+            page, r"3 cases.* 1\.26.*slower in 2.*\n\n.*\n.*\n\| `exp\(x\)` \| 8x8 f64 \| 0\.25.*\n\| `sum"
+        )
+        self.assertIn("| call | 8x8 f32 | 8x8 f64 |\n|---|--:|--:|\n| `exp(x)` | 0.5 | 0.25 |\n", tables)
+
 
 if __name__ == "__main__":
     if not (BUILD / "bench" / "memory").exists():
