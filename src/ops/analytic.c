@@ -171,6 +171,8 @@ static tn_tensor value_of(tn__function function, tn_tensor a, tn_tensor b) {
         return paired(square_root(z));
     case TN__FN_RSQRT:
         return tn_reciprocal(tn_sqrt(a));
+    case TN__FN_EXP2:
+        return tn_pow(tn_num(2), a);
     case TN__FN_EXP:
         return paired(exponential(z));
     case TN__FN_EXPM1:
@@ -225,6 +227,8 @@ static tn_tensor slope_of(tn__function function, size_t which, tn_tensor y, tn_t
         return tn_div(tn_num(0.5), y);
     case TN__FN_RSQRT:
         return times(tn_div(y, a), -0.5);
+    case TN__FN_EXP2:
+        return times(y, 0.6931471805599453);
     case TN__FN_EXP:
         return y;
     case TN__FN_EXPM1:

@@ -6,8 +6,8 @@
 
 enum {
     MAP_TILE = 512,           /* points: a few registers of this size share the first-level cache */
-    LARGE_MAP_TILE = 2048, /* see map_points */
-    SHORT_PROGRAM = 4, /* instructions at each point, loads and stores included */
+    LARGE_MAP_TILE = 2048,    /* see map_points */
+    SHORT_PROGRAM = 4,        /* instructions at each point, loads and stores included */
     REDUCE_TILE = 1024,       /* larger, since each tile ends in a horizontal step */
     LARGE_REDUCE_TILE = 8192, /* see reduction_points */
     LONGEST_FOLD = 4096,      /* a line is added up lane by lane, with an error that grows with its length */
@@ -117,8 +117,7 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
  * are enough of them for a team. */
 static int64_t reduction_points(const tn__kernel *kernel) {
     int64_t points = REDUCE_TILE;
-    while (points < LARGE_REDUCE_TILE &&
-           2 * points * ENOUGH_TILES <= tn__shape_count(&kernel->space))
+    while (points < LARGE_REDUCE_TILE && 2 * points * ENOUGH_TILES <= tn__shape_count(&kernel->space))
         points *= 2;
     return points;
 }
