@@ -48,6 +48,12 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
     cl_device_type type = getenv("PRETEND_GPU") ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
     if (name == CL_DEVICE_TYPE)
         return answer(&type, sizeof type, room, value, needed);
+    if (name == CL_DEVICE_EXTENSIONS && value) { /* Intel's CPU must not pass for one of its GPUs */
+        cl_int code = REAL(clGetDeviceInfo)(device, name, room, value, needed);
+        if (code == CL_SUCCESS)
+            cut(value, "cl_intel_device_attribute_query", "query");
+        return code;
+    }
     const char *text = name == CL_DRIVER_VERSION   ? getenv("PRETEND_DRIVER")
                        : name == CL_DEVICE_VERSION ? getenv("PRETEND_VERSION")
                                                    : NULL;
