@@ -212,11 +212,11 @@ NAMES |= {
     "rint": np.round,  # NumPy's rint makes floats of integers
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": special.erf,
-    "integer_matmul": lambda a, b: a.astype(np.int32) @ b.astype(np.int32),
     "erfc": special.erfc,
     "clamp": lambda x, min=None, max=None: np.clip(x, min, max),
     "complex": lambda real, imag: real + 1j * imag,
     "polar": lambda size, angle: size * np.exp(1j * angle),
+    "integer_matmul": lambda a, b: a.astype(np.int32) @ b.astype(np.int32),
     "detach": lambda x: x,
     "relu": lambda x: np.where(x <= 0, np.zeros_like(x), x),
     "sigmoid": special.expit,

@@ -198,7 +198,8 @@ static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced
     schedule->cycles = tn__cl_cycles_of(cl, gemm, schedule);
 
     int64_t tiles = gemm->batches * schedule->tiles[0] * schedule->tiles[1];
-    for (int fill = 1; !forced_parts && fill <= 2 * tile->resident; fill++) {
+    enum { SHORT_K = 64 }; /* never worth a second launch, whatever a slow device's costs say */
+    for (int fill = 1; !forced_parts && gemm->k > SHORT_K && fill <= 2 * tile->resident; fill++) {
         tn__cl_schedule other = *schedule;
         int64_t parts = fill * (int64_t)cl->base.info.compute_units / tiles;
         if (parts <= schedule->parts)
