@@ -1,5 +1,6 @@
-/* Dense factorisations. They run at the call, on the host and in f64, through LAPACK, whatever the tensor's device;
- * results go back to that device. They are f64 for f64 operands, and otherwise f32.
+/* Dense factorisations. They run at the call, and wait for the device. Results are f64 for f64 operands, and otherwise
+ * f32. Batches of small matrices, and on a GPU large solves and Cholesky factors, stay on the device. The rest, and
+ * whatever turns out ill-conditioned there, go through LAPACK on the host, in f64.
  *
  * The last two axes hold a matrix, and any before them a batch. A NaN or an infinity in a matrix is TN_ERR_NUMERIC. An
  * output pointer may be NULL if that result is not wanted. A matrix whose workspace LAPACK cannot count in 32 bits is
@@ -34,7 +35,23 @@ TN_API tn_tensor tn_cholesky(tn_tensor a);
 TN_API tn_tensor tn_inv(tn_tensor a);
 TN_API tn_tensor tn_det(tn_tensor a);
 
-/* The rest have no gradients, and asking for one is an error. With a[m, n] and k = min(m, n):
+/* The determinant's sign, and the logarithm of its magnitude, which does not overflow. That is -inf for a singular `a`,
+ * and has a gradient for any other. */
+TN_API tn_status tn_slogdet(tn_tensor a, tn_tensor *sign, tn_tensor *logarithm);
+
+/* The pseudo-inverse, which has a gradient, and the i64 rank. Singular values count as zero as in tn_lstsq. */
+TN_API tn_tensor tn_pinv(tn_tensor a);
+TN_API tn_tensor tn_matrix_rank(tn_tensor a);
+
+/* a @ a @ ..., in the type of `a`, which may be any; or for a negative power, that of tn_inv(a). */
+TN_API tn_tensor tn_matrix_power(tn_tensor a, int64_t power);
+
+/* The sum of the singular values of the matrices in two axes. See also tn_matrix_norm. */
+TN_API tn_tensor tn_nuclear_norm(tn_tensor t, tn_axes axes);
+
+/* The signs of the columns of q, u and the eigenvectors are open, and may differ between devices and sizes of batch.
+ * The gradient through a vector needs distinct values, and that of tn_qr full rank. tn_eigh's is the symmetric one.
+ * With a[m, n] and k = min(m, n):
  *
  * a = q[m, k] @ r[k, n], with orthonormal columns in q, and r upper triangular. */
 TN_API tn_status tn_qr(tn_tensor a, tn_tensor *q, tn_tensor *r);

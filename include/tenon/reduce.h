@@ -23,7 +23,8 @@ TN_API tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes); /* log(sum(exp(t))), w
 TN_API tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order);
 
 /* The norm of the matrices in two axes, rows then columns, as operators: for `order` 1 the largest sum of magnitudes
- * down a column, and for INFINITY along a row. The Frobenius norm is tn_norm of order 2. */
+ * down a column, for INFINITY along a row, and for 2 the largest singular value, by tn_svd. The negative of an order
+ * gives the least instead. The Frobenius norm is tn_norm of order 2. */
 TN_API tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order);
 
 /* The least and the greatest element, or NaN if there is one. Over nothing they are an error. Ties share the gradient

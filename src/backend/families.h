@@ -44,6 +44,8 @@ typedef enum tn__trait {
     X(ATTENTION_GRADIENT, attention_gradient, attention, 3, TN__STRIDED | TN__KEEPS_ORDER)                             \
     /* The cumulative TN__SUM or TN__PRODUCT of x, in its type, which is f32, f64, i64 or u64. */                      \
     X(SCAN, scan, scan, 1, TN__AROUND_AXIS)                                                                            \
+    /* One tn__dense_step on a batch of matrices; see backend/dense.h. */                                              \
+    X(DENSE, dense, dense, 2, TN__STRIDED)                                                                             \
     /* A stable sort of x, of any type, with NaN above everything, or a run of its places; see tn__sorting. Outputs:   \
      * the i64 positions, and the values. */                                                                           \
     X(SORT, sort, sorting, 2, TN__AROUND_AXIS)                                                                         \
@@ -125,6 +127,16 @@ typedef struct tn__fourier_parameters {
     int32_t inverse, hermitian;
 } tn__fourier_parameters;
 
+typedef enum tn__dense_step {
+    TN__SMALL_SOLVE,
+    TN__SMALL_DETERMINANT,
+    TN__ORTHOGONALISE,
+    TN__DIAGONALISE,
+    TN__LOWER_SOLVE,
+    TN__CHOLESKY_PANEL,
+    TN__LU_PANEL
+} tn__dense_step;
+
 /* What a family needs beyond its operands. A member has no padding, since its bytes go into the key of a plan. */
 typedef union tn__parameters {
     int64_t words[1 + TN_MAX_RANK];
@@ -134,6 +146,7 @@ typedef union tn__parameters {
     tn__sparse_parameters sparse;
     tn__fourier_parameters fourier;
     const struct tn__pass *pass;
+    tn__dense_step dense;
     tn__reduction scan;
     tn__sorting sorting;
     tn__scattering scattering;

@@ -65,6 +65,7 @@ static const struct problem {
      0},
     {"one filter", "conv2d(reshape(x, (2, 1, 13, 11)), reshape(w, (1, 1, 5, 5)))", {2, 143}, {5, 5}, 0, 0},
     {"FFT", "irfft(rfft(x) * 1j, 600) + w", {5, 600}, {1, 1}, 1e-4, 0},
+    {"small solves", "solve(reshape(x, (40, 5, 5)) + 40 * eye(5), reshape(w, (40, 5, 1)))", {40, 25}, {40, 5}, 1e-5, 0},
     {"sparse CSR", NULL, {300, 200}, {200, 1}, 0, TN_SPARSE_CSR},
     {"sparse ELL", NULL, {300, 200}, {200, 1}, 0, TN_SPARSE_ELL},
     {"sparse DIA", NULL, {300, 20}, {20, 1}, 0, TN_SPARSE_DIA},

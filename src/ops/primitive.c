@@ -341,6 +341,18 @@ static tn_precision precision_of(tn_tensor t) {
     return precision;
 }
 
+bool tn__has_exact_matmuls(tn_tensor t) { return precision_of(t) == TN_PRECISION_F32; }
+
+tn_tensor tn__dense_kernel(tn__dense_step step, tn_tensor a, tn_tensor b, tn_shape shape, tn_tensor *order) {
+    tn__parameters parameters = {0};
+    parameters.dense = step;
+    const tn_tensor inputs[] = {a, b};
+    tn_shape rows = {3, {shape.size[0], 1, shape.size[2]}};
+    if (order)
+        *order = make(NULL, &(recipe){TN__NODE_DENSE, TN_I64, &rows, 0, &parameters, sizeof parameters, 1}, 2, inputs);
+    return family(TN__NODE_DENSE, tn_dtype_of(a), &shape, 0, &parameters, 2, inputs);
+}
+
 tn_tensor tn__stored_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
     tn__tensor_info left, right;
     if (!tn__inspect_tensor(a, &left) || !tn__inspect_tensor(b, &right))

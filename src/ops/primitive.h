@@ -112,6 +112,13 @@ tn_tensor tn__sparse_product(size_t n, const tn_tensor *operands, const tn__spar
  */
 tn_tensor tn__fourier(const tn_tensor *inputs, int axis, const tn__fourier_parameters *transform, tn_shape shape);
 
+/* A step of backend/dense.h, whose result has `shape`, without a gradient rule. `order` is NULL but for TN__LU_PANEL.
+ */
+tn_tensor tn__dense_kernel(tn__dense_step step, tn_tensor a, tn_tensor b, tn_shape shape, tn_tensor *order);
+
+/* Whether matmuls of `t` have all the precision of its type; see tn_set_precision. */
+bool tn__has_exact_matmuls(tn_tensor t);
+
 /* The kernels of backend/attention.h, on inputs in its order. They have no gradient rules of their own. The second
  * gives the gradient of input `which`. */
 tn_tensor tn__attend(size_t n, const tn_tensor *inputs, const tn__attention_parameters *parameters,

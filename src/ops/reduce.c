@@ -131,20 +131,6 @@ tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction) {
     return tn__reduce_rows(__func__, deviation, t, axes, correction);
 }
 
-tn_tensor tn_matrix_norm(tn_tensor t, tn_axes axes, double order) {
-    tn__enter_locked(__func__);
-    tn__rows r;
-    if (!tn__inspect_rows(magnitudes(t), axes, &r))
-        return tn__leave(TN_NONE);
-    if (axes.count < 0 && r.info.shape.rank == 2)
-        axes = (tn_axes){.count = 2, .keep = axes.keep, .axis = {0, 1}};
-    if (axes.count != 2 || (order != 1 && order != (double)INFINITY))
-        return tn__leave(tn__fail(TN_ERR_UNSUPPORTED, "a matrix has the norms 1 and infinity over two axes, and the "
-                                                      "Frobenius norm; a vector norm takes any axes"));
-    tn_tensor sums = tn_norm(reals(&r), TN_KEEP_AXES(axes.axis[order == 1 ? 0 : 1]), 1);
-    return tn__leave(rounded(&r, tn_norm(sums, axes, (double)INFINITY)));
-}
-
 static tn_tensor running(const char *operation, tn__reduction reduction, tn_tensor t, int axis) {
     tn__enter_locked(operation);
     tn__tensor_info info;

@@ -261,8 +261,30 @@ DEFINITE = "(x @ x.T / 40 + eye(len(x), dtype=x.dtype))"
 for texts, smooth in [
     ("solve(A, y); inv(A); det(A); cholesky(A); lstsq(A[:, 1:], y)[0]", (-2, 2)),
     ("solve_triangular(A, y); solve_triangular(A, y, lower=True)", (-2, 2)),
-    ("eigvalsh(A); (eigh(A)[1] * eigh(A)[0]) @ eigh(A)[1].T; qr(A)[0] @ qr(A)[1]; abs(qr(A)[1])", None),
-    ("svdvals(A); svd(A)[1]; svd(A, compute_uv=False)", None),
-    ("(svd(A[1:], False)[0] * svdvals(A[1:])) @ svd(A[1:], False)[2]", None),
+    ("eigvalsh(A); (eigh(A)[1] * eigh(A)[0]) @ eigh(A)[1].T; qr(A)[0] @ qr(A)[1]; abs(qr(A)[1])", (-2, 2)),
+    ("svdvals(A); svd(A)[1]; svd(A, compute_uv=False)", (-2, 2)),
+    ("(svd(A[1:], False)[0] * svdvals(A[1:])) @ svd(A[1:], False)[2]", (-2, 2)),
+    (
+        "slogdet(-A)[1]; pinv(A[1:]); pinv(A[:, 1:]); matrix_power(A, 5); matrix_power(A, -2); matrix_power(A, 0)",
+        (-2, 2),
+    ),
 ]:
     group(texts.replace("A", DEFINITE), ["f32", "f64"], "same", SUMMED, smooth, FINITE, x="NN", y="N")
+SPREAD = "(x[0] / 8 + diag(arange(1, x.shape[-1] + 1, dtype=x.dtype)))"  # values far apart, so that vectors are smooth
+for texts in [
+    "qr(A[1:])[0] ** 2; qr(A[:, 1:])[0] ** 2; qr(A[1:])[1] ** 2; eigh(A + A.T)[1] ** 2 / 4",
+    "svd(A[:, 1:], False)[0] ** 2 / 4; svd(A[1:], False)[2] ** 2 / 4; svd(A)[0] ** 2 / 4",
+]:
+    group(texts.replace("A", SPREAD), ["f64"], "same", SUMMED, edges=FINITE, x="2NN")
+group(
+    "; ".join(f"matrix_norm(x, ord={order})" for order in ["1", "-1", "2", "-2", "-inf", "'fro'", "'nuc'"])
+    + "; norm(x, 2, (2, 0), True)",
+    ["f32", "f64"],
+    accuracy=SUMMED,
+    edges=FINITE,
+    x="KMN",
+)
+group(
+    "slogdet(x + 9 * eye(len(x), dtype=x.dtype)[::-1])[0]; slogdet(0 * x)", ["f64"], smooth=None, edges=FINITE, x="NN"
+)
+group("matrix_rank(x); matrix_rank(x[:, :1] @ x[:1]); matrix_rank(0 * x)", ["f64"], "i64", edges=FINITE, x="MN")

@@ -37,7 +37,8 @@ ANALYTIC = [
 REFUSED = re.compile(
     r"max|min|sort|top_?k|median|quantile|percentile|ptp|unique|isin|hist|bincount|interp|cl(ip|amp)|less|greater|[<>]|//"
     r"|%|floor|ceil|trunc|mod|remainder|tan2|hypot|addexp|sumexp|sign|nextafter|elu|silu|soft|gaussian|sigmoid|erf|cbrt"
-    r"|linspace|nanvar|nanstd|'mean'|solve|inv|det|cholesky|lstsq|qr|eig|svd|rank|norm\(x, (-?2|'nuc')\)"
+    r"|linspace|nanvar|nanstd|'mean'|solve|inv|det|cholesky|lstsq|qr|eig|svd|rank"
+    r"|norm\(x, (ord=)?(-?2|'nuc')|matrix_power\(.*-2"
 )
 # NumPy means something else by these for complex numbers, or has none.
 SKIPPED = re.compile(r"fabs|deg|rad|bincount|histogram")

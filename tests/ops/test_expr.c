@@ -165,7 +165,7 @@ static const struct mistake {
     {"take_along_axis(x, i, 0)", TN_ERR_SHAPE, "do not fit"},
     {"apply_permutation(x, i, 1)", TN_ERR_SHAPE, "do not fit"},
     {"vector_norm(x, ord=3)", TN_ERR_ARGUMENT, "1, 2 or infinity"},
-    {"norm(x, 2)", TN_ERR_UNSUPPORTED, "a matrix has the norms"},
+    {"norm(x, 3)", TN_ERR_UNSUPPORTED, "a matrix has the norms"},
     {"topk(x, 4)", TN_ERR_ARGUMENT, "cannot take 4 elements"},
     {"x @ x", TN_ERR_SHAPE, "column 3: @: inner sizes differ: f32[2,3] @ f32[2,3]"},
     {"x @ 2", TN_ERR_SHAPE, "a scalar is not a matrix"},

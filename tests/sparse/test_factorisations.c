@@ -140,9 +140,6 @@ static void what_cannot_be_factorised_is_explained(void **state) {
     assert_fails(tn_inv(tn_div(counting(TN_F64, TN_SHAPE(3, 3)), tn_num(10))), TN_ERR_NUMERIC, "singular");
     assert_fails(tn_cholesky(square_of(TN_F64, 1, 2, 2, 1)), TN_ERR_NUMERIC, "row 1");
     assert_fails(tn_solve_triangular(square_of(TN_F64, 1, 2, 2, 0), b, TN_LOWER), TN_ERR_NUMERIC, "row 1");
-    tn_tensor a = square_of(TN_F64, 2, 1, 1, 2), gradient;
-    assert_ok(tn_eigh(a, &values, NULL));
-    assert_status(tn_grad(tn_sum(values, TN_ALL), 1, &a, &gradient), TN_ERR_UNSUPPORTED, "tn_eigh has no gradient");
 }
 
 static tn_tensor solve_lower(tn_tensor a, tn_tensor b) { return tn_solve_triangular(a, b, TN_LOWER); }

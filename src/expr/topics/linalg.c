@@ -14,11 +14,13 @@ static tn_tensor lstsq(tn__arguments *a) {
     return tn__return_tuple(a, TN_TENSORS(tn_lstsq(tn__arg_tensor(a, "a"), tn__arg_tensor(a, "b"))));
 }
 
-enum { QR, EIGH };
+enum { QR, EIGH, SLOGDET };
 
 static tn_tensor two_factors(tn__arguments *a) {
+    static tn_status (*const calls[])(tn_tensor, tn_tensor *,
+                                      tn_tensor *) = {[QR] = tn_qr, [EIGH] = tn_eigh, [SLOGDET] = tn_slogdet};
     tn_tensor factors[2];
-    (a->builtin->with.detail == QR ? tn_qr : tn_eigh)(tn__arg_tensor(a, "a"), &factors[0], &factors[1]);
+    calls[a->builtin->with.detail](tn__arg_tensor(a, "a"), &factors[0], &factors[1]);
     return tn__return_tuple(a, 2, factors);
 }
 
@@ -44,12 +46,24 @@ static tn_tensor svd(tn__arguments *a) {
     return tn__return_tuple(a, 3, factors);
 }
 
+static tn_tensor matrix_power(tn__arguments *a) {
+    return tn_matrix_power(tn__arg_tensor(a, "a"), tn__arg_integer(a, "n"));
+}
+
 static const tn__builtin builtins[] = {
     {"solve", "a, b", tn__call_binary, {.binary = tn_solve}},
     {"solve_triangular", "a, b, *, lower=False", solve_triangular, {0}},
     {"lstsq", "a, b, rcond=None", lstsq, {0}},
     {"inv", "a", tn__call_unary, {.unary = tn_inv}},
     {"det", "a", tn__call_unary, {.unary = tn_det}},
+    {"slogdet", "a", two_factors, {SLOGDET}},
+    {"pinv", "a|x", tn__call_unary, {.unary = tn_pinv}},
+    {"matrix_rank", "A|x", tn__call_unary, {.unary = tn_matrix_rank}},
+    {"matrix_power", "a|x, n", matrix_power, {0}},
+    {"matrix_norm",
+     "x, *, keepdims=False, ord='fro'",
+     tn__call_definition,
+     {.definition = "norm(x, ord, (-2, -1), keepdims)"}},
     {"cholesky", "a", tn__call_unary, {.unary = tn_cholesky}},
     {"qr", "a", two_factors, {QR}},
     {"eigh", "a", two_factors, {EIGH}},

@@ -1,6 +1,7 @@
 /* Reductions, cumulative sums, sorting, and softmax. */
 #include "expr/function.h"
 #include <tenon/activation.h>
+#include <tenon/linalg.h>
 #include <tenon/reduce.h>
 
 static tn_tensor reduce(tn__arguments *a) {
@@ -47,6 +48,8 @@ static tn_tensor norm(tn__arguments *a) {
         return tn_norm(t, axes, tn__arg_real(a, "ord"));
     if (count == 2 && tn__arg(a, "ord")->kind == TN__VALUE_STRING && tn__substring_is(tn__arg(a, "ord")->string, "fro"))
         return tn_norm(t, axes, 2);
+    if (tn__arg(a, "ord")->kind == TN__VALUE_STRING && tn__substring_is(tn__arg(a, "ord")->string, "nuc"))
+        return tn_nuclear_norm(t, axes);
     return tn_matrix_norm(t, axes, tn__arg_real(a, "ord"));
 }
 

@@ -1,6 +1,7 @@
 #include "solve/dense/batch.h"
 
 #include "base/memory.h"
+#include "ops/complex.h"
 #include "sparse/matrix.h"
 #include <float.h>
 #include <inttypes.h>
@@ -16,15 +17,22 @@ typedef struct batch {
     double *a, *b, *out[3];
 } batch;
 
+bool tn__inspect_matrix(tn_tensor a, bool square, tn__tensor_info *info) {
+    if (!tn__inspect_tensor(a, info))
+        return false;
+    const int64_t *end = info->shape.size + info->shape.rank;
+    if (info->shape.rank < 2 || (square && end[-1] != end[-2]))
+        return tn__refuse(TN_ERR_SHAPE, "%s is not %s", tn__tensor_label(info).text,
+                          info->shape.rank < 2 ? "a matrix" : "square");
+    return true;
+}
+
 tn_tensor tn__batch_operand(tn_tensor a, bool square) {
     tn__tensor_info info;
-    if (!tn__inspect_tensor(a, &info))
-        return a;
-    const int64_t *end = info.shape.size + info.shape.rank;
-    if (info.shape.rank < 2 || (square && end[-1] != end[-2]))
-        return tn__fail(TN_ERR_SHAPE, "%s is not %s", tn__tensor_label(&info).text,
-                        info.shape.rank < 2 ? "a matrix" : "square");
-    return tn_cast(a, info.type == TN_F64 ? TN_F64 : TN_F32);
+    if (!tn__inspect_matrix(a, square, &info))
+        return tn__failed(tn__frame_status());
+    return tn__is_complex(info.type) ? tn__refuse_complex(info.type)
+                                     : tn_cast(a, info.type == TN_F64 ? TN_F64 : TN_F32);
 }
 
 static tn_status read_columns(tn_tensor t, const char *what, double **values) {
@@ -46,7 +54,7 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
         all->out[r] = tn__reals(count);
         if (!all->out[r])
             return tn__out_of_memory();
-        for (int64_t i = 0; m * n == 0 && i < count; i++)
+        for (int64_t i = 0; r == 0 && m * n == 0 && i < count; i++)
             all->out[r][i] = job->of_nothing;
     }
     double precision = job->by_precision && all->info.type == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
@@ -68,12 +76,18 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
     return TN_OK;
 }
 
-static tn_tensor result_tensor(const batch *all, const tn__extent axes[2], const double *values) {
+/* The shape of a result, or with `swapped` of its transpose. */
+static tn_shape result_shape(const batch *all, const tn__extent axes[2], bool swapped) {
     tn_shape shape = all->info.shape;
     shape.rank -= 2;
-    for (int d = 1; d >= 0; d--)
-        if (axes[d] != TN__NO_AXIS)
-            shape.size[shape.rank++] = all->extent[axes[d]];
+    for (int d = 0; d < 2; d++)
+        if (axes[d ^ swapped] != TN__NO_AXIS)
+            shape.size[shape.rank++] = all->extent[axes[d ^ swapped]];
+    return shape;
+}
+
+static tn_tensor result_tensor(const batch *all, const tn__extent axes[2], const double *values) {
+    tn_shape shape = result_shape(all, axes, true);
     tn_tensor t = tn__real_tensor(all->info.device, all->info.type, shape, values);
     return axes[1] == TN__NO_AXIS ? t : tn_swapaxes(t, -1, -2);
 }
@@ -90,7 +104,7 @@ static tn_status check_sizes(const tn__batch_job *job, int64_t m, int64_t n, int
     return TN_OK;
 }
 
-static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *all) {
+static tn_status measure(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *all) {
     if (!tn__inspect_tensor(a, &all->info))
         return tn__frame_status();
     int64_t m = tn_size(a, -2), n = tn_size(a, -1), k = tn__is_none(b) ? 1 : tn_size(b, -1);
@@ -99,6 +113,27 @@ static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *
     tn_shape leading = all->info.shape;
     leading.rank -= 2;
     all->count = tn__shape_count(&leading);
+    return TN_OK;
+}
+
+static bool take_shortcut(const tn__batch_job *job, const batch *all, tn_tensor a, tn_tensor b, tn_tensor *results) {
+    int64_t m = all->extent[TN__M], n = all->extent[TN__N], k = all->extent[TN__K];
+    if (!job->shortcut || all->info.count == 0 || k == 0 || tn__frame_status() != TN_OK)
+        return false;
+    tn__attempt attempt = {tn__reshaped(a, TN_SHAPE(all->count, m, n)),
+                           tn__is_none(b) ? b : tn__reshaped(b, TN_SHAPE(all->count, m, k)), .option = job->option};
+    bool wide = false;
+    tn__way *way = job->shortcut(attempt.a, attempt.b, &wide);
+    if (!way || !tn__try_way(way, wide, &attempt, job->result_count))
+        return false;
+    for (size_t r = 0; r < job->result_count; r++)
+        results[r] = tn__is_none(attempt.results[r])
+                         ? TN_NONE
+                         : tn__reshaped(attempt.results[r], result_shape(all, job->results[r], false));
+    return true;
+}
+
+static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *all) {
     TN__TRY(read_columns(a, "the matrix", &all->a));
     if (!tn__is_none(b))
         TN__TRY(read_columns(b, "the right-hand side", &all->b));
@@ -107,7 +142,11 @@ static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *
 
 tn_status tn__batch_run(const tn__batch_job *job, tn_tensor a, tn_tensor b, tn_tensor *results) {
     batch all = {0};
-    tn_status status = run(job, a, b, &all);
+    tn_status status = measure(job, a, b, &all);
+    if (status == TN_OK && take_shortcut(job, &all, a, b, results))
+        return TN_OK;
+    if (status == TN_OK)
+        status = run(job, a, b, &all);
     for (size_t r = 0; r < job->result_count; r++) {
         results[r] = status == TN_OK ? result_tensor(&all, job->results[r], all.out[r]) : tn__failed(status);
         tn__free(all.out[r]);

@@ -4,6 +4,7 @@
 
 #include "runtime/call.h"
 #include "solve/dense/lapack.h"
+#include "solve/dense/shortcuts.h"
 
 /* The size of a result's axis, for a[m, n] and b[m, k]. */
 typedef enum tn__extent { TN__NO_AXIS, TN__M, TN__N, TN__K, TN__LESSER } tn__extent;
@@ -15,14 +16,16 @@ typedef struct tn__batch_job {
     bool by_precision;    /* the routine's `precision` is that of the operands, not that of f64 */
     size_t result_count;
     tn__extent results[3][2];
-    double of_nothing; /* every element of the results, where a matrix is empty */
+    double of_nothing;      /* every element of the first result, where a matrix is empty */
+    tn__shortcut *shortcut; /* what to try first, or NULL */
 } tn__batch_job;
 
-/* Checks a matrix and converts it to the type of the results. */
+/* Both check a matrix, and the second converts it to the type of the results. */
+bool tn__inspect_matrix(tn_tensor a, bool square, tn__tensor_info *info);
 tn_tensor tn__batch_operand(tn_tensor a, bool square);
 
 /* Runs a job on such an operand and, unless it is TN_NONE, a `b` of its type, batch and rows. The results have no
- * history. */
+ * history, and those that the job's `option` leaves out may be TN_NONE. */
 tn_status tn__batch_run(const tn__batch_job *job, tn_tensor a, tn_tensor b, tn_tensor *results);
 
 #endif

@@ -188,12 +188,27 @@ static wide_number times_diagonal(wide_number product, const double *a, int n) {
     return product;
 }
 
-tn_status tn__dense_determinant(const tn__dense *d) {
+static tn_status find_determinant(const tn__dense *d, wide_number *determinant) {
     lapack_int *pivots = tn__allocate((size_t)d->n, sizeof *pivots);
     if (!pivots)
         return tn__out_of_memory();
-    d->out[0][0] = value_of(times_diagonal(factor_lu(d->threads, d->a, d->n, pivots), d->a, d->n));
+    *determinant = times_diagonal(factor_lu(d->threads, d->a, d->n, pivots), d->a, d->n);
     tn__free(pivots);
+    return TN_OK;
+}
+
+tn_status tn__dense_determinant(const tn__dense *d) {
+    wide_number determinant = {0};
+    TN__TRY(find_determinant(d, &determinant));
+    d->out[0][0] = value_of(determinant);
+    return TN_OK;
+}
+
+tn_status tn__dense_log_determinant(const tn__dense *d) {
+    wide_number determinant = {0};
+    TN__TRY(find_determinant(d, &determinant));
+    d->out[0][0] = (determinant.fraction > 0) - (determinant.fraction < 0);
+    d->out[1][0] = log(2 * fabs(determinant.fraction)) + (double)(determinant.exponent - 1) * log(2);
     return TN_OK;
 }
 

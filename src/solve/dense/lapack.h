@@ -27,7 +27,8 @@ tn__dense_routine tn__dense_cofactors;
 tn__dense_routine tn__dense_solve, tn__dense_substitute, tn__dense_least_squares;
 
 /* The results are those of the public calls, in their order. Vectors are found only if `option` is set. */
-tn__dense_routine tn__dense_cholesky, tn__dense_determinant, tn__dense_qr, tn__dense_eigh, tn__dense_svd;
+tn__dense_routine tn__dense_cholesky, tn__dense_determinant, tn__dense_log_determinant, tn__dense_qr, tn__dense_eigh,
+    tn__dense_svd;
 
 /* The routines above are called through this, which gives them a BLAS section. */
 tn_status tn__dense_run(tn_status (*routine)(const tn__dense *d), const tn__dense *d);

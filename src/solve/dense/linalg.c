@@ -1,9 +1,8 @@
-/* The public dense factorisations, and their gradients. */
+/* Dense solves, Cholesky factors and determinants, and their gradients. */
 #include "base/memory.h"
 #include "ops/composite.h"
 #include "solve/dense/batch.h"
-#include "solve/system.h"
-#include <tenon/linalg.h>
+#include <tenon/tenon.h>
 
 static tn_tensor transposed(tn_tensor t) { return tn_swapaxes(t, -1, -2); }
 
@@ -47,15 +46,18 @@ static tn_tensor solve_gradient(size_t which, tn_tensor cotangent, tn_tensor x, 
 }
 
 tn_tensor tn_solve(tn_tensor a, tn_tensor b) {
-    static const tn__batch_job job = {tn__dense_solve, .result_count = 1, .results = {{TN__N, TN__K}}};
+    static const tn__batch_job job = {tn__dense_solve, .result_count = 1, .results = {{TN__N, TN__K}},
+                                      .shortcut = tn__solve_shortcut};
     tn__enter(__func__);
     return tn__leave(solve(&job, true, a, b, solve_gradient));
 }
 
 tn_tensor tn_solve_triangular(tn_tensor a, tn_tensor b, tn_triangle triangle) {
     static const tn__batch_job jobs[] = {
-        [TN_LOWER] = {tn__dense_substitute, false, .result_count = 1, .results = {{TN__N, TN__K}}},
-        [TN_UPPER] = {tn__dense_substitute, true, .result_count = 1, .results = {{TN__N, TN__K}}},
+        [TN_LOWER] = {tn__dense_substitute, false, .result_count = 1, .results = {{TN__N, TN__K}},
+                      .shortcut = tn__substitute_shortcut},
+        [TN_UPPER] = {tn__dense_substitute, true, .result_count = 1, .results = {{TN__N, TN__K}},
+                      .shortcut = tn__substitute_shortcut},
     };
     tn__enter(__func__);
     if ((unsigned)triangle >= TN__COUNT(jobs))
@@ -78,8 +80,9 @@ static tn_tensor least_squares_gradient(size_t which, tn_tensor cotangent, tn_te
 }
 
 tn_tensor tn_lstsq(tn_tensor a, tn_tensor b) {
-    static const tn__batch_job job = {tn__dense_least_squares, .need = tn__least_squares_need, .by_precision = true,
-                                      .result_count = 1, .results = {{TN__N, TN__K}}};
+    static const tn__batch_job job = {tn__dense_least_squares,     .need = tn__least_squares_need,
+                                      .by_precision = true,        .result_count = 1,
+                                      .results = {{TN__N, TN__K}}, .shortcut = tn__least_squares_shortcut};
     tn__enter(__func__);
     return tn__leave(solve(&job, false, a, b, least_squares_gradient));
 }
@@ -101,7 +104,8 @@ static tn_tensor cholesky_gradient(size_t which, tn_tensor cotangent, tn_tensor 
 }
 
 tn_tensor tn_cholesky(tn_tensor a) {
-    static const tn__batch_job job = {tn__dense_cholesky, .result_count = 1, .results = {{TN__N, TN__N}}};
+    static const tn__batch_job job = {tn__dense_cholesky, .result_count = 1, .results = {{TN__N, TN__N}},
+                                      .shortcut = tn__cholesky_shortcut};
     tn__enter(__func__);
     tn_tensor l;
     a = tn__batch_operand(a, true);
@@ -129,7 +133,8 @@ static tn_tensor determinant_gradient(size_t which, tn_tensor cotangent, tn_tens
 }
 
 tn_tensor tn_det(tn_tensor a) {
-    static const tn__batch_job job = {tn__dense_determinant, .result_count = 1, .of_nothing = 1};
+    static const tn__batch_job job = {tn__dense_determinant, .result_count = 1, .of_nothing = 1,
+                                      .shortcut = tn__determinant_shortcut};
     tn__enter(__func__);
     tn_tensor determinant;
     a = tn__batch_operand(a, true);
@@ -137,32 +142,18 @@ tn_tensor tn_det(tn_tensor a) {
     return tn__leave(tn_custom_gradient(determinant, 1, &a, determinant_gradient, NULL, NULL));
 }
 
-/* Runs a factorisation that has no gradient, and ends its frame. */
-static tn_status factorise(const tn__batch_job *job, tn_tensor a, const char *name, tn_tensor *const *places) {
-    tn_tensor results[3];
-    tn_status status = tn__batch_run(job, a, TN_NONE, results);
-    for (size_t r = 0; r < job->result_count; r++)
-        results[r] = tn__refuse_gradient(results[r], a, name);
-    return tn__leave_into(status, job->result_count, results, places);
+static tn_tensor logarithm_gradient(size_t which, tn_tensor cotangent, tn_tensor logarithm, size_t n,
+                                    const tn_tensor *inputs, void *user) {
+    (void)which, (void)logarithm, (void)n, (void)user;
+    return tn_mul(tn_expand_dims(cotangent, TN_AXES(-2, -1)), transposed(tn_inv(inputs[0])));
 }
 
-tn_status tn_qr(tn_tensor a, tn_tensor *q, tn_tensor *r) {
-    const tn__batch_job job = {tn__dense_qr, q != NULL, .result_count = 2,
-                               .results = {{TN__M, TN__LESSER}, {TN__LESSER, TN__N}}};
+tn_status tn_slogdet(tn_tensor a, tn_tensor *sign, tn_tensor *logarithm) {
+    static const tn__batch_job job = {tn__dense_log_determinant, .result_count = 2, .of_nothing = 1};
     tn__enter(__func__);
-    return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){q, r});
-}
-
-tn_status tn_eigh(tn_tensor a, tn_tensor *values, tn_tensor *vectors) {
-    const tn__batch_job job = {tn__dense_eigh, vectors != NULL, tn__eigh_need, .result_count = 2,
-                               .results = {{TN__N}, {TN__N, TN__N}}};
-    tn__enter(__func__);
-    return factorise(&job, tn_tril(tn__batch_operand(a, true), 0), __func__, (tn_tensor *const[]){values, vectors});
-}
-
-tn_status tn_svd(tn_tensor a, tn_tensor *u, tn_tensor *s, tn_tensor *vt) {
-    const tn__batch_job job = {tn__dense_svd, u || vt, tn__svd_need, .result_count = 3,
-                               .results = {{TN__M, TN__LESSER}, {TN__LESSER}, {TN__LESSER, TN__N}}};
-    tn__enter(__func__);
-    return factorise(&job, tn__batch_operand(a, false), __func__, (tn_tensor *const[]){u, s, vt});
+    tn_tensor results[2];
+    a = tn__batch_operand(a, true);
+    tn_status status = tn__batch_run(&job, a, TN_NONE, results);
+    results[1] = tn_custom_gradient(results[1], 1, &a, logarithm_gradient, NULL, NULL);
+    return tn__leave_into(status, 2, results, (tn_tensor *const[]){sign, logarithm});
 }

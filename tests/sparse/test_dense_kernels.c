@@ -1,0 +1,199 @@
+/* The factorisations that stay on the device, against LAPACK's backward errors; and what they leave to LAPACK. */
+#include "solve/dense/shortcuts.h"
+
+#include "runtime/call.h"
+#include "support/support.h"
+#include <float.h>
+#include <math.h>
+
+/* The reference and the judge work there, so that only the way under test compiles kernels. */
+static tn_device *host;
+
+#define on_host_is(text, ...) tn_expr(host, text, __VA_ARGS__)
+
+static tn_tensor there(tn_tensor t) { return tn_cast(tn_to(t, host), TN_F64); }
+
+/* [batch, m, n], with singular values that fall evenly in their logarithm, from 1 to 1 / `condition`. */
+static tn_tensor conditioned(tn_dtype type, int64_t batch, int64_t m, int64_t n, double condition, bool definite) {
+    tn_rng rng = {(uint64_t)(m + n), 0};
+    tn_tensor u, v;
+    assert_ok(tn_qr(tn_normal(host, TN_F64, TN_SHAPE(batch, m, n), 0, 1, &rng), &u, NULL));
+    assert_ok(tn_qr(tn_normal(host, TN_F64, TN_SHAPE(batch, n, n), 0, 1, &rng), &v, NULL));
+    tn_tensor values = tn_pow(tn_num(condition), tn_linspace(host, TN_F64, 0, -1, n));
+    return tn_to(tn_cast(tn_matmul(tn_mul(u, values), tn_swapaxes(definite ? u : v, 1, 2)), type), dev);
+}
+
+static double value_of(tn_tensor t) {
+    double value;
+    assert_ok(tn_item(t, &value));
+    return value;
+}
+
+/* For solves and Cholesky factors, LAPACK's backward errors are of the order of the precision. */
+static void assert_backward_stable(tn_dtype type, tn_tensor error) {
+    double units = value_of(tn_max(error, TN_ALL)) / (type == TN_F64 ? DBL_EPSILON : FLT_EPSILON);
+    if (!(units <= 10))
+        fail_msg("the backward error is %g times the precision", units);
+}
+
+static void assert_solves(tn_tensor a, tn_tensor b, tn_tensor x) {
+    assert_shape(x, tn_dtype_of(a), tn_shape_of(b));
+    assert_backward_stable(tn_dtype_of(a), on_host_is("matrix_norm(a @ x - b) / matrix_norm(a) / matrix_norm(x)",
+                                                      "a, b, x", TN_TENSORS(there(a), there(b), there(x))));
+}
+
+static tn_tensor product_error(tn_tensor a, tn_tensor left, tn_tensor values, tn_tensor right) {
+    return on_host_is("matrix_norm(l * s[..., None, :] @ r - a) / matrix_norm(a)", "a, l, s, r",
+                      TN_TENSORS(there(a), there(left), there(values), there(right)));
+}
+
+static void assert_root(tn_tensor a, tn_tensor l) {
+    assert_backward_stable(tn_dtype_of(a),
+                           product_error(a, l, tn_ones(host, TN_F64, TN_SHAPE(1)), tn_swapaxes(l, 1, 2)));
+}
+
+static void assert_orthonormal(tn_tensor columns) {
+    assert_backward_stable(tn_dtype_of(columns), on_host_is("matrix_norm(q.mT @ q - eye(q.shape[2])) / q.shape[2]", "q",
+                                                            TN_TENSORS(there(columns))));
+}
+
+/* The result of a way, or TN_NONE if it is not trusted. */
+static tn_tensor by_way(tn__way *way, tn_tensor a, tn_tensor b, bool option) {
+    tn__attempt attempt = {a, b, .option = option};
+    tn__enter(__func__);
+    tn__try_way(way, false, &attempt, 1);
+    assert_ok(tn__leave_many(TN_OK, 1, attempt.results));
+    return attempt.results[0];
+}
+
+static tn_tensor by_shortcut(tn__shortcut *shortcut, tn_tensor a, tn_tensor b) {
+    tn__way *way = shortcut(a, b, &(bool){false});
+    assert_non_null(way);
+    return by_way(way, a, b, true);
+}
+
+static void begin(void) {
+    if (!thorough())
+        skip();
+    assert_ok(tn_open("host", &host));
+}
+
+static void check_blocks(tn_dtype type, int64_t batch, int64_t n, double condition) {
+    tn_tensor a = conditioned(type, batch, n, n, condition, false), b = seeded(type, TN_SHAPE(batch, n, 3), 1, -1, 1);
+    assert_solves(a, b, by_way(tn__solve_by_blocks, a, b, false));
+    a = conditioned(type, batch, n, n, fmin(condition, type == TN_F32 ? 1e6 : 1e11), true);
+    tn_tensor l = by_way(tn__cholesky_by_blocks, a, TN_NONE, false), upper = tn_swapaxes(l, 1, 2);
+    assert_root(a, l);
+    assert_solves(l, b, by_way(tn__substitute_by_blocks, l, b, false));
+    assert_solves(upper, b, by_way(tn__substitute_by_blocks, upper, b, true));
+}
+
+static void blocks_are_backward_stable(void **state) {
+    (void)state;
+    begin();
+    check_blocks(TN_F32, 1, 210, 10);
+    check_blocks(TN_F64, 2, 131, 1e11);
+    if (on_host()) {
+        check_blocks(TN_F32, 1, 96, 1e7);
+        check_blocks(TN_F64, 5, 1, 1);
+    }
+    tn_close(host);
+}
+
+static double spectral_error(tn_tensor a, bool symmetric) {
+    tn_tensor u, s, vt;
+    assert_ok(symmetric ? tn_eigh(a, &s, &u) : tn_svd(a, &u, &s, &vt));
+    vt = symmetric ? tn_swapaxes(u, 1, 2) : vt;
+    assert_same(there(s), tn_sort(there(s), 1, symmetric ? TN_ASCENDING : TN_DESCENDING), 0);
+    assert_orthonormal(u);
+    assert_orthonormal(tn_swapaxes(vt, 1, 2));
+    return value_of(tn_max(product_error(a, u, s, vt), TN_ALL));
+}
+
+/* Here LAPACK's own error grows with the order, so it is measured: fewer than 16 matrices go there. */
+static void check_rotations(tn__shortcut *shortcut, tn_tensor a) {
+    bool symmetric = shortcut == tn__eigh_shortcut;
+    assert_true(by_shortcut(shortcut, a, TN_NONE).handle);
+    double lapack = spectral_error(tn_slice_axis(a, 0, 15, 0), symmetric), own = spectral_error(a, symmetric);
+    if (!(own <= 10 * lapack))
+        fail_msg("the backward error is %g, and LAPACK's %g", own, lapack);
+}
+
+static void check_small(tn_dtype type, int64_t n, double condition) {
+    tn_tensor a = conditioned(type, 19, n, n, condition, false), b = seeded(type, TN_SHAPE(19, n, 2), 1, -1, 1), s, u,
+              vt;
+    assert_solves(a, b, by_shortcut(tn__solve_shortcut, a, b));
+    tn_tensor determinants = tn_ravel(by_shortcut(tn__determinant_shortcut, a, TN_NONE));
+    tn_tensor expected = on_host_is("slogdet(a)[0] * exp(slogdet(a)[1])", "a", TN_TENSORS(there(a)));
+    assert_true(value_of(tn_allclose(there(determinants), expected, 1e-6 + 1e-14 * condition, 1e-37, false)) == 1);
+
+    a = conditioned(type, 19, n, n, fmin(condition, 1e6), true);
+    tn_tensor l = by_shortcut(tn__cholesky_shortcut, a, TN_NONE);
+    assert_root(a, l);
+    if (n > 16 && on_host())
+        return;
+    a = tn_symmetric(tn_add(tn_sub(a, tn_roll(a, 1, 0)), tn_num(0.1)), TN_LOWER);
+    check_rotations(tn__eigh_shortcut, a);
+    a = conditioned(type, 19, n, (n + 1) / 2 + (n > 3), condition, false);
+    check_rotations(tn__svd_shortcut, a);
+    check_rotations(tn__svd_shortcut, tn_swapaxes(a, 1, 2));
+}
+
+static void small_matrices_are_backward_stable(void **state) {
+    (void)state;
+    begin();
+    check_small(TN_F32, 7, 1e6);
+    check_small(TN_F64, 32, 1e9);
+    for (int64_t n = 1; n <= 16 && on_host(); n++)
+        check_small(n % 3 ? TN_F64 : TN_F32, n, n % 2 ? 2 : 1e7);
+    tn_close(host);
+}
+
+static void least_squares_are_as_accurate_as_lapacks(void **state) {
+    (void)state;
+    begin();
+    const struct {
+        tn_dtype type;
+        double condition, tolerance;
+    } cases[] = {{TN_F32, 10, 1e-5}, {TN_F32, 500, 1e-6}, {TN_F64, 1e5, 1e-9}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        tn_tensor a = conditioned(cases[i].type, 16, 40, 6, cases[i].condition, false);
+        tn_tensor b = seeded(cases[i].type, TN_SHAPE(16, 40, 2), 1, -1, 1),
+                  x = by_shortcut(tn__least_squares_shortcut, a, b);
+        tn_tensor error = on_host_is("max(matrix_norm(x - pinv(a) @ b) / matrix_norm(x))", "a, b, x",
+                                     TN_TENSORS(there(a), there(b), there(x)));
+        assert_true(value_of(error) <= cases[i].tolerance);
+    }
+    tn_close(host);
+}
+
+static void doubtful_matrices_keep_lapacks_results_and_failures(void **state) {
+    (void)state;
+    begin();
+    tn_tensor good = conditioned(TN_F64, 20, 3, 3, 10, true), b = tn_ones(dev, TN_F64, TN_SHAPE(20, 3, 1)), u;
+    tn_tensor a = tn_update_slice(good, TN_INDEX(tn_at(7)), tn_div(counting(TN_F64, TN_SHAPE(3, 3)), tn_num(10)));
+    assert_false(by_way(tn__solve_by_blocks, a, b, false).handle);
+    assert_fails(tn_solve(a, b), TN_ERR_NUMERIC, "matrix 7 of the batch: the matrix is singular");
+    assert_fails(tn_cholesky(a), TN_ERR_NUMERIC, "matrix 7 of the batch: the matrix is not positive definite");
+    assert_fails(tn_solve_triangular(a, b, TN_LOWER), TN_ERR_NUMERIC, "zero diagonal");
+    for (int i = 0; i < 4; i++) {
+        a = tn_update_slice(good, TN_INDEX(tn_at(19), tn_at(2), tn_at(i % 2 * 2)), tn_num(i < 2 ? NAN : INFINITY));
+        const tn_tensor results[] = {tn_solve(a, b), tn_det(a), tn_cholesky(a), tn_solve_triangular(a, b, TN_LOWER),
+                                     tn_lstsq(tn_slice_axis(a, i % 2, 2 + i % 2, 2), b)};
+        for (size_t r = 0; r < sizeof results / sizeof *results; r++)
+            assert_fails(results[r], TN_ERR_NUMERIC, "NaN or an infinity");
+        assert_status(tn_eigh(a, &u, NULL), TN_ERR_NUMERIC, "NaN or an infinity");
+        assert_status(tn_svd(a, NULL, &u, NULL), TN_ERR_NUMERIC, "NaN or an infinity");
+    }
+    a = tn_ones(dev, TN_F64, TN_SHAPE(20, 3, 2));
+    assert_same(tn_lstsq(a, b), tn_full(dev, TN_F64, TN_SHAPE(20, 2, 1), 0.5), 1e-15);
+    assert_ok(tn_svd(a, &u, NULL, NULL));
+    assert_orthonormal(u);
+    a = tn_mul(tn_cast(tn_slice_axis(good, 0, 2, 2), TN_F32), tn_num(1e-15));
+    tn_tensor x = tn_lstsq(a, tn_mul(tn_sum(a, TN_KEEP_AXES(2)), tn_num(1e-15)));
+    assert_same(tn_mul(x, tn_num(1e15)), tn_ones_like(x), 1e-5);
+    tn_close(host);
+}
+
+TEST_MAIN(TEST(blocks_are_backward_stable), TEST(small_matrices_are_backward_stable),
+          TEST(least_squares_are_as_accurate_as_lapacks), TEST(doubtful_matrices_keep_lapacks_results_and_failures))
