@@ -10,10 +10,12 @@
 
 enum {
     ROW_BYTES = 64,
-    MOST_POINTS = 1024,      /* two blocks of so many rows fit a core's cache */
-    MOST_IN_ONE_PASS = 4096, /* spilling from there is still better than a second pass */
-    AHEAD = 16,              /* rows that are fetched early, since no processor follows such strides */
-    STAGGER = 5              /* rows between the two blocks, so that they do not compete for the same sets of a cache */
+    MOST_POINTS = 1024,       /* two blocks of so many rows fit a core's cache */
+    MOST_IN_ONE_PASS = 4096,  /* spilling from there is still better than a second pass */
+    MOST_IN_A_LINE = 1 << 17, /* elements that can stay in the cache from one pass to the next */
+    MANY_LINES = 16,          /* which are then enough for the threads to share */
+    AHEAD = 16,               /* rows that are fetched early, since no processor follows such strides */
+    STAGGER = 5 /* rows between the two blocks, so that they do not compete for the same sets of a cache */
 };
 
 typedef struct arithmetic {
@@ -83,6 +85,7 @@ typedef struct fourier {
     bool stores[2];
     int fine_bits;       /* a root of order `length` is a coarse one times a fine one */
     size_t coarse, fine; /* tables of tn__root */
+    size_t line_scratch; /* unless 0, a thread takes an outer index through all passes, in its workspace from here on */
     int pass_count;
     pass passes[TN__MOST_FACTORS];
 } fourier;
@@ -98,7 +101,8 @@ typedef struct job {
     const tn__host *host;
     const fourier *plan;
     const pass *pass;
-    array in, out, before, after;
+    array signal, spectrum, before, after;
+    array in, out; /* of the pass */
     bool is_first, is_last;
 } job;
 
@@ -251,31 +255,52 @@ static array weights_at(const fourier *plan, const tn__launch *launch, int slot,
 }
 
 static size_t plane_bytes(const fourier *plan) {
-    return (size_t)(plan->sizes.outer * plan->transform.length * plan->sizes.inner) * tn__types[plan->type].size;
+    int64_t outer = plan->line_scratch ? 1 : plan->sizes.outer;
+    return (size_t)(outer * plan->transform.length * plan->sizes.inner) * tn__types[plan->type].size;
+}
+
+/* Readies a job for the next pass, and returns its blocks for each step along OUTER. */
+static int64_t begin_pass(job *j, int index, char *scratch) {
+    const fourier *plan = j->plan;
+    j->pass = &plan->passes[index];
+    j->is_first = index == 0, j->is_last = index == plan->pass_count - 1;
+    j->in = j->is_first ? j->signal : j->out;
+    j->out = j->spectrum;
+    if (!j->is_last) {
+        scratch += (size_t)(index % 2) * 2 * plane_bytes(plan);
+        j->out = planes(plan, scratch, scratch + plane_bytes(plan), plan->transform.length);
+        j->out.strides[0] *= !plan->line_scratch;
+    }
+    return blocks_along(plan, j->pass, GROUP) * blocks_along(plan, j->pass, TURN) * blocks_along(plan, j->pass, INNER);
+}
+
+static void run_lines(const void *context, int64_t first, int64_t end, char *workspace) {
+    job j = *(const job *)context;
+    for (int64_t outer = first; outer < end; outer++) {
+        for (int index = 0; index < j.plan->pass_count; index++) {
+            int64_t blocks = begin_pass(&j, index, workspace + j.plan->line_scratch);
+            run_blocks(&j, outer * blocks, (outer + 1) * blocks, workspace);
+        }
+    }
 }
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
     const fourier *plan = (const fourier *)routine;
     const tn__fourier_sizes *sizes = &plan->sizes;
-    job j = {host, plan, .before = weights_at(plan, launch, TN__WEIGHTS_BEFORE, sizes->weighs_before, sizes->given),
+    job j = {host,
+             plan,
+             .before = weights_at(plan, launch, TN__WEIGHTS_BEFORE, sizes->weighs_before, sizes->given),
              .after = weights_at(plan, launch, TN__WEIGHTS_AFTER, sizes->weighs_after, sizes->wanted),
-             .out = planes(plan, operand_at(plan, launch, TN__SIGNAL, true),
-                           operand_at(plan, launch, TN__IMAGINARY_SIGNAL, sizes->is_complex), sizes->given)};
-    for (int index = 0; index < plan->pass_count; index++) {
-        j.pass = &plan->passes[index];
-        j.is_first = index == 0, j.is_last = index == plan->pass_count - 1;
-        j.in = j.out;
-        if (j.is_last) {
-            j.out = planes(plan, operand_at(plan, launch, TN__SPECTRUM, plan->stores[0]),
-                           operand_at(plan, launch, TN__IMAGINARY_SPECTRUM, plan->stores[1]), sizes->wanted);
-        } else {
-            char *scratch = (char *)launch->scratch + (size_t)(index % 2) * 2 * plane_bytes(plan);
-            j.out = planes(plan, scratch, scratch + plane_bytes(plan), plan->transform.length);
-        }
-        int64_t tasks = 1;
-        for (int axis = 0; axis < AXES; axis++)
-            tasks *= blocks_along(plan, j.pass, axis);
-        tn__host_parallel(host, tasks, 5 * (double)plane_bytes(plan), run_blocks, &j);
+             .signal = planes(plan, operand_at(plan, launch, TN__SIGNAL, true),
+                              operand_at(plan, launch, TN__IMAGINARY_SIGNAL, sizes->is_complex), sizes->given),
+             .spectrum = planes(plan, operand_at(plan, launch, TN__SPECTRUM, plan->stores[0]),
+                                operand_at(plan, launch, TN__IMAGINARY_SPECTRUM, plan->stores[1]), sizes->wanted)};
+    double cost = 20 * (double)(sizes->outer * plan->transform.length * sizes->inner);
+    if (plan->line_scratch)
+        tn__host_parallel(host, sizes->outer, cost, run_lines, &j);
+    for (int index = 0; index < plan->pass_count && !plan->line_scratch; index++) {
+        int64_t blocks = begin_pass(&j, index, launch->scratch);
+        tn__host_parallel(host, blocks * blocks_along(plan, j.pass, OUTER), cost, run_blocks, &j);
     }
 }
 
@@ -310,7 +335,13 @@ static size_t lay_out(fourier *plan) {
     plan->fine_bits = (ilogb((double)length) + 1) / 2;
     plan->fine = tn__host_claim(&bytes, INT64_C(1) << plan->fine_bits, sizeof(tn__root));
     plan->coarse = tn__host_claim(&bytes, (length >> plan->fine_bits) + 1, sizeof(tn__root));
-    plan->base.base.scratch_bytes = 2 * (size_t)tn__min(passes.count - 1, 2) * plane_bytes(plan);
+
+    bool by_lines = passes.count > 1 && plan->sizes.outer >= MANY_LINES && length * plan->sizes.inner <= MOST_IN_A_LINE;
+    for (int index = 0; index < passes.count; index++)
+        by_lines &= plan->passes[index].across != OUTER;
+    plan->line_scratch = by_lines ? plan->base.workspace_bytes : 0;
+    *(by_lines ? &plan->base.workspace_bytes : &plan->base.base.scratch_bytes) +=
+        2 * (size_t)tn__min(passes.count - 1, 2) * plane_bytes(plan);
     return bytes;
 }
 
