@@ -111,6 +111,8 @@ tn_tensor tn_mpi_all_reduce(tn_mpi *group, tn_tensor t, tn_mpi_reduction reducti
     bool is_valid = (unsigned)reduction <= TN_MPI_MAX;
     if (tn__note_tensor(&call, t) && !is_valid)
         tn__refuse(&call, TN_ERR_ARGUMENT, "%d is no reduction", (int)reduction);
+    else if (tn_dtype_is_complex(tn_dtype_of(t)))
+        tn__refuse(&call, TN_ERR_TYPE, "complex numbers cannot be reduced; reduce their two parts");
     if (!tn__agree(&call, "a %s of %s", is_valid ? names[reduction] : "",
                    tn__name_layout(tn_dtype_of(t), tn_shape_of(t), false).text))
         return tn__call_end(&call, TN_NONE);

@@ -93,6 +93,7 @@ static void a_fault_on_one_rank_is_an_error_on_all(void) {
     snprintf(blamed, sizeof blamed, "rank %d: tn_load", last);
     tn_tensor missing = rank == last ? tn_load(dev, scratch_path("a.npy")) : x;
     assert_fails(tn_mpi_all_reduce(group, missing, TN_MPI_SUM), TN_ERR_IO, blamed);
+    assert_fails(tn_mpi_all_reduce(group, tn_zeros(dev, TN_C64, TN_SHAPE(2)), TN_MPI_SUM), TN_ERR_TYPE, "complex");
     assert_fails(tn_mpi_broadcast(group, missing, 0), TN_ERR_IO, "a.npy");
     assert_status(tn_mpi_agree(group, tn_check(missing)), TN_ERR_IO, blamed);
     assert_fails(tn_mpi_gather(group, x, ranks), TN_ERR_ARGUMENT, "no rank");
