@@ -36,11 +36,11 @@ def case(bench: Bench, name: str, workload: str, inputs: Sequence[Array]) -> Cas
 def shifted(a: Array) -> Array:
     """Adds more to the diagonal than the norm of a matrix of standard normal values."""
     order = a.shape[-1]
-    return a + np.eye(order, dtype=a.dtype) * (4 * order**0.5 + 4)
+    return np.asarray(a + np.eye(order, dtype=a.dtype) * (4 * order**0.5 + 4))
 
 
 def symmetric(a: Array) -> Array:
-    return np.tril(a) + np.tril(a, -1).swapaxes(-1, -2)
+    return np.asarray(np.tril(a) + np.tril(a, -1).swapaxes(-1, -2))
 
 
 def cases(bench: Bench) -> Iterator[Case]:

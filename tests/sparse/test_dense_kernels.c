@@ -120,8 +120,7 @@ static void check_rotations(tn__shortcut *shortcut, tn_tensor a) {
 }
 
 static void check_small(tn_dtype type, int64_t n, double condition) {
-    tn_tensor a = conditioned(type, 19, n, n, condition, false), b = seeded(type, TN_SHAPE(19, n, 2), 1, -1, 1), s, u,
-              vt;
+    tn_tensor a = conditioned(type, 19, n, n, condition, false), b = seeded(type, TN_SHAPE(19, n, 2), 1, -1, 1);
     assert_solves(a, b, by_shortcut(tn__solve_shortcut, a, b));
     tn_tensor determinants = tn_ravel(by_shortcut(tn__determinant_shortcut, a, TN_NONE));
     tn_tensor expected = on_host_is("slogdet(a)[0] * exp(slogdet(a)[1])", "a", TN_TENSORS(there(a)));

@@ -118,7 +118,9 @@ static tn_tensor is_moderate(tn_tensor size) {
 /* The normal equations, with refinement against `a` itself. Each round shrinks the error by the precision times their
  * condition number, which is the square of a's; so for a well-conditioned `a` this ends as accurate as QR. */
 static tn_tensor normal_equations(tn__attempt *attempt) {
-    tn_tensor a = attempt->a, b = attempt->b, gram = tn_matmul(transposed(a), a), l = tn_detach(tn_cholesky(gram));
+    tn_tensor a = attempt->a, b = attempt->b, gram = tn_matmul(transposed(a), a);
+    tn_eval(1, &gram); /* it is read again */
+    tn_tensor l = tn_detach(tn_cholesky(gram));
     tn_tensor x = tn_solve_triangular(l, with_probes(tn_matmul(transposed(a), b)), TN_LOWER);
     x = tn_solve_triangular(transposed(l), x, TN_UPPER);
 

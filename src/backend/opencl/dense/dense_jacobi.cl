@@ -32,10 +32,13 @@ kernel GROUPED void dense(DENSE_PARAMETERS) {
             const uint p = (round + member) % rounds, q = member ? (round + rounds - member) % rounds : rounds;
             local T *first = table + p * pitch, *second = table + q * pitch;
             T pp = 0, qq = 0, pq = 0;
-            if (count && q < n && BOTH_SIDES)
+#if BOTH_SIDES
+            if (count && q < n)
                 pp = first[p], qq = second[q], pq = first[q];
-            for (uint c = 0; c < (count && q < n && !BOTH_SIDES ? m : 0); c++)
+#else
+            for (uint c = 0; c < (count && q < n ? m : 0); c++)
                 pp = mad(first[c], first[c], pp), qq = mad(second[c], second[c], qq), pq = mad(first[c], second[c], pq);
+#endif
             const bool turns =
                 pq * pq > EPSILON * EPSILON * (BOTH_SIDES ? 0.25f * (fabs(pp * qq) + 1e-4f) : 2 * pp * qq);
             const T gap = (qq - pp) / 2, tangent = turns ? pq / (gap + copysign(sqrt(gap * gap + pq * pq), gap)) : 0;

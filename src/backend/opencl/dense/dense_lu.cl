@@ -1,7 +1,7 @@
 /* TN__LU_PANEL, of at most WIDTH columns, by one group in the result's own memory. Crout's method finishes one column
  * and one row at each step, so it reads the panel often, from the cache, but writes each element once. */
 
-enum { SCANNERS = GROUP < 32 ? GROUP : 32 };
+#define SCANNERS (GROUP < 32 ? GROUP : 32)
 
 /* Orders rows by the leading bits of a magnitude, and then prefers the first. */
 INLINE ulong key_of(T value, uint row) {
