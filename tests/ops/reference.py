@@ -213,6 +213,7 @@ NAMES |= {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": special.erf,
     "erfc": special.erfc,
+    "integer_matmul": lambda a, b: a.astype(np.int32) @ b.astype(np.int32),
     "clamp": lambda x, min=None, max=None: np.clip(x, min, max),
     "complex": lambda real, imag: real + 1j * imag,
     "polar": lambda size, angle: size * np.exp(1j * angle),
