@@ -18,6 +18,9 @@ typedef struct tn__preferences {
 
     int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */
 
+    int64_t jacobi_order; /* up to which order a batch of eigenproblems or SVDs is better rotated than sent to LAPACK */
+    int64_t blocked_order; /* from which order on one matrix is better factored in blocks than by LAPACK; 0 for none */
+
     bool sparse_slices;          /* neighbouring rows run in lockstep, so ELL pays where they are of even length */
     uint64_t sparse_tile_bytes;  /* the room for one CSR tile's products; 0 if there is no limit */
     int64_t sparse_ranges;       /* how many TN__RANGES fill the device; 0 if it gains nothing from them */

@@ -128,7 +128,9 @@ static int64_t pass_entries_for(const tn_device_info *info) {
 
 /* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */
 static tn__preferences preferences_of(const tn__cl *cl) {
-    return (tn__preferences){.quantized_gemv_rows = 8,
+    return (tn__preferences){.jacobi_order = 32,
+                             .blocked_order = cl->base.info.kind == TN_DEVICE_GPU ? 256 : 0,
+                             .quantized_gemv_rows = 8,
                              .half_gemv_rows = 1,
                              .fused_attention_keys = 1024,
                              .half_units = cl->capability >= 80 && cl->use_vendor_paths,

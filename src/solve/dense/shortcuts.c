@@ -3,23 +3,27 @@
 #include "backend/dense.h"
 #include "base/memory.h"
 #include "ops/composite.h"
+#include "runtime/preferences.h"
 #include "solve/dense/blocked.h"
 #include <float.h>
 #include <math.h>
 #include <tenon/tenon.h>
 
 enum {
-    MANY = 16,         /* matrices, from which on their kernels beat LAPACK */
-    SMALL_ORDER = 32,  /* of those kernels */
-    HOST_JACOBI = 16,  /* past this order LAPACK is faster there */
-    LARGE_ORDER = 256, /* from which on a GPU beats the trip to the host */
+    MANY = 16,              /* matrices, from which on their kernels beat LAPACK */
+    SMALL_ORDER = 32,       /* of those kernels */
+    LARGE_SYSTEM = 1 << 16, /* elements, from which on the normal equations beat LAPACK */
     PROBES = 4
 };
 
-static tn_device_info device_of(tn_tensor t) {
-    tn_device_info info = {0};
-    tn_device_describe(tn_device_of(t), &info, sizeof info);
-    return info;
+static bool has_f64(tn_tensor t) {
+    tn_device_info info;
+    return tn_device_describe(tn_device_of(t), &info, sizeof info) == TN_OK && info.has_f64;
+}
+
+static tn__preferences preferences_of(tn_tensor t) {
+    tn__preferences preferences;
+    return tn__device_preferences(tn_device_of(t), &preferences) == TN_OK ? preferences : (tn__preferences){0};
 }
 
 static bool are_many_small(tn_tensor a, tn_tensor b, int64_t order) {
@@ -28,7 +32,8 @@ static bool are_many_small(tn_tensor a, tn_tensor b, int64_t order) {
 }
 
 static bool suits_blocks(tn_tensor a) {
-    return device_of(a).kind == TN_DEVICE_GPU && (tn_size(a, 0) >= MANY || tn_size(a, 2) >= LARGE_ORDER);
+    int64_t order = preferences_of(a).blocked_order;
+    return order && (tn_size(a, 0) >= MANY || tn_size(a, 2) >= order);
 }
 
 static tn_tensor transposed(tn_tensor t) { return tn_swapaxes(t, 1, 2); }
@@ -82,8 +87,7 @@ tn_tensor tn__substitute_by_blocks(tn__attempt *attempt) {
 /* It is bound by memory and launches, so f64 costs little, and spares it a judgement of the condition. */
 tn__way *tn__substitute_shortcut(tn_tensor a, tn_tensor b, bool *wide) {
     *wide = true;
-    return device_of(a).has_f64 && (are_many_small(a, b, SMALL_ORDER) || suits_blocks(a)) ? tn__substitute_by_blocks
-                                                                                          : NULL;
+    return has_f64(a) && (are_many_small(a, b, SMALL_ORDER) || suits_blocks(a)) ? tn__substitute_by_blocks : NULL;
 }
 
 /* A pivot is as uncertain as the cancellation that led to it, and any NaN in its row has reached it. */
@@ -142,7 +146,7 @@ static tn_tensor normal_equations(tn__attempt *attempt) {
 tn__way *tn__least_squares_shortcut(tn_tensor a, tn_tensor b, bool *wide) {
     (void)b, (void)wide;
     int64_t m = tn_size(a, 1), n = tn_size(a, 2);
-    return m > n && (tn_size(a, 0) >= MANY || m * n >= (int64_t)LARGE_ORDER * LARGE_ORDER) ? normal_equations : NULL;
+    return m > n && (tn_size(a, 0) >= MANY || m * n >= LARGE_SYSTEM) ? normal_equations : NULL;
 }
 
 /* Rotates a / `*scale`, whose largest element is 1, and gives the rotations in `*q`. */
@@ -183,7 +187,7 @@ static tn_tensor svd_small(tn__attempt *attempt) {
 
 static bool suits_jacobi(tn_tensor a, bool *wide) {
     *wide = true;
-    return are_many_small(a, TN_NONE, device_of(a).kind == TN_DEVICE_HOST ? HOST_JACOBI : SMALL_ORDER);
+    return are_many_small(a, TN_NONE, preferences_of(a).jacobi_order);
 }
 
 tn__way *tn__eigh_shortcut(tn_tensor a, tn_tensor b, bool *wide) {
@@ -222,7 +226,7 @@ static bool try_in(tn__way *way, tn_dtype type, tn__attempt *given, size_t count
 }
 
 bool tn__try_way(tn__way *way, bool wide, tn__attempt *attempt, size_t count) {
-    bool has_f64 = device_of(attempt->a).has_f64;
-    bool tries_f32 = tn_dtype_of(attempt->a) == TN_F32 && !(wide && has_f64) && tn__has_exact_matmuls(attempt->a);
-    return (tries_f32 && try_in(way, TN_F32, attempt, count)) || (has_f64 && try_in(way, TN_F64, attempt, count));
+    bool can_widen = has_f64(attempt->a);
+    bool tries_f32 = tn_dtype_of(attempt->a) == TN_F32 && !(wide && can_widen) && tn__has_exact_matmuls(attempt->a);
+    return (tries_f32 && try_in(way, TN_F32, attempt, count)) || (can_widen && try_in(way, TN_F64, attempt, count));
 }
