@@ -44,9 +44,10 @@ static tn_status filled(tn__node *old, const tn__node *value, tn__node **fresh) 
     tn__scalar filling = {0};
     if (tn__is_pair(old)) {
         tn__node *parts[2] = {0};
-        tn_status status = filled(old->inputs[0], tn__is_pair(value) ? value->inputs[0] : value, &parts[0]);
+        bool is_complex = value && tn__is_pair(value);
+        tn_status status = filled(old->inputs[0], is_complex ? value->inputs[0] : value, &parts[0]);
         if (status == TN_OK)
-            status = filled(old->inputs[1], tn__is_pair(value) ? value->inputs[1] : NULL, &parts[1]);
+            status = filled(old->inputs[1], is_complex ? value->inputs[1] : NULL, &parts[1]);
         *fresh = tn__pair_node(parts[0], parts[1]);
         return status;
     }
