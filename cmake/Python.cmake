@@ -1,0 +1,30 @@
+# The Python package. pip builds it through pyproject.toml; any other build lays it out in python/, for the tests.
+if(SKBUILD)
+  set(needed REQUIRED)
+elseif(TENON_PYTHON)
+  set(Python_EXECUTABLE ${TENON_PYTHON})
+endif()
+find_package(Python 3.11 ${needed} COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  return()
+endif()
+
+tenon_glob(extension_sources python/extension/*.c)
+Python_add_library(tenon_python MODULE ${extension_sources})
+target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030b0000)
+target_link_libraries(tenon_python PRIVATE tenon::static ${TENON_DEPENDENCIES})
+# Its copy of the library stays apart from any other in the process.
+target_link_options(tenon_python PRIVATE LINKER:--exclude-libs,ALL)
+set(package ${PROJECT_BINARY_DIR}/python/tenon)
+set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _core SUFFIX .abi3.so C_VISIBILITY_PRESET hidden
+                                              LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  install(TARGETS tenon_python DESTINATION tenon COMPONENT python)
+else()
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/tenon python/tenon/*)
+  foreach(module IN LISTS modules)
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/tenon/${module} ${package}/${module} SYMBOLIC)
+  endforeach()
+endif()
