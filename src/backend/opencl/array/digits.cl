@@ -14,9 +14,9 @@ typedef struct {
 /* Turns each count into the number of items that have a lower digit, or the same one in an earlier work-item. */
 INLINE void add_up_counters(local Tile *tile) {
     const uint8 counts = tile->counters[get_local_id(0)];
-    uint8 sums = counts + (uint8)(0, counts.s012, counts.s3456);
-    sums += (uint8)(0, 0, sums.s01, sums.s2345);
-    sums.hi += sums.lo;
+    uint8 sums = counts;
+    sums.s1 += sums.s0, sums.s2 += sums.s1, sums.s3 += sums.s2, sums.s4 += sums.s3;
+    sums.s5 += sums.s4, sums.s6 += sums.s5, sums.s7 += sums.s6;
     uint total;
     const uint before = group_prefix(tile->exchange, sums.s7, &total);
     tile->counters[get_local_id(0)] = sums - counts + (before + (total << 16));
