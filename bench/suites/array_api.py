@@ -14,17 +14,17 @@ STEPS = 10
 TINY_CALLS = 1000
 
 
-def k_means(xp: Any, points: Any) -> Any:
-    centres, names = points[:16, :], xp.arange(16, device=points.device)
+def k_means(xp: Any, points: Any, names: Any) -> Any:
+    centres = points[: names.shape[0], :]
     for _ in range(STEPS):
         distances = xp.sum(centres**2, axis=1) - 2 * (points @ centres.T)
-        members = xp.astype(xp.argmin(distances, axis=1)[:, None] == names, points.dtype)
+        members = xp.asarray(xp.argmin(distances, axis=1)[:, None] == names, dtype=points.dtype)
         centres = (members.T @ points) / xp.sum(members, axis=0)[:, None]
     return centres
 
 
 def heat(xp: Any, start: Any) -> Any:
-    u = xp.asarray(start, copy=True)
+    u = 1 * start  # a copy
     for _ in range(STEPS):
         u[1:-1, 1:-1] += 0.2 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1])
     return u
@@ -53,10 +53,9 @@ def n_body(xp: Any, places: Any, masses: Any) -> Any:
     return 0.01 * xp.stack([xp.sum(pull * along, axis=1) for along in apart])
 
 
-def allen_cahn(xp: Any, u: Any) -> Any:
-    """Semi-implicit spectral steps on a periodic square."""
+def allen_cahn(xp: Any, u: Any, k: Any) -> Any:
+    """Semi-implicit spectral steps on a periodic square, whose wave numbers are `k`."""
     n = u.shape[0]
-    k = xp.asarray(np.fft.fftfreq(n, 1 / n), dtype=u.dtype, device=u.device)
     damping = 1 / (1 + 1e-4 * (k[:, None] ** 2 + k[: n // 2 + 1] ** 2))
     for _ in range(STEPS):
         u = xp.fft.irfftn(damping * xp.fft.rfftn(u + 0.1 * (u - u * u * u)), s=(n, n), axes=(0, 1))
@@ -101,12 +100,13 @@ def cases(bench: Bench) -> Iterator[Case]:
     side, bodies = (4096, 8192) if bench.on_gpu else (1024, 2048)
     count, mean = side * side, "array API programs"
     clusters = np.tile(4 * bench.random([16, 32]), (count // 256, 1)) + bench.random([count // 16, 32], 1) / 4
-    yield case(bench, f"k-means, {count // 16} x 32", k_means, clusters, mean=mean)
+    yield case(bench, f"k-means, {count // 16} x 32", k_means, clusters, np.arange(16), mean=mean)
     yield case(bench, f"heat stencil, {side} x {side}", heat, bench.random([side, side]), mean=mean)
     options = (1 + abs(bench.random([count], seed)) for seed in range(3))
     yield case(bench, f"Black-Scholes, {count}", black_scholes, *options, mean=mean)
     yield case(
         bench, f"n-body step, {bodies}", n_body, bench.random([3, bodies]), abs(bench.random([bodies], 1)), mean=mean
     )
-    yield case(bench, f"spectral solver, {side} x {side}", allen_cahn, bench.random([side, side]) / 4, mean=mean)
+    field, waves = bench.random([side, side]) / 4, np.fft.fftfreq(side, 1 / side).astype(np.float32)
+    yield case(bench, f"spectral solver, {side} x {side}", allen_cahn, field, waves, mean=mean)
     yield case(bench, "one addition of 8 elements", tiny_additions, bench.random([8]), items=TINY_CALLS)
