@@ -21,6 +21,7 @@ from harness.timing import Method, take_samples
 PRECISIONS = ("f32", "split", "tf32")  # in the order of tn_precision
 CACHES = ("XDG_CACHE_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
 COLD_SAMPLES = 3
+SPIN_SECONDS = 0.02  # for which the idle threads of OpenMP may keep their cores
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Bench:
         self._file_numbers = itertools.count()
         self.device = self.program("memory").device  # name, spec, driver, gpu, units, version
         if self.on_host:
-            self.method = replace(self.method, handover_seconds=0.02)
+            self.method = replace(self.method, handover_seconds=SPIN_SECONDS)
         self.software = {"Tenon": str(self.device["version"]), "numpy": np.__version__}
 
     @property

@@ -1,14 +1,17 @@
 """Large transfers between the host and a GPU, from ordinary and from pinned memory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness import Array, Bench, Case
+from harness.bench import SPIN_SECONDS
 
 COUNT = 1 << 26
 
 
 def transfer_case(bench: Bench, array: Array, direction: str, pinned: bool) -> Case:
-    contenders = [bench.tenon("transfer", direction, [array], numbers=[pinned])]
+    method = replace(bench.method, handover_seconds=SPIN_SECONDS)  # the host's threads take part
+    contenders = [bench.tenon("transfer", direction, [array], numbers=[pinned], method=method)]
     if torch := bench.torch:
         host, device = torch.zeros(COUNT, pin_memory=pinned), torch.zeros(COUNT, device="cuda")
         source, target = (host, device) if direction == "upload" else (device, host)

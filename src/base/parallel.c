@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "base/os.h"
 #include "base/os_thread.h"
+#include <math.h>
 #include <omp.h>
 #include <stdatomic.h>
 
@@ -19,6 +20,7 @@ enum {
 static const double IDLE_SECONDS = 1e-3; /* for which a worker looks for loops before it sleeps */
 static const double LATE_SECONDS = 2e-4; /* a worker that is this much later than it should be has lost its core */
 static const double LONGEST_PENALTY = 0.5;
+static const double CALM_SECONDS = 0.1; /* a stall after so long without one is no sign of a busy machine */
 
 typedef struct loop {
     _Alignas(64) atomic_uint state;
@@ -43,7 +45,7 @@ typedef struct worker {
 static loop loops[MOST_LOOPS];
 static worker workers[TN__MAX_THREADS]; /* from 1 on: a caller is thread 0 of its loop */
 static atomic_int started;
-static _Thread_local double alone_until; /* the end of this caller's penalty */
+static _Thread_local double alone_until; /* the end of this caller's last stall, or of its penalty */
 
 int tn__thread_count(void) { return (int)tn__min(omp_get_max_threads(), TN__MAX_THREADS); }
 
@@ -169,7 +171,7 @@ static void await_workers(loop *l, double start, int own_chunks) {
             tn__os_semaphore_wait(&l->emptied);
         double now = tn__os_seconds(), penalty = STALL_PENALTY * (now - finished);
         if (own < IDLE_SECONDS && now - finished > own * l->threads)
-            alone_until = now + (penalty < LONGEST_PENALTY ? penalty : LONGEST_PENALTY);
+            alone_until = now + (now - alone_until < CALM_SECONDS ? fmin(penalty, LONGEST_PENALTY) : 0);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "user_kernel/opencl/user_kernel.h"
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void release_objects(tn__dependent *dependent) {
@@ -126,7 +127,7 @@ static tn_status pick(tn_device *dev, const tn__cl *cl, cl_program program, cons
 }
 
 /* A compiler defines a macro for each extension that it has, but some define those of types that the device lacks. */
-static void enable_extensions(const tn_device_info *info, tn__text *source) {
+static void put_preamble(const tn_device_info *info, tn__text *source) {
     const char *const extensions[] = {info->has_f16 ? "fp16" : NULL, info->has_f64 ? "fp64" : NULL,
                                       "global_int32_base_atomics",   "global_int32_extended_atomics",
                                       "local_int32_base_atomics",    "local_int32_extended_atomics",
@@ -135,6 +136,31 @@ static void enable_extensions(const tn_device_info *info, tn__text *source) {
         if (extensions[i])
             tn__text_format(source, "#ifdef cl_khr_%s\n#pragma OPENCL EXTENSION cl_khr_%s : enable\n#endif\n",
                             extensions[i], extensions[i]);
+    tn__text_put(source, "#line 1\n"); /* so that the log's line numbers are the user's */
+}
+
+/* Where the compiler takes no notice of that #line, this does its work, in place. */
+static char *renumbered(const tn__cl *cl, char *log) {
+    static const char file[] = "<kernel>:";
+    if (!log || !(cl->quirks & TN__CL_IGNORES_LINE))
+        return log;
+    tn__text preamble = {0};
+    put_preamble(&cl->base.info, &preamble);
+    long lines = 0;
+    for (size_t i = 0; i < preamble.length; i++)
+        lines += preamble.data[i] == '\n';
+    tn__text_free(&preamble);
+    for (char *number = log, *end; (number = strstr(number, file));) {
+        number += strlen(file);
+        long line = strtol(number, &end, 10);
+        if (line > lines) {
+            char digits[24];
+            size_t length = (size_t)snprintf(digits, sizeof digits, "%ld", line - lines);
+            memmove(number + length, end, strlen(end) + 1);
+            memcpy(number, digits, length);
+        }
+    }
+    return log;
 }
 
 static tn_status compile(tn__cl *cl, const char *source, const char *options, cl_program *program) {
@@ -142,15 +168,15 @@ static tn_status compile(tn__cl *cl, const char *source, const char *options, cl
     if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0)
         source += strlen(byte_order_mark);
     tn__text whole = {0}, all_options = {0};
-    /* The log's line numbers must be the user's. The compiler that ignores #line needs no pragmas. */
-    if (!(cl->quirks & TN__CL_IGNORES_LINE)) {
-        enable_extensions(&cl->base.info, &whole);
-        tn__text_put(&whole, "#line 1\n");
-    }
+    put_preamble(&cl->base.info, &whole);
     tn__text_put(&whole, source);
     tn__text_format(&all_options, "-cl-kernel-arg-info %s", options ? options : "");
     tn_status status = whole.failed || all_options.failed ? tn__out_of_memory()
                                                           : tn__cl_build(cl, whole.data, all_options.data, program);
+    char *cause = status == TN_ERR_BUILD ? renumbered(cl, tn__copy_string(tn__cause())) : NULL;
+    if (cause)
+        tn__set_cause("%s", cause);
+    tn__free(cause);
     tn__text_free(&whole);
     tn__text_free(&all_options);
     return status;
@@ -210,7 +236,7 @@ static tn_status fetch_log(tn_kernel *kernel, const char **log) {
     tn__cl *cl;
     TN__TRY(tn__kernel_cl(kernel, &cl));
     if (!kernel->log)
-        kernel->log = tn__cl_build_log(cl, kernel->program);
+        kernel->log = renumbered(cl, tn__cl_build_log(cl, kernel->program));
     *log = kernel->log;
     return *log ? TN_OK : tn__out_of_memory();
 }
