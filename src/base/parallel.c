@@ -175,6 +175,17 @@ static void await_workers(loop *l, double start, int own_chunks) {
     }
 }
 
+/* Workers that wait for a core and never get to a loop only take the caller's share of the machine. */
+static void note_help(const loop *l, double start, int own_chunks) {
+    static _Thread_local double unhelped;
+    double now = tn__os_seconds();
+    unhelped = own_chunks == l->threads * l->chunks ? unhelped + fmin(now - start, IDLE_SECONDS) : 0;
+    if (unhelped > 5 * IDLE_SECONDS) {
+        alone_until = now + LONGEST_PENALTY;
+        unhelped = 0;
+    }
+}
+
 static void call_workers(loop *l) {
     atomic_store_explicit(&l->processor, tn__os_processor(), memory_order_relaxed);
     l->state = (unsigned)l->threads * ADMITS;
@@ -205,7 +216,9 @@ void tn__parallel(int threads, int64_t count, void (*body)(const void *context, 
         body(context, (tn__chunk){chunk_start(l, 1), count, 0});
     } else {
         call_workers(l);
-        await_workers(l, start, take_chunks(l, 0));
+        int own_chunks = take_chunks(l, 0);
+        await_workers(l, start, own_chunks);
+        note_help(l, start, own_chunks);
     }
     l->in_use = false;
 }
