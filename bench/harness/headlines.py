@@ -10,6 +10,7 @@ HEADLINES = {
     "matmul, 4096^3, f16": "matmul, 4096^3, f16",
     "training step of a small CNN": "training step, CNN",
     "ResNet-50, batch 64, f16": "ResNet-50 forward, f16",
+    "causal attention and its gradient, 8192 tokens, f16": "causal attention and its gradient, 16 heads of 8192 x 128",
     "a token of a 1B decoder, f16": "decoder, 1B, f16: a token",
     "CG on 2 million unknowns, with setup": "CG, diffusion 128^3: setup",
     "the same, for a further right-hand side": "CG, diffusion 128^3: a further",
@@ -33,7 +34,7 @@ def summary(report: Report) -> str:
 
     worst: dict[str, str] = {}
     for case, peer, ratio in render.slowest_first([row for row in report.rows if row.case not in shown]):
-        worst.setdefault(case.split()[0], f"- {case}: {render.times(ratio)} {peer}")
+        worst.setdefault(case.split()[0].rstrip(","), f"- {case}: {render.times(ratio)} {peer}")
     if worst:
         lines += ["", "Its largest losses among the other cases:", "", *list(worst.values())[:MOST_LOSSES]]
     return "\n".join([*lines, ""])

@@ -128,7 +128,7 @@ static tn_status in_tiles(tn__emitter *emitter, const void *context, int64_t *gr
 enum { FEW_GROUP = 128, FEW_LEAST_GROUP = 32 };
 
 static tn_status for_few(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    enum { MOST_ROWS = 4, MOST_SPLITS = 32, GROUPS_EACH_UNIT = 8 };
+    enum { MOST_ROWS = 4, MOST_SPLITS = 32, GROUPS_EACH_UNIT = 4 };
     const tn__attention *a = context;
     tn__cl *cl = emitter->cl;
     int64_t size = *group;
