@@ -36,7 +36,8 @@ INLINE void NAMED(even_butterfly)(number *v, int radix, const T *roots) {
             next[2 * j - k] = (number){a.x + b.x, a.y + b.y};
             next[2 * j - k + done] = (number){a.x - b.x, a.y - b.y};
         }
-        EACH(r, radix) v[r] = next[r];
+        EACH(r, radix)
+            v[r] = next[r];
     }
 }
 
@@ -66,7 +67,8 @@ INLINE void NAMED(butterflies)(row *restrict out, const row *restrict in, const 
                                int radix, bool turns) {
     const int64_t count = points / radix, spacing = count / done;
     T roots[2 * TN__LARGEST_RADIX];
-    EACH(r, 2 * radix) roots[r] = table[r / 2 * count * 2 + r % 2];
+    EACH(r, 2 * radix)
+        roots[r] = table[r / 2 * count * 2 + r % 2];
     for (int64_t first = 0; first < count; first += done) {
         for (int64_t k = 0; k < done; k++) {
             _Pragma("GCC unroll 1") for (int part = 0; part < VECTORS; part++) {
@@ -132,7 +134,8 @@ static TARGET void NAMED(turn)(void *rows, const tn__root *by, int64_t count) {
 
 static TARGET void NAMED(scale)(void *rows, double real, double imaginary, int64_t count) {
     for (row *own = rows; count-- > 0; own++)
-        EACH(part, VECTORS) own->x[part] *= (T)real, own->y[part] *= (T)imaginary;
+        EACH(part, VECTORS)
+            own->x[part] *= (T)real, own->y[part] *= (T)imaginary;
 }
 
 /* Swaps ever smaller blocks across the diagonal. Compilers turn each list of elements into one or two shuffles. */
@@ -162,7 +165,8 @@ INLINE int64_t NAMED(move_as)(vector *part, const tn__host_plane *plane, int64_t
         for (int64_t r = 0; r < height; r++, memory += down, part += pitch) {
             if (r + AHEAD < height)
                 __builtin_prefetch(memory + AHEAD * down);
-            EACH(i, VECTORS) NAMED(copy)(part + i, memory + (ptrdiff_t)i * LANES, loads);
+            EACH(i, VECTORS)
+                NAMED(copy)(part + i, memory + (ptrdiff_t)i * LANES, loads);
         }
         return height;
     }

@@ -48,7 +48,9 @@ INLINE words byte_of(words all, int byte) { return all >> 8 * byte & 255; }
 INLINE floats widened_halves(const uint16_t *halves, tn_dtype type) {
     uint32_t bits[LANES];
     float values[LANES];
-    EACH(lane, LANES) { bits[lane] = halves[lane]; }
+    EACH(lane, LANES) {
+        bits[lane] = halves[lane];
+    }
 #pragma omp simd
     for (int lane = 0; lane < LANES; lane++)
         values[lane] = type == TN_F16 ? tn__f16_widen(bits[lane]) : tn__float_of(bits[lane] << 16);
@@ -56,7 +58,9 @@ INLINE floats widened_halves(const uint16_t *halves, tn_dtype type) {
 }
 
 INLINE void write_totals(const floats sums[LINES], float totals[LINES]) {
-    EACH(i, LINES) { totals[i] = (sums[i][0] + sums[i][1]) + (sums[i][2] + sums[i][3]); }
+    EACH(i, LINES) {
+        totals[i] = (sums[i][0] + sums[i][1]) + (sums[i][2] + sums[i][3]);
+    }
 }
 
 #endif
@@ -83,12 +87,16 @@ static TARGET void stage(const tn__host_weights *w, const void *row, tn_dtype ty
     tn__packing p = tn__packing_of(w->format);
     for (int64_t at = 0; at < w->depth; at += STEP) {
         float x[STEP];
-        EACH(i, 4) { ((floats *)(p.block ? x : staged + at))[i] = widened(row, type, at + (int64_t)i * LANES); }
+        EACH(i, 4) {
+            ((floats *)(p.block ? x : staged + at))[i] = widened(row, type, at + (int64_t)i * LANES);
+        }
         if (!p.block)
             continue;
         floats *out = (floats *)(staged + tn__host_staged_floats(at));
         EACH(byte, 4) {
-            EACH(lane, LANES) { out[byte][lane] = x[4 * lane + byte]; }
+            EACH(lane, LANES) {
+                out[byte][lane] = x[4 * lane + byte];
+            }
         }
         out[4] = ((out[0] + out[1]) + (out[2] + out[3])) * (float)(p.sign ? p.sign : -bias_of(p));
     }
@@ -176,13 +184,17 @@ INLINE void multiply_codes(tn__packing p, const tn__host_weights *w, int64_t fir
             if (p.codes.width == 8)
                 codes ^= ~(127 * EVERY_BYTE);
             floats sum = p.sign ? (floats){0} : x[4];
-            EACH(byte, 4) { sum = multiply_add(__builtin_convertvector(byte_of(codes, byte), floats), x[byte], sum); }
+            EACH(byte, 4) {
+                sum = multiply_add(__builtin_convertvector(byte_of(codes, byte), floats), x[byte], sum);
+            }
             own[i] = multiply_add(sum, spread(scales + (size_t)i * runs, p, at), own[i]);
             if (p.sign)
                 own[i] = multiply_add(x[4], spread(minima + (size_t)i * runs, p, at), own[i]);
         }
     }
-    EACH(i, LINES) { sums[i] = own[i]; }
+    EACH(i, LINES) {
+        sums[i] = own[i];
+    }
 }
 
 static TARGET void multiply(const tn__host_weights *w, const float *staged, int64_t first, float *products,
