@@ -55,7 +55,7 @@ static void products_and_transposes_have_the_bits_of_the_host(void **state) {
     check_algebra(a, b, 1, 1, 1);
     check_algebra(a, b, 2, 3, 6);
     if (!thorough())
-        return;
+        skip();
     for (size_t i = 0; i < 3; i++)
         check_algebra(in_format(a, formats[i]), in_format(poisson(TN_F32, 1, 240), formats[i]), 3, 2, 1);
 }

@@ -19,7 +19,8 @@
 INLINE bool NAME(divides_shortly)(const T *a, const T *b, size_t count) {
     U longer = 0;
     for (size_t i = 0; i < grouped(count); i++)
-        longer |= (U) !((fabs(a[i]) < fabs(b[i]) * (T)(sizeof(T) == 4 ? 0x1p22 : 0x1p51)) & (fabs(b[i]) < (T)INFINITY));
+        longer |=
+            (U) !((int)(fabs(a[i]) < fabs(b[i]) * (T)(sizeof(T) == 4 ? 0x1p22 : 0x1p51)) & (fabs(b[i]) < (T)INFINITY));
     return !longer;
 }
 

@@ -16,20 +16,20 @@ static const struct kind_row {
     need need;
     tn__device_setup *set_up_on_device;
 } kinds[] = {
-    [TN_PRECOND_AUTO] = {"auto", NULL, NULL, ANY_MATRIX},
-    [TN_PRECOND_NONE] = {"none", NULL, tn__apply_products, ANY_MATRIX},
+    [TN_PRECOND_AUTO] = {"auto", NULL, NULL, ANY_MATRIX, NULL},
+    [TN_PRECOND_NONE] = {"none", NULL, tn__apply_products, ANY_MATRIX, NULL},
     [TN_PRECOND_JACOBI] = {"jacobi", tn__set_up_jacobi, tn__apply_products, FULL_DIAGONAL, tn__set_up_jacobi_on_device},
-    [TN_PRECOND_SGS] = {"sgs", tn__set_up_incomplete, tn__apply_triangles, FULL_DIAGONAL},
-    [TN_PRECOND_ILU] = {"ilu", tn__set_up_incomplete, tn__apply_triangles, ANY_MATRIX},
-    [TN_PRECOND_IC] = {"ic", tn__set_up_incomplete, tn__apply_triangles, DEFINITE},
-    [TN_PRECOND_FSAI] = {"fsai", tn__set_up_fsai, tn__apply_products, DEFINITE},
+    [TN_PRECOND_SGS] = {"sgs", tn__set_up_incomplete, tn__apply_triangles, FULL_DIAGONAL, NULL},
+    [TN_PRECOND_ILU] = {"ilu", tn__set_up_incomplete, tn__apply_triangles, ANY_MATRIX, NULL},
+    [TN_PRECOND_IC] = {"ic", tn__set_up_incomplete, tn__apply_triangles, DEFINITE, NULL},
+    [TN_PRECOND_FSAI] = {"fsai", tn__set_up_fsai, tn__apply_products, DEFINITE, NULL},
     [TN_PRECOND_AMG] = {"amg", tn__set_up_amg, tn__multigrid_cycle, FULL_DIAGONAL, tn__set_up_amg_on_device},
-    [TN_PRECOND_CALLBACK] = {"callback", NULL, NULL, ANY_MATRIX},
-    [TN_PRECOND_DIRECT] = {"direct", tn__set_up_direct, tn__apply_direct, ANY_MATRIX},
-    [TN_PRECOND_ILUT] = {"ilut", tn__set_up_ilut, tn__apply_triangles, ANY_MATRIX},
-    [TN_PRECOND_SPAI] = {"spai", tn__set_up_spai, tn__apply_products, ANY_MATRIX},
-    [TN_PRECOND_SCHWARZ] = {"schwarz", tn__set_up_schwarz, tn__apply_parts, ANY_MATRIX},
-    [TN_PRECOND_SCHUR] = {"schur", tn__set_up_schur, tn__apply_parts, ANY_MATRIX},
+    [TN_PRECOND_CALLBACK] = {"callback", NULL, NULL, ANY_MATRIX, NULL},
+    [TN_PRECOND_DIRECT] = {"direct", tn__set_up_direct, tn__apply_direct, ANY_MATRIX, NULL},
+    [TN_PRECOND_ILUT] = {"ilut", tn__set_up_ilut, tn__apply_triangles, ANY_MATRIX, NULL},
+    [TN_PRECOND_SPAI] = {"spai", tn__set_up_spai, tn__apply_products, ANY_MATRIX, NULL},
+    [TN_PRECOND_SCHWARZ] = {"schwarz", tn__set_up_schwarz, tn__apply_parts, ANY_MATRIX, NULL},
+    [TN_PRECOND_SCHUR] = {"schur", tn__set_up_schur, tn__apply_parts, ANY_MATRIX, NULL},
 };
 
 const char *tn_preconditioner_kind_name(tn_preconditioner_kind kind) {
