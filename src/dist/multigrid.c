@@ -77,7 +77,11 @@ typedef struct builder {
     int temporary_count;
 } builder;
 
-static tn_sparse **temporary(builder *b) { return &b->temporaries[b->temporary_count++]; }
+/* It is NULL until a call fills it, which after a failure none may. */
+static tn_sparse **temporary(builder *b) {
+    b->temporaries[b->temporary_count] = NULL;
+    return &b->temporaries[b->temporary_count++];
+}
 
 /* Ends the scope and frees the temporaries, and makes a failure on any rank one on all. */
 static tn_status settle(builder *b) {

@@ -217,7 +217,6 @@ NAMES |= {
     "clamp": lambda x, min=None, max=None: np.clip(x, min, max),
     "complex": lambda real, imag: real + 1j * imag,
     "polar": lambda size, angle: size * np.exp(1j * angle),
-    "integer_matmul": lambda a, b: a.astype(np.int32) @ b.astype(np.int32),
     "detach": lambda x: x,
     "relu": lambda x: np.where(x <= 0, np.zeros_like(x), x),
     "sigmoid": special.expit,

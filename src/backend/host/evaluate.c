@@ -195,7 +195,9 @@ static void gather_lines(const tn__host_run *run, const tn__host_step *step, con
 static void gather(const tn__host_run *run, const tn__host_step *step, const tn__host_tile *tile,
                    const tn__host_plane *indices, char *out) {
     const int64_t *index = (const int64_t *)indices->start;
-    if (indices->across == 0) {
+    if (!run->launch->memory[step->slot]) { /* the source is empty, so every index is out of range */
+        memset(out, 0, (size_t)(tile->height * tile->width * step->size));
+    } else if (indices->across == 0) {
         gather_lines(run, step, tile, index, indices->down, out);
     } else if (tile->width < TN__HOST_GROUP) {
         gather_elements(run, step, tile, index, out);
