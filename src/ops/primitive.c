@@ -75,7 +75,7 @@ static tn_tensor make(tn_device *device, const recipe *r, size_t n, const tn_ten
     }
     tn_dtype met = r->type;
     for (size_t i = 0; status == TN_OK && i < n; i++)
-        met = tn__is_pair(nodes[i]) ? nodes[i]->type : met;
+        met = nodes[i] && tn__is_pair(nodes[i]) ? nodes[i]->type : met;
     if (status == TN_OK && tn__is_complex(met)) {
         result = is_linear(r) && met == r->type ? make_by_parts(device, *r, n, inputs) : tn__refuse_complex(met);
     } else if (status == TN_OK) {
