@@ -11,7 +11,6 @@ enum {
     MOST_LOOPS = 8,       /* that run at once; a further caller works alone */
     CHUNKS_IN_SHARE = 4,  /* so that uneven iterations even out */
     START_ROOM = 4 << 20, /* of address space, for what libc and OpenMP allocate in a new thread */
-    STALL_PENALTY = 100,  /* after a stall, short loops stay on their caller for this many times its length */
     /* A loop's state: the workers inside it, whether its caller sleeps, and the threads that it still admits. */
     INSIDE = 0x7fff,
     CALLER_SLEEPS = 0x8000,
@@ -19,8 +18,6 @@ enum {
 };
 static const double IDLE_SECONDS = 1e-3; /* for which a worker looks for loops before it sleeps */
 static const double LATE_SECONDS = 2e-4; /* a worker that is this much later than it should be has lost its core */
-static const double LONGEST_PENALTY = 0.5;
-static const double CALM_SECONDS = 0.1; /* a stall after so long without one is no sign of a busy machine */
 
 typedef struct loop {
     _Alignas(64) atomic_uint state;
@@ -45,7 +42,7 @@ typedef struct worker {
 static loop loops[MOST_LOOPS];
 static worker workers[TN__MAX_THREADS]; /* from 1 on: a caller is thread 0 of its loop */
 static atomic_int started;
-static _Thread_local double alone_until; /* the end of this caller's last stall, or of its penalty */
+static _Thread_local double alone_until; /* this caller runs short loops without workers */
 
 int tn__thread_count(void) { return (int)tn__min(omp_get_max_threads(), TN__MAX_THREADS); }
 
@@ -158,6 +155,14 @@ static loop *claim_loop(int threads) {
     return NULL;
 }
 
+/* Workers have been a burden. On a busy machine that recurs at once, and then each pause is longer than the last. */
+static void back_off(double now) {
+    static const double first = 2e-3, longest = 0.5, calm = 15e-3;
+    static _Thread_local double pause;
+    pause = now - alone_until < calm ? fmin(4 * pause, longest) : first;
+    alone_until = now + pause;
+}
+
 /* Waits for the chunks that workers still hold. One that lost its core holds the caller up for a whole time slice of
  * the system's, which short loops cannot repay. */
 static void await_workers(loop *l, double start, int own_chunks) {
@@ -169,9 +174,9 @@ static void await_workers(loop *l, double start, int own_chunks) {
             continue;
         if (atomic_fetch_or(&l->state, CALLER_SLEEPS) & INSIDE)
             tn__os_semaphore_wait(&l->emptied);
-        double now = tn__os_seconds(), penalty = STALL_PENALTY * (now - finished);
+        double now = tn__os_seconds();
         if (own < IDLE_SECONDS && now - finished > own * l->threads)
-            alone_until = now + (now - alone_until < CALM_SECONDS ? fmin(penalty, LONGEST_PENALTY) : 0);
+            back_off(now);
     }
 }
 
@@ -180,8 +185,8 @@ static void note_help(const loop *l, double start, int own_chunks) {
     static _Thread_local double unhelped;
     double now = tn__os_seconds();
     unhelped = own_chunks == l->threads * l->chunks ? unhelped + fmin(now - start, IDLE_SECONDS) : 0;
-    if (unhelped > 5 * IDLE_SECONDS) {
-        alone_until = now + LONGEST_PENALTY;
+    if (unhelped > 3 * IDLE_SECONDS) {
+        back_off(now);
         unhelped = 0;
     }
 }
