@@ -59,8 +59,10 @@ TN_API void tn_stft_defaults(tn_stft_options *options, size_t size);
 /* The short-time transform, as in PyTorch: from signal[..., samples] to [..., frequencies, frames], with `frame`
  * samples in each. tn_istft undoes it, and is TN_ERR_NUMERIC if the windows leave a sample uncovered, which it reads
  * from the device to learn. */
-TN_API tn_tensor tn_stft(tn_tensor signal, int64_t frame, const tn_stft_options *options);
-TN_API tn_tensor tn_istft(tn_tensor spectra, int64_t frame, const tn_stft_options *options);
+TN_API tn_tensor tn_stft(tn_tensor signal, int64_t frame);
+TN_API tn_tensor tn_stft_with(tn_tensor signal, int64_t frame, const tn_stft_options *options);
+TN_API tn_tensor tn_istft(tn_tensor spectra, int64_t frame);
+TN_API tn_tensor tn_istft_with(tn_tensor spectra, int64_t frame, const tn_stft_options *options);
 
 #ifdef __cplusplus
 }

@@ -71,8 +71,10 @@ static tn_tensor stft(tn_tensor signal, int64_t frame, const tn_stft_options *gi
     return tn_swapaxes((halves ? tn_rfft_with : tn_fft_with)(windowed, TN_AXES(-1), &transform), -1, -2);
 }
 
-tn_tensor tn_stft(tn_tensor signal, int64_t frame, const tn_stft_options *options) {
-    tn__enter(__func__);
+tn_tensor tn_stft(tn_tensor signal, int64_t frame) { return tn_stft_with(signal, frame, NULL); }
+
+tn_tensor tn_stft_with(tn_tensor signal, int64_t frame, const tn_stft_options *options) {
+    tn__enter("tn_stft");
     return tn__leave(stft(signal, frame, options));
 }
 
@@ -121,7 +123,9 @@ static tn_tensor istft(tn_tensor spectra, int64_t frame, const tn_stft_options *
     return tn__reshaped(padded(signal, 0, length - known, TN_PAD_CONSTANT), info.shape);
 }
 
-tn_tensor tn_istft(tn_tensor spectra, int64_t frame, const tn_stft_options *options) {
-    tn__enter(__func__);
+tn_tensor tn_istft(tn_tensor spectra, int64_t frame) { return tn_istft_with(spectra, frame, NULL); }
+
+tn_tensor tn_istft_with(tn_tensor spectra, int64_t frame, const tn_stft_options *options) {
+    tn__enter("tn_istft");
     return tn__leave(istft(spectra, frame, options));
 }

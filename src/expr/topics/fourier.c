@@ -51,7 +51,7 @@ static tn_tensor stft(tn__arguments *a) {
     options.reflect = tn__arg_choice(a, "pad_mode", "constant, reflect");
     if (!tn__arg_flag(a, "return_complex"))
         tn__refuse_value(tn__arg(a, "return_complex"), "True");
-    return tn_stft(tn__arg_tensor(a, "input"), tn__arg_integer(a, "n_fft"), &options);
+    return tn_stft_with(tn__arg_tensor(a, "input"), tn__arg_integer(a, "n_fft"), &options);
 }
 
 static tn_tensor istft(tn__arguments *a) {
@@ -61,7 +61,7 @@ static tn_tensor istft(tn__arguments *a) {
     options.length = tn__arg_is_none(a, "length") ? 0 : tn__arg_integer(a, "length");
     if (tn__arg_is_none(a, "onesided"))
         options.onesided = tn_size(spectra, -2) != frame;
-    tn_tensor signal = tn_istft(spectra, frame, &options);
+    tn_tensor signal = tn_istft_with(spectra, frame, &options);
     return tn__arg_flag(a, "return_complex") ? signal : tn_real(signal);
 }
 

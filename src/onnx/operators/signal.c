@@ -54,7 +54,7 @@ static tn_tensor short_time_transform(const tn__call *c) {
     int64_t frame = tn__op_one_integer(c, "", 3, tn__op_has_input(c, 2) ? tn_count(options.window) : 0);
     if (options.hop < 1)
         return tn__fail(TN_ERR_ARGUMENT, "its frame_step must be positive");
-    return in_parts(c, tn_swapaxes(tn_stft(signal_of(c), frame, &options), -1, -2));
+    return in_parts(c, tn_swapaxes(tn_stft_with(signal_of(c), frame, &options), -1, -2));
 }
 
 static const tn__operator operators[] = {
