@@ -26,12 +26,15 @@ static tn_tensor evaluate(job *j) {
     return TN_NONE;
 }
 
-/* Every result, in one vector. */
+/* Every result, in one vector, which is f64 if their types differ. */
 static tn_tensor joined(job *j) {
     tn_tensor results[MAX_RESULTS];
     size_t count = build(j, results);
+    bool mixed = false;
+    for (size_t i = 1; i < count; i++)
+        mixed |= tn_dtype_of(results[i]) != tn_dtype_of(results[0]);
     for (size_t i = 0; i < count; i++)
-        results[i] = tn_ravel(count > 1 ? tn_cast(results[i], TN_F64) : results[i]);
+        results[i] = tn_ravel(mixed ? tn_cast(results[i], TN_F64) : results[i]);
     return tn_concat(count, results, 0);
 }
 

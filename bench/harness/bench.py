@@ -64,6 +64,7 @@ class Bench:
         self._programs: dict[str, Program] = {}
         self._saved: dict[int, tuple[Array, Path]] = {}
         self._shared: dict[tuple[tuple[int, ...], int], Array] = {}
+        self._tensors: dict[int, tuple[Array, Any]] = {}
         self._file_numbers = itertools.count()
         self.device = self.program("memory").device  # name, spec, driver, gpu, units, version
         if self.on_host:
@@ -112,6 +113,12 @@ class Bench:
 
     def to_torch(self, array: Array) -> Any:
         return self.torch.from_numpy(array).to(self.torch_device)
+
+    def shared_tensor(self, array: Array) -> Any:
+        """The same, made once for all the suite's cases, which must not change it."""
+        if id(array) not in self._tensors:
+            self._tensors[id(array)] = array, self.to_torch(array)
+        return self._tensors[id(array)][1]
 
     @staticmethod
     def random(shape: Sequence[int], seed: int = 0, dtype: DTypeLike = np.float32) -> Array:
@@ -262,3 +269,4 @@ class Bench:
         self._programs.clear()
         self._saved.clear()
         self._shared.clear()
+        self._tensors.clear()

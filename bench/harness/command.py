@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness import render, sweep_page
@@ -23,6 +23,30 @@ SUITES = [module.name for module in pkgutil.iter_modules([str(ROOT / "bench" / "
 WRITING_SECONDS = 3
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Which cases run. Cases are dealt to the parts in turn; those of one name before ": " share compiled kernels,
+    and stay together."""
+
+    only: Sequence[str]
+    part: int = 1
+    parts: int = 1
+    _subjects: dict[str, int] = field(default_factory=dict)
+
+    def has(self, name: str) -> bool:
+        if self.only and not any(text in name for text in self.only):
+            return False
+        number = self._subjects.setdefault(name.rpartition(": ")[0] or name, len(self._subjects))
+        return number % self.parts == self.part - 1
+
+
+def parse_part(text: str) -> tuple[int, int]:
+    part, _, parts = text.partition("/")
+    if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
+        raise argparse.ArgumentTypeError(f"{text} is not a part such as 2/5")
+    return int(part), int(parts)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
     add = parser.add_argument
@@ -30,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", metavar="SPEC", help="as for tn_open; $TENON_DEVICE or the best one by default")
     add("--build", metavar="DIR", type=Path, default=ROOT / "build", help="CMake's build folder")
     add("--only", metavar="TEXT", action="append", default=[], help="run just the cases with this in their name")
+    add("--part", metavar="I/N", type=parse_part, default=(1, 1), help="run one of N parts, which --merge joins")
     add("--without", metavar="TEXT", action="append", default=[], help="leave out peers with this in their name")
     add("--alone", action="store_true", help="leave out every peer")
     add("--against", metavar="LIBRARY", type=Path, help="also time Tenon's side on this other libtenon.so, in turn")
@@ -48,14 +73,13 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run_suite(bench: Bench, suite: str, only: Sequence[str]) -> Iterator[Row]:
+def run_suite(bench: Bench, suite: str, selection: Selection) -> Iterator[Row]:
     means: dict[str, list[list[Row]]] = {}
     try:
         module = importlib.import_module(f"suites.{suite}")
         keep_freed_memory(bench.on_host and not hasattr(module, "FRESH_MEMORY"))
         for case in module.cases(bench):
-            wanted = not only or any(text in case.name for text in only)
-            rows = list(measure_case(bench, suite, case)) if wanted else []
+            rows = list(measure_case(bench, suite, case)) if selection.has(case.name) else []
             means.setdefault(case.mean, []).append(rows)
             yield from rows
         for name in filter(None, means):
@@ -72,6 +96,7 @@ def measure(arguments: argparse.Namespace) -> Report:
     settings = Settings(
         arguments.build, arguments.device, method, arguments.without, arguments.alone, arguments.against
     )
+    selection = Selection(arguments.only, *arguments.part)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory(prefix="tenon-compare-") as folder:
         bench = Bench(settings, Path(folder))
@@ -82,7 +107,7 @@ def measure(arguments: argparse.Namespace) -> Report:
         due = 0.0
         for suite in arguments.suites or [each for each in SUITES if each != sweep_page.SUITE]:
             start, before = time.perf_counter(), len(rows)
-            for row in run_suite(bench, suite, arguments.only):
+            for row in run_suite(bench, suite, selection):
                 print(render.line(row), flush=True)
                 rows.append(row)
                 report = replace(report, software=[f"{name} {version}" for name, version in bench.software.items()])

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.bench import Bench, to_array
-from harness.measure import relative_error
+from harness.bench import Bench
 from harness.model import Array, Case, Contender, Measurement
 from harness.timing import Method, take_samples
 
@@ -24,8 +23,12 @@ def names_in(text: str, known: Mapping[str, object]) -> list[str]:
     return [name for name in dict.fromkeys(re.findall(r"(?<![\w.'])[a-z]\w*(?![\w(='])", text)) if name in known]
 
 
-def flat(results: Sequence[Any]) -> list[Array]:
-    return [to_array(result).reshape(-1) for result in results]
+def relative_error(result: Any, reference: Any) -> float:
+    """As `Case` defines it, but computed by PyTorch on its device."""
+    if not reference.is_floating_point():
+        return float((result != reference).double().mean()) if reference.numel() else 0.0
+    difference, size = float((result.double() - reference).norm()), float(reference.double().norm())
+    return difference / size if size else difference
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Comparison:
     random: bool = False  # the libraries draw different numbers, so their means and deviations are compared
 
     def _tensor(self, array: Array, exact: bool) -> Any:
-        tensor = self.bench.to_torch(array)
+        tensor = self.bench.shared_tensor(array).detach()
         if tensor.is_floating_point():
             tensor = tensor.to(getattr(self.bench.torch, TORCH_TYPES[self.dtype]))
         return tensor.double() if exact and tensor.is_floating_point() else tensor
@@ -73,14 +76,19 @@ class Comparison:
     def _expected(self) -> Sequence[Any]:
         return self._call(exact=True)()
 
-    def _error(self, result: Array) -> float:
-        """The largest of any result."""
-        expected = flat(self._expected)
+    def _error(self, result: Any) -> float:
+        """The largest of any result. They come joined in one vector, NumPy's or PyTorch's."""
+        torch = self.bench.torch
+        got = self.bench.to_torch(result) if isinstance(result, np.ndarray) else result
+        expected = [part.detach().reshape(-1) for part in self._expected]
         if self.random:
-            got, wanted = (np.array([a.mean(dtype=np.float64), a.std(dtype=np.float64)]) for a in (result, expected[0]))
-            return relative_error(got, wanted)
-        parts = np.split(result, np.cumsum([len(part) for part in expected[:-1]], dtype=int))
+            return relative_error(*(torch.stack(torch.std_mean(each.double())) for each in (got, expected[0])))
+        parts = got.split([len(part) for part in expected])
         return float(np.max([relative_error(part, wanted) for part, wanted in zip(parts, expected, strict=True)]))
+
+    def _settle(self) -> None:
+        if self.bench.on_host:
+            time.sleep(SETTLING_SECONDS)
 
     def _in_tenon(self) -> Measurement:
         names = list(dict.fromkeys([*self.wrt, *names_in(self.ours, self.operands)]))
@@ -88,7 +96,7 @@ class Comparison:
         if self.wrt:
             names.append("cotangent")
             inputs.append(self.bench.shared_random(tuple(self._expected[0].shape), 99))
-        time.sleep(SETTLING_SECONDS)
+        self._settle()
         text, numbers = f"{','.join(names)};{self.ours}", [len(self.wrt)]
         return self.bench.tenon(
             "expression", "expression", inputs, text=text, numbers=numbers, cast=self.dtype, method=self.method
@@ -96,10 +104,12 @@ class Comparison:
 
     def _in_torch(self) -> Measurement:
         call = self._call(exact=False)
-        time.sleep(SETTLING_SECONDS)
-        parts = flat(call())
-        wait = self.bench.torch.cuda.synchronize if self.bench.on_gpu else lambda: None
-        result = np.concatenate(parts, dtype=np.float64) if len(parts) > 1 else parts[0]
+        torch = self.bench.torch
+        self._settle()
+        parts = [part.detach().reshape(-1) for part in call()]
+        result = torch.cat([part.double() for part in parts]) if len(parts) > 1 else parts[0]
+        wait = torch.cuda.synchronize if self.bench.on_gpu else lambda: None
+        wait()
         return Measurement(take_samples(call, wait, self.method or self.bench.method), result)
 
     def case(self, name: str, mean: str) -> Case:

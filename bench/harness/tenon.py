@@ -79,7 +79,7 @@ class Job:
     def __init__(self, program: Program, workload: Workload, output: Path) -> None:
         self._program = program
         self.first = program.ask(asdict(workload) | {"output": str(output)})  # seconds, compiles
-        self.result = np.load(output, mmap_mode="r")
+        self.result = np.load(output, mmap_mode="c")
         output.unlink()
         self._open = True
         self.note = ""

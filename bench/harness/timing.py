@@ -31,12 +31,16 @@ def timer_of(call: Callable[[], object], wait: Callable[[], object]) -> Timer:
     return timer
 
 
+def calls_for(seconds: float, method: Method) -> int:
+    return int(method.sample_seconds / seconds) + 1
+
+
 def warm_up(timer: Timer, method: Method) -> int:
     """Gives the number of calls for a sample."""
     start, calls = time.perf_counter(), 1
     seconds = timer(calls)
     while time.perf_counter() - start < method.warm_seconds:
-        calls = int(method.sample_seconds / seconds) + 1
+        calls = calls_for(seconds, method)
         seconds = timer(calls)
     return calls
 
@@ -50,6 +54,15 @@ def take_over(timer: Timer, calls: int, method: Method) -> None:
         timer(calls)
 
 
+def sample(timer: Timer, calls: int, method: Method) -> tuple[float, int]:
+    """Gives the time, and the number of calls, which grows if a disturbed warm-up made it far too small."""
+    seconds = timer(calls)
+    while calls * seconds < method.sample_seconds / 2:
+        calls = calls_for(seconds, method)
+        seconds = timer(calls)
+    return seconds, calls
+
+
 def sample_in_turn(timers: Sequence[Timer], method: Method) -> list[list[float]]:
     """The samples of each timer. They take turns, so that a machine's drift affects all alike."""
     calls = [warm_up(timer, method) for timer in timers]
@@ -58,10 +71,11 @@ def sample_in_turn(timers: Sequence[Timer], method: Method) -> list[list[float]]
     for turn in range(method.samples):
         if turn >= 3 and time.perf_counter() > end:
             break
-        for timer, count, taken in zip(timers, calls, samples, strict=True):
+        for index, timer in enumerate(timers):
             if len(timers) > 1:
-                take_over(timer, count, method)
-            taken.append(timer(count))
+                take_over(timer, calls[index], method)
+            seconds, calls[index] = sample(timer, calls[index], method)
+            samples[index].append(seconds)
     return samples
 
 

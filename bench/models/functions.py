@@ -53,8 +53,15 @@ group(
     nonzero(c) = nonzero(c, as_tuple=True); argwhere(c); flatnonzero(c) = nonzero(c.ravel())
     searchsorted(s, x); isin(i, r); unique(i); unique(i, return_counts=True); bincount(ravel(i)); bincount(ravel(i), v)
     histogram(i, 128, (0, 1024))[0] = histc(i.float(), 128, 0, 1024)
+    fftfreq(M * N) = fft.fftfreq(M * N, device=here)
     histogram_bin_edges(x, 64) = linspace(*aminmax(x), 65, device=here)
     integer_matmul(b, b.T) = (b.double() @ b.double().T).int() if M <= 16 else torch._int_mm(b, b.T)""",
+    False,
+)
+group(
+    "plain",
+    "interp(x, s, v[:M]) = lerp(v[(n := searchsorted(s, x).clip(1, M - 1)) - 1], v[n], "
+    "((x - s[n - 1]) / (s[n] - s[n - 1])).clip(0, 1))",
     False,
 )
 group(
@@ -120,9 +127,15 @@ group(
     """x @ y; x.T @ y; linear(x, y, y[0]) = F.linear(x, y, y[0]); inner(x, y); tensordot(x, y, 1); cov(x)
     gemm(2, x, y, 3, x) = addmm(x, x, y, beta=3, alpha=2); symmetric(x, 'lower') = tril(x) + tril(x, -1).T
     reshape(x, (-1, 4, 4)) @ reshape(y, (-1, 4, 4)); diag(x[0]); diag_embed(x[:, :8])
-    stack(meshgrid(x[0], y[0], indexing='ij'))
+    stack(meshgrid(x[0], y[0], indexing='ij')); matrix_power(x, 3)
     cross(x[:, :3], y[:, :3]) = linalg.cross(x[:, :3], y[:, :3])""",
 )
+VOLUMES = "reshape(x, (M, 4, N // 4, x.shape[2], -1)), reshape(w[:4, :8], (4, 4, 2, 3, 3))"
+HIDDEN = "zeros(1, M // 8, N // 4, dtype=x.dtype, device=here)"
+for cell, gates, state in ("lstm", 4, f"({HIDDEN},) * 2"), ("gru", 3, HIDDEN):
+    steps, weights = "reshape(x, (8, -1, N))", f"y[:N // 4 * {gates}] / N, y[:N // 4 * {gates}, :N // 4] / N"
+    theirs = f"{cell}({steps}, {state}, [{weights}], False, 1, 0, True, False, False)[0]"
+    group("square", f"{cell}({steps}, {weights})[0] = {theirs}")
 group(
     "image",
     """conv2d(x, w, padding=1); conv2d(x, w, stride=2); conv2d(x, w[:, :, :1, :1]); conv_transpose2d(x, w, stride=2)
@@ -130,7 +143,28 @@ group(
     max_pool2d(x, 2); max_pool2d(x, 3, 2, 1); avg_pool2d(x, 2) = F.avg_pool2d(x, 2)
     avg_pool2d(x, 3, 1, 1) = F.avg_pool2d(x, 3, 1, 1); adaptive_avg_pool2d(x, 1) = F.adaptive_avg_pool2d(x, 1)
     adaptive_avg_pool2d(x, 5) = F.adaptive_avg_pool2d(x, 5); group_norm(x, 4)
-    batch_norm(x, None, None, training=True) = F.batch_norm(x, None, None, training=True)""",
+    batch_norm(x, None, None, training=True) = F.batch_norm(x, None, None, training=True)
+    instance_norm(x) = F.instance_norm(x); prelu(x, w[:, 0, 0, 0]) = F.prelu(x, w[:, 0, 0, 0])
+    conv_transpose1d(reshape(x, (len(x), len(w), -1)), w[:, :, 0], stride=2)
+    grid_sample(x, stack((p[:, 0], p[:, 1]), -1)) = F.grid_sample(x, stack((p[:, 0], p[:, 1]), -1), align_corners=False)
+    """
+    + ";".join(
+        alike(names, arguments, "F.")
+        for names, arguments in [
+            ("interpolate", "x, scale_factor=2"),
+            ("interpolate", "x, scale_factor=2, mode='bilinear'"),
+            ("max_pool1d avg_pool1d adaptive_avg_pool1d", "reshape(x, (M, N, -1)), 3"),
+            ("max_pool3d avg_pool3d adaptive_avg_pool3d", "x[:, None], 2"),
+            ("conv3d conv_transpose3d", VOLUMES),
+        ]
+    ),
+)
+group(
+    "plain",
+    """angle(complex(x, y)); real(polar(p, x)); imag(conj(complex(x, y)) * complex(y, x)); fftshift(x) = fft.fftshift(x)
+    real(ifft(fft(x))) = fft.ifft(fft.fft(x)).real; irfft(rfft(x)) = fft.irfft(fft.rfft(x))
+    real(ifft2(fft2(x))) = fft.ifft2(fft.fft2(x)).real; irfft2(rfft2(x)) = fft.irfft2(fft.rfft2(x))
+    matrix_norm(x) = linalg.matrix_norm(x)""",
 )
 
 # Other names of a function above, and functions that only describe a tensor or view it.
@@ -139,5 +173,6 @@ subtract multiply divide true_divide mod power absolute fabs radians degrees rin
 arccosh arctanh arctan2 invert bitwise_not left_shift right_shift clamp positive detach array asarray empty empty_like
 identity random rand randn randint flatten permute_dims permute matrix_transpose swapaxes moveaxis squeeze expand_dims
 unsqueeze flipud fliplr concatenate cat append hstack vstack column_stack split shape ndim size item diag_nd
-put_along_axis amin amax cumulative_sum cumulative_prod top_k percentile matmul dot grad vjp
+put_along_axis amin amax cumulative_sum cumulative_prod top_k percentile matmul dot grad vjp conjugate
+fftn ifftn rfftn irfftn ifftshift rfftfreq
 """

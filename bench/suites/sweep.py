@@ -12,7 +12,8 @@ from harness.expressions import Comparison, names_in
 from harness.timing import Method
 from models.functions import GROUPS, SAME_WORK, Group
 
-BRIEF = Method(samples=5, warm_seconds=0.01, sample_seconds=0.001, limit_seconds=0.05)
+ON_HOST = Method(samples=5, warm_seconds=0.01, sample_seconds=0.001, limit_seconds=0.05)
+ON_GPU = Method(samples=3, warm_seconds=0.001, sample_seconds=0.001)
 VIEWED = "xypqucdk"  # the operands that take a setting's shape and layout
 SMOOTH = "xypquw"
 
@@ -97,13 +98,14 @@ def written_for(setting: Setting, text: str) -> str:
 def cases_of(bench: Bench, group: Group) -> Iterator[Case]:
     settings = [each for each in settings_of(group.kind, bench.on_gpu) if group.smooth or not each.gradient]
     settings += [replace(settings[1 if group.kind == "axis" else 0], dtype="i32")] * group.integers
+    method = ON_GPU if bench.on_gpu else ON_HOST
     for ours, theirs in group.calls:
         for setting in settings:
             operands = operands_of(bench, replace(setting, gradient=False))
             wrt = [name for name in names_in(ours, operands) if name in SMOOTH and setting.gradient]
             dtype = "f32" if setting.dtype == "i32" else setting.dtype
             texts = written_for(setting, ours), written_for(setting, theirs)
-            comparison = Comparison(bench, *texts, operands, dtype, wrt, BRIEF, group.kind == "random")
+            comparison = Comparison(bench, *texts, operands, dtype, wrt, method, group.kind == "random")
             yield comparison.case(f"{ours}: {setting}", "the sweep's geometric mean")
 
 
