@@ -3,9 +3,9 @@
 #include "drawn_weight.h"
 #include "harness/harness.h"
 
-enum { MOST_LAYERS = 64 };
+enum { MOST_LAYERS = 64, MOST_TOKENS = 512 };
 
-/* The job's numbers. A call decodes TOKENS tokens. The second input has the type to compute in. */
+/* The job's numbers. A call reads TOKENS tokens. The second input has the type to compute in. */
 enum { LAYERS, WIDTH, HEADS, KEY_HEADS, HIDDEN, VOCABULARY, CAPACITY, TOKENS, FORMAT, BLOCK };
 
 static llama model;
@@ -29,8 +29,8 @@ static tn_tensor draw(const job *j, tn_shape shape, double mean) {
 }
 
 static tn_status start(job *j) {
-    if (number(j, LAYERS) > MOST_LAYERS)
-        return tn_check(tn_fail(TN_ERR_ARGUMENT, "the decoder has too many layers"));
+    if (number(j, LAYERS) > MOST_LAYERS || number(j, TOKENS) > MOST_TOKENS)
+        return tn_check(tn_fail(TN_ERR_ARGUMENT, "the decoder has too many layers or tokens"));
     int64_t width = number(j, WIDTH), hidden = number(j, HIDDEN), head = width / number(j, HEADS);
     model = (llama){number(j, LAYERS), number(j, HEADS), number(j, KEY_HEADS), head, .layers = layers};
     tn_normalization_defaults(&model.norm, sizeof model.norm);
@@ -71,4 +71,21 @@ static tn_tensor decode(job *j) {
     return logits;
 }
 
-int main(void) { return serve((workload[]){{.name = "decode", .start = start, .run = decode}, {0}}); }
+/* The same text as a whole, into an empty cache. */
+static tn_tensor prompt(job *j) {
+    tn_scope scope = tn_scope_begin_no_grad();
+    int32_t tokens[MOST_TOKENS];
+    for (int64_t i = 0; i < MOST_TOKENS; i++)
+        tokens[i] = (int32_t)(STRIDE * i % number(j, VOCABULARY));
+    model.length = 0;
+    double likeliest;
+    tn_tensor logits = llama_logits(&model, tn_from(j->dev, TN_I32, TN_SHAPE(number(j, TOKENS)), tokens));
+    tn_eval(TN_TENSORS(logits));
+    tn_item(tn_argmax(logits, TN_ALL), &likeliest);
+    return tn_scope_return(scope, tn_reshape(logits, TN_SHAPE(1, -1)));
+}
+
+int main(void) {
+    return serve((workload[]){
+        {.name = "decode", .start = start, .run = decode}, {.name = "prompt", .start = start, .run = prompt}, {0}});
+}
