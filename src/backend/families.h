@@ -29,6 +29,8 @@ typedef enum tn__trait {
     X(MATMUL, matmul, precision, 1, TN__STRIDED | TN__EPILOGUE | TN__BATCHED)                                          \
     /* A few rows times half-precision or quantised weights; see backend/gemv.h. */                                    \
     X(GEMV, gemv, format, 1, TN__EPILOGUE | TN__PAIRS)                                                                 \
+    /* The same operands, for any number of rows from two on, and quantised weights. */                                \
+    X(QUANTIZED_MATMUL, quantized_matmul, format, 1, TN__EPILOGUE)                                                     \
     /* Two operands of one float type; see tn__convolution. */                                                         \
     X(CONVOLUTION, convolution, convolution, 1, TN__EPILOGUE)                                                          \
     /* y from x alone, as the maximum over those of each channel's `taps` that lie in bounds; or which tap won. Or     \

@@ -8,7 +8,10 @@
  * without what the format lacks. The depth is a multiple of TN__GEMV_MULTIPLE, and there are at least
  * TN__GEMV_FEWEST_LINES lines, since no line is shared among work-groups or threads.
  *
- * A second matrix like the first may follow it, and gives the program a second product. */
+ * A second matrix like the first may follow it, and gives the program a second product.
+ *
+ * TN__QUANTIZED_MATMUL has the same operands for more rows, with one quantised matrix. It may round the weights to the
+ * type of x. */
 #ifndef TN_BACKEND_GEMV_H
 #define TN_BACKEND_GEMV_H
 

@@ -1,6 +1,6 @@
-/* A matmul whose large operand is narrow weights, or a cheap formula; see formula.h. With few rows it becomes TN__GEMV
- * if that can read the operand, or else sums of products, which compute it as they load. With more, a formula is
- * computed one panel at a time. */
+/* A matmul whose large operand is narrow weights, or a cheap formula; see formula.h. TN__GEMV and TN__QUANTIZED_MATMUL
+ * read weights as they are stored. Any other formula is computed by sums of products as they load, if the rows are few,
+ * and else one panel at a time. */
 #include "backend/gemv.h"
 #include "base/memory.h"
 #include "ops/composite.h"
@@ -47,8 +47,8 @@ static bool is_transpose(const tn__node *node) {
            node->with.view.stride[1] == node->shape.size[0];
 }
 
-/* What holds a matrix's lines one after another, if TN__GEMV can read that. Quantised weights are not rounded to the
- * matrix's own type, although it may be a cast of them: their products are. */
+/* What holds a matrix's lines one after another, if it has the form of backend/gemv.h. Quantised weights need not be
+ * rounded to the matrix's own type, although it may be a cast of them: their products are. */
 static tn__node *weights_of(tn__node *matrix, bool is_transposed) {
     tn__node *node = matrix;
     for (bool is_rounded = false;; node = node->inputs[0]) {
@@ -65,26 +65,32 @@ static tn__node *weights_of(tn__node *matrix, bool is_transposed) {
     }
 }
 
-static bool suits_gemv(const problem *p, const tn__node *weights) {
+static bool has_few_rows(const problem *p, const tn__node *weights) {
     const tn__preferences *preferences = &weights->device->backend->preferences;
+    return p->shape.size[p->other_axis] <=
+           (tn__node_is_packed(weights) ? preferences->quantized_gemv_rows : preferences->half_gemv_rows);
+}
+
+static bool can_read_as_stored(const problem *p, const tn__node *weights) {
     bool is_quantized = tn__node_is_packed(weights);
     int64_t lines = p->shape.size[p->axis], depth = weights->count / lines;
     return lines >= TN__GEMV_FEWEST_LINES && depth <= LONGEST_GEMV_LINE &&
            depth % (is_quantized ? tn__packing_of(weights->detail).block : TN__GEMV_MULTIPLE) == 0 &&
-           p->shape.size[p->other_axis] <=
-               (is_quantized ? preferences->quantized_gemv_rows : preferences->half_gemv_rows);
+           (is_quantized || has_few_rows(p, weights));
 }
 
-static tn_tensor by_gemv(const problem *p, tn__node *weights) {
+/* TN__QUANTIZED_MATMUL may round the weights to the type of the rows, so those must be widened first. */
+static tn_tensor by_stored_weights(const problem *p, tn__node *weights) {
+    tn__family kernel = has_few_rows(p, weights) ? TN__GEMV : TN__QUANTIZED_MATMUL;
     tn__node *small = tn__node_of(p->small);
-    tn_tensor rows = is_widening(small) ? handle_to(small->inputs[0]) : p->small;
+    tn_tensor rows = kernel == TN__GEMV && is_widening(small) ? handle_to(small->inputs[0]) : p->small;
     tn_tensor operands[TN__MAX_DIRECT] = {p->axis == 1 ? rows : tn_transpose(rows)};
     bool is_quantized = tn__node_is_packed(weights);
     size_t count = is_quantized ? weights->input_count : 2;
     for (size_t i = 1; i < count; i++)
         operands[i] = handle_to(is_quantized ? weights->inputs[i] : weights);
     tn_quantization format = is_quantized ? weights->detail : TN_QUANT_NONE;
-    tn_tensor result = tn__gemv(count, operands, format, p->shape.size[p->axis], p->type);
+    tn_tensor result = tn__times_weights(kernel, count, operands, format, p->shape.size[p->axis], p->type);
     return p->axis == 1 ? result : tn_transpose(result);
 }
 
@@ -142,8 +148,9 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
     problem p = {is_right ? b : a, is_right ? a : b, last - !is_right, last - is_right, left->shape, .type = type};
     p.shape.size[last] = right->shape.size[last];
     tn__node *weights = last == 1 && tn__widened(large->type) == TN_F32 ? weights_of(large, is_right) : NULL;
-    if (weights && suits_gemv(&p, weights))
-        return tn__standing_for(by_gemv(&p, weights), tn__keeps_history() ? tn__stored_matmul(a, b, type) : TN_NONE);
+    if (weights && can_read_as_stored(&p, weights))
+        return tn__standing_for(by_stored_weights(&p, weights),
+                                tn__keeps_history() ? tn__stored_matmul(a, b, type) : TN_NONE);
 
     tn__formula formula = tn__formula_of(large);
     p.inlining = formula.inlining;

@@ -54,6 +54,7 @@ static void collect_sources(int capability, const char *name) {
         "softmax(x)",
         "relu(x @ x)",
         "linear(x[:1], x) + linear(x[:1], quantize(x, 'Q4_0'))",
+        "linear(x[:512], float16(quantize(x, 'Q4_0')))",
         "conv2d(reshape(x, (16, 64, 64, 64)), reshape(x[:9], (32, 64, 3, 3)))",
         "scaled_dot_product_attention(x[:1, :64], x[:, :64], x[:, 64:128])",
         "grad(sum(scaled_dot_product_attention(x[:, :64], x[:, 64:128], x[:, 128:192], is_causal=True)), x)"};

@@ -1,4 +1,4 @@
-/* A few rows times half-precision or quantised weights, against the same weights unpacked and summed in doubles. */
+/* Rows times half-precision or quantised weights, against the same weights unpacked and summed in doubles. */
 #include "backend/host/host.h"
 #include "runtime/device.h"
 #include "support/support.h"
@@ -23,10 +23,11 @@ static tn_tensor random_weights(tn_quantization format, int64_t depth, uint64_t 
 
 static void count_gemv(const char *kernel, double seconds, void *count) {
     (void)seconds;
-    *(int *)count += strncmp(kernel, "gemv", 4) == 0;
+    *(int *)count += strncmp(kernel, "gemv", 4) == 0 || strncmp(kernel, "quantised matmul", 16) == 0;
 }
 
-/* `y` must come from the kernel, and be x @ transpose(w) within the rounding of f32 sums and of its own type. */
+/* `y` must come from the kernel, and be x @ transpose(w) within the rounding of f32 sums and of its own type.
+ * Tensor cores round the weights to that type too. */
 static void check_product(tn_tensor y, tn_tensor x, tn_tensor w) {
     int launches = 0;
     assert_ok(tn_profile(dev, count_gemv, &launches));
@@ -37,6 +38,7 @@ static void check_product(tn_tensor y, tn_tensor x, tn_tensor w) {
     const double *rows = values_of(x), *lines = values_of(tn_copy(w));
     double rounding = tn_dtype_of(y) == TN_F16 ? 0x1p-11 : tn_dtype_of(y) == TN_BF16 ? 0x1p-8 : 0;
     int64_t depth = tn_size(w, 1);
+    bool rounds_weights = dev->backend->preferences.half_units && tn_count(x) > depth;
     assert_int_equal(tn_count(y), tn_count(x) / depth * LINES);
     for (int64_t i = 0; i < tn_count(y); i++) {
         double sum = 0, size = 0;
@@ -44,14 +46,15 @@ static void check_product(tn_tensor y, tn_tensor x, tn_tensor w) {
             double term = rows[i / LINES * depth + k] * lines[i % LINES * depth + k];
             sum += term, size += fabs(term);
         }
-        if (!(fabs(got[i] - sum) <= 5e-7 * size + rounding * fabs(sum)))
+        if (!(fabs(got[i] - sum) <=
+              5e-7 * size + rounding * (fabs(sum) + (rounds_weights ? size + 0x1p-14 * (double)depth : 0))))
             fail_msg("element %d is %.9g, not %.9g", (int)i, got[i], sum);
     }
 }
 
 static void check_linear(tn_dtype type, int64_t rows, tn_tensor w) {
-    tn_tensor x = seeded(type, TN_SHAPE(rows, tn_size(w, 1)), 1, -1, 1);
-    check_product(tn_linear(x, w, TN_NONE), x, w);
+    tn_tensor x = seeded(type, TN_SHAPE(rows, tn_size(w, 1)), 1, -0.125, 0.125);
+    check_product(tn_linear(x, rows > 1 ? tn_cast(w, type) : w, TN_NONE), x, w);
 }
 
 static void every_format(void **state) {
@@ -69,12 +72,47 @@ static void every_format(void **state) {
     }
 }
 
+/* Depths that end within a tile's step, and that are long enough to be split. */
+static void many_rows_in_every_format(void **state) {
+    (void)state;
+    check_linear(TN_F32, 65, random_weights(TN_QUANT_Q4_0, 96, 1));
+    if (!thorough())
+        skip();
+    for (tn_quantization format = TN_QUANT_Q8_0; format <= TN_QUANT_Q6_K; format++) {
+        check_linear(format % 2 ? TN_F32 : TN_BF16, 33, random_weights(format, blocks[format].elements * 3, 2));
+        check_linear(TN_F16, 66, random_weights(format, blocks[format].elements == 32 ? 2848 : 2816, 3));
+    }
+    tn_tensor w = random_weights(TN_QUANT_Q5_1, 64, 4), all = seeded(TN_F16, TN_SHAPE(40 * 64 + 1), 1, -1, 1);
+    assert_ok(tn_eval(1, &all));
+    tn_tensor unaligned = tn_reshape(tn_slice_axis(all, 1, tn_count(all), 0), TN_SHAPE(40, 64));
+    check_product(tn_linear(unaligned, tn_cast(w, TN_F16), TN_NONE), unaligned, w);
+    tn_tensor wide = tn_linear(unaligned, w, TN_NONE); /* in f32, so no weight may be rounded */
+    check_product(wide, unaligned, w);
+}
+
+static void rows_of_any_magnitude(void **state) {
+    (void)state;
+    tn_tensor w = random_weights(TN_QUANT_Q4_0, 1120, 1), x = seeded(TN_F32, TN_SHAPE(3, 1120), 1, -1, 1);
+    tn_tensor scaled = tn_mul(x, tn_from(dev, TN_F32, TN_SHAPE(3, 1), (float[]){1e-25F, 0, 1e30F}));
+    check_product(tn_linear(scaled, w, TN_NONE), scaled, w);
+    tn_tensor extremes = tn_mul(tn_sign(x), tn_num(2 - 0x1p-23));
+    check_product(tn_linear(extremes, w, TN_NONE), extremes, w);
+
+    assert_ok(tn_assign_slice(x, TN_INDEX(tn_at(0), tn_at(5)), tn_num(INFINITY)));
+    assert_ok(tn_assign_slice(x, TN_INDEX(tn_at(2), tn_at(1119)), tn_num(NAN)));
+    const double *got = values_of(tn_linear(x, w, TN_NONE));
+    for (int i = 0; i < 3 * LINES; i++)
+        assert_int_equal(isfinite(got[i]) != 0, i / LINES == 1);
+}
+
 static void every_format_in_the_portable_loops(void **state) {
     if (!on_host())
         skip();
     tn_device *usual = dev;
     assert_ok(tn_open("host", &dev));
     ((tn__host *)dev->backend)->loops = &tn__host_portable_loops;
+    if (thorough())
+        many_rows_in_every_format(state);
     every_format(state);
     tn_close(dev);
     dev = usual;
@@ -171,5 +209,6 @@ static void a_product_is_written_into_its_slice(void **state) {
 }
 
 TEST_MAIN(TEST(two_like_products_of_one_row_share_a_kernel), TEST(a_product_is_written_into_its_slice),
-          TEST(every_format), TEST(every_format_in_the_portable_loops), TEST(operands_may_be_views_and_casts),
+          TEST(every_format), TEST(many_rows_in_every_format), TEST(rows_of_any_magnitude),
+          TEST(every_format_in_the_portable_loops), TEST(operands_may_be_views_and_casts),
           TEST(other_views_and_casts_keep_their_meaning), TEST(what_follows_shares_the_kernel_and_gradients_flow))

@@ -88,17 +88,22 @@ static void run_gemv(const tn__host *host, const tn__host_routine *routine, cons
     tn__host_parallel(host, tn__ceil_div(g->lines, BAND), cost, multiply_bands, &work);
 }
 
+const tn__host_gemv_loops *tn__host_gemv_loops_of(const tn__host *host) {
+#if defined(__x86_64__)
+    if (host->loops != &tn__host_portable_loops)
+        return &tn__host_avx2_gemv;
+#endif
+    (void)host;
+    return &tn__host_portable_gemv;
+}
+
 tn_status tn__host_prepare_gemv(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
     gemv *g = tn__allocate_zeroed(1, sizeof *g);
     if (!g)
         return tn__out_of_memory();
     *routine = &g->base;
     g->base.run = run_gemv;
-    g->loops = &tn__host_portable_gemv;
-#if defined(__x86_64__)
-    if (host->loops != &tn__host_portable_loops)
-        g->loops = &tn__host_avx2_gemv;
-#endif
+    g->loops = tn__host_gemv_loops_of(host);
     for (int slot = 0; slot < kernel->direct_count; slot++) {
         g->types[slot] = kernel->operands[slot].type;
         g->offsets[slot] = kernel->operands[slot].layout.offset;

@@ -181,7 +181,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.preferences.jacobi_order = 16;
     host->base.preferences.fused_attention_keys = 32;
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {
-        host->base.preferences.quantized_gemv_rows = 64;
+        host->base.preferences.quantized_gemv_rows = 16;
         host->base.preferences.half_gemv_rows = 8;
     }
     host->loops = tn__host_loops_at(0);

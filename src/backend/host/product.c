@@ -52,6 +52,10 @@ static tn__host_plane fetch(const tn__host_product *product, const tn__host_run 
     const tn__host_loops *loops = run->program->loops;
     if (!factor->copied)
         return factor->view(product, run->launch, operand, batch, part);
+    if (factor->unpack) {
+        factor->unpack(product, run->launch, part, (float *)(run->workspace + factor->lanes));
+        return (tn__host_plane){run->workspace + factor->lanes, 1, part->height};
+    }
     tn__host_loop *widen = loops->widen[product->type];
     tn__host_plane copy = {run->workspace + (widen ? factor->given : factor->lanes), part->width, 1};
     if (factor->view) {
@@ -275,6 +279,8 @@ static int64_t share(int64_t size, int64_t parts, int64_t unit) {
     return tn__max(tn__min(size, tn__round_up(tn__ceil_div(size, parts), unit)), 1);
 }
 
+static int64_t depth_unit(const tn__host_product *product) { return product->factors[1].unpack ? 32 : 16; }
+
 /* One product's blocks, and the time of the largest, in multiplications. */
 typedef struct division {
     int64_t height, width, depth;
@@ -295,7 +301,7 @@ static division divide(const tn__host_product *product, int64_t ways) {
     for (int64_t slices = 1; slices <= (tn__is_float(product->type) ? ways : 1); slices *= 2) {
         for (int64_t down = 1; down <= ways / slices; down *= 2) {
             division d = {share(product->m, down, 4), share(product->n, ways / slices / down, 16),
-                          share(product->k, slices, 16), 0};
+                          share(product->k, slices, depth_unit(product)), 0};
             double area = (double)d.height * (double)d.width;
             d.time = area * (double)d.depth + move_time(&product->factors[0], d.height, d.depth) +
                      move_time(&product->factors[1], d.depth, d.width) + (slices > 1 ? JOIN * area + BARRIER : 0);
@@ -333,7 +339,7 @@ static void shape_blocks(tn__host_product *product) {
     int64_t copied_length =
         tn__max(product->factors[0].copied ? product->height : 1, product->factors[1].copied ? product->width : 1);
     int64_t depth = tn__min(product->slice_depth, RUN_DEPTH);
-    product->depth = share(depth, tn__ceil_div(depth, LARGEST_COPY / copied_length), 16);
+    product->depth = share(depth, tn__ceil_div(depth, LARGEST_COPY / copied_length), depth_unit(product));
 }
 
 /* The operand that a program only stores the product to, densely and unrounded, or -1. */

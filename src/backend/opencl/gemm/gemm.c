@@ -2,12 +2,14 @@
  */
 #include "backend/opencl/gemm/schedule.h"
 
-#include "backend/opencl/emitter.h"
+#include "backend/gemv.h"
+#include "backend/opencl/emit/hooks.h"
 #include "base/dtype.h"
 
 extern const char tn__source_gemm_types[], tn__source_gemm_frame[], tn__source_gemm_result[], tn__source_gemm_tiles[],
     tn__source_gemm_vector[], tn__source_gemm_combine[], tn__source_gemm_pack[], tn__source_nvidia_stage[],
-    tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_registers[], tn__source_nvidia_wgmma[];
+    tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_registers[], tn__source_nvidia_wgmma[],
+    tn__source_nvidia_feed[], tn__source_quantized[];
 
 static const struct method {
     const char *name, *source;
@@ -56,7 +58,7 @@ static int64_t largest_index(const builder *b) {
                       tn__cl_partial_bytes(gemm, schedule);
     int64_t sums = gemm->batches * gemm->mn[0] * gemm->mn[1];
     int64_t largest = scratch > sums ? scratch : sums;
-    return largest > schedule->k ? largest : schedule->k;
+    return tn__max(largest, gemm->format ? gemm->mn[1] * gemm->k : schedule->k);
 }
 
 static void define_types(builder *b) {
@@ -77,6 +79,26 @@ static void define_types(builder *b) {
     tn__emit_define(emitter, "IS_TF32", b->schedule.precision != TN_PRECISION_F32);
     tn__emit_define(emitter, "IS_SPLIT", b->schedule.precision == TN_PRECISION_SPLIT);
     tn__emit_define(emitter, "USE_FMA", is_float && !(b->cl->quirks & TN__CL_SLOW_FMA));
+}
+
+static void define_planes(builder *b) {
+    tn__emitter *emitter = &b->emitter;
+    tn__packing p = tn__packing_of(b->gemm->format);
+    tn__emit_format(emitter, "#define W_WIDTH %d\n#define W_SPAN %d\n#define W_HIGH_WIDTH %d\n#define W_HIGH_SPAN %d\n",
+                    p.codes.width, p.codes.span, p.high.width, p.high.span);
+    tn__emit_format(emitter, "#define W_BIAS %d\n#define W_BLOCK %d\n#define W_RUN %d\n#define W_SIGN %d\n", p.bias,
+                    p.block, p.run, p.sign);
+    tn__emit_source(emitter, "#define B_PARAMETERS ");
+    for (int slot = 1; slot < b->kernel->direct_count; slot++)
+        tn__emit_format(emitter, "%sglobal const uchar *restrict plane%d, index_t start%d", slot > 1 ? ", " : "", slot,
+                        slot);
+    tn__emit_source(emitter, "\n#define PLANES ");
+    for (tn__plane plane = 0; plane < TN__PLANE_COUNT; plane++) {
+        int slot = (int)tn__max(tn__plane_slot(&p, 0, plane), 1); /* one that is missing is never read */
+        tn__emit_format(emitter, "plane%d + start%d, ", slot, slot);
+    }
+    tn__emit_source(emitter, "\n");
+    tn__emit_source(emitter, tn__source_quantized);
 }
 
 /* Starts a step's source with all that comes before its template. */
@@ -100,6 +122,9 @@ static void begin_step(builder *b, const step_form *form) {
     }
     define_types(b);
     tn__emit_source(emitter, tn__source_gemm_types);
+    tn__emit_define(emitter, "QUANTIZED", gemm->format != TN_QUANT_NONE);
+    if (gemm->format)
+        define_planes(b);
     tn__emit_text(emitter, gemm->macros);
     tn__emit_source(emitter, gemm->hooks);
     tn__emit_source(emitter, tn__source_gemm_frame);
@@ -140,10 +165,14 @@ static void pass_extent(builder *b, int64_t k_size) {
 }
 
 static void pass_factors(builder *b, const step_form *form) {
-    for (int operand = 0; operand < 2; operand++) {
+    for (int operand = 0; operand < (b->gemm->format ? 1 : 2); operand++) {
         const tn__cl_factor *factor = &b->gemm->factors[operand];
         tn__place in_operand = {factor->slot, factor->offset, element_bytes(b), false};
         pass_place(b, form->packed[operand] ? b->packed[operand] : in_operand);
+    }
+    for (int slot = 1; b->gemm->format && slot < b->kernel->direct_count; slot++) {
+        const tn__operand *plane = &b->kernel->operands[slot];
+        pass_place(b, (tn__place){slot, plane->layout.offset * (int64_t)tn__types[plane->type].size, 1, false});
     }
 }
 
@@ -188,6 +217,14 @@ static step_form form_of_gemm(const builder *b) {
     return form;
 }
 
+/* Of quantised weights, in registers. Only wgmma has work-items that do nothing else, and so have room for several. */
+static int64_t stages_held(const builder *b) {
+    const tn__cl_tile *tile = &b->schedule.tile;
+    if (!b->gemm->format || tile->method != TN__CL_BY_WGMMA)
+        return 1;
+    return tn__max(1, (tn__packing_of(b->gemm->format).codes.span == 16 ? 256 : 128) / tile->mn[1]);
+}
+
 static void define_tile(builder *b) {
     const tn__cl_tile *tile = &b->schedule.tile;
     tn__emitter *emitter = &b->emitter;
@@ -199,7 +236,9 @@ static void define_tile(builder *b) {
     if (!units)
         return;
     tn__emit_define(emitter, "COPIERS", tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : tn__cl_tile_group(tile));
+    tn__emit_define(emitter, "AHEAD", stages_held(b));
     tn__emit_source(emitter, tn__source_nvidia_stage);
+    tn__emit_source(emitter, tn__source_nvidia_feed);
     if (tile->method != TN__CL_BY_WGMMA)
         return;
     tn__emit_define(emitter, "A_BULK", b->schedule.bulk[0]);

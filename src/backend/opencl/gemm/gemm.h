@@ -42,8 +42,11 @@ typedef struct tn__cl_gemm {
     int64_t batches, mn[2], k;
     tn__cl_factor factors[2];
     bool adjacent_columns; /* result_point keeps each aligned four columns adjacent and aligned */
-    const char *hooks;     /* an embedded file */
-    char macros[160];      /* the source that comes before it */
+    /* Unless it is TN_QUANT_NONE, B is in the kernel's planes, as in backend/gemv.h. It is then K-major with runs of
+     * 32, and neither copyable nor regular, and neither M nor N is 1. */
+    tn_quantization format;
+    const char *hooks; /* an embedded file */
+    char macros[160];  /* the source that comes before it */
     const void *geometry;
     size_t geometry_bytes;
 } tn__cl_gemm;

@@ -1,6 +1,7 @@
 /* What all methods of a GEMM share: which part of it a job is, and where its factors lie.
  *
- * Given: the family's hooks; the tile, ROWS by COLUMNS; and for A and B, K_MAJOR, RUN, PACKED and SHARED. */
+ * Given: the family's hooks; the tile, ROWS by COLUMNS; and for A and B, K_MAJOR, RUN, PACKED and SHARED. If B is
+ * QUANTIZED, also its B_PARAMETERS, and the addresses of its PLANES in terms of those. */
 
 #define TILE_MN(operand) ((operand) ? COLUMNS : ROWS)
 #define K_MAJOR(operand) ((operand) ? B_K_MAJOR : A_K_MAJOR)
@@ -18,9 +19,7 @@ typedef struct {
 } gemm_extent;
 
 #define FACTOR_PARAMETERS                                                                                              \
-    const gemm_extent extent, const geometry shape, global const STORED *restrict a, index_t a_offset,                 \
-        global const STORED *restrict b, index_t b_offset
-#define FACTORS &extent, &shape, a, a_offset, b, b_offset
+    const gemm_extent extent, const geometry shape, global const STORED *restrict a, index_t a_offset, B_PARAMETERS
 
 /* One part of K of one tile. */
 typedef struct {
@@ -29,6 +28,9 @@ typedef struct {
     global const STORED *memory[2];
     index_t offset[2];
     index_t batch, part, first_mn[2], begin, end;
+#if QUANTIZED
+    weight_planes planes; /* in place of B's memory */
+#endif
 } gemm_job;
 
 /* All of K of the first tile. */
@@ -38,19 +40,30 @@ INLINE gemm_job whole_job(const gemm_extent *e, const geometry *g, global const 
     return job;
 }
 
+/* FACTORS is the whole job of a kernel's FACTOR_PARAMETERS. */
+#if QUANTIZED
+INLINE gemm_job with_planes(gemm_job job, weight_planes planes) {
+    job.planes = planes;
+    return job;
+}
+#define FACTORS with_planes(whole_job(&extent, &shape, a, a_offset, 0, 0), (weight_planes){PLANES})
+#else
+#define B_PARAMETERS global const STORED *restrict b, index_t b_offset
+#define FACTORS whole_job(&extent, &shape, a, a_offset, b, b_offset)
+#endif
+
 INLINE index_t job_count(const gemm_extent *e) {
     return (index_t)e->batches * (index_t)e->parts * (index_t)e->tiles[0] * (index_t)e->tiles[1];
 }
 
 /* Tiles are numbered down a band of rows, then across it, so that the jobs in flight share their factors' rows and
  * columns. */
-INLINE gemm_job job_numbered(const gemm_extent *e, const geometry *g, global const STORED *a, index_t a_offset,
-                             global const STORED *b, index_t b_offset, index_t number) {
+INLINE gemm_job job_numbered(gemm_job job, index_t number) {
+    const gemm_extent *e = job.extent;
     const index_t row_tiles = e->tiles[0], column_tiles = e->tiles[1], band_height = min((index_t)16, row_tiles);
     const index_t tile = number % (row_tiles * column_tiles), layer = number / (row_tiles * column_tiles);
     const index_t band_top = tile / (band_height * column_tiles) * band_height;
     const index_t in_band = tile - band_top * column_tiles, height = min(band_height, row_tiles - band_top);
-    gemm_job job = whole_job(e, g, a, a_offset, b, b_offset);
     job.batch = layer / (index_t)e->parts;
     job.part = layer % (index_t)e->parts;
     job.first_mn[0] = (band_top + in_band % height) * ROWS;

@@ -31,7 +31,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(global STORE
     const uint item = get_local_id(0), spread = IS_SPLIT ? 2 : 1;
     const index_t mn_size = extent.packed_mn[OPERAND], k_size = extent.packed_k, number = get_group_id(0);
     const index_t across = (k_size / spread + SQUARE - 1) / SQUARE, down = (mn_size + SQUARE - 1) / SQUARE;
-    gemm_job job = whole_job(FACTORS);
+    gemm_job job = FACTORS;
     job.batch = number / across / down;
     job.first_mn[OPERAND] = number / across % down * SQUARE;
     job.begin = number % across * SQUARE;

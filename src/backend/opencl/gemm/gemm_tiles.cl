@@ -34,11 +34,39 @@ INLINE void place_cursors(int operand, const gemm_job *job, mn_cursor *cursors) 
     FOR_EACH(i, ITEM_RUNS, operand) { cursors[i] = cursor_at(operand, job, item_run(operand, i).x); }
 }
 
-INLINE void fetch(int operand, const gemm_job *job, const mn_cursor *cursors, index_t k, stored4 *runs) {
-    FOR_EACH(i, ITEM_RUNS, operand) { runs[i] = load_run(operand, job, cursors[i], k + item_run(operand, i).y); }
+/* A run as it is stored, on its way to local memory. */
+typedef struct {
+    stored4 plain;
+#if QUANTIZED
+    packed_four packed;
+#endif
+} held_run;
+
+INLINE held_run hold_run(int operand, const gemm_job *job, mn_cursor cursor, index_t k) {
+    held_run run = {0};
+    if (!(QUANTIZED && operand))
+        run.plain = load_run(operand, job, cursor, k);
+#if QUANTIZED
+    index_t element;
+    if (operand && find(operand, job, cursor, k, &element))
+        run.packed = load_four(&job->planes, element);
+#endif
+    return run;
 }
 
-INLINE void stash(int operand, const stored4 *runs, local wide4 *step) {
+INLINE wide4 widen_run(int operand, held_run run) {
+#if QUANTIZED
+    if (operand)
+        return unpack_four(run.packed);
+#endif
+    return widen4(run.plain);
+}
+
+INLINE void fetch(int operand, const gemm_job *job, const mn_cursor *cursors, index_t k, held_run *runs) {
+    FOR_EACH(i, ITEM_RUNS, operand) { runs[i] = hold_run(operand, job, cursors[i], k + item_run(operand, i).y); }
+}
+
+INLINE void stash(int operand, const held_run *runs, local wide4 *step) {
     const int pitch = 4 * PITCH(operand);
     const int2 start = item_run(operand, 0);
     local WIDE *mine = (local WIDE *)(step + operand * TILE_K * PITCH(0)) + (start.y * pitch + start.x);
@@ -46,7 +74,7 @@ INLINE void stash(int operand, const stored4 *runs, local wide4 *step) {
         return;
     FOR_EACH(i, ITEM_RUNS, operand) {
         const int2 at = run_position(operand, i * GROUP);
-        const wide4 run = widen4(runs[i]);
+        const wide4 run = widen_run(operand, runs[i]);
         local WIDE *first = mine + (at.y * pitch + at.x);
         if (RUN(operand) == 1) {
             *first = run.x;
@@ -116,7 +144,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
     const gemm_job job = job_numbered(FACTORS, get_group_id(0));
     const item_seat seat = seat_of(get_local_id(0));
     mn_cursor a_cursors[ITEM_RUNS(0)], b_cursors[ITEM_RUNS(1)];
-    stored4 a_runs[ITEM_RUNS(0)], b_runs[ITEM_RUNS(1)];
+    held_run a_runs[ITEM_RUNS(0)], b_runs[ITEM_RUNS(1)];
     item_factors factors[2];
     wide4 sums[4 * BLOCKS];
     UNROLL

@@ -1,6 +1,7 @@
-/* The TN__MATMUL family: two strided operands as the factors of a GEMM. */
+/* TN__MATMUL and TN__QUANTIZED_MATMUL: two strided operands as the factors of a GEMM. */
 #include "backend/opencl/gemm/schedule.h"
 
+#include "backend/gemv.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -52,6 +53,26 @@ static tn__cl_factor factor_of(const tn__kernel *kernel, const geometry *g, int 
     return factor;
 }
 
+/* All but the precision and B. */
+static tn__cl_gemm gemm_of(const tn__kernel *kernel, const geometry *g, int batch_rank, int64_t columns) {
+    const tn_shape *a = &kernel->operands[0].layout.shape;
+    tn__cl_gemm gemm = {.name = "matmul",
+                        .type = kernel->operands[0].type,
+                        .batches = tn__section_size(kernel, TN__OUTER),
+                        .mn = {a->size[a->rank - 2], columns},
+                        .k = a->size[a->rank - 1],
+                        .adjacent_columns = true,
+                        .hooks = tn__source_gemm_strided,
+                        .geometry = g,
+                        .geometry_bytes =
+                            offsetof(geometry, batch) + (size_t)(batch_rank ? batch_rank : 1) * sizeof *g->batch};
+    gemm.factors[0] = factor_of(kernel, g, batch_rank, 0, gemm.mn[0], gemm.k);
+    snprintf(gemm.macros, sizeof gemm.macros,
+             "#define BATCH_RANK %d\n#define A_UNIT_K_STRIDE %d\n#define B_UNIT_K_STRIDE %d\n", batch_rank,
+             g->k_stride[0] == 1, g->k_stride[1] == 1);
+    return gemm;
+}
+
 tn_status tn__cl_prepare_matmul_as(tn__cl *cl, const tn__kernel *kernel, tn__cl_override override,
                                    tn__cl_routine *routine) {
     const tn__layout *a = &kernel->operands[0].layout, *b = &kernel->operands[1].layout;
@@ -59,26 +80,22 @@ tn_status tn__cl_prepare_matmul_as(tn__cl *cl, const tn__kernel *kernel, tn__cl_
     geometry g = {.mn_stride = {a->stride[last - 1], b->stride[last]},
                   .k_stride = {a->stride[last], b->stride[last - 1]}};
     int batch_rank = collapse_batches(kernel, &g);
-    tn__cl_gemm gemm = {.name = "matmul",
-                        .type = kernel->operands[0].type,
-                        .precision = kernel->parameters.precision,
-                        .batches = tn__section_size(kernel, TN__OUTER),
-                        .mn = {a->shape.size[last - 1], b->shape.size[last]},
-                        .k = a->shape.size[last],
-                        .adjacent_columns = true,
-                        .geometry = &g,
-                        .geometry_bytes =
-                            offsetof(geometry, batch) + (size_t)(batch_rank ? batch_rank : 1) * sizeof *g.batch};
-    for (int operand = 0; operand < 2; operand++)
-        gemm.factors[operand] = factor_of(kernel, &g, batch_rank, operand, gemm.mn[operand], gemm.k);
-
-    gemm.hooks = tn__source_gemm_strided;
-    snprintf(gemm.macros, sizeof gemm.macros,
-             "#define BATCH_RANK %d\n#define A_UNIT_K_STRIDE %d\n#define B_UNIT_K_STRIDE %d\n", batch_rank,
-             g.k_stride[0] == 1, g.k_stride[1] == 1);
+    tn__cl_gemm gemm = gemm_of(kernel, &g, batch_rank, b->shape.size[last]);
+    gemm.precision = kernel->parameters.precision;
+    gemm.factors[1] = factor_of(kernel, &g, batch_rank, 1, gemm.mn[1], gemm.k);
     return tn__cl_prepare_gemm_as(cl, kernel, &gemm, override, routine);
 }
 
 tn_status tn__cl_prepare_matmul(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     return tn__cl_prepare_matmul_as(cl, kernel, (tn__cl_override){0}, routine);
+}
+
+tn_status tn__cl_prepare_quantized_matmul(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    int64_t depth = kernel->operands[0].layout.shape.size[1];
+    geometry g = {.mn_stride = {depth, depth}, .k_stride = {1, 1}};
+    tn__cl_gemm gemm = gemm_of(kernel, &g, 0, kernel->result.size[1]);
+    gemm.name = "quantised matmul";
+    gemm.format = kernel->parameters.format;
+    gemm.factors[1] = (tn__cl_factor){.k_major = true, .run = TN__GEMV_MULTIPLE, .shared = true};
+    return tn__cl_prepare_gemm(cl, kernel, &gemm, routine);
 }

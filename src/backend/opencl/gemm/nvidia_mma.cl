@@ -106,19 +106,20 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
     const gemm_job job = job_numbered(FACTORS, get_group_id(0));
     const uint warp = get_local_id(0) / 32;
     const int row = warp % (ROWS / WARP_ROWS) * WARP_ROWS, column = warp / (ROWS / WARP_ROWS) * WARP_COLUMNS;
-    mn_cursor a_cursors[ITEM_PIECES(0)], b_cursors[ITEM_PIECES(1)];
+    mn_cursor a_cursors[ITEM_PIECES(0)];
+    stage_feed feed;
     WIDE sums[WARP_SUMS];
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
         sums[i] = 0;
     place_cursors(0, &job, a_cursors);
-    place_cursors(1, &job, b_cursors);
+    open_feed(&job, &feed);
 
     ROLLED
     for (int ahead = 0; ahead < STAGES - 1; ahead++) {
         const uint address = local_address(memory) + ahead * STAGE_BYTES;
         copy_stage(0, &job, a_cursors, job.begin + ahead * TILE_K, address);
-        copy_stage(1, &job, b_cursors, job.begin + ahead * TILE_K, address);
+        feed_stage(&job, &feed, 0, job.begin + ahead * TILE_K, address);
         asm volatile("cp.async.commit_group;" ::: "memory");
     }
 
@@ -134,7 +135,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
             if (slice == 0)
                 copy_stage(0, &job, a_cursors, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
             if (slice == 1)
-                copy_stage(1, &job, b_cursors, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
+                feed_stage(&job, &feed, 0, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
         }
         asm volatile("cp.async.commit_group;" ::: "memory");
         spent = current;

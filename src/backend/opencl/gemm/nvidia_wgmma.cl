@@ -98,28 +98,46 @@ INLINE void warp_arrives(uint barrier_address) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier_address) : "memory");
 }
 
-INLINE void copy_job(const gemm_job *job, global const uchar *maps, stage_ring *ring) {
-    mn_cursor a_cursors[ITEM_PIECES(0)], b_cursors[ITEM_PIECES(1)];
-    place_cursors(0, job, a_cursors);
-    place_cursors(1, job, b_cursors);
-    ROLLED
-    for (index_t k = job->begin; k < job->end; k += TILE_K, advance(ring)) {
-        await_flip(used(ring), ring->lap ^ 1);
-        if (BULK_BYTES > 0 && get_local_id(0) == 0) {
-            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "n"(BULK_BYTES)
-                         : "memory");
-            UNROLL
-            for (int operand = 0; operand < 2; operand++)
-                if (BULK(operand))
-                    bulk_copy(operand, job, maps, k, stage_address(ring), filled(ring));
-        }
-        if (!BULK(0))
-            copy_stage(0, job, a_cursors, k, stage_address(ring));
-        if (!BULK(1))
-            copy_stage(1, job, b_cursors, k, stage_address(ring));
-        if (!ALL_BULK)
-            asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled(ring)) : "memory");
+/* A copier arrives once its copies have landed. One that also writes to the stage arrives itself, which releases that,
+ * and its copies then hold the barrier up without counting. */
+INLINE void copier_arrives(uint barrier_address) {
+    if (!QUANTIZED && !ALL_BULK)
+        asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier_address) : "memory");
+    if (QUANTIZED && !BULK(0))
+        asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(barrier_address) : "memory");
+    if (QUANTIZED)
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier_address) : "memory");
+}
+
+INLINE void copy_step(const gemm_job *job, const mn_cursor *a_cursors, stage_feed *feed, int turn,
+                      global const uchar *maps, index_t k, stage_ring *ring) {
+    await_flip(used(ring), ring->lap ^ 1);
+    if (BULK_BYTES > 0 && get_local_id(0) == 0) {
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "n"(BULK_BYTES)
+                     : "memory");
+        UNROLL
+        for (int operand = 0; operand < 2; operand++)
+            if (BULK(operand))
+                bulk_copy(operand, job, maps, k, stage_address(ring), filled(ring));
     }
+    if (!BULK(0))
+        copy_stage(0, job, a_cursors, k, stage_address(ring));
+    if (!BULK(1))
+        feed_stage(job, feed, turn, k, stage_address(ring));
+    copier_arrives(filled(ring));
+    advance(ring);
+}
+
+INLINE void copy_job(const gemm_job *job, global const uchar *maps, stage_ring *ring) {
+    mn_cursor a_cursors[ITEM_PIECES(0)];
+    stage_feed feed;
+    place_cursors(0, job, a_cursors);
+    open_feed(job, &feed);
+    ROLLED
+    for (index_t k = job->begin; k < job->end; k += AHEAD * TILE_K)
+        EACH(turn, AHEAD)
+            if (turn == 0 || k + turn * TILE_K < job->end)
+                copy_step(job, a_cursors, &feed, turn, maps, k + turn * TILE_K, ring);
 }
 
 #if IS_SPLIT
@@ -191,7 +209,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
                      : "memory");
     maps += maps_offset + get_group_id(0) * 2 * MAP_BYTES;
     if (BULK_BYTES > 0 && item < 32) {
-        const gemm_job whole = whole_job(FACTORS);
+        const gemm_job whole = FACTORS;
         make_maps(&whole, ring.stages, maps);
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     }
