@@ -10,7 +10,7 @@
  *
  * A second matrix like the first may follow it, and gives the program a second product.
  *
- * TN__QUANTIZED_MATMUL has the same operands for more rows, with one quantised matrix. It may round the weights to the
+ * TN__QUANTIZED_MATMUL has the same operands for more rows, with one quantised matrix. It rounds the weights to the
  * type of x. */
 #ifndef TN_BACKEND_GEMV_H
 #define TN_BACKEND_GEMV_H

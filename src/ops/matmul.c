@@ -79,7 +79,7 @@ static bool can_read_as_stored(const problem *p, const tn__node *weights) {
            (is_quantized || has_few_rows(p, weights));
 }
 
-/* TN__QUANTIZED_MATMUL may round the weights to the type of the rows, so those must be widened first. */
+/* TN__QUANTIZED_MATMUL rounds the weights to the type of the rows, so those must be widened first. */
 static tn_tensor by_stored_weights(const problem *p, tn__node *weights) {
     tn__family kernel = has_few_rows(p, weights) ? TN__GEMV : TN__QUANTIZED_MATMUL;
     tn__node *small = tn__node_of(p->small);

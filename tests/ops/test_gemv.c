@@ -21,24 +21,24 @@ static tn_tensor random_weights(tn_quantization format, int64_t depth, uint64_t 
     return tn_from_quantized(dev, format, TN_SHAPE(LINES, depth), data, bytes);
 }
 
-static void count_gemv(const char *kernel, double seconds, void *count) {
+static void count_kernels(const char *kernel, double seconds, void *counts) {
     (void)seconds;
-    *(int *)count += strncmp(kernel, "gemv", 4) == 0 || strncmp(kernel, "quantised matmul", 16) == 0;
+    ((int *)counts)[0] += strncmp(kernel, "gemv", 4) == 0;
+    ((int *)counts)[1] += strncmp(kernel, "quantised matmul", 16) == 0;
 }
 
 /* `y` must come from the kernel, and be x @ transpose(w) within the rounding of f32 sums and of its own type.
- * Tensor cores round the weights to that type too. */
+ * The GEMM rounds the weights to that type too. */
 static void check_product(tn_tensor y, tn_tensor x, tn_tensor w) {
-    int launches = 0;
-    assert_ok(tn_profile(dev, count_gemv, &launches));
+    int launches[2] = {0};
+    assert_ok(tn_profile(dev, count_kernels, launches));
     const double *got = values_of(y);
     assert_ok(tn_profile(dev, NULL, NULL));
-    assert_int_equal(launches, 1);
+    assert_int_equal(launches[0] + launches[1], 1);
 
-    const double *rows = values_of(x), *lines = values_of(tn_copy(w));
+    const double *rows = values_of(x), *lines = values_of(tn_copy(launches[1] ? tn_cast(w, tn_dtype_of(y)) : w));
     double rounding = tn_dtype_of(y) == TN_F16 ? 0x1p-11 : tn_dtype_of(y) == TN_BF16 ? 0x1p-8 : 0;
     int64_t depth = tn_size(w, 1);
-    bool rounds_weights = dev->backend->preferences.half_units && tn_count(x) > depth;
     assert_int_equal(tn_count(y), tn_count(x) / depth * LINES);
     for (int64_t i = 0; i < tn_count(y); i++) {
         double sum = 0, size = 0;
@@ -46,8 +46,7 @@ static void check_product(tn_tensor y, tn_tensor x, tn_tensor w) {
             double term = rows[i / LINES * depth + k] * lines[i % LINES * depth + k];
             sum += term, size += fabs(term);
         }
-        if (!(fabs(got[i] - sum) <=
-              5e-7 * size + rounding * (fabs(sum) + (rounds_weights ? size + 0x1p-14 * (double)depth : 0))))
+        if (!(fabs(got[i] - sum) <= 5e-7 * size + rounding * fabs(sum)))
             fail_msg("element %d is %.9g, not %.9g", (int)i, got[i], sum);
     }
 }

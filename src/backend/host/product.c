@@ -53,8 +53,11 @@ static tn__host_plane fetch(const tn__host_product *product, const tn__host_run 
     if (!factor->copied)
         return factor->view(product, run->launch, operand, batch, part);
     if (factor->unpack) {
-        factor->unpack(product, run->launch, part, (float *)(run->workspace + factor->lanes));
-        return (tn__host_plane){run->workspace + factor->lanes, 1, part->height};
+        char *lanes = run->workspace + factor->lanes;
+        factor->unpack(product, run->launch, part, (float *)lanes);
+        if (tn__is_narrow(product->type))
+            lanes_of(product)->cast[product->type](lanes, lanes, NULL, NULL, (size_t)(part->height * part->width));
+        return (tn__host_plane){lanes, 1, part->height};
     }
     tn__host_loop *widen = loops->widen[product->type];
     tn__host_plane copy = {run->workspace + (widen ? factor->given : factor->lanes), part->width, 1};

@@ -17,7 +17,8 @@ typedef struct tn__host_factor {
     /* Otherwise this writes the part's elements line after line. */
     void (*collect)(const struct tn__host_product *product, const tn__launch *launch, int operand, int64_t batch,
                     const tn__host_tile *part, char *out);
-    /* Or, for b alone, this writes them in f32, column after column. A part's k then comes in multiples of 32. */
+    /* Or, for b alone, this writes them in f32, column after column, to be rounded to the type. A part's k then comes
+     * in multiples of 32. */
     void (*unpack)(const struct tn__host_product *product, const tn__launch *launch, const tn__host_tile *part,
                    float *out);
     int64_t down, across; /* the strides of every view */

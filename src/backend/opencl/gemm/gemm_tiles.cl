@@ -57,7 +57,7 @@ INLINE held_run hold_run(int operand, const gemm_job *job, mn_cursor cursor, ind
 INLINE wide4 widen_run(int operand, held_run run) {
 #if QUANTIZED
     if (operand)
-        return unpack_four(run.packed);
+        return widen4(as_stored(unpack_four(run.packed)));
 #endif
     return widen4(run.plain);
 }

@@ -79,11 +79,7 @@ INLINE uint2 stored_weights(uint codes, run_scales own) {
     return (uint2)(halves_of(codes, 0x4140, own), halves_of(codes, 0x4342, own));
 }
 #else
-INLINE uint2 stored_weights(uint codes, run_scales own) {
-    const float4 w = weights_of(codes, own);
-    return IS_F16 ? (uint2)(to_f16_pair(w.x, w.y), to_f16_pair(w.z, w.w))
-                  : (uint2)(to_bf16_pair(w.x, w.y), to_bf16_pair(w.z, w.w));
-}
+INLINE uint2 stored_weights(uint codes, run_scales own) { return as_uint2(as_stored(weights_of(codes, own))); }
 #endif
 
 INLINE void unpack_part(const packed_part *own, uint column, uint k, uint address) {

@@ -87,3 +87,14 @@ INLINE packed_four load_four(const weight_planes *planes, index_t element) {
 INLINE float4 unpack_four(packed_four four) {
     return weights_of(joined_codes(four.codes, four.high_bits, four.element), four.scales);
 }
+
+/* Two weights in a word, in the 16-bit type of the GEMM. */
+INLINE uint to_pair(float2 two) { return IS_F16 ? to_f16_pair(two.x, two.y) : to_bf16_pair(two.x, two.y); }
+
+INLINE stored4 as_stored(float4 weights) {
+#if IS_F16 || IS_BF16
+    return as_ushort4((uint2)(to_pair(weights.lo), to_pair(weights.hi)));
+#else
+    return weights;
+#endif
+}
