@@ -84,7 +84,7 @@ tn_status tn__backend_launch(tn__backend *backend, tn__routine *routine, tn__lau
         return status == TN_ERR_MEMORY ? status : tn__backend_guard(backend, TN_ERR_DEVICE);
 
     atomic_fetch_add_explicit(&backend->kernels, (uint64_t)routine->launches, memory_order_relaxed);
-    if (timed)
+    if (timed && routine->launches)
         report(backend, routine, seconds);
     return TN_OK;
 }

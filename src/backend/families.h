@@ -20,7 +20,8 @@ typedef enum tn__trait {
     TN__AROUND_AXIS = 1 << 4, /* each operand is seen as [outer, axis, inner], around the node's axis `detail` */
     TN__IN_PLACE = 1 << 5,    /* the result starts as the first input, which is no operand, and is changed in part */
     TN__KEEPS_ORDER = 1 << 6, /* output i may have the order in memory of input i's axes, if their last stays last */
-    TN__PAIRS = 1 << 7        /* two with one first input may share a kernel; the second's other inputs come next */
+    TN__PAIRS = 1 << 7,       /* two with one first input may share a kernel; the second's other inputs come next */
+    TN__LEADS = 1 << 8        /* it is often shorter than a launch, so others may join it; see tn__joining */
 } tn__trait;
 
 /* X(NAME, name, its member of tn__parameters, outputs, traits) */
@@ -28,7 +29,7 @@ typedef enum tn__trait {
     /* a[batch..., m, k] and b[batch..., k, n], of one type and one rank. Integers wrap, and bool is "any of both". */ \
     X(MATMUL, matmul, precision, 1, TN__STRIDED | TN__EPILOGUE | TN__BATCHED)                                          \
     /* A few rows times half-precision or quantised weights; see backend/gemv.h. */                                    \
-    X(GEMV, gemv, format, 1, TN__EPILOGUE | TN__PAIRS)                                                                 \
+    X(GEMV, gemv, format, 1, TN__EPILOGUE | TN__PAIRS | TN__LEADS)                                                     \
     /* The same operands, for any number of rows from two on, and quantised weights. */                                \
     X(QUANTIZED_MATMUL, quantized_matmul, format, 1, TN__EPILOGUE)                                                     \
     /* Two operands of one float type; see tn__convolution. */                                                         \
@@ -75,11 +76,15 @@ typedef enum tn__family {
     TN__FAMILIES(TN__FAMILY_ENUMERATOR) TN__FAMILY_COUNT
 } tn__family;
 
-/* Whether the program of such a kernel may have per-row values. */
-static inline bool tn__may_reduce(tn__family family) {
+static inline bool tn__family_has(tn__family family, tn__trait trait) {
 #define TN__FAMILY_TRAITS(NAME, name, member, outputs, traits) [TN__##NAME] = (traits),
     static const unsigned traits[TN__FAMILY_COUNT] = {TN__FAMILIES(TN__FAMILY_TRAITS)};
-    return family == TN__REDUCE || traits[family] & TN__ONE_ROW;
+    return traits[family] & trait;
+}
+
+/* Whether the program of such a kernel may have per-row values. */
+static inline bool tn__may_reduce(tn__family family) {
+    return family == TN__REDUCE || tn__family_has(family, TN__ONE_ROW);
 }
 
 /* TN__MAX and TN__MIN give NaN if they meet one. TN__ARGMAX and TN__ARGMIN give the lowest position among the NaNs, or

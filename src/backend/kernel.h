@@ -75,6 +75,17 @@ enum { TN__SHIFT_MULTIPLE = 16 }; /* in elements, so a shift keeps whatever alig
 
 typedef enum tn__section { TN__OUTER, TN__ROWS, TN__COLUMNS } tn__section;
 
+/* Kernels that are prepared together, and then always launched in their order, may share one launch: a joint. It has up
+ * to TN__MAX_JOINED members. Each is a leader or follows one, and none writes memory that another leader or its
+ * followers use. A back end may as well launch them one by one. */
+typedef enum tn__joining {
+    TN__APART,  /* it is the first leader, or alone */
+    TN__BESIDE, /* a further leader */
+    TN__AFTER   /* a follower: a small kernel that runs once the member before it is done */
+} tn__joining;
+
+enum { TN__MAX_JOINED = 8 };
+
 typedef struct tn__kernel {
     tn__family family;
     tn_shape space;
@@ -88,6 +99,7 @@ typedef struct tn__kernel {
     /* Its plan has been fitted to new sizes, and will be again: a variant that serves many sizes is worth more than one
      * that is a little faster at these. Both must add in the same order, since which size came first is chance. */
     bool resized;
+    tn__joining joining;
 } tn__kernel;
 
 /* The number of indices in a section. */

@@ -14,6 +14,8 @@ typedef struct tn__preferences {
     /* Up to how many rows TN__GEMV beats a matmul: for quantised weights, and for those of f16 or bf16. */
     int64_t quantized_gemv_rows, half_gemv_rows;
 
+    int64_t follower_points; /* the most in a kernel that follows another in its launch; 0 if none share a launch */
+
     bool whole_windows; /* the gradient of a strided convolution's x multiplies the taps that a pixel misses too */
 
     int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */

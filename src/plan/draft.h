@@ -3,7 +3,7 @@
  *   realise.c  decides which values are computed once, by a kernel, and which again inside each reader
  *   address.c  lays those values out, and finds each view's place in memory
  *   group.c    gathers them into kernels, asking space.c how they line up and emit.c what fits
- *   lower.c    orders the kernels and gives their values slots, which share.c then merges
+ *   lower.c    orders the kernels and gives their values slots; join.c then shares launches, and share.c slots
  *
  * To bind other sizes, each pass repeats its arithmetic for the values that changed, but keeps its decisions, and
  * checks that they are still valid. */
@@ -202,7 +202,7 @@ bool tn__emit(const tn__draft *draft, const tn__group *group, bool trial, tn__em
 /* The kernel that copies the first input of a value that is changed in place into that value's own memory. */
 void tn__emit_copy(const tn__draft *draft, int index, tn__emission *emission);
 
-/* lower.c and share.c */
+/* lower.c, join.c and share.c */
 
 /* The first and the last step that use a slot; INT_MAX if its value outlives the plan. */
 typedef struct tn__life {
@@ -215,6 +215,9 @@ tn_status tn__draft_lower(tn__draft *draft, const tn__graph *graph, tn__plan *pl
 
 /* Makes a step's kernel for the present sizes, and tells whether the step is still valid. */
 bool tn__step_refit(tn__draft *draft, const tn__step *step, tn__emission *emission);
+
+/* Sets the `joining` of the steps and their kernels, and lengthens the lives of what they use to match. */
+void tn__join_steps(tn__plan *plan, tn__kernel *kernels, tn__life *lives);
 
 /* Merges slots whose `lives` do not overlap, and renumbers them throughout the plan. */
 tn_status tn__share_slots(tn__plan *plan, int value_count, const size_t *bytes, const tn__life *lives);

@@ -101,6 +101,7 @@ static tn_status build(tn__draft *draft, const tn__graph *graph, tn__plan *plan,
     if (draft->unfit)
         return tn__raise(TN_ERR_UNSUPPORTED, "an expression does not fit into one kernel");
     TN__TRY(tn__draft_lower(draft, graph, plan, kernels, lives));
+    tn__join_steps(plan, *kernels, *lives);
     TN__TRY(begin_instance(plan, plan->slot_count + plan->step_count + 1, instance));
     TN__TRY(prepare(draft->backend, plan->step_count, *kernels, instance->routines));
     add_scratch_slots(plan, instance, *lives);
@@ -138,30 +139,44 @@ typedef struct rebinding {
     int kernel_of[]; /* each step, or TN__NOWHERE if its routine stays */
 } rebinding;
 
-static bool is_stale(const tn__draft *draft, const tn__group *group) {
-    for (int m = 0; m < group->member_count; m++)
-        if (draft->values[group->members[m].value].stale)
-            return true;
+static bool is_stale(const tn__plan *plan, size_t first, size_t end) {
+    for (const tn__step *step = plan->steps + first; step < plan->steps + end; step++)
+        for (int m = 0; m < plan->draft->groups[step->group].member_count; m++)
+            if (plan->draft->values[plan->draft->groups[step->group].members[m].value].stale)
+                return true;
     return false;
 }
 
+/* The place in the list of the kernel that was just emitted. The members of a joint have routines of their own. */
+static tn_status list_kernel(rebinding *r, bool is_joined, int *place) {
+    size_t known = is_joined ? r->count : 0;
+    while (known < r->count && (!tn__kernel_equal(&r->kernels[known], &r->emission.kernel) ||
+                                r->kernels[known].joining || (known + 1 < r->count && r->kernels[known + 1].joining)))
+        known++;
+    if (known == r->count) {
+        TN__TRY(tn__reserve(&r->kernels, &r->capacity, r->count + 1, sizeof *r->kernels));
+        r->kernels[r->count++] = r->emission.kernel;
+    }
+    *place = (int)known;
+    return TN_OK;
+}
+
 static tn_status list_kernels(const tn__plan *plan, rebinding *r, bool *fits) {
-    for (size_t i = 0; i < plan->step_count; i++) {
-        r->kernel_of[i] = TN__NOWHERE;
-        if (!is_stale(plan->draft, &plan->draft->groups[plan->steps[i].group]))
-            continue;
-        *fits = tn__step_refit(plan->draft, &plan->steps[i], &r->emission);
-        if (!*fits)
-            break;
-        r->emission.kernel.resized = true;
-        size_t known = 0;
-        while (known < r->count && !tn__kernel_equal(&r->kernels[known], &r->emission.kernel))
-            known++;
-        if (known == r->count) {
-            TN__TRY(tn__reserve(&r->kernels, &r->capacity, r->count + 1, sizeof *r->kernels));
-            r->kernels[r->count++] = r->emission.kernel;
+    for (size_t first = 0, end; first < plan->step_count; first = end) {
+        for (end = first + 1; end < plan->step_count && plan->steps[end].joining != TN__APART;)
+            end++;
+        bool stale = is_stale(plan, first, end);
+        for (size_t i = first; i < end; i++) {
+            r->kernel_of[i] = TN__NOWHERE;
+            if (!stale)
+                continue;
+            *fits = tn__step_refit(plan->draft, &plan->steps[i], &r->emission);
+            if (!*fits)
+                return TN_OK;
+            r->emission.kernel.resized = true;
+            r->emission.kernel.joining = plan->steps[i].joining;
+            TN__TRY(list_kernel(r, end > first + 1, &r->kernel_of[i]));
         }
-        r->kernel_of[i] = (int)known;
     }
     return TN_OK;
 }

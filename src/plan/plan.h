@@ -22,10 +22,11 @@ typedef struct tn__graph {
     uint8_t *flags;
 } tn__graph;
 
-/* One launch. */
+/* One kernel's launch. */
 typedef struct tn__step {
     int group;
     bool is_copy; /* of the value that its group changes in part, and not the group itself */
+    tn__joining joining;
     int operand_count, scalar_count;
     int scratch;                  /* slot */
     int values[TN__MAX_OPERANDS]; /* TN__NOWHERE for an operand without memory */

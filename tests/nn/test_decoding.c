@@ -1,5 +1,6 @@
 /* The launches that a token of examples/llama's model takes. */
 #include "../../examples/llama/model.c" /* NOLINT(bugprone-suspicious-include) */
+#include "runtime/device.h"
 #include "support/support.h"
 
 enum { WIDTH = 128, HEADS = 4, KEY_HEADS = 2, HEAD = WIDTH / HEADS, HIDDEN = 192, VOCABULARY = 64, TOKENS = 5 };
@@ -50,16 +51,18 @@ static uint64_t launches_of_a_token(int64_t layer_count, tn_dtype type, tn_quant
 }
 
 /* Two norms. Queries; keys and values, with the values' cache; the queries' rotation; the keys', with their cache.
- * Attention, and its output. Both sides of the gate, with their product; and the way down. */
-static void a_layer_takes_ten_launches(void **state) {
+ * Attention, and its output. Both sides of the gate, with their product; and the way down. Where launches are shared,
+ * the first five of those after the norms are one, and each norm follows the matmul before it. */
+static void a_layer_takes_five_launches_or_ten(void **state) {
     (void)state;
     if (!thorough())
         skip();
+    uint64_t most = dev->backend->preferences.follower_points ? 5 : 10;
     for (tn_dtype type = TN_F16; type <= TN_F32; type += TN_F32 - TN_F16) {
         tn_quantization format = type == TN_F16 ? TN_QUANT_NONE : TN_QUANT_Q4_0;
         uint64_t three_layers = launches_of_a_token(4, type, format) - launches_of_a_token(1, type, format);
-        assert_in_range(three_layers, 1, 3 * 10);
+        assert_in_range(three_layers, 1, 3 * most);
     }
 }
 
-TEST_MAIN(TEST(a_layer_takes_ten_launches))
+TEST_MAIN(TEST(a_layer_takes_five_launches_or_ten))

@@ -55,6 +55,7 @@ static void collect_sources(int capability, const char *name) {
         "relu(x @ x)",
         "linear(x[:1], x) + linear(x[:1], quantize(x, 'Q4_0'))",
         "linear(x[:512], float16(quantize(x, 'Q4_0')))",
+        "rms_norm(linear(x[:1], x), (2048,))",
         "conv2d(reshape(x, (16, 64, 64, 64)), reshape(x[:9], (32, 64, 3, 3)))",
         "scaled_dot_product_attention(x[:1, :64], x[:, :64], x[:, 64:128])",
         "grad(sum(scaled_dot_product_attention(x[:, :64], x[:, 64:128], x[:, 128:192], is_causal=True)), x)"};
@@ -68,6 +69,7 @@ static void collect_sources(int capability, const char *name) {
     cl->capability = capability;
     cl->quirks = TN__CL_SLOW_BUFFER_ARGUMENTS;
     cl->use_vendor_paths = cl->base.preferences.half_units = true;
+    cl->base.preferences.follower_points = 8192;
     cl->base.info.local_bytes = 48 << 10;
     cl->base.info.compute_units = 132;
     for (int path = 0; path < TN__CL_PATH_COUNT; path++)

@@ -1,6 +1,7 @@
 #include "backend/opencl/batch.h"
 
 #include "backend/opencl/emitter.h"
+#include "backend/opencl/joint.h"
 #include "backend/opencl/unit.h"
 #include "base/memory.h"
 #include "base/parallel.h"
@@ -20,13 +21,15 @@ typedef struct batch {
     /* A bit for each path: to be checked in this round, and checked without a verdict, which makes it off for now. */
     unsigned unchecked, interrupted;
     /* Of the routine in hand. After a guess at a verdict its programs may be the wrong ones, so they wait. */
-    bool incomplete, guessed;
+    bool incomplete, guessed, sketching;
 } batch;
 
 static _Thread_local batch *preparing; /* while this thread is in a preparer */
 
 tn_status tn__cl_need_program(tn__cl_program *program) {
     batch *b = preparing;
+    if (b->sketching)
+        return TN_OK;
     bool noted = b->guessed;
     for (size_t i = 0; i < b->need_count && !noted; i++) {
         const need *known = &b->needs[i];
@@ -57,19 +60,29 @@ tn__cl_verdict tn__cl_need_verdict(tn__cl *cl, tn__cl_path path) {
     return TN__CL_PASSED;
 }
 
-/* Leaves `*routine` NULL if the kernel needs another round. */
-static tn_status try_kernel(batch *b, tn__cl_preparer *prepare, const tn__kernel *kernel, tn__routine **routine) {
-    tn__routine *made = NULL;
+tn_status tn__cl_routine_sketch(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, tn__routine **routine) {
+    preparing->sketching = true;
+    tn_status status = tn__cl_routine_make(cl, prepare, kernel, routine);
+    preparing->sketching = false;
+    return status;
+}
+
+/* Prepares a kernel, or the members of a joint. Leaves their routines NULL if they need another round. */
+static tn_status try_kernels(batch *b, tn__cl_preparer *prepare, size_t n, const tn__kernel *const *kernels,
+                             tn__routine **routines) {
     b->incomplete = b->guessed = false;
     tn__cl_enter(&b->cl->lock);
     preparing = b;
-    tn_status status = tn__cl_routine_make(b->cl, prepare, kernel, &made);
+    tn_status status = n > 1 ? tn__cl_joint_make(b->cl, prepare, n, kernels, routines) : TN_OK;
+    for (size_t i = 0; i < n && status == TN_OK && !routines[i]; i++)
+        status = tn__cl_routine_make(b->cl, prepare, kernels[i], &routines[i]);
     preparing = NULL;
-    if (made && b->incomplete)
-        tn__cl_routine_free(made);
+    for (size_t i = 0; i < n && b->incomplete && routines[i]; i++) {
+        tn__cl_routine_free(routines[i]);
+        routines[i] = NULL;
+    }
     tn__recipes_trim(b->cl);
     tn__cl_leave(&b->cl->lock);
-    *routine = b->incomplete ? NULL : made;
     return b->incomplete && status != TN_ERR_MEMORY && status != TN_ERR_DEVICE ? TN_OK : status;
 }
 
@@ -184,9 +197,12 @@ tn_status tn__cl_prepare_batch(tn__cl *cl, tn__cl_preparer *prepare, size_t n, c
     batch b = {.cl = cl};
     tn_status status = tn__cl_may_call() ? TN_OK : tn__cl_check(TN__CL_FORKED, "preparing a kernel");
     for (bool done = false; !done && status == TN_OK;) {
-        for (size_t i = 0; i < n && status == TN_OK; i++)
+        for (size_t i = 0, count; i < n && status == TN_OK; i += count) {
+            for (count = 1; i + count < n && kernels[i + count]->joining != TN__APART;)
+                count++;
             if (!routines[i])
-                status = try_kernel(&b, prepare, kernels[i], &routines[i]);
+                status = try_kernels(&b, prepare, count, kernels + i, routines + i);
+        }
         done = b.first_new == b.need_count && !b.unchecked;
         if (!done && status == TN_OK)
             status = meet_needs(&b);

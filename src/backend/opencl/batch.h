@@ -12,6 +12,9 @@
 tn_status tn__cl_prepare_batch(tn__cl *cl, tn__cl_preparer *prepare, size_t n, const tn__kernel *const *kernels,
                                tn__routine **routines);
 
+/* For a preparer's caller: as tn__cl_routine_make, but the batch builds no program for it. */
+tn_status tn__cl_routine_sketch(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel *kernel, tn__routine **routine);
+
 /* Notes a program that is not built, or raises the failure that this thread's batch met in building it. */
 tn_status tn__cl_need_program(tn__cl_program *program);
 

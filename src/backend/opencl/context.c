@@ -1,4 +1,5 @@
 /* Opening and closing a device, and the table of calls. */
+#include "backend/opencl/backlog.h"
 #include "backend/opencl/batch.h"
 #include "backend/opencl/discovery.h"
 #include "backend/opencl/emitter.h"
@@ -33,12 +34,12 @@ static tn_status flush(tn__backend *backend) {
 static tn_status finish(tn__backend *backend) {
     tn__cl *cl = (tn__cl *)backend;
     if (!(cl->quirks & TN__CL_ONE_CALLER))
-        return tn__cl_check(clFinish(cl->queue), "clFinish");
+        return tn__cl_check_queued(cl, clFinish(cl->queue), "clFinish");
     cl_event done = NULL; /* since clFinish would keep its turn while it waits */
     TN__TRY(tn__cl_check(clEnqueueMarkerWithWaitList(cl->queue, 0, NULL, &done), "clEnqueueMarkerWithWaitList"));
     cl_int code = clWaitForEvents(1, &done);
     clReleaseEvent(done);
-    return tn__cl_check(code, "clWaitForEvents");
+    return tn__cl_check_queued(cl, code, "clWaitForEvents");
 }
 
 static void set_caution(tn__backend *backend, tn__caution caution) {
@@ -111,6 +112,7 @@ static tn_status share_queue(tn__cl *cl, cl_command_queue queue) {
     cl->context = context;
     TN__TRY(tn__cl_check(clRetainCommandQueue(queue), "clRetainCommandQueue"));
     cl->queue = queue;
+    tn__cl_expose_queue(cl);
     return TN_OK;
 }
 
@@ -132,6 +134,7 @@ static tn__preferences preferences_of(const tn__cl *cl) {
                              .blocked_order = cl->base.info.kind == TN_DEVICE_GPU ? 256 : 0,
                              .quantized_gemv_rows = 8,
                              .half_gemv_rows = 1,
+                             .follower_points = cl->capability >= 70 && cl->use_vendor_paths ? 8192 : 0,
                              .fused_attention_keys = 1024,
                              .half_units = cl->capability >= 80 && cl->use_vendor_paths,
                              .sparse_slices = true,

@@ -22,7 +22,8 @@ typedef enum tn__cl_quirk {
     TN__CL_LOSES_STORES = 128,        /* see prelude_split_loops.cl */
     TN__CL_SKIPS_ROUNDING = 256,      /* see prelude_kept_rounding.cl */
     TN__CL_ONE_CALLER = 512,          /* see driver_guard.h */
-    TN__CL_IGNORES_LINE = 1024        /* a build's log takes no notice of #line */
+    TN__CL_IGNORES_LINE = 1024,       /* a build's log takes no notice of #line */
+    TN__CL_SLOW_LAUNCHES = 2048       /* see backlog.h */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;
@@ -63,6 +64,8 @@ typedef struct tn__cl {
     tn__monitor lock;
     cl_command_queue timing_queue; /* made on demand, so that `queue` pays nothing for time stamps */
     atomic_bool unflushed;         /* something was queued since the last clFlush */
+    atomic_bool queue_is_exposed;  /* see backlog.h, for this and the next */
+    _Atomic uint64_t run_length;
 
     tn__cl_vendor vendor;
     int capability;  /* NVIDIA's compute capability, such as 90; else 0 */

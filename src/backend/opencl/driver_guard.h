@@ -21,25 +21,29 @@ void tn__cl_begin_turn(void);
 cl_int tn__cl_end_turn(cl_int code);
 void *tn__cl_end_making(void *made);
 
+/* Comes before a call whose place in a queue's order matters; see backlog.h. */
+void tn__cl_await_backlog(void);
+
 #ifdef TN__GUARD_OPENCL /* not in tests, which define these functions to stand in for a driver */
 #define TN__CL_CALL(call) (tn__cl_may_call() ? (call) : TN__CL_FORKED)
 #define TN__CL_MAKE(call, code) (tn__cl_may_call() ? (call) : (*(code) = TN__CL_FORKED, NULL))
 #define TN__CL_IN_TURN(call) TN__CL_CALL((tn__cl_begin_turn(), tn__cl_end_turn(call)))
+#define TN__CL_IN_ORDER(call) (tn__cl_await_backlog(), TN__CL_IN_TURN(call))
 #define TN__CL_MAKE_IN_TURN(call, code) TN__CL_MAKE((tn__cl_begin_turn(), tn__cl_end_making(call)), code)
 
 #define clBuildProgram(...) TN__CL_CALL(clBuildProgram(__VA_ARGS__))
-#define clEnqueueBarrierWithWaitList(...) TN__CL_IN_TURN(clEnqueueBarrierWithWaitList(__VA_ARGS__))
-#define clEnqueueCopyBuffer(...) TN__CL_IN_TURN(clEnqueueCopyBuffer(__VA_ARGS__))
-#define clEnqueueMarkerWithWaitList(...) TN__CL_IN_TURN(clEnqueueMarkerWithWaitList(__VA_ARGS__))
-#define clEnqueueMigrateMemObjects(...) TN__CL_IN_TURN(clEnqueueMigrateMemObjects(__VA_ARGS__))
-#define clEnqueueNDRangeKernel(...) TN__CL_IN_TURN(clEnqueueNDRangeKernel(__VA_ARGS__))
-#define clEnqueueReadBuffer(...) TN__CL_IN_TURN(clEnqueueReadBuffer(__VA_ARGS__))
-#define clEnqueueReadBufferRect(...) TN__CL_IN_TURN(clEnqueueReadBufferRect(__VA_ARGS__))
-#define clEnqueueUnmapMemObject(...) TN__CL_IN_TURN(clEnqueueUnmapMemObject(__VA_ARGS__))
-#define clEnqueueWriteBuffer(...) TN__CL_IN_TURN(clEnqueueWriteBuffer(__VA_ARGS__))
-#define clEnqueueWriteBufferRect(...) TN__CL_IN_TURN(clEnqueueWriteBufferRect(__VA_ARGS__))
-#define clFinish(...) TN__CL_IN_TURN(clFinish(__VA_ARGS__))
-#define clFlush(...) TN__CL_IN_TURN(clFlush(__VA_ARGS__))
+#define clEnqueueBarrierWithWaitList(...) TN__CL_IN_ORDER(clEnqueueBarrierWithWaitList(__VA_ARGS__))
+#define clEnqueueCopyBuffer(...) TN__CL_IN_ORDER(clEnqueueCopyBuffer(__VA_ARGS__))
+#define clEnqueueMarkerWithWaitList(...) TN__CL_IN_ORDER(clEnqueueMarkerWithWaitList(__VA_ARGS__))
+#define clEnqueueMigrateMemObjects(...) TN__CL_IN_ORDER(clEnqueueMigrateMemObjects(__VA_ARGS__))
+#define clEnqueueNDRangeKernel(...) TN__CL_IN_ORDER(clEnqueueNDRangeKernel(__VA_ARGS__))
+#define clEnqueueReadBuffer(...) TN__CL_IN_ORDER(clEnqueueReadBuffer(__VA_ARGS__))
+#define clEnqueueReadBufferRect(...) TN__CL_IN_ORDER(clEnqueueReadBufferRect(__VA_ARGS__))
+#define clEnqueueUnmapMemObject(...) TN__CL_IN_ORDER(clEnqueueUnmapMemObject(__VA_ARGS__))
+#define clEnqueueWriteBuffer(...) TN__CL_IN_ORDER(clEnqueueWriteBuffer(__VA_ARGS__))
+#define clEnqueueWriteBufferRect(...) TN__CL_IN_ORDER(clEnqueueWriteBufferRect(__VA_ARGS__))
+#define clFinish(...) TN__CL_IN_ORDER(clFinish(__VA_ARGS__))
+#define clFlush(...) TN__CL_IN_ORDER(clFlush(__VA_ARGS__))
 #define clGetCommandQueueInfo(...) TN__CL_CALL(clGetCommandQueueInfo(__VA_ARGS__))
 #define clGetDeviceIDs(...) TN__CL_CALL(clGetDeviceIDs(__VA_ARGS__))
 #define clGetDeviceInfo(...) TN__CL_CALL(clGetDeviceInfo(__VA_ARGS__))
@@ -57,7 +61,7 @@ void *tn__cl_end_making(void *made);
 #define clReleaseContext(...) TN__CL_CALL(clReleaseContext(__VA_ARGS__))
 #define clReleaseEvent(...) TN__CL_CALL(clReleaseEvent(__VA_ARGS__))
 #define clReleaseKernel(...) TN__CL_CALL(clReleaseKernel(__VA_ARGS__))
-#define clReleaseMemObject(...) TN__CL_IN_TURN(clReleaseMemObject(__VA_ARGS__))
+#define clReleaseMemObject(...) TN__CL_IN_ORDER(clReleaseMemObject(__VA_ARGS__))
 #define clReleaseProgram(...) TN__CL_CALL(clReleaseProgram(__VA_ARGS__))
 #define clRetainCommandQueue(...) TN__CL_CALL(clRetainCommandQueue(__VA_ARGS__))
 #define clRetainContext(...) TN__CL_CALL(clRetainContext(__VA_ARGS__))
@@ -75,7 +79,7 @@ void *tn__cl_end_making(void *made);
     TN__CL_MAKE(clCreateProgramWithBinary(a, b, c, d, e, f, code), code)
 #define clCreateProgramWithSource(a, b, c, d, code) TN__CL_MAKE(clCreateProgramWithSource(a, b, c, d, code), code)
 #define clEnqueueMapBuffer(a, b, c, d, e, f, g, h, i, code)                                                            \
-    TN__CL_MAKE_IN_TURN(clEnqueueMapBuffer(a, b, c, d, e, f, g, h, i, code), code)
+    (tn__cl_await_backlog(), TN__CL_MAKE_IN_TURN(clEnqueueMapBuffer(a, b, c, d, e, f, g, h, i, code), code))
 #endif
 
 #endif

@@ -1,4 +1,5 @@
 /* Sharing an OpenCL device's buffers and events. */
+#include "backend/opencl/backlog.h"
 #include "backend/opencl/memory.h"
 #include "backend/opencl/staging.h"
 #include <dlpack/dlpack.h>
@@ -32,7 +33,7 @@ static tn_status map(tn__backend *backend, void *memory, size_t offset, size_t b
     cl_map_flags flags = direction == TN__TO_HOST ? CL_MAP_READ : CL_MAP_WRITE_INVALIDATE_REGION;
     cl_int code;
     *data = clEnqueueMapBuffer(queue_of(backend), memory, CL_TRUE, flags, offset, bytes, 0, NULL, NULL, &code);
-    return tn__cl_check(code, "clEnqueueMapBuffer");
+    return tn__cl_check_queued((tn__cl *)backend, code, "clEnqueueMapBuffer");
 }
 
 /* A buffer that stays mapped must not be used again, so no failure here can be mended. */
@@ -86,7 +87,7 @@ static tn_status mark(tn__backend *backend, void **event) {
     cl_event marker = NULL;
     TN__TRY(
         tn__cl_check(clEnqueueMarkerWithWaitList(queue_of(backend), 0, NULL, &marker), "clEnqueueMarkerWithWaitList"));
-    tn_status status = tn__cl_check(clFlush(queue_of(backend)), "clFlush");
+    tn_status status = tn__cl_check_queued((tn__cl *)backend, clFlush(queue_of(backend)), "clFlush");
     if (status == TN_OK)
         *event = marker;
     else

@@ -1,4 +1,5 @@
 /* Running a routine. This is the path that small work waits on, so it makes as few calls into the driver as it can. */
+#include "backend/opencl/backlog.h"
 #include "backend/opencl/memory.h"
 #include "backend/opencl/steps.h"
 #include <string.h>
@@ -108,10 +109,25 @@ static tn_status run_steps(tn__cl *cl, tn__cl_routine *routine, const tn__launch
     return TN_OK;
 }
 
+static tn_status run_job(const tn__cl_job *job) { return run_steps(job->cl, job->routine, &job->launch); }
+
+/* A first launch loads the kernel, which may need memory that only the caller can make room for. */
 tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, const tn__launch *launch) {
     tn__cl *cl = (tn__cl *)backend;
-    tn_status status = run_steps(cl, (tn__cl_routine *)routine, launch);
-    atomic_store_explicit(&cl->unflushed, true,
-                          memory_order_release); /* last, or another's flush could clear it early */
+    tn__cl_routine *own = (tn__cl_routine *)routine;
+    tn__cl_job *job = launch->seconds || !own->has_run ? NULL : tn__cl_job_begin(cl);
+    tn_status status = TN_OK;
+    if (job) {
+        job->run = run_job;
+        job->routine = own;
+        job->launch = *launch;
+        own->last_job = tn__cl_job_post();
+    } else {
+        tn__cl_await_job(own->last_job);
+        status = run_steps(cl, own, launch);
+        own->has_run = status == TN_OK;
+    }
+    /* Last, or another's flush could clear it early. */
+    atomic_store_explicit(&cl->unflushed, true, memory_order_release);
     return status;
 }

@@ -24,7 +24,8 @@ static const struct driver {
     unsigned quirks;
 } drivers[] = {
     {"NVIDIA CUDA", "",
-     TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER | TN__CL_ONE_CALLER | TN__CL_IGNORES_LINE},
+     TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER | TN__CL_ONE_CALLER | TN__CL_IGNORES_LINE |
+         TN__CL_SLOW_LAUNCHES},
     {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
     {"Oclgrind", "", TN__CL_SERIAL_COMPILER}, /* it crashes on builds side by side */
     {TN__CL_RUSTICL, "", TN__CL_SKIPS_ROUNDING},

@@ -1,6 +1,7 @@
 /* Describing a routine. Values narrower than 64 bits are passed from their first bytes: devices are little-endian. */
 #include "backend/opencl/steps.h"
 
+#include "backend/opencl/backlog.h"
 #include "backend/opencl/memory.h"
 #include "base/memory.h"
 #include <inttypes.h>
@@ -165,6 +166,7 @@ void tn__cl_routine_free(tn__routine *routine) {
 
 void tn__cl_routine_discard(tn__backend *backend, tn__routine *routine) {
     tn__cl *cl = (tn__cl *)backend;
+    tn__cl_await_job(((tn__cl_routine *)routine)->last_job);
     tn__cl_enter(&cl->lock);
     tn__cl_routine_free(routine);
     tn__cl_leave(&cl->lock);

@@ -1,5 +1,6 @@
 #include "backend/opencl/staging.h"
 
+#include "backend/opencl/backlog.h"
 #include "backend/opencl/memory.h"
 #include "base/memory.h"
 #include "base/parallel.h"
@@ -139,6 +140,14 @@ static tn_status next_slot(tn__cl *cl) {
     return tn__cl_check(clFlush(cl->queue), "clFlush");
 }
 
+static tn_status queue_write(const tn__cl *cl, const tn__cl_write *w) {
+    return tn__cl_check(
+        clEnqueueWriteBuffer(cl->queue, w->buffer, CL_FALSE, w->offset, w->bytes, w->data, 0, NULL, NULL),
+        "clEnqueueWriteBuffer");
+}
+
+static tn_status run_write(const tn__cl_job *job) { return queue_write(job->cl, &job->write); }
+
 static tn_status upload_piece(tn__cl *cl, cl_mem memory, size_t offset, const char *data, size_t bytes) {
     staging *ring = cl->staging;
     if (ring->used + bytes > SLOT_BYTES)
@@ -147,9 +156,16 @@ static tn_status upload_piece(tn__cl *cl, cl_mem memory, size_t offset, const ch
     char *place = ring->slots[ring->current].memory.data + ring->used;
     copy(place, data, bytes);
     ring->used += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    cl_int code = clEnqueueWriteBuffer(cl->queue, memory, CL_FALSE, offset, bytes, place, 0, NULL, NULL);
+    tn__cl_write write = {memory, offset, bytes, place};
+    tn__cl_job *job = tn__cl_job_begin(cl);
+    tn_status status = job ? TN_OK : queue_write(cl, &write);
+    if (job) {
+        job->run = run_write;
+        job->write = write;
+        tn__cl_job_post();
+    }
     cl->unflushed = true;
-    return tn__cl_check(code, "clEnqueueWriteBuffer");
+    return status;
 }
 
 tn_status tn__cl_upload(tn__backend *backend, void *memory, size_t offset, const void *data, size_t bytes) {
@@ -177,12 +193,12 @@ static tn_status request_piece(tn__cl *cl, cl_mem memory, size_t offset, size_t 
                                              tn__min_size(SLOT_BYTES, bytes - start), slot->memory.data, 0, NULL,
                                              &slot->busy),
                          "clEnqueueReadBuffer"));
-    return tn__cl_check(clFlush(cl->queue), "clFlush");
+    return tn__cl_check_queued(cl, clFlush(cl->queue), "clFlush");
 }
 
-static tn_status read_now(const tn__cl *cl, cl_mem memory, size_t offset, void *data, size_t bytes) {
-    return tn__cl_check(clEnqueueReadBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
-                        "clEnqueueReadBuffer");
+static tn_status read_now(tn__cl *cl, cl_mem memory, size_t offset, void *data, size_t bytes) {
+    return tn__cl_check_queued(cl, clEnqueueReadBuffer(cl->queue, memory, CL_TRUE, offset, bytes, data, 0, NULL, NULL),
+                               "clEnqueueReadBuffer");
 }
 
 /* One piece overlaps with nothing, so it can do without an event. */

@@ -41,10 +41,11 @@ struct tn__cl_routine {
     size_t step_count, step_capacity;
     tn__cl_variable *variables;
     size_t variable_count, variable_capacity;
-    bool in_struct;
+    bool in_struct, may_join, has_run;
     cl_uint member_end;
     bool primed;       /* every variable's `current` is true... */
     uint64_t releases; /* ...as long as the device's count is still this */
+    uint64_t last_job; /* that launches it; see backlog.h */
     tn__text source;
     const char *last_source;
 };

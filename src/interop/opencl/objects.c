@@ -1,5 +1,6 @@
 #include <tenon/opencl.h>
 
+#include "backend/opencl/backlog.h"
 #include "base/dtype.h"
 #include "base/memory.h"
 #include "interop/event.h"
@@ -45,6 +46,8 @@ tn_status tn_opencl_objects(tn_device *dev, cl_context *context, cl_device_id *d
         *device = status == TN_OK ? cl->device : NULL;
     if (queue)
         *queue = status == TN_OK ? cl->queue : NULL;
+    if (queue && status == TN_OK)
+        tn__cl_expose_queue(cl);
     return tn__leave_status(status);
 }
 

@@ -1,5 +1,6 @@
 /* Element-wise kernels. */
 #include "backend/opencl/array/geometry.h"
+#include "backend/opencl/joint.h"
 
 extern const char tn__source_map[], tn__source_walk[];
 
@@ -49,6 +50,7 @@ static tn_status plain_map(tn__emitter *emitter, const void *context, int64_t *g
     tn__cl_describe(routine, "%s vec%d x%d", hook ? hook->name : "map", (int)width, (int)depth);
     tn__emit_step(emitter, routine, &function,
                   tn__cl_line((size_t)tn__ceil_div(columns, *group * width * depth), (size_t)*group));
+    tn__cl_allow_joint(routine);
     return TN_OK;
 }
 

@@ -1,8 +1,9 @@
 /* A map. Each work-item takes DEPTH vectors of WIDTH columns, and loads them all before it uses any. */
 
-kernel GROUPED void map(KERNEL_PARAMETERS) {
-    UNPACK;
-    const index_t first = ((index_t)get_group_id(0) * (GROUP * DEPTH) + (index_t)get_local_id(0)) * WIDTH;
+typedef char Room;
+
+INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
+    const index_t first = (group * (GROUP * DEPTH) + (index_t)get_local_id(0)) * WIDTH;
     const index_t end = columns / WIDTH * WIDTH;
 
     if (first < end) {
@@ -25,7 +26,7 @@ kernel GROUPED void map(KERNEL_PARAMETERS) {
 #if WIDTH > 1
     /* The columns that fill no vector. A group has at least WIDTH work-items. */
     const index_t odd = end + (index_t)get_local_id(0);
-    if (get_group_id(0) == 0 && odd < columns) {
+    if (group == 0 && odd < columns) {
         Point point;
         load1(PROGRAM, 0, 0, odd, &point);
         const Row shared = row_at(PROGRAM, 0, 0);
@@ -34,3 +35,10 @@ kernel GROUPED void map(KERNEL_PARAMETERS) {
     }
 #endif
 }
+
+#ifndef IN_JOINT
+kernel GROUPED void map(KERNEL_PARAMETERS) {
+    UNPACK;
+    run_group(PROGRAM, get_group_id(0), 0);
+}
+#endif

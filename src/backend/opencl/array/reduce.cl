@@ -51,7 +51,7 @@ kernel GROUPED void reduce(KERNEL_PARAMETERS
 ) {
     UNPACK;
     local Partial exchange[EXCHANGE_SIZE];
-    const Seat seat = take_seat(PROGRAM);
+    const Seat seat = take_seat(PROGRAM, get_group_id(ROW_AXIS));
     const index_t split = get_group_id(1 - ROW_AXIS);
     Row shared[ROWS_EACH];
     Partial totals[ROWS_EACH];
@@ -103,7 +103,7 @@ kernel GROUPED void reduce(KERNEL_PARAMETERS
 kernel GROUPED void join(KERNEL_PARAMETERS, global const char *scratch, ulong offset) {
     UNPACK;
     local Partial exchange[EXCHANGE_SIZE];
-    const Seat seat = take_seat(PROGRAM);
+    const Seat seat = take_seat(PROGRAM, get_group_id(ROW_AXIS));
     Row shared[ROWS_EACH];
     EACH(r, ROWS_EACH)
         shared[r] = row_at(PROGRAM, 0, seat.row + r);

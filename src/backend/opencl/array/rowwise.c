@@ -1,5 +1,6 @@
 /* Reductions of several passes. */
 #include "backend/opencl/array/teams.h"
+#include "backend/opencl/joint.h"
 
 extern const char tn__source_rowwise[];
 
@@ -79,6 +80,7 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     tn__cl_describe(routine, "rowwise %s vec%d x%d%s team %d", teams.across ? "across" : "along", (int)teams.width,
                     (int)held, needed > held ? "+" : "", (int)teams.team);
     tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)tn__team_groups(&teams), (size_t)teams.group));
+    tn__cl_allow_joint(routine);
     return TN_OK;
 }
 

@@ -2,10 +2,12 @@
  * registers from pass to pass. With LONG_ROWS a row has more than that, and each pass loads the rest again, which a
  * cache then mostly serves. */
 
-kernel GROUPED void rowwise(KERNEL_PARAMETERS) {
-    UNPACK;
-    local Partial exchange[EXCHANGE_SIZE];
-    const Seat seat = take_seat(PROGRAM);
+typedef struct {
+    Partial exchange[EXCHANGE_SIZE];
+} Room;
+
+INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
+    const Seat seat = take_seat(PROGRAM, group);
     const index_t first = seat.member * COLUMNS_EACH, stride = seat.team * COLUMNS_EACH;
     const index_t end = seat.active ? columns : 0;
 
@@ -35,7 +37,7 @@ kernel GROUPED void rowwise(KERNEL_PARAMETERS) {
                         totals[r] = combined(totals[r], own[r], pass);
             }
         if (pass < REDUCING_PASSES) {
-            team_total(seat, exchange, totals, pass);
+            team_total(seat, room->exchange, totals, pass);
             if (seat.active)
                 EACH(r, ROWS_EACH)
                     end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
@@ -45,3 +47,11 @@ kernel GROUPED void rowwise(KERNEL_PARAMETERS) {
         EACH(r, ROWS_EACH)
             write_row(PROGRAM, shared + r, seat.row + r);
 }
+
+#ifndef IN_JOINT
+kernel GROUPED void rowwise(KERNEL_PARAMETERS) {
+    UNPACK;
+    local Room room;
+    run_group(PROGRAM, get_group_id(0), &room);
+}
+#endif

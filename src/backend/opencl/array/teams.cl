@@ -22,13 +22,13 @@ typedef struct {
     bool active;
 } Seat;
 
-INLINE Seat take_seat(PROGRAM_PARAMETERS) {
+INLINE Seat take_seat(PROGRAM_PARAMETERS, index_t group) {
     const uint id = get_local_id(0), shift = team_shift, teams = GROUP >> shift;
     Seat seat;
     seat.team = 1U << shift;
     seat.spacing = ACROSS ? teams : 1;
     seat.member = ACROSS ? id >> (GROUP_SHIFT - shift) : id & (seat.team - 1);
-    seat.row = ((index_t)get_group_id(ROW_AXIS) * teams + (ACROSS ? id & (teams - 1) : id >> shift)) * ROWS_EACH;
+    seat.row = (group * teams + (ACROSS ? id & (teams - 1) : id >> shift)) * ROWS_EACH;
     seat.active = seat.row < rows;
     seat.row = seat.active ? seat.row : 0;
     return seat;

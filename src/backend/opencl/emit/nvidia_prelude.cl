@@ -16,6 +16,20 @@ INLINE ulong shuffle_ulong(ulong value, uint mask) {
     return upsample(shuffle_uint(value >> 32, mask), shuffle_uint(value, mask));
 }
 
+/* Each of the four low digits of `picks` names a byte: 0 to 3 of `low`, and 4 to 7 of `high`. */
+INLINE uint permute_bytes(uint low, uint high, uint picks) {
+    uint word;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(picks));
+    return word;
+}
+
+/* The caches give these bytes up first. The kernel must not write them. */
+INLINE uint4 load_streaming(global const void *address) {
+    uint x, y, z, w;
+    asm("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(address));
+    return (uint4)(x, y, z, w);
+}
+
 /* Whether every other of `count` groups has left its results, which this group may then read. One work-item
  * releases and acquires for all, between two barriers. The last arrival wraps the counter back to zero. */
 INLINE bool arrives_last(global uint *counter, uint count, local uint *earlier) {

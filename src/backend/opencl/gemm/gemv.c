@@ -2,10 +2,11 @@
 #include "backend/gemv.h"
 
 #include "backend/opencl/array/geometry.h"
+#include "backend/opencl/joint.h"
 
 extern const char tn__source_gemv[];
 
-enum { LINES = 8, LEAST_GROUP = 32, GROUP = 128, GROUPS_TO_FILL = 8 }; /* the last for each compute unit */
+enum { GROUP = 256, LEAST_TEAM = 32, MOST_LINES = 8, MANY_GROUPS = 8 }; /* the last for each compute unit */
 
 /* Whether an operand's runs of 16 bytes are aligned. */
 static bool is_aligned(const tn__operand *operand) {
@@ -44,35 +45,55 @@ static void emit_packing(tn__emitter *emitter, const tn__packing *p) {
     tn__emit_define(emitter, "SIGN", p->sign);
 }
 
+/* How the work is dealt out; see gemv.cl. */
+typedef struct shares {
+    int64_t team, lines, groups;
+} shares;
+
+/* A team is as large as a line can feed, and takes fewer lines where there would be too few groups. Quantised weights
+ * are bound by arithmetic, so where groups abound their teams shrink, which leaves less to add up. None of this depends
+ * on the rows, so a row's bits do not either. */
+static shares shares_for(const tn__cl *cl, const tn__kernel *kernel, int matrices, int64_t group) {
+    const tn__operand *codes = &kernel->operands[1];
+    int64_t rows = kernel->result.size[0], lines = kernel->result.size[1];
+    int64_t pieces = (int64_t)tn__types[codes->type].size * tn__shape_count(&codes->layout.shape) / lines / 16;
+    int64_t units = cl->base.info.compute_units;
+    bool is_quantized = kernel->parameters.format != TN_QUANT_NONE;
+    shares s = {.team = tn__min(tn__max(tn__power_below(pieces), LEAST_TEAM), group)};
+    s.lines = tn__min(is_quantized ? MOST_LINES / 2 : MOST_LINES, s.team * matrices);
+    while (is_quantized && s.team > LEAST_TEAM && lines * matrices / s.lines * s.team / group >= MANY_GROUPS * units)
+        s.team /= 2;
+    while (s.lines > 2 && 2 * lines * matrices / s.lines * s.team / group < 3 * units)
+        s.lines /= 2;
+    s.groups = tn__ceil_div(rows * tn__ceil_div(lines, s.lines / matrices), group / s.team);
+    return s;
+}
+
 static tn_status gemv(tn__emitter *emitter, const void *packing, int64_t *group, tn__cl_routine *routine) {
     const tn__kernel *kernel = emitter->kernel;
-    int64_t rows = kernel->result.size[0], lines = kernel->result.size[1];
-    int matrices = tn__gemv_matrices(packing, kernel->direct_count), band = LINES / matrices;
+    int matrices = tn__gemv_matrices(packing, kernel->direct_count);
+    shares s = shares_for(emitter->cl, kernel, matrices, *group);
     emit_operands(emitter, packing, matrices);
     emit_packing(emitter, packing);
     tn__emit_define(emitter, "GROUP", *group);
-    tn__emit_define(emitter, "LINES", LINES);
-    tn__emit_define(emitter, "BAND", band);
-    tn__emit_divisor(emitter, "rows", rows);
-    tn__emit_number(emitter, "lines", lines);
+    tn__emit_define(emitter, "TEAM", s.team);
+    tn__emit_define(emitter, "LINES", s.lines);
+    tn__emit_define(emitter, "BAND", s.lines / matrices);
+    tn__emit_divisor(emitter, "rows", kernel->result.size[0]);
+    tn__emit_number(emitter, "lines", kernel->result.size[1]);
     tn__emit_number(emitter, "depth", kernel->operands[0].layout.shape.size[1]);
     tn__emit_epilogue(emitter, 1);
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_gemv, "gemv", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, *group, group))
         return TN_OK;
-    tn__cl_describe(routine, "gemv%s", matrices == 2 ? " pair" : "");
-    tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)(rows * tn__ceil_div(lines, band)), (size_t)*group));
+    tn__cl_describe(routine, "gemv%s x%d team %d", matrices == 2 ? " pair" : "", (int)s.lines, (int)s.team);
+    tn__emit_step(emitter, routine, &function, tn__cl_line((size_t)s.groups, (size_t)*group));
+    tn__cl_allow_joint(routine);
     return TN_OK;
 }
 
-/* A group is as large as a line can feed. Where few groups must keep enough loads in flight, it may be twice the
- * usual size. */
 tn_status tn__cl_prepare_gemv(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     tn__packing packing = tn__packing_of(kernel->parameters.format);
-    int64_t lines = kernel->result.size[1], pieces = (int64_t)tn__types[kernel->operands[1].type].size *
-                                                     tn__shape_count(&kernel->operands[1].layout.shape) / lines / 16;
-    bool fills = lines >= (int64_t)LINES * GROUPS_TO_FILL * cl->base.info.compute_units;
-    int64_t group = tn__min(tn__max(tn__power_below(pieces), LEAST_GROUP), fills ? GROUP : 2 * GROUP);
-    return tn__prepare_variant(cl, kernel, gemv, &packing, group, routine);
+    return tn__prepare_variant(cl, kernel, gemv, &packing, GROUP, routine);
 }

@@ -1,8 +1,8 @@
-/* A few rows times weights that stay as they are stored; see backend/gemv.h. A group takes one row and LINES lines:
- * a BAND of them from the one matrix, or from each of a pair. A plane's macro gives its start for the group's line i.
+/* A few rows times weights that stay as they are stored; see backend/gemv.h. A TEAM of work-items takes one row and
+ * LINES lines: a BAND of them from the one matrix, or from each of a pair. A plane's macro gives its start for line i.
  *
  * In each turn a work-item loads a piece of 16 bytes from every line, all before it uses any, and one part of x serves
- * them all. The groups for a line's other rows are neighbours, so they find it in the cache. */
+ * them all. The teams for a line's other rows are neighbours, so they find it in the cache. */
 
 #define PIECE (128 / WIDTH) /* elements */
 
@@ -11,6 +11,15 @@ INLINE uint4 load_piece(global const void *address) {
     return *(global const uint4 *)address;
 #else
     return as_uint4(vload16(0, (global const uchar *)address));
+#endif
+}
+
+/* Weights are read once, and should not push code and activations out of the cache. */
+INLINE uint4 load_weights(global const void *address) {
+#if WARP && ALIGNED
+    return load_streaming(address);
+#else
+    return load_piece(address);
 #endif
 }
 
@@ -41,7 +50,7 @@ INLINE float add_products(float4 a, float4 b, float sum) {
 INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, index_t piece, float *sums) {
     uint4 pieces[LINES];
     EACH(i, LINES)
-        pieces[i] = load_piece(CODES(i) + line[i] * depth + piece * PIECE);
+        pieces[i] = load_weights(CODES(i) + line[i] * depth + piece * PIECE);
     const float8 x = load_x(PROGRAM, row * depth + piece * PIECE);
     EACH(i, LINES) {
         const float8 w = widen_piece(pieces[i], W_IS_BF16);
@@ -57,9 +66,17 @@ INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, ind
 
 /* An integer converts slowly on a GPU. But in the mantissa of a suitable power of two, it has been added to that. */
 INLINE float4 widen_codes(uint codes) {
-    const uint4 fields = (uint4)(codes, codes, codes >> 16, codes >> 16) & (uint4)(0xff, 0xff00, 0xff, 0xff00);
+#if WARP
+    const float4 powers = 0x1p23f;
+    const uint power = as_uint(powers.x);
+    const uint4 sums = (uint4)(permute_bytes(codes, power, 0x7650), permute_bytes(codes, power, 0x7651),
+                               permute_bytes(codes, power, 0x7652), permute_bytes(codes, power, 0x7653));
+#else
     const float4 powers = (float4)(0x1p23f, 0x1p15f, 0x1p23f, 0x1p15f);
-    return as_float4(fields | as_uint4(powers)) - (powers + (WIDTH == 8 ? 128 : BIAS));
+    const uint4 fields = (uint4)(codes, codes, codes >> 16, codes >> 16) & (uint4)(0xff, 0xff00, 0xff, 0xff00);
+    const uint4 sums = fields | as_uint4(powers);
+#endif
+    return as_float4(sums) - (powers + (WIDTH == 8 ? 128 : BIAS));
 }
 
 #if HIGH_WIDTH
@@ -98,7 +115,7 @@ INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, ind
     uint4 pieces[LINES];
     float2 scales[LINES][PARTS];
     EACH(i, LINES) {
-        pieces[i] = load_piece(CODES(i) + line[i] * (depth / PARTS) + piece * 16);
+        pieces[i] = load_weights(CODES(i) + line[i] * (depth / PARTS) + piece * 16);
         EACH(part, PARTS)
             scales[i][part] = part && SPAN < RUN ? scales[i][0] : scale_at(PROGRAM, i, line[i], first + part * SPAN);
     }
@@ -120,48 +137,83 @@ INLINE void add_pieces(PROGRAM_PARAMETERS, index_t row, const index_t *line, ind
 
 #endif
 
-/* So many work-items add up the group's sums for one line, and then one adds up theirs. */
-#define ADDERS (GROUP < 8 ? GROUP : 8)
+/* A team's sums for a line come together in two steps, the first of which leaves so many shares. */
+#define SHUFFLES (WARP && TEAM >= 32)
+#define SHARES (SHUFFLES ? TEAM / 32 : TEAM < 8 ? TEAM : 8)
 
-INLINE float total(local const float *of_adders) {
+typedef struct {
+    float shares[GROUP / TEAM][LINES][SHUFFLES ? SHARES : TEAM + SHARES];
+} Room;
+
+#if SHUFFLES
+/* With each exchange a work-item hands half of its lines to its partner, until it has one. */
+INLINE void gather_shares(float *sums, uint team, uint member, local Room *room) {
+    EACH(step, 5) {
+        const uint mask = 16 >> step, kept = LINES >> (step + 1);
+        const bool is_upper = kept && member & mask;
+        EACH(i, kept ? kept : 1) {
+            const float low = sums[i], high = sums[i + kept];
+            sums[i] = (is_upper ? high : low) + as_float(shuffle_uint(as_uint(is_upper ? low : high), mask));
+        }
+    }
+    if (member % (32 / LINES) == 0)
+        room->shares[team][member % 32 / (32 / LINES)][member / 32] = sums[0];
+}
+#else
+INLINE void gather_shares(float *sums, uint team, uint member, local Room *room) {
+    EACH(i, LINES)
+        room->shares[team][i][member] = sums[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint share = member; share < LINES * SHARES; share += TEAM) {
+        local float *own = &room->shares[team][share / SHARES][share % SHARES];
+        float sum = 0;
+        EACH(i, TEAM / SHARES)
+            sum += own[i * SHARES];
+        *own = sum;
+    }
+}
+#endif
+
+INLINE float total(local const float *shares) {
     float sum = 0;
-    EACH(adder, ADDERS)
-        sum += of_adders[adder];
+    EACH(i, SHARES)
+        sum += shares[i];
     return sum;
 }
 
-kernel GROUPED void gemv(KERNEL_PARAMETERS) {
-    UNPACK;
-    local float shares[LINES][GROUP + ADDERS];
-    const uint item = get_local_id(0);
-    const index_t band = DIVIDE(get_group_id(0), rows), row = get_group_id(0) - band * rows;
+INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
+    const uint team = get_local_id(0) / TEAM, member = get_local_id(0) % TEAM;
+    const index_t task = group * (GROUP / TEAM) + team, band = DIVIDE(task, rows), row = task - band * rows;
+    const index_t column = band * BAND + member;
+    const bool finishes = member < BAND && column < lines;
+    Point point;
+    if (finishes) /* now, so that the weights hide the wait for it */
+        load1(PROGRAM, 0, row, column, &point);
+
     index_t line[LINES];
     float sums[LINES];
     EACH(i, LINES) {
         line[i] = min(band * BAND + i % BAND, lines - 1);
         sums[i] = 0;
     }
-    for (index_t piece = item; piece < depth / PIECE; piece += GROUP)
+    for (index_t piece = member; piece < depth / PIECE; piece += TEAM)
         add_pieces(PROGRAM, row, line, piece, sums);
+    gather_shares(sums, team, member, room);
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-    EACH(i, LINES)
-        shares[i][item] = sums[i];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint adder = item; adder < LINES * ADDERS; adder += GROUP) {
-        local float *own = &shares[adder / ADDERS][adder % ADDERS];
-        float sum = 0;
-        EACH(i, GROUP / ADDERS)
-            sum += own[i * ADDERS];
-        *own = sum;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    const Row shared = row_at(PROGRAM, 0, 0);
-    for (uint i = item; i < BAND && band * BAND + i < lines; i += GROUP) {
-        Point point;
-        load1(PROGRAM, 0, row, band * BAND + i, &point);
+    if (finishes) {
+        const Row shared = row_at(PROGRAM, 0, 0);
 #if BAND < LINES
-        point.second_product = total(shares[BAND + i]);
+        point.second_product = total(room->shares[team][BAND + member]);
 #endif
-        finish1(PROGRAM, &shared, 0, row, band * BAND + i, &point, total(shares[i]));
+        finish1(PROGRAM, &shared, 0, row, column, &point, total(room->shares[team][member]));
     }
 }
+
+#ifndef IN_JOINT
+kernel GROUPED void gemv(KERNEL_PARAMETERS) {
+    UNPACK;
+    local Room room;
+    run_group(PROGRAM, get_group_id(0), &room);
+}
+#endif
