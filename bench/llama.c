@@ -55,20 +55,22 @@ static tn_status start(job *j) {
     return TN_OK;
 }
 
-/* Each step waits for its likeliest token, but the text is fixed, as in decoder.c. */
+/* As the example does on a GPU, a call picks each likeliest token on the device, and waits once for them all. But the
+ * text is fixed, as in decoder.c. */
 static tn_tensor decode(job *j) {
-    tn_tensor logits = TN_NONE;
-    for (int64_t i = 0; i < number(j, TOKENS); i++) {
+    tn_tensor logits = TN_NONE, likeliest[MOST_TOKENS];
+    size_t count = (size_t)number(j, TOKENS);
+    for (size_t i = 0; i < count; i++) {
         tn_free(logits);
         tn_scope scope = tn_scope_begin_no_grad();
         int32_t token = (int32_t)(STRIDE * model.length % number(j, VOCABULARY));
-        double likeliest;
-        logits = llama_logits(&model, tn_from(j->dev, TN_I32, TN_SHAPE(1), &token));
-        tn_eval(TN_TENSORS(logits));
-        tn_item(tn_argmax(logits, TN_ALL), &likeliest);
-        logits = tn_scope_return(scope, tn_reshape(logits, TN_SHAPE(1, -1)));
+        logits = tn_scope_return(scope, llama_logits(&model, tn_from(j->dev, TN_I32, TN_SHAPE(1), &token)));
+        likeliest[i] = tn_argmax(logits, TN_KEEP_AXES(0));
+        tn_eval(TN_TENSORS(logits, likeliest[i]));
     }
-    return logits;
+    int64_t ids[MOST_TOKENS];
+    tn_read(tn_concat(count, likeliest, 0), ids, count * sizeof *ids);
+    return tn_reshape(logits, TN_SHAPE(1, -1));
 }
 
 /* The same text as a whole, into an empty cache. */

@@ -13,7 +13,7 @@
 #include <time.h>
 
 /* Attention stores its scores, so a prompt is read so many tokens at a time. */
-enum { PROMPT_STEP = 512 };
+enum { PROMPT_STEP = 512, GPU_BURST = 16 }; /* in tokens */
 
 typedef struct arguments {
     const char *model, *prompt, *device;
@@ -82,18 +82,23 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static int32_t next_token(tn_device *dev, llama *m, const int32_t *ids, int64_t count, double temperature,
-                          tn_rng *rng) {
+/* Feeds the model `text`, and fills `drawn` with the tokens that follow. They stay on the device until the last is
+ * queued, so it runs one token while we build the next. */
+static void draw(tn_device *dev, llama *m, tokens text, const arguments *a, tn_rng *rng, tokens drawn) {
     tn_categorical_options sampling;
     tn_categorical_defaults(&sampling, sizeof sampling);
-    sampling.temperature = temperature;
+    sampling.temperature = a->temperature;
     tn_scope scope = tn_scope_begin_no_grad();
-    tn_tensor logits = llama_logits(m, tn_from(dev, TN_I32, TN_SHAPE(count), ids));
-    int64_t id = 0;
-    tn_read(tn_categorical_with(logits, rng, &sampling), &id, sizeof id);
+    tn_tensor latest = tn_from(dev, TN_I32, TN_SHAPE(text.count), text.ids), all[GPU_BURST];
+    for (int64_t i = 0; i < drawn.count; i++) {
+        latest = all[i] = tn_cast(tn_ravel(tn_categorical_with(llama_logits(m, latest), rng, &sampling)), TN_I32);
+        tn_eval(1, &latest);
+    }
+    tn_read(tn_concat((size_t)drawn.count, all, 0), drawn.ids, (size_t)drawn.count * sizeof *drawn.ids);
     check(tn_scope_end(scope));
-    return (int32_t)id;
 }
+
+static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static void report(const char *what, int64_t count, double seconds) {
     if (count > 0)
@@ -102,23 +107,31 @@ static void report(const char *what, int64_t count, double seconds) {
 }
 
 static void generate(tn_device *dev, llama *m, const vocabulary *v, tokens prompt, const arguments *a) {
+    tn_device_info info;
+    check(tn_device_describe(dev, &info, sizeof info));
+    int64_t burst = info.kind == TN_DEVICE_GPU ? GPU_BURST : 1, written = 0, next = 0;
+    int32_t ids[GPU_BURST] = {0};
+    tokens drawn = {.ids = ids, .count = 1};
     double start = now();
     tn_rng rng = {(uint64_t)(start * 1e6), 0};
-    int32_t id = 0;
     for (int64_t left; (left = prompt.count - m->length) > 0;)
-        id = next_token(dev, m, prompt.ids + m->length, left < PROMPT_STEP ? left : PROMPT_STEP, a->temperature, &rng);
+        draw(dev, m, (tokens){.ids = prompt.ids + m->length, .count = least(left, PROMPT_STEP)}, a, &rng, drawn);
     double middle = now();
-    int64_t written = 0;
-    while (written < a->tokens && !ends_text(v, id)) {
+    while (written < a->tokens && !ends_text(v, ids[next])) {
+        int32_t id = ids[next];
         write_token(v, id, stdout);
         if (fflush(stdout) != 0)
             fail("cannot write the text");
-        if (++written == a->tokens || m->length == m->context)
+        if (++written == a->tokens || (next + 1 == drawn.count && m->length == m->context))
             break;
-        id = next_token(dev, m, &id, 1, a->temperature, &rng);
+        if (++next == drawn.count) {
+            drawn.count = least(burst, least(a->tokens - written, m->context - m->length));
+            draw(dev, m, (tokens){.ids = &id, .count = 1}, a, &rng, drawn);
+            next = 0;
+        }
     }
     double end = now();
-    fprintf(stderr, "\n%s", written < a->tokens && !ends_text(v, id) ? "the model's context is full\n" : "");
+    fprintf(stderr, "\n%s", written < a->tokens && !ends_text(v, ids[next]) ? "the model's context is full\n" : "");
     report("prompt", prompt.count, middle - start);
     report("decoding", m->length - prompt.count, end - middle);
 }

@@ -21,7 +21,7 @@ vocabulary read_vocabulary(const model_files *files);
 void free_vocabulary(vocabulary *v);
 
 typedef struct tokens {
-    int32_t *ids; /* for the caller to free */
+    int32_t *ids; /* those that `encode` gives are for the caller to free */
     int64_t count;
 } tokens;
 
