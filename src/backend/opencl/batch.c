@@ -73,7 +73,7 @@ static tn_status try_kernels(batch *b, tn__cl_preparer *prepare, size_t n, const
     b->incomplete = b->guessed = false;
     tn__cl_enter(&b->cl->lock);
     preparing = b;
-    tn_status status = n > 1 ? tn__cl_joint_make(b->cl, prepare, n, kernels, routines) : TN_OK;
+    tn_status status = tn__cl_joint_make(b->cl, prepare, n, kernels, routines);
     for (size_t i = 0; i < n && status == TN_OK && !routines[i]; i++)
         status = tn__cl_routine_make(b->cl, prepare, kernels[i], &routines[i]);
     preparing = NULL;

@@ -165,7 +165,7 @@ static tn_status join(const joint *j, bool *joined) {
 
 tn_status tn__cl_joint_make(tn__cl *cl, tn__cl_preparer *prepare, size_t n, const tn__kernel *const *kernels,
                             tn__routine **routines) {
-    if (cl->base.info.kind != TN_DEVICE_CPU && !tn__cl_path_on(cl, TN__CL_WARP))
+    if (n < 2 || (cl->base.info.kind != TN_DEVICE_CPU && !tn__cl_path_on(cl, TN__CL_WARP)))
         return TN_OK;
     joint j = {cl, n, kernels, {0}};
     tn_status status = TN_OK;
