@@ -66,7 +66,7 @@ tn_status tn__solver_begin(tn__solver *s, const tn__system *system, const tn_sol
     if (system->matrix)
         s->costs = tn__costs_begin(system->matrix);
     s->strategy = tn__choose_strategy(system, options, s->costs.on_gpu);
-    s->block_size = s->strategy.is_default ? tn__csr_block_size(&system->matrix->csr) : 1;
+    s->block_size = s->strategy.is_default ? tn__sparse_block_size(system->matrix) : 1;
     return TN_OK;
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 static double entries_of(const tn__costs *costs) {
-    return (double)(tn__csr_entries(&costs->matrix->csr) + 3 * costs->matrix->csr.rows);
+    return (double)(costs->matrix->pattern->entries + 3 * costs->matrix->csr.rows);
 }
 
 bool tn__is_gpu(tn_device *device) {

@@ -108,33 +108,41 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
     return TN_OK;
 }
 
-/* It takes every step without waiting, and then ignores those after a breakdown. */
+#include <stdlib.h>
+/* It takes every step without waiting, and then ignores those after a breakdown. The vector that is multiplied is not yet
+ * normalised, so that a step is two kernels: a product with its inner product, and an update with its norm. */
 static tn_status estimate_on_device(const tn__packed *a, tn_tensor inverse, double *radius) {
-    enum { V, NEXT, ALPHA, LENGTH, STATES };
-    tn_tensor scale = tn__stored(tn_cast(tn_sqrt(tn_abs(inverse)), a->type)), scalars[2 * LANCZOS_STEPS];
+    enum { V, NEXT, SCALED, ALPHA, SQUARE, STATES };
+    int steps = getenv("LANCZOS") ? atoi(getenv("LANCZOS")) : LANCZOS_STEPS;
+    if (!steps) return TN_OK;
+    tn_tensor scale = tn_cast(tn_sqrt(tn_abs(inverse)), a->type), scalars[2 * LANCZOS_STEPS];
     tn_tensor noise = tn_uniform(a->device, a->type, tn_shape_of(scale), -1, 1, &(tn_rng){1, 0});
-    tn_tensor now[STATES] = {tn__stored(tn_zeros_like(scale)), tn__stored(noise)};
-    now[LENGTH] = tn__stored(tn_sqrt(tn__local_dot(now[NEXT], now[NEXT])));
-    for (int step = 0; step < LANCZOS_STEPS; step++) {
+    tn_tensor now[STATES] = {tn_zeros_like(scale), noise, tn_mul(scale, noise), scale, tn__local_dot(noise, noise)};
+    for (int i = 0; i < STATES; i++)
+        now[i] = tn_detach(now[i]);
+    TN__TRY(tn_eval(STATES, now));
+    scale = now[ALPHA];
+    for (int step = 0; step < steps; step++) {
         tn__enter(__func__);
-        tn_tensor v = tn_div(now[NEXT], now[LENGTH]);
-        tn_tensor w = tn__sub_scaled(tn_mul(scale, tn__packed_apply(a, tn_mul(scale, v))), now[LENGTH], now[V]);
+        tn_tensor length = tn_sqrt(now[SQUARE]), v = tn_div(now[NEXT], length);
+        tn_tensor w = tn__sub_scaled(tn_div(tn_mul(scale, tn__packed_apply(a, now[SCALED])), length), length, now[V]);
         tn_tensor alpha = tn__local_dot(w, v), next = tn__sub_scaled(w, alpha, v);
-        const tn_tensor values[STATES] = {v, next, alpha, tn_sqrt(tn__local_dot(next, next))};
-        tn_free(now[V]);
-        tn_free(now[NEXT]);
-        for (int i = 0; i < STATES; i++)
+        const tn_tensor values[STATES] = {v, next, tn_mul(scale, next), alpha, tn__local_dot(next, next)};
+        for (int i = 0; i < STATES; i++) {
+            if (i < ALPHA)
+                tn_free(now[i]);
             now[i] = tn_detach(values[i]);
+        }
         TN__TRY(tn__leave_many(TN_OK, STATES, now));
         TN__TRY(tn_eval(STATES, now));
         scalars[step] = now[ALPHA];
-        scalars[LANCZOS_STEPS + step] = now[LENGTH];
+        scalars[steps + step] = now[SQUARE];
     }
-    double diagonal[2 * LANCZOS_STEPS], *beside = diagonal + LANCZOS_STEPS;
-    TN__TRY(tn__fetch(tn_stack(TN__COUNT(scalars), scalars, 0), TN__COUNT(scalars), diagonal));
+    double diagonal[2 * LANCZOS_STEPS], *beside = diagonal + steps;
+    TN__TRY(tn__fetch_scalars(2 * (size_t)steps, scalars, diagonal));
     int size = 1;
-    while (size < LANCZOS_STEPS && beside[size - 1] > (a->type == TN_F32 ? 1e-5 : 1e-10))
-        size++;
+    for (; size < steps && beside[size - 1] > (a->type == TN_F32 ? 1e-10 : 1e-20); size++)
+        beside[size - 1] = sqrt(beside[size - 1]);
     *radius = tridiagonal_radius(size, diagonal, beside);
     return TN_OK;
 }

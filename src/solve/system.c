@@ -129,6 +129,17 @@ tn_status tn__fetch(tn_tensor t, size_t count, double *values) {
     return status;
 }
 
+/* A choice at each element fuses into one kernel, where a stack of many parts would take one for each. */
+tn_status tn__fetch_scalars(size_t n, const tn_tensor *scalars, double *values) {
+    if (n == 1)
+        return tn_item(scalars[0], values);
+    tn__enter(__func__);
+    tn_tensor place = tn_arange(tn_device_of(scalars[0]), TN_I32, 0, (double)n, 1), all = scalars[0];
+    for (size_t i = 1; i < n; i++)
+        all = tn_where(tn_equal(place, tn_int((int64_t)i)), scalars[i], all);
+    return tn__leave_status(tn__fetch(all, n, values));
+}
+
 /* |v|, given its square. If that has left the range of the type, it is found again for a scaled v. */
 static tn_status root_of(const tn__system *system, tn_tensor v, tn_tensor dot, double *norm) {
     bool single = tn_dtype_of(v) == TN_F32;

@@ -49,6 +49,9 @@ tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights);
 /* Brings a tensor of `count` floats to the host. */
 tn_status tn__fetch(tn_tensor t, size_t count, double *values);
 
+/* The same for scalars of one type, in one read. */
+tn_status tn__fetch_scalars(size_t n, const tn_tensor *scalars, double *values);
+
 /* The norms of `n` vectors, at most three, on the host and free of overflow and underflow. */
 tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors, double *norms);
 tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm);

@@ -179,27 +179,42 @@ static void measure_rows(const void *context, tn__chunk chunk) {
 static void copy_triplets(const void *context, tn__chunk chunk) {
     const tn__triplets *t = ((const assembly *)context)->t;
     tn__csr *out = ((const assembly *)context)->out;
-    int64_t *place = ((const assembly *)context)->place;
     for (int64_t k = chunk.first; k < chunk.end; k++) {
         out->column[k] = t->column[k];
         out->value[k] = 0.0 + t->value[k]; /* as in any other order, -0.0 becomes 0.0 */
-        if (place)
-            place[k] = k;
     }
 }
 
 /* Triplets in that order are the entries already. */
-static tn_status copy_in_order(const tn__triplets *t, tn__csr *out, int64_t *place) {
+static tn_status copy_in_order(const tn__triplets *t, tn__csr *out) {
     TN__TRY(tn__csr_begin(t->rows, t->columns, out));
-    tn__parallel(tn__threads_for(t->count), t->count, measure_rows, &(assembly){t, NULL, out, place});
+    tn__parallel(tn__threads_for(t->count), t->count, measure_rows, &(assembly){t, .out = out});
     TN__TRY(tn__csr_reserve(out));
-    tn__parallel(tn__threads_for(t->count), t->count, copy_triplets, &(assembly){t, NULL, out, place});
+    tn__parallel(tn__threads_for(t->count), t->count, copy_triplets, &(assembly){t, .out = out});
     return TN_OK;
 }
 
-tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t *place) {
+tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t **place) {
     TN__TRY(check_indices(triplets));
-    return is_in_csr_order(triplets) ? copy_in_order(triplets, out, place) : assemble(triplets, out, place);
+    if (is_in_csr_order(triplets))
+        return copy_in_order(triplets, out);
+    if (!place)
+        return assemble(triplets, out, NULL);
+    *place = tn__allocate((size_t)triplets->count, sizeof **place);
+    return *place ? assemble(triplets, out, *place) : tn__out_of_memory();
+}
+
+static int64_t find_unsorted_row(const void *context, tn__chunk chunk) {
+    const tn__csr *a = context;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        for (int64_t k = a->start[i], last = -1; k < a->start[i + 1]; last = a->column[k++])
+            if (a->column[k] <= last || a->column[k] >= a->columns)
+                return i;
+    return chunk.end;
+}
+
+bool tn__csr_is_sorted(const tn__csr *a) {
+    return tn__parallel_find(tn__threads_for(tn__csr_entries(a)), a->rows, find_unsorted_row, a) == a->rows;
 }
 
 typedef struct refilling {

@@ -17,24 +17,16 @@ static tn_status leave(tn_status status, indices *held) {
     return tn__leave_status(status);
 }
 
-/* Checks what every set of triplets has, and reads the columns. */
-static tn_status begin(tn_shape shape, tn_tensor columns, tn_tensor values, indices *held, tn__triplets *triplets) {
+static tn_status from_triplets(tn_shape shape, tn_tensor rows, tn_tensor columns, tn_tensor values, indices *held,
+                               tn_sparse **out) {
     tn__tensor_info info;
+    TN__TRY(tn__sparse_clear(out));
     TN__TRY(tn__sparse_check_shape(shape));
     if (!tn__inspect_tensor(values, &info))
         return tn__frame_status();
     TN__TRY(tn__read_indices(columns, "the columns", info.count, &held->columns));
-    *triplets = (tn__triplets){shape.size[0], shape.size[1], info.count, .column = held->columns};
-    return TN_OK;
-}
-
-static tn_status from_triplets(tn_shape shape, tn_tensor rows, tn_tensor columns, tn_tensor values, indices *held,
-                               tn_sparse **out) {
-    tn__triplets triplets = {0};
-    TN__TRY(tn__sparse_clear(out));
-    TN__TRY(begin(shape, columns, values, held, &triplets));
-    TN__TRY(tn__read_indices(rows, "the rows", triplets.count, &held->rows));
-    triplets.row = held->rows;
+    TN__TRY(tn__read_indices(rows, "the rows", info.count, &held->rows));
+    const tn__triplets triplets = {shape.size[0], shape.size[1], info.count, held->rows, held->columns, NULL};
     return tn__sparse_assemble(&triplets, values, TN_SPARSE_AUTO, out);
 }
 
@@ -45,17 +37,24 @@ tn_status tn_sparse_from_triplets(tn_shape shape, tn_tensor rows, tn_tensor colu
     return leave(from_triplets(shape, rows, columns, values, &held, out), &held);
 }
 
+/* Gives `pattern`, which has its rows, checked row pointers. */
+static tn_status read_starts(tn_tensor starts, int64_t entries, tn__csr *pattern) {
+    int64_t rows = pattern->rows;
+    TN__TRY(tn__read_indices(starts, "the row pointers", rows + 1, &pattern->start));
+    if (pattern->start[0] != 0 || pattern->start[rows] != entries)
+        return tn__raise(TN_ERR_ARGUMENT,
+                         "the row pointers must run from 0 to the %" PRId64 " entries, but run from %" PRId64
+                         " to %" PRId64,
+                         entries, pattern->start[0], pattern->start[rows]);
+    for (int64_t i = 0; i < rows; i++)
+        if (pattern->start[i + 1] < pattern->start[i])
+            return tn__raise(TN_ERR_ARGUMENT, "the row pointers fall at row %" PRId64, i);
+    return TN_OK;
+}
+
 tn_status tn__expand_starts(tn_tensor starts, int64_t rows, int64_t entries, int64_t **entry_rows) {
     tn__csr pattern = {.rows = rows};
-    tn_status status = tn__read_indices(starts, "the row pointers", rows + 1, &pattern.start);
-    if (status == TN_OK && (pattern.start[0] != 0 || pattern.start[rows] != entries))
-        status = tn__raise(TN_ERR_ARGUMENT,
-                           "the row pointers must run from 0 to the %" PRId64 " entries, but run from %" PRId64
-                           " to %" PRId64,
-                           entries, pattern.start[0], pattern.start[rows]);
-    for (int64_t i = 0; status == TN_OK && i < rows; i++)
-        if (pattern.start[i + 1] < pattern.start[i])
-            status = tn__raise(TN_ERR_ARGUMENT, "the row pointers fall at row %" PRId64, i);
+    tn_status status = read_starts(starts, entries, &pattern);
     if (status == TN_OK) {
         *entry_rows = tn__csr_entry_rows(&pattern);
         status = *entry_rows ? TN_OK : tn__out_of_memory();
@@ -64,20 +63,38 @@ tn_status tn__expand_starts(tn_tensor starts, int64_t rows, int64_t entries, int
     return status;
 }
 
-static tn_status from_csr(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values, indices *held,
+static tn_status sort_rows(const tn__csr *given, tn_tensor values, tn_sparse **out) {
+    int64_t *rows = tn__csr_entry_rows(given);
+    const tn__triplets triplets = {given->rows, given->columns, tn__csr_entries(given), rows, given->column, NULL};
+    tn_status status = rows ? tn__sparse_assemble(&triplets, values, TN_SPARSE_AUTO, out) : tn__out_of_memory();
+    tn__free(rows);
+    return status;
+}
+
+static tn_status from_csr(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values, tn__csr *given,
                           tn_sparse **out) {
-    tn__triplets triplets = {0};
+    tn__tensor_info info;
     TN__TRY(tn__sparse_clear(out));
-    TN__TRY(begin(shape, columns, values, held, &triplets));
-    TN__TRY(tn__expand_starts(starts, triplets.rows, triplets.count, &held->rows));
-    triplets.row = held->rows;
-    return tn__sparse_assemble(&triplets, values, TN_SPARSE_AUTO, out);
+    TN__TRY(tn__sparse_check_shape(shape));
+    if (!tn__inspect_tensor(values, &info))
+        return tn__frame_status();
+    TN__TRY(tn__check_indices(columns, "the columns", info.count));
+    TN__TRY(tn__check_indices(starts, "the row pointers", shape.size[0] + 1));
+    TN__TRY(tn__sparse_adopt_on_device(shape, starts, columns, values, out));
+    if (*out)
+        return TN_OK;
+    *given = (tn__csr){.rows = shape.size[0], .columns = shape.size[1]};
+    TN__TRY(read_starts(starts, info.count, given));
+    TN__TRY(tn__read_indices(columns, "the columns", info.count, &given->column));
+    return tn__csr_is_sorted(given) ? tn__sparse_adopt(given, values, out) : sort_rows(given, values, out);
 }
 
 tn_status tn_sparse_from_csr(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values, tn_sparse **out) {
     tn__enter(__func__);
-    indices held = {0};
-    return leave(from_csr(shape, starts, columns, values, &held, out), &held);
+    tn__csr given = {0};
+    tn_status status = from_csr(shape, starts, columns, values, &given, out);
+    tn__csr_free(&given);
+    return tn__leave_status(status);
 }
 
 static tn_status from_dense(tn_tensor dense, indices *held, tn_sparse **out) {
@@ -124,10 +141,12 @@ static tn_tensor entry_gradient(size_t which, tn_tensor cotangent, tn_tensor out
                                 void *user) {
     (void)which, (void)output, (void)n, (void)inputs;
     const tn_sparse *a = user;
-    return tn_take(cotangent, tn__index_tensor(a->packed.device, a->place, a->triplets), 0);
+    return tn_take(cotangent, tn__index_tensor(a->packed.device, a->pattern->place, a->triplets), 0);
 }
 
 tn_tensor tn__sparse_entry_values(const tn_sparse *a) {
+    if (!a->pattern->place)
+        return tn_add(a->values, tn_num(0));
     tn_status status = tn__sparse_fetch(a);
     if (status != TN_OK)
         return tn__failed(status);
@@ -156,6 +175,8 @@ tn_status tn_sparse_to_csr(const tn_sparse *a, tn_tensor *starts, tn_tensor *col
     tn__enter(__func__);
     tn_tensor results[3] = {0};
     tn_status status = tn__sparse_check(a);
+    if (status == TN_OK)
+        status = tn__sparse_fetch_pattern(a);
     if (status == TN_OK) {
         results[0] = tn__index_tensor(a->packed.device, a->csr.start, a->csr.rows + 1);
         results[1] = tn__index_tensor(a->packed.device, a->csr.column, tn__csr_entries(&a->csr));
@@ -166,6 +187,8 @@ tn_status tn_sparse_to_csr(const tn_sparse *a, tn_tensor *starts, tn_tensor *col
 
 tn_tensor tn__sparse_sample(const tn_sparse *a, const int64_t *rows, const int64_t *columns, tn_shape shape) {
     tn_status status = tn__shape_check(&shape);
+    if (status == TN_OK)
+        status = tn__sparse_fetch_pattern(a);
     if (status != TN_OK)
         return tn__failed(status);
     int64_t count = tn__shape_count(&shape), *entries = tn__indices(count, -1);

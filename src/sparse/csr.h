@@ -124,9 +124,12 @@ typedef struct tn__triplets {
     const double *value;
 } tn__triplets;
 
-/* Sorts triplets and adds up duplicates. `place`, unless NULL, gets the entry that each triplet went into. An index out
- * of range is TN_ERR_INDEX. */
-tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t *place);
+/* Sorts triplets and adds up duplicates. Unless they are the entries as they come, or `place` is NULL, `*place` becomes
+ * an array of the entry that each went into. An index out of range is TN_ERR_INDEX. */
+tn_status tn__csr_assemble(const tn__triplets *triplets, tn__csr *out, int64_t **place);
+
+/* Whether columns that a user gave are in range, and rise within each row. */
+bool tn__csr_is_sorted(const tn__csr *a);
 
 /* Replaces the entries of `a` by the sums of `count` values, each going to its `place`, as assembly would. */
 tn_status tn__csr_refill(tn__csr *a, int64_t count, const int64_t *place, const double *values);

@@ -12,7 +12,6 @@
 enum {
     TILE_ENTRIES = 512,  /* the most that one work-group adds up; longer rows are cut into pieces */
     SLICE_ENTRIES = 256, /* likewise for one work-item, in ELL */
-    USUAL_DIAGONALS = 128,
     ROWS_TO_FILL_A_GPU = 1 << 16
 };
 
@@ -99,13 +98,11 @@ static tn_status find_diagonals(const tn__csr *a, size_t limit, diagonals *found
     return TN_OK;
 }
 
-static int64_t diagonal_pitch(const tn__csr *a) { return tn__round_up(a->rows, 64); }
-
 static void fill_diagonals(const void *context, tn__chunk chunk) {
     const tn__csr *a = ((const laying *)context)->a;
     const tn__array *arrays = ((const laying *)context)->arrays, *values = &arrays[TN__SPARSE_VALUES];
     const int64_t *offset = arrays[TN__SPARSE_TABLE].data;
-    int64_t count = arrays[TN__SPARSE_TABLE].count, pitch = diagonal_pitch(a);
+    int64_t count = arrays[TN__SPARSE_TABLE].count, pitch = tn__diagonal_pitch(a->rows);
     for (int64_t i = chunk.first; i < chunk.end; i++) {
         int64_t k = a->start[tn__min(i, a->rows)], end = a->start[tn__min(i + 1, a->rows)];
         for (int64_t d = 0; d < count; d++)
@@ -117,7 +114,7 @@ static void fill_diagonals(const void *context, tn__chunk chunk) {
 }
 
 static tn_status lay_diagonals(const packer *p, const tn__csr *a, const diagonals *found, tn__array *arrays) {
-    int64_t count = (int64_t)found->count, pitch = diagonal_pitch(a);
+    int64_t count = (int64_t)found->count, pitch = tn__diagonal_pitch(a->rows);
     const tn__array *values = &arrays[TN__SPARSE_VALUES];
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_VALUES], p->value_type, count * pitch));
     TN__TRY(tn__array_make(&arrays[TN__SPARSE_TABLE], TN_I64, count));
@@ -287,11 +284,15 @@ static bool suits_slices(const tn__csr *a) {
     return tn__suits_slices(a->rows, tn__csr_entries(a), padded, tn__csr_longest(a, 0, a->rows));
 }
 
-/* The most diagonals to store: as many as beat a list of entries or, when asked for, as are not absurd. */
+int64_t tn__usual_diagonals(int64_t rows, int64_t entries) {
+    return tn__min(TN__USUAL_DIAGONALS, 3 * entries / (2 * tn__max(rows, 64)));
+}
+
+/* The most diagonals to store: the usual or, when asked for, as are not absurd. */
 static size_t diagonal_limit(const tn__csr *a, tn_sparse_format format) {
     int64_t rows = tn__max(a->rows, 64), entries = tn__csr_entries(a);
     if (format == TN_SPARSE_AUTO)
-        return (size_t)tn__min(USUAL_DIAGONALS, 3 * entries / (2 * rows));
+        return (size_t)tn__usual_diagonals(a->rows, entries);
     return (size_t)(tn__max(32 * entries, INT64_C(1) << 27) / rows);
 }
 

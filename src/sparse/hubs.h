@@ -11,9 +11,12 @@ typedef struct tn__hubs {
     int64_t *rank;   /* of each column: its place among the hubs, or -1 */
 } tn__hubs;
 
-/* Takes at most `limit` columns, each of `least_entries` or more. Finds none unless a 32nd of the columns holds an
+/* Takes at most TN__MOST_HUBS columns, each of `least_entries` or more. Finds none unless a 32nd of the columns holds an
  * eighth of the entries. */
-tn_status tn__hubs_find(const tn__csr *a, int64_t limit, int64_t least_entries, tn__hubs *out);
+tn_status tn__hubs_find(const tn__csr *a, int64_t least_entries, tn__hubs *out);
 void tn__hubs_free(tn__hubs *hubs);
+
+/* False if it would find none, by the entries of the `fullest` column. */
+bool tn__may_have_hubs(int64_t columns, int64_t entries, int64_t fullest);
 
 #endif

@@ -3,12 +3,12 @@
 
 #include "base/memory.h"
 #include "runtime/storage.h"
+#include "sparse/device/format.h"
 #include "sparse/device/rows.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
-#include <tenon/elementwise.h>
+#include <tenon/tenon.h>
 
 tn_status tn__sparse_clear(tn_sparse **out) {
     if (!out)
@@ -101,9 +101,16 @@ static tn_status begin(int64_t triplets, tn_tensor values, tn_sparse_format form
     return tn__frame_status();
 }
 
-static void round_entries(tn__csr *csr, tn_dtype type) {
-    for (int64_t k = 0; type == TN_F32 && k < tn__csr_entries(csr); k++)
-        csr->value[k] = (float)csr->value[k];
+/* Adding zero turns -0.0 into 0.0, as a sum of duplicates does. */
+static void round_entries(const void *context, tn__chunk chunk) {
+    const tn_sparse *a = context;
+    for (int64_t k = chunk.first; k < chunk.end; k++)
+        a->csr.value[k] = (a->type == TN_F32 ? (float)a->csr.value[k] : a->csr.value[k]) + 0.0;
+}
+
+static void round_to(tn_dtype type, const tn__csr *csr) {
+    int64_t entries = tn__csr_entries(csr);
+    tn__parallel(tn__threads_for(entries), entries, round_entries, &(tn_sparse){.type = type, .csr = *csr});
 }
 
 static tn_status pack(tn_sparse *a) {
@@ -119,17 +126,23 @@ static tn_status finish(tn_status status, tn_sparse **out) {
     return status;
 }
 
-static tn_status assemble(const tn__triplets *triplets, tn_sparse *a) {
-    a->pattern = tn__allocate_zeroed(1, sizeof *a->pattern);
+static tn_status begin_pattern(tn_sparse *a) {
+    a->pattern = tn__allocate_zeroed(1, sizeof *a->pattern); /* NOLINT(clang-analyzer-core.NullDereference) */
     if (!a->pattern)
         return tn__out_of_memory();
     a->pattern->references = 1;
-    a->pattern->place = a->place = tn__allocate((size_t)triplets->count, sizeof *a->place);
-    tn_status status = a->place ? tn__csr_assemble(triplets, &a->csr, a->place) : tn__out_of_memory();
+    a->pattern->entries = a->triplets;
+    return TN_OK;
+}
+
+static tn_status assemble(const tn__triplets *triplets, tn_sparse *a) {
+    TN__TRY(begin_pattern(a));
+    tn_status status = tn__csr_assemble(triplets, &a->csr, &a->pattern->place);
     a->pattern->start = a->csr.start;
     a->pattern->column = a->csr.column;
     TN__TRY(status);
-    round_entries(&a->csr, a->type);
+    a->pattern->entries = tn__csr_entries(&a->csr);
+    round_to(a->type, &a->csr);
     return pack(a);
 }
 
@@ -155,18 +168,27 @@ static bool has_entries(const tn_sparse *a) {
     return has;
 }
 
+/* Gives `csr`, which has a's indices, its values. */
+static tn_status read_entries(const tn_sparse *a, tn__csr *csr) {
+    if (!a->pattern->place)
+        return tn__read_reals(a->values, &csr->value);
+    double *read = NULL;
+    csr->value = tn__allocate((size_t)a->pattern->entries, sizeof *csr->value);
+    tn_status status = csr->value ? tn__read_reals(a->values, &read) : tn__out_of_memory();
+    if (status == TN_OK)
+        status = tn__csr_refill(csr, a->triplets, a->pattern->place, read);
+    tn__free(read);
+    return status;
+}
+
 tn_status tn__sparse_fetch(const tn_sparse *a) {
     if (has_entries(a))
         return TN_OK;
-    tn__csr csr = {a->csr.rows, a->csr.columns, a->csr.start, a->csr.column,
-                   tn__allocate((size_t)tn__csr_entries(&a->csr), sizeof(double))};
-    double *read = NULL;
-    tn_status status = csr.value ? tn__read_reals(a->values, &read) : tn__out_of_memory();
+    TN__TRY(tn__sparse_fetch_pattern(a));
+    tn__csr csr = {a->csr.rows, a->csr.columns, a->csr.start, a->csr.column, NULL};
+    tn_status status = read_entries(a, &csr);
     if (status == TN_OK)
-        status = tn__csr_refill(&csr, a->triplets, a->place, read);
-    if (status == TN_OK)
-        round_entries(&csr, a->type);
-    tn__free(read);
+        round_to(a->type, &csr);
     tn__lock();
     if (status == TN_OK && !a->csr.value)
         ((tn_sparse *)a)->csr.value = csr.value;
@@ -176,6 +198,59 @@ tn_status tn__sparse_fetch(const tn_sparse *a) {
     return status;
 }
 
+static tn_status adopt(tn__csr *pattern, tn_sparse *a) {
+    TN__TRY(begin_pattern(a));
+    a->csr = (tn__csr){.rows = pattern->rows, .columns = pattern->columns};
+    a->pattern->start = pattern->start;
+    a->pattern->column = pattern->column;
+    *pattern = (tn__csr){0};
+    TN__TRY(tn__sparse_fetch(a));
+    return pack(a);
+}
+
+tn_status tn__sparse_adopt(tn__csr *pattern, tn_tensor values, tn_sparse **out) {
+    tn_status status = begin(tn__csr_entries(pattern), values, TN_SPARSE_AUTO, out);
+    return finish(status == TN_OK ? adopt(pattern, *out) : status, out);
+}
+
+/* A column that i32 cannot hold stays out of range. */
+static tn_tensor narrow_columns(tn_tensor columns) {
+    if (tn_dtype_of(columns) == TN_I32)
+        return columns;
+    return tn_cast(tn_clip(tn_cast(columns, TN_I64), tn_int(-1), tn_int(INT32_MAX)), TN_I32);
+}
+
+static tn_status adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_sparse *a) {
+    TN__TRY(begin_pattern(a));
+    tn_device *device = tn_device_of(a->values);
+    a->csr = (tn__csr){.rows = shape.size[0], .columns = shape.size[1]};
+    const tn__blocks given = {device,
+                              a->csr.rows,
+                              a->csr.columns,
+                              a->triplets,
+                              .height = 1,
+                              .width = 1,
+                              tn__stored(tn_copy(tn_cast(tn_to(starts, device), TN_I64))),
+                              narrow_columns(tn_to(columns, device)),
+                              tn_cast(a->values, TN_F64)};
+    TN__TRY(tn__pack_unchecked(&given, a->type, &a->packed));
+    return tn__pattern_keep_starts(a->pattern, given.start);
+}
+
+tn_status tn__sparse_adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values,
+                                     tn_sparse **out) {
+    int64_t entries = tn_count(values);
+    if (shape.size[0] == 0 || !tn__repays_passes(tn_device_of(values), shape.size[0], shape.size[1], entries))
+        return TN_OK;
+    tn__enter(__func__);
+    tn_status status = begin(entries, values, TN_SPARSE_AUTO, out);
+    if (status == TN_OK)
+        status = adopt_on_device(shape, starts, columns, *out);
+    if (status == TN_OK && !(*out)->packed.device)
+        status = TN_ERR_UNSUPPORTED;
+    return tn__leave_unless_declined(finish(status, out));
+}
+
 /* Where the layout stays and passes can fill it, the values do not leave the device. */
 static tn_status refill(const tn_sparse *a, tn_sparse *next) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference) */
@@ -183,12 +258,12 @@ static tn_status refill(const tn_sparse *a, tn_sparse *next) {
     const tn__sources *sources = NULL;
     next->pattern = a->pattern;
     next->pattern->references++;
-    next->place = a->place;
-    next->csr = (tn__csr){a->csr.rows, a->csr.columns, a->csr.start, a->csr.column, NULL};
+    next->csr = (tn__csr){.rows = a->csr.rows, .columns = a->csr.columns};
     if (shares_device && next->wanted_format == a->wanted_format && tn__suits_passes(&a->packed))
         TN__TRY(tn__pattern_sources(a, &sources));
     if (sources)
         return tn__packed_refill(&a->packed, sources, next->values, &next->packed);
+    TN__TRY(tn__sparse_fetch_pattern(a));
     TN__TRY(tn__sparse_fetch(next));
     return pack(next);
 }
@@ -273,13 +348,15 @@ tn_tensor tn__sparse_row_sizes(const tn_sparse *a) {
 }
 
 tn_status tn__sparse_coordinates(const tn_sparse *a, int64_t **rows, int64_t **columns) {
+    *rows = *columns = NULL;
+    TN__TRY(tn__sparse_fetch_pattern(a));
     int64_t *entry_rows = tn__csr_entry_rows(&a->csr);
     *rows = tn__allocate((size_t)a->triplets, sizeof **rows);
     *columns = tn__allocate((size_t)a->triplets, sizeof **columns);
     tn_status status = entry_rows && *rows && *columns ? TN_OK : tn__out_of_memory();
     for (int64_t k = 0; status == TN_OK && k < a->triplets; k++) {
-        (*rows)[k] = entry_rows[a->place[k]];
-        (*columns)[k] = a->csr.column[a->place[k]];
+        (*rows)[k] = entry_rows[tn__place_of(a->pattern, k)];
+        (*columns)[k] = a->csr.column[tn__place_of(a->pattern, k)];
     }
     tn__free(entry_rows);
     return status;
@@ -294,67 +371,11 @@ tn_status tn_sparse_describe(const tn_sparse *a, tn_sparse_info *info, size_t si
                                     .format = a->packed.format,
                                     .rows = a->csr.rows,
                                     .columns = a->csr.columns,
-                                    .entries = tn__csr_entries(&a->csr),
+                                    .entries = a->pattern->entries,
                                     .triplets = a->triplets,
                                     .product_bytes = a->packed.bytes,
                                     .index_bits = a->packed.index_bits};
         tn__give_struct(info, size, &described, sizeof described);
     }
     return tn__leave_status(status);
-}
-
-tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count) {
-    return tn_from(device, TN_I64, TN_SHAPE(count), indices);
-}
-
-/* Conversions between the float types happen on the host, since a device may lack f64. */
-tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, const double *reals) {
-    if (type == TN_F64)
-        return tn_from(device, type, shape, reals);
-    size_t count = (size_t)tn__shape_count(&shape);
-    float *singles = tn__allocate(count, sizeof *singles);
-    if (!singles)
-        return tn__failed(tn__out_of_memory());
-    for (size_t k = 0; k < count; k++)
-        singles[k] = (float)reals[k];
-    tn_tensor t = tn_from(device, type, shape, singles);
-    tn__free(singles);
-    return t;
-}
-
-tn_status tn__read_reals(tn_tensor t, double **reals) {
-    tn__tensor_info info;
-    *reals = NULL;
-    if (!tn__inspect_tensor(t, &info))
-        return tn__frame_status();
-    size_t count = (size_t)info.count;
-    *reals = tn__allocate(count, sizeof **reals);
-    if (!*reals)
-        return tn__out_of_memory();
-    if (info.type == TN_F64)
-        return tn_read(t, *reals, count * sizeof **reals);
-    TN__TRY(tn_read(tn_cast(t, TN_F32), *reals, count * sizeof(float)));
-    /* Widening from the end overwrites only what has been read. */
-    for (size_t k = count; k-- > 0;) {
-        float single;
-        memcpy(&single, (char *)*reals + k * sizeof single, sizeof single);
-        (*reals)[k] = single;
-    }
-    return TN_OK;
-}
-
-tn_status tn__read_indices(tn_tensor t, const char *what, int64_t count, int64_t **indices) {
-    tn__tensor_info info;
-    *indices = NULL;
-    if (!tn__inspect_tensor(t, &info))
-        return tn__frame_status();
-    if (!tn__is_integer(info.type))
-        return tn__raise(TN_ERR_TYPE, "%s must be integers, but are %s", what, tn__tensor_label(&info).text);
-    if (info.shape.rank != 1 || info.count != count)
-        return tn__raise(TN_ERR_SHAPE, "%s must be a vector of %" PRId64 ", but are %s", what, count,
-                         tn__tensor_label(&info).text);
-    *indices = tn__allocate((size_t)count, sizeof **indices);
-    if (!*indices)
-        return tn__out_of_memory();
-    return tn_read(tn_cast(t, TN_I64), *indices, (size_t)count * sizeof **indices);
 }

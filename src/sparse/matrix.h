@@ -2,7 +2,7 @@
 #ifndef TN_SPARSE_MATRIX_H
 #define TN_SPARSE_MATRIX_H
 
-#include "runtime/call.h"
+#include "sparse/arrays.h"
 #include "sparse/packed.h"
 #include "sparse/pattern.h"
 #include <stdatomic.h>
@@ -13,13 +13,12 @@ typedef enum tn__variant { TN__TRANSPOSED, TN__SINGLE_PRECISION, TN__VARIANT_COU
 struct tn_sparse {
     atomic_size_t references;
     tn_dtype type;
-    tn__pattern *pattern; /* which owns `place`, and the indices of `csr` */
-    tn__csr csr;          /* rounded to `type`. Call tn__sparse_fetch before reading its values */
+    tn__pattern *pattern; /* which owns the indices of `csr` */
+    tn__csr csr;          /* rounded to `type`. Call tn__sparse_fetch before reading any of its arrays */
     tn__packed packed;
     tn_sparse_format wanted_format; /* may be TN_SPARSE_AUTO */
 
     int64_t triplets;
-    int64_t *place;   /* the entry of `csr` that each triplet went into */
     tn_tensor values; /* of the triplets, with their history */
 
     _Atomic(tn_sparse *) variants[TN__VARIANT_COUNT];
@@ -45,11 +44,22 @@ tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows
 /* Assembles a matrix. `values` is a float tensor of the triplets' values; `triplets->value` may hold them too. */
 tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format, tn_sparse **out);
 
+/* A matrix whose triplets are the entries of `pattern`, which has no values. It takes the arrays, even on failure. */
+tn_status tn__sparse_adopt(tn__csr *pattern, tn_tensor values, tn_sparse **out);
+
+/* The same from CSR's unchecked index vectors, on the device of the values. It leaves NULL if the host must do it. */
+tn_status tn__sparse_adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values,
+                                     tn_sparse **out);
+
 /* A matrix with a's pattern and triplets, and these `values` of either float type. */
 tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out);
 
-/* Brings the values of `csr` to the host, if the matrix was filled on its device. */
+/* Brings `csr` to the host, if the matrix was made on its device; or only its indices. */
 tn_status tn__sparse_fetch(const tn_sparse *a);
+tn_status tn__sparse_fetch_pattern(const tn_sparse *a);
+
+/* As tn__csr_block_size. If the device fails at it, so does the frame. */
+int32_t tn__sparse_block_size(const tn_sparse *a);
 
 /* Another reference, and tn_sparse_free in the form that tn_custom_gradient takes. */
 tn_sparse *tn__sparse_retain(const tn_sparse *a);
@@ -80,11 +90,5 @@ tn_tensor tn__sparse_sample(const tn_sparse *a, const int64_t *rows, const int64
 
 /* Checks CSR row pointers, and gives the row of each entry in an array that the caller frees. */
 tn_status tn__expand_starts(tn_tensor starts, int64_t rows, int64_t entries, int64_t **entry_rows);
-
-/* Between host arrays and vectors. Reading an array gives one that the caller frees, even on failure. */
-tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count);
-tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, const double *reals);
-tn_status tn__read_indices(tn_tensor t, const char *what, int64_t count, int64_t **indices);
-tn_status tn__read_reals(tn_tensor t, double **reals);
 
 #endif

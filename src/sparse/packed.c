@@ -25,6 +25,19 @@ tn_status tn__arrays_upload(tn_status status, tn__array arrays[TN__MAX_DIRECT], 
     return status;
 }
 
+static uint64_t bytes_of(tn_tensor array) {
+    return tn__is_none(array) || tn_check(array) != TN_OK
+               ? 0
+               : (uint64_t)tn_count(array) * tn_dtype_size(tn_dtype_of(array));
+}
+
+tn_tensor tn__packed_put(tn__packed *a, int slot, tn_tensor array) {
+    tn_tensor *held = &a->main.arrays[slot];
+    a->bytes += bytes_of(array) - bytes_of(*held);
+    tn_free(*held);
+    return *held = tn_keep(array);
+}
+
 static tn_tensor run(const tn__packed_kernel *kernel, tn_tensor x, tn_shape shape, tn_tensor pieces) {
     tn_tensor operands[TN__MAX_DIRECT];
     memcpy(operands, kernel->arrays, sizeof operands);

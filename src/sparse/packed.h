@@ -50,6 +50,14 @@ void tn__packed_free(tn__packed *a);
 bool tn__suits_slices(int64_t rows, int64_t entries, int64_t padded, int64_t longest);
 int64_t tn__tile_entries(const tn__preferences *preferences);
 
+/* The most diagonals that beat a list of entries, and the room that each takes. */
+enum { TN__USUAL_DIAGONALS = 128 };
+int64_t tn__usual_diagonals(int64_t rows, int64_t entries);
+static inline int64_t tn__diagonal_pitch(int64_t rows) { return tn__round_up(rows, 64); }
+
+/* Makes a stored vector an array of the main kernel, in place of any other, and lends it. */
+tn_tensor tn__packed_put(tn__packed *a, int slot, tn_tensor array);
+
 /* An array of a kernel while it is filled on the host. */
 typedef struct tn__array {
     tn_dtype type;

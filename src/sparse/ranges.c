@@ -111,14 +111,19 @@ static tn_status pack_with_hubs(const packer *p, const tn__csr *a, tn__hubs hubs
     return status;
 }
 
+/* Empty rows are padded, so they must be few. */
+bool tn__is_large_graph(const tn__preferences *preferences, int64_t rows, int64_t entries) {
+    return preferences->sparse_ranges && entries >= tn__max(preferences->sparse_ranges * (int64_t)SHORTEST_RANGE, rows);
+}
+
 tn_status tn__pack_ranges(const tn__csr *a, tn_dtype value_type, tn__packed *out) {
     tn__preferences preferences;
     TN__TRY(tn__device_preferences(out->device, &preferences));
     const packer p = {out, value_type, preferences.sparse_ranges};
-    if (p.ranges == 0 || tn__csr_entries(a) < tn__max(p.ranges * SHORTEST_RANGE, a->rows)) /* empty rows are padded */
+    if (!tn__is_large_graph(&preferences, a->rows, tn__csr_entries(a)))
         return TN_OK;
     tn__hubs hubs = {0};
-    tn_status status = tn__hubs_find(a, TN__MOST_HUBS, p.ranges / HUB_RANGES + 2, &hubs);
+    tn_status status = tn__hubs_find(a, p.ranges / HUB_RANGES + 2, &hubs);
     if (status == TN_OK && hubs.count)
         status = pack_with_hubs(&p, a, hubs);
     tn__hubs_free(&hubs);

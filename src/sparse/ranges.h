@@ -8,6 +8,9 @@
 
 #include "sparse/packed.h"
 
+/* Whether a matrix is to be packed in ranges if it has hubs. */
+bool tn__is_large_graph(const tn__preferences *preferences, int64_t rows, int64_t entries);
+
 /* Packs `a` with values of `value_type`, if ranges suit it and the device. If not, `out` stays without rows. */
 tn_status tn__pack_ranges(const tn__csr *a, tn_dtype value_type, tn__packed *out);
 

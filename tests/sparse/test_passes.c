@@ -53,9 +53,12 @@ static void products_and_transposes_have_the_bits_of_the_host(void **state) {
     const tn_sparse *a = in_format(matrix_from(TN_F64, &left), TN_SPARSE_CSR),
                     *b = in_format(matrix_from(TN_F64, &right), TN_SPARSE_CSR);
     check_algebra(a, b, 1, 1, 1);
-    check_algebra(a, b, 2, 3, 6);
     if (!thorough())
         skip();
+    check_algebra(a, b, 2, 3, 6);
+    /* Rows of the product that outgrow the first guess of their room, and take several marks. */
+    triplets wide = scattered(240, 900, 30, 3);
+    check_algebra(a, in_format(matrix_from(TN_F64, &wide), TN_SPARSE_CSR), 1, 1, 1);
     for (size_t i = 0; i < 3; i++)
         check_algebra(in_format(a, formats[i]), in_format(poisson(TN_F32, 1, 240), formats[i]), 3, 2, 1);
 }
@@ -112,6 +115,67 @@ static void new_values_stay_on_the_device_until_the_host_needs_them(void **state
         assert_int_equal(info_of(*by_passes).product_bytes, info_of(*by_host).product_bytes);
         assert_true((*by_host)->csr.value && !(*by_passes)->csr.value);
         assert_same(tn_sparse_to_dense(*by_passes), tn_sparse_to_dense(*by_host), 0);
+    }
+}
+
+static tn_status from_csr(const tn_sparse *like, const tn_tensor arrays[3], bool by_passes, tn_sparse **out) {
+    use_passes(by_passes);
+    return tn_sparse_from_csr(TN_SHAPE(like->csr.rows, like->csr.columns), arrays[0], arrays[1], arrays[2], out);
+}
+
+/* Diagonals, slices and tiles, with values that take each number of bytes. */
+static void csr_arrays_stay_on_the_device_until_the_host_needs_them(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets patterns[] = {stencil(2, 9, 0), stencil(2, 30, 0.25), scattered(300, 70002, 4, 7)};
+    for (int64_t k = 0; k < patterns[1].count; k++)
+        patterns[1].column[k] = patterns[1].column[k] * 7 % patterns[1].columns;
+    for (size_t i = 0; i < 3; i++) {
+        const tn_sparse *a = matrix_from(i == 1 ? TN_F32 : TN_F64, &patterns[i]);
+        tn_tensor arrays[3], found[3], x = seeded(a->type, TN_SHAPE(a->csr.columns), 1, -1, 1);
+        tn_sparse **by_host = matrix_place(), **by_passes = matrix_place(), **again = matrix_place();
+        assert_ok(tn_sparse_to_csr(a, &arrays[0], &arrays[1], &arrays[2]));
+        arrays[2] = tn_mul(arrays[2], tn_num(i == 2 ? 0.1 : 1));
+        assert_ok(from_csr(a, arrays, false, by_host));
+        assert_ok(from_csr(a, arrays, true, by_passes));
+        assert_ok(tn_sparse_from_pattern(*by_passes, arrays[2], again));
+        assert_int_equal(info_of(*by_passes).format, formats[2 - i]);
+        assert_int_equal(info_of(*by_passes).entries, info_of(a).entries);
+        assert_int_equal(tn_dtype_of((*by_passes)->packed.main.arrays[TN__SPARSE_VALUES]),
+                         tn_dtype_of((*by_host)->packed.main.arrays[TN__SPARSE_VALUES]));
+        assert_same(tn_sparse_matmul(*by_passes, x), tn_sparse_matmul(*by_host, x), i == 1 ? 1e-6 : 1e-14);
+        assert_true((*by_host)->csr.start && !(*by_passes)->csr.start && !(*again)->csr.start);
+        assert_ok(tn_sparse_to_csr(*again, &found[0], &found[1], &found[2]));
+        for (int k = 0; k < 3; k++)
+            assert_same(found[k], arrays[k], 0);
+    }
+}
+
+/* Each case puts a number at one position of the row pointers or of the columns. */
+static void the_host_sorts_or_refuses_flawed_csr_arrays(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    const struct {
+        int array;
+        int64_t position, number;
+        tn_status status;
+    } cases[] = {{0, 0, 1, TN_ERR_ARGUMENT},  {0, 4, 1 << 30, TN_ERR_ARGUMENT},
+                 {0, 4, -9, TN_ERR_ARGUMENT}, {0, 9, 24, TN_ERR_ARGUMENT},
+                 {1, 2, -1, TN_ERR_INDEX},    {1, 4, (INT64_C(1) << 32) + 2, TN_ERR_INDEX},
+                 {1, 24, 9, TN_ERR_INDEX},    {1, 2, 8, TN_OK},
+                 {1, 2, 1, TN_OK}};
+    const tn_sparse *a = poisson(TN_F64, 1, 9);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        tn_tensor arrays[3];
+        tn_sparse **by_host = matrix_place(), **by_passes = matrix_place();
+        assert_ok(tn_sparse_to_csr(a, &arrays[0], &arrays[1], &arrays[2]));
+        tn_assign_slice(arrays[cases[i].array], TN_INDEX(tn_at(cases[i].position)), tn_int(cases[i].number));
+        assert_int_equal(from_csr(a, arrays, false, by_host), cases[i].status);
+        assert_int_equal(from_csr(a, arrays, true, by_passes), cases[i].status);
+        if (cases[i].status == TN_OK)
+            assert_same(tn_sparse_to_dense(*by_passes), tn_sparse_to_dense(*by_host), 0);
     }
 }
 
@@ -231,6 +295,8 @@ static void a_time_step_leaves_the_matrix_on_the_device_and_repeats(void **state
 TEST_MAIN(SPARSE_TEST(products_and_transposes_have_the_bits_of_the_host),
           SPARSE_TEST(packed_blocks_multiply_as_their_matrix_does),
           SPARSE_TEST(new_values_stay_on_the_device_until_the_host_needs_them),
+          SPARSE_TEST(csr_arrays_stay_on_the_device_until_the_host_needs_them),
+          SPARSE_TEST(the_host_sorts_or_refuses_flawed_csr_arrays),
           SPARSE_TEST(a_survey_finds_what_the_host_finds), SPARSE_TEST(a_residual_has_twice_the_precision),
           SPARSE_TEST(multigrid_copes_with_the_smallest_grids),
           SPARSE_TEST(the_host_takes_over_if_the_device_runs_out_of_memory),

@@ -125,7 +125,7 @@ static int64_t ranges_for(const tn__cl *cl) {
 
 /* Passes compute in f64. On a CPU, no size makes them faster than the host's own loops. */
 static int64_t pass_entries_for(const tn_device_info *info) {
-    return !info->has_f64 ? 0 : info->kind == TN_DEVICE_GPU ? 1 << 18 : INT64_MAX;
+    return !info->has_f64 ? 0 : info->kind == TN_DEVICE_GPU ? 1 << 17 : INT64_MAX;
 }
 
 /* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */

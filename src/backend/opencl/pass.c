@@ -3,10 +3,11 @@
 
 #include "backend/opencl/array/geometry.h"
 #include "base/text.h"
+#include <inttypes.h>
 
 extern const char tn__source_pass[];
 
-enum { GROUP = 128, LARGEST_TEAM = 1024, FIRST_NUMBER = 2 };
+enum { GROUP = 256, LARGEST_TEAM = 1024, FIRST_NUMBER = 2 };
 
 /* The parts of the source that grow with each argument. */
 typedef struct wrapper {
@@ -18,6 +19,13 @@ static bool is_absent(const tn__pass_argument *argument) {
     return argument->role == TN__PASS_ARRAY && !argument->array.handle;
 }
 
+static bool has_local_memory(const tn__pass *pass) {
+    for (size_t i = 0; i < pass->argument_count; i++)
+        if (pass->arguments[i].role == TN__PASS_LOCAL)
+            return true;
+    return false;
+}
+
 static void write_value(wrapper *w, const tn__kernel *kernel, const tn__pass_argument *argument, tn__text *place) {
     if (is_absent(argument)) {
         tn__text_put(place, "0");
@@ -27,6 +35,11 @@ static void write_value(wrapper *w, const tn__kernel *kernel, const tn__pass_arg
             tn__text_format(&w->types, "#define %s %s\n", argument->name, type);
         tn__text_format(&w->parameters, "global %s *memory%d, ", type, w->arrays);
         tn__text_format(place, "memory%d + numbers.at[%d]", w->arrays++, w->numbers++);
+    } else if (argument->role == TN__PASS_CONSTANT) {
+        tn__text_format(place, "%" PRId64, argument->integer);
+    } else if (argument->role == TN__PASS_LOCAL) {
+        tn__text_format(&w->structs, "    local int words[%" PRId64 "];\n", GROUP * argument->integer);
+        tn__text_format(place, "words + (get_local_id(0) & -team) * %" PRId64, argument->integer);
     } else {
         tn__text_format(place, "%s(numbers.at[%d])", argument->role == TN__PASS_REAL ? "as_double" : "", w->numbers++);
     }
@@ -70,9 +83,9 @@ static int write_source(const tn__kernel *kernel, tn__text *source) {
     tn__text_put(source, "Numbers numbers) {\n"
                          "    const long item = get_global_id(0), row = item >> numbers.at[1];\n"
                          "    const int team = 1 << (int)numbers.at[1];\n"
-                         "    const Worker worker = {(int)row, (int)item & (team - 1), team};\n");
+                         "    const Worker worker = worker_for(row, numbers.at[0], (int)item & (team - 1), team);\n");
     move_text(&w.structs, source);
-    tn__text_format(source, "    if (row < numbers.at[0])\n        %s(worker", pass->name);
+    tn__text_format(source, "    %s%s(worker", has_local_memory(pass) ? "" : "if (row < numbers.at[0]) ", pass->name);
     move_text(&w.call, source);
     tn__text_put(source, ");\n}\n");
     return w.numbers;
@@ -80,8 +93,8 @@ static int write_source(const tn__kernel *kernel, tn__text *source) {
 
 static void add_step(const tn__kernel *kernel, const tn__cl_function *function, int numbers, tn__cl_routine *routine) {
     const tn__pass *pass = kernel->parameters.pass;
-    int team_bits = tn__log2(tn__min(pass->items / pass->rows, LARGEST_TEAM));
-    int64_t group = tn__min(GROUP, (int64_t)function->group_limit);
+    int64_t group = tn__power_below(tn__min(GROUP, (int64_t)function->group_limit));
+    int team_bits = tn__log2(tn__min(pass->items / pass->rows, has_local_memory(pass) ? group : LARGEST_TEAM));
     tn__cl_describe(routine, "%s", pass->name);
     tn__cl_step(routine, function, tn__cl_line((size_t)tn__ceil_div(pass->rows << team_bits, group), (size_t)group));
     for (int slot = 0; slot < kernel->operand_count; slot++)

@@ -12,12 +12,17 @@ typedef struct Worker {
     int row, lane, team;
 } Worker;
 
+INLINE Worker worker_for(long row, long rows, int lane, int team) {
+    const Worker worker = {(int)min(row, rows - 1), row < rows ? lane : INT_MAX / 2, team};
+    return worker;
+}
+
 /* A loop from `first` up to `end` that the team of `worker` shares. */
 #define SHARE(type, k, first, end) for (type k = (first) + worker.lane, k##_end = (end); k < k##_end; k += worker.team)
 
-/* Reads a word that others may be changing by atomics, where an old value costs only one more of those. A simulator
- * would take that for a race. */
-INLINE int peek(volatile global int *word) {
+/* Reads a word that others may be changing by atomics, where an old value costs only one more of those. It is not
+ * volatile, so that a cache may answer. A simulator would take that for a race. */
+INLINE int peek(global int *word) {
 #ifdef ATOMIC_PEEKS
     return atomic_or(word, 0);
 #else
@@ -26,12 +31,12 @@ INLINE int peek(volatile global int *word) {
 }
 
 /* Many work-items may lower or raise one word, and few of them need to. */
-INLINE void lower_to(volatile global int *word, int value) {
+INLINE void lower_to(global int *word, int value) {
     if (value < peek(word))
         atomic_min(word, value);
 }
 
-INLINE void raise_to(volatile global int *word, int value) {
+INLINE void raise_to(global int *word, int value) {
     if (value > peek(word))
         atomic_max(word, value);
 }

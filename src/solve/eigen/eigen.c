@@ -129,7 +129,7 @@ static tn_status set_up(tn__eigenproblem *problem, tn_preconditioner **made) {
     if (kind == TN_PRECOND_AUTO) {
         kind = choose(problem, &costs);
         if (own.block_size == 1 && tn__is_none(own.coordinates) && own.coarsening != TN_COARSENING_CLASSICAL)
-            own.block_size = tn__csr_block_size(&problem->k->csr);
+            own.block_size = tn__sparse_block_size(problem->k);
     }
     problem->trusts_preconditioner = kind == TN_PRECOND_DIRECT;
     tn_status status = kind == TN_PRECOND_DIRECT

@@ -106,19 +106,9 @@ int64_t tn__check_interval(const tn__iteration *it, int64_t steps, double before
     return progress->has_rival ? tn__max(tn__min(interval, progress->next_review - progress->iterations), 1) : interval;
 }
 
-/* The four scalars that the host checks, in one kernel and one read. */
-static tn_status fetch_progress(const tn__iteration *it, double values[4]) {
-    tn__enter(__func__);
-    const tn_tensor scalars[] = {it->square, it->count, it->least_square, it->least_count};
-    tn_tensor place = tn_arange(it->device, TN_I32, 0, 4, 1), all = scalars[0];
-    for (int i = 1; i < 4; i++)
-        all = tn_where(tn_equal(place, tn_int(i)), scalars[i], all);
-    return tn__leave_status(tn__fetch(all, 4, values));
-}
-
 static tn_status check_residual(tn__iteration *it) {
     double values[4], before = it->residual;
-    TN__TRY(fetch_progress(it, values));
+    TN__TRY(tn__fetch_scalars(4, (tn_tensor[]){it->square, it->count, it->least_square, it->least_count}, values));
     it->least_residual = sqrt(values[2]);
     it->least_steps = (int64_t)values[3];
     int64_t steps = (int64_t)values[1] - it->steps;

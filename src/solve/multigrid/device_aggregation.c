@@ -3,6 +3,8 @@
 #include "solve/multigrid/device_coarsening.h"
 #include "solve/multigrid/grid.h"
 #include <tenon/tenon.h>
+#include <stdlib.h>
+#define KNOB(name, usual) (getenv(name) ? atof(getenv(name)) : (usual))
 
 extern const char tn__source_device_aggregation[];
 #define PASS(...) TN__SPARSE_PASS(tn__source_device_aggregation, __VA_ARGS__)
@@ -35,13 +37,12 @@ typedef struct coarsening {
     tn__blocks graph;     /* of the strong couplings */
     tn_tensor couplings;  /* of each block */
     tn_tensor aggregates; /* each node's root, or what device_aggregation.cl has for none */
-    tn_tensor is_root;
 } coarsening;
 
 static coarsening find_strong(const tn__device_grid *grid, double strength) {
     const tn__blocks *a = &grid->a;
     coarsening c = {grid, *a, tn__pass_vector(a->device, TN_F32, a->entries),
-                    tn__pass_vector(a->device, TN_I32, a->rows), tn__pass_vector(a->device, TN_I32, a->rows)};
+                    tn__pass_vector(a->device, TN_I32, a->rows)};
     c.graph.column = tn__pass_vector(a->device, TN_I32, a->entries);
     tn_tensor scales = tn_sqrt(tn_abs(grid->inverse)), strongest = tn__pass_vector(a->device, TN_F32, a->rows);
     PASS(weigh_couplings, a->rows, a->entries, TN__BLOCKS(a), TN__ARRAY(scales), TN__ARRAY(c.couplings));
@@ -52,35 +53,33 @@ static coarsening find_strong(const tn__device_grid *grid, double strength) {
     return c;
 }
 
-/* Makes aggregates of whole neighbourhoods among the unassigned nodes, around roots with at least `fewest` neighbours.
- */
-static void found_aggregates(const coarsening *c, int fewest) {
-    enum { ROUNDS = 4 }; /* between two looks at whether all is decided */
+/* Returns whether each node is a root. The first rounds take whole neighbourhoods. Roots at random places leave wide
+ * gaps, and joining those to the nearest aggregates would cost many iterations. So the later rounds take what is left of
+ * a neighbourhood, as Kelley and Rajamanickam do. */
+static tn_tensor found_aggregates(const coarsening *c) {
+    const int WHOLE_ROUNDS = (int)KNOB("WHOLE", 4), ROUNDS_BETWEEN_CHECKS = 4;
+    const double LEAST_SHARE = KNOB("LEAST", 0.5);
     const tn__blocks *graph = &c->graph;
-    tn_tensor keys = tn__pass_vector(graph->device, TN_U32, graph->rows),
-              nearby = tn__pass_vector(graph->device, TN_U32, graph->rows),
-              open = tn__pass_integers(graph->device, 1, 0);
-    PASS(nominate, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(c->aggregates), TN__INTEGER(fewest), TN__ARRAY(keys));
+    tn_tensor ranks = tn__pass_vector(graph->device, TN_I32, graph->rows),
+              bids[] = {tn__pass_vector(graph->device, TN_I32, graph->rows),
+                        tn__pass_integers(graph->device, graph->rows, -1)},
+              is_root = tn__pass_integers(graph->device, graph->rows, 0), open = tn__pass_integers(graph->device, 1, 0);
     for (int round = 1;; round++) {
-        PASS(spread_keys, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(c->aggregates), TN__ARRAY(keys),
-             TN__ARRAY(nearby));
-        PASS(elect, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(nearby), TN__INTEGER(round), TN__ARRAY(keys),
+        PASS(nominate, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(c->aggregates),
+             TN__REAL(round <= WHOLE_ROUNDS ? 1 : LEAST_SHARE), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]));
+        PASS(elect, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]),
+             TN__ARRAY(bids[1 - round % 2]), TN__INTEGER(round), TN__ARRAY(c->aggregates), TN__ARRAY(is_root),
              TN__ARRAY(open));
-        if (round % ROUNDS == 0 && tn__read_integer(open, 0) < round)
-            break;
+        if (round > WHOLE_ROUNDS && (round - WHOLE_ROUNDS) % ROUNDS_BETWEEN_CHECKS == 0 && tn__read_integer(open, 0) < round)
+            return is_root;
     }
-    PASS(gather_round_roots, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(keys), TN__ARRAY(c->aggregates),
-         TN__ARRAY(c->is_root));
 }
 
-/* The tentative prolongation, without its values. Roots at random places leave wide gaps, and joining those to the
- * nearest aggregates would cost many iterations. So the gaps get a second election, as Kelley and Rajamanickam do. */
+/* The tentative prolongation, without its values. */
 static tn__blocks form_aggregates(const coarsening *c) {
     const tn__blocks *a = &c->grid->a;
-    found_aggregates(c, 1);
-    found_aggregates(c, 2);
     tn__blocks t = {a->device, a->rows, .entries = a->rows, a->height, c->grid->modes};
-    tn_tensor numbers = tn__starts_of(c->is_root, &t.columns);
+    tn_tensor numbers = tn__starts_of(found_aggregates(c), &t.columns);
     t.start = tn_arange(a->device, TN_I64, 0, (double)(a->rows + 1), 1);
     t.column = tn__pass_vector(a->device, TN_I32, a->rows);
     PASS(join_nearest, a->rows, 0, TN__PATTERN(a), TN__ARRAY(c->couplings), TN__ARRAY(c->aggregates),

@@ -52,58 +52,58 @@ INLINE void link_strong(Worker worker, Pattern a, global const float *couplings,
     }
 }
 
-/* The roots of aggregates are a maximal set of nodes more than two steps apart, found as Bell, Dalton and Olson do. A
- * node's key is one of these, or else its rank, which no other has. */
-#define LOST 0U
-#define ROOT UINT_MAX
+/* Aggregates are founded in rounds. Each candidate bids its rank, which no other has, for itself and for its unassigned
+ * neighbours. One that gets them all becomes their root, and for now the aggregate goes by its number. */
+#define NO_BID (-1)
 
-INLINE uint rank_of(uint node) {
+INLINE int rank_of(uint node) {
     node = node * 0x2c1b3c6dU & INT_MAX;
     node = (node ^ node >> 15) * 0x297a2d39U & INT_MAX;
-    return (node ^ node >> 14) + 1;
+    return (int)(node ^ node >> 14);
 }
 
-/* A candidate has at least `fewest` strong neighbours that are as unassigned as itself. */
-INLINE void nominate(Worker worker, Pattern graph, global const int *aggregates, int fewest, global uint *keys) {
-    int count = 0;
-    for (long k = graph.start[worker.row]; aggregates[worker.row] == UNASSIGNED && k < graph.start[worker.row + 1]; k++)
-        count += graph.column[k] != worker.row && aggregates[graph.column[k]] == UNASSIGNED;
-    keys[worker.row] = count >= fewest ? rank_of(worker.row) : LOST;
-}
-
-INLINE uint highest_around(Pattern graph, int node, global const uint *keys) {
-    uint highest = keys[node];
-    for (long k = graph.start[node], end = graph.start[node + 1]; k < end; k++)
-        highest = max(highest, keys[graph.column[k]]);
-    return highest;
-}
-
-INLINE void spread_keys(Worker worker, Pattern graph, global const int *aggregates, global const uint *keys,
-                        global uint *nearby) {
-    nearby[worker.row] = aggregates[worker.row] == UNASSIGNED ? highest_around(graph, worker.row, keys) : LOST;
-}
-
-/* `open` becomes the last round that has left a node undecided. */
-INLINE void elect(Worker worker, Pattern graph, global const uint *nearby, int turn, global uint *keys,
-                  global int *open) {
-    const uint key = keys[worker.row];
-    if (key == LOST || key == ROOT)
+/* A candidate has at least this `share` of its strong neighbours unassigned, and two unless it has only one. */
+INLINE void nominate(Worker worker, Pattern graph, global const int *aggregates, double share, global int *ranks,
+                     global int *bids) {
+    const int i = worker.row;
+    ranks[i] = NO_BID;
+    if (aggregates[i] != UNASSIGNED)
         return;
-    const uint highest = highest_around(graph, worker.row, nearby);
-    if (highest == key || highest == ROOT)
-        keys[worker.row] = highest == key ? ROOT : LOST;
-    else
-        raise_to(open, turn);
+    const long first = graph.start[i], end = graph.start[i + 1];
+    int neighbours = 0, unassigned = 0;
+    for (long k = first; k < end; k++) {
+        neighbours += graph.column[k] != i;
+        unassigned += (graph.column[k] != i) & (aggregates[graph.column[k]] == UNASSIGNED);
+    }
+    if (unassigned < share * neighbours || unassigned < clamp(neighbours, 1, 2))
+        return;
+    const int rank = ranks[i] = rank_of(i);
+    atomic_max(bids + i, rank);
+    for (long k = first; k < end; k++)
+        if (graph.column[k] != i && aggregates[graph.column[k]] == UNASSIGNED)
+            atomic_max(bids + graph.column[k], rank);
 }
 
-/* For now, an aggregate goes by the number of its root. */
-INLINE void gather_round_roots(Worker worker, Pattern graph, global const uint *keys, global int *aggregates,
-                               global int *is_root) {
-    int root = keys[worker.row] == ROOT ? worker.row : aggregates[worker.row];
-    for (long k = graph.start[worker.row]; root == UNASSIGNED && k < graph.start[worker.row + 1]; k++)
-        root = keys[graph.column[k]] == ROOT ? graph.column[k] : root;
-    aggregates[worker.row] = root;
-    is_root[worker.row] = root == worker.row;
+/* `open` becomes the last round in which a candidate has lost. */
+INLINE void elect(Worker worker, Pattern graph, global const int *ranks, global const int *bids,
+                  global int *next_bids, int turn, global int *aggregates, global int *is_root, global int *open) {
+    const int i = worker.row;
+    const int rank = ranks[i];
+    next_bids[i] = NO_BID;
+    if (rank == NO_BID)
+        return;
+    int highest = bids[i];
+    for (long k = graph.start[i], end = highest == rank ? graph.start[i + 1] : 0; k < end; k++)
+        highest = max(highest, bids[graph.column[k]]);
+    if (highest != rank) {
+        raise_to(open, turn);
+        return;
+    }
+    is_root[i] = 1;
+    aggregates[i] = i;
+    for (long k = graph.start[i], end = graph.start[i + 1]; k < end; k++)
+        if (bids[graph.column[k]] == rank)
+            aggregates[graph.column[k]] = i;
 }
 
 /* Makes the pattern of the tentative prolongation. */

@@ -153,16 +153,12 @@ static tn_status make_on_device(const tn_sparse *a, tn_preconditioner_kind kind,
     tn_status status = kinds[kind].set_up_on_device(*out, reuse.old);
     if (status == TN_OK)
         status = tn__frame_status();
-    bool declines = status == TN_ERR_UNSUPPORTED || status == TN_ERR_MEMORY;
-    if (declines)
-        tn__frame_clear();
-    status = tn__leave_status(declines ? TN_OK : status);
     (*out)->info.setup_seconds = tn__os_seconds() - start;
-    if (declines || status != TN_OK) {
+    if (status != TN_OK) {
         tn_preconditioner_free(*out);
         *out = NULL;
     }
-    return status;
+    return tn__leave_unless_declined(status);
 }
 
 tn_status tn__preconditioner_make(const tn_sparse *a, tn_preconditioner_kind kind,

@@ -82,11 +82,16 @@ tn_status tn_preconditioner_create_with(const tn_sparse *a, tn_preconditioner_ki
     return tn__leave_status(create(a, kind, out, options));
 }
 
-static bool same_pattern(const tn__csr *a, const tn__csr *b) {
-    if (a->start == b->start)
-        return true;
-    return a->rows == b->rows && memcmp(a->start, b->start, (size_t)(a->rows + 1) * sizeof *a->start) == 0 &&
-           memcmp(a->column, b->column, (size_t)tn__csr_entries(a) * sizeof *a->column) == 0;
+static tn_status check_same_pattern(const tn_sparse *left, const tn_sparse *right) {
+    if (left->pattern == right->pattern)
+        return TN_OK;
+    TN__TRY(tn__sparse_fetch_pattern(left));
+    TN__TRY(tn__sparse_fetch_pattern(right));
+    const tn__csr *a = &left->csr, *b = &right->csr;
+    if (a->rows == b->rows && memcmp(a->start, b->start, (size_t)(a->rows + 1) * sizeof *a->start) == 0 &&
+        memcmp(a->column, b->column, (size_t)tn__csr_entries(a) * sizeof *a->column) == 0)
+        return TN_OK;
+    return tn__raise(TN_ERR_SHAPE, "the matrix has another pattern than the preconditioner's; set up a new one");
 }
 
 static tn_status refresh(const tn_preconditioner *m, const tn_sparse *a, tn_preconditioner **out) {
@@ -98,8 +103,7 @@ static tn_status refresh(const tn_preconditioner *m, const tn_sparse *a, tn_prec
     if (a->packed.device != m->device || a->type != m->type)
         return tn__raise(a->type != m->type ? TN_ERR_TYPE : TN_ERR_DEVICE,
                          "the matrix has another type or device than the preconditioner");
-    if (!same_pattern(&a->csr, &m->matrix->csr))
-        return tn__raise(TN_ERR_SHAPE, "the matrix has another pattern than the preconditioner's; set up a new one");
+    TN__TRY(check_same_pattern(a, m->matrix));
     TN__TRY(tn__require_finite(a));
     return tn__preconditioner_make(a, m->info.kind, &m->options, (tn__reuse){.old = m}, out);
 }

@@ -3,15 +3,19 @@
 
 #include "base/memory.h"
 #include "ops/composite.h"
-#include "sparse/matrix.h"
+#include "sparse/arrays.h"
 #include <tenon/tenon.h>
+
+bool tn__repays_passes(tn_device *device, int64_t rows, int64_t columns, int64_t entries) {
+    tn__preferences preferences;
+    return tn__max(rows, columns) < INT32_MAX / 2 && tn__device_preferences(device, &preferences) == TN_OK &&
+           preferences.sparse_pass_entries && entries >= preferences.sparse_pass_entries;
+}
 
 bool tn__suits_passes(const tn__packed *a) {
     const tn__sparse_parameters *p = &a->main.parameters;
-    tn__preferences preferences;
-    return p->kind <= TN__TILES && !a->pieces.parameters.rows && tn__max(p->rows, p->columns) < INT32_MAX / 2 &&
-           tn__device_preferences(a->device, &preferences) == TN_OK && preferences.sparse_pass_entries &&
-           p->entries >= preferences.sparse_pass_entries;
+    return p->kind <= TN__TILES && !a->pieces.parameters.rows &&
+           tn__repays_passes(a->device, p->rows, p->columns, p->entries);
 }
 
 void tn__blocks_free(tn__blocks *a) {
@@ -25,6 +29,13 @@ tn__blocks tn__leave_blocks(tn__blocks a) {
     tn_tensor arrays[] = {a.start, a.column, a.value};
     tn__leave_into(TN_OK, 3, arrays, (tn_tensor *[]){&a.start, &a.column, &a.value});
     return a;
+}
+
+tn_status tn__leave_unless_declined(tn_status status) {
+    if (status != TN_ERR_UNSUPPORTED && status != TN_ERR_MEMORY)
+        return tn__leave_status(status);
+    tn__frame_clear();
+    return tn__leave_status(TN_OK);
 }
 
 tn_tensor tn__stored(tn_tensor t) {

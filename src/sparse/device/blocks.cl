@@ -14,13 +14,12 @@ typedef struct Blocks {
 
 INLINE int row_length(global const long *start, int row) { return (int)(start[row + 1] - start[row]); }
 
-/* The position of a block, or -1. */
-INLINE long find_block(Blocks a, int row, int column) {
-    global const int *found = a.column + a.start[row];
-    int count = row_length(a.start, row);
+/* The position of a column among `count` rising ones, which include it. */
+INLINE int position_of(global const int *columns, int count, int column) {
+    int at = 0;
     for (; count > 1; count -= count / 2)
-        found += found[count / 2] <= column ? count / 2 : 0;
-    return count && *found == column ? found - a.column : -1;
+        at += columns[at + count / 2] <= column ? count / 2 : 0;
+    return at;
 }
 
 #ifndef VALUE
@@ -87,6 +86,16 @@ INLINE int column_at(Packed a, Row row, int slot) {
     if (a.kind == DIAGONALS)
         return row.base + (int)a.table[slot];
     return is_padding(a, row, slot) ? INT_MAX : row.base + (int)a.columns[place_of(row, slot)];
+}
+
+/* Never -0.0, which marks padding. */
+INLINE VALUE stored(double value) { return (VALUE)value == 0 ? 0 : (VALUE)value; }
+
+/* Of the narrowest type that holds a value exactly. */
+INLINE int bytes_to_hold(double value) {
+    if (fabs(value) <= CHAR_MAX && value == trunc(value))
+        return 1;
+    return fabs(value) >= FLT_MIN && fabs(value) <= FLT_MAX && value == (float)value ? 4 : 8;
 }
 
 /* Whether a row has nothing but its diagonal. */

@@ -20,6 +20,14 @@ typedef struct tn__blocks {
 /* Whether passes can read a packed matrix, and it is large enough to repay their launches. */
 bool tn__suits_passes(const tn__packed *a);
 
+/* The same for a matrix that is yet to be packed. */
+bool tn__repays_passes(tn_device *device, int64_t rows, int64_t columns, int64_t entries);
+
+/* The type for the values of a matrix of `type`, from the most that `bytes_to_hold` in blocks.cl has given. */
+static inline tn_dtype tn__stored_type(int64_t bytes, tn_dtype type) {
+    return bytes <= 1 ? TN_I8 : bytes == 4 ? TN_F32 : type;
+}
+
 /* Between blocks and the forms that products read; packed values are rounded to `stored`. */
 tn__blocks tn__blocks_unpack(const tn__packed *a, int height, int width);
 tn_status tn__blocks_pack(const tn__blocks *a, tn_dtype type, tn_dtype stored, tn__packed *out);
@@ -27,8 +35,12 @@ tn_status tn__blocks_pack(const tn__blocks *a, tn_dtype type, tn_dtype stored, t
 /* Free `out` even on failure. */
 tn_status tn__blocks_download(const tn__blocks *a, tn__csr *out);
 
-/* The columns of a's rows may come in any order, and more than once. Terms are added in that order. */
+/* The columns of a's rows may come in any order, and more than once. Terms are added in that order. A row of the
+ * product with more than some 2000 blocks is TN_ERR_UNSUPPORTED. */
 tn__blocks tn__blocks_multiply(const tn__blocks *a, const tn__blocks *b);
+
+/* The entries in each column, in i32. */
+tn_tensor tn__column_lengths(const tn__blocks *a);
 
 /* Without values, it gives only the pattern. */
 tn__blocks tn__blocks_transpose(const tn__blocks *a);
@@ -37,6 +49,9 @@ void tn__blocks_free(tn__blocks *a);
 
 /* Leaves a frame with a matrix, as tn__leave does with a tensor. */
 tn__blocks tn__leave_blocks(tn__blocks a);
+
+/* Leaves a frame whose work the host can do instead, and forgets TN_ERR_UNSUPPORTED and TN_ERR_MEMORY. */
+tn_status tn__leave_unless_declined(tn_status status);
 
 /* `t`, evaluated now and without its history. */
 tn_tensor tn__stored(tn_tensor t);
@@ -64,11 +79,11 @@ extern const char tn__source_blocks[];
 #define TN__PATTERN(a) TN__STRUCT(Pattern, 2), TN__ARRAY((a)->start), TN__ARRAY((a)->column)
 #define TN__BLOCKS(a)                                                                                                  \
     TN__STRUCT(Blocks, 5), TN__ARRAY((a)->start), TN__ARRAY((a)->column), TN__ARRAY((a)->value),                       \
-        TN__INTEGER((a)->height), TN__INTEGER((a)->width)
+        TN__CONSTANT((a)->height), TN__CONSTANT((a)->width)
 #define TN__PACKED(a)                                                                                                  \
     TN__STRUCT(Packed, 7), TN__ARRAY_OF(VALUE, (a)->main.arrays[TN__SPARSE_VALUES]),                                   \
         TN__ARRAY((a)->main.arrays[TN__SPARSE_TABLE]), TN__ARRAY_OF(COLUMN, (a)->main.arrays[TN__SPARSE_COLUMNS]),     \
-        TN__ARRAY((a)->main.arrays[TN__SPARSE_ROW_INDEX]), TN__INTEGER((a)->main.parameters.kind),                     \
+        TN__ARRAY((a)->main.arrays[TN__SPARSE_ROW_INDEX]), TN__CONSTANT((a)->main.parameters.kind),                    \
         TN__INTEGER((a)->main.parameters.parts), TN__INTEGER((a)->main.parameters.pitch)
 
 #endif

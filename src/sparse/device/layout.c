@@ -1,7 +1,6 @@
 /* Laying matrices out for products, on a device, in the formats that sparse/formats.c would pick. */
 #include "sparse/device/layout.h"
 
-#include <float.h>
 #include <tenon/tenon.h>
 
 extern const char tn__source_layout[];
@@ -21,8 +20,7 @@ tn__blocks tn__blocks_unpack(const tn__packed *a, int height, int width) {
 }
 
 static tn_tensor add_array(tn__packed *out, int slot, tn_dtype type, int64_t count) {
-    out->bytes += (uint64_t)count * tn_dtype_size(type);
-    return out->main.arrays[slot] = tn_keep(tn__pass_vector(out->device, type, count));
+    return tn__packed_put(out, slot, tn__pass_vector(out->device, type, count));
 }
 
 static void list_slices(const tn__blocks *a, tn_tensor starts, tn_tensor span, tn__packed *out) {
@@ -88,31 +86,23 @@ tn_status tn__blocks_pack(const tn__blocks *a, tn_dtype type, tn_dtype stored, t
     return tn__leave_status(pack(a, stored, out));
 }
 
-/* The values in the narrowest type that holds them all exactly, padding included. */
-static tn_tensor narrowest(tn_tensor values) {
-    tn_tensor size = tn_abs(values), is_zero = tn_equal(values, tn_num(0));
-    tn_tensor fits_i8 = tn_logical_and(tn_equal(values, tn_trunc(values)), tn_less_equal(size, tn_num(INT8_MAX)));
-    tn_tensor fits_f32 =
-        tn_logical_and(tn_equal(values, tn_cast(values, TN_F32)), tn_greater_equal(size, tn_num(FLT_MIN)));
-    tn_tensor bytes = tn_where(fits_i8, tn_num(1), tn_where(fits_f32, tn_num(4), tn_num(8)));
-    double most;
-    tn_item(tn_max(bytes, TN_ALL), &most);
-    if (most == 1)
-        return tn_cast(tn_where(tn_logical_and(is_zero, tn_signbit(values)), tn_num(TN__ABSENT_I8), values), TN_I8);
-    return most == 4 ? tn_cast(values, TN_F32) : values;
+/* Padding stays padding. */
+static tn_tensor narrowed(tn_tensor values, tn_dtype type) {
+    if (type != TN_I8)
+        return tn_cast(values, type);
+    tn_tensor is_padding = tn_logical_and(tn_equal(values, tn_num(0)), tn_signbit(values));
+    return tn_cast(tn_where(is_padding, tn_num(TN__ABSENT_I8), values), TN_I8);
 }
 
 tn_status tn__packed_refill(const tn__packed *a, const tn__sources *sources, tn_tensor values, tn__packed *out) {
     const tn__sparse_parameters *p = &a->main.parameters;
     *out = tn__packed_share(a);
     out->type = tn_dtype_of(values);
-    tn_tensor *stored = &out->main.arrays[TN__SPARSE_VALUES], fresh = tn__pass_vector(a->device, out->type, p->entries);
+    tn_tensor fresh = tn__pass_vector(a->device, out->type, p->entries), bytes = tn__pass_integers(a->device, 1, 0);
     int64_t rows = p->kind == TN__DIAGONALS ? p->pitch : p->kind == TN__SLICES ? p->parts * TN__SLICE_ROWS : p->rows;
     PASS(refill_rows, rows, 0, TN__PACKED(a), TN__INTEGER(p->rows), TN__ARRAY(sources->row_start), TN__PATTERN(sources),
-         TN__ARRAY_OF(GIVEN, values), TN__ARRAY(fresh));
-    out->bytes -= (uint64_t)p->entries * tn_dtype_size(tn_dtype_of(*stored));
-    tn_free(*stored);
-    *stored = tn_keep(tn__stored(narrowest(fresh)));
-    out->bytes += (uint64_t)p->entries * tn_dtype_size(tn_dtype_of(*stored));
+         TN__ARRAY_OF(GIVEN, values), TN__ARRAY(fresh), TN__ARRAY(bytes));
+    tn_dtype stored = tn__stored_type(tn__read_integer(bytes, 0), out->type);
+    tn__packed_put(out, TN__SPARSE_VALUES, tn__stored(narrowed(fresh, stored)));
     return tn__frame_status();
 }

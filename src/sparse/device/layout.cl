@@ -108,9 +108,6 @@ INLINE void list_tiles(Worker worker, Blocks a, int lines, global long *table, g
         row_index[i] = (ushort)(line_start(a, i) - tile[1]);
 }
 
-/* Never -0.0, which marks padding. */
-INLINE VALUE stored(double value) { return (VALUE)value == 0 ? 0 : (VALUE)value; }
-
 INLINE void pack_lines(Worker worker, Blocks a, int lines, Packed out) {
     const Row row = row_of(out, worker.row);
     const int count = worker.row < lines ? line_length(a, worker.row) : 0, r = worker.row % a.height;
@@ -147,11 +144,13 @@ INLINE double sum_triplets(Pattern sources, long entry, global const GIVEN *valu
     return sum;
 }
 
-/* New values in the layout of `a`. Without `sources`, the triplets are the entries. */
+/* New values in the layout of `a`. Without `sources`, the triplets are the entries. `bytes` rises to those that
+ * hold them all. */
 INLINE void refill_rows(Worker worker, Packed a, int rows, global const long *start, Pattern sources,
-                        global const GIVEN *values, global GIVEN *out) {
+                        global const GIVEN *values, global GIVEN *out, global int *bytes) {
     const Row row = row_of(a, worker.row);
     long entry = start[min(worker.row, rows)];
+    int most = 0;
     for (int slot = 0; slot < row.slots; slot++) {
         if (is_padding(a, row, slot)) {
             out[place_of(row, slot)] = -0.0F;
@@ -159,7 +158,9 @@ INLINE void refill_rows(Worker worker, Packed a, int rows, global const long *st
         }
         const GIVEN value = sources.start ? (GIVEN)sum_triplets(sources, entry, values) : values[entry];
         out[place_of(row, slot)] = value == 0 ? 0 : value;
+        most = max(most, bytes_to_hold(value));
         entry++;
     }
+    raise_to(bytes, most);
 }
 #endif

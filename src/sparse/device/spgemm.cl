@@ -2,51 +2,45 @@
  * chance. Then a work-item computes each value by itself. */
 
 #define EMPTY (-1)
+#define MARK_BITS 32
 
-/* The size of a hash table with room for every column of a row of the product. */
-INLINE void size_tables(Worker worker, Pattern a, global const long *b_start, long columns, global int *sizes) {
-    long terms = 0;
-    for (long k = a.start[worker.row]; k < a.start[worker.row + 1]; k++)
-        terms += a.column[k] < 0 ? 0 : row_length(b_start, a.column[k]);
-    sizes[worker.row] = (int)(min(terms, columns) * 5 / 4);
-}
-
-INLINE void insert(global int *table, uint size, int column) {
+/* Whether the column is new to a hash table, which has room for it. */
+INLINE bool insert(local int *table, uint size, int column) {
     for (uint at = mul_hi((uint)column * 2654435761U, size);; at = at + 1 == size ? 0 : at + 1) {
-        int held = peek(table + at);
-        if (held == EMPTY)
-            held = atomic_cmpxchg(table + at, EMPTY, column);
+        const int held = atomic_cmpxchg(table + at, EMPTY, column);
         if (held == EMPTY || held == column)
-            return;
+            return held == EMPTY;
     }
 }
 
-INLINE void hash_columns(Worker worker, Pattern a, Pattern b, Pattern tables) {
-    global int *table = tables.column + tables.start[worker.row];
-    const int size = row_length(tables.start, worker.row);
+/* Lists the columns of a row of the product in its `room` places of `found`. If they are too many, `longest` ends above
+ * `room`. A work-item stops at its first column too many, so the table never fills. */
+INLINE void find_columns(Worker worker, Pattern a, Pattern b, local int *table, int words, int room, global int *found,
+                         global int *lengths, global int *longest) {
+    const int most = min(room, worker.team * words / 2), size = 2 * most - 1;
+    local int *count = table + size;
+    SHARE(int, at, 0, size + 1)
+        table[at] = at < size ? EMPTY : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int place = 0;
     SHARE(long, k, a.start[worker.row], a.start[worker.row + 1]) {
         const int inner = a.column[k];
-        for (long m = b.start[max(inner, 0)], end = b.start[inner + 1]; m < end; m++)
-            if (b.column[m] >= 0)
-                insert(table, size, b.column[m]);
+        for (long m = b.start[max(inner, 0)], end = b.start[inner + 1]; m < end && place < most; m++) {
+            const int column = b.column[m];
+            if (column >= 0 && insert(table, size, column) && (place = atomic_inc(count)) < most)
+                found[(long)worker.row * room + place] = column;
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (worker.lane == 0) {
+        lengths[worker.row] = *count;
+        raise_to(longest, *count > most ? INT_MAX : *count);
     }
 }
 
-/* Moves the columns to the front of their table, and counts them. */
-INLINE void compact_tables(Worker worker, Pattern tables, global int *lengths) {
-    global int *table = tables.column + tables.start[worker.row];
-    int count = 0;
-    for (int at = 0, size = row_length(tables.start, worker.row); at < size; at++) {
-        const int column = table[at];
-        if (column != EMPTY)
-            table[count++] = column;
-    }
-    lengths[worker.row] = count;
-}
-
-/* A column's place is the number of those below it. */
-INLINE void sort_columns(Worker worker, Pattern unsorted, Pattern out) {
-    global const int *columns = unsorted.column + unsorted.start[worker.row];
+/* A column's place is the number of those below it. Each row of `unsorted` has `room` places or, with 0, its own. */
+INLINE void sort_columns(Worker worker, global const int *unsorted, long room, Pattern out) {
+    global const int *columns = unsorted + (room ? worker.row * room : out.start[worker.row]);
     const int count = row_length(out.start, worker.row);
     SHARE(int, k, 0, count) {
         const int column = columns[k];
@@ -57,18 +51,46 @@ INLINE void sort_columns(Worker worker, Pattern unsorted, Pattern out) {
     }
 }
 
-INLINE void multiply_blocks(Worker worker, Blocks a, Blocks b, Blocks out) {
-    const int area = a.height * b.width;
-    const long first = out.start[worker.row], end = a.start[worker.row + 1];
-    SHARE(int, element, 0, row_length(out.start, worker.row) * area) {
-        const int column = out.column[first + element / area], r = element % area / b.width, c = element % b.width;
-        double sum = 0;
-        for (long k = a.start[worker.row]; k < end; k++) {
-            const long m = a.column[k] < 0 ? -1 : find_block(b, a.column[k], column);
-            for (int t = 0; m >= 0 && t < a.width; t++)
-                sum += a.value[(k * a.height + r) * a.width + t] * b.value[(m * a.width + t) * b.width + c];
+/* An entry of A brings a row of B to a row of the product. It has a mark for each run of MARK_BITS entries there: a bit
+ * for each that gets a term, and the position in B of the first such term. Counting bits then finds any other. */
+INLINE void mark_terms(Worker worker, Pattern a, long entries, Pattern b, Pattern out, global ulong *marks) {
+    global const int *columns = out.column + out.start[worker.row];
+    const int count = row_length(out.start, worker.row);
+    SHARE(long, k, a.start[worker.row], a.start[worker.row + 1]) {
+        const int inner = a.column[k];
+        uint m = (uint)b.start[max(inner, 0)], end = (uint)b.start[inner + 1];
+        for (int first = 0; first < count; first += MARK_BITS) {
+            const int run = min(count - first, MARK_BITS), last = columns[first + run - 1];
+            const uint position = m;
+            uint bits = 0;
+            for (; m < end && b.column[m] <= last; m++)
+                bits |= (uint)(b.column[m] >= 0) << position_of(columns + first, run, b.column[m]);
+            marks[first / MARK_BITS * entries + k] = upsample(position, bits);
         }
-        out.value[first * area + element] = sum;
+    }
+}
+
+/* Scalars take no branch, so that the loads of several terms are in flight at once. */
+INLINE void multiply_blocks(Worker worker, Blocks a, long entries, global const double *b, global const ulong *marks,
+                            Blocks out) {
+    const int area = out.height * out.width, terms = row_length(a.start, worker.row);
+    global const double *left = a.value + a.start[worker.row] * a.height * a.width;
+    SHARE(int, element, 0, row_length(out.start, worker.row) * area) {
+        const int entry = element / area, r = element % area / out.width, c = element % out.width;
+        const uint bit = 1U << entry % MARK_BITS;
+        global const ulong *own = marks + entry / MARK_BITS * entries + a.start[worker.row];
+        double sum = 0;
+#pragma unroll 4
+        for (int k = 0; k < terms; k++) {
+            const ulong mark = own[k];
+            const bool exists = (uint)mark & bit;
+            const long m = exists ? (uint)(mark >> 32) + popcount((uint)mark & (bit - 1)) : 0;
+            for (int t = 0; t < a.width && (exists || area == 1); t++) {
+                const double term = left[(k * a.height + r) * a.width + t] * b[(m * a.width + t) * out.width + c];
+                sum = exists ? sum + term : sum;
+            }
+        }
+        out.value[out.start[worker.row] * area + element] = sum;
     }
 }
 
@@ -78,17 +100,19 @@ INLINE void count_columns(Worker worker, Pattern a, global int *counts) {
             atomic_inc(counts + a.column[k]);
 }
 
-INLINE void deal_rows(Worker worker, Pattern a, global int *counts, Pattern out) {
+/* Counts the `lengths` back down to zero. */
+INLINE void deal_rows(Worker worker, Pattern a, global int *lengths, global const long *starts, global int *rows) {
     SHARE(long, k, a.start[worker.row], a.start[worker.row + 1])
         if (a.column[k] >= 0)
-            out.column[out.start[a.column[k]] + atomic_inc(counts + a.column[k])] = worker.row;
+            rows[starts[a.column[k] + 1] - atomic_dec(lengths + a.column[k])] = worker.row;
 }
 
 INLINE void transpose_blocks(Worker worker, Blocks a, Blocks out) {
     const int area = a.height * a.width;
     const long first = out.start[worker.row];
     SHARE(int, element, 0, row_length(out.start, worker.row) * area) {
-        const long k = find_block(a, out.column[first + element / area], worker.row);
+        const int row = out.column[first + element / area];
+        const long k = a.start[row] + position_of(a.column + a.start[row], row_length(a.start, row), worker.row);
         out.value[first * area + element] =
             a.value[k * area + element % a.height * a.width + element % area / a.height];
     }
