@@ -48,19 +48,22 @@ bool precond_parse(const char *const *flags, tn_preconditioner_kind *kind, tn_pr
            cli_integer("split", flags[SPLIT], &options->split);
 }
 
-static tn_tensor load_reals(tn_device *dev, const char *path) {
+/* As f64, or as c128 if the file is complex. One that states no type is read as f64. */
+static tn_tensor load_doubles(tn_device *dev, const char *path) {
+    tn_format format = tn_format_of(path);
     tn_load_options options;
     tn_load_defaults(&options, sizeof options);
-    options.has_type = true;
+    options.has_type = format == TN_FORMAT_TABLE || format == TN_FORMAT_RAW;
     options.type = TN_F64;
-    return tn_load_with(dev, path, &options);
+    tn_tensor t = tn_load_with(dev, path, &options);
+    return tn_cast(t, tn_dtype_of(t) == TN_C64 || tn_dtype_of(t) == TN_C128 ? TN_C128 : TN_F64);
 }
 
 /* A file cannot always tell a vector from a single row, column or number. */
 tn_tensor cli_load_vectors(tn_device *dev, const char *path, int64_t rows) {
     if (!path)
         return TN_NONE;
-    tn_tensor t = load_reals(dev, path);
+    tn_tensor t = load_doubles(dev, path);
     bool is_row = tn_shape_of(t).rank == 2 && tn_size(t, 0) == 1 && rows != 1;
     if (tn_shape_of(t).rank == 0 || is_row)
         return tn_ravel(t);
@@ -73,7 +76,7 @@ bool precond_load(const char *const *flags, tn_device *dev, int64_t rows, tn_pre
         return cli_fail("%s", tn_message(options->near_null_space)) == STATUS_DONE;
     if (!flags[COORDINATES])
         return true;
-    tn_tensor places = load_reals(dev, flags[COORDINATES]);
+    tn_tensor places = load_doubles(dev, flags[COORDINATES]);
     if (tn_check(places) != TN_OK)
         return cli_fail("%s", tn_message(places)) == STATUS_DONE;
     /* Some meshers keep a row for each axis. */

@@ -12,11 +12,11 @@
 
 enum { LONGEST_HISTORY = 1 << 24 };
 
-#define METHOD_NAMES "cg, cr, bicgstab, gmres, fgmres, idr, chebyshev, direct, minres, bicgstabl, fcg or lsmr"
+#define METHOD_NAMES "cg, cr, bicgstab, gmres, fgmres, idr, chebyshev, direct, minres, bicgstabl, fcg, lsmr or cocg"
 
 static bool parse_method(const char *name, tn_method *method) {
     while (name && strcmp(name, tn_method_name(*method)) != 0)
-        if (++*method > TN_METHOD_LSMR) {
+        if (++*method > TN_METHOD_COCG) {
             cli_usage_error("--method must be " METHOD_NAMES ", not \"%s\"", name);
             return false;
         }
@@ -58,15 +58,26 @@ tn_tensor solve_load_guess(const job *j, tn_tensor b) {
     return is_one_column ? tn_reshape(guess, tn_shape_of(b).rank == 1 ? TN_SHAPE(-1) : TN_SHAPE(-1, 1)) : guess;
 }
 
+/* Makes a real matrix complex. */
+static void widen_matrix(job *j) {
+    tn_sparse *real = j->matrix;
+    tn_sparse_scale(real, tn_complex(tn_num(1), tn_num(0)), TN_NONE, &j->matrix);
+    tn_sparse_free(real);
+    j->info.type = TN_C128;
+}
+
 static tn_tensor solve(job *j) {
     const cli_arguments *arguments = j->arguments;
     tn_tensor b = arguments->operand_count > 1
                       ? cli_load_vectors(j->dev, arguments->operands[1], j->info.rows)
-                      : tn_sparse_matmul(j->matrix, tn_ones(j->dev, TN_F64, TN_SHAPE(j->info.columns)));
+                      : tn_sparse_matmul(j->matrix, tn_ones(j->dev, j->info.type, TN_SHAPE(j->info.columns)));
     if (tn_check(b) != TN_OK)
         return b;
+    if (tn_dtype_of(b) == TN_C128 && j->info.type != TN_C128)
+        widen_matrix(j);
+    b = tn_cast(b, j->info.type);
     if (arguments->flags[GUESS])
-        j->options.guess = solve_load_guess(j, b);
+        j->options.guess = tn_cast(solve_load_guess(j, b), j->info.type);
     j->options.null_space = cli_load_vectors(j->dev, arguments->flags[NULL_SPACE], j->info.rows);
     if (j->info.rows != j->info.columns && j->options.method == TN_METHOD_AUTO &&
         j->options.precond <= TN_PRECOND_NONE) {

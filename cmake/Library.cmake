@@ -55,8 +55,10 @@ if(TENON_SOLVERS)
   tenon_find(mumps HEADER dmumps_c.h LIBRARY dmumps_seq PACKAGE libmumps-seq-dev FOLDERS MUMPS)
   file(REAL_PATH ${TENON_mumps_LIBRARY} TENON_MUMPS_FILE)
   get_filename_component(mumps_name ${TENON_MUMPS_FILE} NAME)
-  set_source_files_properties(src/solve/direct.c PROPERTIES INCLUDE_DIRECTORIES ${TENON_mumps_INCLUDE}
-                                                            COMPILE_DEFINITIONS TN__MUMPS_LIBRARY="${mumps_name}")
+  string(REPLACE dmumps zmumps complex_mumps_name ${mumps_name})
+  set_source_files_properties(src/solve/direct.c PROPERTIES INCLUDE_DIRECTORIES ${TENON_mumps_INCLUDE})
+  set_property(SOURCE src/solve/direct.c PROPERTY COMPILE_DEFINITIONS TN__MUMPS_LIBRARY="${mumps_name}"
+                                                  TN__COMPLEX_MUMPS_LIBRARY="${complex_mumps_name}")
 else()
   target_compile_definitions(tenon_internals INTERFACE TN__WITHOUT_SOLVERS)
 endif()

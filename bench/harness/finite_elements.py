@@ -92,6 +92,14 @@ def helmholtz(cells: float) -> System:
     return held_at_zero(laplace.assemble(basis) - (60 * cells) ** 2 * mass.assemble(basis), basis)
 
 
+def absorbing(cells: float) -> System:
+    """Waves from a small source, which leave through walls that absorb them. It is complex symmetric."""
+    basis, wavenumber = square(300 * cells), 60 * cells
+    walls = mass.assemble(fem.FacetBasis(basis.mesh, basis.elem))
+    source = fem.LinearForm(lambda v, w: np.exp(-200 * dot(w.x - 0.3, w.x - 0.3)) * v).assemble(basis)
+    return System(laplace.assemble(basis) - wavenumber**2 * mass.assemble(basis) - 1j * wavenumber * walls, source)
+
+
 def neumann(cells: float) -> System:
     """No boundary is held, and a millionth of b lies in the null space."""
     basis = square(300 * cells)
@@ -117,6 +125,7 @@ SYSTEMS: dict[str, Callable[[float], System]] = {
     "convection": partial(convection, stabilised=False),
     "stokes": stokes,
     "helmholtz": helmholtz,
+    "absorbing": absorbing,
     "neumann": neumann,
     "penalty": partial(boundary_values, impose=partial(fem.penalize, epsilon=1e-30)),
     "identity": partial(boundary_values, impose=fem.enforce),

@@ -1,4 +1,6 @@
-/* Direct and iterative solution of A x = b, for a sparse matrix or for an operator given by callbacks. */
+/* Direct and iterative solution of A x = b, for a sparse matrix or for an operator given by callbacks.
+ *
+ * A system may be complex. "Symmetric" then means Hermitian, and a transpose is conjugated, unless it says otherwise. */
 #ifndef TENON_SOLVE_H
 #define TENON_SOLVE_H
 
@@ -21,7 +23,8 @@ typedef enum tn_method {
     TN_METHOD_MINRES = 9,     /* symmetric, with a definite preconditioner */
     TN_METHOD_BICGSTABL = 10, /* BiCGStab(l) */
     TN_METHOD_FCG = 11,       /* flexible CG, for a preconditioner that varies */
-    TN_METHOD_LSMR = 12       /* least squares, for a matrix of any shape */
+    TN_METHOD_LSMR = 12,      /* least squares, for a matrix of any shape */
+    TN_METHOD_COCG = 13       /* conjugate orthogonal CG, for a complex matrix that equals its unconjugated transpose */
 } tn_method;
 
 typedef enum tn_preconditioner_kind {
@@ -181,7 +184,7 @@ typedef struct tn_solve_options {
     /* What is left at AUTO is picked from the matrix, and replaced by something sturdier if it fails. */
     tn_method method;
     tn_preconditioner_kind precond;
-    const tn_preconditioner *preconditioner; /* unless NULL, used in place of `precond` */
+    const tn_preconditioner *preconditioner; /* unless NULL, used in place of `precond`. A real one suits any system */
 
     /* Converged means |b - A x| <= max(rtol |b|, atol). The default rtol, -1, stands for 1e-8 in f64 and 1e-5 in f32.
      * If the row-scaled residual is then above the square root of that relative tolerance, as when a few huge rows
@@ -236,7 +239,7 @@ typedef struct tn_operator {
     tn_tensor row_sizes;
 } tn_operator;
 
-/* The same for an operator and an f32 or f64 b. With no matrix to look at, the only preconditioner is
+/* The same for an operator and an f32, f64 or complex b. With no matrix to look at, the only preconditioner is
  * `options->preconditioner`, and the method that AUTO starts with is CG if the operator is symmetric. */
 TN_API tn_tensor tn_operator_solve(const tn_operator *a, tn_tensor b);
 TN_API tn_tensor tn_operator_solve_with(const tn_operator *a, tn_tensor b, const tn_solve_options *options);

@@ -1,4 +1,4 @@
-/* Sparse matrices of f32 or f64. Vectors are ordinary tensors. */
+/* Sparse matrices of f32, f64, c64 or c128. Vectors are ordinary tensors. */
 #ifndef TENON_SPARSE_H
 #define TENON_SPARSE_H
 
@@ -29,7 +29,7 @@ typedef enum tn_sparse_format {
 TN_API const char *tn_sparse_format_name(tn_sparse_format format);
 
 /* From three vectors of one length: integer indices that count from 0, and values. `shape` has rank 2. Duplicates add
- * up, to the same sum in any order, and explicit zeros stay. Values of any type but f64 give f32. */
+ * up, to the same sum in any order, and explicit zeros stay. Real values of any type but f64 give f32. */
 TN_API tn_status tn_sparse_from_triplets(tn_shape shape, tn_tensor rows, tn_tensor columns, tn_tensor values,
                                          tn_sparse **out);
 
@@ -48,7 +48,7 @@ TN_API tn_status tn_sparse_convert(const tn_sparse *a, tn_sparse_format format, 
 
 typedef struct tn_sparse_load_options {
     size_t size;
-    tn_dtype type;           /* TN_F64, the default, or TN_F32 */
+    tn_dtype type;           /* default TN_F64. A complex file gives the complex type of that precision */
     tn_sparse_format format; /* default TN_SPARSE_AUTO */
     /* Of n rows, keep only those from n * part / parts up to n * (part + 1) / parts, and count them from 0. The rest of
      * a Matrix Market file is never held in memory. Default 0 and 1. */
@@ -97,7 +97,7 @@ TN_API tn_tensor tn_sparse_diagonal(const tn_sparse *a);
  * the sums that follow it. */
 TN_API tn_tensor tn_sparse_matmul(const tn_sparse *a, tn_tensor x);
 
-/* The transpose. This and the next two keep the order of a's triplets. */
+/* The transpose, not conjugated. This and the next two keep the order of a's triplets. */
 TN_API tn_status tn_sparse_transpose(const tn_sparse *a, tn_sparse **out);
 
 /* diag(left) @ A @ diag(right). Each factor is a vector, a single number, or TN_NONE for 1. */

@@ -195,8 +195,12 @@ static tn_tensor keep_row_sizes(tn__call *call, const triplets *entries, int64_t
 static void make(tn__call *call, const tn_sparse *rows, tn_sparse *owned, tn_mpi_sparse *a, draft *d) {
     tn_mpi *group = call->group;
     tn_sparse_info info = {0};
-    if (call->status == TN_OK && tn__note(call, tn_sparse_describe(rows, &info, sizeof info)))
-        read_rows(call, rows, &info, &d->block);
+    if (call->status == TN_OK && tn__note(call, tn_sparse_describe(rows, &info, sizeof info))) {
+        if (info.type == TN_F32 || info.type == TN_F64)
+            read_rows(call, rows, &info, &d->block);
+        else
+            tn__refuse(call, TN_ERR_UNSUPPORTED, "a complex matrix cannot be split among processes");
+    }
     tn_sparse_free(owned);
     if (!tn__agree(call, "%" PRId64 " columns of %s", info.columns, tn_dtype_name(info.type)) || !a)
         return;

@@ -50,7 +50,7 @@ typedef tn_status tn__market_taker(const tn__market_batch *batches, int count, v
 tn_status tn__market_read(tn__market *market, tn_dtype type, tn__market_taker *take, void *user);
 
 /* Saves a general coordinate file of `entries` entries, gzipped if `path` ends in ".gz". It calls `next` for batches
- * with values of `type` until it has them all. */
+ * with values of `type` until it has them all. A complex value is two real ones. */
 tn_status tn__market_write(const char *path, int64_t rows, int64_t columns, int64_t entries, tn_dtype type,
                            tn_status (*next)(tn__market_batch *batch, void *user), void *user);
 

@@ -91,12 +91,13 @@ tn_status tn__save_market(tn_tensor t, const tn__tensor_info *info, const char *
 
 static tn_status write_entries(writer *out, int64_t entries, tn_status (*next)(tn__market_batch *batch, void *user),
                                void *user) {
-    while (out->written < entries) {
+    while (out->written < entries * out->columns) {
         tn__market_batch batch;
         TN__TRY(next(&batch, user));
         for (size_t i = 0; i < batch.count; i++) {
             tn__text_format(&out->text, "%" PRId64 " %" PRId64 " ", batch.rows[i] + 1, batch.columns[i] + 1);
-            TN__TRY(write_number(out, batch.values[i]));
+            for (int64_t part = 0; part < out->columns; part++)
+                TN__TRY(write_number(out, *batch.values++));
         }
     }
     return TN_OK;
@@ -104,7 +105,7 @@ static tn_status write_entries(writer *out, int64_t entries, tn_status (*next)(t
 
 tn_status tn__market_write(const char *path, int64_t rows, int64_t columns, int64_t entries, tn_dtype type,
                            tn_status (*next)(tn__market_batch *batch, void *user), void *user) {
-    writer out = {.type = type, .columns = 1};
+    writer out = {.type = tn__part_type(type), .columns = tn__is_complex(type) ? 2 : 1, .separator = ' '};
     add_banner(&out, "coordinate", type, rows, columns);
     tn__text_format(&out.text, " %" PRId64 "\n", entries);
     TN__TRY(begin(&out, path));

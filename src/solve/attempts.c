@@ -66,7 +66,7 @@ tn_status tn__solver_begin(tn__solver *s, const tn__system *system, const tn_sol
     if (system->matrix)
         s->costs = tn__costs_begin(system->matrix);
     s->strategy = tn__choose_strategy(system, options, s->costs.on_gpu);
-    s->block_size = s->strategy.is_default ? tn__sparse_block_size(system->matrix) : 1;
+    s->block_size = s->strategy.is_default && !system->is_complex ? tn__sparse_block_size(system->matrix) : 1;
     return TN_OK;
 }
 
@@ -89,7 +89,7 @@ static tn_tensor fixed_reciprocals(const tn_sparse *a, tn_dtype type) {
 static tn_status make_preconditioner(tn__solver *s, const tn__attempt *attempt) {
     const tn_sparse *a = s->inner.matrix;
     tn_preconditioner_options options;
-    TN__TRY(tn__take_preconditioner_options(s->options->precond_options, attempt->precond, a->csr.rows, &options));
+    TN__TRY(tn__take_preconditioner_options(s->options->precond_options, attempt->precond, a, &options));
     options.fill = attempt->fill > options.fill ? attempt->fill : options.fill;
     bool knows_modes = !tn__is_none(options.near_null_space) || !tn__is_none(options.coordinates);
     if (attempt->precond == TN_PRECOND_AMG && options.block_size == 1 && tn__is_none(options.coordinates) &&
@@ -97,7 +97,7 @@ static tn_status make_preconditioner(tn__solver *s, const tn__attempt *attempt) 
         options.block_size = s->block_size;
     /* The rigid-body modes of a body that is not held are its null space. */
     const tn__system *system = s->system;
-    if (!knows_modes && options.block_size > 1 && !tn__is_none(system->null_space) &&
+    if (!knows_modes && !system->is_complex && options.block_size > 1 && !tn__is_none(system->null_space) &&
         tn_size(system->null_space, 0) > options.block_size)
         options.near_null_space = tn_transpose(system->null_space);
     if (s->strategy.is_default && attempt->precond == TN_PRECOND_DIRECT)
@@ -113,6 +113,13 @@ static tn_status set_up(tn__solver *s, const tn__attempt *attempt) {
     if (a)
         TN__TRY(tn__check_method(attempt->method, a, &r->outcome));
     s->inner = *system;
+    const tn_preconditioner *given = s->options->preconditioner;
+    s->inner.has_real_scalars = (!given || given->is_complex) && !tn__is_complex_linear(attempt->precond);
+    if (attempt->method == TN_METHOD_COCG && system->is_complex && s->inner.has_real_scalars) {
+        r->outcome = TN_OUTCOME_REFUSED;
+        return tn__raise(TN_ERR_NUMERIC, "cocg takes %s only if it is set up from a real matrix",
+                         tn_preconditioner_kind_name(attempt->precond));
+    }
     r->inner_type = system->type;
     r->method = tn__method_of(attempt->method);
     r->fixed = a && tn__needs_fixed_rows_solved(attempt->method, tn__sparse_survey(a))

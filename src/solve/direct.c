@@ -8,7 +8,9 @@
 #include <dmumps_c.h>
 #include <limits.h>
 #include <math.h>
+#include <stddef.h>
 #include <string.h>
+#include <zmumps_c.h>
 
 /* MUMPS's manual counts its controls and results from 1. */
 #define CONTROL(number) icntl[(number)-1]
@@ -19,9 +21,18 @@ enum { GIVEN_ORDER = 1, MINIMUM_FILL = 2, NESTED_DISSECTION = 4, MINIMUM_DEGREE_
 enum { WHOLE_WORLD = -987654, SYMMETRIC = 2, MEGABYTE = 1000000 };
 enum { ANALYSIS_BYTES = 100 }; /* for each entry and row: more than any ordering takes */
 
+/* The two differ only in what their pointers to numbers point at. */
+_Static_assert(sizeof(DMUMPS_STRUC_C) == sizeof(ZMUMPS_STRUC_C) &&
+                   offsetof(DMUMPS_STRUC_C, infog) == offsetof(ZMUMPS_STRUC_C, infog),
+               "real and complex MUMPS must share a layout");
+
 struct tn__direct {
-    DMUMPS_STRUC_C mumps;
+    union {
+        DMUMPS_STRUC_C mumps;
+        ZMUMPS_STRUC_C complex_mumps;
+    };
     int64_t rows;
+    int parts; /* of a number: 2 if it is complex */
     tn__direct_info info;
     MUMPS_INT *order; /* each row's place in the elimination */
     bool has_begun;
@@ -29,7 +40,27 @@ struct tn__direct {
     bool may_dissect;
 };
 
-static void (*entry_point)(DMUMPS_STRUC_C *);
+static void (*real_entry)(DMUMPS_STRUC_C *);
+static void (*complex_entry)(ZMUMPS_STRUC_C *);
+
+/* Beside a real MPI's Fortran interface, MUMPS must still find its own stand-ins. */
+static tn_status load_entry(const char *library, const char *name, void *entry) {
+    void *symbol = NULL;
+    TN__TRY(tn__os_private_symbol(library, name, "mpi_comm_rank_", &symbol));
+    memcpy(entry, &symbol, sizeof symbol);
+    return TN_OK;
+}
+
+static tn_status enter_mumps(tn__direct *d) {
+    if (d->parts == 2) {
+        TN__TRY(complex_entry ? TN_OK : load_entry(TN__COMPLEX_MUMPS_LIBRARY, "zmumps_c", (void *)&complex_entry));
+        complex_entry(&d->complex_mumps);
+    } else {
+        TN__TRY(real_entry ? TN_OK : load_entry(TN__MUMPS_LIBRARY, "dmumps_c", (void *)&real_entry));
+        real_entry(&d->mumps);
+    }
+    return TN_OK;
+}
 
 /* Threads may share a factorisation, so a job's arguments and its outcome pass under the lock. */
 typedef struct job {
@@ -41,24 +72,16 @@ typedef struct job {
 } job;
 
 static tn_status call(tn__direct *d, job *j) {
-    tn_status status = TN_OK;
     TN__TRY(tn__blas_reserve());
     tn__blas_section section = tn__blas_begin(1);
     tn__os_lock(TN__DIRECT_SOLVER_MUTEX);
-    if (!entry_point) {
-        /* Beside a real MPI's Fortran interface, MUMPS must still find its own stand-ins. */
-        void *symbol = NULL;
-        status = tn__os_private_symbol(TN__MUMPS_LIBRARY, "dmumps_c", "mpi_comm_rank_", &symbol);
-        memcpy(&entry_point, &symbol, sizeof symbol);
-    }
     DMUMPS_STRUC_C *m = &d->mumps;
     m->job = j->kind;
     m->rhs = j->vectors;
     m->nrhs = j->count;
     m->lrhs = m->n;
     m->CONTROL(9) = !j->transposed;
-    if (entry_point)
-        entry_point(m);
+    tn_status status = enter_mumps(d);
     j->code = m->RESULT(1);
     j->detail = m->RESULT(2);
     tn__os_unlock(TN__DIRECT_SOLVER_MUTEX);
@@ -117,24 +140,26 @@ static void free_entries(DMUMPS_STRUC_C *m) {
     m->a = NULL;
 }
 
-/* Of a symmetric matrix, the lower triangle. */
-static tn_status copy_entries(const tn__csr *a, DMUMPS_STRUC_C *m) {
+/* Of a symmetric matrix, the lower triangle. The even rows of a real form hold the conjugates of its numbers. */
+static tn_status copy_entries(const tn__csr *a, int parts, DMUMPS_STRUC_C *m) {
     size_t count = 0;
-    for (int64_t i = 0; i < a->rows; i++)
-        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+    for (int64_t i = 0; i < a->rows; i += parts)
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k += parts)
             count += !m->sym || a->column[k] <= i;
     m->irn = tn__allocate(count, sizeof *m->irn);
     m->jcn = tn__allocate(count, sizeof *m->jcn);
-    m->a = tn__allocate(count, sizeof *m->a);
+    m->a = tn__allocate(count, (size_t)parts * sizeof *m->a);
     if (!m->irn || !m->jcn || !m->a)
         return lacks_own_memory();
-    m->n = (MUMPS_INT)a->rows;
+    m->n = (MUMPS_INT)(a->rows / parts);
     m->nnz = 0;
-    for (int64_t i = 0; i < a->rows; i++)
-        for (int64_t k = a->start[i]; k < a->start[i + 1] && (!m->sym || a->column[k] <= i); k++) {
-            m->irn[m->nnz] = (MUMPS_INT)i + 1;
-            m->jcn[m->nnz] = (MUMPS_INT)a->column[k] + 1;
-            m->a[m->nnz++] = a->value[k];
+    for (int64_t i = 0; i < a->rows; i += parts)
+        for (int64_t k = a->start[i]; k < a->start[i + 1] && (!m->sym || a->column[k] <= i); k += parts, m->nnz++) {
+            m->irn[m->nnz] = (MUMPS_INT)i / parts + 1;
+            m->jcn[m->nnz] = (MUMPS_INT)a->column[k] / parts + 1;
+            m->a[m->nnz * parts] = a->value[k];
+            if (parts == 2)
+                m->a[m->nnz * parts + 1] = -a->value[k + 1];
         }
     return TN_OK;
 }
@@ -147,13 +172,14 @@ tn_status tn__direct_analyse(const tn__csr *a, const tn__survey *survey, const t
     tn__direct *d = *out = tn__allocate_zeroed(1, sizeof *d);
     if (!d)
         return lacks_own_memory();
-    d->rows = a->rows;
-    d->order = tn__allocate((size_t)a->rows, sizeof *d->order);
+    d->parts = survey->is_complex ? 2 : 1;
+    d->rows = a->rows / d->parts;
+    d->order = tn__allocate((size_t)d->rows, sizeof *d->order);
     if (!d->order)
         return lacks_own_memory();
     DMUMPS_STRUC_C *m = &d->mumps;
     m->par = 1;
-    m->sym = survey->asymmetric_row < 0 ? SYMMETRIC : 0;
+    m->sym = (survey->is_complex ? survey->complex_asymmetric_row : survey->asymmetric_row) < 0 ? SYMMETRIC : 0;
     m->comm_fortran = WHOLE_WORLD;
     TN__TRY(run(d, (job){.kind = BEGIN}, 0));
     d->has_begun = true;
@@ -164,7 +190,7 @@ tn_status tn__direct_analyse(const tn__csr *a, const tn__survey *survey, const t
         m->CONTROL(6) = 0; /* no matching */
         m->CONTROL(12) = 1;
     }
-    TN__TRY(copy_entries(a, m));
+    TN__TRY(copy_entries(a, d->parts, m));
     if (like && !like->has_zero_diagonal && !d->has_zero_diagonal) {
         m->perm_in = like->order;
         tn_status status = order(d, GIVEN_ORDER);
@@ -174,12 +200,17 @@ tn_status tn__direct_analyse(const tn__csr *a, const tn__survey *survey, const t
     /* Nested dissection is by PORD, since SCOTCH's order varies from run to run. PORD ends the process on a graph that
      * is complete, and is slow on one with dense rows. */
     double longest = (double)tn__csr_longest(a, 0, a->rows), rows = (double)a->rows;
-    bool has_dense_rows = longest > 10 * sqrt(rows);
+    bool has_dense_rows = longest > 10 * sqrt(rows * d->parts);
     d->may_dissect = !has_dense_rows && 100 * (double)tn__csr_entries(a) < rows * rows;
     return order(d, has_dense_rows ? MINIMUM_DEGREE_FOR_DENSE_ROWS : MINIMUM_FILL);
 }
 
-tn__direct_info tn__direct_describe(const tn__direct *d) { return d->info; }
+tn__direct_info tn__direct_describe(const tn__direct *d) {
+    tn__direct_info info = d->info;
+    info.flops *= d->parts * d->parts;
+    info.entries *= d->parts;
+    return info;
+}
 
 /* Nested dissection saves most of the work on a large solid, but takes longer than a small or flat mesh's factoring. */
 static tn_status improve_order(tn__direct *d) {
@@ -211,12 +242,21 @@ tn_status tn__direct_factor(tn__direct *d) {
     return status;
 }
 
+static void conjugate(int64_t count, double *numbers) {
+    for (int64_t k = 0; k < count; k++)
+        numbers[2 * k + 1] = -numbers[2 * k + 1];
+}
+
+/* The transpose of a real form is conjugated too, and MUMPS's is not. */
 tn_status tn__direct_solve(tn__direct *d, bool transposed, int64_t count, double *vectors) {
     enum { BATCH = 64 };
+    int64_t length = d->rows * d->parts, conjugated = transposed && d->parts == 2 ? count * d->rows : 0;
+    conjugate(conjugated, vectors);
     for (int64_t first = 0; first < count; first += BATCH) {
-        job j = {SOLVE, transposed, (MUMPS_INT)tn__min(BATCH, count - first), .vectors = vectors + first * d->rows};
-        TN__TRY(run(d, j, (double)(4 * sizeof *vectors) * (double)(j.count * d->rows)));
+        job j = {SOLVE, transposed, (MUMPS_INT)tn__min(BATCH, count - first), .vectors = vectors + first * length};
+        TN__TRY(run(d, j, (double)(4 * sizeof *vectors) * (double)(j.count * length)));
     }
+    conjugate(conjugated, vectors);
     return TN_OK;
 }
 

@@ -1,5 +1,5 @@
-/* The sparse direct solver: multifrontal LU, or LDL^T for a symmetric matrix, on the host and in f64. Call these
- * inside a frame. */
+/* The sparse direct solver: multifrontal LU, or LDL^T for a symmetric matrix, on the host and in f64. A real form
+ * is factored as its complex matrix. Call these inside a frame. */
 #ifndef TN_SOLVE_DIRECT_H
 #define TN_SOLVE_DIRECT_H
 
@@ -18,7 +18,7 @@ tn_status tn__direct_factor(tn__direct *d);
 /* Replaces `count` vectors, which lie one after another, by A^-1 or A^-T times them. */
 tn_status tn__direct_solve(tn__direct *d, bool transposed, int64_t count, double *vectors);
 
-/* The first three are estimates until the matrix is factored, and the others zero. */
+/* The first three are estimates until the matrix is factored, and the others zero. They count real numbers. */
 typedef struct tn__direct_info {
     double flops, entries, bytes;
     int64_t null_pivots;

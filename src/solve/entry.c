@@ -49,24 +49,27 @@ static tn_status check_pairing(const tn__system *system, const tn_solve_options 
         return tn__raise(TN_ERR_ARGUMENT, "lsmr needs a matrix, and takes no preconditioner and no null space");
     tn_preconditioner_options checked;
     return system->matrix
-               ? tn__take_preconditioner_options(options->precond_options, kind, system->matrix->csr.rows, &checked)
+               ? tn__take_preconditioner_options(options->precond_options, kind, system->matrix, &checked)
                : TN_OK;
 }
 
 /* Checks the options against b, and settles the tolerance. */
 static tn_status check_options(const tn__system *system, const tn__tensor_info *b, tn_solve_options *options) {
     if (options->rtol == defaults.rtol)
-        options->rtol = tn__default_tolerance(b->type);
+        options->rtol = tn__default_tolerance(system->type);
     TN__TRY(check_numbers(options));
     TN__TRY(check_pairing(system, options));
     const tn_preconditioner *m = options->preconditioner;
     if (m && !m->callback) {
         TN__TRY(tn__sparse_check(m->matrix));
+        int64_t rows = tn__sparse_as_given(m->matrix).shape.size[0];
         if (m->matrix->packed.device != b->device)
             return tn__raise(TN_ERR_DEVICE, "the preconditioner is on another device");
-        if (m->matrix->csr.rows != b->shape.size[0])
-            return tn__raise(TN_ERR_SHAPE, "the preconditioner has %" PRId64 " rows, but the right-hand side is %s",
-                             m->matrix->csr.rows, tn__tensor_label(b).text);
+        if (rows != b->shape.size[0])
+            return tn__raise(TN_ERR_SHAPE, "the preconditioner has %" PRId64 " rows, but the right-hand side is %s", rows,
+                             tn__tensor_label(b).text);
+        if (m->is_complex && !system->is_complex)
+            return tn__raise(TN_ERR_TYPE, "the preconditioner is complex, but the system is real");
     }
     if (!m && !system->matrix && options->precond > TN_PRECOND_NONE)
         return tn__raise(TN_ERR_ARGUMENT, "%s needs a matrix; set it up from one, and pass it as the preconditioner",
@@ -79,7 +82,7 @@ static tn_status check_options(const tn__system *system, const tn__tensor_info *
     if (guess.device != b->device)
         return tn__raise(TN_ERR_DEVICE, "the initial guess is on another device");
     tn__tensor_info x = *b;
-    x.shape.size[0] = system->matrix ? system->matrix->csr.columns : x.shape.size[0];
+    x.shape.size[0] = system->matrix ? tn__sparse_as_given(system->matrix).shape.size[1] : x.shape.size[0];
     if (guess.type != x.type || !tn__shape_equal(&guess.shape, &x.shape))
         return tn__raise(guess.type != x.type ? TN_ERR_TYPE : TN_ERR_SHAPE, "the initial guess is %s, but x is %s",
                          tn__tensor_label(&guess).text, tn__tensor_label(&x).text);
@@ -89,8 +92,8 @@ static tn_status check_options(const tn__system *system, const tn__tensor_info *
 static tn_status check_matrix(const tn_sparse *a, tn_tensor b, tn_method method, tn__system *system,
                               tn__tensor_info *info) {
     TN__TRY(method == TN_METHOD_LSMR ? tn__sparse_check(a) : tn__sparse_check_square(a));
-    TN__TRY(tn__sparse_check_operand(a, b, a->csr.rows, "the right-hand side", info));
-    system->matrix = a;
+    TN__TRY(tn__sparse_check_operand(a, b, 0, "the right-hand side", info));
+    system->matrix = a = tn__working_form(a);
     TN__TRY(tn__require_finite(a));
     return method == TN_METHOD_LSMR ? tn__sparse_variant(a, TN__TRANSPOSED, &system->transposed) : TN_OK;
 }
@@ -103,9 +106,10 @@ static tn_status find_null_space(tn__system *system, const tn__tensor_info *b, c
     const tn__survey *survey = tn__is_default(system, options) ? tn__sparse_survey(system->matrix) : NULL;
     system->found_null_space =
         survey && survey->rows_sum_to_zero && survey->is_nearly_symmetric && survey->heaviest_row > 0;
-    int64_t n = b->shape.size[0];
-    if (system->found_null_space)
-        system->null_space = tn_full(b->device, b->type, TN_SHAPE(1, n), 1 / sqrt((double)n));
+    if (system->found_null_space) {
+        int64_t n = system->matrix->csr.rows;
+        system->null_space = tn_full(b->device, system->type, TN_SHAPE(1, n), 1 / sqrt((double)n));
+    }
     return TN_OK;
 }
 
@@ -115,10 +119,10 @@ static tn_status check_operator(const tn_operator *a, tn_tensor b, tn__system *s
         return tn__raise(TN_ERR_ARGUMENT, "the operator, or its `apply`, is NULL");
     if (!tn__inspect_tensor(b, info))
         return tn__frame_status();
-    bool fits = info->type == TN_F32 || info->type == TN_F64;
+    bool fits = tn__part_type(info->type) == TN_F32 || tn__part_type(info->type) == TN_F64;
     if (!fits || info->shape.rank < 1 || info->shape.rank > 2)
         return tn__raise(fits ? TN_ERR_SHAPE : TN_ERR_TYPE,
-                         "the right-hand side must be a vector or a block of f32 or f64, but is %s",
+                         "the right-hand side must be a vector or a block of f32 or f64, or complex, but is %s",
                          tn__tensor_label(info).text);
     tn_tensor sizes = system->callbacks.row_sizes;
     tn__tensor_info rows;
@@ -154,9 +158,16 @@ static tn_tensor solve(bool is_operator, const tn_sparse *a, const tn_operator *
     if (status == TN_OK)
         status = is_operator ? check_operator(callbacks, b, &system, &info)
                              : check_matrix(a, b, options.method, &system, &info);
+    system.type = tn__part_type(info.type);
+    system.is_complex = tn__is_complex(info.type);
     if (status == TN_OK)
         status = check_options(&system, &info, &options);
-    system.type = info.type;
+    if (status == TN_OK && system.is_complex) {
+        tn_tensor sizes = system.callbacks.row_sizes;
+        system.callbacks.row_sizes = tn__is_none(sizes) ? sizes : tn__to_real_form(tn_complex(sizes, sizes));
+        options.guess = tn__to_real_form(options.guess);
+        b = tn__to_real_form(b);
+    }
     if (status == TN_OK)
         status = find_null_space(&system, &info, &options);
     tn_tensor x = status == TN_OK ? tn__solve(&system, b, &options, &report, &used) : tn__failed(status);
@@ -165,7 +176,7 @@ static tn_tensor solve(bool is_operator, const tn_sparse *a, const tn_operator *
     if (tn_check(x) == TN_OK)
         x = tn__solution_with_history(&system, &options, b, x);
     tn_preconditioner_free(used);
-    return x;
+    return system.is_complex ? tn__from_real_form(x) : x;
 }
 
 tn_tensor tn_sparse_solve(const tn_sparse *a, tn_tensor b) {

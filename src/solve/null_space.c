@@ -47,7 +47,9 @@ tn_status tn__set_null_space(tn__system *system, tn_tensor given, const tn__tens
         return tn__raise(TN_ERR_SHAPE, "the null space is %s, but the right-hand side is %s",
                          tn__tensor_label(&info).text, tn__tensor_label(b).text);
     int64_t count = info.shape.rank == 2 ? info.shape.size[1] : 1;
-    tn_tensor columns = tn_reshape(tn_cast(given, system->type), TN_SHAPE(info.shape.size[0], count));
+    tn_tensor columns = tn_reshape(tn_cast(given, b->type), TN_SHAPE(info.shape.size[0], count));
+    if (system->is_complex)
+        columns = tn__to_real_form(columns);
     tn_tensor basis = tn_detach(tn_copy(tn_transpose(columns)));
     for (int64_t j = 0; j < count; j++) {
         tn_scope scope = tn_scope_begin();

@@ -4,7 +4,8 @@
 #include "solve/preconditioners/preconditioner.h"
 #include <string.h>
 
-typedef enum need { ANY_MATRIX, SYMMETRIC, DEFINITE } need;
+/* Of a complex matrix, the second and third mean Hermitian. Of a real one, the last means the second. */
+typedef enum need { ANY_MATRIX, SYMMETRIC, DEFINITE, COMPLEX_SYMMETRIC } need;
 
 static const struct method_row {
     const char *name;
@@ -24,6 +25,7 @@ static const struct method_row {
     [TN_METHOD_BICGSTABL] = {"bicgstabl", tn__bicgstabl, ANY_MATRIX},
     [TN_METHOD_FCG] = {"fcg", tn__fcg, DEFINITE},
     [TN_METHOD_LSMR] = {"lsmr", tn__lsmr, ANY_MATRIX},
+    [TN_METHOD_COCG] = {"cocg", tn__cocg, COMPLEX_SYMMETRIC},
 };
 
 const char *tn_method_name(tn_method method) {
@@ -37,6 +39,8 @@ tn__method *tn__method_of(tn_method method) {
 tn_status tn__check_method(tn_method method, const tn_sparse *a, tn_outcome *outcome) {
     const tn__survey *survey = tn__sparse_survey(a);
     *outcome = TN_OUTCOME_REFUSED;
+    if (methods[method].need == COMPLEX_SYMMETRIC && survey->is_complex)
+        return tn__require_complex_symmetry(survey, methods[method].name);
     if (methods[method].need != ANY_MATRIX && !survey->is_nearly_symmetric)
         return tn__require_symmetry(survey, methods[method].name);
     if (methods[method].need != DEFINITE || tn__has_one_sign(survey))
@@ -47,7 +51,7 @@ tn_status tn__check_method(tn_method method, const tn_sparse *a, tn_outcome *out
 }
 
 bool tn__needs_fixed_rows_solved(tn_method method, const tn__survey *survey) {
-    return methods[method].need != ANY_MATRIX && survey->fixed_rows > 0 &&
+    return methods[method].need != ANY_MATRIX && survey->is_nearly_symmetric && survey->fixed_rows > 0 &&
            (survey->asymmetric_row >= 0 || (survey->indefinite_row >= 0 && tn__has_one_sign(survey)));
 }
 
@@ -60,6 +64,7 @@ static const struct candidate {
     {{TN_METHOD_CG, TN_PRECOND_AMG, 0}, DEFINITE},
     {{TN_METHOD_CG, TN_PRECOND_IC, 0}, DEFINITE},
     {{TN_METHOD_MINRES, TN_PRECOND_NONE, 0}, SYMMETRIC},
+    {{TN_METHOD_COCG, TN_PRECOND_JACOBI, 0}, COMPLEX_SYMMETRIC},
     {{TN_METHOD_BICGSTAB, TN_PRECOND_JACOBI, 0}, ANY_MATRIX},
     {{TN_METHOD_GMRES, TN_PRECOND_ILU, 0}, ANY_MATRIX},
     {{TN_METHOD_IDR, TN_PRECOND_ILU, 2}, ANY_MATRIX},
@@ -74,8 +79,12 @@ static need offer_of(const tn__system *system) {
     if (!a)
         return system->callbacks.apply_transposed == system->callbacks.apply ? DEFINITE : ANY_MATRIX;
     if (!tn__sparse_survey(a)->is_nearly_symmetric)
-        return ANY_MATRIX;
+        return tn__is_complex_symmetric(tn__sparse_survey(a)) ? COMPLEX_SYMMETRIC : ANY_MATRIX;
     return tn__has_one_sign(tn__sparse_survey(a)) ? DEFINITE : SYMMETRIC;
+}
+
+static bool meets(need offer, need wanted) {
+    return wanted == ANY_MATRIX || wanted == offer || (wanted == SYMMETRIC && offer == DEFINITE);
 }
 
 static void add_attempt(tn__strategy *strategy, tn__attempt attempt) {
@@ -138,7 +147,7 @@ tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_option
         add_multigrid(&strategy, system->matrix, method, on_gpu);
     for (size_t i = 0; i < TN__COUNT(candidates); i++) {
         tn__attempt attempt = candidates[i].attempt;
-        if (candidates[i].need > offer)
+        if (!meets(offer, candidates[i].need))
             continue;
         if (method != TN_METHOD_AUTO)
             attempt.method = method;

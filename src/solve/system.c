@@ -1,6 +1,7 @@
 #include "solve/system.h"
 
 #include "base/memory.h"
+#include "runtime/pair.h"
 #include "solve/preconditioners/preconditioner.h"
 #include <math.h>
 #include <string.h>
@@ -43,7 +44,10 @@ tn_tensor tn__call_back(tn_linear_callback callback, void *user, const char *wha
 
 static tn_tensor call_in_own_type(const tn__system *system, tn_linear_callback callback, void *user, const char *what,
                                   tn_tensor v) {
-    return tn_cast(tn__call_back(callback, user, what, tn_cast(v, system->type)), tn_dtype_of(v));
+    tn_tensor wide = tn_cast(v, system->type);
+    wide = system->is_complex ? tn__to_real_form(tn__call_back(callback, user, what, tn__from_real_form(wide)))
+                              : tn__call_back(callback, user, what, wide);
+    return tn_cast(wide, tn_dtype_of(v));
 }
 
 static tn_tensor times(double factor, tn_tensor v) { return factor == 1 ? v : tn_mul(tn_num(factor), v); }
@@ -67,13 +71,22 @@ static tn_tensor apply_preconditioner(const tn__system *system, tn_tensor v) {
     if (m->callback)
         return call_in_own_type(system, m->callback, m->user, "the preconditioner", v);
     tn_dtype type = tn_dtype_of(v);
-    if (type == m->type)
-        return tn__preconditioner_apply(m, v);
-    return tn_cast(tn__preconditioner_apply(m, tn_cast(v, m->type)), type);
+    tn_tensor r = type == m->type ? v : tn_cast(v, m->type);
+    /* A real one takes the two parts as a block. */
+    tn_tensor z = system->is_complex && !m->is_complex
+                      ? tn_ravel(tn__preconditioner_apply(m, tn_reshape(r, TN_SHAPE(tn_count(r) / 2, 2))))
+                      : tn__preconditioner_apply(m, r);
+    return type == m->type ? z : tn_cast(z, type);
 }
 
 tn_tensor tn__precondition(const tn__system *system, tn_tensor v) {
     return system->preconditioner ? apply_preconditioner(system, times(1 / system->scale, v)) : v;
+}
+
+tn_tensor tn__scaled(tn_tensor a, tn_tensor x) {
+    const tn__complex parts = tn__unpair(a);
+    tn_tensor product = tn_mul(parts.real, x);
+    return tn__is_none(parts.imaginary) ? product : tn_add(product, tn_mul(parts.imaginary, tn__times_i(x)));
 }
 
 void tn__axpy(tn_tensor a, tn_tensor x, tn_tensor y) {
@@ -111,13 +124,37 @@ tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v) {
     return dot;
 }
 
+void tn__inners(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *inners) {
+    tn__dots(system, n, pairs, inners);
+    for (size_t i = 0; i < n && tn__has_complex_scalars(system); i++)
+        inners[i] = tn_complex(inners[i], tn__dot(system, tn__times_i(pairs[2 * i]), pairs[2 * i + 1]));
+}
+
+tn_tensor tn__inner(const tn__system *system, tn_tensor u, tn_tensor v) {
+    tn_tensor inner;
+    tn__inners(system, 1, (tn_tensor[]){u, v}, &inner);
+    return inner;
+}
+
+tn_tensor tn__bilinear(const tn__system *system, tn_tensor u, tn_tensor v) {
+    return tn__inner(system, system->is_complex ? tn__conjugate(u) : u, v);
+}
+
 tn_tensor tn__project(const tn__system *system, tn_tensor basis, int64_t count, tn_tensor v) {
-    return total(system, tn_sum(tn_mul(tn_slice_axis(basis, 0, count, 0), v), TN_AXES(1)));
+    tn_tensor rows = tn_slice_axis(basis, 0, count, 0), real = total(system, tn_sum(tn_mul(rows, v), TN_AXES(1)));
+    if (!tn__has_complex_scalars(system))
+        return real;
+    return tn_complex(real, tn_negative(total(system, tn_sum(tn_mul(rows, tn__times_i(v)), TN_AXES(1)))));
+}
+
+static tn_tensor weighted_sum(tn_tensor rows, tn_tensor weights) {
+    return tn_sum(tn_mul(rows, tn_expand_dims(weights, TN_AXES(1))), TN_AXES(0));
 }
 
 tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights) {
-    tn_tensor rows = tn_slice_axis(basis, first, first + tn_count(weights), 0);
-    return tn_sum(tn_mul(rows, tn_expand_dims(weights, TN_AXES(1))), TN_AXES(0));
+    const tn__complex parts = tn__unpair(weights);
+    tn_tensor rows = tn_slice_axis(basis, first, first + tn_count(weights), 0), sum = weighted_sum(rows, parts.real);
+    return tn__is_none(parts.imaginary) ? sum : tn_add(sum, tn__times_i(weighted_sum(rows, parts.imaginary)));
 }
 
 tn_status tn__fetch(tn_tensor t, size_t count, double *values) {

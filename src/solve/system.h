@@ -2,7 +2,7 @@
 #ifndef TN_SOLVE_SYSTEM_H
 #define TN_SOLVE_SYSTEM_H
 
-#include "sparse/matrix.h"
+#include "sparse/real_form.h"
 #include <tenon/solve.h>
 #include <tenon/tenon.h>
 
@@ -17,7 +17,13 @@ typedef struct tn__system {
     const tn_sparse *transposed; /* of `matrix`, in a least-squares problem; else NULL */
     tn_tensor null_space;        /* [k, n] with orthonormal rows, or TN_NONE */
     bool found_null_space;       /* the caller did not give it, and so may not expect b to have a part in it */
+    bool is_complex;             /* the matrix and all vectors are in real form; callbacks get complex ones */
+    bool has_real_scalars;       /* even so, since the preconditioner is linear over the reals alone */
 } tn__system;
+
+static inline bool tn__has_complex_scalars(const tn__system *system) {
+    return system->is_complex && !system->has_real_scalars;
+}
 
 /* A v, M^-1 v, and in a least-squares problem A^T v. */
 tn_tensor tn__multiply(const tn__system *system, tn_tensor v);
@@ -33,16 +39,21 @@ tn_tensor tn__remove_null_space(const tn__system *system, tn_tensor v);
 /* The sum of the magnitudes in each row, or TN_NONE if that is not known. */
 tn_tensor tn__row_sizes(const tn__system *system);
 
-/* Inner products of `n` pairs of vectors, as scalars on the device. Processes that share the vectors
- * exchange them in one message. */
+/* Inner products of `n` pairs of vectors, as scalars on the device. Processes that share the vectors exchange them in one
+ * message. Of complex vectors they are the real parts, which are all that norms and Hermitian matrices need. */
 void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots);
 tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v);
 
-/* The two halves of that: this rank's part of an inner product, and turning parts into totals. */
+/* The same as the system's scalars, which may be complex: u^H v, and u^T v. */
+void tn__inners(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *inners);
+tn_tensor tn__inner(const tn__system *system, tn_tensor u, tn_tensor v);
+tn_tensor tn__bilinear(const tn__system *system, tn_tensor u, tn_tensor v);
+
+/* The two halves of tn__dots: this rank's part of an inner product, and turning parts into totals. */
 static inline tn_tensor tn__local_dot(tn_tensor u, tn_tensor v) { return tn_sum(tn_mul(u, v), TN_ALL); }
 void tn__sum_over_ranks(const tn__system *system, size_t n, tn_tensor *shares);
 
-/* The inner products of v with the first `count` rows of a basis, and the sum of rows times their weights. */
+/* The inner products of the first `count` rows of a basis with v, and the sum of rows times their weights. */
 tn_tensor tn__project(const tn__system *system, tn_tensor basis, int64_t count, tn_tensor v);
 tn_tensor tn__combine(tn_tensor basis, int64_t first, tn_tensor weights);
 
@@ -56,9 +67,10 @@ tn_status tn__fetch_scalars(size_t n, const tn_tensor *scalars, double *values);
 tn_status tn__norms(const tn__system *system, size_t n, const tn_tensor *vectors, double *norms);
 tn_status tn__norm(const tn__system *system, tn_tensor v, double *norm);
 
-/* y + a x, and y - a x. */
-static inline tn_tensor tn__add_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_add(y, tn_mul(a, x)); }
-static inline tn_tensor tn__sub_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_sub(y, tn_mul(a, x)); }
+/* a x, y + a x, and y - a x. A complex `a` needs vectors in real form. */
+tn_tensor tn__scaled(tn_tensor a, tn_tensor x);
+static inline tn_tensor tn__add_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_add(y, tn__scaled(a, x)); }
+static inline tn_tensor tn__sub_scaled(tn_tensor y, tn_tensor a, tn_tensor x) { return tn_sub(y, tn__scaled(a, x)); }
 
 /* The BLAS's updates, y = a x + y and y = x + a y. No handle to the old y is left, so they run in place even if a
  * callback evaluates them before the step has ended. */

@@ -41,7 +41,8 @@ static tn_tensor scaled(const tn_sparse *a, tn_tensor values, tn_tensor factor, 
     if (info.shape.rank > 1 || (info.shape.rank == 1 && info.count != length))
         return tn__fail(TN_ERR_SHAPE, "a factor must be one number or a vector of %" PRId64 ", but is %s", length,
                         tn__tensor_label(&info).text);
-    return tn_cast(tn_mul(values, info.shape.rank ? tn_take(factor, indices, 0) : factor), a->type);
+    values = tn_mul(values, info.shape.rank ? tn_take(factor, indices, 0) : factor);
+    return tn_cast(values, tn__is_complex(tn_dtype_of(values)) ? tn__complex_type(a->type) : a->type);
 }
 
 static tn_status scale(const tn_sparse *a, tn_tensor left, tn_tensor right, tn_sparse **out) {
@@ -160,7 +161,6 @@ static tn_tensor factor_gradient(size_t which, tn_tensor cotangent, tn_tensor ou
 }
 
 static tn_status multiply(const tn_sparse *a, const tn_sparse *b, tn__csr *c, int64_t **rows, tn_sparse **out) {
-    TN__TRY(check_pair(a, b, '@', out));
     TN__TRY(tn__sparse_fetch(a));
     TN__TRY(tn__sparse_fetch(b));
     TN__TRY(tn__csr_multiply(&a->csr, &b->csr, c));
@@ -176,13 +176,50 @@ static tn_status multiply(const tn_sparse *a, const tn_sparse *b, tn__csr *c, in
     return tn__sparse_assemble(&triplets, values, TN_SPARSE_AUTO, out);
 }
 
-tn_status tn_sparse_matmul_sparse(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
-    tn__enter(__func__);
+static tn_status multiply_real(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
     tn__csr product = {0};
     int64_t *rows = NULL;
     tn_status status = multiply(a, b, &product, &rows, out);
     tn__csr_free(&product);
     tn__free(rows);
+    return status;
+}
+
+/* The product of matrices with the patterns of `a` and `b`, and these values. */
+static tn_status multiply_parts(const tn_sparse *a, tn_tensor left, const tn_sparse *b, tn_tensor right,
+                                tn_sparse **out) {
+    tn_sparse *parts[2] = {0};
+    tn_status status = tn_sparse_from_pattern(a, left, &parts[0]);
+    if (status == TN_OK)
+        status = tn_sparse_from_pattern(b, right, &parts[1]);
+    if (status == TN_OK)
+        status = multiply_real(parts[0], parts[1], out);
+    tn_sparse_free(parts[0]);
+    tn_sparse_free(parts[1]);
+    return status;
+}
+
+/* The four products of the parts have one pattern. */
+static tn_status multiply_complex(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
+    const tn_tensor left[] = {tn_real(a->values), tn_imag(a->values)}, right[] = {tn_real(b->values), tn_imag(b->values)};
+    tn_sparse *terms[4] = {0};
+    tn_status status = TN_OK;
+    for (int i = 0; i < 4 && status == TN_OK; i++)
+        status = multiply_parts(a, left[i / 2], b, right[i % 2], &terms[i]);
+    if (status == TN_OK)
+        status = tn_sparse_from_pattern(
+            terms[0], tn_complex(tn_sub(terms[0]->values, terms[3]->values), tn_add(terms[1]->values, terms[2]->values)),
+            out);
+    for (int i = 0; i < 4; i++)
+        tn_sparse_free(terms[i]);
+    return status;
+}
+
+tn_status tn_sparse_matmul_sparse(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
+    tn__enter(__func__);
+    tn_status status = check_pair(a, b, '@', out);
+    if (status == TN_OK)
+        status = a->real_form || b->real_form ? multiply_complex(a, b, out) : multiply_real(a, b, out);
     return tn__leave_status(status);
 }
 

@@ -144,13 +144,23 @@ static tn_tensor entry_gradient(size_t which, tn_tensor cotangent, tn_tensor out
     return tn_take(cotangent, tn__index_tensor(a->packed.device, a->pattern->place, a->triplets), 0);
 }
 
+static tn_tensor entries_of(const tn_sparse *a, const tn__csr *part) {
+    return tn__real_tensor(tn_device_of(a->values), tn__part_type(a->type), TN_SHAPE(a->pattern->entries), part->value);
+}
+
 tn_tensor tn__sparse_entry_values(const tn_sparse *a) {
     if (!a->pattern->place)
         return tn_add(a->values, tn_num(0));
     tn_status status = tn__sparse_fetch(a);
     if (status != TN_OK)
         return tn__failed(status);
-    tn_tensor entries = tn__real_tensor(a->packed.device, a->type, TN_SHAPE(tn__csr_entries(&a->csr)), a->csr.value);
+    tn_tensor entries = entries_of(a, &a->csr);
+    if (tn__is_complex(a->type)) {
+        tn__csr imaginary;
+        status = tn__sparse_sum_triplets(a, tn_imag(a->values), &imaginary);
+        entries = status == TN_OK ? tn_complex(entries, entries_of(a, &imaginary)) : tn__failed(status);
+        tn__free(imaginary.value);
+    }
     return tn_custom_gradient(entries, 1, &a->values, entry_gradient, tn__sparse_retain(a), tn__sparse_release);
 }
 

@@ -85,6 +85,9 @@ typedef struct tn__survey {
     int diagonal_signs;    /* TN__POSITIVE, TN__NEGATIVE or both, as which a zero counts too */
     double dominance;      /* the most that a row's other entries weigh, in units of its diagonal */
     bool rows_sum_to_zero; /* up to rounding, so that the constants are in the null space */
+    /* The matrix is the real form of a complex one, so above "symmetric" means Hermitian. */
+    bool is_complex;
+    int64_t complex_asymmetric_row; /* the first that differs from its column, unconjugated; or -1 */
 } tn__survey;
 
 /* By how much mirrored entries may differ, and still be equal or nearly so; and a row's sum from zero. */
@@ -95,7 +98,15 @@ typedef struct tn__tolerances {
 /* For a matrix whose values were rounded to `type`. */
 tn__tolerances tn__survey_tolerances(tn_dtype type);
 tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type);
+tn__survey tn__csr_survey_complex(const tn__csr *real_form, tn_dtype type);
 bool tn__csr_is_fixed(const tn__csr *a, int64_t row);
+
+/* The number by which the user knows a row. */
+static inline int64_t tn__row_as_given(const tn__survey *s, int64_t row) { return s->is_complex ? row / 2 : row; }
+
+static inline bool tn__is_complex_symmetric(const tn__survey *s) {
+    return s->is_complex && s->complex_asymmetric_row < 0;
+}
 
 static inline bool tn__has_one_sign(const tn__survey *s) { return s->diagonal_signs != (TN__POSITIVE | TN__NEGATIVE); }
 

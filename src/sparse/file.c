@@ -16,6 +16,8 @@ typedef struct list {
     double *value;
     size_t count, capacity[3];
     bool drops_zeros; /* the file stores whole rectangles or diagonals, in which a zero is no entry */
+    /* A complex file is read twice, once for each part. */
+    bool is_complex, takes_imaginary;
 } list;
 
 static int64_t part_start(const list *l, int64_t part) {
@@ -38,7 +40,7 @@ static tn_status reserve(list *l, size_t more) {
 /* A row outside the matrix goes to the nearest part, where it is found out. */
 static void append(list *l, int64_t row, int64_t column, double value) {
     bool is_elsewhere = (l->part > 0 && row < l->first_row) || (l->part + 1 < l->parts && row >= l->end_row);
-    if (is_elsewhere || (l->drops_zeros && value == 0))
+    if (is_elsewhere || (l->drops_zeros && !l->is_complex && value == 0))
         return;
     l->row[l->count] = row - l->first_row;
     l->column[l->count] = column;
@@ -94,6 +96,9 @@ static tn_status read_market(const char *path, list *l) {
     TN__TRY(tn__market_open(path, &market, &header));
     set_shape(l, header.rows, header.columns);
     l->drops_zeros = header.is_array;
+    l->is_complex = tn__is_complex(header.type);
+    if (l->is_complex)
+        tn__market_pick(market, l->takes_imaginary ? TN__MARKET_IMAGINARY : TN__MARKET_REAL);
     tn_status status = reserve(l, expected_entries(&header, l) + 1);
     if (status == TN_OK)
         status = tn__market_read(market, TN_F64, take_batches, l);
@@ -161,7 +166,9 @@ static tn_status read_members(archive *a, list *l) {
     tn__free(sizes);
     TN__TRY(status);
     TN__TRY(tn__sparse_check_shape(TN_SHAPE(l->rows, l->columns)));
-    tn_tensor data = tn_cast(member(a, "data"), TN_F64);
+    tn_tensor data = member(a, "data");
+    l->is_complex = tn__is_complex(tn_dtype_of(data));
+    data = tn_cast(l->takes_imaginary ? tn_imag(data) : tn_real(data), TN_F64);
     TN__TRY(tn__read_reals(data, &a->values));
     a->data = tn_shape_of(data);
     TN__TRY(reserve(l, (size_t)tn_count(data) + 1));
@@ -210,33 +217,63 @@ void tn_sparse_load_defaults(tn_sparse_load_options *options, size_t size) {
     tn__give_options(options, size, &load_defaults, sizeof load_defaults);
 }
 
-static tn_status load(tn_device *dev, const char *path, const tn_sparse_load_options *given, list *l, tn_sparse **out) {
-    tn_sparse_load_options options = load_defaults;
+static tn_status read_file(const char *path, list *l) {
     tn_format format = TN_FORMAT_AUTO;
+    TN__TRY(format_of(path, &format));
+    return format == TN_FORMAT_NPZ ? read_archive(path, l) : read_market(path, l);
+}
+
+/* Reads the imaginary parts of the triplets in `real`, and then drops the zeros that are no entries. */
+static tn_status read_imaginary(const char *path, list *real, list *imaginary) {
+    *imaginary = (list){.part = real->part, .parts = real->parts, .takes_imaginary = true};
+    TN__TRY(read_file(path, imaginary));
+    if (imaginary->count != real->count)
+        return tn__raise(TN_ERR_FORMAT, "%s: it changed while it was read", path);
+    real->count = 0;
+    for (size_t k = 0; k < imaginary->count; k++)
+        if (!real->drops_zeros || real->value[k] != 0 || imaginary->value[k] != 0) {
+            real->row[real->count] = real->row[k];
+            real->column[real->count] = real->column[k];
+            real->value[real->count] = real->value[k];
+            imaginary->value[real->count++] = imaginary->value[k];
+        }
+    return TN_OK;
+}
+
+static tn_status load(tn_device *dev, const char *path, const tn_sparse_load_options *given, list lists[2],
+                      tn_sparse **out) {
+    tn_sparse_load_options options = load_defaults;
+    list *l = &lists[0];
     TN__TRY(tn__sparse_clear(out));
     TN__TRY(tn__take_options(&options, sizeof options, given));
-    if (options.type != TN_F32 && options.type != TN_F64)
-        return tn__raise(TN_ERR_TYPE, "a sparse matrix is f32 or f64, not %s", tn_dtype_name(options.type));
+    if (options.type != TN_F32 && options.type != TN_F64 && options.type != TN_C64 && options.type != TN_C128)
+        return tn__raise(TN_ERR_TYPE, "a sparse matrix is f32 or f64, or complex, not %s", tn_dtype_name(options.type));
     if (options.part < 0 || options.part >= options.parts)
         return tn__raise(TN_ERR_ARGUMENT, "there is no part %d among %d", options.part, options.parts);
     l->part = options.part;
     l->parts = options.parts;
-    TN__TRY(format_of(path, &format));
-    TN__TRY(format == TN_FORMAT_NPZ ? read_archive(path, l) : read_market(path, l));
+    TN__TRY(read_file(path, l));
+    if (l->is_complex)
+        TN__TRY(read_imaginary(path, l, &lists[1]));
     TN__TRY(tn__sparse_check_shape(TN_SHAPE(l->rows, l->columns)));
     tn__triplets triplets = {l->end_row - l->first_row, l->columns, (int64_t)l->count, l->row, l->column, l->value};
-    tn_tensor values = tn__real_tensor(dev, options.type, TN_SHAPE(triplets.count), l->value);
+    tn_dtype part_type = tn__part_type(options.type);
+    tn_tensor values = tn__real_tensor(dev, part_type, TN_SHAPE(triplets.count), l->value);
+    values = l->is_complex ? tn_complex(values, tn__real_tensor(dev, part_type, TN_SHAPE(triplets.count), lists[1].value))
+                           : tn_cast(values, options.type);
     return tn__sparse_assemble(&triplets, values, options.format, out);
 }
 
 tn_status tn_sparse_load_with(tn_device *dev, const char *path, tn_sparse **out,
                               const tn_sparse_load_options *options) {
     tn__enter(__func__);
-    list l = {0};
-    tn_status status = load(dev, path, options, &l, out);
-    tn__free(l.row);
-    tn__free(l.column);
-    tn__free(l.value);
+    list lists[2] = {0};
+    tn_status status = load(dev, path, options, lists, out);
+    for (list *l = lists; l < lists + 2; l++) {
+        tn__free(l->row);
+        tn__free(l->column);
+        tn__free(l->value);
+    }
     return tn__leave_status(status);
 }
 
@@ -249,20 +286,25 @@ enum { BATCH = 1 << 16 };
 
 typedef struct writer {
     const tn_sparse *matrix;
+    tn__csr imaginary;
     int64_t row, entry;
     int64_t rows[BATCH];
-    tn__scalar values[BATCH];
+    tn__scalar values[2 * BATCH];
 } writer;
 
 static tn_status next_batch(tn__market_batch *batch, void *user) {
     writer *w = user;
     const tn__csr *a = &w->matrix->csr;
+    tn_dtype type = tn__part_type(w->matrix->type);
+    tn__scalar *value = w->values;
     *batch = (tn__market_batch){0, w->rows, a->column + w->entry, w->values};
     for (; batch->count < BATCH && w->entry < tn__csr_entries(a); batch->count++, w->entry++) {
         while (a->start[w->row + 1] <= w->entry)
             w->row++;
         w->rows[batch->count] = w->row;
-        w->values[batch->count] = tn__scalar_cast((tn__scalar){.f64 = a->value[w->entry]}, TN_F64, w->matrix->type);
+        *value++ = tn__scalar_cast((tn__scalar){.f64 = a->value[w->entry]}, TN_F64, type);
+        if (w->imaginary.value)
+            *value++ = tn__scalar_cast((tn__scalar){.f64 = w->imaginary.value[w->entry]}, TN_F64, type);
     }
     return TN_OK;
 }
@@ -273,8 +315,10 @@ static tn_status save_market(const tn_sparse *a, const char *path) {
     if (!w)
         return tn__out_of_memory();
     w->matrix = a;
-    tn_status status =
-        tn__market_write(path, a->csr.rows, a->csr.columns, tn__csr_entries(&a->csr), a->type, next_batch, w);
+    tn_status status = a->real_form ? tn__sparse_sum_triplets(a, tn_imag(a->values), &w->imaginary) : TN_OK;
+    if (status == TN_OK)
+        status = tn__market_write(path, a->csr.rows, a->csr.columns, a->pattern->entries, a->type, next_batch, w);
+    tn__free(w->imaginary.value);
     tn__free(w);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "runtime/storage.h"
 #include "sparse/device/format.h"
 #include "sparse/device/rows.h"
+#include "sparse/real_form.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -41,22 +42,34 @@ tn_status tn__sparse_check_square(const tn_sparse *a) {
     return TN_OK;
 }
 
-tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what,
-                                   tn__tensor_info *info) {
+tn_status tn__sparse_require_real(const tn_sparse *a, const char *who) {
+    return a->real_form ? tn__raise(TN_ERR_TYPE, "%s takes no complex matrix", who) : TN_OK;
+}
+
+tn__tensor_info tn__sparse_as_given(const tn_sparse *a) {
+    int64_t parts = a->is_real_form ? 2 : 1;
+    return (tn__tensor_info){.device = a->packed.device,
+                             .type = a->is_real_form ? tn__complex_type(a->type) : a->type,
+                             .shape = TN_SHAPE(a->csr.rows / parts, a->csr.columns / parts)};
+}
+
+tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int axis, const char *what, tn__tensor_info *info) {
+    const tn__tensor_info matrix = tn__sparse_as_given(a);
+    const int64_t *size = matrix.shape.size;
     if (!tn__inspect_tensor(t, info))
         return tn__frame_status();
-    if (info->device != a->packed.device)
+    if (info->device != matrix.device)
         return tn__raise(TN_ERR_DEVICE, "%s and the matrix are on different devices", what);
     if (info->shape.rank != 1 && info->shape.rank != 2)
         return tn__raise(TN_ERR_SHAPE, "%s must be a vector or a block, but is %s", what, tn__tensor_label(info).text);
-    if (info->shape.size[0] != rows)
+    if (info->shape.size[0] != size[axis])
         return tn__raise(TN_ERR_SHAPE,
                          "%s has the wrong length: it has %" PRId64 " rows, but a matrix of %" PRId64 " x %" PRId64
                          " needs %" PRId64,
-                         what, info->shape.size[0], a->csr.rows, a->csr.columns, rows);
-    if (info->type != a->type)
+                         what, info->shape.size[0], size[0], size[1], size[axis]);
+    if (info->type != matrix.type)
         return tn__raise(TN_ERR_TYPE, "%s is %s, but the matrix is %s", what, tn__tensor_label(info).text,
-                         tn_dtype_name(a->type));
+                         tn_dtype_name(matrix.type));
     return TN_OK;
 }
 
@@ -72,6 +85,7 @@ void tn_sparse_free(tn_sparse *a) { /* NOLINT(misc-no-recursion) */
         return;
     for (int v = 0; v < TN__VARIANT_COUNT; v++)
         tn_sparse_free(a->variants[v]);
+    tn_sparse_free(a->real_form);
     tn__pattern_release(a->pattern);
     tn__free(a->csr.value);
     tn__packed_free(&a->packed);
@@ -94,7 +108,7 @@ static tn_status begin(int64_t triplets, tn_tensor values, tn_sparse_format form
     if (!a)
         return tn__out_of_memory();
     a->references = 1;
-    a->type = info.type == TN_F64 ? TN_F64 : TN_F32;
+    a->type = info.type == TN_F64 || tn__is_complex(info.type) ? info.type : TN_F32;
     a->wanted_format = format;
     a->triplets = triplets;
     a->values = tn_keep(info.type == a->type ? values : tn_cast(values, a->type));
@@ -110,10 +124,13 @@ static void round_entries(const void *context, tn__chunk chunk) {
 
 static void round_to(tn_dtype type, const tn__csr *csr) {
     int64_t entries = tn__csr_entries(csr);
-    tn__parallel(tn__threads_for(entries), entries, round_entries, &(tn_sparse){.type = type, .csr = *csr});
+    tn__parallel(tn__threads_for(entries), entries, round_entries, &(tn_sparse){.type = tn__part_type(type), .csr = *csr});
 }
 
-static tn_status pack(tn_sparse *a) {
+/* `like`, unless NULL, has the same pattern. */
+static tn_status pack(tn_sparse *a, const tn_sparse *like) {
+    if (tn__is_complex(a->type))
+        return tn__make_real_form(a, like);
     return tn__pack_matrix(tn_device_of(a->values), a->type, &a->csr, a->wanted_format, &a->packed);
 }
 
@@ -143,7 +160,7 @@ static tn_status assemble(const tn__triplets *triplets, tn_sparse *a) {
     TN__TRY(status);
     a->pattern->entries = tn__csr_entries(&a->csr);
     round_to(a->type, &a->csr);
-    return pack(a);
+    return pack(a, NULL);
 }
 
 tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format,
@@ -152,7 +169,7 @@ tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn
     double *read = NULL;
     tn_status status = begin(given.count, values, format, out);
     if (status == TN_OK && !given.value) {
-        status = tn__read_reals((*out)->values, &read); /* NOLINT(clang-analyzer-core.NullDereference) */
+        status = tn__read_reals(tn_real((*out)->values), &read); /* NOLINT(clang-analyzer-core.NullDereference) */
         given.value = read;
     }
     if (status == TN_OK)
@@ -168,27 +185,31 @@ static bool has_entries(const tn_sparse *a) {
     return has;
 }
 
-/* Gives `csr`, which has a's indices, its values. */
-static tn_status read_entries(const tn_sparse *a, tn__csr *csr) {
+static tn_status sum_triplets(const tn_sparse *a, tn_tensor values, tn__csr *csr) {
     if (!a->pattern->place)
-        return tn__read_reals(a->values, &csr->value);
+        return tn__read_reals(values, &csr->value);
     double *read = NULL;
     csr->value = tn__allocate((size_t)a->pattern->entries, sizeof *csr->value);
-    tn_status status = csr->value ? tn__read_reals(a->values, &read) : tn__out_of_memory();
+    tn_status status = csr->value ? tn__read_reals(values, &read) : tn__out_of_memory();
     if (status == TN_OK)
         status = tn__csr_refill(csr, a->triplets, a->pattern->place, read);
     tn__free(read);
     return status;
 }
 
+tn_status tn__sparse_sum_triplets(const tn_sparse *a, tn_tensor values, tn__csr *csr) {
+    *csr = (tn__csr){a->csr.rows, a->csr.columns, a->csr.start, a->csr.column, NULL};
+    TN__TRY(sum_triplets(a, values, csr));
+    round_to(a->type, csr);
+    return TN_OK;
+}
+
 tn_status tn__sparse_fetch(const tn_sparse *a) {
     if (has_entries(a))
         return TN_OK;
+    tn__csr csr;
     TN__TRY(tn__sparse_fetch_pattern(a));
-    tn__csr csr = {a->csr.rows, a->csr.columns, a->csr.start, a->csr.column, NULL};
-    tn_status status = read_entries(a, &csr);
-    if (status == TN_OK)
-        round_to(a->type, &csr);
+    tn_status status = tn__sparse_sum_triplets(a, tn_real(a->values), &csr);
     tn__lock();
     if (status == TN_OK && !a->csr.value)
         ((tn_sparse *)a)->csr.value = csr.value;
@@ -205,7 +226,7 @@ static tn_status adopt(tn__csr *pattern, tn_sparse *a) {
     a->pattern->column = pattern->column;
     *pattern = (tn__csr){0};
     TN__TRY(tn__sparse_fetch(a));
-    return pack(a);
+    return pack(a, NULL);
 }
 
 tn_status tn__sparse_adopt(tn__csr *pattern, tn_tensor values, tn_sparse **out) {
@@ -240,7 +261,7 @@ static tn_status adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor col
 tn_status tn__sparse_adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values,
                                      tn_sparse **out) {
     int64_t entries = tn_count(values);
-    if (shape.size[0] == 0 || !tn__repays_passes(tn_device_of(values), shape.size[0], shape.size[1], entries))
+    if (shape.size[0] == 0 || tn__is_complex(tn_dtype_of(values)) || !tn__repays_passes(tn_device_of(values), shape.size[0], shape.size[1], entries))
         return TN_OK;
     tn__enter(__func__);
     tn_status status = begin(entries, values, TN_SPARSE_AUTO, out);
@@ -259,13 +280,14 @@ static tn_status refill(const tn_sparse *a, tn_sparse *next) {
     next->pattern = a->pattern;
     next->pattern->references++;
     next->csr = (tn__csr){.rows = a->csr.rows, .columns = a->csr.columns};
-    if (shares_device && next->wanted_format == a->wanted_format && tn__suits_passes(&a->packed))
+    next->is_real_form = a->is_real_form;
+    if (shares_device && !a->real_form && !tn__is_complex(next->type) && next->wanted_format == a->wanted_format && tn__suits_passes(&a->packed))
         TN__TRY(tn__pattern_sources(a, &sources));
     if (sources)
         return tn__packed_refill(&a->packed, sources, next->values, &next->packed);
     TN__TRY(tn__sparse_fetch_pattern(a));
     TN__TRY(tn__sparse_fetch(next));
-    return pack(next);
+    return pack(next, a);
 }
 
 tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out) {
@@ -279,10 +301,23 @@ tn_status tn__sparse_variant(const tn_sparse *a, tn__variant variant, const tn_s
         tn_sparse *made = NULL, *expected = NULL;
         TN__TRY(variant == TN__TRANSPOSED ? tn_sparse_transpose(a, &made)
                                           : tn__sparse_refill(a, tn_cast(a->values, TN_F32), a->wanted_format, &made));
+        made->is_real_form = a->is_real_form;
         if (!atomic_compare_exchange_strong(slot, &expected, made))
             tn_sparse_free(made);
     }
     *out = *slot;
+    return TN_OK;
+}
+
+static tn_status take_survey(const tn_sparse *a, tn__survey *out) {
+    if (a->is_real_form) {
+        TN__TRY(tn__sparse_fetch(a));
+        *out = tn__csr_survey_complex(&a->csr, a->type);
+    } else if (!tn__suits_passes(&a->packed) && has_entries(a)) {
+        *out = tn__csr_survey(&a->csr, a->type);
+    } else {
+        return tn__packed_survey(&a->packed, out);
+    }
     return TN_OK;
 }
 
@@ -291,10 +326,11 @@ const tn__survey *tn__sparse_survey(const tn_sparse *a) {
     if (a->surveyed)
         return &a->survey;
     tn__survey survey;
-    if (!tn__suits_passes(&a->packed) && has_entries(a))
-        survey = tn__csr_survey(&a->csr, a->type);
-    else if (tn__packed_survey(&a->packed, &survey) != TN_OK)
+    tn_status status = take_survey(a, &survey);
+    if (status != TN_OK) {
+        tn__failed(status);
         return &failed;
+    }
     tn__lock();
     if (!a->surveyed)
         ((tn_sparse *)a)->survey = survey;

@@ -14,9 +14,13 @@ struct tn_sparse {
     atomic_size_t references;
     tn_dtype type;
     tn__pattern *pattern; /* which owns the indices of `csr` */
-    tn__csr csr;          /* rounded to `type`. Call tn__sparse_fetch before reading any of its arrays */
+    tn__csr csr;          /* rounded to `type`; real parts. Call tn__sparse_fetch before reading any of its arrays */
     tn__packed packed;
     tn_sparse_format wanted_format; /* may be TN_SPARSE_AUTO */
+
+    /* See real_form.h. A complex matrix shares that one's `packed`, and has no survey or variants of its own. */
+    tn_sparse *real_form;
+    bool is_real_form;
 
     int64_t triplets;
     tn_tensor values; /* of the triplets, with their history */
@@ -37,11 +41,16 @@ tn_status tn__sparse_check_shape(tn_shape shape);
 tn_status tn__sparse_check(const tn_sparse *a);
 tn_status tn__sparse_check_square(const tn_sparse *a);
 
-/* Raises unless `t` is on a's device, has its type, and is a vector or a block of `rows` rows. */
-tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int64_t rows, const char *what,
-                                   tn__tensor_info *info);
+/* Raises if `a` is complex, which `who` cannot take. */
+tn_status tn__sparse_require_real(const tn_sparse *a, const char *who);
 
-/* Assembles a matrix. `values` is a float tensor of the triplets' values; `triplets->value` may hold them too. */
+/* The type and the shape that the user knows, which for a real form are those of its complex matrix. */
+tn__tensor_info tn__sparse_as_given(const tn_sparse *a);
+
+/* Raises unless `t` is a vector or a block that fits one axis of the matrix as given, with its device and type. */
+tn_status tn__sparse_check_operand(const tn_sparse *a, tn_tensor t, int axis, const char *what, tn__tensor_info *info);
+
+/* Assembles a matrix. `values` are the triplets'; `triplets->value` may hold their real parts too. */
 tn_status tn__sparse_assemble(const tn__triplets *triplets, tn_tensor values, tn_sparse_format format, tn_sparse **out);
 
 /* A matrix whose triplets are the entries of `pattern`, which has no values. It takes the arrays, even on failure. */
@@ -51,12 +60,15 @@ tn_status tn__sparse_adopt(tn__csr *pattern, tn_tensor values, tn_sparse **out);
 tn_status tn__sparse_adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values,
                                      tn_sparse **out);
 
-/* A matrix with a's pattern and triplets, and these `values` of either float type. */
+/* A matrix with a's pattern and triplets, and these `values` of any type. */
 tn_status tn__sparse_refill(const tn_sparse *a, tn_tensor values, tn_sparse_format format, tn_sparse **out);
 
 /* Brings `csr` to the host, if the matrix was made on its device; or only its indices. */
 tn_status tn__sparse_fetch(const tn_sparse *a);
 tn_status tn__sparse_fetch_pattern(const tn_sparse *a);
+
+/* Makes `csr` of a's own indices and the sums of real `values`, one for each triplet. Free its values alone. */
+tn_status tn__sparse_sum_triplets(const tn_sparse *a, tn_tensor values, tn__csr *csr);
 
 /* As tn__csr_block_size. If the device fails at it, so does the frame. */
 int32_t tn__sparse_block_size(const tn_sparse *a);

@@ -113,3 +113,34 @@ tn__survey tn__csr_survey(const tn__csr *a, tn_dtype type) {
         join(&all, &found[i]);
     return all;
 }
+
+/* The size of an element of a complex matrix, less `share` times its mirror image. */
+static double complex_size(const tn__csr *a, int64_t i, int64_t j, double share) {
+    return hypot(tn__csr_at(a, 2 * i, 2 * j) - share * tn__csr_at(a, 2 * j, 2 * i),
+                 tn__csr_at(a, 2 * i, 2 * j + 1) - share * tn__csr_at(a, 2 * j, 2 * i + 1));
+}
+
+static int64_t find_complex_asymmetry(const void *context, tn__chunk chunk) {
+    const surveying *s = context;
+    const tn__csr *a = s->a;
+    for (int64_t i = chunk.first; i < chunk.end; i++)
+        for (int64_t k = a->start[2 * i]; k < a->start[2 * i + 1]; k += 2) {
+            int64_t j = a->column[k] / 2;
+            double gap = complex_size(a, i, j, 1) / s->tolerances.equal;
+            if (gap != 0 && !(gap <= complex_size(a, i, j, 0)) &&
+                !(gap <= sqrt(complex_size(a, i, i, 0)) * sqrt(complex_size(a, j, j, 0))))
+                return i;
+        }
+    return chunk.end;
+}
+
+tn__survey tn__csr_survey_complex(const tn__csr *real_form, tn_dtype type) {
+    tn__survey survey = tn__csr_survey(real_form, type);
+    const surveying s = {real_form, .tolerances = tn__survey_tolerances(type)};
+    int64_t rows = real_form->rows / 2, row = 0;
+    if (real_form->rows == real_form->columns)
+        row = tn__parallel_find(tn__threads_for(tn__csr_entries(real_form)), rows, find_complex_asymmetry, &s);
+    survey.is_complex = true;
+    survey.complex_asymmetric_row = row < rows ? 2 * row : -1;
+    return survey;
+}

@@ -55,6 +55,39 @@ class Command(unittest.TestCase):
         scaled = np.linalg.norm((LOAD - POISSON @ x[:, 0]) / sizes) / np.linalg.norm(LOAD / sizes)
         self.assertAlmostEqual(report["scaled_residual"], scaled, delta=1e-14)
 
+    @unittest.skipUnless(THOROUGH, "it has many kernels")
+    def test_reads_complex_systems_in_every_form_that_scipy_writes(self):
+        upper = sparse.triu(WINDY * (1 + 0.2j), 1)
+        diagonal = 5 * sparse.eye(64)
+        matrices = {
+            "general": WINDY * (1 + 2j) + 1j * diagonal,
+            "symmetric": upper + upper.T + 1j * diagonal,
+            "hermitian": upper + upper.conj().T + diagonal,
+            "skew-symmetric": upper - upper.T,
+        }
+        files = {"real.mtx": WINDY}
+        io.mmwrite(self.folder / "real.mtx", WINDY)
+        for symmetry, a in matrices.items():
+            io.mmwrite(self.folder / f"{symmetry}.mtx", a, symmetry=symmetry)
+            files[f"{symmetry}.mtx"] = a
+        a = matrices["hermitian"]
+        io.mmwrite(self.folder / "array.mtx", a.toarray())
+        files["array.mtx"] = a
+        for form in "csr", "csc", "coo", "dia", "bsr":
+            sparse.save_npz(self.folder / f"{form}.npz", a.asformat(form))
+            files[f"{form}.npz"] = a
+        b = LOAD + 1j * LOAD[::-1]
+        io.mmwrite(self.folder / "z.mtx", b[:, None])
+        for name, a in files.items():
+            with self.subTest(name):
+                report = self.report(f"{name} z.mtx -o x.mtx")
+                self.assertLessEqual(residual(a, io.mmread(self.folder / "x.mtx")[:, 0], b), 1e-8)
+                self.assertEqual(report["rows"], 64)
+                self.assertTrue(report["entries"] == a.nnz or name == "bsr.npz")
+        self.assertEqual(self.report("symmetric.mtx b.mtx --max-iter 500 -o x.npy")["method"], "cocg")
+        self.assertLessEqual(residual(matrices["symmetric"], np.load(self.folder / "x.npy")[:, 0], LOAD), 1e-8)
+        self.assertEqual(self.report("hermitian.mtx z.mtx --max-iter 500")["method"], "cg")
+
     def test_not_converging_ends_with_3_and_saves_a_finite_x(self):
         report = self.report("A.mtx b.mtx --max-iter 3 -o x.npy", status=3)
         self.assertEqual((report["converged"], report["iterations"]), (False, 3))

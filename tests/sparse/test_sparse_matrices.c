@@ -234,8 +234,10 @@ static void matrix_market_as_other_programs_write_it(void **state) {
         assert_ok(tn_sparse_load(dev, data_path(name), a));
         assert_same(dense_of(*a), tn_cast(tn_load(dev, data_path(name)), TN_F64), 0);
     }
-    assert_status(tn_sparse_load(dev, data_path("mtx-forms/matrix_coordinate_complex_general.mtx"), matrix_place()),
-                  TN_ERR_UNSUPPORTED, "complex");
+    const char *path = data_path("mtx-forms/matrix_coordinate_complex_general.mtx");
+    tn_sparse **a = matrix_place();
+    assert_ok(tn_sparse_load(dev, path, a));
+    assert_same(tn_imag(tn_sparse_to_dense(*a)), tn_imag(tn_load(dev, path)), 0);
 }
 
 static tn_status load_text(const char *text) {

@@ -18,6 +18,7 @@ void tn_eigen_defaults(tn_eigen_options *options, size_t size) {
 
 static tn_status check_symmetric(const tn_sparse *a, const char *who) {
     TN__TRY(tn__sparse_check_square(a));
+    TN__TRY(tn__sparse_require_real(a, who));
     TN__TRY(tn__require_finite(a));
     const tn__survey *survey = tn__sparse_survey(a);
     return survey->is_nearly_symmetric && survey->fixed_rows == 0 ? TN_OK : tn__require_symmetry(survey, who);
@@ -55,12 +56,12 @@ static tn_status check(const tn__eigenproblem *problem, tn_eigen_options *option
         return tn__raise(TN_ERR_ARGUMENT, "an approximate inverse of K helps only with the lowest eigenvalues");
     const tn_preconditioner *given = options->preconditioner;
     if (given && !given->callback &&
-        (given->device != k->packed.device || given->type != k->type || given->matrix->csr.rows != k->csr.rows))
+        (given->device != k->packed.device || given->type != k->type || given->is_complex || given->matrix->csr.rows != k->csr.rows))
         return tn__raise(TN_ERR_ARGUMENT, "the preconditioner differs from K in its device, its type or its rows");
     if (tn__is_none(options->guess))
         return TN_OK;
     tn__tensor_info guess;
-    TN__TRY(tn__sparse_check_operand(k, options->guess, k->csr.rows, "the initial guess", &guess));
+    TN__TRY(tn__sparse_check_operand(k, options->guess, 0, "the initial guess", &guess));
     options->guess = guess.shape.rank == 1 ? tn_expand_dims(options->guess, TN_AXES(1)) : options->guess;
     return TN_OK;
 }
@@ -120,7 +121,7 @@ static tn_status set_up(tn__eigenproblem *problem, tn_preconditioner **made) {
     const tn_eigen_options *options = problem->options;
     tn_preconditioner_kind kind = options->precond;
     tn_preconditioner_options own;
-    TN__TRY(tn__take_preconditioner_options(options->precond_options, kind, problem->k->csr.rows, &own));
+    TN__TRY(tn__take_preconditioner_options(options->precond_options, kind, problem->k, &own));
     if (options->preconditioner || kind == TN_PRECOND_NONE || (options->highest && !problem->m))
         return TN_OK;
     if (options->highest)

@@ -6,13 +6,13 @@
 #include <math.h>
 #include <string.h>
 
-static double *column_of(const tn__arnoldi *k, int64_t j) { return k->triangle + j * (j + 3) / 2; }
+static double complex *column_of(const tn__arnoldi *k, int64_t j) { return k->triangle + j * (j + 3) / 2; }
 
 tn_status tn__arnoldi_begin(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
     if (it->limit > it->options->restart)
         it->limit = it->options->restart;
     int64_t m = it->limit;
-    *k = (tn__arnoldi){it, .grows = true, .triangle = tn__reals(m * (m + 3) / 2 + 3 * (m + 1))};
+    *k = (tn__arnoldi){it, .grows = true, .triangle = tn__allocate_zeroed((size_t)(m * (m + 3) / 2 + 3 * (m + 1)), sizeof *k->triangle)};
     if (!k->triangle)
         return tn__out_of_memory();
     k->cosines = column_of(k, m);
@@ -20,7 +20,7 @@ tn_status tn__arnoldi_begin(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
     k->rotated = k->sines + m + 1;
     k->rotated[0] = it->residual;
     k->basis = tn__uninitialised(it->device, it->type, TN_SHAPE(m + 1, tn_count(b)));
-    k->hessenberg = tn__state(tn_zeros(it->device, it->type, TN_SHAPE(m, m + 1)));
+    k->hessenberg = tn__state(tn__coefficient(it, tn_zeros(it->device, it->type, TN_SHAPE(m, m + 1))));
     k->next_check = tn__check_interval(it, 0, 0);
     return tn_assign_slice(k->basis, TN_INDEX(tn_at(0)), tn_div(b, tn_num(it->residual)));
 }
@@ -29,22 +29,24 @@ void tn__arnoldi_free(tn__arnoldi *k) { tn__free(k->triangle); }
 
 tn_tensor tn__arnoldi_last(const tn__arnoldi *k) { return tn_slice(k->basis, TN_INDEX(tn_at(k->issued))); }
 
-static void rotate(double *pair, double cosine, double sine) {
-    double first = cosine * pair[0] + sine * pair[1];
+/* The sine is real, as the elements below the diagonal are. */
+static void rotate(double complex *pair, double complex cosine, double complex sine) {
+    double complex first = conj(cosine) * pair[0] + sine * pair[1];
     pair[1] = cosine * pair[1] - sine * pair[0];
     pair[0] = first;
 }
 
 /* Takes the next column of the Hessenberg matrix into the least-squares problem, and counts its step. */
-static void add_column(tn__arnoldi *k, const double *column) {
+static void add_column(tn__arnoldi *k, const double complex *column) {
     int64_t j = k->size;
-    double *h = column_of(k, j), largest = 0;
+    double complex *h = column_of(k, j);
+    double largest = 0;
     memcpy(h, column, (size_t)(j + 2) * sizeof *h);
     for (int64_t i = 0; i < j; i++) {
         rotate(h + i, k->cosines[i], k->sines[i]);
-        largest = fmax(largest, fabs(h[i]));
+        largest = fmax(largest, cabs(h[i]));
     }
-    double pivot = hypot(h[j], h[j + 1]);
+    double pivot = hypot(cabs(h[j]), cabs(h[j + 1]));
     if (!isfinite(pivot) || pivot <= largest * (k->it->type == TN_F32 ? FLT_EPSILON : DBL_EPSILON)) {
         k->it->outcome = TN_OUTCOME_BREAKDOWN; /* the operator is singular on this space */
         k->grows = false;
@@ -54,13 +56,15 @@ static void add_column(tn__arnoldi *k, const double *column) {
     k->sines[j] = h[j + 1] / pivot;
     h[j] = pivot;
     rotate(k->rotated + j, k->cosines[j], k->sines[j]);
-    k->grows = tn__count_step(k->it, fabs(k->rotated[++k->size]));
+    k->grows = tn__count_step(k->it, cabs(k->rotated[++k->size]));
 }
 
 static tn_status check(tn__arnoldi *k) {
     int64_t first = k->size;
-    double *columns = NULL, before = k->it->residual;
-    tn_status status = tn__read_reals(tn_slice_axis(k->hessenberg, first, k->issued, 0), &columns);
+    double before = k->it->residual;
+    double complex *columns = tn__allocate((size_t)((k->issued - first) * (k->it->limit + 1)), sizeof *columns);
+    tn_status status = columns ? tn__fetch_coefficients(tn_slice_axis(k->hessenberg, first, k->issued, 0), columns)
+                               : tn__out_of_memory();
     while (status == TN_OK && k->grows && k->size < k->issued)
         add_column(k, columns + (k->size - first) * (k->it->limit + 1));
     tn__free(columns);
@@ -82,7 +86,7 @@ tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w) {
     TN__TRY(tn_eval(3, (tn_tensor[]){w, length, coefficients}));
     TN__TRY(tn_assign_slice(k->basis, TN_INDEX(tn_at(j + 1)), tn_div(w, length)));
     TN__TRY(tn_assign_slice(k->hessenberg, TN_INDEX(tn_at(j), tn_range(0, j + 1)), coefficients));
-    return tn_assign_slice(k->hessenberg, TN_INDEX(tn_at(j), tn_at(j + 1)), length);
+    return tn_assign_slice(k->hessenberg, TN_INDEX(tn_at(j), tn_at(j + 1)), tn__coefficient(k->it, length));
 }
 
 tn_status tn__arnoldi_end_step(tn__arnoldi *k, tn_scope scope, tn_status status) {
@@ -94,12 +98,12 @@ tn_status tn__arnoldi_end_step(tn__arnoldi *k, tn_scope scope, tn_status status)
 }
 
 tn_tensor tn__arnoldi_solution(tn__arnoldi *k, tn_tensor vectors) {
-    double *y = k->rotated;
+    double complex *y = k->rotated;
     for (int64_t j = k->size - 1; j >= 0; j--) {
-        const double *column = column_of(k, j);
+        const double complex *column = column_of(k, j);
         y[j] /= column[j];
         for (int64_t i = 0; i < j; i++)
             y[i] -= y[j] * column[i];
     }
-    return tn__combine(vectors, 0, tn__real_tensor(k->it->device, k->it->type, TN_SHAPE(k->size), y));
+    return tn__combine(vectors, 0, tn__coefficient_vector(k->it, k->size, y));
 }

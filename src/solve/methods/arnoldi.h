@@ -2,7 +2,7 @@
 #ifndef TN_SOLVE_METHODS_ARNOLDI_H
 #define TN_SOLVE_METHODS_ARNOLDI_H
 
-#include "solve/methods/iteration.h"
+#include "solve/methods/coefficients.h"
 
 typedef struct tn__arnoldi {
     tn__iteration *it;
@@ -13,7 +13,7 @@ typedef struct tn__arnoldi {
     int64_t issued, next_check; /* steps; the basis has one row more than were issued */
     bool grows;                 /* another step is wanted */
     /* That matrix, made triangular by rotations, column after column; and the rotated right-hand side. */
-    double *triangle, *cosines, *sines, *rotated;
+    double complex *triangle, *cosines, *sines, *rotated;
 } tn__arnoldi;
 
 /* Starts from b, and limits the pass to one restart's length. Call tn__arnoldi_free even if it fails. */

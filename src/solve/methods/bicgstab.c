@@ -12,20 +12,20 @@ static void step(tn__iteration *it, void *state) {
 
     tn_tensor y = tn__precondition(a, c.p);
     tn_tensor v = tn__multiply(a, y);
-    tn_tensor alpha = tn_div(c.rho, tn__dot(a, c.shadow, v));
+    tn_tensor alpha = tn_div(c.rho, tn__inner(a, c.shadow, v));
     tn_tensor s = tn__sub_scaled(c.r, alpha, v);
     tn_tensor z = tn__precondition(a, s);
     tn_tensor t = tn__multiply(a, z);
-    tn__dots(a, 2, (tn_tensor[]){t, s, t, t}, dots);
+    tn__inners(a, 2, (tn_tensor[]){t, s, t, t}, dots);
     /* Half a step may have solved the system, and then t is zero. */
-    tn_tensor omega = tn_where(tn_greater(dots[1], tn_num(0)), tn_div(dots[0], dots[1]), tn_num(0));
+    tn_tensor omega = tn_where(tn_greater(tn_real(dots[1]), tn_num(0)), tn_div(dots[0], tn_real(dots[1])), tn_num(0));
     tn_tensor r = tn__sub_scaled(s, omega, t);
-    tn__dots(a, 2, (tn_tensor[]){c.shadow, r, r, r}, dots);
+    tn__inners(a, 2, (tn_tensor[]){c.shadow, r, r, r}, dots);
     tn_tensor beta = tn_mul(tn_div(dots[0], c.rho), tn_div(alpha, omega));
     tn_tensor p = tn__add_scaled(r, beta, tn__sub_scaled(c.p, omega, v));
 
     tn__freeze_unless(it, tn__is_usable(alpha));
-    tn__take_step(it, tn__add_scaled(tn__add_scaled(it->x, alpha, y), omega, z), dots[1]);
+    tn__take_step(it, tn__add_scaled(tn__add_scaled(it->x, alpha, y), omega, z), tn_real(dots[1]));
     tn_assign_many(3, (tn_tensor[]){c.r, c.p, c.rho}, (tn_tensor[]){r, p, dots[0]});
 }
 
@@ -34,6 +34,6 @@ tn_status tn__bicgstab(tn__iteration *it, tn_tensor b) {
     bicgstab c = {.shadow = tn__state(it->pass == 0 ? b : tn__noise(it, tn_shape_of(b)))};
     c.r = tn__state(b);
     c.p = tn__state(b);
-    c.rho = tn__state(tn__dot(it->system, c.shadow, c.r));
+    c.rho = tn__state(tn__inner(it->system, c.shadow, c.r));
     return tn__iterate(it, step, &c);
 }

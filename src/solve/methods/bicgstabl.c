@@ -19,12 +19,12 @@ static void step(tn__iteration *it, void *state) {
     tn_tensor x = it->x, rho = c.rho, alpha = c.alpha, first_alpha = alpha;
 
     for (int j = 0; j < l; j++) {
-        tn_tensor next_rho = tn__dot(a, c.shadow, r[j]), beta = tn_mul(alpha, tn__divide_or_zero(next_rho, rho));
+        tn_tensor next_rho = tn__inner(a, c.shadow, r[j]), beta = tn_mul(alpha, tn__divide_or_zero(next_rho, rho));
         rho = next_rho;
         for (int i = 0; i <= j; i++)
             u[i] = tn__sub_scaled(r[i], beta, u[i]);
         u[j + 1] = image(a, u[j]);
-        alpha = tn__divide_or_zero(rho, tn__dot(a, c.shadow, u[j + 1]));
+        alpha = tn__divide_or_zero(rho, tn__inner(a, c.shadow, u[j + 1]));
         first_alpha = j == 0 ? alpha : first_alpha;
         for (int i = 0; i <= j; i++)
             r[i] = tn__sub_scaled(r[i], alpha, u[i + 1]);
@@ -37,14 +37,14 @@ static void step(tn__iteration *it, void *state) {
     memcpy(preimage + 1, r, (size_t)l * sizeof *r);
     for (int j = 1; j <= l; j++) {
         for (int i = 1; i < j; i++) {
-            tn_tensor tau = tn__divide_or_zero(tn__dot(a, r[j], r[i]), squares[i]);
+            tn_tensor tau = tn__divide_or_zero(tn__inner(a, r[i], r[j]), squares[i]);
             r[j] = tn__sub_scaled(r[j], tau, r[i]);
             u[j] = tn__sub_scaled(u[j], tau, u[i]);
             preimage[j] = tn__sub_scaled(preimage[j], tau, preimage[i]);
         }
-        tn__dots(a, 2, (tn_tensor[]){r[0], r[j], r[j], r[j]}, dots);
-        squares[j] = dots[1];
-        omega = tn__divide_or_zero(dots[0], dots[1]);
+        tn__inners(a, 2, (tn_tensor[]){r[j], r[0], r[j], r[j]}, dots);
+        squares[j] = tn_real(dots[1]);
+        omega = tn__divide_or_zero(dots[0], squares[j]);
         x = tn__add_scaled(x, omega, preimage[j]);
         r[0] = tn__sub_scaled(r[0], omega, r[j]);
         u[0] = tn__sub_scaled(u[0], omega, u[j]);
@@ -61,8 +61,8 @@ tn_status tn__bicgstabl(tn__iteration *it, tn_tensor b) {
     bicgstabl c = {.shadow = tn__state(it->pass == 0 ? b : tn__noise(it, tn_shape_of(b)))};
     c.r = tn__state(b);
     c.u = tn__state(tn_zeros_like(b));
-    c.rho = tn__scalar_state(it, 1);
-    c.alpha = tn__scalar_state(it, 0);
+    c.rho = tn__state(tn__coefficient(it, tn_ones(it->device, it->type, TN_SCALAR)));
+    c.alpha = tn__state(tn_zeros_like(c.rho));
     TN__TRY(tn__iterate(it, step, &c));
     return tn_assign(it->x, tn__precondition(it->system, it->x));
 }

@@ -20,12 +20,19 @@ tn_tensor tn__scalar_state(const tn__iteration *it, double value) {
     return tn__state(tn_full(it->device, it->type, TN_SCALAR, value));
 }
 
+tn_tensor tn__coefficient(const tn__iteration *it, tn_tensor real) {
+    return tn__has_complex_scalars(it->system) ? tn_cast(real, tn__complex_type(it->type)) : real;
+}
+
 tn_tensor tn__noise(const tn__iteration *it, tn_shape shape) {
     tn_rng rng = {(uint64_t)it->pass + 1, 0};
     return tn_uniform(it->device, it->type, shape, -1, 1, &rng);
 }
 
-tn_tensor tn__is_usable(tn_tensor scalar) { return tn_equal(tn_div(scalar, scalar), tn_num(1)); }
+tn_tensor tn__is_usable(tn_tensor scalar) {
+    tn_tensor size = tn_abs(scalar);
+    return tn_equal(tn_div(size, size), tn_num(1));
+}
 
 tn_tensor tn__divide_or_zero(tn_tensor a, tn_tensor b) {
     return tn_mul(a, tn_where(tn_equal(b, tn_num(0)), tn_num(0), tn_div(tn_num(1), b)));

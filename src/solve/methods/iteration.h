@@ -64,12 +64,15 @@ typedef struct tn__iteration {
 /* Its status tells of errors alone, not of how far it got. */
 typedef tn_status tn__method(tn__iteration *it, tn_tensor b);
 tn__method tn__cg, tn__cr, tn__bicgstab, tn__gmres, tn__fgmres, tn__idr, tn__chebyshev, tn__direct_step, tn__minres,
-    tn__bicgstabl, tn__fcg, tn__lsmr;
+    tn__bicgstabl, tn__fcg, tn__lsmr, tn__cocg;
 
 /* A handle of its own for a value that the loop carries, and such a scalar. They are stored before the first step, so
  * that it runs the same kernels as the others. */
 tn_tensor tn__state(tn_tensor value);
 tn_tensor tn__scalar_state(const tn__iteration *it, double value);
+
+/* A real scalar as one of the system's, which may be complex. */
+tn_tensor tn__coefficient(const tn__iteration *it, tn_tensor real);
 
 /* A fixed pseudo-random tensor, which differs from pass to pass. */
 tn_tensor tn__noise(const tn__iteration *it, tn_shape shape);

@@ -37,7 +37,8 @@ static tn_status aggregate(const tn_sparse *a, const tn_preconditioner_options *
     tn_preconditioner_options options;
     TN__TRY(tn__sparse_clear(out));
     TN__TRY(tn__sparse_check_square(a));
-    TN__TRY(tn__take_preconditioner_options(given, TN_PRECOND_AMG, a->csr.rows, &options));
+    TN__TRY(tn__sparse_require_real(a, "aggregation"));
+    TN__TRY(tn__take_preconditioner_options(given, TN_PRECOND_AMG, a, &options));
     TN__TRY(tn__require_finite(a));
     TN__TRY(tn__sparse_fetch(a));
     TN__TRY(coarsen(&a->csr, &options, g));

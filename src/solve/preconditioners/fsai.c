@@ -88,7 +88,7 @@ static tn_status build(tn_preconditioner *m, const tn__setup_input *in, const tn
     if (failed < n)
         return tn__raise(TN_ERR_NUMERIC,
                          "fsai needs a definite matrix, but this one is indefinite or singular around row %" PRId64,
-                         failed);
+                         tn__row_named(m, failed));
     TN__TRY(tn__csr_transpose(g, transposed));
     TN__TRY(tn__preconditioner_pack(m, g, &m->first));
     return tn__preconditioner_pack(m, transposed, &m->second);

@@ -13,6 +13,7 @@ typedef struct factoring {
     int64_t block;
     bool is_gauss_seidel;
     tn__csr nodes, padded; /* the pattern of blocks, and the matrix on it */
+    tn__csr turn, turned;  /* see turn_rows */
     tn__csr factors, transposed;
     int64_t *pivot;            /* the position of each row's diagonal in `factors` */
     int64_t *next, *by_column; /* one row as a linked list, and something about each of its columns */
@@ -23,6 +24,8 @@ static void free_factoring(factoring *f) {
     tn__csr_free(&f->a);
     tn__csr_free(&f->nodes);
     tn__csr_free(&f->padded);
+    tn__csr_free(&f->turn);
+    tn__csr_free(&f->turned);
     tn__csr_free(&f->factors);
     tn__csr_free(&f->transposed);
     tn__free(f->order);
@@ -151,24 +154,46 @@ static int64_t eliminate(factoring *f, tn_dtype type, bool definite, double shif
     return -1;
 }
 
+/* Elimination in a real form divides by the real part of each pivot. So it gets the rows multiplied by the phases that
+ * make the diagonal real, which changes nothing else. */
+static tn_status turn_rows(tn_preconditioner *m, factoring *f, const tn__csr **a) {
+    int64_t n = (*a)->rows;
+    if (!m->is_complex)
+        return TN_OK;
+    TN__TRY(tn__csr_begin(n, n, &f->turn));
+    for (int64_t i = 0; i < n; i++)
+        f->turn.start[i + 1] = 2;
+    TN__TRY(tn__csr_reserve(&f->turn));
+    for (int64_t k = 0; k < 2 * n; k++) {
+        int64_t i = k / 2, j = f->turn.column[k] = i - i % 2 + k % 2;
+        double size = hypot(tn__csr_at(*a, i, i), tn__csr_at(*a, i, i ^ 1));
+        f->turn.value[k] = size > 0 ? tn__csr_at(*a, j, i) / size : i == j;
+    }
+    TN__TRY(tn__csr_multiply(&f->turn, *a, &f->turned));
+    *a = &f->turned;
+    return tn__preconditioner_pack(m, &f->turn, &m->permutation);
+}
+
 /* With w the relaxation, M = (D / w + L) (D / w)^-1 (D / w + U) / (2 - w). */
 static tn_status factor_gauss_seidel(tn_preconditioner *m, factoring *f, const tn__csr *a) {
     f->is_gauss_seidel = true;
+    TN__TRY(turn_rows(m, f, &a));
     TN__TRY(begin(f, a, true, 0));
     for (int64_t i = 0; i < f->a.rows; i++)
         for (int64_t k = f->a.start[i]; k < f->a.start[i + 1]; k++)
             f->a.value[k] /= f->a.column[k] / f->block == i / f->block ? m->options.relaxation : 1;
     int64_t row = eliminate(f, m->type, false, 0);
     if (row >= 0)
-        return tn__raise(TN_ERR_NUMERIC, "sgs met a zero pivot in row %" PRId64, row);
+        return tn__raise(TN_ERR_NUMERIC, "sgs met a zero pivot in row %" PRId64, tn__row_named(m, row));
     return tn__set_triangles(m, &f->factors, &f->factors, 2 - m->options.relaxation, f->order);
 }
 
 static tn_status factor_lu(tn_preconditioner *m, factoring *f, const tn__csr *a) {
+    TN__TRY(turn_rows(m, f, &a));
     TN__TRY(begin(f, a, m->options.multicolor, m->options.fill));
     int64_t row = eliminate(f, m->type, false, 0);
     if (row >= 0)
-        return tn__raise(TN_ERR_NUMERIC, "ilu met a zero pivot in row %" PRId64, row);
+        return tn__raise(TN_ERR_NUMERIC, "ilu met a zero pivot in row %" PRId64, tn__row_named(m, row));
     return tn__set_triangles(m, &f->factors, &f->factors, 1, f->order);
 }
 
@@ -180,7 +205,7 @@ static tn_status factor_cholesky(tn_preconditioner *m, factoring *f, const tn__c
         if (m->info.shift > (double)f->a.rows)
             return tn__raise(TN_ERR_NUMERIC,
                              "ic needs a definite matrix, but this one is indefinite: no shift mends row %" PRId64,
-                             row);
+                             tn__row_named(m, row));
         m->info.shift = fmax(2 * m->info.shift, 1e-3);
     }
     TN__TRY(tn__csr_transpose(&f->factors, &f->transposed));

@@ -28,22 +28,22 @@ static int64_t invert_blocks(const void *context, tn__chunk chunk) {
     return chunk.end;
 }
 
-static tn_status invert_diagonal_blocks(const tn__csr *a, int64_t block, double factor, tn__csr *out) {
-    int64_t n = a->rows;
+static tn_status invert_diagonal_blocks(const tn_preconditioner *m, const tn__csr *a, tn__csr *out) {
+    int64_t n = a->rows, block = m->options.block_size;
     TN__TRY(tn__csr_begin(n, n, out));
     for (int64_t i = 0; i < n; i++)
         out->start[i + 1] = block;
     TN__TRY(tn__csr_reserve(out));
     int64_t singular = block * tn__parallel_find(tn__threads_for(n * block), n / block, invert_blocks,
-                                                 &(inverting){a, out, block, factor});
+                                                 &(inverting){a, out, block, m->options.relaxation});
     if (singular == n)
         return TN_OK;
-    return tn__raise(TN_ERR_NUMERIC, "the block of the diagonal that starts in row %" PRId64 " is singular", singular);
+    return tn__raise(TN_ERR_NUMERIC, "the block of the diagonal that starts in row %" PRId64 " is singular", tn__row_named(m, singular));
 }
 
 static tn_status set_up_blocks(tn_preconditioner *m, const tn__csr *a) {
     tn__csr inverse = {0};
-    tn_status status = invert_diagonal_blocks(a, m->options.block_size, m->options.relaxation, &inverse);
+    tn_status status = invert_diagonal_blocks(m, a, &inverse);
     if (status == TN_OK)
         status = tn__preconditioner_pack(m, &inverse, &m->first);
     tn__csr_free(&inverse);

@@ -38,24 +38,37 @@ const char *tn_preconditioner_kind_name(tn_preconditioner_kind kind) {
 
 bool tn__can_set_up(tn_preconditioner_kind kind) { return (unsigned)kind < TN__COUNT(kinds) && kinds[kind].apply; }
 
+bool tn__is_complex_linear(tn_preconditioner_kind kind) {
+    return kind == TN_PRECOND_NONE || kind == TN_PRECOND_JACOBI || kind == TN_PRECOND_SGS || kind == TN_PRECOND_ILU ||
+           kind == TN_PRECOND_DIRECT;
+}
+
 tn_tensor tn__preconditioner_apply(const tn_preconditioner *m, tn_tensor r) {
     return tn_count(r) == 0 ? r : kinds[m->info.kind].apply(m, r);
 }
 
 tn_status tn__require_finite(const tn_sparse *a) {
-    int64_t row = tn__sparse_survey(a)->non_finite_row;
-    return row < 0 ? tn__frame_status()
-                   : tn__raise(TN_ERR_NUMERIC, "the matrix holds a NaN or an infinity in row %" PRId64, row);
+    const tn__survey *survey = tn__sparse_survey(a);
+    if (survey->non_finite_row < 0)
+        return tn__frame_status();
+    return tn__raise(TN_ERR_NUMERIC, "the matrix holds a NaN or an infinity in row %" PRId64,
+                     tn__row_as_given(survey, survey->non_finite_row));
+}
+
+static tn_status refuse_asymmetry(const char *who, bool conjugates, int64_t row) {
+    return tn__raise(TN_ERR_NUMERIC, "%s needs a %s: row %" PRId64 " differs from %scolumn %" PRId64, who,
+                     conjugates ? "Hermitian matrix, but this one is not" : "symmetric matrix, but this one is unsymmetric",
+                     row, conjugates ? "the conjugate of " : "", row);
 }
 
 tn_status tn__require_symmetry(const tn__survey *survey, const char *who) {
     int64_t row = survey->asymmetric_row;
-    if (row < 0)
-        return TN_OK;
-    return tn__raise(TN_ERR_NUMERIC,
-                     "%s needs a symmetric matrix, but this one is unsymmetric: row %" PRId64
-                     " differs from column %" PRId64,
-                     who, row, row);
+    return row < 0 ? TN_OK : refuse_asymmetry(who, survey->is_complex, tn__row_as_given(survey, row));
+}
+
+tn_status tn__require_complex_symmetry(const tn__survey *survey, const char *who) {
+    int64_t row = survey->complex_asymmetric_row;
+    return row < 0 ? TN_OK : refuse_asymmetry(who, false, tn__row_as_given(survey, row));
 }
 
 tn_status tn__require_one_sign(const tn__csr *a, const tn__survey *survey, const char *who) {
@@ -64,7 +77,7 @@ tn_status tn__require_one_sign(const tn__csr *a, const tn__survey *survey, const
         return TN_OK;
     return tn__raise(TN_ERR_NUMERIC,
                      "%s needs a definite matrix, but this one is indefinite: the diagonal is %s in row %" PRId64, who,
-                     tn__csr_at(a, row, row) == 0 ? "zero" : "of another sign", row);
+                     tn__csr_at(a, row, row) == 0 ? "zero" : "of another sign", tn__row_as_given(survey, row));
 }
 
 typedef struct reading {
@@ -86,10 +99,11 @@ static tn_status check_and_set_up(tn_preconditioner *m, const tn__setup_input *i
     double smallest = smallest_divisor(m->type);
     while (zero < n && !(fabs(in->diagonal[zero]) <= smallest))
         zero++;
-    bool inverts_blocks = m->info.kind == TN_PRECOND_JACOBI && m->options.block_size > 1;
+    bool inverts_blocks = (m->info.kind == TN_PRECOND_JACOBI && m->options.block_size > 1) ||
+                          (m->info.kind == TN_PRECOND_SGS && m->is_complex);
     if (kind->need != ANY_MATRIX && zero < n && !inverts_blocks)
-        return tn__raise(TN_ERR_NUMERIC, "%s divides by the diagonal, but row %" PRId64 " has a zero diagonal",
-                         kind->name, zero);
+        return tn__raise(TN_ERR_NUMERIC, "%s divides by the diagonal%s, but row %" PRId64 " has a zero diagonal",
+                         kind->name, m->is_complex ? "'s real part" : "", tn__row_named(m, zero));
     if (kind->need == DEFINITE) {
         TN__TRY(tn__require_symmetry(in->survey, kind->name));
         TN__TRY(tn__require_one_sign(in->a, in->survey, kind->name));
@@ -134,6 +148,7 @@ static tn_status begin_for(const tn_sparse *a, tn_preconditioner_kind kind, cons
                            tn_preconditioner **out) {
     TN__TRY(begin(a->packed.device, a->type, kind, options, out));
     (*out)->matrix = tn__sparse_retain(a);
+    (*out)->is_complex = a->is_real_form;
     return TN_OK;
 }
 
@@ -192,8 +207,7 @@ tn_status tn__preconditioner_transposed(const tn_preconditioner *m, tn_precondit
     TN__TRY(tn__sparse_variant(m->matrix, TN__TRANSPOSED, &transposed));
     if (!m->direct)
         return tn__preconditioner_make(transposed, m->info.kind, &m->options, (tn__reuse){0}, out);
-    TN__TRY(begin(m->device, m->type, m->info.kind, &m->options, out));
-    (*out)->matrix = tn__sparse_retain(transposed);
+    TN__TRY(begin_for(transposed, m->info.kind, &m->options, out));
     (*out)->lender = tn__preconditioner_retain(m);
     (*out)->direct = m->direct;
     (*out)->is_transposed = !m->is_transposed;

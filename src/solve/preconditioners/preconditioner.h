@@ -31,6 +31,7 @@ struct tn_preconditioner {
     tn_preconditioner_options options; /* with handles of its own */
     bool reads_operand;                /* applying it waits for the device */
     bool was_made_on_device;
+    bool is_complex; /* its matrix is a real form, whose rows its options count */
     tn_preconditioner *lender; /* an earlier one, from which it borrows memory on the host */
 
     /* Most kinds are second(middle(first(permutation(r)))), without the factors that are empty. */
@@ -48,9 +49,16 @@ typedef struct tn__reuse {
     tn__direct **analysis;        /* of this matrix; the setup takes it, and leaves NULL */
 } tn__reuse;
 
-/* Copies a caller's options, which may be NULL, and checks them for a matrix of so many rows. */
+/* Copies a caller's options, which may be NULL, and checks them for a matrix. For a real form they then count its rows.
+ */
 tn_status tn__take_preconditioner_options(const tn_preconditioner_options *given, tn_preconditioner_kind kind,
-                                          int64_t rows, tn_preconditioner_options *out);
+                                          const tn_sparse *a, tn_preconditioner_options *out);
+
+/* Whether what a kind makes of a real form is the real form of a complex preconditioner. */
+bool tn__is_complex_linear(tn_preconditioner_kind kind);
+
+/* For messages: the number by which the user knows a row. */
+static inline int64_t tn__row_named(const tn_preconditioner *m, int64_t row) { return m->is_complex ? row / 2 : row; }
 
 /* Whether a value is a kind that can be set up from a matrix. */
 bool tn__can_set_up(tn_preconditioner_kind kind);
@@ -117,6 +125,7 @@ tn_status tn__set_part(tn_preconditioner *m, const int64_t *picked, int64_t unkn
 /* These raise TN_ERR_NUMERIC, with the row at fault. `who` is the method or preconditioner that needs it. */
 tn_status tn__require_finite(const tn_sparse *a);
 tn_status tn__require_symmetry(const tn__survey *survey, const char *who);
+tn_status tn__require_complex_symmetry(const tn__survey *survey, const char *who);
 tn_status tn__require_one_sign(const tn__csr *a, const tn__survey *survey, const char *who);
 
 #endif

@@ -23,8 +23,19 @@ static bool can_nest(tn_preconditioner_kind kind) {
     return kind == TN_PRECOND_AUTO || (tn__can_set_up(kind) && kind != TN_PRECOND_SCHWARZ && kind != TN_PRECOND_SCHUR);
 }
 
+static tn_status count_in_real_form(tn_preconditioner_options *options) {
+    if (!tn__is_none(options->near_null_space) || !tn__is_none(options->coordinates))
+        return tn__raise(TN_ERR_UNSUPPORTED, "a complex matrix takes no near-null space and no coordinates");
+    options->block_size = (int32_t)tn__min(2 * (int64_t)options->block_size, INT32_MAX);
+    options->coarse_rows = 2 * tn__min(options->coarse_rows, INT64_MAX / 2);
+    options->subdomain_rows = 2 * tn__min(options->subdomain_rows, INT64_MAX / 2);
+    options->split *= 2;
+    return TN_OK;
+}
+
 tn_status tn__take_preconditioner_options(const tn_preconditioner_options *given, tn_preconditioner_kind kind,
-                                          int64_t rows, tn_preconditioner_options *out) {
+                                          const tn_sparse *a, tn_preconditioner_options *out) {
+    int64_t rows = tn__sparse_as_given(a).shape.size[0];
     *out = defaults;
     TN__TRY(tn__take_options(out, sizeof *out, given));
     if (!(out->relaxation > 0 && out->relaxation < 2))
@@ -48,7 +59,7 @@ tn_status tn__take_preconditioner_options(const tn_preconditioner_options *given
     if (out->split < 0 || (out->split > 0 && out->split >= rows))
         return tn__raise(TN_ERR_ARGUMENT, "the split, %" PRId64 ", is not among the %" PRId64 " rows", out->split,
                          rows);
-    return TN_OK;
+    return a->is_real_form ? count_in_real_form(out) : TN_OK;
 }
 
 static tn_status clear(tn_preconditioner **out) {
@@ -66,7 +77,8 @@ static tn_status create(const tn_sparse *a, tn_preconditioner_kind kind, tn_prec
     if (!tn__can_set_up(kind))
         return tn__raise(TN_ERR_ARGUMENT, "\"%s\" is no preconditioner that can be set up",
                          tn_preconditioner_kind_name(kind));
-    TN__TRY(tn__take_preconditioner_options(given, kind, a->csr.rows, &options));
+    a = tn__working_form(a);
+    TN__TRY(tn__take_preconditioner_options(given, kind, a, &options));
     TN__TRY(tn__require_finite(a));
     return tn__preconditioner_make(a, kind, &options, (tn__reuse){0}, out);
 }
@@ -100,8 +112,10 @@ static tn_status refresh(const tn_preconditioner *m, const tn_sparse *a, tn_prec
         return tn__raise(TN_ERR_ARGUMENT, "the preconditioner is NULL, or a callback");
     TN__TRY(tn__sparse_check(m->matrix));
     TN__TRY(tn__sparse_check_square(a));
-    if (a->packed.device != m->device || a->type != m->type)
-        return tn__raise(a->type != m->type ? TN_ERR_TYPE : TN_ERR_DEVICE,
+    a = tn__working_form(a);
+    bool has_its_type = a->type == m->type && a->is_real_form == m->is_complex;
+    if (a->packed.device != m->device || !has_its_type)
+        return tn__raise(has_its_type ? TN_ERR_DEVICE : TN_ERR_TYPE,
                          "the matrix has another type or device than the preconditioner");
     TN__TRY(check_same_pattern(a, m->matrix));
     TN__TRY(tn__require_finite(a));
@@ -137,8 +151,11 @@ static tn_tensor apply(const tn_preconditioner *m, tn_tensor r) {
     tn__tensor_info info;
     tn_status status = tn__sparse_check(m->matrix);
     if (status == TN_OK)
-        status = tn__sparse_check_operand(m->matrix, r, m->matrix->csr.rows, "r", &info);
-    return status == TN_OK ? tn__preconditioner_apply(m, r) : tn__failed(status);
+        status = tn__sparse_check_operand(m->matrix, r, 0, "r", &info);
+    if (status != TN_OK)
+        return tn__failed(status);
+    return m->is_complex ? tn__from_real_form(tn__preconditioner_apply(m, tn__to_real_form(r)))
+                         : tn__preconditioner_apply(m, r);
 }
 
 tn_tensor tn_preconditioner_apply(const tn_preconditioner *m, tn_tensor r) {
