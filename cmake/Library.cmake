@@ -50,11 +50,12 @@ target_compile_definitions(tenon_internals INTERFACE TN__HAVE_OPENCL=$<BOOL:${TE
 target_link_libraries(tenon_internals INTERFACE ${TENON_DEPENDENCIES})
 
 # Sequential MUMPS has stand-ins for MPI_Init and its like, which would displace a program's MPI. So it is not linked,
-# but loaded at its first use, under the versioned name that fits its header.
+# but loaded at its first use, under the SONAME that fits its header.
 if(TENON_SOLVERS)
   tenon_find(mumps HEADER dmumps_c.h LIBRARY dmumps_seq PACKAGE libmumps-seq-dev FOLDERS MUMPS)
   file(REAL_PATH ${TENON_mumps_LIBRARY} TENON_MUMPS_FILE)
-  get_filename_component(mumps_name ${TENON_MUMPS_FILE} NAME)
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${TENON_MUMPS_FILE} OUTPUT_VARIABLE mumps_headers COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE ".*SONAME +([^\n]+).*" "\\1" mumps_name "${mumps_headers}")
   string(REPLACE dmumps zmumps complex_mumps_name ${mumps_name})
   set_source_files_properties(src/solve/direct.c PROPERTIES INCLUDE_DIRECTORIES ${TENON_mumps_INCLUDE})
   set_property(SOURCE src/solve/direct.c PROPERTY COMPILE_DEFINITIONS TN__MUMPS_LIBRARY="${mumps_name}"

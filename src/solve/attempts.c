@@ -173,7 +173,7 @@ static bool has_rival(void *solver, double iterations) {
     tn__solver *s = solver;
     const tn__attempt *attempt = &s->strategy.attempts[s->attempt];
     double seconds = iterations * tn__iteration_cost(&s->costs, attempt->method, attempt->precond);
-    if (multigrid_follows(s) && 2 * likely_cost(s, attempt + 1) < seconds)
+    if (multigrid_follows(s) && (s->costs.on_gpu ? 1 : 2) * likely_cost(s, attempt + 1) < seconds)
         return true;
     if (!factoring_beats(s, seconds))
         return false;

@@ -20,7 +20,7 @@ double tn__setup_cost(const tn__costs *costs, tn_preconditioner_kind kind) {
     bool is_diagonal = kind == TN_PRECOND_NONE || kind == TN_PRECOND_JACOBI;
     if (kind == TN_PRECOND_AMG && tn__looks_definite(tn__sparse_survey(costs->matrix)) &&
         tn__may_set_up_on_device(costs->matrix, kind))
-        return 0.01 + 1e-9 * entries_of(costs);
+        return 0.004 + 4e-10 * entries_of(costs);
     return entries_of(costs) * (is_diagonal ? 1e-9 : costs->on_gpu ? 2e-8 : 5e-8);
 }
 
@@ -28,7 +28,7 @@ double tn__setup_cost(const tn__costs *costs, tn_preconditioner_kind kind) {
 double tn__iteration_cost(const tn__costs *costs, tn_method method, tn_preconditioner_kind kind) {
     double product = costs->on_gpu ? 1e-5 + 4e-12 * entries_of(costs) : 5e-6 + 5e-10 * entries_of(costs);
     double products = kind == TN_PRECOND_NONE || kind == TN_PRECOND_JACOBI ? 1.5
-                      : kind == TN_PRECOND_AMG                             ? 8
+                      : kind == TN_PRECOND_AMG                             ? 6
                       : costs->on_gpu                                      ? 200
                                                                            : 5;
     return product * products * (method == TN_METHOD_CG || method == TN_METHOD_MINRES ? 1 : 2);

@@ -6,8 +6,6 @@
 #include <lapacke.h>
 #include <math.h>
 
-enum { LANCZOS_STEPS = 12 };
-
 void tn__tridiagonal_extremes(int size, double *diagonal, double *beside, double extremes[2]) {
     bool found = size > 0 && LAPACKE_dsterf_work(size, diagonal, beside) == 0;
     extremes[0] = found ? diagonal[0] : NAN;
@@ -85,13 +83,13 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
     if (!memory)
         return tn__out_of_memory();
     double *scale = memory, *scaled = memory + n, *v = memory + 2 * n, *other = memory + 3 * n;
-    double diagonal[LANCZOS_STEPS], beside[LANCZOS_STEPS];
+    double diagonal[TN__LANCZOS_STEPS], beside[TN__LANCZOS_STEPS];
     for (int64_t i = 0; i < n; i++) {
         scale[i] = sqrt(fabs(inverse[i]));
         v[i] = (double)(int64_t)tn__hash(&i, sizeof i, 0) * 0x1p-63;
     }
     int size = 0;
-    for (double length = sqrt(dot(v, v, n)); size < LANCZOS_STEPS && length > 1e-10; size++) {
+    for (double length = sqrt(dot(v, v, n)); size < TN__LANCZOS_STEPS && length > 1e-10; size++) {
         tn__parallel(tn__threads_for(n), n, normalise, &(lanczos_step){a, scale, scaled, v, other, length});
         tn__parallel(tn__threads_for(tn__csr_entries(a)), n, multiply,
                      &(lanczos_step){a, scale, scaled, v, other, length});
@@ -108,46 +106,42 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
     return TN_OK;
 }
 
-#include <stdlib.h>
 /* It takes every step without waiting, and then ignores those after a breakdown. The vector that is multiplied is not yet
  * normalised, so that a step is two kernels: a product with its inner product, and an update with its norm. */
-static tn_status estimate_on_device(const tn__packed *a, tn_tensor inverse, double *radius) {
-    enum { V, NEXT, SCALED, ALPHA, SQUARE, STATES };
-    int steps = getenv("LANCZOS") ? atoi(getenv("LANCZOS")) : LANCZOS_STEPS;
-    if (!steps) return TN_OK;
-    tn_tensor scale = tn_cast(tn_sqrt(tn_abs(inverse)), a->type), scalars[2 * LANCZOS_STEPS];
+static tn_status estimate_on_device(const tn__packed *a, tn_tensor inverse, int steps, double *radius) {
+    enum { V, NEXT, SCALED, LENGTH, ALPHA, STATES };
+    tn_tensor scale = tn_detach(tn_cast(tn_sqrt(tn_abs(inverse)), a->type)), scalars[2 * TN__LANCZOS_STEPS];
     tn_tensor noise = tn_uniform(a->device, a->type, tn_shape_of(scale), -1, 1, &(tn_rng){1, 0});
-    tn_tensor now[STATES] = {tn_zeros_like(scale), noise, tn_mul(scale, noise), scale, tn__local_dot(noise, noise)};
-    for (int i = 0; i < STATES; i++)
-        now[i] = tn_detach(now[i]);
-    TN__TRY(tn_eval(STATES, now));
-    scale = now[ALPHA];
+    tn_tensor now[STATES] = {tn_detach(tn_zeros_like(scale)), tn_detach(noise), tn_detach(tn_mul(scale, noise)),
+                             tn_detach(tn_sqrt(tn__local_dot(noise, noise)))};
+    TN__TRY(tn_eval(TN_TENSORS(scale, now[V], now[NEXT], now[SCALED], now[LENGTH])));
     for (int step = 0; step < steps; step++) {
         tn__enter(__func__);
-        tn_tensor length = tn_sqrt(now[SQUARE]), v = tn_div(now[NEXT], length);
-        tn_tensor w = tn__sub_scaled(tn_div(tn_mul(scale, tn__packed_apply(a, now[SCALED])), length), length, now[V]);
-        tn_tensor alpha = tn__local_dot(w, v), next = tn__sub_scaled(w, alpha, v);
-        const tn_tensor values[STATES] = {v, next, tn_mul(scale, next), alpha, tn__local_dot(next, next)};
+        tn_tensor v = tn_div(now[NEXT], now[LENGTH]);
+        tn_tensor image = tn_div(tn_mul(scale, tn__packed_apply(a, now[SCALED])), now[LENGTH]);
+        tn_tensor w = tn__sub_scaled(image, now[LENGTH], now[V]), alpha = tn__local_dot(w, v);
+        tn_tensor next = tn__sub_scaled(w, alpha, v);
+        const tn_tensor values[STATES] = {v, next, tn_mul(scale, next), tn_sqrt(tn__local_dot(next, next)), alpha};
         for (int i = 0; i < STATES; i++) {
-            if (i < ALPHA)
+            if (i < LENGTH)
                 tn_free(now[i]);
             now[i] = tn_detach(values[i]);
         }
         TN__TRY(tn__leave_many(TN_OK, STATES, now));
         TN__TRY(tn_eval(STATES, now));
         scalars[step] = now[ALPHA];
-        scalars[steps + step] = now[SQUARE];
+        scalars[steps + step] = now[LENGTH];
     }
-    double diagonal[2 * LANCZOS_STEPS], *beside = diagonal + steps;
+    double diagonal[2 * TN__LANCZOS_STEPS], *beside = diagonal + steps;
     TN__TRY(tn__fetch_scalars(2 * (size_t)steps, scalars, diagonal));
     int size = 1;
-    for (; size < steps && beside[size - 1] > (a->type == TN_F32 ? 1e-10 : 1e-20); size++)
-        beside[size - 1] = sqrt(beside[size - 1]);
+    while (size < steps && beside[size - 1] > (a->type == TN_F32 ? 1e-5 : 1e-10))
+        size++;
     *radius = tridiagonal_radius(size, diagonal, beside);
     return TN_OK;
 }
 
-tn_status tn__packed_radius_estimate(const tn__packed *a, tn_tensor inverse, double *radius) {
+tn_status tn__packed_radius_estimate(const tn__packed *a, tn_tensor inverse, int steps, double *radius) {
     tn__enter(__func__);
-    return tn__leave_status(estimate_on_device(a, inverse, radius));
+    return tn__leave_status(estimate_on_device(a, inverse, steps, radius));
 }

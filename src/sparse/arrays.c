@@ -4,7 +4,13 @@
 #include "base/memory.h"
 #include <inttypes.h>
 #include <string.h>
-#include <tenon/elementwise.h>
+#include <tenon/tenon.h>
+
+tn_tensor tn__stored(tn_tensor t) {
+    t = tn_detach(t);
+    tn_eval(1, &t);
+    return t;
+}
 
 tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count) {
     return tn_from(device, TN_I64, TN_SHAPE(count), indices);

@@ -5,6 +5,9 @@
 
 #include "runtime/call.h"
 
+/* `t`, evaluated now and without its history. */
+tn_tensor tn__stored(tn_tensor t);
+
 tn_tensor tn__index_tensor(tn_device *device, const int64_t *indices, int64_t count);
 tn_tensor tn__real_tensor(tn_device *device, tn_dtype type, tn_shape shape, const double *reals);
 

@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "ops/primitive.h"
+#include "sparse/arrays.h"
 #include <string.h>
+#include <tenon/elementwise.h>
 
 tn_status tn__array_make(tn__array *array, tn_dtype type, int64_t count) {
     *array = (tn__array){type, count, tn__allocate((size_t)count, tn_dtype_size(type))};
@@ -77,6 +79,14 @@ tn__packed tn__packed_share(const tn__packed *a) {
         *array = tn__is_none(*array) ? *array : tn_keep(*array);
     }
     return shared;
+}
+
+tn__packed tn__packed_rounded(const tn__packed *a) {
+    tn__packed rounded = tn__packed_share(a);
+    tn_tensor values = a->main.arrays[TN__SPARSE_VALUES];
+    if (!tn__is_none(values) && tn_dtype_of(values) == TN_F64)
+        tn__packed_put(&rounded, TN__SPARSE_VALUES, tn__stored(tn_cast(values, TN_F32)));
+    return rounded;
 }
 
 void tn__packed_free(tn__packed *a) {

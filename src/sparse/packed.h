@@ -43,6 +43,9 @@ tn_tensor tn__packed_apply(const tn__packed *a, tn_tensor x);
 /* The same matrix under handles of its own. */
 tn__packed tn__packed_share(const tn__packed *a);
 
+/* The same with its stored values rounded to f32, if they are wider. */
+tn__packed tn__packed_rounded(const tn__packed *a);
+
 void tn__packed_free(tn__packed *a);
 
 /* For the packers. Slices give each row to one work-item, which suits many even rows, or very short ones. `padded`

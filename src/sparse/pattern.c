@@ -79,12 +79,10 @@ tn_status tn__pattern_sources(const tn_sparse *a, const tn__sources **out) {
 static tn_status download_rows(const tn_sparse *a, int64_t first, int64_t count, tn__csr *out) {
     tn__enter(__func__);
     *out = (tn__csr){.rows = count, .columns = a->csr.columns};
-    tn__blocks all = tn__blocks_unpack(&a->packed, 1, 1);
-    int64_t begin = tn__read_integer(all.start, first), end = tn__read_integer(all.start, first + count);
-    tn_tensor starts = tn_sub(tn_slice_axis(all.start, first, first + count + 1, 0), tn_int(begin));
-    tn_status status = tn__read_indices(starts, "the row pointers", count + 1, &out->start);
+    const tn__blocks rows = tn__blocks_unpack_rows(&a->packed, first, count, 1, 1);
+    tn_status status = tn__read_indices(rows.start, "the row pointers", count + 1, &out->start);
     if (status == TN_OK)
-        status = tn__read_indices(tn_slice_axis(all.column, begin, end, 0), "the columns", end - begin, &out->column);
+        status = tn__read_indices(rows.column, "the columns", rows.entries, &out->column);
     return tn__leave_status(status);
 }
 

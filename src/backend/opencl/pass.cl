@@ -40,3 +40,23 @@ INLINE void raise_to(global int *word, int value) {
     if (value > peek(word))
         atomic_max(word, value);
 }
+
+/* The sum and the largest of a team's values. All its work-items call these, with a local word of each call's own. */
+INLINE int team_sum(Worker worker, local int *word, int value) {
+    if ((get_local_id(0) & (worker.team - 1)) == 0)
+        *word = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (value != 0)
+        atomic_add(word, value);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return *word;
+}
+
+INLINE int team_max(Worker worker, local int *word, int value) {
+    if ((get_local_id(0) & (worker.team - 1)) == 0)
+        *word = INT_MIN;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_max(word, value);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return *word;
+}

@@ -58,17 +58,18 @@ static coarsening find_strong(const tn__device_grid *grid, double strength) {
  * a neighbourhood, as Kelley and Rajamanickam do. */
 static tn_tensor found_aggregates(const coarsening *c) {
     const int WHOLE_ROUNDS = (int)KNOB("WHOLE", 4), ROUNDS_BETWEEN_CHECKS = 4;
-    const double LEAST_SHARE = KNOB("LEAST", 0.5);
+    const double LEAST_SHARE = KNOB("LEAST", 0.75);
     const tn__blocks *graph = &c->graph;
     tn_tensor ranks = tn__pass_vector(graph->device, TN_I32, graph->rows),
               bids[] = {tn__pass_vector(graph->device, TN_I32, graph->rows),
                         tn__pass_integers(graph->device, graph->rows, -1)},
               is_root = tn__pass_integers(graph->device, graph->rows, 0), open = tn__pass_integers(graph->device, 1, 0);
+    int64_t items = graph->entries / (int)KNOB("ITEM", 8);
     for (int round = 1;; round++) {
-        PASS(nominate, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(c->aggregates),
-             TN__REAL(round <= WHOLE_ROUNDS ? 1 : LEAST_SHARE), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]));
-        PASS(elect, graph->rows, 0, TN__PATTERN(graph), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]),
-             TN__ARRAY(bids[1 - round % 2]), TN__INTEGER(round), TN__ARRAY(c->aggregates), TN__ARRAY(is_root),
+        PASS(nominate, graph->rows, items, TN__PATTERN(graph), TN__ARRAY(c->aggregates),
+             TN__REAL(round <= WHOLE_ROUNDS ? 1 : LEAST_SHARE), TN__LOCAL(2), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]));
+        PASS(elect, graph->rows, items, TN__PATTERN(graph), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]),
+             TN__ARRAY(bids[1 - round % 2]), TN__INTEGER(round), TN__LOCAL(1), TN__ARRAY(c->aggregates), TN__ARRAY(is_root),
              TN__ARRAY(open));
         if (round > WHOLE_ROUNDS && (round - WHOLE_ROUNDS) % ROUNDS_BETWEEN_CHECKS == 0 && tn__read_integer(open, 0) < round)
             return is_root;

@@ -63,47 +63,50 @@ INLINE int rank_of(uint node) {
 }
 
 /* A candidate has at least this `share` of its strong neighbours unassigned, and two unless it has only one. */
-INLINE void nominate(Worker worker, Pattern graph, global const int *aggregates, double share, global int *ranks,
-                     global int *bids) {
+INLINE void nominate(Worker worker, Pattern graph, global const int *aggregates, double share, local int *words,
+                     global int *ranks, global int *bids) {
     const int i = worker.row;
-    ranks[i] = NO_BID;
-    if (aggregates[i] != UNASSIGNED)
-        return;
-    const long first = graph.start[i], end = graph.start[i + 1];
+    const bool is_free = aggregates[i] == UNASSIGNED;
+    const long first = is_free ? graph.start[i] : 0, end = is_free ? graph.start[i + 1] : 0;
     int neighbours = 0, unassigned = 0;
-    for (long k = first; k < end; k++) {
+    SHARE(long, k, first, end) {
         neighbours += graph.column[k] != i;
         unassigned += (graph.column[k] != i) & (aggregates[graph.column[k]] == UNASSIGNED);
     }
-    if (unassigned < share * neighbours || unassigned < clamp(neighbours, 1, 2))
-        return;
-    const int rank = ranks[i] = rank_of(i);
-    atomic_max(bids + i, rank);
-    for (long k = first; k < end; k++)
+    neighbours = team_sum(worker, words, neighbours);
+    unassigned = team_sum(worker, words + 1, unassigned);
+    const bool is_candidate = unassigned >= share * neighbours && unassigned >= clamp(neighbours, 1, 2);
+    if (worker.lane == 0)
+        ranks[i] = is_candidate ? rank_of(i) : NO_BID;
+    if (worker.lane == 0 && is_candidate)
+        atomic_max(bids + i, rank_of(i));
+    SHARE(long, k, first, is_candidate ? end : first)
         if (graph.column[k] != i && aggregates[graph.column[k]] == UNASSIGNED)
-            atomic_max(bids + graph.column[k], rank);
+            atomic_max(bids + graph.column[k], rank_of(i));
 }
 
 /* `open` becomes the last round in which a candidate has lost. */
-INLINE void elect(Worker worker, Pattern graph, global const int *ranks, global const int *bids,
-                  global int *next_bids, int turn, global int *aggregates, global int *is_root, global int *open) {
-    const int i = worker.row;
-    const int rank = ranks[i];
-    next_bids[i] = NO_BID;
-    if (rank == NO_BID)
-        return;
-    int highest = bids[i];
-    for (long k = graph.start[i], end = highest == rank ? graph.start[i + 1] : 0; k < end; k++)
-        highest = max(highest, bids[graph.column[k]]);
-    if (highest != rank) {
-        raise_to(open, turn);
-        return;
-    }
-    is_root[i] = 1;
-    aggregates[i] = i;
-    for (long k = graph.start[i], end = graph.start[i + 1]; k < end; k++)
-        if (bids[graph.column[k]] == rank)
+INLINE void elect(Worker worker, Pattern graph, global const int *ranks, global const int *bids, global int *next_bids,
+                  int turn, local int *word, global int *aggregates, global int *is_root, global int *open) {
+    const int i = worker.row, rank = ranks[i];
+    const bool has_itself = rank != NO_BID && bids[i] == rank;
+    const long first = has_itself ? graph.start[i] : 0, end = has_itself ? graph.start[i + 1] : 0;
+    int lost = 0;
+    SHARE(long, k, first, end)
+        lost += bids[graph.column[k]] > rank;
+    const bool wins = (team_sum(worker, word, lost) == 0) & has_itself;
+    SHARE(long, k, first, wins ? end : first)
+        if (graph.column[k] != i && bids[graph.column[k]] == rank)
             aggregates[graph.column[k]] = i;
+    if (worker.lane != 0)
+        return;
+    next_bids[i] = NO_BID;
+    if (wins) {
+        is_root[i] = 1;
+        aggregates[i] = i;
+    } else if (rank != NO_BID) {
+        raise_to(open, turn);
+    }
 }
 
 /* Makes the pattern of the tentative prolongation. */

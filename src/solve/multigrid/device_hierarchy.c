@@ -8,6 +8,8 @@
 #include <math.h>
 #include <tenon/tenon.h>
 
+enum { COARSE_STEPS = 8 }; /* of Lanczos, which needs fewer for fewer rows */
+
 typedef struct builder {
     tn_preconditioner *m;
     const tn_preconditioner *old; /* whose transfers serve again, or NULL */
@@ -33,7 +35,7 @@ static tn_status begin_grid(builder *b, tn__grid *grid) {
     now->radius = fmax(now->radius, 1);
     if (tn__looks_definite(b->survey) && tn__is_worth_estimating(now->radius, grid == b->m->grids)) {
         double estimate = INFINITY;
-        TN__TRY(tn__packed_radius_estimate(&grid->matrix, now->inverse, &estimate));
+        TN__TRY(tn__packed_radius_estimate(&grid->matrix, now->inverse, grid == b->m->grids ? TN__LANCZOS_STEPS : COARSE_STEPS, &estimate));
         now->radius = tn__safe_radius(now->radius, estimate);
     }
     tn__set_jacobi_steps(grid,
@@ -86,9 +88,9 @@ static tn_status add_grids(builder *b) {
         if (a->rows * a->height <= m->options.coarse_rows)
             return solve_exactly(b, grid);
         if (level == 0)
-            grid->matrix = tn__packed_share(&m->matrix->packed);
+            tn__set_finest_matrix(m);
         else
-            TN__TRY(pack(b, a, m->type, &grid->matrix));
+            TN__TRY(pack(b, a, tn__may_round_grids(b->survey) ? TN_F32 : m->type, &grid->matrix));
         TN__TRY(begin_grid(b, grid));
         if (earlier && !earlier->prolongation.device)
             return TN_OK;
@@ -124,7 +126,7 @@ tn_status tn__set_up_amg_on_device(tn_preconditioner *m, const tn_preconditioner
         return tn__out_of_memory();
     if (b.old && b.old->info.levels > 1 && !tn__has_drifted(a, &b.old->matrix->packed)) {
         tn__borrow_coarse_grids(m, b.old);
-        m->grids[0].matrix = tn__packed_share(a);
+        tn__set_finest_matrix(m);
         tn_status status = begin_grid(&b, &m->grids[0]);
         m->info.bytes = b.old->info.bytes;
         return status;

@@ -3,6 +3,13 @@
 
 #include "base/memory.h"
 
+void tn__set_finest_matrix(tn_preconditioner *m) {
+    const tn__packed *a = &m->matrix->packed;
+    tn__packed *own = &m->grids[0].matrix;
+    *own = tn__may_round_grids(tn__sparse_survey(m->matrix)) ? tn__packed_rounded(a) : tn__packed_share(a);
+    m->info.bytes += a->bytes - own->bytes; /* half of the values' bytes, which is what a copy takes */
+}
+
 void tn__set_jacobi_steps(tn__grid *grid, tn_smoother smoother, double relaxation) {
     grid->steps = 1;
     grid->weights[0] = 4.0 / 3 * relaxation;

@@ -32,6 +32,18 @@ static inline double tn__drift_rounding(tn_dtype type) { return type == TN_F32 ?
 static inline bool tn__is_worth_estimating(double bound, bool is_finest) { return !is_finest || bound > 2.01; }
 static inline double tn__safe_radius(double bound, double estimate) { return fmin(bound, 1.05 * estimate); }
 
+/* The cycle reads its matrices in f32, if they are well within that range. Its vectors keep their type and the coarse
+ * matrices are made of the exact ones, so it stays symmetric and definite, and errs by f32's precision times the root of
+ * the condition number. */
+#include <stdlib.h> /*KNOB*/
+static inline bool tn__may_round_grids(const tn__survey *survey) {
+    if (getenv("WIDE")) return false; /*KNOB*/
+    return survey->lightest_row >= 1e-20 && survey->heaviest_row <= 1e35;
+}
+
+/* Gives the first grid of `m` the user's matrix, or a rounded copy. */
+void tn__set_finest_matrix(tn_preconditioner *m);
+
 /* Sets `steps` and `weights`, for Chebyshev's smoother or Jacobi's. */
 void tn__set_jacobi_steps(tn__grid *grid, tn_smoother smoother, double relaxation);
 

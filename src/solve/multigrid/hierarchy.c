@@ -13,7 +13,7 @@ typedef struct builder {
     const tn_preconditioner *old; /* whose transfers serve again, or NULL */
     tn_coarsening coarsening;
     tn_smoother smoother;
-    bool definite, has_one_sign;
+    bool definite, has_one_sign, rounds;
     const tn__csr *a; /* the user's matrix, or `own` */
     tn__csr own, restriction, half;
     tn__unknowns unknowns;
@@ -103,6 +103,14 @@ static tn_status descend(builder *b, const tn__grid *earlier, tn__grid *grid) {
     return TN_OK;
 }
 
+static tn_status pack_matrix(const builder *b, tn__grid *grid) {
+    tn_preconditioner *m = b->m;
+    tn_status status = tn__pack_matrix(m->device, b->rounds ? TN_F32 : m->type, b->a, TN_SPARSE_AUTO, &grid->matrix);
+    grid->matrix.type = m->type;
+    m->info.bytes += grid->matrix.bytes;
+    return status;
+}
+
 /* Begins the grid of `b->a`: with an exact solve if it is small, else with its matrix and the `radius` of D^-1 A. */
 static tn_status begin_grid(builder *b, tn__grid *grid, double *radius) {
     int64_t n = b->a->rows;
@@ -110,9 +118,9 @@ static tn_status begin_grid(builder *b, tn__grid *grid, double *radius) {
     if (n <= b->m->options.coarse_rows)
         return tn__solve_exactly(b->m, b->a, grid);
     if (b->a != &b->own && b->m->matrix)
-        grid->matrix = tn__packed_share(&b->m->matrix->packed);
+        tn__set_finest_matrix(b->m);
     else
-        TN__TRY(tn__preconditioner_pack(b->m, b->a, &grid->matrix));
+        TN__TRY(pack_matrix(b, grid));
     return find_radius(b, radius);
 }
 
@@ -195,6 +203,7 @@ tn_status tn__set_up_amg(tn_preconditioner *m, const tn__setup_input *in) {
                  m->options.smoother,
                  tn__looks_definite(in->survey),
                  in->survey->indefinite_row < 0,
+                 tn__may_round_grids(in->survey),
                  in->a,
                  .inverse = tn__reals(in->a->rows)};
     m->grids = tn__allocate_zeroed(TN__MOST_GRIDS, sizeof *m->grids);

@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "ops/composite.h"
-#include "sparse/arrays.h"
 #include <tenon/tenon.h>
 
 bool tn__repays_passes(tn_device *device, int64_t rows, int64_t columns, int64_t entries) {
@@ -36,12 +35,6 @@ tn_status tn__leave_unless_declined(tn_status status) {
         return tn__leave_status(status);
     tn__frame_clear();
     return tn__leave_status(TN_OK);
-}
-
-tn_tensor tn__stored(tn_tensor t) {
-    t = tn_detach(t);
-    tn_eval(1, &t);
-    return t;
 }
 
 tn_tensor tn__pass_integers(tn_device *device, int64_t count, int32_t value) {

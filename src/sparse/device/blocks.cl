@@ -1,5 +1,7 @@
 /* The matrices that sparse passes take; see blocks.h, and backend/sparse.h for the packed ones. */
 
+#define LARGEST_BLOCK 8
+
 typedef struct Pattern {
     global long *start;
     global int *column;

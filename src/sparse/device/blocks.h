@@ -4,6 +4,7 @@
 #define TN_SPARSE_DEVICE_BLOCKS_H
 
 #include "runtime/pass.h"
+#include "sparse/arrays.h"
 #include "sparse/packed.h"
 
 enum { TN__LARGEST_BLOCK = 8 };
@@ -30,6 +31,7 @@ static inline tn_dtype tn__stored_type(int64_t bytes, tn_dtype type) {
 
 /* Between blocks and the forms that products read; packed values are rounded to `stored`. */
 tn__blocks tn__blocks_unpack(const tn__packed *a, int height, int width);
+tn__blocks tn__blocks_unpack_rows(const tn__packed *a, int64_t first, int64_t count, int height, int width);
 tn_status tn__blocks_pack(const tn__blocks *a, tn_dtype type, tn_dtype stored, tn__packed *out);
 
 /* Free `out` even on failure. */
@@ -52,9 +54,6 @@ tn__blocks tn__leave_blocks(tn__blocks a);
 
 /* Leaves a frame whose work the host can do instead, and forgets TN_ERR_UNSUPPORTED and TN_ERR_MEMORY. */
 tn_status tn__leave_unless_declined(tn_status status);
-
-/* `t`, evaluated now and without its history. */
-tn_tensor tn__stored(tn_tensor t);
 
 /* An i32 vector that passes may write to, full of `value`. */
 tn_tensor tn__pass_integers(tn_device *device, int64_t count, int32_t value);

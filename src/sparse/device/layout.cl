@@ -1,7 +1,5 @@
 /* Between blocks and packed matrices. A "line" is one scalar row of a matrix of blocks. */
 
-#define LARGEST_BLOCK 8
-
 /* The column of a row's first entry from `*slot` on, which it moves there; INT_MAX if there is none. */
 INLINE int next_column(Packed a, Row row, int *slot) {
     while (*slot < row.slots && is_padding(a, row, *slot))
@@ -9,13 +7,13 @@ INLINE int next_column(Packed a, Row row, int *slot) {
     return *slot < row.slots ? column_at(a, row, *slot) : INT_MAX;
 }
 
-/* Merges the lines of a row of blocks. With `lengths` it only counts the blocks. */
-INLINE void unpack_rows(Worker worker, Packed a, Blocks out, global int *lengths) {
+/* Merges the lines of a row of blocks, counted from the `first` line. With `lengths` it only counts the blocks. */
+INLINE void unpack_rows(Worker worker, Packed a, int first, Blocks out, global int *lengths) {
     Row rows[LARGEST_BLOCK];
     int slots[LARGEST_BLOCK], columns[LARGEST_BLOCK], lowest = INT_MAX, count = 0;
     for (int r = 0; r < out.height; r++) {
         int slot = 0;
-        rows[r] = row_of(a, worker.row * out.height + r);
+        rows[r] = row_of(a, first + worker.row * out.height + r);
         columns[r] = next_column(a, rows[r], &slot);
         slots[r] = slot;
         lowest = min(lowest, columns[r]);
@@ -61,22 +59,28 @@ INLINE void measure_slices(Worker worker, Blocks a, int lines, global int *sizes
 }
 
 /* The lowest column in some lines. `span` rises to how far above it the highest lies. */
-INLINE int find_base(Blocks a, int first, int end, global int *span) {
+INLINE int find_base(Worker worker, Blocks a, int first, int end, local int *words, global int *span) {
     int low = INT_MAX, high = 0;
-    for (int row = first / a.height; row * a.height < end; row++)
+    SHARE(int, row, first / a.height, (end + a.height - 1) / a.height)
         if (row_length(a.start, row)) {
             low = min(low, a.column[a.start[row]] * a.width);
             high = max(high, (a.column[a.start[row + 1] - 1] + 1) * a.width - 1);
         }
-    raise_to(span, high - min(low, high));
-    return min(low, high);
+    high = team_max(worker, words, high);
+    low = min(-team_max(worker, words + 1, -low), high);
+    if (worker.lane == 0)
+        raise_to(span, high - low);
+    return low;
 }
 
-INLINE void list_slices(Worker worker, Blocks a, int lines, global const long *starts, global long *table,
-                        global int *span) {
+INLINE void list_slices(Worker worker, Blocks a, int lines, global const long *starts, local int *words,
+                        global long *table, global int *span) {
     const int first = min(worker.row * SLICE_ROWS, lines);
-    table[2 * worker.row] = starts[worker.row];
-    table[2 * worker.row + 1] = find_base(a, first, min(first + SLICE_ROWS, lines), span);
+    const int base = find_base(worker, a, first, min(first + SLICE_ROWS, lines), words, span);
+    if (worker.lane == 0) {
+        table[2 * worker.row] = starts[worker.row];
+        table[2 * worker.row + 1] = base;
+    }
 }
 
 /* Each run of lines is cut into tiles by itself. With `counts` it only counts them. */
@@ -98,14 +102,18 @@ INLINE void cut_tiles(Worker worker, Blocks a, int lines, int run, int tile_entr
         table[3 * (starts[worker.row] + count)] = lines;
 }
 
-INLINE void list_tiles(Worker worker, Blocks a, int lines, global long *table, global ushort *row_index,
-                       global int *span) {
+INLINE void list_tiles(Worker worker, Blocks a, int lines, local int *words, global long *table,
+                       global ushort *row_index, global int *span) {
     global long *tile = table + 3L * worker.row;
     const int first = (int)tile[0], end = first < lines ? (int)tile[3] : lines;
-    tile[1] = line_start(a, first);
-    tile[2] = find_base(a, first, end, span);
-    for (int i = first; i < end; i++)
-        row_index[i] = (ushort)(line_start(a, i) - tile[1]);
+    const int base = find_base(worker, a, first, end, words, span);
+    const long entry = line_start(a, first);
+    SHARE(int, i, first, end)
+        row_index[i] = (ushort)(line_start(a, i) - entry);
+    if (worker.lane == 0) {
+        tile[1] = entry;
+        tile[2] = base;
+    }
 }
 
 INLINE void pack_lines(Worker worker, Blocks a, int lines, Packed out) {

@@ -45,7 +45,7 @@ tn__blocks tn__blocks_multiply(const tn__blocks *a, const tn__blocks *b) {
     PASS(mark_terms, a->rows, a->entries, TN__PATTERN(a), TN__INTEGER(a->entries), TN__PATTERN(b), TN__PATTERN(&c),
          TN__ARRAY(marks));
     c.value = tn__pass_vector(c.device, TN_F64, elements(&c));
-    PASS(multiply_blocks, c.rows, elements(&c), TN__BLOCKS(a), TN__INTEGER(a->entries), TN__ARRAY(b->value),
+    PASS(multiply_blocks, c.rows, c.entries * c.width, TN__BLOCKS(a), TN__INTEGER(a->entries), TN__ARRAY(b->value),
          TN__ARRAY(marks), TN__BLOCKS(&c));
     return tn__leave_blocks(c);
 }

@@ -70,27 +70,33 @@ INLINE void mark_terms(Worker worker, Pattern a, long entries, Pattern b, Patter
     }
 }
 
-/* Scalars take no branch, so that the loads of several terms are in flight at once. */
+/* A work-item makes one column of a block. Scalars take no branch, so that the loads of several terms are in flight at
+ * once. */
 INLINE void multiply_blocks(Worker worker, Blocks a, long entries, global const double *b, global const ulong *marks,
                             Blocks out) {
-    const int area = out.height * out.width, terms = row_length(a.start, worker.row);
+    const int terms = row_length(a.start, worker.row);
     global const double *left = a.value + a.start[worker.row] * a.height * a.width;
-    SHARE(int, element, 0, row_length(out.start, worker.row) * area) {
-        const int entry = element / area, r = element % area / out.width, c = element % out.width;
+    SHARE(int, column, 0, row_length(out.start, worker.row) * out.width) {
+        const int entry = column / out.width, c = column % out.width;
         const uint bit = 1U << entry % MARK_BITS;
         global const ulong *own = marks + entry / MARK_BITS * entries + a.start[worker.row];
-        double sum = 0;
+        double sums[LARGEST_BLOCK] = {0};
 #pragma unroll 4
         for (int k = 0; k < terms; k++) {
             const ulong mark = own[k];
             const bool exists = (uint)mark & bit;
+            if (!exists && a.height * a.width > 1)
+                continue;
             const long m = exists ? (uint)(mark >> 32) + popcount((uint)mark & (bit - 1)) : 0;
-            for (int t = 0; t < a.width && (exists || area == 1); t++) {
-                const double term = left[(k * a.height + r) * a.width + t] * b[(m * a.width + t) * out.width + c];
-                sum = exists ? sum + term : sum;
+#pragma unroll
+            for (int element = 0; element < a.height * a.width; element++) {
+                const int r = element / a.width, t = element % a.width;
+                const double term = left[k * a.height * a.width + element] * b[(m * a.width + t) * out.width + c];
+                sums[r] = exists ? sums[r] + term : sums[r];
             }
         }
-        out.value[out.start[worker.row] * area + element] = sum;
+        for (int r = 0; r < out.height; r++)
+            out.value[((out.start[worker.row] + entry) * out.height + r) * out.width + c] = sums[r];
     }
 }
 
