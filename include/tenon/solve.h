@@ -1,6 +1,7 @@
 /* Direct and iterative solution of A x = b, for a sparse matrix or for an operator given by callbacks.
  *
- * A system may be complex. "Symmetric" then means Hermitian, and a transpose is conjugated, unless it says otherwise. */
+ * A system may be complex. "Symmetric" then means Hermitian, and a transpose is conjugated, unless it says otherwise.
+ */
 #ifndef TENON_SOLVE_H
 #define TENON_SOLVE_H
 

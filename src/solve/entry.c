@@ -48,9 +48,8 @@ static tn_status check_pairing(const tn__system *system, const tn_solve_options 
         (!system->matrix || kind > TN_PRECOND_NONE || !tn__is_none(options->null_space)))
         return tn__raise(TN_ERR_ARGUMENT, "lsmr needs a matrix, and takes no preconditioner and no null space");
     tn_preconditioner_options checked;
-    return system->matrix
-               ? tn__take_preconditioner_options(options->precond_options, kind, system->matrix, &checked)
-               : TN_OK;
+    return system->matrix ? tn__take_preconditioner_options(options->precond_options, kind, system->matrix, &checked)
+                          : TN_OK;
 }
 
 /* Checks the options against b, and settles the tolerance. */
@@ -66,8 +65,8 @@ static tn_status check_options(const tn__system *system, const tn__tensor_info *
         if (m->matrix->packed.device != b->device)
             return tn__raise(TN_ERR_DEVICE, "the preconditioner is on another device");
         if (rows != b->shape.size[0])
-            return tn__raise(TN_ERR_SHAPE, "the preconditioner has %" PRId64 " rows, but the right-hand side is %s", rows,
-                             tn__tensor_label(b).text);
+            return tn__raise(TN_ERR_SHAPE, "the preconditioner has %" PRId64 " rows, but the right-hand side is %s",
+                             rows, tn__tensor_label(b).text);
         if (m->is_complex && !system->is_complex)
             return tn__raise(TN_ERR_TYPE, "the preconditioner is complex, but the system is real");
     }

@@ -106,27 +106,23 @@ tn_status tn__radius_estimate(const tn__csr *a, const double *inverse, double *r
     return TN_OK;
 }
 
-/* It takes every step without waiting, and then ignores those after a breakdown. The vector that is multiplied is not yet
- * normalised, so that a step is two kernels: a product with its inner product, and an update with its norm. */
+/* It takes every step without waiting, and then ignores those after a breakdown. */
 static tn_status estimate_on_device(const tn__packed *a, tn_tensor inverse, int steps, double *radius) {
-    enum { V, NEXT, SCALED, LENGTH, ALPHA, STATES };
-    tn_tensor scale = tn_detach(tn_cast(tn_sqrt(tn_abs(inverse)), a->type)), scalars[2 * TN__LANCZOS_STEPS];
+    enum { V, NEXT, ALPHA, LENGTH, STATES };
+    tn_tensor scale = tn__stored(tn_cast(tn_sqrt(tn_abs(inverse)), a->type)), scalars[2 * TN__LANCZOS_STEPS];
     tn_tensor noise = tn_uniform(a->device, a->type, tn_shape_of(scale), -1, 1, &(tn_rng){1, 0});
-    tn_tensor now[STATES] = {tn_detach(tn_zeros_like(scale)), tn_detach(noise), tn_detach(tn_mul(scale, noise)),
-                             tn_detach(tn_sqrt(tn__local_dot(noise, noise)))};
-    TN__TRY(tn_eval(TN_TENSORS(scale, now[V], now[NEXT], now[SCALED], now[LENGTH])));
+    tn_tensor now[STATES] = {tn__stored(tn_zeros_like(scale)), tn__stored(noise)};
+    now[LENGTH] = tn__stored(tn_sqrt(tn__local_dot(now[NEXT], now[NEXT])));
     for (int step = 0; step < steps; step++) {
         tn__enter(__func__);
         tn_tensor v = tn_div(now[NEXT], now[LENGTH]);
-        tn_tensor image = tn_div(tn_mul(scale, tn__packed_apply(a, now[SCALED])), now[LENGTH]);
-        tn_tensor w = tn__sub_scaled(image, now[LENGTH], now[V]), alpha = tn__local_dot(w, v);
-        tn_tensor next = tn__sub_scaled(w, alpha, v);
-        const tn_tensor values[STATES] = {v, next, tn_mul(scale, next), tn_sqrt(tn__local_dot(next, next)), alpha};
-        for (int i = 0; i < STATES; i++) {
-            if (i < LENGTH)
-                tn_free(now[i]);
+        tn_tensor w = tn__sub_scaled(tn_mul(scale, tn__packed_apply(a, tn_mul(scale, v))), now[LENGTH], now[V]);
+        tn_tensor alpha = tn__local_dot(w, v), next = tn__sub_scaled(w, alpha, v);
+        const tn_tensor values[STATES] = {v, next, alpha, tn_sqrt(tn__local_dot(next, next))};
+        tn_free(now[V]);
+        tn_free(now[NEXT]);
+        for (int i = 0; i < STATES; i++)
             now[i] = tn_detach(values[i]);
-        }
         TN__TRY(tn__leave_many(TN_OK, STATES, now));
         TN__TRY(tn_eval(STATES, now));
         scalars[step] = now[ALPHA];

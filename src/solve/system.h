@@ -39,8 +39,8 @@ tn_tensor tn__remove_null_space(const tn__system *system, tn_tensor v);
 /* The sum of the magnitudes in each row, or TN_NONE if that is not known. */
 tn_tensor tn__row_sizes(const tn__system *system);
 
-/* Inner products of `n` pairs of vectors, as scalars on the device. Processes that share the vectors exchange them in one
- * message. Of complex vectors they are the real parts, which are all that norms and Hermitian matrices need. */
+/* Inner products of `n` pairs of vectors, as scalars on the device. Processes that share the vectors exchange them in
+ * one message. Of complex vectors they are the real parts, which are all that norms and Hermitian matrices need. */
 void tn__dots(const tn__system *system, size_t n, const tn_tensor *pairs, tn_tensor *dots);
 tn_tensor tn__dot(const tn__system *system, tn_tensor u, tn_tensor v);
 

@@ -201,15 +201,16 @@ static tn_status multiply_parts(const tn_sparse *a, tn_tensor left, const tn_spa
 
 /* The four products of the parts have one pattern. */
 static tn_status multiply_complex(const tn_sparse *a, const tn_sparse *b, tn_sparse **out) {
-    const tn_tensor left[] = {tn_real(a->values), tn_imag(a->values)}, right[] = {tn_real(b->values), tn_imag(b->values)};
+    const tn_tensor left[] = {tn_real(a->values), tn_imag(a->values)},
+                    right[] = {tn_real(b->values), tn_imag(b->values)};
     tn_sparse *terms[4] = {0};
     tn_status status = TN_OK;
     for (int i = 0; i < 4 && status == TN_OK; i++)
         status = multiply_parts(a, left[i / 2], b, right[i % 2], &terms[i]);
     if (status == TN_OK)
         status = tn_sparse_from_pattern(
-            terms[0], tn_complex(tn_sub(terms[0]->values, terms[3]->values), tn_add(terms[1]->values, terms[2]->values)),
-            out);
+            terms[0],
+            tn_complex(tn_sub(terms[0]->values, terms[3]->values), tn_add(terms[1]->values, terms[2]->values)), out);
     for (int i = 0; i < 4; i++)
         tn_sparse_free(terms[i]);
     return status;

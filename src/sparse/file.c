@@ -259,8 +259,9 @@ static tn_status load(tn_device *dev, const char *path, const tn_sparse_load_opt
     tn__triplets triplets = {l->end_row - l->first_row, l->columns, (int64_t)l->count, l->row, l->column, l->value};
     tn_dtype part_type = tn__part_type(options.type);
     tn_tensor values = tn__real_tensor(dev, part_type, TN_SHAPE(triplets.count), l->value);
-    values = l->is_complex ? tn_complex(values, tn__real_tensor(dev, part_type, TN_SHAPE(triplets.count), lists[1].value))
-                           : tn_cast(values, options.type);
+    values = l->is_complex
+                 ? tn_complex(values, tn__real_tensor(dev, part_type, TN_SHAPE(triplets.count), lists[1].value))
+                 : tn_cast(values, options.type);
     return tn__sparse_assemble(&triplets, values, options.format, out);
 }
 

@@ -11,8 +11,8 @@ typedef struct tn__hubs {
     int64_t *rank;   /* of each column: its place among the hubs, or -1 */
 } tn__hubs;
 
-/* Takes at most TN__MOST_HUBS columns, each of `least_entries` or more. Finds none unless a 32nd of the columns holds an
- * eighth of the entries. */
+/* Takes at most TN__MOST_HUBS columns, each of `least_entries` or more. Finds none unless a 32nd of the columns holds
+ * an eighth of the entries. */
 tn_status tn__hubs_find(const tn__csr *a, int64_t least_entries, tn__hubs *out);
 void tn__hubs_free(tn__hubs *hubs);
 

@@ -124,7 +124,8 @@ static void round_entries(const void *context, tn__chunk chunk) {
 
 static void round_to(tn_dtype type, const tn__csr *csr) {
     int64_t entries = tn__csr_entries(csr);
-    tn__parallel(tn__threads_for(entries), entries, round_entries, &(tn_sparse){.type = tn__part_type(type), .csr = *csr});
+    tn__parallel(tn__threads_for(entries), entries, round_entries,
+                 &(tn_sparse){.type = tn__part_type(type), .csr = *csr});
 }
 
 /* `like`, unless NULL, has the same pattern. */
@@ -261,7 +262,8 @@ static tn_status adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor col
 tn_status tn__sparse_adopt_on_device(tn_shape shape, tn_tensor starts, tn_tensor columns, tn_tensor values,
                                      tn_sparse **out) {
     int64_t entries = tn_count(values);
-    if (shape.size[0] == 0 || tn__is_complex(tn_dtype_of(values)) || !tn__repays_passes(tn_device_of(values), shape.size[0], shape.size[1], entries))
+    if (shape.size[0] == 0 || tn__is_complex(tn_dtype_of(values)) ||
+        !tn__repays_passes(tn_device_of(values), shape.size[0], shape.size[1], entries))
         return TN_OK;
     tn__enter(__func__);
     tn_status status = begin(entries, values, TN_SPARSE_AUTO, out);
@@ -281,7 +283,8 @@ static tn_status refill(const tn_sparse *a, tn_sparse *next) {
     next->pattern->references++;
     next->csr = (tn__csr){.rows = a->csr.rows, .columns = a->csr.columns};
     next->is_real_form = a->is_real_form;
-    if (shares_device && !a->real_form && !tn__is_complex(next->type) && next->wanted_format == a->wanted_format && tn__suits_passes(&a->packed))
+    if (shares_device && !a->real_form && !tn__is_complex(next->type) && next->wanted_format == a->wanted_format &&
+        tn__suits_passes(&a->packed))
         TN__TRY(tn__pattern_sources(a, &sources));
     if (sources)
         return tn__packed_refill(&a->packed, sources, next->values, &next->packed);

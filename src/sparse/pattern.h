@@ -8,8 +8,8 @@
 typedef struct tn__pattern {
     atomic_size_t references;
     int64_t entries;
-    int64_t *start, *column; /* under the lock; NULL while only the device has them */
-    int64_t *place;          /* the entry that each triplet went into, or NULL if the triplets are the entries */
+    int64_t *start, *column;        /* under the lock; NULL while only the device has them */
+    int64_t *place;                 /* the entry that each triplet went into, or NULL if the triplets are the entries */
     _Atomic(tn__sources *) sources; /* on the device of the first matrix that needed them */
 } tn__pattern;
 

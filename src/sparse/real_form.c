@@ -46,7 +46,8 @@ tn_tensor tn__from_real_form(tn_tensor v) {
     tn_shape shape = info.shape;
     shape.size[0] /= 2;
     tn_tensor pairs = tn_reshape(v, TN_SHAPE(shape.size[0], 2, shape.rank == 2 ? shape.size[1] : 1));
-    return tn_complex(tn_reshape(tn_slice_axis(pairs, 0, 1, 1), shape), tn_reshape(tn_slice_axis(pairs, 1, 2, 1), shape));
+    return tn_complex(tn_reshape(tn_slice_axis(pairs, 0, 1, 1), shape),
+                      tn_reshape(tn_slice_axis(pairs, 1, 2, 1), shape));
 }
 
 static tn_tensor pairs_of(tn_tensor v) { return tn_reshape(v, TN_SHAPE(tn_count(v) / 2, 2)); }

@@ -6,7 +6,8 @@
 
 #include "sparse/matrix.h"
 
-/* Gives a complex matrix that has its pattern and its values the real form. `like`, unless NULL, shares that pattern. */
+/* Gives a complex matrix that has its pattern and its values the real form. `like`, unless NULL, shares that pattern.
+ */
 tn_status tn__make_real_form(tn_sparse *a, const tn_sparse *like);
 
 /* The matrix that does a's work: its real form, or else itself. */

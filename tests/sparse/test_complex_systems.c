@@ -88,7 +88,8 @@ static void algebra_and_files_keep_both_parts(void **state) {
     (void)state;
     needs_every_case();
     const tn_sparse *a = grid_matrix(GENERAL), *real = poisson(TN_F64, 2, SIDE);
-    tn_tensor dense = tn_sparse_to_dense(a), other = tn_sparse_to_dense(real), factor = random_complex(TN_SHAPE(ROWS), 1);
+    tn_tensor dense = tn_sparse_to_dense(a), other = tn_sparse_to_dense(real),
+              factor = random_complex(TN_SHAPE(ROWS), 1);
     tn_sparse **out = matrix_place();
     assert_ok(tn_sparse_transpose(a, out));
     assert_close(tn_sparse_to_dense(*out), tn_transpose(dense), 0);
@@ -214,7 +215,8 @@ static void singular_and_rectangular_systems(void **state) {
     b = random_complex(TN_SHAPE(50), 3);
     options = using(TN_METHOD_LSMR, TN_PRECOND_AUTO);
     tn_tensor dense = tn_sparse_to_dense(a), adjoint = tn_conj(tn_transpose(dense));
-    assert_close(tn_matmul(adjoint, tn_matmul(dense, tn_sparse_solve_with(a, b, &options))), tn_matmul(adjoint, b), 1e-6);
+    assert_close(tn_matmul(adjoint, tn_matmul(dense, tn_sparse_solve_with(a, b, &options))), tn_matmul(adjoint, b),
+                 1e-6);
 }
 
 static const tn_sparse *pattern;

@@ -161,10 +161,14 @@ static void the_host_sorts_or_refuses_flawed_csr_arrays(void **state) {
         int array;
         int64_t position, number;
         tn_status status;
-    } cases[] = {{0, 0, 1, TN_ERR_ARGUMENT},  {0, 4, 1 << 30, TN_ERR_ARGUMENT},
-                 {0, 4, -9, TN_ERR_ARGUMENT}, {0, 9, 24, TN_ERR_ARGUMENT},
-                 {1, 2, -1, TN_ERR_INDEX},    {1, 4, (INT64_C(1) << 32) + 2, TN_ERR_INDEX},
-                 {1, 24, 9, TN_ERR_INDEX},    {1, 2, 8, TN_OK},
+    } cases[] = {{0, 0, 1, TN_ERR_ARGUMENT},
+                 {0, 4, 1 << 30, TN_ERR_ARGUMENT},
+                 {0, 4, -9, TN_ERR_ARGUMENT},
+                 {0, 9, 24, TN_ERR_ARGUMENT},
+                 {1, 2, -1, TN_ERR_INDEX},
+                 {1, 4, (INT64_C(1) << 32) + 2, TN_ERR_INDEX},
+                 {1, 24, 9, TN_ERR_INDEX},
+                 {1, 2, 8, TN_OK},
                  {1, 2, 1, TN_OK}};
     const tn_sparse *a = poisson(TN_F64, 1, 9);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -296,8 +300,7 @@ TEST_MAIN(SPARSE_TEST(products_and_transposes_have_the_bits_of_the_host),
           SPARSE_TEST(packed_blocks_multiply_as_their_matrix_does),
           SPARSE_TEST(new_values_stay_on_the_device_until_the_host_needs_them),
           SPARSE_TEST(csr_arrays_stay_on_the_device_until_the_host_needs_them),
-          SPARSE_TEST(the_host_sorts_or_refuses_flawed_csr_arrays),
-          SPARSE_TEST(a_survey_finds_what_the_host_finds), SPARSE_TEST(a_residual_has_twice_the_precision),
-          SPARSE_TEST(multigrid_copes_with_the_smallest_grids),
+          SPARSE_TEST(the_host_sorts_or_refuses_flawed_csr_arrays), SPARSE_TEST(a_survey_finds_what_the_host_finds),
+          SPARSE_TEST(a_residual_has_twice_the_precision), SPARSE_TEST(multigrid_copes_with_the_smallest_grids),
           SPARSE_TEST(the_host_takes_over_if_the_device_runs_out_of_memory),
           SPARSE_TEST(a_time_step_leaves_the_matrix_on_the_device_and_repeats))

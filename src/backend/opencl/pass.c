@@ -4,8 +4,6 @@
 #include "backend/opencl/array/geometry.h"
 #include "base/text.h"
 #include <inttypes.h>
-#include <stdlib.h> /*KNOB*/
-#include <string.h> /*KNOB*/
 
 extern const char tn__source_pass[];
 
@@ -97,7 +95,6 @@ static void add_step(const tn__kernel *kernel, const tn__cl_function *function, 
     const tn__pass *pass = kernel->parameters.pass;
     int64_t group = tn__power_below(tn__min(GROUP, (int64_t)function->group_limit));
     int team_bits = tn__log2(tn__min(pass->items / pass->rows, has_local_memory(pass) ? group : LARGEST_TEAM));
-    if (getenv("SHIFT")) team_bits = (int)tn__max(team_bits - tn__min(atoi(getenv("SHIFT")), strcmp(pass->name, "find_columns") ? 9 : 1), 0); /*KNOB*/
     tn__cl_describe(routine, "%s", pass->name);
     tn__cl_step(routine, function, tn__cl_line((size_t)tn__ceil_div(pass->rows << team_bits, group), (size_t)group));
     for (int slot = 0; slot < kernel->operand_count; slot++)

@@ -56,7 +56,8 @@ static tn_status check(const tn__eigenproblem *problem, tn_eigen_options *option
         return tn__raise(TN_ERR_ARGUMENT, "an approximate inverse of K helps only with the lowest eigenvalues");
     const tn_preconditioner *given = options->preconditioner;
     if (given && !given->callback &&
-        (given->device != k->packed.device || given->type != k->type || given->is_complex || given->matrix->csr.rows != k->csr.rows))
+        (given->device != k->packed.device || given->type != k->type || given->is_complex ||
+         given->matrix->csr.rows != k->csr.rows))
         return tn__raise(TN_ERR_ARGUMENT, "the preconditioner differs from K in its device, its type or its rows");
     if (tn__is_none(options->guess))
         return TN_OK;

@@ -12,7 +12,8 @@ tn_status tn__arnoldi_begin(tn__arnoldi *k, tn__iteration *it, tn_tensor b) {
     if (it->limit > it->options->restart)
         it->limit = it->options->restart;
     int64_t m = it->limit;
-    *k = (tn__arnoldi){it, .grows = true, .triangle = tn__allocate_zeroed((size_t)(m * (m + 3) / 2 + 3 * (m + 1)), sizeof *k->triangle)};
+    *k = (tn__arnoldi){it, .grows = true,
+                       .triangle = tn__allocate_zeroed((size_t)(m * (m + 3) / 2 + 3 * (m + 1)), sizeof *k->triangle)};
     if (!k->triangle)
         return tn__out_of_memory();
     k->cosines = column_of(k, m);

@@ -1,9 +1,7 @@
-/* Conjugate gradients. The form of Chronopoulos and Gear carries s = A p by a recurrence, which brings all the inner
- * products of a step together: one kernel updates the vectors, and a second multiplies. But it has preconditioned a
- * residual before it knows its norm. So multigrid, whose steps are few and costly, gets the classical form. */
+/* Conjugate gradients, in the form of Chronopoulos and Gear. It carries s = A p by a recurrence, which brings all the
+ * inner products of a step together: one kernel updates the vectors, and a second multiplies. */
 #include "solve/methods/iteration.h"
 #include "solve/preconditioners/preconditioner.h"
-#include <math.h>
 
 typedef struct cg {
     tn_tensor r, z, w;        /* the residual, M^-1 r, and A z */
@@ -13,7 +11,7 @@ typedef struct cg {
     tn_tensor rz, rr;         /* this rank's parts of (r, z) and (r, r) */
 } cg;
 
-static void fused_step(tn__iteration *it, void *state) {
+static void step(tn__iteration *it, void *state) {
     const tn__system *a = it->system;
     const cg c = *(cg *)state;
 
@@ -36,8 +34,13 @@ static void fused_step(tn__iteration *it, void *state) {
                    (tn_tensor[]){rho, curvature, tn_div(rho, curvature), beta});
 }
 
-static tn_status iterate_fused(tn__iteration *it, tn_tensor b) {
+/* This form has preconditioned a residual before it knows its norm. Multigrid's steps are few and costly, so it gets
+ * the flexible form, which spares that last cycle. But processes that share the vectors gain more from one exchange a
+ * step. */
+tn_status tn__cg(tn__iteration *it, tn_tensor b) {
     const tn__system *a = it->system;
+    if (a->preconditioner && a->preconditioner->info.kind == TN_PRECOND_AMG && !a->callbacks.total)
+        return tn__fcg(it, b);
     tn_tensor dots[2];
     cg c = {.r = tn__state(b), .p = tn__state(tn_zeros_like(b)), .s = tn__state(tn_zeros_like(b))};
     c.z = tn__state(tn__precondition(a, c.r));
@@ -49,36 +52,8 @@ static tn_status iterate_fused(tn__iteration *it, tn_tensor b) {
     c.beta = tn__scalar_state(it, 0);
     c.rz = tn_zeros_like(c.rho);
     c.rr = tn_zeros_like(c.rho);
-    return tn__iterate(it, fused_step, &c);
-}
 
-static void classical_step(tn__iteration *it, void *state) {
-    const tn__system *a = it->system;
-    const cg c = *(cg *)state;
-
-    tn_tensor z = tn__precondition(a, c.r), rho = tn__dot(a, c.r, z);
-    tn_tensor p = tn__add_scaled(z, tn_div(rho, c.rho), c.p), s = tn__multiply(a, p);
-    tn_tensor curvature = tn__dot(a, p, s), alpha = tn_div(rho, curvature);
-    tn_tensor r = tn__sub_scaled(c.r, alpha, s);
-
-    tn_tensor keeps_sign = tn_greater_equal(tn_mul(tn_sign(curvature), c.curvature), tn_num(0));
-    tn__freeze_unless(it, tn_logical_and(keeps_sign, tn__is_usable(alpha)));
-    tn__take_step(it, tn__add_scaled(it->x, alpha, p), tn__dot(a, r, r));
-    tn_assign_many(4, (tn_tensor[]){c.r, c.p, c.rho, c.curvature}, (tn_tensor[]){r, p, rho, curvature});
-}
-
-static tn_status iterate_classically(tn__iteration *it, tn_tensor b) {
-    cg c = {.r = tn__state(b), .p = tn__state(tn_zeros_like(b))};
-    c.rho = tn__scalar_state(it, INFINITY);
-    c.curvature = tn__scalar_state(it, 0);
-    return tn__iterate(it, classical_step, &c);
-}
-
-/* Processes that share the vectors gain more from a single exchange in each step. */
-tn_status tn__cg(tn__iteration *it, tn_tensor b) {
-    const tn_preconditioner *m = it->system->preconditioner;
-    bool is_classical = m && m->info.kind == TN_PRECOND_AMG && !it->system->callbacks.total;
-    TN__TRY(is_classical ? iterate_classically(it, b) : iterate_fused(it, b));
+    TN__TRY(tn__iterate(it, step, &c));
     if (it->outcome == TN_OUTCOME_BREAKDOWN)
         it->outcome = TN_OUTCOME_INDEFINITE;
     return TN_OK;

@@ -35,9 +35,8 @@ static tn_status advance(idr *state, double complex length, tn_tensor u, tn_tens
     }
     double residual;
     tn_tensor weight = tn__weak_coefficient(it, length);
-    tn_assign_many(
-        2, (tn_tensor[]){it->x, state->r},
-        (tn_tensor[]){tn__add_scaled(it->x, weight, u), tn__sub_scaled(state->r, weight, g)});
+    tn_assign_many(2, (tn_tensor[]){it->x, state->r},
+                   (tn_tensor[]){tn__add_scaled(it->x, weight, u), tn__sub_scaled(state->r, weight, g)});
     TN__TRY(tn__norm(it->system, state->r, &residual));
     state->goes_on = tn__count_step(it, residual);
     return TN_OK;

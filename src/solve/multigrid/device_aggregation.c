@@ -3,8 +3,6 @@
 #include "solve/multigrid/device_coarsening.h"
 #include "solve/multigrid/grid.h"
 #include <tenon/tenon.h>
-#include <stdlib.h>
-#define KNOB(name, usual) (getenv(name) ? atof(getenv(name)) : (usual))
 
 extern const char tn__source_device_aggregation[];
 #define PASS(...) TN__SPARSE_PASS(tn__source_device_aggregation, __VA_ARGS__)
@@ -54,24 +52,25 @@ static coarsening find_strong(const tn__device_grid *grid, double strength) {
 }
 
 /* Returns whether each node is a root. The first rounds take whole neighbourhoods. Roots at random places leave wide
- * gaps, and joining those to the nearest aggregates would cost many iterations. So the later rounds take what is left of
+ * gaps, and joining those to the nearest aggregates would cost many iterations. So the later rounds also take most of
  * a neighbourhood, as Kelley and Rajamanickam do. */
 static tn_tensor found_aggregates(const coarsening *c) {
-    const int WHOLE_ROUNDS = (int)KNOB("WHOLE", 4), ROUNDS_BETWEEN_CHECKS = 4;
-    const double LEAST_SHARE = KNOB("LEAST", 0.75);
+    enum { WHOLE_ROUNDS = 4, ROUNDS_BETWEEN_CHECKS = 4, ITEM_ENTRIES = 8 };
+    const double least_share = 0.75;
     const tn__blocks *graph = &c->graph;
     tn_tensor ranks = tn__pass_vector(graph->device, TN_I32, graph->rows),
               bids[] = {tn__pass_vector(graph->device, TN_I32, graph->rows),
                         tn__pass_integers(graph->device, graph->rows, -1)},
               is_root = tn__pass_integers(graph->device, graph->rows, 0), open = tn__pass_integers(graph->device, 1, 0);
-    int64_t items = graph->entries / (int)KNOB("ITEM", 8);
+    int64_t items = graph->entries / ITEM_ENTRIES;
     for (int round = 1;; round++) {
         PASS(nominate, graph->rows, items, TN__PATTERN(graph), TN__ARRAY(c->aggregates),
-             TN__REAL(round <= WHOLE_ROUNDS ? 1 : LEAST_SHARE), TN__LOCAL(2), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]));
+             TN__REAL(round <= WHOLE_ROUNDS ? 1 : least_share), TN__LOCAL(2), TN__ARRAY(ranks),
+             TN__ARRAY(bids[round % 2]));
         PASS(elect, graph->rows, items, TN__PATTERN(graph), TN__ARRAY(ranks), TN__ARRAY(bids[round % 2]),
-             TN__ARRAY(bids[1 - round % 2]), TN__INTEGER(round), TN__LOCAL(1), TN__ARRAY(c->aggregates), TN__ARRAY(is_root),
-             TN__ARRAY(open));
-        if (round > WHOLE_ROUNDS && (round - WHOLE_ROUNDS) % ROUNDS_BETWEEN_CHECKS == 0 && tn__read_integer(open, 0) < round)
+             TN__ARRAY(bids[1 - round % 2]), TN__INTEGER(round), TN__LOCAL(1), TN__ARRAY(c->aggregates),
+             TN__ARRAY(is_root), TN__ARRAY(open));
+        if (round > WHOLE_ROUNDS && round % ROUNDS_BETWEEN_CHECKS == 0 && tn__read_integer(open, 0) < round)
             return is_root;
     }
 }

@@ -35,7 +35,8 @@ static tn_status begin_grid(builder *b, tn__grid *grid) {
     now->radius = fmax(now->radius, 1);
     if (tn__looks_definite(b->survey) && tn__is_worth_estimating(now->radius, grid == b->m->grids)) {
         double estimate = INFINITY;
-        TN__TRY(tn__packed_radius_estimate(&grid->matrix, now->inverse, grid == b->m->grids ? TN__LANCZOS_STEPS : COARSE_STEPS, &estimate));
+        TN__TRY(tn__packed_radius_estimate(&grid->matrix, now->inverse,
+                                           grid == b->m->grids ? TN__LANCZOS_STEPS : COARSE_STEPS, &estimate));
         now->radius = tn__safe_radius(now->radius, estimate);
     }
     tn__set_jacobi_steps(grid,

@@ -33,11 +33,9 @@ static inline bool tn__is_worth_estimating(double bound, bool is_finest) { retur
 static inline double tn__safe_radius(double bound, double estimate) { return fmin(bound, 1.05 * estimate); }
 
 /* The cycle reads its matrices in f32, if they are well within that range. Its vectors keep their type and the coarse
- * matrices are made of the exact ones, so it stays symmetric and definite, and errs by f32's precision times the root of
- * the condition number. */
-#include <stdlib.h> /*KNOB*/
+ * matrices are made of the exact ones, so it stays symmetric and definite, and errs by f32's precision times the root
+ * of the condition number. */
 static inline bool tn__may_round_grids(const tn__survey *survey) {
-    if (getenv("WIDE")) return false; /*KNOB*/
     return survey->lightest_row >= 1e-20 && survey->heaviest_row <= 1e35;
 }
 

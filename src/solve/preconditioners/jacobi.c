@@ -38,7 +38,8 @@ static tn_status invert_diagonal_blocks(const tn_preconditioner *m, const tn__cs
                                                  &(inverting){a, out, block, m->options.relaxation});
     if (singular == n)
         return TN_OK;
-    return tn__raise(TN_ERR_NUMERIC, "the block of the diagonal that starts in row %" PRId64 " is singular", tn__row_named(m, singular));
+    return tn__raise(TN_ERR_NUMERIC, "the block of the diagonal that starts in row %" PRId64 " is singular",
+                     tn__row_named(m, singular));
 }
 
 static tn_status set_up_blocks(tn_preconditioner *m, const tn__csr *a) {

@@ -57,7 +57,8 @@ tn_status tn__require_finite(const tn_sparse *a) {
 
 static tn_status refuse_asymmetry(const char *who, bool conjugates, int64_t row) {
     return tn__raise(TN_ERR_NUMERIC, "%s needs a %s: row %" PRId64 " differs from %scolumn %" PRId64, who,
-                     conjugates ? "Hermitian matrix, but this one is not" : "symmetric matrix, but this one is unsymmetric",
+                     conjugates ? "Hermitian matrix, but this one is not"
+                                : "symmetric matrix, but this one is unsymmetric",
                      row, conjugates ? "the conjugate of " : "", row);
 }
 

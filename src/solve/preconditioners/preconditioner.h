@@ -31,7 +31,7 @@ struct tn_preconditioner {
     tn_preconditioner_options options; /* with handles of its own */
     bool reads_operand;                /* applying it waits for the device */
     bool was_made_on_device;
-    bool is_complex; /* its matrix is a real form, whose rows its options count */
+    bool is_complex;           /* its matrix is a real form, whose rows its options count */
     tn_preconditioner *lender; /* an earlier one, from which it borrows memory on the host */
 
     /* Most kinds are second(middle(first(permutation(r)))), without the factors that are empty. */

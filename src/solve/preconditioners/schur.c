@@ -20,7 +20,8 @@ static tn_status find_fields(const tn__setup_input *in, int64_t split, splitting
         int field = split ? i >= split : !(in->diagonal[i] * sign > 0) && !tn__csr_is_fixed(in->a, i);
         if (field == 0 && in->diagonal[i] == 0)
             return tn__raise(TN_ERR_NUMERIC,
-                             "schur divides by the first field's diagonal, but row %" PRId64 " has a zero diagonal", tn__row_as_given(in->survey, i));
+                             "schur divides by the first field's diagonal, but row %" PRId64 " has a zero diagonal",
+                             tn__row_as_given(in->survey, i));
         s->every[i] = i;
         s->position[field][i] = s->count[field];
         s->rows[field][s->count[field]++] = i;

@@ -8,8 +8,7 @@ extern const char tn__source_layout[];
 
 tn__blocks tn__blocks_unpack_rows(const tn__packed *a, int64_t first, int64_t count, int height, int width) {
     tn__enter(__func__);
-    tn__blocks out = {a->device, count / height, a->main.parameters.columns / width, .height = height,
-                      .width = width};
+    tn__blocks out = {a->device, count / height, a->main.parameters.columns / width, .height = height, .width = width};
     tn_tensor lengths = tn__pass_vector(a->device, TN_I32, out.rows);
     PASS(unpack_rows, out.rows, 0, TN__PACKED(a), TN__INTEGER(first), TN__BLOCKS(&out), TN__ARRAY(lengths));
     out.start = tn__starts_of(lengths, &out.entries);
@@ -30,8 +29,8 @@ static tn_tensor add_array(tn__packed *out, int slot, tn_dtype type, int64_t cou
 static void list_slices(const tn__blocks *a, tn_tensor starts, tn_tensor span, tn__packed *out) {
     const tn__sparse_parameters *p = &out->main.parameters;
     tn_tensor table = add_array(out, TN__SPARSE_TABLE, TN_I64, 2 * (p->parts + 1));
-    PASS(list_slices, p->parts + 1, a->rows / 4, TN__BLOCKS(a), TN__INTEGER(p->rows), TN__ARRAY(starts), TN__LOCAL(2), TN__ARRAY(table),
-         TN__ARRAY(span));
+    PASS(list_slices, p->parts + 1, a->rows / 4, TN__BLOCKS(a), TN__INTEGER(p->rows), TN__ARRAY(starts), TN__LOCAL(2),
+         TN__ARRAY(table), TN__ARRAY(span));
 }
 
 /* The last tile of each run of rows is half empty on average, so a run is worth several. */
@@ -48,8 +47,8 @@ static void list_tiles(const tn__blocks *a, tn_tensor span, tn__packed *out) {
     tn_tensor row_index = add_array(out, TN__SPARSE_ROW_INDEX, TN_U16, p->rows);
     PASS(cut_tiles, runs, 0, TN__BLOCKS(a), TN__INTEGER(p->rows), TN__INTEGER(run), TN__INTEGER(p->tile_entries),
          TN__ARRAY(TN_NONE), TN__ARRAY(starts), TN__ARRAY(table));
-    PASS(list_tiles, p->parts + 1, p->rows / 2, TN__BLOCKS(a), TN__INTEGER(p->rows), TN__LOCAL(2), TN__ARRAY(table), TN__ARRAY(row_index),
-         TN__ARRAY(span));
+    PASS(list_tiles, p->parts + 1, p->rows / 2, TN__BLOCKS(a), TN__INTEGER(p->rows), TN__LOCAL(2), TN__ARRAY(table),
+         TN__ARRAY(row_index), TN__ARRAY(span));
 }
 
 static tn_status pack(const tn__blocks *a, tn_dtype stored, tn__packed *out) {
