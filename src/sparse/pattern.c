@@ -25,9 +25,10 @@ void tn__pattern_release(tn__pattern *pattern) {
 }
 
 tn_status tn__pattern_keep_starts(tn__pattern *pattern, tn_tensor starts) {
-    tn__sources *sources = pattern->sources = tn__allocate_zeroed(1, sizeof *sources);
+    tn__sources *sources = tn__allocate_zeroed(1, sizeof *sources);
     if (!sources)
         return tn__out_of_memory();
+    pattern->sources = sources;
     sources->row_start = tn_keep(starts);
     return tn__frame_status();
 }
