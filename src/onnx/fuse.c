@@ -1,72 +1,17 @@
-/* Finds layer norm, GELU and attention where an exporter spelled them out, and turns the last step of each into one
- * that calls Tenon's own. The other steps stay if something else reads them. */
-#include "onnx/operator.h"
+/* Finds layer norm, GELU and attention where an exporter spelled them out, and calls Tenon's own instead. */
+#include "onnx/match.h"
 
 #include <math.h>
-#include <string.h>
 
 typedef tn__onnx_value value;
 typedef tn__onnx_step step;
 
-typedef struct matcher {
-    tn_onnx *model;
-    step *last;
-} matcher;
-
-/* The step of this graph that makes `v`, if it is `name` and has all of `count` inputs. */
-static step *made_by(const matcher *m, const value *v, const char *name, size_t count) {
-    step *s = v && v->graph == m->last->graph ? v->producer : NULL;
-    bool found = s && strcmp(s->op->name, name) == 0 && s->input_count >= count && s->outputs[0] == v;
-    for (size_t i = 0; found && i < count; i++)
-        found = s->inputs[i] != NULL;
-    return found ? s : NULL;
-}
-
-/* The value of a float constant of rank 0, or NaN. */
-static double number(const matcher *m, value *v) {
-    bool is_scalar = v->stamp && tn_shape_of(v->tensor).rank == 0 && tn__is_float(tn_dtype_of(v->tensor));
-    const double *reals = is_scalar ? tn__onnx_reals(m->model, v) : NULL;
-    return reals ? *reals : NAN;
-}
-
 /* Within the rounding of f32. */
 static bool is_near(double a, double b) { return fabs(a - b) <= 1e-7 * fabs(b); }
 
-/* If `v` is an Add or a Mul of something and a constant, gives that something and the constant. */
-static value *beside_constant(const matcher *m, value *v, const char *name, double *constant) {
-    const step *s = made_by(m, v, name, 2);
-    for (int i = 0; s && i < 2; i++)
-        if (!isnan(*constant = number(m, s->inputs[i])))
-            return s->inputs[1 - i];
-    return NULL;
-}
-
-/* `v` without the constants that it was multiplied or divided by, which go into `*factor`. */
-static value *unscaled(const matcher *m, value *v, double *factor) {
-    double constant;
-    const step *division = made_by(m, v, "Div", 2);
-    if (division && !isnan(constant = number(m, division->inputs[1]))) {
-        *factor /= constant;
-        return division->inputs[0];
-    }
-    value *rest = beside_constant(m, v, "Mul", &constant);
-    *factor *= rest ? constant : 1;
-    return rest ? rest : v;
-}
-
-static bool replace(const matcher *m, const tn__operator *op, size_t count, value *const *inputs) {
-    value **own = tn__onnx_allocate(m->model, count, sizeof *own);
-    if (own) {
-        m->last->op = op;
-        m->last->inputs = memcpy(own, inputs, count * sizeof *own);
-        m->last->input_count = m->last->read_count = count;
-    }
-    return true;
-}
-
 /* What `v` is the mean of, along one axis that it keeps. */
-static value *averaged(const matcher *m, const value *v, int *axis) {
-    const step *s = made_by(m, v, "ReduceMean", 1);
+static value *averaged(const tn__matcher *m, const value *v, int *axis) {
+    const step *s = tn__made_by(m, v, "ReduceMean", 1);
     tn__call call = {.model = m->model, .step = s};
     if (!s || (tn__op_has_input(&call, 1) && !s->inputs[1]->stamp) || !tn__op_integer(&call, "keepdims", 1))
         return NULL;
@@ -75,9 +20,9 @@ static value *averaged(const matcher *m, const value *v, int *axis) {
     return axes.count == 1 ? s->inputs[0] : NULL;
 }
 
-static bool is_square_of(const matcher *m, const value *v, const value *root) {
-    const step *power = made_by(m, v, "Pow", 2), *product = made_by(m, v, "Mul", 2);
-    return power ? power->inputs[0] == root && number(m, power->inputs[1]) == 2
+static bool is_square_of(const tn__matcher *m, const value *v, const value *root) {
+    const step *power = tn__made_by(m, v, "Pow", 2), *product = tn__made_by(m, v, "Mul", 2);
+    return power ? power->inputs[0] == root && tn__constant_number(m, power->inputs[1]) == 2
                  : product && product->inputs[0] == root && product->inputs[1] == root;
 }
 
@@ -85,52 +30,76 @@ static tn_tensor layer_norm(const tn__call *c) {
     tn_normalization_options options;
     tn_normalization_defaults(&options, sizeof options);
     options.eps = c->step->fused.number;
-    tn_tensor x = tn_swapaxes(tn__op_input(c, 0), c->step->fused.axis, -1);
-    return tn_swapaxes(tn_layer_norm_with(x, TN_SHAPE(tn_size(x, -1)), TN_NONE, TN_NONE, &options), c->step->fused.axis,
-                       -1);
+    int axis = (int)c->step->fused.axis;
+    tn_tensor x = tn_swapaxes(tn__op_input(c, 0), axis, -1);
+    return tn_swapaxes(tn_layer_norm_with(x, TN_SHAPE(tn_size(x, -1)), TN_NONE, TN_NONE, &options), axis, -1);
 }
 
 /* d / sqrt(mean(d^2) + eps), where d = x - mean(x). */
-static bool fuse_layer_norm(const matcher *m, const value *result) {
+static bool fuse_layer_norm(const tn__matcher *m, const value *result) {
     static const tn__operator fused = {"LayerNormalization", "", layer_norm, 0, {0}};
-    const step *division = made_by(m, result, "Div", 2);
-    const step *centring = division ? made_by(m, division->inputs[0], "Sub", 2) : NULL;
-    const step *root = centring ? made_by(m, division->inputs[1], "Sqrt", 1) : NULL;
+    const step *division = tn__made_by(m, result, "Div", 2);
+    const step *centring = division ? tn__made_by(m, division->inputs[0], "Sub", 2) : NULL;
+    const step *root = centring ? tn__made_by(m, division->inputs[1], "Sqrt", 1) : NULL;
     double eps = NAN;
     int axis = 0, same_axis = 0;
     if (!root || averaged(m, centring->inputs[1], &axis) != centring->inputs[0] ||
-        !is_square_of(m, averaged(m, beside_constant(m, root->inputs[0], "Add", &eps), &same_axis),
+        !is_square_of(m, averaged(m, tn__beside_constant(m, root->inputs[0], "Add", &eps), &same_axis),
                       division->inputs[0]) ||
         axis != same_axis || !(eps > 0))
         return false;
     m->last->fused.axis = axis, m->last->fused.number = eps;
-    return replace(m, &fused, 1, centring->inputs);
+    tn__replace_step(m, &fused, 1, centring->inputs);
+    return true;
 }
 
 static tn_tensor gelu(const tn__call *c) { return tn_gelu(tn__op_input(c, 0)); }
 
 /* x * (1 + erf(x / sqrt(2))) / 2, with the half on either factor or on their product. */
-static bool fuse_gelu(const matcher *m, value *result) {
+static bool fuse_gelu(const tn__matcher *m, value *result) {
     static const tn__operator fused = {"Gelu", "", gelu, 0, {0}};
     double outer = 1;
-    const step *product = made_by(m, unscaled(m, result, &outer), "Mul", 2);
+    const step *product = tn__made_by(m, tn__beside_factor(m, result, &outer), "Mul", 2);
     for (int i = 0; product && i < 2; i++) {
         double half = outer, one = NAN, inner = 1;
         const step *error =
-            made_by(m, beside_constant(m, unscaled(m, product->inputs[i], &half), "Add", &one), "Erf", 1);
-        value *x = error ? unscaled(m, error->inputs[0], &inner) : NULL, *other = product->inputs[1 - i];
-        if (x && (other == x || unscaled(m, other, &half) == x) && one == 1 && half == 0.5 && is_near(inner, sqrt(0.5)))
-            return replace(m, &fused, 1, &x);
+            tn__made_by(m, tn__beside_constant(m, tn__beside_factor(m, product->inputs[i], &half), "Add", &one), "Erf", 1);
+        value *x = error ? tn__beside_factor(m, error->inputs[0], &inner) : NULL, *other = product->inputs[1 - i];
+        if (x && (other == x || tn__beside_factor(m, other, &half) == x) && one == 1 && half == 0.5 && is_near(inner, sqrt(0.5))) {
+            tn__replace_step(m, &fused, 1, &x);
+            return true;
+        }
     }
     return false;
 }
 
-enum { QUERY, KEY_COLUMNS, VALUE, ADDED, HIDDEN, ATTENTION_INPUTS };
+enum { QUERY, KEY_COLUMNS, VALUE, MASK, QUERY_FACTOR, KEY_FACTOR, ATTENTION_INPUTS };
+
+/* What is added to the scores, in the type that attention reads. It is a step of its own, so that layers share it. */
+static tn_tensor added_mask(const tn__call *c) { return tn__wide(tn__op_input(c, 0)); }
+
+static tn_tensor hiding_mask(const tn__call *c) {
+    return tn_where(tn__op_input(c, 0), tn_num(c->step->fused.number), tn_num(0));
+}
+
+/* An operand times its factor, unless that is one known and positive number, which can go into `*scale`. */
+static tn_tensor without_factor(const tn__call *c, size_t operand, size_t factor, double *scale) {
+    tn_tensor t = tn__op_input(c, operand);
+    if (!tn__op_has_input(c, factor))
+        return t;
+    const value *given = c->step->inputs[factor];
+    bool is_number = given->stamp && tn_count(given->tensor) == 1 && tn_shape_of(given->tensor).rank <= 2;
+    double number = is_number ? tn__op_one_real(c, factor, NAN) : NAN;
+    if (!(number > 0 && isfinite(number)) || tn_shape_of(t).rank < 2)
+        return tn_mul(t, tn__op_input(c, factor));
+    *scale *= number;
+    return t;
+}
 
 /* Whether the operands are those of tn_scaled_dot_product_attention, which only their shapes can tell. */
-static bool is_attention(const tn__call *c, tn_tensor mask) {
-    tn_shape scores = tn__op_shape(c, QUERY), keys = tn__op_shape(c, KEY_COLUMNS), masked = tn_shape_of(mask);
-    int rank = scores.rank, axis = c->step->fused.axis;
+static bool is_attention(const tn__call *c, tn_shape scores, tn_shape keys, tn_tensor mask) {
+    tn_shape masked = tn_shape_of(mask);
+    int rank = scores.rank, axis = (int)c->step->fused.axis;
     if (rank < 2 || keys.rank != rank || tn__op_shape(c, VALUE).rank != rank || (axis != -1 && axis != rank - 1))
         return false;
     scores.size[rank - 1] = keys.size[rank - 1];
@@ -138,59 +107,88 @@ static bool is_attention(const tn__call *c, tn_tensor mask) {
 }
 
 static tn_tensor attention(const tn__call *c) {
-    tn_tensor query = tn__op_input(c, QUERY), columns = tn__op_input(c, KEY_COLUMNS), values = tn__op_input(c, VALUE);
     tn_attention_options options;
     tn_attention_defaults(&options, sizeof options);
-    options.scale = c->step->fused.number;
-    options.attn_mask = tn__op_has_input(c, HIDDEN)
-                            ? tn_where(tn__op_input(c, HIDDEN), tn_num(c->step->fused.fill), tn_num(0))
-                            : tn__op_optional(c, ADDED);
-    if (is_attention(c, options.attn_mask))
+    options.scale = c->step->fused.number, options.attn_mask = tn__op_optional(c, MASK);
+    tn_tensor query = without_factor(c, QUERY, QUERY_FACTOR, &options.scale), values = tn__op_input(c, VALUE);
+    tn_tensor columns = without_factor(c, KEY_COLUMNS, KEY_FACTOR, &options.scale);
+    if (is_attention(c, tn_shape_of(query), tn_shape_of(columns), options.attn_mask))
         return tn_scaled_dot_product_attention_with(query, tn_swapaxes(columns, -1, -2), values, &options);
     tn_tensor scores = tn__add_optional(tn_mul(tn_matmul(query, columns), tn_num(options.scale)), options.attn_mask);
     int axis = tn__op_axis_among(c->step->fused.axis, tn_shape_of(scores).rank);
-    return tn_matmul(tn__op_along_axis(tn_softmax, scores, axis, c->step->opset), values);
+    return tn_matmul(tn__as(tn__op_along_axis(tn_softmax, scores, axis, c->step->opset), tn_dtype_of(values)), values);
+}
+
+/* The value of a float constant of one element, or NaN. */
+static double lone_number(const tn__matcher *m, value *v) {
+    bool is_lone = v->stamp && tn_count(v->tensor) == 1 && tn_shape_of(v->tensor).rank <= 2;
+    const double *reals = is_lone && tn__is_float(tn_dtype_of(v->tensor)) ? tn__onnx_reals(m->model, v) : NULL;
+    return reals ? *reals : NAN;
+}
+
+/* The Softmax behind attention's weights. PyTorch follows it by turning NaNs to zeros, for the queries that see no key.
+ * Tenon's attention gives those zeros anyway. */
+static const step *softmax_behind(const tn__matcher *m, const value *weights) {
+    const step *choice = tn__made_by(m, weights, "Where", 3);
+    const step *test = choice ? tn__made_by(m, choice->inputs[0], "IsNaN", 1) : NULL;
+    bool is_guard = test && test->inputs[0] == choice->inputs[2] && lone_number(m, choice->inputs[1]) == 0;
+    return tn__made_by(m, is_guard ? test->inputs[0] : weights, "Softmax", 1);
+}
+
+/* PyTorch gives each operand the root of the scale, which it may work out from their shapes. */
+static void take_operand(const tn__matcher *m, value *given, value **operand, value **factor) {
+    const step *product = tn__made_by(m, given, "Mul", 2);
+    int first = product && product->inputs[0]->stamp;
+    *operand = product ? product->inputs[first] : given;
+    *factor = product ? product->inputs[1 - first] : NULL;
+}
+
+static value *mask_step(const tn__matcher *m, value *added, value *hidden, double fill) {
+    static const tn__operator adds = {"Attention's mask", "", added_mask, TN__KEEPS_F32, {0}};
+    static const tn__operator hides = {"Attention's mask", "", hiding_mask, TN__KEEPS_F32, {0}};
+    value *mask = added || hidden ? tn__add_step(m, added ? &adds : &hides, 1, added ? &added : &hidden) : NULL;
+    if (mask)
+        mask->producer->fused.number = fill;
+    return mask;
 }
 
 /* softmax(q @ k * scale) @ v. A mask is added to the scores, or chooses a constant so low that adding it is the same.
  */
-static bool fuse_attention(const matcher *m, const value *result) {
+static bool fuse_attention(const tn__matcher *m, const value *result) {
     static const tn__operator fused = {"Attention", "", attention, 0, {0}};
-    const step *mixing = made_by(m, result, "MatMul", 2);
-    const step *softmax = mixing ? made_by(m, mixing->inputs[0], "Softmax", 1) : NULL;
+    const step *mixing = tn__made_by(m, result, "MatMul", 2);
+    const step *softmax = mixing ? softmax_behind(m, mixing->inputs[0]) : NULL;
     if (!softmax)
         return false;
-    const step *sum = made_by(m, softmax->inputs[0], "Add", 2), *choice = made_by(m, softmax->inputs[0], "Where", 3);
-    double fill = choice ? number(m, choice->inputs[1]) : 0;
+    const step *sum = tn__made_by(m, softmax->inputs[0], "Add", 2);
+    const step *choice = tn__made_by(m, softmax->inputs[0], "Where", 3);
+    double fill = choice ? lone_number(m, choice->inputs[1]) : 0;
     int64_t axis = tn__op_integer(&(tn__call){.step = softmax}, "axis", softmax->opset < 13 ? 1 : -1);
     if ((choice && !(fill < -1e30)) || axis < -TN_MAX_RANK || axis > TN_MAX_RANK)
         return false;
     for (int i = 0; i < (sum ? 2 : 1); i++) {
         double scale = 1;
         value *scores = sum ? sum->inputs[i] : choice ? choice->inputs[2] : softmax->inputs[0];
-        const step *product = made_by(m, unscaled(m, scores, &scale), "MatMul", 2);
-        if (product) {
-            value *inputs[ATTENTION_INPUTS] = {product->inputs[0], product->inputs[1], mixing->inputs[1],
-                                               sum ? sum->inputs[1 - i] : NULL, choice ? choice->inputs[0] : NULL};
-            m->last->fused.axis = (int)axis, m->last->fused.number = scale, m->last->fused.fill = fill;
-            m->last->opset = softmax->opset;
-            return replace(m, &fused, ATTENTION_INPUTS, inputs);
-        }
+        const step *product = tn__made_by(m, tn__beside_factor(m, scores, &scale), "MatMul", 2);
+        if (!product)
+            continue;
+        value *inputs[ATTENTION_INPUTS] = {[VALUE] = mixing->inputs[1]};
+        take_operand(m, product->inputs[0], &inputs[QUERY], &inputs[QUERY_FACTOR]);
+        take_operand(m, product->inputs[1], &inputs[KEY_COLUMNS], &inputs[KEY_FACTOR]);
+        inputs[MASK] = mask_step(m, sum ? sum->inputs[1 - i] : NULL, choice ? choice->inputs[0] : NULL, fill);
+        m->last->fused.axis = axis, m->last->fused.number = scale;
+        m->last->opset = softmax->opset;
+        tn__replace_step(m, &fused, ATTENTION_INPUTS, inputs);
+        return true;
     }
     return false;
 }
 
-void tn__onnx_fuse(tn_onnx *model, tn__onnx_graph *graph) {
+bool tn__onnx_fuse(tn_onnx *model, tn__onnx_graph *graph) {
     for (step *s = graph->first; s; s = s->next) {
-        matcher m = {model, s};
-        for (size_t i = 0; i < s->input_count; i++) {
-            const step *identity = made_by(&m, s->inputs[i], "Identity", 1);
-            s->inputs[i] = identity ? identity->inputs[0] : s->inputs[i];
-        }
-        for (size_t i = 0; i < TN__COUNT(s->bodies); i++)
-            if (s->bodies[i])
-                tn__onnx_fuse(model, s->bodies[i]);
+        tn__matcher m = {model, s};
         if (!fuse_layer_norm(&m, s->outputs[0]) && !fuse_gelu(&m, s->outputs[0]))
             fuse_attention(&m, s->outputs[0]);
     }
+    return !tn__op_failed();
 }

@@ -1,7 +1,7 @@
 /* An open model: its graphs as steps in order, over values.
  *
- * Opening goes parse.c, link.c, order.c, weights.c, fuse.c. A run (run.c) calls each step's operator, which builds
- * ordinary lazy tensors.
+ * Opening goes parse.c, link.c, order.c, weights.c, and then the rewrites: share.c, fuse.c and merge.c. A run (run.c)
+ * calls each step's operator, which builds ordinary lazy tensors.
  *
  * A value is *known* if it follows from constants and shapes alone. Known values are small as a rule, and are computed
  * on a `host` device of the model's own, so that reading one never waits for the model's device. They stay from run to
@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 #include "ops/composite.h"
+#include "runtime/trace.h"
 #include <onnx.pb-c.h>
 #include <tenon/onnx.h>
 
@@ -31,6 +32,8 @@ typedef struct tn__onnx_value {
     tn__tensor_proto *stored;
     bool is_initializer;
     bool is_parameter; /* `tensor` is a handle of the user's set */
+    struct tn__onnx_value *original; /* that share.c found to be equal to it */
+    uint64_t needed;                 /* when a step was last found to read it */
     tn__onnx_step *last_reader;
     struct tn__onnx_value *next, *next_released; /* of the model, and of its last reader */
 
@@ -55,9 +58,9 @@ struct tn__onnx_step {
     tn__onnx_value **inputs, **outputs;
     tn__onnx_graph *bodies[2]; /* then_branch or body, and else_branch */
     struct {
-        int axis;
-        double number, fill;
-    } fused; /* what fuse.c found in the steps that this one replaces */
+        int64_t axis, start, stop;
+        double number;
+    } fused; /* what a rewrite found in the steps that this one replaces */
 
     tn__onnx_value *prepared[2]; /* what its operator works out from known inputs, and keeps */
 
@@ -89,6 +92,9 @@ struct tn_onnx {
     tn__model_proto *proto;
     tn__onnx_graph *graph;
     tn__onnx_value *values;
+    tn__traces traces;
+    bool is_trained;     /* its weights are parameters */
+    bool has_read_input; /* in this run, a shape or a branch has depended on the inputs' elements */
     uint64_t clock; /* of stamps and walks */
     union tn__onnx_block *blocks;
     size_t room; /* how many more bytes the blocks may take */
@@ -120,12 +126,14 @@ bool tn__onnx_link(tn_onnx *model);
 bool tn__onnx_order(tn_onnx *model, tn__onnx_graph *graph);
 void tn__onnx_plan_releases(tn__onnx_graph *graph);
 
-/* weights.c */
+/* weights.c. The second frees those that the rewrites have left without a reader. */
 bool tn__onnx_load_constants(tn_onnx *model, const char *folder);
+void tn__onnx_drop_constants(tn_onnx *model);
 bool tn__onnx_join(tn_onnx *model, tn_parameters *parameters);
 
-/* fuse.c: rewrites ordered steps. Those that are no longer needed go when the graph is ordered again. */
-void tn__onnx_fuse(tn_onnx *model, tn__onnx_graph *graph);
+/* Each rewrites the ordered steps of one graph, but not its bodies. It must then be ordered again. */
+typedef bool tn__onnx_rewrite(tn_onnx *model, tn__onnx_graph *graph);
+tn__onnx_rewrite tn__onnx_share, tn__onnx_fuse, tn__onnx_merge;
 
 /* value.c: gives a value a tensor of its own, or that of another; and takes it away. */
 void tn__onnx_set(tn_onnx *model, tn__onnx_value *value, tn_tensor t, bool known);
@@ -136,6 +144,9 @@ void tn__onnx_clear(tn__onnx_value *value);
  * multiplying with the least f32. */
 tn_tensor tn__onnx_narrowed(const tn_onnx *model, tn_tensor t);
 tn_tensor tn__onnx_narrowed_constant(const tn_onnx *model, tn_tensor t);
+
+/* `t` computed now, and without the memory of what it came from. */
+tn_tensor tn__onnx_stored(tn_tensor t);
 
 /* A value on the model's device. The handle is the value's own. The second lays known filters out for convolutions. */
 tn_tensor tn__onnx_placed(tn_onnx *model, tn__onnx_value *value);

@@ -34,6 +34,7 @@ void *tn__onnx_allocate(tn_onnx *model, size_t count, size_t size) {
 void tn_onnx_close(tn_onnx *model) {
     if (!model)
         return;
+    tn__traces_free(&model->traces);
     for (tn__onnx_value *value = model->values; value; value = value->next) {
         tn__onnx_clear(value);
         tn__free(value->reals); /* of a parameter */
@@ -69,6 +70,25 @@ static bool open_host(tn_onnx *model) {
     return tn__passes(tn_open_with("host", &model->host, &options));
 }
 
+static bool rewrite_all(tn_onnx *model, tn__onnx_graph *graph, tn__onnx_rewrite *rewrite) {
+    for (const tn__onnx_step *step = graph->first; step; step = step->next)
+        for (size_t i = 0; i < TN__COUNT(step->bodies); i++)
+            if (step->bodies[i] && !rewrite_all(model, step->bodies[i], rewrite))
+                return false;
+    return rewrite(model, graph);
+}
+
+/* Sharing comes first, so that equal inputs are the same value, and again for the steps that fusing adds. */
+static bool simplify(tn_onnx *model) {
+    static tn__onnx_rewrite *const rewrites[] = {tn__onnx_share, tn__onnx_fuse, tn__onnx_share, tn__onnx_merge};
+    for (size_t i = 0; i < TN__COUNT(rewrites); i++)
+        if (!(model->is_trained && rewrites[i] == tn__onnx_merge) &&
+            !(rewrite_all(model, model->graph, rewrites[i]) && tn__onnx_order(model, model->graph)))
+            return false;
+    tn__onnx_drop_constants(model);
+    return true;
+}
+
 static bool prepare(tn_onnx *model, const tn_onnx_options *o) {
     if (!open_host(model) || !tn__onnx_link(model))
         return false;
@@ -76,10 +96,7 @@ static bool prepare(tn_onnx *model, const tn_onnx_options *o) {
     if (!check_declared("the input", graph->input_count, graph->declared_inputs) ||
         !check_declared("the output", graph->output_count,
                         (const TnOnnx__ValueInfoProto *const *)graph->proto->output) ||
-        !tn__onnx_order(model, graph) || !tn__onnx_load_constants(model, o->folder))
-        return false;
-    tn__onnx_fuse(model, graph);
-    if (tn__frame_status() != TN_OK || !tn__onnx_order(model, graph))
+        !tn__onnx_order(model, graph) || !tn__onnx_load_constants(model, o->folder) || !simplify(model))
         return false;
     tn__onnx_plan_releases(graph);
     return !o->parameters || tn__onnx_join(model, o->parameters);
@@ -91,7 +108,7 @@ static tn_onnx *parsed(tn_device *dev, const void *data, size_t bytes, const tn_
     if (!tn__passes(model ? TN_OK : tn__out_of_memory()))
         return NULL;
     *model = (tn_onnx){
-        .device = dev, .float_type = o->float_type, .rng = {o->seed, 0}, .room = BASE_ROOM + ROOM_PER_BYTE * bytes};
+        .device = dev, .float_type = o->float_type, .is_trained = o->parameters != NULL, .rng = {o->seed, 0}, .room = BASE_ROOM + ROOM_PER_BYTE * bytes};
     tn__passes(tn__onnx_parse(data, bytes, &model->proto));
     return model;
 }

@@ -29,6 +29,7 @@ enum {
     TN__HAS_SETTINGS = 1 << 5,   /* no input after the first is a weight to train */
     TN__HAS_STATISTICS = 1 << 6, /* nor after the third */
     TN__PREPARES = 1 << 7,       /* its step has the values `prepared` */
+    TN__KEEPS_F32 = 1 << 8,      /* its result is not narrowed to the model's float type */
 };
 
 typedef struct tn__operator {

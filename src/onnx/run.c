@@ -41,10 +41,11 @@ static common survey(tn__onnx_step *step) {
 static void take_results(const tn__call *call, bool known) {
     tn_onnx *model = call->model;
     const tn__onnx_step *step = call->step;
+    bool narrows = call->device != model->host && !(step->op->traits & TN__KEEPS_F32);
     for (size_t i = 0; i < step->output_count && tn__frame_status() == TN_OK; i++) {
         tn_tensor t = step->results[i];
         if (!tn__is_none(t))
-            tn__onnx_set(model, step->outputs[i], call->device == model->host ? t : tn__onnx_narrowed(model, t), known);
+            tn__onnx_set(model, step->outputs[i], narrows ? tn__onnx_narrowed(model, t) : t, known);
         else if (*step->outputs[i]->name)
             tn__fail(TN_ERR_UNSUPPORTED, "it does not give an output number %zu", i);
     }
@@ -91,18 +92,18 @@ static bool fits(const tn_onnx *model, const tn_onnx_info *declared, const tn__t
                       tn__shape_label(&declared->shape).text, tn__tensor_label(given).text);
 }
 
-static bool take_input(tn_onnx *model, size_t index, tn_tensor t) {
-    tn__onnx_value *value = model->graph->inputs[index];
+static bool take_input(tn_onnx *model, size_t index, tn_tensor t, tn_tensor *ordered) {
+    const tn__onnx_value *value = model->graph->inputs[index];
     tn__tensor_info given;
     tn_onnx_info declared;
-    if (!tn__is_none(value->tensor))
+    if (!tn__is_none(ordered[index]))
         return tn__refuse(TN_ERR_ARGUMENT, "the input \"%s\" is given twice", value->name);
     if (!tn__inspect_tensor(t, &given) || !tn__onnx_describe(model->graph->declared_inputs[index], &declared) ||
         !fits(model, &declared, &given))
         return false;
     if (given.device != model->device)
         return tn__refuse(TN_ERR_DEVICE, "the input \"%s\" is not on the model's device", value->name);
-    tn__onnx_set(model, value, tn__onnx_narrowed(model, t), false);
+    ordered[index] = t;
     return true;
 }
 
@@ -117,7 +118,8 @@ static bool refuse_name(const tn__onnx_graph *graph, const char *name) {
     return false;
 }
 
-static bool take_inputs(tn_onnx *model, const char *const *names, size_t n, const tn_tensor *tensors) {
+/* Puts the inputs in the model's order. */
+static bool take_inputs(tn_onnx *model, const char *const *names, size_t n, const tn_tensor *tensors, tn_tensor *ordered) {
     const tn__onnx_graph *graph = model->graph;
     if (!names && n > graph->input_count)
         return tn__refuse(TN_ERR_ARGUMENT, "%zu inputs are given, but the model has %zu", n, graph->input_count);
@@ -127,11 +129,11 @@ static bool take_inputs(tn_onnx *model, const char *const *names, size_t n, cons
             index++;
         if (names && index == graph->input_count)
             return refuse_name(graph, tn__or_empty(names[i]));
-        if (!take_input(model, index, tensors[i]))
+        if (!take_input(model, index, tensors[i], ordered))
             return false;
     }
     for (size_t i = 0; i < graph->input_count; i++)
-        if (tn__is_none(graph->inputs[i]->tensor))
+        if (tn__is_none(ordered[i]))
             return tn__refuse(TN_ERR_ARGUMENT, "the input \"%s\" is missing", graph->inputs[i]->name);
     return true;
 }
@@ -144,6 +146,30 @@ static tn_tensor output_at(tn_onnx *model, size_t index) {
     return declared.type == TN_F32 && tn_dtype_of(t) == model->float_type ? tn__as(t, TN_F32) : t;
 }
 
+static bool build(size_t n, const tn_tensor *inputs, size_t count, tn_tensor *outputs, void *user) {
+    tn_onnx *model = user;
+    uint64_t draws = model->rng.counter;
+    model->has_read_input = false;
+    for (size_t i = 0; i < n; i++)
+        tn__onnx_set(model, model->graph->inputs[i], tn__onnx_narrowed(model, inputs[i]), false);
+    if (tn__onnx_run_graph(model, model->graph))
+        for (size_t i = 0; i < count; i++)
+            outputs[i] = output_at(model, i);
+    for (tn__onnx_value *value = model->values; value; value = value->next)
+        if (!value->stamp)
+            tn__onnx_clear(value);
+    return !model->has_read_input && !model->is_trained && model->rng.counter == draws;
+}
+
+static void run(tn_onnx *model, const char *const *names, size_t n, const tn_tensor *inputs, size_t count,
+                tn_tensor *outputs) {
+    size_t all = model->graph->input_count;
+    tn_tensor *ordered = tn__allocate_zeroed(all, sizeof *ordered);
+    if (tn__passes(ordered ? TN_OK : tn__out_of_memory()) && take_inputs(model, names, n, inputs, ordered))
+        tn__build_traced(&model->traces, model->device, all, ordered, count, outputs, build, model);
+    tn__free(ordered);
+}
+
 tn_status tn_onnx_run(tn_onnx *model, const char *const *names, size_t n, const tn_tensor *inputs, size_t count,
                       tn_tensor *outputs) {
     tn__enter(__func__);
@@ -152,11 +178,7 @@ tn_status tn_onnx_run(tn_onnx *model, const char *const *names, size_t n, const 
     else if (count > model->graph->output_count)
         tn__fail(TN_ERR_ARGUMENT, "%zu outputs are asked for, but the model has %zu", count,
                  model->graph->output_count);
-    else if (take_inputs(model, names, n, inputs) && tn__onnx_run_graph(model, model->graph))
-        for (size_t i = 0; i < count; i++)
-            outputs[i] = output_at(model, i);
-    for (tn__onnx_value *value = model ? model->values : NULL; value; value = value->next)
-        if (!value->stamp)
-            tn__onnx_clear(value);
+    else
+        run(model, names, n, inputs, count, outputs);
     return tn__leave_many(TN_OK, outputs ? count : 0, outputs);
 }

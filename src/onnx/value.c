@@ -53,8 +53,7 @@ tn_tensor tn__onnx_filled(tn_device *device, tn_tensor element, tn_shape shape) 
     return tn__constant(device, type, shape, tn__scalar_load(&bytes, type));
 }
 
-/* `t` computed now, and without the memory of what it came from. */
-static tn_tensor stored(tn_tensor t) {
+tn_tensor tn__onnx_stored(tn_tensor t) {
     t = tn_detach(t);
     tn__passes(tn_eval(1, &t));
     return t;
@@ -82,7 +81,7 @@ tn_tensor tn__onnx_placed(tn_onnx *model, tn__onnx_value *value) {
     if (!tn__is_none(value->placed))
         return value->placed;
     if (!value->on_host)
-        return place(value, stored(value->tensor));
+        return place(value, tn__onnx_stored(value->tensor));
     tn_tensor t = tn__onnx_narrowed_constant(model, value->tensor);
     return place(value, tn_count(t) == 1 ? tn__onnx_filled(model->device, t, tn_shape_of(t)) : tn_to(t, model->device));
 }
@@ -92,10 +91,11 @@ tn_tensor tn__onnx_placed_filters(tn_onnx *model, tn__onnx_value *value) {
     if (!value->stamp || value->is_channels_last)
         return t;
     value->is_channels_last = true;
-    return place(value, tn_moveaxis(stored(tn_copy(tn_moveaxis(t, 1, -1))), -1, 1));
+    return place(value, tn_moveaxis(tn__onnx_stored(tn_copy(tn_moveaxis(t, 1, -1))), -1, 1));
 }
 
 void tn__onnx_settle(tn_onnx *model) {
+    model->has_read_input = true;
     tn_tensor *live = NULL;
     size_t count = 0, capacity = 0;
     tn_status status = TN_OK;

@@ -38,10 +38,8 @@ static void load_value(tn_onnx *model, tn__onnx_value *value, const char *folder
         return;
     bool small = info.count <= MOST_ON_HOST;
     tn_tensor t = tn__onnx_load(small ? model->host : model->device, stored, folder);
-    if (!small && tn__frame_status() == TN_OK) {
-        t = tn_detach(tn__onnx_narrowed_constant(model, t));
-        tn__passes(tn_eval(1, &t));
-    }
+    if (!small && tn__frame_status() == TN_OK)
+        t = tn__onnx_stored(tn__onnx_narrowed_constant(model, t));
     tn__onnx_set(model, value, t, true);
     if (value->graph == model->graph && value->is_initializer) { /* which no other value shares */
         tn__free(stored->raw_data.data);
@@ -62,6 +60,20 @@ static bool load(const visitor *v, tn__onnx_value *value, unsigned traits, size_
 
 bool tn__onnx_load_constants(tn_onnx *model, const char *folder) {
     return visit_stored(&(visitor){.model = model, .folder = folder, .visit = load}, model->graph);
+}
+
+static bool note_need(const visitor *v, tn__onnx_value *value, unsigned traits, size_t position) {
+    (void)traits, (void)position;
+    value->needed = v->model->clock;
+    return true;
+}
+
+void tn__onnx_drop_constants(tn_onnx *model) {
+    model->clock++;
+    visit_stored(&(visitor){.model = model, .visit = note_need}, model->graph);
+    for (tn__onnx_value *value = model->values; value; value = value->next)
+        if (value->stored && value->needed != model->clock)
+            tn__onnx_clear(value);
 }
 
 /* A weight is an initializer of floats that is no scalar, and has a gradient where it is read. */

@@ -72,6 +72,18 @@ static outcome refusal(const char *name, tn_status status) {
     return status == TN_ERR_UNSUPPORTED ? REFUSED : WRONG;
 }
 
+/* Two runs on other elements, which may fail, leave the model with its trace if it can have one. */
+static void run_before(tn_onnx *model, size_t n, const tn_tensor *inputs, size_t count) {
+    tn_scope scope = tn_scope_begin_no_grad();
+    tn_tensor others[MOST_TENSORS], outputs[MOST_TENSORS];
+    for (size_t i = 0; i < n; i++)
+        others[i] = tn_dtype_is_float(tn_dtype_of(inputs[i])) ? tn_ones_like(inputs[i]) : tn_flip(inputs[i], TN_ALL);
+    for (int i = 0; i < 2; i++)
+        tn_onnx_run(model, NULL, n, others, count, outputs);
+    tn_scope_clear(scope);
+    tn_scope_end(scope);
+}
+
 static outcome run_case(const char *folder, tn_onnx *model) {
     static const char *const random_cases[] = {"bernoulli", "training_dropout", NULL};
     const char *name = strrchr(folder, '/') + 1;
@@ -83,6 +95,7 @@ static outcome run_case(const char *folder, tn_onnx *model) {
         assert_ok(tn_onnx_describe_input(model, i, &info, sizeof info));
         inputs[i] = load_case_tensor(folder, "input", i, &info);
     }
+    run_before(model, n, inputs, count);
     tn_status status = tn_onnx_run(model, NULL, n, inputs, count, outputs);
     if (status == TN_ERR_SHAPE && strstr(tn_error(), "the input \"like\" must have shape"))
         return refusal(name, TN_ERR_UNSUPPORTED); /* four cases of CastLike contradict their own models */
@@ -100,7 +113,7 @@ static outcome run_case(const char *folder, tn_onnx *model) {
 static outcome try_case(const char *folder) {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "%s/model.onnx", folder);
-    tn_scope scope = tn_scope_begin();
+    tn_scope scope = tn_scope_begin_no_grad();
     tn_onnx *model;
     tn_status status = tn_onnx_open(dev, path, &model);
     outcome result = status == TN_OK ? run_case(folder, model) : refusal(strrchr(folder, '/') + 1, status);
