@@ -58,6 +58,9 @@ class Model:
         kind = getattr(transformers, self.kind)
         torch.manual_seed(0)
         inner = kind.from_pretrained(self.source) if self.trained else kind(kind.config_class(**self.sizes))
+        if not self.trained:  # fresh biases are all 0 and fresh scales all 1, which would hide a fault in using them
+            for vector in (p for p in inner.parameters() if p.ndim == 1):
+                vector.data += 0.02 * torch.randn_like(vector)
         inner = inner.encoder if self.kind == "WhisperModel" else inner
         names = list(self.inputs(1, 8))
 

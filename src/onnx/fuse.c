@@ -2,6 +2,7 @@
 #include "onnx/match.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef tn__onnx_value value;
 typedef tn__onnx_step step;
@@ -62,10 +63,11 @@ static bool fuse_gelu(const tn__matcher *m, value *result) {
     const step *product = tn__made_by(m, tn__beside_factor(m, result, &outer), "Mul", 2);
     for (int i = 0; product && i < 2; i++) {
         double half = outer, one = NAN, inner = 1;
-        const step *error =
-            tn__made_by(m, tn__beside_constant(m, tn__beside_factor(m, product->inputs[i], &half), "Add", &one), "Erf", 1);
+        const step *error = tn__made_by(
+            m, tn__beside_constant(m, tn__beside_factor(m, product->inputs[i], &half), "Add", &one), "Erf", 1);
         value *x = error ? tn__beside_factor(m, error->inputs[0], &inner) : NULL, *other = product->inputs[1 - i];
-        if (x && (other == x || tn__beside_factor(m, other, &half) == x) && one == 1 && half == 0.5 && is_near(inner, sqrt(0.5))) {
+        if (x && (other == x || tn__beside_factor(m, other, &half) == x) && one == 1 && half == 0.5 &&
+            is_near(inner, sqrt(0.5))) {
             tn__replace_step(m, &fused, 1, &x);
             return true;
         }
@@ -73,13 +75,21 @@ static bool fuse_gelu(const tn__matcher *m, value *result) {
     return false;
 }
 
-enum { QUERY, KEY_COLUMNS, VALUE, MASK, QUERY_FACTOR, KEY_FACTOR, ATTENTION_INPUTS };
+enum { QUERY, KEY_COLUMNS, VALUE, MASK, MASK_COUNTS, QUERY_FACTOR, KEY_FACTOR, ATTENTION_INPUTS };
 
 /* What is added to the scores, in the type that attention reads. It is a step of its own, so that layers share it. */
 static tn_tensor added_mask(const tn__call *c) { return tn__wide(tn__op_input(c, 0)); }
 
 static tn_tensor hiding_mask(const tn__call *c) {
     return tn_where(tn__op_input(c, 0), tn_num(c->step->fused.number), tn_num(0));
+}
+
+/* PyTorch writes a mask even where it hides nothing. This is computed only if the mask follows from shapes alone. */
+static tn_tensor mask_counts(const tn__call *c) { return tn_any(tn__op_input(c, 0), TN_ALL); }
+
+static bool is_known_to_hide_nothing(const tn__call *c) {
+    return tn__op_has_input(c, MASK_COUNTS) && c->step->inputs[MASK_COUNTS]->on_host &&
+           !tn__op_one_integer(c, "", MASK_COUNTS, 1);
 }
 
 /* An operand times its factor, unless that is one known and positive number, which can go into `*scale`. */
@@ -97,22 +107,24 @@ static tn_tensor without_factor(const tn__call *c, size_t operand, size_t factor
 }
 
 /* Whether the operands are those of tn_scaled_dot_product_attention, which only their shapes can tell. */
-static bool is_attention(const tn__call *c, tn_shape scores, tn_shape keys, tn_tensor mask) {
-    tn_shape masked = tn_shape_of(mask);
+static bool is_attention(const tn__call *c, tn_shape scores, tn_shape keys) {
+    tn_shape masked = tn__op_has_input(c, MASK) ? tn__op_shape(c, MASK) : TN_SCALAR;
     int rank = scores.rank, axis = (int)c->step->fused.axis;
     if (rank < 2 || keys.rank != rank || tn__op_shape(c, VALUE).rank != rank || (axis != -1 && axis != rank - 1))
         return false;
     scores.size[rank - 1] = keys.size[rank - 1];
-    return tn__is_none(mask) || tn__broadcasts_to(&masked, &scores);
+    return tn__broadcasts_to(&masked, &scores);
 }
 
 static tn_tensor attention(const tn__call *c) {
     tn_attention_options options;
     tn_attention_defaults(&options, sizeof options);
-    options.scale = c->step->fused.number, options.attn_mask = tn__op_optional(c, MASK);
+    options.scale = c->step->fused.number;
     tn_tensor query = without_factor(c, QUERY, QUERY_FACTOR, &options.scale), values = tn__op_input(c, VALUE);
     tn_tensor columns = without_factor(c, KEY_COLUMNS, KEY_FACTOR, &options.scale);
-    if (is_attention(c, tn_shape_of(query), tn_shape_of(columns), options.attn_mask))
+    bool fits = is_attention(c, tn_shape_of(query), tn_shape_of(columns));
+    options.attn_mask = fits && is_known_to_hide_nothing(c) ? TN_NONE : tn__op_optional(c, MASK);
+    if (fits)
         return tn_scaled_dot_product_attention_with(query, tn_swapaxes(columns, -1, -2), values, &options);
     tn_tensor scores = tn__add_optional(tn_mul(tn_matmul(query, columns), tn_num(options.scale)), options.attn_mask);
     int axis = tn__op_axis_among(c->step->fused.axis, tn_shape_of(scores).rank);
@@ -143,6 +155,28 @@ static void take_operand(const tn__matcher *m, value *given, value **operand, va
     *factor = product ? product->inputs[1 - first] : NULL;
 }
 
+enum { COLUMNS, MATRICES, ROWS };
+
+static tn_tensor swapped_rows(const tn__call *c) {
+    tn_shape columns = tn__op_shape(c, COLUMNS), matrices = tn__op_shape(c, MATRICES), rows = tn__op_shape(c, ROWS);
+    if (rows.rank < 2 || rows.size[rows.rank - 2] != matrices.size[1] || rows.size[rows.rank - 1] != matrices.size[2])
+        return tn__op_input(c, COLUMNS);
+    return tn_reshape(tn_swapaxes(tn__op_input(c, ROWS), -1, -2), columns);
+}
+
+/* PyTorch's newer exporter swaps the last axes of the keys with all the others joined, which would copy them. */
+static value *without_joining(const tn__matcher *m, value *columns) {
+    static const tn__operator swap = {"Attention's keys", "", swapped_rows, 0, {0}};
+    static const int64_t last_two[] = {0, 2, 1};
+    const step *parting = tn__made_by(m, columns, "Reshape", 1);
+    const step *swapping = parting ? tn__made_by(m, parting->inputs[0], "Transpose", 1) : NULL;
+    const step *joining = swapping ? tn__made_by(m, swapping->inputs[0], "Reshape", 1) : NULL;
+    const tn__attribute_proto *order = joining ? tn__op_attribute(&(tn__call){.step = swapping}, "perm") : NULL;
+    if (!order || order->n_ints != TN__COUNT(last_two) || memcmp(order->ints, last_two, sizeof last_two) != 0)
+        return columns;
+    return tn__add_step(m, &swap, 3, (value *[]){columns, swapping->inputs[0], joining->inputs[0]});
+}
+
 static value *mask_step(const tn__matcher *m, value *added, value *hidden, double fill) {
     static const tn__operator adds = {"Attention's mask", "", added_mask, TN__KEEPS_F32, {0}};
     static const tn__operator hides = {"Attention's mask", "", hiding_mask, TN__KEEPS_F32, {0}};
@@ -156,6 +190,7 @@ static value *mask_step(const tn__matcher *m, value *added, value *hidden, doubl
  */
 static bool fuse_attention(const tn__matcher *m, const value *result) {
     static const tn__operator fused = {"Attention", "", attention, 0, {0}};
+    static const tn__operator counts = {"Attention's mask", "", mask_counts, 0, {0}};
     const step *mixing = tn__made_by(m, result, "MatMul", 2);
     const step *softmax = mixing ? softmax_behind(m, mixing->inputs[0]) : NULL;
     if (!softmax)
@@ -175,7 +210,9 @@ static bool fuse_attention(const tn__matcher *m, const value *result) {
         value *inputs[ATTENTION_INPUTS] = {[VALUE] = mixing->inputs[1]};
         take_operand(m, product->inputs[0], &inputs[QUERY], &inputs[QUERY_FACTOR]);
         take_operand(m, product->inputs[1], &inputs[KEY_COLUMNS], &inputs[KEY_FACTOR]);
+        inputs[KEY_COLUMNS] = without_joining(m, inputs[KEY_COLUMNS]);
         inputs[MASK] = mask_step(m, sum ? sum->inputs[1 - i] : NULL, choice ? choice->inputs[0] : NULL, fill);
+        inputs[MASK_COUNTS] = inputs[MASK] ? tn__add_step(m, &counts, 1, &inputs[MASK]) : NULL;
         m->last->fused.axis = axis, m->last->fused.number = scale;
         m->last->opset = softmax->opset;
         tn__replace_step(m, &fused, ATTENTION_INPUTS, inputs);

@@ -20,7 +20,7 @@ typedef TnOnnx__GraphProto tn__graph_proto;
 typedef TnOnnx__ModelProto tn__model_proto;
 typedef TnOnnx__TensorProto tn__tensor_proto;
 
-enum { TN__NEWEST_OPSET = 23 };
+enum { TN__NEWEST_OPSET = 29 };
 
 typedef struct tn__onnx_step tn__onnx_step;
 typedef struct tn__onnx_graph tn__onnx_graph;
@@ -31,7 +31,7 @@ typedef struct tn__onnx_value {
     tn__onnx_step *producer; /* NULL for an input or a constant */
     tn__tensor_proto *stored;
     bool is_initializer;
-    bool is_parameter; /* `tensor` is a handle of the user's set */
+    bool is_parameter;               /* `tensor` is a handle of the user's set */
     struct tn__onnx_value *original; /* that share.c found to be equal to it */
     uint64_t needed;                 /* when a step was last found to read it */
     tn__onnx_step *last_reader;
@@ -95,7 +95,7 @@ struct tn_onnx {
     tn__traces traces;
     bool is_trained;     /* its weights are parameters */
     bool has_read_input; /* in this run, a shape or a branch has depended on the inputs' elements */
-    uint64_t clock; /* of stamps and walks */
+    uint64_t clock;      /* of stamps and walks */
     union tn__onnx_block *blocks;
     size_t room; /* how many more bytes the blocks may take */
 };

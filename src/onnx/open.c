@@ -107,8 +107,11 @@ static tn_onnx *parsed(tn_device *dev, const void *data, size_t bytes, const tn_
     tn_onnx *model = tn__allocate(1, sizeof *model);
     if (!tn__passes(model ? TN_OK : tn__out_of_memory()))
         return NULL;
-    *model = (tn_onnx){
-        .device = dev, .float_type = o->float_type, .is_trained = o->parameters != NULL, .rng = {o->seed, 0}, .room = BASE_ROOM + ROOM_PER_BYTE * bytes};
+    *model = (tn_onnx){.device = dev,
+                       .float_type = o->float_type,
+                       .is_trained = o->parameters != NULL,
+                       .rng = {o->seed, 0},
+                       .room = BASE_ROOM + ROOM_PER_BYTE * bytes};
     tn__passes(tn__onnx_parse(data, bytes, &model->proto));
     return model;
 }

@@ -5,9 +5,11 @@
 #include <string.h>
 
 /* X(name) for each `const tn__operator_topic tn__NAME_operators`. */
-#define TOPICS(X)                                                                                                      \
-    X(elementwise)                                                                                                     \
-    X(create) X(shape) X(index) X(reduce) X(layer) X(window) X(vision) X(recurrent) X(signal) X(quantised) X(control)
+/* clang-format off */
+#define TOPICS(X) \
+    X(elementwise) X(create) X(shape) X(index) X(reduce) X(layer) X(transformer) X(window) X(vision) X(recurrent) \
+    X(signal) X(quantised) X(control)
+/* clang-format on */
 
 #define DECLARE(name) extern const tn__operator_topic tn__##name##_operators;
 #define ADDRESS(name) &tn__##name##_operators,

@@ -119,7 +119,8 @@ static bool refuse_name(const tn__onnx_graph *graph, const char *name) {
 }
 
 /* Puts the inputs in the model's order. */
-static bool take_inputs(tn_onnx *model, const char *const *names, size_t n, const tn_tensor *tensors, tn_tensor *ordered) {
+static bool take_inputs(tn_onnx *model, const char *const *names, size_t n, const tn_tensor *tensors,
+                        tn_tensor *ordered) {
     const tn__onnx_graph *graph = model->graph;
     if (!names && n > graph->input_count)
         return tn__refuse(TN_ERR_ARGUMENT, "%zu inputs are given, but the model has %zu", n, graph->input_count);

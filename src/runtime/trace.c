@@ -125,7 +125,8 @@ static void mark_nodes(trace *t, const tn__walk *walk) {
     }
 }
 
-/* Notes the graph from the blanks to the outputs. It gives up if a blank was computed or looked through, or a node has a custom gradient. */
+/* Notes the graph from the blanks to the outputs. It gives up if a blank was computed or looked through, or a node has
+ * a custom gradient. */
 static tn_status take_graph(trace *t, const tn_tensor *blanks, const tn_tensor *outputs, tn__walk *walk) {
     tn__node **roots = tn__allocate(t->output_count, sizeof(tn__node *));
     for (size_t i = 0; roots && i < t->output_count; i++)
@@ -213,7 +214,7 @@ static void apply(trace *t, const request *r) {
 }
 
 void tn__build_traced(tn__traces *traces, tn_device *device, size_t n, const tn_tensor *inputs, size_t count,
-                          tn_tensor *outputs, tn__graph_builder *build, void *user) {
+                      tn_tensor *outputs, tn__graph_builder *build, void *user) {
     request r = {device, n, count, inputs, outputs, build, user};
     tn__backend *backend;
     bool is_new = false;

@@ -19,7 +19,7 @@ typedef bool tn__graph_builder(size_t n, const tn_tensor *inputs, size_t count, 
 
 /* Has the effect of `build`, whose inputs are tensors of `device`. Call it inside a frame. */
 void tn__build_traced(tn__traces *traces, tn_device *device, size_t n, const tn_tensor *inputs, size_t count,
-                          tn_tensor *outputs, tn__graph_builder *build, void *user);
+                      tn_tensor *outputs, tn__graph_builder *build, void *user);
 
 /* The device may have been closed. */
 void tn__traces_free(tn__traces *traces);

@@ -1,4 +1,5 @@
-/* ONNX files. A model that opens runs twice, on small inputs of the types and shapes that it declares. */
+/* ONNX files. A model that opens runs three times, the last by its trace, on small inputs of the types and shapes that
+ * it declares. */
 #include "fuzz/fuzz.h"
 
 #include "base/integer.h"
@@ -45,8 +46,10 @@ static void run(const char *bytes, size_t count) {
     tn_onnx *model;
     tn_status status = tn_onnx_open_memory(fuzz_device, bytes, count, &model);
     REQUIRE((status == TN_OK) == (model != NULL));
-    for (int i = 0; i < 2 && status != TN_ERR_IO && accepted(status) && !may_loop(bytes, count); i++)
+    tn_scope scope = tn_scope_begin_no_grad();
+    for (int i = 0; i < 3 && status != TN_ERR_IO && accepted(status) && !may_loop(bytes, count); i++)
         run_model(model);
+    tn_scope_end(scope);
     tn_onnx_close(model);
 }
 
@@ -65,7 +68,10 @@ static void seed(fuzz_input *take) {
         "function F a -> b : k 0.5 { b = Elu a : alpha &k ; } input x f32 2 ; y = my.F x : k 2.0 ; output y ;",
         "input x f32 1 1 2 3 ; weight s f32 4 = 1 1 2 1.5 ; r = Resize x _ s : mode 'cubic ; weight z i4 = 1 ; "
         "weight q f32 = 0.5 ; y = QuantizeLinear r q z ; output y ;",
-        "input x f32 2 2 ; s = MatMul x x ; p = Softmax s ; y = MatMul p x ; output y ;"};
+        "input x f32 2 2 ; s = MatMul x x ; p = Softmax s ; y = MatMul p x ; output y ;",
+        "input x f32 2 9 ; weight v f32 9 8 ; weight w f32 9 8 ; weight b f32 8 ; weight s i64 3 = 1 2 8 ; "
+        "a = MatMul x v ; c = Add a b ; q = Reshape c s ; d = MatMul x w ; k = Reshape d s ; "
+        "t = Attention q k k : q_num_heads 2 kv_num_heads 2 is_causal 1 ; output t ;"};
     for (size_t i = 0; i < TN__COUNT(texts); i++) {
         size_t count;
         const char *bytes = model_from_text(texts[i], &count);

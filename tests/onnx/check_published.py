@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+import onnx
+
 sys.path.insert(0, str(Path(__file__).parents[2] / "bench" / "models"))
 import published
 
@@ -32,26 +34,51 @@ def run_tenon(options, model, inputs):
 
 
 def distance(own, expected):
-    fits = own.shape == expected.shape and own.dtype == expected.dtype
-    return np.linalg.norm(own - expected) / np.linalg.norm(expected) if fits else np.inf
+    """Integers must be equal."""
+    if own.shape != expected.shape or own.dtype != expected.dtype or not np.isfinite(own).all():
+        return np.inf
+    if own.dtype.kind != "f":
+        return 0 if np.array_equal(own, expected) else np.inf
+    return np.linalg.norm(own - expected) / np.linalg.norm(expected)
+
+
+def run_runtime(model, inputs):
+    session = onnxruntime.InferenceSession(model)
+    return {output.name: value for output, value in zip(session.get_outputs(), session.run(None, inputs), strict=True)}
+
+
+def pinned(file, inputs):
+    """A quantised model in which each rounding of activations to 8 bits takes ONNX Runtime's floats as an input, and
+    the floats that it would have taken and its integers are outputs. Else the last bit of one float moves an integer by
+    one, and a few layers magnify that to several percent, as between ONNX Runtime's own optimisation levels."""
+    model = onnx.load(file)
+    roundings = [node for node in model.graph.node if node.op_type == "DynamicQuantizeLinear"]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for n in roundings for name in (n.input[0], n.output[0]))
+    floats, inputs = run_runtime(model.SerializeToString(), inputs), dict(inputs)
+    for number, node in enumerate(roundings):
+        inputs[f"pinned{number}"] = floats[node.input[0]]
+        node.input[0] = f"pinned{number}"
+        model.graph.input.append(onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, None))
+    return model, inputs
+
+
+def largest_distance(options, file, inputs):
+    got = run_tenon(options, file, inputs)
+    return max(distance(got[name], expected) for name, expected in run_runtime(file, inputs).items())
 
 
 def agrees(options, model):
-    """In a quantised model the last bit of a float can move an integer by one, and later layers magnify that: ONNX
-    Runtime's own optimisation levels differ by 15%. So Tenon must be nearer to it than the float model is."""
-    family = model.name.removesuffix("-quantised")
-    session = onnxruntime.InferenceSession(model.file())
-    floats = [onnxruntime.InferenceSession(m.file()) for m in published.MODELS if m.name == family != model.name]
-    verdicts = []
-    for batch, length in SIZES.get(family, [(1, 0), (2, 0)]):
+    verdicts, limit = [], TOLERANCES[options.type]
+    for batch, length in SIZES.get(model.name.removesuffix("-quantised"), [(1, 0), (2, 0)]):
         inputs = model.inputs(batch, length)
-        got = run_tenon(options, model.file(), inputs)
-        for output, expected in zip(session.get_outputs(), session.run(None, inputs), strict=True):
-            error, limit = distance(got[output.name], expected), TOLERANCES[options.type]
-            if floats:
-                limit = distance(floats[0].run([output.name], inputs)[0], expected)
-            print(f"{model.name:17} {output.name} {expected.shape}: {error:.1e}, of at most {limit:.1e}", flush=True)
-            verdicts.append(error <= limit)
+        error, remark = largest_distance(options, model.file(), inputs), ""
+        if model.name.endswith("-quantised"):
+            cut, inputs = pinned(model.file(), inputs)
+            with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+                onnx.save(cut, file.name)
+                error, remark = largest_distance(options, file.name, inputs), f"; {error:.1e} if roundings are free"
+        print(f"{model.name:17} {batch} x {length}: {error:.1e}, of at most {limit:.1e}{remark}", flush=True)
+        verdicts.append(error <= limit)
     return all(verdicts)
 
 

@@ -39,7 +39,7 @@ static tn_tensor load_case_tensor(const char *folder, const char *kind, size_t i
     return t;
 }
 
-/* Within ONNX's tolerances. Its expected bf16 values are truncated, where the specification rounds. The
+/* Within the tolerances of ONNX's own runner, which for bf16 are two units in the last place. The
  * error of a Fourier transform goes with its largest element, and the expected ones were computed in f64. */
 static bool agrees(const char *name, tn_tensor t, tn_tensor expected, bool is_random) {
     tn_shape shape = tn_shape_of(t), wanted = tn_shape_of(expected);
@@ -50,7 +50,7 @@ static bool agrees(const char *name, tn_tensor t, tn_tensor expected, bool is_ra
         return false;
     }
     const double *got = values_of(t), *want = values_of(expected);
-    double relative = type == TN_BF16 ? 0x1p-7 : tn_dtype_is_float(type) ? 1e-3 : 0, absolute = 1e-7;
+    double relative = type == TN_BF16 ? 0x1p-6 : tn_dtype_is_float(type) ? 1e-3 : 0, absolute = 1e-7;
     for (int64_t i = 0; i < tn_count(t) && (strstr(name, "_dft") || strstr(name, "_stft")); i++)
         absolute = fmax(absolute, 1e-7 * fabs(want[i]));
     for (int64_t i = 0; i < tn_count(t) && !is_random; i++) {

@@ -185,6 +185,153 @@ static void what_only_resembles_attention_is_not(void **state) {
                 tn_matmul(tn_softmax(tn_add(scores, mask), -1), q), 1e-6);
 }
 
+/* As PyTorch writes it: the scale's root on each operand, and zeros for a query that sees no key. */
+static void exported_attention_is_tenons(void **state) {
+    (void)state;
+    tn_tensor q = seeded(TN_F32, TN_SHAPE(2, 1100, 8), 1, -1, 1), mask = seeded(TN_F32, TN_SHAPE(1100, 1), 2, -3, 1);
+    tn_attention_options options;
+    tn_attention_defaults(&options, sizeof options);
+    options.scale = 0.25, options.attn_mask = mask = tn_where(tn_less(mask, tn_num(0)), mask, tn_num(-INFINITY));
+    assert_same(run_once("input q ; input m ; weight root f32 1 = 0.5 ; weight zero f32 1 = 0 ; "
+                         "k = Transpose q : perm [ 0 2 1 ] ; a = Mul q root ; b = Mul root k ; s = MatMul a b ; "
+                         "t = Add s m ; p = Softmax t ; n = IsNaN p ; w = Where n zero p ; y = MatMul w q ; output y ;",
+                         TN_TENSORS(q, mask)),
+                tn_scaled_dot_product_attention_with(q, q, q, &options), 0);
+}
+
+/* The second model also joins some of their rows, so it is no plain swap. */
+static void keys_are_swapped_where_they_lie(void **state) {
+    (void)state;
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(2, 6, 3, 4), 1, -1, 1), q = tn_swapaxes(x, 1, 2);
+    for (int64_t rows = 6; rows <= 12; rows += 6) {
+        char text[1024];
+        snprintf(text, sizeof text,
+                 "input q ; weight joined i64 3 = -1 %d 4 ; weight parted i64 4 = 2 3 4 6 ; j = Reshape q joined ; "
+                 "t = Transpose j : perm [ 0 2 1 ] ; k = Reshape t parted ; s = MatMul q k ; p = Softmax s ; "
+                 "y = MatMul p q ; output y ;",
+                 (int)rows);
+        tn_tensor columns = tn_reshape(tn_swapaxes(tn_reshape(q, TN_SHAPE(-1, rows, 4)), 1, 2), TN_SHAPE(2, 3, 4, 6));
+        assert_same(run_once(text, 1, &q), tn_matmul(tn_softmax(tn_matmul(q, columns), -1), q), 1e-6);
+    }
+}
+
+static void a_known_mask_counts_unless_it_is_all_zeros(void **state) {
+    (void)state;
+    tn_tensor q = seeded(TN_F32, TN_SHAPE(3, 4), 1, -1, 1), scores = tn_matmul(q, tn_transpose(q));
+    for (int last = 0; last > -2; last--) {
+        char text[1024];
+        snprintf(text, sizeof text,
+                 "input q ; weight m f32 3 = 0 0 %d ; k = Transpose q ; s = MatMul q k ; t = Add s m ; p = Softmax t ; "
+                 "y = MatMul p q ; output y ;",
+                 last);
+        assert_same(run_once(text, 1, &q), tn_matmul(tn_softmax(tn_add(scores, vector_of(TN_F32, 0, 0, last)), -1), q),
+                    1e-6);
+    }
+}
+
+static const char projections[] =
+    "input x ; weight u f32 9 8 ; weight v f32 9 12 ; weight w f32 9 16 ; weight b f32 8 ; weight c f32 16 ; "
+    "weight half f32 = 0.5 ; weight heads i64 3 = 0 -1 4 ; "
+    "p = MatMul x u ; pb = Add b p ; ps = Mul pb half ; q = Reshape ps heads ; r = MatMul x v ; k = Reshape r heads ; "
+    "s = MatMul x w ; sc = Add s c ; t = Reshape sc heads ; y = Concat q k t : axis 1 ; output y ;";
+
+/* A model that is trained keeps its matmuls apart. */
+static void projections_of_one_input_are_one_matmul(void **state) {
+    (void)state;
+    tn_onnx *merged = open_text(projections);
+    tn_onnx_options options;
+    tn_onnx_defaults(&options, sizeof options);
+    assert_ok(tn_parameters_create(&options.parameters));
+    tn_onnx *apart = open_with(projections, &options);
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(20, 9), 1, -1, 1);
+    assert_ok(tn_eval(1, &x));
+    tn_tensor y = run(merged, 1, &x), expected = run(apart, 1, &x);
+    assert_int_equal(tn_parameters_count(options.parameters), 5);
+    assert_int_equal(kernels_for(y), 1);
+    assert_same(y, expected, 1e-6);
+    tn_onnx_close(merged);
+    tn_onnx_close(apart);
+    tn_parameters_free(options.parameters);
+}
+
+static void equal_nodes_run_once_and_similar_ones_do_not(void **state) {
+    (void)state;
+    tn_tensor x = tensor_of(TN_F32, TN_SHAPE(2, 2), 1, 2, 3, 4);
+    tn_tensor y =
+        run_once("input x ; a = MatMul x x ; i = Identity x ; b = MatMul i x ; y = Add a b ; output y ;", 1, &x);
+    assert_int_equal(kernels_for(y), 1);
+    assert_values(y, 14, 20, 30, 44);
+    assert_values(
+        run_once("input x ; one = Constant : value_float 1.0 ; two = Constant : value_float 2.0 ; "
+                 "a = Mul x one ; b = Mul x two ; c = ReduceSum a : axes [ 0 ] ; d = ReduceSum a : axes [ 1 ] ; "
+                 "y = Sum b c d ; output y ;",
+                 1, &x),
+        9, 13, 17, 21);
+    y = run_once("input x ; a = RandomUniformLike x ; b = RandomUniformLike x ; y = Equal a b ; output y ;", 1, &x);
+    assert_values(y, 0, 0, 0, 0);
+}
+
+/* From the second run of a shape on, the model copies its trace. The two inputs start as one tensor, which is a view.
+ */
+static void repeated_runs_stay_lazy_and_follow_their_inputs(void **state) {
+    (void)state;
+    tn_onnx *model = open_text("input a ; input b ; s = Size a ; n = Cast s : to 1 ; t = Transpose a ; d = Sub t b ; "
+                               "y = Mul d n ; output y ; output a ;");
+    tn_scope scope = tn_scope_begin_no_grad();
+    for (int i = 0; i < 60; i++) {
+        int64_t side = 1 + i / 3 % 10;
+        tn_tensor a = tn_transpose(seeded(TN_F32, TN_SHAPE(side, side), (uint64_t)i, -1, 1)), outputs[2];
+        tn_tensor b = i % 3 < 2 ? a : tn_exp(a);
+        uint64_t before = stats().kernels;
+        assert_ok(tn_onnx_run(model, NULL, TN_TENSORS(a, b), 2, outputs));
+        assert_int_equal(stats().kernels, before);
+        tn_tensor y = tn_negative(outputs[0]);
+        assert_int_equal(kernels_for(y), 1);
+        assert_same(y, tn_mul(tn_sub(b, tn_transpose(a)), tn_num((double)(side * side))), 0);
+        assert_same(outputs[1], a, 0);
+    }
+    assert_ok(tn_scope_end(scope));
+    tn_onnx_close(model);
+}
+
+static void branches_and_random_numbers_are_never_traced(void **state) {
+    (void)state;
+    tn_onnx *branching = open_text("input c bool ; input x ; y = If c : then_branch { a = Neg x ; output a ; } "
+                                   "else_branch { output x ; } ; output y ;");
+    tn_onnx *drawing = open_text("input x ; y = RandomUniformLike x ; output y ;");
+    tn_scope scope = tn_scope_begin_no_grad();
+    tn_tensor x = vector_of(TN_F32, 5), last = x;
+    for (int i = 0; i < 5; i++) {
+        assert_values(run(branching, TN_TENSORS(tensor_of(TN_BOOL, TN_SCALAR, i < 3), x)), i < 3 ? -5 : 5);
+        tn_tensor drawn = run(drawing, 1, &x);
+        assert_values(tn_equal(drawn, last), 0);
+        last = drawn;
+    }
+    assert_ok(tn_scope_end(scope));
+    tn_onnx_close(branching);
+    tn_onnx_close(drawing);
+}
+
+static void a_traced_model_has_gradients_and_outlives_its_device(void **state) {
+    (void)state;
+    tn_device *other;
+    tn_onnx *model;
+    size_t count;
+    const char *bytes = model_from_text("input x ; weight w f32 2 = 3 4 ; y = Mul x w ; output y ;", &count);
+    assert_ok(tn_open("host", &other));
+    assert_ok(tn_onnx_open_memory(other, bytes, count, &model));
+    tn_tensor x = tn_ones(other, TN_F32, TN_SHAPE(2)), slope;
+    for (int i = 0; i < 3; i++) {
+        tn_scope scope = tn_scope_begin_no_grad();
+        assert_values(run(model, 1, &x), 3, 4);
+        assert_ok(tn_scope_end(scope));
+    }
+    assert_ok(tn_grad(tn_sum(run(model, 1, &x), TN_ALL), 1, &x, &slope));
+    assert_values(slope, 3, 4);
+    tn_close(other);
+    tn_onnx_close(model);
+}
+
 /* The mask is made by multiplying with the least f32, and 2049 is no f16. */
 static void an_f32_model_runs_in_f16(void **state) {
     (void)state;
@@ -276,5 +423,10 @@ TEST_MAIN(TEST(inputs_go_by_name_and_results_are_lazy), TEST(shapes_are_worked_o
           TEST(a_loop_swaps_its_state_and_ends_on_a_condition), TEST(a_scan_follows_its_axes_and_directions),
           TEST(functions_take_attributes_and_defaults), TEST(spelled_layer_norm_is_tenons),
           TEST(spelled_gelu_is_tenons), TEST(spelled_attention_is_tenons), TEST(what_only_resembles_attention_is_not),
-          TEST(an_f32_model_runs_in_f16), TEST(weights_are_fine_tuned), TEST(integers_stay_exact),
-          TEST(known_weights_of_8_bits_stay_exact), TEST(four_bit_weights_are_unpacked))
+          TEST(exported_attention_is_tenons), TEST(keys_are_swapped_where_they_lie),
+          TEST(a_known_mask_counts_unless_it_is_all_zeros), TEST(projections_of_one_input_are_one_matmul),
+          TEST(equal_nodes_run_once_and_similar_ones_do_not), TEST(repeated_runs_stay_lazy_and_follow_their_inputs),
+          TEST(branches_and_random_numbers_are_never_traced),
+          TEST(a_traced_model_has_gradients_and_outlives_its_device), TEST(an_f32_model_runs_in_f16),
+          TEST(weights_are_fine_tuned), TEST(integers_stay_exact), TEST(known_weights_of_8_bits_stay_exact),
+          TEST(four_bit_weights_are_unpacked))

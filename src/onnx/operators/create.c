@@ -58,7 +58,7 @@ static tn_tensor bernoulli(const tn__call *c) {
 static const tn__operator operators[] = {
     {"Constant", "value value_float value_floats value_int value_ints", NULL, 0, {0}}, /* see link.c */
     {"ConstantOfShape", "value", constant_of_shape, 0, {0}},
-    {"Range", "", range, 0, {0}},
+    {"Range", "stash_type", range, 0, {0}},
     {"EyeLike", "dtype k", eye_like, 0, {0}},
     {"OneHot", "axis", one_hot, TN__HAS_SETTINGS, {0}},
     {"RandomNormal", "dtype mean scale seed shape", random_numbers, TN__RANDOM, {NORMAL}},

@@ -111,6 +111,11 @@ static tn_tensor hard_swish(const tn__call *c) {
     return rounded(c, tn_mul(x, ramp(x, 1.0 / 6, 0.5)));
 }
 
+static tn_tensor swish(const tn__call *c) {
+    tn_tensor x = wide_input(c);
+    return rounded(c, tn_mul(x, tn_sigmoid(tn_mul(x, tn_num(tn__op_real(c, "alpha", 1))))));
+}
+
 static tn_tensor mish(const tn__call *c) {
     tn_tensor x = wide_input(c);
     return rounded(c, tn_mul(x, tn_tanh(tn_softplus(x))));
@@ -157,6 +162,7 @@ static const tn__operator operators[] = {
     UNARY("Sign", tn_sign),             UNARY("Sin", tn_sin),           UNARY("Sinh", tn_sinh),
     UNARY("Softplus", tn_softplus),     UNARY("Softsign", tn_softsign), UNARY("Sqrt", tn_sqrt),
     UNARY("Tan", tn_tan),               UNARY("Tanh", tn_tanh),         UNARY("BitwiseNot", tn_bitwise_invert),
+    UNARY("Expm1", tn_expm1),           UNARY("Log1p", tn_log1p),
 
     BINARY("Add", tn_add),              BINARY("Sub", tn_sub),
     BINARY("Mul", tn_mul),              BINARY("Div", tn__op_divide),
@@ -177,8 +183,8 @@ static const tn__operator operators[] = {
     {"Where", "", where, 0, {0}},
     {"Clip", "min max", clip, TN__HAS_SETTINGS, {0}},
     {"IsInf", "detect_negative detect_positive", is_infinite, 0, {0}},
-    {"Cast", "to saturate", cast, 0, {0}},
-    {"CastLike", "saturate", cast, TN__HAS_SETTINGS, {0}},
+    {"Cast", "to round_mode saturate", cast, 0, {0}},
+    {"CastLike", "round_mode saturate", cast, TN__HAS_SETTINGS, {0}},
     {"Identity", "", identity, 0, {0}},
     {"LeakyRelu", "alpha", leaky_relu, 0, {0}},
     {"Elu", "alpha", elu, 0, {0}},
@@ -187,6 +193,7 @@ static const tn__operator operators[] = {
     {"Gelu", "approximate", gelu, 0, {0}},
     {"HardSigmoid", "alpha beta", hard_sigmoid, 0, {0}},
     {"HardSwish", "", hard_swish, 0, {0}},
+    {"Swish", "alpha", swish, 0, {0}},
     {"Mish", "", mish, 0, {0}},
     {"ThresholdedRelu", "alpha", thresholded_relu, 0, {0}},
     {"Shrink", "bias lambd", shrink, 0, {0}},

@@ -43,6 +43,12 @@ static tn_tensor scaled_and_shifted(const tn__call *c, tn_tensor y, tn_dtype typ
     return tn__as(tn__add_optional(tn_mul(y, tn__op_input(c, 1)), tn__op_optional(c, 2)), type);
 }
 
+/* Whether a weight or a bias is absent or has those sizes. ONNX also allows one that only broadcasts to them. */
+static bool is_per_element(const tn__call *c, size_t index) {
+    tn_shape sizes = normalised_sizes(c), shape = tn__op_has_input(c, index) ? tn__op_shape(c, index) : sizes;
+    return tn__shape_equal(&shape, &sizes);
+}
+
 static tn_tensor layer_norm(const tn__call *c) {
     tn_normalization_options options = with_epsilon(c);
     tn_tensor x = tn__op_input(c, 0), wide = tn__wide(x);
@@ -52,12 +58,16 @@ static tn_tensor layer_norm(const tn__call *c) {
         c->results[1] = tn__as(tn_mean(wide, axes), type);
         c->results[2] = tn__as(tn_rsqrt(tn_add(tn_var(wide, axes, 0), tn_num(options.eps))), type);
     }
+    if (is_per_element(c, 1) && is_per_element(c, 2))
+        return tn_layer_norm_with(x, normalised_sizes(c), tn__op_input(c, 1), tn__op_optional(c, 2), &options);
     return scaled_and_shifted(c, tn_layer_norm_with(wide, normalised_sizes(c), TN_NONE, TN_NONE, &options),
                               tn_dtype_of(x));
 }
 
 static tn_tensor rms_norm(const tn__call *c) {
     tn_normalization_options options = with_epsilon(c);
+    if (is_per_element(c, 1) && tn__op_type(c, 0) == tn__op_type(c, 1))
+        return tn_rms_norm_with(tn__op_input(c, 0), normalised_sizes(c), tn__op_input(c, 1), &options);
     tn_tensor y = tn_rms_norm_with(tn__wide(tn__op_input(c, 0)), normalised_sizes(c), TN_NONE, &options);
     return scaled_and_shifted(c, y, tn_dtype_of(tn__op_input(c, 1)));
 }
@@ -80,7 +90,8 @@ static tn_tensor mean_variance_norm(const tn__call *c) {
     tn_tensor x = tn__op_input(c, 0), wide = tn__wide(x);
     tn_axes axes = tn__op_attribute(c, "axes") ? tn__op_axes(c, "axes", TN__NO_INPUT) : TN_AXES(0, 2, 3);
     axes.keep = true;
-    return tn__as(tn_div(tn_sub(wide, tn_mean(wide, axes)), tn_add(tn_std(wide, axes, 0), tn_num(1e-9))),
+    return tn__as(tn_div(tn_sub(wide, tn_mean(wide, axes)),
+                         tn_add(tn_std(wide, axes, 0), tn_num(tn__op_real(c, "epsilon", 1e-9)))),
                   tn_dtype_of(x));
 }
 
@@ -137,7 +148,7 @@ static const tn__operator operators[] = {
     {"RMSNormalization", "axis epsilon stash_type", rms_norm, 0, {0}},
     {"InstanceNormalization", "epsilon", instance_norm, 0, {0}},
     {"GroupNormalization", "epsilon num_groups stash_type", group_norm, 0, {0}},
-    {"MeanVarianceNormalization", "axes", mean_variance_norm, 0, {0}},
+    {"MeanVarianceNormalization", "axes epsilon", mean_variance_norm, 0, {0}},
     {"LpNormalization", "axis p", lp_norm, 0, {0}},
     {"LRN", "alpha beta bias size", local_response_norm, 0, {0}},
     {"Dropout", "is_test ratio seed", dropout, TN__RANDOM | TN__HAS_SETTINGS, {0}},

@@ -47,15 +47,19 @@ static tn_tensor position(const tn__call *c) {
                   c->step->op->with.reduction(tn_flip(x, TN_AXES(axis.axis[0])), axis));
 }
 
-static tn_tensor cumulative_sum(const tn__call *c) {
+enum { SUM, PRODUCT };
+
+static tn_tensor cumulative(const tn__call *c) {
     tn_tensor x = tn__op_input(c, 0);
     int rank = tn_shape_of(x).rank, axis = tn__op_axis_among(tn__op_one_integer(c, "", 1, 0), rank);
     bool reverse = tn__op_integer(c, "reverse", 0);
-    tn_tensor sums = tn_cumsum(reverse ? tn_flip(x, TN_AXES(axis)) : x, axis);
+    int neutral = c->step->op->with.detail == PRODUCT;
+    tn_tensor sums = (neutral ? tn_cumprod : tn_cumsum)(reverse ? tn_flip(x, TN_AXES(axis)) : x, axis);
     if (tn__op_integer(c, "exclusive", 0)) {
         tn_shape before = {.rank = rank}, after = before;
         before.size[axis] = 1;
-        sums = tn_slice_axis(tn_pad(sums, before, after), 0, -1, axis);
+        tn_pad_options options = {.size = sizeof options, .value = tn_int(neutral)};
+        sums = tn_slice_axis(tn_pad_with(sums, before, after, &options), 0, -1, axis);
     }
     return tn__as(reverse ? tn_flip(sums, TN_AXES(axis)) : sums, tn_dtype_of(x));
 }
@@ -126,7 +130,8 @@ static const tn__operator operators[] = {
     REDUCTION("ReduceLogSumExp", tn_logsumexp),
     {"ArgMax", "axis keepdims select_last_index", position, 0, {.reduction = tn_argmax}},
     {"ArgMin", "axis keepdims select_last_index", position, 0, {.reduction = tn_argmin}},
-    {"CumSum", "exclusive reverse", cumulative_sum, 0, {0}},
+    {"CumSum", "exclusive reverse", cumulative, 0, {SUM}},
+    {"CumProd", "exclusive reverse", cumulative, 0, {PRODUCT}},
     {"Softmax", "axis", along_axis, 0, {.along_axis = tn_softmax}},
     {"LogSoftmax", "axis", along_axis, 0, {.along_axis = tn_log_softmax}},
     {"Hardmax", "axis", along_axis, 0, {.along_axis = hardmax}},

@@ -116,7 +116,11 @@ static tn_tensor pad(const tn__call *c) {
     for (size_t i = 0; i < count; i++) {
         int axis = listed_axis(axes, i, before.rank);
         int64_t first = amounts.at[i], last = amounts.at[count + i], size = tn_size(x, axis);
-        if (first < -size || last < -size)
+        if (first < -size && last > 0) /* the cut goes on into the other side's padding */
+            last += first + size, first = -size;
+        else if (last < -size && first > 0)
+            first += last + size, last = -size;
+        if (first < -size || last < -size || tn__min(first, 0) + tn__min(last, 0) < -size)
             return tn__fail(TN_ERR_SHAPE, "it cuts more than there is along axis %d", axis);
         if (first < 0 || last < 0)
             x = tn_slice_axis(x, -tn__min(first, 0), size + tn__min(last, 0), axis);
@@ -156,7 +160,8 @@ static tn_tensor space_to_depth(const tn__call *c) {
     tn_shape s;
     int64_t b = block_size(c, &s), n = s.size[0], h = s.size[2] / b, w = s.size[3] / b;
     tn_tensor blocks = tn_reshape(tn__op_input(c, 0), TN_SHAPE(n, s.size[1], h, b, w, b));
-    return tn_reshape(tn_permute(blocks, TN_AXES(0, 3, 5, 1, 2, 4)), TN_SHAPE(n, -1, h, w));
+    tn_axes order = tn__op_choice(c, "mode", "DCR CRD") ? TN_AXES(0, 1, 3, 5, 2, 4) : TN_AXES(0, 3, 5, 1, 2, 4);
+    return tn_reshape(tn_permute(blocks, order), TN_SHAPE(n, -1, h, w));
 }
 
 static tn_tensor center_crop_pad(const tn__call *c) {
@@ -195,7 +200,7 @@ static const tn__operator operators[] = {
     {"Slice", "axes ends starts", slice, 0, {0}},
     {"Pad", "mode pads value", pad, TN__HAS_SETTINGS, {0}},
     {"DepthToSpace", "blocksize mode", depth_to_space, 0, {0}},
-    {"SpaceToDepth", "blocksize", space_to_depth, 0, {0}},
+    {"SpaceToDepth", "blocksize mode", space_to_depth, 0, {0}},
     {"CenterCropPad", "axes", center_crop_pad, 0, {0}},
     {"Trilu", "upper", trilu, 0, {0}},
 };

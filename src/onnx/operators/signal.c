@@ -7,8 +7,11 @@
 enum { HANN, HAMMING, BLACKMAN };
 
 static tn_tensor window(const tn__call *c) {
-    static const double terms[][3] = {
-        [HANN] = {0.5, -0.5}, [HAMMING] = {25.0 / 46, -21.0 / 46}, [BLACKMAN] = {0.42, -0.5, 0.08}};
+    bool is_rounded = c->step->opset >= 29;
+    const double terms[][3] = {[HANN] = {0.5, -0.5},
+                               [HAMMING] = {tn__op_real(c, "alpha", is_rounded ? 0.54 : 25.0 / 46),
+                                            -tn__op_real(c, "beta", is_rounded ? 0.46 : 21.0 / 46)},
+                               [BLACKMAN] = {0.42, -0.5, 0.08}};
     const double *a = terms[c->step->op->with.detail], full_turn = 6.283185307179586;
     double size = tn__op_one_real(c, 0, NAN), period = tn__op_integer(c, "periodic", 1) ? size : size - 1;
     tn_dtype type = tn__op_dtype(c, "output_datatype", TN_F32);
@@ -59,7 +62,7 @@ static tn_tensor short_time_transform(const tn__call *c) {
 
 static const tn__operator operators[] = {
     {"HannWindow", "output_datatype periodic", window, 0, {HANN}},
-    {"HammingWindow", "output_datatype periodic", window, 0, {HAMMING}},
+    {"HammingWindow", "alpha beta output_datatype periodic", window, 0, {HAMMING}},
     {"BlackmanWindow", "output_datatype periodic", window, 0, {BLACKMAN}},
     {"DFT", "axis inverse onesided", transform, 0, {0}},
     {"STFT", "onesided", short_time_transform, TN__HAS_SETTINGS, {0}},

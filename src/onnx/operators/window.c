@@ -189,7 +189,10 @@ static tn_tensor global_pool(const tn__call *c) {
     tn_axes axes = {.keep = true};
     for (int d = 2; d < tn_shape_of(x).rank; d++)
         axes.axis[axes.count++] = d;
-    return c->step->op->with.reduction(x, axes);
+    if (c->step->op->with.reduction)
+        return c->step->op->with.reduction(x, axes);
+    double p = (double)tn__op_integer(c, "p", 2);
+    return tn__as(tn_pow(tn_sum(tn_pow(tn_abs(tn__wide(x)), tn_num(p)), axes), tn_num(1 / p)), tn_dtype_of(x));
 }
 
 #define WINDOWS "auto_pad dilations kernel_shape pads strides"
@@ -200,6 +203,7 @@ static const tn__operator operators[] = {
     {"MaxPool", WINDOWS " ceil_mode storage_order", pool, 0, {MAX}},
     {"AveragePool", WINDOWS " ceil_mode count_include_pad", pool, 0, {AVERAGE}},
     {"LpPool", WINDOWS " ceil_mode p", pool, 0, {POWER}},
+    {"GlobalLpPool", "p", global_pool, 0, {.reduction = NULL}},
     {"GlobalMaxPool", "", global_pool, 0, {.reduction = tn_max}},
     {"GlobalAveragePool", "", global_pool, 0, {.reduction = tn_mean}},
 };
