@@ -58,6 +58,14 @@ TN_API tn_tensor tn_update_slice(tn_tensor t, size_t n, const tn_subscript *subs
 /* tn_assign of that to `t`. It costs only the part, unless something else still needs the old value. */
 TN_API tn_status tn_assign_slice(tn_tensor t, size_t n, const tn_subscript *subscripts, tn_tensor value);
 
+/* The view in which element [i, j] is number offset + i * strides[0] + j * strides[1] of `t`, in row-major order. There
+ * is a stride for each axis of `shape`. It may be negative or 0, and elements may repeat, but all must lie in `t`. */
+TN_API tn_tensor tn_as_strided(tn_tensor t, tn_shape shape, const int64_t *strides, int64_t offset);
+
+/* tn_update_slice of those elements. Each stride must step past all the shorter ones, so that none repeats. */
+TN_API tn_tensor tn_update_strided(tn_tensor t, tn_shape shape, const int64_t *strides, int64_t offset,
+                                   tn_tensor value);
+
 /* t[..., indices, ...]: the axes of `indices` replace `axis`. */
 TN_API tn_tensor tn_take(tn_tensor t, tn_tensor indices, int axis);
 

@@ -19,7 +19,8 @@ TN_API tn_tensor tn_var(tn_tensor t, tn_axes axes, double correction);
 TN_API tn_tensor tn_std(tn_tensor t, tn_axes axes, double correction);
 TN_API tn_tensor tn_logsumexp(tn_tensor t, tn_axes axes); /* log(sum(exp(t))), without overflow */
 
-/* The vector norm of `order` 1, 2 or INFINITY. It overflows or underflows only if the norm itself does. */
+/* The vector norm of any `order`, as in NumPy: INFINITY and its negative give the extreme magnitudes, and 0 counts
+ * those that are not zero. It overflows or underflows only if the norm itself does. */
 TN_API tn_tensor tn_norm(tn_tensor t, tn_axes axes, double order);
 
 /* The norm of the matrices in two axes, rows then columns, as operators: for `order` 1 the largest sum of magnitudes

@@ -1,6 +1,7 @@
 /* The operators, and the standard's element-wise functions. They call the library directly, since a program's time on
  * small arrays is spent here. Every other operation goes through the expression table. */
 #include "core.h"
+#include <math.h>
 
 /* What a function computes on. Where C would turn integers into f32, NumPy's programs expect f64. */
 typedef enum domain { ANY, FLOATS } domain;
@@ -21,7 +22,6 @@ typedef enum domain { ANY, FLOATS } domain;
     X(exp, tn_exp, FLOATS)                                                                                             \
     X(expm1, tn_expm1, FLOATS)                                                                                         \
     X(floor, tn_floor, ANY)                                                                                            \
-    X(imag, tn_imag, ANY)                                                                                              \
     X(isfinite, tn_isfinite, ANY)                                                                                      \
     X(isinf, tn_isinf, ANY)                                                                                            \
     X(isnan, tn_isnan, ANY)                                                                                            \
@@ -32,9 +32,7 @@ typedef enum domain { ANY, FLOATS } domain;
     X(logical_not, tn_logical_not, ANY)                                                                                \
     X(negative, tn_negative, ANY)                                                                                      \
     X(positive, tn_positive, ANY)                                                                                      \
-    X(real, tn_real, ANY)                                                                                              \
     X(reciprocal, tn_reciprocal, FLOATS)                                                                               \
-    X(round, tn_round, ANY)                                                                                            \
     X(sign, tn_sign, ANY)                                                                                              \
     X(signbit, tn_signbit, ANY)                                                                                        \
     X(sin, tn_sin, FLOATS)                                                                                             \
@@ -83,7 +81,7 @@ typedef enum domain { ANY, FLOATS } domain;
     X(true_divide, tn_div, FLOATS)                                                                                     \
     X(floor_divide, tn_floor_divide, ANY)                                                                              \
     X(remainder, tn_remainder, ANY)                                                                                    \
-    X(matrix_multiply, tn_matmul, ANY)                                                                                 \
+    X(matrix_multiply, matmul, ANY)                                                                                    \
     X(and, tn_bitwise_and, ANY)                                                                                        \
     X(or, tn_bitwise_or, ANY)                                                                                          \
     X(xor, tn_bitwise_xor, ANY)                                                                                        \
@@ -92,67 +90,75 @@ typedef enum domain { ANY, FLOATS } domain;
 
 typedef tn_tensor (*binary_function)(tn_tensor a, tn_tensor b);
 
-static bool holds_integers(tn_tensor t) {
-    tn_dtype type = tn_dtype_of(t);
-    return !tn_dtype_is_float(type) && !tn_dtype_is_complex(type);
-}
+static bool holds_integers(tn_tensor t) { return !is_inexact(tn_dtype_of(t)); }
 
-/* Integers in the device's default float type. A weak scalar has no device, and stays as it is. */
-static tn_tensor as_floats(tn_tensor t) {
-    tn_device_info info;
-    if (!holds_integers(t) || !tn_device_of(t) || tn_device_describe(tn_device_of(t), &info, sizeof info) != TN_OK)
-        return t;
-    return tn_cast(t, info.has_f64 ? TN_F64 : TN_F32);
+static tn_tensor matmul(tn_tensor a, tn_tensor b) {
+    enum { PRODUCTS_FOR_AN_ELEMENT = 16 }; /* that take as long as it does to move one */
+    tn_tensor product = tn_matmul(a, b);
+    double work = (double)tn_count(product) * (double)tn_size(a, -1) / PRODUCTS_FOR_AN_ELEMENT;
+    backlog_add((int64_t)fmin(fmax(work, 0), INT32_MAX));
+    return product;
 }
 
 static PyObject *unary(tn_tensor (*function)(tn_tensor), domain wanted, PyObject *x) {
     tn_scope scope = begin();
     tn_tensor t = operand(x, Py_None);
-    return finish(scope, function(wanted == FLOATS ? as_floats(t) : t));
+    return end(scope, wrap(function(wanted == FLOATS ? as_floats(t) : t)));
 }
 
 static bool is_fraction(PyObject *object) {
     return !is_array(object) && (PyFloat_Check(object) || PyComplex_Check(object));
 }
 
+/* The tensors of two operands. A float among them makes floats of integers. */
+static void pair_up(domain wanted, PyObject *x1, PyObject *x2, tn_tensor pair[2]) {
+    pair[0] = operand(x1, x2), pair[1] = operand(x2, x1);
+    if (is_fraction(x1) || is_fraction(x2) || (wanted == FLOATS && holds_integers(pair[0]) && holds_integers(pair[1])))
+        pair[0] = as_floats(pair[0]), pair[1] = as_floats(pair[1]);
+}
+
+static tn_tensor combine(binary_function function, domain wanted, PyObject *x1, PyObject *x2) {
+    tn_tensor pair[2];
+    pair_up(wanted, x1, x2, pair);
+    return function(pair[0], pair[1]);
+}
+
 static PyObject *binary(binary_function function, domain wanted, PyObject *x1, PyObject *x2) {
     tn_scope scope = begin();
-    tn_tensor a = operand(x1, x2), b = operand(x2, x1);
-    if (is_fraction(x1) || is_fraction(x2) || (wanted == FLOATS && holds_integers(a) && holds_integers(b))) {
-        a = as_floats(a);
-        b = as_floats(b);
-    }
-    return finish(scope, function(a, b));
+    return end(scope, wrap(combine(function, wanted, x1, x2)));
 }
 
 /* An operator leaves an operand of an unknown type to that type's own method. */
-static PyObject *operate(binary_function function, domain wanted, PyObject *x1, PyObject *x2) {
-    PyObject *other = is_array(x1) ? x2 : x1;
-    if (is_array(other) || PyNumber_Check(other) || PyList_Check(other) || PyTuple_Check(other))
-        return binary(function, wanted, x1, x2);
-    Py_RETURN_NOTIMPLEMENTED;
+static bool is_known(PyObject *other) {
+    return is_array(other) || PyNumber_Check(other) || PyList_Check(other) || PyTuple_Check(other);
 }
 
-/* The end of `self op= other`, which keeps the shape and the kind of its type. It consumes `result`. */
-static PyObject *store(PyObject *self, PyObject *result) {
-    if (!result || !is_array(result))
-        return result;
+static PyObject *operate(binary_function function, domain wanted, PyObject *x1, PyObject *x2) {
+    return is_known(is_array(x1) ? x2 : x1) ? binary(function, wanted, x1, x2) : Py_NewRef(Py_NotImplemented);
+}
+
+/* `self op= other` keeps the shape, and the kind of the type. */
+static PyObject *operate_in_place(binary_function function, domain wanted, PyObject *self, PyObject *other) {
+    if (!is_known(other))
+        Py_RETURN_NOTIMPLEMENTED;
     tn_scope scope = begin();
-    tn_tensor old = tensor_of(self), value = tensor_of(result);
-    tn_dtype type = tn_dtype_of(old);
-    if (tn_shape_of(value).rank != tn_shape_of(old).rank || tn_count(value) != tn_count(old))
+    tn_tensor value = combine(function, wanted, self, other);
+    tn_dtype type = type_of(as_array(self));
+    if (tn_check(value) != TN_OK)
+        fail(tn_check(value), tn_message(value));
+    else if (tn_shape_of(value).rank != as_array(self)->layout.shape.rank ||
+             tn_count(value) != count_of(as_array(self)))
         PyErr_SetString(PyExc_ValueError, "an in-place operator cannot change the shape of an array");
-    else if (tn_dtype_of(value) != type && (type == TN_BOOL || holds_integers(old) != holds_integers(value)))
+    else if (tn_dtype_of(value) != type && (type == TN_BOOL || is_inexact(type) == holds_integers(value)))
         PyErr_Format(PyExc_TypeError, "an in-place operator cannot store %s in an array of %s",
                      tn_dtype_name(tn_dtype_of(value)), tn_dtype_name(type));
-    PyObject *stored = finish(scope, tn_cast(tn_broadcast_to(value, tn_shape_of(old)), type));
-    Py_DECREF(result);
-    return replace(self, stored) < 0 ? NULL : Py_NewRef(self);
+    value = tn_cast(tn_broadcast_to(value, as_array(self)->layout.shape), type);
+    return replace_and_end(scope, as_array(self), value) < 0 ? NULL : Py_NewRef(self);
 }
 
 #define DEFINE_OPERATOR(name, function, wanted)                                                                        \
     static PyObject *operator_##name(PyObject *x1, PyObject *x2) { return operate(function, wanted, x1, x2); }         \
-    static PyObject *in_place_##name(PyObject *x1, PyObject *x2) { return store(x1, operator_##name(x1, x2)); }
+    static PyObject *in_place_##name(PyObject *x1, PyObject *x2) { return operate_in_place(function, wanted, x1, x2); }
 OPERATORS(DEFINE_OPERATOR)
 
 static PyObject *power(PyObject *x1, PyObject *x2, PyObject *modulus) {
@@ -160,7 +166,7 @@ static PyObject *power(PyObject *x1, PyObject *x2, PyObject *modulus) {
 }
 
 static PyObject *in_place_power(PyObject *x1, PyObject *x2, PyObject *modulus) {
-    return store(x1, power(x1, x2, modulus));
+    return modulus == Py_None ? operate_in_place(tn_pow, ANY, x1, x2) : Py_NewRef(Py_NotImplemented);
 }
 
 static PyObject *compare(PyObject *x1, PyObject *x2, int relation) {
@@ -194,9 +200,30 @@ UNARY_FUNCTIONS(DEFINE_UNARY)
         return PyArg_UnpackTuple(args, #name, 2, 2, &x1, &x2) ? binary(function, wanted, x1, x2) : NULL;               \
     }
 BINARY_FUNCTIONS(DEFINE_BINARY)
+DEFINE_BINARY(matmul, matmul, ANY)
+
+static PyObject *where(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *condition, *x1, *x2;
+    if (!PyArg_UnpackTuple(args, "where", 3, 3, &condition, &x1, &x2))
+        return NULL;
+    tn_scope scope = begin();
+    tn_tensor chosen = operand(condition, is_array(x1) ? x1 : x2), pair[2];
+    if (is_array(x1) || is_array(x2) || !is_array(condition)) {
+        pair_up(ANY, x1, x2, pair);
+    } else {
+        pair[0] = operand(x1, condition), pair[1] = operand(x2, condition);
+        if (is_fraction(x1) || is_fraction(x2)) /* two weak scalars would give f32 */
+            pair[0] = tn_where(chosen, pair[0], as_floats(tn_zeros(tn_device_of(chosen), TN_BOOL, TN_SCALAR)));
+    }
+    return end(scope, wrap(tn_where(chosen, pair[0], pair[1])));
+}
 
 #define UNARY_ROW(name, function, wanted)                                                                              \
     {#name, call_##name, METH_O, #name "(x, /)\n--\n\nThe standard's " #name " of each element."},
 #define BINARY_ROW(name, function, wanted)                                                                             \
     {#name, call_##name, METH_VARARGS, #name "(x1, x2, /)\n--\n\nThe standard's " #name " of each pair of elements."},
-PyMethodDef elementwise_functions[] = {UNARY_FUNCTIONS(UNARY_ROW) BINARY_FUNCTIONS(BINARY_ROW){0}};
+PyMethodDef elementwise_functions[] = {
+    {"where", where, METH_VARARGS, "where(condition, x1, x2, /)\n--\n\n`x1` where the condition holds, and else `x2`."},
+    {"matmul", call_matmul, METH_VARARGS, "matmul(x1, x2, /)\n--\n\nThe matrix product, `x1 @ x2`."},
+    UNARY_FUNCTIONS(UNARY_ROW) BINARY_FUNCTIONS(BINARY_ROW){0},
+};

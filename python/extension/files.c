@@ -7,10 +7,9 @@ static PyObject *load_archive(tn_device *dev, const char *path) {
     PyObject *arrays = status == TN_OK ? PyDict_New() : check(status);
     for (size_t i = 0; arrays && i < tn_archive_count(archive); i++) {
         const char *name = tn_archive_name(archive, i);
-        tn_scope scope = begin();
         tn_tensor t;
         WITHOUT_GIL(t = tn_archive_load(dev, archive, name));
-        PyObject *x = finish(scope, t);
+        PyObject *x = wrap(t);
         if (!x || PyDict_SetItemString(arrays, name, x) < 0 || PyErr_CheckSignals() < 0)
             Py_CLEAR(arrays);
         Py_XDECREF(x);
@@ -19,7 +18,7 @@ static PyObject *load_archive(tn_device *dev, const char *path) {
     return arrays;
 }
 
-static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *load(PyObject *args) {
     tn_device *dev;
     const char *path;
     if (!PyArg_ParseTuple(args, "O&y", parse_device, &dev, &path))
@@ -27,13 +26,12 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
     tn_format format = tn_format_of(path);
     if (format == TN_FORMAT_NPZ || format == TN_FORMAT_SAFETENSORS || format == TN_FORMAT_GGUF)
         return load_archive(dev, path);
-    tn_scope scope = begin();
     tn_tensor t;
     WITHOUT_GIL(t = tn_load(dev, path));
-    return finish(scope, t);
+    return wrap(t);
 }
 
-static PyObject *save(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *save(PyObject *args) {
     const char *path;
     tn_tensor t;
     if (!PyArg_ParseTuple(args, "yO&", &path, parse_tensor, &t))
@@ -43,7 +41,7 @@ static PyObject *save(PyObject *Py_UNUSED(module), PyObject *args) {
     return check(status);
 }
 
-static PyObject *save_archive(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *save_archive(PyObject *args) {
     const char *path;
     PyObject *keys, *arrays;
     if (!PyArg_ParseTuple(args, "yOO!", &path, &keys, &PyTuple_Type, &arrays))
@@ -80,7 +78,7 @@ static PyObject *names_of(const tn_onnx *model, size_t n,
     return names;
 }
 
-static PyObject *open_model(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *open_model(PyObject *args) {
     tn_device *dev;
     const char *path;
     if (!PyArg_ParseTuple(args, "O&y", parse_device, &dev, &path))
@@ -95,7 +93,7 @@ static PyObject *open_model(PyObject *Py_UNUSED(module), PyObject *args) {
                          names_of(model, tn_onnx_output_count(model), tn_onnx_describe_output));
 }
 
-static PyObject *run_model(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *run_model(PyObject *args) {
     PyObject *capsule, *inputs;
     tn_onnx *model = PyArg_ParseTuple(args, "OO", &capsule, &inputs) ? PyCapsule_GetPointer(capsule, model_tag) : NULL;
     if (!model)
@@ -105,19 +103,18 @@ static PyObject *run_model(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!tensors)
         return NULL;
     size_t n = (size_t)PyTuple_Size(inputs);
-    tn_scope scope = begin();
     tn_status status;
     WITHOUT_GIL(status = tn_onnx_run(model, NULL, n, tensors, count, tensors + n));
-    PyObject *outputs = finish_many(scope, status, count, tensors + n);
+    PyObject *outputs = wrap_many(status, count, tensors + n);
     PyMem_Free(tensors);
     return outputs;
 }
 
-PyMethodDef file_functions[] = {
-    {"load", load, METH_VARARGS, NULL},
-    {"save", save, METH_VARARGS, NULL},
-    {"save_archive", save_archive, METH_VARARGS, NULL},
-    {"onnx_open", open_model, METH_VARARGS, NULL},
-    {"onnx_run", run_model, METH_VARARGS, NULL},
+const scoped_function file_functions[] = {
+    {"load", load},
+    {"save", save},
+    {"save_archive", save_archive},
+    {"onnx_open", open_model},
+    {"onnx_run", run_model},
     {0},
 };

@@ -5,7 +5,7 @@ static const char kernel_tag[] = "tn_kernel";
 
 static void free_kernel(PyObject *capsule) { tn_kernel_free(PyCapsule_GetPointer(capsule, kernel_tag)); }
 
-static PyObject *build(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *build(PyObject *args) {
     tn_kernel_build_options options;
     tn_kernel_build_defaults(&options, sizeof options);
     tn_device *dev;
@@ -32,7 +32,7 @@ static bool parse_argument(PyObject *pair, tn_arg *argument) {
     return !PyErr_Occurred();
 }
 
-static PyObject *run(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *run(PyObject *args) {
     tn_kernel_run_options options;
     tn_kernel_run_defaults(&options, sizeof options);
     tn_shape range;
@@ -55,8 +55,8 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *args) {
     return check(status);
 }
 
-PyMethodDef kernel_functions[] = {
-    {"kernel_build", build, METH_VARARGS, NULL},
-    {"kernel_run", run, METH_VARARGS, NULL},
+const scoped_function kernel_functions[] = {
+    {"kernel_build", build},
+    {"kernel_run", run},
     {0},
 };

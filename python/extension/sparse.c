@@ -37,7 +37,7 @@ static int parse_name(PyObject *object, const char *what, const char *(*name_of)
 static int parse_method(PyObject *object, void *value) { return parse_name(object, "method", method_name, value); }
 static int parse_kind(PyObject *object, void *value) { return parse_name(object, "preconditioner", kind_name, value); }
 
-static PyObject *from_triplets(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *from_triplets(PyObject *args) {
     tn_shape shape;
     tn_tensor rows, columns, values;
     if (!PyArg_ParseTuple(args, "O&O&O&O&", parse_shape, &shape, parse_tensor, &rows, parse_tensor, &columns,
@@ -49,16 +49,25 @@ static PyObject *from_triplets(PyObject *Py_UNUSED(module), PyObject *args) {
     return status == TN_OK ? PyCapsule_New(a, matrix_tag, free_matrix) : check(status);
 }
 
-static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *transpose(PyObject *args) {
+    tn_sparse *a;
+    if (!PyArg_ParseTuple(args, "O&", parse_matrix, &a))
+        return NULL;
+    tn_sparse *transposed;
+    tn_status status;
+    WITHOUT_GIL(status = tn_sparse_transpose(a, &transposed));
+    return status == TN_OK ? PyCapsule_New(transposed, matrix_tag, free_matrix) : check(status);
+}
+
+static PyObject *multiply(PyObject *args) {
     tn_sparse *a;
     tn_tensor x;
     if (!PyArg_ParseTuple(args, "O&O&", parse_matrix, &a, parse_tensor, &x))
         return NULL;
-    tn_scope scope = begin();
-    return finish(scope, tn_sparse_matmul(a, x));
+    return wrap(tn_sparse_matmul(a, x));
 }
 
-static PyObject *set_up(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *set_up(PyObject *args) {
     tn_sparse *a;
     int kind;
     if (!PyArg_ParseTuple(args, "O&O&", parse_matrix, &a, parse_kind, &kind))
@@ -69,14 +78,13 @@ static PyObject *set_up(PyObject *Py_UNUSED(module), PyObject *args) {
     return status == TN_OK ? PyCapsule_New(m, preconditioner_tag, free_preconditioner) : check(status);
 }
 
-static PyObject *precondition(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *precondition(PyObject *args) {
     tn_preconditioner *m;
     tn_tensor r;
     if (!PyArg_ParseTuple(args, "O&O&", parse_preconditioner, &m, parse_tensor, &r))
         return NULL;
-    tn_scope scope = begin();
     WITHOUT_GIL(r = tn_preconditioner_apply(m, r));
-    return finish(scope, r);
+    return wrap(r);
 }
 
 /* A monitor that runs Python's signal handlers, and stops the solve if one raises. */
@@ -87,7 +95,7 @@ static bool is_uninterrupted(int64_t Py_UNUSED(iteration), double Py_UNUSED(resi
     return goes_on;
 }
 
-static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *solve(PyObject *args) {
     tn_solve_report report = {.size = sizeof report};
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
@@ -103,9 +111,8 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
     options.allow_unconverged = allow_unconverged;
     options.monitor = interruptible ? is_uninterrupted : NULL;
     options.report = &report;
-    tn_scope scope = begin();
     WITHOUT_GIL(x = tn_sparse_solve_with(a, b, &options));
-    PyObject *solution = finish(scope, x);
+    PyObject *solution = wrap(x);
     if (!solution)
         return NULL;
     return Py_BuildValue("N(NsssLddds)", solution, PyBool_FromLong(report.converged), tn_outcome_name(report.outcome),
@@ -113,7 +120,7 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
                          report.residual, report.setup_seconds, report.solve_seconds, report.message);
 }
 
-static PyObject *eigen(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *eigen(PyObject *args) {
     tn_eigen_report report = {.size = sizeof report};
     tn_eigen_options options;
     tn_eigen_defaults(&options, sizeof options);
@@ -126,23 +133,23 @@ static PyObject *eigen(PyObject *Py_UNUSED(module), PyObject *args) {
     options.highest = highest;
     options.precond = (tn_preconditioner_kind)kind;
     options.report = &report;
-    tn_scope scope = begin();
     tn_tensor results[2];
     tn_status status;
     WITHOUT_GIL(status = tn_sparse_eigh_with(k, m, count, &results[0], &results[1], &options));
-    PyObject *pairs = finish_many(scope, status, 2, results);
+    PyObject *pairs = wrap_many(status, 2, results);
     if (!pairs)
         return NULL;
     return Py_BuildValue("N(sLddd)", pairs, tn_preconditioner_kind_name(report.precond), report.iterations,
                          report.residual, report.setup_seconds, report.solve_seconds);
 }
 
-PyMethodDef sparse_functions[] = {
-    {"sparse_from_triplets", from_triplets, METH_VARARGS, NULL},
-    {"sparse_matmul", multiply, METH_VARARGS, NULL},
-    {"preconditioner_create", set_up, METH_VARARGS, NULL},
-    {"preconditioner_apply", precondition, METH_VARARGS, NULL},
-    {"solve", solve, METH_VARARGS, NULL},
-    {"eigen", eigen, METH_VARARGS, NULL},
+const scoped_function sparse_functions[] = {
+    {"sparse_from_triplets", from_triplets},
+    {"sparse_transpose", transpose},
+    {"sparse_matmul", multiply},
+    {"preconditioner_create", set_up},
+    {"preconditioner_apply", precondition},
+    {"solve", solve},
+    {"eigen", eigen},
     {0},
 };

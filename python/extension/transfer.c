@@ -1,22 +1,20 @@
-/* Elements to and from Python's buffers, other devices and DLPack. */
+/* Elements to and from Python's buffers and other devices, and waiting for them. */
 #include "core.h"
-#include <dlpack/dlpack.h>
 
-static PyObject *upload(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *upload(PyObject *args) {
     tn_device *dev;
     int type;
     tn_shape shape;
     Py_buffer data;
     if (!PyArg_ParseTuple(args, "O&iO&y*", parse_device, &dev, &type, parse_shape, &shape, &data))
         return NULL;
-    tn_scope scope = begin();
     tn_tensor t;
     WITHOUT_GIL(t = tn_from(dev, (tn_dtype)type, shape, data.buf));
     PyBuffer_Release(&data);
-    return finish(scope, t);
+    return wrap(t);
 }
 
-static PyObject *download(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *download(PyObject *args) {
     tn_tensor t;
     Py_buffer out;
     if (!PyArg_ParseTuple(args, "O&w*", parse_tensor, &t, &out))
@@ -27,43 +25,28 @@ static PyObject *download(PyObject *Py_UNUSED(module), PyObject *args) {
     return check(status);
 }
 
-static PyObject *move(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *move(PyObject *args) {
     tn_tensor t;
     tn_device *dev;
     if (!PyArg_ParseTuple(args, "O&O&", parse_tensor, &t, parse_device, &dev))
         return NULL;
-    tn_scope scope = begin();
     WITHOUT_GIL(t = tn_to(t, dev));
-    return finish(scope, t);
+    return wrap(t);
 }
 
-/* A consumer renames the capsule when it takes the tensor over. */
-static void release_unless_taken(PyObject *capsule) {
-    if (PyCapsule_IsValid(capsule, "dltensor")) {
-        DLManagedTensor *managed = PyCapsule_GetPointer(capsule, "dltensor");
-        managed->deleter(managed);
-    }
-}
-
-static PyObject *lend(PyObject *Py_UNUSED(module), PyObject *x) {
-    tn_tensor t;
-    if (!parse_tensor(x, &t))
+static PyObject *compute(PyObject *arrays) {
+    size_t n = (size_t)PyTuple_Size(arrays);
+    tn_tensor *tensors = tensors_of(arrays, 0);
+    if (!tensors)
         return NULL;
-    DLManagedTensor *managed;
     tn_status status;
-    WITHOUT_GIL(status = tn_to_dlpack(t, &managed));
-    if (status != TN_OK)
-        return check(status);
-    PyObject *capsule = PyCapsule_New(managed, "dltensor", release_unless_taken);
-    if (!capsule)
-        managed->deleter(managed);
-    return capsule;
+    WITHOUT_GIL(status = tn_eval(n, tensors));
+    for (size_t i = 0; i < n && status == TN_OK; i++)
+        WITHOUT_GIL(status = tn_sync(tn_device_of(tensors[i])));
+    PyMem_Free(tensors);
+    return check(status);
 }
 
-PyMethodDef transfer_functions[] = {
-    {"upload", upload, METH_VARARGS, NULL},
-    {"download", download, METH_VARARGS, NULL},
-    {"move", move, METH_VARARGS, NULL},
-    {"lend", lend, METH_O, NULL},
-    {0},
+const scoped_function transfer_functions[] = {
+    {"upload", upload}, {"download", download}, {"move", move}, {"compute", compute}, {0},
 };

@@ -1,18 +1,17 @@
 """The array API standard on any OpenCL device or the CPU. Operations wait until a value is needed, and then fuse."""
 
-# ruff: noqa: F403
-from collections.abc import Callable as _Callable
+# ruff: noqa: F401, F403
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from typing import Any as _Any
 
-from . import _array, _core, _creation, _device, _dtypes, _errors, _table
+from . import _array, _core, _creation, _device, _dtypes, _errors, _numpy, _table
 from . import fft as fft
 from . import linalg as linalg
 from . import nn as nn
 from . import onnx as onnx
+from . import random as random
 from . import sparse as sparse
 from ._core import Array as Array
 from ._creation import *
@@ -44,8 +43,7 @@ from ._gradient import value_and_grad as value_and_grad
 from ._kernel import Kernel as Kernel
 from ._manipulation import *
 from ._statistics import *
-from .linalg import matmul as matmul
-from .linalg import matrix_transpose as matrix_transpose
+from ._views import *
 from .linalg import tensordot as tensordot
 from .linalg import vecdot as vecdot
 
@@ -56,24 +54,16 @@ __array_namespace_info__ = _device.Info
 bool = _dtypes.bool_
 newaxis = None
 
-_core.configure(_dtypes.ALL, _errors.BY_STATUS, _creation.operand)
+_core.configure(
+    _dtypes.ALL, _errors.BY_STATUS, _creation.operand, _creation.argument, lambda spec: _device.as_device(spec)._address
+)
 
 
 def compute(*arrays: Array) -> None:
     """Computes the arrays together, and waits for their devices. Only timing needs it."""
-    _core.compute(arrays)
+    _core.compute(*(x if x.base is None else x.base for x in arrays))
 
 
 # The rest of the C library's operations, such as erf, einsum, pad and median.
 _TOPICS = ("element-wise", "indexing", "products", "reductions", "shape", "statistics")
-_others = _table.functions(_TOPICS.__contains__)
-
-
-def __getattr__(name: str) -> _Callable[..., _Any]:
-    if name not in _others:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _others[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_others})
+__getattr__, __dir__ = _table.complete(globals(), *_TOPICS)

@@ -1,6 +1,5 @@
 """The methods of Array that need no speed: conversions, printing, pickling and DLPack."""
 
-import math
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -11,42 +10,30 @@ import numpy as np
 from . import _core
 from ._core import Array
 from ._creation import asarray
-from ._device import Device, as_device, device_of
-from ._table import call
+from ._device import DLPACK_CPU, DLPACK_OPENCL, Device, as_device, device_of
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12")
-_CPU, _OPENCL = 1, 4  # DLPack's kinds of device
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _method(function: Method) -> Method:
+def method(function: Method) -> Method:
     setattr(Array, function.__name__, function)
     return function
 
 
-class _Loan:
-    """Shows NumPy the memory of an array on `host`, which it then holds for reading only."""
-
-    def __init__(self, x: Array) -> None:
-        self.x = x
-
-    def __dlpack__(self, **_: Any) -> Any:
-        return _core.lend(self.x)
-
-
-@_method
+@method
 def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
     if copy is False:
         if self.device.spec != "host" or (dtype is not None and dtype != self.dtype):
             raise ValueError("another type, or an array that is not on host, needs a copy")
-        return np.from_dlpack(_Loan(self))  # type: ignore[arg-type]
-    values = np.empty(self.size, self.dtype)
-    _core.download(self, values.view(np.uint8))
-    return np.asarray(values.reshape(self.shape), dtype)
+        return np.from_dlpack(self, copy=False)
+    values = np.empty(self.shape, self.dtype)
+    _core.download(self, values)
+    return values if dtype is None else values.astype(dtype, copy=False)
 
 
-@_method
+@method
 def __dlpack__(
     self: Array,
     /,
@@ -56,31 +43,31 @@ def __dlpack__(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    """Lends the memory on `host` to a consumer that knows of DLPack 1.0's read-only flag. Others get a copy."""
+    """Lends the memory for reading. A consumer from before DLPack 1.0 cannot be told that, so it gets a copy."""
     if stream is not None:
         raise ValueError("Tenon has no streams")
-    if (dl_device or self.__dlpack_device__()) != (_CPU, 0):
-        raise BufferError("Tenon exports only to the CPU; ask for that device")
-    can_lend = self.device.spec == "host" and max_version is not None and max_version >= (1, 0)
-    if copy is False and not can_lend:
-        raise BufferError("only an array on host is exported without a copy, and only through DLPack 1.0 or later")
-    return self.__array__(copy=bool(copy) or not can_lend).__dlpack__(max_version=max_version)
+    is_versioned = max_version is not None and max_version[0] >= 1
+    if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
+        return _core.export_capsule(self, is_versioned, not is_versioned if copy is None else copy)
+    if tuple(dl_device) != DLPACK_CPU or copy is False:
+        raise BufferError("an array is exported on its own device, or as a copy on the CPU")
+    return _core.export_capsule(self.to_device("host"), is_versioned, True)
 
 
-@_method
+@method
 def __dlpack_device__(self: Array) -> tuple[int, int]:
     kind, _, index = self.device.spec.partition(":")
-    return (_CPU, 0) if kind == "host" else (_OPENCL, int(index))
+    return DLPACK_CPU if kind == "host" else (DLPACK_OPENCL, int(index))
 
 
-@_method
+@method
 def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> ModuleType:
     if api_version is not None and api_version not in VERSIONS:
         raise ValueError(f"Tenon has the versions {', '.join(VERSIONS)} of the standard, not {api_version}")
     return sys.modules["tenon"]
 
 
-@_method
+@method
 def to_device(self: Array, device: Device | str, /, *, stream: Any = None) -> Array:
     """The array on a device."""
     if stream is not None:
@@ -89,7 +76,7 @@ def to_device(self: Array, device: Device | str, /, *, stream: Any = None) -> Ar
     return self if address == self._device_address else _core.move(self, address)
 
 
-@_method
+@method
 def item(self: Array) -> Any:
     """The one element, as a Python number."""
     if self.size != 1:
@@ -97,86 +84,81 @@ def item(self: Array) -> Any:
     return self.__array__().item()
 
 
-@_method
+@method
 def tolist(self: Array) -> Any:
     """The elements as nested lists."""
     return self.__array__().tolist()
 
 
-@_method
+@method
 def __bool__(self: Array) -> bool:
     return bool(self.item())
 
 
-@_method
+@method
 def __int__(self: Array) -> int:
     return int(self.item())
 
 
-@_method
+@method
 def __float__(self: Array) -> float:
     return float(self.item())
 
 
-@_method
+@method
 def __complex__(self: Array) -> complex:
     return complex(self.item())
 
 
-@_method
+@method
 def __index__(self: Array) -> int:
     if self.ndim or self.dtype.kind not in "iu":
         raise TypeError("only an integer array without axes is an index")
     return int(self)
 
 
-@_method
+@method
 def __len__(self: Array) -> int:
     if not self.ndim:
         raise TypeError("an array without axes has no length")
     return self.shape[0]
 
 
-@_method
+@method
 def __iter__(self: Array) -> Iterator[Array]:
     return (self[row] for row in range(len(self)))
 
 
-@_method
+@method
 def __str__(self: Array) -> str:
     return str(self.__array__())
 
 
-@_method
+@method
 def __repr__(self: Array) -> str:
     return "A" + repr(self.__array__())[1:]
 
 
-@_method
+@method
 def __format__(self: Array, spec: str) -> str:
     return format(self.__array__(), spec)
 
 
-@_method
+@method
 def __reduce__(self: Array) -> tuple[Any, ...]:
     """A pickle names no device, so that it loads on any machine."""
     return asarray, (self.__array__(),)
 
 
-@_method
+@method
 def __copy__(self: Array) -> Array:
-    return self[...]
+    return self.copy()
 
 
-@_method
+@method
 def __deepcopy__(self: Array, memo: Any) -> Array:
-    return self[...]
+    return self.copy()
 
 
-for _name, _value in {
-    "device": property(device_of),
-    "T": property(lambda x: call("transpose", x), doc="The array with its axes in reverse order."),
-    "mT": property(lambda x: call("matrix_transpose", x), doc="The array with its last two axes swapped."),
-    "__array_priority__": math.inf,  # so that NumPy's operators leave the work to Tenon's
-}.items():
-    setattr(Array, _name, _value)
+Array.device = property(device_of)  # type: ignore[method-assign,assignment,misc]
+asarray.__module__ = Device.__module__ = "tenon"  # where pickles look for them

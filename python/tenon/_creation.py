@@ -7,22 +7,25 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ._core import Array
-from ._device import Device, as_device, default_complex, default_float
-from ._dtypes import INTEGRAL, DType, as_dtype, bool_, complex128, dtype_of, float64, int64
-from ._table import call, call_many, upload
+from . import _core
+from ._core import Array, call, call_many
+from ._device import DLPACK_CPU, Device, as_device, default_complex, default_float
+from ._dtypes import ALL, INTEGRAL, DType, as_dtype, bool_, complex128, dtype_of, float64, int64
 
 __all__ = [
     "arange",
+    "array",
     "asarray",
     "astype",
     "can_cast",
+    "copy",
     "empty",
     "empty_like",
     "eye",
     "from_dlpack",
     "full",
     "full_like",
+    "identity",
     "linspace",
     "meshgrid",
     "ones",
@@ -38,37 +41,71 @@ Shape: TypeAlias = int | Sequence[int]
 Place: TypeAlias = Device | str | None
 
 
-def asarray(obj: Any, /, *, dtype: DType | None = None, device: Place = None, copy: bool | None = None) -> Array:
+def _array_in(value: Any) -> Array | None:
+    """The first of Tenon's arrays in nested lists and tuples."""
+    if not isinstance(value, list | tuple) or set(map(type, value)).isdisjoint((Array, list, tuple)):
+        return value if isinstance(value, Array) else None
+    return next((x for x in map(_array_in, value) if x is not None), None)
+
+
+def _default_for(dtype: DType, device: Device) -> DType:
+    """The type for Python's numbers, which NumPy holds in `dtype`."""
+    return {float64: default_float(device), complex128: default_complex(device)}.get(dtype, as_dtype(dtype))
+
+
+def asarray(obj: Any, /, dtype: DType | None = None, *, device: Place = None, copy: bool | None = None) -> Array:
     """An array from another, from a number, from nested sequences or from a buffer. Foreign memory is copied."""
     if isinstance(obj, Array):
+        if dtype is None and device is None and not copy:
+            return obj
         result = astype(obj, obj.dtype if dtype is None else dtype, copy=bool(copy), device=device)
         if copy is False and result is not obj:
             raise ValueError("asarray: another type or device needs a copy")
         return result
     if copy is False:
         raise ValueError("asarray: only an array of Tenon's needs no copy")
-    if device is None and isinstance(obj, list | tuple) and obj and isinstance(obj[0], Array):
-        device = obj[0].device
+    if (item := _array_in(obj)) is not None:  # so that its items stay lazy, and keep their history
+        return call("stack", [asarray(row, dtype, device=device or item.device) for row in obj])
     place = as_device(device)
-    values = np.asarray(obj, dtype)
-    if dtype is None and not hasattr(obj, "dtype") and values.dtype in (float64, complex128):
-        values = values.astype(default_float(place) if values.dtype == float64 else default_complex(place), copy=False)
-    return upload(values, place)
+    values = np.asarray(obj, dtype, order="C")
+    dtype = as_dtype(values.dtype) if dtype is not None or hasattr(obj, "dtype") else _default_for(values.dtype, place)
+    return _core.upload(place._address, ALL.index(dtype), values.shape, values.astype(dtype, copy=False))
+
+
+def array(obj: Any, /, dtype: DType | None = None, *, device: Place = None, copy: bool | None = True) -> Array:
+    """`asarray`, but by default it copies an array of Tenon's too."""
+    return asarray(obj, dtype, device=device, copy=copy)
+
+
+def copy(x: Array, /) -> Array:
+    """An array of the same value, which does not share its elements."""
+    return asarray(x, copy=True)
 
 
 def operand(value: Any, other: Any) -> Array:
     """`value` as an array that can meet `other`. A Python number takes the type that their result would have."""
-    if not isinstance(other, Array) or isinstance(value, Array):
+    if not isinstance(other, Array):
         return asarray(value)
-    if isinstance(value, int | float | complex) and not isinstance(value, bool):
-        return full((), value, dtype=result_type(other, value), device=other.device)
+    if isinstance(value, np.generic | int):
+        dtype = value.dtype if isinstance(value, np.generic) else result_type(other, value)
+        return full((), value, dtype=dtype, device=other.device)
     return asarray(value, device=other.device)
 
 
-def floats(x: Array) -> Array:
-    """Integers in the default float type, as NumPy's programs expect where C would take f32."""
-    x = asarray(x)
-    return astype(x, default_float(x.device)) if x.dtype in INTEGRAL else x
+def argument(value: Any, place: Array | Place, is_data: bool) -> Any:
+    """What `call` can spell of an argument. Data, which is the first where no array follows, becomes an array."""
+    device = place.device if isinstance(place, Array) else place
+    if isinstance(value, np.dtype | type):
+        return as_dtype(value)
+    if is_data and isinstance(value, list | tuple) and value and isinstance(value[0], np.ndarray):
+        return value  # the parts of a join
+    if isinstance(value, np.generic) and not is_data:
+        return value.item()
+    if isinstance(value, str):
+        return str(value)
+    if is_data or isinstance(value, range) or hasattr(value, "__array__"):
+        return asarray(value, device=device)
+    return operator.index(value)
 
 
 def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) -> Array:
@@ -77,17 +114,20 @@ def from_dlpack(x: Any, /, *, device: Place = None, copy: bool | None = None) ->
         return asarray(x, device=device, copy=copy)
     if copy is False:
         raise BufferError("from_dlpack: Tenon computes later, so it copies memory that its owner could change")
-    return asarray(
-        np.from_dlpack(x) if x.__dlpack_device__()[0] == 1 else np.from_dlpack(x, device="cpu"), device=device
-    )
+    try:
+        capsule = x.__dlpack__(max_version=(1, 0), dl_device=DLPACK_CPU)
+    except TypeError:  # a producer from before version 1
+        capsule = x.__dlpack__()
+    return _core.import_capsule(as_device(device)._address, capsule)
 
 
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Place = None) -> Array:
     """`x` in another type. Floats become integers by truncation, and saturate."""
-    result = x if x.dtype == dtype else call("astype", x, as_dtype(dtype))
+    dtype = as_dtype(dtype)
+    result = x if x.dtype is dtype else call("astype", x, dtype)
     if device is not None:
         result = result.to_device(device)
-    return x[...] if copy and result is x else result
+    return x.copy() if copy and result is x else result
 
 
 @functools.cache
@@ -128,49 +168,46 @@ def _or_float(dtype: DType | None, device: Place) -> DType:
     return default_float(as_device(device)) if dtype is None else as_dtype(dtype)
 
 
-def zeros(shape: Shape, *, dtype: DType | None = None, device: Place = None) -> Array:
+def zeros(shape: Shape, dtype: DType | None = None, *, device: Place = None) -> Array:
     """An array of zeros."""
     return call("zeros", shape, _or_float(dtype, device), device=device)
 
 
-def ones(shape: Shape, *, dtype: DType | None = None, device: Place = None) -> Array:
+def ones(shape: Shape, dtype: DType | None = None, *, device: Place = None) -> Array:
     """An array of ones."""
     return call("ones", shape, _or_float(dtype, device), device=device)
 
 
-def empty(shape: Shape, *, dtype: DType | None = None, device: Place = None) -> Array:
+def empty(shape: Shape, dtype: DType | None = None, *, device: Place = None) -> Array:
     """An array to be filled. It starts as zeros, which take no memory."""
     return zeros(shape, dtype=dtype, device=device)
 
 
-def full(shape: Shape, fill_value: complex, *, dtype: DType | None = None, device: Place = None) -> Array:
+def full(shape: Shape, fill_value: complex, dtype: DType | None = None, *, device: Place = None) -> Array:
     """An array with one value everywhere."""
-    value = np.asarray(fill_value, dtype)
-    if (
-        dtype is not None
-        and value.ndim == 0
-        and (value.dtype.kind in "fb" or (value.dtype.kind in "iu" and abs(value.item()) < 2**53))
-    ):
-        return call("full", shape, value.item(), value.dtype, device=device)  # a constant, which needs no upload
-    return call("broadcast_to", asarray(fill_value, dtype=dtype, device=device), shape)
+    if isinstance(fill_value, int | float | complex | np.generic):  # a constant, which needs no upload
+        value = np.asarray(fill_value, dtype)
+        dtype = _default_for(value.dtype, as_device(device)) if dtype is None else value.dtype
+        return call("full", shape, value.item(), dtype, device=device)
+    return call("broadcast_to", asarray(fill_value, dtype, device=device), shape)
 
 
-def full_like(x: Array, /, fill_value: complex, *, dtype: DType | None = None, device: Place = None) -> Array:
+def full_like(x: Array, /, fill_value: complex, dtype: DType | None = None, *, device: Place = None) -> Array:
     """`full` with the shape of `x`, and by default its type and device."""
     return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=device or x.device)
 
 
-def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Place = None) -> Array:
+def zeros_like(x: Array, /, dtype: DType | None = None, *, device: Place = None) -> Array:
     """`zeros` with the shape of `x`, and by default its type and device."""
     return full_like(x, 0, dtype=dtype, device=device)
 
 
-def ones_like(x: Array, /, *, dtype: DType | None = None, device: Place = None) -> Array:
+def ones_like(x: Array, /, dtype: DType | None = None, *, device: Place = None) -> Array:
     """`ones` with the shape of `x`, and by default its type and device."""
     return full_like(x, 1, dtype=dtype, device=device)
 
 
-def empty_like(x: Array, /, *, dtype: DType | None = None, device: Place = None) -> Array:
+def empty_like(x: Array, /, dtype: DType | None = None, *, device: Place = None) -> Array:
     """`empty` with the shape of `x`, and by default its type and device."""
     return full_like(x, 0, dtype=dtype, device=device)
 
@@ -192,7 +229,7 @@ def linspace(
     start: complex,
     stop: complex,
     /,
-    num: int,
+    num: int = 50,
     *,
     dtype: DType | None = None,
     device: Place = None,
@@ -201,21 +238,19 @@ def linspace(
     """`num` evenly spaced numbers from `start` to `stop`."""
     if dtype is None and (isinstance(start, complex) or isinstance(stop, complex)):
         dtype = default_complex(as_device(device))
-    dtype = _or_float(dtype, device)
-    if dtype.kind != "c":
-        return call("linspace", float(start), float(stop), num, endpoint, dtype=dtype, device=device)  # type: ignore[arg-type]
-    real, imaginary = (
-        linspace(a, b, num, dtype=np.finfo(dtype).dtype, device=device, endpoint=endpoint)
-        for a, b in ((start.real, stop.real), (start.imag, stop.imag))
-    )
-    return call("complex", real, imaginary)
+    return call("linspace", start, stop, num, endpoint, dtype=_or_float(dtype, device), device=device)
 
 
 def eye(
-    n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: DType | None = None, device: Place = None
+    n_rows: int, n_cols: int | None = None, /, k: int = 0, *, dtype: DType | None = None, device: Place = None
 ) -> Array:
     """A matrix with ones on the diagonal `k`."""
     return call("eye", n_rows, n_cols, k, _or_float(dtype, device), device=device)
+
+
+def identity(n: int, dtype: DType | None = None, *, device: Place = None) -> Array:
+    """`eye` of a square."""
+    return eye(n, dtype=dtype, device=device)
 
 
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
@@ -223,11 +258,11 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array
     return list(call_many("meshgrid", *arrays, indexing=indexing)) if arrays else []
 
 
-def tril(x: Array, /, *, k: int = 0) -> Array:
+def tril(x: Array, /, k: int = 0) -> Array:
     """Each matrix with zeros above the diagonal `k`."""
     return call("tril", x, k)
 
 
-def triu(x: Array, /, *, k: int = 0) -> Array:
+def triu(x: Array, /, k: int = 0) -> Array:
     """Each matrix with zeros below the diagonal `k`."""
     return call("triu", x, k)

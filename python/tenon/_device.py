@@ -9,6 +9,8 @@ from typing import Any
 from . import _core
 from ._dtypes import STANDARD, DType, complex64, complex128, float32, float64, int64, isdtype
 
+DLPACK_CPU, DLPACK_OPENCL = (1, 0), 4  # as DLPack names the one, and the kind of the other
+
 _by_address: dict[int, Device] = {}
 _opening = threading.Lock()
 
@@ -25,8 +27,7 @@ class Device:
     _address: int
 
     def __new__(cls, spec: str | None = None) -> Device:
-        with _opening:
-            return _open(spec)
+        return as_device(spec)
 
     def stats(self) -> dict[str, int]:
         """The bytes of memory in use, and the counts of kernels, compiles and plans so far."""
@@ -39,7 +40,6 @@ class Device:
         return Device, (self.spec,)
 
 
-@functools.cache
 def _open(spec: str | None) -> Device:
     device = object.__new__(Device)
     device._address, device.spec, device.name, device.has_float64 = _core.open_device(spec)
@@ -56,8 +56,10 @@ def device_of(x: _core.Array) -> Device:
     return _by_address[x._device_address]
 
 
+@functools.cache
 def as_device(device: Device | str | None) -> Device:
-    return device if isinstance(device, Device) else Device(device)
+    with _opening:
+        return device if isinstance(device, Device) else _open(device)
 
 
 def default_float(device: Device) -> DType:

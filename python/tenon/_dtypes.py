@@ -28,12 +28,15 @@ INTEGRAL = (bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64)
 STANDARD = (*INTEGRAL, float32, float64, complex64, complex128)
 ALL = (*INTEGRAL, float16, bfloat16, float32, float64, complex64, complex128)  # in the order of tn_dtype
 
+_OWN = {spelling: dtype for dtype in ALL for spelling in (dtype, dtype.newbyteorder())}
+
 
 def as_dtype(dtype: Any) -> DType:
-    native: DType = np.dtype(dtype).newbyteorder("=")
-    if native not in ALL:
-        raise TypeError(f"Tenon has no type {native}")
-    return native
+    """The very object in ALL for any spelling of a type, in either byte order."""
+    try:
+        return _OWN[np.dtype(dtype)]
+    except KeyError:
+        raise TypeError(f"Tenon has no type {np.dtype(dtype)}") from None
 
 
 def dtype_of(value: Any) -> DType:

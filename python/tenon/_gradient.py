@@ -5,19 +5,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _core
-from ._core import Array
-from ._table import call
+from ._core import Array, call
+from ._creation import asarray
 
 
-def _map(function: Callable[[Array], Any], tree: Any) -> Any:
-    """Applies a function to each array of nested lists, tuples and dictionaries."""
-    if isinstance(tree, Array):
-        return function(tree)
+def _map(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Applies a function to each leaf of nested lists, tuples and dictionaries."""
     if isinstance(tree, dict):
         return {key: _map(function, value) for key, value in tree.items()}
     if type(tree) in (list, tuple):
         return type(tree)(_map(function, value) for value in tree)
-    raise TypeError(f"a gradient is by arrays, or lists, tuples and dictionaries of them, not by {type(tree)}")
+    return function(tree)
 
 
 def value_and_grad(f: Callable[..., Array]) -> Callable[..., tuple[Array, Any]]:
@@ -30,10 +28,10 @@ def value_and_grad(f: Callable[..., Array]) -> Callable[..., tuple[Array, Any]]:
     def both(x: Any, /, *args: Any, **keywords: Any) -> tuple[Array, Any]:
         variables: list[Array] = []
 
-        def variable(leaf: Array) -> Array:
+        def variable(leaf: Any) -> Array:
             # A value of its own, since f may also reach `leaf` as a constant; and a second array, which f may write to.
-            variables.append(call("copy", leaf))
-            return variables[-1][...]
+            variables.append(call("copy", asarray(leaf)))
+            return variables[-1].copy()
 
         is_nested = _core.record(True)
         try:

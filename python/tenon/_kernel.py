@@ -28,12 +28,18 @@ class Kernel:
         Arrays arrive row-major, and `writes` lists those of them that the kernel changes. A scalar is one of NumPy's,
         of exactly the parameter's type.
         """
+        written = {id(x): x if x.base is None else x.copy() for x in writes}  # a view has no memory of its own
 
         def argument(value: Any) -> tuple[str, Any]:
             if isinstance(value, np.generic):
                 return "b", value.tobytes()
             if not isinstance(value, Array):
                 raise TypeError(f"a kernel takes arrays, and typed scalars such as numpy.float32(2), not {value!r}")
-            return "w" if any(value is x for x in writes) else "r", value
+            return ("w", written[id(value)]) if id(value) in written else ("r", value)
 
+        if not written.keys() <= set(map(id, args)):
+            raise ValueError("each of `writes` must be one of the arguments itself; give a slice a name first")
         _core.kernel_run(self._kernel, tuple(size), tuple(group), tuple(map(argument, args)))
+        for x in writes:
+            if x.base is not None:
+                x[...] = written[id(x)]

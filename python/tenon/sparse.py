@@ -4,8 +4,10 @@ Matrices and preconditioners have `shape`, `dtype` and `matvec`, so SciPy's iter
 NumPy's arrays, they answer with one.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,7 +39,7 @@ class _Operator:
         y = self._apply(self._handle, self._operand(x))
         return y if isinstance(x, Array) else np.asarray(y)
 
-    matmat = __matmul__ = matvec
+    matmat = __matmul__ = __call__ = matvec
 
 
 class Matrix(_Operator):
@@ -49,6 +51,19 @@ class Matrix(_Operator):
         self.dtype = float32 if entries.dtype == float32 else default_float(self.device)
         rows, columns = (asarray(index, device=self.device) for index in (entries.row, entries.col))
         self._handle = _core.sparse_from_triplets(self.shape, rows, columns, self._operand(entries.data))
+
+    @cached_property
+    def T(self) -> "Matrix":
+        """The transpose, which is made once."""
+        transposed = copy.copy(self)
+        transposed.shape, transposed._handle = self.shape[::-1], _core.sparse_transpose(self._handle)
+        return transposed
+
+    def rmatvec(self, x: Any, /) -> Any:
+        """The product of the transpose with a vector, or with the columns of a matrix."""
+        return self.T.matvec(x)
+
+    rmatmat = rmatvec
 
 
 def _matrix(a: Any, beside: Any = None) -> Matrix:

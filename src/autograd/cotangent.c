@@ -3,6 +3,7 @@
 #include "autograd/rules.h"
 #include "base/memory.h"
 #include "ops/composite.h"
+#include "ops/strided.h"
 #include "plan/mapping.h"
 
 enum { SMALL_WHOLE = 4096 }; /* elements */

@@ -21,9 +21,6 @@ tn_tensor tn__gradient_of_view(const tn__node *view, tn_tensor g, tn__layout *re
  * their history. So its callback gets one complex cotangent. Needs the lock. */
 tn_tensor tn__custom_result(tn_tensor custom);
 
-/* Whether no two elements of a view coincide. */
-bool tn__is_injective(const tn__layout *layout);
-
 /* Zeros of a node's device, type and shape. */
 static inline tn_tensor tn__zeros_for(const tn__node *node) {
     return tn__constant(node->device, node->type, node->shape, (tn__scalar){0});

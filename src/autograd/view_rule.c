@@ -2,22 +2,9 @@
  * another view, a part of a sum, or a scatter-add. */
 #include "autograd/rules.h"
 
+#include "ops/strided.h"
 #include "plan/mapping.h"
-#include <stdlib.h>
 #include <tenon/elementwise.h>
-
-/* It errs towards no: each stride must step past all the shorter ones. */
-bool tn__is_injective(const tn__layout *layout) {
-    int order[TN_MAX_RANK], count = tn__layout_order(layout, order);
-    int64_t span = 0;
-    while (count--) {
-        int64_t stride = llabs(layout->stride[order[count]]);
-        if (stride <= span)
-            return false;
-        span += stride * (layout->shape.size[order[count]] - 1);
-    }
-    return true;
-}
 
 /* Undoes a view that only permutes, flips and reshapes. */
 static tn_tensor undo(const tn__layout *view, tn_tensor g, const tn_shape *shape) {

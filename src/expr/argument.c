@@ -150,6 +150,13 @@ tn_tensor tn__arg_along(const tn__arguments *a, const char *name, const char *ax
     return tn__arg_is_none(a, axis_name) ? tn_ravel(t) : t;
 }
 
+tn_rng *tn__arg_stream(tn__arguments *a) {
+    if (tn__arg_is_none(a, "seed"))
+        return &a->evaluation->rng;
+    a->seeded = (tn_rng){.seed = (uint64_t)tn__arg_integer(a, "seed")};
+    return &a->seeded;
+}
+
 tn_tensor tn__return_tuple(tn__arguments *a, size_t count, const tn_tensor *tensors) {
     tn__expr_value *items = tn__evaluation_allocate(a->evaluation, count, sizeof *items);
     for (size_t i = 0; items && i < count; i++)

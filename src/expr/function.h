@@ -53,6 +53,7 @@ struct tn__arguments {
     tn__substring spellings[TN__MAX_PARAMETERS];
     tn_dtype real_type;   /* of lists of floats: f64 if another argument is, else f32 */
     tn__expr_value tuple; /* set by tn__return_tuple */
+    tn_rng seeded;        /* for tn__arg_stream */
 };
 
 static inline tn_device *tn__arg_device(const tn__arguments *a) { return a->evaluation->device; }
@@ -104,6 +105,9 @@ size_t tn__arg_choice(const tn__arguments *a, const char *name, const char *choi
 
 /* The tensor of one argument and the axis of another, where None means its elements in one row. */
 tn_tensor tn__arg_along(const tn__arguments *a, const char *name, const char *axis_name, int *axis);
+
+/* The evaluation's stream of random numbers, or with a `seed` a fresh one. */
+tn_rng *tn__arg_stream(tn__arguments *a);
 
 /* Records that a value is not `wanted`, such as "an integer". */
 void tn__refuse_value(const tn__expr_value *value, const char *wanted);

@@ -4,22 +4,6 @@
 #include "base/memory.h"
 #include "ops/primitive.h"
 
-tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end) {
-    TN__TRY(tn__shape_check(&layout->shape));
-    *first = *end = 0;
-    if (tn__shape_count(&layout->shape) == 0)
-        return TN_OK;
-    *first = layout->offset;
-    *end = layout->offset + 1;
-    for (int d = 0; d < layout->shape.rank; d++) {
-        int64_t steps = layout->shape.size[d] - 1, stride = layout->stride[d];
-        if (steps && (stride > TN__MAX_COUNT / steps || stride < -TN__MAX_COUNT / steps))
-            return tn__raise(TN_ERR_SHAPE, "the strides reach past any memory");
-        *(stride < 0 ? first : end) += steps * stride;
-    }
-    return *end - *first > TN__MAX_COUNT ? tn__raise(TN_ERR_SHAPE, "the strides reach past any memory") : TN_OK;
-}
-
 typedef struct import_record {
     tn__deferred returning;
     const tn__event_calls *events;

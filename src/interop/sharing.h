@@ -3,6 +3,7 @@
 #define TN_INTEROP_SHARING_H
 
 #include "interop/access.h"
+#include "ops/strided.h"
 
 /* Somebody else's memory, and the elements in it. */
 typedef struct tn__import {
@@ -12,10 +13,6 @@ typedef struct tn__import {
     void (*give_back)(void *owner); /* may be NULL */
     void *owner;
 } tn__import;
-
-/* The lowest and one past the highest element that a layout reaches; equal if it is empty. It raises TN_ERR_SHAPE for a
- * layout that no memory could hold. */
-tn_status tn__layout_span(const tn__layout *layout, int64_t *first, int64_t *end);
 
 /* Makes a tensor over the memory. `give_back` is called when the device has done with it, but not if this fails. */
 tn_status tn__import_tensor(tn_device *device, const tn__import *import, tn_tensor *tensor);

@@ -69,13 +69,26 @@ static tn_tensor logsumexp(const tn__rows *r) {
     return rounded(r, tn_where(tn_isinf(e.largest), e.largest, tn_add(tn_log(e.total), e.largest)));
 }
 
+/* The powers are those of magnitudes over the one that counts most, so their sum neither overflows nor vanishes. */
+static tn_tensor norm_by_powers(const tn__rows *r, tn_tensor sizes, double order) {
+    tn_tensor most = tn_detach(tn__reduce(sizes, order > 0 ? TN__MAX : TN__MIN, r->mask));
+    tn_tensor unit = tn_where(tn_logical_and(most, tn_isfinite(most)), most, tn_num(1));
+    return tn_mul(tn_pow(add_up(r, tn_pow(tn_div(sizes, unit), tn_num(order))), tn_num(1 / order)), unit);
+}
+
 static tn_tensor norm(const tn__rows *r) {
     double order = r->parameter;
-    if (order != 1 && order != 2 && order != (double)INFINITY)
-        return tn__fail(TN_ERR_ARGUMENT, "the order must be 1, 2 or infinity, not %g", order);
+    if (isnan(order))
+        return tn__fail(TN_ERR_ARGUMENT, "the order is NaN");
     if (order == 2)
         return rounded(r, tn__root_of_squares(tn__as(r->t, tn__real_type(r->info.type)), r->mask, 1, 0));
-    return rounded(r, tn__reduce(tn_abs(reals(r)), order == 1 || r->length == 0 ? TN__SUM : TN__MAX, r->mask));
+    tn_tensor sizes = tn_abs(reals(r));
+    if (order == 1 || r->length == 0)
+        return rounded(r, order < 0 ? everywhere(r, working_type(r), (double)INFINITY) : add_up(r, sizes));
+    if (order == 0)
+        return rounded(r, tn_cast(add_up(r, tn_cast(tn_cast(r->t, TN_BOOL), TN_I64)), working_type(r)));
+    return rounded(r, isinf(order) ? tn__reduce(sizes, order > 0 ? TN__MAX : TN__MIN, r->mask)
+                                   : norm_by_powers(r, sizes, order));
 }
 
 static tn_tensor extreme(const tn__rows *r, tn_tensor x, tn__reduction reduction) {

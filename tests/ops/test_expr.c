@@ -164,7 +164,7 @@ static const struct mistake {
     {"update_slice(i, 0, 0.5)", TN_ERR_TYPE, "floats cannot be written into i32[2]"},
     {"take_along_axis(x, i, 0)", TN_ERR_SHAPE, "do not fit"},
     {"apply_permutation(x, i, 1)", TN_ERR_SHAPE, "do not fit"},
-    {"vector_norm(x, ord=3)", TN_ERR_ARGUMENT, "1, 2 or infinity"},
+    {"vector_norm(x, ord=nan)", TN_ERR_ARGUMENT, "the order is NaN"},
     {"norm(x, 3)", TN_ERR_UNSUPPORTED, "a matrix has the norms"},
     {"topk(x, 4)", TN_ERR_ARGUMENT, "cannot take 4 elements"},
     {"x @ x", TN_ERR_SHAPE, "column 3: @: inner sizes differ: f32[2,3] @ f32[2,3]"},

@@ -1,5 +1,6 @@
 /* Functions that make tensors. */
 #include "expr/function.h"
+#include <tenon/complex.h>
 #include <tenon/create.h>
 #include <tenon/index.h>
 #include <tenon/reduce.h>
@@ -40,12 +41,25 @@ static tn_tensor arange(tn__arguments *a) {
                      tn__arg_real(a, "step"));
 }
 
-static tn_tensor linspace(tn__arguments *a) {
-    double start = tn__arg_real(a, "start"), stop = tn__arg_real(a, "stop");
+static tn_tensor spaced(const tn__arguments *a, tn_dtype type, double start, double stop) {
     int64_t count = tn__arg_integer(a, "num");
-    if (!tn__arg_flag(a, "endpoint") && count > 0)
-        stop -= (stop - start) / (double)count;
-    return tn_linspace(tn__arg_device(a), tn__arg_type(a, "dtype", a->real_type), start, stop, count);
+    if (tn__arg_flag(a, "endpoint") || count <= 0 || count == INT64_MAX)
+        return tn_linspace(tn__arg_device(a), type, start, stop, count);
+    return tn_slice_axis(tn_linspace(tn__arg_device(a), type, start, stop, count + 1), 0, count, 0);
+}
+
+static bool is_complex(const tn__expr_value *value) { return value->kind == TN__VALUE_COMPLEX; }
+static double real_part(const tn__expr_value *value) { return is_complex(value) ? value->real : tn__real_in(value); }
+static double imaginary_part(const tn__expr_value *value) { return is_complex(value) ? value->imaginary : 0; }
+
+static tn_tensor linspace(tn__arguments *a) {
+    const tn__expr_value *start = tn__arg(a, "start"), *stop = tn__arg(a, "stop");
+    tn_dtype natural = is_complex(start) || is_complex(stop) ? tn__complex_type(a->real_type) : a->real_type;
+    tn_dtype type = tn__arg_type(a, "dtype", natural);
+    if (!tn__is_complex(type))
+        return spaced(a, type, tn__real_in(start), tn__real_in(stop));
+    return tn_complex(spaced(a, tn__part_type(type), real_part(start), real_part(stop)),
+                      spaced(a, tn__part_type(type), imaginary_part(start), imaginary_part(stop)));
 }
 
 static tn_tensor eye(tn__arguments *a) {
@@ -68,39 +82,28 @@ static tn_tensor one_hot(tn__arguments *a) {
     return tn_one_hot(labels, classes, tn__arg_type(a, "dtype", TN_I64));
 }
 
-/* The evaluation's stream, or with a `seed` a fresh one in `own`. */
-static tn_rng *stream(const tn__arguments *a, tn_rng *own) {
-    if (tn__arg_is_none(a, "seed"))
-        return &a->evaluation->rng;
-    *own = (tn_rng){.seed = (uint64_t)tn__arg_integer(a, "seed")};
-    return own;
-}
-
 enum { UNIFORM, NORMAL };
 
 static tn_tensor distribution(tn__arguments *a) {
-    tn_rng own;
     return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(
         tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_shape(a, "size"), tn__arg_real(a, TN__FIRST),
-        tn__arg_real(a, TN__SECOND), stream(a, &own));
+        tn__arg_real(a, TN__SECOND), tn__arg_stream(a));
 }
 
 static tn_tensor standard_distribution(tn__arguments *a) {
-    tn_rng own;
     return (a->builtin->with.detail == NORMAL ? tn_normal : tn_uniform)(
-        tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_shape(a, "size"), 0, 1, stream(a, &own));
+        tn__arg_device(a), tn__arg_type(a, "dtype", TN_F32), tn__arg_shape(a, "size"), 0, 1, tn__arg_stream(a));
 }
 
 static tn_tensor integers(tn__arguments *a) {
-    tn_rng own;
     bool from_zero = tn__arg_is_none(a, "high");
     return tn_integers(tn__arg_device(a), tn__arg_type(a, "dtype", TN_I64), tn__arg_shape(a, "size"),
                        from_zero ? 0 : tn__arg_integer(a, "low"), tn__arg_integer(a, from_zero ? "low" : "high"),
-                       stream(a, &own));
+                       tn__arg_stream(a));
 }
 
 static tn_tensor permutation(tn__arguments *a) {
-    tn_rng own, *rng = stream(a, &own);
+    tn_rng *rng = tn__arg_stream(a);
     if (tn__is_number(tn__arg(a, "x")))
         return tn_permutation(tn__arg_device(a), tn__arg_integer(a, "x"), rng);
     tn_tensor t = tn__arg_tensor(a, "x");

@@ -1,8 +1,16 @@
 /* The functions of numpy.fft, and PyTorch's short-time transforms. */
 #include "expr/function.h"
+#include <tenon/complex.h>
 #include <tenon/fft.h>
 
-enum { FFT, IFFT, RFFT, IRFFT };
+enum { FFT, IFFT, RFFT, IRFFT, HFFT, IHFFT };
+
+/* hfft and ihfft are irfft and rfft of the conjugate spectrum, with the scalings exchanged. */
+static tn_tensor hermitian(bool is_inverse, tn_tensor t, tn_axes axes, tn_fft_options *options) {
+    if (options->norm != TN_FFT_ORTHO)
+        options->norm = options->norm == TN_FFT_FORWARD ? TN_FFT_BACKWARD : TN_FFT_FORWARD;
+    return is_inverse ? tn_conj(tn_rfft_with(t, axes, options)) : tn_irfft_with(tn_conj(t), axes, options);
+}
 
 static tn_tensor transform(tn__arguments *a) {
     static tn_tensor (*const calls[])(tn_tensor, tn_axes, const tn_fft_options *) = {
@@ -16,7 +24,9 @@ static tn_tensor transform(tn__arguments *a) {
     if (axes.count < 0 && options.lengths.rank > 0) /* lengths alone are those of the last axes */
         for (axes.count = 0; axes.count < options.lengths.rank; axes.count++)
             axes.axis[axes.count] = axes.count - options.lengths.rank;
-    return calls[a->builtin->with.detail](tn__arg_tensor(a, "a"), axes, &options);
+    int kind = a->builtin->with.detail;
+    tn_tensor t = tn__arg_tensor(a, "a");
+    return kind >= HFFT ? hermitian(kind == IHFFT, t, axes, &options) : calls[kind](t, axes, &options);
 }
 
 static tn_tensor shift(tn__arguments *a) {
@@ -75,6 +85,8 @@ static const tn__builtin builtins[] = {
     {"ifft", ONE_AXIS, transform, {IFFT}},
     {"rfft", ONE_AXIS, transform, {RFFT}},
     {"irfft", ONE_AXIS, transform, {IRFFT}},
+    {"hfft", ONE_AXIS, transform, {HFFT}},
+    {"ihfft", ONE_AXIS, transform, {IHFFT}},
     {"fft2", TWO_AXES, transform, {FFT}},
     {"ifft2", TWO_AXES, transform, {IFFT}},
     {"rfft2", TWO_AXES, transform, {RFFT}},

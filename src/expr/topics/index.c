@@ -36,6 +36,16 @@ static tn_tensor update_slice(tn__arguments *a) {
     return tn_update_slice(tn__arg_tensor(a, "a"), count, subscripts, tn__arg_operand(a, "value"));
 }
 
+static tn_tensor strided(tn__arguments *a) {
+    tn_tensor t = tn__arg_tensor(a, "input");
+    tn_shape shape = tn__arg_shape(a, "size"), strides = tn__arg_shape(a, "stride");
+    int64_t offset = tn__arg_integer(a, "storage_offset");
+    if (strides.rank != shape.rank)
+        return tn__fail(TN_ERR_SHAPE, "each size needs one stride");
+    return tn__has_parameter(a, "src") ? tn_update_strided(t, shape, strides.size, offset, tn__arg_operand(a, "src"))
+                                       : tn_as_strided(t, shape, strides.size, offset);
+}
+
 static tn_tensor nonzero(tn__arguments *a) {
     tn_tensor t = tn__arg_tensor(a, "a"), coordinates = tn_nonzero(t), rows[TN_MAX_RANK];
     int rank = tn_shape_of(t).rank;
@@ -45,8 +55,10 @@ static tn_tensor nonzero(tn__arguments *a) {
 }
 
 static tn_tensor searchsorted(tn__arguments *a) {
-    return tn_searchsorted(tn__arg_tensor(a, "a"), tn__arg_operand(a, "v"),
-                           (tn_side)tn__arg_choice(a, "side", "left, right"));
+    tn_tensor sorted = tn__arg_tensor(a, "a");
+    if (!tn__arg_is_none(a, "sorter"))
+        sorted = tn_take(sorted, tn__arg_tensor(a, "sorter"), 0);
+    return tn_searchsorted(sorted, tn__arg_operand(a, "v"), (tn_side)tn__arg_choice(a, "side", "left, right"));
 }
 
 static tn_tensor isin(tn__arguments *a) {
@@ -64,10 +76,12 @@ static const tn__builtin builtins[] = {
     {"apply_permutation", "a, order, axis=0", reorder, {false}},
     {"undo_permutation", "a, order, axis=0", reorder, {true}},
     {"update_slice", "a, index, value", update_slice, {0}},
+    {"as_strided", "input, size, stride, storage_offset=0", strided, {0}},
+    {"as_strided_scatter", "input, src, size, stride, storage_offset=0", strided, {0}},
     {"nonzero", "a", nonzero, {0}},
     {"argwhere", "a", tn__call_unary, {.unary = tn_argwhere}},
     {"flatnonzero", "a", tn__call_unary, {.unary = tn_flatnonzero}},
-    {"searchsorted", "a, v, side='left'", searchsorted, {0}},
+    {"searchsorted", "a, v, side='left', sorter=None", searchsorted, {0}},
     {"isin", "element, test_elements, assume_unique=False, invert=False", isin, {0}},
 };
 

@@ -143,8 +143,7 @@ static tn_tensor rms_norm(tn__arguments *a) {
 }
 
 static tn_tensor dropout(tn__arguments *a) {
-    return tn_dropout(tn__arg_tensor(a, "input"), tn__arg_real(a, "p"), tn__arg_flag(a, "training"),
-                      &a->evaluation->rng);
+    return tn_dropout(tn__arg_tensor(a, "input"), tn__arg_real(a, "p"), tn__arg_flag(a, "training"), tn__arg_stream(a));
 }
 
 static tn_tensor embedding(tn__arguments *a) {
@@ -163,7 +162,7 @@ static tn_tensor attention(tn__arguments *a) {
     tn_attention_defaults(&o, sizeof o);
     o.attn_mask = tn__arg_optional(a, "attn_mask");
     o.dropout_p = tn__arg_real(a, "dropout_p");
-    o.rng = &a->evaluation->rng;
+    o.rng = tn__arg_stream(a);
     o.is_causal = tn__arg_flag(a, "is_causal");
     o.scale = tn__arg_real_or(a, "scale", o.scale);
     o.enable_gqa = tn__arg_flag(a, "enable_gqa");
@@ -188,7 +187,7 @@ static tn_tensor categorical(tn__arguments *a) {
     o.temperature = tn__arg_real(a, "temperature");
     o.top_k = tn__arg_integer(a, "top_k");
     o.top_p = tn__arg_real(a, "top_p");
-    return tn_categorical_with(tn__arg_tensor(a, "logits"), &a->evaluation->rng, &o);
+    return tn_categorical_with(tn__arg_tensor(a, "logits"), tn__arg_stream(a), &o);
 }
 
 static tn_tensor quantize(tn__arguments *a) {
@@ -248,14 +247,14 @@ static const tn__builtin builtins[] = {
              "reverse=False, batch_first=False", recurrent, {0}},
     {"gru", "input, weight_ih, weight_hh, bias_ih=None, bias_hh=None, h_0=None, lengths=None, reverse=False, "
             "batch_first=False", recurrent, {0}},
-    {"dropout", "input, p=0.5, training=True", dropout, {0}},
+    {"dropout", "input, p=0.5, training=True, *, seed=None", dropout, {0}},
     {"embedding", "input, weight, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False",
      embedding, {0}},
     {"scaled_dot_product_attention",
      "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False, "
-     "window=0, align_to_end=False", attention, {0}},
+     "window=0, align_to_end=False, *, seed=None", attention, {0}},
     {"rotary_embedding", "input, positions, base=10000.0, frequencies=None, interleaved=False", rotary_embedding, {0}},
-    {"categorical", "logits, temperature=1.0, top_k=0, top_p=1.0", categorical, {0}},
+    {"categorical", "logits, temperature=1.0, top_k=0, top_p=1.0, *, seed=None", categorical, {0}},
     {"quantize", "input, format", quantize, {0}},
     {"cross_entropy", "input, target, weight=None, *, ignore_index=-100, reduction='mean', label_smoothing=0.0",
      loss, {.loss = tn_cross_entropy_with}},

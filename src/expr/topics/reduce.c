@@ -1,8 +1,10 @@
 /* Reductions, cumulative sums, sorting, and softmax. */
 #include "expr/function.h"
 #include <tenon/activation.h>
+#include <tenon/create.h>
 #include <tenon/linalg.h>
 #include <tenon/reduce.h>
+#include <tenon/shape.h>
 
 static tn_tensor reduce(tn__arguments *a) {
     return a->builtin->with.reduction(tn__arg_tensor(a, "a"), tn__arg_axes(a, "axis", tn__arg_flag(a, "keepdims")));
@@ -29,7 +31,13 @@ static tn_tensor spread(tn__arguments *a) {
 static tn_tensor running(tn__arguments *a) {
     int axis;
     tn_tensor t = in_type(a, tn__arg_along(a, "a", "axis", &axis));
-    return in_type(a, a->builtin->with.along_axis(t, axis));
+    tn_tensor totals = in_type(a, a->builtin->with.along_axis(t, axis));
+    tn__tensor_info info;
+    if (!tn__arg_flag(a, "include_initial") || !tn__inspect_axis(totals, &info, &axis))
+        return totals;
+    info.shape.size[axis] = 1;
+    tn_tensor initial = tn_full(info.device, info.type, info.shape, a->builtin->with.along_axis == tn_cumprod);
+    return tn_concat(TN_TENSORS(initial, totals), axis);
 }
 
 static tn_tensor vector_norm(tn__arguments *a) {
@@ -78,7 +86,7 @@ static const char plain[] = "a|x, axis|dim=None, *, keepdims|keepdim=False";
 static const char typed[] = "a|x, axis|dim=None, dtype=None, *, keepdims|keepdim=False";
 static const char corrected[] = "a|x, axis|dim=None, dtype=None, *, ddof|correction=0, keepdims|keepdim=False";
 static const char ordered[] = "a|x, axis|dim=-1, kind=None, *, descending=False, stable=True";
-static const char cumulative[] = "a|x, axis|dim=None, dtype=None";
+static const char cumulative[] = "a|x, axis|dim=None, dtype=None, *, include_initial=False";
 
 static const tn__builtin builtins[] = {
     {"sum", typed, reduce_in_type, {.reduction = tn_sum}},

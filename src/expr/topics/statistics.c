@@ -1,6 +1,9 @@
 /* What people ask of a table of measurements, where an empty cell is NaN. */
 #include "expr/function.h"
 #include <math.h>
+#include <tenon/complex.h>
+#include <tenon/index.h>
+#include <tenon/reduce.h>
 #include <tenon/search.h>
 #include <tenon/shape.h>
 #include <tenon/statistics.h>
@@ -35,13 +38,41 @@ static tn_tensor quantile(tn__arguments *a) {
     return several ? tn_quantiles(t, axes_of(a), count, shares) : tn_quantile(t, axes_of(a), shares[0]);
 }
 
+static tn_tensor ranks_of(tn_tensor t) {
+    tn_tensor ranks;
+    tn_unique(t, NULL, NULL, &ranks, NULL);
+    return ranks;
+}
+
+/* For elements that tn_unique does not take as they are: integers in their order, equal only where they are. */
+static tn_tensor labels_of(tn_tensor t, bool equal_nan) {
+    tn_tensor labels = ranks_of(tn_real(t)), count = tn_int(tn_count(t));
+    if (tn__is_complex(tn_dtype_of(t)))
+        labels = tn_add(tn_mul(labels, count), ranks_of(tn_imag(t)));
+    tn_tensor places = equal_nan ? tn_int(0) : tn__iota(tn_device_of(t), tn_shape_of(t));
+    return tn_where(tn_isnan(t), tn_add(places, tn_int(INT64_MAX - tn_count(t))), labels);
+}
+
+static bool has_nan(tn_tensor t) {
+    double found;
+    return tn__is_float(tn_dtype_of(t)) && tn_item(tn_any(tn_isnan(t), TN_ALL), &found) == TN_OK && found != 0;
+}
+
 static tn_tensor unique(tn__arguments *a) {
     static const char *const flags[] = {"return_index", "return_inverse", "return_counts"};
     tn_tensor results[1 + TN__COUNT(flags)], *places[TN__COUNT(flags)];
     size_t count = 1;
     for (size_t i = 0; i < TN__COUNT(flags); i++)
         places[i] = tn__arg_flag(a, flags[i]) ? &results[count++] : NULL;
-    tn_unique(tn__arg_tensor(a, "ar"), &results[0], places[0], places[1], places[2]);
+    tn_tensor t = tn__arg_tensor(a, "ar"), spare;
+    bool equal_nan = tn__arg_flag(a, "equal_nan");
+    if (tn__is_complex(tn_dtype_of(t)) || (!equal_nan && has_nan(t))) {
+        tn_tensor *firsts = places[0] ? places[0] : &spare;
+        tn_unique(labels_of(t, equal_nan), NULL, firsts, places[1], places[2]);
+        results[0] = tn_take(tn_ravel(t), *firsts, 0);
+    } else {
+        tn_unique(t, &results[0], places[0], places[1], places[2]);
+    }
     return count == 1 ? results[0] : tn__return_tuple(a, count, results);
 }
 
@@ -80,7 +111,17 @@ static tn_tensor cov(tn__arguments *a) {
 }
 
 static tn_tensor diff(tn__arguments *a) {
-    return tn_diff(tn__arg_tensor(a, "a"), tn__arg_integer(a, "n"), tn__arg_axis(a, "axis"));
+    tn_tensor t = tn__arg_tensor(a, "a"), parts[] = {tn__arg_optional(a, "prepend"), t, tn__arg_optional(a, "append")};
+    tn__tensor_info info;
+    int axis = tn__arg_axis(a, "axis");
+    if (!tn__inspect_axis(t, &info, &axis) || !tn__unify(TN__COUNT(parts), parts))
+        return TN_NONE;
+    size_t count = 0;
+    info.shape.size[axis] = 1;
+    for (size_t i = 0; i < TN__COUNT(parts); i++)
+        if (!tn__is_none(parts[i]))
+            parts[count++] = tn_shape_of(parts[i]).rank ? parts[i] : tn_broadcast_to(parts[i], info.shape);
+    return tn_diff(count > 1 ? tn_concat(count, parts, axis) : t, tn__arg_integer(a, "n"), axis);
 }
 
 static tn_tensor interp(tn__arguments *a) {
@@ -117,11 +158,11 @@ static const tn__builtin builtins[] = {
     {"percentile", at_shares, quantile, {100}},
     {"ptp", reducing, reduce, {.reduction = tn_ptp}},
     {"cov", "m, y=None, rowvar=True, bias=False, ddof=None", cov, {0}},
-    {"unique", "ar, return_index=False, return_inverse=False, return_counts=False", unique, {0}},
+    {"unique", "ar, return_index=False, return_inverse=False, return_counts=False, *, equal_nan=True", unique, {0}},
     {"bincount", "x, weights=None, minlength=0", bincount, {0}},
     {"histogram", "a, bins=10, range=None, *, weights=None", histogram, {0}},
     {"histogram_bin_edges", "a, bins=10, range=None", bin_edges, {0}},
-    {"diff", "a|x, n=1, axis=-1", diff, {0}},
+    {"diff", "a|x, n=1, axis=-1, prepend=None, append=None", diff, {0}},
     {"interp", "x, xp, fp, left=None, right=None", interp, {0}},
     {"isclose", comparing, closeness, {EACH}},
     {"allclose", comparing, closeness, {EVERY}},
