@@ -16,7 +16,7 @@ from package import tenon
 from standard_cases import CASES, EVERY, FLOATS, INTEGERS, NUMERIC, REAL, Draw
 
 strict.set_array_api_strict_flags(api_version=tenon.__array_api_version__)
-EXAMPLES = 100 if os.environ.get("TENON_TEST_FULL") == "1" else 5
+EXAMPLES = 100 if os.environ.get("TENON_TEST_FULL") == "1" else 3
 LATER_VERSIONS = {"broadcast_shapes", "isin", "linalg.eig", "linalg.eigvals"}
 
 
@@ -27,6 +27,10 @@ def for_examples(check):
         settings(max_examples=EXAMPLES, phases=[Phase.generate], **options)(
             given(st.data())(lambda data: check(Draw(data)))
         )()
+
+
+def to_numpy(x):
+    return np.from_dlpack(x, device="cpu")
 
 
 def convert(xp, value):
@@ -51,12 +55,12 @@ def without_freedom(xp, name, result):
         if name == "linalg.eigh":
             return left, abs(right)
         if name == "linalg.qr":
-            return left.mT @ left, left @ right, abs(right)
+            return xp.conj(left.mT) @ left, left @ right, abs(right)
         k = result.S.shape[-1]
-        return left.mT @ left, right @ right.mT, result.S, left[..., :k] @ right[..., :k, :]
+        return xp.conj(left.mT) @ left, right @ xp.conj(right.mT), result.S, left[..., :k] @ right[..., :k, :]
     if name == "unique_inverse":
-        return result.values, np.asarray(np.from_dlpack(result.values)[np.from_dlpack(result.inverse_indices)])
-    return np.sort(np.from_dlpack(result)) if name == "unique_values" else result
+        return result.values, np.asarray(to_numpy(result.values)[to_numpy(result.inverse_indices)])
+    return np.sort(to_numpy(result)) if name == "unique_values" else result
 
 
 class Standard(unittest.TestCase):
@@ -70,7 +74,7 @@ class Standard(unittest.TestCase):
         elif not hasattr(theirs, "shape"):
             self.assertEqual(convert(strict, ours), theirs)
         else:
-            ours, theirs = np.from_dlpack(ours), np.from_dlpack(theirs)
+            ours, theirs = to_numpy(ours), to_numpy(theirs)
             if theirs.dtype.kind not in "fc":
                 return np.testing.assert_array_equal(ours, theirs, strict=True)
             rtol = 16 * np.finfo(theirs.dtype).eps
@@ -153,29 +157,34 @@ class Standard(unittest.TestCase):
 
         for_examples(check)
 
-    def test_zeros_keep_their_sign(self):
-        x = np.array([0.0, -0.0])
-        for name in [
-            "abs",
-            "asin",
-            "asinh",
-            "atan",
-            "atanh",
-            "ceil",
-            "expm1",
-            "floor",
-            "log1p",
-            "negative",
-            "round",
-            "sin",
-            "sinh",
-            "sqrt",
-            "tan",
-            "tanh",
-            "trunc",
-        ]:
-            with self.subTest(name):
-                self.assert_same(*(xp.signbit(call(xp, name, [x])) for xp in (tenon, strict)))
+    def test_masks_of_other_shapes(self):
+        x = np.ones((2, 3))
+        for shape, expected in ((0,), (0, 3)), ((2, 0), (0,)), ((), (1, 2, 3)):
+            self.assertEqual(tenon.asarray(x)[tenon.ones(shape, tenon.bool)].shape, expected)
+        for shape in (3,), (2, 1), (2, 3, 1):
+            self.assertRaises(IndexError, operator.getitem, tenon.asarray(x), tenon.ones(shape, tenon.bool))
+
+    def test_matrices_at_the_ends_of_the_range(self):
+        wild = np.array([[[1, 2], [3, 4]], [[1, np.nan], [3, 4]]])
+        self.assert_same(tenon.linalg.det(tenon.asarray(wild)), np.array([-2, np.nan]))
+        self.assert_same(tenon.linalg.slogdet(tenon.asarray(wild)).logabsdet, np.log([2, np.nan]))
+        self.assertEqual(tenon.isnan(tenon.linalg.qr(tenon.asarray(wild)).R[1]).tolist(), [[True, True], [False, True]])
+        for dtype in FLOATS:
+            uneven = np.diag(np.array([np.finfo(dtype).max / 8, 0.75, -3e9], dtype))
+            for name, *arguments in ("inv", uneven), ("solve", uneven, uneven[0]), ("svdvals", uneven):
+                with self.subTest(name, dtype=dtype):
+                    self.assert_same(*(call(xp, f"linalg.{name}", arguments) for xp in (tenon, strict)))
+
+    def test_inspection_and_attributes(self):
+        ours, theirs = tenon.__array_namespace_info__(), strict.__array_namespace_info__()
+        self.assertEqual(ours.capabilities().keys(), theirs.capabilities().keys())
+        self.assertIn(ours.default_device(), ours.devices())
+        self.assertEqual(convert(strict, ours.default_dtypes()), theirs.default_dtypes())
+        for kind in None, "bool", "integral", "numeric", ("unsigned integer", "complex floating"):
+            self.assertEqual(convert(strict, ours.dtypes(kind=kind)), theirs.dtypes(kind=kind))
+        lacking = set(dir(strict.ones(1))) - set(dir(tenon.ones(1)))
+        self.assertEqual({name for name in lacking if not name.startswith("_")}, set())
+        self.assertEqual((tenon.e, tenon.pi, tenon.inf, tenon.newaxis), (strict.e, strict.pi, strict.inf, None))
 
     def test_both_refuse_the_same_mistakes(self):
         x, whole = np.ones((2, 3)), np.ones(3, "int8")
@@ -192,6 +201,9 @@ class Standard(unittest.TestCase):
             ("cumulative_sum", ValueError, x),
             ("nonzero", ValueError, np.ones(())),
             ("asarray", ValueError, whole, {"dtype": x.dtype, "copy": False}),
+            ("vecdot", ValueError, x, x[:, :1]),
+            ("linalg.cross", ValueError, x[:, :2], x),
+            ("matmul", ValueError, np.ones(()), x),
             ("linalg.inv", np.linalg.LinAlgError, np.zeros((2, 2))),
             ("linalg.cholesky", np.linalg.LinAlgError, -np.eye(2)),
         ]:

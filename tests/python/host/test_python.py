@@ -67,7 +67,7 @@ class Arrays(unittest.TestCase):
         earlier, part = x + 1, x[1:]
         x += 2
         x[1:] *= 2
-        self.assertEqual((same.tolist(), earlier.tolist(), part.tolist()), ([2, 4, 4], [1, 1, 1], [0, 0]))
+        self.assertEqual((same.tolist(), earlier.tolist(), part.tolist()), ([2, 4, 4], [1, 1, 1], [4, 4]))
 
     def test_exceptions(self):
         x, whole = xp.zeros(3), xp.zeros(3, dtype=xp.int8)
