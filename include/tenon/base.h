@@ -25,19 +25,20 @@ TN_API const char *tn_version(void);
 
 typedef enum tn_status {
     TN_OK = 0,
-    TN_ERR_ARGUMENT = 1,      /* a value that the call does not accept */
-    TN_ERR_SHAPE = 2,         /* shapes or axes that do not fit */
-    TN_ERR_TYPE = 3,          /* an element type that does not fit */
-    TN_ERR_HANDLE = 4,        /* a freed tensor, an ended scope, a closed device */
-    TN_ERR_DEVICE = 5,        /* no such device, mixed devices, or a driver failure */
-    TN_ERR_MEMORY = 6,        /* host or device memory ran out */
-    TN_ERR_INDEX = 7,         /* an index out of range */
-    TN_ERR_IO = 8,            /* a file could not be opened, read or written */
-    TN_ERR_FORMAT = 9,        /* a malformed file or expression */
-    TN_ERR_UNSUPPORTED = 10,  /* well formed, but beyond this device or build */
-    TN_ERR_BUILD = 11,        /* a kernel did not compile */
-    TN_ERR_NUMERIC = 12,      /* a singular matrix, a zero pivot, a breakdown */
-    TN_ERR_NOT_CONVERGED = 13 /* a solve stopped short of its tolerance */
+    TN_ERR_ARGUMENT = 1,       /* a value that the call does not accept */
+    TN_ERR_SHAPE = 2,          /* shapes or axes that do not fit */
+    TN_ERR_TYPE = 3,           /* an element type that does not fit */
+    TN_ERR_HANDLE = 4,         /* a freed tensor, an ended scope, a closed device */
+    TN_ERR_DEVICE = 5,         /* no such device, mixed devices, or a driver failure */
+    TN_ERR_MEMORY = 6,         /* host or device memory ran out */
+    TN_ERR_INDEX = 7,          /* an index out of range */
+    TN_ERR_IO = 8,             /* a file could not be opened, read or written */
+    TN_ERR_FORMAT = 9,         /* a malformed file or expression */
+    TN_ERR_UNSUPPORTED = 10,   /* well formed, but beyond this device or build */
+    TN_ERR_BUILD = 11,         /* a kernel did not compile */
+    TN_ERR_NUMERIC = 12,       /* a singular matrix, a zero pivot, a breakdown */
+    TN_ERR_NOT_CONVERGED = 13, /* a solve stopped short of its tolerance */
+    TN_ERR_INTERRUPTED = 14    /* by the callback of tn_set_interrupt */
 } tn_status;
 
 /* A word or two for a status, such as "out of memory". */

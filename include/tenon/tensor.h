@@ -63,6 +63,14 @@ TN_API tn_status tn_read(tn_tensor t, void *out, size_t bytes);
 /* Reads a real tensor of one element. Writes NaN on failure. */
 TN_API tn_status tn_item(tn_tensor t, double *out);
 
+/* Returns true to interrupt. It runs on the thread that reads, and may call Tenon. */
+typedef bool (*tn_interrupt_callback)(void *user);
+
+/* Has this thread ask `callback` before each read, until it is called again with NULL. A read that is interrupted fails
+ * with TN_ERR_INTERRUPTED and changes nothing. Solves and searches for eigenvalues read every few iterations, so this
+ * ends them, and unlike a monitor it adds no wait. */
+TN_API void tn_set_interrupt(tn_interrupt_callback callback, void *user);
+
 /* Points `dst` at `value`, which has the same shape, type and device, or is a weak scalar that fills it. `dst` loses
  * its history, and whatever read it earlier keeps the old value. The work waits for the next read, save, tn_eval,
  * tn_sync or tn_scope_end, so that a whole step of a loop runs as one plan. */

@@ -1,12 +1,8 @@
 /* The type Array: its lifetime and its attributes. tenon/_array.py adds the methods that need no speed. */
 #include "core.h"
 
-PyObject *wrap(tn_tensor t) {
-    if (PyErr_Occurred())
-        return NULL;
-    tn_tensor kept = tn_keep(t);
-    tn_status status = tn_check(kept);
-    array *self = as_array(status == TN_OK ? (PyObject *)PyObject_New(array, array_type) : check(status));
+PyObject *adopt(tn_tensor kept) {
+    array *self = PyObject_New(array, array_type);
     if (!self) {
         tn_free(kept);
         return NULL;
@@ -14,10 +10,18 @@ PyObject *wrap(tn_tensor t) {
     self->owner = self;
     self->tensor = kept;
     self->waiting_since = backlog_since();
-    self->layout = dense_layout(tn_shape_of(kept));
+    self->layout.shape = tn_shape_of(kept);
+    make_dense(&self->layout);
     backlog_add(count_of(self));
-    return (PyObject *)self;
+    tn_status status = self->layout.shape.rank ? TN_OK : tn_check(kept); /* an error tensor has rank 0 */
+    if (status == TN_OK)
+        return (PyObject *)self;
+    fail(status, tn_message(kept));
+    Py_DECREF((PyObject *)self);
+    return NULL;
 }
+
+PyObject *wrap(tn_tensor t) { return PyErr_Occurred() ? NULL : adopt(tn_keep(t)); }
 
 /* Freeing a large value may start the work that still holds it. */
 static void release(PyObject *object) {
@@ -102,7 +106,7 @@ static PyObject *address(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(args)) {
     tn_scope scope = begin();
-    return end(scope, wrap(value_of(as_array(self))));
+    return finish(scope, value_of(as_array(self)));
 }
 
 PyObject *create_array_type(void) {

@@ -1,5 +1,7 @@
 /* What every call from Python needs: its scope, its arguments, and exceptions. */
 #include "core.h"
+#include <math.h>
+#include <time.h>
 
 static _Thread_local bool recording;
 static _Thread_local int open_calls; /* more than one while the package converts an operand */
@@ -24,6 +26,29 @@ PyObject *end(tn_scope scope, PyObject *result) {
     else
         tn_scope_end(scope);
     return result;
+}
+
+PyObject *finish(tn_scope scope, tn_tensor t) {
+    if (open_calls > 1 || backlog_is_large() || PyErr_Occurred())
+        return end(scope, wrap(t));
+    open_calls = 0;
+    return adopt(tn_scope_return(scope, t));
+}
+
+/* Taking the GIL may mean a wait of milliseconds for another thread, so it looks only every so often. */
+bool has_signal(void *Py_UNUSED(user)) {
+    static _Thread_local double last_look;
+    const double interval = 0.05;
+    struct timespec clock;
+    timespec_get(&clock, TIME_UTC);
+    double now = (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec;
+    if (fabs(now - last_look) < interval)
+        return false;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool stops = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    PyGILState_Release(state);
+    last_look = stops ? 0 : now;
+    return stops;
 }
 
 PyObject *fail(tn_status status, const char *message) {

@@ -16,6 +16,10 @@
         PyEval_RestoreThread(suspended);                                                                               \
     } while (0)
 
+/* The same for a call that iterates. It then runs Python's signal handlers now and then, and ends if one raises. */
+#define INTERRUPTIBLY(statement)                                                                                       \
+    WITHOUT_GIL(tn_set_interrupt(has_signal, NULL); statement; tn_set_interrupt(NULL, NULL))
+
 /* Work on fewer elements than this is too short to be worth releasing the GIL for. */
 enum { MANY_ELEMENTS = 1 << 15 };
 
@@ -67,6 +71,12 @@ tn_scope begin(void);
 /* Ends that scope, and hands `result` on. */
 PyObject *end(tn_scope scope, PyObject *result);
 
+/* end(scope, wrap(t)), at less cost. */
+PyObject *finish(tn_scope scope, tn_tensor t);
+
+/* The callback of INTERRUPTIBLY. */
+bool has_signal(void *user);
+
 /* Says whether this thread's results have history from now on, and tells whether they had. */
 bool set_recording(bool on);
 
@@ -94,6 +104,9 @@ PyObject *create_array_type(void);
 /* An array of `t`; or NULL with the failure that it carries, or with any exception that is set. */
 PyObject *wrap(tn_tensor t);
 
+/* The same, but it takes over a handle of no scope's. */
+PyObject *adopt(tn_tensor kept);
+
 tn_dtype type_of(const array *self);
 
 /* `object` as a tensor that can meet `other`. Python's numbers are weak scalars if that is an array. It is TN_NONE on
@@ -105,7 +118,8 @@ tn_tensor as_floats(tn_tensor t);
 
 /* view.c */
 
-layout dense_layout(tn_shape shape);
+/* Gives a layout the offset and the strides of all of a tensor of its shape. */
+void make_dense(layout *which);
 
 /* The elements of the owner of `self` that a layout names: as a tensor, and as an array that shares them. */
 tn_tensor elements_of(const array *self, const layout *which);

@@ -103,7 +103,7 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b) {
 static PyObject *unary(tn_tensor (*function)(tn_tensor), domain wanted, PyObject *x) {
     tn_scope scope = begin();
     tn_tensor t = operand(x, Py_None);
-    return end(scope, wrap(function(wanted == FLOATS ? as_floats(t) : t)));
+    return finish(scope, function(wanted == FLOATS ? as_floats(t) : t));
 }
 
 static bool is_fraction(PyObject *object) {
@@ -125,7 +125,7 @@ static tn_tensor combine(binary_function function, domain wanted, PyObject *x1, 
 
 static PyObject *binary(binary_function function, domain wanted, PyObject *x1, PyObject *x2) {
     tn_scope scope = begin();
-    return end(scope, wrap(combine(function, wanted, x1, x2)));
+    return finish(scope, combine(function, wanted, x1, x2));
 }
 
 /* An operator leaves an operand of an unknown type to that type's own method. */
@@ -215,7 +215,7 @@ static PyObject *where(PyObject *Py_UNUSED(module), PyObject *args) {
         if (is_fraction(x1) || is_fraction(x2)) /* two weak scalars would give f32 */
             pair[0] = tn_where(chosen, pair[0], as_floats(tn_zeros(tn_device_of(chosen), TN_BOOL, TN_SCALAR)));
     }
-    return end(scope, wrap(tn_where(chosen, pair[0], pair[1])));
+    return finish(scope, tn_where(chosen, pair[0], pair[1]));
 }
 
 #define UNARY_ROW(name, function, wanted)                                                                              \

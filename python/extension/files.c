@@ -104,7 +104,7 @@ static PyObject *run_model(PyObject *args) {
         return NULL;
     size_t n = (size_t)PyTuple_Size(inputs);
     tn_status status;
-    WITHOUT_GIL(status = tn_onnx_run(model, NULL, n, tensors, count, tensors + n));
+    INTERRUPTIBLY(status = tn_onnx_run(model, NULL, n, tensors, count, tensors + n));
     PyObject *outputs = wrap_many(status, count, tensors + n);
     PyMem_Free(tensors);
     return outputs;

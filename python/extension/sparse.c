@@ -87,31 +87,22 @@ static PyObject *precondition(PyObject *args) {
     return wrap(r);
 }
 
-/* A monitor that runs Python's signal handlers, and stops the solve if one raises. */
-static bool is_uninterrupted(int64_t Py_UNUSED(iteration), double Py_UNUSED(residual), void *Py_UNUSED(user)) {
-    PyGILState_STATE state = PyGILState_Ensure();
-    bool goes_on = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
-    PyGILState_Release(state);
-    return goes_on;
-}
-
 static PyObject *solve(PyObject *args) {
     tn_solve_report report = {.size = sizeof report};
     tn_solve_options options;
     tn_solve_defaults(&options, sizeof options);
     tn_sparse *a;
     tn_tensor b, x;
-    int method, kind, allow_unconverged, interruptible;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&ddLpp", parse_matrix, &a, parse_tensor, &b, parse_tensor, &options.guess,
+    int method, kind, allow_unconverged;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&ddLp", parse_matrix, &a, parse_tensor, &b, parse_tensor, &options.guess,
                           parse_method, &method, parse_kind, &kind, parse_preconditioner, &options.preconditioner,
-                          &options.rtol, &options.atol, &options.max_iterations, &allow_unconverged, &interruptible))
+                          &options.rtol, &options.atol, &options.max_iterations, &allow_unconverged))
         return NULL;
     options.method = (tn_method)method;
     options.precond = (tn_preconditioner_kind)kind;
     options.allow_unconverged = allow_unconverged;
-    options.monitor = interruptible ? is_uninterrupted : NULL;
     options.report = &report;
-    WITHOUT_GIL(x = tn_sparse_solve_with(a, b, &options));
+    INTERRUPTIBLY(x = tn_sparse_solve_with(a, b, &options));
     PyObject *solution = wrap(x);
     if (!solution)
         return NULL;
@@ -135,7 +126,7 @@ static PyObject *eigen(PyObject *args) {
     options.report = &report;
     tn_tensor results[2];
     tn_status status;
-    WITHOUT_GIL(status = tn_sparse_eigh_with(k, m, count, &results[0], &results[1], &options));
+    INTERRUPTIBLY(status = tn_sparse_eigh_with(k, m, count, &results[0], &results[1], &options));
     PyObject *pairs = wrap_many(status, 2, results);
     if (!pairs)
         return NULL;

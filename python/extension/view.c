@@ -2,13 +2,11 @@
  * so it never keeps an old value alive, and writing to it costs only its own elements. */
 #include "core.h"
 
-layout dense_layout(tn_shape shape) {
-    layout dense;
-    dense.shape = shape, dense.offset = 0, dense.part = WHOLE;
+void make_dense(layout *which) {
+    which->offset = 0, which->part = WHOLE;
     int64_t stride = 1;
-    for (int d = shape.rank; d-- > 0; stride *= shape.size[d])
-        dense.strides[d] = stride;
-    return dense;
+    for (int d = which->shape.rank; d-- > 0; stride *= which->shape.size[d])
+        which->strides[d] = stride;
 }
 
 tn_tensor elements_of(const array *self, const layout *which) {
@@ -105,7 +103,7 @@ PyObject *imaginary_part(PyObject *self, void *Py_UNUSED(closure)) {
     if (tn_dtype_is_complex(type_of(as_array(self))))
         return part_of(as_array(self), IMAGINARY_PART);
     tn_scope scope = begin();
-    return end(scope, wrap(tn_imag(value_of(as_array(self)))));
+    return finish(scope, tn_imag(value_of(as_array(self))));
 }
 
 static PyObject *permute(PyObject *args) {
@@ -150,8 +148,7 @@ static PyObject *reshape(PyObject *args) {
     tn_tensor reshaped = tn_reshape(value_of(self), shape);
     if (tn_check(reshaped) != TN_OK)
         return wrap(reshaped);
-    layout result = dense_layout(tn_shape_of(reshaped));
-    result.offset = self->layout.offset, result.part = self->layout.part;
+    layout result = {.shape = tn_shape_of(reshaped), .offset = self->layout.offset, .part = self->layout.part};
     return count_of(self) == 0 || find_strides(&self->layout, &result) ? view_of(self, &result) : wrap(reshaped);
 }
 
@@ -159,7 +156,7 @@ static PyObject *is_contiguous(PyObject *args) {
     array *self;
     if (!PyArg_ParseTuple(args, "O!", array_type, &self))
         return NULL;
-    layout flat = dense_layout(TN_SHAPE(count_of(self)));
+    layout flat = {.shape = TN_SHAPE(count_of(self))};
     return PyBool_FromLong(count_of(self) == 0 ||
                            (self->layout.part == WHOLE && find_strides(&self->layout, &flat) && flat.strides[0] == 1));
 }

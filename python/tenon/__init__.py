@@ -51,7 +51,7 @@ __version__ = _core.version
 __array_api_version__ = _array.VERSIONS[-1]
 __array_namespace_info__ = _device.Info
 
-bool = _dtypes.bool_
+bool = bool_ = _dtypes.bool_
 newaxis = None
 
 _core.configure(

@@ -11,6 +11,8 @@ class ConvergenceError(LinAlgError):
     """An iterative method stopped short of its tolerance."""
 
 
+DeviceError.__module__ = ConvergenceError.__module__ = "tenon"
+
 BY_STATUS = (
     None,  # TN_OK
     ValueError,  # TN_ERR_ARGUMENT
@@ -26,4 +28,5 @@ BY_STATUS = (
     DeviceError,  # TN_ERR_BUILD
     LinAlgError,  # TN_ERR_NUMERIC
     ConvergenceError,  # TN_ERR_NOT_CONVERGED
+    KeyboardInterrupt,  # TN_ERR_INTERRUPTED
 )

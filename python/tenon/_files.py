@@ -9,9 +9,15 @@ from ._creation import Place, asarray
 from ._device import as_device
 
 
+def existing(path: str | os.PathLike[str]) -> bytes:
+    """A path to read. One that leads nowhere raises Python's own error for that, such as FileNotFoundError."""
+    os.stat(path)
+    return os.fsencode(path)
+
+
 def load(path: str | os.PathLike[str], /, *, device: Place = None) -> Array | dict[str, Array]:
     """The array in a file; or for .npz, safetensors and GGUF, all of them by name."""
-    return _core.load(as_device(device)._address, os.fsencode(path))
+    return _core.load(as_device(device)._address, existing(path))
 
 
 def save(path: str | os.PathLike[str], arrays: Array | Mapping[str, Array], /) -> None:

@@ -1,5 +1,6 @@
 """Gradients of Python functions. Arrays keep their history only while such a function runs."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,6 +8,16 @@ from typing import Any
 from . import _core
 from ._core import Array, call
 from ._creation import asarray
+
+
+@contextlib.contextmanager
+def recording(on: bool) -> Iterator[bool]:
+    """Says whether this thread's results keep their history for a while, and tells whether they did before."""
+    was_on = _core.record(on)
+    try:
+        yield was_on
+    finally:
+        _core.record(was_on)
 
 
 def _map(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -33,12 +44,9 @@ def value_and_grad(f: Callable[..., Array]) -> Callable[..., tuple[Array, Any]]:
             variables.append(call("copy", asarray(leaf)))
             return variables[-1].copy()
 
-        is_nested = _core.record(True)
-        try:
+        with recording(True) as is_nested:
             y = f(_map(variable, x), *args, **keywords)
             results = (y, *_core.gradients(y, tuple(variables)))
-        finally:
-            _core.record(is_nested)
         rest: Iterator[Array] = iter(results if is_nested else [call("detach", result) for result in results])
         return next(rest), _map(lambda _: next(rest), x)
 

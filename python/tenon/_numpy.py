@@ -59,6 +59,11 @@ def fill(self: Array, value: Any) -> None:
 
 
 @method
+def __divmod__(self: Array, other: Any, /) -> tuple[Array, Array]:
+    return self // other, self % other
+
+
+@method
 def __round__(self: Array, digits: int | None = None, /) -> Any:
     return round(self.item(), digits)
 

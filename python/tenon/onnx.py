@@ -8,6 +8,7 @@ from . import _core
 from ._core import Array
 from ._creation import Place, asarray
 from ._device import as_device
+from ._files import existing
 
 __all__ = ["Model"]
 
@@ -17,7 +18,7 @@ class Model:
 
     def __init__(self, path: str | os.PathLike[str], /, *, device: Place = None) -> None:
         self.device = as_device(device)
-        self._model, self.inputs, self.outputs = _core.onnx_open(self.device._address, os.fsencode(path))
+        self._model, self.inputs, self.outputs = _core.onnx_open(self.device._address, existing(path))
         self._running = threading.Lock()
 
     def __call__(self, /, *args: Any, **named: Any) -> tuple[Array, ...]:

@@ -46,6 +46,8 @@ class Matrix(_Operator):
     """A copy on a device of one of SciPy's sparse matrices or arrays. It never changes."""
 
     def __init__(self, matrix: Any, /, *, device: Place = None) -> None:
+        if not hasattr(matrix, "tocoo"):
+            raise TypeError(f"a sparse matrix is one of SciPy's, not {type(matrix)}; tenon.linalg takes dense ones")
         entries = matrix.tocoo()
         self.shape, self.device, self._apply = entries.shape, as_device(device), _core.sparse_matmul
         self.dtype = float32 if entries.dtype == float32 else default_float(self.device)
@@ -115,7 +117,6 @@ def solve(
     matrix = _matrix(a, b)
     kind, ready = (preconditioner, None) if isinstance(preconditioner, str) else ("auto", preconditioner._handle)
     start = None if guess is None else matrix._operand(guess)
-    interruptible = matrix.device.spec == "host"  # looking for Ctrl-C would make a GPU wait in every iteration
     x, report = _core.solve(
         matrix._handle,
         matrix._operand(b),
@@ -127,7 +128,6 @@ def solve(
         atol,
         max_iterations,
         allow_unconverged,
-        interruptible,
     )
     return x, SolveReport(*report)
 

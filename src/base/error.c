@@ -29,6 +29,7 @@ const char *tn_status_name(tn_status status) {
         [TN_ERR_BUILD] = "build failure",
         [TN_ERR_NUMERIC] = "numerical failure",
         [TN_ERR_NOT_CONVERGED] = "not converged",
+        [TN_ERR_INTERRUPTED] = "interrupted",
     };
     return (size_t)status < TN__COUNT(names) ? names[status] : "unknown status";
 }

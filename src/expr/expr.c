@@ -2,9 +2,9 @@
 #include "expr/function.h"
 #include <tenon/expr.h>
 
-static tn_status begin(tn__evaluation *evaluation, size_t n) {
-    size_t named;
-    TN__TRY(tn__names_check(evaluation->names, &named));
+static tn_status begin(tn__evaluation *evaluation, const char *names, size_t n) {
+    TN__TRY(tn__variables_parse(tn__substring_of(names ? names : ""), &evaluation->variables));
+    size_t named = evaluation->variables.count;
     if (named != n || (n && !evaluation->tensors))
         return tn__raise(TN_ERR_ARGUMENT, "%zu names are given for %zu tensors", named, evaluation->tensors ? n : 0);
     for (size_t i = 0; i < n; i++) {
@@ -45,10 +45,10 @@ static tn_status evaluate(const char *operation, tn_device *dev, const char *tex
     for (*count = 0; *count < room; ++*count)
         results[*count] = TN_NONE;
     *count = 0;
-    tn__evaluation evaluation = {.device = dev, .names = tn__substring_of(names ? names : ""), .tensors = tensors};
+    tn__evaluation evaluation = {.device = dev, .tensors = tensors};
     tn__program program = {0};
     tn__expr_value value = {0};
-    tn_status status = text ? begin(&evaluation, n) : tn__raise(TN_ERR_ARGUMENT, "the text is NULL");
+    tn_status status = text ? begin(&evaluation, names, n) : tn__raise(TN_ERR_ARGUMENT, "the text is NULL");
     if (status == TN_OK)
         status = tn__program_parse(tn__substring_of(text), &program);
     if (status == TN_OK)
@@ -56,6 +56,7 @@ static tn_status evaluate(const char *operation, tn_device *dev, const char *tex
     if (status == TN_OK)
         status = hand_over(evaluation.device, &value, room, count, results);
     tn__evaluation_end(&evaluation);
+    tn__free(evaluation.variables.sorted);
     tn__program_free(&program);
     return tn__leave_many(status, room, results);
 }

@@ -15,7 +15,7 @@ typedef struct body {
 struct tn_formula {
     atomic_size_t references; /* the user's, and one for each result that may need the derivatives */
     char *parameters;
-    size_t count;
+    tn__variables variables; /* which point into them */
     body value, derivatives[MOST_PARAMETERS];
     bool has_derivatives;
 };
@@ -31,13 +31,14 @@ void tn_formula_free(tn_formula *formula) {
     free_body(&formula->value);
     for (size_t i = 0; i < MOST_PARAMETERS; i++)
         free_body(&formula->derivatives[i]);
+    tn__free(formula->variables.sorted);
     tn__free(formula->parameters);
     tn__free(formula);
 }
 
 static void release(void *formula) { tn_formula_free(formula); }
 
-static void check_term(const tn__term *term, tn__substring parameters) {
+static void check_term(const tn__term *term, const tn__variables *parameters) {
     const tn__topic *topic;
     size_t index;
     tn__expr_value constant;
@@ -47,8 +48,8 @@ static void check_term(const tn__term *term, tn__substring parameters) {
     case TN__TERM_KEYWORD:
         return;
     case TN__TERM_NAME:
-        if (!tn__names_find(parameters, term->name, &index) && !tn__constant_named(term->name, &constant))
-            tn__refuse_name(term->name, &parameters);
+        if (!tn__variables_find(parameters, term->name, &index) && !tn__constant_named(term->name, &constant))
+            tn__refuse_name(term->name, parameters);
         return;
     case TN__TERM_OPERATOR:
     case TN__TERM_CALL:
@@ -63,7 +64,7 @@ static void check_term(const tn__term *term, tn__substring parameters) {
     }
 }
 
-static tn_status define_body(body *b, const char *text, tn__substring parameters) {
+static tn_status define_body(body *b, const char *text, const tn__variables *parameters) {
     b->text = tn__copy_string(text);
     if (!b->text)
         return tn__out_of_memory();
@@ -83,9 +84,10 @@ static tn_status define(tn_formula *formula, const char *parameters, const char 
     formula->parameters = tn__copy_string(parameters);
     if (!formula->parameters)
         return tn__out_of_memory();
-    tn__substring names = tn__substring_of(formula->parameters), rest = names, name;
-    TN__TRY(tn__names_check(names, &formula->count));
-    if (formula->count < 1 || formula->count > MOST_PARAMETERS)
+    tn__substring rest = tn__substring_of(formula->parameters), name;
+    TN__TRY(tn__variables_parse(rest, &formula->variables));
+    const tn__variables *names = &formula->variables;
+    if (names->count < 1 || names->count > MOST_PARAMETERS)
         return tn__raise(TN_ERR_ARGUMENT, "a formula has 1 to %d parameters", MOST_PARAMETERS);
     TN__TRY(define_body(&formula->value, text, names));
     for (size_t i = 0; derivatives && tn__substring_next(&rest, ',', &name); i++) {
@@ -118,8 +120,7 @@ tn_status tn_formula_create(const char *parameters, const char *text, const char
 
 /* A tensor, or a weak scalar if the body met none. */
 static tn_tensor run(const tn_formula *formula, const body *b, tn_device *device, const tn_tensor *arguments) {
-    tn__evaluation evaluation = {
-        .device = device, .names = tn__substring_of(formula->parameters), .tensors = arguments};
+    tn__evaluation evaluation = {.device = device, .variables = formula->variables, .tensors = arguments};
     tn__expr_value value = {0};
     tn_status status = tn__program_run(&b->program, &evaluation, &value);
     tn__evaluation_end(&evaluation);
@@ -132,7 +133,7 @@ static bool mentions(const tn_formula *formula, size_t parameter) {
     const tn__program *program = &formula->value.program;
     for (size_t i = 0, index; i < program->count; i++)
         if (program->terms[i].kind == TN__TERM_NAME &&
-            tn__names_find(tn__substring_of(formula->parameters), program->terms[i].name, &index) && index == parameter)
+            tn__variables_find(&formula->variables, program->terms[i].name, &index) && index == parameter)
             return true;
     return false;
 }
@@ -141,7 +142,7 @@ static bool mentions(const tn_formula *formula, size_t parameter) {
 static tn_tensor work_out_gradient(const tn_formula *formula, size_t which, tn_tensor cotangent,
                                    const tn_tensor *inputs) {
     tn_tensor arguments[MOST_PARAMETERS], gradient;
-    memcpy(arguments, inputs, formula->count * sizeof *arguments);
+    memcpy(arguments, inputs, formula->variables.count * sizeof *arguments);
     arguments[which] = tn_custom_gradient(inputs[which], 1, &inputs[which], tn__pass_through, NULL, NULL);
     tn_tensor value =
         tn_cast(run(formula, &formula->value, tn_device_of(cotangent), arguments), tn_dtype_of(cotangent));
@@ -182,7 +183,7 @@ static bool inspect_arguments(size_t n, const tn_tensor *arguments, tn_tensor *w
 static tn_tensor apply(tn_formula *formula, size_t n, const tn_tensor *arguments) {
     if (!formula || !arguments)
         return tn__fail(TN_ERR_ARGUMENT, "the formula or its arguments are NULL");
-    if (n != formula->count)
+    if (n != formula->variables.count)
         return tn__fail(TN_ERR_ARGUMENT, "a formula of (%s) cannot take %zu arguments", formula->parameters, n);
     tn_tensor wide[MOST_PARAMETERS];
     tn__tensor_info common, info;

@@ -2,6 +2,7 @@
 #include "expr/function.h"
 #include "expr/token.h"
 #include <math.h>
+#include <stdlib.h>
 #include <tenon/expr.h>
 
 #ifdef TN__WITHOUT_SOLVERS
@@ -82,19 +83,37 @@ bool tn__names_find(tn__substring names, tn__substring name, size_t *index) {
     return false;
 }
 
-tn_status tn__names_check(tn__substring names, size_t *count) {
-    tn__substring rest = names, name;
-    for (*count = 0; tn__substring_next(&rest, ',', &name); ++*count) {
+static int compare_variables(const void *first, const void *second) {
+    tn__substring a = ((const tn__variable *)first)->name, b = ((const tn__variable *)second)->name;
+    return a.length != b.length ? (a.length < b.length ? -1 : 1) : memcmp(a.text, b.text, a.length);
+}
+
+tn_status tn__variables_parse(tn__substring names, tn__variables *variables) {
+    *variables = (tn__variables){0};
+    for (tn__substring name; tn__substring_next(&names, ',', &name); variables->count++) {
         tn__token token;
-        size_t first;
         if (tn__read_token(name.text, name.text + name.length, &token) != TN_OK || token.kind != TN__TOKEN_NAME ||
             token.source.length != name.length)
             return tn__raise(TN_ERR_ARGUMENT, "'%.*s' cannot be a name: use letters, digits and _, with no digit first",
                              TN__SUBSTRING(name));
-        if (tn__names_find(names, name, &first) && first != *count)
-            return tn__raise(TN_ERR_ARGUMENT, "the name '%.*s' is given twice", TN__SUBSTRING(name));
+        TN__TRY(tn__reserve(&variables->sorted, &variables->capacity, variables->count + 1, sizeof *variables->sorted));
+        variables->sorted[variables->count] = (tn__variable){name, variables->count};
     }
+    if (variables->count > 1)
+        qsort(variables->sorted, variables->count, sizeof *variables->sorted, compare_variables);
+    for (size_t i = 1; i < variables->count; i++)
+        if (tn__substring_equal(variables->sorted[i - 1].name, variables->sorted[i].name))
+            return tn__raise(TN_ERR_ARGUMENT, "the name '%.*s' is given twice",
+                             TN__SUBSTRING(variables->sorted[i].name));
     return TN_OK;
+}
+
+bool tn__variables_find(const tn__variables *variables, tn__substring name, size_t *index) {
+    const tn__variable key = {name, 0};
+    const tn__variable *found =
+        variables->count ? bsearch(&key, variables->sorted, variables->count, sizeof key, compare_variables) : NULL;
+    *index = found ? found->index : 0;
+    return found != NULL;
 }
 
 enum { LONGEST_COMPARED = 32 };
@@ -131,7 +150,7 @@ static void consider(search *s, tn__substring candidate) {
     }
 }
 
-void tn__refuse_name(tn__substring name, const tn__substring *variables) {
+void tn__refuse_name(tn__substring name, const tn__variables *variables) {
     search s = {.name = name, .distance = name.length / 3 + 2};
     if (!variables) {
         for (size_t t = 0; t < TN__COUNT(topics); t++)
@@ -141,8 +160,8 @@ void tn__refuse_name(tn__substring name, const tn__substring *variables) {
         tn__fail(TN_ERR_FORMAT, "'%.*s' is a function; give it arguments in parentheses", TN__SUBSTRING(name));
         return;
     } else {
-        for (tn__substring rest = *variables, variable; tn__substring_next(&rest, ',', &variable);)
-            consider(&s, variable);
+        for (size_t i = 0; i < variables->count; i++)
+            consider(&s, variables->sorted[i].name);
         /* Any short name is near e or pi, but is more likely a tensor that was not given. */
         for (size_t i = 0; name.length > 2 && i < TN__COUNT(constants); i++)
             consider(&s, tn__substring_of(constants[i].name));

@@ -45,10 +45,25 @@ void tn__program_free(tn__program *program);
 /* Puts the column of `place`, and `context` unless it is empty, before the cause that has just been raised. */
 tn_status tn__program_blame(const tn__program *program, const char *place, tn__substring context, tn_status status);
 
+typedef struct tn__variable {
+    tn__substring name;
+    size_t index; /* in the list as it was given */
+} tn__variable;
+
+/* The names of an evaluation's tensors, sorted, since a join may have thousands. */
+typedef struct tn__variables {
+    tn__variable *sorted;
+    size_t count, capacity;
+} tn__variables;
+
+/* Reads distinct identifiers that are separated by commas. Either way, `sorted` must be freed. */
+tn_status tn__variables_parse(tn__substring names, tn__variables *variables);
+bool tn__variables_find(const tn__variables *variables, tn__substring name, size_t *index);
+
 /* What one evaluation works with. Set the first members and zero the rest; run it inside a frame. */
 typedef struct tn__evaluation {
     tn_device *device;
-    tn__substring names; /* separated by commas */
+    tn__variables variables;
     const tn_tensor *tensors;
     tn_rng rng;
     /* While the library's own text runs, a default or a definition: the call that it serves. The names are then that
@@ -59,17 +74,14 @@ typedef struct tn__evaluation {
     double copied_items; /* of lists, so far */
 } tn__evaluation;
 
-/* Checks that `names` are distinct identifiers, and counts them. */
-tn_status tn__names_check(tn__substring names, size_t *count);
-
-/* Where `name` is among `names`. */
+/* Where `name` is in a short list with commas. */
 bool tn__names_find(tn__substring names, tn__substring name, size_t *index);
 
 /* The value of a name that no variable hides, such as pi or int32. */
 bool tn__constant_named(tn__substring name, tn__expr_value *value);
 
 /* Records that `name` is unknown, suggesting the nearest function or, if `variables` is not NULL, variable. */
-void tn__refuse_name(tn__substring name, const tn__substring *variables);
+void tn__refuse_name(tn__substring name, const tn__variables *variables);
 
 /* On failure the frame's own is forgotten, in favour of the returned one, whose message gives the column. */
 tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation, tn__expr_value *result);

@@ -36,10 +36,10 @@ static tn__expr_value look_up(const tn__evaluation *evaluation, tn__substring na
             return value;
         }
     }
-    if (!evaluation->call && tn__names_find(evaluation->names, name, &index))
+    if (!evaluation->call && tn__variables_find(&evaluation->variables, name, &index))
         return tn__tensor_value(evaluation->tensors[index]);
     if (!tn__constant_named(name, &value))
-        tn__refuse_name(name, &evaluation->names);
+        tn__refuse_name(name, &evaluation->variables);
     return value;
 }
 

@@ -152,6 +152,28 @@ tn_tensor tn_from(tn_device *dev, tn_dtype type, tn_shape shape, const void *dat
     return tn__leave(loan_to_tensor(&l, type, shape, status));
 }
 
+static _Thread_local struct interrupt {
+    tn_interrupt_callback callback;
+    void *user;
+} interrupt;
+
+void tn_set_interrupt(tn_interrupt_callback callback, void *user) { interrupt = (struct interrupt){callback, user}; }
+
+/* The callback's own reads do not ask it again. */
+static bool is_interrupted(void) {
+    struct interrupt asked = interrupt;
+    if (!asked.callback)
+        return false;
+    interrupt.callback = NULL;
+    tn__lock();
+    unsigned depth = tn__lock_suspend();
+    bool stops = asked.callback(asked.user);
+    tn__lock_resume(depth);
+    tn__unlock();
+    interrupt = asked;
+    return stops;
+}
+
 static tn_status read_bytes(tn_tensor t, void *out, size_t bytes) {
     tn__tensor_info info;
     if (!tn__inspect(t, &info))
@@ -170,6 +192,8 @@ static tn_status read_bytes(tn_tensor t, void *out, size_t bytes) {
         tn__unlock();
         return tn__frame_status();
     }
+    if (is_interrupted())
+        return tn__raise(TN_ERR_INTERRUPTED, "it was interrupted");
     loan l;
     tn_status status = lend_value(t, &l);
     if (status == TN_OK && l.bytes != bytes)

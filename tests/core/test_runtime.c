@@ -257,10 +257,25 @@ static void running_out_of_memory_can_be_survived(void **state) {
     tn_close(small);
 }
 
+static bool count_down(void *user) { return --*(int *)user < 0; }
+
+static void an_interrupted_read_can_be_tried_again(void **state) {
+    (void)state;
+    tn_tensor t = tn_ones(dev, TN_F32, TN_SCALAR);
+    int allowed = 1;
+    double value;
+    tn_set_interrupt(count_down, &allowed);
+    tn_status first = tn_item(t, &value), second = tn_item(t, &value);
+    tn_set_interrupt(NULL, NULL);
+    assert_int_equal(first, TN_OK);
+    assert_status(second, TN_ERR_INTERRUPTED, "tn_item: it was interrupted");
+    assert_values(t, 1);
+}
+
 TEST_MAIN(TEST(errors_name_the_operation_and_pass_on), TEST(handles_are_never_reused), TEST(scopes_own_their_tensors),
           TEST(a_scope_keeps_its_first_failure), TEST(weak_scalars_take_the_other_type),
           TEST(a_lazy_reader_keeps_the_old_value), TEST(assignments_are_all_or_nothing),
           TEST(history_ends_at_an_assignment), TEST(a_read_in_mid_graph_keeps_history),
           TEST(a_callback_replaces_the_gradient), TEST(a_bad_index_fails_all_that_depends_on_it),
           TEST(specs_choose_devices), TEST(devices_keep_their_tensors_apart),
-          TEST(running_out_of_memory_can_be_survived))
+          TEST(running_out_of_memory_can_be_survived), TEST(an_interrupted_read_can_be_tried_again))

@@ -154,11 +154,15 @@ for kinds, reductions in [(NUMBERS, "amax amin"), (["i32", *FLOATS], "sum"), (FL
 group(
     "searchsorted(sort(x), y); searchsorted(sort(x), y, 'right'); searchsorted(sort(x), x)", result="i64", x="L", y="mn"
 )
+group("searchsorted(x, y, sorter=argsort(x))", result="i64", x="L", y="m")
 group("searchsorted(sort(x), 1); searchsorted(sort(x), 0.5, side='right')", result="i64", x="m")
 group("isin(x, y); isin(x, x[:1], invert=True)", result="bool", x="mL", y="kn")
 group("apply_permutation(x, p, 1); undo_permutation(x, p, -1)", x="mN", p="N!")
 group("update_slice(x, s_[1], y); update_slice(x, s_[::-2, ...], y); update_slice(x, s_[1:], x[:-1])", x="Mn", y="n")
 group("update_slice(x, s_[:, i], y); update_slice(x, s_[1:, i], y[0])", x="MN", i="N:k", y="Mk")
+group("as_strided(x, (3, 4), (5, 3), 1); as_strided(x * x, (2, 3, 2), (0, -7, 1), 20); as_strided(x, (), ())", x="46")
+group("as_strided(x.T, (5, 3), (2, 2)); as_strided(x, (0, 2), (99, 1), -5)", x="46")
+group("as_strided_scatter(x, y, (3, 2), (-2, 7), 5); as_strided_scatter(x.T, y, (2,), (13,))", x="46", y="2")
 group("update_slice(x, c, y); update_slice(x, c[:, 0], y); update_slice(x, c, x[c][::-1])", x="MN", c="?MN", y="")
 group("nonzero(x); where(x); argwhere(x); flatnonzero(x)", result="i64", x="kmn")
 
@@ -178,9 +182,12 @@ group("min(x, 1); max(x, 1, keepdims=True)", x="03")
 group("var(x, 1, ddof=1); std(x, correction=1)", result="real", accuracy=SUMMED, x="MN")
 group("argmax_abs(x); argmax_abs(x, 0)", result="i64", x="ML")
 group("vector_norm(x); vector_norm(x, axis=0, ord=1); vector_norm(x, axis=1, ord=inf)", TYPES, "real", SUMMED, x="mL")
+group("; ".join(f"vector_norm(x, axis=1, ord={p})" for p in ["0", "3", "-1", "-inf"]), FLOATS, "real", SUMMED, x="mL")
 group("norm(x); norm(x, 1); norm(x, inf); norm(x, 'fro'); norm(x, 2, 1, True)", TYPES, "real", SUMMED, x="MN")
-group("cumsum(x); cumsum(x, 0); cumulative_sum(x, axis=-1)", result="total", accuracy=SUMMED, x="mL")
-group("cumprod(x, 0); cumulative_prod(x, axis=1)", result="total", accuracy=SUMMED, x="m4")
+group(
+    "cumsum(x); cumsum(x, 0); cumulative_sum(x, axis=-1, include_initial=True)", result="total", accuracy=SUMMED, x="mL"
+)
+group("cumprod(x, 0); cumulative_prod(x, axis=1, include_initial=True)", result="total", accuracy=SUMMED, x="m4")
 group("sort(x); sort(x, 0); sort(x, None); sort(x, descending=True)", x="mL")
 group("argsort(x); argsort(x, 0, descending=True)", result="i64", x="mL")
 group("topk(x, 2); topk(x, 1); top_k(x, 2, 0, largest=False)", result="same i64", x="ML")
@@ -198,7 +205,12 @@ group(
 group("nanvar(x); nanstd(x, 1, ddof=1, keepdims=True)", TYPES, "real", SUMMED, x="ML")
 group("ptp(x); ptp(x, 0, keepdims=True)", NUMBERS, accuracy=ULPS, x="ML")
 group("unique(x); unique(x, return_counts=True)", result="same i64", accuracy=ULPS, x="mL")
-group("unique(x, True, True, True)", result="same i64 i64 i64", accuracy=ULPS, x="mL")
+group(
+    "unique(x, True, True, True); unique(x, True, True, True, equal_nan=False)",
+    result="same i64 i64 i64",
+    accuracy=ULPS,
+    x="mL",
+)
 group("bincount(k); bincount(k, minlength=5)", ["i8"], "i64", k="+L", x="")
 group("bincount(k, x, 2)", FLOATS, accuracy=SUMMED, k="+m", x="m")
 group("histogram(x, [-2, 0, 1, 1, 3]); histogram(x, arange(-8, 9))", NUMBERS, "i64", x="mL")
@@ -219,7 +231,7 @@ group(
     z="L",
 )
 group("array_equal(x, x); array_equal(x, x, True); array_equal(x, x.T); array_equal(x, x[::-1])", result="bool", x="mn")
-group("diff(x); diff(x, axis=0); diff(x, 0); diff(x, 99)", x="mn")
+group("diff(x); diff(x, axis=0); diff(x, 0); diff(x, 99); diff(x, prepend=x, append=x[:, :1])", x="mn")
 group("diff(x, 2)", ["i8", "f64"], x="mn")
 group(
     "isclose(x, y, 0.25, 0.125); isclose(x, 1); allclose(x, x); allclose(x, x, equal_nan=True)",

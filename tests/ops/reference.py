@@ -113,6 +113,8 @@ def spread(function):
 def vector_norm(x, axis=None, keepdims=False, ord=2):
     if ord == np.inf:
         return np.max(np.abs(x), axis, keepdims=keepdims, initial=0)
+    if ord in (0, -np.inf):
+        return np.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     return np.sum(np.abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
 
 
@@ -142,6 +144,14 @@ def update_slice(x, index, value):
     result = np.array(x)
     result[index] = value
     return result
+
+
+def strided_positions(size, stride, offset):
+    return offset + np.tensordot(np.array(stride, int), np.indices(size), 1)
+
+
+def as_strided_scatter(x, src, size, stride, offset=0):
+    return update_slice(np.ravel(x), strided_positions(size, stride, offset), src).reshape(x.shape)
 
 
 def diag_embed(x, offset=0):
@@ -259,6 +269,8 @@ NAMES |= {
     "apply_permutation": lambda x, order, axis=0: np.take(x, order, axis),
     "undo_permutation": lambda x, order, axis=0: np.take(x, np.argsort(order), axis),
     "update_slice": update_slice,
+    "as_strided": lambda x, size, stride, offset=0: np.ravel(x)[strided_positions(size, stride, offset)],
+    "as_strided_scatter": as_strided_scatter,
     "diag_embed": diag_embed,
     "diag_nd": diag_nd,
     "off_diagonal": lambda m: np.where(np.eye(*m.shape[-2:], dtype=bool), np.zeros_like(m), m),

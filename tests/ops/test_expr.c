@@ -125,7 +125,6 @@ static const struct mistake {
     {"1 + ptp(x, 2)", TN_ERR_SHAPE, "tn_expr: column 5: ptp: axis 2 is out of range"},
     {"where(x, 1)", TN_ERR_TYPE, "'y' must be a tensor, not None"},
     {"percentile(x, 101)", TN_ERR_ARGUMENT, "from 0 to 100"},
-    {"svd(x)", TN_ERR_UNSUPPORTED, "full_matrices=False"},
     {"topk(x, 1)", TN_ERR_ARGUMENT, "gives 2 tensors"},
 
     {"zeros((2, -1))", TN_ERR_SHAPE, "negative"},
@@ -164,6 +163,10 @@ static const struct mistake {
     {"update_slice(i, 0, 0.5)", TN_ERR_TYPE, "floats cannot be written into i32[2]"},
     {"take_along_axis(x, i, 0)", TN_ERR_SHAPE, "do not fit"},
     {"apply_permutation(x, i, 1)", TN_ERR_SHAPE, "do not fit"},
+    {"as_strided(x, 2, 1, -1)", TN_ERR_INDEX, "reach outside"},
+    {"as_strided(x, 2, x.size)", TN_ERR_INDEX, "reach outside"},
+    {"as_strided(x, 3, 2 ** 62)", TN_ERR_SHAPE, "past any memory"},
+    {"as_strided_scatter(x, 0, (2, 2), (1, 1))", TN_ERR_ARGUMENT, "step past"},
     {"vector_norm(x, ord=nan)", TN_ERR_ARGUMENT, "the order is NaN"},
     {"norm(x, 3)", TN_ERR_UNSUPPORTED, "a matrix has the norms"},
     {"topk(x, 4)", TN_ERR_ARGUMENT, "cannot take 4 elements"},

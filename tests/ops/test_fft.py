@@ -21,6 +21,7 @@ HUGE = [2**21 + 2**20, 1_000_003]
 OPTIONS = [
     "fft(z, 5, 0), ifft(z, 20, 1, 'ortho'), fft(x, 1), ifft(x, norm='forward'), rfft(x, 19, 0), rfft(x, 1), rfft(x, 2)",
     "irfft(z, 7, 1), irfft(z, 34, 0, 'ortho'), irfft(z, 1), irfft(x, 3), irfft(z, 23), irfft(z, 2)",
+    "hfft(z), hfft(z, 5, 0, 'forward'), ihfft(x), ihfft(x, 4, 1, 'ortho')",
     "fft2(z), ifft2(z, (3, 17)), rfft2(x, axes=(2, 0)), irfft2(z, (4, 9), (1, 0), 'forward')",
     "fftn(z), ifftn(x, (6, -1), (0, 2)), rfftn(x, norm='ortho'), irfftn(z, (4, 5, 6), (0, 1, 2)), fftn(z, axes=())",
     "fftshift(z), ifftshift(z, 1), fftshift(x, (0, -1)), fftfreq(7, 0.1, dtype=x.dtype), rfftfreq(8, dtype=x.dtype)",

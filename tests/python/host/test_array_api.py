@@ -13,10 +13,17 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from package import tenon
-from standard_cases import CASES, EVERY, FLOATS, INTEGERS, NUMERIC, REAL, Draw
+from standard_cases import CASES, EVERY, FLOATS, INTEGERS, NUMERIC, REAL, SPECIAL, Draw
 
 strict.set_array_api_strict_flags(api_version=tenon.__array_api_version__)
 EXAMPLES = 100 if os.environ.get("TENON_TEST_FULL") == "1" else 3
+ONLY_REAL = ["ceil", "floor", "reciprocal", "sign", "trunc"]  # the standard leaves the zeros of a complex quotient open
+UNARY = [
+    *ONLY_REAL,
+    *"abs acos acosh asin asinh atan atanh cos cosh exp expm1 log log10 log1p log2".split(),
+    *"negative round sin sinh sqrt square tan tanh".split(),
+]
+BINARY = "add atan2 copysign divide floor_divide hypot logaddexp multiply nextafter pow remainder subtract".split()
 LATER_VERSIONS = {"broadcast_shapes", "isin", "linalg.eig", "linalg.eigvals"}
 
 
@@ -156,6 +163,18 @@ class Standard(unittest.TestCase):
                 self.assert_same(ours, theirs)
 
         for_examples(check)
+
+    def test_special_values_and_the_signs_of_zeros(self):
+        """Every pair of them, for each element-wise function; as parts of complex numbers too, if they are finite."""
+        x, y = np.meshgrid(*[[*SPECIAL, 2, -2, 3, -3]] * 2)
+        z = x[np.isfinite(x) & np.isfinite(y)].astype(complex)
+        z.imag = y[np.isfinite(x) & np.isfinite(y)]
+        for name in UNARY + BINARY:
+            with self.subTest(name), warnings.catch_warnings(action="ignore"):
+                for arguments in [[x, y]] if name in BINARY else [[x]] if name in ONLY_REAL else [[x], [z]]:
+                    ours, theirs = (to_numpy(call(xp, name, arguments)).view(float) for xp in (tenon, strict))
+                    np.testing.assert_allclose(ours, theirs, rtol=1e-14, atol=1e-15)
+                    self.assert_same(*(np.signbit(result[theirs == 0]) for result in (ours, theirs)))
 
     def test_masks_of_other_shapes(self):
         x = np.ones((2, 3))

@@ -6,6 +6,7 @@ import pickle
 import signal
 import tempfile
 import threading
+import time
 import unittest
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from package import tenon as xp
 
 DEVICE = xp.Device()
-STEPS = 1_000_000 if os.environ.get("TENON_TEST_FULL") == "1" else 40_000
+THOROUGH = os.environ.get("TENON_TEST_FULL") == "1"
+STEPS = 1_000_000 if THOROUGH else 40_000
 
 
 def laplacian(n):
@@ -54,8 +56,21 @@ class Arrays(unittest.TestCase):
         matrices = np.array([[[1, 2], [2, 4]], [[0, 0], [0, 0]], [[1e-300, 0], [0, -1e-200]]])
         assert_allclose(xp.linalg.slogdet(xp.asarray(matrices)), np.linalg.slogdet(matrices))
 
+    def test_dlpack_in_both_versions_and_any_type(self):
+        class Producer:
+            def __init__(self, x, **options):
+                self.__dlpack__ = lambda: x.__dlpack__(**options)
+
+        x = xp.arange(4, dtype=xp.bfloat16, device="host")[::-1]
+        for options in {}, {"copy": False}, {"max_version": (1, 0)}:
+            assert_array_equal(xp.from_dlpack(Producer(x, **options)), x, strict=True)
+        values = np.arange(3)
+        taken, given = xp.from_dlpack(values), np.from_dlpack(xp.asarray(values), device="cpu", copy=True)
+        values[0] = given[1] = 7
+        self.assertEqual((taken.tolist(), given.tolist()), ([0, 1, 2], [0, 7, 2]))
+
     def test_dlpack_lends_memory_that_stays_as_it_was(self):
-        x = xp.asarray([1.0, 2.0])
+        x = xp.asarray([1.0, 2.0], device="host")
         lent = np.from_dlpack(x, copy=False)
         self.assertFalse(lent.flags.writeable)
         self.assertEqual(lent.ctypes.data, np.asarray(x, copy=False).ctypes.data)
@@ -84,7 +99,7 @@ class Arrays(unittest.TestCase):
             (TypeError, "f64", lambda: whole.__iadd__(0.5)),
             (TypeError, "unsupported", lambda: x + object()),
             (TypeError, "no type", lambda: xp.asarray(["text"])),
-            (OSError, "missing", lambda: xp.load("missing.npy")),
+            (FileNotFoundError, "missing", lambda: xp.load("missing.npy")),
             (xp.DeviceError, "no such card", lambda: xp.Device("no such card")),
         ]:
             with self.subTest(message), self.assertRaisesRegex(error, message):
@@ -100,6 +115,11 @@ class Arrays(unittest.TestCase):
         first, second = (np.asarray(functional.dropout(xp.ones(1000), 0.75)) for _ in range(2))
         self.assertEqual(set(first), {0, 4})
         self.assertTrue(150 < np.count_nonzero(first) < 350 and (first != second).any())
+
+    def test_batch_norm_moves_the_running_statistics(self):
+        mean, variance = xp.zeros(1), xp.ones(1)
+        xp.nn.functional.batch_norm(xp.asarray([[1.0], [5.0]]), mean, variance, training=True, momentum=0.5)
+        self.assertEqual((mean.item(), variance.item()), (1.5, 4.5))
 
 
 class Laziness(unittest.TestCase):
@@ -122,19 +142,29 @@ class Laziness(unittest.TestCase):
         self.assertLess(peaks[1], 1.25 * peaks[0])
         self.assertEqual((x[0].item(), xp.sum(counts).item()), (STEPS, STEPS))
 
-    def test_ctrl_c_from_another_thread_stops_a_solve(self):
-        a, kernels = xp.sparse.Matrix(laplacian(200_000)), DEVICE.stats()["kernels"]
+    def test_ctrl_c_from_another_thread_stops_long_work(self):
+        a, b = xp.sparse.Matrix(laplacian(100_000)), xp.ones(100_000)
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
 
-        def interrupt():  # it sees the kernels run only if the solve has released the GIL
-            while DEVICE.stats()["kernels"] < kernels + 30:
-                pass
+        def products():  # which never reads a value
+            x = turn = xp.asarray(np.eye(500, dtype=np.float32))
+            for _ in range(4000):
+                x = x @ turn
+
+        def interrupt(kernels):  # it sees kernels run only if the work has released the GIL
+            while DEVICE.stats()["kernels"] < kernels + 10:
+                time.sleep(0.001)
             signal.raise_signal(signal.SIGINT)
 
-        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
-        threading.Thread(target=interrupt, daemon=True).start()
-        with self.assertRaises(KeyboardInterrupt):
-            xp.sparse.solve(a, xp.ones(200_000), method="cg", preconditioner="none")
-        self.assertLess(DEVICE.stats()["kernels"] - kernels, 20_000)
+        for work in [
+            lambda: xp.sparse.solve(a, b, method="cg", preconditioner="none"),
+            lambda: xp.sparse.eigen(a, 1, preconditioner="none"),
+            *([products] if THOROUGH and DEVICE.spec == "host" else []),
+        ]:
+            kernels = DEVICE.stats()["kernels"]
+            threading.Thread(target=interrupt, args=[kernels], daemon=True).start()
+            self.assertRaises(KeyboardInterrupt, work)
+            self.assertLess(DEVICE.stats()["kernels"] - kernels, 1000 if work is products else 20_000)
 
 
 class Gradients(unittest.TestCase):
@@ -180,6 +210,8 @@ class Sparse(unittest.TestCase):
         )
         self.assertEqual(failure, 0)
         assert_allclose(a @ x, b, atol=1e-6)
+        tall = scipy.sparse.csr_array([[1.0, 2], [0, 1], [3, 0]])
+        assert_allclose(scipy.sparse.linalg.lsqr(xp.sparse.Matrix(tall), tall @ [2, 5])[0], [2, 5])
 
     def test_eigen(self):
         values, vectors, report = xp.sparse.eigen(laplacian(100), 2)
@@ -221,6 +253,9 @@ class Kernels(unittest.TestCase):
         x, y = (xp.asarray(np.float32([1, 2])).to_device(spec) for _ in range(2))
         scale([2], x, np.float32(3), y, writes=[y])
         self.assertEqual((y.device, y.tolist(), x.tolist()), (scale.device, [3, 6], [1, 2]))
+        last = y[1:]
+        scale([1], x, np.float32(5), last, writes=[last])
+        self.assertEqual(y.tolist(), [3, 5])
         self.assertRaises(xp.DeviceError, xp.add, y, y.to_device("host"))
 
 
