@@ -86,9 +86,10 @@ def operand(value: Any, other: Any) -> Array:
     """`value` as an array that can meet `other`. A Python number takes the type that their result would have."""
     if not isinstance(other, Array):
         return asarray(value)
-    if isinstance(value, np.generic | int):
-        dtype = value.dtype if isinstance(value, np.generic) else result_type(other, value)
-        return full((), value, dtype=dtype, device=other.device)
+    if isinstance(value, np.generic):
+        return full((), value.item(), value.dtype, device=other.device)
+    if isinstance(value, int):  # that is too large for a weak scalar
+        return full((), value, result_type(other, value), device=other.device)
     return asarray(value, device=other.device)
 
 

@@ -33,7 +33,7 @@ Axes: TypeAlias = int | Sequence[int]
 
 
 def _listed(values: Any) -> tuple[int, ...]:
-    return tuple(values) if isinstance(values, tuple | list) or getattr(values, "ndim", 0) else (values,)
+    return tuple(values) if isinstance(values, tuple | list) or getattr(values, "shape", ()) != () else (values,)
 
 
 def real(x: Array, /) -> Array:

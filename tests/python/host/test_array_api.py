@@ -17,13 +17,9 @@ from standard_cases import CASES, EVERY, FLOATS, INTEGERS, NUMERIC, REAL, SPECIA
 
 strict.set_array_api_strict_flags(api_version=tenon.__array_api_version__)
 EXAMPLES = 100 if os.environ.get("TENON_TEST_FULL") == "1" else 3
-ONLY_REAL = ["ceil", "floor", "reciprocal", "sign", "trunc"]  # the standard leaves the zeros of a complex quotient open
-UNARY = [
-    *ONLY_REAL,
-    *"abs acos acosh asin asinh atan atanh cos cosh exp expm1 log log10 log1p log2".split(),
-    *"negative round sin sinh sqrt square tan tanh".split(),
-]
-BINARY = "add atan2 copysign divide floor_divide hypot logaddexp multiply nextafter pow remainder subtract".split()
+ONLY_REAL = "ceil floor reciprocal sign trunc"  # the standard leaves the zeros of a complex quotient open
+ANALYTIC = "acos acosh asin asinh atan atanh cos cosh exp expm1 log log10 log1p log2 sin sinh sqrt tan tanh"
+BINARY = "add atan2 copysign divide floor_divide hypot logaddexp multiply nextafter pow remainder subtract"
 LATER_VERSIONS = {"broadcast_shapes", "isin", "linalg.eig", "linalg.eigvals"}
 
 
@@ -169,9 +165,10 @@ class Standard(unittest.TestCase):
         x, y = np.meshgrid(*[[*SPECIAL, 2, -2, 3, -3]] * 2)
         z = x[np.isfinite(x) & np.isfinite(y)].astype(complex)
         z.imag = y[np.isfinite(x) & np.isfinite(y)]
-        for name in UNARY + BINARY:
-            with self.subTest(name), warnings.catch_warnings(action="ignore"):
-                for arguments in [[x, y]] if name in BINARY else [[x]] if name in ONLY_REAL else [[x], [z]]:
+        either = f"{ANALYTIC} abs negative round square"
+        for names, *arguments in (BINARY, x, y), (ONLY_REAL, x), (either, x), (either, z):
+            for name in names.split():
+                with self.subTest(name), warnings.catch_warnings(action="ignore"):
                     ours, theirs = (to_numpy(call(xp, name, arguments)).view(float) for xp in (tenon, strict))
                     np.testing.assert_allclose(ours, theirs, rtol=1e-14, atol=1e-15)
                     self.assert_same(*(np.signbit(result[theirs == 0]) for result in (ours, theirs)))
