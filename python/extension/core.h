@@ -160,7 +160,7 @@ extern const PyType_Slot operator_slots[];
 /* index.c */
 
 PyObject *get_item(PyObject *self, PyObject *key);
-int set_item(PyObject *self, PyObject *key, PyObject *value);
+int set_item(PyObject *object, PyObject *key, PyObject *value);
 
 /* Each file's part of the module. These functions begin their own scopes, */
 extern PyMethodDef elementwise_functions[], table_functions[];

@@ -144,19 +144,26 @@ static bool narrow(const layout *from, subscripts *index, layout *to) {
     return keep_axes(from, &axis, from->shape.rank - axis, to);
 }
 
+static PyObject *read_picks(const array *self, subscripts *index) {
+    if (!fit(index, &self->layout.shape))
+        return NULL;
+    tn_tensor t = value_of(self);
+    WITHOUT_GIL(t = tn_slice(t, index->count, index->at));
+    return tn_check(t) == TN_ERR_SHAPE ? fail(TN_ERR_INDEX, tn_message(t)) : wrap(t);
+}
+
 static PyObject *read_item(PyObject *object, PyObject *key) {
     const array *self = as_array(object);
     subscripts index;
     layout which;
     if (!parse(object, key, &index))
         return NULL;
-    if (!(index.has_picks ? fit(&index, &self->layout.shape) : narrow(&self->layout, &index, &which)))
+    if (index.has_picks)
+        return read_picks(self, &index);
+    if (!narrow(&self->layout, &index, &which))
         return NULL;
-    if (!index.has_picks) /* a single element is a copy, like NumPy's scalars */
-        return which.shape.rank || index.has_ellipsis ? view_of(self, &which) : wrap(elements_of(self, &which));
-    tn_tensor t = value_of(self);
-    WITHOUT_GIL(t = tn_slice(t, index.count, index.at));
-    return tn_check(t) == TN_ERR_SHAPE ? fail(TN_ERR_INDEX, tn_message(t)) : wrap(t);
+    /* A single element is a copy, like NumPy's scalars. */
+    return which.shape.rank || index.has_ellipsis ? view_of(self, &which) : wrap(elements_of(self, &which));
 }
 
 PyObject *get_item(PyObject *self, PyObject *key) {
@@ -184,13 +191,13 @@ int set_item(PyObject *object, PyObject *key, PyObject *value) {
     tn_scope scope = begin();
     subscripts index;
     layout which;
-    bool is_valid = parse(object, key, &index) &&
-                    (index.has_picks ? fit(&index, &self->layout.shape) : narrow(&self->layout, &index, &which));
-    if (!is_valid || (!index.has_picks && is_view_of(value, self, &which))) {
-        end(scope, NULL);
-        return is_valid ? 0 : -1;
+    bool is_parsed = parse(object, key, &index), has_picks = is_parsed && index.has_picks;
+    if (has_picks && fit(&index, &self->layout.shape)) {
+        tn_tensor given = operand(value, object);
+        return replace_and_end(scope, self, tn_update_slice(value_of(self), index.count, index.at, given));
     }
-    tn_tensor given = operand(value, object);
-    return index.has_picks ? replace_and_end(scope, self, tn_update_slice(value_of(self), index.count, index.at, given))
-                           : write_and_end(scope, self, &which, given);
+    if (is_parsed && !has_picks && narrow(&self->layout, &index, &which) && !is_view_of(value, self, &which))
+        return write_and_end(scope, self, &which, operand(value, object));
+    end(scope, NULL);
+    return PyErr_Occurred() ? -1 : 0;
 }
