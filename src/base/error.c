@@ -1,13 +1,18 @@
 #include "base/error.h"
 
 #include "base/memory.h"
+#include "base/operation.h"
 #include <stdio.h>
 #include <string.h>
 
 enum { MESSAGE_BYTES = 4096 };
 
 static _Thread_local char message[MESSAGE_BYTES];
-static _Thread_local const char *operation;
+static _Thread_local struct {
+    const char *name;
+    bool is_running, has_replaced_message;
+    char earlier_message[MESSAGE_BYTES];
+} operation;
 
 tn__failure tn__no_memory = {0, TN_ERR_MEMORY, "out of host memory"};
 
@@ -34,11 +39,27 @@ const char *tn_status_name(tn_status status) {
     return (size_t)status < TN__COUNT(names) ? names[status] : "unknown status";
 }
 
+static void replace_message(const char *text) {
+    if (operation.is_running && !operation.has_replaced_message)
+        memcpy(operation.earlier_message, message, strlen(message) + 1);
+    operation.has_replaced_message = operation.is_running;
+    snprintf(message, sizeof message, "%s", text);
+}
+
+void tn__begin_operation(const char *name) { operation.name = name, operation.is_running = true; }
+
+void tn__end_operation(bool has_failed) {
+    if (operation.has_replaced_message && !has_failed)
+        memcpy(message, operation.earlier_message, strlen(operation.earlier_message) + 1);
+    operation.name = NULL;
+    operation.is_running = operation.has_replaced_message = false;
+}
+
 void tn__set_cause_list(const char *format, va_list arguments) {
     char text[MESSAGE_BYTES];
-    int start = operation ? snprintf(text, sizeof text, "%s: ", operation) : 0;
+    int start = operation.name ? snprintf(text, sizeof text, "%s: ", operation.name) : 0;
     vsnprintf(text + start, sizeof text - (size_t)start, format, arguments);
-    memcpy(message, text, strlen(text) + 1);
+    replace_message(text);
 }
 
 void tn__set_cause(const char *format, ...) {
@@ -54,8 +75,8 @@ const char *tn__cause(void) {
 }
 
 const char *tn__name_operation(const char *name) {
-    const char *before = operation;
-    operation = name;
+    const char *before = operation.name;
+    operation.name = name;
     return before;
 }
 
@@ -80,6 +101,6 @@ void tn__failure_release(tn__failure *failure) {
 }
 
 tn_status tn__failure_raise(const tn__failure *failure) {
-    snprintf(message, sizeof message, "%s", failure->message);
+    replace_message(failure->message);
     return failure->status;
 }

@@ -1,5 +1,6 @@
 /* Each thread's stack of scopes: the user's, and the frames of calls. */
 #include "base/memory.h"
+#include "base/operation.h"
 #include "base/os.h"
 #include "runtime/device.h"
 
@@ -170,7 +171,7 @@ tn_tensor tn__fail(tn_status status, const char *format, ...) {
 
 static inline void begin_frame(stack *s, const char *operation, bool holds_lock) {
     if (s->frames++ == 0)
-        tn__name_operation(operation);
+        tn__begin_operation(operation);
     if (s->lost_frames || !push(s, 0, holds_lock)) {
         s->lost_frames++;
         s->lost_locks = s->lost_locks << 1 | holds_lock;
@@ -199,7 +200,7 @@ static inline tn__failure *end_frame(stack *s, tn_tensor *result) {
         failure = unwind(s, depth, result);
     }
     if (--s->frames == 0)
-        tn__name_operation(NULL);
+        tn__end_operation(failure != NULL);
     if (held_lock)
         tn__unlock();
     return failure;
@@ -300,7 +301,7 @@ static tn_status find(tn_scope wanted, size_t *depth) {
 static tn__failure *end_scope(const char *operation, tn_scope ended, tn_tensor *result) {
     size_t depth;
     if (!mine.frames)
-        tn__name_operation(operation);
+        tn__begin_operation(operation);
     tn_tensor inner = result ? *result : TN_NONE;
     tn_status status = find(ended, &depth);
     tn__failure *failure = status == TN_OK ? unwind(&mine, depth, result) : tn__failure_capture(status);
@@ -314,7 +315,7 @@ static tn__failure *end_scope(const char *operation, tn_scope ended, tn_tensor *
     else if (status != TN_OK)
         failure = tn__failure_capture(status);
     if (!mine.frames)
-        tn__name_operation(NULL);
+        tn__end_operation(failure != NULL);
     return failure;
 }
 

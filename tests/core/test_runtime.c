@@ -257,6 +257,24 @@ static void running_out_of_memory_can_be_survived(void **state) {
     tn_close(small);
 }
 
+static tn_tensor pass_after_a_mistake(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
+                                      const tn_tensor *inputs, void *user) {
+    (void)which, (void)output, (void)n, (void)inputs, (void)user;
+    tn_scope attempt = tn_scope_begin();
+    tn_reshape(cotangent, TN_SHAPE(7));
+    tn_scope_end(attempt);
+    return cotangent;
+}
+
+static void a_handled_failure_leaves_the_message_alone(void **state) {
+    (void)state;
+    tn_tensor x = tn_ones(dev, TN_F32, TN_SCALAR), slope;
+    tn_tensor y = tn_custom_gradient(tn_relu(x), 1, &x, pass_after_a_mistake, NULL, NULL);
+    tn_fail(TN_ERR_IO, "the last that the caller saw");
+    assert_int_equal(tn_grad(y, 1, &x, &slope), TN_OK);
+    assert_string_equal(tn_error(), "the last that the caller saw");
+}
+
 static bool count_down(void *user) { return --*(int *)user < 0; }
 
 static void an_interrupted_read_can_be_tried_again(void **state) {
@@ -278,4 +296,5 @@ TEST_MAIN(TEST(errors_name_the_operation_and_pass_on), TEST(handles_are_never_re
           TEST(history_ends_at_an_assignment), TEST(a_read_in_mid_graph_keeps_history),
           TEST(a_callback_replaces_the_gradient), TEST(a_bad_index_fails_all_that_depends_on_it),
           TEST(specs_choose_devices), TEST(devices_keep_their_tensors_apart),
-          TEST(running_out_of_memory_can_be_survived), TEST(an_interrupted_read_can_be_tried_again))
+          TEST(running_out_of_memory_can_be_survived), TEST(a_handled_failure_leaves_the_message_alone),
+          TEST(an_interrupted_read_can_be_tried_again))
