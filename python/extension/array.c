@@ -92,7 +92,8 @@ static PyObject *count(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *dtype(PyObject *self, void *Py_UNUSED(closure)) {
-    return Py_XNewRef(PyTuple_GetItem(package.dtypes, type_of(as_array(self))));
+    PyObject *known = PyList_GetItem(package.dtypes, type_of(as_array(self)));
+    return known == Py_None ? PyObject_CallNoArgs(package.bfloat16) : Py_XNewRef(known);
 }
 
 static PyObject *base(PyObject *self, void *Py_UNUSED(closure)) {

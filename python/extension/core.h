@@ -46,8 +46,8 @@ extern PyTypeObject *array_type;
 
 /* What the package has given to configure(). */
 extern struct package {
-    PyObject *dtypes, *exceptions;                    /* tuples, by tn_dtype and by tn_status */
-    PyObject *operand, *argument, *address_of_device; /* functions; _core.pyi describes them */
+    PyObject *dtypes, *exceptions;                               /* a list by tn_dtype, and a tuple by tn_status */
+    PyObject *bfloat16, *operand, *argument, *address_of_device; /* functions; _core.pyi describes them */
 } package;
 
 static inline bool is_array(PyObject *object) { return Py_IS_TYPE(object, array_type); }

@@ -5,8 +5,8 @@ PyTypeObject *array_type;
 struct package package;
 
 static PyObject *configure(PyObject *args) {
-    if (!PyArg_ParseTuple(args, "OOOOO", &package.dtypes, &package.exceptions, &package.operand, &package.argument,
-                          &package.address_of_device))
+    if (!PyArg_ParseTuple(args, "OOOOOO", &package.dtypes, &package.bfloat16, &package.exceptions, &package.operand,
+                          &package.argument, &package.address_of_device))
         return NULL;
     Py_INCREF(args); /* for good */
     Py_RETURN_NONE;

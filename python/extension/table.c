@@ -88,8 +88,8 @@ static bool spell(expression *e, PyObject *value) {
         return say(&e->text, "(") && spell_items(e, value, 0) && say(&e->text, ")");
     if (PyComplex_CheckExact(value))
         return spell_complex(e, value);
-    for (Py_ssize_t type = 0; type < PyTuple_Size(package.dtypes); type++)
-        if (value == PyTuple_GetItem(package.dtypes, type)) {
+    for (Py_ssize_t type = 0; type < PyList_Size(package.dtypes); type++)
+        if (value == PyList_GetItem(package.dtypes, type)) {
             e->has_inexact = true;
             return say(&e->text, tn_dtype_name((tn_dtype)type));
         }

@@ -5,6 +5,7 @@ from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from typing import Any as _Any
 
 from . import _array, _core, _creation, _device, _dtypes, _errors, _numpy, _table
 from . import fft as fft
@@ -16,7 +17,6 @@ from . import sparse as sparse
 from ._core import Array as Array
 from ._creation import *
 from ._device import Device as Device
-from ._dtypes import bfloat16 as bfloat16
 from ._dtypes import complex64 as complex64
 from ._dtypes import complex128 as complex128
 from ._dtypes import finfo as finfo
@@ -55,7 +55,12 @@ bool = bool_ = _dtypes.bool_
 newaxis = None
 
 _core.configure(
-    _dtypes.ALL, _errors.BY_STATUS, _creation.operand, _creation.argument, lambda spec: _device.as_device(spec)._address
+    _dtypes.ALL,
+    _dtypes.bfloat16,
+    _errors.BY_STATUS,
+    _creation.operand,
+    _creation.argument,
+    lambda spec: _device.as_device(spec)._address,
 )
 
 
@@ -66,4 +71,8 @@ def compute(*arrays: Array) -> None:
 
 # The rest of the C library's operations, such as erf, einsum, pad and median.
 _TOPICS = ("element-wise", "indexing", "products", "reductions", "shape", "statistics")
-__getattr__, __dir__ = _table.complete(globals(), *_TOPICS)
+_from_table, __dir__ = _table.complete(globals(), *_TOPICS)
+
+
+def __getattr__(name: str) -> _Any:
+    return _dtypes.bfloat16() if name == "bfloat16" else _from_table(name)

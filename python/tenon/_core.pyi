@@ -149,7 +149,8 @@ class Array:
 
 # The rest is for the package alone. A device is its address, a type its tn_dtype, and any other object a capsule.
 def configure(
-    dtypes: tuple[Any, ...],
+    dtypes: list[Any],
+    bfloat16: Callable[[], Any],  # fills its gap in that list
     exceptions: tuple[Any, ...],
     operand: Callable[[Any, Any], Array],  # a value as an array that can meet another operand
     argument: Callable[[Any, Any, bool], Any],  # a value as one that `call` can spell, given its place

@@ -10,7 +10,7 @@ import numpy as np
 from . import _core
 from ._core import Array, call, call_many
 from ._device import DLPACK_CPU, Device, as_device, default_complex, default_float
-from ._dtypes import ALL, INTEGRAL, DType, as_dtype, bool_, complex128, dtype_of, float64, int64
+from ._dtypes import INTEGRAL, DType, as_dtype, bool_, complex128, dtype_of, float64, int64, number_of
 
 __all__ = [
     "arange",
@@ -69,7 +69,7 @@ def asarray(obj: Any, /, dtype: DType | None = None, *, device: Place = None, co
     place = as_device(device)
     values = np.asarray(obj, dtype, order="C")
     dtype = as_dtype(values.dtype) if dtype is not None or hasattr(obj, "dtype") else _default_for(values.dtype, place)
-    return _core.upload(place._address, ALL.index(dtype), values.shape, values.astype(dtype, copy=False))
+    return _core.upload(place._address, number_of(dtype), values.shape, values.astype(dtype, copy=False))
 
 
 def array(obj: Any, /, dtype: DType | None = None, *, device: Place = None, copy: bool | None = True) -> Array:

@@ -1,9 +1,9 @@
 """Element types. They are NumPy's own objects, so `numpy.float32` and `tenon.float32` serve alike."""
 
+import importlib
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-import ml_dtypes
 import numpy as np
 
 DType: TypeAlias = np.dtype[Any]
@@ -18,7 +18,6 @@ uint16: DType = np.dtype("uint16")
 uint32: DType = np.dtype("uint32")
 uint64: DType = np.dtype("uint64")
 float16: DType = np.dtype("float16")
-bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
 float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
 complex64: DType = np.dtype("complex64")
@@ -26,17 +25,30 @@ complex128: DType = np.dtype("complex128")
 
 INTEGRAL = (bool_, int8, int16, int32, int64, uint8, uint16, uint32, uint64)
 STANDARD = (*INTEGRAL, float32, float64, complex64, complex128)
-ALL = (*INTEGRAL, float16, bfloat16, float32, float64, complex64, complex128)  # in the order of tn_dtype
 
-_OWN = {spelling: dtype for dtype in ALL for spelling in (dtype, dtype.newbyteorder())}
+# In the order of tn_dtype. The gap is for bfloat16, which comes from a package that is slow to import.
+ALL: list[DType | None] = [*INTEGRAL, float16, None, float32, float64, complex64, complex128]
+_BFLOAT16 = ALL.index(float16) + 1
+_NUMBERS = {spelling: n for n, t in enumerate(ALL) if t is not None for spelling in (t, t.newbyteorder())}
+
+
+def bfloat16() -> DType:
+    dtype: DType = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    ALL[_BFLOAT16], _NUMBERS[dtype] = dtype, _BFLOAT16
+    return dtype
+
+
+def number_of(dtype: Any) -> int:
+    """The tn_dtype for any spelling of a type, in either byte order."""
+    known = bfloat16() if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
+    if known not in _NUMBERS and (known.name != "bfloat16" or known != bfloat16()):
+        raise TypeError(f"Tenon has no type {known}")
+    return _NUMBERS[known]
 
 
 def as_dtype(dtype: Any) -> DType:
-    """The very object in ALL for any spelling of a type, in either byte order."""
-    try:
-        return _OWN[np.dtype(dtype)]
-    except KeyError:
-        raise TypeError(f"Tenon has no type {np.dtype(dtype)}") from None
+    """The very object in ALL, which is how the extension knows a type."""
+    return cast(DType, ALL[number_of(dtype)])
 
 
 def dtype_of(value: Any) -> DType:
@@ -49,7 +61,7 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if isinstance(kind, str):
-        return np.isdtype(float16 if dtype == bfloat16 else dtype, kind)  # type: ignore[arg-type]
+        return np.isdtype(float16 if as_dtype(dtype).name == "bfloat16" else dtype, kind)  # type: ignore[arg-type]
     return dtype == kind
 
 
@@ -73,7 +85,8 @@ class IntegerInfo:
 
 def finfo(type: Any, /) -> FloatInfo:
     """The limits of a floating-point type, or of an array's."""
-    f = ml_dtypes.finfo(dtype_of(type))
+    dtype = dtype_of(type)
+    f = (importlib.import_module("ml_dtypes") if dtype.name == "bfloat16" else np).finfo(dtype)
     return FloatInfo(f.bits, float(f.eps), float(f.max), float(f.min), float(f.smallest_normal), f.dtype)
 
 

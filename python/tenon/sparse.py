@@ -14,9 +14,9 @@ import numpy as np
 
 from . import _core
 from ._core import Array
-from ._creation import Place, asarray
+from ._creation import Place, asarray, result_type
 from ._device import as_device, default_float
-from ._dtypes import DType, float32
+from ._dtypes import DType, complex64, float32
 
 __all__ = ["EigenReport", "Matrix", "Preconditioner", "SolveReport", "eigen", "solve"]
 
@@ -29,10 +29,9 @@ class _Operator:
     _apply: Callable[[object, Array], Array]
 
     def _operand(self, x: Any) -> Array:
-        x = asarray(x, device=self.device)
-        if x.dtype.kind == "c":
-            raise TypeError("sparse matrices take real operands")
-        return asarray(x, dtype=self.dtype)
+        """In the operator's precision, and complex if either is."""
+        is_complex = (x.dtype if isinstance(x, Array) else np.asarray(x).dtype).kind == "c"
+        return asarray(x, result_type(self.dtype, 1j) if is_complex else self.dtype, device=self.device)
 
     def matvec(self, x: Any, /) -> Any:
         """The product with a vector, or with the columns of a matrix."""
@@ -50,9 +49,11 @@ class Matrix(_Operator):
             raise TypeError(f"a sparse matrix is one of SciPy's, not {type(matrix)}; tenon.linalg takes dense ones")
         entries = matrix.tocoo()
         self.shape, self.device, self._apply = entries.shape, as_device(device), _core.sparse_matmul
-        self.dtype = float32 if entries.dtype == float32 else default_float(self.device)
+        self.dtype = float32 if entries.dtype in (float32, complex64) else default_float(self.device)
+        values = self._operand(entries.data)
+        self.dtype = values.dtype
         rows, columns = (asarray(index, device=self.device) for index in (entries.row, entries.col))
-        self._handle = _core.sparse_from_triplets(self.shape, rows, columns, self._operand(entries.data))
+        self._handle = _core.sparse_from_triplets(self.shape, rows, columns, values)
 
     @cached_property
     def T(self) -> "Matrix":
@@ -62,8 +63,8 @@ class Matrix(_Operator):
         return transposed
 
     def rmatvec(self, x: Any, /) -> Any:
-        """The product of the transpose with a vector, or with the columns of a matrix."""
-        return self.T.matvec(x)
+        """The product of the conjugate transpose with a vector, or with the columns of a matrix."""
+        return np.conj(self.T.matvec(np.conj(x)))
 
     rmatmat = rmatvec
 
@@ -112,14 +113,17 @@ def solve(
 ) -> tuple[Array, SolveReport]:
     """Solves A x = b for a Matrix or one of SciPy's. Falling short raises ConvergenceError, unless that is allowed.
 
-    `rtol` is by default 1e-8 for float64 and 1e-5 for float32.
+    `rtol` is by default 1e-8 in double precision and 1e-5 in single.
     """
+    if hasattr(a, "astype") and np.iscomplexobj(b):  # the library wants one type for both
+        a = a.astype(np.result_type(a.dtype, 1j))
     matrix = _matrix(a, b)
     kind, ready = (preconditioner, None) if isinstance(preconditioner, str) else ("auto", preconditioner._handle)
-    start = None if guess is None else matrix._operand(guess)
+    b = matrix._operand(b)
+    start = None if guess is None else asarray(guess, b.dtype, device=b.device)
     x, report = _core.solve(
         matrix._handle,
-        matrix._operand(b),
+        b,
         start,
         method,
         kind,

@@ -213,6 +213,17 @@ class Sparse(unittest.TestCase):
         tall = scipy.sparse.csr_array([[1.0, 2], [0, 1], [3, 0]])
         assert_allclose(scipy.sparse.linalg.lsqr(xp.sparse.Matrix(tall), tall @ [2, 5])[0], [2, 5])
 
+    def test_complex_systems(self):
+        real, b = laplacian(50), np.arange(50) + 1j
+        shifted = real + 0.5j * scipy.sparse.eye_array(50, k=1)
+        for a, right in (shifted, b), (shifted, b.real), (real, b), (shifted.astype(np.complex64), b):
+            x, _ = xp.sparse.solve(a, right)
+            self.assertEqual(x.dtype, np.result_type(a.dtype, 1j))
+            assert_allclose(a @ np.asarray(x), right, atol=1e-3 if a.dtype == np.complex64 else 1e-9)
+        assert_allclose(xp.sparse.Matrix(shifted).rmatvec(b), shifted.conj().T @ b)
+        x, failure = scipy.sparse.linalg.gmres(shifted, b, M=xp.sparse.Preconditioner(shifted, "ilu"), maxiter=2)
+        self.assertEqual(failure, 0)
+
     def test_eigen(self):
         values, vectors, report = xp.sparse.eigen(laplacian(100), 2)
         assert_allclose(values, 2 - 2 * np.cos(np.pi * np.arange(1, 3) / 101))
