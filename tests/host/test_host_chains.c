@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "runtime/device.h"
 
-static const int64_t sizes[][2] = {{1, 7},     {3, 200},  {37, 64},  {20, 128}, {9, 144},
-                                   {70, 1000}, {5, 4112}, {40, 192}, {300, 320}};
-static const tn_dtype types[] = {TN_F32, TN_F64, TN_F16};
+static const int64_t sizes[][2] = {{1, 7},    {3, 200},  {37, 64},   {20, 128}, {9, 144}, {70, 1000},
+                                   {5, 4112}, {40, 192}, {300, 320}, {3, 1037}, {700, 8}, {129, 24}};
+static const tn_dtype types[] = {TN_F32, TN_F64, TN_F16, TN_BF16};
 
 static tn_tensor wide(array a) { return tn_cast(a.tensor, tn_dtype_of(a.tensor) == TN_F64 ? TN_F64 : TN_F32); }
 
@@ -65,42 +65,77 @@ static void long_chains_are_cut(void **state) {
     assert_array(y, 0, (size_t)x.count, expected);
 }
 
-/* Terms that round, so that the order of the additions shows, and so would a fused multiply-add. */
-static void check_sums(const tn__host_lane_loops *loops, int64_t width) {
-    enum { HEIGHT = 19, WIDEST = 464 };
-    static uint16_t halves[HEIGHT * WIDEST];
-    static float weights[WIDEST], terms[HEIGHT * WIDEST], partial[HEIGHT * 2 * TN__HOST_SUMS];
-    for (int64_t i = 0; i < HEIGHT * width; i++) {
-        halves[i] = (uint16_t)(0x3000 + i * 37 % 0x1000);
-        weights[i % width] = 1 / (float)(3 + i % width);
-        terms[i] = tn__scalar_load(&halves[i], TN_F16).f32 * weights[i % width];
+/* The same formula in a tile below a block, where every link runs as its plain loop. */
+static void check_against_loops(const char *text, tn_tensor x, tn_tensor y) {
+    enum { FEW = 48 };
+    const double *chained = values_of(tn_expr(team, text, "x, y", TN_TENSORS(x, y)));
+    for (int64_t at = 0, count = tn_count(x); at < count; at += FEW) {
+        tn_tensor few = tn_expr(team, text, "x, y",
+                                TN_TENSORS(tn_slice_axis(x, at, at + FEW, 0), tn_slice_axis(y, at, at + FEW, 0)));
+        const double *plain = values_of(few);
+        for (int64_t i = 0; i < tn_count(few); i++) {
+            double found = chained[at + i];
+            if (isnan(plain[i]) ? !isnan(found) : found != plain[i] || !signbit(found) != !signbit(plain[i]))
+                fail_msg("element %lld of %s is %g, not %g", (long long)(at + i), text, found, plain[i]);
+        }
     }
-    int64_t line = TN__HOST_SUMS + width % TN__HOST_SUMS;
-    tn__host_link links[] = {{{(char *)halves, width, 1}, TN__LINK_TAKE_F16},
-                             {{(char *)weights, 0, 1}, TN__LINK_WEIGH},
-                             {{(char *)partial, line, 1}, TN__LINK_SUM}};
-    loops->chain(links, TN__COUNT(links), HEIGHT, width, TN__SUM_ACROSS);
-    float found[HEIGHT], expected[HEIGHT];
-    const tn__host_reducer *sum = &loops->reduce[TN__SUM];
-    sum->fold((tn__host_partial){found, NULL}, (tn__host_partial){partial, NULL}, HEIGHT, (size_t)line);
-    for (int64_t i = 0; i < HEIGHT; i++)
-        sum->fold((tn__host_partial){expected + i, NULL}, (tn__host_partial){terms + i * width, NULL}, 1,
-                  (size_t)width);
-    assert_memory_equal(found, expected, sizeof found);
 }
 
-static void partial_sums_keep_the_bits_of_a_fold(void **state) {
+static void check_links(tn_dtype type) {
+    static const double edges[] = {0, -0.0, 1, -1.5, 0.3, 2.5, 1e-6, 65000, -3e38, 1e-40, INFINITY, -INFINITY, NAN};
+    static const char *const texts[] = {"maximum(-x, y) / minimum(x, abs(y))",
+                                        "minimum(relu(x), y) - maximum(x, square(y))",
+                                        "copysign(x, floor(y)) * sign(x) + ceil(y)",
+                                        "where(x < -y, sqrt(x), where(isnan(y), round(x), trunc(y)))",
+                                        "where(x * y, rsqrt(x), reciprocal(y))",
+                                        "(x >= -y) ^ (-x <= y) | (x == y) & ~isinf(x) ^ signbit(y)",
+                                        "where(isfinite(x) & (x != y), x, 2) > y",
+                                        "astype(x, float64) * astype(astype(y, bfloat16), float64)",
+                                        "copysign(-x, abs(y))"};
+    enum { EDGES = TN__COUNT(edges) };
+    double left[EDGES * EDGES], right[EDGES * EDGES];
+    for (size_t i = 0; i < TN__COUNT(left); i++)
+        left[i] = edges[i / EDGES], right[i] = edges[i % EDGES];
+    tn_tensor both[] = {tn_cast(tn_from(team, TN_F64, TN_SHAPE(TN__COUNT(left)), left), type),
+                        tn_cast(tn_from(team, TN_F64, TN_SHAPE(TN__COUNT(right)), right), type)};
+    assert_ok(tn_eval(2, both));
+    for (size_t i = 0; i < TN__COUNT(texts); i++)
+        check_against_loops(texts[i], both[0], both[1]);
+}
+
+static void links_give_the_bits_of_loops(void **state) {
+    for (size_t rank = 0; tn__host_loops_at(rank); rank++) {
+        assert_int_equal(begin_team_test(state), 0);
+        ((tn__host *)team->backend)->loops = tn__host_loops_at(rank);
+        for (size_t i = 0; i < TN__COUNT(types); i++)
+            check_links(types[i]);
+        assert_int_equal(end_team_test(state), 0);
+    }
+}
+
+/* The end of an uneven line is computed twice, which must not show in an update in place. */
+static void updates_read_each_element_once(void **state) {
     (void)state;
-    for (size_t rank = 0; tn__host_loops_at(rank); rank++)
-        for (int64_t width = 128; width <= 464; width += TN__HOST_GROUP)
-            check_sums(tn__host_loops_at(rank)->lanes[TN__LANE_F32], width);
+    for (size_t s = 0; s < TN__COUNT(sizes); s++) {
+        array x = array_on(team, TN_F32, tn_make_shape(2, sizes[s]), DENSE, -9, 9);
+        array y = array_on(team, TN_F32, tn_make_shape(2, sizes[s]), DENSE, 1, 5);
+        tn_tensor both[] = {tn_copy(x.tensor), tn_copy(y.tensor)};
+        assert_ok(tn_eval(2, both));
+        tn_scope step = tn_scope_begin();
+        assert_ok(tn_assign_many(2, both, (tn_tensor[]){tn_add(both[0], both[1]), tn_mul(both[0], both[1])}));
+        assert_ok(tn_scope_end(step));
+        double *expected = zeroed_doubles(2 * x.count);
+        for (int64_t i = 0; i < x.count; i++)
+            expected[i] = x.values[i] + y.values[i], expected[x.count + i] = x.values[i] * y.values[i];
+        assert_array(tn_concat(2, both, 0), 0, 2 * (size_t)x.count, expected);
+    }
 }
 
 static void selects_by_position_skip_only_the_other_side(void **state) {
     (void)state;
     for (size_t s = 0; s < TN__COUNT(sizes); s++) {
         int64_t height = sizes[s][0], width = sizes[s][1], line = 2 * width + 3;
-        array x = array_on(team, TN_F32, TN_SHAPE(height, width), s % ARRANGEMENT_COUNT, -9, 9);
+        array x = array_on(team, types[s % TN__COUNT(types)], TN_SHAPE(height, width), s % ARRANGEMENT_COUNT, -9, 9);
         tn_tensor shared = tn_add(x.tensor, tn_num(1));
         tn_tensor joined = tn_concat(TN_TENSORS(tn_abs(shared), tn_mul(shared, tn_roll(x.tensor, 1, 0))), 1);
         tn_tensor y = tn_sub(tn_pad(joined, TN_SHAPE(1, 2), TN_SHAPE(0, 1)), tn_num(2));
@@ -137,5 +172,5 @@ static void unpacks_halves_of_bytes(void **state) {
 }
 
 TEST_MAIN(cmocka_unit_test(chains_take_every_operand), TEAM_TEST(long_chains_are_cut),
-          TEST(partial_sums_keep_the_bits_of_a_fold), TEAM_TEST(selects_by_position_skip_only_the_other_side),
-          TEAM_TEST(unpacks_halves_of_bytes))
+          cmocka_unit_test(links_give_the_bits_of_loops), TEAM_TEST(updates_read_each_element_once),
+          TEAM_TEST(selects_by_position_skip_only_the_other_side), TEAM_TEST(unpacks_halves_of_bytes))

@@ -54,37 +54,44 @@ typedef struct tn__host_plane {
     int64_t down, across;
 } tn__host_plane;
 
-/* What a link of a chain does with the value x that the chain holds, and with its own operand y. */
-typedef enum tn__host_link_kind {
-    TN__LINK_TAKE,     /* x = y */
-    TN__LINK_TAKE_F16, /* the same from f16 elements, in f32 lanes */
-    TN__LINK_ADD,
-    TN__LINK_SUB,
-    TN__LINK_SUB_FROM, /* x = y - x */
-    TN__LINK_MUL,
-    TN__LINK_DIV,
-    TN__LINK_DIV_INTO, /* x = y / x */
-    TN__LINK_SQUARE,   /* its operand is all zero */
-    TN__LINK_FETCH,    /* asks for the memory some way past y */
-    TN__LINK_KEEP,     /* y = x */
-    TN__LINK_WEIGH,    /* the next link, a sum, takes x * y for its term. The product is rounded, and x stays */
-    TN__LINK_SUM       /* x is a term of the partial sums in y */
-} tn__host_link_kind;
+/* A chain takes a block of elements, at most so many, through all its links in the processor's registers. */
+enum { TN__HOST_BLOCK = 64 };
 
-enum { TN__HOST_SUMS = 4 * TN__HOST_GROUP };
+/* What a link does with the block x that the chain holds, and with its operand y. Only loops_chain.h can call it. */
+typedef void tn__host_link_code(void);
 
-/* Which partial sums a chain makes. */
-typedef enum tn__host_summing {
-    TN__SUM_NOTHING, /* they are the terms themselves */
-    TN__SUM_ACROSS,  /* for each line, TN__HOST_SUMS of them, and then its last `width % TN__HOST_SUMS` terms */
-    TN__SUM_DOWN     /* the lines add up to one, so their operand's `down` is 0 */
-} tn__host_summing;
-
-/* The operand's lines are dense, or if it is only read, may each repeat one value. */
 typedef struct tn__host_link {
-    tn__host_plane operand;
-    int64_t kind; /* tn__host_link_kind */
+    tn__host_link_code *code;
+    char *start;
+    int64_t down, across; /* in bytes. Where `across` is 0, every block of a line meets the same memory */
+    /* If not NULL, one value of `size` bytes for each line, which the chain repeats at `start`. `down` moves this. */
+    const char *repeated;
+    size_t size;
 } tn__host_link;
+
+/* Which partial results the links that reduce leave in their operands. */
+typedef enum tn__host_folding {
+    TN__FOLD_NOTHING, /* the terms themselves */
+    TN__FOLD_ACROSS,  /* a cache line of them for each line, so `across` is 0 */
+    TN__FOLD_DOWN     /* one line for all, so `down` is 0 */
+} tn__host_folding;
+
+/* Where two operands are named, the second is that of the next link, which has no code. */
+typedef struct tn__host_links {
+    /* Runs links over lines of at least a block, and moves their operands. It needs room for one more link. A line's
+     * last block overlaps the one before, so unless lines are whole blocks, no output may be an input too. */
+    void (*run)(tn__host_link *links, size_t count, int64_t height, int64_t width, tn__host_folding folding);
+    /* x = y and y = x, by the type of y's elements, where bool is a u32. A narrower type is kept without rounding. */
+    tn__host_link_code *take[TN__TYPE_COUNT], *keep[TN__TYPE_COUNT];
+    tn__host_link_code *fetch, *fetch_and_take; /* these ask for the memory some way past y */
+    /* x = f(x, y) and x = f(y, x); NULL for a function that is too long to gain from a chain. */
+    tn__host_link_code *apply[TN__FUNCTION_COUNT], *reversed[TN__FUNCTION_COUNT];
+    tn__host_link_code *cast[TN__TYPE_COUNT]; /* to bool, and to the floats that share these lanes */
+    tn__host_link_code *select;               /* x = x ? y : z */
+    /* These reduce x or x * x into y, or x * y into z. Products are rounded, and x stays. The second code of each is
+     * for TN__FOLD_ACROSS. */
+    tn__host_link_code *fold[TN__ARGMIN + 1][2], *sum_squares[2], *sum_products[2];
+} tn__host_links;
 
 /* A rectangle of taps, with a line of weights for each. Distances are in elements. */
 typedef struct tn__host_filter {
@@ -97,8 +104,7 @@ typedef struct tn__host_lane_loops {
     tn__host_loop *apply[TN__FUNCTION_COUNT]; /* NULL where the function's rule lets no such type through */
     tn__host_loop *cast[TN__TYPE_COUNT];      /* into the lanes of each type, rounded or wrapped to that type */
     tn__host_loop *select;
-    /* Runs links over lines, in whole groups, and moves their operands as it goes. NULL for integers. */
-    void (*chain)(tn__host_link *links, size_t count, int64_t height, int64_t width, tn__host_summing summing);
+    const tn__host_links *links; /* NULL for integers */
     tn__host_reducer reduce[TN__ARGMIN + 1];
     /* Adds a * b to `sums` element by element, a line at a time. Lines are dense, or for `b` may repeat one value. */
     void (*multiply_add)(const tn__host_plane *sums, const tn__host_plane *a, const tn__host_plane *b, int64_t height,
@@ -114,6 +120,9 @@ typedef struct tn__host_loops {
     const tn__host_lane_loops *lanes[TN__LANE_COUNT];
     /* From elements in memory to lanes and back; NULL for a type whose lanes are its elements. */
     tn__host_loop *widen[TN__TYPE_COUNT], *narrow[TN__TYPE_COUNT];
+    /* Such a type's functions that only pick or change bits, and its select, on elements as they lie in memory. */
+    tn__host_loop *(*packed)(tn__function function, tn_dtype type);
+    tn__host_loop *select_packed[3]; /* by the size of an element */
     /* Copies `height` by `width` elements of `size` bytes between planes that do not overlap. */
     void (*copy)(const tn__host_plane *to, const tn__host_plane *from, int64_t height, int64_t width, size_t size);
     /* Writes first, first + step, ... to exactly `count` elements. */

@@ -10,6 +10,7 @@
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2,fma,f16c"))) /* F16C is older than the other two */
 #define WIDEN_F16(address) _mm256_cvtph_ps(_mm_loadu_si128(address))
+#define NARROW_F16(address, vector) _mm_storeu_si128(address, _mm256_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT))
 #define WIDEN_BYTES(address) _mm256_cvtepu8_epi32(_mm_loadl_epi64(address))
 #include "backend/host/loops_template.h"
 #endif

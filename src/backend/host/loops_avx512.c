@@ -10,5 +10,6 @@
 #define VECTOR_BYTES 64
 #define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,fma")))
 #define WIDEN_F16(address) _mm512_cvtph_ps(_mm256_loadu_si256(address))
+#define NARROW_F16(address, vector) _mm256_storeu_si256(address, _mm512_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT))
 #include "backend/host/loops_template.h"
 #endif

@@ -1,118 +1,233 @@
-/* Chains of arithmetic on floats, for loops_lane.h. A loop for each operation would store every intermediate value and
- * load it again; here a few vectors go through all the links in the processor's registers. */
+/* Chains of cheap operations on floats, for loops_lane.h. A loop for each operation would store every intermediate
+ * value and load it again, and leave memory idle meanwhile. Here each link is a function that gets a block in vector
+ * registers, and ends with a jump to the next. */
 
 typedef T NAME(vector) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), may_alias));
 
-#define LANES (VECTOR_BYTES / (int64_t)sizeof(T))
-#define EACH_VECTOR _Pragma("GCC unroll 8") for (int64_t k = 0; k < vectors; k++)
+/* Calling conventions pass eight vectors in registers. */
+#if VECTOR_BYTES == 64
+#define VECTORS 4
+#define EACH_VECTOR(X) X(0), X(1), X(2), X(3)
+#else
+#define VECTORS 8
+#define EACH_VECTOR(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7)
+#endif
+#define LANES (VECTOR_BYTES / sizeof(T))
+#define BLOCK (VECTORS * LANES)
 
-/* The cases of a link that runs a statement with its operand y: for a dense operand, and for a repeated one. */
-#define LINK(kind, statement)                                                                                          \
-    case 2 * (kind) + 1:                                                                                               \
-        EACH_VECTOR {                                                                                                  \
-            NAME(vector) y = ((const NAME(vector) *)(line + at))[k];                                                   \
-            statement;                                                                                                 \
-        }                                                                                                              \
-        continue;                                                                                                      \
-    case 2 * (kind):                                                                                                   \
-        EACH_VECTOR {                                                                                                  \
-            NAME(vector) y = *line - (NAME(vector)){0};                                                                \
-            statement;                                                                                                 \
-        }                                                                                                              \
-        continue
+typedef union NAME(block) {
+    NAME(vector) vectors[VECTORS];
+    T values[BLOCK];
+    U bits[BLOCK]; /* a truth value is 1 or 0 here */
+} NAME(block);
 
-/* Where the terms of some vectors go in a line of sums. Unless they are `fresh`, they add to what is there. */
-typedef struct NAME(sink) {
-    int64_t at;
-    bool fresh, wraps; /* around TN__HOST_SUMS */
-} NAME(sink);
+/* The block starts at element `at` of its line, and the one before had its first `seen` elements too. Unless it is
+ * `fresh`, reductions add to what their operands hold. */
+#define PARAMETER(k) NAME(vector) x##k
+#define PARAMETERS const tn__host_link *link, int64_t at, int64_t seen, bool fresh, EACH_VECTOR(PARAMETER)
+typedef void NAME(code)(PARAMETERS);
 
-INLINE void NAME(add_terms)(const tn__host_link *sums, NAME(sink) sink, const NAME(vector) * terms, int64_t vectors) {
-    NAME(vector) *to = (NAME(vector) *)((T *)sums->operand.start + sink.at);
-    if (sink.wraps)
-        EACH_VECTOR { to[k % (TN__HOST_SUMS / LANES)] += terms[k]; }
-    else if (sink.fresh)
-        EACH_VECTOR { to[k] = terms[k]; }
-    else
-        EACH_VECTOR { to[k] += terms[k]; }
+#define OPERAND(type, link) ((type *)((link)->start + at * (link)->across))
+#define RECEIVED(k) x##k
+#define PASSED(k) held.vectors[k]
+#define LINK(name, ...)                                                                                                \
+    static TARGET void NAME(name)(PARAMETERS) {                                                                        \
+        NAME(block) held = {{EACH_VECTOR(RECEIVED)}};                                                                  \
+        __VA_ARGS__;                                                                                                   \
+        link++;                                                                                                        \
+        ((NAME(code) *)link->code)(link, at, seen, fresh, EACH_VECTOR(PASSED));                                        \
+    }
+#define CODE(name) ((tn__host_link_code *)NAME(name))
+
+/* The compiler keeps a block in registers only if it unrolls the vector loop. */
+#define FOR_LANES(count) _Pragma("omp simd") for (size_t i = 0; i < (count); i++)
+#define FOR_VECTORS _Pragma("GCC unroll 8") for (size_t k = 0; k < VECTORS; k++)
+
+/* Memory. */
+
+#define TAKE FOR_VECTORS held.vectors[k] = y[k]
+#define FETCH(type) fetch_next(OPERAND(type, link), BLOCK * sizeof(type))
+LINK(take, const NAME(vector) *y = OPERAND(NAME(vector), link); TAKE)
+LINK(fetch_and_take, const NAME(vector) *y = OPERAND(NAME(vector), link); FETCH(T); TAKE)
+LINK(fetch, FETCH(T))
+LINK(keep, NAME(vector) *y = OPERAND(NAME(vector), link); FOR_VECTORS y[k] = held.vectors[k])
+
+#define TAKE_AS(type, lanes, value)                                                                                    \
+    const type *y = OPERAND(type, link);                                                                               \
+    FOR_LANES(BLOCK) held.lanes[i] = value
+#define KEEP_AS(type, value)                                                                                           \
+    type *y = OPERAND(type, link);                                                                                     \
+    FOR_LANES(BLOCK) y[i] = (type)(value)
+LINK(take_bool, TAKE_AS(uint32_t, bits, y[i]))
+LINK(take_f32, FETCH(float); TAKE_AS(float, values, y[i]))
+LINK(take_bf16, FETCH(uint16_t); TAKE_AS(uint16_t, bits, (U)y[i] << 16))
+LINK(take_f16, FETCH(uint16_t); const uint16_t *y = OPERAND(uint16_t, link);
+     FOR_VECTORS held.vectors[k] = (NAME(vector))widen_halves(y + k * LANES))
+LINK(keep_bool, KEEP_AS(uint32_t, held.bits[i]))
+LINK(keep_bf16, KEEP_AS(uint16_t, held.bits[i] >> 16))
+LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
+     FOR_VECTORS narrow_to_halves(y + k * LANES, (floats)held.vectors[k]))
+
+/* Arithmetic. */
+
+#define APPLY_LINK(name, ID, arity, rule, first, second)                                                               \
+    LINK(                                                                                                              \
+        name, const T *operand = OPERAND(T, link); FOR_LANES(BLOCK) {                                                  \
+            T x = held.values[i], y = (arity) == 2 ? operand[i] : 0, result = NAME(value_##ID)(first, second);         \
+            if ((rule) == TN__TEST)                                                                                    \
+                held.bits[i] = result != 0;                                                                            \
+            else                                                                                                       \
+                held.values[i] = result;                                                                               \
+        })
+#define FUNCTION_LINKS(ID, name, arity, rule, ...)                                                                     \
+    APPLY_LINK(link_##ID, ID, arity, rule, x, y) APPLY_LINK(reversed_##ID, ID, arity, rule, y, x)
+TN__FUNCTIONS(FUNCTION_LINKS)
+
+LINK(test, FOR_LANES(BLOCK) held.bits[i] = held.values[i] != 0)
+LINK(round_f16, FOR_VECTORS held.vectors[k] = (NAME(vector))round_to_halves((floats)held.vectors[k]))
+LINK(round_bf16, FOR_LANES(BLOCK) held.values[i] = (T)tn__bf16_round((float)held.values[i]))
+LINK(
+    choose, const T *y = OPERAND(T, link), *z = OPERAND(T, link + 1); link++; FOR_LANES(BLOCK) {
+        T yes = y[i], no = z[i];
+        held.values[i] = held.bits[i] ? yes : no;
+    })
+
+/* Reductions. */
+
+INLINE NAME(vector) NAME(combine_vectors)(tn__reduction reduction, NAME(vector) a, NAME(vector) b) {
+    if (reduction == TN__SUM)
+        return a + b;
+    T left[LANES], right[LANES];
+    memcpy(left, &a, sizeof a);
+    memcpy(right, &b, sizeof b);
+    FOR_LANES(LANES) left[i] = NAME(combine)(reduction, left[i], right[i]);
+    memcpy(&a, left, sizeof a);
+    return a;
 }
 
-/* Runs the links for at most 8 vectors, from element `at` of a line. */
-INLINE void NAME(follow)(const tn__host_link *link, const tn__host_link *end, int64_t at, int64_t vectors,
-                         NAME(sink) sink) {
-    NAME(vector) x[8] = {0}, terms[8];
+/* Vector k of a block's terms. Those that a sum has seen become zero. */
+INLINE NAME(vector) NAME(unseen)(NAME(vector) terms, size_t k, int64_t seen) {
+    typedef U mask __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(U)), may_alias));
+#define EIGHT(x) x, x, x, x, x, x, x, x
+    static const U masks[2 * TN__HOST_BLOCK] = {[TN__HOST_BLOCK] = EIGHT(EIGHT(~(U)0))};
+    return seen ? (NAME(vector))((mask)terms & ((const mask *)(masks + TN__HOST_BLOCK - seen))[k]) : terms;
+}
+
+INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const NAME(vector) * terms, bool across,
+                             int64_t seen, bool fresh) {
+#define TERMS(k) NAME(unseen)(terms[k], k, seen)
+#define PAIR(k) NAME(combine_vectors)(reduction, TERMS(k), TERMS((k) + line))
+    const size_t line = TN__HOST_CACHE_LINE / VECTOR_BYTES, count = across ? line : VECTORS;
+    NAME(vector) totals[VECTORS];
+#pragma GCC unroll 8
+    for (size_t k = 0; k < count; k++)
+        totals[k] = !across               ? TERMS(k)
+                    : 2 * line == VECTORS ? PAIR(k)
+                                          : NAME(combine_vectors)(reduction, PAIR(k), PAIR(k + 2 * line));
+    if (__builtin_expect(!fresh, 1))
+        _Pragma("GCC unroll 8") for (size_t k = 0; k < count; k++) totals[k] =
+            NAME(combine_vectors)(reduction, out[k], totals[k]);
+#pragma GCC unroll 8
+    for (size_t k = 0; k < count; k++)
+        out[k] = totals[k];
+}
+
+/* A block that overlaps has code of its own, which leaves the registers to the usual case. */
+#define FOLD(reduction, operands, term, across, seen)                                                                  \
+    NAME(vector) terms[VECTORS];                                                                                       \
+    FOR_VECTORS terms[k] = (term);                                                                                     \
+    link += (operands);                                                                                                \
+    NAME(fold_terms)(reduction, OPERAND(NAME(vector), link), terms, across, seen, fresh)
+#define UNLESS_SEEN(name, reduction)                                                                                   \
+    if ((reduction) == TN__SUM && __builtin_expect(seen != 0, 0)) {                                                    \
+        NAME(name)(link, at, seen, fresh, EACH_VECTOR(RECEIVED));                                                      \
+        return;                                                                                                        \
+    }
+#define FOLD_ONE_WAY(name, reduction, operands, term, across)                                                          \
+    __attribute__((noinline)) LINK(name##_again, FOLD(reduction, operands, term, across, fresh ? 0 : seen))            \
+        LINK(name, UNLESS_SEEN(name##_again, reduction) FOLD(reduction, operands, term, across, 0))
+#define FOLD_LINK(name, ...)                                                                                           \
+    FOLD_ONE_WAY(name##_down, __VA_ARGS__, false) FOLD_ONE_WAY(name##_across, __VA_ARGS__, true)
+FOLD_LINK(sum, TN__SUM, 0, held.vectors[k])
+FOLD_LINK(sum_squares, TN__SUM, 0, held.vectors[k] * held.vectors[k])
+FOLD_LINK(sum_products, TN__SUM, 1, held.vectors[k] * OPERAND(NAME(vector), link)[k])
+FOLD_LINK(largest, TN__MAX, 0, held.vectors[k])
+FOLD_LINK(least, TN__MIN, 0, held.vectors[k])
+
+/* Running. */
+
+#define UNUSED(k) (void)x##k
+static TARGET void NAME(end)(PARAMETERS) { (void)link, (void)at, (void)seen, (void)fresh, EACH_VECTOR(UNUSED); }
+
+INLINE void NAME(begin_line)(tn__host_link *link, const tn__host_link *end, bool first) {
     for (; link < end; link++) {
-        T *line = (T *)link->operand.start;
-        switch (2 * link->kind + link->operand.across) {
-            LINK(TN__LINK_TAKE, x[k] = y);
-            LINK(TN__LINK_ADD, x[k] += y);
-            LINK(TN__LINK_SUB, x[k] -= y);
-            LINK(TN__LINK_SUB_FROM, x[k] = y - x[k]);
-            LINK(TN__LINK_MUL, x[k] *= y);
-            LINK(TN__LINK_DIV, x[k] /= y);
-            LINK(TN__LINK_DIV_INTO, x[k] = y / x[k]);
-        case 2 * TN__LINK_TAKE_F16 + 1:
-            fetch_next((const uint16_t *)line + at, vectors * VECTOR_BYTES / 2);
-            if (sizeof(T) == 4)
-                EACH_VECTOR { x[k] = (NAME(vector))widen_halves((const uint16_t *)line + at + k * LANES); }
-            continue;
-        case 2 * TN__LINK_TAKE_F16:
-            EACH_VECTOR { x[k] = (T)tn__f16_widen(*(const uint16_t *)line) - (NAME(vector)){0}; }
-            continue;
-        case 2 * TN__LINK_FETCH + 1:
-            fetch_next(line + at, vectors * VECTOR_BYTES);
-            continue;
-        case 2 * TN__LINK_SQUARE:
-            EACH_VECTOR { x[k] *= x[k]; }
-            continue;
-        case 2 * TN__LINK_KEEP + 1:
-            EACH_VECTOR { ((NAME(vector) *)(line + at))[k] = x[k]; }
-            continue;
-        case 2 * TN__LINK_SUM + 1:
-            NAME(add_terms)(link, sink, x, vectors);
-            continue;
-        case 2 * TN__LINK_WEIGH + 1:
-            EACH_VECTOR { terms[k] = x[k] * ((const NAME(vector) *)(line + at))[k]; }
-            break;
-        case 2 * TN__LINK_WEIGH:
-            EACH_VECTOR { terms[k] = x[k] * *line; }
-            break;
-        default:
-            __builtin_unreachable();
+        if (!link->repeated) {
+            link->start += first ? 0 : link->down;
+        } else if (first || link->down) {
+            link->repeated += first ? 0 : link->down;
+            if (link->size == 2)
+                copy_line(link->start, 1, link->repeated, 0, BLOCK, 2);
+            else if (link->size == 4)
+                copy_line(link->start, 1, link->repeated, 0, BLOCK, 4);
+            else
+                copy_line(link->start, 1, link->repeated, 0, BLOCK, sizeof(T));
         }
-        NAME(add_terms)(++link, sink, terms, vectors);
     }
 }
 
-/* Moves the operands on to a line, and clears the partial sums there. */
-INLINE void NAME(begin_line)(tn__host_link *link, const tn__host_link *end, int64_t line, bool clears) {
-    for (; link < end; link++) {
-        int64_t size = link->kind == TN__LINK_TAKE_F16 ? sizeof(uint16_t) : sizeof(T);
-        if (line && link->operand.down)
-            link->operand.start += link->operand.down * size;
-        for (int i = 0; clears && link->kind == TN__LINK_SUM && i < TN__HOST_SUMS; i++)
-            ((T *)link->operand.start)[i] = K(-0.0);
+#define NOTHING(k) ((NAME(vector)){0})
+static TARGET void NAME(run_links)(tn__host_link *links, size_t count, int64_t height, int64_t width,
+                                   tn__host_folding folding) {
+    NAME(code) *first = (NAME(code) *)links->code;
+    links[count].code = CODE(end);
+    for (int64_t line = 0, block = BLOCK; line < height; line++) {
+        NAME(begin_line)(links, links + count, line == 0);
+        bool fresh = folding == TN__FOLD_NOTHING || (folding == TN__FOLD_DOWN && line == 0);
+        first(links, 0, 0, fresh || folding == TN__FOLD_ACROSS, EACH_VECTOR(NOTHING));
+        int64_t at = block;
+        for (; at + block <= width; at += block)
+            first(links, at, 0, fresh, EACH_VECTOR(NOTHING));
+        if (at < width)
+            first(links, width - block, at + block - width, fresh, EACH_VECTOR(NOTHING));
     }
 }
 
-static TARGET void NAME(chain)(tn__host_link *links, size_t count, int64_t height, int64_t width,
-                               tn__host_summing summing) {
-    tn__host_link *end = links + count;
-    bool across = summing == TN__SUM_ACROSS;
-    int64_t whole = width / TN__HOST_SUMS * TN__HOST_SUMS, saved = across ? whole - TN__HOST_SUMS : 0;
-    for (int64_t line = 0; line < height; line++) {
-        NAME(begin_line)(links, end, line, across);
-        bool fresh = summing != TN__SUM_DOWN || line == 0;
-        int64_t at = 0, mask = across ? TN__HOST_SUMS - 1 : -1;
-        for (; at + 8 * LANES <= whole; at += 8 * LANES)
-            NAME(follow)(links, end, at, 8, (NAME(sink)){at & mask, fresh, across});
-        for (; 8 * LANES > TN__HOST_SUMS && at < whole; at += 4 * LANES)
-            NAME(follow)(links, end, at, 4, (NAME(sink)){at & mask, fresh, across});
-        for (; at < width; at += TN__HOST_GROUP)
-            NAME(follow)(links, end, at, TN__HOST_GROUP / LANES, (NAME(sink)){at - saved, fresh, false});
-    }
-}
+/* Those that the compiler writes as a few instructions, without a call. */
+#define IS_SHORT(ID, rule, traits)                                                                                     \
+    (TAKES(rule) &&                                                                                                    \
+     (!((traits)&TN__COSTLY) || TN__FN_##ID == TN__FN_DIV || TN__FN_##ID == TN__FN_RECIPROCAL ||                       \
+      TN__FN_##ID == TN__FN_SQRT || TN__FN_##ID == TN__FN_RSQRT || TN__FN_##ID == TN__FN_SCALED_SQUARE))
+#define APPLY_ENTRY(ID, name, arity, rule, traits, ...) IS_SHORT(ID, rule, traits) ? CODE(link_##ID) : NULL,
+#define REVERSED_ENTRY(ID, name, arity, rule, traits, ...)                                                             \
+    (arity) == 2 && IS_SHORT(ID, rule, traits) ? CODE(reversed_##ID) : NULL,
+#define FOLDS(name)                                                                                                    \
+    { CODE(name##_down), CODE(name##_across) }
+#define BY_SIZE(for_f32, for_f64) (sizeof(T) == 4 ? (for_f32) : (for_f64))
+
+static const tn__host_links NAME(links) = {
+    .run = NAME(run_links),
+    .take = {[TN_BOOL] = BY_SIZE(CODE(take), CODE(take_bool)),
+             [TN_F16] = BY_SIZE(CODE(take_f16), NULL),
+             [TN_BF16] = BY_SIZE(CODE(take_bf16), NULL),
+             [TN_F32] = BY_SIZE(CODE(take), CODE(take_f32)),
+             [TN_F64] = BY_SIZE(NULL, CODE(take))},
+    .keep = {[TN_BOOL] = BY_SIZE(CODE(keep), CODE(keep_bool)),
+             [TN_F16] = BY_SIZE(CODE(keep_f16), NULL),
+             [TN_BF16] = BY_SIZE(CODE(keep_bf16), NULL),
+             [TN_F32] = BY_SIZE(CODE(keep), NULL),
+             [TN_F64] = BY_SIZE(NULL, CODE(keep))},
+    .fetch = CODE(fetch),
+    .fetch_and_take = CODE(fetch_and_take),
+    .apply = {TN__FUNCTIONS(APPLY_ENTRY)},
+    .reversed = {TN__FUNCTIONS(REVERSED_ENTRY)},
+    .cast = {[TN_BOOL] = CODE(test),
+             [TN_F16] = BY_SIZE(CODE(round_f16), NULL),
+             [TN_BF16] = BY_SIZE(CODE(round_bf16), NULL)},
+    .select = CODE(choose),
+    .fold = {[TN__SUM] = FOLDS(sum), [TN__MAX] = FOLDS(largest), [TN__MIN] = FOLDS(least)},
+    .sum_squares = FOLDS(sum_squares),
+    .sum_products = FOLDS(sum_products),
+};
 
 #undef LANES
 #undef EACH_VECTOR
-#undef LINK

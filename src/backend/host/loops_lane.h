@@ -65,11 +65,6 @@ TN__FUNCTIONS(FUNCTION)
 LOOP(NAME(select), T yes = ((const T *)b)[i], no = ((const T *)c)[i];
      ((T *)out)[i] = ((const uint32_t *)a)[i] ? yes : no)
 
-#if KIND == KIND_FLOAT
-#include "backend/host/loops_chain.h"
-#include "backend/host/loops_filter.h"
-#endif
-
 /* Casts. */
 
 #if KIND == KIND_FLOAT
@@ -154,7 +149,7 @@ INLINE void NAME(halve)(tn__reduction reduction, T *out, const T *in, size_t lin
 
 /* Reduces the whole groups of `lanes` elements in a run: lane by lane, and then as a tree, down to `left` values. */
 INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t count, size_t lanes, size_t left) {
-    T partial[TN__HOST_SUMS];
+    T partial[TN__HOST_BLOCK];
     memcpy(partial, x, lanes * sizeof(T));
     for (size_t group = lanes; group + lanes <= count; group += lanes) {
 #pragma omp simd
@@ -181,7 +176,7 @@ INLINE void NAME(fold_lines)(tn__reduction reduction, T *out, const T *in, size_
     enum { GROUP = TN__HOST_GROUP };
     T wide[GROUP * GROUP], narrow[GROUP * GROUP / 2];
     for (size_t line = 0; line < GROUP; line++)
-        NAME(fold_lanes)(reduction, wide + line * GROUP, in + line * width, width, TN__HOST_SUMS, GROUP);
+        NAME(fold_lanes)(reduction, wide + line * GROUP, in + line * width, width, TN__HOST_BLOCK, GROUP);
     NAME(halve)(reduction, narrow, wide, GROUP, 8);
     NAME(halve)(reduction, wide, narrow, GROUP, 4);
     NAME(halve)(reduction, narrow, wide, GROUP, 2);
@@ -189,7 +184,7 @@ INLINE void NAME(fold_lines)(tn__reduction reduction, T *out, const T *in, size_
 }
 
 INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
-    const size_t many = TN__HOST_SUMS, few = TN__HOST_GROUP / 2;
+    const size_t many = TN__HOST_BLOCK, few = TN__HOST_GROUP / 2;
     size_t done = count >= many ? count / many * many : 0;
     T result = done ? NAME(fold_groups)(reduction, x, count, many) : x[0];
     if (count - done >= few) {
@@ -204,7 +199,7 @@ INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
 
 INLINE void NAME(fold)(tn__reduction reduction, T *out, const T *in, size_t height, size_t width) {
     size_t line = 0;
-    for (; KIND == KIND_FLOAT && width % TN__HOST_SUMS == 0 && line + TN__HOST_GROUP <= height; line += TN__HOST_GROUP)
+    for (; KIND == KIND_FLOAT && width % TN__HOST_BLOCK == 0 && line + TN__HOST_GROUP <= height; line += TN__HOST_GROUP)
         NAME(fold_lines)(reduction, out + line, in + line * width, width);
     for (; line < height; line++)
         out[line] = NAME(fold_run)(reduction, in + line * width, width);
@@ -275,6 +270,11 @@ static TARGET void NAME(multiply_add)(const tn__host_plane *sums, const tn__host
     }
 }
 
+#if KIND == KIND_FLOAT
+#include "backend/host/loops_chain.h"
+#include "backend/host/loops_filter.h"
+#endif
+
 /* Integers are summed and multiplied in 64 bits only. */
 #define IF_SUMMED(loop) (KIND == KIND_FLOAT || sizeof(T) == 8 ? NAME(loop) : NULL)
 
@@ -284,7 +284,7 @@ static const tn__host_lane_loops NAME(loops) = {
              NAME(to_u32), NAME(to_u64), NAME(to_f16), NAME(to_bf16), NAME(to_f32), NAME(to_f64)},
     .select = NAME(select),
 #if KIND == KIND_FLOAT
-    .chain = NAME(chain),
+    .links = &NAME(links),
     .filter = NAME(filter),
 #endif
     .reduce = {[TN__SUM] = {IF_SUMMED(merge_sum), IF_SUMMED(fold_sum)},

@@ -1,6 +1,6 @@
 /* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, VECTOR_BYTES, and TARGET, the
- * attribute that names its instruction set. If that can widen a vector of f16, it defines WIDEN_F16(address) too, and
- * it may define WIDEN_BYTES(address) likewise. */
+ * attribute that names its instruction set. If that can convert a vector of f16, it defines WIDEN_F16(address) and
+ * NARROW_F16(address, vector) too, and it may define WIDEN_BYTES(address) likewise. */
 
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
@@ -66,6 +66,30 @@ INLINE floats widen_halves(const uint16_t *halves) {
 #endif
 }
 
+/* Of values that are already rounded. */
+INLINE void narrow_to_halves(uint16_t *halves, floats values) {
+#ifdef NARROW_F16
+    NARROW_F16((void *)halves, values);
+#else
+#pragma omp simd
+    for (size_t i = 0; i < VECTOR_BYTES / sizeof(float); i++)
+        halves[i] = (uint16_t)tn__f16_narrow(values[i]);
+#endif
+}
+
+INLINE floats round_to_halves(floats values) {
+#ifdef NARROW_F16
+    uint16_t halves[VECTOR_BYTES / sizeof(float)];
+    NARROW_F16((void *)halves, values);
+    return WIDEN_F16((const void *)halves);
+#else
+#pragma omp simd
+    for (size_t i = 0; i < VECTOR_BYTES / sizeof(float); i++)
+        values[i] = tn__f16_round(values[i]);
+    return values;
+#endif
+}
+
 /* Asks for what lies a page ahead, a little at a time, so that memory and arithmetic overlap. */
 INLINE void fetch_next(const void *start, int64_t bytes) {
     enum { AHEAD = 4096 };
@@ -73,6 +97,8 @@ INLINE void fetch_next(const void *start, int64_t bytes) {
     for (int64_t at = 0; at < bytes; at += TN__HOST_CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(AHEAD + at)), 0, 2);
 }
+
+#include "backend/host/loops_copy.h"
 
 #define KIND_FLOAT 0
 #define KIND_SIGNED 1
@@ -114,8 +140,6 @@ INLINE void fetch_next(const void *start, int64_t bytes) {
 #define NAME(name) name##_u64
 #include "backend/host/loops_lane.h"
 
-#include "backend/host/loops_copy.h"
-
 CONVERSION(widen_i8, int8_t, int32_t, x)
 CONVERSION(widen_i16, int16_t, int32_t, x)
 CONVERSION(widen_u16, uint16_t, uint32_t, x)
@@ -142,6 +166,32 @@ static TARGET void widen_f16(void *out, const void *a, const void *b, const void
         for (size_t i = group; i < group + TN__HOST_GROUP; i += VECTOR_BYTES / sizeof(float))
             *(vector_f32 *)((float *)out + i) = widen_halves((const uint16_t *)a + i);
 }
+
+#define PACKED_LOOP(name, type, result)                                                                                \
+    LOOP(name, type x = ((const type *)a)[i], y = ((const type *)b)[i]; ((type *)out)[i] = (type)(result))
+PACKED_LOOP(and_bytes, uint8_t, x &y)
+PACKED_LOOP(or_bytes, uint8_t, x | y)
+PACKED_LOOP(xor_bytes, uint8_t, x ^ y)
+PACKED_LOOP(copy_half_signs, uint16_t, (x & 0x7fff) | (y & 0x8000))
+CONVERSION(not_bytes, uint8_t, uint8_t, x ^ 1)
+CONVERSION(negate_halves, uint16_t, uint16_t, x ^ 0x8000)
+CONVERSION(clear_half_signs, uint16_t, uint16_t, x & 0x7fff)
+
+static tn__host_loop *packed(tn__function function, tn_dtype type) {
+    static tn__host_loop *const for_bools[TN__FUNCTION_COUNT] = {
+        [TN__FN_LOGICAL_AND] = and_bytes, [TN__FN_LOGICAL_OR] = or_bytes, [TN__FN_LOGICAL_XOR] = xor_bytes,
+        [TN__FN_BITWISE_AND] = and_bytes, [TN__FN_BITWISE_OR] = or_bytes, [TN__FN_BITWISE_XOR] = xor_bytes,
+        [TN__FN_LOGICAL_NOT] = not_bytes};
+    static tn__host_loop *const for_halves[TN__FUNCTION_COUNT] = {
+        [TN__FN_NEGATIVE] = negate_halves, [TN__FN_ABS] = clear_half_signs, [TN__FN_COPYSIGN] = copy_half_signs};
+    return type == TN_BOOL ? for_bools[function] : tn__is_half(type) ? for_halves[function] : NULL;
+}
+
+#define PACKED_SELECT(name, type)                                                                                      \
+    LOOP(name, type yes = ((const type *)b)[i], no = ((const type *)c)[i];                                             \
+         ((type *)out)[i] = ((const uint32_t *)a)[i] ? yes : no)
+PACKED_SELECT(select_8, uint8_t)
+PACKED_SELECT(select_16, uint16_t)
 
 static TARGET void count_signs(uint32_t *out, int64_t first, int64_t step, int64_t count) {
     for (int64_t i = 0; i < count; i++)
@@ -203,6 +253,8 @@ const tn__host_loops LOOPS = {
                [TN_U16] = narrow_16,
                [TN_F16] = narrow_f16,
                [TN_BF16] = narrow_bf16},
+    .packed = packed,
+    .select_packed = {[1] = select_8, [2] = select_16},
     .copy = copy,
     .count_up = count_up,
     .count_signs = count_signs,

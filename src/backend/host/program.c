@@ -3,15 +3,20 @@
 
 #include "base/memory.h"
 
-/* An instruction takes at most this many steps in a phase: two of its own, and one to spread its value. */
-enum { STEPS_EACH = 3, COSTLY_STEP = 5 };
+/* An instruction takes at most this many steps in a phase: two of its own, and a conversion and a spread for each
+ * shape of its elements. */
+enum { STEPS_EACH = 5, COSTLY_STEP = 5 };
+
+/* The elements of a narrow type are either widened to lanes, or packed as they are in memory. */
+typedef enum packing { IN_LANES, PACKED } packing;
 
 typedef struct builder {
     const tn__kernel *kernel;
     tn__host_program *program;
     int phase;
-    /* For each instruction: the step that has its value, and the one that has it repeated for a higher level. */
-    int32_t value[TN__MAX_INSTRUCTIONS], spread[TN__MAX_INSTRUCTIONS];
+    /* For each instruction: the steps that have its value, and those that have it repeated for a higher level. */
+    int32_t value[TN__MAX_INSTRUCTIONS][2], spread[TN__MAX_INSTRUCTIONS][2];
+    uint8_t packing[TN__MAX_INSTRUCTIONS]; /* in which it is computed */
     uint8_t accumulator[TN__MAX_INSTRUCTIONS];
     int readers[TN__MAX_INSTRUCTIONS];
     int32_t last_aliased_load;
@@ -36,38 +41,64 @@ static int32_t emit_as(builder *build, tn__host_step step, tn__host_action actio
     return emit(build, step, name);
 }
 
-static int32_t emit_link(builder *build, tn__host_step step, tn__host_link_kind kind, tn_dtype type, const char *name) {
-    step.link = (uint8_t)kind;
-    step.slot = (uint8_t)tn__host_lane_of(type);
-    step.size = (uint8_t)tn__host_lane_size(type);
-    return emit_as(build, step, TN__STEP_LINK, name);
-}
-
-/* Passes a value through a conversion, if there is one. */
-static int32_t convert(builder *build, int32_t value, tn__host_loop *loop, size_t size, const char *name) {
-    tn__host_step step = {.loop = loop, .argument = {value}, .argument_count = 1, .size = (uint8_t)size};
-    return loop ? emit(build, step, name) : value;
-}
-
 static const tn__host_lane_loops *loops_for(const builder *build, tn_dtype type) {
     return build->program->loops->lanes[tn__host_lane_of(type)];
 }
 
-/* Rounds or wraps a value to a type that is narrower than its lanes. */
-static int32_t fit(builder *build, int32_t value, tn_dtype type) {
-    return convert(build, value, tn__is_narrow(type) ? loops_for(build, type)->cast[type] : NULL, 4, "round");
+/* The links for a step in the lanes of `type`, or NULL. */
+static const tn__host_links *links_for(const builder *build, tn_dtype type) {
+    return tn__host_is_pass(build->phase) ? loops_for(build, type)->links : NULL;
 }
 
-static int32_t spread(builder *build, int index) {
-    if (build->spread[index] == TN__HOST_NONE) {
-        tn__host_step step = {.action = TN__STEP_SPREAD,
-                              .argument = {build->value[index]},
-                              .argument_count = 1,
-                              .size = (uint8_t)tn__host_lane_size(build->kernel->program[index].type)};
-        build->spread[index] = emit(build, step, "spread");
-    }
-    return build->spread[index];
+/* What the linkage leaves out of `take` and `keep` is that of the lanes themselves. */
+static int32_t emit_link(builder *build, tn__host_step step, tn__host_linkage link, tn_dtype lanes, const char *name) {
+    const tn__host_links *links = links_for(build, lanes);
+    step.link = link;
+    step.link.take = link.take ? link.take : links->take[tn__widened(lanes)];
+    step.link.keep = link.keep ? link.keep : links->keep[tn__widened(lanes)];
+    step.slot = (uint8_t)tn__host_lane_of(lanes);
+    return emit_as(build, step, TN__STEP_LINK, name);
 }
+
+/* Conversions. */
+
+static tn__host_step conversion(int32_t value, tn__host_loop *loop, size_t size) {
+    return (tn__host_step){.loop = loop, .argument = {value}, .argument_count = 1, .size = (uint8_t)size};
+}
+
+static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype to) {
+    tn__host_step step = conversion(value, loops_for(build, from)->cast[to], tn__host_lane_size(to));
+    const tn__host_links *links = links_for(build, from);
+    const char *name = tn__types[to].name;
+    if (links && links->cast[to])
+        return emit_link(build, step,
+                         (tn__host_linkage){.code = {links->cast[to]}, .keep = to == TN_BOOL ? links->keep[to] : NULL},
+                         from, name);
+    if (links && to == TN_F64)
+        return emit_link(build, step, (tn__host_linkage){.take = links_for(build, to)->take[TN_F32]}, to, name);
+    return emit(build, step, name);
+}
+
+/* Rounds or wraps a value to a type that is narrower than its lanes. */
+static int32_t fit(builder *build, int32_t value, tn_dtype type) {
+    return tn__is_narrow(type) ? emit_cast(build, value, type, type) : value;
+}
+
+static int32_t repack(builder *build, int32_t value, tn_dtype type, packing wanted) {
+    const tn__host_loops *loops = build->program->loops;
+    const tn__host_links *links = links_for(build, type);
+    const char *name = wanted == PACKED ? "narrow" : "widen";
+    tn__host_step step = wanted == PACKED ? conversion(value, loops->narrow[type], tn__types[type].size)
+                                          : conversion(value, loops->widen[type], tn__host_lane_size(type));
+    if (!links)
+        return emit(build, step, name);
+    return emit_link(build, step,
+                     wanted == PACKED ? (tn__host_linkage){.keep = links->keep[type], .passes_on = true}
+                                      : (tn__host_linkage){.take = links->take[type]},
+                     type, name);
+}
+
+/* What an instruction reads. */
 
 /* The level at which an instruction reads its arguments. */
 static tn__level reading_level(const tn__instruction *instruction) {
@@ -76,17 +107,94 @@ static tn__level reading_level(const tn__instruction *instruction) {
     return everywhere ? TN__PER_ELEMENT : (tn__level)instruction->level;
 }
 
-static int32_t emit_store(builder *build, tn__host_step step, tn_dtype type) {
+static bool applies(const tn__instruction *instruction, tn__function function) {
+    return instruction->opcode == TN__OP_APPLY && instruction->detail == function &&
+           instruction->level == TN__PER_ELEMENT;
+}
+
+static bool is_sign_of_position(const tn__instruction *all, const tn__instruction *instruction) {
+    return applies(instruction, TN__FN_SIGNBIT) && all[instruction->argument[0]].opcode == TN__OP_POSITION;
+}
+
+/* The instruction whose arguments an instruction's step reads. The sign of a position and a sum of products do their
+ * own argument's work too. */
+static const tn__instruction *reader_of(const builder *build, int index) {
+    const tn__instruction *all = build->kernel->program, *instruction = &all[index];
+    if (instruction->argument_count != 1)
+        return instruction;
+    const tn__instruction *inner = &all[instruction->argument[0]];
+    bool sums_products = instruction->opcode == TN__OP_REDUCE && instruction->detail == TN__SUM &&
+                         (applies(inner, TN__FN_MUL) || applies(inner, TN__FN_SQUARE)) &&
+                         (inner->type == TN_F32 || inner->type == TN_F64) &&
+                         build->readers[instruction->argument[0]] == 1;
+    return sums_products || is_sign_of_position(all, instruction) ? inner : instruction;
+}
+
+/* Elements stay packed through steps that only move them or change their bits. */
+static packing packing_of(const builder *build, const tn__instruction *instruction) {
+    const tn__instruction *all = build->kernel->program;
+    tn_dtype type = (tn_dtype)instruction->type;
+    if (!tn__is_narrow(type))
+        return IN_LANES;
+    if (instruction->opcode == TN__OP_LOAD || instruction->opcode == TN__OP_GATHER ||
+        instruction->opcode == TN__OP_STORE)
+        return PACKED;
+    bool chooses = instruction->opcode == TN__OP_SELECT && is_sign_of_position(all, &all[instruction->argument[0]]);
+    bool stays = chooses || (instruction->opcode == TN__OP_APPLY && instruction->level == TN__PER_ELEMENT &&
+                             build->program->loops->packed((tn__function)instruction->detail, type));
+    for (int a = chooses; stays && a < instruction->argument_count; a++) {
+        int argument = instruction->argument[a];
+        stays = all[argument].level == TN__UNIFORM ||
+                (all[argument].level == TN__PER_ELEMENT && build->packing[argument] == PACKED);
+    }
+    return stays ? PACKED : IN_LANES;
+}
+
+static packing packing_read(const builder *build, int index, int which) {
+    tn__opcode opcode = (tn__opcode)build->kernel->program[index].opcode;
+    return which == 0 && (opcode == TN__OP_SELECT || opcode == TN__OP_GATHER) ? IN_LANES
+                                                                              : (packing)build->packing[index];
+}
+
+static int32_t emit_instruction(builder *build, int index);
+
+/* The step with an instruction's value. This emits what is missing, depth first, so that a chain can hold on to it. */
+static int32_t value_of(builder *build, int index, packing wanted) {
+    int32_t *known = build->value[index];
+    packing own = (packing)build->packing[index];
+    if (known[wanted] == TN__HOST_NONE && known[own] == TN__HOST_NONE)
+        known[own] = emit_instruction(build, index);
+    if (known[wanted] == TN__HOST_NONE)
+        known[wanted] = repack(build, known[own], (tn_dtype)build->kernel->program[index].type, wanted);
+    return known[wanted];
+}
+
+static int32_t argument_of(builder *build, int index, int which) {
+    const tn__instruction *reader = reader_of(build, index);
+    int argument = reader->argument[which];
+    packing wanted = packing_read(build, index, which);
+    int32_t value = value_of(build, argument, wanted), *spread = &build->spread[argument][wanted];
+    tn__level level = (tn__level)build->kernel->program[argument].level;
+    if (level >= reading_level(reader))
+        return value;
+    tn__host_step step = conversion(value, NULL, build->program->steps[value].size);
+    step.kept = level == TN__PER_ROW && build->program->tiling.rows_across;
+    if (*spread == TN__HOST_NONE)
+        *spread = emit_as(build, step, TN__STEP_SPREAD, "spread");
+    return *spread;
+}
+
+/* Instructions. */
+
+static int32_t emit_store(builder *build, tn__host_step step) {
     tn__host_program *program = build->program;
-    step.argument[0] = convert(build, step.argument[0], program->loops->narrow[type], tn__types[type].size, "narrow");
     tn__host_step *source = &program->steps[step.argument[0]];
     bool early = program->operands[step.slot].aliased && step.argument[0] <= build->last_aliased_load;
     if (source->target == TN__HOST_NONE && step.argument[0] >= program->phase_start[build->phase] && !early &&
         !source->kept)
         source->target = step.slot;
-    step.action = TN__STEP_STORE;
     step.size = 0;
-    return emit(build, step, "store");
+    return emit_as(build, step, TN__STEP_STORE, "store");
 }
 
 static bool repeats_down(const builder *build, int slot) {
@@ -94,18 +202,13 @@ static bool repeats_down(const builder *build, int slot) {
     return tn__host_is_pass(build->phase) && down->shape.rank == 1 && down->stride[0] == 0 && down->shape.size[0] > 1;
 }
 
-static int32_t emit_read(builder *build, tn__host_step step, tn__host_action action, tn_dtype type) {
-    step.action = (uint8_t)action;
-    step.size = (uint8_t)tn__types[type].size;
+static int32_t emit_read(builder *build, tn__host_step step, tn__host_action action) {
     step.kept = action == TN__STEP_LOAD && repeats_down(build, step.slot);
-    int32_t value = emit(build, step, action == TN__STEP_LOAD ? "load" : "gather");
+    int32_t value = emit_as(build, step, action, action == TN__STEP_LOAD ? "load" : "gather");
     if (build->program->operands[step.slot].aliased)
         build->last_aliased_load = value;
     build->program->cost += !tn__host_is_pass(build->phase) ? 0 : action == TN__STEP_LOAD ? 1 : COSTLY_STEP;
-    tn__host_step widen = {.loop = build->program->loops->widen[type], .argument = {value}, .argument_count = 1};
-    if (type == TN_F16 && tn__host_is_pass(build->phase))
-        return emit_link(build, widen, TN__LINK_TAKE_F16, type, "widen");
-    return convert(build, value, widen.loop, 4, "widen");
+    return value;
 }
 
 /* Whether a result can be a value that its type does not have. */
@@ -132,29 +235,38 @@ static bool needs_fitting(tn__function function, tn_dtype type) {
            !(exact[function] && tn__is_float(type));
 }
 
-static int32_t emit_apply(builder *build, tn__host_step step, tn__function function, tn_dtype from) {
-    static const uint8_t links[TN__FUNCTION_COUNT] = {[TN__FN_ADD] = TN__LINK_ADD,
-                                                      [TN__FN_SUB] = TN__LINK_SUB,
-                                                      [TN__FN_MUL] = TN__LINK_MUL,
-                                                      [TN__FN_DIV] = TN__LINK_DIV,
-                                                      [TN__FN_SQUARE] = TN__LINK_SQUARE};
+static int32_t emit_apply(builder *build, tn__host_step step, int index, tn_dtype from) {
+    tn__function function = (tn__function)build->kernel->program[index].detail;
     const tn__function_row *row = &tn__functions[function];
+    if (build->packing[index] == PACKED) {
+        step.loop = build->program->loops->packed(function, from);
+        return emit(build, step, row->name);
+    }
     build->program->cost += tn__host_is_pass(build->phase) && row->cost == TN__COSTLY ? COSTLY_STEP : 0;
-    bool chained = links[function] && tn__host_is_pass(build->phase) && tn__is_float(from);
     step.loop = loops_for(build, from)->apply[function];
-    int32_t value = chained ? emit_link(build, step, (tn__host_link_kind)links[function], from, row->name)
-                            : emit(build, step, row->name);
+    const tn__host_links *links = links_for(build, from);
+    int32_t value = links && links->apply[function]
+                        ? emit_link(build, step,
+                                    (tn__host_linkage){.code = {links->apply[function], links->reversed[function]},
+                                                       .keep = row->rule == TN__TEST ? links->keep[TN_BOOL] : NULL},
+                                    from, row->name)
+                        : emit(build, step, row->name);
     return needs_fitting(function, from) ? fit(build, value, from) : value;
 }
 
 static int32_t emit_select(builder *build, tn__host_step step, tn_dtype type) {
     const tn__host_step *condition = &build->program->steps[step.argument[0]];
-    step.loop = loops_for(build, type)->select;
-    if (condition->action != TN__STEP_SIGN)
+    const tn__host_links *links = links_for(build, type);
+    step.loop = step.size < 4 ? build->program->loops->select_packed[step.size] : loops_for(build, type)->select;
+    if (condition->action == TN__STEP_SIGN) {
+        step.slot = condition->slot;
+        build->program->tested |= UINT32_C(1) << step.slot;
+        return emit_as(build, step, TN__STEP_CHOOSE, "choose");
+    }
+    if (!links)
         return emit(build, step, "select");
-    step.slot = condition->slot;
-    build->program->tested |= UINT32_C(1) << step.slot;
-    return emit_as(build, step, TN__STEP_CHOOSE, "choose");
+    return emit_link(build, step, (tn__host_linkage){.take = links->take[TN_BOOL], .code = {links->select}}, type,
+                     "select");
 }
 
 static int32_t emit_fold(builder *build, tn__host_step step, int index) {
@@ -163,60 +275,45 @@ static int32_t emit_fold(builder *build, tn__host_step step, int index) {
     return emit_as(build, step, TN__STEP_FOLD, "fold");
 }
 
-/* A sum of products, or of what a chain computes, starts within a chain. Then its fold is left to the end of the pass.
- */
+/* A reduction of products, of what a chain computes, or down the lines starts within a chain. Then its fold is left to
+ * the end of the pass. */
 static int32_t emit_reduce(builder *build, tn__host_step step, int index, tn_dtype from) {
-    const tn__host_program *program = build->program;
-    bool chained = build->kernel->program[index].detail == TN__SUM &&
-                   (step.argument_count == 2 || program->steps[step.argument[0]].action == TN__STEP_LINK);
-    return chained ? emit_link(build, step, TN__LINK_SUM, from, "partial sums") : emit_fold(build, step, index);
+    const tn__instruction *instruction = &build->kernel->program[index], *reader = reader_of(build, index);
+    const tn__host_links *links = links_for(build, from);
+    if (!links || !links->fold[instruction->detail][0] ||
+        !(reader != instruction || build->program->steps[step.argument[0]].action == TN__STEP_LINK ||
+          build->program->tiling.rows_across))
+        return emit_fold(build, step, index);
+    tn__function terms = reader == instruction ? TN__FN_POSITIVE : (tn__function)reader->detail;
+    tn__host_link_code *const *code = terms == TN__FN_MUL      ? links->sum_products
+                                      : terms == TN__FN_SQUARE ? links->sum_squares
+                                                               : links->fold[instruction->detail];
+    step.loop = loops_for(build, from)->apply[terms];
+    return emit_link(build, step, (tn__host_linkage){.code = {code[0], code[1]}, .folds = true, .passes_on = true},
+                     from, "partial results");
 }
 
-static bool applies(const tn__instruction *instruction, tn__function function) {
-    return instruction->opcode == TN__OP_APPLY && instruction->detail == function &&
-           instruction->level == TN__PER_ELEMENT;
-}
-
-static bool is_sign_of_position(const tn__instruction *all, const tn__instruction *instruction) {
-    return applies(instruction, TN__FN_SIGNBIT) && all[instruction->argument[0]].opcode == TN__OP_POSITION;
-}
-
-/* The instruction whose arguments an instruction's step reads. The sign of a position and a sum of products do their
- * own argument's work too. */
-static const tn__instruction *reader_of(const builder *build, int index) {
-    const tn__instruction *all = build->kernel->program, *instruction = &all[index];
-    if (instruction->argument_count != 1)
-        return instruction;
-    const tn__instruction *inner = &all[instruction->argument[0]];
-    bool sums_products = instruction->opcode == TN__OP_REDUCE && instruction->detail == TN__SUM &&
-                         applies(inner, TN__FN_MUL) && (inner->type == TN_F32 || inner->type == TN_F64) &&
-                         build->readers[instruction->argument[0]] == 1;
-    return sums_products || is_sign_of_position(all, instruction) ? inner : instruction;
-}
-
-/* Emits an instruction whose arguments exist, and returns its value. For a reduction, see emit_reduce. */
+/* Emits an instruction after its arguments, and returns its value. For a reduction, see emit_reduce. */
 static int32_t emit_instruction(builder *build, int index) {
-    const tn__instruction *all = build->kernel->program, *instruction = &all[index];
+    const tn__instruction *all = build->kernel->program, *instruction = &all[index], *reader = reader_of(build, index);
     tn_dtype type = (tn_dtype)instruction->type;
     tn_dtype from = instruction->argument_count ? (tn_dtype)all[instruction->argument[0]].type : type;
-    const tn__instruction *reader = reader_of(build, index);
-    tn__host_step step = {
-        .argument_count = reader->argument_count, .slot = reader->slot, .size = (uint8_t)tn__host_lane_size(type)};
-    for (int i = 0; i < reader->argument_count; i++) {
-        int argument = reader->argument[i];
-        step.argument[i] =
-            all[argument].level < reading_level(reader) ? spread(build, argument) : build->value[argument];
-    }
+    tn__host_step step = {.argument_count = reader->argument_count, .slot = reader->slot};
+    step.size = (uint8_t)(build->packing[index] == PACKED ? tn__types[type].size : tn__host_lane_size(type));
+    /* A select's condition comes last, since a chain must hold it. */
+    for (int i = 0, skipped = instruction->opcode == TN__OP_SELECT; i < reader->argument_count; i++)
+        step.argument[(i + skipped) % 3] = argument_of(build, index, (i + skipped) % 3);
     if (is_sign_of_position(all, instruction)) {
         step.kept = repeats_down(build, step.slot);
         return emit_as(build, step, TN__STEP_SIGN, "sign");
     }
     switch ((tn__opcode)instruction->opcode) {
     case TN__OP_LOAD:
-        return emit_read(build, step, TN__STEP_LOAD, type);
+        return emit_read(build, step, TN__STEP_LOAD);
     case TN__OP_GATHER:
-        return emit_read(build, step, TN__STEP_GATHER, type);
+        return emit_read(build, step, TN__STEP_GATHER);
     case TN__OP_POSITION:
+        step.kept = repeats_down(build, step.slot);
         return emit_as(build, step, TN__STEP_POSITION, "position");
     case TN__OP_SCALAR:
         return emit_as(build, step, TN__STEP_SCALAR, "scalar");
@@ -226,11 +323,10 @@ static int32_t emit_instruction(builder *build, int index) {
     case TN__OP_PRODUCT:
         return fit(build, emit_as(build, step, TN__STEP_PRODUCT, "product"), type);
     case TN__OP_APPLY:
-        return emit_apply(build, step, (tn__function)instruction->detail, from);
+        return emit_apply(build, step, index, from);
     case TN__OP_CAST:
-        if (type == from || type == tn__widened(from))
-            return step.argument[0];
-        return convert(build, step.argument[0], loops_for(build, from)->cast[type], step.size, tn__types[type].name);
+        return type == from || type == tn__widened(from) ? step.argument[0]
+                                                         : emit_cast(build, step.argument[0], from, type);
     case TN__OP_SELECT:
         return emit_select(build, step, type);
     case TN__OP_REDUCE:
@@ -238,8 +334,10 @@ static int32_t emit_instruction(builder *build, int index) {
     case TN__OP_STORE:
         break;
     }
-    return emit_store(build, step, from);
+    return emit_store(build, step);
 }
+
+/* Phases. */
 
 static void begin_phase(builder *build, int phase) {
     tn__host_program *program = build->program;
@@ -249,17 +347,27 @@ static void begin_phase(builder *build, int phase) {
         tn__text_put(&program->listing, tn__host_is_pass(phase) ? "for each tile:\n" : "for each block of rows:\n");
 }
 
+/* Emits an instruction that belongs to no pass, with the packings of its value that any reader takes. */
+static void emit_ahead(builder *build, int index) {
+    const tn__kernel *kernel = build->kernel;
+    value_of(build, index, (packing)build->packing[index]);
+    for (int reader = index + 1;
+         tn__is_narrow((tn_dtype)kernel->program[index].type) && reader < kernel->instruction_count; reader++)
+        for (int a = 0; a < kernel->program[reader].argument_count; a++)
+            if (kernel->program[reader].argument[a] == index)
+                value_of(build, index, packing_read(build, reader, a));
+}
+
 static void emit_uniform(builder *build) {
     const tn__kernel *kernel = build->kernel;
     for (int i = 0; i < kernel->instruction_count; i++) {
-        const tn__instruction *instruction = &kernel->program[i];
-        if (reading_level(instruction) == TN__UNIFORM) {
-            build->value[i] = emit_instruction(build, i);
-            continue;
-        }
-        for (int a = 0; a < instruction->argument_count; a++)
-            if (kernel->program[instruction->argument[a]].level == TN__UNIFORM)
-                spread(build, instruction->argument[a]);
+        const tn__instruction *reader = reader_of(build, i);
+        if (reading_level(&kernel->program[i]) == TN__UNIFORM)
+            emit_ahead(build, i);
+        else
+            for (int a = 0; a < reader->argument_count; a++)
+                if (kernel->program[reader->argument[a]].level == TN__UNIFORM)
+                    argument_of(build, i, a);
     }
 }
 
@@ -271,63 +379,49 @@ static void emit_rows(builder *build, int pass) {
         if (instruction->level != TN__PER_ROW || stage != pass)
             continue;
         tn__host_step result = {.slot = build->accumulator[i], .size = (uint8_t)tn__host_lane_size(instruction->type)};
-        build->value[i] = instruction->opcode == TN__OP_REDUCE ? emit_as(build, result, TN__STEP_REDUCED, "reduced")
-                                                               : emit_instruction(build, i);
+        if (instruction->opcode == TN__OP_REDUCE)
+            build->value[i][IN_LANES] = emit_as(build, result, TN__STEP_REDUCED, "reduced");
+        emit_ahead(build, i);
     }
 }
 
-/* Where a row is one tile, the values of earlier passes are still there. Otherwise a pass computes all it needs. */
+static void forget(int32_t *steps) { steps[IN_LANES] = steps[PACKED] = TN__HOST_NONE; }
+
+/* Where a row is one tile, the values of earlier passes are still there. Otherwise a pass computes all it needs.
+ * Stores follow all loads, as an update in place needs. */
 static void emit_pass(builder *build, int pass) {
     const tn__kernel *kernel = build->kernel;
-    bool needed[TN__MAX_INSTRUCTIONS] = {0};
-    for (int i = kernel->instruction_count - 1; i >= 0; i--) {
-        const tn__instruction *instruction = &kernel->program[i];
-        if (build->program->tiling.row_tiles > 1 && instruction->level == TN__PER_ROW)
-            build->spread[i] = TN__HOST_NONE;
-        if (build->program->tiling.row_tiles > 1 && instruction->level == TN__PER_ELEMENT)
-            build->value[i] = TN__HOST_NONE;
-        if (instruction->opcode == TN__OP_REDUCE)
-            needed[i] = instruction->stage == pass + 1;
-        else if (instruction->opcode == TN__OP_STORE)
-            needed[i] = instruction->level != TN__PER_ROW && pass == build->program->passes - 1;
-        else
-            needed[i] = needed[i] && instruction->level == TN__PER_ELEMENT && build->value[i] == TN__HOST_NONE;
-        const tn__instruction *reader = reader_of(build, i);
-        for (int a = 0; needed[i] && a < reader->argument_count; a++)
-            needed[reader->argument[a]] = true;
-    }
-    for (int i = 0; i < kernel->instruction_count; i++)
-        if (needed[i])
-            build->value[i] = emit_instruction(build, i);
-    for (int i = 0; i < kernel->instruction_count; i++)
-        if (needed[i] && kernel->program[i].opcode == TN__OP_REDUCE &&
-            build->program->steps[build->value[i]].action == TN__STEP_LINK)
-            emit_fold(build, (tn__host_step){.argument = {build->value[i]}, .argument_count = 1}, i);
-}
-
-static void add_accumulators(builder *build) {
-    const tn__kernel *kernel = build->kernel;
-    tn__host_program *program = build->program;
-    int64_t depth = 2;
-    while (program->tiling.row_tiles >> (depth - 1))
-        depth++;
-    program->entry_bytes = 8 * (size_t)tn__host_whole_groups(program->tiling.rows);
+    for (int i = 0; build->program->tiling.row_tiles > 1 && i < kernel->instruction_count; i++)
+        if (kernel->program[i].level != TN__UNIFORM)
+            forget(kernel->program[i].level == TN__PER_ROW ? build->spread[i] : build->value[i]);
+    int32_t begun[TN__MAX_INSTRUCTIONS]; /* the step of each reduction or store that this pass has */
     for (int i = 0; i < kernel->instruction_count; i++) {
         const tn__instruction *instruction = &kernel->program[i];
-        if (instruction->opcode != TN__OP_REDUCE)
-            continue;
-        tn_dtype type = (tn_dtype)kernel->program[instruction->argument[0]].type;
-        build->accumulator[i] = (uint8_t)program->accumulator_count;
-        tn__host_accumulator *accumulator = &program->accumulators[program->accumulator_count++];
-        *accumulator = (tn__host_accumulator){.reducer = loops_for(build, type)->reduce[instruction->detail],
-                                              .reduction = (tn__reduction)instruction->detail,
-                                              .type = type,
-                                              .locates = instruction->detail >= TN__ARGMAX,
-                                              .pass = instruction->stage - 1};
-        accumulator->stack = tn__host_claim(&program->workspace_bytes, 2 * depth, program->entry_bytes);
-        if (program->tiling.rows_across)
-            accumulator->spare = tn__host_claim(&program->workspace_bytes, program->tiling.points, 16);
+        begun[i] = TN__HOST_NONE;
+        if (instruction->opcode == TN__OP_REDUCE && instruction->stage == pass + 1)
+            begun[i] = emit_instruction(build, i);
+        if (instruction->opcode == TN__OP_STORE && instruction->level != TN__PER_ROW &&
+            pass == build->program->passes - 1)
+            begun[i] = argument_of(build, i, 0);
     }
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        if (begun[i] != TN__HOST_NONE && kernel->program[i].opcode == TN__OP_STORE)
+            emit_instruction(build, i);
+        else if (begun[i] != TN__HOST_NONE && build->program->steps[begun[i]].action == TN__STEP_LINK)
+            emit_fold(build, conversion(begun[i], NULL, 0), i);
+    }
+}
+
+static void add_accumulator(builder *build, int index) {
+    const tn__instruction *all = build->kernel->program, *instruction = &all[index];
+    tn__host_program *program = build->program;
+    tn_dtype type = (tn_dtype)all[instruction->argument[0]].type;
+    build->accumulator[index] = (uint8_t)program->accumulator_count;
+    program->accumulators[program->accumulator_count++] =
+        (tn__host_accumulator){.reducer = loops_for(build, type)->reduce[instruction->detail],
+                               .reduction = (tn__reduction)instruction->detail,
+                               .type = type,
+                               .locates = instruction->detail >= TN__ARGMAX};
 }
 
 static tn__host_operand operand_on(const tn__operand *operand, const tn__host_grid *grid) {
@@ -342,8 +436,8 @@ static tn__host_operand operand_on(const tn__operand *operand, const tn__host_gr
                               .highest = operand->highest - operand->layout.offset};
 }
 
-tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
-                                tn__host_routine *routine) {
+tn_status tn__host_program_write(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
+                                 tn__host_routine *routine) {
     int passes = kernel->passes > 1 ? kernel->passes : 1;
     size_t most_steps = (size_t)(passes + 1) * STEPS_EACH * (size_t)kernel->instruction_count;
     tn__host_program *program =
@@ -362,13 +456,15 @@ tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, 
         tn__text_put(&program->listing, "once:\n");
 
     builder build = {.kernel = kernel, .program = program};
-    for (int i = 0; i < TN__MAX_INSTRUCTIONS; i++)
-        build.value[i] = build.spread[i] = TN__HOST_NONE;
-    for (int i = 0; i < kernel->instruction_count; i++)
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        forget(build.value[i]);
+        forget(build.spread[i]);
+        build.packing[i] = (uint8_t)packing_of(&build, &kernel->program[i]);
         for (int a = 0; a < kernel->program[i].argument_count; a++)
             build.readers[kernel->program[i].argument[a]]++;
-    tn__host_claim(&program->workspace_bytes, (int64_t)most_steps, sizeof(tn__host_value));
-    add_accumulators(&build);
+        if (kernel->program[i].opcode == TN__OP_REDUCE)
+            add_accumulator(&build, i);
+    }
     emit_uniform(&build);
     for (int pass = 0; pass <= passes; pass++) {
         begin_phase(&build, 1 + 2 * pass);
@@ -380,8 +476,14 @@ tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, 
     }
     program->phase_start[2 + 2 * passes] = program->step_count;
     TN__TRY(tn__host_schedule(program));
-    routine->workspace_bytes = program->workspace_bytes;
     return tn__text_check(&program->listing);
+}
+
+tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
+                                tn__host_routine *routine) {
+    TN__TRY(tn__host_program_write(host, kernel, tiling, routine));
+    tn__host_program_place(routine);
+    return TN_OK;
 }
 
 void tn__host_program_free(tn__host_program *program) {

@@ -4,9 +4,11 @@
  * 1 + 2p holds the per-row values that the pass needs and phase 2 + 2p is the pass itself, over one tile. The last
  * phase holds the remaining per-row values, and their stores.
  *
- * Within a pass, arithmetic on floats is put off until another step needs it, and then runs as one chain; see
+ * Within a pass, cheap operations on floats are put off until another step needs them, and then run as one chain; see
  * loops_chain.h. A select by the sign of a position, as in a concatenation, is settled for a whole tile where it can
- * be, and the steps of the other side are skipped. */
+ * be, and the steps of the other side are skipped. Narrow elements are widened only for a step that needs that.
+ *
+ * program.c writes the steps, schedule.c and registers.c complete them, and evaluate.c runs them. */
 #ifndef TN_BACKEND_HOST_PROGRAM_H
 #define TN_BACKEND_HOST_PROGRAM_H
 
@@ -16,7 +18,7 @@
 
 typedef enum tn__host_action {
     TN__STEP_LOOP,
-    TN__STEP_LINK, /* of a chain in the lanes `slot` */
+    TN__STEP_LINK, /* of a chain in the lanes `slot`. In a tile below a block it is a loop */
     TN__STEP_LOAD,
     TN__STEP_STORE,
     TN__STEP_POSITION,
@@ -33,8 +35,8 @@ typedef enum tn__host_action {
 
 enum { TN__HOST_NONE = -1, TN__HOST_LONGEST_CHAIN = 32 };
 
-/* A load asks for the whole of the next tile at once only up to this size; more would stall it. */
-enum { TN__HOST_FETCHED_TILE = 1024 };
+/* From this width on, a tile's lines repay being taken one by one, wherever they lie. */
+enum { TN__HOST_LONG_LINE = 2 * TN__HOST_BLOCK };
 
 static inline bool tn__host_is_pass(int phase) { return phase > 0 && phase % 2 == 0; }
 static inline int64_t tn__host_whole_groups(int64_t count) { return tn__round_up(tn__max(count, 1), TN__HOST_GROUP); }
@@ -43,6 +45,27 @@ static inline int64_t tn__host_whole_groups(int64_t count) { return tn__round_up
 static inline uint64_t tn__host_side(int slot, bool negative) { return UINT64_C(1) << (2 * slot + negative); }
 _Static_assert(2 * TN__MAX_OPERANDS <= 64, "a set of sides is one word");
 
+/* How a value's readers need it to lie in a tile of long lines. In any other tile it is dense, or uniform. */
+typedef enum tn__host_form {
+    TN__ANY_FORM,    /* a line may also repeat one element */
+    TN__DENSE_LINES, /* at any distance from each other */
+    TN__DENSE_TILE
+} tn__host_form;
+
+/* What a step has as a link. It takes argument `first` unless it continues, runs its code with the other arguments, and
+ * keeps the result unless that is unstored. */
+typedef struct tn__host_linkage {
+    tn__host_link_code *take, *keep;
+    tn__host_link_code *code[2]; /* by `first`, or as in tn__host_links if it folds; NULL for a mere conversion */
+    uint8_t first;
+    bool folds;      /* its value is partial results, for a TN__STEP_FOLD */
+    bool passes_on;  /* the chain still holds the argument afterwards */
+    bool continues;  /* the chain holds its first argument already */
+    bool local;      /* its readers are in the same chain, so its register is one block */
+    bool unstored;   /* and they all continue from it */
+    bool fetches[3]; /* it is the first to read these arguments from memory */
+} tn__host_linkage;
+
 /* A step's value has the step's number. It lies in the step's register, or else in a tensor's own memory. */
 typedef struct tn__host_step {
     tn__host_loop *loop;
@@ -50,23 +73,25 @@ typedef struct tn__host_step {
     size_t place;        /* of its register in the workspace */
     int32_t argument[3]; /* earlier steps; 0 for those that it does not have */
     int32_t target;      /* an operand that a later step stores this value to, so that it may be made there */
+    int32_t last_read;   /* the last step that needs its value */
     uint8_t action;      /* tn__host_action */
+    uint8_t form;        /* tn__host_form */
     uint8_t argument_count;
     uint8_t slot;
     uint8_t size; /* of an element of its value */
-    uint8_t link; /* tn__host_link_kind */
     bool kept;    /* it has the same values on every line, and a register to itself, which it fills only if it must */
-    bool fetches[2];  /* a link that is the first to read these arguments from memory */
-    bool waits;       /* for the links that were put off */
-    bool continues;   /* a link whose first argument is what the chain holds */
-    bool unstored;    /* its readers all continue from it */
-    bool loose;       /* a load or spread that, in a pass, only links read: it may stay where it lies */
-    bool picks_lines; /* a load with one value for each line, or a check, that only gathers read: likewise */
+    bool linked;  /* only links read it */
+    bool waits;   /* for the links that were put off */
+    bool fetched; /* a load that a link fetches ahead for */
+    bool overwritten; /* a load whose memory changes before its last reader has run */
+    bool
+        picks_lines; /* a load with one value for each line, or a check, that only gathers read: it need not be dense */
+    tn__host_linkage link;
 } tn__host_step;
 
 /* What a run knows of a step. These are at the start of its workspace. */
 typedef struct tn__host_value {
-    tn__host_plane plane; /* the tile's values, line after line unless the step is loose */
+    tn__host_plane plane; /* the tile's values, in the step's form */
     tn__host_tile kept;   /* what the register of a kept step was last filled for */
 } tn__host_value;
 
@@ -75,8 +100,7 @@ typedef struct tn__host_accumulator {
     tn__host_reducer reducer;
     tn__reduction reduction;
     tn_dtype type;
-    bool locates; /* it gives a position */
-    int pass;
+    bool locates;        /* it gives a position */
     size_t stack, spare; /* places in the workspace; `spare` is as large as a tile */
 } tn__host_accumulator;
 
@@ -103,8 +127,7 @@ typedef struct tn__host_program {
     int passes, accumulator_count;
     int32_t step_count, phase_start[2 * TN__MAX_REDUCTIONS + 5];
     tn__host_step *steps;
-    uint32_t tested; /* a bit for each operand that a select tests the sign of */
-    size_t workspace_bytes;
+    uint32_t tested;    /* a bit for each operand that a select tests the sign of */
     size_t entry_bytes; /* of the values in one entry of a stack; its positions follow, and take as much */
     double cost;        /* of one point; see tn__host_parallel */
     tn__text listing;
@@ -112,12 +135,33 @@ typedef struct tn__host_program {
     tn__host_operand operands[];
 } tn__host_program;
 
+/* For how many elements a step repeats a uniform value. */
+static inline int64_t tn__host_uniform_length(const tn__host_program *program, const tn__host_step *spread) {
+    int64_t length = spread->form == TN__ANY_FORM ? program->tiling.rows : program->tiling.points;
+    return tn__max(tn__host_whole_groups(length), TN__HOST_BLOCK);
+}
+
 /* Gives the routine its program, and claims the start of its workspace. */
 tn_status tn__host_program_make(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
                                 tn__host_routine *routine);
 void tn__host_program_free(tn__host_program *program); /* NULL is harmless */
 
-/* The end of making a program: it completes the steps, and claims their registers. */
+/* Its two halves, for a family that fits its tiles to the program. Between them, a tiling of one pass may change its
+ * sizes. */
+tn_status tn__host_program_write(const tn__host *host, const tn__kernel *kernel, const tn__host_tiling *tiling,
+                                 tn__host_routine *routine);
+void tn__host_program_place(tn__host_routine *routine);
+
+/* How many bytes of registers a point of a tile keeps busy, if its lines are long, or if not. */
+int64_t tn__host_register_bytes(const tn__host_program *program, bool long_lines);
+
+/* Whether the sign of a position changes only along the lines, or only from line to line, and at most once. */
+static inline bool tn__host_sign_is_straight(const tn__host_access *position) {
+    return position->down.shape.rank == 1 && position->across.shape.rank == 1 &&
+           (position->down.stride[0] == 0 || position->across.stride[0] == 0);
+}
+
+/* The end of writing a program: it completes the steps. */
 tn_status tn__host_schedule(tn__host_program *program);
 
 /* How a family supplies TN__OP_PRODUCT. It returns the tile's values, line after line and in the lanes of their type:

@@ -38,7 +38,7 @@ static inline float tn__f16_round(float value) {
 
 static inline float tn__bf16_round(float value) {
     uint32_t bits = tn__bits_of(value), rounded = (bits + 0x7fffU + (bits >> 16 & 1)) & 0xffff0000U;
-    return tn__float_of((bits & 0x7fffffffU) > 255U << 23 ? 0x7fc00000U : rounded);
+    return tn__float_of(isnan(value) ? 0x7fc00000U : rounded);
 }
 
 /* Rounding to odd keeps the fact that bits were lost, so that a second rounding to fewer bits acts as the only one. */

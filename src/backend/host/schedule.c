@@ -1,19 +1,14 @@
-/* Looks at a program's steps together: which run as one chain, which a tile can skip, and which share a register. */
+/* Looks at a program's steps together: which run as one chain, which a tile can skip, and where values may lie. */
 #include "backend/host/program.h"
 
 #include "base/memory.h"
 
 static bool is_link(const tn__host_step *step) { return step->action == TN__STEP_LINK; }
 
-/* Makes a link start from the value that its chain holds, if that is one of its arguments. */
+/* Makes a link start from the value that its chain holds, if it can. */
 static void continue_from(tn__host_step *step, int32_t held) {
-    if (step->argument_count == 2 && step->argument[0] != held && step->argument[1] == held) {
-        step->argument[1] = step->argument[0];
-        step->argument[0] = held;
-        if (step->link == TN__LINK_SUB || step->link == TN__LINK_DIV)
-            step->link = step->link == TN__LINK_SUB ? TN__LINK_SUB_FROM : TN__LINK_DIV_INTO;
-    }
-    step->continues = step->argument[0] == held;
+    step->link.first = step->argument_count == 2 && step->argument[0] != held && step->argument[1] == held;
+    step->link.continues = step->argument[step->link.first] == held;
 }
 
 /* Links are put off until a step needs one of their values, or the pass ends. `runs_at` is the step they precede. */
@@ -31,24 +26,10 @@ static void form_chains(tn__host_step *steps, int32_t first, int32_t end, int32_
         }
         if (is_link(step)) {
             continue_from(step, held);
-            held = step->link == TN__LINK_SUM ? step->argument[0] : s;
+            held = step->link.passes_on ? step->argument[step->link.first] : s;
             links++, lane = step->slot;
             runs_at[s] = end;
         }
-    }
-}
-
-/* In a map, a chain of one step saves nothing, and its own loop is faster. */
-static void undo_lone_links(tn__host_program *program, int32_t *runs_at) {
-    for (int32_t s = 0, before = TN__HOST_NONE; s < program->step_count; s++) {
-        if (!is_link(&program->steps[s]))
-            continue;
-        bool alone = runs_at[s] != before;
-        before = runs_at[s];
-        for (int32_t next = s + 1; alone && next < before; next++)
-            alone = !is_link(&program->steps[next]);
-        if (alone)
-            program->steps[s].action = TN__STEP_LOOP, runs_at[s] = s;
     }
 }
 
@@ -64,94 +45,114 @@ static bool repeats_across(const tn__host_operand *operand) {
     return operand->access.across.shape.rank == 1 && operand->access.across.stride[0] == 0;
 }
 
-/* Tells each step what its readers ask of it. `last_read` is the last step that needs its register as it is. */
-static void follow_readers(tn__host_program *program, const int32_t *runs_at, int32_t *last_read) {
-    for (int32_t s = 0; s < program->step_count; s++) {
-        tn__host_step *step = &program->steps[s];
-        bool has_effect = step->size == 0 || step->action == TN__STEP_CHECK;
-        step->needs = has_effect ? 0 : UINT64_MAX;
-        step->loose = step->action == TN__STEP_LOAD || step->action == TN__STEP_SPREAD;
-        step->picks_lines = step->action == TN__STEP_CHECK ||
-                            (step->action == TN__STEP_LOAD && repeats_across(&program->operands[step->slot]));
-        step->unstored = true;
-        last_read[s] = runs_at[s];
+static tn__host_form form_read(const tn__host_program *program, const tn__host_step *step) {
+    switch ((tn__host_action)step->action) {
+    case TN__STEP_LINK:
+        return TN__ANY_FORM;
+    case TN__STEP_STORE:
+        return program->operands[step->slot].access.across.shape.rank == 1 ? TN__ANY_FORM : TN__DENSE_LINES;
+    case TN__STEP_LOOP:
+        return TN__DENSE_LINES;
+    case TN__STEP_CHOOSE:
+        return step->form == TN__DENSE_TILE ? TN__DENSE_TILE : TN__DENSE_LINES;
+    case TN__STEP_FOLD:
+        return program->tiling.rows_across || step->argument_count > 1 ? TN__DENSE_TILE : TN__DENSE_LINES;
+    default:
+        return TN__DENSE_TILE;
     }
+}
+
+static void assume_no_readers(const tn__host_program *program, tn__host_step *step, int32_t runs_at) {
+    bool has_effect = step->size == 0 || step->action == TN__STEP_CHECK;
+    step->needs = has_effect ? 0 : UINT64_MAX;
+    step->picks_lines = step->action == TN__STEP_CHECK ||
+                        (step->action == TN__STEP_LOAD && repeats_across(&program->operands[step->slot]));
+    step->link.local = step->link.unstored = is_link(step);
+    step->linked = true;
+    step->last_read = runs_at;
+}
+
+/* Tells each step what its readers ask of it. */
+static void follow_readers(tn__host_program *program, const int32_t *runs_at) {
+    for (int32_t s = 0; s < program->step_count; s++)
+        assume_no_readers(program, &program->steps[s], runs_at[s]);
     for (int32_t s = program->step_count - 1, phase = 1 + 2 * program->passes; s >= 0; s--) {
         while (s < program->phase_start[phase])
             phase--;
         tn__host_step *step = &program->steps[s];
         if (!tn__host_is_pass(phase))
             step->needs = 0;
-        if (is_link(step) && step->unstored)
-            step->size = 0;
         for (int a = 0; a < step->argument_count; a++) {
             tn__host_step *source = &program->steps[step->argument[a]];
-            int32_t *last = &last_read[step->argument[a]];
             source->needs &= step->needs | sides_that_read(step, a);
-            source->loose &= is_link(step) || !tn__host_is_pass(phase);
+            if (tn__host_is_pass(phase))
+                source->form = (uint8_t)tn__max(source->form, form_read(program, step));
             source->picks_lines &=
                 step->action == TN__STEP_GATHER || (step->action == TN__STEP_CHECK && step->picks_lines && a == 0);
-            source->unstored &= a == 0 && step->continues;
-            *last = (int32_t)tn__max(*last, step->action == TN__STEP_CHOOSE ? last_read[s] : runs_at[s]);
+            source->linked &= is_link(step);
+            source->link.local &= is_link(step) && runs_at[s] == runs_at[step->argument[a]];
+            source->link.unstored &= a == step->link.first && step->link.continues;
+            source->last_read =
+                (int32_t)tn__max(source->last_read, step->action == TN__STEP_CHOOSE ? step->last_read : runs_at[s]);
         }
     }
 }
 
-/* Where a load does not fetch ahead itself, the first link that reads it does. One that widens f16 always does. */
+/* Whether a load's readers have all run when `writer` has. A select may hand the load on to its own readers. */
+static bool is_read_before(const tn__host_program *program, int32_t load, int32_t writer, const int32_t *runs_at) {
+    for (int32_t s = load + 1; s < program->step_count; s++)
+        for (int a = 0; a < program->steps[s].argument_count; a++)
+            if (program->steps[s].argument[a] == load &&
+                (s > writer || runs_at[s] > runs_at[writer] || program->steps[s].action == TN__STEP_CHOOSE))
+                return false;
+    return true;
+}
+
+/* An update in place may write over what it loads. It is not known which store that is. */
+static void find_overwritten(tn__host_program *program, const int32_t *runs_at) {
+    for (int32_t load = 0; load < program->step_count; load++) {
+        tn__host_step *step = &program->steps[load];
+        if (step->action != TN__STEP_LOAD || !program->operands[step->slot].aliased)
+            continue;
+        for (int32_t s = load; s < program->step_count && !step->overwritten; s++) {
+            const tn__host_step *writer = &program->steps[s];
+            int32_t slot = writer->action == TN__STEP_STORE ? writer->slot : writer->target;
+            step->overwritten =
+                slot != TN__HOST_NONE && program->operands[slot].aliased && !is_read_before(program, load, s, runs_at);
+        }
+    }
+}
+
+/* The first link that reads a load asks for the memory ahead of it. One that widens always does. */
 static void choose_fetches(tn__host_program *program) {
     uint32_t fetched = 0;
     for (int32_t s = 0; s < program->step_count; s++) {
         tn__host_step *step = &program->steps[s];
-        for (int a = 0; a < step->argument_count; a++) {
-            const tn__host_step *load = &program->steps[step->argument[a]];
-            if (is_link(step) && step->link != TN__LINK_TAKE_F16 && load->action == TN__STEP_LOAD && !load->kept &&
-                !(fetched >> load->slot & 1) && (load->loose || program->tiling.points > TN__HOST_FETCHED_TILE)) {
-                step->fetches[a] = true;
-                fetched |= UINT32_C(1) << load->slot;
-            }
+        for (int a = 0; is_link(step) && a < step->argument_count; a++) {
+            tn__host_step *load = &program->steps[step->argument[a]];
+            if (load->action != TN__STEP_LOAD || load->kept || fetched >> load->slot & 1)
+                continue;
+            fetched |= UINT32_C(1) << load->slot;
+            load->fetched = true;
+            const tn__host_links *links = program->loops->lanes[step->slot]->links;
+            step->link.fetches[a] = a != step->link.first;
+            if (a == step->link.first && step->link.take == links->take[step->slot == TN__LANE_F32 ? TN_F32 : TN_F64])
+                step->link.take = links->fetch_and_take;
         }
-    }
-}
-
-/* A register of a pass is used again once its last reader has run. The others must last, and are never shared.
- * `busy_until` becomes INT32_MAX once a step's register is not to be had. */
-static void assign_registers(tn__host_program *program, int32_t *busy_until) {
-    for (int32_t s = 0, phase = 0; s < program->step_count; s++) {
-        while (s >= program->phase_start[phase + 1])
-            phase++;
-        tn__host_step *step = &program->steps[s];
-        bool shares = tn__host_is_pass(phase) && !step->kept;
-        int32_t donor = shares ? s - 1 : -1;
-        while (donor >= 0 && (busy_until[donor] >= s || program->steps[donor].size != step->size))
-            donor--;
-        if (donor >= 0) {
-            step->place = program->steps[donor].place;
-            busy_until[donor] = INT32_MAX;
-            continue;
-        }
-        bool spreads = step->action == TN__STEP_SPREAD,
-             whole_tile = tn__host_is_pass(phase) || (spreads && !step->loose);
-        int64_t count = whole_tile ? program->tiling.points : phase || spreads ? program->tiling.rows : 1;
-        step->place = tn__host_claim(&program->workspace_bytes, tn__host_whole_groups(count), step->size);
-        if (!shares)
-            busy_until[s] = INT32_MAX;
     }
 }
 
 tn_status tn__host_schedule(tn__host_program *program) {
-    int32_t *runs_at = tn__allocate(2 * (size_t)program->step_count, sizeof *runs_at);
+    int32_t *runs_at = tn__allocate((size_t)program->step_count, sizeof *runs_at);
     if (!runs_at)
         return tn__out_of_memory();
     for (int32_t s = 0; s < program->step_count; s++)
         runs_at[s] = s;
     for (int phase = 2; phase <= 2 * program->passes; phase += 2)
         form_chains(program->steps, program->phase_start[phase], program->phase_start[phase + 1], runs_at);
-    if (program->accumulator_count == 0)
-        undo_lone_links(program, runs_at);
-    int32_t *last_read = runs_at + program->step_count;
-    follow_readers(program, runs_at, last_read);
+    follow_readers(program, runs_at);
+    find_overwritten(program, runs_at);
     choose_fetches(program);
-    assign_registers(program, last_read);
     tn__free(runs_at);
     return TN_OK;
 }

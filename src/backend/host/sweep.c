@@ -5,15 +5,17 @@
 #include <stdlib.h>
 
 enum {
-    MAP_TILE = 512,           /* points: a few registers of this size share the first-level cache */
-    LARGE_MAP_TILE = 2048,    /* see map_points */
-    SHORT_PROGRAM = 4,        /* instructions at each point, loads and stores included */
+    MAP_TILE = 512,           /* points: many registers of this size share the first-level cache */
+    REGISTER_BYTES = 1 << 14, /* that they may take of it; see roomy_points */
+    AMPLE_TILE = 2048,        /* which is never made smaller for the sake of a team */
+    LARGEST_TILE = 1 << 14,
     REDUCE_TILE = 1024,       /* larger, since each tile ends in a horizontal step */
     LARGE_REDUCE_TILE = 8192, /* see reduction_points */
     LONGEST_FOLD = 4096,      /* a line is added up lane by lane, with an error that grows with its length */
     TRANSPOSE_TILE = 64,      /* of a tile that some operand crosses against its memory order */
     WINDOW_CHANNELS = 128,    /* so that a tile of a stencil or a pool has a good run of pixels */
     SHORT_ROW = 24,           /* shorter rows fill no vectors, so they are transposed and reduced side by side */
+    SHORT_ROWS_TILE = 3072,   /* which has long lines even then */
     WHOLE_ROW = 1 << 14,      /* the longest row whose values are kept from pass to pass */
     CACHED_POINTS = 1 << 16,  /* that several passes can read without leaving the second-level cache */
     ENOUGH_TASKS = 128,       /* for any team; it must not depend on the threads, since it shapes the sums */
@@ -69,24 +71,25 @@ static void measure(tn__host_sweep *sweep, const tn__kernel *kernel, const tn__h
         *(d < grid->split ? &sweep->lines : &sweep->points) *= kernel->space.size[grid->order[d]];
 }
 
-/* Shapes tiles of about `points` that are at most `width` wide. Where it can, it makes them whole groups. */
+/* Shapes tiles of about `points` that are at most `width` wide. Short lines make whole blocks where they can. */
 static void shape_tiles(tn__host_sweep *sweep, int64_t points, int64_t width) {
-    int64_t line = tn__max(sweep->points, 1);
-    sweep->width = tn__min(line, tn__round_up(tn__ceil_div(line, tn__ceil_div(line, width)), 16));
-    int64_t height = tn__max(points / sweep->width, 1), unit = 1;
-    while (unit * sweep->width % TN__HOST_GROUP)
-        unit *= 2;
-    if (2 * height >= unit)
-        height = tn__max(height / unit, 1) * unit;
-    sweep->height = tn__min(height, tn__max(sweep->lines, 1));
+    int64_t line = tn__max(sweep->points, 1), unit = width % TN__HOST_BLOCK ? TN__HOST_GROUP : TN__HOST_BLOCK;
+    sweep->width = tn__min(line, tn__round_up(tn__ceil_div(line, tn__ceil_div(line, width)), unit));
+    int64_t height = tn__max(points / sweep->width, 1), lines = 1;
+    while (sweep->width < TN__HOST_LONG_LINE && lines * sweep->width % (4 * (int64_t)TN__HOST_BLOCK) &&
+           2 * lines <= height)
+        lines *= 2;
+    sweep->height = tn__min(height / lines * lines, tn__max(sweep->lines, 1));
 }
 
-/* A short program needs few registers, and would spend much of a small tile's time on starting it. */
-static int64_t map_points(const tn__kernel *kernel) {
-    int steps = 0;
-    for (int i = 0; i < kernel->instruction_count; i++)
-        steps += kernel->program[i].level == TN__PER_ELEMENT;
-    return kernel->family == TN__MAP && steps <= SHORT_PROGRAM ? LARGE_MAP_TILE : MAP_TILE;
+/* A small tile spends much of its time on starting. So tiles grow while the program's registers fit the cache, and
+ * there are enough of them for a team. */
+static int64_t roomy_points(const tn__host_sweep *sweep, int64_t points) {
+    int64_t bytes = tn__host_register_bytes(sweep->base.program, sweep->points >= TN__HOST_LONG_LINE);
+    while (points < LARGEST_TILE && 2 * points * bytes <= REGISTER_BYTES &&
+           (points < AMPLE_TILE || 2 * points * ENOUGH_TILES <= sweep->lines * sweep->points))
+        points *= 2;
+    return points;
 }
 
 static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel) {
@@ -105,7 +108,7 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
     if (kernel->family == TN__CONVOLUTION || kernel->family == TN__MAX_POOL) {
         shape_tiles(sweep, (int64_t)TRANSPOSE_TILE * TRANSPOSE_TILE, WINDOW_CHANNELS);
     } else if (across < 0) {
-        shape_tiles(sweep, map_points(kernel), map_points(kernel));
+        shape_tiles(sweep, MAP_TILE, MAP_TILE);
     } else {
         int64_t area = (int64_t)TRANSPOSE_TILE * TRANSPOSE_TILE;
         shape_tiles(sweep, area, area / tn__min(kernel->space.size[across], TRANSPOSE_TILE) / 16 * 16);
@@ -122,34 +125,32 @@ static int64_t reduction_points(const tn__kernel *kernel) {
     return points;
 }
 
-/* Such a load stays in place only if its tile is dense. */
-static bool folds_a_load(const tn__kernel *kernel) {
-    for (int i = 0; i < kernel->instruction_count; i++)
-        if (kernel->program[i].opcode == TN__OP_REDUCE &&
-            kernel->program[kernel->program[i].argument[0]].opcode == TN__OP_LOAD)
-            return true;
-    return false;
-}
-
 /* For rows that run down the grid. */
-static void shape_tiles_down(tn__host_sweep *sweep, const tn__kernel *kernel) {
-    int64_t columns = sweep->lines, points = reduction_points(kernel);
+static void shape_tiles_down(tn__host_sweep *sweep, const tn__kernel *kernel, int64_t points) {
+    int64_t columns = sweep->lines;
     if (columns < SHORT_ROW && (kernel->passes > 1 || !tn__host_rows_follow_memory(kernel)))
-        shape_tiles(sweep, REDUCE_TILE, REDUCE_TILE / columns / 16 * 16);
+        shape_tiles(sweep, SHORT_ROWS_TILE, SHORT_ROWS_TILE / columns / TN__HOST_BLOCK * TN__HOST_BLOCK);
     else if (kernel->passes > 1)
         shape_tiles(sweep, points, tn__min(REDUCE_TILE, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP)));
     else
-        shape_tiles(sweep, sweep->points > REDUCE_TILE && folds_a_load(kernel) ? REDUCE_TILE : points, REDUCE_TILE);
+        shape_tiles(sweep, points, REDUCE_TILE);
 }
 
 /* For rows that are the grid's lines. Several share a tile only if they are whole, so that it is dense in memory. */
-static void shape_tiles_across(tn__host_sweep *sweep, const tn__kernel *kernel) {
-    int64_t columns = sweep->points, points = reduction_points(kernel);
+static void shape_tiles_across(tn__host_sweep *sweep, const tn__kernel *kernel, int64_t points) {
+    int64_t columns = sweep->points;
     int64_t run = kernel->space.rank ? kernel->space.size[kernel->space.rank - 1] : 1;
     int64_t width = tn__min(points, run >= REDUCE_TILE ? tn__min(run, LONGEST_FOLD) : LONGEST_FOLD);
     if (kernel->passes > 1 && columns <= WHOLE_ROW)
         width = tn__max(width, columns);
     shape_tiles(sweep, columns > width ? width : points, width);
+}
+
+static void shape_rows(tn__host_sweep *sweep, const tn__kernel *kernel, int64_t points, tn__host_tiling *tiling) {
+    (tiling->rows_across ? shape_tiles_down : shape_tiles_across)(sweep, kernel, points);
+    tiling->rows = tiling->rows_across ? sweep->width : sweep->height;
+    tiling->row_tiles =
+        tn__ceil_div(tn__section_size(kernel, TN__COLUMNS), tiling->rows_across ? sweep->height : sweep->width);
 }
 
 static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *kernel) {
@@ -165,12 +166,7 @@ static tn__host_tiling tile_reduction(tn__host_sweep *sweep, const tn__kernel *k
             tiling.grid.order[d] = (d + split) % rank;
     }
     measure(sweep, kernel, &tiling.grid);
-    if (tiling.rows_across)
-        shape_tiles_down(sweep, kernel);
-    else
-        shape_tiles_across(sweep, kernel);
-    tiling.rows = tiling.rows_across ? sweep->width : sweep->height;
-    tiling.row_tiles = tn__ceil_div(columns, tiling.rows_across ? sweep->height : sweep->width);
+    shape_rows(sweep, kernel, reduction_points(kernel), &tiling);
     return tiling;
 }
 
@@ -202,8 +198,16 @@ tn_status tn__host_sweep_plan(const tn__host *host, const tn__kernel *kernel, tn
     for (int i = 0; i < kernel->instruction_count; i++)
         has_rows |= kernel->program[i].level == TN__PER_ROW;
     tn__host_tiling tiling = has_rows ? tile_reduction(sweep, kernel) : tile_map(sweep, kernel);
+    TN__TRY(tn__host_program_write(host, kernel, &tiling, &sweep->base));
+    if (kernel->family == TN__REDUCE && kernel->passes <= 1) {
+        shape_rows(sweep, kernel, roomy_points(sweep, reduction_points(kernel)), &tiling);
+    } else if (kernel->family == TN__MAP && transposed_axis(kernel) < 0) {
+        int64_t points = roomy_points(sweep, MAP_TILE);
+        shape_tiles(sweep, points, points);
+    }
     tiling.points = sweep->height * sweep->width;
-    TN__TRY(tn__host_program_make(host, kernel, &tiling, &sweep->base));
+    sweep->base.program->tiling = tiling;
+    tn__host_program_place(&sweep->base);
     if (has_rows)
         split_rows(sweep);
     const char *kind = !has_rows ? "map" : tiling.rows_across ? "reduce down" : "reduce across";
@@ -232,13 +236,42 @@ static tn__host_tile tile_at(const tn__host_sweep *sweep, int64_t down, int64_t 
                            tn__min(sweep->width, sweep->points - left)};
 }
 
+/* After how many of `count` steps a number changes its sign, or else `count`. */
+static int64_t steps_to_other_sign(int64_t number, int64_t step, int64_t count) {
+    if (step == 0 || (number < 0) == (step < 0))
+        return count;
+    return tn__min(number < 0 ? tn__ceil_div(-number, step) : number / -step + 1, count);
+}
+
+/* Cuts a tile of long lines where a select changes sides, so that no piece computes both. */
+static void map_pieces(tn__host_run *run, tn__host_tile tile, uint32_t tested) {
+    for (; tested; tested &= tested - 1) {
+        int slot = __builtin_ctz(tested);
+        const tn__host_access *position = &run->program->operands[slot].access;
+        if (!tn__host_sign_is_straight(position))
+            continue;
+        int64_t down = position->down.stride[0], across = position->across.stride[0];
+        int64_t number = position->offset + run->launch->shift[slot] + tile.top * down + tile.left * across;
+        tn__host_tile first = {tile.top, tile.left, steps_to_other_sign(number, down, tile.height),
+                               steps_to_other_sign(number, across, tile.width)};
+        if (first.height == tile.height && first.width == tile.width)
+            continue;
+        map_pieces(run, first, tested & (tested - 1));
+        if (first.height < tile.height)
+            tile.top += first.height, tile.height -= first.height;
+        else
+            tile.left += first.width, tile.width -= first.width;
+    }
+    tn__host_run_tile(run, 0, &tile);
+}
+
 static void map_tiles(const void *context, int64_t first, int64_t end, char *workspace) {
     const tn__host_sweep *sweep = ((const job *)context)->sweep;
     tn__host_run run = begin(context, workspace);
     int64_t each_line = tn__ceil_div(sweep->points, sweep->width), down = first / each_line;
     for (int64_t task = first, across = first % each_line; task < end; task++) {
         tn__host_tile tile = tile_at(sweep, down, across);
-        tn__host_run_tile(&run, 0, &tile);
+        map_pieces(&run, tile, !run.supply && tile.width >= TN__HOST_LONG_LINE ? run.program->tested : 0);
         if (++across == each_line)
             across = 0, down++;
     }

@@ -70,13 +70,6 @@ bool tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__
     return plane->start != NULL;
 }
 
-char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile) {
-    if ((tile->width > 1 && last_stride(&access->across) != 1) ||
-        (tile->height > 1 && last_stride(&access->down) != tile->width))
-        return NULL;
-    return even_start(access, origin, tile);
-}
-
 static inline void widen_range(tn__host_range *range, const tn__layout *layout, int64_t first, int64_t last) {
     for (int d = layout->shape.rank - 1; d >= 0; d--) {
         int64_t size = layout->shape.size[d], low = first, high = last;

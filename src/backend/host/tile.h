@@ -29,10 +29,7 @@ tn__host_access tn__host_access_of(const tn__layout *layout, tn_dtype type, cons
 /* The element number of an index of a layout, without its offset. */
 int64_t tn__host_locate(const tn__layout *layout, int64_t index);
 
-/* The tile's address if its elements follow each other in memory, else NULL. `origin` is that of the grid. */
-char *tn__host_tile_address(const tn__host_access *access, char *origin, const tn__host_tile *tile);
-
-/* Whether the tile has constant strides in memory. It gives them either way. */
+/* Whether the tile has constant strides in memory. It gives them either way. `origin` is that of the grid. */
 bool tn__host_tile_plane(const tn__host_access *access, char *origin, const tn__host_tile *tile, tn__host_plane *plane);
 
 /* Bounds on the tile's element numbers, counted from the origin. */

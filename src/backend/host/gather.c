@@ -1,0 +1,123 @@
+/* The steps that check indices, and that read memory by them. */
+#include "backend/host/visit.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { GATHER_CHUNK = 256 };
+
+static void raise_fault(const tn__launch *launch, int64_t limit) {
+    uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
+    if (!fault)
+        return;
+    _Atomic uint32_t *word = (_Atomic uint32_t *)launch->faults + launch->fault_word;
+    for (uint32_t seen = 0; seen < fault && !atomic_compare_exchange_weak(word, &seen, fault);) {
+    }
+}
+
+/* It checks just one index for each line, if that is all that there are. */
+tn__host_plane tn__host_check(const tn__host_visit *visit, const tn__host_step *step) {
+    const tn__host_plane *index = tn__host_argument(visit, step, 0);
+    const int64_t *limit = (const int64_t *)tn__host_argument(visit, step, 1)->start;
+    bool by_lines = step->picks_lines && index->across == 0;
+    tn__host_plane room =
+        by_lines ? (tn__host_plane){tn__host_register(visit, step), 1, 0} : tn__host_room(visit, step, false);
+    int64_t count = by_lines ? visit->tile.height : visit->count, run = !by_lines || index->down == 1 ? count : 1;
+    for (int64_t i = 0; i < count; i += run)
+        raise_fault(visit->run->launch,
+                    visit->program->loops->check((int64_t *)room.start + i, (int64_t *)index->start + i * index->down,
+                                                 limit, run, step->slot));
+    tn__host_padded(visit, room.start, count, step->size);
+    return room;
+}
+
+/* Element i is `numbers[i]`, or else `i * across`, from `memory`, and as many steps further on as its index says. */
+static inline void pick_sized(char *restrict out, const char *memory, const int64_t *numbers, int64_t across,
+                              const int64_t *index, int64_t step, int64_t count, int64_t size) {
+    static const char zero[8];
+    for (int64_t i = 0; i < count; i++) {
+        int64_t element = (numbers ? numbers[i] : i * across) + index[i] * step;
+        memcpy(out + i * size, index[i] < 0 ? zero : memory + element * size, (size_t)size);
+    }
+}
+
+static void pick(char *out, const char *memory, const int64_t *numbers, int64_t across, const int64_t *index,
+                 int64_t step, int64_t count, int64_t size) {
+    if (size == 4)
+        pick_sized(out, memory, numbers, across, index, step, count, 4);
+    else if (size == 8)
+        pick_sized(out, memory, numbers, across, index, step, count, 8);
+    else if (size == 2)
+        pick_sized(out, memory, numbers, across, index, step, count, 2);
+    else
+        pick_sized(out, memory, numbers, across, index, step, count, 1);
+}
+
+static void gather_elements(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile,
+                            const int64_t *index, char *out) {
+    const tn__host_operand *operand = &visit->program->operands[step->slot];
+    int64_t numbers[GATHER_CHUNK], lines = tn__max(GATHER_CHUNK / tile->width, 1);
+    tn__host_plane source;
+    if (tile->height == 1 && tn__host_tile_plane(&operand->access, tn__host_origin(visit, step->slot), tile, &source)) {
+        pick(out, source.start, NULL, source.across, index, operand->step, tile->width, step->size);
+        return;
+    }
+    for (int64_t line = 0; line < tile->height; line += lines) {
+        for (int64_t point = 0; point < tile->width; point += GATHER_CHUNK) {
+            tn__host_tile part = {tile->top + line, tile->left + point, tn__min(lines, tile->height - line),
+                                  tn__min(GATHER_CHUNK, tile->width - point)};
+            int64_t at = line * tile->width + point;
+            tn__host_tile_number(visit->program->loops, &operand->access, tn__host_first_number(visit->run, step->slot),
+                                 &part, numbers);
+            pick(out + at * step->size, visit->run->launch->memory[step->slot], numbers, 0, index + at, operand->step,
+                 part.height * part.width, step->size);
+        }
+    }
+}
+
+/* Where one index serves a whole line, as in picking the rows of a table, the line is copied like any other. */
+static void gather_lines(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile,
+                         const int64_t *index, int64_t index_step, char *out) {
+    const tn__host_operand *operand = &visit->program->operands[step->slot];
+    char *origin = tn__host_origin(visit, step->slot);
+    int64_t bytes = tile->width * step->size;
+    tn__host_plane source;
+    bool is_dense = tn__host_tile_plane(&operand->access, origin, tile, &source) && source.across == 1;
+    for (int64_t i = 0; i < tile->height; i++, index += index_step, out += bytes) {
+        if (*index < 0)
+            memset(out, 0, (size_t)bytes);
+        else if (is_dense)
+            memcpy(out, source.start + (i * source.down + *index * operand->step) * step->size, (size_t)bytes);
+        else
+            tn__host_tile_copy(visit->program->loops, &operand->access, origin + *index * operand->step * step->size,
+                               &(tn__host_tile){tile->top + i, tile->left, 1, tile->width}, out, TN__FROM_MEMORY);
+    }
+}
+
+static void gather(const tn__host_visit *visit, const tn__host_step *step, char *out) {
+    const tn__host_tile *tile = &visit->tile;
+    const tn__host_plane *indices = tn__host_argument(visit, step, 0);
+    const int64_t *index = (const int64_t *)indices->start;
+    if (!visit->run->launch->memory[step->slot]) { /* the source is empty, so every index is out of range */
+        memset(out, 0, (size_t)(tile->height * tile->width * step->size));
+    } else if (indices->across == 0) {
+        gather_lines(visit, step, tile, index, indices->down, out);
+    } else if (tile->width < TN__HOST_GROUP) {
+        gather_elements(visit, step, tile, index, out);
+    } else {
+        for (int64_t i = 0; i < tile->height; i++, index += tile->width, out += tile->width * step->size) {
+            tn__host_tile line = {tile->top + i, tile->left, 1, tile->width};
+            if (index[0] == index[tile->width - 1] && visit->program->loops->all_equal(index, tile->width))
+                gather_lines(visit, step, &line, index, 0, out);
+            else
+                gather_elements(visit, step, &line, index, out);
+        }
+    }
+}
+
+tn__host_plane tn__host_gather(const tn__host_visit *visit, const tn__host_step *step) {
+    tn__host_plane room = tn__host_room(visit, step, false);
+    gather(visit, step, room.start);
+    tn__host_padded(visit, room.start, visit->count, step->size);
+    return room;
+}
