@@ -32,6 +32,25 @@ static tn_tensor missing_rule(tn__function function) {
     return tn__fail(TN_ERR_UNSUPPORTED, "%s has no gradient rule", tn__functions[function].name);
 }
 
+/* For a function whose value is one of its operands. */
+static tn_tensor to_the_chosen(size_t which, tn_tensor g, tn_tensor is_second) {
+    return which ? tn_where(is_second, g, tn_int(0)) : tn_where(is_second, tn_int(0), g);
+}
+
+/* For the functions whose second operand is always a constant. */
+static tn_tensor rule_beside_constant(tn__function function, tn_tensor g, tn_tensor a, tn_tensor b) {
+    switch (function) {
+    case TN__FN_FINITE:
+        return tn_where(tn_less_equal(tn_abs(a), b), g, tn_int(0));
+    case TN__FN_LEAKY_RELU:
+        return tn_where(tn_greater(a, tn_int(0)), g, tn_mul(g, b));
+    case TN__FN_HUBER:
+        return tn_mul(g, tn_where(tn_less(tn_abs(a), b), a, tn_mul(tn_sign(a), b)));
+    default:
+        return missing_rule(function);
+    }
+}
+
 static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, tn_tensor y, tn_tensor a, tn_tensor b) {
     tn_tensor own = which ? b : a, other = which ? a : b;
     switch (function) {
@@ -67,8 +86,14 @@ static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, t
         return which ? TN_NONE : g;
     case TN__FN_MASKED:
         return which ? TN_NONE : tn__apply(TN__FN_MASKED, g, b);
+    case TN__FN_AT_LEAST:
+        return to_the_chosen(which, g, tn_logical_or(tn_less(a, b), tn_isnan(b)));
+    case TN__FN_AT_MOST:
+        return to_the_chosen(which, g, tn_logical_or(tn_greater(a, b), tn_isnan(b)));
+    case TN__FN_UNLESS_NAN:
+        return to_the_chosen(which, g, tn_isnan(a));
     default:
-        return missing_rule(function);
+        return which ? missing_rule(function) : rule_beside_constant(function, g, a, b);
     }
 }
 

@@ -9,6 +9,7 @@
 enum { TN__HALF_RUN = 8 };
 
 typedef struct tn__preferences {
+    bool fast_f64;   /* it has f64, at about half the speed of f32 */
     bool half_units; /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
 
     /* Up to how many rows TN__GEMV beats a matmul: for quantised weights, and for those of f16 or bf16. */

@@ -129,8 +129,10 @@
  *
  * MASKED is `a`, but 0 where `a` is not finite and its weight `b` is 0.
  * UNIT_SCALE is the power of two that brings a normal number into [1, 2).
- * SCALED_SQUARE is (a b)^2. A `b` below 1 is for huge values, and leaves out the others, which would become subnormal
- * and slow. */
+ * SCALED_SQUARE is (a b)^2 for a huge `a`. It leaves out the others, which would become subnormal and slow.
+ * AT_LEAST and AT_MOST are the halves of a clip. A bound `b` that is NaN always applies.
+ * UNLESS_NAN is `a`, or `b` in place of a NaN. FINITE is 0 there, and otherwise `a` kept between -`b` and `b`.
+ * LEAKY_RELU has the slope `b`, and HUBER, the loss of a difference, becomes straight at `b`. */
 #define TN__PRIVATE_FUNCTIONS(X) \
     TN__REAL_ROW(X, MASKED, masked, 2, TN__CHEAP, return ((b != 0) | (fabs(a) < (T)INFINITY)) ? a : 0;) \
     TN__REAL_ROW(X, UNIT_SCALE, unit_scale, 1, TN__CHEAP | TN__FLAT, \
@@ -138,8 +140,18 @@
       power.real = a; infinity.real = (T)INFINITY; \
       power.bits = (infinity.bits << 1 & infinity.bits) - (power.bits & infinity.bits); \
       return power.real;) \
-    TN__REAL_ROW(X, SCALED_SQUARE, scaled_square, 2, TN__COSTLY, \
-      T scaled = (((b < 1) & (fabs(a) < K(0x1p32))) ? 0 : a) * b; return scaled * scaled;) \
+    TN__REAL_ROW(X, SCALED_SQUARE, scaled_square, 2, TN__CHEAP, \
+      T scaled = (fabs(a) < K(0x1p32) ? 0 : a) * b; return scaled * scaled;) \
+    X(AT_LEAST, at_least, 2, TN__ANY, TN__CHEAP, \
+      T bounded = b > a ? b : a; return b != b ? b : bounded;, return a < b ? b : a;, return a < b ? b : a;) \
+    X(AT_MOST, at_most, 2, TN__ANY, TN__CHEAP, \
+      T bounded = b < a ? b : a; return b != b ? b : bounded;, return a > b ? b : a;, return a > b ? b : a;) \
+    TN__REAL_ROW(X, UNLESS_NAN, unless_nan, 2, TN__CHEAP, return a != a ? b : a;) \
+    TN__REAL_ROW(X, FINITE, finite, 2, TN__CHEAP, \
+      T size = fabs(a); return a != a ? 0 : copysign(size < b ? size : b, a);) \
+    TN__REAL_ROW(X, LEAKY_RELU, leaky_relu, 2, TN__CHEAP, T scaled = a * b; return a > 0 ? a : scaled;) \
+    TN__REAL_ROW(X, HUBER, huber, 2, TN__CHEAP, \
+      T size = fabs(a); T slope = size < b ? size : b; return slope * (size - K(0.5) * slope);) \
     X(RANDOM_BITS, random_bits, 2, TN__INTEGER, TN__COSTLY, TN__NO_BODY, TN__NO_BODY, TN__PHILOX_BODY) \
     TN__REAL_ROW(X, LOG_RATIO, log_ratio, 1, TN__COSTLY, TN__LOG_RATIO_BODY) \
     TN__REAL_ROW(X, SQUARED_RADIUS, squared_radius, 2, TN__COSTLY, TN__SQUARED_RADIUS_BODY) \

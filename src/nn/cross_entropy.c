@@ -1,7 +1,8 @@
-/* The losses over an axis of classes. A label is a comparison with each class's number and not a gather, so that a
- * loss and its gradient are one kernel over rows, with no scatter. */
+/* The losses over an axis of classes. Wherever whole rows are read or written anyway, a label is a comparison with each
+ * class's number and not a gather, so that a loss and its gradient are one kernel over rows, with no scatter. */
 #include "nn/loss.h"
 #include "ops/exponential.h"
+#include <tenon/grad.h>
 
 typedef struct classes {
     tn__tensor_info input;
@@ -13,7 +14,7 @@ typedef struct classes {
     tn_tensor weight; /* ready to broadcast, or TN_NONE */
 } classes;
 
-/* Logarithms of probabilities, as `shifted - offset`. The offset has one value for each row, or is 0. */
+/* Logarithms of probabilities, as `shifted - offset`. The offset has one value for each row. */
 typedef struct log_probabilities {
     tn_tensor shifted, offset;
 } log_probabilities;
@@ -64,6 +65,41 @@ static tn_tensor mismatch(const classes *c, const tn__tensor_info *target, const
                     tn__tensor_label(&c->input).text, tn__shape_label(needed).text, tn__tensor_label(target).text);
 }
 
+/* Where the class of an element of `input` is its row's label. */
+static tn_tensor hits(tn_tensor input, tn_tensor labels) {
+    tn_shape shape = tn_shape_of(input);
+    int axis = shape.rank > 1;
+    tn_dtype type = tn__counting_type(shape.size[axis]);
+    return tn_equal(tn__as(tn__coordinates(tn_device_of(input), &shape, axis), type), tn__as(labels, type));
+}
+
+/* The inputs are the rows and their labels. */
+static tn_tensor picked_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                                 void *user) {
+    (void)output, (void)n, (void)user;
+    return which == 0 ? tn_where(hits(inputs[0], inputs[1]), cotangent, tn_int(0)) : TN_NONE;
+}
+
+static tn_tensor picked(const classes *c, tn_tensor input, tn_tensor labels) {
+    tn_tensor inputs[] = {input, labels};
+    return tn_custom_gradient(tn__gather(input, labels, c->axis), 2, inputs, picked_gradient, NULL, NULL);
+}
+
+/* The loss of each row for its label, from logits. */
+static tn_tensor surprise_at(const classes *c, tn_tensor logits, tn_tensor labels, tn_tensor presence,
+                             tn_tensor shares) {
+    double smoothing = c->options.label_smoothing;
+    log_probabilities p = log_softmax(c, tn__shielded(logits, smoothing > 0 ? presence : shares));
+    tn_tensor own = sum_of_classes(c, tn_where(hits(logits, labels), p.shifted, tn_int(0)));
+    tn_tensor losses = tn__weighted(tn_sub(p.offset, own), shares);
+    if (smoothing == 0)
+        return losses;
+    tn_tensor each = tn__is_none(c->weight) ? TN_NONE : tn__mul_optional(c->weight, presence);
+    tn_tensor everywhere = tn__weighted(expected_surprise(c, p, each), presence);
+    return tn_add(tn__weighted(losses, tn_num(1 - smoothing)),
+                  tn_mul(everywhere, tn_num(smoothing / (double)c->count)));
+}
+
 /* `input` holds logits if `normalise`, and else logarithms of probabilities. */
 static tn_tensor loss_of_labels(const classes *c, tn_tensor input, bool normalise, tn_tensor target,
                                 const tn__tensor_info *info) {
@@ -78,23 +114,14 @@ static tn_tensor loss_of_labels(const classes *c, tn_tensor input, bool normalis
     }
     labels = tn__checked_index(labels, c->count, false);
     tn_tensor shares = tn__is_none(c->weight) ? TN_NONE : tn__gather(c->weight, labels, c->axis);
-    tn_tensor presence = tn__as(counted, tn_dtype_of(input));
+    tn_tensor presence = tn__as(counted, tn__widened(c->input.type));
     if (!tn__is_none(counted))
         shares = tn__is_none(shares) ? presence : tn_where(counted, shares, zero);
 
     /* The gradient needs this, so it comes first, or the gradient could not share the softmax's kernel. */
     tn_tensor total = tn__total_share(shares, c->rows);
-    double smoothing = c->options.label_smoothing;
-    input = tn__shielded(input, smoothing > 0 ? presence : shares);
-    log_probabilities p = normalise ? log_softmax(c, input) : (log_probabilities){input, zero};
-    tn_tensor hit = tn_equal(tn__coordinates(c->input.device, &c->input.shape, c->axis), labels);
-    tn_tensor losses = tn__weighted(tn_sub(p.offset, sum_of_classes(c, tn_where(hit, p.shifted, zero))), shares);
-    if (smoothing > 0) {
-        tn_tensor each = tn__is_none(c->weight) ? TN_NONE : tn__mul_optional(c->weight, presence);
-        tn_tensor everywhere = tn__weighted(expected_surprise(c, p, each), presence);
-        losses = tn_add(tn__weighted(losses, tn_num(1 - smoothing)),
-                        tn_mul(everywhere, tn_num(smoothing / (double)c->count)));
-    }
+    tn_tensor losses = normalise ? surprise_at(c, tn__wide(input), labels, presence, shares)
+                                 : tn__weighted(tn_sub(zero, tn__wide(picked(c, input, labels))), shares);
     if (!tn__is_none(counted))
         losses = tn_where(counted, losses, zero);
     if (c->options.reduction == TN_LOSS_NONE)
@@ -140,5 +167,5 @@ tn_tensor tn_nll_loss_with(tn_tensor input, tn_tensor target, const tn_loss_opti
     classes c;
     if (!take_classes(&c, input, options, TN__IGNORE_INDEX) || !tn__inspect_tensor(target, &info))
         return tn__leave(TN_NONE);
-    return tn__leave(loss_of_labels(&c, tn__wide(input), false, target, &info));
+    return tn__leave(loss_of_labels(&c, input, false, target, &info));
 }

@@ -142,11 +142,7 @@ static tn_tensor absolute(tn_tensor x, tn_tensor y, const tn_loss_options *optio
 }
 
 static tn_tensor huber(tn_tensor x, tn_tensor y, const tn_loss_options *options) {
-    tn_tensor difference = tn_sub(x, y), distance = tn_abs(difference), delta = tn_num(options->delta);
-    tn_tensor near = tn_less(distance, delta);
-    /* Selected before it is squared, so that an infinite difference has a finite gradient. */
-    tn_tensor parabola = tn_mul(tn_square(tn_where(near, difference, tn_num(0))), tn_num(0.5));
-    return tn_where(near, parabola, tn_mul(tn_sub(distance, tn_num(options->delta / 2)), delta));
+    return tn__apply(TN__FN_HUBER, tn_sub(x, y), tn_num(options->delta));
 }
 
 static tn_tensor surprise(tn_tensor q, tn_tensor p, const tn_loss_options *options) {

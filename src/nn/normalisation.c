@@ -61,11 +61,26 @@ static tn_tensor standard_gradient(size_t which, tn_tensor cotangent, tn_tensor 
 }
 
 typedef struct standard {
-    tn_tensor value, mean, variance;
+    tn_tensor value;
+    tn_tensor mean, variance; /* in f32 or f64 */
 } standard;
+
+/* Only the statistics are in f64. The mean comes back as two floats, and halving keeps differences in range. */
+static standard standardise_by_f64(tn_tensor x, unsigned mask, double eps) {
+    tn__f64_moments m = tn__f64_moments_of(x, mask);
+    tn_tensor variance = tn_mul(m.squares, tn_num(1 / m.count));
+    tn_tensor inputs[] = {tn__wide(x), tn_cast(tn_rsqrt(tn_add(variance, tn_num(eps))), TN_F32)};
+    tn_tensor half = tn_mul(m.mean, tn_num(0.5)), high = tn_cast(half, TN_F32),
+              low = tn_cast(tn_sub(half, high), TN_F32);
+    tn_tensor centred = tn_sub(tn_sub(tn_mul(inputs[0], tn_num(0.5)), high), low);
+    tn_tensor value = tn_mul(centred, tn_add(inputs[1], inputs[1]));
+    return (standard){tn_custom_gradient(value, 2, inputs, standard_gradient, NULL, NULL), m.mean, variance};
+}
 
 /* (x - mean) / sqrt(variance + eps) in the type that x computes in, with statistics of the given shape. */
 static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
+    if (eps >= FLT_MIN && tn__suits_f64(x))
+        return standardise_by_f64(x, axes_of_size_one(&statistics), eps);
     tn__moments m = tn__moments_of(x, TN_NONE, axes_of_size_one(&statistics), sqrt(eps));
     tn_tensor variance = tn_div(m.squares, m.count);
     tn_tensor total = tn_add(variance, tn__mul_optional(tn__mul_optional(tn_num(eps), m.scale), m.scale));

@@ -15,9 +15,7 @@ static tn_tensor activate(const char *operation, formula function, tn_tensor t, 
     return tn__leave(tn__as(function(tn__as(t, wide), parameter), type));
 }
 
-static tn_tensor leaky_relu(tn_tensor x, double slope) {
-    return tn_where(tn_greater(x, tn_num(0)), x, tn_mul(x, tn_num(slope)));
-}
+static tn_tensor leaky_relu(tn_tensor x, double slope) { return tn__apply(TN__FN_LEAKY_RELU, x, tn_num(slope)); }
 
 static tn_tensor elu(tn_tensor x, double alpha) {
     tn_tensor zero = tn_num(0), positive = tn_greater(x, zero);

@@ -72,6 +72,12 @@ bool tn__broadcasts_to(const tn_shape *from, const tn_shape *to);
 /* The i64 coordinates along one axis of `shape`, ready to broadcast against it. */
 tn_tensor tn__coordinates(tn_device *device, const tn_shape *shape, int axis);
 
+/* The cheapest type in which whole numbers up to `largest` compare exactly: vector units are best at f32. */
+static inline tn_dtype tn__counting_type(int64_t largest) { return largest <= 1 << 24 ? TN_F32 : TN_I64; }
+
+/* Compares the offset of each element's diagonal, which is its column less its row, with `offset`. */
+tn_tensor tn__compare_diagonals(tn_device *device, tn_shape matrix, tn__function comparison, int64_t offset);
+
 /* The `length` elements from `start` along one axis of a dense tensor. */
 tn__layout tn__layout_part(const tn_shape *shape, int axis, int64_t start, int64_t length);
 

@@ -54,6 +54,8 @@ tn_tensor tn_nan_to_num(tn_tensor t, tn_tensor nan, tn_tensor posinf, tn_tensor 
             tn_complex(tn_nan_to_num(z.real, nan, posinf, neginf), tn_nan_to_num(z.imaginary, nan, posinf, neginf)));
     if (!tn__inspect(t, &info) || !tn__is_float(info.type))
         return tn__leave(t);
+    if (tn__is_none(nan) && tn__is_none(posinf) && tn__is_none(neginf))
+        return tn__leave(tn__apply(TN__FN_FINITE, t, tn_num(largest[info.type])));
     tn_tensor bounded = tn_where(tn_equal(t, tn_num(INFINITY)), given_or(posinf, largest[info.type]),
                                  tn_where(tn_equal(t, tn_num(-INFINITY)), given_or(neginf, -largest[info.type]), t));
     return tn__leave(tn_where(tn_isnan(t), given_or(nan, 0), bounded));

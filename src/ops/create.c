@@ -39,7 +39,7 @@ tn_tensor tn_full_like(tn_tensor t, double value) { return full_like(__func__, t
 
 /* start + positions * step, in the type that `type` computes in. */
 static tn_tensor float_steps(tn_tensor positions, tn_dtype type, double start, double step) {
-    return tn_add(tn_mul(tn_cast(positions, tn__widened(type)), tn_num(step)), tn_num(start));
+    return tn_add(tn_mul(tn__as(positions, tn__widened(type)), tn_num(step)), tn_num(start));
 }
 
 static tn_tensor integer_steps(tn_device *dev, tn_dtype type, double start, double stop, double step) {
@@ -53,7 +53,7 @@ static tn_tensor integer_steps(tn_device *dev, tn_dtype type, double start, doub
     tn_tensor steps = tn__iota(dev, TN_SHAPE(count));
     if (stride != 1)
         steps = tn_mul(steps, tn_int(stride));
-    return tn__as(tn_add(steps, tn_int(first)), type);
+    return tn__as(first ? tn_add(steps, tn_int(first)) : steps, type);
 }
 
 static tn_tensor arange(tn_device *dev, tn_dtype type, double start, double stop, double step) {
@@ -86,10 +86,10 @@ static tn_tensor linspace(tn_device *dev, tn_dtype type, double start, double st
         return tn__filled(dev, type, shape, start);
     /* Each half counts from its own end, so that both ends are exact. */
     double step = (stop - start) / (double)(count - 1);
-    tn_tensor up = tn__iota(dev, shape), down = tn_sub(tn_int(count - 1), up);
+    tn_tensor up = tn__as(tn__iota(dev, shape), tn__counting_type(count)), down = tn_sub(tn_int(count - 1), up);
     tn_tensor values =
         tn_where(tn_less(up, down), float_steps(up, type, start, step), float_steps(down, type, stop, -step));
-    return tn_cast(values, type);
+    return tn__as(values, type);
 }
 
 tn_tensor tn_linspace(tn_device *dev, tn_dtype type, double start, double stop, int64_t count) {
@@ -102,8 +102,7 @@ tn_tensor tn_eye(tn_device *dev, tn_dtype type, int64_t rows, int64_t columns, i
     tn_shape shape = TN_SHAPE(rows, columns);
     if (!tn__check_new(type, &shape))
         return tn__leave(TN_NONE);
-    tn_tensor offsets = tn_sub(tn__coordinates(dev, &shape, 1), tn__coordinates(dev, &shape, 0));
-    return tn__leave(tn_cast(tn_equal(offsets, tn_int(offset)), type));
+    return tn__leave(tn_cast(tn__compare_diagonals(dev, shape, TN__FN_EQUAL, offset), type));
 }
 
 static tn_tensor one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {
@@ -115,7 +114,9 @@ static tn_tensor one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {
     if (!tn__append_axis(&info.shape, 1) || !tn__check_new(type, &info.shape))
         return TN_NONE;
     tn_tensor column = tn__checked_index(tn__reshaped(labels, info.shape), classes, false);
-    return tn_cast(tn_equal(column, tn__iota(info.device, TN_SHAPE(classes))), type);
+    tn_dtype counting = tn__counting_type(classes);
+    return tn_cast(tn_equal(tn__as(column, counting), tn__as(tn__iota(info.device, TN_SHAPE(classes)), counting)),
+                   type);
 }
 
 tn_tensor tn_one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {

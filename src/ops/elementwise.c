@@ -271,22 +271,13 @@ tn_tensor tn_where(tn_tensor condition, tn_tensor a, tn_tensor b) {
         combine(TN__NODE_SELECT, 0, (common){all.device, type}, 3, operands, (tn_dtype[]){TN_BOOL, type, type}));
 }
 
-/* A bound that is NaN always applies. Most are numbers, which need no test at each element. */
-static tn_tensor beyond(tn_tensor passed, tn_tensor bound) {
-    tn__lock();
-    const tn__node *node = tn__node_of(bound);
-    bool is_number = node && !node->device && !isnan(weak_value(bound, TN_F64).f64);
-    tn__unlock();
-    return is_number ? passed : tn_logical_or(passed, tn_isnan(bound));
-}
-
 /* Not by maximum and minimum, which would halve the gradient at a bound. */
 tn_tensor tn_clip(tn_tensor t, tn_tensor low, tn_tensor high) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     if (!tn__is_none(low))
-        t = tn_where(beyond(tn_less(t, low), low), low, t);
+        t = apply(TN__FN_AT_LEAST, t, low);
     if (!tn__is_none(high))
-        t = tn_where(beyond(tn_greater(t, high), high), high, t);
+        t = apply(TN__FN_AT_MOST, t, high);
     return tn__leave(t);
 }
 

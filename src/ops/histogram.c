@@ -64,17 +64,24 @@ tn_tensor tn_histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
     return tn__leave(totals(&info, bins, weights, given.count - 1));
 }
 
-/* Fills in a bound that is NaN. */
-static bool find_bound(tn_tensor t, tn_tensor (*extreme)(tn_tensor, tn_axes), double of_nothing, double *bound) {
-    if (isnan(*bound) && tn_count(t) == 0)
-        *bound = of_nothing;
-    return !isnan(*bound) || tn__passes(tn_item(extreme(t, TN_ALL), bound));
+/* Fills in the bounds that are NaN, in one pass. */
+static bool find_bounds(tn_tensor t, double *low, double *high) {
+    double found[] = {0, 1};
+    if (tn_count(t) && (isnan(*low) || isnan(*high))) {
+        tn_tensor extremes[] = {tn_min(t, TN_ALL), tn_max(t, TN_ALL)};
+        if (!tn__passes(tn_eval(2, extremes)) || !tn__passes(tn_item(extremes[0], &found[0])) ||
+            !tn__passes(tn_item(extremes[1], &found[1])))
+            return false;
+    }
+    *low = isnan(*low) ? found[0] : *low;
+    *high = isnan(*high) ? found[1] : *high;
+    return true;
 }
 
 tn_tensor tn_histogram_bin_edges(tn_tensor t, int64_t bins, double low, double high) {
     tn__enter(__func__);
     tn__tensor_info info;
-    if (!tn__inspect_tensor(t, &info) || !find_bound(t, tn_min, 0, &low) || !find_bound(t, tn_max, 1, &high))
+    if (!tn__inspect_tensor(t, &info) || !find_bounds(t, &low, &high))
         return tn__leave(TN_NONE);
     if (bins < 1 || bins >= TN__MAX_COUNT)
         return tn__leave(tn__fail(TN_ERR_ARGUMENT, "there cannot be %" PRId64 " bins", bins));

@@ -103,25 +103,51 @@ tn_tensor tn_diag_nd(tn_tensor vector, int rank) {
     return tn__leave(diag_nd(vector, rank));
 }
 
-/* Compares the offset of each element's diagonal with `offset`. */
-static tn_tensor compare_offsets(const tn__tensor_info *info, tn__function comparison, int64_t offset) {
-    tn_shape matrix = tn_make_shape(2, &info->shape.size[info->shape.rank - 2]);
-    tn_tensor offsets = tn_sub(tn__coordinates(info->device, &matrix, 1), tn__coordinates(info->device, &matrix, 0));
-    return tn__apply(comparison, offsets, tn_int(offset));
+tn_tensor tn__compare_diagonals(tn_device *device, tn_shape matrix, tn__function comparison, int64_t offset) {
+    int64_t rows = matrix.size[0], columns = matrix.size[1];
+    tn_dtype type = tn__counting_type(rows + columns);
+    tn_tensor meeting = tn__coordinates(device, &matrix, 0);
+    if (offset)
+        meeting = tn_add(meeting, tn_int(tn__max(-rows, tn__min(offset, columns))));
+    return tn__apply(comparison, tn__as(tn__coordinates(device, &matrix, 1), type), tn__as(meeting, type));
 }
 
-static tn_tensor keep_diagonals(const char *operation, tn_tensor t, tn__function comparison, int64_t offset) {
-    tn__enter(operation);
+static tn_tensor compare_offsets(const tn__tensor_info *info, tn__function comparison, int64_t offset) {
+    return tn__compare_diagonals(info->device, tn_make_shape(2, &info->shape.size[info->shape.rank - 2]), comparison,
+                                 offset);
+}
+
+static tn_tensor keep_diagonals(tn_tensor t, tn__function comparison, int64_t offset) {
+    tn__tensor_info info;
+    if (!inspect_matrices(t, &info))
+        return TN_NONE;
+    return tn_where(compare_offsets(&info, comparison, offset), t, tn__filled(info.device, info.type, TN_SCALAR, 0));
+}
+
+tn_tensor tn_tril(tn_tensor t, int64_t offset) {
+    tn__enter(__func__);
+    return tn__leave(keep_diagonals(t, TN__FN_LESS_EQUAL, offset));
+}
+
+tn_tensor tn_triu(tn_tensor t, int64_t offset) {
+    tn__enter(__func__);
+    return tn__leave(keep_diagonals(t, TN__FN_GREATER_EQUAL, offset));
+}
+
+/* Of a matrix that is far from square, only the square that holds the diagonal is tested. */
+tn_tensor tn_off_diagonal(tn_tensor t) {
+    enum { OBLONG = 4 };
+    tn__enter(__func__);
     tn__tensor_info info;
     if (!inspect_matrices(t, &info))
         return tn__leave(TN_NONE);
-    tn_tensor zero = tn__filled(info.device, info.type, TN_SCALAR, 0);
-    return tn__leave(tn_where(compare_offsets(&info, comparison, offset), t, zero));
+    tn__layout square = tn__layout_dense(&info.shape);
+    int64_t *sides = &square.shape.size[info.shape.rank - 2], side = tn__min(sides[0], sides[1]);
+    if (info.count == 0 || tn__max(sides[0], sides[1]) < OBLONG * side)
+        return tn__leave(keep_diagonals(t, TN__FN_NOT_EQUAL, 0));
+    sides[0] = sides[1] = side;
+    return tn__leave(tn__overlay(t, &square, keep_diagonals(tn__view(t, &square), TN__FN_NOT_EQUAL, 0)));
 }
-
-tn_tensor tn_tril(tn_tensor t, int64_t offset) { return keep_diagonals(__func__, t, TN__FN_LESS_EQUAL, offset); }
-tn_tensor tn_triu(tn_tensor t, int64_t offset) { return keep_diagonals(__func__, t, TN__FN_GREATER_EQUAL, offset); }
-tn_tensor tn_off_diagonal(tn_tensor t) { return keep_diagonals(__func__, t, TN__FN_NOT_EQUAL, 0); }
 
 static tn_tensor symmetric(tn_tensor t, tn_triangle triangle) {
     tn__tensor_info info;

@@ -1,5 +1,6 @@
 #include "ops/moments.h"
 
+#include "runtime/preferences.h"
 #include <float.h>
 #include <math.h>
 #include <tenon/grad.h>
@@ -116,6 +117,43 @@ tn_tensor tn__deviation(const tn__moments *m, tn_tensor freedom) {
                       tn_mul(tn_sqrt(one_for_zero(variance)), freedom));
 }
 
+bool tn__suits_f64(tn_tensor x) {
+    tn__preferences preferences;
+    return tn_dtype_of(x) != TN_F64 && tn_count(x) > 0 &&
+           tn__passes(tn__device_preferences(tn_device_of(x), &preferences)) && preferences.fast_f64;
+}
+
+/* A short row takes two passes, which share a kernel with each other and with what computes x. Any other takes one,
+ * over the distances from its first element. Those cancel by no more than the row's length, which f64 can afford. */
+tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask) {
+    enum { SHORT_ROW = 1 << 14 };
+    tn_shape shape = tn_shape_of(x);
+    tn__layout firsts = tn__layout_dense(&shape);
+    double length = row_length(&shape, mask);
+    bool is_short = length <= SHORT_ROW;
+    for (int d = 0; d < shape.rank; d++) {
+        is_short &= !(mask >> d & 1) || shape.size[d] == 1 || (double)(shape.size[d] * firsts.stride[d]) <= length;
+        firsts.shape.size[d] = mask >> d & 1 ? 1 : shape.size[d];
+    }
+    x = tn_cast(x, TN_F64);
+    if (is_short) {
+        tn_tensor mean = tn_div(add_up(x, mask), tn_num(length));
+        return (tn__f64_moments){length, mean, add_up(tn_square(tn_sub(x, mean)), mask)};
+    }
+    tn_tensor first = tn_detach(tn__view(x, &firsts)), distances = tn_sub(x, first);
+    tn_tensor total = add_up(distances, mask), offset = tn_mul(total, tn_num(1 / length));
+    return (tn__f64_moments){length, tn_add(first, offset),
+                             tn_sub(add_up(tn_square(distances), mask), tn_mul(total, offset))};
+}
+
+static tn_tensor sqrt_gradient(size_t which, tn_tensor cotangent, tn_tensor root, size_t n, const tn_tensor *inputs,
+                               void *user) {
+    (void)which, (void)n, (void)inputs, (void)user;
+    return tn_div(cotangent, one_for_zero(tn_add(root, root)));
+}
+
+tn_tensor tn__safe_sqrt(tn_tensor t) { return tn_custom_gradient(tn_sqrt(t), 1, &t, sqrt_gradient, NULL, NULL); }
+
 /* The inputs are x and the divisor. */
 static tn_tensor root_gradient(size_t which, tn_tensor cotangent, tn_tensor root, size_t n, const tn_tensor *inputs,
                                void *user) {
@@ -123,22 +161,36 @@ static tn_tensor root_gradient(size_t which, tn_tensor cotangent, tn_tensor root
     return which == 0 ? tn_mul(tn_div(inputs[0], one_for_zero(root)), tn_div(cotangent, inputs[1])) : TN_NONE;
 }
 
-static tn_tensor scaled_root(tn_tensor x, unsigned mask, tn_tensor divisor, double eps, double scale) {
-    tn_tensor squares = add_up(tn__apply(TN__FN_SCALED_SQUARE, x, tn_num(scale)), mask);
-    return tn_mul(tn_sqrt(tn_add(tn_div(squares, divisor), tn_num(eps * scale * scale))), tn_num(1 / scale));
+/* sum(squares) / divisor + eps, without the steps that change nothing. */
+static tn_tensor mean_of(tn_tensor squares, unsigned mask, double divisor, double eps) {
+    tn_tensor mean = divisor == 1 ? add_up(squares, mask) : tn_div(add_up(squares, mask), tn_num(divisor));
+    return eps == 0 ? mean : tn_add(mean, tn_num(eps));
+}
+
+static tn_tensor unscaled_root(tn_tensor squares, unsigned mask, double divisor, double eps, double scale) {
+    return tn_mul(tn_sqrt(mean_of(squares, mask, divisor, eps * scale * scale)), tn_num(1 / scale));
 }
 
 /* As in Blue's method (1978), one pass makes a sum at each of three scales, where scaling by the largest element would
  * take two. The plain sum tells which of them to trust. */
+static tn_tensor root_at_three_scales(tn_tensor x, unsigned mask, double divisor, double eps) {
+    const limits *range = limits_of(tn_dtype_of(x));
+    tn_tensor plain = mean_of(tn_square(x), mask, divisor, eps), root = tn_sqrt(plain);
+    if (eps < range->tiny_squares)
+        root = tn_where(tn_less(plain, tn_num(range->tiny_squares)),
+                        unscaled_root(tn_square(tn_mul(x, tn_num(range->up))), mask, divisor, eps, range->up), root);
+    tn_tensor huge = tn__apply(TN__FN_SCALED_SQUARE, x, tn_num(range->down));
+    return tn_where(tn_isinf(plain), unscaled_root(huge, mask, divisor, eps, range->down), root);
+}
+
 tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double eps) {
     bool scaled = needs_scaling(tn_dtype_of(x));
     x = tn__wide(x);
-    const limits *range = limits_of(tn_dtype_of(x));
-    tn_tensor by = tn__filled(tn_device_of(x), tn_dtype_of(x), TN_SCALAR, divisor);
-    tn_tensor plain = tn_add(tn_div(add_up(tn_square(x), mask), by), tn_num(eps)), root = tn_sqrt(plain);
-    if (scaled)
-        root = tn_where(tn_isinf(plain), scaled_root(x, mask, by, eps, range->down), root);
-    if (scaled && eps < range->tiny_squares)
-        root = tn_where(tn_less(plain, tn_num(range->tiny_squares)), scaled_root(x, mask, by, eps, range->up), root);
-    return tn_custom_gradient(root, 2, (tn_tensor[]){x, by}, root_gradient, NULL, NULL);
+    tn_dtype type = tn_dtype_of(x);
+    tn_tensor root =
+        scaled && !tn__suits_f64(x)
+            ? root_at_three_scales(x, mask, divisor, eps)
+            : tn__as(tn_sqrt(mean_of(tn_square(scaled ? tn_cast(x, TN_F64) : x), mask, divisor, eps)), type);
+    tn_tensor inputs[] = {x, tn__filled(tn_device_of(x), type, TN_SCALAR, divisor)};
+    return tn_custom_gradient(root, 2, inputs, root_gradient, NULL, NULL);
 }

@@ -32,6 +32,18 @@ tn_tensor tn__unscaled(const tn__moments *m, tn_tensor t);
 tn_tensor tn__variance(const tn__moments *m, tn_tensor freedom);
 tn_tensor tn__deviation(const tn__moments *m, tn_tensor freedom);
 
+/* Where f64 is fast, it takes the place of all that care for narrower floats. */
+typedef struct tn__f64_moments {
+    double count;
+    tn_tensor mean, squares;
+} tn__f64_moments;
+
+bool tn__suits_f64(tn_tensor x);
+tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask);
+
+/* A square root whose gradient is finite at 0. */
+tn_tensor tn__safe_sqrt(tn_tensor t);
+
 /* sqrt(sum(x^2) / divisor + eps), whose gradient is 0 where it is 0 itself. */
 tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double eps);
 

@@ -9,6 +9,8 @@ static bool has_floats(tn_tensor t) { return tn__is_inexact(tn_dtype_of(t)); }
 static tn_tensor present(tn_tensor t) { return tn_equal(t, t); }
 
 static tn_tensor without_nan(tn_tensor t, double stand_in) {
+    if (tn__is_float(tn_dtype_of(t)))
+        return tn__apply(TN__FN_UNLESS_NAN, t, tn_num(stand_in));
     return has_floats(t) ? tn_where(tn_isnan(t), tn_num(stand_in), t) : t;
 }
 
@@ -28,7 +30,11 @@ static tn_tensor extreme(const char *operation, tn_tensor (*find)(tn_tensor, tn_
                          tn_axes axes) {
     tn__enter(operation);
     tn_tensor found = find(without_nan(t, worst), axes);
-    return tn__leave(has_floats(t) ? tn_where(tn_all(tn_isnan(t), axes), tn_num(NAN), found) : found);
+    if (!has_floats(t))
+        return tn__leave(found);
+    /* The two extremes are the wrong way round only in a row of nothing but stand-ins. */
+    tn_tensor opposite = (worst > 0 ? tn_max : tn_min)(without_nan(t, -worst), axes);
+    return tn__leave(tn_where((worst > 0 ? tn_less : tn_greater)(opposite, found), tn_num(NAN), found));
 }
 
 tn_tensor tn_nanmin(tn_tensor t, tn_axes axes) { return extreme(__func__, tn_min, INFINITY, t, axes); }

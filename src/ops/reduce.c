@@ -35,11 +35,16 @@ static tn_tensor mean(const tn__rows *r) {
     return rounded(r, tn_div(keeps_type ? accumulate(r, TN__SUM) : add_up(r, reals(r)), tn_num((double)r->length)));
 }
 
-static tn_tensor spread(const tn__rows *r, tn_tensor (*measure)(const tn__moments *m, tn_tensor freedom)) {
+static tn_tensor spread(const tn__rows *r, bool takes_root) {
     if (!tn__check_correction(r->parameter))
         return TN_NONE;
-    tn__moments m = tn__moments_of(tn__floats_for_moments(r->t, r->mask), TN_NONE, r->mask, 0);
-    return rounded(r, measure(&m, tn_num(fmax((double)r->length - r->parameter, 0))));
+    tn_tensor x = tn__floats_for_moments(r->t, r->mask), freedom = tn_num(fmax((double)r->length - r->parameter, 0));
+    if (tn__suits_f64(x)) {
+        tn_tensor variance = tn_div(tn__f64_moments_of(x, r->mask).squares, freedom);
+        return tn_cast(takes_root ? tn__safe_sqrt(variance) : variance, tn_dtype_of(x));
+    }
+    tn__moments m = tn__moments_of(x, TN_NONE, r->mask, 0);
+    return rounded(r, (takes_root ? tn__deviation : tn__variance)(&m, freedom));
 }
 
 /* A measure of complex rows, from that of each part. */
@@ -53,11 +58,11 @@ static tn_tensor by_parts(const tn__rows *r, tn_tensor (*measure)(const tn__rows
 }
 
 static tn_tensor variance(const tn__rows *r) {
-    return tn__is_complex(r->info.type) ? by_parts(r, variance, tn_add) : spread(r, tn__variance);
+    return tn__is_complex(r->info.type) ? by_parts(r, variance, tn_add) : spread(r, false);
 }
 
 static tn_tensor deviation(const tn__rows *r) {
-    return tn__is_complex(r->info.type) ? by_parts(r, deviation, tn_hypot) : spread(r, tn__deviation);
+    return tn__is_complex(r->info.type) ? by_parts(r, deviation, tn_hypot) : spread(r, true);
 }
 
 static tn_tensor magnitudes(tn_tensor t) { return tn__holds_complex(t) ? tn_abs(t) : t; }

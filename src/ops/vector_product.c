@@ -2,6 +2,7 @@
 #include "ops/composite.h"
 #include <tenon/complex.h>
 #include <tenon/product.h>
+#include <tenon/reduce.h>
 
 tn_tensor tn_inner(tn_tensor a, tn_tensor b) {
     tn__enter(__func__);
@@ -16,16 +17,26 @@ tn_tensor tn_vdot(tn_tensor a, tn_tensor b) {
 
 tn_tensor tn_vecdot(tn_tensor a, tn_tensor b, int axis) {
     tn__enter(__func__);
-    tn_tensor rows = tn_expand_dims(tn_moveaxis(tn_conj(a), axis, -1), TN_AXES(-2));
-    tn_tensor columns = tn_expand_dims(tn_moveaxis(b, axis, -1), TN_AXES(-1));
+    tn_tensor both[] = {tn_moveaxis(tn_conj(a), axis, -1), tn_moveaxis(b, axis, -1)};
+    if (!tn__unify(2, both))
+        return tn__leave(TN_NONE);
+    /* The gradient of a sum of products keeps the operands' layout, where that of a matmul would transpose them. */
+    tn_dtype type = tn_dtype_of(both[0]);
+    if (tn__is_float(type) && tn_size(both[0], -1) == tn_size(both[1], -1))
+        return tn__leave(tn__as(tn_sum(tn_mul(tn__wide(both[0]), tn__wide(both[1])), TN_AXES(-1)), type));
+    tn_tensor rows = tn_expand_dims(both[0], TN_AXES(-2)), columns = tn_expand_dims(both[1], TN_AXES(-1));
     return tn__leave(tn_squeeze(tn_matmul(rows, columns), TN_AXES(-2, -1)));
 }
 
-/* t[..., (i + places) % 3], as a gather, which fuses where a roll would be stored. */
-static tn_tensor rotated(tn_tensor t, int64_t places) {
-    tn_shape shape = tn_shape_of(t);
-    tn_tensor own = tn__coordinates(tn_device_of(t), &shape, shape.rank - 1);
-    return tn__wide(tn__gather(t, tn_remainder(tn_add(own, tn_int(places)), tn_int(3)), shape.rank - 1));
+/* t[..., order], as a gather, which fuses where a roll would be stored. */
+static tn_tensor reordered(tn_tensor t, tn_tensor order) {
+    int last = tn_shape_of(t).rank - 1;
+    return tn__wide(tn__gather(t, tn__reshaped(order, tn__shape_along(last + 1, last, 3)), last));
+}
+
+/* The place after each of three, in a circle. */
+static tn_tensor following(tn_tensor places) {
+    return tn_where(tn_less(places, tn_int(2)), tn_add(places, tn_int(1)), tn_int(0));
 }
 
 tn_tensor tn_cross(tn_tensor a, tn_tensor b, int axis) {
@@ -44,7 +55,9 @@ tn_tensor tn_cross(tn_tensor a, tn_tensor b, int axis) {
     if (!tn__unify(2, both))
         return tn__leave(TN_NONE);
     a = both[0], b = both[1];
-    tn_tensor product = tn_sub(tn_mul(rotated(a, 1), rotated(b, 2)), tn_mul(rotated(a, 2), rotated(b, 1)));
+    tn_tensor next = following(tn__iota(tn_device_of(a), TN_SHAPE(3))), last = following(next);
+    tn_tensor product =
+        tn_sub(tn_mul(reordered(a, next), reordered(b, last)), tn_mul(reordered(a, last), reordered(b, next)));
     return tn__leave(tn_moveaxis(tn__as(product, tn_dtype_of(a)), -1, axis));
 }
 

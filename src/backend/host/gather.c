@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { GATHER_CHUNK = 256 };
+enum { GATHER_CHUNK = 256, LINES_AHEAD = 8 };
 
 static void raise_fault(const tn__launch *launch, int64_t limit) {
     uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
@@ -31,26 +31,40 @@ tn__host_plane tn__host_check(const tn__host_visit *visit, const tn__host_step *
     return room;
 }
 
-/* Element i is `numbers[i]`, or else `i * across`, from `memory`, and as many steps further on as its index says. */
-static inline void pick_sized(char *restrict out, const char *memory, const int64_t *numbers, int64_t across,
-                              const int64_t *index, int64_t step, int64_t count, int64_t size) {
+/* An element is at its number, or else at its place in `source`, and as many steps further on as its index says. */
+static inline void pick_sized(char *out, tn__host_plane source, const int64_t *numbers, const int64_t *index,
+                              int64_t step, int64_t height, int64_t width, int64_t size) {
     static const char zero[8];
-    for (int64_t i = 0; i < count; i++) {
-        int64_t element = (numbers ? numbers[i] : i * across) + index[i] * step;
-        memcpy(out + i * size, index[i] < 0 ? zero : memory + element * size, (size_t)size);
+    for (int64_t line = 0; line < height; line++, index += width, out += width * size) {
+        const char *start = source.start + line * source.down * size;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < width; i++) {
+            int64_t element = (numbers ? numbers[i] : i * source.across) + index[i] * step;
+            memcpy(out + i * size, __builtin_expect(index[i] < 0, 0) ? zero : start + element * size, (size_t)size);
+        }
     }
 }
 
-static void pick(char *out, const char *memory, const int64_t *numbers, int64_t across, const int64_t *index,
-                 int64_t step, int64_t count, int64_t size) {
-    if (size == 4)
-        pick_sized(out, memory, numbers, across, index, step, count, 4);
-    else if (size == 8)
-        pick_sized(out, memory, numbers, across, index, step, count, 8);
-    else if (size == 2)
-        pick_sized(out, memory, numbers, across, index, step, count, 2);
+static inline void pick_of_size(char *out, tn__host_plane source, const int64_t *numbers, const int64_t *index,
+                                int64_t step, int64_t height, int64_t width, int64_t size) {
+    if (numbers)
+        pick_sized(out, source, numbers, index, step, 1, height * width, size);
+    else if (source.across == 0 && step == 1)
+        pick_sized(out, (tn__host_plane){source.start, source.down, 0}, NULL, index, 1, height, width, size);
     else
-        pick_sized(out, memory, numbers, across, index, step, count, 1);
+        pick_sized(out, source, NULL, index, step, height, width, size);
+}
+
+static void pick(char *out, tn__host_plane source, const int64_t *numbers, const int64_t *index, int64_t step,
+                 const tn__host_tile *tile, int64_t size) {
+    if (size == 4)
+        pick_of_size(out, source, numbers, index, step, tile->height, tile->width, 4);
+    else if (size == 8)
+        pick_of_size(out, source, numbers, index, step, tile->height, tile->width, 8);
+    else if (size == 2)
+        pick_of_size(out, source, numbers, index, step, tile->height, tile->width, 2);
+    else
+        pick_of_size(out, source, numbers, index, step, tile->height, tile->width, 1);
 }
 
 static void gather_elements(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile,
@@ -58,10 +72,11 @@ static void gather_elements(const tn__host_visit *visit, const tn__host_step *st
     const tn__host_operand *operand = &visit->program->operands[step->slot];
     int64_t numbers[GATHER_CHUNK], lines = tn__max(GATHER_CHUNK / tile->width, 1);
     tn__host_plane source;
-    if (tile->height == 1 && tn__host_tile_plane(&operand->access, tn__host_origin(visit, step->slot), tile, &source)) {
-        pick(out, source.start, NULL, source.across, index, operand->step, tile->width, step->size);
+    if (tn__host_tile_plane(&operand->access, tn__host_origin(visit, step->slot), tile, &source)) {
+        pick(out, source, NULL, index, operand->step, tile, step->size);
         return;
     }
+    source = (tn__host_plane){visit->run->launch->memory[step->slot], 0, 0};
     for (int64_t line = 0; line < tile->height; line += lines) {
         for (int64_t point = 0; point < tile->width; point += GATHER_CHUNK) {
             tn__host_tile part = {tile->top + line, tile->left + point, tn__min(lines, tile->height - line),
@@ -69,8 +84,7 @@ static void gather_elements(const tn__host_visit *visit, const tn__host_step *st
             int64_t at = line * tile->width + point;
             tn__host_tile_number(visit->program->loops, &operand->access, tn__host_first_number(visit->run, step->slot),
                                  &part, numbers);
-            pick(out + at * step->size, visit->run->launch->memory[step->slot], numbers, 0, index + at, operand->step,
-                 part.height * part.width, step->size);
+            pick(out + at * step->size, source, numbers, index + at, operand->step, &part, step->size);
         }
     }
 }
@@ -84,6 +98,10 @@ static void gather_lines(const tn__host_visit *visit, const tn__host_step *step,
     tn__host_plane source;
     bool is_dense = tn__host_tile_plane(&operand->access, origin, tile, &source) && source.across == 1;
     for (int64_t i = 0; i < tile->height; i++, index += index_step, out += bytes) {
+        if (is_dense && i + LINES_AHEAD < tile->height)
+            __builtin_prefetch(source.start + ((i + LINES_AHEAD) * source.down +
+                                               tn__max(index[LINES_AHEAD * index_step], 0) * operand->step) *
+                                                  step->size);
         if (*index < 0)
             memset(out, 0, (size_t)bytes);
         else if (is_dense)
@@ -102,7 +120,7 @@ static void gather(const tn__host_visit *visit, const tn__host_step *step, char 
         memset(out, 0, (size_t)(tile->height * tile->width * step->size));
     } else if (indices->across == 0) {
         gather_lines(visit, step, tile, index, indices->down, out);
-    } else if (tile->width < TN__HOST_GROUP) {
+    } else if (tile->width < 2 * TN__HOST_GROUP) {
         gather_elements(visit, step, tile, index, out);
     } else {
         for (int64_t i = 0; i < tile->height; i++, index += tile->width, out += tile->width * step->size) {

@@ -177,6 +177,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     tn__backend_limit(&host->base.info, options);
     host->base.argument_bytes = SIZE_MAX;
     host->base.host_memory = true;
+    host->base.preferences.fast_f64 = true;
     host->base.preferences.whole_windows = true;
     host->base.preferences.jacobi_order = 16;
     host->base.preferences.fused_attention_keys = 32;

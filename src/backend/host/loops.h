@@ -81,13 +81,14 @@ typedef struct tn__host_links {
     /* Runs links over lines of at least a block, and moves their operands. It needs room for one more link. A line's
      * last block overlaps the one before, so unless lines are whole blocks, no output may be an input too. */
     void (*run)(tn__host_link *links, size_t count, int64_t height, int64_t width, tn__host_folding folding);
-    /* x = y and y = x, by the type of y's elements, where bool is a u32. A narrower type is kept without rounding. */
+    /* x = y and y = x, by the type of y's elements, where bool stands for any u32. f16 and bf16 are rounded already. */
     tn__host_link_code *take[TN__TYPE_COUNT], *keep[TN__TYPE_COUNT];
     tn__host_link_code *fetch, *fetch_and_take; /* these ask for the memory some way past y */
     /* x = f(x, y) and x = f(y, x); NULL for a function that is too long to gain from a chain. */
     tn__host_link_code *apply[TN__FUNCTION_COUNT], *reversed[TN__FUNCTION_COUNT];
-    tn__host_link_code *cast[TN__TYPE_COUNT]; /* to bool, and to the floats that share these lanes */
-    tn__host_link_code *select;               /* x = x ? y : z */
+    tn__host_link_code *cast[TN__TYPE_COUNT]; /* to bool, i32, and the floats that share these lanes */
+    tn__host_link_code *from_bool;
+    tn__host_link_code *select; /* x = x ? y : z */
     /* These reduce x or x * x into y, or x * y into z. Products are rounded, and x stays. The second code of each is
      * for TN__FOLD_ACROSS. */
     tn__host_link_code *fold[TN__ARGMIN + 1][2], *sum_squares[2], *sum_products[2];

@@ -64,6 +64,7 @@ LINK(take_bf16, FETCH(uint16_t); TAKE_AS(uint16_t, bits, (U)y[i] << 16))
 LINK(take_f16, FETCH(uint16_t); const uint16_t *y = OPERAND(uint16_t, link);
      FOR_VECTORS held.vectors[k] = (NAME(vector))widen_halves(y + k * LANES))
 LINK(keep_bool, KEEP_AS(uint32_t, held.bits[i]))
+LINK(keep_f32, KEEP_AS(float, held.values[i]))
 LINK(keep_bf16, KEEP_AS(uint16_t, held.bits[i] >> 16))
 LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
      FOR_VECTORS narrow_to_halves(y + k * LANES, (floats)held.vectors[k]))
@@ -84,6 +85,12 @@ LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
 TN__FUNCTIONS(FUNCTION_LINKS)
 
 LINK(test, FOR_LANES(BLOCK) held.bits[i] = held.values[i] != 0)
+LINK(
+    to_integers, FOR_LANES(BLOCK) {
+        T x = held.values[i];
+        held.bits[i] = (U)TO_INTEGER(int32_t, int32_t, INT32_MIN, INT32_MAX);
+    })
+LINK(from_bool, FOR_LANES(BLOCK) held.values[i] = held.bits[i] ? 1 : 0)
 LINK(round_f16, FOR_VECTORS held.vectors[k] = (NAME(vector))round_to_halves((floats)held.vectors[k]))
 LINK(round_bf16, FOR_LANES(BLOCK) held.values[i] = (T)tn__bf16_round((float)held.values[i]))
 LINK(
@@ -194,9 +201,8 @@ static TARGET void NAME(run_links)(tn__host_link *links, size_t count, int64_t h
 
 /* Those that the compiler writes as a few instructions, without a call. */
 #define IS_SHORT(ID, rule, traits)                                                                                     \
-    (TAKES(rule) &&                                                                                                    \
-     (!((traits)&TN__COSTLY) || TN__FN_##ID == TN__FN_DIV || TN__FN_##ID == TN__FN_RECIPROCAL ||                       \
-      TN__FN_##ID == TN__FN_SQRT || TN__FN_##ID == TN__FN_RSQRT || TN__FN_##ID == TN__FN_SCALED_SQUARE))
+    (TAKES(rule) && (!((traits)&TN__COSTLY) || TN__FN_##ID == TN__FN_DIV || TN__FN_##ID == TN__FN_RECIPROCAL ||        \
+                     TN__FN_##ID == TN__FN_SQRT || TN__FN_##ID == TN__FN_RSQRT))
 #define APPLY_ENTRY(ID, name, arity, rule, traits, ...) IS_SHORT(ID, rule, traits) ? CODE(link_##ID) : NULL,
 #define REVERSED_ENTRY(ID, name, arity, rule, traits, ...)                                                             \
     (arity) == 2 && IS_SHORT(ID, rule, traits) ? CODE(reversed_##ID) : NULL,
@@ -214,15 +220,17 @@ static const tn__host_links NAME(links) = {
     .keep = {[TN_BOOL] = BY_SIZE(CODE(keep), CODE(keep_bool)),
              [TN_F16] = BY_SIZE(CODE(keep_f16), NULL),
              [TN_BF16] = BY_SIZE(CODE(keep_bf16), NULL),
-             [TN_F32] = BY_SIZE(CODE(keep), NULL),
+             [TN_F32] = BY_SIZE(CODE(keep), CODE(keep_f32)),
              [TN_F64] = BY_SIZE(NULL, CODE(keep))},
     .fetch = CODE(fetch),
     .fetch_and_take = CODE(fetch_and_take),
     .apply = {TN__FUNCTIONS(APPLY_ENTRY)},
     .reversed = {TN__FUNCTIONS(REVERSED_ENTRY)},
     .cast = {[TN_BOOL] = CODE(test),
+             [TN_I32] = CODE(to_integers),
              [TN_F16] = BY_SIZE(CODE(round_f16), NULL),
              [TN_BF16] = BY_SIZE(CODE(round_bf16), NULL)},
+    .from_bool = CODE(from_bool),
     .select = CODE(choose),
     .fold = {[TN__SUM] = FOLDS(sum), [TN__MAX] = FOLDS(largest), [TN__MIN] = FOLDS(least)},
     .sum_squares = FOLDS(sum_squares),

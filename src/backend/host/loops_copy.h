@@ -27,13 +27,36 @@ INLINE void copy_elements(char *restrict to, int64_t to_step, const char *from, 
         memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
 }
 
+/* A whole vector, or a `quad` if `width` is as small. */
+INLINE void move_vector(char *to, const char *from, int64_t width) {
+    typedef char bytes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    if (width == sizeof(quad))
+        memcpy(to, from, sizeof(quad));
+    else
+        *(bytes *)to = *(const bytes *)from;
+}
+
+/* For at least `width` bytes. The last move overlaps the one before. */
+INLINE void move_bytes(char *to, const char *from, int64_t bytes, int64_t width) {
+    for (int64_t at = 0; at < bytes - width; at += width) {
+        if (width == TN__HOST_CACHE_LINE)
+            fetch_next(from + at, width);
+#pragma GCC unroll 4
+        for (int64_t part = 0; part < width; part += VECTOR_BYTES)
+            move_vector(to + at + part, from + at + part, width);
+    }
+#pragma GCC unroll 4
+    for (int64_t part = bytes - width; part < bytes; part += VECTOR_BYTES)
+        move_vector(to + part, from + part, width);
+}
+
+/* A call costs more than a short line. And on some processors memcpy takes ten times as long over a line whose two
+ * ends lie a few bytes apart in their pages, as in a shift by one element. */
 INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count, int64_t size) {
-    if (to_step == 1 && from_step == 1 && count * size >= 16 && count * size <= 32) {
-        /* Two moves that may overlap cost less than a call. */
-        memcpy(to, from, 16);
-        memcpy(to + count * size - 16, from + count * size - 16, 16);
-    } else if (to_step == 1 && from_step == 1) {
-        memcpy(to, from, (size_t)(count * size));
+    if (to_step == 1 && from_step == 1 && count * size >= TN__HOST_CACHE_LINE) {
+        move_bytes(to, from, count * size, TN__HOST_CACHE_LINE);
+    } else if (to_step == 1 && from_step == 1 && count * size >= 16) {
+        move_bytes(to, from, count * size, 16);
     } else if (to_step == 1 && from_step == 0) {
         char *restrict out = to;
         for (int64_t i = 0; i < count; i++)

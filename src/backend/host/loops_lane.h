@@ -73,7 +73,15 @@ INLINE T NAME(inside)(T x, T low, T high) {
     T below = x < high ? x : 0;
     return below > low ? below : low;
 }
-#define TO_INTEGER(type, lane, low, high) (x >= (T)(high) ? (lane)(high) : (lane)NAME(inside)(x, (T)(low), (T)(high)))
+/* Where a T holds both bounds, the value saturates before it is cast. */
+INLINE T NAME(saturated)(T x, T low, T high) {
+    T number = x != x ? 0 : x, below = number < high ? number : high;
+    return below > low ? below : low;
+}
+#define TO_INTEGER(type, lane, low, high)                                                                              \
+    (sizeof(type) < sizeof(T) ? (lane)NAME(saturated)(x, (T)(low), (T)(high))                                          \
+     : x >= (T)(high)         ? (lane)(high)                                                                           \
+                              : (lane)NAME(inside)(x, (T)(low), (T)(high)))
 #define TO_ODD (sizeof(T) == 4 ? (float)x : tn__round_to_odd((double)x))
 #else
 #define TO_INTEGER(type, lane, low, high) ((type)x)

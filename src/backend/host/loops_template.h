@@ -167,15 +167,21 @@ static TARGET void widen_f16(void *out, const void *a, const void *b, const void
             *(vector_f32 *)((float *)out + i) = widen_halves((const uint16_t *)a + i);
 }
 
+/* A group of these fills no vector, so their loops are not cut into groups. */
 #define PACKED_LOOP(name, type, result)                                                                                \
-    LOOP(name, type x = ((const type *)a)[i], y = ((const type *)b)[i]; ((type *)out)[i] = (type)(result))
-PACKED_LOOP(and_bytes, uint8_t, x &y)
-PACKED_LOOP(or_bytes, uint8_t, x | y)
-PACKED_LOOP(xor_bytes, uint8_t, x ^ y)
-PACKED_LOOP(copy_half_signs, uint16_t, (x & 0x7fff) | (y & 0x8000))
-CONVERSION(not_bytes, uint8_t, uint8_t, x ^ 1)
-CONVERSION(negate_halves, uint16_t, uint16_t, x ^ 0x8000)
-CONVERSION(clear_half_signs, uint16_t, uint16_t, x & 0x7fff)
+    static TARGET void name(void *out, const void *a, const void *b, const void *c, size_t count) {                    \
+        (void)b, (void)c;                                                                                              \
+        const type *x = a, *y = b;                                                                                     \
+        (void)y;                                                                                                       \
+        _Pragma("omp simd") for (size_t i = 0; i < grouped(count); i++)((type *)out)[i] = (type)(result);              \
+    }
+PACKED_LOOP(and_bytes, uint8_t, x[i] & y[i])
+PACKED_LOOP(or_bytes, uint8_t, x[i] | y[i])
+PACKED_LOOP(xor_bytes, uint8_t, x[i] ^ y[i])
+PACKED_LOOP(not_bytes, uint8_t, x[i] ^ 1)
+PACKED_LOOP(negate_halves, uint16_t, x[i] ^ 0x8000)
+PACKED_LOOP(clear_half_signs, uint16_t, x[i] & 0x7fff)
+PACKED_LOOP(copy_half_signs, uint16_t, (x[i] & 0x7fff) | (y[i] & 0x8000))
 
 static tn__host_loop *packed(tn__function function, tn_dtype type) {
     static tn__host_loop *const for_bools[TN__FUNCTION_COUNT] = {

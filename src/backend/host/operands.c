@@ -69,7 +69,8 @@ static tn__host_plane along_rows(const tn__host_visit *visit, const tn__host_ste
 
 static bool find_spread(const tn__host_visit *visit, const tn__host_step *step, tn__host_plane *plane) {
     *plane = along_rows(visit, step);
-    return visit->lined && (plane->across ? may_be_lines(visit, step) : step->form == TN__ANY_FORM);
+    return step->picks_lines ||
+           (visit->lined && (plane->across ? may_be_lines(visit, step) : step->form == TN__ANY_FORM));
 }
 
 static void fill(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile, char *room) {

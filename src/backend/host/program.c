@@ -71,9 +71,17 @@ static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype 
     const tn__host_links *links = links_for(build, from);
     const char *name = tn__types[to].name;
     if (links && links->cast[to])
-        return emit_link(build, step,
-                         (tn__host_linkage){.code = {links->cast[to]}, .keep = to == TN_BOOL ? links->keep[to] : NULL},
-                         from, name);
+        return emit_link(
+            build, step,
+            (tn__host_linkage){.code = {links->cast[to]}, .keep = tn__is_float(to) ? NULL : links->keep[TN_BOOL]}, from,
+            name);
+    if (links && to == TN_F32)
+        return emit_link(build, step, (tn__host_linkage){.keep = links->keep[to], .passes_on = true}, from, name);
+    if (from == TN_BOOL && tn__is_float(to) && links_for(build, to))
+        return emit_link(
+            build, step,
+            (tn__host_linkage){.take = links_for(build, to)->take[from], .code = {links_for(build, to)->from_bool}}, to,
+            name);
     if (links && to == TN_F64)
         return emit_link(build, step, (tn__host_linkage){.take = links_for(build, to)->take[TN_F32]}, to, name);
     return emit(build, step, name);
@@ -139,7 +147,7 @@ static packing packing_of(const builder *build, const tn__instruction *instructi
     if (instruction->opcode == TN__OP_LOAD || instruction->opcode == TN__OP_GATHER ||
         instruction->opcode == TN__OP_STORE)
         return PACKED;
-    bool chooses = instruction->opcode == TN__OP_SELECT && is_sign_of_position(all, &all[instruction->argument[0]]);
+    bool chooses = instruction->opcode == TN__OP_SELECT && instruction->level == TN__PER_ELEMENT;
     bool stays = chooses || (instruction->opcode == TN__OP_APPLY && instruction->level == TN__PER_ELEMENT &&
                              build->program->loops->packed((tn__function)instruction->detail, type));
     for (int a = chooses; stays && a < instruction->argument_count; a++) {
@@ -220,6 +228,10 @@ static bool needs_fitting(tn__function function, tn_dtype type) {
                                                       [TN__FN_BITWISE_RIGHT_SHIFT] = NEVER,
                                                       [TN__FN_MAXIMUM] = NEVER,
                                                       [TN__FN_MINIMUM] = NEVER,
+                                                      [TN__FN_AT_LEAST] = NEVER,
+                                                      [TN__FN_AT_MOST] = NEVER,
+                                                      [TN__FN_UNLESS_NAN] = NEVER,
+                                                      [TN__FN_FINITE] = NEVER,
                                                       [TN__FN_POSITIVE] = NEVER,
                                                       [TN__FN_SIGN] = NEVER,
                                                       [TN__FN_RELU] = NEVER,
@@ -263,7 +275,7 @@ static int32_t emit_select(builder *build, tn__host_step step, tn_dtype type) {
         build->program->tested |= UINT32_C(1) << step.slot;
         return emit_as(build, step, TN__STEP_CHOOSE, "choose");
     }
-    if (!links)
+    if (!links || step.size < 4)
         return emit(build, step, "select");
     return emit_link(build, step, (tn__host_linkage){.take = links->take[TN_BOOL], .code = {links->select}}, type,
                      "select");
@@ -387,13 +399,28 @@ static void emit_rows(builder *build, int pass) {
 
 static void forget(int32_t *steps) { steps[IN_LANES] = steps[PACKED] = TN__HOST_NONE; }
 
+/* Whether a chain takes less time to compute an instruction again than to keep its value. */
+static bool is_quickly_repeated(const builder *build, int index) {
+    const tn__host_step *steps = build->program->steps;
+    int32_t value = build->value[index][IN_LANES];
+    if (value == TN__HOST_NONE || steps[value].action != TN__STEP_LINK)
+        return false;
+    bool converts = !steps[value].link.code[0] && !steps[value].link.passes_on, reads_links = false;
+    for (int a = 0; a < steps[value].argument_count; a++)
+        reads_links |= steps[steps[value].argument[a]].action == TN__STEP_LINK;
+    return converts || !reads_links;
+}
+
 /* Where a row is one tile, the values of earlier passes are still there. Otherwise a pass computes all it needs.
  * Stores follow all loads, as an update in place needs. */
 static void emit_pass(builder *build, int pass) {
     const tn__kernel *kernel = build->kernel;
-    for (int i = 0; build->program->tiling.row_tiles > 1 && i < kernel->instruction_count; i++)
-        if (kernel->program[i].level != TN__UNIFORM)
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        if (build->program->tiling.row_tiles > 1 && kernel->program[i].level != TN__UNIFORM)
             forget(kernel->program[i].level == TN__PER_ROW ? build->spread[i] : build->value[i]);
+        else if (is_quickly_repeated(build, i))
+            build->value[i][IN_LANES] = TN__HOST_NONE;
+    }
     int32_t begun[TN__MAX_INSTRUCTIONS]; /* the step of each reduction or store that this pass has */
     for (int i = 0; i < kernel->instruction_count; i++) {
         const tn__instruction *instruction = &kernel->program[i];

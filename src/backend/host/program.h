@@ -84,8 +84,7 @@ typedef struct tn__host_step {
     bool waits;   /* for the links that were put off */
     bool fetched; /* a load that a link fetches ahead for */
     bool overwritten; /* a load whose memory changes before its last reader has run */
-    bool
-        picks_lines; /* a load with one value for each line, or a check, that only gathers read: it need not be dense */
+    bool picks_lines; /* a value that is one for each line, or a check, that only gathers read: it need not be dense */
     tn__host_linkage link;
 } tn__host_step;
 
@@ -115,10 +114,11 @@ typedef struct tn__host_operand {
 /* How a family will walk the space. */
 typedef struct tn__host_tiling {
     tn__host_grid grid;
-    int64_t points;    /* in a tile at most */
-    int64_t rows;      /* that a tile touches at most, if the program reduces */
-    int64_t row_tiles; /* that a row has */
-    bool rows_across;  /* rows run down the grid, so that per-row values lie across it */
+    int64_t points;              /* in a tile at most */
+    int64_t rows;                /* that a tile touches at most, if the program has per-row values */
+    int64_t row_tiles;           /* that a row has */
+    bool rows_across;            /* rows run down the grid, so that per-row values lie across it */
+    bool cuts_down, cuts_across; /* it cuts a tile between two lines, or two columns, where a select changes sides */
 } tn__host_tiling;
 
 typedef struct tn__host_program {
@@ -155,10 +155,12 @@ void tn__host_program_place(tn__host_routine *routine);
 /* How many bytes of registers a point of a tile keeps busy, if its lines are long, or if not. */
 int64_t tn__host_register_bytes(const tn__host_program *program, bool long_lines);
 
-/* Whether the sign of a position changes only along the lines, or only from line to line, and at most once. */
-static inline bool tn__host_sign_is_straight(const tn__host_access *position) {
+/* Whether tiles are cut where the position in operand `slot` changes its sign. That must be a straight line. */
+static inline bool tn__host_is_cut(const tn__host_program *program, int slot) {
+    const tn__host_access *position = &program->operands[slot].access;
     return position->down.shape.rank == 1 && position->across.shape.rank == 1 &&
-           (position->down.stride[0] == 0 || position->across.stride[0] == 0);
+           ((program->tiling.cuts_down && position->across.stride[0] == 0) ||
+            (program->tiling.cuts_across && position->down.stride[0] == 0));
 }
 
 /* The end of writing a program: it completes the steps. */
@@ -188,7 +190,10 @@ void tn__host_run_rows(tn__host_run *run, int pass, const tn__host_tile *tile);
 void tn__host_run_tile(tn__host_run *run, int pass, const tn__host_tile *tile);
 
 /* For rows that are split among threads: writes what the first pass has gathered for `rows` rows, and adds such a
- * record to another run. A record takes `2 * entry_bytes` for each accumulator. */
+ * record to another run. */
+static inline size_t tn__host_record_bytes(const tn__host_program *program) {
+    return 2 * program->entry_bytes * (size_t)program->accumulator_count;
+}
 void tn__host_run_export(tn__host_run *run, int64_t rows, char *record);
 void tn__host_run_import(tn__host_run *run, int64_t rows, char *record);
 

@@ -22,10 +22,10 @@ static bool fills_register(const tn__host_program *program, const tn__host_step 
                !(runs_along_memory(&program->operands[step->slot], long_lines) || (long_lines && step->kept) ||
                  step->picks_lines || (any_form && program->operands[step->slot].period == 1));
     case TN__STEP_SPREAD:
-        return !any_form && !(step->kept && step->linked);
+        return !any_form && !step->picks_lines && !(step->kept && step->linked);
     case TN__STEP_SIGN:
     case TN__STEP_CHOOSE:
-        return !long_lines || !tn__host_sign_is_straight(&program->operands[step->slot].access);
+        return !tn__host_is_cut(program, step->slot);
     default:
         return !step->picks_lines && !(long_lines && step->kept);
     }
@@ -35,7 +35,7 @@ int64_t tn__host_register_bytes(const tn__host_program *program, bool long_lines
     int64_t uniform = 0, most = 0;
     for (int32_t s = 0; s < program->phase_start[1]; s++)
         if (program->steps[s].action == TN__STEP_SPREAD && program->steps[s].form != TN__ANY_FORM &&
-            !(long_lines && program->steps[s].needs))
+            !(program->tiling.cuts_across && program->steps[s].needs))
             uniform += program->steps[s].size;
     for (int32_t s = program->phase_start[2]; s < program->phase_start[3]; s++) {
         if (!program->steps[s].size || !fills_register(program, &program->steps[s], long_lines))

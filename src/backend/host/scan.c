@@ -2,18 +2,23 @@
 #include "backend/host/axis.h"
 
 enum { STRIP = 256 };                              /* of the inner axis, scanned side by side */
+enum { SHORT_LINE = 32 };                          /* whose additions overlap with those of the next */
 enum { SEGMENT = 1 << 14, SEGMENTS_AT_ONCE = 64 }; /* of a sum along memory */
 
+/* It scans `width` neighbours in the inner axis, or if that has size 1, as many lines. */
 #define SCAN(name, element, accumulator, operation)                                                                    \
     static void name(void *result, const void *values, int64_t length, int64_t inner, int64_t width) {                 \
         element *restrict out = result;                                                                                \
         const element *x = values;                                                                                     \
-        accumulator running[STRIP], alone = *x;                                                                        \
-        for (int64_t i = 0; i < width; i++)                                                                            \
+        for (int64_t start = 0; inner == 1 && start < width * length; start += length) {                               \
+            accumulator alone = out[start] = x[start];                                                                 \
+            for (int64_t at = start + 1; at < start + length; at++)                                                    \
+                out[at] = (element)(alone operation(accumulator) x[at]);                                               \
+        }                                                                                                              \
+        accumulator running[STRIP];                                                                                    \
+        for (int64_t i = 0; inner > 1 && i < width; i++)                                                               \
             running[i] = out[i] = x[i];                                                                                \
-        for (int64_t at = inner; width == 1 && at < length * inner; at += inner)                                       \
-            out[at] = (element)(alone operation(accumulator) x[at]);                                                   \
-        for (int64_t at = inner; width > 1 && at < length * inner; at += inner)                                        \
+        for (int64_t at = inner; inner > 1 && at < length * inner; at += inner)                                        \
             for (int64_t i = 0; i < width; i++)                                                                        \
                 out[at + i] = (element)(running[i] operation(accumulator) x[at + i]);                                  \
     }
@@ -33,11 +38,12 @@ static void scan_strips(const void *context, int64_t first, int64_t end, char *w
     (void)workspace;
     const tn__host_axis_job *job = context;
     const tn__host_axis *axis = job->axis;
-    for (int64_t task = first, strips = tn__ceil_div(axis->inner, STRIP); task < end; task++) {
+    for (int64_t task = first, strips = tn__ceil_div(axis->inner, STRIP); task < (axis->inner > 1 ? end : first + 1);
+         task++) {
         int64_t outer = task / strips, inner = task % strips * STRIP;
         scans[tn__host_lane_of(axis->operands[0].type)][axis->parameters.scan](
             tn__host_axis_at(job, 1, outer, inner), tn__host_axis_at(job, 0, outer, inner), axis->length, axis->inner,
-            tn__min(STRIP, axis->inner - inner));
+            axis->inner > 1 ? tn__min(STRIP, axis->inner - inner) : end - first);
     }
 }
 
@@ -137,9 +143,11 @@ static void run(const tn__host *host, const tn__host_routine *routine, const tn_
     const tn__host_axis *axis = (const tn__host_axis *)routine;
     tn__host_axis_job job = {axis, launch, axis->outer * tn__ceil_div(axis->inner, STRIP)};
     double cost = 10 * (double)(axis->outer * axis->length * axis->inner);
-    if (axis->inner > 1 || axis->parameters.scan != TN__SUM)
+    bool has_many_lines = 2 * axis->outer > tn__min(host->threads, axis->length / SEGMENT);
+    bool is_quick = axis->length <= SHORT_LINE || (has_many_lines && !tn__is_float(axis->operands[0].type));
+    if (axis->inner > 1 || axis->parameters.scan != TN__SUM || is_quick)
         tn__host_parallel(host, job.tasks, cost, scan_strips, &job);
-    else if (2 * axis->outer > tn__min(host->threads, axis->length / SEGMENT))
+    else if (has_many_lines)
         tn__host_parallel(host, job.tasks, cost, sum_lines, &job);
     else
         for (int64_t line = 0; line < axis->outer; line++)

@@ -5,7 +5,15 @@
 #include "backend/host/rounding.h"
 
 enum { INDEX, VALUES, TARGET }; /* operands */
-enum { STRIP = 128, LINE_STRIP = 1024, LEAST_LINE = 8, BATCH = 256, AHEAD = 8, FETCHED_BYTES = 512 };
+enum {
+    STRIP = 128,
+    LINE_STRIP = 1024,
+    LEAST_LINE = 8,
+    BATCH = 256,
+    AHEAD = 8,
+    FETCHED_BYTES = 512,
+    CACHED_VALUES = 1024
+};
 
 typedef struct strip {
     const int64_t *index;
@@ -15,6 +23,8 @@ typedef struct strip {
     int64_t length, inner, width;
     bool shared_index; /* one index serves a whole line */
     int64_t low, high; /* and must then be in this range */
+    /* Without an inner axis, it is so many outer lines, and these lie so far apart in the index and in the target. */
+    int64_t outers, index_step, target_step;
 } strip;
 
 /* Lists the lines of a batch that go to the strip's range, and returns how many there are. */
@@ -42,9 +52,12 @@ static inline void fetch_line(const strip *part, int64_t line, int64_t size) {
         const int64_t *index = part->index;                                                                            \
         int64_t length = part->length, inner = part->inner, width = part->width, lines[BATCH];                         \
         if (inner == 1) {                                                                                              \
-            for (int64_t from = 0, to; from < length; from++)                                                          \
-                if (to = index[from], to >= 0)                                                                         \
-                    __VA_ARGS__;                                                                                       \
+            for (int64_t outer = 0, from = 0, start = 0, outers = part->outers; outer < outers; outer++) {             \
+                for (int64_t i = 0, to; i < length; i++, from++)                                                       \
+                    if (to = start + index[i], index[i] >= 0)                                                          \
+                        __VA_ARGS__;                                                                                   \
+                index += part->index_step, start += part->target_step;                                                 \
+            }                                                                                                          \
         } else if (part->shared_index) {                                                                               \
             for (int64_t first = 0; first < length; first += BATCH) {                                                  \
                 for (int64_t i = 0, count = own_lines(part, first, lines); i < count; i++) {                           \
@@ -132,7 +145,8 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
     const tn__host_axis *axis = work->operands.axis;
     pass *const *passes = passes_of(axis);
     int64_t size = axis->operands[TARGET].shape.size[1], share = tn__ceil_div(size, work->ranges);
-    for (int64_t task = first; task < end; task++) {
+    int64_t together = axis->inner == 1 ? tn__max(CACHED_VALUES / axis->length, 1) : 1;
+    for (int64_t task = first; task < end; task += together) {
         int64_t low = task % work->ranges * share, column = task / work->ranges;
         int64_t outer = column / work->strips, inner = column % work->strips * work->width;
         strip part = {.index = tn__host_axis_at(&work->operands, INDEX, outer, inner),
@@ -143,7 +157,10 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
                       .width = tn__min(work->width, axis->inner - inner),
                       .shared_index = work->shared_index,
                       .low = low,
-                      .high = low + share};
+                      .high = low + share,
+                      .outers = tn__min(together, end - task),
+                      .index_step = axis->operands[INDEX].shape.size[0] > 1 ? axis->length : 0,
+                      .target_step = size};
         if (axis->base.base.scratch_bytes)
             part.sums = (float *)work->operands.launch->scratch + outer * size * axis->inner + inner;
         for (int i = 0; i < MOST_PASSES && passes[i]; i++)

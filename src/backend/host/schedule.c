@@ -65,7 +65,7 @@ static tn__host_form form_read(const tn__host_program *program, const tn__host_s
 static void assume_no_readers(const tn__host_program *program, tn__host_step *step, int32_t runs_at) {
     bool has_effect = step->size == 0 || step->action == TN__STEP_CHECK;
     step->needs = has_effect ? 0 : UINT64_MAX;
-    step->picks_lines = step->action == TN__STEP_CHECK ||
+    step->picks_lines = step->action == TN__STEP_CHECK || (step->action == TN__STEP_SPREAD && !step->kept) ||
                         (step->action == TN__STEP_LOAD && repeats_across(&program->operands[step->slot]));
     step->link.local = step->link.unstored = is_link(step);
     step->linked = true;

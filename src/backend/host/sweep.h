@@ -14,6 +14,12 @@ typedef struct tn__host_sweep {
     int64_t part_tiles;
 } tn__host_sweep;
 
+/* Rows are worked on in blocks: those that one tile touches. */
+static inline int64_t tn__host_row_blocks(const tn__host_sweep *sweep) {
+    return sweep->base.program->tiling.rows_across ? tn__ceil_div(sweep->points, sweep->width)
+                                                   : tn__ceil_div(sweep->lines, sweep->height);
+}
+
 /* Fills in all of a zeroed sweep but `base.run`. It claims the start of the scratch memory and of each workspace.
  * Unless the family is TN__MAP or TN__REDUCE, a tile's lines count the kernel's rows, and its points the columns. */
 tn_status tn__host_sweep_plan(const tn__host *host, const tn__kernel *kernel, tn__host_sweep *sweep);
