@@ -148,7 +148,7 @@
       T bounded = b < a ? b : a; return b != b ? b : bounded;, return a > b ? b : a;, return a > b ? b : a;) \
     TN__REAL_ROW(X, UNLESS_NAN, unless_nan, 2, TN__CHEAP, return a != a ? b : a;) \
     TN__REAL_ROW(X, FINITE, finite, 2, TN__CHEAP, \
-      T size = fabs(a); return a != a ? 0 : copysign(size < b ? size : b, a);) \
+      T below = b < a ? b : a; T within = -b > below ? -b : below; return a != a ? 0 : within;) \
     TN__REAL_ROW(X, LEAKY_RELU, leaky_relu, 2, TN__CHEAP, T scaled = a * b; return a > 0 ? a : scaled;) \
     TN__REAL_ROW(X, HUBER, huber, 2, TN__CHEAP, \
       T size = fabs(a); T slope = size < b ? size : b; return slope * (size - K(0.5) * slope);) \

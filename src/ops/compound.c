@@ -1,5 +1,6 @@
 /* Element-wise operations that are composed of scalar functions. */
 #include "ops/complex.h"
+#include "runtime/handle.h"
 #include <float.h>
 #include <math.h>
 #include <tenon/reduce.h>
@@ -44,6 +45,11 @@ tn_tensor tn_around(tn_tensor t, int64_t decimals) {
 
 static tn_tensor given_or(tn_tensor t, double otherwise) { return tn__is_none(t) ? tn_num(otherwise) : t; }
 
+static bool is_none_or_zero(tn_tensor t) {
+    const tn__node *node = tn__is_none(t) ? NULL : tn__node_of(t);
+    return tn__is_none(t) || (node && !node->device && node->type == TN_F64 && node->with.value.u64 == 0);
+}
+
 tn_tensor tn_nan_to_num(tn_tensor t, tn_tensor nan, tn_tensor posinf, tn_tensor neginf) {
     static const double largest[] = {[TN_F16] = 65504, [TN_BF16] = 0x1.fep127, [TN_F32] = FLT_MAX, [TN_F64] = DBL_MAX};
     tn__enter_locked(__func__);
@@ -54,7 +60,7 @@ tn_tensor tn_nan_to_num(tn_tensor t, tn_tensor nan, tn_tensor posinf, tn_tensor 
             tn_complex(tn_nan_to_num(z.real, nan, posinf, neginf), tn_nan_to_num(z.imaginary, nan, posinf, neginf)));
     if (!tn__inspect(t, &info) || !tn__is_float(info.type))
         return tn__leave(t);
-    if (tn__is_none(nan) && tn__is_none(posinf) && tn__is_none(neginf))
+    if (is_none_or_zero(nan) && tn__is_none(posinf) && tn__is_none(neginf))
         return tn__leave(tn__apply(TN__FN_FINITE, t, tn_num(largest[info.type])));
     tn_tensor bounded = tn_where(tn_equal(t, tn_num(INFINITY)), given_or(posinf, largest[info.type]),
                                  tn_where(tn_equal(t, tn_num(-INFINITY)), given_or(neginf, -largest[info.type]), t));

@@ -12,8 +12,11 @@
 /* `bins` is an i64 vector with an element for each of `t`, below `count`, and negative where that is left out. */
 static tn_tensor totals(const tn__tensor_info *t, tn_tensor bins, tn_tensor weights, int64_t count) {
     tn__tensor_info given;
-    if (tn__is_none(weights))
-        weights = tn__filled(t->device, TN_I64, t->shape, 1);
+    if (tn__is_none(weights)) {
+        tn_dtype counter = t->count <= INT32_MAX ? TN_I32 : TN_I64;
+        tn_tensor ones = tn__filled(t->device, counter, TN_SHAPE(t->count), 1);
+        return tn__as(tn__scatter(tn__filled(t->device, counter, TN_SHAPE(count), 0), bins, ones, 0, true), TN_I64);
+    }
     if (!tn__inspect_tensor(weights, &given))
         return TN_NONE;
     if (!tn__shape_equal(&given.shape, &t->shape))

@@ -134,36 +134,55 @@ static tn_tensor source_coordinates(tn_tensor outside, int64_t size, tn_pad_mode
     return tn_minimum(phase, tn_sub(tn_int(mode == TN_PAD_REFLECT ? period : period - 1), phase));
 }
 
-/* Where neither border goes through the axis more than once, each is a view. */
-static tn_tensor between_views(tn_tensor t, int axis, int64_t before, int64_t after, tn_pad_mode mode) {
+enum { LARGE_PAD = 1 << 16 }; /* elements, from which a pass over memory costs more than nine parts */
+
+typedef struct padding {
+    const tn_shape *before, *padded;
+    tn_pad_mode mode;
+} padding;
+
+static tn_tensor pad_axes(const padding *p, tn_tensor t, int axis, bool may_branch);
+
+/* Where neither border goes through the axis more than once, each is a view. With `branches`, the three parts get
+ * their later axes padded before they are joined, so that no half-padded whole is stored for three readers. */
+static tn_tensor between_views(const padding *p, tn_tensor t, int axis, bool branches) {
     tn_shape shape = tn_shape_of(t);
-    int64_t last = shape.size[axis] - 1, skipped = mode == TN_PAD_REFLECT;
-    int64_t step = mode == TN_PAD_EDGE ? 0 : mode == TN_PAD_WRAP ? 1 : -1;
+    int64_t before = p->before->size[axis], after = p->padded->size[axis] - shape.size[axis] - before;
+    int64_t last = shape.size[axis] - 1, skipped = p->mode == TN_PAD_REFLECT;
+    int64_t step = p->mode == TN_PAD_EDGE ? 0 : p->mode == TN_PAD_WRAP ? 1 : -1;
     int64_t start = step > 0 ? last + 1 - before : step * (1 - skipped - before);
     tn__layout head = tn__layout_part(&shape, axis, start, before);
     tn__layout tail = tn__layout_part(&shape, axis, step > 0 ? 0 : last - skipped, after);
     head.stride[axis] *= step;
     tail.stride[axis] *= step;
-    return join(TN_TENSORS(tn__view(t, &head), t, tn__view(t, &tail)), axis, false);
+    tn_tensor parts[] = {tn__view(t, &head), t, tn__view(t, &tail)};
+    for (size_t i = 0; branches && i < TN__COUNT(parts); i++)
+        parts[i] = pad_axes(p, parts[i], axis + 1, false);
+    return join(TN__COUNT(parts), parts, axis, false);
+}
+
+/* Pads `axis` and those after it. */
+static tn_tensor pad_axes(const padding *p, tn_tensor t, int axis, bool may_branch) {
+    for (int d = axis; d < p->padded->rank && tn__frame_status() == TN_OK; d++) {
+        int64_t size = tn_size(t, d), before = p->before->size[d], after = p->padded->size[d] - size - before;
+        if (p->padded->size[d] == size)
+            continue;
+        if (before < size && after < size) {
+            t = between_views(p, t, d, may_branch);
+            continue;
+        }
+        tn_tensor outside = tn_sub(tn__coordinates(tn_device_of(t), p->padded, d), tn_int(before));
+        t = tn__gather(t, source_coordinates(outside, size, p->mode), d);
+    }
+    return t;
 }
 
 static tn_tensor pad_from_inside(tn_tensor t, const tn__tensor_info *info, const tn_shape *before,
                                  const tn_shape *padded, tn_pad_mode mode) {
-    for (int d = 0; d < padded->rank; d++) {
-        int64_t size = info->shape.size[d];
-        if (padded->size[d] == size)
-            continue;
-        if (size == 0)
+    for (int d = 0; d < padded->rank; d++)
+        if (info->shape.size[d] == 0 && padded->size[d] > 0)
             return tn__fail(TN_ERR_SHAPE, "axis %d of %s has no elements to pad with", d, tn__tensor_label(info).text);
-        int64_t after = padded->size[d] - size - before->size[d];
-        if (before->size[d] < size && after < size) {
-            t = between_views(t, d, before->size[d], after, mode);
-            continue;
-        }
-        tn_tensor outside = tn_sub(tn__coordinates(info->device, padded, d), tn_int(before->size[d]));
-        t = tn__gather(t, source_coordinates(outside, size, mode), d);
-    }
-    return t;
+    return pad_axes(&(padding){before, padded, mode}, t, 0, info->count > LARGE_PAD);
 }
 
 static tn_tensor pad_with_constant(tn_tensor t, const tn__tensor_info *info, const tn_shape *before,

@@ -1,5 +1,7 @@
 #include "ops/moments.h"
 
+#include "ops/formula.h"
+#include "runtime/handle.h"
 #include "runtime/preferences.h"
 #include <float.h>
 #include <math.h>
@@ -123,20 +125,31 @@ bool tn__suits_f64(tn_tensor x) {
            tn__passes(tn__device_preferences(tn_device_of(x), &preferences)) && preferences.fast_f64;
 }
 
-/* A short row takes two passes, which share a kernel with each other and with what computes x. Any other takes one,
- * over the distances from its first element. Those cancel by no more than the row's length, which f64 can afford. */
+static bool is_in_memory(tn_tensor x) {
+    tn__lock();
+    const tn__node *node = tn__node_of(x);
+    while (node && !tn__is_formula_leaf(node) && node->primitive == TN__NODE_VIEW)
+        node = node->inputs[0];
+    bool is_leaf = node && tn__is_formula_leaf(node);
+    tn__unlock();
+    return is_leaf;
+}
+
+/* One pass over the distances from a row's first element will do: they cancel by no more than the row's length, which
+ * f64 can afford. But that element is read from memory. So a row that could share a kernel with what computes it takes
+ * the two passes of the textbook, and so does one that is too short to repay the extra steps. */
 tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask) {
-    enum { SHORT_ROW = 1 << 14 };
+    enum { SHORT_ROW = 128 };
     tn_shape shape = tn_shape_of(x);
     tn__layout firsts = tn__layout_dense(&shape);
     double length = row_length(&shape, mask);
-    bool is_short = length <= SHORT_ROW;
+    bool takes_two = length < SHORT_ROW || (length <= TN__MAX_ROW_LENGTH && !is_in_memory(x));
     for (int d = 0; d < shape.rank; d++) {
-        is_short &= !(mask >> d & 1) || shape.size[d] == 1 || (double)(shape.size[d] * firsts.stride[d]) <= length;
+        takes_two &= !(mask >> d & 1) || shape.size[d] == 1 || (double)(shape.size[d] * firsts.stride[d]) <= length;
         firsts.shape.size[d] = mask >> d & 1 ? 1 : shape.size[d];
     }
     x = tn_cast(x, TN_F64);
-    if (is_short) {
+    if (takes_two) {
         tn_tensor mean = tn_div(add_up(x, mask), tn_num(length));
         return (tn__f64_moments){length, mean, add_up(tn_square(tn_sub(x, mean)), mask)};
     }

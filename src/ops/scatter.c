@@ -24,16 +24,17 @@ static tn_tensor add_in_parts(tn_tensor base, tn_tensor index, tn_tensor values,
     tn_dtype type = tn_dtype_of(base), wide = tn__types[type].accumulator;
     int64_t size = shape.size[axis], inner = tn__shape_span(&shape, axis + 1, shape.rank);
     int64_t parts = tn_size(values, axis) / length, rest = tn_size(values, axis) % length;
-    values = tn__as(values, wide);
+    tn_dtype partial = tn__is_integer(type) ? type : wide; /* integers wrap around anyway */
+    values = tn__as(values, partial);
     /* Only -0 leaves every number as it is. */
-    tn_tensor sums = tn__filled(tn_device_of(base), wide, TN_SHAPE(parts, size, inner), -0.0);
+    tn_tensor sums = tn__filled(tn_device_of(base), partial, TN_SHAPE(parts, size, inner), -0.0);
     sums = tn__plain_scatter(sums, parts_of(index, axis, 0, parts, length), parts_of(values, axis, 0, parts, length), 1,
                              TN__ADD_ALL);
-    tn_tensor total = parts_of(tn__as(base, wide), axis, 0, 1, size);
+    tn_tensor total = parts_of(tn__as(base, partial), axis, 0, 1, size);
     if (rest)
         total = tn__plain_scatter(total, parts_of(index, axis, parts * length, 1, rest),
                                   parts_of(values, axis, parts * length, 1, rest), 1, TN__ADD_ALL);
-    return tn__reshaped(tn__as(tn_add(total, tn__reduce(sums, TN__SUM, 1)), type), shape);
+    return tn__reshaped(tn__as(tn_add(total, tn__reduce(tn__as(sums, wide), TN__SUM, 1)), type), shape);
 }
 
 tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {

@@ -15,16 +15,21 @@ tn_tensor tn_vdot(tn_tensor a, tn_tensor b) {
     return tn__leave(tn_matmul(tn_ravel(tn_conj(a)), tn_ravel(b)));
 }
 
+/* Whether two tensors of floats have one rank, and one size along `axis`. */
+static bool are_aligned_floats(tn_tensor a, tn_tensor b, int axis) {
+    int rank = tn_shape_of(a).rank;
+    return tn__is_float(tn_dtype_of(a)) && tn__is_float(tn_dtype_of(b)) && tn_shape_of(b).rank == rank && axis >= -rank &&
+           axis < rank && tn_size(a, axis) == tn_size(b, axis);
+}
+
 tn_tensor tn_vecdot(tn_tensor a, tn_tensor b, int axis) {
     tn__enter(__func__);
-    tn_tensor both[] = {tn_moveaxis(tn_conj(a), axis, -1), tn_moveaxis(b, axis, -1)};
-    if (!tn__unify(2, both))
-        return tn__leave(TN_NONE);
     /* The gradient of a sum of products keeps the operands' layout, where that of a matmul would transpose them. */
-    tn_dtype type = tn_dtype_of(both[0]);
-    if (tn__is_float(type) && tn_size(both[0], -1) == tn_size(both[1], -1))
-        return tn__leave(tn__as(tn_sum(tn_mul(tn__wide(both[0]), tn__wide(both[1])), TN_AXES(-1)), type));
-    tn_tensor rows = tn_expand_dims(both[0], TN_AXES(-2)), columns = tn_expand_dims(both[1], TN_AXES(-1));
+    if (are_aligned_floats(a, b, axis))
+        return tn__leave(tn__as(tn_sum(tn_mul(tn__wide(a), tn__wide(b)), TN_AXES(axis)),
+                                tn__promote(tn_dtype_of(a), tn_dtype_of(b))));
+    tn_tensor rows = tn_expand_dims(tn_moveaxis(tn_conj(a), axis, -1), TN_AXES(-2));
+    tn_tensor columns = tn_expand_dims(tn_moveaxis(b, axis, -1), TN_AXES(-1));
     return tn__leave(tn_squeeze(tn_matmul(rows, columns), TN_AXES(-2, -1)));
 }
 

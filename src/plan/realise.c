@@ -171,6 +171,13 @@ static bool is_better_stored(const tn__value *a, const tn__value *b) {
     return a->inlined != b->inlined ? b->inlined : a->weight.operations > b->weight.operations;
 }
 
+/* What is computed in f64 and then rounded to f32 takes several times as long as loading the result. */
+static bool is_costly(const tn__draft *draft, const tn__value *value) {
+    if (value->primitive == TN__NODE_CAST)
+        return value->node->type == TN_F32 && draft->values[value->inputs[0]].node->type == TN_F64;
+    return value->primitive == TN__NODE_APPLY && tn__functions[value->node->detail].cost == TN__COSTLY;
+}
+
 /* Weighs a value's expression, and returns the largest part of it that could be realised. */
 static tn__value *weigh(tn__draft *draft, tn__value *value) {
     tn__value *heaviest = NULL;
@@ -180,7 +187,7 @@ static tn__value *weigh(tn__draft *draft, tn__value *value) {
         .loads = value->primitive == TN__NODE_IOTA,
         .scalars = value->primitive == TN__NODE_CONSTANT,
         .bounds = value->primitive == TN__NODE_OVERLAY ? bounds_of(value->node) : 0,
-        .costly = value->primitive == TN__NODE_APPLY && tn__functions[value->node->detail].cost == TN__COSTLY,
+        .costly = is_costly(draft, value),
         .takes_indices = tn__row_of(value)->takes_indices,
     };
     for (int i = 0; i < value->input_count; i++) {

@@ -55,6 +55,8 @@ static bool depends_on_width(tn__function function) {
            function >= TN__FN_RANDOM_BITS;
 }
 
+static bool rounds_twice(tn__function function) { return function == TN__FN_SCALED_SQUARE || function == TN__FN_HUBER; }
+
 static void check_function(const tn__host_loops *loops, tn__function function, tn_dtype type) {
     static _Alignas(8) char a[8 * (PAIRS + TN__HOST_GROUP)], b[sizeof a], out[sizeof a], shifted[sizeof a];
     tn__host_loop *loop = loops->lanes[tn__host_lane_of(type)]->apply[function];
@@ -72,7 +74,7 @@ static void check_function(const tn__host_loops *loops, tn__function function, t
             fail_msg("%s: %s of %s depends on the position", loops->name, row->name, tn_dtype_name(type));
         tn__scalar expected = tn__function_value(function, type, get(a, i, type), get(b, i, type));
         if (!(size == 4 && depends_on_width(function)) &&
-            !agree(get(out, i, result), expected, result, row->cost == TN__COSTLY ? 4 : 0))
+            !agree(get(out, i, result), expected, result, row->cost == TN__COSTLY || rounds_twice(function) ? 4 : 0))
             fail_msg("%s: %s of %s samples %zu and %zu", loops->name, row->name, tn_dtype_name(type), i % SAMPLES,
                      i / SAMPLES);
     }

@@ -1,6 +1,7 @@
 /* Statistics of constant, huge and tiny rows, and entries that are masked or ignored: values and gradients. */
 #include "support/support.h"
 
+#include "runtime/preferences.h"
 #include <float.h>
 
 static tn_tensor of(const char *text, tn_tensor x) { return tn_expr(dev, text, "x", 1, &x); }
@@ -57,6 +58,11 @@ static void neighbouring_floats_are_told_apart(void **state) {
     tn_tensor x = vector_of(TN_F32, 0x1p23, 0x1p23, 0x1p23, 0x1p23 + 1);
     assert_values(of("var(x)", x), 0.1875);
     assert_near(of("layer_norm(x, 4, eps=0)", x), 1e-6, -0.5773503, -0.5773503, -0.5773503, 1.7320508);
+    assert_near(of("layer_norm(x, 4, eps=1e-30)", x), 1e-6, -0.5773503, -0.5773503, -0.5773503, 1.7320508);
+    /* A long row whose first element is the odd one out. */
+    tn_tensor row = of("concat((x[3:], tile(x[:1], 99999)))", x);
+    assert_ok(tn_eval(1, &row));
+    assert_near(of("var(x) * 1e5", row), 1e-5, 0.99999);
     assert_values(gradient_of(of("var(x)", x), x), -0.125, -0.125, -0.125, 0.375);
 }
 
@@ -105,6 +111,13 @@ static void statistics_keep_their_range(void **state) {
         check_scaling("vector_norm(x)", 1, scales[i].type, scales[i].exponent);
         check_scaling("var(x)", 2, scales[i].type, scales[i].exponent / 2);
     }
+    /* A tiny eps leaves large rows as they are, but on some devices it chooses another formula. */
+    for (int exponent = 0; exponent <= 126; exponent += 63) {
+        check_scaling("layer_norm(x, 4, eps=1e-30)", 0, TN_F32, exponent);
+        check_scaling("layer_norm(tile(x, 50), 200, eps=1e-30)[:4]", 0, TN_BF16, exponent - exponent / 21);
+        check_scaling("batch_norm(stack((x, x), 1), None, None, training=True, eps=1e-30)[:, 0]", 0, TN_F32, exponent);
+    }
+    assert_near(of("layer_norm(x, 4)", vector_of(TN_F32, FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX)), 1e-6, 1.7320508, -0.5773503, -0.5773503, -0.5773503);
     assert_near(gradient_of(of("var(x)", x), x), 1e-6, 2.5e29, -7.5e29, 7.5e29, -2.5e29);
 }
 
@@ -115,9 +128,13 @@ static void statistics_take_the_kernels_of_their_formulas(void **state) {
     tn_tensor x = seeded(TN_F32, TN_SHAPE(128, 768), 1, -1, 1), g = seeded(TN_F32, TN_SHAPE(128, 768), 2, -1, 1);
     assert_int_equal(kernels_for(of("var(x, 1)", x)), 1);
     uint64_t each = kernels_for(tn_sum(x, TN_ALL)); /* a device may finish a long sum in a second launch */
-    assert_int_equal(kernels_for(of("std(x)", x)), 2 * each);
+    tn__preferences preferences;
+    assert_ok(tn__device_preferences(dev, &preferences));
+    uint64_t passes = preferences.fast_f64 ? 1 : 2;
+    assert_int_equal(kernels_for(of("std(x)", x)), passes * each);
     each = kernels_for(tn_sum(x, TN_AXES(0)));
-    assert_int_equal(kernels_for(of("batch_norm(x, None, None, training=True)", x)), 2 * each + 1);
+    assert_int_equal(kernels_for(of("batch_norm(x, None, None, training=True)", x)), passes * each + 1);
+    assert_int_equal(kernels_for(of("layer_norm(exp(x), 768)", x)), 1);
     assert_int_equal(kernels_for(of("layer_norm(x, 768)", x)), 1);
     assert_int_equal(kernels_for(of("rms_norm(x, 768)", x)), 1);
     assert_in_range(kernels_for(pulled_back(of("layer_norm(x, 768)", x), x, g)), 1, 2);

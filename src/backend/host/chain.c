@@ -25,16 +25,11 @@ void tn__host_shape_chains(tn__host_visit *visit) {
     visit->folding = down ? TN__FOLD_DOWN : TN__FOLD_ACROSS;
 }
 
-/* Links a step's value. One that repeats an element from elsewhere gets a block of it in the step's register. */
 static inline void append(const tn__host_visit *visit, tn__host_chain *chain, tn__host_link_code *code,
                           const tn__host_step *step, const tn__host_plane *plane) {
     int64_t down = visit->lined || !plane->down ? plane->down : visit->chain_width;
-    tn__host_link *link = &chain->links[chain->count++];
-    *link = (tn__host_link){code, plane->start, down * step->size, plane->across * step->size, NULL, step->size};
-    if (plane->across == 0 && plane->start != tn__host_register(visit, step)) {
-        link->repeated = plane->start;
-        link->start = tn__host_register(visit, step);
-    }
+    chain->links[chain->count++] = (tn__host_link){code, plane->start, down * step->size, plane->across * step->size,
+                                                   plane->across == 0 && !step->link.local};
 }
 
 static inline void append_argument(const tn__host_visit *visit, tn__host_chain *chain, tn__host_link_code *code,

@@ -93,7 +93,7 @@ tn_status tn__host_prepare_convolution(const tn__host *host, const tn__kernel *k
     tn__host_windows windows = tn__host_windows_of(kernel);
     int64_t groups = windows.convolution.groups, taps = windows.taps;
     int64_t channels = windows.x.size[3] / groups, filters = windows.y.size[3] / groups; /* of a group */
-    if (tn__host_suits_stencil(&windows))
+    if (tn__host_suits_stencil(host, kernel))
         return tn__host_prepare_stencil(host, kernel, routine);
     /* The direct loops run along x's channels and y's at once, so a depth multiplier takes the matmul. */
     if (tn__is_depthwise(&windows.convolution, windows.x.size[3]) && filters == 1)

@@ -39,6 +39,15 @@ static tn__host_plane run_loop(const tn__host_visit *visit, const tn__host_step 
     return out;
 }
 
+static tn__host_plane run_kept_loop(const tn__host_visit *visit, const tn__host_step *step) {
+    const tn__host_tile *tile = &visit->tile;
+    tn__host_value *value = &visit->values[step - visit->program->steps];
+    if (value->kept.left == tile->left && value->kept.height == tile->height && value->kept.width == tile->width)
+        return value->plane;
+    value->kept = *tile;
+    return run_loop(visit, step);
+}
+
 static tn__host_plane choose(const tn__host_visit *visit, const tn__host_step *step) {
     if (visit->run->absent & tn__host_side(step->slot, true))
         return *tn__host_argument(visit, step, 2);
@@ -69,7 +78,7 @@ static tn__host_plane run_step(const tn__host_visit *visit, int phase, const tn_
     case TN__STEP_LINK:
         return visit->chain_width ? tn__host_put_off(visit, chain, step) : run_loop(visit, step);
     case TN__STEP_LOOP:
-        return run_loop(visit, step);
+        return step->kept ? run_kept_loop(visit, step) : run_loop(visit, step);
     case TN__STEP_SCALAR:
         return repeated(visit, step, &visit->run->launch->scalars[step->slot], TN__HOST_GROUP);
     case TN__STEP_SPREAD:

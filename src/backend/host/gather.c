@@ -8,8 +8,6 @@ enum { GATHER_CHUNK = 256, LINES_AHEAD = 8 };
 
 static void raise_fault(const tn__launch *launch, int64_t limit) {
     uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
-    if (!fault)
-        return;
     _Atomic uint32_t *word = (_Atomic uint32_t *)launch->faults + launch->fault_word;
     for (uint32_t seen = 0; seen < fault && !atomic_compare_exchange_weak(word, &seen, fault);) {
     }
@@ -18,15 +16,14 @@ static void raise_fault(const tn__launch *launch, int64_t limit) {
 /* It checks just one index for each line, if that is all that there are. */
 tn__host_plane tn__host_check(const tn__host_visit *visit, const tn__host_step *step) {
     const tn__host_plane *index = tn__host_argument(visit, step, 0);
-    const int64_t *limit = (const int64_t *)tn__host_argument(visit, step, 1)->start;
+    int64_t limit = *(const int64_t *)tn__host_argument(visit, step, 1)->start;
     bool by_lines = step->picks_lines && index->across == 0;
     tn__host_plane room =
         by_lines ? (tn__host_plane){tn__host_register(visit, step), 1, 0} : tn__host_room(visit, step, false);
     int64_t count = by_lines ? visit->tile.height : visit->count, run = !by_lines || index->down == 1 ? count : 1;
     for (int64_t i = 0; i < count; i += run)
-        raise_fault(visit->run->launch,
-                    visit->program->loops->check((int64_t *)room.start + i, (int64_t *)index->start + i * index->down,
-                                                 limit, run, step->slot));
+        if (!visit->program->loops->check((int64_t *)room.start + i, (int64_t *)index->start + i * index->down, limit, run, step->slot))
+            raise_fault(visit->run->launch, limit);
     tn__host_padded(visit, room.start, count, step->size);
     return room;
 }

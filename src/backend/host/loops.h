@@ -64,9 +64,7 @@ typedef struct tn__host_link {
     tn__host_link_code *code;
     char *start;
     int64_t down, across; /* in bytes. Where `across` is 0, every block of a line meets the same memory */
-    /* If not NULL, one value of `size` bytes for each line, which the chain repeats at `start`. `down` moves this. */
-    const char *repeated;
-    size_t size;
+    bool repeats;         /* one element serves the whole line. No link that converts its operand takes that */
 } tn__host_link;
 
 /* Which partial results the links that reduce leave in their operands. */
@@ -81,12 +79,12 @@ typedef struct tn__host_links {
     /* Runs links over lines of at least a block, and moves their operands. It needs room for one more link. A line's
      * last block overlaps the one before, so unless lines are whole blocks, no output may be an input too. */
     void (*run)(tn__host_link *links, size_t count, int64_t height, int64_t width, tn__host_folding folding);
-    /* x = y and y = x, by the type of y's elements, where bool stands for any u32. f16 and bf16 are rounded already. */
+    /* x = y and y = x, by the type of y's elements, where bool is a u32. f16 and bf16 are rounded already. */
     tn__host_link_code *take[TN__TYPE_COUNT], *keep[TN__TYPE_COUNT];
     tn__host_link_code *fetch, *fetch_and_take; /* these ask for the memory some way past y */
     /* x = f(x, y) and x = f(y, x); NULL for a function that is too long to gain from a chain. */
     tn__host_link_code *apply[TN__FUNCTION_COUNT], *reversed[TN__FUNCTION_COUNT];
-    tn__host_link_code *cast[TN__TYPE_COUNT]; /* to bool, i32, and the floats that share these lanes */
+    tn__host_link_code *cast[TN__TYPE_COUNT]; /* to bool, and to the floats that share these lanes */
     tn__host_link_code *from_bool;
     tn__host_link_code *select; /* x = x ? y : z */
     /* These reduce x or x * x into y, or x * y into z. Products are rounded, and x stays. The second code of each is
@@ -100,6 +98,14 @@ typedef struct tn__host_filter {
     int64_t rows, columns, pitch; /* between the taps' weights */
     int64_t down, across;         /* between what they read */
 } tn__host_filter;
+
+/* Filters that each read all channels: some rows of taps, whose channels lie in runs. Distances are in elements. */
+typedef struct tn__host_bank {
+    const float *weights; /* in panels of [rows, runs, run, TN__HOST_GROUP], each for so many filters */
+    int64_t filters, panel;
+    int64_t rows, runs, run;
+    int64_t down, across; /* between the runs in the source */
+} tn__host_bank;
 
 typedef struct tn__host_lane_loops {
     tn__host_loop *apply[TN__FUNCTION_COUNT]; /* NULL where the function's rule lets no such type through */
@@ -130,11 +136,13 @@ typedef struct tn__host_loops {
     void (*count_up)(int64_t *out, int64_t first, int64_t step, int64_t count);
     /* The same, but writes whether each of those numbers is negative. */
     void (*count_signs)(uint32_t *out, int64_t first, int64_t step, int64_t count);
-    /* TN__OP_CHECK for exactly `count` elements. Returns the largest limit that an index broke, or -1. */
-    int64_t (*check)(int64_t *out, const int64_t *index, const int64_t *limit, int64_t count, bool wraps);
+    /* TN__OP_CHECK for exactly `count` elements. Returns whether all are in range. */
+    bool (*check)(int64_t *out, const int64_t *index, int64_t limit, int64_t count, bool wraps);
     bool (*all_equal)(const int64_t *values, int64_t count);
     /* Turns f32 scores into exp(score - shift) * factor, in whole groups. What would be subnormal is zero. */
     void (*weigh)(float *scores, size_t count, float shift, float factor);
+    /* Writes [count, filters] for pixels whose windows start `step` apart. NULL without a fused multiply-add. */
+    void (*convolve)(float *sums, const float *x, int64_t step, const tn__host_bank *bank, int64_t count);
 } tn__host_loops;
 
 extern const tn__host_loops tn__host_portable_loops, tn__host_avx2_loops, tn__host_avx512_loops;

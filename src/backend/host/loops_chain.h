@@ -3,6 +3,7 @@
  * registers, and ends with a jump to the next. */
 
 typedef T NAME(vector) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), may_alias));
+typedef U NAME(mask) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(U)), may_alias));
 
 /* Calling conventions pass eight vectors in registers. */
 #if VECTOR_BYTES == 64
@@ -43,12 +44,24 @@ typedef void NAME(code)(PARAMETERS);
 #define FOR_LANES(count) _Pragma("omp simd") for (size_t i = 0; i < (count); i++)
 #define FOR_VECTORS _Pragma("GCC unroll 8") for (size_t k = 0; k < VECTORS; k++)
 
+/* Runs a statement for each vector k of the block, with that vector of an operand as `y`. */
+#define WITH_OPERAND(link, y, ...)                                                                                     \
+    if ((link)->repeats) {                                                                                             \
+        NAME(vector) y = (NAME(vector))(*(const U *)(link)->start + (NAME(mask)){0});                                  \
+        FOR_VECTORS { __VA_ARGS__; }                                                                                   \
+    } else {                                                                                                           \
+        const NAME(vector) *vectors = OPERAND(NAME(vector), link);                                                     \
+        FOR_VECTORS {                                                                                                  \
+            NAME(vector) y = vectors[k];                                                                               \
+            __VA_ARGS__;                                                                                               \
+        }                                                                                                              \
+    }
+
 /* Memory. */
 
-#define TAKE FOR_VECTORS held.vectors[k] = y[k]
 #define FETCH(type) fetch_next(OPERAND(type, link), BLOCK * sizeof(type))
-LINK(take, const NAME(vector) *y = OPERAND(NAME(vector), link); TAKE)
-LINK(fetch_and_take, const NAME(vector) *y = OPERAND(NAME(vector), link); FETCH(T); TAKE)
+LINK(take, WITH_OPERAND(link, y, held.vectors[k] = y))
+LINK(fetch_and_take, FETCH(T); WITH_OPERAND(link, y, held.vectors[k] = y))
 LINK(fetch, FETCH(T))
 LINK(keep, NAME(vector) *y = OPERAND(NAME(vector), link); FOR_VECTORS y[k] = held.vectors[k])
 
@@ -71,53 +84,74 @@ LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
 
 /* Arithmetic. */
 
-#define APPLY_LINK(name, ID, arity, rule, first, second)                                                               \
-    LINK(                                                                                                              \
-        name, const T *operand = OPERAND(T, link); FOR_LANES(BLOCK) {                                                  \
-            T x = held.values[i], y = (arity) == 2 ? operand[i] : 0, result = NAME(value_##ID)(first, second);         \
-            if ((rule) == TN__TEST)                                                                                    \
-                held.bits[i] = result != 0;                                                                            \
-            else                                                                                                       \
-                held.values[i] = result;                                                                               \
-        })
+/* Defines a function of two vectors, whose lanes are `a` and `b` in an expression that gives a T or a U. */
+#define LANEWISE(name, result, ...)                                                                                    \
+    INLINE NAME(vector) NAME(name)(NAME(vector) x, NAME(vector) y) {                                                   \
+        T left[LANES], right[LANES];                                                                                   \
+        result out[LANES];                                                                                             \
+        memcpy(left, &x, sizeof x);                                                                                    \
+        memcpy(right, &y, sizeof y);                                                                                   \
+        FOR_LANES(LANES) {                                                                                             \
+            T a = left[i], b = right[i];                                                                               \
+            (void)b;                                                                                                   \
+            out[i] = (result)(__VA_ARGS__);                                                                            \
+        }                                                                                                              \
+        memcpy(&x, out, sizeof x);                                                                                     \
+        SETTLE(x);                                                                                                     \
+        return x;                                                                                                      \
+    }
+#define UNARY_LINK(name, function) LINK(name, FOR_VECTORS held.vectors[k] = NAME(function)(held.vectors[k], held.vectors[k]))
+
 #define FUNCTION_LINKS(ID, name, arity, rule, ...)                                                                     \
-    APPLY_LINK(link_##ID, ID, arity, rule, x, y) APPLY_LINK(reversed_##ID, ID, arity, rule, y, x)
+    LANEWISE(values_##ID, T, NAME(value_##ID)(a, b))                                                                   \
+    LANEWISE(truths_##ID, U, NAME(value_##ID)(a, b) != 0)                                                              \
+    INLINE NAME(vector) NAME(vectors_##ID)(NAME(vector) x, NAME(vector) y) {                                           \
+        return (rule) == TN__TEST ? NAME(truths_##ID)(x, y) : NAME(values_##ID)(x, y);                                 \
+    }                                                                                                                  \
+    LINKS_OF_##arity(ID)
+#define LINKS_OF_1(ID) UNARY_LINK(link_##ID, vectors_##ID)
+#define LINKS_OF_2(ID)                                                                                                 \
+    LINK(link_##ID, WITH_OPERAND(link, y, held.vectors[k] = NAME(vectors_##ID)(held.vectors[k], y)))                   \
+    LINK(reversed_##ID, WITH_OPERAND(link, y, held.vectors[k] = NAME(vectors_##ID)(y, held.vectors[k])))
 TN__FUNCTIONS(FUNCTION_LINKS)
 
-LINK(test, FOR_LANES(BLOCK) held.bits[i] = held.values[i] != 0)
-LINK(
-    to_integers, FOR_LANES(BLOCK) {
-        T x = held.values[i];
-        held.bits[i] = (U)TO_INTEGER(int32_t, int32_t, INT32_MIN, INT32_MAX);
-    })
-LINK(from_bool, FOR_LANES(BLOCK) held.values[i] = held.bits[i] ? 1 : 0)
+LANEWISE(truths, U, a != 0)
+LANEWISE(rounded_to_bf16, T, tn__bf16_round((float)a))
+UNARY_LINK(test, truths)
+UNARY_LINK(round_bf16, rounded_to_bf16)
 LINK(round_f16, FOR_VECTORS held.vectors[k] = (NAME(vector))round_to_halves((floats)held.vectors[k]))
-LINK(round_bf16, FOR_LANES(BLOCK) held.values[i] = (T)tn__bf16_round((float)held.values[i]))
+LINK(from_bool, FOR_LANES(BLOCK) held.values[i] = held.bits[i] ? 1 : 0)
+
+INLINE NAME(vector) NAME(chosen)(NAME(vector) truths, NAME(vector) yes, NAME(vector) no) {
+    NAME(mask) refused = (NAME(mask))((NAME(mask))truths == 0);
+    yes = (NAME(vector))((refused & (NAME(mask))no) | (~refused & (NAME(mask))yes));
+    SETTLE(yes);
+    return yes;
+}
+
+#define CHOOSE(yes) WITH_OPERAND(link + 1, no, held.vectors[k] = NAME(chosen)(held.vectors[k], yes, no))
 LINK(
-    choose, const T *y = OPERAND(T, link), *z = OPERAND(T, link + 1); link++; FOR_LANES(BLOCK) {
-        T yes = y[i], no = z[i];
-        held.values[i] = held.bits[i] ? yes : no;
-    })
+    choose, const NAME(vector) *yes = OPERAND(NAME(vector), link); if (link->repeats) {
+        NAME(vector) always = (NAME(vector))(*(const U *)link->start + (NAME(mask)){0});
+        CHOOSE(always)
+    } else {CHOOSE(yes[k])} link++)
 
 /* Reductions. */
+
+LANEWISE(larger, T, NAME(combine)(TN__MAX, a, b))
+LANEWISE(smaller, T, NAME(combine)(TN__MIN, a, b))
 
 INLINE NAME(vector) NAME(combine_vectors)(tn__reduction reduction, NAME(vector) a, NAME(vector) b) {
     if (reduction == TN__SUM)
         return a + b;
-    T left[LANES], right[LANES];
-    memcpy(left, &a, sizeof a);
-    memcpy(right, &b, sizeof b);
-    FOR_LANES(LANES) left[i] = NAME(combine)(reduction, left[i], right[i]);
-    memcpy(&a, left, sizeof a);
-    return a;
+    return reduction == TN__MAX ? NAME(larger)(a, b) : NAME(smaller)(a, b);
 }
 
 /* Vector k of a block's terms. Those that a sum has seen become zero. */
 INLINE NAME(vector) NAME(unseen)(NAME(vector) terms, size_t k, int64_t seen) {
-    typedef U mask __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(U)), may_alias));
 #define EIGHT(x) x, x, x, x, x, x, x, x
     static const U masks[2 * TN__HOST_BLOCK] = {[TN__HOST_BLOCK] = EIGHT(EIGHT(~(U)0))};
-    return seen ? (NAME(vector))((mask)terms & ((const mask *)(masks + TN__HOST_BLOCK - seen))[k]) : terms;
+    return seen ? (NAME(vector))((NAME(mask))terms & ((const NAME(mask) *)(masks + TN__HOST_BLOCK - seen))[k]) : terms;
 }
 
 INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const NAME(vector) * terms, bool across,
@@ -142,7 +176,7 @@ INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const 
 /* A block that overlaps has code of its own, which leaves the registers to the usual case. */
 #define FOLD(reduction, operands, term, across, seen)                                                                  \
     NAME(vector) terms[VECTORS];                                                                                       \
-    FOR_VECTORS terms[k] = (term);                                                                                     \
+    if (operands) {WITH_OPERAND(link, y, terms[k] = held.vectors[k] * y)} else {FOR_VECTORS terms[k] = (term);}                                                                                     \
     link += (operands);                                                                                                \
     NAME(fold_terms)(reduction, OPERAND(NAME(vector), link), terms, across, seen, fresh)
 #define UNLESS_SEEN(name, reduction)                                                                                   \
@@ -157,7 +191,7 @@ INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const 
     FOLD_ONE_WAY(name##_down, __VA_ARGS__, false) FOLD_ONE_WAY(name##_across, __VA_ARGS__, true)
 FOLD_LINK(sum, TN__SUM, 0, held.vectors[k])
 FOLD_LINK(sum_squares, TN__SUM, 0, held.vectors[k] * held.vectors[k])
-FOLD_LINK(sum_products, TN__SUM, 1, held.vectors[k] * OPERAND(NAME(vector), link)[k])
+FOLD_LINK(sum_products, TN__SUM, 1, held.vectors[k])
 FOLD_LINK(largest, TN__MAX, 0, held.vectors[k])
 FOLD_LINK(least, TN__MIN, 0, held.vectors[k])
 
@@ -166,29 +200,14 @@ FOLD_LINK(least, TN__MIN, 0, held.vectors[k])
 #define UNUSED(k) (void)x##k
 static TARGET void NAME(end)(PARAMETERS) { (void)link, (void)at, (void)seen, (void)fresh, EACH_VECTOR(UNUSED); }
 
-INLINE void NAME(begin_line)(tn__host_link *link, const tn__host_link *end, bool first) {
-    for (; link < end; link++) {
-        if (!link->repeated) {
-            link->start += first ? 0 : link->down;
-        } else if (first || link->down) {
-            link->repeated += first ? 0 : link->down;
-            if (link->size == 2)
-                copy_line(link->start, 1, link->repeated, 0, BLOCK, 2);
-            else if (link->size == 4)
-                copy_line(link->start, 1, link->repeated, 0, BLOCK, 4);
-            else
-                copy_line(link->start, 1, link->repeated, 0, BLOCK, sizeof(T));
-        }
-    }
-}
-
 #define NOTHING(k) ((NAME(vector)){0})
 static TARGET void NAME(run_links)(tn__host_link *links, size_t count, int64_t height, int64_t width,
                                    tn__host_folding folding) {
     NAME(code) *first = (NAME(code) *)links->code;
     links[count].code = CODE(end);
     for (int64_t line = 0, block = BLOCK; line < height; line++) {
-        NAME(begin_line)(links, links + count, line == 0);
+        for (size_t i = 0; line && i < count; i++)
+            links[i].start += links[i].down;
         bool fresh = folding == TN__FOLD_NOTHING || (folding == TN__FOLD_DOWN && line == 0);
         first(links, 0, 0, fresh || folding == TN__FOLD_ACROSS, EACH_VECTOR(NOTHING));
         int64_t at = block;
@@ -204,8 +223,9 @@ static TARGET void NAME(run_links)(tn__host_link *links, size_t count, int64_t h
     (TAKES(rule) && (!((traits)&TN__COSTLY) || TN__FN_##ID == TN__FN_DIV || TN__FN_##ID == TN__FN_RECIPROCAL ||        \
                      TN__FN_##ID == TN__FN_SQRT || TN__FN_##ID == TN__FN_RSQRT))
 #define APPLY_ENTRY(ID, name, arity, rule, traits, ...) IS_SHORT(ID, rule, traits) ? CODE(link_##ID) : NULL,
-#define REVERSED_ENTRY(ID, name, arity, rule, traits, ...)                                                             \
-    (arity) == 2 && IS_SHORT(ID, rule, traits) ? CODE(reversed_##ID) : NULL,
+#define REVERSED_OF_1(ID, rule, traits) NULL
+#define REVERSED_OF_2(ID, rule, traits) (IS_SHORT(ID, rule, traits) ? CODE(reversed_##ID) : NULL)
+#define REVERSED_ENTRY(ID, name, arity, rule, traits, ...) REVERSED_OF_##arity(ID, rule, traits),
 #define FOLDS(name)                                                                                                    \
     { CODE(name##_down), CODE(name##_across) }
 #define BY_SIZE(for_f32, for_f64) (sizeof(T) == 4 ? (for_f32) : (for_f64))
@@ -227,7 +247,6 @@ static const tn__host_links NAME(links) = {
     .apply = {TN__FUNCTIONS(APPLY_ENTRY)},
     .reversed = {TN__FUNCTIONS(REVERSED_ENTRY)},
     .cast = {[TN_BOOL] = CODE(test),
-             [TN_I32] = CODE(to_integers),
              [TN_F16] = BY_SIZE(CODE(round_f16), NULL),
              [TN_BF16] = BY_SIZE(CODE(round_bf16), NULL)},
     .from_bool = CODE(from_bool),

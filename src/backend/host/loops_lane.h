@@ -54,7 +54,7 @@ INLINE T NAME(rest)(T a, T b, bool is_short) {
         else                                                                                                           \
             APPLY(ID, arity, rule, false)                                                                              \
     }
-#define ENTRY(ID, name, arity, rule, ...) TAKES(rule) ? NAME(apply_##ID) : NULL,
+#define ENTRY(ID, name, arity, rule, ...) TAKES(rule) ? LOOP_FOR(ID) : NULL,
 
 /* A body may return a truth value, which is exact in any T. */
 #pragma GCC diagnostic push

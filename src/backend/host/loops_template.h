@@ -1,12 +1,23 @@
 /* One tn__host_loops. The including file defines LOOPS, LOOPS_NAME, FLOPS_PER_CYCLE, VECTOR_BYTES, and TARGET, the
- * attribute that names its instruction set. If that can convert a vector of f16, it defines WIDEN_F16(address) and
- * NARROW_F16(address, vector) too, and it may define WIDEN_BYTES(address) likewise. */
+ * attribute that names its instruction set. It may define what that does better than a compiler finds:
+ *
+ *   WIDEN_F16(address), NARROW_F16(address, vector)   a vector of f32 from and to f16
+ *   WIDEN_BYTES(address)                              a vector of u32 from u8
+ *   MULTIPLY_ADD(a, b, c)                             a * b + c for vectors of f32, fused
+ *   MULTIPLY_WORDS(a, b)                              the products of the low halves of two vectors of u64 */
 
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
 #include "backend/host/vector_math.h"
 #include <string.h>
 #include <tgmath.h>
+
+/* Has a vector computed here. Otherwise GCC starts on all of a block's at once, and runs out of registers. */
+#if defined(__x86_64__) && !defined(__clang__)
+#define SETTLE(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define SETTLE(vector) (void)0
+#endif
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
 
@@ -100,6 +111,34 @@ INLINE void fetch_next(const void *start, int64_t bytes) {
 
 #include "backend/host/loops_copy.h"
 
+#ifdef MULTIPLY_WORDS
+/* TN__FN_RANDOM_BITS. The products leave out the high halves of their factors, so nothing needs a mask. */
+static TARGET void philox(void *out, const void *a, const void *b, const void *c, size_t count) {
+    typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+    enum { ABREAST = 2 };
+    (void)c;
+    const words zero = {0}, first_factor = zero + 0xd2511f53U, second_factor = zero + 0xcd9e8d57U;
+    for (size_t at = 0; at < grouped(count) * sizeof(uint64_t) / sizeof(words); at += ABREAST) {
+#pragma GCC unroll 2
+        for (size_t i = at; i < at + ABREAST; i++) {
+            words key0 = ((const words *)a)[i], key1 = key0 >> 32;
+            words x0 = ((const words *)b)[i], x1 = x0 >> 32, x2 = zero, x3 = zero;
+#pragma GCC unroll 10
+            for (int turn = 0; turn < 10; turn++, key0 += 0x9e3779b9U, key1 += 0xbb67ae85U) {
+                words product0 = (words)MULTIPLY_WORDS(x0, first_factor);
+                words product2 = (words)MULTIPLY_WORDS(x2, second_factor);
+                x0 = product2 >> 32 ^ x1 ^ key0, x1 = product2;
+                x2 = product0 >> 32 ^ x3 ^ key1, x3 = product0;
+            }
+            ((words *)out)[i] = x1 << 32 | (x0 & UINT32_MAX);
+        }
+    }
+}
+#define LOOP_FOR(ID) (TN__FN_##ID == TN__FN_RANDOM_BITS && KIND == KIND_UNSIGNED && sizeof(T) == 8 ? philox : NAME(apply_##ID))
+#else
+#define LOOP_FOR(ID) NAME(apply_##ID)
+#endif
+
 #define KIND_FLOAT 0
 #define KIND_SIGNED 1
 #define KIND_UNSIGNED 2
@@ -139,6 +178,10 @@ INLINE void fetch_next(const void *start, int64_t bytes) {
 #define KIND KIND_UNSIGNED
 #define NAME(name) name##_u64
 #include "backend/host/loops_lane.h"
+
+#ifdef MULTIPLY_ADD
+#include "backend/host/loops_convolve.h"
+#endif
 
 CONVERSION(widen_i8, int8_t, int32_t, x)
 CONVERSION(widen_i16, int16_t, int32_t, x)
@@ -209,18 +252,16 @@ static TARGET void count_up(int64_t *out, int64_t first, int64_t step, int64_t c
         out[i] = first + i * step;
 }
 
-static TARGET int64_t check(int64_t *restrict out, const int64_t *index, const int64_t *limit, int64_t count,
-                            bool wraps) {
-    int64_t strays = 0, broken = -1, wrapping = wraps ? -1 : 0;
+static TARGET bool check(int64_t *out, const int64_t *index, int64_t limit, int64_t count, bool wraps) {
+    int64_t strays = 0, wrapping = wraps ? limit : 0;
+#pragma omp simd reduction(| : strays)
     for (int64_t i = 0; i < count; i++) {
-        out[i] = index[i] + (index[i] < 0 ? limit[i] & wrapping : 0);
-        strays |= out[i] | (int64_t)((uint64_t)limit[i] - 1 - (uint64_t)out[i]);
+        out[i] = index[i] + (index[i] < 0 ? wrapping : 0);
+        strays |= out[i] | (int64_t)((uint64_t)limit - 1 - (uint64_t)out[i]);
     }
-    for (int64_t i = 0; strays < 0 && i < count; i++) {
-        if ((uint64_t)out[i] >= (uint64_t)limit[i])
-            out[i] = -1, broken = tn__max(broken, limit[i]);
-    }
-    return broken;
+    for (int64_t i = 0; strays < 0 && i < count; i++)
+        out[i] = (uint64_t)out[i] < (uint64_t)limit ? out[i] : -1;
+    return strays >= 0;
 }
 
 static TARGET bool all_equal(const int64_t *values, int64_t count) {
@@ -267,4 +308,7 @@ const tn__host_loops LOOPS = {
     .check = check,
     .all_equal = all_equal,
     .weigh = weigh,
+#ifdef MULTIPLY_ADD
+    .convolve = convolve,
+#endif
 };

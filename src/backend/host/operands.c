@@ -55,7 +55,7 @@ static bool find_load(const tn__host_visit *visit, const tn__host_step *step, tn
             fetch_ahead(plane->start, (size_t)visit->count * step->size);
         return true;
     }
-    bool may_repeat = step->picks_lines || (visit->lined && step->form == TN__ANY_FORM && !step->kept);
+    bool may_repeat = step->picks_lines || (visit->lined && step->form == TN__ANY_FORM);
     return may_repeat && !operand->aliased &&
            tn__host_tile_plane(&operand->access, tn__host_origin(visit, step->slot), &visit->tile, plane) &&
            plane->across == 0;

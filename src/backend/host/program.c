@@ -22,8 +22,19 @@ typedef struct builder {
     int32_t last_aliased_load;
 } builder;
 
+/* Whether a step of a pass reads only what is the same on every line. */
+static bool reads_kept(const builder *build, const tn__host_step *step) {
+    bool some = false, all = tn__host_is_pass(build->phase);
+    for (int a = 0; a < step->argument_count; a++) {
+        some |= build->program->steps[step->argument[a]].kept;
+        all &= build->program->steps[step->argument[a]].kept || step->argument[a] < build->program->phase_start[1];
+    }
+    return some && all;
+}
+
 static int32_t emit(builder *build, tn__host_step step, const char *name) {
     tn__host_program *program = build->program;
+    step.kept |= step.action == TN__STEP_LOOP && reads_kept(build, &step);
     step.target = TN__HOST_NONE;
     program->steps[program->step_count] = step;
     program->cost += tn__host_is_pass(build->phase) ? 1 : 0;
@@ -53,6 +64,8 @@ static const tn__host_links *links_for(const builder *build, tn_dtype type) {
 /* What the linkage leaves out of `take` and `keep` is that of the lanes themselves. */
 static int32_t emit_link(builder *build, tn__host_step step, tn__host_linkage link, tn_dtype lanes, const char *name) {
     const tn__host_links *links = links_for(build, lanes);
+    if (!link.folds && reads_kept(build, &step))
+        return emit(build, step, name);
     step.link = link;
     step.link.take = link.take ? link.take : links->take[tn__widened(lanes)];
     step.link.keep = link.keep ? link.keep : links->keep[tn__widened(lanes)];
@@ -73,7 +86,7 @@ static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype 
     if (links && links->cast[to])
         return emit_link(
             build, step,
-            (tn__host_linkage){.code = {links->cast[to]}, .keep = tn__is_float(to) ? NULL : links->keep[TN_BOOL]}, from,
+            (tn__host_linkage){.code = {links->cast[to]}, .keep = to == TN_BOOL ? links->keep[to] : NULL}, from,
             name);
     if (links && to == TN_F32)
         return emit_link(build, step, (tn__host_linkage){.keep = links->keep[to], .passes_on = true}, from, name);

@@ -45,16 +45,23 @@ static bool repeats_across(const tn__host_operand *operand) {
     return operand->access.across.shape.rank == 1 && operand->access.across.stride[0] == 0;
 }
 
-static tn__host_form form_read(const tn__host_program *program, const tn__host_step *step) {
+/* Whether a link takes its first argument as it is, in the type of its lanes. */
+static bool takes_lanes(const tn__host_program *program, const tn__host_step *step) {
+    return step->link.take == program->loops->lanes[step->slot]->links->take[step->slot == TN__LANE_F32 ? TN_F32 : TN_F64];
+}
+
+static tn__host_form form_read(const tn__host_program *program, const tn__host_step *step, int which) {
     switch ((tn__host_action)step->action) {
     case TN__STEP_LINK:
-        return TN__ANY_FORM;
+        return which != step->link.first || takes_lanes(program, step) ? TN__ANY_FORM : TN__DENSE_LINES;
     case TN__STEP_STORE:
         return program->operands[step->slot].access.across.shape.rank == 1 ? TN__ANY_FORM : TN__DENSE_LINES;
     case TN__STEP_LOOP:
         return TN__DENSE_LINES;
     case TN__STEP_CHOOSE:
         return step->form == TN__DENSE_TILE ? TN__DENSE_TILE : TN__DENSE_LINES;
+    case TN__STEP_CHECK:
+        return which ? TN__ANY_FORM : TN__DENSE_TILE;
     case TN__STEP_FOLD:
         return program->tiling.rows_across || step->argument_count > 1 ? TN__DENSE_TILE : TN__DENSE_LINES;
     default:
@@ -86,7 +93,7 @@ static void follow_readers(tn__host_program *program, const int32_t *runs_at) {
             tn__host_step *source = &program->steps[step->argument[a]];
             source->needs &= step->needs | sides_that_read(step, a);
             if (tn__host_is_pass(phase))
-                source->form = (uint8_t)tn__max(source->form, form_read(program, step));
+                source->form = (uint8_t)tn__max(source->form, form_read(program, step, a));
             source->picks_lines &=
                 step->action == TN__STEP_GATHER || (step->action == TN__STEP_CHECK && step->picks_lines && a == 0);
             source->linked &= is_link(step);
@@ -134,10 +141,9 @@ static void choose_fetches(tn__host_program *program) {
                 continue;
             fetched |= UINT32_C(1) << load->slot;
             load->fetched = true;
-            const tn__host_links *links = program->loops->lanes[step->slot]->links;
             step->link.fetches[a] = a != step->link.first;
-            if (a == step->link.first && step->link.take == links->take[step->slot == TN__LANE_F32 ? TN_F32 : TN_F64])
-                step->link.take = links->fetch_and_take;
+            if (a == step->link.first && takes_lanes(program, step))
+                step->link.take = program->loops->lanes[step->slot]->links->fetch_and_take;
         }
     }
 }

@@ -40,9 +40,8 @@ typedef struct tn__host_span {
 
 tn__host_span tn__host_taps_inside(const tn__host_windows *windows, int d, int64_t start);
 
-/* The family's other forms, for one input and one output channel in each group. The first is the faster, and the
- * second takes any such convolution. */
-bool tn__host_suits_stencil(const tn__host_windows *windows);
+/* The family's other forms. The second takes any convolution with one input and one output channel in each group. */
+bool tn__host_suits_stencil(const tn__host *host, const tn__kernel *kernel);
 tn__host_family tn__host_prepare_stencil, tn__host_prepare_depthwise;
 
 #endif
