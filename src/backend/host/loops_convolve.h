@@ -17,7 +17,8 @@ INLINE void convolve_block(float *sums, const float *x, int64_t step, const tn__
         for (int64_t s = 0; s < bank->runs; s++) {
             const float *tap = x + r * bank->down + s * bank->across, *end = tap + bank->run;
             for (; tap < end; tap++, weights += TN__HOST_GROUP) {
-                floats low = *(const vector_f32 *)weights, high = vectors > 1 ? *(const vector_f32 *)(weights + second) : low;
+                floats low = *(const vector_f32 *)weights,
+                       high = *(const vector_f32 *)(weights + (vectors > 1 ? second : 0));
 #pragma GCC unroll 8
                 for (int64_t i = 0; i < pixels; i++) {
                     floats value = tap[i * step] - (floats){0};
@@ -47,7 +48,9 @@ INLINE void convolve_pixels(float *sums, const float *x, int64_t step, const tn_
                             int64_t count, int64_t most, int64_t vectors) {
     enum { FEW = 4 };
     for (int64_t next = 0, left; (left = count - next) > 0;) {
-        int64_t pixels = count >= most && left > FEW && (left > 2 * FEW || left <= most) ? most : count >= FEW ? FEW : 1;
+        int64_t pixels = count >= most && left > FEW && (left > 2 * FEW || left <= most) ? most
+                         : count >= FEW                                                  ? FEW
+                                                                                         : 1;
         int64_t at = tn__min(next, count - pixels);
         if (pixels == most)
             convolve_block(sums + at * bank->filters, x + at * step, step, bank, first, most, vectors);
