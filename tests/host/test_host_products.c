@@ -127,6 +127,7 @@ static void convolves_in_all_three_directions(void **state) {
         {1, 8, 9, 600, 600, 3, 2, GEOMETRY(2, 3, 1, 2, 2, 600)}, {2, 6, 6, 4, 8, 3, 3, GEOMETRY(1, 2, 1, 1, 1, 4)},
         {1, 1, 1, 2, 3, 3, 3, GEOMETRY(1, 1, 1, 1, 1, 1)},       {0, 4, 4, 2, 3, 3, 3, GEOMETRY(1, 1, 1, 1, 1, 1)},
         {0, 4, 4, 2, 2, 3, 3, GEOMETRY(1, 1, 1, 1, 1, 2)},       {1, 15, 14, 32, 48, 3, 3, GEOMETRY(2, 2, 1, 1, 2, 2)},
+        {2, 12, 13, 5, 27, 3, 2, GEOMETRY(1, 1, 4, 3, 3, 1)},    {5, 9, 7, 33, 50, 2, 3, GEOMETRY(1, 1, 0, 1, 1, 1)},
     };
     const tn_dtype types[] = {TN_F32, TN_F64, TN_F16, TN_BF16};
     for (size_t i = 0; i < TN__COUNT(layers); i++)
