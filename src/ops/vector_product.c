@@ -18,8 +18,8 @@ tn_tensor tn_vdot(tn_tensor a, tn_tensor b) {
 /* Whether two tensors of floats have one rank, and one size along `axis`. */
 static bool are_aligned_floats(tn_tensor a, tn_tensor b, int axis) {
     int rank = tn_shape_of(a).rank;
-    return tn__is_float(tn_dtype_of(a)) && tn__is_float(tn_dtype_of(b)) && tn_shape_of(b).rank == rank && axis >= -rank &&
-           axis < rank && tn_size(a, axis) == tn_size(b, axis);
+    return tn__is_float(tn_dtype_of(a)) && tn__is_float(tn_dtype_of(b)) && tn_shape_of(b).rank == rank &&
+           axis >= -rank && axis < rank && tn_size(a, axis) == tn_size(b, axis);
 }
 
 tn_tensor tn_vecdot(tn_tensor a, tn_tensor b, int axis) {

@@ -117,7 +117,8 @@ static void statistics_keep_their_range(void **state) {
         check_scaling("layer_norm(tile(x, 50), 200, eps=1e-30)[:4]", 0, TN_BF16, exponent - exponent / 21);
         check_scaling("batch_norm(stack((x, x), 1), None, None, training=True, eps=1e-30)[:, 0]", 0, TN_F32, exponent);
     }
-    assert_near(of("layer_norm(x, 4)", vector_of(TN_F32, FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX)), 1e-6, 1.7320508, -0.5773503, -0.5773503, -0.5773503);
+    assert_near(of("layer_norm(x, 4)", vector_of(TN_F32, FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX)), 1e-6, 1.7320508,
+                -0.5773503, -0.5773503, -0.5773503);
     assert_near(gradient_of(of("var(x)", x), x), 1e-6, 2.5e29, -7.5e29, 7.5e29, -2.5e29);
 }
 

@@ -22,7 +22,8 @@ tn__host_plane tn__host_check(const tn__host_visit *visit, const tn__host_step *
         by_lines ? (tn__host_plane){tn__host_register(visit, step), 1, 0} : tn__host_room(visit, step, false);
     int64_t count = by_lines ? visit->tile.height : visit->count, run = !by_lines || index->down == 1 ? count : 1;
     for (int64_t i = 0; i < count; i += run)
-        if (!visit->program->loops->check((int64_t *)room.start + i, (int64_t *)index->start + i * index->down, limit, run, step->slot))
+        if (!visit->program->loops->check((int64_t *)room.start + i, (int64_t *)index->start + i * index->down, limit,
+                                          run, step->slot))
             raise_fault(visit->run->launch, limit);
     tn__host_padded(visit, room.start, count, step->size);
     return room;

@@ -100,7 +100,8 @@ LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
         SETTLE(x);                                                                                                     \
         return x;                                                                                                      \
     }
-#define UNARY_LINK(name, function) LINK(name, FOR_VECTORS held.vectors[k] = NAME(function)(held.vectors[k], held.vectors[k]))
+#define UNARY_LINK(name, function)                                                                                     \
+    LINK(name, FOR_VECTORS held.vectors[k] = NAME(function)(held.vectors[k], held.vectors[k]))
 
 #define FUNCTION_LINKS(ID, name, arity, rule, ...)                                                                     \
     LANEWISE(values_##ID, T, NAME(value_##ID)(a, b))                                                                   \
@@ -176,7 +177,11 @@ INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const 
 /* A block that overlaps has code of its own, which leaves the registers to the usual case. */
 #define FOLD(reduction, operands, term, across, seen)                                                                  \
     NAME(vector) terms[VECTORS];                                                                                       \
-    if (operands) {WITH_OPERAND(link, y, terms[k] = held.vectors[k] * y)} else {FOR_VECTORS terms[k] = (term);}                                                                                     \
+    if (operands) {                                                                                                    \
+        WITH_OPERAND(link, y, terms[k] = held.vectors[k] * y)                                                          \
+    } else {                                                                                                           \
+        FOR_VECTORS terms[k] = (term);                                                                                 \
+    }                                                                                                                  \
     link += (operands);                                                                                                \
     NAME(fold_terms)(reduction, OPERAND(NAME(vector), link), terms, across, seen, fresh)
 #define UNLESS_SEEN(name, reduction)                                                                                   \

@@ -84,10 +84,9 @@ static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype 
     const tn__host_links *links = links_for(build, from);
     const char *name = tn__types[to].name;
     if (links && links->cast[to])
-        return emit_link(
-            build, step,
-            (tn__host_linkage){.code = {links->cast[to]}, .keep = to == TN_BOOL ? links->keep[to] : NULL}, from,
-            name);
+        return emit_link(build, step,
+                         (tn__host_linkage){.code = {links->cast[to]}, .keep = to == TN_BOOL ? links->keep[to] : NULL},
+                         from, name);
     if (links && to == TN_F32)
         return emit_link(build, step, (tn__host_linkage){.keep = links->keep[to], .passes_on = true}, from, name);
     if (from == TN_BOOL && tn__is_float(to) && links_for(build, to))

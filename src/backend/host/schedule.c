@@ -47,7 +47,8 @@ static bool repeats_across(const tn__host_operand *operand) {
 
 /* Whether a link takes its first argument as it is, in the type of its lanes. */
 static bool takes_lanes(const tn__host_program *program, const tn__host_step *step) {
-    return step->link.take == program->loops->lanes[step->slot]->links->take[step->slot == TN__LANE_F32 ? TN_F32 : TN_F64];
+    return step->link.take ==
+           program->loops->lanes[step->slot]->links->take[step->slot == TN__LANE_F32 ? TN_F32 : TN_F64];
 }
 
 static tn__host_form form_read(const tn__host_program *program, const tn__host_step *step, int which) {

@@ -1,6 +1,6 @@
-/* Convolutions in which every pixel meets every tap, and either each channel has one filter of its own, or a few filters
- * read all channels. Several pixels at a time keep their sums in registers through all the taps. They read a copy of
- * the source with zeros at the ends of its lines, so only the rows of taps are ever out of bounds. */
+/* Convolutions in which every pixel meets every tap, and either each channel has one filter of its own, or a few
+ * filters read all channels. Several pixels at a time keep their sums in registers through all the taps. They read a
+ * copy of the source with zeros at the ends of its lines, so only the rows of taps are ever out of bounds. */
 #include "backend/host/lanes.h"
 #include "backend/host/sweep.h"
 #include "backend/host/windows.h"
@@ -13,10 +13,11 @@ typedef struct stencil {
     tn__host_lanes operands[2];
     tn_dtype type;
     int64_t channels, padding[2];
-    int64_t filters; /* that read all channels, or 0 */
-    int64_t lines, pitch;  /* of the copy, whose lines have so many pixels */
-    int64_t abreast;       /* pixels that count as one, where few channels would leave a vector nearly empty */
-    size_t source, filter; /* places in the scratch memory: the copy, and the weight as [taps, abreast, channels] or in panels */
+    int64_t filters;      /* that read all channels, or 0 */
+    int64_t lines, pitch; /* of the copy, whose lines have so many pixels */
+    int64_t abreast;      /* pixels that count as one, where few channels would leave a vector nearly empty */
+    size_t source,
+        filter; /* places in the scratch memory: the copy, and the weight as [taps, abreast, channels] or in panels */
 } stencil;
 
 typedef struct job {
@@ -115,9 +116,7 @@ static void filter_strip(const job *work, const tn__host_strip *strip, const tn_
                               with->dilation[0] * self->pitch * channels,
                               with->dilation[1] * channels};
     tn__host_plane sums = {out, abreast * tile->width, 1};
-    tn__host_plane source = {
-        work->source + (start + tile->left) * work->size,
-        abreast * with->stride[1] * channels, 1};
+    tn__host_plane source = {work->source + (start + tile->left) * work->size, abreast * with->stride[1] * channels, 1};
     const tn__host_lane_loops *loops = work->loops->lanes[tn__host_lane_of(self->type)];
     loops->filter(&sums, &source, &filter, whole, sums.down);
     sums.start += whole * sums.down * work->size;
@@ -140,7 +139,8 @@ static const void *filter_pixels(const void *context, const tn__host_tile *tile,
 }
 
 static int64_t weight_count(const stencil *self) {
-    return self->windows.taps * self->channels * (self->filters ? tn__round_up(self->filters, TN__HOST_GROUP) : self->abreast);
+    return self->windows.taps * self->channels *
+           (self->filters ? tn__round_up(self->filters, TN__HOST_GROUP) : self->abreast);
 }
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
@@ -175,15 +175,16 @@ static bool is_channelwise(const tn__host_windows *windows) {
 static bool has_few_filters(const tn__kernel *kernel, const tn__host_windows *windows) {
     enum { FEW_FILTERS = 128, LEAST_WIDTH = 4, LEAST_PIXELS = 128 };
     return windows->convolution.groups == 1 && windows->taps > 1 && tn__widened(kernel->operands[0].type) == TN_F32 &&
-           kernel->result.size[3] <= FEW_FILTERS && windows->walked[1] >= LEAST_WIDTH && windows->pixels >= LEAST_PIXELS &&
-           tn__shape_count(&kernel->operands[0].layout.shape) > 0;
+           kernel->result.size[3] <= FEW_FILTERS && windows->walked[1] >= LEAST_WIDTH &&
+           windows->pixels >= LEAST_PIXELS && tn__shape_count(&kernel->operands[0].layout.shape) > 0;
 }
 
 bool tn__host_suits_stencil(const tn__host *host, const tn__kernel *kernel) {
     tn__host_windows windows = tn__host_windows_of(kernel);
     const tn__convolution *with = &windows.convolution;
     bool skips = with->result == TN__CONVOLUTION_INPUT && (with->stride[0] > 1 || with->stride[1] > 1);
-    return with->result != TN__CONVOLUTION_WEIGHT && !skips && pitch_of(&windows) <= 4 * windows.source[1] + with->taps[1] &&
+    return with->result != TN__CONVOLUTION_WEIGHT && !skips &&
+           pitch_of(&windows) <= 4 * windows.source[1] + with->taps[1] &&
            (is_channelwise(&windows) || (host->loops->convolve && has_few_filters(kernel, &windows)));
 }
 
