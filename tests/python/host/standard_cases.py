@@ -209,7 +209,7 @@ case("squeeze")(lambda d: [d.array(shape=(1, *d.shape(), 1)), d.one(0, -1, (0, -
 case("flip")(lambda d: [x := d.array(), {"axis": d.axes(x)}])
 case("moveaxis")(lambda d: [x := d.array(rank=2), *d.one((d.axis(x), d.axis(x)), ((0, 1), (-1, 0)))])
 case("permute_dims")(lambda d: [x := d.array(), tuple(d.draw(st.permutations(range(x.ndim))))])
-case("reshape")(lambda d: [x := d.array(), d.one((-1,), x.shape[::-1], (1, -1)), d.keywords(copy=d.flag())])
+case("reshape")(lambda d: [x := d.array(), d.one((-1,), x.shape[::-1], (1, -1)), d.keywords(copy=d.one(None, True))])
 case("repeat")(
     lambda d: [x := d.array(rank=1), d.one(0, 2, abs(d.array(INTEGERS, d.one((1,), x.shape[:1])))), {"axis": 0}]
 )
