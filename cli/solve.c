@@ -80,7 +80,7 @@ static tn_tensor solve(job *j) {
         j->options.guess = tn_cast(solve_load_guess(j, b), j->info.type);
     j->options.null_space = cli_load_vectors(j->dev, arguments->flags[NULL_SPACE], j->info.rows);
     if (j->info.rows != j->info.columns && j->options.method == TN_METHOD_AUTO &&
-        j->options.precond <= TN_PRECOND_NONE) {
+        j->options.precond <= TN_PRECOND_JACOBI) {
         j->options.method = TN_METHOD_LSMR;
         j->options.estimate_error = true;
     }

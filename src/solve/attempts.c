@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/os.h"
+#include "solve/columns.h"
 #include "solve/preconditioners/preconditioner.h"
 #include "solve/solve.h"
 #include <inttypes.h>
@@ -113,8 +114,7 @@ static tn_status set_up(tn__solver *s, const tn__attempt *attempt) {
     if (a)
         TN__TRY(tn__check_method(attempt->method, a, &r->outcome));
     s->inner = *system;
-    const tn_preconditioner *given = s->options->preconditioner;
-    s->inner.has_real_scalars = (!given || given->is_complex) && !tn__is_complex_linear(attempt->precond);
+    s->inner.has_real_scalars = tn__keeps_scalars_real(s->options->preconditioner, attempt->precond);
     if (attempt->method == TN_METHOD_COCG && system->is_complex && s->inner.has_real_scalars) {
         r->outcome = TN_OUTCOME_REFUSED;
         return tn__raise(TN_ERR_NUMERIC, "cocg takes %s only if it is set up from a real matrix",
@@ -131,7 +131,9 @@ static tn_status set_up(tn__solver *s, const tn__attempt *attempt) {
         if (a)
             TN__TRY(tn__sparse_variant(a, TN__SINGLE_PRECISION, &s->inner.matrix));
     }
-    if (!s->options->preconditioner && !s->made && attempt->precond != TN_PRECOND_NONE)
+    if (system->transposed && attempt->precond == TN_PRECOND_JACOBI)
+        s->inner.column_scales = tn__column_scales(system->transposed);
+    else if (!s->options->preconditioner && !s->made && attempt->precond != TN_PRECOND_NONE)
         TN__TRY(make_preconditioner(s, attempt));
     s->inner.preconditioner = s->options->preconditioner ? s->options->preconditioner : s->made;
     return TN_OK;

@@ -1,6 +1,7 @@
 #include "solve/strategy.h"
 
 #include "base/memory.h"
+#include "solve/columns.h"
 #include "solve/preconditioners/preconditioner.h"
 #include <string.h>
 
@@ -53,6 +54,10 @@ tn_status tn__check_method(tn_method method, const tn_sparse *a, tn_outcome *out
 bool tn__needs_fixed_rows_solved(tn_method method, const tn__survey *survey) {
     return methods[method].need != ANY_MATRIX && survey->is_nearly_symmetric && survey->fixed_rows > 0 &&
            (survey->asymmetric_row >= 0 || (survey->indefinite_row >= 0 && tn__has_one_sign(survey)));
+}
+
+bool tn__keeps_scalars_real(const tn_preconditioner *given, tn_preconditioner_kind kind) {
+    return (!given || given->is_complex) && !tn__is_complex_linear(kind);
 }
 
 /* From the cheapest to the sturdiest. */
@@ -134,6 +139,8 @@ tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_option
     tn_method method = options->method;
     const tn_preconditioner *given = options->preconditioner;
     tn_preconditioner_kind precond = given ? given->info.kind : options->precond;
+    if (method == TN_METHOD_LSMR && precond == TN_PRECOND_AUTO && tn__has_uneven_columns(system->transposed))
+        precond = TN_PRECOND_JACOBI;
     if ((!system->matrix || method == TN_METHOD_LSMR) && precond == TN_PRECOND_AUTO)
         precond = TN_PRECOND_NONE;
     /* The factors of another matrix are only a preconditioner. */
@@ -143,6 +150,8 @@ tn__strategy tn__choose_strategy(const tn__system *system, const tn_solve_option
         return strategy;
     }
     need offer = method == TN_METHOD_AUTO || precond == TN_PRECOND_AUTO ? offer_of(system) : ANY_MATRIX;
+    if (offer == COMPLEX_SYMMETRIC && precond != TN_PRECOND_AUTO && tn__keeps_scalars_real(given, precond))
+        offer = ANY_MATRIX;
     if (precond == TN_PRECOND_AUTO)
         add_multigrid(&strategy, system->matrix, method, on_gpu);
     for (size_t i = 0; i < TN__COUNT(candidates); i++) {

@@ -31,6 +31,9 @@ double tn__likely_iterations(const tn__survey *survey, const tn__attempt *attemp
 /* Whether a method needs the fixed rows of this matrix to be solved first, since it suits only the others. */
 bool tn__needs_fixed_rows_solved(tn_method method, const tn__survey *survey);
 
+/* Whether a preconditioner, which is `given` or else of this kind, rules out complex scalars. */
+bool tn__keeps_scalars_real(const tn_preconditioner *given, tn_preconditioner_kind kind);
+
 /* NULL for a value that is no method, and for AUTO. */
 tn__method *tn__method_of(tn_method method);
 

@@ -15,6 +15,7 @@ typedef struct tn__system {
     /* A power of two that multiplies A, and M with it, so that inner products stay within the range of their type. */
     double scale;
     const tn_sparse *transposed; /* of `matrix`, in a least-squares problem; else NULL */
+    tn_tensor column_scales;     /* by which LSMR multiplies the columns, or TN_NONE */
     tn_tensor null_space;        /* [k, n] with orthonormal rows, or TN_NONE */
     bool found_null_space;       /* the caller did not give it, and so may not expect b to have a part in it */
     bool is_complex;             /* the matrix and all vectors are in real form; callbacks get complex ones */

@@ -77,6 +77,21 @@ static void cg_takes_two_reductions_an_iteration_and_repeats_its_bits(void **sta
     assert_true(report.compile_seconds == 0);
 }
 
+/* A copy of the basis in each step would double the memory. */
+static void gmres_grows_its_basis_in_place(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    const tn_sparse *a = poisson(TN_F64, 2, 40);
+    tn_tensor b = load_for(a);
+    tn_solve_options options = using(TN_METHOD_GMRES, TN_PRECOND_NONE);
+    options.restart = 150;
+    tn_trim(dev);
+    uint64_t before = stats().bytes_in_use, basis = 151 * 1600 * sizeof(double);
+    assert_solves(a, b, options);
+    assert_in_range(stats().bytes_peak - before, basis, basis * 3 / 2);
+}
+
 /* With a history the host looks after every step, so each step builds its own graph. */
 static void steps_that_are_queued_ahead_give_the_same_bits(void **state) {
     (void)state;
@@ -360,7 +375,7 @@ static void solves_leave_no_memory_behind(void **state) {
 TEST_MAIN(SPARSE_TEST(all_pairs_on_a_positive_definite_matrix), SPARSE_TEST(all_pairs_on_a_negative_definite_matrix),
           SPARSE_TEST(all_pairs_on_an_unsymmetric_matrix), SPARSE_TEST(all_pairs_in_f32),
           SPARSE_TEST(every_method_without_a_preconditioner),
-          SPARSE_TEST(cg_takes_two_reductions_an_iteration_and_repeats_its_bits),
+          SPARSE_TEST(cg_takes_two_reductions_an_iteration_and_repeats_its_bits), SPARSE_TEST(gmres_grows_its_basis_in_place),
           SPARSE_TEST(steps_that_are_queued_ahead_give_the_same_bits), TEST(mixed_precision_reaches_f64_accuracy),
           SPARSE_TEST(any_size_of_right_hand_side_and_of_matrix), SPARSE_TEST(tiny_systems),
           SPARSE_TEST(a_solved_system_takes_no_iteration),

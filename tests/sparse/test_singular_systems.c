@@ -93,7 +93,24 @@ static void lsmr_finds_the_shortest_x_of_least_residual(void **state) {
     assert_status(tn_grad(tn_sum(x, TN_ALL), 1, &b, &gradient), TN_ERR_UNSUPPORTED, "no gradient");
 }
 
-TEST_MAIN(SPARSE_TEST(a_given_null_space_is_projected_out_and_reported),
+static void lsmr_scales_columns_that_are_in_other_units(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets t = scattered(600, 200, 6, 1);
+    tn_tensor b = seeded(TN_F64, TN_SHAPE(600), 2, -1, 1), units = tn_exp(seeded(TN_F64, TN_SHAPE(200), 3, -12, 12));
+    const tn_sparse *even = matrix_from(TN_F64, &t);
+    tn_sparse **uneven = matrix_place();
+    assert_ok(tn_sparse_scale(even, TN_NONE, units, uneven));
+    tn_solve_options options = using(TN_METHOD_LSMR, TN_PRECOND_AUTO);
+    tn_tensor x = tn_sparse_solve_with(even, b, &options);
+    assert_int_equal(report.precond, TN_PRECOND_NONE);
+    assert_same(tn_mul(tn_sparse_solve_with(*uneven, b, &options), units), x, 1e-6);
+    assert_true(report.precond == TN_PRECOND_JACOBI && report.iterations < 100);
+}
+
+TEST_MAIN(SPARSE_TEST(lsmr_scales_columns_that_are_in_other_units),
+          SPARSE_TEST(a_given_null_space_is_projected_out_and_reported),
           SPARSE_TEST(a_null_space_of_two_columns_is_checked),
           SPARSE_TEST(the_default_finds_the_constants_but_hides_no_large_inconsistency),
           SPARSE_TEST(lsmr_finds_the_shortest_x_of_least_residual))

@@ -83,7 +83,10 @@ tn_status tn__arnoldi_extend(tn__arnoldi *k, tn_tensor w) {
     w = tn_sub(w, tn__combine(k->basis, 0, first));
     tn_tensor second = tn__project(a, k->basis, j + 1, w);
     w = tn_sub(w, tn__combine(k->basis, 0, second));
-    tn_tensor length = tn_sqrt(tn__dot(a, w, w)), coefficients = tn_add(first, second);
+
+    /* A history would hold the old basis, which could then not grow in place. */
+    tn_tensor length = tn_detach(tn_sqrt(tn__dot(a, w, w))), coefficients = tn_detach(tn_add(first, second));
+    w = tn_detach(w);
     TN__TRY(tn_eval(3, (tn_tensor[]){w, length, coefficients}));
     TN__TRY(tn_assign_slice(k->basis, TN_INDEX(tn_at(j + 1)), tn_div(w, length)));
     TN__TRY(tn_assign_slice(k->hessenberg, TN_INDEX(tn_at(j), tn_range(0, j + 1)), coefficients));

@@ -60,6 +60,10 @@ static tn_status step_within(idr *state, int k) {
         g = tn_sub(g, tn__combine(state->g, 0, alpha));
         u = tn_sub(u, tn__combine(state->u, 0, alpha));
     }
+    /* Stored without their history, they let go of the old rows, which can then be replaced in place. */
+    g = tn_detach(g);
+    u = tn_detach(u);
+    TN__TRY(tn_eval(TN_TENSORS(g, u)));
     memcpy(state->m[k], y, sizeof y);
     double complex beta = state->f[k] / y[k];
     for (int i = k + 1; i < state->s; i++)
