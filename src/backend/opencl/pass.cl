@@ -60,3 +60,14 @@ INLINE int team_max(Worker worker, local int *word, int value) {
     barrier(CLK_LOCAL_MEM_FENCE);
     return *word;
 }
+
+/* The sum of doubles, in the order of the lanes. Calls may share their two words for each work-item. */
+INLINE double team_total(Worker worker, local int *words, double value) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    vstore2(as_int2(value), get_local_id(0) & (worker.team - 1), words);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    double total = 0;
+    for (int lane = 0; lane < worker.team; lane++)
+        total += as_double(vload2(lane, words));
+    return total;
+}

@@ -106,8 +106,9 @@ tn__blocks tn__aggregate_on_device(tn__device_grid *grid, const tn_preconditione
     tn__blocks smoother =
         make_smoother(&c, &tentative, options->coarsening == TN_COARSENING_PLAIN ? 0 : 4 / (3 * grid->radius));
     tn_tensor coarse_modes = tn__pass_vector(members.device, TN_F64, members.rows * grid->modes * grid->modes);
-    PASS(orthonormalise, members.rows, 0, TN__PATTERN(&members), TN__INTEGER(tentative.height),
-         TN__INTEGER(grid->modes), TN__ARRAY(grid->near_null), TN__ARRAY(coarse_modes));
+    PASS(orthonormalise, members.rows, members.entries * tentative.height / 4, TN__PATTERN(&members),
+         TN__CONSTANT(tentative.height), TN__CONSTANT(grid->modes), TN__LOCAL(2), TN__ARRAY(grid->near_null),
+         TN__ARRAY(coarse_modes));
     tentative.value = grid->near_null;
     tn__blocks p = tn__blocks_multiply(&smoother, &tentative);
     p.value = tn__stored(tn_cast(tn_cast(p.value, TN_F32), TN_F64));

@@ -122,51 +122,51 @@ INLINE void join_nearest(Worker worker, Pattern a, global const float *couplings
     out[worker.row] = root < 0 ? -1 : (int)numbers[root];
 }
 
-/* An aggregate's rows of the modes. */
+/* An aggregate's rows of the modes, which its team shares. */
 typedef struct Basis {
     global const int *nodes;
-    int count, block, modes;
+    int rows, block, modes;
     global double *values;
 } Basis;
 
-INLINE global double *basis_row(Basis q, int node, int r) {
-    return q.values + ((long)q.nodes[node] * q.block + r) * q.modes;
+INLINE global double *basis_row(Basis q, int row) {
+    return q.values + ((long)q.nodes[row / q.block] * q.block + row % q.block) * q.modes;
 }
 
-INLINE double column_dot(Basis q, int left, int right) {
+INLINE double column_dot(Worker worker, local int *words, Basis q, int left, int right) {
     double sum = 0;
-    for (int node = 0; node < q.count; node++)
-        for (int r = 0; r < q.block; r++)
-            sum += basis_row(q, node, r)[left] * basis_row(q, node, r)[right];
-    return sum;
+    SHARE(int, row, 0, q.rows)
+        sum += basis_row(q, row)[left] * basis_row(q, row)[right];
+    return team_total(worker, words, sum);
 }
 
 /* Column `mode` becomes `own` times itself, plus `weight` times column `other`. */
-INLINE void combine_columns(Basis q, int mode, double own, int other, double weight) {
-    for (int node = 0; node < q.count; node++)
-        for (int r = 0; r < q.block; r++) {
-            global double *row = basis_row(q, node, r);
-            row[mode] = own * row[mode] + weight * row[other];
-        }
+INLINE void combine_columns(Worker worker, Basis q, int mode, double own, int other, double weight) {
+    SHARE(int, row, 0, q.rows) {
+        global double *elements = basis_row(q, row);
+        elements[mode] = own * elements[mode] + weight * elements[other];
+    }
 }
 
 /* Gram-Schmidt, in place. A column that depends on the others becomes zero. */
-INLINE void orthonormalise(Worker worker, Pattern members, int block, int modes, global double *values,
-                           global double *coarse_modes) {
-    const Basis q = {members.column + members.start[worker.row], row_length(members.start, worker.row), block, modes,
-                     values};
+INLINE void orthonormalise(Worker worker, Pattern members, int block, int modes, local int *words,
+                           global double *values, global double *coarse_modes) {
+    const Basis q = {members.column + members.start[worker.row], row_length(members.start, worker.row) * block, block,
+                     modes, values};
     global double *weights = coarse_modes + (long)worker.row * modes * modes;
     for (int mode = 0; mode < modes; mode++) {
         double removed = 0;
-        for (int other = 0; other < modes; other++) {
-            const double weight = weights[other * modes + mode] = other < mode ? column_dot(q, other, mode) : 0;
-            if (other < mode)
-                combine_columns(q, mode, 1, other, -weight);
+        for (int other = 0; other <= mode; other++) {
+            const double dot = column_dot(worker, words, q, other, mode);
+            const double weight = other < mode ? dot : dot > 1e-16 * removed ? sqrt(dot) : 0;
+            const double own = other < mode ? 1 : weight > 0 ? 1 / weight : 0;
+            combine_columns(worker, q, mode, own, other, other < mode ? -weight : 0);
             removed += weight * weight;
+            if (worker.lane == 0) {
+                weights[mode * modes + other] = 0;
+                weights[other * modes + mode] = weight;
+            }
         }
-        const double square = column_dot(q, mode, mode), norm = square > 1e-16 * removed ? sqrt(square) : 0;
-        combine_columns(q, mode, norm > 0 ? 1 / norm : 0, mode, 0);
-        weights[mode * modes + mode] = norm;
     }
 }
 
