@@ -14,8 +14,13 @@ static double largest_in(const tn__csr *a, int64_t first, int64_t end) {
 
 bool tn__has_uneven_columns(const tn_sparse *transposed) {
     const tn__csr *a = &transposed->csr;
-    if (a->rows > a->columns || tn__sparse_fetch(transposed) != TN_OK)
+    if (a->rows > a->columns)
         return false;
+    tn_status status = tn__sparse_fetch(transposed);
+    if (status != TN_OK) {
+        tn__failed(status);
+        return false;
+    }
     double threshold = largest_in(a, 0, a->rows) / UNEVEN;
     for (int64_t i = 0; i < a->rows; i++) {
         double largest = largest_in(a, i, i + 1);

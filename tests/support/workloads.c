@@ -175,6 +175,26 @@ static tn_tensor sparse_matrices(tn_device *device, const char *stem) {
     return results;
 }
 
+static tn_tensor complex_systems(tn_device *device, const char *stem) {
+    tn_tensor values, starts, columns;
+    tn_sparse *a = tridiagonal(device, &values), *next;
+    tn_sparse_load_options loading;
+    tn_sparse_load_defaults(&loading, sizeof loading);
+    loading.type = TN_C64;
+    tn_sparse_to_csr(a, &starts, &columns, &values);
+    tn_sparse_from_csr(TN_SHAPE(4, 4), starts, columns, tn_complex(values, tn_num(1)), &next), move_on(&a, next);
+    path file = path_of(stem, ".complex.mtx");
+    tn_sparse_save(a, file.text);
+    tn_sparse_load_with(device, file.text, &next, &loading), move_on(&a, next);
+    tn_solve_options options;
+    tn_solve_defaults(&options, sizeof options);
+    options.method = TN_METHOD_GMRES;
+    options.precond = TN_PRECOND_ILU;
+    tn_tensor x = tn_sparse_solve_with(a, tn_sparse_diagonal(a), &options);
+    tn_sparse_free(a);
+    return tn_abs(x);
+}
+
 static tn_tensor solves(tn_device *device, const char *stem) {
     (void)stem;
     tn_tensor values, slope, b = sample(device, TN_SHAPE(4));
@@ -256,19 +276,13 @@ static tn_tensor sharing(tn_device *device, const char *stem) {
 
 #define ROW(function)                                                                                                  \
     { #function, function }
-const workload workloads[] = {ROW(arrays),
-                              ROW(gradients),
-                              ROW(expressions),
-                              ROW(files),
-                              ROW(networks),
-                              ROW(checkpoints),
-                              ROW(sparse_matrices),
-                              ROW(solves),
-                              ROW(methods),
-                              ROW(preconditioners),
-                              ROW(factorisations),
-                              ROW(sharing),
-                              {0}};
+const workload workloads[] = {ROW(arrays),          ROW(gradients),
+                              ROW(expressions),     ROW(files),
+                              ROW(networks),        ROW(checkpoints),
+                              ROW(sparse_matrices), ROW(solves),
+                              ROW(complex_systems), ROW(methods),
+                              ROW(preconditioners), ROW(factorisations),
+                              ROW(sharing),         {0}};
 
 outcome outcome_of(const workload *work, tn_device *device, const char *stem) {
     outcome result = {0};
