@@ -1,5 +1,5 @@
-/* The columns of a least-squares problem, which are the rows of its `transposed` matrix. Call these inside a frame, which
- * keeps their failures. */
+/* The columns of a least-squares problem, which are the rows of its `transposed` matrix. Call these inside a frame,
+ * which keeps their failures. */
 #ifndef TN_SOLVE_COLUMNS_H
 #define TN_SOLVE_COLUMNS_H
 

@@ -45,8 +45,10 @@ static tn_status check_pairing(const tn__system *system, const tn_solve_options 
         return tn__raise(TN_ERR_ARGUMENT,
                          "the direct solver needs a matrix, and takes no preconditioner but its own factors");
     if (options->method == TN_METHOD_LSMR &&
-        (!system->matrix || kind > (options->preconditioner ? TN_PRECOND_NONE : TN_PRECOND_JACOBI) || !tn__is_none(options->null_space)))
-        return tn__raise(TN_ERR_ARGUMENT, "lsmr needs a matrix, and takes no preconditioner but the kind jacobi, and no null space");
+        (!system->matrix || kind > (options->preconditioner ? TN_PRECOND_NONE : TN_PRECOND_JACOBI) ||
+         !tn__is_none(options->null_space)))
+        return tn__raise(TN_ERR_ARGUMENT,
+                         "lsmr needs a matrix, and takes no preconditioner but the kind jacobi, and no null space");
     tn_preconditioner_options checked;
     return system->matrix ? tn__take_preconditioner_options(options->precond_options, kind, system->matrix, &checked)
                           : TN_OK;

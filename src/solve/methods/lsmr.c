@@ -7,7 +7,7 @@ typedef struct lsmr {
     tn_tensor u, v, alpha; /* the bidiagonalisation */
     tn_tensor h, h_bar;    /* the directions */
     tn_tensor alpha_bar, zeta_bar, rhos, c_bar,
-        s_bar; /* of the two rotations; `rhos` is the product of their lengths */
+        s_bar;      /* of the two rotations; `rhos` is the product of their lengths */
     tn_tensor unit; /* turns `zeta_bar` into the residual */
 } lsmr;
 
