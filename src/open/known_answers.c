@@ -28,7 +28,7 @@ static const struct problem {
     {"sums of columns", "sum(x, axis=0) + w", {300, 100}, {1, 100}, 0, 0},
     {"long sum", "sum(x) + w", {1, 100003}, {1, 1}, 0, 0},
     {"argmax", "argmax(x * 16 + w, axis=1)", {7, 1001}, {7, 1001}, 0, 0},
-    {"softmax", "log_softmax(x + w, axis=1)", {9, 300}, {1, 300}, 1e-5, 0},
+    {"softmax", "log_softmax(-x, axis=1) + w", {9, 300}, {1, 300}, 1e-5, 0},
     {"cumulative sum", "cumsum(x, axis=1)", {2, 20011}, {1, 1}, 0, 0},
     {"sort", "argsort(x, axis=1)", {2, 5003}, {1, 1}, 0, 0},
     {"long sort", "argsort(x * 16 + w, axis=1)", {1, 40009}, {1, 40009}, 0, 0},

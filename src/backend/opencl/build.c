@@ -4,6 +4,11 @@
 #include "base/memory.h"
 #include <string.h>
 
+/* Some drivers print their warnings. A hint of a vector type keeps a compiler from running work-items in its lanes. */
+const char *tn__cl_own_options(const tn__cl *cl) {
+    return cl->quirks & TN__CL_BAD_VECTORISER ? "-w -Dkernel=__attribute__((vec_type_hint(float4)))__kernel" : "-w";
+}
+
 char *tn__cl_build_log(const tn__cl *cl, cl_program program) {
     size_t bytes = 0;
     clGetProgramBuildInfo(program, cl->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
@@ -114,7 +119,7 @@ static tn_status retarget(char *ptx, tn__text *out) {
 
 static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *source, tn__cl_target target,
                                  cl_program *program) {
-    TN__TRY(tn__cl_build(cl, source, TN__CL_QUIET, program));
+    TN__TRY(tn__cl_build(cl, source, tn__cl_own_options(cl), program));
     char *binary = NULL;
     size_t bytes = 0;
     tn_status status = tn__cl_binary(*program, &binary, &bytes);
@@ -140,13 +145,13 @@ static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *so
 /* The key holds all that a binary depends on, because a stale one may load and then compute wrongly. */
 void tn__cl_cache_key(const tn__cl *cl, const char *source, tn__cl_target target, tn__text *key) {
     const tn_device_info *info = &cl->base.info;
-    tn__text_format(key, "%s\n%s\n%s\n%s\n%s\n%d\n%s", info->vendor, info->name, info->driver, info->opencl_version,
-                    cl->build_options, (int)target, source);
+    tn__text_format(key, "%s\n%s\n%s\n%s\n%s %s\n%d\n%s", info->vendor, info->name, info->driver, info->opencl_version,
+                    cl->build_options, tn__cl_own_options(cl), (int)target, source);
 }
 
 static tn_status load_or_build(tn__cl *cl, const char *source, tn__cl_target target, cl_program *program) {
     if (target == TN__CL_PLAIN && !tn__cl_cache_is_on())
-        return tn__cl_build(cl, source, TN__CL_QUIET, program);
+        return tn__cl_build(cl, source, tn__cl_own_options(cl), program);
     tn__text key = {0};
     tn__cl_cache_key(cl, source, target, &key);
     tn_status status = tn__text_check(&key);

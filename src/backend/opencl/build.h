@@ -5,7 +5,8 @@
 #include "backend/opencl/context.h"
 #include "base/text.h"
 
-#define TN__CL_QUIET "-w" /* some drivers print their warnings */
+/* For Tenon's own programs, beside those of every program. */
+const char *tn__cl_own_options(const tn__cl *cl);
 
 typedef enum tn__cl_target {
     TN__CL_PLAIN,

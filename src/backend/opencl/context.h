@@ -23,7 +23,8 @@ typedef enum tn__cl_quirk {
     TN__CL_SKIPS_ROUNDING = 256,      /* see prelude_kept_rounding.cl */
     TN__CL_ONE_CALLER = 512,          /* see driver_guard.h */
     TN__CL_IGNORES_LINE = 1024,       /* a build's log takes no notice of #line */
-    TN__CL_SLOW_LAUNCHES = 2048       /* see backlog.h */
+    TN__CL_SLOW_LAUNCHES = 2048,      /* see backlog.h */
+    TN__CL_BAD_VECTORISER = 4096      /* its vectoriser loses a negated value at a barrier */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

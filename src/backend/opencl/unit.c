@@ -57,7 +57,7 @@ static cl_program build_unit(const tn__cl *cl, const char *members, size_t bytes
         tn__cl_add_to_unit(&unit, member, named.suffix);
     }
     cl_program program = NULL;
-    if (unit.failed || tn__cl_build_uncounted(cl, unit.data, TN__CL_QUIET, &program) != TN_OK) {
+    if (unit.failed || tn__cl_build_uncounted(cl, unit.data, tn__cl_own_options(cl), &program) != TN_OK) {
         program = NULL;
         if (cl->base.debug)
             fprintf(stderr, "tenon: %u programs did not build as one: %s\n", index, tn__cause());
@@ -86,7 +86,7 @@ static size_t fill_from_unit(const filling *f, const char *members, size_t bytes
 
 static bool fill_alone(const tn__cl *cl, tn__cl_order *order) {
     cl_program program;
-    order->status = tn__cl_build_uncounted(cl, order->source, TN__CL_QUIET, &program);
+    order->status = tn__cl_build_uncounted(cl, order->source, tn__cl_own_options(cl), &program);
     if (order->status == TN_OK)
         order->program = program;
     return order->status == TN_OK;
