@@ -1,9 +1,11 @@
-/* One pass of an FFT; see backend/fourier.h. A group takes LINES lines of POINTS points, with a TEAM of work-items for
- * each. The points stay in registers, and go through local memory only from one stage to the next. The first stage
- * reads global memory, and the last writes it. The kernel's body goes on in fourier_stage.cl, once for each stage. */
+/* What the kernels of an FFT share: complex numbers, roots of unity, and the way from and to global memory.
+ *
+ * A real signal x of even length may be PAIRED, as the z[j] = x[2 j] + i x[2 j + 1] that it is in memory. The transform
+ * then has half the length, and `fold` goes between z's spectrum and x's, in either direction. */
 
 typedef JOIN(T, 2) Complex;
 
+/* As in fourier.c. */
 typedef struct Pass {
     global const T *real, *imaginary, *before, *after;
     global T *real_result, *imaginary_result;
@@ -11,15 +13,44 @@ typedef struct Pass {
     T sign, scale, imaginary_scale;
 } Pass;
 
-/* A work-item's place in a stage. Neighbours take neighbouring lines if those lie `across` memory. */
-typedef struct Seat {
-    uint line, member;
-} Seat;
+#define PASS_PARAMETERS                                                                                                \
+    global const T *real, ulong real_offset, global const T *imaginary, ulong imaginary_offset,                        \
+        global const T *before, ulong before_offset, global const T *after, ulong after_offset, global T *real_result, \
+        ulong real_result_offset, global T *imaginary_result, ulong imaginary_result_offset, index_t lines,            \
+        index_t inner, index_t spacing, index_t done, index_t given, index_t wanted, T sign, T scale,                  \
+        T imaginary_scale
 
-INLINE Seat seat_for(bool across) {
-    const uint id = get_local_id(0);
-    const Seat seat = {across ? id % LINES : id / TEAM, across ? id / LINES : id % TEAM};
-    return seat;
+/* Sizes that are known to be 1 become constants, and so do the distances between a work-item's points. */
+#define GIVEN_PASS                                                                                                     \
+    {                                                                                                                  \
+        real + real_offset, imaginary + imaginary_offset, before + before_offset, after + after_offset,                \
+            real_result + real_result_offset, imaginary_result + imaginary_result_offset, lines,                       \
+            HAS_INNER ? inner : 1, IS_ONLY_PASS ? 1 : spacing, FOLLOWS_A_PASS ? done : 1, given, wanted, sign, scale,  \
+            imaginary_scale                                                                                            \
+    }
+
+INLINE Complex times(Complex a, Complex b) { return (Complex)(mad(a.x, b.x, -a.y * b.y), mad(a.x, b.y, a.y * b.x)); }
+INLINE Complex conjugate(Complex a) { return (Complex)(a.x, -a.y); }
+INLINE Complex times_i(Complex a) { return (Complex)(-a.y, a.x); }
+
+/* e^(-2 pi i turns / whole), for `turns` up to `whole`. The nearest quarter turn is taken off exactly, in integers, and
+ * Taylor's series give the rest. That costs a third of what sinpi and cospi do. */
+INLINE Complex root(index_t turns, index_t whole) {
+    const T inverse = 1 / (T)whole;
+    const uint quarters = (uint)mad((T)turns, 4 * inverse, (T)0.5f);
+    const index_t rest = 4 * turns - quarters * whole;
+    const T angle = (sizeof rest == 4 ? (T)(int)rest : (T)(long)rest) * (HALF_PI * inverse), square = angle * angle;
+    const Complex terms[] = {TERMS}; /* of cos(x) and sin(x) / x, from the highest power down */
+    Complex sums = terms[0];
+    EACH(k, (int)(sizeof terms / sizeof *terms) - 1)
+        sums = mad(sums, (Complex)(square), terms[k + 1]);
+    const Complex near = (Complex)(sums.x, -sums.y * angle), turned = quarters & 1 ? -times_i(near) : near;
+    return quarters & 2 ? -turned : turned;
+}
+
+/* Of a spectrum's element and its mirror image, the even part plus `turn` times the odd one. */
+INLINE Complex fold(Complex own, Complex mirrored, Complex turn) {
+    return (own + conjugate(mirrored) + times(own - conjugate(mirrored), turn)) * (T)0.5f;
 }
 
 typedef struct Line {
@@ -27,129 +58,59 @@ typedef struct Line {
     bool exists;
 } Line;
 
-INLINE Line line_at(const Pass *pass, Seat seat) {
-    const index_t number = (index_t)get_group_id(0) * LINES + seat.line, rest = number / pass->inner;
-    const Line line = {rest / pass->spacing, rest % pass->spacing, number % pass->inner, number < pass->lines};
+/* One past the last stands for the last, so that no load needs a branch, which would make it wait for the one before.
+ */
+INLINE Line line_at(const Pass *pass, index_t number) {
+    const index_t own = min(number, pass->lines - 1), rest = own / pass->inner;
+    const Line line = {rest / pass->spacing, rest % pass->spacing, own % pass->inner, number == own};
     return line;
 }
 
-INLINE Complex times(Complex a, Complex b) { return (Complex)(mad(a.x, b.x, -a.y * b.y), mad(a.x, b.y, a.y * b.x)); }
-
-/* e^(-2 pi i turns / whole) */
-INLINE Complex root(index_t turns, index_t whole) {
-    const T half_turns = (T)turns * ((T)2 / (T)whole);
-    return (Complex)(cospi(half_turns), -sinpi(half_turns));
-}
-
-INLINE Complex load(const Pass *pass, Line line, uint point) {
-    const index_t index = line.j + point * pass->spacing;
-    const index_t element = (line.outer * pass->given + index) * pass->inner + line.inner;
-    if (!line.exists || index >= pass->given)
-        return (Complex)(0);
-    Complex x = (Complex)(pass->real[element], COMPLEX ? pass->imaginary[element] : 0);
+INLINE Complex element_at(const Pass *pass, Line line, index_t index) {
+    const index_t first = line.outer * pass->given * pass->inner + line.inner;
+    const index_t own = PADS ? min(index, pass->given - 1) : index, at = own * pass->inner;
+    Complex x = LOADS_PAIRS ? ((global const Complex *)pass->real + first)[at]
+                            : (Complex)((pass->real + first)[at], COMPLEX ? (pass->imaginary + first)[at] : 0);
     if (WEIGHS_BEFORE)
-        x = times(x, (Complex)(pass->before[index], pass->before[pass->given + index]));
-    if (HERMITIAN && (index == 0 || 2 * index == pass->spacing * POINTS))
-        x *= (T)0.5f;
-    return (Complex)(x.x, x.y * pass->sign);
+        x = times(x, (Complex)(pass->before[own], (pass->before + pass->given)[own]));
+    if (!FOLLOWS_A_PASS && !LOADS_PAIRS)
+        x.y *= pass->sign;
+    return own == index ? x : (Complex)(0);
 }
 
-/* `start` is the index of the line's point 0. */
-INLINE void store(const Pass *pass, Line line, index_t start, uint point, Complex y) {
-    const index_t index = start + point * pass->done;
-    const index_t element = (line.outer * pass->wanted + index) * pass->inner + line.inner;
-    if (!line.exists || index >= pass->wanted)
+/* `turn` is the root of `index` for twice the length, if the kernel FOLDS_BEFORE. */
+INLINE Complex load(const Pass *pass, Line line, index_t index, Complex turn) {
+    const index_t length = pass->spacing * POINTS;
+    const Complex x = element_at(pass, line, index);
+    if (FOLDS_BEFORE) {
+        const Complex ends = index ? (Complex)(1) : (Complex)(HERMITIAN ? 1 : 2, 0);
+        return fold(x * ends, element_at(pass, line, length - index) * ends, times_i(turn));
+    }
+    return HERMITIAN && (index == 0 || 2 * index == length) ? x * (T)0.5f : x;
+}
+
+INLINE Complex weighed(const Pass *pass, index_t index, Complex y) {
+    const index_t own = CUTS ? min(index, pass->wanted - 1) : index;
+    if (SCALES)
+        y *= (Complex)(pass->scale, STORES_PAIRS ? pass->scale : pass->imaginary_scale);
+    return WEIGHS_AFTER ? times(y, (Complex)(pass->after[own], (pass->after + pass->wanted)[own])) : y;
+}
+
+INLINE void store(const Pass *pass, Line line, index_t index, Complex y) {
+    const index_t first = line.outer * pass->wanted * pass->inner + line.inner, at = index * pass->inner;
+    if (CUTS && index >= pass->wanted)
         return;
-    y *= (Complex)(pass->scale, pass->imaginary_scale);
-    if (WEIGHS_AFTER)
-        y = times(y, (Complex)(pass->after[index], pass->after[pass->wanted + index]));
-    if (STORES_REAL)
-        pass->real_result[element] = y.x;
+    if (STORES_PAIRS)
+        ((global Complex *)pass->real_result + first)[at] = y;
+    if (STORES_REAL && !STORES_PAIRS)
+        (pass->real_result + first)[at] = y.x;
     if (STORES_IMAGINARY)
-        pass->imaginary_result[element] = y.y;
+        (pass->imaginary_result + first)[at] = y.y;
 }
 
-/* A gap after each 32 points spreads a stage's strided writes over the banks. */
-INLINE uint place_of(Seat seat, uint point) { return seat.line * PITCH + point + point / 32; }
-
-/* The next three are called with a constant radix, so their loops unroll to its size and `v` stays in registers.
- * `roots` has the roots of unity of that order. */
-#define EACH_BELOW(i, count, most)                                                                                     \
-    EACH(i, most)                                                                                                      \
-        if (i < (count))
-
-INLINE void even_butterfly(Complex *v, int radix, const Complex *roots) {
-    EACH(level, 4) {
-        const int done = 1 << level;
-        Complex next[16];
-        EACH_BELOW(j, done < radix ? radix / 2 : 0, 8) {
-            const int k = j % done, turns = k * radix / (2 * done);
-            Complex b = v[j + radix / 2];
-            if (turns)
-                b = 4 * turns == radix ? (Complex)(b.y, -b.x) : times(b, roots[turns]);
-            next[2 * j - k] = v[j] + b;
-            next[2 * j - k + done] = v[j] - b;
-        }
-        EACH_BELOW(r, done < radix ? radix : 0, 16) v[r] = next[r];
-    }
+/* Stores the real signal's frequency `index`, and with the first the last too. */
+INLINE void store_folded(const Pass *pass, Line line, index_t index, Complex own, Complex mirrored, Complex turn) {
+    store(pass, line, index, weighed(pass, index, fold(own, mirrored, -times_i(turn))));
+    if (index == 0)
+        store(pass, line, pass->spacing * POINTS, weighed(pass, 0, (Complex)(own.x - own.y, 0)));
 }
-
-/* Frequencies k and radix - k share the sums and the differences of opposite points. */
-INLINE void odd_butterfly(Complex *v, int radix, const Complex *roots) {
-    Complex sums[6], differences[6], first = v[0];
-    EACH_BELOW(j, radix / 2, 6) {
-        sums[j] = v[j + 1] + v[radix - 1 - j];
-        differences[j] = v[j + 1] - v[radix - 1 - j];
-        v[0] += sums[j];
-    }
-    EACH_BELOW(k, radix / 2, 6) {
-        Complex even = first, odd = (Complex)(0);
-        EACH_BELOW(j, radix / 2, 6) {
-            even = mad(sums[j], roots[(j + 1) * (k + 1) % radix].xx, even);
-            odd = mad(differences[j], roots[(j + 1) * (k + 1) % radix].yy, odd);
-        }
-        v[k + 1] = (Complex)(even.x - odd.y, even.y + odd.x);
-        v[radix - 1 - k] = (Complex)(even.x + odd.y, even.y - odd.x);
-    }
-}
-
-/* Multiplies v[r] by root(turns * r, whole). Two roots are computed, and each factor is a product of at most six. */
-INLINE void twiddle(Complex *v, int radix, index_t turns, index_t whole) {
-    Complex factors[16];
-    EACH_BELOW(r, radix, 16) {
-        if (r == 1 || r == 4)
-            factors[r] = root(r * turns, whole);
-        else if (r > 1)
-            factors[r] = r % 4 ? times(factors[r - 1], factors[1]) : times(factors[r - 4], factors[4]);
-        if (r)
-            v[r] = times(v[r], factors[r]);
-    }
-}
-
-/* A member does every TEAM-th butterfly, and holds the points of its b-th from v[b * radix] on. */
-#define EACH_BUTTERFLY(b, j, seat, radix)                                                                              \
-    UNROLL for (uint b = 0, j = (seat).member; b < (POINTS / (radix) + TEAM - 1) / TEAM;                               \
-                b++, j += TEAM) if (POINTS / (radix) % TEAM == 0 || j < POINTS / (radix))
-
-kernel GROUPED void fourier(global const T *real, ulong real_offset, global const T *imaginary, ulong imaginary_offset,
-                            global const T *before, ulong before_offset, global const T *after, ulong after_offset,
-                            global T *real_result, ulong real_result_offset, global T *imaginary_result,
-                            ulong imaginary_result_offset, index_t lines, index_t inner, index_t spacing, index_t done,
-                            index_t given, index_t wanted, T sign, T scale, T imaginary_scale) {
-    local T exchange[LAST_STAGE ? LINES * PITCH : 1];
-    const Pass pass = {real + real_offset,
-                       imaginary + imaginary_offset,
-                       before + before_offset,
-                       after + after_offset,
-                       real_result + real_result_offset,
-                       imaginary_result + imaginary_result_offset,
-                       lines,
-                       inner,
-                       spacing,
-                       done,
-                       given,
-                       wanted,
-                       sign,
-                       scale,
-                       imaginary_scale};
-    Complex v[HELD];
