@@ -11,10 +11,24 @@ static tn_tensor eigvalsh(job *j) {
     return values;
 }
 
+static tn_tensor svdvals(job *j) {
+    tn_tensor values;
+    tn_svd(j->inputs[0], NULL, &values, NULL);
+    return values;
+}
+
+static tn_tensor qr(job *j) {
+    tn_tensor q, r;
+    tn_qr(j->inputs[0], &q, &r);
+    return tn_abs(r); /* the signs of its rows are open */
+}
+
 int main(void) {
     return serve((workload[]){{.name = "cholesky", .run = cholesky},
                               {.name = "solve", .run = solve},
                               {.name = "lstsq", .run = lstsq},
                               {.name = "eigvalsh", .run = eigvalsh},
+                              {.name = "svdvals", .run = svdvals},
+                              {.name = "qr", .run = qr},
                               {0}});
 }

@@ -12,7 +12,7 @@ BATCH = 100_000
 
 def run(linalg: Any, workload: str, *operands: Any) -> Any:
     result = getattr(linalg, workload)(*operands)
-    return result[0] if workload == "lstsq" else result
+    return result[0] if workload == "lstsq" else abs(result[1]) if workload == "qr" else result
 
 
 def case(bench: Bench, name: str, workload: str, inputs: Sequence[Array]) -> Case:
@@ -27,7 +27,7 @@ def case(bench: Bench, name: str, workload: str, inputs: Sequence[Array]) -> Cas
 
     contenders = [bench.tenon("dense", workload, inputs)]
     if bench.torch:
-        contenders.append(Contender("PyTorch", with_torch))
+        contenders.append(Contender("PyTorch", with_torch, 1e-3 if workload == "svdvals" else None))
     else:
         contenders.append(bench.peer("NumPy", lambda: run(np.linalg, workload, *inputs)))
     return Case(name, contenders, reference, 1e-4)
@@ -59,4 +59,7 @@ def cases(bench: Bench) -> Iterator[Case]:
         rows = np.random.default_rng(0).permutation(n)
         yield case(bench, f"Cholesky, order {n}", "cholesky", [shifted(symmetric(a))])
         yield case(bench, f"LU solve, order {n}", "solve", [shifted(a)[rows], bench.random([n, 1], 1)])
-        yield case(bench, f"eigenvalues, order {n // 2}", "eigvalsh", [symmetric(a[: n // 2, : n // 2])])
+        yield case(bench, f"QR, order {n}", "qr", [shifted(a)])
+        half = a[: n // 2, : n // 2].copy()
+        yield case(bench, f"eigenvalues, order {n // 2}", "eigvalsh", [symmetric(half)])
+        yield case(bench, f"singular values, order {n // 2}", "svdvals", [half])

@@ -1,6 +1,7 @@
-/* Dense factorisations. They run at the call, and wait for the device. Results are f64 for f64 operands, and otherwise
- * f32. Batches of small matrices, and on a GPU large solves and Cholesky factors, stay on the device. The rest, and
- * whatever turns out ill-conditioned there, go through LAPACK on the host, in f64.
+/* Dense factorisations. They run at the call, and wait for the device. Results are f64 for f64 operands, and f32 for
+ * other real ones. Complex operands give their own type, but for real eigenvalues, singular values and logarithms, and
+ * each transpose below is then the conjugate one. Batches of small matrices, and on a GPU large ones, stay on the
+ * device. The rest, and whatever turns out ill-conditioned there, go through LAPACK on the host, in f64.
  *
  * The last two axes hold a matrix, and any before them a batch. A NaN or an infinity in a matrix is TN_ERR_NUMERIC. An
  * output pointer may be NULL if that result is not wanted. A matrix whose workspace LAPACK cannot count in 32 bits is
@@ -31,7 +32,7 @@ TN_API tn_tensor tn_lstsq(tn_tensor a, tn_tensor b);
 TN_API tn_tensor tn_cholesky(tn_tensor a);
 
 /* The inverse and the determinant. Both have gradients. The determinant's exists at any rank, but differentiating
- * that again needs an `a` that has an inverse. */
+ * that again needs an `a` that has an inverse, as does that of a complex one. */
 TN_API tn_tensor tn_inv(tn_tensor a);
 TN_API tn_tensor tn_det(tn_tensor a);
 

@@ -141,7 +141,10 @@ typedef enum tn__dense_step {
     TN__DIAGONALISE,
     TN__LOWER_SOLVE,
     TN__CHOLESKY_PANEL,
-    TN__LU_PANEL
+    TN__LU_PANEL,
+    TN__QR_PANEL,
+    TN__TRIDIAGONALISE,
+    TN__BISECT
 } tn__dense_step;
 
 /* What a family needs beyond its operands. A member has no padding, since its bytes go into the key of a plan. */

@@ -347,7 +347,7 @@ tn_tensor tn__dense_kernel(tn__dense_step step, tn_tensor a, tn_tensor b, tn_sha
     tn__parameters parameters = {0};
     parameters.dense = step;
     const tn_tensor inputs[] = {a, b};
-    tn_shape rows = {3, {shape.size[0], 1, shape.size[2]}};
+    tn_shape rows = {3, {shape.size[0], 1, tn_size(a, 1) + 1}};
     if (order)
         *order = make(NULL, &(recipe){TN__NODE_DENSE, TN_I64, &rows, 0, &parameters, sizeof parameters, 1}, 2, inputs);
     return family(TN__NODE_DENSE, tn_dtype_of(a), &shape, 0, &parameters, 2, inputs);

@@ -37,11 +37,27 @@ ANALYTIC = [
 REFUSED = re.compile(
     r"max|min|sort|top_?k|median|quantile|percentile|ptp|unique|isin|hist|bincount|interp|cl(ip|amp)|less|greater|[<>]|//"
     r"|%|floor|ceil|trunc|mod|remainder|tan2|hypot|addexp|sumexp|sign|nextafter|elu|silu|soft|gaussian|sigmoid|erf|cbrt"
-    r"|linspace|nanvar|nanstd|'mean'|solve|inv|det|cholesky|lstsq|qr|eig|svd|rank"
-    r"|norm\(x, (ord=)?(-?2|'nuc')|matrix_power\(.*-2"
+    r"|linspace|nanvar|nanstd|'mean'"
 )
 # NumPy means something else by these for complex numbers, or has none.
 SKIPPED = re.compile(r"fabs|deg|rad|bincount|histogram")
+# The phases of complex vectors are open. The cases for real ones depend on those, and these do not. The gradients of
+# cholesky and eigh are for Hermitian matrices, and those cases' are symmetric.
+PHASED = re.compile(r"eigh\(.*\.T|\*\* 2 / 4")
+NO_GRADIENT_CHECK = re.compile(rf"round|rint|cholesky|eigvalsh|{PHASED.pattern}")
+SPREAD = "(x / 8 + diag(arange(1, 5)))"
+PHASELESS = [
+    text.replace("H", "(A + conj(A.mT))").replace("A", SPREAD)
+    for text in [
+        "cholesky(H)",
+        "eigvalsh(H)",
+        "(eigh(H)[1] * arange(4)) @ conj(eigh(H)[1].mT)",
+        "(svd(A)[0] * arange(4)) @ svd(A)[2]",
+        "(svd(A[:, 1:], False)[0] * arange(3)) @ svd(A[:, 1:], False)[2]",
+        "(svd(A[..., 1:], False)[0] * arange(3)) @ svd(A[..., 1:], False)[2]",
+        "slogdet(A)[0]",
+    ]
+]
 
 
 def random_values(rng, shape, kind):
@@ -63,7 +79,7 @@ def check_values(rng, group, kind):
                 assert REFUSED.search(text), f"{text}: {failure}"
                 assert re.search("complex|c64|c128", str(failure)), f"{text}: {failure}"
                 continue
-        if SKIPPED.match(text) or (terms == 0 and REFUSED.search(text)):
+        if SKIPPED.match(text) or PHASED.search(text) or (terms == 0 and REFUSED.search(text)):
             continue
         for (got, _), expected in zip(results, reference.evaluate(text, widened(operands.arrays)), strict=True):
             narrow = {"c": HOLDERS[kind], "f": np.finfo(HOLDERS[kind]).dtype}.get(expected.dtype.kind, expected.dtype)
@@ -170,8 +186,12 @@ def all_checks(rng, rounds, every_type):
         for kind in COMPLEX if every_type else [str(rng.choice(COMPLEX))]:
             yield f"cases {group.texts[0]} {kind}", functools.partial(check_values, group=group, kind=kind)
         for text in group.texts if group.smooth and group.result.split()[0] not in TYPES else []:
-            if not REFUSED.search(text) and not SKIPPED.match(text) and not re.search(r"round|rint", text):
+            if not REFUSED.search(text) and not SKIPPED.match(text) and not NO_GRADIENT_CHECK.search(text):
                 yield f"gradients {text}", functools.partial(check_gradients, group=group, text=text)
+    factors = Group(PHASELESS, {"x": "244"}, [], "same", "", None, 0)
+    yield "cases of factors", functools.partial(check_values, group=factors, kind="c128")
+    for text in PHASELESS:
+        yield f"gradients {text}", functools.partial(check_gradients, group=factors, text=text)
     for kind in COMPLEX:
         for name in [*ANALYTIC, "abs", "angle"]:
             yield f"edges {name} {kind}", functools.partial(check_edges, name=name, kind=kind)

@@ -142,6 +142,31 @@ static void what_cannot_be_factorised_is_explained(void **state) {
     assert_fails(tn_solve_triangular(square_of(TN_F64, 1, 2, 2, 0), b, TN_LOWER), TN_ERR_NUMERIC, "row 1");
 }
 
+/* tests/ops/test_complex.py compares their values and gradients with NumPy's. */
+static void complex_matrices_fail_and_lose_rank_as_real_ones_do(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor a = tn_expr(dev, "asarray([[1, -2j], [2j, 4]], dtype=complex128)", NULL, 0, NULL), sign, logarithm;
+    tn_tensor b = vector_of(TN_F64, 25, 0);
+    assert_fails(tn_solve(a, b), TN_ERR_NUMERIC, "a zero pivot in row 1");
+    assert_fails(tn_cholesky(a), TN_ERR_NUMERIC, "the pivot in row 1");
+    assert_fails(tn_solve_triangular(tn_tril(a, -1), b, TN_LOWER), TN_ERR_NUMERIC, "a zero diagonal in row 0");
+    assert_fails(tn_det(tn_mul(a, tn_complex_num(0, NAN))), TN_ERR_NUMERIC, "NaN");
+    assert_ok(tn_slogdet(a, &sign, &logarithm));
+    assert_values(tn_abs(sign), 0);
+    assert_values(logarithm, -INFINITY);
+    assert_values(tn_matrix_rank(a), 1);
+    assert_near(tn_real(tn_lstsq(a, b)), 1e-14, 1, 0);
+    assert_near(tn_imag(tn_lstsq(a, b)), 1e-14, 0, 2);
+
+    /* The second singular value is half as large again as the cutoff. */
+    a = tn_cast(tn_diag(vector_of(TN_F32, 1, 0x3p-23), 0), TN_C64);
+    assert_near(tn_real(tn_lstsq(a, vector_of(TN_F32, 1, 0x3p-23))), 1e-6, 1, 1);
+    assert_values(tn_real(tn_det(tn_zeros(dev, TN_C64, TN_SHAPE(2, 0, 0)))), 1, 1);
+    assert_shape(tn_inv(tn_zeros(dev, TN_C64, TN_SHAPE(0, 3, 3))), TN_C64, TN_SHAPE(0, 3, 3));
+}
+
 static tn_tensor solve_lower(tn_tensor a, tn_tensor b) { return tn_solve_triangular(a, b, TN_LOWER); }
 static tn_tensor solve_upper(tn_tensor a, tn_tensor b) { return tn_solve_triangular(a, b, TN_UPPER); }
 static tn_tensor cholesky_of_product(tn_tensor a, tn_tensor b) { return tn_mul(tn_cholesky(definite(a)), b); }
@@ -164,4 +189,4 @@ static void gradients_agree_with_differences(void **state) {
 TEST_MAIN(TEST(small_known_values_on_any_device), TEST(solves_take_batches_that_broadcast), TEST(factors_multiply_back),
           TEST(large_matrices_are_factored_in_panels), TEST(least_squares_gives_the_shortest_solution),
           TEST(empty_matrices_and_extreme_determinants), TEST(what_cannot_be_factorised_is_explained),
-          TEST(gradients_agree_with_differences))
+          TEST(complex_matrices_fail_and_lose_rank_as_real_ones_do), TEST(gradients_agree_with_differences))

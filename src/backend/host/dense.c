@@ -68,6 +68,9 @@ INLINE void move(const table *t, int slot, lanes *cells, int64_t down, int64_t a
 
 INLINE lanes *row_at(const table *t, int64_t row) { return t->at + row * t->width; }
 
+/* After the table there is room for the result. */
+INLINE lanes *spare(const table *t) { return row_at(t, t->rows); }
+
 /* to -= factor * from, in the columns `first` to `end - 1`. */
 INLINE void subtract(lanes *restrict to, const lanes *factor, const lanes *restrict from, int64_t first, int64_t end) {
     const lanes by = *factor;
@@ -136,37 +139,80 @@ INLINE void solve(const table *t) {
 }
 
 INLINE void determinant(const table *t) {
-    lanes product = {1, 1, 1, 1};
+    lanes product = {1, 1, 1, 1}, *result = spare(t);
     eliminate(t, t->rows, t->rows, false, &product);
     EACH_LANE(lane) {
         int total = 0, exponent;
         for (int64_t j = 0; j < t->rows; j++, total += exponent)
             product[lane] *= frexp(row_at(t, j)[j][lane], &exponent);
-        product[lane] = ldexp(product[lane], total);
+        double fraction = frexp(product[lane], &exponent);
+        result[0][lane] = ldexp(fraction, total + exponent);
+        result[1][lane] = isfinite(fraction) ? (fraction > 0) - (fraction < 0) : (double)NAN;
+        result[2][lane] = log(2 * fabs(fraction)) + (total + exponent - 1) * log(2);
     }
-    move(t, TN__DENSE_RESULT, &product, 0, 0);
+    move(t, TN__DENSE_RESULT, result, 0, 1);
 }
 
 INLINE void lu_panel(const table *t) {
-    int64_t w = t->width - 1;
-    for (int64_t i = 0; i < t->rows; i++)
-        row_at(t, i)[w] = (lanes){0} + (double)i;
-    eliminate(t, w, w, true, &(lanes){0});
-    move(t, TN__DENSE_RESULT, t->at, 1, t->width);
-    move(t, TN__DENSE_ORDER, t->at + w, 0, t->width);
+    int64_t m = t->rows, n = t->width - 1, w = t->job->plan->layouts[TN__DENSE_RESULT].shape.size[1];
+    lanes sign = {1, 1, 1, 1}, *result = spare(t);
+    for (int64_t i = 0; i < m; i++)
+        row_at(t, i)[n] = (lanes){0} + (double)i;
+    eliminate(t, w, n, true, &sign);
+    for (int64_t j = 0; j < w; j++) {
+        for (int64_t c = 0; c < n; c++)
+            result[j * (n + m) + c] = c > j ? row_at(t, j)[c] : (lanes){0} + (double)(c == j);
+        for (int64_t i = 0; i < m; i++)
+            result[j * (n + m) + n + i] = i >= j ? row_at(t, i)[j] : (lanes){0};
+    }
+    move(t, TN__DENSE_RESULT, result, n + m, 1);
+    for (int64_t i = 0; i <= m; i++)
+        result[i] = i < m ? row_at(t, i)[n] : sign;
+    move(t, TN__DENSE_ORDER, result, 0, 1);
 }
 
 INLINE void cholesky_panel(const table *t) {
     for (int64_t i = 0; i < t->rows; i++) {
-        lanes *row = row_at(t, i);
-        for (int64_t j = 0; j < t->width; j++) {
-            lanes rest = j <= i ? row[j] : (lanes){0};
-            for (int64_t c = 0; c < j && j <= i; c++)
-                rest -= row[c] * row_at(t, j)[c];
-            if (j == i)
-                EACH_LANE(lane) rest[lane] = rest[lane] > 0 ? sqrt(rest[lane]) : (double)NAN;
-            row[j] = j < i ? rest / row_at(t, j)[j] : rest;
-        }
+        lanes *row = row_at(t, i), root;
+        for (int64_t j = 0; j < i; j++)
+            subtract(row, &row_at(t, j)[i], row_at(t, j), i, t->width);
+        EACH_LANE(lane) root[lane] = row[i][lane] > 0 ? sqrt(row[i][lane]) : (double)NAN;
+        for (int64_t c = 0; c < t->width; c++)
+            row[c] = c > i ? row[c] / root : c == i ? root : (lanes){0};
+    }
+    move(t, TN__DENSE_RESULT, t->at, t->width, 1);
+}
+
+/* Turns column j, from the diagonal down, into its Householder vector, and gives the one element that is left of it. */
+INLINE void find_reflector(const table *t, int64_t j, lanes *image) {
+    lanes *first = &row_at(t, j)[j], rest = {0}, scale;
+    for (int64_t i = j + 1; i < t->rows; i++)
+        rest += row_at(t, i)[j] * row_at(t, i)[j];
+    EACH_LANE(lane) {
+        double own = (*first)[lane], squares = own * own + rest[lane], length = copysign(sqrt(squares), own);
+        bool is_identity = rest[lane] == 0 || squares < DBL_MIN / DBL_EPSILON;
+        scale[lane] = is_identity ? 0 : 1 / sqrt(squares + length * own);
+        (*image)[lane] = is_identity ? own : -length;
+    }
+    *first -= *image;
+    for (int64_t i = j; i < t->rows; i++)
+        row_at(t, i)[j] *= scale;
+}
+
+/* The triangle follows the table, as it does the vectors in the result. */
+INLINE void qr_panel(const table *t) {
+    for (int64_t j = 0, w = t->width; j < w; j++) {
+        lanes *top = row_at(t, j), *own = row_at(t, t->rows + j);
+        for (int64_t c = 0; c < w; c++)
+            own[c] = (lanes){0};
+        find_reflector(t, j, &own[j]);
+        for (int64_t i = j; i < t->rows; i++)
+            for (int64_t c = j + 1; c < w; c++)
+                own[c] += row_at(t, i)[j] * row_at(t, i)[c];
+        for (int64_t i = j; i < t->rows; i++)
+            subtract(row_at(t, i), &row_at(t, i)[j], own, j + 1, w);
+        for (int64_t c = j + 1; c < w; c++)
+            own[c] = top[c], top[c] = (lanes){0};
     }
     move(t, TN__DENSE_RESULT, t->at, t->width, 1);
 }
@@ -270,6 +316,8 @@ INLINE void run_tables(const job *j, int64_t first, int64_t end, char *workspace
         case TN__LU_PANEL:
             lu_panel(&t);
             break;
+        default:
+            qr_panel(&t);
         }
     }
 }
@@ -310,6 +358,8 @@ static int64_t further_columns(const dense *plan) {
 
 tn_status tn__host_prepare_dense(const tn__host *host, const tn__kernel *kernel, tn__host_routine **routine) {
     (void)host;
+    if (kernel->parameters.dense == TN__TRIDIAGONALISE || kernel->parameters.dense == TN__BISECT)
+        return tn__raise(TN_ERR_UNSUPPORTED, "`host` leaves large eigenproblems to LAPACK");
     dense *plan = tn__allocate_zeroed(1, sizeof *plan);
     if (!plan)
         return tn__out_of_memory();
@@ -323,7 +373,8 @@ tn_status tn__host_prepare_dense(const tn__host *host, const tn__kernel *kernel,
     plan->batch = size[0], plan->rows = size[1], plan->columns = size[2];
     plan->width = plan->columns + further_columns(plan);
     plan->base.run = run;
-    tn__host_claim(&plan->base.workspace_bytes, plan->rows * plan->width, sizeof(lanes));
+    const int64_t *result = plan->layouts[TN__DENSE_RESULT].shape.size;
+    tn__host_claim(&plan->base.workspace_bytes, plan->rows * plan->width + result[1] * result[2], sizeof(lanes));
     (void)snprintf(plan->base.base.summary, sizeof plan->base.base.summary, "dense %lld of %lld x %lld",
                    (long long)size[0], (long long)size[1], (long long)size[2]);
     return TN_OK;

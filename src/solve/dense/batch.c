@@ -1,7 +1,7 @@
 #include "solve/dense/batch.h"
 
 #include "base/memory.h"
-#include "ops/complex.h"
+#include "solve/dense/embedding.h"
 #include "sparse/matrix.h"
 #include <float.h>
 #include <inttypes.h>
@@ -14,6 +14,7 @@ typedef struct batch {
     tn__tensor_info info; /* of a */
     int64_t count;        /* of matrices */
     int64_t extent[TN__LESSER + 1];
+    bool is_embedded;
     double *a, *b, *out[3];
 } batch;
 
@@ -31,30 +32,36 @@ tn_tensor tn__batch_operand(tn_tensor a, bool square) {
     tn__tensor_info info;
     if (!tn__inspect_matrix(a, square, &info))
         return tn__failed(tn__frame_status());
-    return tn__is_complex(info.type) ? tn__refuse_complex(info.type)
-                                     : tn_cast(a, info.type == TN_F64 ? TN_F64 : TN_F32);
+    return tn_cast(a, tn__is_complex(info.type) || info.type == TN_F64 ? info.type : TN_F32);
 }
 
+/* The two parts of a complex number take turns. */
 static tn_status read_columns(tn_tensor t, const char *what, double **values) {
-    TN__TRY(tn__read_reals(tn_swapaxes(t, -1, -2), values));
+    t = tn_swapaxes(t, -1, -2);
+    if (tn__holds_complex(t))
+        t = tn__embedded_columns(tn__reshaped(t, TN_SHAPE(tn_count(t), 1)));
+    TN__TRY(tn__read_reals(t, values));
     for (int64_t i = tn_count(t); i-- > 0;)
         if (!isfinite((*values)[i]))
             return tn__raise(TN_ERR_NUMERIC, "%s holds a NaN or an infinity", what);
     return TN_OK;
 }
 
-static int64_t elements(const batch *all, const tn__extent axes[2]) {
-    return all->extent[axes[0]] * all->extent[axes[1]];
+static int parts_of(const batch *all, bool is_real) { return tn__is_complex(all->info.type) && !is_real ? 2 : 1; }
+
+/* In one matrix of a result. */
+static int64_t doubles_in(const tn__batch_job *job, const batch *all, size_t r) {
+    return all->extent[job->results[r][0]] * all->extent[job->results[r][1]] * parts_of(all, job->is_real[r]);
 }
 
 static tn_status run_each(const tn__batch_job *job, batch *all) {
-    int64_t m = all->extent[TN__M], n = all->extent[TN__N], k = all->extent[TN__K];
+    int64_t m = all->extent[TN__M], n = all->extent[TN__N], k = all->extent[TN__K], parts = parts_of(all, false);
     for (size_t r = 0; r < job->result_count; r++) {
-        int64_t count = all->count * elements(all, job->results[r]);
+        int64_t count = all->count * doubles_in(job, all, r);
         all->out[r] = tn__reals(count);
         if (!all->out[r])
             return tn__out_of_memory();
-        for (int64_t i = 0; r == 0 && m * n == 0 && i < count; i++)
+        for (int64_t i = 0; r == 0 && m * n == 0 && i < count; i += parts)
             all->out[r][i] = job->of_nothing;
     }
     double precision = job->by_precision && all->info.type == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
@@ -62,14 +69,15 @@ static tn_status run_each(const tn__batch_job *job, batch *all) {
         tn__dense one = {(int)m,
                          (int)n,
                          (int)k,
-                         all->a + i * m * n,
+                         all->a + i * m * n * parts,
                          all->b ? all->b + i * m * k : NULL,
                          {0},
                          job->option,
-                         .precision = precision};
+                         .precision = precision,
+                         .is_embedded = all->is_embedded};
         for (size_t r = 0; r < job->result_count; r++)
-            one.out[r] = all->out[r] + i * elements(all, job->results[r]);
-        tn_status status = tn__dense_run(job->routine, &one);
+            one.out[r] = all->out[r] + i * doubles_in(job, all, r);
+        tn_status status = tn__dense_run(parts == 2 ? job->complex_routine : job->routine, &one);
         if (status != TN_OK)
             return all->count == 1 ? status : tn__raise(status, "matrix %" PRId64 " of the batch: %s", i, tn__cause());
     }
@@ -86,10 +94,13 @@ static tn_shape result_shape(const batch *all, const tn__extent axes[2], bool sw
     return shape;
 }
 
-static tn_tensor result_tensor(const batch *all, const tn__extent axes[2], const double *values) {
-    tn_shape shape = result_shape(all, axes, true);
-    tn_tensor t = tn__real_tensor(all->info.device, all->info.type, shape, values);
-    return axes[1] == TN__NO_AXIS ? t : tn_swapaxes(t, -1, -2);
+static tn_tensor result_tensor(const tn__batch_job *job, const batch *all, size_t r) {
+    tn_shape shape = result_shape(all, job->results[r], true);
+    bool is_complex = parts_of(all, job->is_real[r]) == 2;
+    tn_tensor t = tn__real_tensor(all->info.device, tn__part_type(all->info.type),
+                                  is_complex ? TN_SHAPE(2 * tn__shape_count(&shape), 1) : shape, all->out[r]);
+    t = is_complex ? tn__reshaped(tn__from_embedding(t, 1), shape) : t;
+    return job->results[r][1] == TN__NO_AXIS ? t : tn_swapaxes(t, -1, -2);
 }
 
 static tn_status check_sizes(const tn__batch_job *job, int64_t m, int64_t n, int64_t k) {
@@ -118,7 +129,8 @@ static tn_status measure(const tn__batch_job *job, tn_tensor a, tn_tensor b, bat
 
 static bool take_shortcut(const tn__batch_job *job, const batch *all, tn_tensor a, tn_tensor b, tn_tensor *results) {
     int64_t m = all->extent[TN__M], n = all->extent[TN__N], k = all->extent[TN__K];
-    if (!job->shortcut || all->info.count == 0 || k == 0 || tn__frame_status() != TN_OK)
+    if (!job->shortcut || tn__is_complex(all->info.type) || all->info.count == 0 || k == 0 ||
+        tn__frame_status() != TN_OK)
         return false;
     tn__attempt attempt = {tn__reshaped(a, TN_SHAPE(all->count, m, n)),
                            tn__is_none(b) ? b : tn__reshaped(b, TN_SHAPE(all->count, m, k)), .option = job->option};
@@ -140,18 +152,27 @@ static tn_status run(const tn__batch_job *job, tn_tensor a, tn_tensor b, batch *
     return run_each(job, all);
 }
 
-tn_status tn__batch_run(const tn__batch_job *job, tn_tensor a, tn_tensor b, tn_tensor *results) {
-    batch all = {0};
+static tn_status find_results(const tn__batch_job *job, tn_tensor a, tn_tensor b, bool is_embedded,
+                              tn_tensor *results) {
+    batch all = {.is_embedded = is_embedded};
     tn_status status = measure(job, a, b, &all);
     if (status == TN_OK && take_shortcut(job, &all, a, b, results))
         return TN_OK;
     if (status == TN_OK)
         status = run(job, a, b, &all);
     for (size_t r = 0; r < job->result_count; r++) {
-        results[r] = status == TN_OK ? result_tensor(&all, job->results[r], all.out[r]) : tn__failed(status);
+        results[r] = status == TN_OK ? result_tensor(job, &all, r) : tn__failed(status);
         tn__free(all.out[r]);
     }
     tn__free(all.a);
     tn__free(all.b);
     return status;
+}
+
+tn_status tn__batch_run(const tn__batch_job *job, tn_tensor a, tn_tensor b, tn_tensor *results) {
+    if (!tn__holds_complex(a) || job->complex_routine)
+        return find_results(job, a, b, false, results);
+    TN__TRY(find_results(job, tn__embedded(a), tn__is_none(b) ? b : tn__embedded_columns(b), true, results));
+    results[0] = tn__from_embedding(results[0], tn_size(tn__is_none(b) ? a : b, -1));
+    return TN_OK;
 }

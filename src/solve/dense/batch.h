@@ -18,6 +18,10 @@ typedef struct tn__batch_job {
     tn__extent results[3][2];
     double of_nothing;      /* every element of the first result, where a matrix is empty */
     tn__shortcut *shortcut; /* what to try first, or NULL */
+
+    /* Without one, the job has a single result, and runs on the embedding of complex operands. */
+    tn__dense_routine *complex_routine;
+    bool is_real[3]; /* the results that are real even then */
 } tn__batch_job;
 
 /* Both check a matrix, and the second converts it to the type of the results. */

@@ -30,7 +30,7 @@ tn_tensor tn_matrix_rank(tn_tensor a) {
     tn__enter(__func__);
     tn_tensor values = singular_values(a), largest = tn_norm(values, TN_KEEP_AXES(-1), (double)INFINITY);
     double cutoff =
-        (double)tn__max(tn_size(a, -2), tn_size(a, -1)) * (tn_dtype_of(a) == TN_F64 ? DBL_EPSILON : FLT_EPSILON);
+        (double)tn__max(tn_size(a, -2), tn_size(a, -1)) * (tn_dtype_of(values) == TN_F64 ? DBL_EPSILON : FLT_EPSILON);
     return tn__leave(tn_count_nonzero(tn_greater(values, tn_mul(largest, tn_num(cutoff))), TN_AXES(-1)));
 }
 

@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "solve/dense/panels.h"
-#include <limits.h>
+#include "solve/dense/workspace.h"
 #include <math.h>
 
 enum { COLUMNS = LAPACK_COL_MAJOR };
@@ -17,46 +17,6 @@ tn_status tn__dense_run(tn_status (*routine)(const tn__dense *d), const tn__dens
     tn_status status = routine(&own);
     tn__blas_end(section);
     return status;
-}
-
-/* A routine with a workspace is called twice, first to ask how much it wants:
- *
- *     while (calls(&w))
- *         w.info = LAPACKE_routine_work(..., w.reals, w.real_count);
- *
- * The loop leaves `status`, and has freed everything. */
-typedef struct workspace {
-    double *reals, reals_wanted;
-    lapack_int *integers, integers_wanted;
-    lapack_int real_count, info;
-    int calls;
-    tn_status status;
-} workspace;
-
-static bool calls(workspace *w) {
-    if (w->calls++ == 0) {
-        w->reals = &w->reals_wanted;
-        w->integers = &w->integers_wanted;
-        w->real_count = -1;
-        return true;
-    }
-    if (w->calls == 2) {
-        if (!(w->reals_wanted >= 1 && w->reals_wanted <= INT_MAX)) {
-            w->status = tn__raise(TN_ERR_UNSUPPORTED, "LAPACK's 32-bit integers cannot count the workspace");
-            return false;
-        }
-        w->real_count = (lapack_int)w->reals_wanted;
-        w->reals = tn__allocate((size_t)w->real_count, sizeof *w->reals);
-        w->integers = tn__allocate((size_t)w->integers_wanted, sizeof *w->integers);
-        if (w->reals && w->integers)
-            return true;
-        w->status = tn__out_of_memory();
-    } else if (w->info != 0) {
-        w->status = tn__raise(TN_ERR_NUMERIC, "LAPACK's iteration did not converge");
-    }
-    tn__free(w->reals);
-    tn__free(w->integers);
-    return false;
 }
 
 /* These follow each routine's documented minimum, and add what its blocked form asks for beyond that. */
@@ -86,6 +46,9 @@ static void copy(char part, int m, int n, const double *from, int from_rows, dou
     LAPACKE_dlacpy_work(COLUMNS, part, m, n, from, from_rows, to, to_rows);
 }
 
+/* The caller's row for LAPACK's `info`. */
+static int row_of(const tn__dense *d, lapack_int info) { return (info - 1) / (d->is_embedded ? 2 : 1); }
+
 static void scale_rows(double *a, int m, int n, const double *factors) {
     for (int j = 0; j < n; j++)
         for (int i = 0; i < m; i++)
@@ -104,7 +67,7 @@ static tn_status solve_scaled(const tn__dense *d, double *reals, lapack_int *int
     double norm = LAPACKE_dlange_work(COLUMNS, '1', n, n, d->a, n, NULL);
     lapack_int info = tn__panel_lu(d->threads, n, d->a, integers);
     if (info != 0)
-        return tn__raise(TN_ERR_NUMERIC, "the matrix is singular: a zero pivot in row %d", (int)info - 1);
+        return tn__raise(TN_ERR_NUMERIC, "the matrix is singular: a zero pivot in row %d", row_of(d, info));
     LAPACKE_dgecon_work(COLUMNS, '1', n, d->a, n, norm, &condition, work, integers + n);
     if (!(condition >= d->precision))
         return tn__raise(TN_ERR_NUMERIC, "the matrix is singular to working precision: its condition number is %.1e",
@@ -129,7 +92,7 @@ tn_status tn__dense_substitute(const tn__dense *d) {
     copy('A', d->n, d->k, d->b, d->n, d->out[0], d->n);
     lapack_int info = tn__panel_substitute(d->threads, d->option ? 'U' : 'L', 'N', d->n, d->k, d->a, d->out[0]);
     return info == 0 ? TN_OK
-                     : tn__raise(TN_ERR_NUMERIC, "the matrix is singular: a zero diagonal in row %d", (int)info - 1);
+                     : tn__raise(TN_ERR_NUMERIC, "the matrix is singular: a zero diagonal in row %d", row_of(d, info));
 }
 
 tn_status tn__dense_least_squares(const tn__dense *d) {
@@ -137,13 +100,13 @@ tn_status tn__dense_least_squares(const tn__dense *d) {
     double *x = tn__allocate_zeroed(at(0, d->k + 1, rows), sizeof *x);
     if (!x)
         return tn__out_of_memory();
-    double *singular = x + at(0, d->k, rows);
+    double *singular = x + at(0, d->k, rows), cutoff = d->precision * rows / (d->is_embedded ? 2 : 1);
     lapack_int rank = 0;
     copy('A', d->m, d->k, d->b, d->m, x, rows);
-    workspace w = {0};
-    while (calls(&w))
-        w.info = LAPACKE_dgelsd_work(COLUMNS, d->m, d->n, d->k, d->a, d->m, x, rows, singular, d->precision * rows,
-                                     &rank, w.reals, w.real_count, w.integers);
+    tn__workspace w = {0};
+    while (tn__calls_with(&w))
+        w.info = LAPACKE_dgelsd_work(COLUMNS, d->m, d->n, d->k, d->a, d->m, x, rows, singular, cutoff, &rank, w.reals,
+                                     w.real_count, w.integers);
     copy('A', d->n, d->k, x, rows, d->out[0], d->n);
     tn__free(x);
     return w.status;
@@ -155,7 +118,7 @@ tn_status tn__dense_cholesky(const tn__dense *d) {
     if (info == 0)
         return TN_OK;
     return tn__raise(TN_ERR_NUMERIC, "the matrix is not positive definite: the pivot in row %d is not positive",
-                     (int)info - 1);
+                     row_of(d, info));
 }
 
 /* A product whose exponent is kept apart, so that only a result that is itself out of range overflows. */
@@ -280,18 +243,36 @@ tn_status tn__dense_qr(const tn__dense *d) {
 
 tn_status tn__dense_eigh(const tn__dense *d) {
     copy('L', d->n, d->n, d->a, d->n, d->out[1], d->n);
-    workspace w = {0};
-    while (calls(&w))
+    tn__workspace w = {0};
+    while (tn__calls_with(&w))
         w.info = LAPACKE_dsyevd_work(COLUMNS, d->option ? 'V' : 'N', 'L', d->n, d->out[1], d->n, d->out[0], w.reals,
-                                     w.real_count, w.integers, w.real_count < 0 ? -1 : w.integers_wanted);
+                                     w.real_count, w.integers, w.integer_count);
     return w.status;
 }
 
 tn_status tn__dense_svd(const tn__dense *d) {
     int k = (int)tn__min(d->m, d->n);
-    workspace w = {.integers_wanted = 8 * k};
-    while (calls(&w))
+    tn__workspace w = {.integers_wanted = 8 * k};
+    while (tn__calls_with(&w))
         w.info = LAPACKE_dgesdd_work(COLUMNS, d->option ? 'S' : 'N', d->m, d->n, d->a, d->m, d->out[1], d->out[0], d->m,
                                      d->out[2], k, w.reals, w.real_count, w.integers);
+    return w.status;
+}
+
+tn_status tn__dense_tridiagonal(const tn__dense *d) {
+    copy('A', d->m, 1, d->a, d->m, d->out[0], d->m);
+    tn__workspace w = {0};
+    while (tn__calls_with(&w))
+        w.info = LAPACKE_dstedc_work(COLUMNS, 'I', d->m, d->out[0], d->a + d->m, d->out[1], d->m, w.reals, w.real_count,
+                                     w.integers, w.integer_count);
+    return w.status;
+}
+
+tn_status tn__dense_bidiagonal(const tn__dense *d) {
+    copy('A', d->m, 1, d->a, d->m, d->out[1], d->m);
+    tn__workspace w = {.reals_wanted = (3.0 * d->m + 4) * d->m, .integers_wanted = 8 * d->m, .calls = 1};
+    while (tn__calls_with(&w))
+        w.info = LAPACKE_dbdsdc_work(COLUMNS, 'U', 'I', d->m, d->out[1], d->a + d->m, d->out[0], d->m, d->out[2], d->m,
+                                     NULL, NULL, w.reals, w.integers);
     return w.status;
 }

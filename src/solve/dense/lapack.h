@@ -11,6 +11,7 @@ typedef struct tn__dense {
     double *out[3];   /* the results, which start as zeros */
     bool option;      /* see each routine */
     double precision; /* of the caller's type */
+    bool is_embedded; /* they stand for complex matrices of half as many rows; see embedding.h */
     int threads;      /* set by tn__dense_run */
 } tn__dense;
 
@@ -29,6 +30,15 @@ tn__dense_routine tn__dense_solve, tn__dense_substitute, tn__dense_least_squares
 /* The results are those of the public calls, in their order. Vectors are found only if `option` is set. */
 tn__dense_routine tn__dense_cholesky, tn__dense_determinant, tn__dense_log_determinant, tn__dense_qr, tn__dense_eigh,
     tn__dense_svd;
+
+/* tn__dense_eigh and tn__dense_svd with vectors, for a tridiagonal or an upper bidiagonal matrix whose two diagonals
+ * are the columns of a[m, 2]. */
+tn__dense_routine tn__dense_tridiagonal, tn__dense_bidiagonal;
+
+/* The same for complex numbers, each of which takes two doubles. Eigenvalues, singular values and logarithms are real.
+ */
+tn__dense_routine tn__complex_determinant, tn__complex_log_determinant, tn__complex_qr, tn__complex_eigh,
+    tn__complex_svd;
 
 /* The routines above are called through this, which gives them a BLAS section. */
 tn_status tn__dense_run(tn_status (*routine)(const tn__dense *d), const tn__dense *d);

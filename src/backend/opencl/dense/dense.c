@@ -1,116 +1,106 @@
-/* The launches of backend/dense.h. Sizes are arguments, and a kernel is compiled for a few classes of them. */
-#include "backend/dense.h"
+/* From a step of backend/dense.h to its routine. */
+#include "backend/opencl/dense/launches.h"
 
-#include "backend/opencl/array/geometry.h"
+#include "base/memory.h"
 
-extern const char tn__source_dense[], tn__source_dense_solve[], tn__source_dense_jacobi[], tn__source_dense_triangles[],
-    tn__source_dense_lu[];
+extern const char tn__source_dense[];
 
-enum { USUAL_GROUP = 128, LEAST_GROUP = 32, LU_GROUP = 1024, LEAST_WIDTH = 8, LEAST_ROOM = 1024 };
+enum { LARGEST_GROUP = 512 };
 
-/* As in dense.cl. */
-typedef struct sizes {
-    int64_t batch, rows, columns, sides, a[3], b[3], team;
-} sizes;
+static const struct {
+    const char *name;
+    tn__dense_lister *list;
+} steps[] = {[TN__SMALL_SOLVE] = {"solve", tn__list_small_lu},
+             [TN__SMALL_DETERMINANT] = {"determinant", tn__list_small_lu},
+             [TN__ORTHOGONALISE] = {"orthogonalise", tn__list_jacobi},
+             [TN__DIAGONALISE] = {"diagonalise", tn__list_jacobi},
+             [TN__LOWER_SOLVE] = {"lower solve", tn__list_triangles},
+             [TN__CHOLESKY_PANEL] = {"Cholesky panel", tn__list_triangles},
+             [TN__LU_PANEL] = {"LU panel", tn__list_lu_panel},
+             [TN__QR_PANEL] = {"QR panel", tn__list_qr_panel},
+             [TN__TRIDIAGONALISE] = {"tridiagonalise", tn__list_tridiagonal},
+             [TN__BISECT] = {"bisect", tn__list_bisection}};
 
-typedef struct launch {
-    const char *source;
-    int64_t group, groups;
-} launch;
-
-/* Teams of `team` work-items, each with a table of `elements` in local memory. */
-static launch in_teams(tn__emitter *emitter, const char *source, sizes *s, int64_t group, int64_t elements,
-                       tn_dtype type) {
-    int64_t room = (int64_t)(emitter->cl->base.info.local_bytes / tn__types[type].size) - 1;
-    while (group / 2 >= s->team && group / s->team * elements > room)
-        group /= 2;
-    int64_t needed = group / s->team * elements;
-    tn__emit_define(emitter, "ROOM", tn__max(tn__min(tn__round_up(needed, LEAST_ROOM), room), needed));
-    return (launch){source, group, tn__ceil_div(s->batch, group / s->team)};
+static void begin_source(const tn__dense_launches *l, int64_t group) {
+    tn_dtype type = l->emitter->kernel->operands[TN__DENSE_A].type;
+    const char *limits = l->wide == TN_F64 ? "DBL" : "FLT";
+    tn__emit_define(l->emitter, "GROUP", group);
+    tn__emit_define(l->emitter, "WIDENS", l->wide != type);
+    tn__emit_format(l->emitter, "#define T %s\n#define WIDE %s\n#define EPSILON %s_EPSILON\n#define SMALLEST %s_MIN\n",
+                    tn__types[type].opencl_name, tn__types[l->wide].opencl_name, limits, limits);
+    tn__emit_source(l->emitter, tn__source_dense);
 }
 
-static launch choose(tn__emitter *emitter, sizes *s, int64_t group, tn_dtype wide) {
-    tn__dense_step step = emitter->kernel->parameters.dense;
-    int64_t width = tn__max(tn__power_above(s->columns), LEAST_WIDTH);
-    switch (step) {
-    case TN__SMALL_SOLVE:
-    case TN__SMALL_DETERMINANT:
-        width = s->columns + (step == TN__SMALL_SOLVE ? s->sides + 1 : 0);
-        s->team = tn__min(width, group);
-        tn__emit_define(emitter, "SOLVES", step == TN__SMALL_SOLVE);
-        tn__emit_define(emitter, "TRUSTED_THOUSANDTHS", (int64_t)(1000 * TN__TRUSTED_ERROR));
-        return in_teams(emitter, tn__source_dense_solve, s, group, s->rows * width, wide);
-    case TN__ORTHOGONALISE:
-    case TN__DIAGONALISE:
-        s->team = tn__ceil_div(s->rows, 2);
-        tn__emit_define(emitter, "BOTH_SIDES", step == TN__DIAGONALISE);
-        tn__emit_define(emitter, "MOST_SWEEPS", TN__MOST_SWEEPS);
-        return s->team > group
-                   ? (launch){0}
-                   : in_teams(emitter, tn__source_dense_jacobi, s, group, s->rows * ((s->rows + s->columns) | 1), wide);
-    case TN__LOWER_SOLVE:
-        group = tn__min(group, width > LEAST_GROUP || s->sides > LEAST_GROUP ? USUAL_GROUP : LEAST_GROUP);
-        s->team = tn__ceil_div(s->sides, group);
-        break;
-    case TN__CHOLESKY_PANEL:
-        group = tn__min(group, s->rows > LEAST_GROUP ? USUAL_GROUP : LEAST_GROUP);
-        if (group <= s->columns && group < s->rows)
-            return (launch){0};
-        s->team = s->rows <= group ? 1 : tn__ceil_div(s->rows - s->columns, group - s->columns);
-        break;
-    case TN__LU_PANEL:
-        tn__emit_define(emitter, "WIDTH", width);
-        return s->rows * s->columns > INT32_MAX ? (launch){0} : (launch){tn__source_dense_lu, group, s->batch};
+bool tn__dense_compile(tn__dense_launches *l, const char *source, const char *name, int64_t group) {
+    if (group > l->limit) {
+        l->status = tn__raise(TN_ERR_UNSUPPORTED, "the device's work-groups are too small for this matrix");
+        return false;
     }
-    tn__emit_define(emitter, "WIDTH", width);
-    tn__emit_define(emitter, "FACTORS", step == TN__CHOLESKY_PANEL);
-    return (launch){tn__source_dense_triangles, group, s->batch * s->team};
+    if (!l->group)
+        begin_source(l, group);
+    l->group = group;
+    l->status = tn__emit_compile(l->emitter, source, name, TN__CL_PLAIN, &l->function);
+    return l->status == TN_OK && tn__group_fits(l->emitter->cl, &l->function, group, &l->limit);
+}
+
+/* Kernels work in their outputs, so one that nobody needs is given scratch memory. */
+static tn__place place_of(const tn__dense_launches *l, int slot, int64_t count) {
+    const tn__kernel *kernel = l->emitter->kernel;
+    tn__place place = tn__operand_place(kernel, slot);
+    bool is_missing = slot >= TN__DENSE_RESULT && !kernel->operands[slot].stored;
+    return is_missing ? tn__scratch_place(l->routine, l->sizes.batch * count, place.size) : place;
+}
+
+static void place_operands(tn__dense_launches *l) {
+    const tn__dense_sizes *s = &l->sizes;
+    l->places[0] = place_of(l, TN__DENSE_A, 0);
+    l->places[1] = place_of(l, TN__DENSE_RESULT, s->result_rows * s->result_columns);
+    l->places[2] = s->scratch ? tn__scratch_place(l->routine, s->batch * s->scratch, l->places[0].size) : l->places[1];
+    l->places[3] = place_of(l, l->other, s->rows + 1);
+    l->is_placed = true;
+}
+
+void tn__dense_launch(tn__dense_launches *l, int64_t groups) {
+    if (!l->is_placed)
+        place_operands(l);
+    tn__cl_step(l->routine, &l->function, tn__cl_line((size_t)groups, (size_t)l->group));
+    tn__cl_begin_struct(l->routine, sizeof l->sizes + TN__COUNT(l->places) * sizeof(cl_long));
+    tn__cl_pass_bytes(l->routine, &l->sizes, sizeof l->sizes);
+    for (size_t i = 0; i < TN__COUNT(l->places); i++)
+        tn__cl_pass_offset(l->routine, l->places[i], sizeof(cl_long));
+    tn__cl_end_struct(l->routine);
+    for (size_t i = 0; i < TN__COUNT(l->places) - !l->other; i++)
+        tn__cl_pass_pointer(l->routine, l->places[i]);
+}
+
+static tn__dense_sizes sizes_of(const tn__kernel *kernel) {
+    const tn__layout *a = &kernel->operands[TN__DENSE_A].layout, *b = &kernel->operands[TN__DENSE_B].layout;
+    const int64_t *result = kernel->operands[TN__DENSE_RESULT].layout.shape.size;
+    return (tn__dense_sizes){.batch = a->shape.size[0],
+                             .rows = a->shape.size[1],
+                             .columns = a->shape.size[2],
+                             .sides = b->shape.size[2],
+                             .a = {a->stride[0], a->stride[1], a->stride[2]},
+                             .b = {b->stride[0], b->stride[1], b->stride[2]},
+                             .result_rows = result[1],
+                             .result_columns = result[2]};
 }
 
 static tn_status dense(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    (void)context;
     const tn__kernel *kernel = emitter->kernel;
-    sizes s = *(const sizes *)context;
-    tn_dtype type = kernel->operands[TN__DENSE_A].type;
-    bool eliminates = kernel->parameters.dense == TN__SMALL_SOLVE || kernel->parameters.dense == TN__SMALL_DETERMINANT;
-    tn_dtype wide = eliminates && emitter->cl->base.info.has_f64 ? TN_F64 : type;
-    launch chosen = choose(emitter, &s, *group, wide);
-    if (!chosen.source)
-        return tn__raise(TN_ERR_UNSUPPORTED, "the device's work-groups are too small for this matrix");
-    tn__emit_define(emitter, "GROUP", chosen.group);
-    tn__emit_define(emitter, "WIDENS", wide != type);
-    tn__emit_format(emitter, "#define T %s\n#define WIDE %s\n#define EPSILON %s\n", tn__types[type].opencl_name,
-                    tn__types[wide].opencl_name, wide == TN_F64 ? "DBL_EPSILON" : "FLT_EPSILON");
-    tn__emit_source(emitter, tn__source_dense);
-    tn__cl_function function;
-    TN__TRY(tn__emit_compile(emitter, chosen.source, "dense", TN__CL_PLAIN, &function));
-    if (!tn__group_fits(emitter->cl, &function, chosen.group, group))
-        return TN_OK;
-
-    /* An LU panel works in both its outputs, so one that nobody needs is given scratch memory. */
-    tn__place places[TN__DENSE_ORDER + 1];
-    for (int slot = 0; slot <= TN__DENSE_ORDER; slot++)
-        places[slot] = tn__operand_place(kernel, slot);
-    if (!kernel->operands[TN__DENSE_RESULT].stored)
-        places[TN__DENSE_RESULT] = tn__scratch_place(routine, s.batch * s.rows * s.columns, tn__types[type].size);
-    if (!kernel->operands[TN__DENSE_ORDER].stored && kernel->parameters.dense == TN__LU_PANEL)
-        places[TN__DENSE_ORDER] = tn__scratch_place(routine, s.batch * s.rows, sizeof(cl_long));
-    tn__cl_describe(routine, "dense %lld of %lld x %lld", (long long)s.batch, (long long)s.rows, (long long)s.columns);
-    tn__cl_step(routine, &function, tn__cl_line((size_t)chosen.groups, (size_t)chosen.group));
-    tn__cl_pass_bytes(routine, &s, sizeof s);
-    for (int slot = 0; slot <= TN__DENSE_ORDER; slot++)
-        tn__pass_place(routine, places[slot]);
-    return TN_OK;
+    tn__dense_launches l = {emitter, routine, sizes_of(kernel), kernel->operands[TN__DENSE_A].type, .limit = *group};
+    if (l.sizes.rows > INT32_MAX / 4 || l.sizes.result_columns > INT32_MAX / 4)
+        return tn__raise(TN_ERR_UNSUPPORTED, "the matrix has too many rows or columns for the device's kernels");
+    steps[kernel->parameters.dense].list(&l);
+    tn__cl_describe(routine, "%s, %lld of %lld x %lld", steps[kernel->parameters.dense].name, (long long)l.sizes.batch,
+                    (long long)l.sizes.rows, (long long)l.sizes.columns);
+    if (l.limit != *group)
+        tn__cl_routine_clear(routine);
+    *group = l.limit;
+    return l.status;
 }
 
 tn_status tn__cl_prepare_dense(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    const tn__layout *a = &kernel->operands[TN__DENSE_A].layout, *b = &kernel->operands[TN__DENSE_B].layout;
-    sizes s = {a->shape.size[0],
-               a->shape.size[1],
-               a->shape.size[2],
-               b->shape.size[2],
-               {a->stride[0], a->stride[1], a->stride[2]},
-               {b->stride[0], b->stride[1], b->stride[2]},
-               1};
-    return tn__prepare_variant(cl, kernel, dense, &s, kernel->parameters.dense == TN__LU_PANEL ? LU_GROUP : USUAL_GROUP,
-                               routine);
+    return tn__prepare_variant(cl, kernel, dense, NULL, LARGEST_GROUP, routine);
 }

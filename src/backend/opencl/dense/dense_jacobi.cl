@@ -9,7 +9,7 @@ INLINE void turn(local T *p, local T *q, uint count, uint step, T cosine, T sine
     }
 }
 
-kernel GROUPED void dense(DENSE_PARAMETERS) {
+kernel GROUPED void jacobi(DENSE_PARAMETERS) {
     local T tables[ROOM];
     local uint last_busy; /* the latest sweep in which any of the group's rows turned */
     const uint n = sizes.rows, m = sizes.columns, width = m + n, pitch = width | 1, team = sizes.team,
@@ -20,7 +20,7 @@ kernel GROUPED void dense(DENSE_PARAMETERS) {
     local T *table = tables + (count ? seat * n * pitch : 0);
     for (uint e = member; e < count; e += team) {
         const uint i = e / width, c = e % width;
-        table[i * pitch + c] = c < m ? ELEMENT(a, matrix, i, c) : (T)(c - m == i);
+        table[i * pitch + c] = c < m ? A_AT(matrix, i, c) : (T)(c - m == i);
     }
     if (get_local_id(0) == 0)
         last_busy = 0;
@@ -61,6 +61,5 @@ kernel GROUPED void dense(DENSE_PARAMETERS) {
             break;
     }
     for (uint e = member; e < count; e += team)
-        result[result_offset + matrix * count + e] =
-            own_busy < MOST_SWEEPS ? table[e / width * pitch + e % width] : NAN;
+        RESULT_OF(matrix)[e] = own_busy < MOST_SWEEPS ? table[e / width * pitch + e % width] : NAN;
 }

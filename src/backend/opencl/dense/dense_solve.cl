@@ -1,75 +1,99 @@
-/* TN__SMALL_SOLVE, or else TN__SMALL_DETERMINANT. A team keeps [a, b, the probe] in local memory, and each member takes
- * whole columns. All members find the pivot for themselves, so a step needs one barrier. */
+/* TN__SMALL_SOLVE, or else TN__SMALL_DETERMINANT, with ORDER work-items for each matrix. Each keeps a row of [a, b, the
+ * probe], of at most WIDTH elements, in registers. It shifts that by one place at each step, so the loop over the steps
+ * need not be unrolled. No rows are exchanged: the j-th pivot's becomes row j of a table, from the diagonal on. */
+
+#define PITCH (WIDTH + 2)
+#define PHASE 8 /* steps, after which the rows are so much shorter */
 
 INLINE WIDE probe_at(uint row) {
     const uint hash = (row + 1) * 2654435761U;
     return (WIDE)((hash ^ hash >> 15) * 2246822519U) * 0x1p-31f - 1;
 }
 
-kernel GROUPED void dense(DENSE_PARAMETERS) {
-    local WIDE tables[ROOM];
-    const uint n = sizes.rows, k = SOLVES ? sizes.sides : 0, width = n + k + SOLVES, team = sizes.team;
-    const uint seat = get_local_id(0) / team, member = get_local_id(0) % team;
-    const long matrix = get_group_id(0) * (GROUP / team) + seat;
-    const uint end = seat < GROUP / team && matrix < sizes.batch ? width : 0;
-    local WIDE *table = tables + (end ? seat * n * width : 0);
-    for (uint c = member; c < end; c += team) {
-        global const T *column = c < n ? &ELEMENT(a, matrix, 0, c) : &ELEMENT(b, matrix, 0, c - n);
-        const long step = c < n ? sizes.a[1] : sizes.b[1];
-#pragma unroll 4
-        for (uint i = 0; i < n; i++)
-            table[i * width + c] = c < n + k ? column[i * step] : probe_at(i);
+/* Returns the sign of the permutation. */
+INLINE int eliminate(local WIDE *table, local uint *keys, uint member, uint n) {
+    WIDE row[WIDTH];
+    EACH(c, WIDTH)
+        row[c] = table[member * PITCH + c];
+    uint waiting = ~0U >> (32 - n), exchanges = 0;
+    EACH(phase, ORDER < WIDTH ? (ORDER + PHASE - 1) / PHASE : (WIDTH + PHASE - 1) / PHASE) {
+        const int live = WIDTH - phase * PHASE;
+        for (uint j = phase * PHASE; j < min(n, (uint)(phase + 1) * PHASE); j++) {
+            keys[member] = waiting >> member & 1 ? key_of(row[0], member, ORDER) : 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint best = 0;
+            EACH(i, ORDER)
+                best = max(best, keys[i]);
+            const uint winner = candidate_of(best, ORDER);
+            local WIDE *top = table + j * PITCH;
+            waiting &= ~(1U << winner);
+            exchanges += popcount(waiting & ((1U << winner) - 1));
+            if (member == winner) {
+                EACH_BELOW(c, live, WIDTH)
+                top[c] = row[c];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+            const WIDE factor = (waiting >> member & 1 ? row[0] : 1) / (top[0] == 0 ? 1 : top[0]);
+            EACH_BELOW(c, live - 1, WIDTH - 1)
+            row[c] = mad(-factor, top[c + 1], row[c + 1]);
+        }
     }
+    return exchanges % 2 ? -1 : 1;
+}
 
-    WIDE pivots = 0, product = 1;
-    int exponent = 0;
-    for (uint j = 0; j < n; j++) {
+/* Leaves the solutions in place of the `count` right-hand sides. */
+INLINE void substitute(local WIDE *table, uint member, uint n, uint count) {
+    local WIDE *own = table + member * (PITCH - 1);
+    const WIDE pivot = own[member], inverse = 1 / pivot;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint c = n; c < n + (member < n ? count : 0); c++)
+        own[c] /= pivot;
+    for (uint j = n - 1; j > 0; j--) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        const WIDE diagonal = table[j * width + j];
-        WIDE pivot = diagonal;
-        uint p = j;
-#pragma unroll 4
-        for (uint i = j + 1; i < (end ? n : 0); i++) {
-            const WIDE candidate = table[i * width + j];
-            p = fabs(candidate) > fabs(pivot) ? i : p;
-            pivot = fabs(candidate) > fabs(pivot) ? candidate : pivot;
-        }
-        pivots += pivot == 0 ? NAN : fabs(pivot);
-        if (!SOLVES) {
-            int own;
-            product *= frexp(p == j ? pivot : -pivot, &own);
-            exponent += own;
-        }
-        /* Column j is not needed again, so it stays as it is for all to read. */
-        for (uint c = member > j ? member : member + (j - member + team) / team * team; c < end; c += team) {
-            const WIDE displaced = table[j * width + c], top = table[p * width + c] / (pivot == 0 ? 1 : pivot);
-#pragma unroll 4
-            for (uint i = j + 1; i < n; i++)
-                table[i * width + c] = mad(-table[i * width + j], top, table[i * width + c]);
-            table[p * width + c] = mad(-diagonal, top, displaced);
-            table[j * width + c] = top;
-        }
+        const WIDE factor = member < j ? own[j] * inverse : 0;
+        for (uint c = n; c < n + (member < j ? count : 0); c++)
+            own[c] = mad(-factor, table[j * (PITCH - 1) + c], own[c]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+kernel GROUPED void small_lu(DENSE_PARAMETERS, global const T *b) {
+    local WIDE tables[GROUP * PITCH] __attribute__((aligned(16)));
+    local uint keys[GROUP] __attribute__((aligned(16)));
+    const uint seat = get_local_id(0) / ORDER, member = get_local_id(0) % ORDER, n = sizes.rows, k = sizes.sides;
+    const long number = (long)get_group_id(0) * (GROUP / ORDER) + seat, matrix = min(number, sizes.batch - 1);
+    local WIDE *table = tables + seat * ORDER * PITCH;
+    T loaded[ORDER];
+    EACH(i, ORDER)
+        loaded[i] = A_AT(matrix, min((uint)i, n - 1), min(member, n - 1));
+    EACH(i, ORDER)
+        if (i < n && member < n)
+            table[i * PITCH + member] = loaded[i];
+    for (uint c = n; SOLVES && member < n && c <= n + k; c++)
+        table[member * PITCH + c] = c < n + k ? B_AT(matrix, member, c - n) : probe_at(member);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int sign_of_order = eliminate(table, keys + seat * ORDER, member, n);
+    global T *result = RESULT_OF(matrix);
 #if SOLVES
-    for (uint c = n + member; c < end; c += team) {
-        for (uint i = n; i-- > 0;) {
-            WIDE x = table[i * width + c];
-#pragma unroll 4
-            for (uint j = i + 1; j < n; j++)
-                x = mad(-table[i * width + j], table[j * width + c], x);
-            table[i * width + c] = x;
-        }
+    substitute(table, member, n, k + 1);
+    WIDE pivots = 0, growth = 0;
+    for (uint i = 0; i < n; i++) {
+        pivots += fabs(table[i * PITCH]);
+        growth += fabs(table[i * (PITCH - 1) + n + k]);
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    WIDE growth = 0;
-    for (uint i = 0; i < n; i++)
-        growth += fabs(table[i * width + n + k]);
     const bool is_trusted = pivots * growth <= TRUSTED_THOUSANDTHS / (1000 * EPSILON);
-    for (uint e = member; e < (end ? n * k : 0); e += team)
-        result[result_offset + matrix * n * k + e] = is_trusted ? table[e / k * width + n + e % k] : NAN;
+    for (uint e = member; e < (number == matrix ? n * k : 0); e += ORDER)
+        result[e] = is_trusted ? table[e / k * (PITCH - 1) + n + e % k] : NAN;
 #else
-    if (end && member == 0)
-        result[result_offset + matrix] = ldexp(product, exponent);
+    if (number == matrix && member == 0) {
+        WIDE product = sign_of_order;
+        int exponent = 0, own;
+        for (uint i = 0; i < n; i++, exponent += own)
+            product *= frexp(table[i * PITCH], &own);
+        product = frexp(product, &own), exponent += own;
+        result[0] = ldexp(product, exponent);
+        result[1] = isfinite(product) ? (product > 0) - (product < 0) : NAN;
+        result[2] = log(2 * fabs(product)) + (exponent - 1) * log((WIDE)2);
+    }
 #endif
 }
