@@ -47,4 +47,4 @@ def complete(
         function = namespace[name] = derive(name, namespace["__name__"])
         return function
 
-    return find, lambda: sorted({*namespace, *names})
+    return find, lambda: sorted({*namespace.get("__all__", namespace), *names})

@@ -4,16 +4,42 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from numpy.linalg import LinAlgError as LinAlgError
+from numpy.linalg import LinAlgError
 
 from . import _statistics as over
 from . import _table
 from ._core import Array, call, call_many
 from ._creation import asarray, eye
 from ._dtypes import DType
-from ._elementwise import isfinite, where
-from ._elementwise import matmul as matmul
-from ._views import matrix_transpose as matrix_transpose
+from ._elementwise import isfinite, matmul, where
+from ._views import matrix_transpose
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cross",
+    "det",
+    "diagonal",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
 
 
 class Eigh(NamedTuple):

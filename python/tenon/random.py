@@ -16,6 +16,23 @@ from ._device import as_device, default_float
 from ._dtypes import DType, int64
 from ._elementwise import log1p
 
+__all__ = [
+    "Generator",
+    "choice",
+    "default_rng",
+    "exponential",
+    "normal",
+    "permutation",
+    "rand",
+    "randint",
+    "randn",
+    "random",
+    "seed",
+    "shuffle",
+    "standard_normal",
+    "uniform",
+]
+
 Size: TypeAlias = Shape | None
 
 

@@ -60,7 +60,7 @@ class Flags(unittest.TestCase):
             shared = listed["solve"][listed["solve"].index("--precond") :] if command == "eigen" else []
             self.assertEqual(listed[command] + shared, flags[3:])
         self.assertEqual(completions("bench", "--device", "ho"), ["host"])
-        self.assertEqual(completions("solve", "--method", "c"), ["cg", "cr", "chebyshev"])
+        self.assertEqual(completions("solve", "--method", "c"), ["cg", "cr", "chebyshev", "cocg"])
         self.assertEqual(completions("solve", "--precond", "=", "i"), ["ilu", "ic", "ilut"])
 
     def test_manual_page_repeats_the_table_of_variables(self):

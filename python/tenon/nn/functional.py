@@ -7,6 +7,8 @@ from .. import _table
 from .._core import Array, call
 from .._gradient import recording
 
+__all__ = ["batch_norm"]
+
 _ACTIVATIONS = "elu gelu leaky_relu log_softmax one_hot relu selu sigmoid silu softmax softplus softsign tanh"
 
 
