@@ -144,6 +144,29 @@ static bool narrow(const layout *from, subscripts *index, layout *to) {
     return keep_axes(from, &axis, from->shape.rank - axis, to);
 }
 
+/* Arrays without axes stand for NumPy's scalars, so x[argmax(y)] must be a view where it has axes. That takes a read. A
+ * single element is a copy anyway, and needs none. */
+static bool read_scalar_picks(subscripts *index) {
+    bool leaves_axes = index->spare > 0;
+    for (const tn_subscript *s = index->at; s < index->at + index->count; s++) {
+        if (s->kind == TN_SUBSCRIPT_PICK && (is_mask(s) || tn_shape_of(s->picks).rank))
+            return true;
+        leaves_axes |= s->kind == TN_SUBSCRIPT_RANGE || s->kind == TN_SUBSCRIPT_NEW_AXIS;
+    }
+    for (tn_subscript *s = index->at; leaves_axes && s < index->at + index->count; s++) {
+        if (s->kind != TN_SUBSCRIPT_PICK)
+            continue;
+        double position;
+        tn_status status;
+        WITHOUT_GIL(status = tn_item(s->picks, &position));
+        if (status != TN_OK)
+            return check(status);
+        *s = tn_at(position < 0x1p63 ? (int64_t)position : INT64_MAX);
+    }
+    index->has_picks = !leaves_axes;
+    return true;
+}
+
 static PyObject *read_picks(const array *self, subscripts *index) {
     if (!fit(index, &self->layout.shape))
         return NULL;
@@ -156,7 +179,7 @@ static PyObject *read_item(PyObject *object, PyObject *key) {
     const array *self = as_array(object);
     subscripts index;
     layout which;
-    if (!parse(object, key, &index))
+    if (!parse(object, key, &index) || (index.has_picks && !read_scalar_picks(&index)))
         return NULL;
     if (index.has_picks)
         return read_picks(self, &index);

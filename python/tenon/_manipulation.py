@@ -16,6 +16,7 @@ __all__ = [
     "broadcast_to",
     "clip",
     "concat",
+    "put_along_axis",
     "repeat",
     "roll",
     "round",
@@ -72,6 +73,11 @@ def take(x: Array, indices: Array, /, axis: int | None = None) -> Array:
 def take_along_axis(x: Array, indices: Array, /, axis: int = -1) -> Array:
     """Picks along an axis, with other indices for each slice."""
     return call("take_along_axis", x, indices, axis)
+
+
+def put_along_axis(x: Array, indices: Array, values: Array | complex, /, axis: int) -> None:
+    """Writes to the elements that `take_along_axis` would pick."""
+    x[...] = call("put_along_axis", x, indices, values, axis)
 
 
 def round(x: Array, /, decimals: int = 0) -> Array:

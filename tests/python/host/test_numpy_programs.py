@@ -72,6 +72,9 @@ class Views(unittest.TestCase):
         x[0, 0], x[0, 1] = x[0, 1], x[0, 0]
         self.assertEqual(x.tolist(), [[7, 2], [2, 2]])
         self.assertEqual((earlier.tolist(), element.item(), copied.tolist()), ([[1, 6], [1, 1]], 5, [0, 5]))
+        x[x[0].argmin()][0] = 9
+        tenon.put_along_axis(x, x.argmin(1, keepdims=True), 0, 1)
+        self.assertEqual(x.tolist(), [[7, 0], [9, 0]])
         self.assertRaises(ValueError, tenon.reshape, x.T, 4, copy=False)
 
     def test_a_view_does_not_make_writes_copy(self):
