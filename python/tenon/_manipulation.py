@@ -75,7 +75,7 @@ def take_along_axis(x: Array, indices: Array, /, axis: int = -1) -> Array:
     return call("take_along_axis", x, indices, axis)
 
 
-def put_along_axis(x: Array, indices: Array, values: Array | complex, /, axis: int) -> None:
+def put_along_axis(x: Array, indices: Array, values: Array | complex, axis: int) -> None:
     """Writes to the elements that `take_along_axis` would pick."""
     x[...] = call("put_along_axis", x, indices, values, axis)
 
