@@ -60,6 +60,8 @@ static tn_tensor rotary_frequencies(tn_device *dev, const model_files *files, in
     return frequencies;
 }
 
+enum { NAME = 128 };
+
 typedef struct loader {
     tn_device *dev;
     const model_files *files;
@@ -67,16 +69,43 @@ typedef struct loader {
     char prefix[48]; /* of a layer's names */
 } loader;
 
+/* Going on without these would give wrong numbers. */
+static void refuse_other_parts(const loader *from, const char *module) {
+    static const char *const parts[][2] = {
+        {"bias", "biases"}, {"weight_scale_inv", "scales for blocks"}, {"weight_zero_point", "zero points"}};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        char name[NAME];
+        snprintf(name, sizeof name, "%s%s.%s", from->prefix, module, parts[i][0]);
+        if (tn_archive_has(from->files->weights, name))
+            fail("%s holds %s, and %s are not supported", from->files->path, name, parts[i][1]);
+    }
+}
+
+/* A matrix of 8-bit numbers comes with one scale, or with one for each row. */
+static tn_tensor scaled(const loader *from, const char *module, tn_tensor stored) {
+    char name[NAME];
+    snprintf(name, sizeof name, "%s%s.weight_scale", from->prefix, module);
+    if (!tn_archive_has(from->files->weights, name))
+        return stored;
+    tn_tensor scale = tn_cast(tn_archive_load(from->dev, from->files->weights, name), TN_F32);
+    check(tn_eval(1, &scale));
+    if (tn_count(scale) != 1 && tn_count(scale) != tn_size(stored, 0))
+        fail("%s: %s is neither one scale nor one for each row", from->files->path, name);
+    return tn_mul(stored, tn_reshape(scale, TN_SHAPE(-1, 1)));
+}
+
 /* The cast is lazy, so a matrix that is quantised, or narrower than `type`, stays as small as it is in the file. */
 static tn_tensor weight(const loader *from, const char *published, const char *gguf, tn_shape shape) {
-    char name[128];
     const model_files *files = from->files;
-    snprintf(name, sizeof name, "%s%s.bias", from->prefix, files->is_gguf ? gguf : published);
-    if (tn_archive_has(files->weights, name))
-        fail("%s holds %s, and biases are not supported", files->path, name);
-    snprintf(name, sizeof name, "%s%s.weight", from->prefix, files->is_gguf ? gguf : published);
+    const char *module = files->is_gguf ? gguf : published;
+    char name[NAME];
+    refuse_other_parts(from, module);
+    snprintf(name, sizeof name, "%s%s.weight", from->prefix, module);
     tn_scope scope = tn_scope_begin_no_grad();
-    tn_tensor stored = tn_archive_load(from->dev, files->weights, name), t = tn_cast(stored, from->type);
+    tn_tensor stored = tn_archive_load(from->dev, files->weights, name);
+    check(tn_check(stored));
+    stored = scaled(from, module, stored);
+    tn_tensor t = tn_cast(stored, from->type);
     if (tn_dtype_size(tn_dtype_of(stored)) == 2 && tn_dtype_size(from->type) == 2)
         tn_eval(1, &t); /* from one 16-bit type to the other, once and not at every token */
     t = tn_scope_return(scope, t);

@@ -1,13 +1,14 @@
 """Compares examples/llama with `transformers`, for the published SmolLM2-135M-Instruct or a folder of your own.
 
-Tokens and greedy text must be equal, from the folder and from a GGUF file made of it. It also prints how far Q8_0 and
-Q4_0 move the predictions.
+Tokens and greedy text must be equal, from the folder and from a GGUF file made of it, and so must the logits of a copy
+in shards of FP8. It also prints how far Q8_0 and Q4_0 move the predictions.
 
 It needs torch, transformers and gguf, and downloads 270 MB, so it is no part of scripts/test.
 """
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import gguf
 import numpy as np
 import torch
 from huggingface_hub import snapshot_download
+from safetensors.torch import save_file
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 TOLERANCE = 1e-3
@@ -63,6 +65,22 @@ def write_gguf(model, folder, path, kind):
     writer.close()
 
 
+def write_fp8_shards(model, folder, copy):
+    """With a scale for each row of a layer's matrices. The model is left with the values that the files stand for."""
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.safetensors*"))
+    tensors = {name: parameter.detach() for name, parameter in model.named_parameters()}
+    for name in [name for name in tensors if "_proj" in name]:
+        w = tensors[name]
+        scale = w.abs().amax(1, keepdim=True) / 448
+        tensors |= {name: (w / scale).to(torch.float8_e4m3fn), f"{name}_scale": scale}
+        w.copy_(tensors[name].float() * scale)
+    shards = {name: f"model-{i % 3}.safetensors" for i, name in enumerate(tensors)}
+    for shard in set(shards.values()):
+        save_file({name: w for name, w in tensors.items() if shards[name] == shard}, copy / shard)
+    (copy / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    return copy
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path)
@@ -97,14 +115,17 @@ def main():
             text = subprocess.run(command, check=True, capture_output=True).stdout.decode(errors="replace")
             report(text == expected, f"{path.name}: {text!r}")
 
-    for prompt in PROMPTS:
+    def compare_logits(prompt, *paths):
         ids = tokenizer.encode(prompt)
         expected = model(torch.tensor([ids])).logits[0].detach().numpy()
-        for path in folder, files["F32"]:
+        for path in paths:
             found = tenon_logits(path, prompt)
             error = np.abs(found["logits"] - expected).max() if found["tokens"].tolist() == ids else np.inf
             report(error < TOLERANCE, f"{path.name}: {len(ids)} tokens, logits off by {error:.1e}")
-        compare_text(ids, prompt)
+
+    for prompt in PROMPTS:
+        compare_logits(prompt, folder, files["F32"])
+        compare_text(tokenizer.encode(prompt), prompt)
     for message in MESSAGES:
         chat = tokenizer.apply_chat_template([{"role": "user", "content": message}], add_generation_prompt=True)
         compare_text(chat["input_ids"], message, "--chat")
@@ -114,6 +135,7 @@ def main():
     for kind in "Q8_0", "Q4_0":
         rough = torch.tensor(tenon_logits(files[kind], text)["logits"]).log_softmax(-1)
         print(f"{kind}: mean KL divergence from f32 {(exact.exp() * (exact - rough)).sum(-1).mean():.4f}")
+    compare_logits(text, write_fp8_shards(model, folder, (a.keep or Path(scratch.name)) / "FP8"))
     return 1 if failures else 0
 
 

@@ -176,6 +176,17 @@ class Llama(unittest.TestCase):
         for model in self.folder, write_gguf(self.gguf, "llama-bpe", divisors):
             self.check(model, "word1212", "<|im_start|> word 12 1 2", FREQUENCIES / divisors)
 
+    def test_weights_of_8_bits_are_scaled(self):
+        tensors = {f"{name}.weight": w.astype(np.float32) for name, w in W.items()}
+        for name, shape in ("model.layers.0.mlp.up_proj", [64, 1]), ("lm_head", []):
+            scale = np.resize([1, -1], shape).astype(np.float32) / 256
+            tensors |= {f"{name}.weight": (W[name] / scale).astype(np.int8), f"{name}.weight_scale": np.array(scale)}
+        save_file(tensors, self.folder / "model.safetensors")
+        self.check(self.folder, "abc", "a b c")
+        for part, cause in ("weight_scale", "one for each row"), ("weight_scale_inv", "blocks"), ("bias", "biases"):
+            save_file(tensors | {f"lm_head.{part}": np.ones(3, np.float32)}, self.folder / "model.safetensors")
+            self.assertIn(cause, self.llama(self.folder, "a", status=1))
+
     def test_greedy_text(self):
         chat = [START, *b"system\nBe brief", END, 10, START, *b"user\nab", END, 10, START, *b"assistant\n"]
         for model in self.folder, self.gguf:
