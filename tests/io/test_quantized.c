@@ -146,8 +146,9 @@ static void many_rows_unpack_every_format_in_panels(void **state) {
     tn_tensor x = seeded(TN_F32, TN_SHAPE(65, 1024), 1, -1, 1);
     for (tn_quantization format = TN_QUANT_Q8_0; format <= TN_QUANT_F8_E5M2; format++) {
         tn_scope scope = tn_scope_begin();
-        check_result(tn_linear(x, seeded_weight(format, shape), TN_NONE), sizeof(float[1024][1024]) / 4 * 3,
-                     tn_linear(x, unpacked_weight(format, shape), TN_NONE), 1e-5);
+        tn_tensor w = seeded_weight(format, shape), whole = unpacked_weight(format, shape);
+        check_result(tn_linear(x, w, TN_NONE), sizeof(float[1024][1024]) / 4 * 3, tn_linear(x, whole, TN_NONE), 1e-5);
+        check_result(tn_matmul(x, w), sizeof(float[1024][1024]) / 4 * 3, tn_matmul(x, whole), 1e-5);
         assert_ok(tn_scope_end(scope));
     }
 }
@@ -212,6 +213,26 @@ static void gradients_need_no_unpacked_copy(void **state) {
         tn_tensor x = seeded(TN_F32, TN_SHAPE(rows, 2048), 1, -1, 1);
         check_result(gradient_through(x, w, x), sizeof(float[2048][2048]) / 3, gradient_through(x, whole, x), 1e-5);
     }
+}
+
+/* LoRA on the first of two layers, so that the gradients cross the second. */
+static void adapters_gradients(tn_tensor w, tn_tensor gradients[2]) {
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(2, 20, WIDTH), 1, -1, 1);
+    tn_tensor adapters[] = {seeded(TN_F32, TN_SHAPE(4, WIDTH), 2, -1, 1), seeded(TN_F32, TN_SHAPE(WIDTH, 4), 3, -1, 1)};
+    tn_tensor change = tn_linear(tn_linear(x, adapters[0], TN_NONE), adapters[1], TN_NONE);
+    tn_tensor y = tn_linear(tn_add(tn_linear(x, w, TN_NONE), change), w, TN_NONE);
+    assert_ok(tn_grad(tn_sum(tn_square(y), TN_ALL), 2, adapters, gradients));
+}
+
+static void adapters_learn_beside_a_packed_weight(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor got[2], wanted[2];
+    adapters_gradients(seeded_weight(TN_QUANT_Q4_K, TN_SHAPE(WIDTH, WIDTH)), got);
+    adapters_gradients(unpacked_weight(TN_QUANT_Q4_K, TN_SHAPE(WIDTH, WIDTH)), wanted);
+    for (int i = 0; i < 2; i++)
+        check_result(got[i], 4 * (uint64_t)WHOLE, wanted[i], 1e-5);
 }
 
 static void a_gather_through_a_formula_keeps_gradients_and_faults(void **state) {
@@ -304,5 +325,5 @@ TEST_MAIN(TEST(blocks_unpack_as_the_gguf_package_does), TEST(floats_round_as_the
           TEST(scaled_fp8_stays_packed), TEST(many_rows_unpack_every_format_in_panels),
           TEST(a_weight_stays_packed_whatever_the_rows),
           TEST(a_weight_stays_packed_when_it_is_evaluated_read_or_assigned), TEST(gradients_need_no_unpacked_copy),
-          TEST(a_gather_through_a_formula_keeps_gradients_and_faults), TEST(gguf_is_an_archive_with_typed_metadata),
-          TEST(damaged_gguf_files_name_their_fault))
+          TEST(adapters_learn_beside_a_packed_weight), TEST(a_gather_through_a_formula_keeps_gradients_and_faults),
+          TEST(gguf_is_an_archive_with_typed_metadata), TEST(damaged_gguf_files_name_their_fault))
