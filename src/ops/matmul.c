@@ -10,6 +10,7 @@
 
 enum {
     FEW_ROWS = TN__MAX_REDUCTIONS,
+    FEW_ROWS_FOR_HALF_UNITS = 4,
     CPU_PANEL = 1 << 19, /* elements: what a core's cache holds */
     GPU_PANEL = 1 << 25, /* what keeps every compute unit busy */
     PANEL_MULTIPLE = 256,
@@ -67,8 +68,10 @@ static tn__node *weights_of(tn__node *matrix, bool is_transposed) {
 
 static bool has_few_rows(const problem *p, const tn__node *weights) {
     const tn__preferences *preferences = &weights->device->backend->preferences;
-    return p->shape.size[p->other_axis] <=
-           (tn__node_is_packed(weights) ? preferences->quantized_gemv_rows : preferences->half_gemv_rows);
+    int64_t most = tn__node_is_packed(weights) ? preferences->quantized_gemv_rows : preferences->half_gemv_rows;
+    if (preferences->half_units && tn__is_half(tn__node_of(p->small)->type))
+        most = tn__min(most, FEW_ROWS_FOR_HALF_UNITS);
+    return p->shape.size[p->other_axis] <= most;
 }
 
 static bool can_read_as_stored(const problem *p, const tn__node *weights) {

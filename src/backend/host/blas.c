@@ -69,14 +69,27 @@ enum { FEW_MULTIPLICATIONS = 1024, SHALLOW = 32, ABREAST = 4 };
 MULTIPLY_SMALL(multiply_small_f32, float)
 MULTIPLY_SMALL(multiply_small_f64, double)
 
-/* Below this many multiplications gemm is as fast. */
-static bool suits_gemv(int64_t m, int64_t n, int64_t k) { return (m == 1 || n == 1) && m * n * k >= 1 << 14; }
+/* A few rows meet b in the cache, as the heads that share keys do in decoding. */
+static bool suits_gemv_by_rows(int64_t m, int64_t n, int64_t k) {
+    return m <= 3 && n >= 32 && k >= 32 && n * k <= 1 << 16;
+}
+
+/* Below this many multiplications gemm is as fast, unless both sides are long. */
+static bool suits_gemv(int64_t m, int64_t n, int64_t k) {
+    return (m == 1 || n == 1) && (m * n * k >= 1 << 14 || suits_gemv_by_rows(m, n, k));
+}
 
 void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,
                             bool add) {
     bool wide = type == TN_F64;
     if (k <= SHALLOW && (int64_t)m * (n + ABREAST - 1) * k <= FEW_MULTIPLICATIONS) {
         (wide ? multiply_small_f64 : multiply_small_f32)(c, a, b, m, n, k, add);
+        return;
+    }
+    if (m > 1 && suits_gemv_by_rows(m, n, k)) {
+        int64_t size = (int64_t)tn__host_lane_size(type);
+        for (int i = 0; i < m; i++, c.start += c.down * size, a.start += a.down * size)
+            tn__host_blas_multiply(type, c, a, b, 1, n, k, add);
         return;
     }
     int pitch = m > 1 ? (int)c.down : n;

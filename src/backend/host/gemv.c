@@ -1,5 +1,5 @@
-/* A few rows times weights that stay as they are stored; see backend/gemv.h. A task takes a band of the weights' lines,
- * which stays in the cache for all rows, and then runs the program over its products. */
+/* A few rows times weights that stay as they are stored; see backend/gemv.h. A task takes bands of the weights' lines,
+ * and runs the program over their products a tile at a time, whose lines stay in the cache for all rows. */
 #include "backend/host/gemv.h"
 
 #include "backend/host/program.h"
@@ -7,14 +7,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BAND = 32, LINES = TN__HOST_GEMV_LINES };
+enum { BAND = 16, TILE = 256, LINES = TN__HOST_GEMV_LINES };
 
 typedef struct gemv {
     tn__host_routine base;
     const tn__host_gemv_loops *loops;
     tn__host_weights weights; /* without their planes */
     int matrices;
-    int64_t rows, lines;
+    int64_t rows, lines, tile_width;
     tn_dtype types[TN__MAX_OPERANDS];
     int64_t offsets[TN__MAX_OPERANDS];
     size_t room; /* a place in the workspace */
@@ -68,8 +68,8 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, char
                         .context = &(worker){work, &work->weights[0], (float *)(workspace + g->room)},
                         .second_context = &(worker){work, &work->weights[1], (float *)(workspace + g->room)}};
     tn__host_run_begin(&run);
-    for (int64_t left = first * BAND; left < end * BAND; left += BAND)
-        tn__host_run_tile(&run, 0, &(tn__host_tile){0, left, g->rows, tn__min(BAND, g->lines - left)});
+    for (int64_t left = first * BAND, right = tn__min(end * BAND, g->lines); left < right; left += g->tile_width)
+        tn__host_run_tile(&run, 0, &(tn__host_tile){0, left, g->rows, tn__min(g->tile_width, right - left)});
 }
 
 static void run_gemv(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {
@@ -114,9 +114,10 @@ tn_status tn__host_prepare_gemv(const tn__host *host, const tn__kernel *kernel, 
     g->matrices = tn__gemv_matrices(&packing, kernel->direct_count);
     g->rows = kernel->result.size[0];
     g->lines = kernel->result.size[1];
+    g->tile_width = tn__round_up(tn__ceil_div(TILE, g->rows), BAND);
 
     tn__host_tiling tiling = {.grid = tn__host_grid_of(kernel->space.rank, kernel->first_axis[TN__COLUMNS]),
-                              .points = g->rows * BAND,
+                              .points = g->rows * g->tile_width,
                               .row_tiles = 1};
     TN__TRY(tn__host_program_make(host, kernel, &tiling, &g->base));
     g->room = tn__host_claim(&g->base.workspace_bytes, tn__host_room_floats(depth), sizeof(float));
