@@ -24,14 +24,22 @@ double tn__setup_cost(const tn__costs *costs, tn_preconditioner_kind kind) {
     return entries_of(costs) * (is_diagonal ? 1e-9 : costs->on_gpu ? 2e-8 : 5e-8);
 }
 
-/* In products with the matrix. A substitution has too little parallel work for a GPU. */
+/* An iteration, in products with the matrix. A substitution has too little parallel work for a GPU, and multigrid
+ * smooths by substitutions unless the matrix is symmetric. */
+static double products_for(const tn__costs *costs, tn_preconditioner_kind kind) {
+    if (kind == TN_PRECOND_NONE || kind == TN_PRECOND_JACOBI)
+        return 1.5;
+    if (kind != TN_PRECOND_AMG)
+        return costs->on_gpu ? 200 : 5;
+    if (tn__sparse_survey(costs->matrix)->is_nearly_symmetric)
+        return costs->on_gpu ? 6 : 8;
+    return costs->on_gpu ? 100 : 16;
+}
+
 double tn__iteration_cost(const tn__costs *costs, tn_method method, tn_preconditioner_kind kind) {
     double product = costs->on_gpu ? 1e-5 + 4e-12 * entries_of(costs) : 5e-6 + 5e-10 * entries_of(costs);
-    double products = kind == TN_PRECOND_NONE || kind == TN_PRECOND_JACOBI ? 1.5
-                      : kind == TN_PRECOND_AMG                             ? 6
-                      : costs->on_gpu                                      ? 200
-                                                                           : 5;
-    return product * products * (method == TN_METHOD_CG || method == TN_METHOD_MINRES ? 1 : 2);
+    bool has_one = method == TN_METHOD_CG || method == TN_METHOD_MINRES || method == TN_METHOD_COCG;
+    return product * products_for(costs, kind) * (has_one ? 1 : 2);
 }
 
 static tn_status analyse(tn__costs *costs) {
