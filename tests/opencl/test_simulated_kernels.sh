@@ -18,6 +18,8 @@ simulate() {
 
 simulate poor_devices small_products_agree
 simulate passes multigrid_copes_with_the_smallest_grids
+simulate passes the_host_sorts_or_refuses_flawed_csr_arrays
+simulate passes csr_arrays_stay_on_the_device_until_the_host_needs_them
 for program in poor_devices map_kernels reduce_kernels rowwise_kernels line_kernels graph_kernels; do
     simulate $program miniatures_agree
 done
