@@ -91,7 +91,7 @@ class Draw:
         """Well conditioned ones, with distinct singular values."""
         rows = self.integer(least, 4)
         columns = rows if square else self.integer(least, 4)
-        x = self.array(FLOATS, (*self.shape(most=2), rows, columns)) / 8
+        x = self.array(FLOATING, (*self.shape(most=2), rows, columns)) / 8
         return x + (np.eye(rows, columns) * 10 * np.arange(1, columns + 1)).astype(x.dtype)
 
     def hermitian(self):
@@ -296,7 +296,7 @@ case("linalg.det linalg.slogdet linalg.inv")(lambda d: [d.matrices() * d.one(1, 
 case("linalg.eigh linalg.eigvalsh")(lambda d: [d.hermitian()])
 case("linalg.cholesky")(lambda d: [d.hermitian(), d.keywords(upper=d.flag())])
 case("linalg.solve")(
-    lambda d: [x := d.matrices(), d.array(FLOATS, d.one(x.shape[-1:], (2, *x.shape[:-1], d.integer(0, 2))))]
+    lambda d: [x := d.matrices(), d.array(FLOATING, d.one(x.shape[-1:], (2, *x.shape[:-1], d.integer(0, 2))))]
 )
 case("linalg.matrix_power")(lambda d: [d.matrices(), d.integer(-2, 5)])
 case("linalg.svdvals")(lambda d: [d.matrices(square=False)])
