@@ -125,7 +125,6 @@ for names, types in {
 
 for names, types in {
     "add multiply subtract": NUMERIC,
-    "divide": FLOATING,
     "equal not_equal": EVERY,
     "floor_divide greater greater_equal less less_equal maximum minimum remainder": REAL,
     "atan2 copysign hypot logaddexp pow": FLOATS,
@@ -134,6 +133,8 @@ for names, types in {
 }.items():
     case(names)(lambda d, types=types: d.operands(types))
 
+# Not one of each: the standard divides each part by a real zero, where NumPy drops that zero's sign.
+case("divide")(lambda d: d.operands(d.one(FLOATS, COMPLEX)))
 case("bitwise_left_shift bitwise_right_shift")(
     lambda d: [x := d.array(INTEGERS, special=True), d.one(np.asarray(abs(d.array(x.dtype, x.shape))), 3, 70)]
 )
