@@ -56,9 +56,13 @@ static tn_tensor norm(tn__arguments *a) {
         return tn_norm(t, axes, tn__arg_real(a, "ord"));
     if (count == 2 && tn__arg(a, "ord")->kind == TN__VALUE_STRING && tn__substring_is(tn__arg(a, "ord")->string, "fro"))
         return tn_norm(t, axes, 2);
+#ifdef TN__WITHOUT_SOLVERS
+    return tn__fail(TN_ERR_UNSUPPORTED, "this norm of a matrix needs the solvers, which this build leaves out");
+#else
     if (tn__arg(a, "ord")->kind == TN__VALUE_STRING && tn__substring_is(tn__arg(a, "ord")->string, "nuc"))
         return tn_nuclear_norm(t, axes);
     return tn_matrix_norm(t, axes, tn__arg_real(a, "ord"));
+#endif
 }
 
 enum { VALUES, POSITIONS };
