@@ -9,8 +9,9 @@
 enum { TN__HALF_RUN = 8 };
 
 typedef struct tn__preferences {
-    bool fast_f64;   /* it has f64, at about half the speed of f32 */
-    bool half_units; /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
+    bool fast_f64;    /* it has f64, at about half the speed of f32 */
+    bool half_units;  /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
+    bool short_units; /* its matmul of i16 can give sums in i32, and is then faster than that of floats */
 
     /* Up to how many rows TN__GEMV beats a matmul: for quantised weights, and for those of f16 or bf16. */
     int64_t quantized_gemv_rows, half_gemv_rows;

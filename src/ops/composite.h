@@ -104,4 +104,7 @@ tn_tensor tn__pass_through(size_t which, tn_tensor cotangent, tn_tensor output, 
 /* tn_matmul, whose result is left in f32 if it would be f16 or bf16, for a caller that rounds later. */
 tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b);
 
+/* The same of integers that i16 holds, with sums in i32. The device must have `short_units`. */
+tn_tensor tn__short_matmul(tn_tensor a, tn_tensor b);
+
 #endif

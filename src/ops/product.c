@@ -1,5 +1,6 @@
 /* Products that come down to one matrix product, and BLAS's scaled sums. */
 #include "ops/complex.h"
+#include "runtime/preferences.h"
 #include <tenon/index.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
@@ -26,8 +27,8 @@ static tn_shape batch_shape(const tn_shape *shape) {
 }
 
 /* As a sum of products, which fuses with what makes the vectors, and spreads over the whole device. */
-static tn_tensor inner_product(tn_tensor a, tn_tensor b, tn_dtype type, tn_dtype result_type) {
-    tn_dtype wide = tn__widened(type);
+static tn_tensor inner_product(tn_tensor a, tn_tensor b, tn_dtype result_type) {
+    tn_dtype wide = tn__widened(result_type);
     return tn_cast(tn_sum(tn_mul(tn__as(a, wide), tn__as(b, wide)), TN_ALL), result_type);
 }
 
@@ -37,7 +38,9 @@ static tn_tensor complex_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
                                tn__as(b, tn__holds_complex(b) ? type : tn__part_type(type)));
 }
 
-static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
+typedef enum sums { NARROW, WIDE, OF_SHORTS } sums;
+
+static tn_tensor matmul(tn_tensor a, tn_tensor b, sums kept) {
     tn__tensor_info left, right;
     if (!tn__inspect(a, &left) || !tn__inspect(b, &right))
         return TN_NONE;
@@ -48,7 +51,8 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
     int64_t n = b_rank > 1 ? right.shape.size[b_rank - 1] : 1;
     if (right.shape.size[b_rank > 1 ? b_rank - 2 : 0] != k)
         return mismatch("inner sizes differ", &left, &right);
-    tn_dtype type = tn__promote(left.type, right.type), result_type = wide ? tn__widened(type) : type;
+    tn_dtype type = tn__promote(left.type, right.type);
+    tn_dtype result_type = kept == OF_SHORTS ? TN_I32 : kept == WIDE ? tn__widened(type) : type;
     if (tn__is_complex(type))
         return complex_matmul(a, b, type);
     a = left.type == type ? a : tn_cast(a, type);
@@ -65,7 +69,7 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
     if (b_rank > 1)
         shape.size[shape.rank++] = n;
     if (shape.rank == 0)
-        return inner_product(a, b, type, result_type);
+        return inner_product(a, b, result_type);
     if (tn__shape_count(&b_batch) == 1) {
         /* One tall product is faster than a batch, and b's gradient is then one product too, with no sum. */
         m = tn__shape_span(&left.shape, 0, a_rank - 1);
@@ -78,11 +82,12 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, bool wide) {
     return tn__reshaped(tn__matmul(a, b, result_type), shape);
 }
 
-tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b) { return matmul(a, b, true); }
+tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b) { return matmul(a, b, WIDE); }
+tn_tensor tn__short_matmul(tn_tensor a, tn_tensor b) { return matmul(tn__as(a, TN_I16), tn__as(b, TN_I16), OF_SHORTS); }
 
 tn_tensor tn_matmul(tn_tensor a, tn_tensor b) {
     tn__enter_locked(__func__);
-    return tn__leave(matmul(a, b, false));
+    return tn__leave(matmul(a, b, NARROW));
 }
 
 static bool is_byte(const tn__tensor_info *info) { return info->type == TN_I8 || info->type == TN_U8; }
@@ -96,14 +101,17 @@ static tn_tensor integer_matmul(tn_tensor a, tn_tensor b) {
     if (!is_byte(&left) || !is_byte(&right))
         return tn__fail(TN_ERR_TYPE, "both factors must be i8 or u8: %s @ %s", tn__tensor_label(&left).text,
                         tn__tensor_label(&right).text);
-    if (tn_check(matmul(a, b, false)) != TN_OK)
+    if (tn_check(matmul(a, b, NARROW)) != TN_OK)
         return TN_NONE;
+    tn__preferences preferences;
+    if (tn__passes(tn__device_preferences(left.device, &preferences)) && preferences.short_units)
+        return tn__short_matmul(a, b);
     int64_t depth = tn_size(a, -1), part = 1024 >> (left.type == TN_U8) >> (right.type == TN_U8);
     tn_tensor total = TN_NONE;
     for (int64_t first = 0; first < tn__max(depth, 1) && tn__frame_status() == TN_OK; first += part) {
         tn_tensor columns = tn_slice_axis(a, first, first + part, -1);
         tn_tensor rows = tn_slice_axis(b, first, first + part, right.shape.rank > 1 ? -2 : 0);
-        total = tn__add_optional(tn_cast(matmul(tn_cast(columns, TN_F16), tn_cast(rows, TN_F16), true), TN_I32), total);
+        total = tn__add_optional(tn_cast(matmul(tn_cast(columns, TN_F16), tn_cast(rows, TN_F16), WIDE), TN_I32), total);
     }
     return total;
 }
@@ -166,7 +174,7 @@ static tn_tensor tensordot(tn_tensor a, tn_tensor b, tn_axes a_axes, tn_axes b_a
     b = as_matrix(b, right.summed, &right.others, right.summed_count, right.other_count);
     if (left.summed.count == 0)
         return tn__reshaped(tn_mul(a, b), shape);
-    return shape.rank == 0 ? matmul(tn_ravel(a), tn_ravel(b), false) : tn__reshaped(matmul(a, b, false), shape);
+    return shape.rank == 0 ? matmul(tn_ravel(a), tn_ravel(b), false) : tn__reshaped(matmul(a, b, NARROW), shape);
 }
 
 tn_tensor tn_tensordot(tn_tensor a, tn_tensor b, tn_axes a_axes, tn_axes b_axes) {
@@ -181,7 +189,7 @@ tn_tensor tn_dot(tn_tensor a, tn_tensor b) {
         return tn__leave(TN_NONE);
     if (left.shape.rank == 0 || right.shape.rank == 0)
         return tn__leave(tn_mul(a, b));
-    return tn__leave(right.shape.rank <= 2 ? matmul(a, b, false) : tensordot(a, b, TN_AXES(-1), TN_AXES(-2)));
+    return tn__leave(right.shape.rank <= 2 ? matmul(a, b, NARROW) : tensordot(a, b, TN_AXES(-1), TN_AXES(-2)));
 }
 
 tn_tensor tn_outer(tn_tensor a, tn_tensor b) {

@@ -127,6 +127,23 @@ static void products_of_bytes_add_up_exactly(void **state) {
     assert_values(formula("unique(x)", tn_integer_matmul(tn_transpose(highest), highest)), 255 * 255 * 3001);
 }
 
+/* Sizes with every kind of edge, and each factor both ways round. */
+static void products_of_shorts_match_those_of_longs(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    static const char *const products[] = {"a @ b", "a[:1] @ b", "a @ copy(b.T).T", "copy(a.T).T @ b[:, ::-1]",
+                                           "a[:, :256] @ b[:256, :48]"};
+    tn_tensor factors[] = {tn_cast(seeded(TN_F32, TN_SHAPE(13, 515), 1, -32768, 32767), TN_I16),
+                           tn_cast(seeded(TN_F32, TN_SHAPE(515, 115), 2, -32768, 32767), TN_I16)};
+    tn_tensor longs[] = {tn_cast(factors[0], TN_I64), tn_cast(factors[1], TN_I64)};
+    for (size_t i = 0; i < sizeof products / sizeof *products; i++)
+        assert_same(tn_expr(dev, products[i], "a, b", 2, factors),
+                    tn_cast(tn_expr(dev, products[i], "a, b", 2, longs), TN_I16), 0);
+    tn_tensor a = tn_cast(factors[0], TN_I8), b = tn_cast(factors[1], TN_U8);
+    assert_same(tn_integer_matmul(a, b), tn_matmul(tn_cast(a, TN_I32), tn_cast(b, TN_I32)), 0);
+}
+
 /* A quotient just below a whole number rounds up to it. */
 static void remainders_are_exact(void **state) {
     (void)state;
@@ -146,4 +163,5 @@ static void remainders_are_exact(void **state) {
 
 TEST_MAIN(TEST(long_vectors_are_ordered), TEST(long_sums_run_on_across_their_segments),
           TEST(many_values_reach_few_positions), TEST(searches_are_exact_across_signs),
-          TEST(products_of_bytes_add_up_exactly), TEST(remainders_are_exact))
+          TEST(products_of_bytes_add_up_exactly), TEST(products_of_shorts_match_those_of_longs),
+          TEST(remainders_are_exact))

@@ -2,6 +2,7 @@
 #include "backend/host/host.h"
 
 #include "backend/host/program.h"
+#include "backend/host/short_matmul.h"
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/parallel.h"
@@ -186,6 +187,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
         host->base.preferences.half_gemv_rows = 8;
     }
     host->loops = tn__host_loops_at(0);
+    host->base.preferences.short_units = tn__host_short_matmul_of(host->loops) != NULL;
     host->threads = (int)host->base.info.compute_units;
     host->workspaces.threads = (size_t)host->threads;
     *backend = &host->base;

@@ -1,6 +1,7 @@
 #include "backend/host/product.h"
 
 #include "backend/host/blas.h"
+#include "backend/host/short_matmul.h"
 #include "base/blas_section.h"
 #include <limits.h>
 #include <stdio.h>
@@ -75,11 +76,27 @@ static tn__host_plane fetch(const tn__host_product *product, const tn__host_run 
     return copy;
 }
 
+/* Adds the block's sums from factors of i16 where they lie, or returns false. */
+static bool multiply_shorts(const tn__host_product *product, const tn__host_run *run, int64_t batch,
+                            const tn__host_tile *block, int64_t first, int64_t end, tn__host_plane c) {
+    const tn__host_factor *a = product->factors, *b = a + 1;
+    tn__host_short_matmul *multiply = product->type == TN_I16 ? tn__host_short_matmul_of(run->program->loops) : NULL;
+    if (!multiply || first == end || !a->view || !b->view || a->across != 1)
+        return false;
+    multiply(c,
+             a->view(product, run->launch, 0, batch, &(tn__host_tile){block->top, first, block->height, end - first}),
+             b->view(product, run->launch, 1, batch, &(tn__host_tile){first, block->left, end - first, block->width}),
+             block->height, block->width, end - first);
+    return true;
+}
+
 /* Writes to `c` the block's sums over `first` to `end - 1` of k. */
 static void multiply_run(const tn__host_product *product, const tn__host_run *run, int64_t batch,
                          const tn__host_tile *block, int64_t first, int64_t end, tn__host_plane c) {
     if (first == end || !tn__is_float(product->type))
         clear(product, c, block);
+    if (multiply_shorts(product, run, batch, block, first, end, c))
+        return;
     for (int64_t start = first; start < end; start += product->depth) {
         int64_t depth = tn__min(product->depth, end - start);
         tn__host_plane a = fetch(product, run, 0, batch, &(tn__host_tile){block->top, start, block->height, depth});

@@ -1,6 +1,7 @@
 /* Linear quantisation, and products of 8-bit integers. */
 #include "onnx/operator.h"
 
+#include "runtime/preferences.h"
 #include <math.h>
 
 /* A scale or a zero point, ready to broadcast against the first input: one number, one along an axis, or one for each
@@ -34,14 +35,14 @@ static tn_tensor quantise(const tn__call *c) {
     return quantised(scaled, spread(c, 2), type);
 }
 
-/* Integers less their zero point, which may be TN_NONE, as f32. */
-static tn_tensor centred(tn_tensor t, tn_tensor zero) {
-    t = tn_cast(t, TN_F32);
-    return tn__is_none(zero) ? t : tn_sub(t, zero);
+/* Integers less their zero point, which may be TN_NONE, as `type`. */
+static tn_tensor centred(tn_tensor t, tn_tensor zero, tn_dtype type) {
+    t = tn_cast(t, type);
+    return tn__is_none(zero) ? t : tn_sub(t, tn__as(zero, type));
 }
 
 static tn_tensor dequantise(const tn__call *c) {
-    return tn__as(tn_mul(centred(tn__op_input(c, 0), spread(c, 2)), spread(c, 1)), tn__op_type(c, 1));
+    return tn__as(tn_mul(centred(tn__op_input(c, 0), spread(c, 2), TN_F32), spread(c, 1)), tn__op_type(c, 1));
 }
 
 static tn_tensor quantise_dynamically(const tn__call *c) {
@@ -66,16 +67,17 @@ typedef struct places {
     size_t a, a_zero, b, b_zero;
 } places;
 
-/* The second operand as centred f32, and a bound on the magnitudes that one sum takes from it. For known weights both
- * are worked out once, and the bound is tight. */
-static tn_tensor second_operand(const tn__call *c, places at, bool convolves, double terms, double *reach) {
+/* The second operand centred in `type`, and a bound on the magnitudes that one sum takes from it. For known weights
+ * both are worked out once, and the bound is tight. */
+static tn_tensor second_operand(const tn__call *c, places at, bool convolves, tn_dtype type, double terms,
+                                double *reach) {
     tn__onnx_value *b = c->step->inputs[at.b], *zero = tn__op_has_input(c, at.b_zero) ? c->step->inputs[at.b_zero] : b;
     tn__onnx_value *weights = c->step->prepared[0], *bound = c->step->prepared[1];
     bool keeps = b->stamp && zero->stamp && c->device == c->model->device && tn_count(b->tensor) > 0;
     if (!keeps || bound->stamp < b->stamp || bound->stamp < zero->stamp) {
         tn_shape shape = tn__op_shape(c, at.b);
         tn_tensor t =
-            centred(tn__op_input(c, at.b), along(tn__op_optional(c, at.b_zero), convolves ? shape.rank - 1 : 0));
+            centred(tn__op_input(c, at.b), along(tn__op_optional(c, at.b_zero), convolves ? shape.rank - 1 : 0), type);
         *reach = 255 * terms;
         if (!keeps || tn__op_failed())
             return t;
@@ -89,17 +91,22 @@ static tn_tensor second_operand(const tn__call *c, places at, bool convolves, do
     return (convolves ? tn__onnx_placed_filters : tn__onnx_placed)(c->model, weights);
 }
 
-/* The product of 8-bit operands as i32. It runs in f32, which is exact while sums stay below 2^24. Where they might
- * not, `b` is taken in digits that are small enough. */
+/* The product of 8-bit operands as i32. Unless the device is faster in i16, it runs in f32, which is exact while sums
+ * stay below 2^24. Where they might not, `b` is taken in digits that are small enough. */
 static tn_tensor integer_product(const tn__call *c, places at) {
     bool convolves = c->step->op->with.detail == CONVOLUTION;
     tn_shape shape = tn__op_shape(c, at.b);
-    tn_tensor a = centred(tn__op_input(c, at.a), along(tn__op_optional(c, at.a_zero), 1));
+    tn__preferences preferences;
+    bool in_shorts =
+        !convolves && tn__passes(tn__device_preferences(c->device, &preferences)) && preferences.short_units;
+    tn_tensor a = centred(tn__op_input(c, at.a), along(tn__op_optional(c, at.a_zero), 1), in_shorts ? TN_I16 : TN_F32);
     double terms = (double)(convolves ? tn__shape_span(&shape, 1, shape.rank) : tn_size(a, -1)), reach;
     if (tn__op_failed() || shape.rank == 0 || terms > 32896 || tn_dtype_size(tn__op_type(c, at.a)) != 1 ||
         tn_dtype_size(tn__op_type(c, at.b)) != 1)
         return tn__fail(TN_ERR_UNSUPPORTED, "it needs tensors of 8-bit integers, and at most 32896 terms in a sum");
-    tn_tensor b = second_operand(c, at, convolves, terms, &reach);
+    tn_tensor b = second_operand(c, at, convolves, tn_dtype_of(a), terms, &reach);
+    if (in_shorts)
+        return tn__short_matmul(a, b);
     double base = 255 * reach <= 0x1p24 ? 256 : fmax(exp2(floor(log2(0x1p24 / (255 * terms)))), 2);
     tn_tensor sum = TN_NONE;
     for (int64_t place = 1; place < 256; place *= (int64_t)base) {
