@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <locale.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -75,17 +76,22 @@ void tn__os_prefer_huge_pages(void *memory, size_t bytes) {
     madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
 }
 
+/* A loop is a third slower if what it reads and what it writes start at the same place in their pages, and so in the
+ * same sets of the caches. So each large block starts somewhere else in its first page. */
+enum { COLOURED_BYTES = 4096, COLOUR_STEP = 5 * 256 };
+
 void *tn__os_allocate(size_t bytes) {
+    static atomic_uint colour;
     void *memory;
-    if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : 64, bytes) != 0)
+    size_t skipped = bytes >= HUGE_PAGE ? atomic_fetch_add(&colour, COLOUR_STEP) % COLOURED_BYTES : 0;
+    if (bytes > SIZE_MAX - skipped || posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : 64, skipped + bytes) != 0)
         return NULL;
-    tn__os_prefer_huge_pages(memory, bytes);
-    return memory;
+    tn__os_prefer_huge_pages(memory, skipped + bytes);
+    return (char *)memory + skipped;
 }
 
 void tn__os_release(void *memory, size_t bytes) {
-    (void)bytes;
-    free(memory);
+    free(memory && bytes >= HUGE_PAGE ? (char *)memory - (uintptr_t)memory % COLOURED_BYTES : memory);
 }
 
 bool tn__os_has_address_space(size_t bytes) {

@@ -41,7 +41,7 @@ static tn__substring first_spelling(const parameter *p) {
 static size_t find_parameter(const tn__arguments *a, tn__substring keyword) {
     for (size_t i = 0; i < TN__MAX_PARAMETERS; i++) {
         tn__substring spellings = a->spellings[i], spelling;
-        while (tn__substring_next(&spellings, '|', &spelling))
+        while (spellings.length >= keyword.length && tn__substring_next(&spellings, '|', &spelling))
             if (tn__substring_equal(spelling, keyword))
                 return i;
     }

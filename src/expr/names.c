@@ -50,7 +50,7 @@ const tn__builtin *tn__builtin_named(tn__substring name, const tn__topic **topic
     for (size_t t = 0; t < TN__COUNT(topics); t++) {
         for (size_t i = 0; i < topics[t]->count; i++) {
             const tn__builtin *builtin = &topics[t]->builtins[i];
-            if (builtin->name[0] != name.text[0] || (name.length > 1 && builtin->name[1] != name.text[1]) ||
+            if (builtin->name[0] != name.text[0] ||
                 !tn__substring_is(name, builtin->name))
                 continue;
             if (topic)

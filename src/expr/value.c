@@ -18,8 +18,9 @@ bool tn__substring_next(tn__substring *list, char separator, tn__substring *item
     if (list->length == 0)
         return false;
     size_t end = 0;
-    for (int depth = 0; end < list->length && (depth || list->text[end] != separator); end++)
-        depth += (list->text[end] == '(') - (list->text[end] == ')');
+    for (int depth = 0; end < list->length && (list->text[end] != separator || depth); end++)
+        if (list->text[end] == '(' || list->text[end] == ')')
+            depth += list->text[end] == '(' ? 1 : -1;
     *item = (tn__substring){list->text, end};
     trim(item);
     end += end < list->length;

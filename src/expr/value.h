@@ -18,7 +18,10 @@ static inline bool tn__substring_equal(tn__substring a, tn__substring b) {
     return a.length == b.length && (a.length == 0 || memcmp(a.text, b.text, a.length) == 0);
 }
 static inline bool tn__substring_is(tn__substring span, const char *text) {
-    return (span.length == 0 || span.text[0] == text[0]) && tn__substring_equal(span, tn__substring_of(text));
+    size_t same = 0;
+    while (same < span.length && text[same] && span.text[same] == text[same])
+        same++;
+    return same == span.length && !text[same];
 }
 
 /* Cuts the next item, without blanks around it, off a list such as "a, b=(1, 2)". False when none is left. */

@@ -198,12 +198,13 @@ static tn_tensor root_at_three_scales(tn_tensor x, unsigned mask, double divisor
 
 tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double eps) {
     bool scaled = needs_scaling(tn_dtype_of(x));
+    tn_tensor given = x;
     x = tn__wide(x);
     tn_dtype type = tn_dtype_of(x);
     tn_tensor root =
         scaled && !tn__suits_f64(x)
             ? root_at_three_scales(x, mask, divisor, eps)
-            : tn__as(tn_sqrt(mean_of(tn_square(scaled ? tn_cast(x, TN_F64) : x), mask, divisor, eps)), type);
+            : tn__as(tn_sqrt(mean_of(tn_square(scaled ? tn_cast(given, TN_F64) : x), mask, divisor, eps)), type);
     tn_tensor inputs[] = {x, tn__filled(tn_device_of(x), type, TN_SCALAR, divisor)};
     return tn_custom_gradient(root, 2, inputs, root_gradient, NULL, NULL);
 }

@@ -37,34 +37,36 @@ static void multiply_vector(bool wide, void *y, int y_step, matrix a, const void
         cblas_sgemv(CblasRowMajor, a.transpose, lines, length, 1, a.start, a.leading, x, x_step, 1, y, y_step);
 }
 
-enum { FEW_MULTIPLICATIONS = 1024, SHALLOW = 32, ABREAST = 4 };
+enum { FEW_MULTIPLICATIONS = 1024, SHALLOW = 32, STRIP_BYTES = 16 };
 
 /* gemm takes longer to start than such a product takes, and its threads queue for a buffer. This copies b into strips
  * of a few columns, which are then vectors. */
-#define MULTIPLY_SMALL(name, T)                                                                                        \
-    static void name(tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k, bool add) {            \
-        typedef T strip __attribute__((vector_size(ABREAST * sizeof(T))));                                             \
-        strip lines[SHALLOW];                                                                                          \
-        for (int left = 0; left < n; left += ABREAST) {                                                                \
-            int width = n - left < ABREAST ? n - left : ABREAST;                                                       \
-            for (int d = 0; d < k; d++) {                                                                              \
-                const T *y = (const T *)b.start + d * b.down + left * b.across;                                        \
-                lines[d] = (strip){y[0], y[(width > 1) * b.across], y[(width > 2) * 2 * b.across],                     \
-                                   y[(width - 1) * b.across]};                                                         \
-            }                                                                                                          \
-            for (int i = 0; i < m; i++) {                                                                              \
-                const T *x = (const T *)a.start + i * a.down;                                                          \
-                T *out = (T *)c.start + i * c.down + left;                                                             \
-                strip sums = {0};                                                                                      \
-                for (int d = 0; d < k; d++)                                                                            \
-                    sums += x[d * a.across] * lines[d];                                                                \
-                if (width == ABREAST && !add)                                                                          \
-                    memcpy(out, &sums, sizeof sums);                                                                   \
-                else                                                                                                   \
-                    for (int j = 0; j < width; j++)                                                                    \
-                        out[j] = add ? out[j] + sums[j] : sums[j];                                                     \
-            }                                                                                                          \
-        }                                                                                                              \
+#define MULTIPLY_SMALL(name, T) \
+    static void name(tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k, bool add) { \
+        typedef T strip __attribute__((vector_size(STRIP_BYTES))); \
+        const int abreast = STRIP_BYTES / sizeof(T); \
+        strip lines[SHALLOW]; \
+        for (int left = 0; left < n; left += abreast) { \
+            int width = n - left < abreast ? n - left : abreast; \
+            for (int d = 0; d < k; d++) { \
+                strip line = {0}; \
+                for (int j = 0; j < abreast; j++) \
+                    line[j] = ((const T *)b.start)[d * b.down + (left + (j < width ? j : 0)) * b.across]; \
+                lines[d] = line; \
+            } \
+            for (int i = 0; i < m; i++) { \
+                const T *x = (const T *)a.start + i * a.down; \
+                T *out = (T *)c.start + i * c.down + left; \
+                strip sums = {0}; \
+                for (int d = 0; d < k; d++) \
+                    sums += x[d * a.across] * lines[d]; \
+                if (width == abreast && !add) \
+                    memcpy(out, &sums, sizeof sums); \
+                else \
+                    for (int j = 0; j < width; j++) \
+                        out[j] = add ? out[j] + sums[j] : sums[j]; \
+            } \
+        } \
     }
 MULTIPLY_SMALL(multiply_small_f32, float)
 MULTIPLY_SMALL(multiply_small_f64, double)
@@ -82,7 +84,7 @@ static bool suits_gemv(int64_t m, int64_t n, int64_t k) {
 void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,
                             bool add) {
     bool wide = type == TN_F64;
-    if (k <= SHALLOW && (int64_t)m * (n + ABREAST - 1) * k <= FEW_MULTIPLICATIONS) {
+    if (k <= SHALLOW && m * tn__round_up(n, 4) * k <= FEW_MULTIPLICATIONS) {
         (wide ? multiply_small_f64 : multiply_small_f32)(c, a, b, m, n, k, add);
         return;
     }

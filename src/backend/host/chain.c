@@ -4,7 +4,7 @@
 /* The least run of whole lines that is also whole blocks, made longer while that saves much of starting it. */
 static int64_t period_of(const tn__host_visit *visit) {
     int64_t period = visit->tile.width;
-    while (period % TN__HOST_BLOCK || (period < 4 * TN__HOST_BLOCK && visit->count % (2 * period) == 0))
+    while (period % TN__HOST_BLOCK || (period < 8 * (int64_t)TN__HOST_BLOCK && visit->count % (2 * period) == 0))
         period *= 2;
     return period;
 }

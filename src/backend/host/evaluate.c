@@ -16,7 +16,7 @@ static inline void loop_over(const tn__host_visit *visit, const tn__host_step *s
     step->loop(out + last * step->size, ends[0], ends[1], ends[2], TN__HOST_GROUP);
 }
 
-static tn__host_plane run_loop(const tn__host_visit *visit, const tn__host_step *step) {
+static tn__host_plane loop_over_lines(const tn__host_visit *visit, const tn__host_step *step) {
     tn__host_plane out = tn__host_room(visit, step, true);
     char *in[3] = {NULL};
     bool one_line = tn__host_is_one_line(visit, &out), lines_differ = step->target != TN__HOST_NONE;
@@ -37,6 +37,16 @@ static tn__host_plane run_loop(const tn__host_visit *visit, const tn__host_step 
             in[a] += tn__host_argument(visit, step, a)->down * visit->program->steps[step->argument[a]].size;
     }
     return out;
+}
+
+/* Most loops on per-row values and small tensors need just one call. */
+static inline tn__host_plane run_loop(const tn__host_visit *visit, const tn__host_step *step) {
+    if (visit->lined || step->target != TN__HOST_NONE || (visit->count > TN__HOST_GROUP && visit->count % TN__HOST_GROUP))
+        return loop_over_lines(visit, step);
+    char *out = tn__host_register(visit, step);
+    step->loop(out, tn__host_argument(visit, step, 0)->start, tn__host_argument(visit, step, 1)->start,
+               tn__host_argument(visit, step, 2)->start, (size_t)visit->count);
+    return tn__host_dense(visit, out);
 }
 
 static tn__host_plane run_kept_loop(const tn__host_visit *visit, const tn__host_step *step) {

@@ -127,6 +127,7 @@ typedef struct tn__host_loops {
     const tn__host_lane_loops *lanes[TN__LANE_COUNT];
     /* From elements in memory to lanes and back; NULL for a type whose lanes are its elements. */
     tn__host_loop *widen[TN__TYPE_COUNT], *narrow[TN__TYPE_COUNT];
+    tn__host_loop *to_f64[TN__TYPE_COUNT]; /* from f16 and bf16 in memory */
     /* Such a type's functions that only pick or change bits, and its select, on elements as they lie in memory. */
     tn__host_loop *(*packed)(tn__function function, tn_dtype type);
     tn__host_loop *select_packed[3]; /* by the size of an element */

@@ -73,9 +73,11 @@ LINK(keep, NAME(vector) *y = OPERAND(NAME(vector), link); FOR_VECTORS y[k] = hel
     FOR_LANES(BLOCK) y[i] = (type)(value)
 LINK(take_bool, TAKE_AS(uint32_t, bits, y[i]))
 LINK(take_f32, FETCH(float); TAKE_AS(float, values, y[i]))
-LINK(take_bf16, FETCH(uint16_t); TAKE_AS(uint16_t, bits, (U)y[i] << 16))
-LINK(take_f16, FETCH(uint16_t); const uint16_t *y = OPERAND(uint16_t, link);
-     FOR_VECTORS held.vectors[k] = (NAME(vector))widen_halves(y + k * LANES))
+LINK(take_bf16, FETCH(uint16_t); TAKE_AS(uint16_t, values, tn__float_of((uint32_t)y[i] << 16)))
+LINK(take_f16, FETCH(uint16_t); const uint16_t *y = OPERAND(uint16_t, link); float wide[BLOCK];
+     _Pragma("GCC unroll 8") for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float))
+         *(vector_f32 *)(wide + i) = widen_halves(y + i);
+     FOR_LANES(BLOCK) held.values[i] = wide[i])
 LINK(keep_bool, KEEP_AS(uint32_t, held.bits[i]))
 LINK(keep_f32, KEEP_AS(float, held.values[i]))
 LINK(keep_bf16, KEEP_AS(uint16_t, held.bits[i] >> 16))
@@ -238,8 +240,8 @@ static TARGET void NAME(run_links)(tn__host_link *links, size_t count, int64_t h
 static const tn__host_links NAME(links) = {
     .run = NAME(run_links),
     .take = {[TN_BOOL] = BY_SIZE(CODE(take), CODE(take_bool)),
-             [TN_F16] = BY_SIZE(CODE(take_f16), NULL),
-             [TN_BF16] = BY_SIZE(CODE(take_bf16), NULL),
+             [TN_F16] = CODE(take_f16),
+             [TN_BF16] = CODE(take_bf16),
              [TN_F32] = BY_SIZE(CODE(take), CODE(take_f32)),
              [TN_F64] = BY_SIZE(NULL, CODE(take))},
     .keep = {[TN_BOOL] = BY_SIZE(CODE(keep), CODE(keep_bool)),

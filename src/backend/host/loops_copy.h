@@ -1,21 +1,43 @@
 /* Copying between strided planes, for loops_template.h. Each function is inlined with a constant element size. */
 
-typedef uint32_t quad __attribute__((vector_size(16)));
+typedef float quad __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Transposes a square of four by four 32-bit elements. Pitches are in bytes. */
-INLINE void transpose_square(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
-    quad in[4], pairs[4];
+/* Picks from two vectors within each of their quads, where 4 to 7 name the elements of the second. */
+#if VECTOR_BYTES == 16
+enum { QUADS = 1 };
+#define IN_EACH_QUAD(a, b, c, d) a, b, c, d
+#else
+enum { QUADS = 2 };
+#define IN_QUAD(first, i) ((first) + (i) + (i) / 4 * 4)
+#define IN_EACH_QUAD(a, b, c, d) IN_QUAD(0, a), IN_QUAD(0, b), IN_QUAD(0, c), IN_QUAD(0, d), IN_QUAD(4, a), IN_QUAD(4, b), IN_QUAD(4, c), IN_QUAD(4, d)
+#endif
+typedef float quads __attribute__((vector_size(QUADS * sizeof(quad)), aligned(1), may_alias));
+#ifdef __clang__
+#define SHUFFLE(x, y, ...) __builtin_shufflevector(x, y, IN_EACH_QUAD(__VA_ARGS__))
+#else
+#define SHUFFLE(x, y, ...) __builtin_shuffle(x, y, (int __attribute__((vector_size(sizeof(quads))))){IN_EACH_QUAD(__VA_ARGS__)})
+#endif
+
+/* Transposes four lines of 4 * QUADS 32-bit elements. Pitches are in bytes. */
+INLINE void transpose_squares(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
+    quads in[4], pairs[4];
+#pragma GCC unroll 4
     for (int64_t i = 0; i < 4; i++)
-        memcpy(&in[i], from + i * from_pitch, sizeof(quad));
+        in[i] = *(const quads *)(from + i * from_pitch);
+#pragma GCC unroll 2
     for (int i = 0; i < 4; i += 2) {
-        pairs[i] = (quad){in[i][0], in[i + 1][0], in[i][1], in[i + 1][1]};
-        pairs[i + 1] = (quad){in[i][2], in[i + 1][2], in[i][3], in[i + 1][3]};
+        pairs[i] = SHUFFLE(in[i], in[i + 1], 0, 4, 1, 5);
+        pairs[i + 1] = SHUFFLE(in[i], in[i + 1], 2, 6, 3, 7);
     }
-    for (int64_t i = 0; i < 2; i++) {
-        quad even = {pairs[i][0], pairs[i][1], pairs[i + 2][0], pairs[i + 2][1]};
-        quad odd = {pairs[i][2], pairs[i][3], pairs[i + 2][2], pairs[i + 2][3]};
-        memcpy(to + 2 * i * to_pitch, &even, sizeof even);
-        memcpy(to + (2 * i + 1) * to_pitch, &odd, sizeof odd);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; i++) {
+        union {
+            quads all;
+            quad each[QUADS];
+        } out = {i % 2 ? SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 2, 3, 6, 7) : SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 0, 1, 4, 5)};
+#pragma GCC unroll 2
+        for (int64_t q = 0; q < QUADS; q++)
+            *(quad *)(to + (4 * q + i) * to_pitch) = out.each[q];
     }
 }
 
@@ -76,24 +98,40 @@ INLINE tn__host_plane transposed(tn__host_plane plane) {
     return (tn__host_plane){plane.start, plane.across, plane.down};
 }
 
+/* Copies lines that are dense in `from` to where they lie across `to`. The last squares overlap those before. */
+static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t to_pitch, const char *from, int64_t from_pitch, int64_t height, int64_t width) {
+    const int64_t across = 4 * (int64_t)QUADS;
+    for (int64_t next = 0; next < height; next += 4) {
+        int64_t line = tn__min(next, height - 4);
+        char *out = to + line * 4;
+        const char *in = from + line * from_pitch;
+        for (int64_t i = 0; i < width - across; i += across)
+            transpose_squares(out + i * to_pitch, to_pitch, in + i * 4, from_pitch);
+        transpose_squares(out + (width - across) * to_pitch, to_pitch, in + (width - across) * 4, from_pitch);
+    }
+}
+
 INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, int64_t width, int64_t size) {
+    const int64_t quad_bytes = sizeof(quad), bytes = width * size;
+    if (to.across == 1 && from.across == 1 && bytes >= quad_bytes && bytes <= 2 * quad_bytes) {
+        for (int64_t line = 0; line < height; line++) {
+            char *out = to.start + line * to.down * size;
+            const char *in = from.start + line * from.down * size;
+            move_vector(out, in, quad_bytes);
+            move_vector(out + bytes - quad_bytes, in + bytes - quad_bytes, quad_bytes);
+        }
+        return;
+    }
     /* The inner loop should be long, and should follow the source along memory. */
     if (width < 8 ? height > width : height >= 8 && from.down == 1 && from.across != 0 && from.across != 1) {
         int64_t lines = width;
         to = transposed(to), from = transposed(from), width = height, height = lines;
     }
-    int64_t line = 0;
-    if (size == 4 && from.across == 1 && to.down == 1) {
-        for (int64_t whole = width / 4 * 4; line + 4 <= height; line += 4) {
-            char *out = to.start + line * 4;
-            const char *in = from.start + line * from.down * 4;
-            for (int64_t i = 0; i < whole; i += 4)
-                transpose_square(out + i * to.across * 4, to.across * 4, in + i * 4, from.down * 4);
-            for (int64_t i = whole; i < width; i++)
-                copy_line(out + i * to.across * 4, 1, in + i * 4, from.down, 4, 4);
-        }
+    if (size == 4 && from.across == 1 && to.down == 1 && height >= 4 && width >= 4 * (int64_t)QUADS) {
+        transpose_words(to.start, to.across * 4, from.start, from.down * 4, height, width);
+        return;
     }
-    for (; line < height; line++)
+    for (int64_t line = 0; line < height; line++)
         copy_line(to.start + line * to.down * size, to.across, from.start + line * from.down * size, from.across, width,
                   size);
 }

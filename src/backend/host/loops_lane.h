@@ -68,36 +68,50 @@ LOOP(NAME(select), T yes = ((const T *)b)[i], no = ((const T *)c)[i];
 /* Casts. */
 
 #if KIND == KIND_FLOAT
-/* Only values inside the range reach the C cast. `high` may round up as a T, but then no T lies between the two. */
-INLINE T NAME(inside)(T x, T low, T high) {
-    T below = x < high ? x : 0;
-    return below > low ? below : low;
+INLINE void NAME(saturate)(T *out, const T *x, T least, T most) {
+#pragma omp simd
+    for (size_t i = 0; i < TN__HOST_GROUP; i++) {
+        T below = most < x[i] ? most : x[i];
+        out[i] = least > below ? least : below;
+    }
+#pragma omp simd
+    for (size_t i = 0; i < TN__HOST_GROUP; i++)
+        out[i] = x[i] != x[i] ? 0 : out[i];
 }
-/* Where a T holds both bounds, the value saturates before it is cast. */
-INLINE T NAME(saturated)(T x, T low, T high) {
-    T number = x != x ? 0 : x, below = number < high ? number : high;
-    return below > low ? below : low;
-}
-#define TO_INTEGER(type, lane, low, high)                                                                              \
-    (sizeof(type) < sizeof(T) ? (lane)NAME(saturated)(x, (T)(low), (T)(high))                                          \
-     : x >= (T)(high)         ? (lane)(high)                                                                           \
-                              : (lane)NAME(inside)(x, (T)(low), (T)(high)))
+
+/* Values saturate first, at bounds that the compiler cannot see, or it would branch on them. Where `high` rounds up as
+ * a T, they stop at the T before it, and the rest is added after the cast. */
+#define TO_INTEGER(name, type, lane, low, high)                                                                        \
+    static TARGET void NAME(name)(void *out, const void *a, const void *b, const void *c, size_t count) {              \
+        (void)b, (void)c;                                                                                              \
+        const bool exact = sizeof(type) < sizeof(T);                                                                   \
+        volatile T bounds[] = {(T)(low), (T)(high) * (1 - (T)(exact ? 0 : sizeof(T) == 4 ? 0x1p-24 : 0x1p-53))};      \
+        T least = bounds[0], most = bounds[1];      \
+        lane rest = (lane)(high) - (lane)most;                                                                         \
+        for (size_t group = 0; group < count; group += TN__HOST_GROUP) {                                               \
+            const T *x = (const T *)a + group;                                                                         \
+            T inside[TN__HOST_GROUP];                                                                                  \
+            NAME(saturate)(inside, x, least, most);                                                                    \
+            _Pragma("omp simd") for (size_t i = 0; i < TN__HOST_GROUP; i++)((lane *)out)[group + i] =                  \
+                (lane)inside[i] + (!exact && x[i] > most ? rest : 0);                                                  \
+        }                                                                                                              \
+    }
 #define TO_ODD (sizeof(T) == 4 ? (float)x : tn__round_to_odd((double)x))
 #else
-#define TO_INTEGER(type, lane, low, high) ((type)x)
+#define TO_INTEGER(name, type, lane, low, high) CONVERSION(NAME(name), T, lane, (type)x)
 #define TO_ODD                                                                                                         \
     tn__round_to_odd(sizeof(T) == 4 ? (double)x : (double)(T)tn__integer_to_odd((uint64_t)x, fabs((double)x) >= 0x1p52))
 #endif
 
 CONVERSION(NAME(to_bool), T, uint32_t, x != 0)
-CONVERSION(NAME(to_i8), T, int32_t, TO_INTEGER(int8_t, int32_t, INT8_MIN, INT8_MAX))
-CONVERSION(NAME(to_i16), T, int32_t, TO_INTEGER(int16_t, int32_t, INT16_MIN, INT16_MAX))
-CONVERSION(NAME(to_i32), T, int32_t, TO_INTEGER(int32_t, int32_t, INT32_MIN, INT32_MAX))
-CONVERSION(NAME(to_i64), T, int64_t, TO_INTEGER(int64_t, int64_t, INT64_MIN, INT64_MAX))
-CONVERSION(NAME(to_u8), T, uint32_t, TO_INTEGER(uint8_t, int32_t, 0, UINT8_MAX))
-CONVERSION(NAME(to_u16), T, uint32_t, TO_INTEGER(uint16_t, int32_t, 0, UINT16_MAX))
-CONVERSION(NAME(to_u32), T, uint32_t, TO_INTEGER(uint32_t, uint32_t, 0, UINT32_MAX))
-CONVERSION(NAME(to_u64), T, uint64_t, TO_INTEGER(uint64_t, uint64_t, 0, UINT64_MAX))
+TO_INTEGER(to_i8, int8_t, int32_t, INT8_MIN, INT8_MAX)
+TO_INTEGER(to_i16, int16_t, int32_t, INT16_MIN, INT16_MAX)
+TO_INTEGER(to_i32, int32_t, int32_t, INT32_MIN, INT32_MAX)
+TO_INTEGER(to_i64, int64_t, int64_t, INT64_MIN, INT64_MAX)
+TO_INTEGER(to_u8, uint8_t, int32_t, 0, UINT8_MAX)
+TO_INTEGER(to_u16, uint16_t, int32_t, 0, UINT16_MAX)
+TO_INTEGER(to_u32, uint32_t, uint32_t, 0, UINT32_MAX)
+TO_INTEGER(to_u64, uint64_t, uint64_t, 0, UINT64_MAX)
 CONVERSION(NAME(to_f16), T, float, tn__f16_round(TO_ODD))
 CONVERSION(NAME(to_bf16), T, float, tn__bf16_round(TO_ODD))
 

@@ -188,6 +188,8 @@ CONVERSION(widen_i8, int8_t, int32_t, x)
 CONVERSION(widen_i16, int16_t, int32_t, x)
 CONVERSION(widen_u16, uint16_t, uint32_t, x)
 CONVERSION(widen_bf16, uint16_t, uint32_t, (uint32_t)x << 16)
+CONVERSION(f16_to_f64, uint16_t, double, tn__f16_widen(x))
+CONVERSION(bf16_to_f64, uint16_t, double, tn__float_of((uint32_t)x << 16))
 CONVERSION(narrow_8, uint32_t, uint8_t, x)
 CONVERSION(narrow_16, uint32_t, uint16_t, x)
 CONVERSION(narrow_f16, float, uint16_t, tn__f16_narrow(x))
@@ -301,6 +303,7 @@ const tn__host_loops LOOPS = {
                [TN_U16] = narrow_16,
                [TN_F16] = narrow_f16,
                [TN_BF16] = narrow_bf16},
+    .to_f64 = {[TN_F16] = f16_to_f64, [TN_BF16] = bf16_to_f64},
     .packed = packed,
     .select_packed = {[1] = select_8, [2] = select_16},
     .copy = copy,

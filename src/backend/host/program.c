@@ -79,6 +79,14 @@ static tn__host_step conversion(int32_t value, tn__host_loop *loop, size_t size)
     return (tn__host_step){.loop = loop, .argument = {value}, .argument_count = 1, .size = (uint8_t)size};
 }
 
+/* From f32, or from packed f16 or bf16. */
+static int32_t emit_to_f64(builder *build, int32_t value, tn_dtype from) {
+    tn__host_loop *loop = from == TN_F32 ? loops_for(build, from)->cast[TN_F64] : build->program->loops->to_f64[from];
+    tn__host_step step = conversion(value, loop, sizeof(double));
+    const tn__host_links *links = links_for(build, TN_F64);
+    return links ? emit_link(build, step, (tn__host_linkage){.take = links->take[from]}, TN_F64, "f64") : emit(build, step, "f64");
+}
+
 static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype to) {
     tn__host_step step = conversion(value, loops_for(build, from)->cast[to], tn__host_lane_size(to));
     const tn__host_links *links = links_for(build, from);
@@ -95,7 +103,7 @@ static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype 
             (tn__host_linkage){.take = links_for(build, to)->take[from], .code = {links_for(build, to)->from_bool}}, to,
             name);
     if (links && to == TN_F64)
-        return emit_link(build, step, (tn__host_linkage){.take = links_for(build, to)->take[TN_F32]}, to, name);
+        return emit_to_f64(build, value, TN_F32);
     return emit(build, step, name);
 }
 
@@ -170,7 +178,16 @@ static packing packing_of(const builder *build, const tn__instruction *instructi
     return stays ? PACKED : IN_LANES;
 }
 
+/* Whether an instruction takes packed f16 or bf16 straight to f64. */
+static bool skips_lanes(const builder *build, int index) {
+    const tn__instruction *all = build->kernel->program, *cast = &all[index];
+    return cast->opcode == TN__OP_CAST && cast->type == TN_F64 && tn__is_half((tn_dtype)all[cast->argument[0]].type) &&
+           build->packing[cast->argument[0]] == PACKED;
+}
+
 static packing packing_read(const builder *build, int index, int which) {
+    if (skips_lanes(build, index))
+        return PACKED;
     tn__opcode opcode = (tn__opcode)build->kernel->program[index].opcode;
     return which == 0 && (opcode == TN__OP_SELECT || opcode == TN__OP_GATHER) ? IN_LANES
                                                                               : (packing)build->packing[index];
@@ -349,6 +366,8 @@ static int32_t emit_instruction(builder *build, int index) {
     case TN__OP_APPLY:
         return emit_apply(build, step, index, from);
     case TN__OP_CAST:
+        if (skips_lanes(build, index))
+            return emit_to_f64(build, step.argument[0], from);
         return type == from || type == tn__widened(from) ? step.argument[0]
                                                          : emit_cast(build, step.argument[0], from, type);
     case TN__OP_SELECT:

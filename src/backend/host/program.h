@@ -137,8 +137,9 @@ typedef struct tn__host_program {
 
 /* For how many elements a step repeats a uniform value. */
 static inline int64_t tn__host_uniform_length(const tn__host_program *program, const tn__host_step *spread) {
-    int64_t length = spread->form == TN__ANY_FORM ? program->tiling.rows : program->tiling.points;
-    return tn__max(tn__host_whole_groups(length), TN__HOST_BLOCK);
+    int64_t points = program->tiling.points;
+    return tn__host_whole_groups(
+        tn__max(spread->form == TN__ANY_FORM ? tn__min(points, TN__HOST_BLOCK) : points, program->tiling.rows));
 }
 
 /* Gives the routine its program, and claims the start of its workspace. */

@@ -18,6 +18,8 @@ static bool fills_register(const tn__host_program *program, const tn__host_step 
         return !step->link.local && !(step->link.folds && program->tiling.rows_across) &&
                !(step->link.folds && long_lines);
     case TN__STEP_LOAD:
+        if (step->needs && program->tiling.cuts_across) /* it fills only its own piece */
+            return false;
         return step->overwritten ||
                !(runs_along_memory(&program->operands[step->slot], long_lines) || (long_lines && step->kept) ||
                  step->picks_lines || (any_form && program->operands[step->slot].period == 1));

@@ -53,6 +53,18 @@ static int transposed_axis(const tn__kernel *kernel) {
     return -1;
 }
 
+/* Whether more operands run along `axis` than along the last one. */
+static bool mostly_runs_along(const tn__kernel *kernel, int axis) {
+    int votes = 0, rank = kernel->space.rank;
+    for (int i = 0; i < kernel->instruction_count; i++) {
+        if (!streams(&kernel->program[i]))
+            continue;
+        int finest = finest_axis(&kernel->operands[kernel->program[i].slot].layout, 0, rank);
+        votes += (finest == axis) - (finest == rank - 1);
+    }
+    return votes > 0;
+}
+
 bool tn__host_rows_follow_memory(const tn__kernel *kernel) {
     int votes = 0;
     for (int i = 0; i < kernel->instruction_count; i++) {
@@ -104,6 +116,11 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
     tn__host_tiling tiling = {.grid = tn__host_grid_of(rank, split), .row_tiles = 1};
     for (int d = across; d >= 0 && d < split; d++)
         tiling.grid.order[d] = d + 1 < split ? d + 1 : across;
+    if (across >= 0 && kernel->space.size[across] >= TRANSPOSE_TILE && mostly_runs_along(kernel, across)) {
+        tiling.grid.order[split - 1] = split;
+        tiling.grid.order[split] = across;
+        across = split;
+    }
     measure(sweep, kernel, &tiling.grid);
     if (kernel->family == TN__CONVOLUTION || kernel->family == TN__MAX_POOL) {
         shape_tiles(sweep, (int64_t)TRANSPOSE_TILE * TRANSPOSE_TILE, WINDOW_CHANNELS);
@@ -119,8 +136,8 @@ static tn__host_tiling tile_map(tn__host_sweep *sweep, const tn__kernel *kernel)
 /* A step for each block of rows, or the end of a fold, costs the same for any tile. So tiles grow, as long as there
  * are enough of them for a team. */
 static int64_t reduction_points(const tn__kernel *kernel) {
-    int64_t points = REDUCE_TILE;
-    while (points < LARGE_REDUCE_TILE && 2 * points * ENOUGH_TILES <= tn__shape_count(&kernel->space))
+    int64_t points = REDUCE_TILE, tiles = ENOUGH_TILES / tn__max(kernel->passes, 1);
+    while (points < LARGE_REDUCE_TILE && 2 * points * tiles <= tn__shape_count(&kernel->space))
         points *= 2;
     return points;
 }

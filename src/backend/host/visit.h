@@ -3,6 +3,7 @@
 #define TN_BACKEND_HOST_VISIT_H
 
 #include "backend/host/program.h"
+#include <string.h>
 
 typedef struct tn__host_visit {
     const tn__host_run *run;
@@ -35,8 +36,15 @@ static inline bool tn__host_is_one_line(const tn__host_visit *visit, const tn__h
     return plane->down == visit->tile.width || plane->across == 0 || visit->tile.height == 1;
 }
 
-static inline void tn__host_repeat(const tn__host_visit *visit, char *to, const void *element, int64_t count,
+static inline void tn__host_repeat(const tn__host_visit *visit, char *restrict to, const void *element, int64_t count,
                                    size_t size) {
+    if (size == 4 && count <= TN__HOST_GROUP)
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + 4 * i, element, 4);
+    else if (size == 8 && count <= TN__HOST_GROUP)
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + 8 * i, element, 8);
+    else
     visit->program->loops->copy(&(tn__host_plane){to, 0, 1}, &(tn__host_plane){(char *)element, 0, 0}, 1, count, size);
 }
 
