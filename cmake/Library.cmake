@@ -72,6 +72,13 @@ else()
   list(APPEND sources src/onnx/defaults.c)
 endif()
 
+# These pass small structs around between a tile's loops. A vector load of members that were just stored one by one
+# would wait until all of the loop's own stores have reached the cache.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(src/backend/host/chain.c src/backend/host/evaluate.c src/backend/host/operands.c
+                              src/backend/host/tile.c PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
+endif()
+
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_internals)
 set_target_properties(tenon_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

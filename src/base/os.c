@@ -84,7 +84,8 @@ void *tn__os_allocate(size_t bytes) {
     static atomic_uint colour;
     void *memory;
     size_t skipped = bytes >= HUGE_PAGE ? atomic_fetch_add(&colour, COLOUR_STEP) % COLOURED_BYTES : 0;
-    if (bytes > SIZE_MAX - skipped || posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : 64, skipped + bytes) != 0)
+    if (bytes > SIZE_MAX - skipped ||
+        posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : 64, skipped + bytes) != 0)
         return NULL;
     tn__os_prefer_huge_pages(memory, skipped + bytes);
     return (char *)memory + skipped;

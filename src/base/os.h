@@ -39,7 +39,8 @@ double tn__os_seconds(void);
 /* Asks that a block of memory, if it is large, be given huge pages, which are touched for the first time far faster. */
 void tn__os_prefer_huge_pages(void *memory, size_t bytes);
 
-/* Memory for tensors: aligned to 64 bytes, and in huge pages when it is large. NULL if there is none. Its release must name the same size. */
+/* Memory for tensors: aligned to 64 bytes, and in huge pages when it is large. NULL if there is none. Its release must
+ * name the same size. */
 void *tn__os_allocate(size_t bytes);
 void tn__os_release(void *memory, size_t bytes);
 

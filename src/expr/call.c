@@ -31,20 +31,26 @@ static void read_signature(const char *text, signature *s) {
     }
 }
 
-static tn__substring first_spelling(const parameter *p) {
-    tn__substring spellings = p->spellings, first = {0};
-    tn__substring_next(&spellings, '|', &first);
+/* Cuts the next spelling off a parameter's, which have no blanks between them. */
+static tn__substring next_spelling(tn__substring *spellings) {
+    tn__substring first = {spellings->text, 0};
+    while (first.length < spellings->length && first.text[first.length] != '|')
+        first.length++;
+    size_t skipped = first.length + (first.length < spellings->length);
+    *spellings = (tn__substring){spellings->text + skipped, spellings->length - skipped};
     return first;
+}
+
+static tn__substring first_spelling(const parameter *p) {
+    return next_spelling(&(tn__substring){p->spellings.text, p->spellings.length});
 }
 
 /* The position of the parameter that has this spelling, or TN__MAX_PARAMETERS. */
 static size_t find_parameter(const tn__arguments *a, tn__substring keyword) {
-    for (size_t i = 0; i < TN__MAX_PARAMETERS; i++) {
-        tn__substring spellings = a->spellings[i], spelling;
-        while (spellings.length >= keyword.length && tn__substring_next(&spellings, '|', &spelling))
-            if (tn__substring_equal(spelling, keyword))
+    for (size_t i = 0; i < TN__MAX_PARAMETERS; i++)
+        for (tn__substring spellings = a->spellings[i]; spellings.length;)
+            if (tn__substring_equal(next_spelling(&spellings), keyword))
                 return i;
-    }
     return TN__MAX_PARAMETERS;
 }
 
@@ -105,6 +111,16 @@ static bool evaluate_own_text(const tn__arguments *a, tn__substring text, tn__ex
     return done;
 }
 
+/* Most defaults are None, True, False or a digit, which need no parser. */
+static bool evaluate_default(const tn__arguments *a, tn__substring text, tn__expr_value *value) {
+    if (text.length == 1 && text.text[0] >= '0' && text.text[0] <= '9') {
+        *value = tn__integer_value(text.text[0] - '0');
+        return true;
+    }
+    bool is_capital = text.text[0] >= 'A' && text.text[0] <= 'Z';
+    return (is_capital && tn__constant_named(text, value)) || evaluate_own_text(a, text, value);
+}
+
 static bool bind(tn__arguments *a, size_t count, const tn__expr_value *given) {
     signature s;
     read_signature(a->builtin->parameters, &s);
@@ -118,7 +134,7 @@ static bool bind(tn__arguments *a, size_t count, const tn__expr_value *given) {
         if (!p->given && !p->default_text.length)
             return tn__refuse(TN_ERR_ARGUMENT, "'%.*s' is missing from (%s)", TN__SUBSTRING(name),
                               a->builtin->parameters);
-        if (!p->given && !evaluate_own_text(a, p->default_text, &a->values[i]))
+        if (!p->given && !evaluate_default(a, p->default_text, &a->values[i]))
             return false;
         a->values[i].keyword = name;
         if (tn__has_f64(&a->values[i]))

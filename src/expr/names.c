@@ -46,19 +46,38 @@ bool tn__constant_named(tn__substring name, tn__expr_value *value) {
     return tn__type_named(name, &value->type);
 }
 
-const tn__builtin *tn__builtin_named(tn__substring name, const tn__topic **topic) {
+/* A hash table with the first function of each name. It must have more slots than there are names. */
+enum { SLOTS = 2048 };
+static struct slot {
+    const tn__builtin *builtin;
+    const tn__topic *topic;
+} slots[SLOTS];
+
+/* The slot that has a name, or the empty one where it would be. */
+static struct slot *slot_for(tn__substring name) {
+    size_t at = 0;
+    for (size_t i = 0; i < name.length; i++)
+        at = 31 * at + (unsigned char)name.text[i];
+    while (slots[at % SLOTS].builtin && !tn__substring_is(name, slots[at % SLOTS].builtin->name))
+        at++;
+    return &slots[at % SLOTS];
+}
+
+__attribute__((constructor(101))) static void index_builtins(void) {
     for (size_t t = 0; t < TN__COUNT(topics); t++) {
         for (size_t i = 0; i < topics[t]->count; i++) {
-            const tn__builtin *builtin = &topics[t]->builtins[i];
-            if (builtin->name[0] != name.text[0] ||
-                !tn__substring_is(name, builtin->name))
-                continue;
-            if (topic)
-                *topic = topics[t];
-            return builtin;
+            struct slot *slot = slot_for(tn__substring_of(topics[t]->builtins[i].name));
+            if (!slot->builtin)
+                *slot = (struct slot){&topics[t]->builtins[i], topics[t]};
         }
     }
-    return NULL;
+}
+
+const tn__builtin *tn__builtin_named(tn__substring name, const tn__topic **topic) {
+    const struct slot *slot = slot_for(name);
+    if (topic)
+        *topic = slot->topic;
+    return slot->builtin;
 }
 
 bool tn_expr_function_at(size_t index, const char **topic, const char **name, const char **parameters) {

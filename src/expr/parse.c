@@ -50,6 +50,9 @@ static bool is_symbol(const tn__token *token, const char *symbol) {
 static bool at(const parser *p, const char *symbol) { return is_symbol(&p->token, symbol); }
 
 static bool is_followed_by(const parser *p, const char *symbol) {
+    const char *next = p->token.source.text + p->token.source.length;
+    if (next<p->program->text.text + p->program->text.length && * next> ' ' && *next != *symbol)
+        return false;
     tn__token second;
     return read_after(p, p->token.source, &second) == TN_OK && is_symbol(&second, symbol);
 }
@@ -161,8 +164,8 @@ static tn_status parse_name(parser *p, bool has_receiver) {
 static bool at_module(const parser *p, bool is_inner) {
     size_t index;
     const char *modules = is_inner ? "np, numpy, linalg, random, fft" : "np, numpy, linalg, random";
-    return p->token.kind == TN__TOKEN_NAME && tn__names_find(tn__substring_of(modules), p->token.source, &index) &&
-           is_followed_by(p, ".");
+    return p->token.kind == TN__TOKEN_NAME && is_followed_by(p, ".") &&
+           tn__names_find(tn__substring_of(modules), p->token.source, &index);
 }
 
 static tn_status parse_atom(parser *p) {

@@ -75,6 +75,8 @@ static tn_status read_symbol(const char *start, const char *end, tn__token *toke
     static const char *const longer[] = {"...", "**", "//", "<<", ">>", "<=", ">=", "==", "!="};
     token->kind = TN__TOKEN_SYMBOL;
     for (size_t i = 0; i < TN__COUNT(longer); i++) {
+        if (longer[i][0] != *start)
+            continue;
         token->source.length = strlen(longer[i]);
         if (token->source.length <= (size_t)(end - start) && tn__substring_is(token->source, longer[i]))
             return TN_OK;
@@ -87,7 +89,7 @@ static tn_status read_symbol(const char *start, const char *end, tn__token *toke
 }
 
 tn_status tn__read_token(const char *next, const char *end, tn__token *token) {
-    while (next < end && strchr(" \t\r\n", *next))
+    while (next < end && *next <= ' ' && strchr(" \t\r\n", *next))
         next++;
     *token = (tn__token){.kind = TN__TOKEN_END, .source = {next, 0}};
     if (next == end)

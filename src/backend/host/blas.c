@@ -41,32 +41,32 @@ enum { FEW_MULTIPLICATIONS = 1024, SHALLOW = 32, STRIP_BYTES = 16 };
 
 /* gemm takes longer to start than such a product takes, and its threads queue for a buffer. This copies b into strips
  * of a few columns, which are then vectors. */
-#define MULTIPLY_SMALL(name, T) \
-    static void name(tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k, bool add) { \
-        typedef T strip __attribute__((vector_size(STRIP_BYTES))); \
-        const int abreast = STRIP_BYTES / sizeof(T); \
-        strip lines[SHALLOW]; \
-        for (int left = 0; left < n; left += abreast) { \
-            int width = n - left < abreast ? n - left : abreast; \
-            for (int d = 0; d < k; d++) { \
-                strip line = {0}; \
-                for (int j = 0; j < abreast; j++) \
-                    line[j] = ((const T *)b.start)[d * b.down + (left + (j < width ? j : 0)) * b.across]; \
-                lines[d] = line; \
-            } \
-            for (int i = 0; i < m; i++) { \
-                const T *x = (const T *)a.start + i * a.down; \
-                T *out = (T *)c.start + i * c.down + left; \
-                strip sums = {0}; \
-                for (int d = 0; d < k; d++) \
-                    sums += x[d * a.across] * lines[d]; \
-                if (width == abreast && !add) \
-                    memcpy(out, &sums, sizeof sums); \
-                else \
-                    for (int j = 0; j < width; j++) \
-                        out[j] = add ? out[j] + sums[j] : sums[j]; \
-            } \
-        } \
+#define MULTIPLY_SMALL(name, T)                                                                                        \
+    static void name(tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k, bool add) {            \
+        typedef T strip __attribute__((vector_size(STRIP_BYTES)));                                                     \
+        const int abreast = STRIP_BYTES / sizeof(T);                                                                   \
+        strip lines[SHALLOW];                                                                                          \
+        for (int left = 0; left < n; left += abreast) {                                                                \
+            int width = n - left < abreast ? n - left : abreast;                                                       \
+            for (int d = 0; d < k; d++) {                                                                              \
+                strip line = {0};                                                                                      \
+                for (int j = 0; j < abreast; j++)                                                                      \
+                    line[j] = ((const T *)b.start)[d * b.down + (left + (j < width ? j : 0)) * b.across];              \
+                lines[d] = line;                                                                                       \
+            }                                                                                                          \
+            for (int i = 0; i < m; i++) {                                                                              \
+                const T *x = (const T *)a.start + i * a.down;                                                          \
+                T *out = (T *)c.start + i * c.down + left;                                                             \
+                strip sums = {0};                                                                                      \
+                for (int d = 0; d < k; d++)                                                                            \
+                    sums += x[d * a.across] * lines[d];                                                                \
+                if (width == abreast && !add)                                                                          \
+                    memcpy(out, &sums, sizeof sums);                                                                   \
+                else                                                                                                   \
+                    for (int j = 0; j < width; j++)                                                                    \
+                        out[j] = add ? out[j] + sums[j] : sums[j];                                                     \
+            }                                                                                                          \
+        }                                                                                                              \
     }
 MULTIPLY_SMALL(multiply_small_f32, float)
 MULTIPLY_SMALL(multiply_small_f64, double)

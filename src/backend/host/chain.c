@@ -1,6 +1,9 @@
 /* Turns steps into the links of a chain, for one tile. */
 #include "backend/host/visit.h"
 
+/* Tiles up to this size belong to programs of several stages, in which the stores to memory come in bursts. */
+enum { FETCHED_OUTPUT = 8192 };
+
 /* The least run of whole lines that is also whole blocks, made longer while that saves much of starting it. */
 static int64_t period_of(const tn__host_visit *visit) {
     int64_t period = visit->tile.width;
@@ -67,6 +70,8 @@ tn__host_plane tn__host_put_off(const tn__host_visit *visit, tn__host_chain *cha
         chain->links[chain->count++] = (tn__host_link){.code = code, .start = visit->run->workspace};
     tn__host_plane result =
         link->local ? (tn__host_plane){tn__host_register(visit, step), 0, 0} : tn__host_room(visit, step, true);
+    if (step->target != TN__HOST_NONE && visit->program->tiling.points <= FETCHED_OUTPUT)
+        append(visit, chain, chain->loops->fetch, step, &result);
     if (!link->unstored)
         append(visit, chain, link->keep, step, &result);
     return result;

@@ -41,7 +41,8 @@ static tn__host_plane loop_over_lines(const tn__host_visit *visit, const tn__hos
 
 /* Most loops on per-row values and small tensors need just one call. */
 static inline tn__host_plane run_loop(const tn__host_visit *visit, const tn__host_step *step) {
-    if (visit->lined || step->target != TN__HOST_NONE || (visit->count > TN__HOST_GROUP && visit->count % TN__HOST_GROUP))
+    if (visit->lined || step->target != TN__HOST_NONE ||
+        (visit->count > TN__HOST_GROUP && visit->count % TN__HOST_GROUP))
         return loop_over_lines(visit, step);
     char *out = tn__host_register(visit, step);
     step->loop(out, tn__host_argument(visit, step, 0)->start, tn__host_argument(visit, step, 1)->start,

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { GATHER_CHUNK = 256, LINES_AHEAD = 8 };
+enum { GATHER_CHUNK = 256, LINES_AHEAD = 16 };
 
 static void raise_fault(const tn__launch *launch, int64_t limit) {
     uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
@@ -87,6 +87,17 @@ static void gather_elements(const tn__host_visit *visit, const tn__host_step *st
     }
 }
 
+/* Two moves that may overlap cost less than a call. */
+static inline void move_line(char *to, const char *from, size_t bytes) {
+    enum { MOVE = 16 };
+    if (bytes < MOVE || bytes > 2 * (size_t)MOVE) {
+        memcpy(to, from, bytes);
+        return;
+    }
+    memcpy(to, from, MOVE);
+    memcpy(to + bytes - MOVE, from + bytes - MOVE, MOVE);
+}
+
 /* Where one index serves a whole line, as in picking the rows of a table, the line is copied like any other. */
 static void gather_lines(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile,
                          const int64_t *index, int64_t index_step, char *out) {
@@ -103,7 +114,7 @@ static void gather_lines(const tn__host_visit *visit, const tn__host_step *step,
         if (*index < 0)
             memset(out, 0, (size_t)bytes);
         else if (is_dense)
-            memcpy(out, source.start + (i * source.down + *index * operand->step) * step->size, (size_t)bytes);
+            move_line(out, source.start + (i * source.down + *index * operand->step) * step->size, (size_t)bytes);
         else
             tn__host_tile_copy(visit->program->loops, &operand->access, origin + *index * operand->step * step->size,
                                &(tn__host_tile){tile->top + i, tile->left, 1, tile->width}, out, TN__FROM_MEMORY);

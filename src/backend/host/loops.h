@@ -85,7 +85,8 @@ typedef struct tn__host_links {
     /* x = f(x, y) and x = f(y, x); NULL for a function that is too long to gain from a chain. */
     tn__host_link_code *apply[TN__FUNCTION_COUNT], *reversed[TN__FUNCTION_COUNT];
     tn__host_link_code *cast[TN__TYPE_COUNT]; /* to bool, and to the floats that share these lanes */
-    tn__host_link_code *from_bool;
+    /* On truth values. All but `from_bool` are only for the lanes of f32, which are as wide as theirs. */
+    tn__host_link_code *from_bool, *logic[TN__FUNCTION_COUNT], *keep_bytes;
     tn__host_link_code *select; /* x = x ? y : z */
     /* These reduce x or x * x into y, or x * y into z. Products are rounded, and x stays. The second code of each is
      * for TN__FOLD_ACROSS. */

@@ -75,10 +75,11 @@ LINK(take_bool, TAKE_AS(uint32_t, bits, y[i]))
 LINK(take_f32, FETCH(float); TAKE_AS(float, values, y[i]))
 LINK(take_bf16, FETCH(uint16_t); TAKE_AS(uint16_t, values, tn__float_of((uint32_t)y[i] << 16)))
 LINK(take_f16, FETCH(uint16_t); const uint16_t *y = OPERAND(uint16_t, link); float wide[BLOCK];
-     _Pragma("GCC unroll 8") for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float))
-         *(vector_f32 *)(wide + i) = widen_halves(y + i);
+     _Pragma("GCC unroll 8") for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float)) *
+         (vector_f32 *)(wide + i) = widen_halves(y + i);
      FOR_LANES(BLOCK) held.values[i] = wide[i])
 LINK(keep_bool, KEEP_AS(uint32_t, held.bits[i]))
+LINK(keep_bytes, KEEP_AS(uint8_t, held.bits[i]))
 LINK(keep_f32, KEEP_AS(float, held.values[i]))
 LINK(keep_bf16, KEEP_AS(uint16_t, held.bits[i] >> 16))
 LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
@@ -124,6 +125,14 @@ UNARY_LINK(test, truths)
 UNARY_LINK(round_bf16, rounded_to_bf16)
 LINK(round_f16, FOR_VECTORS held.vectors[k] = (NAME(vector))round_to_halves((floats)held.vectors[k]))
 LINK(from_bool, FOR_LANES(BLOCK) held.values[i] = held.bits[i] ? 1 : 0)
+
+#define LOGIC_LINK(name, operator)                                                                                     \
+    LINK(name,                                                                                                         \
+         WITH_OPERAND(link, y, held.vectors[k] = (NAME(vector))((NAME(mask))held.vectors[k] operator(NAME(mask)) y)))
+LOGIC_LINK(both, &)
+LOGIC_LINK(either, |)
+LOGIC_LINK(just_one, ^)
+LINK(opposite, FOR_VECTORS held.vectors[k] = (NAME(vector))((NAME(mask))held.vectors[k] ^ 1))
 
 INLINE NAME(vector) NAME(chosen)(NAME(vector) truths, NAME(vector) yes, NAME(vector) no) {
     NAME(mask) refused = (NAME(mask))((NAME(mask))truths == 0);
@@ -256,6 +265,14 @@ static const tn__host_links NAME(links) = {
     .cast = {[TN_BOOL] = CODE(test),
              [TN_F16] = BY_SIZE(CODE(round_f16), NULL),
              [TN_BF16] = BY_SIZE(CODE(round_bf16), NULL)},
+    .logic = {[TN__FN_LOGICAL_AND] = BY_SIZE(CODE(both), NULL),
+              [TN__FN_BITWISE_AND] = BY_SIZE(CODE(both), NULL),
+              [TN__FN_LOGICAL_OR] = BY_SIZE(CODE(either), NULL),
+              [TN__FN_BITWISE_OR] = BY_SIZE(CODE(either), NULL),
+              [TN__FN_LOGICAL_XOR] = BY_SIZE(CODE(just_one), NULL),
+              [TN__FN_BITWISE_XOR] = BY_SIZE(CODE(just_one), NULL),
+              [TN__FN_LOGICAL_NOT] = BY_SIZE(CODE(opposite), NULL)},
+    .keep_bytes = BY_SIZE(CODE(keep_bytes), NULL),
     .from_bool = CODE(from_bool),
     .select = CODE(choose),
     .fold = {[TN__SUM] = FOLDS(sum), [TN__MAX] = FOLDS(largest), [TN__MIN] = FOLDS(least)},

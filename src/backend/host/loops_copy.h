@@ -9,13 +9,16 @@ enum { QUADS = 1 };
 #else
 enum { QUADS = 2 };
 #define IN_QUAD(first, i) ((first) + (i) + (i) / 4 * 4)
-#define IN_EACH_QUAD(a, b, c, d) IN_QUAD(0, a), IN_QUAD(0, b), IN_QUAD(0, c), IN_QUAD(0, d), IN_QUAD(4, a), IN_QUAD(4, b), IN_QUAD(4, c), IN_QUAD(4, d)
+#define IN_EACH_QUAD(a, b, c, d)                                                                                       \
+    IN_QUAD(0, a), IN_QUAD(0, b), IN_QUAD(0, c), IN_QUAD(0, d), IN_QUAD(4, a), IN_QUAD(4, b), IN_QUAD(4, c),           \
+        IN_QUAD(4, d)
 #endif
 typedef float quads __attribute__((vector_size(QUADS * sizeof(quad)), aligned(1), may_alias));
 #ifdef __clang__
 #define SHUFFLE(x, y, ...) __builtin_shufflevector(x, y, IN_EACH_QUAD(__VA_ARGS__))
 #else
-#define SHUFFLE(x, y, ...) __builtin_shuffle(x, y, (int __attribute__((vector_size(sizeof(quads))))){IN_EACH_QUAD(__VA_ARGS__)})
+#define SHUFFLE(x, y, ...)                                                                                             \
+    __builtin_shuffle(x, y, (int __attribute__((vector_size(sizeof(quads))))){IN_EACH_QUAD(__VA_ARGS__)})
 #endif
 
 /* Transposes four lines of 4 * QUADS 32-bit elements. Pitches are in bytes. */
@@ -34,7 +37,8 @@ INLINE void transpose_squares(char *to, int64_t to_pitch, const char *from, int6
         union {
             quads all;
             quad each[QUADS];
-        } out = {i % 2 ? SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 2, 3, 6, 7) : SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 0, 1, 4, 5)};
+        } out = {i % 2 ? SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 2, 3, 6, 7)
+                       : SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 0, 1, 4, 5)};
 #pragma GCC unroll 2
         for (int64_t q = 0; q < QUADS; q++)
             *(quad *)(to + (4 * q + i) * to_pitch) = out.each[q];
@@ -74,8 +78,15 @@ INLINE void move_bytes(char *to, const char *from, int64_t bytes, int64_t width)
 
 /* A call costs more than a short line. And on some processors memcpy takes ten times as long over a line whose two
  * ends lie a few bytes apart in their pages, as in a shift by one element. */
+INLINE bool suits_memcpy(const char *to, const char *from, int64_t bytes) {
+    enum { PAGE = 4096 };
+    return bytes >= PAGE && ((uintptr_t)to - (uintptr_t)from - 1) % PAGE >= TN__HOST_CACHE_LINE;
+}
+
 INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count, int64_t size) {
-    if (to_step == 1 && from_step == 1 && count * size >= TN__HOST_CACHE_LINE) {
+    if (to_step == 1 && from_step == 1 && suits_memcpy(to, from, count * size)) {
+        memcpy(to, from, (size_t)(count * size));
+    } else if (to_step == 1 && from_step == 1 && count * size >= TN__HOST_CACHE_LINE) {
         move_bytes(to, from, count * size, TN__HOST_CACHE_LINE);
     } else if (to_step == 1 && from_step == 1 && count * size >= 16) {
         move_bytes(to, from, count * size, 16);
@@ -99,7 +110,8 @@ INLINE tn__host_plane transposed(tn__host_plane plane) {
 }
 
 /* Copies lines that are dense in `from` to where they lie across `to`. The last squares overlap those before. */
-static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t to_pitch, const char *from, int64_t from_pitch, int64_t height, int64_t width) {
+static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t to_pitch, const char *from,
+                                                             int64_t from_pitch, int64_t height, int64_t width) {
     const int64_t across = 4 * (int64_t)QUADS;
     for (int64_t next = 0; next < height; next += 4) {
         int64_t line = tn__min(next, height - 4);

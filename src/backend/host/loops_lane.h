@@ -85,8 +85,8 @@ INLINE void NAME(saturate)(T *out, const T *x, T least, T most) {
     static TARGET void NAME(name)(void *out, const void *a, const void *b, const void *c, size_t count) {              \
         (void)b, (void)c;                                                                                              \
         const bool exact = sizeof(type) < sizeof(T);                                                                   \
-        volatile T bounds[] = {(T)(low), (T)(high) * (1 - (T)(exact ? 0 : sizeof(T) == 4 ? 0x1p-24 : 0x1p-53))};      \
-        T least = bounds[0], most = bounds[1];      \
+        volatile T bounds[] = {(T)(low), (T)(high) * (1 - (T)(exact ? 0 : sizeof(T) == 4 ? 0x1p-24 : 0x1p-53))};       \
+        T least = bounds[0], most = bounds[1];                                                                         \
         lane rest = (lane)(high) - (lane)most;                                                                         \
         for (size_t group = 0; group < count; group += TN__HOST_GROUP) {                                               \
             const T *x = (const T *)a + group;                                                                         \
@@ -133,6 +133,34 @@ INLINE bool NAME(fit_in_a_word)(const T *x, size_t count) {
     }
 TO_FLOAT(to_f32, float)
 TO_FLOAT(to_f64, double)
+
+#if KIND == KIND_SIGNED
+/* Vector units divide no integers, but f64 finds the quotients of those that fit in a word. */
+INLINE void NAME(divide)(T *out, const T *a, const T *b, size_t count, bool gives_rest) {
+    EACH_ELEMENT(int32_t x = (int32_t)a[i], y = (int32_t)b[i]; bool is_special = (uint32_t)y + 1 < 2; /* 0 or -1 */
+                 T quotient = (int32_t)floor((double)x / (double)(is_special ? 1 : y));
+                 out[i] = gives_rest ? (is_special ? 0 : (T)((U)a[i] - (U)quotient * (U)b[i]))
+                                     : (is_special ? (T)((U)a[i] * (U)b[i]) : quotient))
+}
+
+#define DIVISION(ID, gives_rest)                                                                                       \
+    static TARGET void NAME(quick_##ID)(void *out, const void *a, const void *b, const void *c, size_t count) {        \
+        if (sizeof(T) == 4 || (NAME(fit_in_a_word)(a, count) && NAME(fit_in_a_word)(b, count)))                        \
+            NAME(divide)(out, a, b, count, gives_rest);                                                                \
+        else                                                                                                           \
+            NAME(apply_##ID)(out, a, b, c, count);                                                                     \
+    }
+DIVISION(FLOOR_DIVIDE, false)
+DIVISION(REMAINDER, true)
+#define LOOP_FOR(ID)                                                                                                   \
+    (TN__FN_##ID == TN__FN_FLOOR_DIVIDE ? NAME(quick_FLOOR_DIVIDE)                                                     \
+     : TN__FN_##ID == TN__FN_REMAINDER  ? NAME(quick_REMAINDER)                                                        \
+                                        : NAME(apply_##ID))
+#elif KIND == KIND_UNSIGNED && defined(MULTIPLY_WORDS)
+#define LOOP_FOR(ID) (TN__FN_##ID == TN__FN_RANDOM_BITS && sizeof(T) == 8 ? philox : NAME(apply_##ID))
+#else
+#define LOOP_FOR(ID) NAME(apply_##ID)
+#endif
 
 /* Reductions. */
 
@@ -220,7 +248,10 @@ INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
 }
 
 INLINE void NAME(fold)(tn__reduction reduction, T *out, const T *in, size_t height, size_t width) {
+    const size_t partial = TN__HOST_CACHE_LINE / sizeof(T); /* what a chain leaves of a line */
     size_t line = 0;
+    for (; KIND == KIND_FLOAT && width == partial && line < height; line++)
+        out[line] = NAME(fold_groups)(reduction, in + line * partial, partial, partial);
     for (; KIND == KIND_FLOAT && width % TN__HOST_BLOCK == 0 && line + TN__HOST_GROUP <= height; line += TN__HOST_GROUP)
         NAME(fold_lines)(reduction, out + line, in + line * width, width);
     for (; line < height; line++)
@@ -318,6 +349,7 @@ static const tn__host_lane_loops NAME(loops) = {
     .multiply_add = NAME(multiply_add),
 };
 
+#undef LOOP_FOR
 #undef BODY
 #undef TAKES
 #undef HAS_SHORT_FORM

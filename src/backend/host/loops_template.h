@@ -134,10 +134,6 @@ static TARGET void philox(void *out, const void *a, const void *b, const void *c
         }
     }
 }
-#define LOOP_FOR(ID)                                                                                                   \
-    (TN__FN_##ID == TN__FN_RANDOM_BITS && KIND == KIND_UNSIGNED && sizeof(T) == 8 ? philox : NAME(apply_##ID))
-#else
-#define LOOP_FOR(ID) NAME(apply_##ID)
 #endif
 
 #define KIND_FLOAT 0

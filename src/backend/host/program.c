@@ -73,6 +73,16 @@ static int32_t emit_link(builder *build, tn__host_step step, tn__host_linkage li
     return emit_as(build, step, TN__STEP_LINK, name);
 }
 
+/* The links for a step that reads truth values, if a chain in the lanes of f32 makes one of those. Otherwise NULL. */
+static const tn__host_links *links_for_truths(const builder *build, const tn__host_step *step, tn_dtype type) {
+    for (int a = 0; type == TN_BOOL && a < step->argument_count; a++) {
+        const tn__host_step *source = &build->program->steps[step->argument[a]];
+        if (source->action == TN__STEP_LINK && source->slot == TN__LANE_F32)
+            return links_for(build, TN_F32);
+    }
+    return NULL;
+}
+
 /* Conversions. */
 
 static tn__host_step conversion(int32_t value, tn__host_loop *loop, size_t size) {
@@ -84,7 +94,8 @@ static int32_t emit_to_f64(builder *build, int32_t value, tn_dtype from) {
     tn__host_loop *loop = from == TN_F32 ? loops_for(build, from)->cast[TN_F64] : build->program->loops->to_f64[from];
     tn__host_step step = conversion(value, loop, sizeof(double));
     const tn__host_links *links = links_for(build, TN_F64);
-    return links ? emit_link(build, step, (tn__host_linkage){.take = links->take[from]}, TN_F64, "f64") : emit(build, step, "f64");
+    return links ? emit_link(build, step, (tn__host_linkage){.take = links->take[from]}, TN_F64, "f64")
+                 : emit(build, step, "f64");
 }
 
 static int32_t emit_cast(builder *build, int32_t value, tn_dtype from, tn_dtype to) {
@@ -118,6 +129,9 @@ static int32_t repack(builder *build, int32_t value, tn_dtype type, packing want
     const char *name = wanted == PACKED ? "narrow" : "widen";
     tn__host_step step = wanted == PACKED ? conversion(value, loops->narrow[type], tn__types[type].size)
                                           : conversion(value, loops->widen[type], tn__host_lane_size(type));
+    const tn__host_links *truths = wanted == PACKED ? links_for_truths(build, &step, type) : NULL;
+    if (truths)
+        return emit_link(build, step, (tn__host_linkage){.keep = truths->keep_bytes, .passes_on = true}, TN_F32, name);
     if (!links)
         return emit(build, step, name);
     return emit_link(build, step,
@@ -285,7 +299,10 @@ static int32_t emit_apply(builder *build, tn__host_step step, int index, tn_dtyp
     }
     build->program->cost += tn__host_is_pass(build->phase) && row->cost == TN__COSTLY ? COSTLY_STEP : 0;
     step.loop = loops_for(build, from)->apply[function];
-    const tn__host_links *links = links_for(build, from);
+    const tn__host_links *links = links_for(build, from), *truths = links_for_truths(build, &step, from);
+    if (truths && truths->logic[function])
+        return emit_link(build, step, (tn__host_linkage){.code = {truths->logic[function], truths->logic[function]}},
+                         TN_F32, row->name);
     int32_t value = links && links->apply[function]
                         ? emit_link(build, step,
                                     (tn__host_linkage){.code = {links->apply[function], links->reversed[function]},
@@ -316,14 +333,22 @@ static int32_t emit_fold(builder *build, tn__host_step step, int index) {
     return emit_as(build, step, TN__STEP_FOLD, "fold");
 }
 
-/* A reduction of products, of what a chain computes, or down the lines starts within a chain. Then its fold is left to
- * the end of the pass. */
+/* Whether a step loads lines that are too long to share a dense tile. */
+static bool loads_long_lines(const builder *build, const tn__host_step *step) {
+    const tn__layout *line = &build->program->operands[step->slot].access.across;
+    return step->action == TN__STEP_LOAD && line->stride[line->shape.rank - 1] == 1 &&
+           tn__shape_count(&line->shape) > TN__HOST_WIDEST_FOLD;
+}
+
+/* A reduction of products, of what a chain computes, or down lines that would have to be copied starts within a chain.
+ * Then its fold is left to the end of the pass. */
 static int32_t emit_reduce(builder *build, tn__host_step step, int index, tn_dtype from) {
     const tn__instruction *instruction = &build->kernel->program[index], *reader = reader_of(build, index);
+    const tn__host_step *source = &build->program->steps[step.argument[0]];
     const tn__host_links *links = links_for(build, from);
-    if (!links || !links->fold[instruction->detail][0] ||
-        !(reader != instruction || build->program->steps[step.argument[0]].action == TN__STEP_LINK ||
-          build->program->tiling.rows_across))
+    bool gains = reader != instruction || source->action == TN__STEP_LINK ||
+                 (build->program->tiling.rows_across && loads_long_lines(build, source));
+    if (!links || !links->fold[instruction->detail][0] || !gains)
         return emit_fold(build, step, index);
     tn__function terms = reader == instruction ? TN__FN_POSITIVE : (tn__function)reader->detail;
     tn__host_link_code *const *code = terms == TN__FN_MUL      ? links->sum_products

@@ -38,6 +38,8 @@ enum { TN__HOST_NONE = -1, TN__HOST_LONGEST_CHAIN = 32 };
 /* From this width on, a tile's lines repay being taken one by one, wherever they lie. */
 enum { TN__HOST_LONG_LINE = 2 * TN__HOST_BLOCK };
 
+enum { TN__HOST_WIDEST_FOLD = 1024 }; /* how many rows that run down the grid share a tile */
+
 static inline bool tn__host_is_pass(int phase) { return phase > 0 && phase % 2 == 0; }
 static inline int64_t tn__host_whole_groups(int64_t count) { return tn__round_up(tn__max(count, 1), TN__HOST_GROUP); }
 

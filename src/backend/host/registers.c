@@ -34,12 +34,15 @@ static bool fills_register(const tn__host_program *program, const tn__host_step 
 }
 
 int64_t tn__host_register_bytes(const tn__host_program *program, bool long_lines) {
-    int64_t uniform = 0, most = 0;
+    int64_t lasting = 0, most = 0;
     for (int32_t s = 0; s < program->phase_start[1]; s++)
         if (program->steps[s].action == TN__STEP_SPREAD && program->steps[s].form != TN__ANY_FORM &&
             !(program->tiling.cuts_across && program->steps[s].needs))
-            uniform += program->steps[s].size;
+            lasting += program->steps[s].size;
     for (int32_t s = program->phase_start[2]; s < program->phase_start[3]; s++) {
+        const tn__host_step *terms = &program->steps[program->steps[s].argument[0]];
+        if (program->steps[s].action == TN__STEP_FOLD && program->tiling.rows_across && !terms->link.folds)
+            lasting += 2 * (int64_t)terms->size; /* for the halves, which should stay in the first-level cache */
         if (!program->steps[s].size || !fills_register(program, &program->steps[s], long_lines))
             continue;
         int64_t busy = 0;
@@ -47,7 +50,7 @@ int64_t tn__host_register_bytes(const tn__host_program *program, bool long_lines
             busy += (step->last_read >= s || step->kept) && fills_register(program, step, long_lines) ? step->size : 0;
         most = tn__max(most, busy);
     }
-    return uniform + most;
+    return lasting + most;
 }
 
 static void place_accumulators(tn__host_program *program, size_t *used) {

@@ -103,12 +103,12 @@ PASS(add_bf16, uint16_t, part->sums[to] += tn__float_of((uint32_t)values[from] <
 PASS(round_bf16, uint16_t, target[to] = (uint16_t)(tn__bits_of(tn__bf16_round(part->sums[to])) >> 16))
 
 /* Where the values are as many as the target's elements, all of those are converted, in vectors. */
-#define CONVERT_ALL(name, ...) \
-    static void name(const strip *part) { \
-        uint16_t *restrict target = part->target; \
-        float *restrict sums = part->sums; \
-        for (int64_t i = 0, count = part->outers * part->target_step; i < count; i++) \
-            __VA_ARGS__; \
+#define CONVERT_ALL(name, ...)                                                                                         \
+    static void name(const strip *part) {                                                                              \
+        uint16_t *restrict target = part->target;                                                                      \
+        float *restrict sums = part->sums;                                                                             \
+        for (int64_t i = 0, count = part->outers * part->target_step; i < count; i++)                                  \
+            __VA_ARGS__;                                                                                               \
     }
 CONVERT_ALL(widen_all_f16, sums[i] = tn__f16_widen(target[i]))
 CONVERT_ALL(round_all_f16, target[i] = (uint16_t)tn__f16_narrow(tn__f16_round(sums[i])))
@@ -141,8 +141,10 @@ static pass *const extremes_by_type[TN__TYPE_COUNT][2][MOST_PASSES] = {[TN_I64] 
 static pass *const *passes_of(const tn__host_axis *axis) {
     tn_dtype type = axis->operands[TARGET].type;
     tn__scattering scattering = axis->parameters.scattering;
-    static pass *const dense_adds[][MOST_PASSES] = {{widen_all_f16, add_f16, round_all_f16}, {widen_all_bf16, add_bf16, round_all_bf16}};
-    if (scattering == TN__ADD_ALL && tn__is_half(type) && axis->inner == 1 && axis->length >= axis->operands[TARGET].shape.size[1])
+    static pass *const dense_adds[][MOST_PASSES] = {{widen_all_f16, add_f16, round_all_f16},
+                                                    {widen_all_bf16, add_bf16, round_all_bf16}};
+    if (scattering == TN__ADD_ALL && tn__is_half(type) && axis->inner == 1 &&
+        axis->length >= axis->operands[TARGET].shape.size[1])
         return dense_adds[type == TN_BF16];
     return scattering == TN__PUT_LAST  ? puts_by_size[tn__types[type].size]
            : scattering == TN__ADD_ALL ? adds_by_type[type]

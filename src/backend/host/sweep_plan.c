@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    MAP_TILE = 512,           /* points: many registers of this size share the first-level cache */
-    REGISTER_BYTES = 1 << 14, /* that they may take of it; see roomy_points */
+    MAP_TILE = 512,           /* points, at least */
+    REGISTER_BYTES = 1 << 16, /* that the registers of a tile may take; see roomy_points */
     AMPLE_TILE = 2048,        /* which is never made smaller for the sake of a team */
     LARGEST_TILE = 1 << 14,
     REDUCE_TILE = 1024,       /* larger, since each tile ends in a horizontal step */
@@ -94,7 +94,7 @@ static void shape_tiles(tn__host_sweep *sweep, int64_t points, int64_t width) {
     sweep->height = tn__min(height / lines * lines, tn__max(sweep->lines, 1));
 }
 
-/* A small tile spends much of its time on starting. So tiles grow while the program's registers fit the cache, and
+/* A small tile spends much of its time on starting. So tiles grow while the program's registers stay near the core, and
  * there are enough of them for a team. */
 static int64_t roomy_points(const tn__host_sweep *sweep, int64_t points) {
     int64_t bytes = tn__host_register_bytes(sweep->base.program, sweep->points >= TN__HOST_LONG_LINE);
@@ -148,9 +148,9 @@ static void shape_tiles_down(tn__host_sweep *sweep, const tn__kernel *kernel, in
     if (columns < SHORT_ROW && (kernel->passes > 1 || !tn__host_rows_follow_memory(kernel)))
         shape_tiles(sweep, SHORT_ROWS_TILE, SHORT_ROWS_TILE / columns / TN__HOST_BLOCK * TN__HOST_BLOCK);
     else if (kernel->passes > 1)
-        shape_tiles(sweep, points, tn__min(REDUCE_TILE, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP)));
+        shape_tiles(sweep, points, tn__min(TN__HOST_WIDEST_FOLD, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP)));
     else
-        shape_tiles(sweep, points, REDUCE_TILE);
+        shape_tiles(sweep, points, TN__HOST_WIDEST_FOLD);
 }
 
 /* For rows that are the grid's lines. Several share a tile only if they are whole, so that it is dense in memory. */

@@ -45,7 +45,8 @@ static inline void tn__host_repeat(const tn__host_visit *visit, char *restrict t
         for (int64_t i = 0; i < count; i++)
             memcpy(to + 8 * i, element, 8);
     else
-    visit->program->loops->copy(&(tn__host_plane){to, 0, 1}, &(tn__host_plane){(char *)element, 0, 0}, 1, count, size);
+        visit->program->loops->copy(&(tn__host_plane){to, 0, 1}, &(tn__host_plane){(char *)element, 0, 0}, 1, count,
+                                    size);
 }
 
 /* Fills a lone group with copies of a real value. Garbage there could send a whole vector down a slow path. */
@@ -82,11 +83,11 @@ tn__host_plane tn__host_gather(const tn__host_visit *visit, const tn__host_step 
 void tn__host_fold(const tn__host_visit *visit, const tn__host_step *step);
 tn__host_plane tn__host_reduced(const tn__host_visit *visit, const tn__host_step *step);
 
-/* chain.c: the links that were put off. A step takes up to six, and the chain needs one to end. */
+/* chain.c: the links that were put off. A step takes up to seven, and the chain needs one to end. */
 typedef struct tn__host_chain {
     size_t count;
     const tn__host_links *loops;
-    tn__host_link links[6 * TN__HOST_LONGEST_CHAIN + 1];
+    tn__host_link links[7 * TN__HOST_LONGEST_CHAIN + 1];
 } tn__host_chain;
 
 /* Fills in what a visit to a tile of a pass says about chains. */
