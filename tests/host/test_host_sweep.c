@@ -2,6 +2,7 @@
 #include "host/arrays.h"
 
 #include "base/memory.h"
+#include <stdlib.h>
 #include <string.h>
 
 static void maps_every_arrangement(void **state) {
@@ -201,6 +202,46 @@ static void scatters_in_order(void **state) {
     }
 }
 
+/* Large tensors are padded and masked by other formulas than small ones, and their tiles are cut into pieces. */
+static void pads_and_masks_large_matrices(void **state) {
+    (void)state;
+    const int64_t shapes[][2] = {{260, 300}, {9000, 8}, {5, 14000}};
+    for (size_t s = 0; s < TN__COUNT(shapes); s++) {
+        int64_t height = shapes[s][0], width = shapes[s][1], count = (height + 4) * (width + 4);
+        array x = array_on(team, s ? TN_F32 : TN_BF16, TN_SHAPE(height, width), DENSE, -99, 99);
+        double *reflected = zeroed_doubles(count), *framed = zeroed_doubles(count), *masked = zeroed_doubles(x.count);
+        for (int64_t i = 0; i < count; i++) {
+            int64_t row = i / (width + 4) - 2, column = i % (width + 4) - 2;
+            int64_t source =
+                (height - 1 - llabs(height - 1 - llabs(row))) * width + width - 1 - llabs(width - 1 - llabs(column));
+            reflected[i] = x.values[source];
+            framed[i] = row >= 0 && row < height && column >= 0 && column < width ? reflected[i] : 0;
+            masked[source] = source / width == source % width ? 0 : reflected[i];
+        }
+        assert_array(tn_expr(team, "pad(x, 2, 'reflect')", "x", 1, &x.tensor), 0, (size_t)count, reflected);
+        assert_array(tn_expr(team, "pad(x, 2)", "x", 1, &x.tensor), 0, (size_t)count, framed);
+        assert_array(tn_off_diagonal(x.tensor), 0, (size_t)x.count, masked);
+    }
+}
+
+/* Integers that fit in a word are divided as floats. */
+static void divides_small_and_large_integers(void **state) {
+    (void)state;
+    const int64_t numbers[] = {0, 1, -1, 7, -7, 1000003, INT32_MAX, INT32_MIN, INT64_C(1) << 53 | 1};
+    for (int64_t count = TN__COUNT(numbers) - 1; count <= (int64_t)TN__COUNT(numbers); count++) {
+        tn_tensor x = tn_from(team, TN_I64, TN_SHAPE(count), numbers);
+        tn_tensor both = tn_expr(team, "stack((x[:, None] // x, x[:, None] % x))", "x", 1, &x);
+        int64_t found[2 * TN__COUNT(numbers) * TN__COUNT(numbers)];
+        assert_ok(tn_read(both, found, (size_t)(2 * count * count) * sizeof *found));
+        for (int64_t i = 0; i < count * count; i++) {
+            int64_t a = numbers[i / count], b = numbers[i % count];
+            int64_t quotient = b ? a / b - (a % b && (a < 0) != (b < 0)) : 0;
+            assert_int_equal(found[i], quotient);
+            assert_int_equal(found[count * count + i], b ? a - quotient * b : 0);
+        }
+    }
+}
+
 static void gives_the_same_bits_on_any_threads(void **state) {
     (void)state;
     tn_tensor given = seeded(TN_F32, TN_SHAPE(600, 700), 1, -1, 1), first[6];
@@ -227,4 +268,5 @@ TEST_MAIN(TEAM_TEST(maps_every_arrangement), TEAM_TEST(updates_in_place_read_bef
           TEAM_TEST(reduces_rows_and_columns), TEAM_TEST(chooses_the_direction_of_memory),
           TEAM_TEST(finds_the_first_extreme_in_any_order), TEAM_TEST(normalises_rows_in_several_passes),
           TEAM_TEST(gathers_lines_and_single_elements), TEAM_TEST(scans_and_sorts), TEAM_TEST(scatters_in_order),
+          TEAM_TEST(pads_and_masks_large_matrices), TEAM_TEST(divides_small_and_large_integers),
           TEST(gives_the_same_bits_on_any_threads))

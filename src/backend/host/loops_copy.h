@@ -109,29 +109,49 @@ INLINE tn__host_plane transposed(tn__host_plane plane) {
     return (tn__host_plane){plane.start, plane.across, plane.down};
 }
 
-/* Copies lines that are dense in `from` to where they lie across `to`. The last squares overlap those before. */
+/* Copies lines that are dense in `from` to where they lie across `to`. The last squares overlap those before. The inner
+ * loop follows the side whose lines lie further apart, since those may share a set of the cache. */
 static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t to_pitch, const char *from,
                                                              int64_t from_pitch, int64_t height, int64_t width) {
     const int64_t across = 4 * (int64_t)QUADS;
-    for (int64_t next = 0; next < height; next += 4) {
-        int64_t line = tn__min(next, height - 4);
-        char *out = to + line * 4;
-        const char *in = from + line * from_pitch;
-        for (int64_t i = 0; i < width - across; i += across)
-            transpose_squares(out + i * to_pitch, to_pitch, in + i * 4, from_pitch);
-        transpose_squares(out + (width - across) * to_pitch, to_pitch, in + (width - across) * 4, from_pitch);
+#define SQUARES_AT(line, point)                                                                                        \
+    transpose_squares(to + (point)*to_pitch + (line)*4, to_pitch, from + (line)*from_pitch + (point)*4, from_pitch)
+    if (llabs(to_pitch) > llabs(from_pitch)) {
+        for (int64_t next = 0, point; point = tn__min(next, width - across), next < width; next += across) {
+            for (int64_t line = 0; line < height - 4; line += 4)
+                SQUARES_AT(line, point);
+            SQUARES_AT(height - 4, point);
+        }
+        return;
+    }
+    for (int64_t next = 0, line; line = tn__min(next, height - 4), next < height; next += 4) {
+        for (int64_t point = 0; point < width - across; point += across)
+            SQUARES_AT(line, point);
+        SQUARES_AT(line, width - across);
+    }
+}
+
+/* Lines of one to two quads, which are dense or repeat one element. */
+INLINE void copy_short_lines(tn__host_plane to, tn__host_plane from, int64_t height, int64_t bytes, int64_t size) {
+    const int64_t rest = bytes - (int64_t)sizeof(quad);
+    for (int64_t line = 0; line < height; line++) {
+        char *out = to.start + line * to.down * size, repeated[sizeof(quad)];
+        const char *in = from.start + line * from.down * size;
+        for (int64_t at = 0; from.across == 0 && at < (int64_t)sizeof(quad); at += size)
+            memcpy(repeated + at, in, (size_t)size);
+        move_vector(out, from.across ? in : repeated, sizeof(quad));
+        move_vector(out + rest, from.across ? in + rest : repeated, sizeof(quad));
     }
 }
 
 INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, int64_t width, int64_t size) {
     const int64_t quad_bytes = sizeof(quad), bytes = width * size;
-    if (to.across == 1 && from.across == 1 && bytes >= quad_bytes && bytes <= 2 * quad_bytes) {
-        for (int64_t line = 0; line < height; line++) {
-            char *out = to.start + line * to.down * size;
-            const char *in = from.start + line * from.down * size;
-            move_vector(out, in, quad_bytes);
-            move_vector(out + bytes - quad_bytes, in + bytes - quad_bytes, quad_bytes);
-        }
+    if (to.across == 1 && (from.across == 1 || (from.across == 0 && size >= 4)) && bytes >= quad_bytes &&
+        bytes <= 2 * quad_bytes) {
+        if (from.across)
+            copy_short_lines(to, (tn__host_plane){from.start, from.down, 1}, height, bytes, size);
+        else
+            copy_short_lines(to, (tn__host_plane){from.start, from.down, 0}, height, bytes, size);
         return;
     }
     /* The inner loop should be long, and should follow the source along memory. */

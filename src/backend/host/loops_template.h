@@ -9,6 +9,7 @@
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
 #include "backend/host/vector_math.h"
+#include <stdlib.h>
 #include <string.h>
 #include <tgmath.h>
 

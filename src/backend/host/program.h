@@ -8,7 +8,7 @@
  * loops_chain.h. A select by the sign of a position, as in a concatenation, is settled for a whole tile where it can
  * be, and the steps of the other side are skipped. Narrow elements are widened only for a step that needs that.
  *
- * program.c writes the steps, schedule.c and registers.c complete them, and evaluate.c runs them. */
+ * program.c and steps.c write the steps, schedule.c and registers.c complete them, and evaluate.c runs them. */
 #ifndef TN_BACKEND_HOST_PROGRAM_H
 #define TN_BACKEND_HOST_PROGRAM_H
 
@@ -38,7 +38,7 @@ enum { TN__HOST_NONE = -1, TN__HOST_LONGEST_CHAIN = 32 };
 /* From this width on, a tile's lines repay being taken one by one, wherever they lie. */
 enum { TN__HOST_LONG_LINE = 2 * TN__HOST_BLOCK };
 
-enum { TN__HOST_WIDEST_FOLD = 1024 }; /* how many rows that run down the grid share a tile */
+enum { TN__HOST_WIDEST_FOLD = 1024 }; /* rows that share a tile, if they run down the grid and are not short */
 
 static inline bool tn__host_is_pass(int phase) { return phase > 0 && phase % 2 == 0; }
 static inline int64_t tn__host_whole_groups(int64_t count) { return tn__round_up(tn__max(count, 1), TN__HOST_GROUP); }

@@ -150,7 +150,9 @@ static void shape_tiles_down(tn__host_sweep *sweep, const tn__kernel *kernel, in
     else if (kernel->passes > 1)
         shape_tiles(sweep, points, tn__min(TN__HOST_WIDEST_FOLD, tn__max(CACHED_POINTS / columns, TN__HOST_GROUP)));
     else
-        shape_tiles(sweep, points, TN__HOST_WIDEST_FOLD);
+        shape_tiles(
+            sweep, points,
+            tn__max(TN__HOST_WIDEST_FOLD, tn__min(points / columns, LONGEST_FOLD) / TN__HOST_BLOCK * TN__HOST_BLOCK));
 }
 
 /* For rows that are the grid's lines. Several share a tile only if they are whole, so that it is dense in memory. */
