@@ -4,6 +4,9 @@
 #define EMPTY (-1)
 #define MARK_BITS 32
 
+/* A loop over the rows of a block. Its fixed length lets an array that it indexes stay in registers. */
+#define EACH_ROW(r, height) _Pragma("unroll") for (int r = 0; r < LARGEST_BLOCK; r++) if (r < (height))
+
 /* Whether the column is new to a hash table, which has room for it. */
 INLINE bool insert(local int *table, uint size, int column) {
     for (uint at = mul_hi((uint)column * 2654435761U, size);; at = at + 1 == size ? 0 : at + 1) {
@@ -88,15 +91,17 @@ INLINE void multiply_blocks(Worker worker, Blocks a, long entries, global const 
             if (!exists && a.height * a.width > 1)
                 continue;
             const long m = exists ? (uint)(mark >> 32) + popcount((uint)mark & (bit - 1)) : 0;
-#pragma unroll
-            for (int element = 0; element < a.height * a.width; element++) {
-                const int r = element / a.width, t = element % a.width;
-                const double term = left[k * a.height * a.width + element] * b[(m * a.width + t) * out.width + c];
-                sums[r] = exists ? sums[r] + term : sums[r];
+            for (int t = 0; t < a.width; t++) {
+                const double right = b[(m * a.width + t) * out.width + c];
+                EACH_ROW(r, out.height) {
+                    const double term = left[(k * a.height + r) * a.width + t] * right;
+                    sums[r] = exists ? sums[r] + term : sums[r];
+                }
             }
         }
-        for (int r = 0; r < out.height; r++)
+        EACH_ROW(r, out.height) {
             out.value[((out.start[worker.row] + entry) * out.height + r) * out.width + c] = sums[r];
+        }
     }
 }
 
