@@ -26,15 +26,19 @@ static tn_tensor resized(tn_tensor t, int axis, int64_t size) {
     return size <= shape.size[axis] ? tn__view(t, &part) : tn_pad(t, before, after);
 }
 
-/* `before` and `after` are complex vectors, or TN_NONE. */
+/* A complex vector as the kernel takes its weights. */
+static tn_tensor table_of(tn_tensor weights) {
+    tn__complex parts = tn__unpair(weights);
+    return tn_concat(TN_TENSORS(parts.real, parts.imaginary), 0);
+}
+
+/* `before` and `after` are such tables, or TN_NONE. */
 static tn_tensor launch(const transform *how, tn_tensor t, tn_tensor before, tn_tensor after) {
     tn__complex z = tn__unpair(t);
     tn_tensor nothing = tn__filled(tn_device_of(t), tn_dtype_of(z.real), TN_SHAPE(0), 0);
-    tn_tensor inputs[] = {z.real, tn__is_none(z.imaginary) ? nothing : z.imaginary, before, after};
-    for (int i = TN__WEIGHTS_BEFORE; i <= TN__WEIGHTS_AFTER; i++) {
-        tn__complex weights = tn__unpair(inputs[i]);
-        inputs[i] = tn__is_none(inputs[i]) ? nothing : tn_concat(TN_TENSORS(weights.real, weights.imaginary), 0);
-    }
+    tn_tensor inputs[] = {z.real, z.imaginary, before, after};
+    for (size_t i = 0; i < TN__COUNT(inputs); i++)
+        inputs[i] = tn__is_none(inputs[i]) ? nothing : inputs[i];
     tn_shape shape = tn_shape_of(t);
     shape.size[how->axis] = how->wanted;
     return tn__fourier(inputs, how->axis, &how->kernel, shape);
@@ -76,10 +80,12 @@ static tn_tensor by_convolution(const transform *how, tn_tensor t) {
     tn_tensor lag = tn_where(tn_less(j, tn_int(how->wanted)), j, tn_minimum(tn_sub(tn_int(padded), j), tn_int(given)));
     tn_tensor filter =
         launch(&(transform){{padded, .scale = 1}, 0, padded}, chirp(lag, n, -sign, type), TN_NONE, TN_NONE);
-    tn_tensor before = with_ends_halved(how, chirp(tn__iota(device, TN_SHAPE(given)), n, sign, type), 0);
-    t = launch(&(transform){{padded, .scale = 1}, how->axis, padded}, t, before, filter);
+    tn_tensor after = table_of(chirp(tn__iota(device, TN_SHAPE(how->wanted)), n, sign, type)), before = after;
+    if (given != how->wanted || how->kernel.hermitian)
+        before = table_of(with_ends_halved(how, chirp(tn__iota(device, TN_SHAPE(given)), n, sign, type), 0));
+    t = launch(&(transform){{padded, .scale = 1}, how->axis, padded}, t, before, table_of(filter));
     return launch(&(transform){{padded, how->kernel.scale / (double)padded, .inverse = true}, how->axis, how->wanted},
-                  t, TN_NONE, chirp(tn__iota(device, TN_SHAPE(how->wanted)), n, sign, type));
+                  t, TN_NONE, after);
 }
 
 static tn_tensor transformed(const transform *how, tn_tensor t);

@@ -4,6 +4,7 @@
 #include <tenon/index.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
+#include <tenon/shape.h>
 
 static tn_tensor mismatch(const char *what, const tn__tensor_info *a, const tn__tensor_info *b) {
     return tn__fail(TN_ERR_SHAPE, "%s: %s @ %s", what, tn__tensor_label(a).text, tn__tensor_label(b).text);
@@ -32,10 +33,22 @@ static tn_tensor inner_product(tn_tensor a, tn_tensor b, tn_dtype result_type) {
     return tn_cast(tn_sum(tn_mul(tn__as(a, wide), tn__as(b, wide)), TN_ALL), result_type);
 }
 
-/* Four real matmuls, or two if an operand is real. */
+static bool is_large_complex(tn_tensor t) {
+    enum { LARGE = 1024 };
+    return tn__holds_complex(t) && tn_shape_of(t).rank >= 2 && tn__min(tn_size(t, -1), tn_size(t, -2)) >= LARGE;
+}
+
+/* Four real matmuls, or two if an operand is real. Large ones are joined into two of twice the depth: the copies cost
+ * less than an epilogue that adds one product to another. */
 static tn_tensor complex_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
-    return tn__complex_product(tn__wide_matmul, tn__as(a, tn__holds_complex(a) ? type : tn__part_type(type)),
-                               tn__as(b, tn__holds_complex(b) ? type : tn__part_type(type)));
+    a = tn__as(a, tn__holds_complex(a) ? type : tn__part_type(type));
+    b = tn__as(b, tn__holds_complex(b) ? type : tn__part_type(type));
+    if (!is_large_complex(a) || !is_large_complex(b))
+        return tn__complex_product(tn__wide_matmul, a, b);
+    tn__complex x = tn__unpair(a), y = tn__unpair(b);
+    tn_tensor both = tn_concat(TN_TENSORS(x.real, x.imaginary), -1);
+    return tn__pair(tn__wide_matmul(both, tn_concat(TN_TENSORS(y.real, tn_negative(y.imaginary)), -2)),
+                    tn__wide_matmul(both, tn_concat(TN_TENSORS(y.imaginary, y.real), -2)));
 }
 
 typedef enum sums { NARROW, WIDE, OF_SHORTS } sums;

@@ -138,6 +138,14 @@ def check_gradients(rng, group, text):
         assert abs(got - expected) <= 1e-5 * (1 + abs(expected)), f"{text}: {got}, not {expected}"
 
 
+def check_large_matmul(rng):
+    """From these sizes on, the parts are joined along the depth."""
+    a, b = random_values(rng, (1024, 1030), "c64"), random_values(rng, (1030, 1025), "c64")
+    tensors = {"a": binding.upload(a, "c64"), "b": binding.upload(b, "c64")}
+    got, expected = binding.evaluate(binding.build("a @ b", tensors))[0][0], a[::41].astype(np.complex128) @ b
+    assert np.linalg.norm(got[::41] - expected) <= 1e-6 * np.linalg.norm(expected)
+
+
 def check_mixed(rng, kind, other):
     z, x = random_values(rng, (3, 4), kind), rng.integers(1, 9, (4, 4)).astype(HOLDERS[other])
     text = (
@@ -199,6 +207,7 @@ def all_checks(rng, rounds, every_type):
             yield f"mixed {kind} {other}", functools.partial(check_mixed, kind=kind, other=other)
         for turn in range(10 * rounds if ON_HOST else 0):
             yield f"printing {kind} {turn}", functools.partial(check_printing, kind=kind)
+    yield "large matmul", check_large_matmul
     yield "numbers", check_numbers
     sample = Group(["exp(x) * y / conj(x)"], {"x": "35", "y": "5"}, [], "same", "", None, 0)
     yield "values", functools.partial(check_values, group=sample, kind="c64")

@@ -16,7 +16,7 @@ from test_numpy import ON_HOST, main, random_view
 
 KINDS = {"c64": "f32", "c128": "f64"}
 # Several passes, primes, products of large primes, and every radix at once.
-LONG = [1024, 4096, 5000, 8192, 10007, 3**9, 2 * 3 * 5 * 7 * 11 * 13, 13**4, 257 * 263, 2**17]
+LONG = [1024, 4096, 5000, 8192, 10007, 20000, 3**9, 2 * 3 * 5 * 7 * 11 * 13, 13**4, 257 * 263, 2**17]
 HUGE = [2**21 + 2**20, 1_000_003]
 OPTIONS = [
     "fft(z, 5, 0), ifft(z, 20, 1, 'ortho'), fft(x, 1), ifft(x, norm='forward'), rfft(x, 19, 0), rfft(x, 1), rfft(x, 2)",
@@ -25,6 +25,7 @@ OPTIONS = [
     "fft2(z), ifft2(z, (3, 17)), rfft2(x, axes=(2, 0)), irfft2(z, (4, 9), (1, 0), 'forward')",
     "fftn(z), ifftn(x, (6, -1), (0, 2)), rfftn(x, norm='ortho'), irfftn(z, (4, 5, 6), (0, 1, 2)), fftn(z, axes=())",
     "fftshift(z), ifftshift(z, 1), fftshift(x, (0, -1)), fftfreq(7, 0.1, dtype=x.dtype), rfftfreq(8, dtype=x.dtype)",
+    "rfft(x[..., 1:]), rfft(x[..., 1:], 30), rfft(x[..., 3:], 8, norm='ortho'), irfft(z, 40), irfft(x, 12, norm='forward')",
     "fft(z[:0]), rfft(x[:, :0]), fft(z[..., :0], 4)",
 ]
 FRAMED = [
@@ -109,7 +110,7 @@ def all_checks(rng, _rounds, every_type):
         yield f"columns {kind}", functools.partial(check, text="fft(z, axis=1)", shape=[2, 6000, 3], kind=kind)
     for text in [
         *("fft(x)", "ifft(x, 17, 0, 'ortho')", "fft(x, 2)", "rfft(real(x), 19)", "rfft2(imag(x))", "fftshift(x)"),
-        *("irfft(x, 8)", "irfft(x, 5)", "irfft(x, 34)", "irfft2(x, (3, 1))"),
+        *("rfft(real(x))", "irfft(x, 8)", "irfft(x, 5)", "irfft(x, 34)", "irfft2(x, (3, 1))"),
         *("stft(real(x), 4, 2, window=imag(x[0, :3]))", "istft(x, 8, 3, window=abs(x[0]) + 1)"),
     ]:
         group = Group([text], {"x": "56"}, [], "same", "", None, 0)
