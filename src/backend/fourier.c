@@ -17,6 +17,17 @@ tn__fourier_sizes tn__fourier_sizes_of(const tn__kernel *kernel) {
                                .weighs_after = has_elements(kernel, TN__WEIGHTS_AFTER)};
 }
 
+tn__pairing tn__pairing_of(const tn__kernel *kernel) {
+    tn__fourier_sizes sizes = tn__fourier_sizes_of(kernel);
+    int64_t length = kernel->parameters.fourier.length;
+    if (length % 2 || length < 4 || sizes.weighs_before || sizes.weighs_after)
+        return TN__UNPAIRED;
+    if (!sizes.is_complex && !kernel->parameters.fourier.hermitian && sizes.wanted <= length / 2 + 1)
+        return TN__PAIRED_SIGNAL;
+    bool ends_real = !kernel->operands[TN__IMAGINARY_SPECTRUM].stored && sizes.given <= length / 2 + 1;
+    return ends_real ? TN__PAIRED_RESULT : TN__UNPAIRED;
+}
+
 /* The prime factors that are radices, rising. Returns what is left of `length`. */
 static int64_t find_primes(int64_t length, tn__factors *primes) {
     primes->count = 0;

@@ -30,6 +30,11 @@ typedef struct tn__fourier_sizes {
 
 tn__fourier_sizes tn__fourier_sizes_of(const tn__kernel *kernel);
 
+/* A real signal x of even length may be paired, as z[j] = x[2 j] + i x[2 j + 1], whose transform has half the length.
+ * Folding that with its mirror image gives x's spectrum, or the reverse. This tells which side may be such a signal. */
+typedef enum tn__pairing { TN__UNPAIRED, TN__PAIRED_SIGNAL, TN__PAIRED_RESULT } tn__pairing;
+tn__pairing tn__pairing_of(const tn__kernel *kernel);
+
 bool tn__is_fast_length(int64_t length);
 
 typedef struct tn__factors {

@@ -21,12 +21,14 @@ enum {
 typedef struct arithmetic {
     /* Between one part of whole rows and memory, if that is contiguous one way or the other. Returns how many it did.
      */
-    int64_t (*move)(void *part, const tn__host_plane *memory, int64_t height, bool loads);
+    int64_t (*move)(const tn__host_plane *cache, const tn__host_plane *memory, int64_t height, bool loads);
     /* `table` has the roots of unity of order `points`, each as two parts. */
     void (*stage)(void *out, const void *in, const void *table, int64_t points, int64_t done, int64_t radix);
     void (*multiply)(void *rows, const void *factors, int64_t count);
     void (*turn)(void *rows, const tn__root *by, int64_t count); /* one factor for each row */
     void (*scale)(void *rows, double real, double imaginary, int64_t count);
+    /* Adds the even part of each row and its mirror image to the odd part times a factor from `table`. */
+    void (*fold)(void *out, const void *in, const void *table, int64_t points, int64_t count);
 } arithmetic;
 
 #define TARGET
@@ -83,6 +85,8 @@ typedef struct fourier {
     tn_dtype type;
     int64_t lanes, offsets[TN__IMAGINARY_SPECTRUM + 1];
     bool stores[2];
+    tn__pairing pairing; /* only if one pass then does it all */
+    size_t folds;        /* the table for that */
     int fine_bits;       /* a root of order `length` is a coarse one times a fine one */
     size_t coarse, fine; /* tables of tn__root */
     size_t line_scratch; /* unless 0, a thread takes an outer index through all passes, in its workspace from here on */
@@ -95,6 +99,7 @@ typedef struct fourier {
 typedef struct array {
     char *parts[2];
     int64_t length, strides[3];
+    bool is_paired; /* its one plane fills both parts of the rows, in turn */
 } array;
 
 typedef struct job {
@@ -109,7 +114,7 @@ typedef struct job {
 /* Where a block lies on one side of a pass. Along the transform's axis, row r of lane l is `start + r down + l across`.
  */
 typedef struct block {
-    int64_t outer, inner, lanes, start, down, across;
+    int64_t outer, inner, lanes, start, down, across, rows;
 } block;
 
 /* Tables start on a boundary of ROW_BYTES, which the routine itself need not. */
@@ -126,22 +131,22 @@ static int64_t count_below(int64_t end, int64_t start, int64_t step, int64_t cou
  */
 static void move(const job *j, const array *a, const block *b, char *rows, bool loads) {
     size_t size = tn__types[j->plan->type].size;
-    int64_t whole = count_below(a->length, b->start + (b->lanes - 1) * b->across, b->down, j->pass->points);
-    int64_t rest =
-        whole < j->pass->points ? count_below(a->length, b->start + whole * b->down, b->across, b->lanes) : 0;
+    int64_t whole = count_below(a->length, b->start + (b->lanes - 1) * b->across, b->down, b->rows);
+    int64_t rest = whole < b->rows ? count_below(a->length, b->start + whole * b->down, b->across, b->lanes) : 0;
     int axis = j->pass->across;
     int64_t across = axis == OUTER ? a->strides[0] : axis == INNER ? a->strides[2] : b->across * a->strides[1];
-    int64_t kept = loads && (b->lanes < j->plan->lanes || !a->parts[1]) ? 0 : whole;
+    int64_t pitch = a->is_paired ? 1 : 2,
+            kept = b->lanes == j->plan->lanes && (a->parts[1] || a->is_paired) ? whole : 0;
     if (loads)
-        memset(row_at(rows, kept), 0, (size_t)(j->pass->points - kept) * 2 * ROW_BYTES);
+        memset(rows + kept * pitch * ROW_BYTES, 0, (size_t)((b->rows - kept) * pitch * ROW_BYTES));
     for (ptrdiff_t part = 0; part < 2; part++) {
         for (int64_t row = 0, height; a->parts[part] && row < whole + (rest > 0); row += height) {
             int64_t element =
                 b->outer * a->strides[0] + (b->start + row * b->down) * a->strides[1] + b->inner * a->strides[2];
             tn__host_plane memory = {a->parts[part] + element * (int64_t)size, b->down * a->strides[1], across};
-            tn__host_plane cache = {row_at(rows, row) + part * ROW_BYTES, 2 * j->plan->lanes, 1};
+            tn__host_plane cache = {rows + (row * pitch + part) * ROW_BYTES, pitch * j->plan->lanes, 1};
             int64_t width = row < whole ? b->lanes : rest;
-            height = width == j->plan->lanes ? j->plan->arithmetic->move(cache.start, &memory, whole - row, loads) : 0;
+            height = width == j->plan->lanes ? j->plan->arithmetic->move(&cache, &memory, whole - row, loads) : 0;
             if (height == 0) {
                 height = tn__max(whole - row, 1);
                 j->host->loops->copy(loads ? &cache : &memory, loads ? &memory : &cache, height, width, size);
@@ -181,18 +186,38 @@ static void load(const job *j, const block *b, char *rows, char *room) {
         halve(j, b, rows, 0);
     if (transform->hermitian && transform->length % 2 == 0)
         halve(j, b, rows, transform->length / 2);
-    if (transform->inverse) /* which is the conjugate of the conjugate's transform */
+    if (transform->inverse && !j->in.is_paired) /* which is the conjugate of the conjugate's transform */
         j->plan->arithmetic->scale(rows, 1, -1, count_below(j->in.length, b->start, b->down, j->pass->points));
 }
 
 static void store(const job *j, const block *b, char *rows, char *room) {
     const tn__fourier_parameters *transform = &j->plan->transform;
-    if (j->is_last && (transform->inverse || transform->scale != 1))
-        j->plan->arithmetic->scale(rows, transform->scale, transform->inverse ? -transform->scale : transform->scale,
-                                   count_below(j->out.length, b->start, b->down, j->pass->points));
+    bool conjugates = transform->inverse && !j->out.is_paired;
+    if (j->is_last && (conjugates || transform->scale != 1))
+        j->plan->arithmetic->scale(rows, transform->scale, conjugates ? -transform->scale : transform->scale,
+                                   j->out.is_paired ? j->pass->points
+                                                    : count_below(j->out.length, b->start, b->down, b->rows));
     if (j->is_last)
         weigh(j, &j->after, b, rows, room);
     move(j, &j->out, b, rows, false);
+}
+
+static void load_folded(const job *j, block b, char *rows, char *room) {
+    const fourier *plan = j->plan;
+    int64_t points = b.rows++;
+    move(j, &j->in, &b, room, true);
+    if (plan->transform.inverse)
+        plan->arithmetic->scale(room, 1, -1, points);
+    for (int64_t end = 0; end <= points; end += points)
+        plan->arithmetic->scale(row_at(room, end), plan->transform.hermitian ? 1 : 2, 0, 1);
+    plan->arithmetic->fold(rows, room, table_at(plan, plan->folds), points, points);
+}
+
+static void store_folded(const job *j, block b, char *rows, char *room) {
+    int64_t points = b.rows++;
+    memcpy(row_at(rows, points), rows, (size_t)2 * ROW_BYTES);
+    j->plan->arithmetic->fold(room, rows, table_at(j->plan, j->plan->folds), points, b.rows);
+    store(j, &b, room, rows);
 }
 
 static void twiddle(const job *j, int64_t turn, char *rows, tn__root *factors) {
@@ -223,21 +248,36 @@ static void run_blocks(const void *context, int64_t first, int64_t end, char *wo
             at[axis] = rest % blocks_along(j->plan, p, axis) * (axis == p->across ? j->plan->lanes : 1);
         int64_t lanes = tn__min(j->plan->lanes, p->size[p->across] - at[p->across]);
         int64_t by_group = p->across == GROUP ? p->done : 0, by_turn = p->across == TURN;
-        block in = {at[OUTER],         at[INNER], lanes, at[GROUP] * p->done + at[TURN], p->size[GROUP] * p->done,
-                    by_group + by_turn};
-        block out = {at[OUTER], at[INNER],
-                     lanes,     at[GROUP] * p->done * p->points + at[TURN],
-                     p->done,   by_group * p->points + by_turn};
+        block in = {at[OUTER],
+                    at[INNER],
+                    lanes,
+                    at[GROUP] * p->done + at[TURN],
+                    p->size[GROUP] * p->done,
+                    by_group + by_turn,
+                    j->in.is_paired ? 2 * p->points : p->points};
+        block out = {at[OUTER],
+                     at[INNER],
+                     lanes,
+                     at[GROUP] * p->done * p->points + at[TURN],
+                     p->done,
+                     by_group * p->points + by_turn,
+                     j->out.is_paired ? 2 * p->points : p->points};
 
         char *rows[] = {workspace, row_at(workspace, p->points + STAGGER)};
-        load(j, &in, rows[0], rows[1]);
+        if (j->out.is_paired)
+            load_folded(j, in, rows[0], rows[1]);
+        else
+            load(j, &in, rows[0], rows[1]);
         if (p->done > 1)
             twiddle(j, at[TURN], rows[0], (tn__root *)rows[1]);
         int64_t done = 1;
         for (int s = 0; s < stages.count; done *= stages.of[s++])
             j->plan->arithmetic->stage(rows[~s & 1], rows[s & 1], table_at(j->plan, p->roots), p->points, done,
                                        stages.of[s]);
-        store(j, &out, rows[stages.count & 1], rows[~stages.count & 1]);
+        if (j->in.is_paired)
+            store_folded(j, out, rows[stages.count & 1], rows[~stages.count & 1]);
+        else
+            store(j, &out, rows[stages.count & 1], rows[~stages.count & 1]);
     }
 }
 
@@ -246,12 +286,12 @@ static char *operand_at(const fourier *plan, const tn__launch *launch, int slot,
 }
 
 static array planes(const fourier *plan, char *real, char *imaginary, int64_t length) {
-    return (array){{real, imaginary}, length, {length * plan->sizes.inner, plan->sizes.inner, 1}};
+    return (array){{real, imaginary}, length, {length * plan->sizes.inner, plan->sizes.inner, 1}, false};
 }
 
 static array weights_at(const fourier *plan, const tn__launch *launch, int slot, bool exist, int64_t length) {
     char *real = operand_at(plan, launch, slot, exist);
-    return (array){{real, exist ? real + (size_t)length * tn__types[plan->type].size : NULL}, length, {0, 1, 0}};
+    return (array){{real, exist ? real + (size_t)length * tn__types[plan->type].size : NULL}, length, {0, 1, 0}, false};
 }
 
 static size_t plane_bytes(const fourier *plan) {
@@ -295,6 +335,7 @@ static void run(const tn__host *host, const tn__host_routine *routine, const tn_
                               operand_at(plan, launch, TN__IMAGINARY_SIGNAL, sizes->is_complex), sizes->given),
              .spectrum = planes(plan, operand_at(plan, launch, TN__SPECTRUM, plan->stores[0]),
                                 operand_at(plan, launch, TN__IMAGINARY_SPECTRUM, plan->stores[1]), sizes->wanted)};
+    j.signal.is_paired = plan->pairing == TN__PAIRED_SIGNAL, j.spectrum.is_paired = plan->pairing == TN__PAIRED_RESULT;
     double cost = 20 * (double)(sizes->outer * plan->transform.length * sizes->inner);
     if (plan->line_scratch)
         tn__host_parallel(host, sizes->outer, cost, run_lines, &j);
@@ -316,6 +357,8 @@ static int widest_axis(const pass *p, int64_t lanes) {
 static size_t lay_out(fourier *plan) {
     int64_t length = plan->transform.length, done = 1;
     bool has_lines = 2 * tn__max(plan->sizes.outer, plan->sizes.inner) >= plan->lanes;
+    plan->pairing = has_lines && length / 2 <= MOST_IN_ONE_PASS ? plan->pairing : TN__UNPAIRED;
+    length /= plan->pairing ? 2 : 1;
     int64_t most = !has_lines                   ? tn__min(tn__max(length / 4, plan->lanes), MOST_POINTS)
                    : length <= MOST_IN_ONE_PASS ? length
                                                 : MOST_POINTS;
@@ -330,8 +373,9 @@ static size_t lay_out(fourier *plan) {
         p->roots = tn__host_claim(&bytes, 2 * points, tn__types[plan->type].size);
         p->lane_factors = tn__host_claim(&bytes, p->across == TURN ? 2 * points : 0, ROW_BYTES);
         plan->base.workspace_bytes =
-            tn__max_size(plan->base.workspace_bytes, (size_t)(2 * points + STAGGER) * 2 * ROW_BYTES);
+            tn__max_size(plan->base.workspace_bytes, (size_t)(2 * points + STAGGER + 1) * 2 * ROW_BYTES);
     }
+    plan->folds = tn__host_claim(&bytes, plan->pairing ? 2 * (length + 1) : 0, tn__types[plan->type].size);
     plan->fine_bits = (ilogb((double)length) + 1) / 2;
     plan->fine = tn__host_claim(&bytes, INT64_C(1) << plan->fine_bits, sizeof(tn__root));
     plan->coarse = tn__host_claim(&bytes, (length >> plan->fine_bits) + 1, sizeof(tn__root));
@@ -356,7 +400,7 @@ static void put_root(const fourier *plan, size_t table, int64_t index, int64_t t
 }
 
 static void fill_tables(const fourier *plan) {
-    int64_t length = plan->transform.length, lanes = plan->lanes;
+    int64_t length = plan->transform.length / (plan->pairing ? 2 : 1), lanes = plan->lanes;
     for (const pass *p = plan->passes; p < plan->passes + plan->pass_count; p++) {
         for (int64_t r = 0; r < p->points; r++) {
             put_root(plan, p->roots, 2 * r, 1, tn__root_of_unity(r, p->points));
@@ -365,6 +409,8 @@ static void fill_tables(const fourier *plan) {
                          tn__root_of_unity(lane * r, p->done * p->points));
         }
     }
+    for (int64_t k = 0, quarters = plan->pairing == TN__PAIRED_SIGNAL ? 1 : 3; plan->pairing && k <= length; k++)
+        put_root(plan, plan->folds, 2 * k, 1, tn__root_of_unity(2 * k + quarters * length, 4 * length));
     tn__root *coarse = table_at(plan, plan->coarse), *fine = table_at(plan, plan->fine);
     for (int64_t i = 0; i < INT64_C(1) << plan->fine_bits; i++)
         fine[i] = tn__root_of_unity(i, length);
@@ -379,6 +425,7 @@ tn_status tn__host_prepare_fourier(const tn__host *host, const tn__kernel *kerne
                     .sizes = tn__fourier_sizes_of(kernel),
                     .arithmetic = arithmetic_for(host, type),
                     .type = type,
+                    .pairing = tn__pairing_of(kernel),
                     .lanes = ROW_BYTES / (int64_t)tn__types[type].size,
                     .stores = {kernel->operands[TN__SPECTRUM].stored, kernel->operands[TN__IMAGINARY_SPECTRUM].stored}};
     for (size_t slot = 0; slot < TN__COUNT(head.offsets); slot++)

@@ -138,6 +138,18 @@ static TARGET void NAMED(scale)(void *rows, double real, double imaginary, int64
             own->x[part] *= (T)real, own->y[part] *= (T)imaginary;
 }
 
+static TARGET void NAMED(fold)(void *out, const void *in, const void *table, int64_t points, int64_t count) {
+    const T *turn = table;
+    const row *own = in, *mirrored = own + points;
+    for (row *to = out; count-- > 0; to++, own++, mirrored--, turn += 2) {
+        EACH(part, VECTORS) {
+            number a = {own->x[part], own->y[part]}, b = {mirrored->x[part], mirrored->y[part]};
+            number odd = NAMED(turned)((number){a.x - b.x, a.y + b.y}, turn[0], turn[1]);
+            to->x[part] = (a.x + b.x + odd.x) * (T)0.5, to->y[part] = (a.y - b.y + odd.y) * (T)0.5;
+        }
+    }
+}
+
 /* Swaps ever smaller blocks across the diagonal. Compilers turn each list of elements into one or two shuffles. */
 INLINE void NAMED(transpose)(vector *square){
 #define LOW(i) ((i)&step ? b[(i) & ~step] : a[i])
@@ -157,10 +169,10 @@ INLINE void NAMED(copy)(vector *cached, T *memory, bool loads) {
     memcpy(loads ? (void *)cached : memory, loads ? (void *)memory : cached, sizeof *cached);
 }
 
-/* `part` is one part of the first row, so the same part of the next is 2 VECTORS further on. */
-INLINE int64_t NAMED(move_as)(vector *part, const tn__host_plane *plane, int64_t height, bool loads) {
+INLINE int64_t NAMED(move_as)(const tn__host_plane *cache, const tn__host_plane *plane, int64_t height, bool loads) {
+    vector *part = (vector *)cache->start;
     T *memory = (T *)plane->start;
-    const int64_t down = plane->down, across = plane->across, pitch = (int64_t)2 * VECTORS;
+    const int64_t down = plane->down, across = plane->across, pitch = cache->down / LANES;
     if (across == 1) {
         for (int64_t r = 0; r < height; r++, memory += down, part += pitch) {
             if (r + AHEAD < height)
@@ -192,11 +204,13 @@ INLINE int64_t NAMED(move_as)(vector *part, const tn__host_plane *plane, int64_t
     return height;
 }
 
-static TARGET int64_t NAMED(move)(void *part, const tn__host_plane *memory, int64_t height, bool loads) {
-    return loads ? NAMED(move_as)(part, memory, height, true) : NAMED(move_as)(part, memory, height, false);
+static TARGET int64_t NAMED(move)(const tn__host_plane *cache, const tn__host_plane *memory, int64_t height,
+                                  bool loads) {
+    return loads ? NAMED(move_as)(cache, memory, height, true) : NAMED(move_as)(cache, memory, height, false);
 }
 
-static const arithmetic NAMED(arithmetic) = {NAMED(move), NAMED(stage), NAMED(multiply), NAMED(turn), NAMED(scale)};
+static const arithmetic NAMED(arithmetic) = {NAMED(move), NAMED(stage), NAMED(multiply),
+                                             NAMED(turn), NAMED(scale), NAMED(fold)};
 
 #undef row
 #undef number

@@ -97,18 +97,13 @@ static tn_status add_pass(const tn__emitter *outer, const tn__fourier_pass *p, i
     return status;
 }
 
-static bool lies_in_pairs(const tn__operand *operand) {
-    return operand->layout.shape.size[1] % 2 == 0 && operand->layout.offset % 2 == 0 && !operand->unaligned;
-}
-
-static tn__pairing pairing_of(const tn__kernel *kernel, const tn__fourier_sizes *sizes) {
-    int64_t length = kernel->parameters.fourier.length;
-    if (length % 2 || length < 4 || sizes->inner > 1 || sizes->weighs_before || sizes->weighs_after)
-        return TN__UNPAIRED;
-    if (!sizes->is_complex && !kernel->parameters.fourier.hermitian && sizes->wanted <= length / 2 + 1)
-        return lies_in_pairs(&kernel->operands[TN__SIGNAL]) ? TN__PAIRED_SIGNAL : TN__UNPAIRED;
-    bool ends_real = !kernel->operands[TN__IMAGINARY_SPECTRUM].stored && sizes->given <= length / 2 + 1;
-    return ends_real && lies_in_pairs(&kernel->operands[TN__SPECTRUM]) ? TN__PAIRED_RESULT : TN__UNPAIRED;
+/* A pair is read or written as one aligned vector. */
+static tn__pairing pairing_of(const tn__kernel *kernel) {
+    tn__pairing pairing = tn__pairing_of(kernel);
+    const tn__operand *real = &kernel->operands[pairing == TN__PAIRED_SIGNAL ? TN__SIGNAL : TN__SPECTRUM];
+    const int64_t *size = real->layout.shape.size;
+    return size[2] == 1 && size[1] % 2 == 0 && real->layout.offset % 2 == 0 && !real->unaligned ? pairing
+                                                                                                : TN__UNPAIRED;
 }
 
 /* A pass has at most the points that a group's registers and local memory hold. */
@@ -153,7 +148,7 @@ tn_status tn__cl_prepare_fourier(tn__cl *cl, const tn__kernel *kernel, tn__cl_ro
     tn__fourier_pass start = {
         tn__fourier_sizes_of(kernel), .done = 1,
         .out = {tn__operand_place(kernel, TN__SIGNAL), tn__operand_place(kernel, TN__IMAGINARY_SIGNAL)}};
-    start.pairing = pairing_of(kernel, &start.sizes);
+    start.pairing = pairing_of(kernel);
     start.sizes.given /= start.pairing == TN__PAIRED_SIGNAL ? 2 : 1;
     start.sizes.wanted /= start.pairing == TN__PAIRED_RESULT ? 2 : 1;
     return tn__prepare_variant(cl, kernel, fourier, &start, LARGEST_GROUP, routine);

@@ -1,11 +1,8 @@
-/* What the kernels of an FFT share: complex numbers, roots of unity, and the way from and to global memory.
- *
- * A real signal x of even length may be PAIRED, as the z[j] = x[2 j] + i x[2 j + 1] that it is in memory. The transform
- * then has half the length, and `fold` goes between z's spectrum and x's, in either direction. */
+/* What the kernels of an FFT share: complex numbers, roots of unity, and the way from and to global memory. See
+ * backend/fourier.h for pairs and folding. */
 
 typedef JOIN(T, 2) Complex;
 
-/* As in fourier.c. */
 typedef struct Pass {
     global const T *real, *imaginary, *before, *after;
     global T *real_result, *imaginary_result;

@@ -5,9 +5,6 @@
 #include "backend/fourier.h"
 #include "backend/opencl/array/lines.h"
 
-/* Which side of a transform is a real signal that is read or written in pairs; see fourier.cl. */
-typedef enum tn__pairing { TN__UNPAIRED, TN__PAIRED_SIGNAL, TN__PAIRED_RESULT } tn__pairing;
-
 typedef struct tn__fourier_pass {
     tn__fourier_sizes sizes; /* a paired side counts in pairs */
     tn__pairing pairing;
