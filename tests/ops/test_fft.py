@@ -25,7 +25,7 @@ OPTIONS = [
     "fft2(z), ifft2(z, (3, 17)), rfft2(x, axes=(2, 0)), irfft2(z, (4, 9), (1, 0), 'forward')",
     "fftn(z), ifftn(x, (6, -1), (0, 2)), rfftn(x, norm='ortho'), irfftn(z, (4, 5, 6), (0, 1, 2)), fftn(z, axes=())",
     "fftshift(z), ifftshift(z, 1), fftshift(x, (0, -1)), fftfreq(7, 0.1, dtype=x.dtype), rfftfreq(8, dtype=x.dtype)",
-    "rfft(x[..., 1:]), rfft(x[..., 1:], 30), rfft(x[..., 3:], 8, norm='ortho'), irfft(z, 40), irfft(x, 12, norm='forward')",
+    "rfft(x[..., 1:]), rfft(x[..., 1:], 30), rfft(x[..., 3:], 8, -1, 'ortho'), irfft(z, 40), irfft(x, 12)",
     "fft(z[:0]), rfft(x[:, :0]), fft(z[..., :0], 4)",
 ]
 FRAMED = [
