@@ -219,6 +219,13 @@ static bool narrows_reduction(const tn__draft *draft, const tn__value *value) {
            !tn__is_kept(input) && !widens(value, input);
 }
 
+/* The same for a product and at most a bias. Else a reader in another kernel would have the wide sums stored. */
+static bool narrows_product(const tn__draft *draft, const tn__value *value) {
+    const tn__weight *weight = &value->weight;
+    return value->primitive == TN__NODE_CAST && !widens(value, &draft->values[value->inputs[0]]) &&
+           weight->reads_product && weight->loads <= 2 && weight->operations <= 3;
+}
+
 static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
     const tn__weight *weight = &value->weight;
     int64_t count = value->node->count;
@@ -229,7 +236,7 @@ static bool is_worth_storing(const tn__draft *draft, const tn__value *value) {
     if (value->widest_reader > count && value->widest_reader > TN__SMALL_KERNEL &&
         (weight->costly || weight->loads > 2))
         return true;
-    if (count > TN__SMALL_KERNEL && narrows_reduction(draft, value))
+    if (count > TN__SMALL_KERNEL && (narrows_reduction(draft, value) || narrows_product(draft, value)))
         return true;
     /* A large value is bound by memory, so reading a little more than its own bytes again beats writing them. */
     bool is_light = count > TN__SMALL_KERNEL && weight->operations <= LIGHT_OPERATIONS &&

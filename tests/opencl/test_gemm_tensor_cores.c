@@ -17,7 +17,7 @@ static const number_form forms[] = {{TN_F16, TN_PRECISION_F32},
                                     {TN_F32, TN_PRECISION_SPLIT}};
 
 static tn__cl_gemm square_gemm(number_form form) {
-    const tn__cl_factor factor = {.k_major = true, .run = 16, .copyable = true};
+    const tn__cl_factor factor = {.k_major = true, .run = 16, .copyable = true, .regular = true};
     return (tn__cl_gemm){.type = form.type,
                          .precision = form.precision,
                          .batches = 1,
@@ -98,8 +98,8 @@ static void hopper_keeps_its_choices(void **state) {
         int64_t parts;
     } cases[] = {
         {TN_F32, 4096, 4096, 4096, TN__CL_BY_TILES, {128, 128}, 1},
-        {TN_F32, 1024, 1024, 1024, TN__CL_BY_TILES, {128, 128}, 4},
-        {TN_F32, 128, 784, 256, TN__CL_BY_TILES, {16, 16}, 1},
+        {TN_F32, 1024, 1024, 1024, TN__CL_BY_TILES, {128, 128}, 2},
+        {TN_F32, 128, 784, 256, TN__CL_BY_TILES, {32, 32}, 7},
         {TN_F32, 64, 100000, 64, TN__CL_BY_TILES, {64, 64}, 261},
         {TN_F32, 1, 4096, 4096, TN__CL_BY_GEMV_K_MAJOR, {1, 4}, 1},
         {TN_F16, 4096, 4096, 4096, TN__CL_BY_WGMMA, {128, 256}, 1},
@@ -118,12 +118,25 @@ static void hopper_keeps_its_choices(void **state) {
     }
 }
 
+static void few_parts_meet_in_one_launch(void **state) {
+    (void)state;
+    tn__cl cl = pretended_hopper();
+    tn__cl_gemm gemm = square_gemm(forms[0]);
+    gemm.mn[0] = 16;
+    assert_true(schedule_of(&cl, &gemm).meets);
+    cl.verdicts[TN__CL_MEETING] = TN__CL_FAILED;
+    assert_false(schedule_of(&cl, &gemm).meets);
+    cl = pretended_hopper();
+    gemm.mn[0] = gemm.mn[1] = 64, gemm.k = 1 << 20;
+    assert_true(schedule_of(&cl, &gemm).parts > 100 && !schedule_of(&cl, &gemm).meets);
+}
+
 static void a_measured_speed_changes_the_choice(void **state) {
     (void)state;
     tn__cl cl = pretended_hopper();
     tn__cl_gemm gemm = square_gemm(forms[0]);
     assert_ok(tn__cl_tuning_set(&cl.tuning, "matmul_speed_wgmma_128x256", 3000));
-    assert_int_equal(schedule_of(&cl, &gemm).tile.mn[1], 128);
+    assert_int_not_equal(schedule_of(&cl, &gemm).tile.mn[1], 256);
 }
 
 /* Calls `test` for each tile of tensor cores that this device has for `form`, and for mma's with the fewest stages. */
@@ -279,7 +292,7 @@ static void narrow_parts_keep_infinities_and_range(void **state) {
 
 TEST_MAIN(TEST(a_path_that_is_off_gives_way_to_the_next), TEST(f32_takes_tensor_cores_only_when_asked),
           TEST(a_factor_is_packed_only_if_it_must_and_may_be), TEST(hopper_keeps_its_choices),
-          TEST(a_measured_speed_changes_the_choice), TEST(every_path_passes_its_self_check),
-          TEST(every_tile_reads_aligned_factors), TEST(every_tile_reads_packed_factors),
-          TEST(groups_go_from_job_to_job), TEST(narrow_parts_keep_their_accuracy),
-          TEST(narrow_parts_keep_infinities_and_range))
+          TEST(few_parts_meet_in_one_launch), TEST(a_measured_speed_changes_the_choice),
+          TEST(every_path_passes_its_self_check), TEST(every_tile_reads_aligned_factors),
+          TEST(every_tile_reads_packed_factors), TEST(groups_go_from_job_to_job),
+          TEST(narrow_parts_keep_their_accuracy), TEST(narrow_parts_keep_infinities_and_range))

@@ -53,6 +53,7 @@ static void collect_sources(int capability, const char *name) {
         "argmax(x)",
         "softmax(x)",
         "relu(x @ x)",
+        "gelu(x[:16] @ x)",
         "linear(x[:1], x) + linear(x[:1], quantize(x, 'Q4_0'))",
         "linear(x[:512], float16(quantize(x, 'Q4_0')))",
         "rms_norm(linear(x[:1], x), (2048,))",

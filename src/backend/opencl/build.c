@@ -112,7 +112,12 @@ static tn_status retarget(char *ptx, tn__text *out) {
     end += strlen(directive);
     tn__text_add(out, ptx, (size_t)(end - ptx));
     tn__text_put(out, *end == 'a' ? "" : "a");
-    tn__text_put(out, end);
+    const char *lifted = strstr(end, "//^"), *bounds = lifted ? strstr(end, ".reqntid") : NULL;
+    if (bounds) {
+        tn__text_add(out, end, (size_t)(bounds - end));
+        tn__text_format(out, "%.*s\n", (int)strcspn(lifted + 3, "\n"), lifted + 3);
+    }
+    tn__text_put(out, bounds ? bounds : end);
     tn__text_add(out, "", 1); /* the driver's own binaries count their NUL */
     return tn__text_check(out);
 }

@@ -11,7 +11,7 @@ const char *tn__cl_own_options(const tn__cl *cl);
 typedef enum tn__cl_target {
     TN__CL_PLAIN,
     /* NVIDIA compiles for sm_90, which lacks wgmma. This takes the PTX, blanks every "//@", so that what follows is no
-     * longer a comment, and loads it for sm_90a. */
+     * longer a comment, and loads it for sm_90a. The rest of a line with "//^" becomes a directive of the kernel. */
     TN__CL_SM_90A
 } tn__cl_target;
 

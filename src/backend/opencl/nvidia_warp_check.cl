@@ -2,7 +2,8 @@
 
 typedef struct outcome {
     uint counter, total;
-    float f16, bf16; /* rounded in place */
+    float f16, bf16;     /* rounded in place */
+    float erfc, sigmoid; /* replaced by that function of them */
 } outcome;
 
 /* Sums 1..n in one launch: each group is a warp that shuffles its values together, and the last to finish adds up the
@@ -26,4 +27,6 @@ kernel void warp_check(volatile global uint *partials, uint partials_offset, glo
         out->total += partials[group];
     out->f16 = from_f16(to_f16(out->f16));
     out->bf16 = from_bf16(to_bf16(out->bf16));
+    out->erfc = own_erfc(out->erfc);
+    out->sigmoid = own_sigmoid(out->sigmoid);
 }

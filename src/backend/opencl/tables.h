@@ -36,33 +36,36 @@
  * the device's limits, and gemm/cost.c says what they mean. Each tile's speed is one too. */
 #define TN__CL_COST_CONSTANTS(X) X(matmul_launch_cycles) X(matmul_load_cycles) X(matmul_bytes_per_cycle)
 
-/* X(speed's name, default speed, method, M, N, K, share of M, share of N, slices, resident), as in tn__cl_tile. The
- * first takes its sizes from the parameters above. The default speeds are an H200's: as shares of a device's own peak
- * they rank the tiles until they are measured. */
+/* X(speed's name, default speed, method, M, N, K, share of M, share of N, slices, resident, teams), as in
+ * tn__cl_tile. The first takes its sizes from the parameters above. The default speeds are an H200's: as shares of a
+ * device's own peak they rank the tiles until they are measured. */
 /* clang-format off */
-#define TN__CL_TILES(X)                                                                   \
-    X(matmul_speed_tuned_tile,    8800, TILES,           0,   0,    0,  0,   0,   1,  2)  \
-    X(matmul_speed_128x64x8,      8700, TILES,         128,  64,    8,  8,   8,   1,  4)  \
-    X(matmul_speed_64x128x8,      8700, TILES,          64, 128,    8,  8,   8,   1,  4)  \
-    X(matmul_speed_64x64x16,      8700, TILES,          64,  64,   16,  8,   8,   2,  2)  \
-    X(matmul_speed_64x64x32,      6600, TILES,          64,  64,   32,  8,   4,   1,  4)  \
-    X(matmul_speed_32x32x64,      4700, TILES,          32,  32,   64,  4,   4,   4,  3)  \
-    X(matmul_speed_16x16x128,     3200, TILES,          16,  16,  128,  4,   4,  16,  3)  \
-    X(matmul_speed_32x32x16,      4500, TILES,          32,  32,   16,  4,   4,   1,  8)  \
-    X(matmul_speed_8x16x8,         400, TILES,           8,  16,    8,  4,   4,   1, 16)  \
-    X(matmul_speed_4x4x4,          100, TILES,           4,   4,    4,  4,   4,   1, 16)  \
-    X(matmul_speed_gemv_4x1024,   1000, GEMV_K_MAJOR,    1,   4, 1024,  1,   4, 128,  8)  \
-    X(matmul_speed_gemv_64x64,    1000, GEMV_K_MAJOR,    1,  64,   64,  1,   4,   8,  8)  \
-    X(matmul_speed_gemv_32x1024,  1000, GEMV_MN_MAJOR,   1,  32, 1024,  1,   4,  64,  2)  \
-    X(matmul_speed_gemv_32x256,   1000, GEMV_MN_MAJOR,   1,  32,  256,  1,   4,  32,  4)  \
-    X(matmul_speed_gemv_256x32,   1000, GEMV_MN_MAJOR,   1, 256,   32,  1,   4,   4,  4)  \
-    X(matmul_speed_mma_128x64,    6700, MMA,           128,  64,    0, 64,  32,   4,  2)  \
-    X(matmul_speed_mma_64x64,     5600, MMA,            64,  64,    0, 32,  32,   3,  4)  \
-    X(matmul_speed_wgmma_128x256, 7200, WGMMA,         128, 256,    0, 16, 256,   4,  1)  \
-    X(matmul_speed_wgmma_128x128, 6700, WGMMA,         128, 128,    0, 16, 128,   6,  1)  \
-    X(matmul_speed_wgmma_128x64,  4500, WGMMA,         128,  64,    0, 16,  64,   3,  2)  \
-    X(matmul_speed_wgmma_64x128,  4400, WGMMA,          64, 128,    0, 16, 128,   4,  2)  \
-    X(matmul_speed_wgmma_64x64,   3800, WGMMA,          64,  64,    0, 16,  64,   5,  2)
+#define TN__CL_TILES(X)                                                                      \
+    X(matmul_speed_tuned_tile,    8800, TILES,           0,   0,    0,  0,   0,   1,  2, 1)  \
+    X(matmul_speed_128x64x8,      8700, TILES,         128,  64,    8,  8,   8,   1,  4, 1)  \
+    X(matmul_speed_64x128x8,      8700, TILES,          64, 128,    8,  8,   8,   1,  4, 1)  \
+    X(matmul_speed_64x64x16,      8700, TILES,          64,  64,   16,  8,   8,   2,  2, 1)  \
+    X(matmul_speed_64x64x32,      6600, TILES,          64,  64,   32,  8,   4,   1,  4, 1)  \
+    X(matmul_speed_32x32x64,      4700, TILES,          32,  32,   64,  4,   4,   4,  3, 1)  \
+    X(matmul_speed_16x16x128,     3200, TILES,          16,  16,  128,  4,   4,  16,  3, 1)  \
+    X(matmul_speed_32x32x16,      4500, TILES,          32,  32,   16,  4,   4,   1,  8, 1)  \
+    X(matmul_speed_8x16x8,         400, TILES,           8,  16,    8,  4,   4,   1, 16, 1)  \
+    X(matmul_speed_4x4x4,          100, TILES,           4,   4,    4,  4,   4,   1, 16, 1)  \
+    X(matmul_speed_gemv_4x1024,   1000, GEMV_K_MAJOR,    1,   4, 1024,  1,   4, 128,  8, 1)  \
+    X(matmul_speed_gemv_64x64,    1000, GEMV_K_MAJOR,    1,  64,   64,  1,   4,   8,  8, 1)  \
+    X(matmul_speed_gemv_32x1024,  1000, GEMV_MN_MAJOR,   1,  32, 1024,  1,   4,  64,  2, 1)  \
+    X(matmul_speed_gemv_32x256,   1000, GEMV_MN_MAJOR,   1,  32,  256,  1,   4,  32,  4, 1)  \
+    X(matmul_speed_gemv_256x32,   1000, GEMV_MN_MAJOR,   1, 256,   32,  1,   4,   4,  4, 1)  \
+    X(matmul_speed_mma_128x64,    6700, MMA,           128,  64,    0, 64,  32,   4,  2, 1)  \
+    X(matmul_speed_mma_64x64,     5600, MMA,            64,  64,    0, 32,  32,   3,  4, 1)  \
+    X(matmul_speed_wgmma_128x256, 7700, WGMMA,         128, 256,    0, 16, 256,   4,  1, 1)  \
+    X(matmul_speed_wgmma_192x192, 7800, WGMMA,         192, 192,    0, 16, 192,   4,  1, 1)  \
+    X(matmul_speed_wgmma_128x192, 7500, WGMMA,         128, 192,    0, 16, 192,   5,  1, 1)  \
+    X(matmul_speed_wgmma_128x128, 7100, WGMMA,         128, 128,    0, 16, 128,   5,  1, 2)  \
+    X(matmul_speed_teams_128x64,  4800, WGMMA,         128,  64,    0, 16,  64,   7,  1, 2)  \
+    X(matmul_speed_wgmma_128x64,  4500, WGMMA,         128,  64,    0, 16,  64,   3,  2, 1)  \
+    X(matmul_speed_wgmma_64x128,  4700, WGMMA,          64, 128,    0, 16, 128,   4,  2, 1)  \
+    X(matmul_speed_wgmma_64x64,   3800, WGMMA,          64,  64,    0, 16,  64,   6,  2, 1)
 /* clang-format on */
 
 /* X(vendor, lowest capability, name, value): what replaces a default on such a device. Later rows win. */
@@ -87,6 +90,7 @@
     X(TN__CL_WGMMA_TF32, "wgmma-tf32", 90, 90, tn__cl_check_wgmma_tf32)                                                \
     X(TN__CL_LARGE_LOCAL, "large-local", 90, 90, tn__cl_check_large_local)                                             \
     X(TN__CL_ATTENTION_MMA, "attention-mma", 80, 999, tn__cl_check_attention_mma)                                      \
-    X(TN__CL_ATTENTION_WGMMA, "attention-wgmma", 90, 90, tn__cl_check_attention_wgmma)
+    X(TN__CL_ATTENTION_WGMMA, "attention-wgmma", 90, 90, tn__cl_check_attention_wgmma)                                 \
+    X(TN__CL_MEETING, "split-k-in-one-launch", 70, 999, tn__cl_check_meeting)
 
 #endif

@@ -3,6 +3,7 @@
 #include "backend/opencl/memory.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include <math.h>
 #include <stdio.h>
 
 #define X(enumerator, name, lowest, highest, check) [enumerator] = {name, lowest, highest, check},
@@ -123,17 +124,19 @@ static tn_status prepare_warp_check(tn__cl *cl, const tn__kernel *kernel, tn__cl
     return add_check(cl, &source, "warp_check", WARP_GROUPS, 2, routine);
 }
 
-/* Both floats lie halfway between two values of their type, and must go to the even one. */
+static bool is_near(double value, double right) { return fabs(value / right - 1) < 2e-6; }
+
+/* The first two floats lie halfway between two values of their type, and must go to the even one. */
 tn_status tn__cl_check_warp(tn__cl *cl) {
     cl_uint partials[WARP_GROUPS] = {0}, items = WARP * WARP_GROUPS;
     struct {
         cl_uint counter, total;
-        float f16, bf16;
-    } out = {.f16 = 1 + 13.5F / 1024, .bf16 = 1 + 2.5F / 128};
+        float f16, bf16, erfc, sigmoid;
+    } out = {.f16 = 1 + 13.5F / 1024, .bf16 = 1 + 2.5F / 128, .erfc = 7.25F, .sigmoid = -3};
     const tn__cl_array arrays[] = {{partials, sizeof partials}, {&out, sizeof out}};
     TN__TRY(tn__cl_run_once(cl, prepare_warp_check, NULL, TN__COUNT(arrays), arrays));
     if (out.counter != 0 || out.total != items * (items + 1) / 2 || out.f16 != 1 + 14.0F / 1024 ||
-        out.bf16 != 1 + 2.0F / 128)
+        out.bf16 != 1 + 2.0F / 128 || !is_near(out.erfc, erfc(7.25)) || !is_near(out.sigmoid, 1 / (1 + exp(3))))
         return tn__raise(TN_ERR_UNSUPPORTED, "inline PTX gave a wrong result");
     return TN_OK;
 }

@@ -5,11 +5,6 @@
  * SKIPS is for strides that phases do not take up: a tap then counts only if it lands on a multiple of the stride. */
 
 typedef struct {
-    ulong value, wide_magic;
-    uint magic, shift;
-} divisor;
-
-typedef struct {
     divisor pixels[2];   /* of the image that the patches belong to, or of one phase of it */
     divisor tap_columns; /* in one phase */
     divisor inner;       /* the source's channels in one group */
@@ -25,13 +20,6 @@ typedef struct {
 
 #define SIZE(member) ((index_t)g->member)
 #define PATCH_OPERAND MAKES_WEIGHT
-
-/* Divides `*number`, and returns the remainder. */
-INLINE index_t take_digit(index_t *number, const divisor *base) {
-    const index_t whole = *number;
-    *number = divide(whole, sizeof(index_t) == 8 ? base->wide_magic : base->magic, base->shift);
-    return whole - *number * (index_t)base->value;
-}
 
 typedef struct {
     index_t group, phase[2];

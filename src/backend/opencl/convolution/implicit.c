@@ -16,22 +16,11 @@
 extern const char tn__source_convolution_implicit[];
 
 /* As in convolution_implicit.cl. */
-typedef struct divisor {
-    uint64_t value, wide_magic;
-    uint32_t magic, shift;
-} divisor;
-
 typedef struct geometry {
-    divisor pixels[2], tap_columns, inner, stride[2], phases[2];
+    tn__cl_divisor pixels[2], tap_columns, inner, stride[2], phases[2];
     int64_t source[2], image[2], taps[2], padding[2], dilation[2];
     int64_t source_channels, group_channels, group_filters, filters;
 } geometry;
-
-static divisor divisor_of(int64_t value) {
-    int shift;
-    uint64_t wide_magic = tn__divisor_magic(value, 64, &shift), magic = tn__divisor_magic(value, 32, &shift);
-    return (divisor){(uint64_t)value, wide_magic, (uint32_t)magic, (uint32_t)shift};
-}
 
 /* Phases must be equally large, because batches are. */
 static int64_t phases_along(const tn__cl_convolution *c, int d) {
@@ -64,17 +53,17 @@ tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn
     bool backward = with->result == TN__CONVOLUTION_INPUT, pointwise = is_pointwise(c), skips = false;
     int64_t channels = c->channels / with->groups, filters = c->filters / with->groups;
     int64_t pixels = c->batch, taps = 1, phases = 1;
-    geometry g = {.inner = divisor_of(backward ? filters : channels),
+    geometry g = {.inner = tn__cl_divisor_of(backward ? filters : channels),
                   .source_channels = backward ? c->filters : c->channels,
                   .group_channels = channels,
                   .group_filters = filters,
                   .filters = c->filters};
     for (int d = 0; d < 2; d++) {
         int64_t own_phases = phases_along(c, d), own_taps = (c->with.taps[d] + own_phases - 1) / own_phases;
-        g.pixels[d] = divisor_of(backward ? c->image[d] / own_phases : c->result[d]);
-        g.tap_columns = divisor_of(own_taps);
-        g.stride[d] = divisor_of(with->stride[d] / own_phases);
-        g.phases[d] = divisor_of(own_phases);
+        g.pixels[d] = tn__cl_divisor_of(backward ? c->image[d] / own_phases : c->result[d]);
+        g.tap_columns = tn__cl_divisor_of(own_taps);
+        g.stride[d] = tn__cl_divisor_of(with->stride[d] / own_phases);
+        g.phases[d] = tn__cl_divisor_of(own_phases);
         g.source[d] = backward ? c->result[d] : c->image[d];
         g.image[d] = c->image[d];
         g.taps[d] = c->with.taps[d];

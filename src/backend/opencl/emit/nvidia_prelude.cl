@@ -6,6 +6,8 @@ INLINE float from_f16(ushort bits) {
     return value;
 }
 
+INLINE void prefetch_line(global const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 /* The value of the work-item whose place in the warp is this one's ^ mask. All 32 must call it together. */
 INLINE uint shuffle_uint(uint value, uint mask) {
     asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(value) : "r"(mask));
@@ -63,3 +65,28 @@ INLINE uint to_bf16_pair(float low, float high) {
 INLINE ushort to_f16(float value) { return to_f16_pair(value, 0); }
 INLINE ushort to_bf16(float value) { return to_bf16_pair(value, 0); }
 #endif
+
+/* Two scalar functions in f32, to a few units in the last place. The driver's own have branches, which keep a kernel
+ * from working on several elements at once. */
+INLINE float own_sigmoid(float x) {
+    float y;
+    asm("rcp.approx.f32 %0, %1;" : "=f"(y) : "f"(1 + exp(-x)));
+    return y;
+}
+
+/* exp(-x^2) t P(t) for x >= 0, where t = 1 / (1 + x / 2). What the exponent loses to rounding is put back. */
+INLINE float own_erfc(float x) {
+    const float size = fabs(x) > 10.125f ? 10.125f : fabs(x), square = size * size, exponent = square * -M_LOG2E_F;
+    const float rest = fma(square, -1.92596303e-8f, fma(square, -M_LOG2E_F, -exponent));
+    const float terms[] = {0.284712493f, -0.487484396f, 0.278392226f, -0.0268492531f,
+                           0.20278129f,  0.24307996f,   0.282378584f, 0.282086223f};
+    float t, power, sum = -0.059097182f;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(t) : "f"(fma(size, 0.5f, 1.0f)));
+    asm("ex2.approx.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+    EACH(i, 8) {
+        sum = fma(sum, t, terms[i]);
+    }
+    sum *= t;
+    const float tail = fma(sum, fma(rest, M_LN2_F, fma(-size, size, square)), sum) * power;
+    return x < 0 ? 2 - tail : tail;
+}

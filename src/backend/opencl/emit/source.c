@@ -33,6 +33,20 @@ static void take_operands(tn__writer *writer, const char *body, size_t bytes) {
         writer->kernel.operands[slot].type = writer->operands[slot].type;
 }
 
+/* Asks the cache for what a point will load. Only an operand that differs from row to row is worth it. */
+static void write_prefetch(tn__writer *writer) {
+    const tn__kernel *kernel = &writer->kernel;
+    unsigned row_axes = (1U << kernel->first_axis[TN__COLUMNS]) - 1;
+    tn__write(writer, "INLINE void prefetch_point(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n");
+    for (int k = 0; k < kernel->instruction_count; k++) {
+        int slot = kernel->program[k].slot;
+        if (kernel->program[k].opcode == TN__OP_LOAD && tn__is_per_element(kernel, &kernel->program[k]) &&
+            row_axes & ~writer->operands[slot].zero)
+            tn__write(writer, "    prefetch_line(&memory%d[at%d(PROGRAM, outer, row, column)]);\n", slot, slot);
+    }
+    tn__write(writer, "}\n");
+}
+
 static void write_epilogue(tn__writer *writer, const tn__access_note *access) {
     int width = access->width;
     tn__phrase type = width == 1 ? tn__phrase_of("product_t") : tn__phrase_of("product_t%d", width);
@@ -106,6 +120,8 @@ static void follow_note(tn__writer *writer, tn__note note, const char *body) {
     case TN__NOTE_EPILOGUE:
         memcpy(&access, body, sizeof access);
         write_epilogue(writer, &access);
+        if (writer->form.warp >= 90 && !writer->has_prefetch)
+            write_prefetch(writer), writer->has_prefetch = true;
         break;
     case TN__NOTE_REDUCTIONS:
         writer->rising = (unsigned)note.value;

@@ -45,6 +45,9 @@ static void write_function(tn__writer *writer, const tn__function_row *function,
     const char *body = tn__is_float(type)    ? function->float_body
                        : tn__is_signed(type) ? function->signed_body
                                              : function->unsigned_body;
+    tn__phrase own = tn__phrase_of("return own_%s(a);", function->name);
+    bool has_own = function == &tn__functions[TN__FN_ERFC] || function == &tn__functions[TN__FN_SIGMOID];
+    body = has_own && writer->form.warp && type == TN_F32 ? own.text : body; /* see nvidia_prelude.cl */
     tn__write(writer,
               "#define K(literal) literal%s\n"
               "INLINE %s apply_%s_%s(%s a, %s b) {\n"

@@ -17,6 +17,7 @@ typedef struct tn__writer {
     unsigned placed;     /* the operands whose pointer and offset are parameters */
     unsigned split_axes; /* the axes whose divisors are parameters */
     tn__cl_target target;
+    bool has_prefetch;
     tn__text definitions; /* come before the prelude */
     tn__text parameters, arguments, code;
     tn__text pointers, members[2], unpacking; /* of the kernel itself. Members of 8 bytes come first */

@@ -57,9 +57,8 @@ static int64_t most_elements(const tn_device_info *info) {
 static tn__cl_probe filling_probe(const tn__cl *cl, tn__cl_tile tile) {
     int64_t jobs = 2 * (int64_t)cl->base.info.compute_units * tile.resident;
     int64_t down = tile.mn[0] == 1 ? 1 : (int64_t)sqrt((double)jobs);
-    tn__cl_probe probe = {
-        tile, tn__cl_uses_tensor_cores(&tile) ? TN_F16 : TN_F32, down * tile.mn[0], jobs / down * tile.mn[1], LONGEST_K,
-        false};
+    tn__cl_probe probe = {tile, tn__cl_uses_tensor_cores(&tile) ? TN_F16 : TN_F32, down * tile.mn[0],
+                          jobs / down * tile.mn[1], .k = LONGEST_K};
     while (probe.k > tn__max(tile.k, 64) && probe.k * tn__max(probe.m, probe.n) > most_elements(&cl->base.info))
         probe.k /= 2;
     return probe;
@@ -77,7 +76,7 @@ static tn_status measure_speed(tn__cl *cl, tn__cl_tile tile, double *speed) {
 
 /* One job alone has nothing to hide its loads behind. Its launch is taken off by timing a single step too. */
 static tn_status measure_load(tn__cl *cl, tn__cl_tile tile, double *latency) {
-    tn__cl_probe probe = {tile, TN_F32, tile.mn[0], tile.mn[1], tile.k, false};
+    tn__cl_probe probe = {tile, TN_F32, tile.mn[0], tile.mn[1], .k = tile.k};
     prediction p;
     double one_step, cycles;
     TN__TRY(time_in_cycles(cl, &probe, &one_step));
@@ -90,8 +89,8 @@ static tn_status measure_load(tn__cl *cl, tn__cl_tile tile, double *latency) {
 
 /* A GEMV does little but read its matrix. */
 static tn_status measure_bandwidth(tn__cl *cl, tn__cl_tile tile, double *bytes_per_cycle) {
-    tn__cl_probe probe = {tile,      TN_F32, 1, tn__max(4, most_elements(&cl->base.info) / LONGEST_K / 4 * 4),
-                          LONGEST_K, false};
+    tn__cl_probe probe = {tile, TN_F32, 1, tn__max(4, most_elements(&cl->base.info) / LONGEST_K / 4 * 4),
+                          .k = LONGEST_K};
     double cycles;
     TN__TRY(time_in_cycles(cl, &probe, &cycles));
     *bytes_per_cycle = (double)(probe.n * probe.k) * sizeof(float) / (cycles * cl->base.info.compute_units);
@@ -108,7 +107,7 @@ static tn__cl_tile tile_of(const tn__cl *cl, const int *speed) {
 tn_status tn__cl_measure_cost(tn__cl *cl, const int *member, double *value) {
     const tn__cl_tuning *tuning = &cl->tuning;
     if (member == &tuning->matmul_launch_cycles)
-        return time_in_cycles(cl, &(tn__cl_probe){tile_of(cl, &tuning->matmul_speed_4x4x4), TN_F32, 4, 4, 4, false},
+        return time_in_cycles(cl, &(tn__cl_probe){tile_of(cl, &tuning->matmul_speed_4x4x4), TN_F32, 4, 4, .k = 4},
                               value);
     if (member == &tuning->matmul_load_cycles)
         return measure_load(cl, tile_of(cl, &tuning->matmul_speed_32x32x16), value);

@@ -41,6 +41,46 @@ static double slowdown_of(const tn__cl_gemm *gemm, const tn__cl_schedule *schedu
     return schedule->tile.method == TN__CL_BY_TILES ? 1 + 0.06 * singles : 1;
 }
 
+/* The copiers of wgmma work out each address of a factor that the copy engine cannot read. */
+static double copying_cycles(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    double cycles = 0;
+    for (int operand = 0; operand < 2 && tile->method == TN__CL_BY_WGMMA && !gemm->format; operand++)
+        if (!schedule->bulk[operand])
+            cycles += tile->mn[operand] * (gemm->factors[operand].copyable ? 3 : 8);
+    return cycles / tile->resident;
+}
+
+/* Of the results of `jobs`. With wgmma few warps deliver them, but while one team or group does, the others multiply.
+ */
+static double delivering_cycles(const tn__cl *cl, const tn__cl_tile *tile, double jobs) {
+    double area = tile->mn[0] * tile->mn[1], sharers = tile->teams * tile->resident;
+    if (tile->method != TN__CL_BY_WGMMA)
+        return jobs * area / (lanes_of(&cl->base.info) * 3 / 32);
+    return (1 + (jobs - 1) / (sharers * sharers)) * area / 6;
+}
+
+/* Of writing scratch memory and reading it again. */
+static double passing_cycles(const tn__cl *cl, double bytes) {
+    return 2 * bytes / ((double)cl->base.info.compute_units * cl->tuning.matmul_bytes_per_cycle);
+}
+
+static double further_launch_cycles(const tn__cl *cl, int64_t scratch_bytes) {
+    return scratch_bytes ? cl->tuning.matmul_launch_cycles + passing_cycles(cl, (double)scratch_bytes) : 0;
+}
+
+/* Each round of jobs writes its sums and counts itself in, and then one compute unit reads all the parts of a tile.
+ * With wgmma, the warps that have no rows stay away. The further arguments add to the launch. */
+static double meeting_cycles(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule,
+                             double rounds) {
+    enum { BYTES_PER_CYCLE = 64 };
+    const tn__cl_tile *tile = &schedule->tile;
+    double share = tile->method == TN__CL_BY_WGMMA ? fmin(1, (double)tn__round_up(gemm->mn[0], 16) / tile->mn[0]) : 1;
+    double read = share * (double)schedule->parts * tile->mn[0] * tile->mn[1] * sizeof(float);
+    return cl->tuning.matmul_launch_cycles / 8.0 + 3 * rounds * cl->tuning.matmul_load_cycles + read / BYTES_PER_CYCLE +
+           passing_cycles(cl, share * (double)tn__cl_partial_bytes(gemm, schedule));
+}
+
 /* A compute unit runs its jobs in rounds of `resident`. Tensor cores have copies in flight for several steps, so they
  * wait only if those cannot keep up, while the portable kernels lose some time at every step. */
 double tn__cl_cycles_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
@@ -51,17 +91,14 @@ double tn__cl_cycles_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_
     double jobs = ceil(tiles * (double)schedule->parts / units), rounds = ceil(jobs / tile->resident);
     double steps = (double)schedule->part_k / tile->k;
     double step = area * tile->k * slowdown_of(gemm, schedule) / (peak_of(cl, gemm, schedule) * tile->speed / 10000);
-    double sums_per_cycle = lanes_of(&cl->base.info) * 3 / 32; /* that leave a compute unit */
-    double working = jobs * (steps * step + area / sums_per_cycle),
+    double working = jobs * steps * fmax(step, copying_cycles(gemm, schedule)) + delivering_cycles(cl, tile, jobs),
            waiting = rounds * steps * costs->matmul_load_cycles;
     double starts = tile->method == TN__CL_BY_WGMMA ? 1 : rounds;
     double cycles = starts * costs->matmul_load_cycles +
                     (tn__cl_uses_tensor_cores(tile) ? fmax(working, waiting / (tile->slices - 1)) : working + waiting);
 
-    int64_t scratch[] = {tn__cl_packed_bytes(gemm, schedule, 0), tn__cl_packed_bytes(gemm, schedule, 1),
-                         tn__cl_partial_bytes(gemm, schedule)};
-    for (size_t i = 0; i < sizeof scratch / sizeof *scratch; i++)
-        if (scratch[i])
-            cycles += costs->matmul_launch_cycles + 2 * (double)scratch[i] / (units * costs->matmul_bytes_per_cycle);
-    return cycles;
+    for (int operand = 0; operand < 2; operand++)
+        cycles += further_launch_cycles(cl, tn__cl_packed_bytes(gemm, schedule, operand));
+    return cycles + (schedule->meets ? meeting_cycles(cl, gemm, schedule, rounds)
+                                     : further_launch_cycles(cl, tn__cl_partial_bytes(gemm, schedule)));
 }

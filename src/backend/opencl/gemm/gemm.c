@@ -1,15 +1,14 @@
 /* Turns a GEMM's schedule into steps: a copy of each factor that needs one, the GEMM, and the sum of its parts.
  */
-#include "backend/opencl/gemm/schedule.h"
+#include "backend/opencl/gemm/tile.h"
 
 #include "backend/gemv.h"
 #include "backend/opencl/emit/hooks.h"
 #include "base/dtype.h"
 
 extern const char tn__source_gemm_types[], tn__source_gemm_frame[], tn__source_gemm_result[], tn__source_gemm_tiles[],
-    tn__source_gemm_vector[], tn__source_gemm_combine[], tn__source_gemm_pack[], tn__source_nvidia_stage[],
-    tn__source_nvidia_mma[], tn__source_nvidia_bulk[], tn__source_nvidia_registers[], tn__source_nvidia_wgmma[],
-    tn__source_nvidia_feed[], tn__source_quantized[];
+    tn__source_gemm_vector[], tn__source_gemm_combine[], tn__source_gemm_pack[], tn__source_nvidia_mma[],
+    tn__source_nvidia_meet[], tn__source_nvidia_wgmma[], tn__source_quantized[];
 
 static const struct method {
     const char *name, *source;
@@ -22,11 +21,12 @@ static const struct method {
     [TN__CL_BY_WGMMA] = {"wgmma", tn__source_nvidia_wgmma, TN__CL_SM_90A},
 };
 
-enum { MAP_BYTES = 128 }; /* of what describes a factor to the copy engine */
+enum { BAND_HEIGHT = 16 }; /* in tiles; see job_numbered */
 
 /* As in gemm_frame.cl. */
 typedef struct gemm_extent {
-    int64_t batches, mn[2], k, tiles[2], parts, part_k, packed_mn[2], packed_k;
+    int64_t batches, mn[2], k, jobs, part_k, packed_mn[2], packed_k;
+    tn__cl_divisor parts, tiles, band, last_band;
 } gemm_extent;
 
 typedef struct builder {
@@ -46,7 +46,18 @@ typedef struct step_form {
     int mn[2], run[2];
     bool k_major[2], packed[2];
     bool runs_program;
+    int met_fours; /* 0 unless the parts meet */
 } step_form;
+
+tn__cl_divisor tn__cl_divisor_of(int64_t value) {
+    int shift;
+    uint64_t wide_magic = tn__divisor_magic(value, 64, &shift), magic = tn__divisor_magic(value, 32, &shift);
+    return (tn__cl_divisor){(uint64_t)value, wide_magic, (uint32_t)magic, (uint32_t)shift};
+}
+
+static int64_t job_count(const builder *b) {
+    return b->gemm->batches * b->schedule.tiles[0] * b->schedule.tiles[1] * b->schedule.parts;
+}
 
 static size_t element_bytes(const builder *b) { return tn__types[b->gemm->type].size; }
 static size_t index_bytes(const builder *b) { return b->emitter.wide ? 8 : 4; }
@@ -109,6 +120,8 @@ static void begin_step(builder *b, const step_form *form) {
     tn__emitter *emitter = &b->emitter;
     tn__emit_begin(emitter, b->cl, b->kernel, largest_index(b));
     tn__emit_define(emitter, "PARTIAL", !form->runs_program);
+    tn__emit_define(emitter, "MET_FOURS", form->met_fours);
+    tn__emit_define(emitter, "BAND_HEIGHT", BAND_HEIGHT);
     if (form->runs_program) {
         unsigned run = gemm->adjacent_columns && gemm->mn[1] % 4 == 0 && !b->is_general ? 4 : 1;
         tn__emit_define(emitter, "RESULT_RUN", run);
@@ -129,6 +142,8 @@ static void begin_step(builder *b, const step_form *form) {
     tn__emit_source(emitter, gemm->hooks);
     tn__emit_source(emitter, tn__source_gemm_frame);
     tn__emit_source(emitter, tn__source_gemm_result);
+    if (form->met_fours)
+        tn__emit_source(emitter, tn__source_nvidia_meet);
 }
 
 /* Compiles the step, and starts it with the program's arguments if it has any. A kernel whose own limit is below its
@@ -157,9 +172,17 @@ static tn__place scratch_of(builder *b, int64_t bytes, size_t unit_bytes) {
 static void pass_extent(builder *b, int64_t k_size) {
     const tn__cl_gemm *gemm = b->gemm;
     const tn__cl_schedule *s = &b->schedule;
-    gemm_extent extent = {
-        gemm->batches, {gemm->mn[0], gemm->mn[1]},         k_size,     {s->tiles[0], s->tiles[1]}, s->parts,
-        s->part_k,     {s->packed_mn[0], s->packed_mn[1]}, s->packed_k};
+    gemm_extent extent = {.batches = gemm->batches,
+                          .mn = {gemm->mn[0], gemm->mn[1]},
+                          .k = k_size,
+                          .jobs = job_count(b),
+                          .part_k = s->part_k,
+                          .packed_mn = {s->packed_mn[0], s->packed_mn[1]},
+                          .packed_k = s->packed_k,
+                          .parts = tn__cl_divisor_of(s->parts),
+                          .tiles = tn__cl_divisor_of(s->tiles[0] * s->tiles[1]),
+                          .band = tn__cl_divisor_of(tn__min(BAND_HEIGHT, s->tiles[0] + 1) * s->tiles[1]),
+                          .last_band = tn__cl_divisor_of(tn__max(s->tiles[0] % BAND_HEIGHT, 1))};
     tn__cl_pass_bytes(b->routine, &extent, sizeof extent);
     tn__cl_pass_bytes(b->routine, gemm->geometry, gemm->geometry_bytes);
 }
@@ -198,7 +221,8 @@ static tn_status add_packing(builder *b, int operand) {
 
 static step_form form_of_gemm(const builder *b) {
     const tn__cl_tile *tile = &b->schedule.tile;
-    step_form form = {.runs_program = b->schedule.parts == 1};
+    step_form form = {.runs_program = b->schedule.parts == 1 || b->schedule.meets};
+    form.met_fours = b->schedule.meets ? tn__cl_met_fours(tile) : 0;
     for (int operand = 0; operand < 2; operand++) {
         const tn__cl_factor *factor = &b->gemm->factors[operand];
         form.mn[operand] = tile->mn[operand];
@@ -217,58 +241,31 @@ static step_form form_of_gemm(const builder *b) {
     return form;
 }
 
-/* Of quantised weights, in registers. Only wgmma has work-items that do nothing else, and so have room for several. */
-static int64_t stages_held(const builder *b) {
-    const tn__cl_tile *tile = &b->schedule.tile;
-    if (!b->gemm->format || tile->method != TN__CL_BY_WGMMA)
-        return 1;
-    return tn__max(1, (tn__packing_of(b->gemm->format).codes.span == 16 ? 256 : 128) / tile->mn[1]);
-}
-
-static void define_tile(builder *b) {
-    const tn__cl_tile *tile = &b->schedule.tile;
-    tn__emitter *emitter = &b->emitter;
-    bool units = tn__cl_uses_tensor_cores(tile);
-    tn__emit_define(emitter, "TILE_K", tile->k);
-    tn__emit_define(emitter, units ? "WARP_ROWS" : "ITEM_ROWS", tile->share[0]);
-    tn__emit_define(emitter, units ? "WARP_COLUMNS" : "ITEM_COLUMNS", tile->share[1]);
-    tn__emit_define(emitter, units ? "STAGES" : "SLICES", tile->slices);
-    if (!units)
-        return;
-    tn__emit_define(emitter, "COPIERS", tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : tn__cl_tile_group(tile));
-    tn__emit_define(emitter, "AHEAD", stages_held(b));
-    tn__emit_source(emitter, tn__source_nvidia_stage);
-    tn__emit_source(emitter, tn__source_nvidia_feed);
-    if (tile->method != TN__CL_BY_WGMMA)
-        return;
-    tn__emit_define(emitter, "A_BULK", b->schedule.bulk[0]);
-    tn__emit_define(emitter, "B_BULK", b->schedule.bulk[1]);
-    tn__emit_define(emitter, "MAP_BYTES", MAP_BYTES);
-    tn__emit_source(emitter, tn__source_nvidia_bulk);
-    tn__emit_source(emitter, tn__source_nvidia_registers);
-}
-
 static tn_status add_gemm(builder *b) {
     const tn__cl_schedule *schedule = &b->schedule;
     const tn__cl_tile *tile = &schedule->tile;
     const struct method *method = &methods[tile->method];
     step_form form = form_of_gemm(b);
-    int64_t groups = b->gemm->batches * schedule->tiles[0] * schedule->tiles[1] * schedule->parts;
+    int64_t groups = job_count(b);
     int64_t resident = (int64_t)b->cl->base.info.compute_units * tile->resident;
     if (tile->method == TN__CL_BY_WGMMA && groups > resident)
         groups = resident;
 
     begin_step(b, &form);
-    define_tile(b);
+    tn__cl_define_tile(&b->emitter, b->gemm, schedule);
     TN__TRY(end_step(b, method->source, "gemm", method->target, groups, tn__cl_tile_group(tile)));
-    if (!form.runs_program) {
+    if (schedule->parts > 1)
         b->partials = scratch_of(b, tn__cl_partial_bytes(b->gemm, schedule), 4 * tn__cl_sum_bytes(b->gemm->type));
+    if (!form.runs_program)
         pass_place(b, b->partials);
-    }
     pass_extent(b, schedule->k);
     pass_factors(b, &form);
+    if (schedule->meets) {
+        pass_place(b, b->partials);
+        pass_place(b, (tn__place){TN__COUNTERS, 0, sizeof(cl_uint), false});
+    }
     if (tile->method == TN__CL_BY_WGMMA)
-        pass_place(b, scratch_of(b, groups * 2 * MAP_BYTES, 1));
+        pass_place(b, scratch_of(b, groups * 2 * TN__CL_MAP_BYTES, 1));
     return TN_OK;
 }
 
@@ -301,7 +298,7 @@ static tn_status add_steps(builder *b) {
         if (schedule->packed[operand])
             TN__TRY(add_packing(b, operand));
     TN__TRY(add_gemm(b));
-    if (schedule->parts > 1)
+    if (schedule->parts > 1 && !schedule->meets)
         TN__TRY(add_combining(b));
     tn__cl_describe(b->routine, "%s %s%s %s %dx%dx%d parts %lld", b->gemm->name, tn__types[b->gemm->type].name,
                     precisions[schedule->precision], methods[tile->method].name, tile->mn[0], tile->mn[1], tile->k,

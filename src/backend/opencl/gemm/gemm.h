@@ -17,11 +17,20 @@
  *     void result_point(const geometry *g, index_t *batch, index_t *row, index_t *column);
  *
  * `operand` is always a constant, and `mn` always in range. A `k` may lie past the end, and its place is then unused.
- * Each mn is placed once for each tile, each k once for each step, and `locate` runs for every load. */
+ * Each mn is placed once for each tile, each k once for each step, and `locate` runs for every load. The hooks may use
+ * gemm_types.cl. */
 #ifndef TN_BACKEND_OPENCL_GEMM_GEMM_H
 #define TN_BACKEND_OPENCL_GEMM_GEMM_H
 
 #include "backend/opencl/routine.h"
+
+/* The `divisor` of gemm_types.cl. */
+typedef struct tn__cl_divisor {
+    uint64_t value, wide_magic;
+    uint32_t magic, shift;
+} tn__cl_divisor;
+
+tn__cl_divisor tn__cl_divisor_of(int64_t value);
 
 typedef struct tn__cl_factor {
     int slot; /* among the kernel's operands */

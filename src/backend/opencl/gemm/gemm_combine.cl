@@ -14,7 +14,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void combine(KERNEL_PA
     wide4 total = 0;
     if (number < count) {
 #pragma unroll 4
-        for (index_t part = item / sets; part < (index_t)extent.parts; part += sharers)
+        for (index_t part = item / sets; part < (index_t)extent.parts.value; part += sharers)
             total = add4(total, partials[partials_offset + part * count + number]);
     }
     memory[item] = total;

@@ -15,7 +15,8 @@
 
 /* K is cut into `parts` of `part_k`. A packed factor is dense, and padded to the `packed` sizes. */
 typedef struct {
-    ulong batches, mn[2], k, tiles[2], parts, part_k, packed_mn[2], packed_k;
+    ulong batches, mn[2], k, jobs, part_k, packed_mn[2], packed_k;
+    divisor parts, tiles, band, last_band; /* the tiles of a batch, those of a full band, and the height of the last */
 } gemm_extent;
 
 #define FACTOR_PARAMETERS                                                                                              \
@@ -28,6 +29,7 @@ typedef struct {
     global const STORED *memory[2];
     index_t offset[2];
     index_t batch, part, first_mn[2], begin, end;
+    index_t tile; /* counted through all batches */
 #if QUANTIZED
     weight_planes planes; /* in place of B's memory */
 #endif
@@ -36,7 +38,7 @@ typedef struct {
 /* All of K of the first tile. */
 INLINE gemm_job whole_job(const gemm_extent *e, const geometry *g, global const STORED *a, index_t a_offset,
                           global const STORED *b, index_t b_offset) {
-    const gemm_job job = {e, g, {a, b}, {a_offset, b_offset}, 0, 0, {0, 0}, 0, e->k};
+    const gemm_job job = {e, g, {a, b}, {a_offset, b_offset}, 0, 0, {0, 0}, 0, e->k, 0};
     return job;
 }
 
@@ -52,22 +54,21 @@ INLINE gemm_job with_planes(gemm_job job, weight_planes planes) {
 #define FACTORS whole_job(&extent, &shape, a, a_offset, b, b_offset)
 #endif
 
-INLINE index_t job_count(const gemm_extent *e) {
-    return (index_t)e->batches * (index_t)e->parts * (index_t)e->tiles[0] * (index_t)e->tiles[1];
-}
-
 /* Tiles are numbered down a band of rows, then across it, so that the jobs in flight share their factors' rows and
  * columns. */
 INLINE gemm_job job_numbered(gemm_job job, index_t number) {
     const gemm_extent *e = job.extent;
-    const index_t row_tiles = e->tiles[0], column_tiles = e->tiles[1], band_height = min((index_t)16, row_tiles);
-    const index_t tile = number % (row_tiles * column_tiles), layer = number / (row_tiles * column_tiles);
-    const index_t band_top = tile / (band_height * column_tiles) * band_height;
-    const index_t in_band = tile - band_top * column_tiles, height = min(band_height, row_tiles - band_top);
-    job.batch = layer / (index_t)e->parts;
-    job.part = layer % (index_t)e->parts;
-    job.first_mn[0] = (band_top + in_band % height) * ROWS;
-    job.first_mn[1] = in_band / height * COLUMNS;
+    const index_t tile = take_digit(&number, &e->tiles);
+    job.part = take_digit(&number, &e->parts);
+    job.batch = number;
+    job.tile = job.batch * (index_t)e->tiles.value + tile;
+    index_t band = tile, across = take_digit(&band, &e->band), down = across % BAND_HEIGHT;
+    if ((band + 1) * (index_t)e->band.value <= (index_t)e->tiles.value)
+        across /= BAND_HEIGHT;
+    else
+        down = take_digit(&across, &e->last_band);
+    job.first_mn[0] = (band * BAND_HEIGHT + down) * ROWS;
+    job.first_mn[1] = across * COLUMNS;
     job.begin = job.part * (index_t)e->part_k;
     job.end = min(job.begin + (index_t)e->part_k, job.end);
     return job;

@@ -10,6 +10,11 @@
 #define RESULT PROGRAM
 #endif
 
+/* MET_FOURS is 0 unless nvidia_meet.cl follows. */
+#if !MET_FOURS
+#define MEETING_PARAMETERS
+#endif
+
 /* Partial sums are dense, by part, batch and row, with rows padded to whole fours. */
 INLINE index_t partial_number(const gemm_extent *e, index_t part, index_t batch, index_t row, index_t column) {
     const index_t fours = ((index_t)e->mn[1] + 3) / 4;

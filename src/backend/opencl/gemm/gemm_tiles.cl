@@ -119,6 +119,7 @@ INLINE void read_factors(local const wide4 *step, item_seat seat, int turn, item
 
 /* An item's sums are blocks of four rows by four columns, across and then down. */
 #define BLOCKS (ROW_FOURS * COLUMN_FOURS)
+#define ITEM_TOTALS GREATER(ROWS *COLUMNS / 4 / GROUP, 1) /* fours, once the slices are added */
 
 INLINE int block_row(item_seat seat, int block) { return 4 * (block / COLUMN_FOURS * ROW_ITEMS + seat.row); }
 INLINE int block_column(item_seat seat, int block) { return 4 * (block % COLUMN_FOURS * COLUMN_ITEMS + seat.column); }
@@ -138,7 +139,8 @@ INLINE void multiply(const item_factors *f, wide4 *sums) {
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS,
+                                                                    FACTOR_PARAMETERS MEETING_PARAMETERS) {
     UNPACK;
     local wide4 memory[GREATER(2 * STEP_FOURS, SLICES > 1 ? SLICES * ROWS * COLUMNS / 4 : 0)];
     const gemm_job job = job_numbered(FACTORS, get_group_id(0));
@@ -183,6 +185,10 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
     }
 
 #if SLICES == 1
+#if MET_FOURS
+    if (!meet(MEETING, &job, get_local_id(0) / 32, GROUP / 32, sums))
+        return;
+#endif
     /* Moving the blocks up keeps every register's index constant, without a copy of the result's code for each. */
     ROLLED
     for (int block = 0; block < BLOCKS; block++) {
@@ -200,13 +206,26 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
         memory[seat.slice * tile_fours + row * (COLUMNS / 4) + block_column(seat, i / 4) / 4] = sums[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    ROLLED
-    for (int four = get_local_id(0); four < tile_fours; four += GROUP) {
-        wide4 total = memory[four];
+    const int item = get_local_id(0);
+    if (item >= tile_fours)
+        return;
+    wide4 totals[ITEM_TOTALS];
+    EACH(i, ITEM_TOTALS) {
+        totals[i] = memory[i * GROUP + item];
         UNROLL
         for (int slice = 1; slice < SLICES; slice++)
-            total = add4(total, memory[slice * tile_fours + four]);
-        deliver(RESULT, &job, four / (COLUMNS / 4), four % (COLUMNS / 4) * 4, total);
+            totals[i] = add4(totals[i], memory[slice * tile_fours + i * GROUP + item]);
+    }
+#if MET_FOURS
+    if (!meet(MEETING, &job, item / 32, LESSER(GROUP, tile_fours) / 32, totals))
+        return;
+#endif
+    ROLLED
+    for (int four = item; four < tile_fours; four += GROUP) {
+        deliver(RESULT, &job, four / (COLUMNS / 4), four % (COLUMNS / 4) * 4, totals[0]);
+        EACH(i, ITEM_TOTALS - 1) {
+            totals[i] = totals[i + 1];
+        }
     }
 #endif
 }

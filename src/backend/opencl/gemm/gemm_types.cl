@@ -33,3 +33,15 @@ INLINE wide4 multiply_add4(wide4 a, wide4 b, wide4 sum) {
     return add4(a * b, sum);
 #endif
 }
+
+typedef struct {
+    ulong value, wide_magic;
+    uint magic, shift;
+} divisor;
+
+/* Divides `*number`, and returns the remainder. */
+INLINE index_t take_digit(index_t *number, const divisor *base) {
+    const index_t whole = *number;
+    *number = divide(whole, sizeof(index_t) == 8 ? base->wide_magic : base->magic, base->shift);
+    return whole - *number * (index_t)base->value;
+}

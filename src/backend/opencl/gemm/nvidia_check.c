@@ -1,5 +1,5 @@
-/* The self-checks of NVIDIA's tensor cores. Each runs one matmul with ragged edges, one factor each way round, and a K
- * long enough to reuse every stage. Rows that run backwards are beyond Hopper's copy engine, so the factors take both
+/* The self-checks of NVIDIA's ways to a GEMM. Each runs one matmul with ragged edges, one factor each way round, and a
+ * K long enough to reuse every stage. Rows that run backwards are beyond Hopper's copy engine, so the factors take both
  * ways into a stage. */
 #include "backend/opencl/gemm/probe.h"
 
@@ -36,3 +36,9 @@ tn_status tn__cl_check_mma_tf32(tn__cl *cl) { return check(cl, TN__CL_BY_MMA, TN
 tn_status tn__cl_check_mma_f64(tn__cl *cl) { return check(cl, TN__CL_BY_MMA, TN_F64); }
 tn_status tn__cl_check_wgmma(tn__cl *cl) { return check(cl, TN__CL_BY_WGMMA, TN_F16); }
 tn_status tn__cl_check_wgmma_tf32(tn__cl *cl) { return check(cl, TN__CL_BY_WGMMA, TN_F32); }
+
+/* So few parts of so small a tile are always cheaper to add up where they meet. */
+tn_status tn__cl_check_meeting(tn__cl *cl) {
+    const tn__cl_tile tile = {TN__CL_BY_TILES, {32, 32}, 64, {4, 4}, .slices = 4, .resident = 1, .speed = 5000};
+    return tn__cl_run_probe(cl, &(tn__cl_probe){tile, TN_F32, 136, 72, 456, .parts = 3}, NULL);
+}

@@ -100,7 +100,8 @@ INLINE void multiply_slice(local const uchar *stage, int row, int column, int k,
     }
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS,
+                                                                    FACTOR_PARAMETERS MEETING_PARAMETERS) {
     UNPACK;
     local uchar memory[GREATER(STAGES * STAGE_BYTES, COPIERS / 32 * EXIT_BYTES)] __attribute__((aligned(128)));
     const gemm_job job = job_numbered(FACTORS, get_group_id(0));
@@ -144,5 +145,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
 
     asm volatile("cp.async.wait_all;" ::: "memory");
     barrier(CLK_LOCAL_MEM_FENCE);
+#if MET_FOURS
+    if (!meet_warp(MEETING, &job, warp, GROUP / 32, sums))
+        return;
+#endif
     deliver_warp(RESULT, &job, (local WIDE *)(memory + warp * EXIT_BYTES), row, column, sums);
 }

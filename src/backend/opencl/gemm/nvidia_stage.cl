@@ -9,7 +9,6 @@
 #define PIECE (STRIP / 8)
 #define STAGE_BYTES ((ROWS + COLUMNS) * 128)
 #define ITEM_PIECES(operand) (TILE_MN(operand) * 8 / COPIERS)
-
 INLINE uint local_address(local const void *pointer) { return (uint)(ulong)pointer; }
 
 /* The byte of a stage at which an element lies. */
@@ -46,11 +45,21 @@ INLINE void copy_stage(int operand, const gemm_job *job, const mn_cursor *cursor
     }
 }
 
-/* Sums come in blocks of 16 rows by 32 columns, across and then down. A lane holds 16 of each block: for each eight
- * columns, two adjacent ones of row lane / 4, and the same two of the row eight below. */
+/* For each 16 rows, and in them for each eight columns, a lane has four sums: two adjacent ones of row lane / 4, and
+ * the same two of the row eight below. They leave in blocks of 512, of at most EXIT_WIDTH columns. */
 #define WARP_SUMS (WARP_ROWS * WARP_COLUMNS / 32)
-#define EXIT_PITCH 40
-#define EXIT_BYTES (16 * EXIT_PITCH * (int)sizeof(WIDE))
+#define EXIT_COLUMNS LESSER(WARP_COLUMNS, EXIT_WIDTH)
+#define EXIT_ROWS (512 / EXIT_COLUMNS)
+#define EXIT_PITCH (EXIT_COLUMNS + 8)
+#define EXIT_BYTES (EXIT_ROWS * EXIT_PITCH * (int)sizeof(WIDE))
+
+/* The row and the column, within a warp's share, at which a block starts. */
+INLINE int2 block_position(uint block) {
+    return (int2)(block / (WARP_COLUMNS / EXIT_COLUMNS) * EXIT_ROWS,
+                  block % (WARP_COLUMNS / EXIT_COLUMNS) * EXIT_COLUMNS);
+}
+
+INLINE int sum_at(int2 at) { return at.x / 16 * (WARP_COLUMNS / 2) + at.y / 8 * 4 + at.x / 8 % 2 * 2; }
 
 INLINE void store_pair(uint address, WIDE first, WIDE second) {
 #if IS_F64
@@ -62,31 +71,52 @@ INLINE void store_pair(uint address, WIDE first, WIDE second) {
 
 INLINE void join_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 
-/* Each block passes through the warp's own EXIT_BYTES of local memory, and leaves along its rows. */
+/* Each block passes through the warp's own EXIT_BYTES of local memory, and leaves along its rows. With UNROLLS each has
+ * code of its own. */
 INLINE void deliver_warp(RESULT_PARAMETERS, const gemm_job *job, local WIDE *exit, int tile_row, int tile_column,
                          const WIDE *sums) {
-    const uint lane = get_local_id(0) % 32;
+    const uint lane = get_local_id(0) % 32, row_lanes = EXIT_COLUMNS / 4, spacing = 32 / row_lanes;
     const uint mine = local_address(exit + lane / 4 * EXIT_PITCH + lane % 4 * 2);
     /* Given `known == block`, the compiler would index the sums by `block`, and so keep them in memory. */
+#if UNROLLS
+    UNROLL
+#else
     ROLLED
+#endif
     for (uint block = 0, bit = 1; block < WARP_SUMS / 16; block++, bit *= 2) {
-        UNROLL
-        for (int known = 0; known < WARP_SUMS / 16; known++) {
+        EACH(known, WARP_SUMS / 16) {
             if (!(bit & 1u << known))
                 continue;
-            UNROLL
-            for (int pair = 0; pair < 8; pair++)
-                store_pair(mine + (pair % 2 * 8 * EXIT_PITCH + pair / 2 * 8) * (int)sizeof(WIDE),
-                           sums[16 * known + 2 * pair], sums[16 * known + 2 * pair + 1]);
+            EACH(pair, 8) {
+                const int2 at = (int2)(pair * 8 / EXIT_COLUMNS * 8, pair * 8 % EXIT_COLUMNS);
+                const int first = sum_at(block_position(known) + at);
+                store_pair(mine + (at.x * EXIT_PITCH + at.y) * (int)sizeof(WIDE), sums[first], sums[first + 1]);
+            }
         }
         join_warp();
+        const int2 own = (int2)(lane / row_lanes, lane % row_lanes * 4), at = block_position(block) + own;
         wide4 fours[4];
-        UNROLL
-        for (int i = 0; i < 4; i++)
-            fours[i] = *(local const wide4 *)(exit + (4 * i + lane / 8) * EXIT_PITCH + lane % 8 * 4);
+        EACH(i, 4) {
+            fours[i] = *(local const wide4 *)(exit + (own.x + i * spacing) * EXIT_PITCH + own.y);
+        }
         join_warp();
-        const int row = tile_row + block / (WARP_COLUMNS / 32) * 16 + lane / 8;
-        const int column = tile_column + block % (WARP_COLUMNS / 32) * 32 + lane % 8 * 4;
-        deliver_rows(RESULT, job, row, 4, column, fours);
+        deliver_rows(RESULT, job, tile_row + at.x, spacing, tile_column + at.y, fours);
     }
 }
+
+#if MET_FOURS
+INLINE bool meet_warp(global float4 *meeting, global uint *counters, const gemm_job *job, uint warp, uint warps,
+                      float *sums) {
+    float4 fours[MET_FOURS];
+    EACH(i, MET_FOURS) {
+        fours[i] = (float4)(sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]);
+    }
+    if (!meet(meeting, counters, job, warp, warps, fours))
+        return false;
+    EACH(i, MET_FOURS) {
+        sums[4 * i] = fours[i].x, sums[4 * i + 1] = fours[i].y;
+        sums[4 * i + 2] = fours[i].z, sums[4 * i + 3] = fours[i].w;
+    }
+    return true;
+}
+#endif

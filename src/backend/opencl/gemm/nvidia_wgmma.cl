@@ -1,6 +1,7 @@
 /* A GEMM on `wgmma`, by which four warps multiply 64 rows by COLUMNS, straight from local memory and while they go
- * on with other work. The group's first COPIERS work-items only fill stages, and each further 128 take 64 rows. A group
- * runs many jobs, so the next one's copies overlap this one's results.
+ * on with other work. The group's first COPIERS work-items only fill stages, and in each of TEAMS each 128 take 64
+ * rows. A group runs many jobs, which its teams take in turn. So one job's results leave while the next is multiplied,
+ * and the one after that is copied. Copiers hand the registers that they do not need to the teams.
  *
  * The compiler's target lacks these instructions, so they are comments until the program is loaded for sm_90a. */
 
@@ -18,6 +19,11 @@
 #define SUMS SUMS_32(0), SUMS_32(32)
 #define OPERANDS "{" NAMES_60 "%60,%61,%62,%63}, %64, %65"
 #define KEEP "%66"
+#elif COLUMNS == 192
+#define SHAPE "m64n192"
+#define SUMS SUMS_32(0), SUMS_32(32), SUMS_32(64)
+#define OPERANDS "{" NAMES_60 NAMES_10(6) NAMES_10(7) NAMES_10(8) "%90,%91,%92,%93,%94,%95}, %96, %97"
+#define KEEP "%98"
 #else
 #define SHAPE "m64n256"
 #define SUMS SUMS_32(0), SUMS_32(32), SUMS_32(64), SUMS_32(96)
@@ -72,7 +78,8 @@ INLINE void end_multiplying(void) { asm volatile("//@wgmma.commit_group.sync.ali
 INLINE void await_all_but_last(void) { asm volatile("//@wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
 INLINE void await_sums(float sums[WARP_SUMS]) { asm volatile("//@wgmma.wait_group.sync.aligned 0;" : SUMS::"memory"); }
 
-/* The stages form a ring. Each has two barriers, which flip when it has been filled and when it has been used. */
+/* The stages form a ring. Each has two barriers, which flip when it has been filled and when it has been used. A wait
+ * cannot tell laps that are two apart, so each team has a further barrier, which flips when its turn comes. */
 typedef struct {
     uint stages, barriers, at, lap;
 } stage_ring;
@@ -84,6 +91,12 @@ INLINE uint stage_address(const stage_ring *ring) { return ring->stages + ring->
 INLINE void advance(stage_ring *ring) {
     ring->at = ring->at == STAGES - 1 ? 0 : ring->at + 1;
     ring->lap ^= ring->at == 0;
+}
+
+INLINE void pass_over(stage_ring *ring, const gemm_job *job) {
+    const uint ahead = ring->at + (uint)((job->end - job->begin + TILE_K - 1) / TILE_K);
+    ring->at = ahead % STAGES;
+    ring->lap ^= ahead / STAGES % 2;
 }
 
 INLINE void await_flip(uint barrier_address, uint lap) {
@@ -143,7 +156,7 @@ INLINE void copy_job(const gemm_job *job, global const uchar *maps, stage_ring *
 #if IS_SPLIT
 /* A stage is two quarters of rounded parts and two of remainders. The unit truncates its sums, so they start afresh
  * with each stage, small terms first, and ordinary additions carry them on. */
-INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
+INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_turn, float sums[WARP_SUMS]) {
     float fresh[WARP_SUMS];
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
@@ -166,9 +179,11 @@ INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, float sums[W
         for (int i = 0; i < WARP_SUMS; i++)
             sums[i] += fresh[i];
     }
+    if (TEAMS > 1)
+        warp_arrives(next_turn);
 }
 #else
-INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, float sums[WARP_SUMS]) {
+INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_turn, float sums[WARP_SUMS]) {
     uint previous = 0;
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
@@ -187,25 +202,43 @@ INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, float sums[W
             warp_arrives(previous);
         previous = used(ring);
     }
+    if (TEAMS > 1)
+        warp_arrives(next_turn);
     await_sums(sums);
     warp_arrives(previous);
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS,
-                                                                    global uchar *maps, index_t maps_offset) {
+/* Asks for what the program will load for a job's results, one line of the cache at a time. */
+INLINE void prefetch_job(RESULT_PARAMETERS, const gemm_job *job, uint item, uint items) {
+#if !PARTIAL
+    ROLLED
+    for (uint line = item; line < ROWS * COLUMNS / STRIP; line += items) {
+        index_t batch = job->batch, row = job->first_mn[0] + line / (COLUMNS / STRIP);
+        index_t column = job->first_mn[1] + line % (COLUMNS / STRIP) * STRIP;
+        if (row >= (index_t)job->extent->mn[0] || column >= (index_t)job->extent->mn[1])
+            continue;
+        result_point(job->shape, &batch, &row, &column);
+        prefetch_point(PROGRAM, batch, row, column);
+    }
+#endif
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS MEETING_PARAMETERS, global uchar *maps, index_t maps_offset) {
     UNPACK;
+    asm volatile("//^.minnctapersm %0\n" ::"n"(RESIDENT)); /* which fixes the registers of each work-item */
     /* The hardware permutes by address, so stages start at a multiple of 1024. */
     local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
-    local wide4 exits[SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];
-    local ulong barriers[2 * STAGES];
+    local wide4 exits[TEAMS * SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];
+    local ulong barriers[2 * STAGES + TEAMS];
     const int item = get_local_id(0), warp = item / 32 - COPIERS / 32;
-    const index_t jobs = job_count(&extent);
+    const index_t jobs = extent.jobs;
     stage_ring ring = {(local_address(memory) + 1023) & ~1023u, local_address(barriers), 0, 0};
 
-    if (item < 2 * STAGES)
+    if (item < 2 * STAGES + TEAMS)
         asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(ring.barriers + item * 8),
-                     "r"(item % 2 ? SUMMING_WARPS : (ALL_BULK ? 0 : COPIERS) + (BULK_BYTES > 0))
+                     "r"(item % 2 || item >= 2 * STAGES ? SUMMING_WARPS : (ALL_BULK ? 0 : COPIERS) + (BULK_BYTES > 0))
                      : "memory");
     maps += maps_offset + get_group_id(0) * 2 * MAP_BYTES;
     if (BULK_BYTES > 0 && item < 32) {
@@ -216,6 +249,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (item < COPIERS) {
+#if SUMMING_REGISTERS
+        asm volatile("//@setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COPYING_REGISTERS));
+#endif
         if (ALL_BULK && item > 0)
             return;
         ROLLED
@@ -225,12 +261,29 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
         }
         asm volatile("cp.async.wait_all;" ::: "memory");
     } else {
+#if SUMMING_REGISTERS
+        asm volatile("//@setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(SUMMING_REGISTERS));
+#endif
+        const uint team = TEAMS > 1 ? warp / SUMMING_WARPS : 0, member = warp - team * SUMMING_WARPS;
+        const uint turns = ring.barriers + STAGES * 16;
         ROLLED
-        for (index_t number = get_group_id(0); number < jobs; number += get_num_groups(0)) {
+        for (index_t round = 0, number = get_group_id(0); number < jobs; round++, number += get_num_groups(0)) {
             const gemm_job job = job_numbered(FACTORS, number);
+            if (round % TEAMS != team) {
+                pass_over(&ring, &job);
+                continue;
+            }
+            prefetch_job(RESULT, &job, member * 32 + item % 32, SUMMING_WARPS * 32);
+            if (TEAMS > 1 && round > 0)
+                await_flip(turns + team * 8, (round - 1) / TEAMS % 2);
             float sums[WARP_SUMS];
-            sum_job(&job, warp / 4 * 64, &ring, sums);
-            deliver_warp(RESULT, &job, (local float *)exits[warp], 16 * warp, 0, sums);
+            sum_job(&job, member / 4 * 64, &ring, turns + (team + 1) % TEAMS * 8, sums);
+#if MET_FOURS
+            if (job.first_mn[0] + 16 * member >= (index_t)extent.mn[0] ||
+                !meet_warp(MEETING, &job, member, SUMMING_WARPS, sums))
+                continue;
+#endif
+            deliver_warp(RESULT, &job, (local float *)exits[warp], 16 * member, 0, sums);
         }
     }
 }

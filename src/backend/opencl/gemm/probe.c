@@ -18,7 +18,8 @@ typedef struct trial {
 } trial;
 
 static tn_status prepare_trial(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    const tn__cl_override only_this = {&((const trial *)kernel)->probe.tile, 1, false};
+    const tn__cl_probe *probe = &((const trial *)kernel)->probe;
+    const tn__cl_override only_this = {&probe->tile, tn__max(probe->parts, 1), false};
     return tn__cl_prepare_matmul_as(cl, kernel, only_this, routine);
 }
 

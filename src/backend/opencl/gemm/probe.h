@@ -11,6 +11,7 @@ typedef struct tn__cl_probe {
     tn_dtype type;
     int64_t m, n, k;
     bool reverses_rows; /* of A, in memory */
+    int64_t parts;      /* of K; 0 counts as 1 */
 } tn__cl_probe;
 
 /* Raises TN_ERR_UNSUPPORTED if the tile does not fit, and TN_ERR_DEVICE if the result is wrong. Unless NULL, `seconds`

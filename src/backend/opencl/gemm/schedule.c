@@ -16,8 +16,9 @@ enum {
 size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]) {
     const tn__cl_tuning *tuning = &cl->tuning;
     size_t count = 0;
-#define X(speed, default_speed, method, m, n, k, share_m, share_n, slices, resident)                                   \
-    tiles[count++] = (tn__cl_tile){TN__CL_BY_##method, {m, n}, k, {share_m, share_n}, slices, resident, tuning->speed};
+#define X(speed, default_speed, method, m, n, k, share_m, share_n, slices, resident, teams)                            \
+    tiles[count++] =                                                                                                   \
+        (tn__cl_tile){TN__CL_BY_##method, {m, n}, k, {share_m, share_n}, slices, resident, tuning->speed, teams};
     TN__CL_TILES(X)
 #undef X
     tiles[0].mn[0] = tuning->product_rows;
@@ -46,8 +47,14 @@ bool tn__cl_fit_stages(tn__cl_tile *tile, int room) {
 int tn__cl_tile_group(const tn__cl_tile *tile) {
     int shares = tile->mn[0] / tile->share[0] * (tile->mn[1] / tile->share[1]);
     if (tn__cl_uses_tensor_cores(tile))
-        return 32 * shares + (tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : 0);
+        return 32 * shares * tile->teams + (tile->method == TN__CL_BY_WGMMA ? TN__CL_COPIERS : 0);
     return shares * tile->slices;
+}
+
+int tn__cl_meeting_items(const tn__cl_tile *tile) {
+    int shares = tile->mn[0] / tile->share[0] * (tile->mn[1] / tile->share[1]);
+    return tn__cl_uses_tensor_cores(tile) ? 32 * shares
+                                          : (int)tn__min(shares * tile->slices, tile->mn[0] * tile->mn[1] / 4);
 }
 
 size_t tn__cl_sum_bytes(tn_dtype type) { return tn__lane_size(type); }
@@ -62,7 +69,9 @@ int64_t tn__cl_packed_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *sche
 int64_t tn__cl_partial_bytes(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
     if (schedule->parts == 1)
         return 0;
-    int64_t sums = gemm->batches * gemm->mn[0] * tn__ceil_div(gemm->mn[1], 4) * 4;
+    const int *tile = schedule->tile.mn;
+    int64_t sums = gemm->batches * (schedule->meets ? schedule->tiles[0] * tile[0] * schedule->tiles[1] * tile[1]
+                                                    : gemm->mn[0] * tn__ceil_div(gemm->mn[1], 4) * 4);
     return schedule->parts * sums * (int64_t)tn__cl_sum_bytes(gemm->type);
 }
 
@@ -125,12 +134,15 @@ static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, int room
         return false;
     if (tile->method == TN__CL_BY_WGMMA && (gemm->type == TN_F64 || (is_split && tile->mn[1] > 128)))
         return false; /* it has no f64, and the second set of sums would not fit in registers */
+    if (gemm->format && tile->mn[0] > 128)
+        return false; /* nor would the weights that wait to be unpacked */
     if (tile->method == TN__CL_BY_MMA && cl->mma_local_bytes && cl->mma_local_bytes < room)
         room = cl->mma_local_bytes;
     if (!tn__cl_fit_stages(tile, room))
         return false;
 
     tile->k = STRIP_BYTES / size;
+    tile->teams = is_split || gemm->format ? 1 : tile->teams; /* those need the registers */
     schedule->precision = is_f32 ? gemm->precision : TN_PRECISION_F32;
     schedule->packed_k = tn__ceil_div(gemm->k * (is_split ? 2 : 1), tile->k) * tile->k;
     schedule->k = is_split ? schedule->packed_k : gemm->k;
@@ -165,6 +177,7 @@ static void cut(const tn__cl_gemm *gemm, int64_t parts, tn__cl_schedule *schedul
     int64_t steps = schedule->k > 0 ? tn__ceil_div(schedule->k, schedule->tile.k) : 1;
     int64_t part_steps = tn__ceil_div(steps, parts);
     schedule->parts = tn__ceil_div(steps, part_steps);
+    schedule->meets = false;
     schedule->part_k = part_steps * schedule->tile.k;
     for (int operand = 0; operand < 2; operand++)
         schedule->tiles[operand] = tn__ceil_div(gemm->mn[operand], schedule->tile.mn[operand]);
@@ -176,7 +189,8 @@ static bool scratch_fits(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl
     double batches = (double)gemm->batches, bytes = 0;
     if (schedule->parts > 1)
         bytes = (double)schedule->parts * batches * (double)gemm->mn[0] * (double)(gemm->mn[1] + 3);
-    bytes *= (double)tn__cl_sum_bytes(gemm->type);
+    bytes =
+        schedule->meets ? (double)tn__cl_partial_bytes(gemm, schedule) : bytes * (double)tn__cl_sum_bytes(gemm->type);
     for (int operand = 0; operand < 2; operand++)
         if (schedule->packed[operand])
             bytes += (gemm->factors[operand].shared ? 1 : batches) * (double)schedule->packed_mn[operand] *
@@ -184,7 +198,30 @@ static bool scratch_fits(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl
     return bytes <= fmin((double)info->max_buffer_bytes / 2, (double)info->memory_bytes / 16);
 }
 
-/* Prices the fewest parts that keep sums short, and then those that fill each compute unit once, twice and so on. */
+static bool can_meet_on(const tn__cl *cl) { return cl->capability >= 70 && cl->use_vendor_paths; }
+
+/* Whole warps meet, each place in each tile has a counter, and the sums are f32. */
+static bool can_meet(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    int items = tile->method == TN__CL_BY_TILES || tn__cl_uses_tensor_cores(tile) ? tn__cl_meeting_items(tile) : 1;
+    return schedule->parts > 1 && can_meet_on(cl) && tn__widened(gemm->type) == TN_F32 && items % 32 == 0 &&
+           gemm->batches * schedule->tiles[0] * schedule->tiles[1] <= TN__CL_COUNTERS / (items / 32);
+}
+
+/* Prices a schedule whose scratch memory fits, and lets its parts meet if that is cheaper than a second launch. */
+static void price(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule *schedule) {
+    schedule->cycles = tn__cl_cycles_of(cl, gemm, schedule);
+    if (!can_meet(cl, gemm, schedule))
+        return;
+    tn__cl_schedule meeting = *schedule;
+    meeting.meets = true;
+    meeting.cycles = tn__cl_cycles_of(cl, gemm, &meeting);
+    if (meeting.cycles < schedule->cycles && scratch_fits(cl, gemm, &meeting))
+        *schedule = meeting;
+}
+
+/* Prices the fewest parts that keep sums short, and then those that fill half of the compute units, and each once,
+ * twice and so on. */
 static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced_parts, tn__cl_schedule *schedule) {
     const tn__cl_tile *tile = &schedule->tile;
     int64_t longest = (int64_t)LONGEST_SUM * (tn__cl_uses_tensor_cores(tile) ? 1 : tile->slices);
@@ -195,19 +232,19 @@ static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced
             return false;
         cut(gemm, schedule->parts / 2, schedule);
     }
-    schedule->cycles = tn__cl_cycles_of(cl, gemm, schedule);
+    price(cl, gemm, schedule);
 
     int64_t tiles = gemm->batches * schedule->tiles[0] * schedule->tiles[1];
     enum { SHORT_K = 64 }; /* never worth a second launch, whatever a slow device's costs say */
-    for (int fill = 1; !forced_parts && gemm->k > SHORT_K && fill <= 2 * tile->resident; fill++) {
+    for (int fill = can_meet_on(cl) ? 0 : 1; !forced_parts && gemm->k > SHORT_K && fill <= 2 * tile->resident; fill++) {
         tn__cl_schedule other = *schedule;
-        int64_t parts = fill * (int64_t)cl->base.info.compute_units / tiles;
+        int64_t parts = tn__max(2 * fill, 1) * cl->base.info.compute_units / (2 * tiles);
         if (parts <= schedule->parts)
             continue;
         cut(gemm, parts, &other);
         if (!scratch_fits(cl, gemm, &other))
             break;
-        other.cycles = tn__cl_cycles_of(cl, gemm, &other);
+        price(cl, gemm, &other);
         if (other.cycles < schedule->cycles)
             *schedule = other;
     }
@@ -265,6 +302,8 @@ static tn_status schedule_once(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_overr
             if (candidates[i].cycles < candidates[best].cycles)
                 best = i;
         *schedule = candidates[best];
+        if (schedule->meets && !tn__cl_path_on(cl, TN__CL_MEETING))
+            schedule->meets = false;
         if (!tn__cl_uses_tensor_cores(&schedule->tile) || tn__cl_path_on(cl, path_of(gemm, &schedule->tile)))
             return TN_OK;
         candidates[best] = candidates[--count];

@@ -22,6 +22,7 @@ typedef struct tn__cl_tile {
     int slices;   /* of K among work-items, or for tensor cores the stages */
     int resident; /* groups that a compute unit runs at once */
     int speed;    /* in ten-thousandths of the device's peak, apart from the time that it waits for loads */
+    int teams;    /* for tensor cores, the sets of warps that take a group's jobs in turn */
 } tn__cl_tile;
 
 typedef struct tn__cl_schedule {
@@ -29,6 +30,7 @@ typedef struct tn__cl_schedule {
     tn_precision precision; /* TN_PRECISION_F32 unless tensor cores multiply f32 */
     bool packed[2];         /* the factor is copied to scratch memory first */
     bool bulk[2];           /* Hopper's copy engine reads it */
+    bool meets;             /* the parts of K are added up in the same launch; see nvidia_meet.cl */
     int64_t packed_mn[2];
     int64_t k, packed_k; /* as the tile's kernel sees them, which is doubled by TN_PRECISION_SPLIT */
     int64_t tiles[2], parts, part_k;
@@ -61,6 +63,12 @@ static inline bool tn__cl_is_brief(const tn__cl *cl, const tn__cl_schedule *sche
 
 /* The work-items in its group. */
 int tn__cl_tile_group(const tn__cl_tile *tile);
+
+/* The work-items that have a share of a tile's sums when they meet, and the fours of sums that each has. */
+int tn__cl_meeting_items(const tn__cl_tile *tile);
+static inline int tn__cl_met_fours(const tn__cl_tile *tile) {
+    return tile->mn[0] * tile->mn[1] / 4 / tn__cl_meeting_items(tile);
+}
 
 /* The local memory that the stages of a tile for tensor cores take, and the limit to try next if the card refuses it.
  */
