@@ -7,6 +7,7 @@
 #include "graph/walk.h"
 #include "runtime/device.h"
 #include "runtime/pair.h"
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct block {
@@ -73,16 +74,53 @@ static bool depends(const block *b, const tn__node *node) {
 }
 
 /* What depends on no input is copied too, like dropout's mask, unless it has a handle: that may be a weight, which must
- * stay in the history. What is stored stays shared, and so does a custom gradient whose data has an owner. */
+ * stay in the history. What is stored stays shared. */
 static bool is_copied(const block *b, const tn__node *node) {
-    if (tn__node_is_settled(node) || (node->primitive == TN__NODE_CUSTOM && node->with.custom->release))
+    if (tn__node_is_settled(node))
         return false;
     return b->depends[node->position] || (node->input_count && !node->handles && !node->is_part);
 }
 
+/* A custom gradient and its data, which the last of its nodes releases. */
+typedef struct shared_rule {
+    atomic_size_t owners;
+    tn_gradient_callback gradient;
+    void (*release)(void *user);
+    void *user;
+} shared_rule;
+
+static tn_tensor shared_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
+                                 void *user) {
+    const shared_rule *rule = user;
+    return rule->gradient(which, cotangent, output, n, inputs, rule->user);
+}
+
+static void release_shared(void *user) {
+    shared_rule *rule = user;
+    if (--rule->owners > 0)
+        return;
+    rule->release(rule->user);
+    tn__free(rule);
+}
+
+/* Makes data that has an owner ready for more of them. */
+static bool share(tn__custom *custom) {
+    if (!custom->release || custom->release == release_shared)
+        return true;
+    shared_rule *rule = tn__allocate(1, sizeof *rule);
+    if (!rule)
+        return false;
+    *rule = (shared_rule){1, custom->gradient, custom->release, custom->user};
+    custom->gradient = shared_gradient;
+    custom->release = release_shared;
+    custom->user = rule;
+    return true;
+}
+
 static tn__node *copied(const block *b, const tn__node *node) {
-    const tn__custom *rule = node->primitive == TN__NODE_CUSTOM ? node->with.custom : NULL;
-    tn__custom *custom = rule ? tn__allocate(1, sizeof *custom + rule->input_count * sizeof(tn__node *)) : NULL;
+    tn__custom *rule = node->primitive == TN__NODE_CUSTOM ? node->with.custom : NULL;
+    tn__custom *custom =
+        rule && share(rule) ? tn__allocate(1, sizeof *custom + rule->input_count * sizeof(tn__node *)) : NULL;
     tn__node *inputs[TN__MAX_DIRECT];
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = in_copy(b, node->inputs[i]);
@@ -101,6 +139,8 @@ static tn__node *copied(const block *b, const tn__node *node) {
     copy->is_late = true;
     if (custom) {
         *custom = *rule;
+        if (rule->release)
+            ((shared_rule *)rule->user)->owners++;
         for (size_t i = 0; i < rule->input_count; i++)
             custom->inputs[i] = tn__node_retain(in_copy(b, rule->inputs[i]));
         copy->with.custom = custom;

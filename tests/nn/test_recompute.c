@@ -63,6 +63,36 @@ static void a_backward_pass_frees_as_it_goes(void **state) {
     assert_in_range(differentiate(&m, true, 1, gradients), HIDDEN_BYTES, 10 * HIDDEN_BYTES);
 }
 
+static uint64_t differentiate_attention(tn_tensor x, bool recomputes, tn_tensor *gradient) {
+    tn_attention_options options;
+    tn_attention_defaults(&options, sizeof options);
+    options.dropout_p = 0.25;
+    options.rng = &(tn_rng){7, 0};
+    tn_tensor y = x, w = seeded(TN_F32, TN_SHAPE(64, 192), 2, -0.05, 0.05);
+    for (int i = 0; i < MOST_LAYERS; i++) {
+        tn_tensor qkv[3];
+        assert_ok(tn_split(tn_matmul(y, w), 3, -1, qkv));
+        tn_tensor next = tn_add(y, tn_scaled_dot_product_attention_with(qkv[0], qkv[1], qkv[2], &options));
+        y = recomputes ? tn_recompute(next, 1, &y) : next;
+    }
+    assert_ok(tn_trim(dev));
+    uint64_t before = stats().bytes_in_use;
+    assert_ok(tn_grad(tn_sum(tn_square(y), TN_ALL), 1, &x, gradient));
+    assert_ok(tn_eval(1, gradient));
+    return stats().bytes_peak - before;
+}
+
+/* Its custom gradient owns data, which the block and its copy then share. */
+static void fused_attention_is_recomputed_too(void **state) {
+    (void)state;
+    if (!on_host() || !thorough())
+        skip();
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(64, 32, 64), 1, -1, 1), plain, recomputed;
+    uint64_t whole = differentiate_attention(x, false, &plain);
+    assert_in_range(differentiate_attention(x, true, &recomputed), 1, whole / 2);
+    assert_same(recomputed, plain, 1e-5);
+}
+
 static void odd_blocks_keep_their_gradients(void **state) {
     (void)state;
     tn_tensor x = vector_of(TN_F32, 1, 2), other = vector_of(TN_F32, 0), gradient;
@@ -83,4 +113,4 @@ static void odd_blocks_keep_their_gradients(void **state) {
 }
 
 TEST_MAIN(TEST(gradients_of_both_orders_stay_the_same), TEST(a_backward_pass_frees_as_it_goes),
-          TEST(odd_blocks_keep_their_gradients))
+          TEST(fused_attention_is_recomputed_too), TEST(odd_blocks_keep_their_gradients))
