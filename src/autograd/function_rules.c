@@ -28,6 +28,11 @@ static tn_tensor power_rule(size_t which, tn_tensor y, tn_tensor a, tn_tensor b)
     return tn_mul(y, tn_log(tn_where(tn_logical_and(is_zero(a), tn_greater_equal(b, tn_int(0))), tn_int(1), a)));
 }
 
+static tn_tensor gated_slope_rule(size_t which, tn_tensor a, tn_tensor b) {
+    tn_tensor gate = tn_sigmoid(a), slope = tn_mul(gate, one_minus(gate));
+    return which ? slope : tn_mul(slope, one_plus(tn_mul(b, one_minus(times(gate, 2)))));
+}
+
 static tn_tensor missing_rule(tn__function function) {
     return tn__fail(TN_ERR_UNSUPPORTED, "%s has no gradient rule", tn__functions[function].name);
 }
@@ -84,6 +89,8 @@ static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, t
         return which ? TN_NONE : tn_mul(g, tn_mul(tn_sign(a), tn_sign(y)));
     case TN__FN_NEXTAFTER:
         return which ? TN_NONE : g;
+    case TN__FN_GATED_SLOPE:
+        return tn_mul(g, gated_slope_rule(which, a, b));
     case TN__FN_MASKED:
         return which ? TN_NONE : tn__apply(TN__FN_MASKED, g, b);
     case TN__FN_AT_LEAST:

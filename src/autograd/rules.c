@@ -152,13 +152,29 @@ static tn_tensor transposed(tn_tensor matrix) {
     return tn__view(matrix, &swapped);
 }
 
+/* What `t` was exactly widened from, through any reshapes, if that has this type; or NULL. */
+static tn__node *before_widening(tn_tensor t, tn_dtype type) {
+    const tn__node *node = tn__handle_node(t);
+    while (node && node->has_history && node->primitive == TN__NODE_VIEW && tn__node_is_reshape(node))
+        node = node->inputs[0];
+    bool widens = node && node->has_history && node->primitive == TN__NODE_CAST && node->type == TN_F32;
+    return widens && tn__is_half(type) && node->inputs[0]->type == type ? node->inputs[0] : NULL;
+}
+
+/* A cotangent as a factor of a product. Where a bias was added in f32, it is a 16-bit one that was widened, and both
+ * gradients read that rather than a copy each. */
+static tn_tensor as_factor(tn_tensor g, tn_device *device, tn_dtype type) {
+    tn__node *narrow = before_widening(g, type);
+    return narrow ? tn__reshaped(handle_to(narrow), tn_shape_of(g)) : tn__materialise(g, device, type);
+}
+
 /* The gradient of a transposed operand is computed transposed too, so that it lies as the operand's memory does and
  * an optimiser's update can follow it in the same kernel, along rows. */
 static tn_tensor matmul_rule(const tn__node *node, size_t which, tn_tensor g) {
     const tn__node *wanted = node->inputs[which];
     tn_tensor other = input(node, 1 - which);
     tn_dtype type = wanted->type;
-    g = tn__materialise(g, node->device, type);
+    g = as_factor(g, node->device, type);
     if (wanted->primitive == TN__NODE_VIEW && wanted->with.view.stride[wanted->shape.rank - 2] == 1)
         return transposed(which ? tn__matmul(transposed(g), other, type) : tn__matmul(other, transposed(g), type));
     return which ? tn__matmul(transposed(other), g, type) : tn__matmul(g, transposed(other), type);
@@ -172,7 +188,7 @@ static tn_tensor convolution_rule(const tn__node *node, size_t which, tn_tensor 
     tn__convolution convolution = node->with.parameters.convolution;
     const tn__node *wanted = node->inputs[which];
     tn_tensor parts[3];
-    parts[convolution.result] = tn__materialise(g, node->device, wanted->type);
+    parts[convolution.result] = as_factor(g, node->device, wanted->type);
     for (size_t i = 0; i < 2; i++)
         parts[operands[convolution.result][i]] = input(node, i);
     convolution.result = operands[convolution.result][which];
@@ -191,9 +207,11 @@ static tn_tensor custom_rule(tn__node *node, size_t which, tn_tensor g) {
         inputs[i] = handle_to(custom->inputs[i]);
     g = handle_to(tn__handle_node(g)); /* a handle of the callback's own, which it may free or repoint */
     tn_tensor output = tn__custom_result(handle_to(node));
-    tn__resume_history(); /* it may differentiate something of its own */
+    tn__resume_history();                             /* it may differentiate something of its own */
+    tn_gradient_callback gradient = custom->gradient; /* tn_recompute may wrap both, once the lock is free */
+    void *user = custom->user;
     unsigned depth = tn__lock_suspend();
-    g = custom->gradient(which, g, output, custom->input_count, inputs, custom->user);
+    g = gradient(which, g, output, custom->input_count, inputs, user);
     tn__lock_resume(depth);
     tn__free(inputs);
     tn__tensor_info info;

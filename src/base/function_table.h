@@ -132,7 +132,8 @@
  * SCALED_SQUARE is (a b)^2 for a huge `a`. It leaves out the others, which would become subnormal and slow.
  * AT_LEAST and AT_MOST are the halves of a clip. A bound `b` that is NaN always applies.
  * UNLESS_NAN is `a`, or `b` in place of a NaN. FINITE is 0 there, and otherwise `a` kept between -`b` and `b`.
- * LEAKY_RELU has the slope `b`, and HUBER, the loss of a difference, becomes straight at `b`. */
+ * LEAKY_RELU has the slope `b`, and HUBER, the loss of a difference, becomes straight at `b`.
+ * GATED_SLOPE is the slope of x sigmoid(a), where `b` is x times the slope of `a`. */
 #define TN__PRIVATE_FUNCTIONS(X) \
     TN__REAL_ROW(X, MASKED, masked, 2, TN__CHEAP, return ((b != 0) | (fabs(a) < (T)INFINITY)) ? a : 0;) \
     TN__REAL_ROW(X, UNIT_SCALE, unit_scale, 1, TN__CHEAP | TN__FLAT, \
@@ -152,6 +153,8 @@
     TN__REAL_ROW(X, LEAKY_RELU, leaky_relu, 2, TN__CHEAP, T scaled = a * b; return a > 0 ? a : scaled;) \
     TN__REAL_ROW(X, HUBER, huber, 2, TN__CHEAP, \
       T size = fabs(a); T slope = size < b ? size : b; return slope * (size - K(0.5) * slope);) \
+    TN__REAL_ROW(X, GATED_SLOPE, gated_slope, 2, TN__COSTLY, \
+      T gate = 1 / (1 + exp(-a)); return gate + gate * (1 - gate) * b;) \
     X(RANDOM_BITS, random_bits, 2, TN__INTEGER, TN__COSTLY, TN__NO_BODY, TN__NO_BODY, TN__PHILOX_BODY) \
     TN__REAL_ROW(X, LOG_RATIO, log_ratio, 1, TN__COSTLY, TN__LOG_RATIO_BODY) \
     TN__REAL_ROW(X, SQUARED_RADIUS, squared_radius, 2, TN__COSTLY, TN__SQUARED_RADIUS_BODY) \

@@ -17,6 +17,7 @@ typedef struct classes {
 /* Logarithms of probabilities, as `shifted - offset`. The offset has one value for each row. */
 typedef struct log_probabilities {
     tn_tensor shifted, offset;
+    tn_tensor probabilities;
 } log_probabilities;
 
 static bool take_classes(classes *c, tn_tensor input, const tn_loss_options *options, unsigned members) {
@@ -48,7 +49,22 @@ static tn_tensor sum_of_classes(const classes *c, tn_tensor t) { return tn__redu
 
 static log_probabilities log_softmax(const classes *c, tn_tensor logits) {
     tn__exponentials e = tn__exponentials_of(logits, 1U << c->axis);
-    return (log_probabilities){e.shifted, tn_log(e.total)};
+    return (log_probabilities){e.shifted, tn_log(e.total), tn_mul(e.weights, tn_reciprocal(e.total))};
+}
+
+/* The inputs are the shifted logits, their probabilities, and where the labels are. The chain rule would first divide
+ * the cotangent by each row's total, and for many rows the planner gives that a kernel in the midst of the softmax. */
+static tn_tensor surprise_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
+                                   const tn_tensor *inputs, void *user) {
+    (void)output, (void)n, (void)user;
+    return which == 0 ? tn_mul(tn_sub(inputs[1], tn__as(inputs[2], tn_dtype_of(cotangent))), cotangent) : TN_NONE;
+}
+
+/* -log(p) at each row's one hit. */
+static tn_tensor surprise_at_hit(const classes *c, log_probabilities p, tn_tensor hit) {
+    tn_tensor surprise = tn_sub(p.offset, sum_of_classes(c, tn_where(hit, p.shifted, tn_int(0))));
+    return tn_custom_gradient(surprise, 3, (tn_tensor[]){p.shifted, p.probabilities, hit}, surprise_gradient, NULL,
+                              NULL);
 }
 
 /* The sum of -log(p) * shares, where a share of 0 adds nothing. Unlike that of tn__weighted, this gradient reads `p`,
@@ -90,8 +106,7 @@ static tn_tensor surprise_at(const classes *c, tn_tensor logits, tn_tensor label
                              tn_tensor shares) {
     double smoothing = c->options.label_smoothing;
     log_probabilities p = log_softmax(c, tn__shielded(logits, smoothing > 0 ? presence : shares));
-    tn_tensor own = sum_of_classes(c, tn_where(hits(logits, labels), p.shifted, tn_int(0)));
-    tn_tensor losses = tn__weighted(tn_sub(p.offset, own), shares);
+    tn_tensor losses = tn__weighted(surprise_at_hit(c, p, hits(logits, labels)), shares);
     if (smoothing == 0)
         return losses;
     tn_tensor each = tn__is_none(c->weight) ? TN_NONE : tn__mul_optional(c->weight, presence);

@@ -26,6 +26,8 @@ static bool is_repeat(const tn__node *view) {
 
 /* Returns the bytes that the node is computed from. */
 static size_t survey(const tn__node *node, tally *f) {
+    while (node->primitive == TN__NODE_CUSTOM && !tn__node_is_settled(node)) /* its value may be costly work too */
+        node = node->inputs[0];
     if (tn__is_formula_leaf(node)) {
         f->loads++;
         return tn__node_bytes(node);

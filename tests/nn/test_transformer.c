@@ -1,4 +1,5 @@
-/* Rotary embedding against its definition, and sampling against the probabilities that it should have. */
+/* The parts of a transformer: rotary embedding against its definition, sampling against the probabilities that it
+ * should have, and what training keeps in memory. */
 #include "support/support.h"
 
 enum { HEADS = 2, LENGTH = 3, WIDTH = 8, HALF = WIDTH / 2, COUNT = HEADS * LENGTH * WIDTH };
@@ -124,6 +125,48 @@ static void cross_entropy_reads_its_logits_once(void **state) {
     assert_same(tn_mul(gradient, tn_num(16)), tn_sub(tn_softmax(logits, -1), hits), 1e-6);
 }
 
-TEST_MAIN(TEST(cross_entropy_reads_its_logits_once), TEST(pairs_turn_by_their_position),
+/* The most memory that finding the gradients takes, with them. */
+static uint64_t peak_for(size_t n, tn_tensor *gradients) {
+    assert_ok(tn_trim(dev));
+    uint64_t before = stats().bytes_in_use;
+    assert_ok(tn_eval(n, gradients));
+    return stats().bytes_peak - before;
+}
+
+static void cross_entropy_of_many_rows_stores_no_probabilities(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    enum { ROWS = 8192, KINDS = 64, BYTES = ROWS * KINDS * 2 };
+    tn_tensor logits = seeded(TN_BF16, TN_SHAPE(ROWS, KINDS), 1, -3, 3), gradient;
+    tn_tensor labels = seeded(TN_I64, TN_SHAPE(ROWS), 2, 0, KINDS);
+    assert_ok(tn_grad(tn_cross_entropy(logits, labels), 1, &logits, &gradient));
+    assert_in_range(peak_for(1, &gradient), BYTES, 3 * BYTES / 2);
+    tn_tensor hits = tn_equal(tn_reshape(labels, TN_SHAPE(ROWS, 1)), counting(TN_I64, TN_SHAPE(KINDS)));
+    assert_same(tn_mul(tn_cast(gradient, TN_F32), tn_num(ROWS)), tn_sub(tn_softmax(tn_cast(logits, TN_F32), -1), hits),
+                4e-3);
+}
+
+/* The activation's input and output, of which a gradient takes the first's place; nothing in f32, and no copies. */
+static void a_perceptron_in_bf16_keeps_two_hidden_tensors(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    enum { ROWS = 4096, NARROW = 8, HIDDEN = 256, BYTES = ROWS * HIDDEN * 2 };
+    tn_tensor (*const activations[])(tn_tensor) = {tn_gelu, tn_gelu_tanh, tn_silu};
+    tn_tensor wrt[] = {seeded(TN_BF16, TN_SHAPE(2, ROWS / 2, NARROW), 1, -1, 1),
+                       seeded(TN_BF16, TN_SHAPE(HIDDEN, NARROW), 2, -1, 1), seeded(TN_BF16, TN_SHAPE(HIDDEN), 3, -1, 1),
+                       seeded(TN_BF16, TN_SHAPE(NARROW, HIDDEN), 4, -1, 1)};
+    for (int i = 0; i < 3; i++) {
+        tn_scope scope = tn_scope_begin();
+        tn_tensor y = tn_linear(activations[i](tn_linear(wrt[0], wrt[1], wrt[2])), wrt[3], TN_NONE), gradients[4];
+        assert_ok(tn_grad(tn_sum(tn_square(y), TN_ALL), 4, wrt, gradients));
+        assert_in_range(peak_for(4, gradients), 2 * BYTES, 3 * BYTES);
+        assert_ok(tn_scope_end(scope));
+    }
+}
+
+TEST_MAIN(TEST(cross_entropy_reads_its_logits_once), TEST(cross_entropy_of_many_rows_stores_no_probabilities),
+          TEST(a_perceptron_in_bf16_keeps_two_hidden_tensors), TEST(pairs_turn_by_their_position),
           TEST(a_rotation_has_a_gradient_and_rounds_once), TEST(classes_come_up_as_often_as_they_should),
           TEST(bad_arguments_are_refused))

@@ -10,15 +10,17 @@ static int64_t wanted_groups(const tn__cl *cl, const tn__teams *teams) {
 }
 
 /* A team is as large as its row can feed, and then shrinks while there are rows enough to fill the device: the more
- * each member takes, the less the team's total weighs. */
+ * each member takes, the less the team's total weighs. Long runs of few rows would leave one small team many splits to
+ * join. */
 static void size_team(const tn__emitter *emitter, tn__teams *teams, int64_t wanted) {
-    enum { SHORT_RUN = 128, LONG_RUN = 512, WAVES = 4 }; /* runs in bytes */
+    enum { SHORT_RUN = 128, LONG_RUN = 512, WAVES = 4, JOINED_EACH = 8 }; /* runs in bytes */
     const tn__kernel *kernel = emitter->kernel;
     int64_t fed = tn__power_above(tn__ceil_div(teams->vectors, teams->depth));
     int64_t smallest = teams->across ? tn__largest_team(kernel, teams, LONG_RUN) : 32;
     teams->team = tn__min(fed, tn__largest_team(kernel, teams, SHORT_RUN));
     bool ample = teams->across && teams->rows * teams->vectors >= wanted * teams->group * teams->depth;
-    while (teams->team > smallest && (ample || tn__team_groups(teams) >= 2 * WAVES * wanted))
+    while (teams->team > smallest && ((ample && 4 * wanted <= JOINED_EACH * teams->team * tn__team_groups(teams)) ||
+                                      tn__team_groups(teams) >= 2 * WAVES * wanted))
         teams->team /= 2;
 }
 

@@ -9,6 +9,11 @@ INLINE void finish_rows(PROGRAM_PARAMETERS, Seat seat, Row *shared, const Partia
         }
 }
 
+/* Neighbouring work-items have neighbouring places. */
+INLINE index_t place_of_partial(PROGRAM_PARAMETERS, Seat seat, index_t split, int r) {
+    return (split * ROWS_EACH + r) * (rows / ROWS_EACH) + seat.row / ROWS_EACH;
+}
+
 INLINE void join_splits(PROGRAM_PARAMETERS, Seat seat, Row *shared, global const Partial *partials,
                         local Partial *exchange) {
     Partial totals[ROWS_EACH];
@@ -17,7 +22,7 @@ INLINE void join_splits(PROGRAM_PARAMETERS, Seat seat, Row *shared, global const
 #pragma unroll 4
     for (index_t split = seat.member; split < splits; split += seat.team)
         EACH(r, ROWS_EACH)
-            totals[r] = combined(totals[r], partials[split * rows + seat.row + r], 0);
+            totals[r] = combined(totals[r], partials[place_of_partial(PROGRAM, seat, split, r)], 0);
     team_total(seat, exchange, totals, 0);
     finish_rows(PROGRAM, seat, shared, totals);
 }
@@ -87,7 +92,7 @@ kernel GROUPED void reduce(KERNEL_PARAMETERS
     global Partial *partials = (global Partial *)(scratch + offset);
     if (seat.active && seat.member == 0)
         EACH(r, ROWS_EACH)
-            partials[split * rows + seat.row + r] = totals[r];
+            partials[place_of_partial(PROGRAM, seat, split, r)] = totals[r];
 #if WARP
     local uint earlier;
     RESOLVE(counters);
