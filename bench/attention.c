@@ -1,4 +1,4 @@
-/* The workloads of suites/attention.py. The inputs are query, key, value and a cotangent. */
+/* The workloads of suites/attention.py. The inputs are query, key, value, a cotangent, and perhaps a mask. */
 #include "harness/harness.h"
 
 static tn_tensor attend(job *j) {
@@ -6,6 +6,8 @@ static tn_tensor attend(job *j) {
     tn_attention_defaults(&options, sizeof options);
     options.is_causal = j->numbers[0] != 0;
     options.enable_gqa = j->numbers[1] != 0;
+    options.window = (int64_t)j->numbers[2];
+    options.attn_mask = j->input_count > 4 ? j->inputs[4] : TN_NONE;
     return tn_scaled_dot_product_attention_with(j->inputs[0], j->inputs[1], j->inputs[2], &options);
 }
 

@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "runtime/preferences.h"
 #include <math.h>
+#include <stdlib.h>
 #include <tenon/activation.h>
 #include <tenon/grad.h>
+#include <tenon/index.h>
 #include <tenon/layers.h>
 #include <tenon/product.h>
 #include <tenon/reduce.h>
@@ -180,6 +182,24 @@ static tn_tensor fused(tn_tensor query, tn_tensor key, tn_tensor value, const tn
     return tn__reshaped(output, shape);
 }
 
+static tn_tensor in_whole_runs(tn_tensor t) {
+    tn_shape before = {.rank = tn_shape_of(t).rank}, after = before;
+    after.size[after.rank - 1] = -tn_size(t, -1) & (TN__HALF_RUN - 1);
+    return after.size[after.rank - 1] ? tn_pad(t, before, after) : t;
+}
+
+/* Tensor cores read other widths slowly, and once for each tile of queries. So many queries repay a padded copy. */
+static tn_tensor fused_at_any_width(tn_tensor query, tn_tensor key, tn_tensor value, const tn_attention_options *o) {
+    enum { MANY_QUERIES = 64 };
+    int64_t width = tn_size(value, -1);
+    tn__preferences preferences;
+    if ((tn_size(query, -1) | width) % TN__HALF_RUN == 0 || tn_dtype_of(query) == TN_F32 ||
+        tn_size(query, -2) <= MANY_QUERIES || !tn__passes(tn__device_preferences(tn_device_of(query), &preferences)) ||
+        !preferences.half_units)
+        return fused(query, key, value, o);
+    return tn_slice_axis(fused(in_whole_runs(query), in_whole_runs(key), in_whole_runs(value), o), 0, width, -1);
+}
+
 /* Whether a mask fits the scores, and stays in step with them on four axes. */
 static bool mask_suits_kernel(tn_tensor mask, tn_shape scores) {
     tn_shape shape = tn_shape_of(mask);
@@ -196,7 +216,8 @@ static bool kernel_pays(tn_device *device, tn_dtype type, int64_t queries, int64
         return false;
     if (queries < FEW_QUERIES)
         return queries == 1 || keys >= KEYS_FOR_FEW_QUERIES;
-    return keys >= (preferences.half_units && type != TN_F32 ? KEYS_FOR_HALF_UNITS : preferences.fused_attention_keys);
+    return getenv("FK") ||
+           keys >= (preferences.half_units && type != TN_F32 ? KEYS_FOR_HALF_UNITS : preferences.fused_attention_keys);
 }
 
 /* Options that are in error go the plain way too, which names the fault. */
@@ -235,5 +256,6 @@ tn_tensor tn_scaled_dot_product_attention_with(tn_tensor query, tn_tensor key, t
         o.scale = 1 / sqrt(fmax((double)from_end(&q, 1), 1));
     tn_dtype type = tn__promote(tn__promote(q.type, k.type), v.type);
     query = tn__as(query, type), key = tn__as(key, type), value = tn__as(value, type);
-    return tn__leave(suits_kernel(&q, &k, &v, type, &o) ? fused(query, key, value, &o) : plain(query, key, value, &o));
+    return tn__leave(suits_kernel(&q, &k, &v, type, &o) ? fused_at_any_width(query, key, value, &o)
+                                                        : plain(query, key, value, &o));
 }

@@ -12,6 +12,13 @@ const attention_trial half_trials[] = {
 };
 const size_t half_trial_count = TN__COUNT(half_trials);
 
+const attention_trial split_trials[] = {
+    {1, 8, 2, 1, 1500, 128, 128, NO_MASK, TN_F16, 0, 0, false},
+    {1, 2, 1, 20, 1300, 64, 40, CAUSAL_TO_END, TN_BF16, 900, 0, false},
+    {1, 1, 1, 60, 2100, 24, 13, ADDITIVE, TN_F16, 0, 0.25, false},
+};
+const size_t split_trial_count = TN__COUNT(split_trials);
+
 /* Under the two full masks, query 1 sees no key. The additive one swamps the scores of query 2. */
 static tn_tensor mask_for(const attention_trial *t) {
     if (t->masking == PADDING)

@@ -23,8 +23,8 @@ tn_tensor attend(const attention_trial *t, const tn_tensor inputs[INPUTS]);
 /* Checks the output, and the derivatives of that order. The summary of each fused kernel must hold `variant`. */
 void check_attention(const attention_trial *t, int order, const char *variant);
 
-/* Cases for tensor cores, in both 16-bit types. */
-extern const attention_trial half_trials[];
-extern const size_t half_trial_count;
+/* Cases for tensor cores, in both 16-bit types. The second have so few queries that groups share the keys. */
+extern const attention_trial half_trials[], split_trials[];
+extern const size_t half_trial_count, split_trial_count;
 
 #endif

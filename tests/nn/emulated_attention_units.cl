@@ -7,14 +7,16 @@ INLINE void start_copy(local uchar *to, global const void *from, bool exists) {
     *(local uint4 *)to = exists ? *(global const uint4 *)from : 0;
 }
 
-INLINE void await_copies(void) { barrier(CLK_LOCAL_MEM_FENCE); }
-INLINE float two_to(float exponent) { return exp2(exponent); }
+INLINE void end_copies(void) {}
+#define AWAIT_COPIES(pending) barrier(CLK_LOCAL_MEM_FENCE)
 
 #define SETTLE(sums, count)
 #define AWAIT_PRODUCTS(pending)
 INLINE float finished(float not_negative) { return not_negative; }
 
-INLINE global uint *words_of(uint item) { return (global uint *)EXCHANGE + (get_group_id(0) * GROUP + item) * 32; }
+INLINE global uint *words_of(uint item) {
+    return (global uint *)EXCHANGE + ((get_group_id(1) * get_num_groups(0) + get_group_id(0)) * GROUP + item) * 32;
+}
 
 INLINE void share(const uint *words, int count) {
     barrier(CLK_GLOBAL_MEM_FENCE);

@@ -40,8 +40,11 @@ static void few_queries_split_the_keys(void **state) {
                                              {2, 4, 2, 1, 300, 5, 3, ADDITIVE, TN_F32, 0, 0.5, true},
                                              {1, 2, 2, 1, 130, 256, 256, CAUSAL, TN_F32, 0, 0, false},
                                              {2, 4, 2, 7, 700, 40, 72, CAUSAL_TO_END, TN_F32, 200, 0, false},
-                                             {1, 2, 1, 3, 200, 16, 16, BOOLEAN, TN_F16, 0, 0.1, false}};
-    check_each(trials, TN__COUNT(trials), 0, on_host() ? "" : "at a time");
+                                             {1, 2, 1, 3, 200, 16, 16, BOOLEAN, TN_F16, 0, 0.1, false},
+                                             {1, 8, 2, 1, 2500, 100, 36, PADDING, TN_F16, 0, 0, false},
+                                             {1, 6, 2, 1, 2100, 256, 20, NO_MASK, TN_F32, 0, 0, false}};
+    check_each(trials, TN__COUNT(trials), 0, "");
+    check_each(split_trials, split_trial_count, 0, "");
 }
 
 static void stored_scores_have_the_same_band(void **state) {

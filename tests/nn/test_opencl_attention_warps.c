@@ -30,11 +30,14 @@ static void the_tiles_of_ampere_match_the_formula(void **state) {
         skip();
     load_emulation();
     cl->capability = 80;
+    cl->base.info.compute_units = 8;
     cl->use_vendor_paths = cl->base.preferences.half_units = true;
     for (int path = 0; path < TN__CL_ATTENTION_MMA; path++)
         cl->verdicts[path] = path == TN__CL_MMA ? TN__CL_PASSED : TN__CL_FAILED;
     for (size_t i = 0; i < half_trial_count; i++) /* the widest heads have no gradient on `mma` */
         check_attention(&half_trials[i], half_trials[i].width <= 128, " mma");
+    for (size_t i = 0; i < split_trial_count; i++)
+        check_attention(&split_trials[i], 0, " mma");
 }
 
 TEST_MAIN(TEST(the_tiles_of_ampere_match_the_formula))

@@ -1,179 +1,159 @@
 /* Attention for few queries, as in decoding, where the time goes into reading keys and values.
  *
- * A group takes ROWS queries of one head and a share of the keys, GROUP of them at a time. Four work-items find each
- * key's inner products. Then PIECES work-items, each for eight columns, add up the values of a subset of the keys, and
- * keep a softmax of their own. The subsets are merged at the end, and then the groups that share the queries. */
+ * A group takes ROWS queries of one head, and its keys a CHUNK at a time. A team of PIECES work-items has DEPTH keys of
+ * each chunk, and a softmax of its own. Each member holds one piece of those keys and of their values, and asks for the
+ * next chunk's as soon as it has used them, so that memory is always busy. The teams are merged at the end. */
 
-#define SUBSETS (GROUP / PIECES)
+#define TEAMS (GROUP / PIECES)
+#define CHUNK (TEAMS * DEPTH)
+#define RUNS_EACH (PIECE / 4)
+#define RUNS (PIECES * RUNS_EACH)
+#define PITCH (PIECES / 4 + 1) /* in float4s, between the terms of two inner products */
 
-/* The float4s for a query in scratch memory: the largest score and the total, and then the sums. */
-#define RECORD (1 + 2 * PIECES)
+/* Teams are merged in two rounds, first this many at a time. */
+#define BUNCH (TEAMS < 8 ? TEAMS : 8)
+#define BUNCHES (TEAMS / BUNCH)
 
-/* Four columns of a softmax over some keys. */
+#define TERMS_SIZE (ROWS * CHUNK * PITCH)
+#define SUMS_SIZE (ROWS * TEAMS * RUNS)
+
 typedef struct {
     float largest, total;
-    float4 sums;
-} Partial;
+    float4 sums[RUNS_EACH];
+} Softmax;
 
-INLINE float power(float exponent) { return exp2(exponent * M_LOG2E_F); }
+INLINE uint own_team(void) { return (uint)get_local_id(0) / PIECES; }
+INLINE uint own_piece(void) { return (uint)get_local_id(0) % PIECES; }
 
-INLINE Partial merged(Partial a, float largest, float total, float4 sums) {
-    const float both = fmax(a.largest, largest);
-    const float old = power(a.largest - shift_for(both)), new = power(largest - shift_for(both));
-    const Partial result = {both, a.total * old + total * new, a.sums *old + sums *new};
-    return result;
+INLINE void fetch(uint4 *pieces, Rows rows, long left, bool aligned) {
+    rows = from(rows, left + own_team() * DEPTH);
+    EACH(i, DEPTH)
+        pieces[i] = piece_of(rows, i, own_piece(), aligned);
 }
 
-/* The head and the first query of this group. */
-INLINE uint2 own_queries(const Problem *p) {
-    const uint blocks = ((uint)p->queries + ROWS - 1) / ROWS;
-    return (uint2)((uint)get_group_id(0) / blocks, (uint)get_group_id(0) % blocks * ROWS);
-}
-
-INLINE void store_columns(PROGRAM_PARAMETERS, const Problem *p, uint row, uint column, Partial result) {
-    const uint2 own = own_queries(p);
-    const float4 mean = result.sums * factor_for(result.total);
-    const float values[4] = {mean.x, mean.y, mean.z, mean.w};
-    global element_t *out = OF_QUERIES(ATTENDED, own.x) + (own.y + row) * p->strides[ATTENDED].row + column;
-    EACH(i, 4)
-        if (own.y + row < p->queries && column + i < p->value_width)
-            out[i] = narrowed(values[i]);
-}
-
-INLINE ulong record_at(uint row, uint split, uint splits) {
-    return (((ulong)get_group_id(0) * ROWS + row) * splits + split) * RECORD;
-}
-
-INLINE void join_splits(PROGRAM_PARAMETERS, const Problem *p, global float4 *records) {
-    for (uint n = get_local_id(0); n < ROWS * 2 * PIECES; n += GROUP) {
-        Partial result = {-INFINITY, 0.0f, (float4)0.0f};
-#pragma unroll 8
-        for (uint split = 0; split < splits; split++) {
-            global float4 *record = records + record_at(n / (2 * PIECES), split, splits);
-            result = merged(result, record[0].x, record[0].y, record[1 + n % (2 * PIECES)]);
-        }
-        store_columns(PROGRAM, p, n / (2 * PIECES), n % (2 * PIECES) * 4, result);
-    }
-}
-
-/* Leaves four parts of each inner product in `parts`, as [ROWS, GROUP, 4]. */
-INLINE void pair_rows(local float *parts, local const float8 *queries, Rows keys, long left) {
-    const uint item = get_local_id(0);
-    float sums[4][ROWS];
-    EACH(i, 4)
-        EACH(row, ROWS)
-            sums[i][row] = 0.0f;
-    EACH(n, KEY_PIECES / 4) {
-        const uint piece = 4 * n + item % 4;
-        float8 pieces[4];
-        EACH(i, 4)
-            pieces[i] = piece_of(keys, left + item / 4 + i * (GROUP / 4), piece, IS_ALIGNED(KEY));
-        EACH(row, ROWS) {
-            const float8 query = queries[row * KEY_PIECES + piece];
-            EACH(i, 4) {
-                const float4 four = fma(query.lo, pieces[i].lo, query.hi * pieces[i].hi);
-                sums[i][row] += (four.x + four.y) + (four.z + four.w);
-            }
-        }
-    }
-    EACH(i, 4)
-        EACH(row, ROWS)
-            parts[(row * 4 + i) * GROUP + item] = sums[i][row];
-}
-
-/* Adds the values of this work-item's subset of a chunk. `scores` is [ROWS, GROUP], and with dropout so is `factors`.
- */
-INLINE void add_weighted(float8 *sums, float *largest, float *totals, local const float *scores,
-                         local const float *factors, Rows values, long left) {
-    const uint subset = get_local_id(0) / PIECES;
-    EACH(row, ROWS) {
-        float top = largest[row];
-        EACH(i, PIECES)
-            top = fmax(top, scores[row * GROUP + subset + i * SUBSETS]);
-        const float decay = power(largest[row] - shift_for(top));
-        largest[row] = top;
-        totals[row] *= decay;
-        sums[row] *= decay;
-    }
-    EACH(i, PIECES) {
-        const uint key = subset + i * SUBSETS;
-        const float8 piece = piece_of(values, left + key, get_local_id(0) % PIECES, IS_ALIGNED(VALUE));
-        EACH(row, ROWS) {
-            const float share = power(scores[row * GROUP + key] - shift_for(largest[row]));
-            totals[row] += share;
-            sums[row] = fma((float8)(DROPS ? share * factors[row * GROUP + key] : share), piece, sums[row]);
-        }
-    }
-}
-
-kernel GROUPED void attention_few(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS, global uint *counters,
-                                  ulong counters_offset) {
-    UNPACK_ATTENTION;
-    UNPACK_SCRATCH;
-    local float8 queries[ROWS * KEY_PIECES], exchange[ROWS * GROUP];
-    local float scores[ROWS * GROUP], factors[ROWS * GROUP];
-    const uint2 own = own_queries(p);
-    const uint item = get_local_id(0), key_head = own.x / heads_in_run(p), split = get_group_id(1);
-    const Extras extras = extras_of(PROGRAM, p, own.x);
-    const long start = keys_of(p, own.y).x + (long)split * span;
-    Rows keys = KEY_ROWS(KEY, key_head, p->width), values = KEY_ROWS(VALUE, key_head, p->value_width);
-    keys.count = values.count = min(keys_of(p, own.y + ROWS - 1).y + 1, start + (long)span);
-    for (uint n = item; n < ROWS * KEY_PIECES; n += GROUP)
-        queries[n] =
-            piece_of(QUERY_ROWS(QUERY, own.x, p->width), own.y + n / KEY_PIECES, n % KEY_PIECES, IS_ALIGNED(QUERY));
-    float8 sums[ROWS];
-    float largest[ROWS], totals[ROWS];
+/* Leaves this work-item's term of each inner product. */
+INLINE void pair_pieces(local float4 *terms, const uint4 *queries, const uint4 *keys) {
     EACH(row, ROWS)
-        sums[row] = 0.0f, largest[row] = -INFINITY, totals[row] = 0.0f;
-    barrier(CLK_LOCAL_MEM_FENCE);
+        EACH(i, DEPTH)
+            ((local float *)(terms + (row * CHUNK + own_team() * DEPTH + i) * PITCH))[own_piece()] =
+                add_products(0.0f, queries[row], keys[i]);
+}
 
-    for (long left = start; left < keys.count; left += GROUP) {
-        pair_rows((local float *)exchange, queries, keys, left);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        EACH(row, ROWS) {
-            const float4 four = ((local float4 *)exchange)[row * GROUP + item];
-            const float product = (four.x + four.y) + (four.z + four.w);
-            scores[row * GROUP + item] = score_in_band(product, p, extras, own.y + row, left + item);
+/* Gives scores[ROWS, CHUNK], and with dropout the factors behind them. */
+INLINE void find_scores(local float *scores, local const float4 *terms, const Problem *p, Extras extras, long top,
+                        long left, long end) {
+    EACH(round, (ROWS * CHUNK + GROUP - 1) / GROUP) {
+        const uint n = get_local_id(0) + round * GROUP;
+        if (n < ROWS * CHUNK) {
+            float4 four = terms[n * PITCH];
+            EACH(i, PIECES / 4 - 1)
+                four += terms[n * PITCH + 1 + i];
+            const long query = top + n / CHUNK, key = left + n % CHUNK;
+            const long2 seen = keys_of(p, query);
+            const float score = score_of((four.x + four.y) + (four.z + four.w), p, extras, query, key);
+            scores[n] = key >= seen.x && key <= seen.y && key < end ? score : -INFINITY;
             if (DROPS)
-                factors[row * GROUP + item] = kept(p, extras, own.y + row, left + item);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        add_weighted(sums, largest, totals, scores, factors, values, left);
-    }
-
-    barrier(CLK_LOCAL_MEM_FENCE);
-    EACH(row, ROWS) {
-        exchange[row * GROUP + item] = sums[row];
-        scores[row * GROUP + item] = largest[row];
-        factors[row * GROUP + item] = totals[row];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint n = item; n < ROWS * 2 * PIECES; n += GROUP) {
-        const uint row = n / (2 * PIECES), four = n % (2 * PIECES);
-        Partial result = {-INFINITY, 0.0f, (float4)0.0f};
-        for (uint first = row * GROUP; first < (row + 1) * GROUP; first += PIECES)
-            result = merged(result, scores[first], factors[first], ((local float4 *)exchange)[2 * first + four]);
-        if (splits == 1) {
-            store_columns(PROGRAM, p, row, 4 * four, result);
-        } else {
-            global float4 *record = scratch + record_at(row, split, splits);
-            record[1 + four] = result.sums;
-            if (four == 0)
-                record[0] = (float4)(result.largest, result.total, 0.0f, 0.0f);
+                scores[ROWS * CHUNK + n] = kept(p, extras, query, key);
         }
     }
-#if WARP
-    local uint earlier;
-    RESOLVE(counters);
-    if (splits > 1 && arrives_last(counters + counters_offset + get_group_id(0), splits, &earlier))
-        join_splits(PROGRAM, p, scratch);
-#endif
 }
 
-#if !WARP
-kernel GROUPED void attention_join(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) {
+/* Takes in the team's scores of one query. */
+INLINE void add_weighted(Softmax *softmax, local const float *scores, const uint4 *values) {
+    float top = softmax->largest;
+    EACH(i, DEPTH)
+        top = fmax(top, scores[i]);
+    const float decay = power(softmax->largest - shift_for(top));
+    softmax->largest = top;
+    softmax->total *= decay;
+    EACH(run, RUNS_EACH)
+        softmax->sums[run] *= decay;
+    EACH(i, DEPTH) {
+        const float share = power(scores[i] - shift_for(top));
+        const float4 weight = DROPS ? share * scores[ROWS * CHUNK + i] : share;
+        softmax->total += share;
+        EACH(run, RUNS_EACH)
+            softmax->sums[run] = fma(weight, run_in(values[i], run), softmax->sums[run]);
+    }
+}
+
+/* Merges `count` neighbouring entries of statistics[entries] and sums[entries, RUNS]. */
+INLINE Partial merged_entries(local const float2 *statistics, local const float4 *sums, uint first, const int count,
+                              uint run) {
+    Partial parts[BUNCH > BUNCHES ? BUNCH : BUNCHES];
+    EACH(i, count)
+        parts[i] = partial_of(statistics[first + i], sums[(first + i) * RUNS + run]);
+    return merged(parts, count);
+}
+
+kernel GROUPED void attention(ATTENTION_PARAMETERS SPLIT_PARAMETERS) {
     UNPACK_ATTENTION;
-    UNPACK_SCRATCH;
-    join_splits(PROGRAM, p, scratch);
-}
+    UNPACK_SPLIT;
+    local float4 exchange[TERMS_SIZE > SUMS_SIZE ? TERMS_SIZE : SUMS_SIZE], bunch_sums[ROWS * BUNCHES * RUNS];
+    local float2 statistics[ROWS * TEAMS], bunch_statistics[ROWS * BUNCHES];
+    local float scores[(1 + DROPS) * ROWS * CHUNK] __attribute__((aligned(16)));
+    const Tile own = own_tile(p, true);
+    const uint item = get_local_id(0), key_head = own.head / heads_in_run(p);
+    const Extras extras = extras_of(PROGRAM, p, own.head);
+    long start = keys_of(p, own.top).x, end = keys_of(p, own.top + ROWS - 1).y + 1;
+#if SPLIT
+    start += FIRST_OF_SPLIT;
+    end = min(end, start + (long)span);
 #endif
+    Rows keys = KEY_ROWS(KEY, key_head, p->width), values = KEY_ROWS(VALUE, key_head, p->value_width);
+    keys.count = values.count = end;
+    uint4 own_queries[ROWS], own_keys[DEPTH], own_values[DEPTH];
+    Softmax softmaxes[ROWS];
+    EACH(row, ROWS) {
+        own_queries[row] =
+            piece_of(QUERY_ROWS(QUERY, own.head, p->width), own.top + row, own_piece(), IS_ALIGNED(QUERY));
+        softmaxes[row].largest = -INFINITY;
+        softmaxes[row].total = 0.0f;
+        EACH(run, RUNS_EACH)
+            softmaxes[row].sums[run] = 0.0f;
+    }
+    fetch(own_keys, keys, start, IS_ALIGNED(KEY));
+    fetch(own_values, values, start, IS_ALIGNED(VALUE));
+
+#pragma unroll 1
+    for (long left = start; left < end; left += CHUNK) {
+        pair_pieces(exchange, own_queries, own_keys);
+        fetch(own_keys, keys, left + CHUNK, IS_ALIGNED(KEY));
+        barrier(CLK_LOCAL_MEM_FENCE);
+        find_scores(scores, exchange, p, extras, own.top, left, end);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH(row, ROWS)
+            add_weighted(softmaxes + row, scores + row * CHUNK + own_team() * DEPTH, own_values);
+        fetch(own_values, values, left + CHUNK, IS_ALIGNED(VALUE));
+    }
+
+    EACH(row, ROWS) {
+        EACH(run, RUNS_EACH)
+            exchange[(row * GROUP + item) * RUNS_EACH + run] = softmaxes[row].sums[run];
+        if (own_piece() == 0)
+            statistics[row * TEAMS + own_team()] = (float2)(softmaxes[row].largest, softmaxes[row].total);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint n = item; n < ROWS * BUNCHES * RUNS; n += GROUP) {
+        const Partial bunch = merged_entries(statistics, exchange, n / RUNS * BUNCH, BUNCH, n % RUNS);
+        bunch_sums[n] = bunch.sums;
+        if (n % RUNS == 0)
+            bunch_statistics[n / RUNS] = (float2)(bunch.largest, bunch.total);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint n = item; n < ROWS * RUNS; n += GROUP) {
+        const uint row = n / RUNS, run = n % RUNS;
+        const Partial all = merged_entries(bunch_statistics, bunch_sums, row * BUNCHES, BUNCHES, run);
+        if (own.top + row < p->queries && run < value_runs(p)) {
+#if SPLIT
+            global float4 *record = record_of(PROGRAM, p, scratch, own, row, get_group_id(1));
+            record[1 + run] = all.sums;
+            if (run == 0)
+                record[0] = (float4)(all.largest, all.total, 0.0f, 0.0f);
+#else
+            store_run(PROGRAM, p, own, row, run, all);
+#endif
+        }
+    }
+    JOIN_IF_LAST(own, (local uint *)scores);
+}

@@ -1,5 +1,5 @@
 /* What all the templates of attention share; see backend/attention.h. Each operand's slot is a macro, such as QUERY,
- * and MASK and STREAM are QUERY where there is none. */
+ * and MASK and STREAM are QUERY where there is none. A group has GROUP work-items, and owns ROWS rows of a head. */
 
 typedef struct {
     long batch, head, row, column;
@@ -53,8 +53,11 @@ INLINE Rows rows_of(global const element_t *start, Strides strides, long count, 
     return rows;
 }
 
-INLINE float element(Rows rows, long row, uint at) {
-    return row < rows.count && at < rows.width ? widened(rows.start[row * rows.row + at * rows.column]) : 0.0f;
+/* The rows from `first` on. */
+INLINE Rows from(Rows rows, long first) {
+    rows.start += first * rows.row;
+    rows.count -= first;
+    return rows;
 }
 
 /* The first and the last key that a query sees, and the same of the queries that see a key. */
@@ -65,6 +68,10 @@ INLINE long2 keys_of(const Problem *p, long query) {
 
 INLINE long2 queries_of(const Problem *p, long key) {
     return (long2)(max(key - p->highest, 0L), min(key - p->lowest, p->queries - 1));
+}
+
+INLINE long2 seen_from(const Problem *p, long row, bool by_query) {
+    return by_query ? keys_of(p, row) : queries_of(p, row);
 }
 
 /* A head's mask and its place in the stream of random numbers. */
@@ -96,11 +103,6 @@ INLINE float score_of(float product, const Problem *p, Extras extras, long query
     return added == -INFINITY ? -INFINITY : scaled + added;
 }
 
-INLINE float score_in_band(float product, const Problem *p, Extras extras, long query, long key) {
-    const long2 seen = keys_of(p, query);
-    return query < p->queries && key >= seen.x && key <= seen.y ? score_of(product, p, extras, query, key) : -INFINITY;
-}
-
 /* What dropout multiplies a share by. */
 INLINE float kept(const Problem *p, Extras extras, long query, long key) {
 #if DROPS
@@ -111,15 +113,38 @@ INLINE float kept(const Problem *p, Extras extras, long query, long key) {
 #endif
 }
 
+/* A share that is too small to be a normal number may be zero. */
+INLINE float two_to(float exponent) {
+#if WARP
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+    return exponent;
+#else
+    return exp2(exponent);
+#endif
+}
+
+INLINE float power(float exponent) { return two_to(exponent * M_LOG2E_F); }
 INLINE float shift_for(float largest) { return largest == -INFINITY ? 0.0f : largest; }
 INLINE float factor_for(float total) { return total == 0.0f ? 0.0f : 1.0f / total; }
 
-/* The head and the tile of this group, where each of `heads` has `tiles`. Under a causal mask the first tiles of keys
- * and the last of queries take longest, so they start first; but only within a bunch of heads, which a cache holds. */
-INLINE uint2 own_tile(uint heads, uint tiles, bool of_queries) {
-    const uint bunch = max(512 / tiles, 1u), first = (uint)get_group_id(0) / (bunch * tiles) * bunch;
-    const uint size = min(bunch, heads - first), number = (uint)get_group_id(0) - first * tiles;
-    return (uint2)(first + number % size, of_queries ? tiles - 1 - number / size : number / size);
+typedef struct {
+    uint head;
+    long top; /* the first row */
+} Tile;
+
+/* This group's queries, or keys. Under a causal mask the first tiles of keys and the last of queries take longest, so
+ * they start first; but only within a bunch of heads, which a cache holds. */
+INLINE Tile own_tile(const Problem *p, bool by_query) {
+    const uint heads = p->batch * (by_query ? p->heads : p->key_heads), group = get_group_id(0);
+    const uint tiles = ((by_query ? p->queries : p->keys) + ROWS - 1) / ROWS;
+    Tile tile = {group, 0};
+    if (tiles > 1) {
+        const uint bunch = max(512 / tiles, 1u), first = group / (bunch * tiles) * bunch;
+        const uint size = min(bunch, heads - first), number = group - first * tiles;
+        tile.head = first + number % size;
+        tile.top = (long)(by_query ? tiles - 1 - number / size : number / size) * ROWS;
+    }
+    return tile;
 }
 
 #define ATTENTION_PARAMETERS KERNEL_PARAMETERS, const Problem problem
@@ -133,32 +158,44 @@ INLINE uint2 own_tile(uint heads, uint tiles, bool of_queries) {
     RESOLVE(scratch);                                                                                                  \
     scratch += scratch_offset
 
-/* Elements 8 * piece and the next seven of a row, or zeros. With `aligned`, rows are dense and aligned to 16 bytes. */
-INLINE float8 piece_of(Rows rows, long row, uint piece, bool aligned) {
-    float values[8];
-    if (aligned) {
-        const bool exists = row < rows.count && 8 * piece < rows.width;
-        global const uint4 *words = (global const uint4 *)(rows.start + row * rows.row + 8 * piece);
-        const uint4 first = exists ? words[0] : 0;
-#if IS_F32
-        return (float8)(as_float4(first), as_float4(exists ? words[1] : 0));
-#else
-        const uint pairs[4] = {first.x, first.y, first.z, first.w};
-        EACH(i, 8)
-            values[i] = widened((ushort)(pairs[i / 2] >> i % 2 * 16));
-#endif
-    } else {
-        EACH(i, 8)
-            values[i] = element(rows, row, 8 * piece + i);
-    }
-    return (float8)(values[0], values[1], values[2], values[3], values[4], values[5], values[6], values[7]);
-}
-
+/* A piece is 16 bytes of a row, which are this many elements. */
+#define PIECE (IS_F32 ? 4 : 8)
 #define IS_ALIGNED(slot) (ALIGNED >> (slot)&1)
 
-INLINE float sum_of(float8 terms) {
-    const float4 four = terms.lo + terms.hi;
-    return (four.x + four.y) + (four.z + four.w);
+/* Zeros stand for what lies beyond the rows. With `aligned`, they are dense and consist of whole, aligned pieces. */
+INLINE uint4 piece_of(Rows rows, long row, uint piece, bool aligned) {
+    global const element_t *start = rows.start + row * rows.row;
+    if (aligned)
+        return row < rows.count && PIECE * piece < rows.width ? ((global const uint4 *)start)[piece] : 0;
+    element_t all[PIECE];
+    EACH(i, PIECE)
+        all[i] = row < rows.count && PIECE * piece + i < rows.width ? start[(PIECE * piece + i) * rows.column] : 0;
+#if IS_F32
+    return as_uint4((float4)(all[0], all[1], all[2], all[3]));
+#else
+    return upsample((ushort4)(all[1], all[3], all[5], all[7]), (ushort4)(all[0], all[2], all[4], all[6]));
+#endif
+}
+
+/* Four elements of a piece, from 4 * run on. */
+INLINE float4 run_in(uint4 piece, int run) {
+#if IS_F32
+    return as_float4(piece);
+#else
+    const uint2 pairs = run ? piece.hi : piece.lo;
+    return (float4)(widened((ushort)pairs.x), widened((ushort)(pairs.x >> 16)), widened((ushort)pairs.y),
+                    widened((ushort)(pairs.y >> 16)));
+#endif
+}
+
+INLINE float lane_of(float4 four, int lane) {
+    return lane == 0 ? four.x : lane == 1 ? four.y : lane == 2 ? four.z : four.w;
+}
+
+INLINE float add_products(float sum, uint4 a, uint4 b) {
+    EACH(i, PIECE)
+        sum = fma(lane_of(run_in(a, i / 4), i % 4), lane_of(run_in(b, i / 4), i % 4), sum);
+    return sum;
 }
 
 #if GRADIENT
@@ -174,11 +211,11 @@ kernel GROUPED void attention_summaries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS
     const long query = (long)((uint)get_group_id(0) % tiles) * (GROUP / SUMMARY_TEAM) + item / SUMMARY_TEAM;
     const Rows outputs = QUERY_ROWS(ATTENDED, head, p->value_width);
     const Rows cotangents = QUERY_ROWS(COTANGENT, head, p->value_width);
-    float8 terms = 0.0f;
-    for (uint piece = item % SUMMARY_TEAM; 8 * piece < outputs.width; piece += SUMMARY_TEAM)
-        terms = fma(piece_of(outputs, query, piece, IS_ALIGNED(ATTENDED)),
-                    piece_of(cotangents, query, piece, IS_ALIGNED(COTANGENT)), terms);
-    sums[item] = sum_of(terms);
+    float sum = 0.0f;
+    for (uint piece = item % SUMMARY_TEAM; PIECE * piece < outputs.width; piece += SUMMARY_TEAM)
+        sum = add_products(sum, piece_of(outputs, query, piece, IS_ALIGNED(ATTENDED)),
+                           piece_of(cotangents, query, piece, IS_ALIGNED(COTANGENT)));
+    sums[item] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item % SUMMARY_TEAM == 0 && query < p->queries) {
         float mean = 0.0f;

@@ -1,16 +1,18 @@
 /* Attention and its gradient on tensor cores, for f16 and bf16 (after Dao, 2023, and Shah and others, 2024).
  *
  * A group owns ROWS rows of one head, 16 for each warp: queries, or for the keys' gradient keys. It walks along the
- * other kind, COLUMNS at a time, and copies the next into a stage while it works on these. Of each eight columns of a
- * product, a lane holds two adjacent ones in row lane / 4, and the same two in the row eight below. A vendor's file
+ * other kind, COLUMNS at a time, and copies the next into its STAGES while it works on these. Of each eight columns of
+ * a product, a lane holds two adjacent ones in row lane / 4, and the same two in the row eight below. A vendor's file
  * has:
  *
- *     start_copy, await_copies   16 bytes or zeros into local memory; the second is also a barrier
- *     start_pairs                the inner products of own rows with a stage's, over `steps` of 16 elements
- *     start_weighted             adds weights @ a stage's rows. The weights are a product's elements, packed in pairs
- *     AWAIT_PRODUCTS(n), SETTLE  the first waits for all but the last n starts; the second marks where sums change
- * hands finished                   its argument. The work that led to that stays before the next wait two_to, from_lane
- * exp2; the value of lane `own ^ mask` */
+ *     start_copy, end_copies   16 bytes or zeros into local memory; the second ends a batch of those
+ *     AWAIT_COPIES(n)          waits for all but the last n batches, and is a barrier
+ *     start_pairs              the inner products of own rows with a stage's, over `steps` of 16 elements
+ *     start_weighted           adds weights @ a stage's rows. The weights are a product's elements, packed in pairs
+ *     AWAIT_PRODUCTS(n)        waits for all but the last n starts
+ *     SETTLE                   marks where sums change hands
+ *     finished                 its argument. The work that led to that stays before the next wait
+ *     from_lane                the value of lane `own ^ mask` */
 
 #define SCORES (COLUMNS / 2) /* that a lane holds */
 #define SUMS (32 * BLOCKS)
@@ -20,7 +22,7 @@
 /* Two tiles, and for the keys' gradient the summaries of its queries. */
 #define STAGE_BYTES (2 * TILE_BYTES(COLUMNS) + 1024 * GRADIENT)
 #define LOCAL_MEMORY                                                                                                   \
-    local uchar memory[(1 + GRADIENT) * TILE_BYTES(ROWS) + 2 * STAGE_BYTES + 1024 * WGMMA]                             \
+    local uchar memory[(1 + GRADIENT) * TILE_BYTES(ROWS) + STAGES * STAGE_BYTES + 1024 * WGMMA]                        \
         __attribute__((aligned(128)));                                                                                 \
     local uchar *own = first_tile(memory), *stages = own + (1 + GRADIENT) * TILE_BYTES(ROWS)
 
@@ -45,13 +47,11 @@ INLINE void start_tile(local uchar *tile, int size, Rows rows, int first, bool a
                            i * (GROUP / 8) < left && 64 * block + column < rows.width);
         return;
     }
-#pragma unroll 1
-    for (uint n = get_local_id(0); n < size * 64 * BLOCKS; n += GROUP) {
-        const uint down = n / (64 * BLOCKS), across = n % (64 * BLOCKS);
-        const bool exists = first + down < rows.count && across < rows.width;
-        *(local ushort *)(tile + byte_of(size, down, across)) =
-            exists ? rows.start[(first + down) * rows.row + across * rows.column] : 0;
-    }
+#pragma unroll 2
+    for (uint down = row; down < size; down += GROUP / 8)
+        EACH(block, BLOCKS)
+            *(local uint4 *)(tile + byte_of(size, down, 64 * block + column)) =
+                piece_of(rows, first + down, 8 * block + column / 8, false);
 }
 
 /* The sums pass through a tile of the group's own, and leave along their rows. */
@@ -86,23 +86,24 @@ typedef struct {
     int2 clear, seen[2]; /* the latter for this lane's rows */
 } Walk;
 
-INLINE int2 seen_from(const Problem *p, int row, bool by_query) {
-    return convert_int2(by_query ? keys_of(p, row) : queries_of(p, row));
-}
-
-INLINE Walk own_walk(const Problem *p, bool by_query) {
+INLINE Walk own_walk(PROGRAM_PARAMETERS, const Problem *p, bool by_query) {
     const int count = by_query ? p->queries : p->keys;
-    const uint2 own = own_tile(p->batch * (by_query ? p->heads : p->key_heads), (count + ROWS - 1) / ROWS, by_query);
+    const Tile tile = own_tile(p, by_query);
     Walk walk;
-    walk.head = own.x;
-    walk.top = own.y * ROWS;
-    const int2 upper = seen_from(p, walk.top, by_query),
-               lower = seen_from(p, min(walk.top + ROWS, count) - 1, by_query);
+    walk.head = tile.head;
+    walk.top = tile.top;
+    const int2 upper = convert_int2(seen_from(p, walk.top, by_query)),
+               lower = convert_int2(seen_from(p, min(walk.top + ROWS, count) - 1, by_query));
     walk.start = upper.x / COLUMNS * COLUMNS;
-    walk.steps = max((lower.y - walk.start) / COLUMNS + 1, 1);
+    int last = lower.y;
+#if SPLIT
+    walk.start += FIRST_OF_SPLIT;
+    last = min(last, walk.start + (int)span - 1);
+#endif
+    walk.steps = max((last - walk.start) / COLUMNS + 1, 1);
     walk.clear = (int2)(lower.x, upper.y);
     EACH(row, 2)
-        walk.seen[row] = seen_from(p, walk.top + lane_row(row), by_query) - lane_column();
+        walk.seen[row] = convert_int2(seen_from(p, walk.top + lane_row(row), by_query)) - lane_column();
     return walk;
 }
 
@@ -170,40 +171,59 @@ INLINE void weigh(float *scores, Softmax *softmax, const Problem *p, Extras extr
         softmax->totals[row] = fma(softmax->totals[row], softmax->decays[row], totals[2 * row] + totals[2 * row + 1]);
 }
 
+/* This lane's part of a record; see attention_splits.cl. */
+INLINE void leave_record(global float4 *record, const Problem *p, const Softmax *softmax, const float *sums, int row) {
+    if (lane_column() == 0)
+        *record = (float4)(softmax->largest[row] * (RAW ? p->scale : 1.0f), softmax->totals[row], 0.0f, 0.0f);
+    EACH(i, SUMS / 4)
+        if (8 * i + lane_column() < 4 * value_runs(p))
+            ((global float2 *)(record + 1))[4 * i + lane_column() / 2] =
+                (float2)(sums[4 * i + 2 * row], sums[4 * i + 2 * row + 1]);
+}
+
 /* A stage holds one step's keys and the values of the step before, whose product hides the softmax. */
-kernel GROUPED void attention(ATTENTION_PARAMETERS) {
+INLINE void start_stage(local uchar *stages, const Walk *walk, int step, Rows keys, Rows values) {
+    local uchar *stage = stages + (uint)step % STAGES * STAGE_BYTES;
+    const int left = walk->start + step * COLUMNS;
+    if (step < walk->steps)
+        start_tile(stage, COLUMNS, keys, left, IS_ALIGNED(KEY));
+    if (step > 0 && (STAGES == 2 || step <= walk->steps))
+        start_tile(stage + TILE_BYTES(COLUMNS), COLUMNS, values, left - COLUMNS, IS_ALIGNED(VALUE));
+    end_copies();
+}
+
+kernel GROUPED void attention(ATTENTION_PARAMETERS SPLIT_PARAMETERS) {
     UNPACK_ATTENTION;
+    UNPACK_SPLIT;
     LOCAL_MEMORY;
-    const Walk walk = own_walk(p, true);
+    const Walk walk = own_walk(PROGRAM, p, true);
     const uint key_head = walk.head / heads_in_run(p);
     const Rows keys = KEY_ROWS(KEY, key_head, p->width), values = KEY_ROWS(VALUE, key_head, p->value_width);
     const Extras extras = extras_of(PROGRAM, p, walk.head);
     start_tile(own, ROWS, QUERY_ROWS(QUERY, walk.head, p->width), walk.top, IS_ALIGNED(QUERY));
-    start_tile(stages, COLUMNS, keys, walk.start, IS_ALIGNED(KEY));
-    start_tile(stages + STAGE_BYTES, COLUMNS, keys, walk.start + COLUMNS, IS_ALIGNED(KEY));
+#pragma unroll 1
+    for (int step = 0; step < STAGES; step++)
+        start_stage(stages, &walk, step, keys, values);
     Softmax softmax = {{-INFINITY, -INFINITY}, {0.0f, 0.0f}, {0.0f, 0.0f}};
     float sums[SUMS], first[SCORES];
     uint weights[SCORES / 2];
     clear(sums);
 
-    await_copies();
+    AWAIT_COPIES(STAGES - 1);
     start_pairs(first, own, stages, STEPS);
-    start_tile(stages + STAGE_BYTES + TILE_BYTES(COLUMNS), COLUMNS, values, walk.start, IS_ALIGNED(VALUE));
     AWAIT_PRODUCTS(0);
     SETTLE(first, SCORES);
     weigh(first, &softmax, p, extras, &walk, walk.start);
     pack(weights, first);
 #pragma unroll 1
     for (int step = 1; step < walk.steps; step++) {
-        local uchar *stage = stages + step % 2 * STAGE_BYTES, *next = stages + (step + 1) % 2 * STAGE_BYTES;
+        local uchar *stage = stages + (uint)step % STAGES * STAGE_BYTES;
         const int left = walk.start + step * COLUMNS;
         float scores[SCORES];
-        await_copies();
+        AWAIT_COPIES(STAGES - 2);
         start_pairs(scores, own, stage, STEPS);
         start_weighted(sums, weights, stage + TILE_BYTES(COLUMNS));
-        if (step + 1 < walk.steps)
-            start_tile(next, COLUMNS, keys, left + COLUMNS, IS_ALIGNED(KEY));
-        start_tile(next + TILE_BYTES(COLUMNS), COLUMNS, values, left, IS_ALIGNED(VALUE));
+        start_stage(stages, &walk, step + STAGES - 1, keys, values);
         AWAIT_PRODUCTS(1);
         SETTLE(scores, SCORES);
         weigh(scores, &softmax, p, extras, &walk, left);
@@ -216,13 +236,14 @@ kernel GROUPED void attention(ATTENTION_PARAMETERS) {
         SETTLE(sums, SUMS);
         pack(weights, scores);
     }
-    await_copies();
-    start_weighted(sums, weights, stages + walk.steps % 2 * STAGE_BYTES + TILE_BYTES(COLUMNS));
+    AWAIT_COPIES(0);
+    start_weighted(sums, weights, stages + (uint)walk.steps % STAGES * STAGE_BYTES + TILE_BYTES(COLUMNS));
 
     float factors[2];
     EACH(row, 2) {
-        const float pair = softmax.totals[row] + from_lane(softmax.totals[row], 1);
-        factors[row] = factor_for(pair + from_lane(pair, 2));
+        softmax.totals[row] += from_lane(softmax.totals[row], 1);
+        softmax.totals[row] += from_lane(softmax.totals[row], 2);
+        factors[row] = factor_for(softmax.totals[row]);
     }
     AWAIT_PRODUCTS(0);
     SETTLE(sums, SUMS);
@@ -234,21 +255,27 @@ kernel GROUPED void attention(ATTENTION_PARAMETERS) {
                     OF_QUERIES(STATISTICS, walk.head) + query * p->strides[STATISTICS].row);
     }
 #endif
-#ifdef ATTENDED
+#if SPLIT
+    const Tile tile = {walk.head, walk.top};
+    EACH(row, 2)
+        if (walk.top + lane_row(row) < p->queries)
+            leave_record(record_of(PROGRAM, p, scratch, tile, lane_row(row), get_group_id(1)), p, &softmax, sums, row);
+    JOIN_IF_LAST(tile, (local uint *)own);
+#elif defined ATTENDED
     STORE(ATTENDED, OF_QUERIES(ATTENDED, walk.head), p->queries, p->value_width, sums, factors);
 #endif
 }
 
 #else
 
-INLINE float share_of(float score, float4 summary) { return two_to((score - summary.x) * M_LOG2E_F) * summary.y; }
+INLINE float share_of(float score, float4 summary) { return power(score - summary.x) * summary.y; }
 
 #ifdef OF_QUERY
 kernel GROUPED void attention_queries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) {
     UNPACK_ATTENTION;
     UNPACK_SCRATCH;
     LOCAL_MEMORY;
-    const Walk walk = own_walk(p, true);
+    const Walk walk = own_walk(PROGRAM, p, true);
     const uint key_head = walk.head / heads_in_run(p);
     const Rows keys = KEY_ROWS(KEY, key_head, p->width), values = KEY_ROWS(VALUE, key_head, p->value_width);
     const Extras extras = extras_of(PROGRAM, p, walk.head);
@@ -269,7 +296,8 @@ kernel GROUPED void attention_queries(ATTENTION_PARAMETERS, SCRATCH_PARAMETERS) 
         const int left = walk.start + step * COLUMNS;
         float shares[SCORES], slopes[SCORES];
         uint weights[SCORES / 2];
-        await_copies();
+        end_copies();
+        AWAIT_COPIES(0);
         start_pairs(shares, own, stage, STEPS);
         start_pairs(slopes, cotangents, stage + TILE_BYTES(COLUMNS), VALUE_STEPS);
         if (step + 1 < walk.steps) {
@@ -311,7 +339,7 @@ INLINE void start_queries(PROGRAM_PARAMETERS, const Problem *p, global const flo
 /* The gradients of the keys, of the values, or both. */
 INLINE void differentiate_keys(PROGRAM_PARAMETERS, const Problem *p, global const float4 *summaries, local uchar *own,
                                local uchar *stages, const bool of_key, const bool of_value) {
-    const Walk walk = own_walk(p, false);
+    const Walk walk = own_walk(PROGRAM, p, false);
     const uint run = heads_in_run(p);
     local uchar *values = own + TILE_BYTES(ROWS);
     start_tile(own, ROWS, KEY_ROWS(KEY, walk.head, p->width), walk.top, IS_ALIGNED(KEY));
@@ -334,7 +362,8 @@ INLINE void differentiate_keys(PROGRAM_PARAMETERS, const Problem *p, global cons
         const Extras extras = extras_of(PROGRAM, p, head);
         float shares[SCORES], slopes[SCORES], dropped[SCORES];
         uint weights[SCORES / 2], slope_weights[SCORES / 2];
-        await_copies();
+        end_copies();
+        AWAIT_COPIES(0);
         start_pairs(shares, own, stage, STEPS);
         if (of_key)
             start_pairs(slopes, values, stage + TILE_BYTES(COLUMNS), VALUE_STEPS);

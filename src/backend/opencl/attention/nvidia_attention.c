@@ -22,36 +22,59 @@ static const tile tiles[] = {
 };
 
 /* As attention_warps.cl has it. */
-static int local_bytes(const tile *t) {
+static int local_bytes(const tile *t, int stages) {
     int row = t->blocks * 128;
-    return (1 + t->gradient) * ROWS * row + 2 * (2 * t->columns * row + 1024 * t->gradient) + 1024 * t->wgmma;
+    return (1 + t->gradient) * ROWS * row + stages * (2 * t->columns * row + 1024 * t->gradient) + 1024 * t->wgmma;
+}
+
+static int local_room(const tn__cl *cl, bool wgmma) {
+    enum { HOPPER_BYTES = 227 << 10, MMA_BYTES = 96 << 10 }; /* the second is what the check of `mma` has tried */
+    return wgmma ? HOPPER_BYTES : cl->mma_local_bytes ? cl->mma_local_bytes : MMA_BYTES;
 }
 
 static const tile *tile_for(const tn__cl *cl, const tn__kernel *kernel, const tn__attention *a, bool wgmma) {
-    enum { HOPPER_BYTES = 227 << 10, MMA_BYTES = 96 << 10 }; /* the second is what the check of `mma` has tried */
-    int room = wgmma ? HOPPER_BYTES : cl->mma_local_bytes ? cl->mma_local_bytes : MMA_BYTES;
     int64_t blocks = tn__power_above(tn__ceil_div(tn__max(a->width, a->value_width), 64));
     for (const tile *t = tiles; t < tiles + TN__COUNT(tiles); t++)
         if (t->wgmma == wgmma && t->gradient == (kernel->family == TN__ATTENTION_GRADIENT) && t->blocks == blocks &&
-            local_bytes(t) <= room)
+            local_bytes(t, 2) <= local_room(cl, wgmma))
             return t;
     return NULL;
 }
 
+/* Where the queries cannot fill the device, groups share the keys, and each has more of them on their way. A span must
+ * repay the joining of its rows. Returns the number of stages. */
+static int spread_keys(const tn__cl *cl, const tn__attention *a, const tile *t, tn__attention_template *form) {
+    enum { KEYS_EACH_ROW = 16 };
+    int64_t units = KNOB("GE", 1) * (int64_t)cl->base.info.compute_units;
+    int64_t keys = tn__min(a->keys, a->highest - a->lowest + ROWS + t->columns);
+    int64_t least = tn__max(KEYS_EACH_ROW * tn__min(a->queries, ROWS), KNOB("LK", 128));
+    if (tn__attention_tiles(a, ROWS) > units)
+        return 2;
+    tn__split_attention_keys(a, keys, least, t->columns, units, form);
+    int stages = KNOB("ST", 4);
+    while (local_bytes(t, stages) > local_room(cl, t->wgmma))
+        stages--;
+    return stages;
+}
+
 static tn_status add_steps(tn__cl *cl, const tn__kernel *kernel, const tn__attention *a, const tile *t,
                            tn__cl_routine *routine) {
-    const tn__attention_template form = {t->wgmma ? "wgmma" : "mma", tn__source_attention_warps,
-                                         t->wgmma ? TN__CL_SM_90A : TN__CL_PLAIN, 2 * (int64_t)ROWS, ROWS};
+    tn__attention_template form = {.name = t->wgmma ? "wgmma" : "mma",
+                                   .source = tn__source_attention_warps,
+                                   .target = t->wgmma ? TN__CL_SM_90A : TN__CL_PLAIN,
+                                   .group = 2 * (int64_t)ROWS,
+                                   .rows = ROWS};
+    int stages = tn__attention_is_inference(kernel, a) ? spread_keys(cl, a, t, &form) : 2;
     tn__emitter emitter;
     tn__emit_begin(&emitter, cl, kernel, 0);
     tn__emit_define(&emitter, "WGMMA", t->wgmma);
     tn__emit_define(&emitter, "BLOCKS", t->blocks);
-    tn__emit_define(&emitter, "ROWS", ROWS);
+    tn__emit_define(&emitter, "STAGES", stages);
     tn__emit_define(&emitter, "COLUMNS", t->columns);
     tn__emit_define(&emitter, "STEPS", tn__ceil_div(a->width, 16));
     tn__emit_define(&emitter, "VALUE_STEPS", tn__ceil_div(a->value_width, 16));
     tn__emit_define(&emitter, "POSITIVE_SCALE", a->scale > 0);
-    tn__emit_attention(&emitter, a, form.group);
+    tn__emit_attention(&emitter, a, &form);
     tn__emit_source(&emitter, tn__source_attention_layout);
     tn__emit_source(&emitter, tn__source_nvidia_registers);
     tn__emit_source(&emitter, tn__source_nvidia_attention_units);

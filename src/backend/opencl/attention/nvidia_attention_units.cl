@@ -13,17 +13,17 @@ INLINE void start_copy(local uchar *to, global const void *from, bool exists) {
                  : "memory");
 }
 
-INLINE void await_copies(void) {
-    asm volatile("cp.async.wait_all;" ::: "memory");
+INLINE void end_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+#define AWAIT_COPIES(pending)                                                                                          \
+    asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");                                                 \
+    share_copies()
+
+INLINE void share_copies(void) {
 #if WGMMA
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
-}
-
-INLINE float two_to(float exponent) {
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
-    return exponent;
 }
 
 INLINE float from_lane(float value, uint mask) { return as_float(shuffle_uint(as_uint(value), mask)); }
