@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "runtime/preferences.h"
 #include <math.h>
-#include <stdlib.h>
 #include <tenon/activation.h>
 #include <tenon/grad.h>
 #include <tenon/index.h>
@@ -216,8 +215,7 @@ static bool kernel_pays(tn_device *device, tn_dtype type, int64_t queries, int64
         return false;
     if (queries < FEW_QUERIES)
         return queries == 1 || keys >= KEYS_FOR_FEW_QUERIES;
-    return getenv("FK") ||
-           keys >= (preferences.half_units && type != TN_F32 ? KEYS_FOR_HALF_UNITS : preferences.fused_attention_keys);
+    return keys >= (preferences.half_units && type != TN_F32 ? KEYS_FOR_HALF_UNITS : preferences.fused_attention_keys);
 }
 
 /* Options that are in error go the plain way too, which names the fault. */

@@ -20,7 +20,7 @@ bool tn__attention_is_inference(const tn__kernel *kernel, const tn__attention *a
 
 void tn__split_attention_keys(const tn__attention *a, int64_t keys, int64_t least, int64_t unit, int64_t groups,
                               tn__attention_template *form) {
-    int MOST_SPLITS = KNOB("MS", 32);
+    enum { MOST_SPLITS = 32 };
     int64_t tiles = tn__attention_tiles(a, form->rows);
     int64_t wanted = tn__max(tn__min(tn__min(groups, TN__CL_COUNTERS) / tiles, MOST_SPLITS), 1);
     form->span = tn__round_up(tn__max(tn__ceil_div(keys, wanted), least), unit);
@@ -59,7 +59,6 @@ void tn__emit_attention(tn__emitter *emitter, const tn__attention *a, const tn__
     tn__emit_define(emitter, "GROUP", form->group);
     tn__emit_define(emitter, "ROWS", form->rows);
     tn__emit_define(emitter, "SPLIT", form->splits > 1);
-    tn__emit_define(emitter, "AT_ONCE", KNOB("AO", 16));
     if (form->splits > 1) {
         tn__emit_number(emitter, "splits", form->splits);
         tn__emit_number(emitter, "span", form->span);
@@ -137,7 +136,7 @@ tn_status tn__cl_prepare_attention(tn__cl *cl, const tn__kernel *kernel, tn__cl_
     tn__attention a = tn__attention_of(kernel);
     bool has_few_queries = tn__attention_is_inference(kernel, &a) && (a.queries <= FEW_QUERIES || a.slope == 0);
     bool on_tensor_cores = false;
-    if (!has_few_queries || (is_aligned(kernel, &a, TN__KEY) && is_aligned(kernel, &a, TN__VALUE) && KNOB("TC", 1)))
+    if (!has_few_queries || (is_aligned(kernel, &a, TN__KEY) && is_aligned(kernel, &a, TN__VALUE)))
         TN__TRY(tn__nvidia_attention(cl, kernel, &a, routine, &on_tensor_cores));
     if (on_tensor_cores)
         return TN_OK;

@@ -41,9 +41,6 @@ tn_status tn__prepare_attention_tiles(tn__cl *cl, const tn__kernel *kernel, cons
 tn_status tn__prepare_attention_few(tn__cl *cl, const tn__kernel *kernel, const tn__attention *a,
                                     tn__cl_routine *routine);
 
-#include <stdlib.h>
-#define KNOB(name, usual) (getenv(name) ? atoi(getenv(name)) : (usual))
-
 /* Adds the steps on NVIDIA's tensor cores, if they suit the kernel. */
 tn_status tn__nvidia_attention(tn__cl *cl, const tn__kernel *kernel, const tn__attention *a, tn__cl_routine *routine,
                                bool *suits);

@@ -64,7 +64,7 @@ INLINE void multiply(float4 (*sums)[ROWS_EACH], const int runs, local const floa
                      const uint lines) {
     lefts += own_row() / 4;
     rights += own_column() / 4;
-#pragma unroll UNROLLED
+#pragma unroll 1
     for (uint four = 0; four < lines / 4; four++, lefts += LINE_AT(4, ROWS), rights += LINE_AT(4, COLUMNS))
         EACH(k, 4) {
             float4 left[ROWS_EACH / 4], right[SCORE_RUNS];

@@ -44,14 +44,14 @@ static const tile *tile_for(const tn__cl *cl, const tn__kernel *kernel, const tn
 /* Where the queries cannot fill the device, groups share the keys, and each has more of them on their way. A span must
  * repay the joining of its rows. Returns the number of stages. */
 static int spread_keys(const tn__cl *cl, const tn__attention *a, const tile *t, tn__attention_template *form) {
-    enum { KEYS_EACH_ROW = 16 };
-    int64_t units = KNOB("GE", 1) * (int64_t)cl->base.info.compute_units;
+    enum { KEYS_EACH_ROW = 16, FEWEST_KEYS = 128, STAGES = 4 };
+    int64_t units = cl->base.info.compute_units;
     int64_t keys = tn__min(a->keys, a->highest - a->lowest + ROWS + t->columns);
-    int64_t least = tn__max(KEYS_EACH_ROW * tn__min(a->queries, ROWS), KNOB("LK", 128));
+    int64_t least = tn__max(KEYS_EACH_ROW * tn__min(a->queries, ROWS), FEWEST_KEYS);
     if (tn__attention_tiles(a, ROWS) > units)
         return 2;
     tn__split_attention_keys(a, keys, least, t->columns, units, form);
-    int stages = KNOB("ST", 4);
+    int stages = STAGES;
     while (local_bytes(t, stages) > local_room(cl, t->wgmma))
         stages--;
     return stages;
