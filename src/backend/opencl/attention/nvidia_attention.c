@@ -98,14 +98,15 @@ tn_status tn__nvidia_attention(tn__cl *cl, const tn__kernel *kernel, const tn__a
     return t ? add_steps(cl, kernel, a, t, routine) : TN_OK;
 }
 
-/* The check has ragged edges, and keys enough to reuse both stages. Each query matches one key, and misses the rest by
- * so much that its output is that key's value. */
-enum { QUERIES = 150, KEYS = 300, WIDTH = 72, BITS = 9 };
+/* The check has ragged edges, and keys enough to reuse every stage. Each query matches one key, and misses the rest by
+ * so much that its output is that key's value. It runs as for training, and with so few queries that keys are split. */
+enum { QUERIES = 150, FEW_QUERIES = 20, KEYS = 500, WIDTH = 72, BITS = 9 };
 
 typedef struct trial {
     tn__kernel kernel; /* first, so that the preparer finds the rest */
     bool wgmma;
     uint16_t query[QUERIES][WIDTH], key[KEYS][WIDTH], value[KEYS][WIDTH], output[QUERIES][WIDTH];
+    float statistics[QUERIES][2];
 } trial;
 
 static tn_status prepare_trial(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
@@ -114,7 +115,7 @@ static tn_status prepare_trial(tn__cl *cl, const tn__kernel *kernel, tn__cl_rout
     return t ? add_steps(cl, kernel, &a, t, routine) : tn__raise(TN_ERR_UNSUPPORTED, "no tile fits in local memory");
 }
 
-static int matching_key(int query) { return query * 7 % KEYS; }
+static int matching_key(int query) { return query * 37 % KEYS; }
 
 /* The bits of a key's number, as 1 and -1 in f16, each in several columns. */
 static void spell(uint16_t *row, int key) {
@@ -122,17 +123,19 @@ static void spell(uint16_t *row, int key) {
         row[i] = key >> (i * BITS / WIDTH) & 1 ? 0x3c00 : 0xbc00;
 }
 
-static void pose(trial *t) {
-    const int64_t counts[] = {QUERIES, KEYS, KEYS, QUERIES, QUERIES};
+static void pose(trial *t, int queries) {
+    const int64_t counts[] = {queries, KEYS, KEYS, queries, queries};
     t->kernel.family = TN__ATTENTION;
     t->kernel.parameters.attention.scale = 4;
     t->kernel.direct_count = t->kernel.operand_count = TN__COUNT(counts);
     for (int slot = 0; slot < t->kernel.operand_count; slot++) {
-        tn_shape shape = TN_SHAPE(1, 1, counts[slot], WIDTH);
-        t->kernel.operands[slot] = (tn__operand){TN_F16, tn__layout_dense(&shape), .extent = counts[slot] * WIDTH,
-                                                 .stored = slot == TN__ATTENDED};
+        bool is_statistics = slot == TN__STATISTICS;
+        tn_shape shape = TN_SHAPE(1, 1, counts[slot], is_statistics ? 2 : WIDTH);
+        t->kernel.operands[slot] =
+            (tn__operand){is_statistics ? TN_F32 : TN_F16, tn__layout_dense(&shape), .extent = tn__shape_count(&shape),
+                          .stored = slot == TN__ATTENDED || (is_statistics && queries == QUERIES)};
     }
-    for (int query = 0; query < QUERIES; query++)
+    for (int query = 0; query < queries; query++)
         spell(t->query[query], matching_key(query));
     for (int key = 0; key < KEYS; key++) {
         spell(t->key[key], key);
@@ -141,22 +144,28 @@ static void pose(trial *t) {
     }
 }
 
-static tn_status check(tn__cl *cl, bool wgmma) {
+static tn_status check_queries(tn__cl *cl, bool wgmma, int queries) {
     trial *t = tn__allocate_zeroed(1, sizeof *t);
     if (!t)
         return tn__out_of_memory();
     t->wgmma = wgmma;
-    pose(t);
+    pose(t, queries);
     const tn__cl_array arrays[] = {{t->query, sizeof t->query},
                                    {t->key, sizeof t->key},
                                    {t->value, sizeof t->value},
-                                   {t->output, sizeof t->output}};
+                                   {t->output, sizeof t->output},
+                                   {t->statistics, sizeof t->statistics}};
     tn_status status = tn__cl_run_once(cl, prepare_trial, &t->kernel, TN__COUNT(arrays), arrays);
-    for (int query = 0; status == TN_OK && query < QUERIES; query++)
+    for (int query = 0; status == TN_OK && query < queries; query++)
         if (memcmp(t->output[query], t->value[matching_key(query)], sizeof *t->output) != 0)
             status = tn__raise(TN_ERR_UNSUPPORTED, "attention gave a wrong result for query %d", query);
     tn__free(t);
     return status;
+}
+
+static tn_status check(tn__cl *cl, bool wgmma) {
+    TN__TRY(check_queries(cl, wgmma, QUERIES));
+    return check_queries(cl, wgmma, FEW_QUERIES);
 }
 
 tn_status tn__cl_check_attention_mma(tn__cl *cl) { return check(cl, false); }
