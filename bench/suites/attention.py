@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from harness import Array, Bench, Case, Contender, Measurement, fastest
 
-
 TOLERANCES = {"f32": 1e-5, "f16": 3e-3, "bf16": 2e-2}
 
 
@@ -49,7 +48,7 @@ class Problem:
 
     def seen(self) -> Array:
         """Which keys each query sees."""
-        seen = np.ones((1 if self.key_heads else self.length, self.length), bool)
+        seen: Array = np.ones((1 if self.key_heads else self.length, self.length), bool)
         if self.masked:
             seen = np.random.default_rng(0).random(seen.shape) < 0.8
         seen = np.tril(seen) if self.causal else seen
