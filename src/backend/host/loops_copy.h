@@ -76,10 +76,11 @@ INLINE void move_bytes(char *to, const char *from, int64_t bytes, int64_t width)
         move_vector(to + part, from + part, width);
 }
 
+enum { PAGE = 4096 };
+
 /* A call costs more than a short line. And on some processors memcpy takes ten times as long over a line whose two
  * ends lie a few bytes apart in their pages, as in a shift by one element. */
 INLINE bool suits_memcpy(const char *to, const char *from, int64_t bytes) {
-    enum { PAGE = 4096 };
     return bytes >= PAGE && ((uintptr_t)to - (uintptr_t)from - 1) % PAGE >= TN__HOST_CACHE_LINE;
 }
 
@@ -109,6 +110,15 @@ INLINE tn__host_plane transposed(tn__host_plane plane) {
     return (tn__host_plane){plane.start, plane.across, plane.down};
 }
 
+/* The processor does not foresee short lines that lie a page or more apart. */
+enum { LINES_AHEAD = 8, SHORT_LINE = 512 };
+
+INLINE void fetch_line(const char *start, int64_t distance, int64_t bytes) {
+    for (int64_t at = 0; distance >= LINES_AHEAD * (int64_t)PAGE && bytes <= SHORT_LINE && at < bytes;
+         at += TN__HOST_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(distance + at)), 0, 2);
+}
+
 /* Copies lines that are dense in `from` to where they lie across `to`. The last squares overlap those before. The inner
  * loop follows the side whose lines lie further apart, since those may share a set of the cache. */
 static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t to_pitch, const char *from,
@@ -125,6 +135,8 @@ static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t t
         return;
     }
     for (int64_t next = 0, line; line = tn__min(next, height - 4), next < height; next += 4) {
+        for (int64_t i = 0; i < 4; i++)
+            fetch_line(from + line * from_pitch, (i + LINES_AHEAD) * from_pitch, width * 4);
         for (int64_t point = 0; point < width - across; point += across)
             SQUARES_AT(line, point);
         SQUARES_AT(line, width - across);
@@ -163,9 +175,12 @@ INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, i
         transpose_words(to.start, to.across * 4, from.start, from.down * 4, height, width);
         return;
     }
-    for (int64_t line = 0; line < height; line++)
-        copy_line(to.start + line * to.down * size, to.across, from.start + line * from.down * size, from.across, width,
-                  size);
+    for (int64_t line = 0; line < height; line++) {
+        char *out = to.start + line * to.down * size;
+        if (to.across == 1)
+            fetch_line(out, LINES_AHEAD * to.down * size, width * size);
+        copy_line(out, to.across, from.start + line * from.down * size, from.across, width, size);
+    }
 }
 
 static TARGET void copy(const tn__host_plane *to, const tn__host_plane *from, int64_t height, int64_t width,
