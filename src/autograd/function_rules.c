@@ -47,8 +47,6 @@ static tn_tensor rule_beside_constant(tn__function function, tn_tensor g, tn_ten
     switch (function) {
     case TN__FN_FINITE:
         return tn_where(tn_less_equal(tn_abs(a), b), g, tn_int(0));
-    case TN__FN_LEAKY_RELU:
-        return tn_where(tn_greater(a, tn_int(0)), g, tn_mul(g, b));
     case TN__FN_HUBER:
         return tn_mul(g, tn_where(tn_less(tn_abs(a), b), a, tn_mul(tn_sign(a), b)));
     default:
@@ -97,6 +95,8 @@ static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, t
         return to_the_chosen(which, g, tn_logical_or(tn_less(a, b), tn_isnan(b)));
     case TN__FN_AT_MOST:
         return to_the_chosen(which, g, tn_logical_or(tn_greater(a, b), tn_isnan(b)));
+    case TN__FN_LEAKY_RELU:
+        return tn_where(tn_greater(a, tn_int(0)), which ? tn_int(0) : g, tn_mul(g, other));
     case TN__FN_UNLESS_NAN:
         return to_the_chosen(which, g, tn_isnan(a));
     default:

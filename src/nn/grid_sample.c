@@ -37,7 +37,7 @@ static tn_tensor cubic_weights(tn_tensor d) {
     return tn_where(tn_less_equal(d, tn_num(1)), near, far);
 }
 
-/* Each [batch, points, taps]. A position is -1 outside the image. */
+/* Each [batch, taps, points], so that lines are long. A position is -1 outside the image. */
 typedef struct taps {
     tn_tensor positions, weights;
 } taps;
@@ -48,7 +48,7 @@ static taps taps_along(tn_tensor coordinate, int64_t samples, const tn_grid_samp
     tn_tensor place = tn_add(coordinate, tn_num(1)), at, weights;
     place = o->align_corners ? tn_mul(place, tn_num((size - 1) / 2)) : affine(place, size / 2, -0.5);
     place = cubic ? place : brought_inside(place, size, o);
-    tn_tensor tap = tn__iota(tn_device_of(place), TN_SHAPE(cubic ? 4 : 2)), below = tn_floor(place);
+    tn_tensor tap = tn__iota(tn_device_of(place), TN_SHAPE(cubic ? 4 : 2, 1)), below = tn_floor(place);
     if (cubic) {
         at = tn_add(below, tn_sub(tap, tn_int(1)));
         weights = cubic_weights(tn_abs(tn_sub(place, at)));
@@ -67,10 +67,10 @@ static taps taps_along(tn_tensor coordinate, int64_t samples, const tn_grid_samp
 /* Every tap of the axes so far with every tap of the next, which has `size` samples. */
 static taps combined(taps outer, taps inner, int64_t size) {
     tn_shape shape = tn_shape_of(outer.positions);
-    shape.size[2] *= tn_size(inner.positions, 2);
-    tn_tensor row = tn_expand_dims(outer.positions, TN_AXES(3)), column = tn_expand_dims(inner.positions, TN_AXES(2));
+    shape.size[1] *= tn_size(inner.positions, 1);
+    tn_tensor row = tn_expand_dims(outer.positions, TN_AXES(2)), column = tn_expand_dims(inner.positions, TN_AXES(1));
     tn_tensor outside = tn_less(tn_minimum(row, column), tn_int(0));
-    tn_tensor weights = tn_mul(tn_expand_dims(outer.weights, TN_AXES(3)), tn_expand_dims(inner.weights, TN_AXES(2)));
+    tn_tensor weights = tn_mul(tn_expand_dims(outer.weights, TN_AXES(2)), tn_expand_dims(inner.weights, TN_AXES(1)));
     return (taps){tn_reshape(tn_where(outside, tn_int(-1), tn_add(tn_mul(row, tn_int(size)), column)), shape),
                   tn_reshape(weights, shape)};
 }
@@ -95,14 +95,18 @@ tn_tensor tn_grid_sample_with(tn_tensor x, tn_tensor grid, const tn_grid_sample_
     tn_dtype type = tn__promote(image.type, points.type), wide = tn__widened(type);
     tn_shape shape = image.shape;
     grid = tn_reshape(tn__as(grid, wide), TN_SHAPE(shape.size[0], tn__shape_span(&points.shape, 1, rank - 1), spatial));
+    grid = tn_swapaxes(grid, 1, 2);
     taps all = {0};
     for (int d = 0; d < spatial; d++) {
-        taps own = taps_along(tn_slice_axis(grid, spatial - 1 - d, spatial - d, 2), image.shape.size[2 + d], &o);
+        taps own = taps_along(tn_slice_axis(grid, spatial - 1 - d, spatial - d, 1), image.shape.size[2 + d], &o);
         all = d == 0 ? own : combined(all, own, image.shape.size[2 + d]);
         shape.size[2 + d] = points.shape.size[1 + d];
     }
-    x = tn_reshape(tn__as(x, wide), TN_SHAPE(shape.size[0], shape.size[1], 1, pixels));
-    tn_tensor samples = tn__gather(x, tn_expand_dims(all.positions, TN_AXES(1)), 3);
-    tn_tensor sums = tn_sum(tn_mul(samples, tn_expand_dims(all.weights, TN_AXES(1))), TN_AXES(3));
+    /* All points gather from one axis, or the gradient would have an image for each of them. */
+    int64_t batch = shape.size[0], each = tn_size(all.positions, 1), count = tn_size(all.positions, 2);
+    x = tn_reshape(tn__as(x, wide), TN_SHAPE(batch, shape.size[1], pixels));
+    tn_tensor samples = tn__gather(x, tn_reshape(all.positions, TN_SHAPE(batch, 1, each * count)), 2);
+    samples = tn_reshape(samples, TN_SHAPE(batch, shape.size[1], each, count));
+    tn_tensor sums = tn_sum(tn_mul(samples, tn_expand_dims(all.weights, TN_AXES(1))), TN_AXES(2));
     return tn__leave(tn__as(tn_reshape(sums, shape), type));
 }

@@ -12,5 +12,5 @@ tn_tensor tn_prelu(tn_tensor x, tn_tensor weight) {
         return tn__leave(tn__fail(TN_ERR_SHAPE, "the weight %s has neither one element nor one for each channel of %s",
                                   tn__tensor_label(&slopes).text, tn__tensor_label(&input).text));
     weight = tn__in_shape(weight, slopes.count == 1 ? TN_SCALAR : tn__shape_along(input.shape.rank, 1, channels));
-    return tn__leave(tn_where(tn_greater(x, tn_num(0)), x, tn_mul(x, weight)));
+    return tn__leave(tn__apply(TN__FN_LEAKY_RELU, x, weight));
 }

@@ -48,7 +48,7 @@ static bool fill_positions(void *data, size_t bytes, void *user) {
     const axis_plan *p = user;
     int64_t *positions = data;
     for (int64_t k = 0; k < (int64_t)(bytes / sizeof *positions); k++)
-        positions[k] = position_of(p, k / p->taps, k % p->taps);
+        positions[k] = position_of(p, k % p->r->count, k / p->r->count);
     return true;
 }
 
@@ -61,9 +61,9 @@ static bool fill_weights(void *data, size_t bytes, void *user) {
         for (int64_t tap = 0; tap < p->taps; tap++) {
             double weight = weight_of(p, i, tap) / total;
             if (p->type == TN_F64)
-                ((double *)data)[i * p->taps + tap] = weight;
+                ((double *)data)[tap * p->r->count + i] = weight;
             else
-                ((float *)data)[i * p->taps + tap] = (float)weight;
+                ((float *)data)[tap * p->r->count + i] = (float)weight;
         }
     }
     return true;
@@ -91,12 +91,12 @@ tn_tensor tn__resample(tn_tensor x, int axis, const tn__resampling *r) {
     if (r->mode == TN_INTERPOLATE_NEAREST)
         return tn_take(x, tn_from_mapped(info.device, TN_I64, TN_SHAPE(r->count), fill_positions, &p), axis);
 
-    x = tn_take(x, tn_from_mapped(info.device, TN_I64, TN_SHAPE(r->count, p.taps), fill_positions, &p), axis);
+    x = tn_take(x, tn_from_mapped(info.device, TN_I64, TN_SHAPE(p.taps, r->count), fill_positions, &p), axis);
     if (tn__frame_status() != TN_OK)
         return TN_NONE;
-    tn_shape weights = tn__shape_along(info.shape.rank + 1, axis, r->count);
-    weights.size[axis + 1] = p.taps;
-    return tn_sum(tn_mul(x, tn_from_mapped(info.device, p.type, weights, fill_weights, &p)), TN_AXES(axis + 1));
+    tn_shape weights = tn__shape_along(info.shape.rank + 1, axis, p.taps);
+    weights.size[axis + 1] = r->count;
+    return tn_sum(tn_mul(x, tn_from_mapped(info.device, p.type, weights, fill_weights, &p)), TN_AXES(axis));
 }
 
 static const tn_interpolate_options defaults = {.size = sizeof defaults};

@@ -277,9 +277,23 @@ static void misfits_are_named(void **state) {
         assert_fails(tn_expr(dev, cases[i].text, "x, w", TN_TENSORS(x, w)), cases[i].status, cases[i].words);
 }
 
+static void sampling_has_a_gradient_in_linear_memory(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    enum { SIDE = 48, IMAGE_BYTES = 4 * SIDE * SIDE };
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(1, 1, SIDE, SIDE), 1, -1, 1), gradient;
+    tn_tensor y = tn_grid_sample(x, seeded(TN_F32, TN_SHAPE(1, SIDE, SIDE, 2), 2, -0.9, 0.9));
+    assert_ok(tn_trim(dev));
+    uint64_t before = stats().bytes_in_use;
+    assert_ok(tn_vjp(y, tn_ones_like(y), 1, &x, &gradient));
+    assert_near(tn_sum(gradient, TN_ALL), 1e-4, SIDE * SIDE);
+    assert_in_range(stats().bytes_peak - before, 1, 200 * IMAGE_BYTES);
+}
+
 TEST_MAIN(TEST(agree_in_f64), TEST(agree_in_f32), TEST(agree_in_f16), TEST(agree_in_bf16),
           TEST(cross_entropy_at_its_limits), TEST(a_class_out_of_range_is_an_error), TEST(losses_at_their_limits),
           TEST(convolutions_pad_unevenly_and_in_each_mode), TEST(nms_keeps_the_best_of_overlapping_boxes),
           TEST(max_pool_of_infinities_and_nan), TEST(second_gradients_match_differences),
           TEST(batch_norm_follows_the_statistics), TEST(dropout_keeps_its_share), TEST(empty_batches_pass_through),
-          TEST(misfits_are_named))
+          TEST(misfits_are_named), TEST(sampling_has_a_gradient_in_linear_memory))

@@ -121,6 +121,27 @@ static void gather_lines(const tn__host_visit *visit, const tn__host_step *step,
     }
 }
 
+/* For how many points of a line the source keeps one stride. */
+static int64_t run_length(const tn__host_visit *visit, const tn__host_step *step) {
+    const tn_shape *line = &visit->program->operands[step->slot].access.across.shape;
+    return line->size[line->rank - 1];
+}
+
+static void gather_runs(const tn__host_visit *visit, const tn__host_step *step, const int64_t *index, char *out) {
+    const tn__host_tile *tile = &visit->tile;
+    int64_t length = run_length(visit, step), end = tile->left + tile->width;
+    for (int64_t line = tile->top; line < tile->top + tile->height; line++) {
+        tn__host_tile run = {line, tile->left, 1, tn__min(length - tile->left % length, tile->width)};
+        for (; run.width; run.left += run.width, run.width = tn__min(length, end - run.left)) {
+            if (index[0] == index[run.width - 1] && visit->program->loops->all_equal(index, run.width))
+                gather_lines(visit, step, &run, index, 0, out);
+            else
+                gather_elements(visit, step, &run, index, out);
+            index += run.width, out += run.width * step->size;
+        }
+    }
+}
+
 static void gather(const tn__host_visit *visit, const tn__host_step *step, char *out) {
     const tn__host_tile *tile = &visit->tile;
     const tn__host_plane *indices = tn__host_argument(visit, step, 0);
@@ -129,16 +150,10 @@ static void gather(const tn__host_visit *visit, const tn__host_step *step, char 
         memset(out, 0, (size_t)(tile->height * tile->width * step->size));
     } else if (indices->across == 0) {
         gather_lines(visit, step, tile, index, indices->down, out);
-    } else if (tile->width < 2 * TN__HOST_GROUP) {
+    } else if (tn__min(tile->width, run_length(visit, step)) < 2 * (int64_t)TN__HOST_GROUP) {
         gather_elements(visit, step, tile, index, out);
     } else {
-        for (int64_t i = 0; i < tile->height; i++, index += tile->width, out += tile->width * step->size) {
-            tn__host_tile line = {tile->top + i, tile->left, 1, tile->width};
-            if (index[0] == index[tile->width - 1] && visit->program->loops->all_equal(index, tile->width))
-                gather_lines(visit, step, &line, index, 0, out);
-            else
-                gather_elements(visit, step, &line, index, out);
-        }
+        gather_runs(visit, step, index, out);
     }
 }
 
