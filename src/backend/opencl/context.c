@@ -136,8 +136,6 @@ static tn__preferences preferences_of(const tn__cl *cl) {
                              .half_gemv_rows = 1,
                              .follower_points = cl->capability >= 70 && cl->use_vendor_paths ? 8192 : 0,
                              .fused_attention_keys = 1024,
-                             .fast_f64 = cl->base.info.has_f64 && cl->capability >= 60 && cl->capability <= 100 &&
-                                         cl->capability % 10 == 0,
                              .half_units = cl->capability >= 80 && cl->use_vendor_paths,
                              .sparse_slices = true,
                              .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
