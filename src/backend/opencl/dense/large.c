@@ -64,7 +64,7 @@ void tn__list_qr_panel(tn__dense_launches *l) {
 }
 
 void tn__list_tridiagonal(tn__dense_launches *l) {
-    enum { ROWS = 8, GROUP = 512 };
+    enum { ROWS = 4, GROUP = 256 };
     tn__dense_sizes *s = &l->sizes;
     int64_t stride = s->rows / s->columns;
     tn__emit_define(l->emitter, "STRIDE", stride);

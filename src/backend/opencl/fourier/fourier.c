@@ -16,12 +16,15 @@ typedef struct limits {
     int64_t group, bytes, size; /* the last of one real number */
 } limits;
 
+/* A work-item with a short line to itself would not read and write next to its neighbours, so such lines are shared. */
 static void choose_stages(tn__fourier_pass *p, const limits *most) {
+    enum { SHORT_RADIX = 4, FEWEST_HELD = 6 };
+    bool is_short = p->points <= RADIX && !p->loads_across;
     int64_t radix = 1;
-    p->stages = tn__fourier_passes(p->points, RADIX);
+    p->stages = tn__fourier_passes(p->points, is_short ? SHORT_RADIX : RADIX);
     for (int s = 0; s < p->stages.count; s++)
         radix = tn__max(radix, p->stages.of[s]);
-    p->team = tn__min(tn__ceil_div(p->points, radix > 5 ? radix : 10 / radix * radix), most->group);
+    p->team = tn__min(tn__ceil_div(p->points, is_short ? radix : tn__round_up(FEWEST_HELD, radix)), most->group);
 }
 
 /* Lays out the group's local memory so that work-items in lockstep meet different banks, and returns its bytes. */
