@@ -95,15 +95,31 @@ def training_case(bench: Bench, label: str, sizes: Sizes, batch: int, in_bf16: b
             step()
         return result()
 
+    def reference_with_masters() -> Any:
+        """In f32, but from weights that are rounded to bf16 at the start and after each step, as Tenon's are.
+
+        A step is smaller than the spacing of most bf16 weights, so such a model trains visibly differently."""
+        masters = {name: bench.to_torch(array).bfloat16().float().requires_grad_() for name, array in weights.items()}
+        adamw, tokens = torch.optim.AdamW(masters.values(), 1e-4), bench.to_torch(text)
+
+        def rounded() -> dict[str, Any]:
+            return {name: w + (w.bfloat16().float() - w).detach() for name, w in masters.items()}
+
+        for _ in range(CHECKED_STEPS):
+            adamw.zero_grad()
+            f.cross_entropy(logits_of(f, sizes, rounded(), tokens[:, :-1]), tokens[:, 1:].flatten()).backward()
+            adamw.step()
+        return logits_of(f, sizes, rounded(), tokens[:1, :CHECKED_TOKENS])
+
     numbers, path = [*astuple(sizes), in_bf16, CHECKED_TOKENS], weights.saved(bench.folder / "gpt.safetensors")
-    contenders = [bench.tenon("gpt", "step", [text], numbers=numbers, text=path, checked_calls=CHECKED_STEPS)]
+    own = bench.tenon("gpt", "step", [text], numbers=numbers, text=path, checked_calls=CHECKED_STEPS)
+    contenders = [replace(own, reference=reference_with_masters) if in_bf16 else own]
     contenders += torch_contenders(bench, {"": partial(prepare, torch.float32, in_bf16, False)}, CHECKED_STEPS)[:1]
     if bench.on_gpu:
         compiled = torch_contenders(bench, {"": partial(prepare, torch.float32, in_bf16, True)}, CHECKED_STEPS)[0]
         contenders.append(replace(compiled, name="torch.compile"))
     name = f"training step, {label}, {'bf16' if in_bf16 else 'f32'}, {batch} x {sizes.context}"
-    # A step is smaller than the spacing of most bf16 weights, which costs some 3e-2. Without training it would be 0.5.
-    return Case(name, contenders, reference, 1e-1 if in_bf16 else 1e-4)
+    return Case(name, contenders, reference, 5e-2 if in_bf16 else 1e-4)
 
 
 def cross_entropy_case(bench: Bench, rows: int, classes: int) -> Case:

@@ -251,3 +251,5 @@ static tn_tensor unchanged(size_t which, tn_tensor cotangent, tn_tensor output, 
 tn_tensor tn__with_history_of(tn_tensor value, tn_tensor equal) {
     return tn_custom_gradient(value, 1, &equal, unchanged, NULL, NULL);
 }
+
+bool tn__may_differentiate(void) { return tn__keeps_history(); }

@@ -8,4 +8,7 @@
  * gradient reads them. */
 tn_tensor tn__with_history_of(tn_tensor value, tn_tensor equal);
 
+/* Whether the tensors that this thread makes now keep their history. */
+bool tn__may_differentiate(void);
+
 #endif

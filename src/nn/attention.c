@@ -207,15 +207,18 @@ static bool mask_suits_kernel(tn_tensor mask, tn_shape scores) {
            (batch == 1 || batch == tn__shape_span(&scores, 0, scores.rank - 3));
 }
 
-/* Few scores are better stored, except while decoding, where the number of launches counts. */
+/* Few scores are better stored, except while decoding, where the number of launches counts. Where there are tensor
+ * cores, the portable kernel was measured to pay early too, unless a gradient may follow and compute them twice. */
 static bool kernel_pays(tn_device *device, tn_dtype type, int64_t queries, int64_t keys) {
-    enum { FEW_QUERIES = 16, KEYS_FOR_FEW_QUERIES = 128, KEYS_FOR_HALF_UNITS = 32 };
+    enum { FEW_QUERIES = 16, KEYS_FOR_FEW_QUERIES = 128, KEYS_FOR_HALF_UNITS = 32, KEYS_FOR_INFERENCE = 128 };
     tn__preferences preferences;
     if (tn__device_preferences(device, &preferences) != TN_OK)
         return false;
     if (queries < FEW_QUERIES)
         return queries == 1 || keys >= KEYS_FOR_FEW_QUERIES;
-    return keys >= (preferences.half_units && type != TN_F32 ? KEYS_FOR_HALF_UNITS : preferences.fused_attention_keys);
+    if (preferences.half_units && (type != TN_F32 || !tn__may_differentiate()))
+        return keys >= (type != TN_F32 ? KEYS_FOR_HALF_UNITS : KEYS_FOR_INFERENCE);
+    return keys >= preferences.fused_attention_keys;
 }
 
 /* Options that are in error go the plain way too, which names the fault. */

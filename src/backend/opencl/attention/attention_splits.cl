@@ -43,7 +43,7 @@ INLINE void store_run(PROGRAM_PARAMETERS, const Problem *p, Tile own, uint row, 
 
 #define SPLIT_PARAMETERS , SCRATCH_PARAMETERS, global uint *counters, ulong counters_offset
 #define UNPACK_SPLIT UNPACK_SCRATCH
-#define AT_ONCE 16 /* records that a work-item loads before it waits */
+#define AT_ONCE 8 /* records that a work-item loads before it waits */
 #define FIRST_OF_SPLIT ((long)get_group_id(1) * span)
 
 /* A record is a float4 that starts with the largest score and the total, and then the sums. */

@@ -10,20 +10,18 @@ typedef struct tile {
     int rows, columns, rows_each, across, depth;
 } tile;
 
-/* The first two are faster, for a device that they fill and that has the registers. The last fit any device. */
-static const tile tiles[] = {{128, 64, 8, 8, 32}, {64, 64, 4, 8, 32}, {64, 64, 4, 16, 32},
-                             {32, 32, 4, 8, 32},  {16, 16, 4, 4, 8},  {4, 8, 4, 1, 8}};
-static const tile *const usual_tile = &tiles[2];
+/* The first is the fastest, where a work-item has the registers for it. The last fit any device. */
+static const tile tiles[] = {
+    {64, 64, 4, 8, 32}, {64, 64, 4, 16, 32}, {32, 32, 4, 8, 32}, {16, 16, 4, 4, 8}, {4, 8, 4, 1, 8}};
 
 enum { LARGEST_GROUP = 256 };
 
 static int64_t group_of(const tile *t) { return (int64_t)t->rows / t->rows_each * t->across; }
 
-static bool suits_large_tile(const tn__cl *cl, const tn__attention *a, bool is_gradient, const tile *t) {
-    enum { MOST_SUMS = 128, GROUPS_EACH_UNIT = 4 }; /* the first is half of a work-item's registers on NVIDIA */
+static bool has_registers(const tn__cl *cl, const tn__attention *a, bool is_gradient, const tile *t) {
+    enum { MOST_SUMS = 160 }; /* of NVIDIA's 255 */
     int64_t columns = t->columns + a->value_width + (is_gradient ? a->width : 0);
-    return cl->vendor == TN__CL_NVIDIA && t->rows_each * columns / t->across <= MOST_SUMS &&
-           tn__attention_tiles(a, t->rows) >= GROUPS_EACH_UNIT * (int64_t)cl->base.info.compute_units;
+    return cl->vendor == TN__CL_NVIDIA && t->rows_each * columns / t->across <= MOST_SUMS;
 }
 
 /* The gaps between lines are left to tn__group_fits. */
@@ -33,9 +31,7 @@ static uint64_t local_bytes(const tile *t) {
 }
 
 static const tile *tile_for(tn__cl *cl, const tn__attention *a, bool is_gradient, int64_t group) {
-    const tile *t = tiles;
-    while (t < usual_tile && !suits_large_tile(cl, a, is_gradient, t))
-        t++;
+    const tile *t = has_registers(cl, a, is_gradient, tiles) ? tiles : tiles + 1;
     while (group_of(t) > 1 && (group_of(t) > group || local_bytes(t) >= tn__local_room(cl)))
         t++;
     return t;
