@@ -126,8 +126,9 @@ static void add_multigrid(tn__strategy *strategy, const tn_sparse *a, tn_method 
     if (a->csr.rows < 20000 || (!is_definite && !strategy->is_default))
         return;
     if (looks_elliptic(survey)) {
+        bool suits_cocg = method == TN_METHOD_BICGSTAB && strategy->is_default && tn__is_complex_symmetric(survey);
         if (on_gpu)
-            add_attempt(strategy, (tn__attempt){method, TN_PRECOND_JACOBI, 0});
+            add_attempt(strategy, (tn__attempt){suits_cocg ? TN_METHOD_COCG : method, TN_PRECOND_JACOBI, 0});
         add_attempt(strategy, (tn__attempt){method, TN_PRECOND_AMG, 0});
     } else if (survey->is_nearly_symmetric) {
         add_attempt(strategy, (tn__attempt){method, TN_PRECOND_SCHUR, 0});

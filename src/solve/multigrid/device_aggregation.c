@@ -46,8 +46,8 @@ static coarsening find_strong(const tn__device_grid *grid, double strength) {
     PASS(weigh_couplings, a->rows, a->entries, TN__BLOCKS(a), TN__ARRAY(scales), TN__ARRAY(c.couplings));
     PASS(weigh_nodes, a->rows, 0, TN__BLOCKS(a), TN__ARRAY(c.couplings), TN__ARRAY(grid->bounds), TN__ARRAY(strongest),
          TN__ARRAY(c.aggregates));
-    PASS(link_strong, a->rows, a->entries, TN__PATTERN(a), TN__ARRAY(c.couplings), TN__ARRAY(strongest),
-         TN__REAL(strength), TN__ARRAY(c.aggregates), TN__ARRAY(c.graph.column));
+    PASS(link_strong, a->rows, a->entries / TN__LIGHT_ENTRIES, TN__PATTERN(a), TN__ARRAY(c.couplings),
+         TN__ARRAY(strongest), TN__REAL(strength), TN__ARRAY(c.aggregates), TN__ARRAY(c.graph.column));
     return c;
 }
 

@@ -9,6 +9,9 @@
 
 enum { TN__LARGEST_BLOCK = 8 };
 
+/* For each work-item of a pass that does little with an entry, so that finding its row costs less than the work. */
+enum { TN__LIGHT_ENTRIES = 4 };
+
 /* Block CSR: each entry is a dense row-major block, and `rows` and `columns` count blocks. Columns rise within a row. A
  * matrix with at most one entry in a row may instead have exactly one, with the column -1 for none. */
 typedef struct tn__blocks {

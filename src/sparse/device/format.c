@@ -42,8 +42,9 @@ tn_status tn__pack_unchecked(const tn__blocks *a, tn_dtype type, tn__packed *out
     TN__TRY(tn__device_preferences(a->device, &preferences));
     int64_t most_diagonals = tn__usual_diagonals(a->rows, a->entries);
     tn_tensor words = tn__pass_integers(a->device, sizeof found / sizeof(int32_t), 0);
-    PASS(inspect_rows, a->rows, a->entries / 4, TN__BLOCKS(a), TN__INTEGER(a->rows), TN__INTEGER(a->columns),
-         TN__INTEGER(a->entries), TN__CONSTANT(TABLE_SIZE), TN__INTEGER(most_diagonals), TN__ARRAY(words));
+    PASS(inspect_rows, a->rows, a->entries / TN__LIGHT_ENTRIES, TN__BLOCKS(a), TN__INTEGER(a->rows),
+         TN__INTEGER(a->columns), TN__INTEGER(a->entries), TN__CONSTANT(TABLE_SIZE), TN__INTEGER(most_diagonals),
+         TN__ARRAY(words));
     TN__TRY(tn_read(words, &found, sizeof found));
     if (found.is_flawed || found.longest > tn__tile_entries(&preferences))
         return TN_OK;

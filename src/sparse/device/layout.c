@@ -78,8 +78,8 @@ static tn_status pack(const tn__blocks *a, tn_dtype stored, tn__packed *out) {
     out->index_bits = tn__read_integer(span, 0) <= UINT16_MAX ? 16 : 32;
     add_array(out, TN__SPARSE_COLUMNS, out->index_bits == 16 ? TN_U16 : TN_I32, p->entries);
     add_array(out, TN__SPARSE_VALUES, stored, p->entries);
-    PASS(pack_lines, is_sliced ? slices * TN__SLICE_ROWS : rows, is_sliced ? 0 : entries, TN__BLOCKS(a),
-         TN__INTEGER(rows), TN__PACKED(out));
+    PASS(pack_lines, is_sliced ? slices * TN__SLICE_ROWS : rows, is_sliced ? 0 : entries / TN__LIGHT_ENTRIES,
+         TN__BLOCKS(a), TN__INTEGER(rows), TN__PACKED(out));
     return TN_OK;
 }
 

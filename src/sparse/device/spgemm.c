@@ -42,8 +42,8 @@ tn__blocks tn__blocks_multiply(const tn__blocks *a, const tn__blocks *b) {
     tn__enter(__func__);
     tn__blocks c = {a->device, a->rows, b->columns, .height = a->height, .width = b->width};
     tn_tensor marks = tn__pass_vector(c.device, TN_U64, tn__ceil_div(find_pattern(a, b, &c), MARK_BITS) * a->entries);
-    PASS(mark_terms, a->rows, a->entries, TN__PATTERN(a), TN__INTEGER(a->entries), TN__PATTERN(b), TN__PATTERN(&c),
-         TN__ARRAY(marks));
+    PASS(mark_terms, a->rows, a->entries / TN__LIGHT_ENTRIES, TN__PATTERN(a), TN__INTEGER(a->entries), TN__PATTERN(b),
+         TN__PATTERN(&c), TN__ARRAY(marks));
     c.value = tn__pass_vector(c.device, TN_F64, elements(&c));
     PASS(multiply_blocks, c.rows, c.entries * c.width, TN__BLOCKS(a), TN__INTEGER(a->entries), TN__ARRAY(b->value),
          TN__ARRAY(marks), TN__BLOCKS(&c));
@@ -52,7 +52,7 @@ tn__blocks tn__blocks_multiply(const tn__blocks *a, const tn__blocks *b) {
 
 tn_tensor tn__column_lengths(const tn__blocks *a) {
     tn_tensor lengths = tn__pass_integers(a->device, a->columns, 0);
-    PASS(count_columns, a->rows, a->entries, TN__PATTERN(a), TN__ARRAY(lengths));
+    PASS(count_columns, a->rows, a->entries / TN__LIGHT_ENTRIES, TN__PATTERN(a), TN__ARRAY(lengths));
     return lengths;
 }
 
@@ -62,7 +62,8 @@ tn__blocks tn__blocks_transpose(const tn__blocks *a) {
     tn_tensor lengths = tn__column_lengths(a);
     t.start = tn__starts_of(lengths, &t.entries);
     tn_tensor unsorted = tn__pass_vector(a->device, TN_I32, t.entries);
-    PASS(deal_rows, a->rows, a->entries, TN__PATTERN(a), TN__ARRAY(lengths), TN__ARRAY(t.start), TN__ARRAY(unsorted));
+    PASS(deal_rows, a->rows, a->entries / TN__LIGHT_ENTRIES, TN__PATTERN(a), TN__ARRAY(lengths), TN__ARRAY(t.start),
+         TN__ARRAY(unsorted));
     sort_columns(unsorted, 0, &t);
     if (!tn__is_none(a->value)) {
         t.value = tn__pass_vector(t.device, TN_F64, elements(&t));
