@@ -52,7 +52,7 @@ static bool agree(tn__scalar found, tn__scalar expected, tn_dtype type, double p
 /* The scalar definitions compute in f64, which for these is another function and not merely a more exact one. */
 static bool depends_on_width(tn__function function) {
     return function == TN__FN_NEXTAFTER || function == TN__FN_FLOOR_DIVIDE || function == TN__FN_UNIT_SCALE ||
-           function >= TN__FN_RANDOM_BITS;
+           function == TN__FN_GATED_SLOPE || function >= TN__FN_RANDOM_BITS;
 }
 
 static bool rounds_twice(tn__function function) { return function == TN__FN_SCALED_SQUARE || function == TN__FN_HUBER; }
