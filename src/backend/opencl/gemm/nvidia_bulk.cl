@@ -20,6 +20,13 @@ INLINE index_t element_at(int operand, gemm_job job, index_t batch, uint mn, ind
 
 INLINE bool has_batches(int operand, const gemm_job *job) { return !SHARED(operand) && job->extent->batches > 1; }
 
+/* The strips of a stage that the engine fills. It is slow to write zeros past an edge, so a factor that is smaller than
+ * a tile leaves the other strips as they are. Their sums are dropped. */
+INLINE uint bulk_strips(int operand, const gemm_job *job) {
+    const uint tile = TILE_MN(operand);
+    return !BULK(operand) ? 0 : K_MAJOR(operand) ? min(tile, (uint)job->extent->mn[operand]) : tile;
+}
+
 /* The map's axes are the one along memory, the one across it, and the batch. An axis of size 1 may have any stride. */
 INLINE void draft_map(int operand, const gemm_job *whole, uint draft) {
     const uint mn_size = whole->extent->mn[operand], k_size = whole->extent->k;
@@ -36,7 +43,7 @@ INLINE void draft_map(int operand, const gemm_job *whole, uint draft) {
     SET_IN_MAP("global_stride", "b64", "0, ", "l"((ulong)(across > 1 ? strip : PIECE) * sizeof(STORED)));
     SET_IN_MAP("global_stride", "b64", "1, ", "l"((ulong)(batches > 1 ? batch : PIECE) * sizeof(STORED)));
     SET_IN_MAP("box_dim", "b32", "0, ", "r"(STRIP));
-    SET_IN_MAP("box_dim", "b32", "1, ", "r"(K_MAJOR(operand) ? TILE_MN(operand) : TILE_K));
+    SET_IN_MAP("box_dim", "b32", "1, ", "r"(K_MAJOR(operand) ? bulk_strips(operand, whole) : TILE_K));
     SET_IN_MAP("box_dim", "b32", "2, ", "n"(1));
     SET_IN_MAP("element_stride", "b32", "0, ", "n"(1));
     SET_IN_MAP("element_stride", "b32", "1, ", "n"(1));

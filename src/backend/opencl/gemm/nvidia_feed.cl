@@ -1,8 +1,5 @@
-/* How B gets into its stages. Plain factors are copied. Quantised ones pass through registers, where a work-item holds
- * its parts of the next AHEAD stages as they are stored, and are written unpacked, so the units never know of them.
- *
- * A job calls open_feed, and then feed_stage for each step of K in order. A `turn` is a constant: the
- * number of the step, modulo AHEAD. */
+/* How B gets into its stages: a job calls open_feed, and then feed_stage for each step of K in order. A plain factor is
+ * copied. A quantised one is loaded into registers a step ahead, and written unpacked. */
 
 #if !QUANTIZED
 
@@ -12,7 +9,7 @@ typedef struct {
 
 INLINE void open_feed(const gemm_job *job, stage_feed *feed) { place_cursors(1, job, feed->cursors); }
 
-INLINE void feed_stage(const gemm_job *job, stage_feed *feed, int turn, index_t k, uint address) {
+INLINE void feed_stage(const gemm_job *job, stage_feed *feed, index_t k, uint address) {
     copy_stage(1, job, feed->cursors, k, address);
 }
 
@@ -28,7 +25,7 @@ typedef struct {
 
 typedef struct {
     mn_cursor cursors[PARTS];
-    packed_part held[AHEAD][PARTS];
+    packed_part held[PARTS];
 } stage_feed;
 
 INLINE uint part_column(int part) { return (uint)get_local_id(0) % COPIERS / 2 + part * (COPIERS / 2); }
@@ -98,18 +95,19 @@ INLINE void unpack_part(const packed_part *own, uint column, uint k, uint addres
 }
 
 INLINE void open_feed(const gemm_job *job, stage_feed *feed) {
-    EACH(part, PARTS)
+    EACH(part, PARTS) {
         feed->cursors[part] = cursor_at(1, job, part_column(part));
-    EACH(ahead, AHEAD)
-        EACH(part, PARTS)
-            feed->held[ahead][part] = load_part(job, feed->cursors[part], job->begin + ahead * TILE_K);
+        feed->held[part] = load_part(job, feed->cursors[part], job->begin);
+    }
 }
 
-INLINE void feed_stage(const gemm_job *job, stage_feed *feed, int turn, index_t k, uint address) {
-    EACH(part, PARTS) {
-        unpack_part(&feed->held[turn][part], part_column(part), k, address);
-        feed->held[turn][part] = load_part(job, feed->cursors[part], k + AHEAD * TILE_K);
-    }
+/* All loads start before any unpacking, since a warp that waits for one may wait for later ones too. */
+INLINE void feed_stage(const gemm_job *job, stage_feed *feed, index_t k, uint address) {
+    const stage_feed current = *feed;
+    EACH(part, PARTS)
+        feed->held[part] = load_part(job, feed->cursors[part], k + TILE_K);
+    EACH(part, PARTS)
+        unpack_part(&current.held[part], part_column(part), k, address);
 }
 
 #endif

@@ -120,7 +120,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
     for (int ahead = 0; ahead < STAGES - 1; ahead++) {
         const uint address = local_address(memory) + ahead * STAGE_BYTES;
         copy_stage(0, &job, a_cursors, job.begin + ahead * TILE_K, address);
-        feed_stage(&job, &feed, 0, job.begin + ahead * TILE_K, address);
+        feed_stage(&job, &feed, job.begin + ahead * TILE_K, address);
         asm volatile("cp.async.commit_group;" ::: "memory");
     }
 
@@ -136,7 +136,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void gemm(KERNEL_PARAM
             if (slice == 0)
                 copy_stage(0, &job, a_cursors, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
             if (slice == 1)
-                feed_stage(&job, &feed, 0, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
+                feed_stage(&job, &feed, k + (STAGES - 1) * TILE_K, local_address(memory) + spent);
         }
         asm volatile("cp.async.commit_group;" ::: "memory");
         spent = current;

@@ -6,7 +6,7 @@
  * The compiler's target lacks these instructions, so they are comments until the program is loaded for sm_90a. */
 
 #define SUMMING_WARPS (ROWS / 16)
-#define BULK_BYTES ((A_BULK * ROWS + B_BULK * COLUMNS) * 128)
+#define ANY_BULK (A_BULK || B_BULK)
 #define ALL_BULK (A_BULK && B_BULK)
 
 #if COLUMNS == 64
@@ -122,35 +122,29 @@ INLINE void copier_arrives(uint barrier_address) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier_address) : "memory");
 }
 
-INLINE void copy_step(const gemm_job *job, const mn_cursor *a_cursors, stage_feed *feed, int turn,
-                      global const uchar *maps, index_t k, stage_ring *ring) {
-    await_flip(used(ring), ring->lap ^ 1);
-    if (BULK_BYTES > 0 && get_local_id(0) == 0) {
-        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "n"(BULK_BYTES)
-                     : "memory");
-        UNROLL
-        for (int operand = 0; operand < 2; operand++)
-            if (BULK(operand))
-                bulk_copy(operand, job, maps, k, stage_address(ring), filled(ring));
-    }
-    if (!BULK(0))
-        copy_stage(0, job, a_cursors, k, stage_address(ring));
-    if (!BULK(1))
-        feed_stage(job, feed, turn, k, stage_address(ring));
-    copier_arrives(filled(ring));
-    advance(ring);
-}
-
 INLINE void copy_job(const gemm_job *job, global const uchar *maps, stage_ring *ring) {
     mn_cursor a_cursors[ITEM_PIECES(0)];
     stage_feed feed;
     place_cursors(0, job, a_cursors);
     open_feed(job, &feed);
     ROLLED
-    for (index_t k = job->begin; k < job->end; k += AHEAD * TILE_K)
-        EACH(turn, AHEAD)
-            if (turn == 0 || k + turn * TILE_K < job->end)
-                copy_step(job, a_cursors, &feed, turn, maps, k + turn * TILE_K, ring);
+    for (index_t k = job->begin; k < job->end; k += TILE_K, advance(ring)) {
+        await_flip(used(ring), ring->lap ^ 1);
+        if (ANY_BULK && get_local_id(0) == 0) {
+            const uint bytes = (bulk_strips(0, job) + bulk_strips(1, job)) * 128;
+            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(filled(ring)), "r"(bytes)
+                         : "memory");
+            UNROLL
+            for (int operand = 0; operand < 2; operand++)
+                if (BULK(operand))
+                    bulk_copy(operand, job, maps, k, stage_address(ring), filled(ring));
+        }
+        if (!BULK(0))
+            copy_stage(0, job, a_cursors, k, stage_address(ring));
+        if (!BULK(1))
+            feed_stage(job, &feed, k, stage_address(ring));
+        copier_arrives(filled(ring));
+    }
 }
 
 #if IS_SPLIT
@@ -238,10 +232,10 @@ gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS MEETING_PARAMETERS, global uchar *maps
 
     if (item < 2 * STAGES + TEAMS)
         asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(ring.barriers + item * 8),
-                     "r"(item % 2 || item >= 2 * STAGES ? SUMMING_WARPS : (ALL_BULK ? 0 : COPIERS) + (BULK_BYTES > 0))
+                     "r"(item % 2 || item >= 2 * STAGES ? SUMMING_WARPS : (ALL_BULK ? 0 : COPIERS) + ANY_BULK)
                      : "memory");
     maps += maps_offset + get_group_id(0) * 2 * MAP_BYTES;
-    if (BULK_BYTES > 0 && item < 32) {
+    if (ANY_BULK && item < 32) {
         const gemm_job whole = FACTORS;
         make_maps(&whole, ring.stages, maps);
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

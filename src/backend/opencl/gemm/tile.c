@@ -1,17 +1,9 @@
 #include "backend/opencl/gemm/tile.h"
 
-#include "backend/gemv.h"
 #include "base/function.h"
 
 extern const char tn__source_nvidia_stage[], tn__source_nvidia_feed[], tn__source_nvidia_bulk[],
     tn__source_nvidia_registers[];
-
-/* Of quantised weights, in registers. Only wgmma has work-items that do nothing else, and so have room for several. */
-static int64_t stages_held(const tn__cl_gemm *gemm, const tn__cl_tile *tile) {
-    if (!gemm->format || tile->method != TN__CL_BY_WGMMA)
-        return 1;
-    return tn__max(1, (tn__packing_of(gemm->format).codes.span == 16 ? 256 : 128) / tile->mn[1]);
-}
 
 /* Wide blocks of sums fill whole lines of the cache, unless the results' memory runs down their columns. */
 static int exit_width(const tn__kernel *kernel) {
@@ -52,7 +44,6 @@ void tn__cl_define_tile(tn__emitter *emitter, const tn__cl_gemm *gemm, const tn_
     if (!units)
         return;
     tn__emit_define(emitter, "COPIERS", is_wgmma ? TN__CL_COPIERS : tn__cl_tile_group(tile));
-    tn__emit_define(emitter, "AHEAD", stages_held(gemm, tile));
     tn__emit_define(emitter, "EXIT_WIDTH", exit_width(emitter->kernel));
     tn__emit_define(emitter, "UNROLLS", unrolls_exit(emitter->kernel, tile));
     tn__emit_source(emitter, tn__source_nvidia_stage);
