@@ -52,10 +52,18 @@ static bool agree(tn__scalar found, tn__scalar expected, tn_dtype type, double p
 /* The scalar definitions compute in f64, which for these is another function and not merely a more exact one. */
 static bool depends_on_width(tn__function function) {
     return function == TN__FN_NEXTAFTER || function == TN__FN_FLOOR_DIVIDE || function == TN__FN_UNIT_SCALE ||
-           function == TN__FN_GATED_SLOPE || function >= TN__FN_RANDOM_BITS;
+           function >= TN__FN_RANDOM_BITS;
 }
 
 static bool rounds_twice(tn__function function) { return function == TN__FN_SCALED_SQUARE || function == TN__FN_HUBER; }
+
+/* Its terms cancel, which magnifies the last place in which two exponentials may differ. So its error is measured by
+ * the size of those terms. */
+static bool is_near_gated_slope(tn__scalar found, tn__scalar expected, tn__scalar b, tn_dtype type) {
+    double error = tn__scalar_cast(found, type, TN_F64).f64 - tn__scalar_cast(expected, type, TN_F64).f64;
+    double terms = 1 + fabs(tn__scalar_cast(b, type, TN_F64).f64);
+    return isinf(terms) || fabs(error) <= 4 * (type == TN_F64 ? 0x1p-52 : 0x1p-23) * terms;
+}
 
 static void check_function(const tn__host_loops *loops, tn__function function, tn_dtype type) {
     static _Alignas(8) char a[8 * (PAIRS + TN__HOST_GROUP)], b[sizeof a], out[sizeof a], shifted[sizeof a];
@@ -73,6 +81,8 @@ static void check_function(const tn__host_loops *loops, tn__function function, t
         if (i >= 5 && !agree(get(shifted, i - 5, result), get(out, i, result), result, 0))
             fail_msg("%s: %s of %s depends on the position", loops->name, row->name, tn_dtype_name(type));
         tn__scalar expected = tn__function_value(function, type, get(a, i, type), get(b, i, type));
+        if (function == TN__FN_GATED_SLOPE && is_near_gated_slope(get(out, i, type), expected, get(b, i, type), type))
+            continue;
         if (!(size == 4 && depends_on_width(function)) &&
             !agree(get(out, i, result), expected, result, row->cost == TN__COSTLY || rounds_twice(function) ? 4 : 0))
             fail_msg("%s: %s of %s samples %zu and %zu", loops->name, row->name, tn_dtype_name(type), i % SAMPLES,
