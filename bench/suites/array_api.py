@@ -16,10 +16,11 @@ TINY_CALLS = 1000
 
 def k_means(xp: Any, points: Any, names: Any) -> Any:
     centres = points[: names.shape[0], :]
+    ones = xp.ones_like(points[:, 0])  # to count by a product, since CuPy is very slow to sum a few long columns
     for _ in range(STEPS):
         distances = xp.sum(centres**2, axis=1) - 2 * (points @ centres.T)
         members = xp.asarray(xp.argmin(distances, axis=1)[:, None] == names, dtype=points.dtype)
-        centres = (members.T @ points) / xp.sum(members, axis=0)[:, None]
+        centres = (members.T @ points) / (ones @ members)[:, None]
     return centres
 
 

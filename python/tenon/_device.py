@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
 from typing import Any
 
 from . import _core
 from ._dtypes import STANDARD, DType, complex64, complex128, float32, float64, int64, isdtype
+from ._errors import DeviceError
 
 DLPACK_CPU, DLPACK_OPENCL = (1, 0), 4  # as DLPack names the one, and the kind of the other
 
@@ -82,8 +84,12 @@ class Info:
         return Device()
 
     def devices(self) -> list[Device]:
-        """Opens and lists every device."""
-        return [Device("host"), *(Device(f"opencl:{index}") for index in range(_core.device_count() - 1))]
+        """Opens and lists every device, but for any that fails to open."""
+        found = [Device("host")]
+        for index in range(_core.device_count() - 1):
+            with contextlib.suppress(DeviceError):
+                found.append(Device(f"opencl:{index}"))
+        return found
 
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
         """The types that Python's numbers get on a device."""

@@ -2,6 +2,7 @@
 
 #include "open/known_answers.h"
 #include "open/verdict.h"
+#include "runtime/handle.h"
 #include "runtime/storage.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,6 +74,7 @@ static tn_status try_caution(trial *t, tn__caution caution) {
 }
 
 static tn_status judge(trial *t) {
+    tn__resume_history(); /* some answers are gradients, and the caller's scope may keep none */
     TN__TRY(open_alike(&(tn_device_info){.spec = "host"}, TN__USUAL, &t->host));
     t->verdict = (tn__verdict){.known = true, .refused = true};
     tn_status status = TN_OK;

@@ -21,7 +21,9 @@ static void the_usual_kernels_know_every_answer(void **state) {
     (void)state;
     size_t right = 0;
     tn_stats before = stats();
+    tn_scope without_history = tn_scope_begin_no_grad();
     assert_ok(tn_self_check(NULL, count_right_answer, &right));
+    assert_ok(tn_scope_end(without_history));
     assert_true(right > 0 && !tn__known_answer_name(right));
     assert_int_equal(stats().kernels, before.kernels);
     assert_ok(tn_self_check("host", NULL, NULL));
