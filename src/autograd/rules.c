@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "ops/complex.h"
 #include "runtime/device.h"
+#include "runtime/history.h"
 #include <tenon/elementwise.h>
 
 static tn_tensor handle_to(tn__node *node) { return tn__publish(tn__node_retain(node)); }

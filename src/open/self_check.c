@@ -2,7 +2,7 @@
 
 #include "open/known_answers.h"
 #include "open/verdict.h"
-#include "runtime/handle.h"
+#include "runtime/history.h"
 #include "runtime/storage.h"
 #include <stdio.h>
 #include <stdlib.h>

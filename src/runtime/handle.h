@@ -80,9 +80,6 @@ tn_status tn__weak_value(const tn__node *weak, tn_dtype type, tn__scalar *value)
 /* Whether no scope of this thread was begun by tn_scope_begin_no_grad, inside the last tn__resume_history. */
 bool tn__keeps_history(void);
 
-/* Has the rest of the innermost frame keep history. */
-void tn__resume_history(void);
-
 /* Work without history that is this deep, or that alone holds a buffer this large, is not left waiting. */
 enum { TN__DEEPEST_WORK = 4096, TN__LARGE_BUFFER = 1 << 18 };
 

@@ -3,6 +3,7 @@
 #include "base/operation.h"
 #include "base/os.h"
 #include "runtime/device.h"
+#include "runtime/history.h"
 
 typedef struct scope {
     uint64_t id;  /* 0 for a frame */
