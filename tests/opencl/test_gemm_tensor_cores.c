@@ -98,8 +98,8 @@ static void hopper_keeps_its_choices(void **state) {
         int64_t parts;
     } cases[] = {
         {TN_F32, 4096, 4096, 4096, TN__CL_BY_TILES, {128, 128}, 1},
-        {TN_F32, 1024, 1024, 1024, TN__CL_BY_TILES, {128, 128}, 2},
-        {TN_F32, 128, 784, 256, TN__CL_BY_TILES, {32, 32}, 7},
+        {TN_F32, 1024, 1024, 1024, TN__CL_BY_TILES, {128, 128}, 4},
+        {TN_F32, 128, 784, 256, TN__CL_BY_TILES, {16, 16}, 1},
         {TN_F32, 64, 100000, 64, TN__CL_BY_TILES, {64, 64}, 261},
         {TN_F32, 1, 4096, 4096, TN__CL_BY_GEMV_K_MAJOR, {1, 4}, 1},
         {TN_F16, 4096, 4096, 4096, TN__CL_BY_WGMMA, {128, 256}, 1},

@@ -54,6 +54,7 @@ static void collect_sources(int capability, const char *name) {
         "softmax(x)",
         "relu(x @ x)",
         "gelu(x[:16] @ x)",
+        "conv2d(reshape(x, (8, 8, 256, 256)), reshape(x[:9], (256, 8, 3, 3)))",
         "linear(x[:1], x) + linear(x[:1], quantize(x, 'Q4_0'))",
         "linear(x[:512], float16(quantize(x, 'Q4_0')))",
         "rms_norm(linear(x[:1], x), (2048,))",

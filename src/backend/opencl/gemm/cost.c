@@ -47,7 +47,7 @@ static double copying_cycles(const tn__cl_gemm *gemm, const tn__cl_schedule *sch
     double cycles = 0;
     for (int operand = 0; operand < 2 && tile->method == TN__CL_BY_WGMMA && !gemm->format; operand++)
         if (!schedule->bulk[operand])
-            cycles += tile->mn[operand] * (gemm->factors[operand].copyable ? 3 : 8);
+            cycles += tile->mn[operand] * (gemm->factors[operand].copyable ? 3 : 7);
     return cycles / tile->resident;
 }
 

@@ -9,6 +9,12 @@
 #define PIECE (STRIP / 8)
 #define STAGE_BYTES ((ROWS + COLUMNS) * 128)
 #define ITEM_PIECES(operand) (TILE_MN(operand) * 8 / COPIERS)
+#if CACHES_PIECES
+#define CACHING "ca"
+#else
+#define CACHING "cg"
+#endif
+
 INLINE uint local_address(local const void *pointer) { return (uint)(ulong)pointer; }
 
 /* The byte of a stage at which an element lies. */
@@ -39,7 +45,7 @@ INLINE void copy_stage(int operand, const gemm_job *job, const mn_cursor *cursor
     FOR_EACH(i, ITEM_PIECES, operand) {
         index_t element;
         const bool found = find(operand, job, cursors[i], k + item_piece(operand, i).y, &element);
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(first + i * COPIERS * 16),
+        asm volatile("cp.async." CACHING ".shared.global [%0], [%1], 16, %2;" ::"r"(first + i * COPIERS * 16),
                      "l"(job->memory[operand] + element), "r"(found ? 16 : 0)
                      : "memory");
     }

@@ -198,30 +198,30 @@ static bool scratch_fits(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl
     return bytes <= fmin((double)info->max_buffer_bytes / 2, (double)info->memory_bytes / 16);
 }
 
-static bool can_meet_on(const tn__cl *cl) { return cl->capability >= 70 && cl->use_vendor_paths; }
-
 /* Whole warps meet, each place in each tile has a counter, and the sums are f32. */
 static bool can_meet(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
     const tn__cl_tile *tile = &schedule->tile;
     int items = tile->method == TN__CL_BY_TILES || tn__cl_uses_tensor_cores(tile) ? tn__cl_meeting_items(tile) : 1;
-    return schedule->parts > 1 && can_meet_on(cl) && tn__widened(gemm->type) == TN_F32 && items % 32 == 0 &&
-           gemm->batches * schedule->tiles[0] * schedule->tiles[1] <= TN__CL_COUNTERS / (items / 32);
+    return schedule->parts > 1 && cl->capability >= 70 && cl->use_vendor_paths && tn__widened(gemm->type) == TN_F32 &&
+           items % 32 == 0 && gemm->batches * schedule->tiles[0] * schedule->tiles[1] <= TN__CL_COUNTERS / (items / 32);
 }
 
-/* Prices a schedule whose scratch memory fits, and lets its parts meet if that is cheaper than a second launch. */
+/* Prices a schedule whose scratch memory fits, and lets its parts meet if that is cheaper than a second launch. A
+ * portable tile keeps the price of that launch, or it would be cut into too few parts to hide its loads. */
 static void price(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_schedule *schedule) {
     schedule->cycles = tn__cl_cycles_of(cl, gemm, schedule);
     if (!can_meet(cl, gemm, schedule))
         return;
     tn__cl_schedule meeting = *schedule;
     meeting.meets = true;
-    meeting.cycles = tn__cl_cycles_of(cl, gemm, &meeting);
-    if (meeting.cycles < schedule->cycles && scratch_fits(cl, gemm, &meeting))
-        *schedule = meeting;
+    double cycles = tn__cl_cycles_of(cl, gemm, &meeting);
+    schedule->meets = cycles < schedule->cycles && scratch_fits(cl, gemm, &meeting);
+    if (schedule->meets && tn__cl_uses_tensor_cores(&schedule->tile))
+        schedule->cycles = cycles;
 }
 
-/* Prices the fewest parts that keep sums short, and then those that fill half of the compute units, and each once,
- * twice and so on. */
+/* Prices the fewest parts that keep sums short, and then those that fill each compute unit once, twice and so on.
+ * Tensor cores also try half of the units. */
 static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced_parts, tn__cl_schedule *schedule) {
     const tn__cl_tile *tile = &schedule->tile;
     int64_t longest = (int64_t)LONGEST_SUM * (tn__cl_uses_tensor_cores(tile) ? 1 : tile->slices);
@@ -236,7 +236,8 @@ static bool split_best(const tn__cl *cl, const tn__cl_gemm *gemm, int64_t forced
 
     int64_t tiles = gemm->batches * schedule->tiles[0] * schedule->tiles[1];
     enum { SHORT_K = 64 }; /* never worth a second launch, whatever a slow device's costs say */
-    for (int fill = can_meet_on(cl) ? 0 : 1; !forced_parts && gemm->k > SHORT_K && fill <= 2 * tile->resident; fill++) {
+    for (int fill = tn__cl_uses_tensor_cores(tile) ? 0 : 1;
+         !forced_parts && gemm->k > SHORT_K && fill <= 2 * tile->resident; fill++) {
         tn__cl_schedule other = *schedule;
         int64_t parts = tn__max(2 * fill, 1) * cl->base.info.compute_units / (2 * tiles);
         if (parts <= schedule->parts)

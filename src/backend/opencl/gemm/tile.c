@@ -1,9 +1,16 @@
 #include "backend/opencl/gemm/tile.h"
 
+#include "base/dtype.h"
 #include "base/function.h"
 
 extern const char tn__source_nvidia_stage[], tn__source_nvidia_feed[], tn__source_nvidia_bulk[],
     tn__source_nvidia_registers[];
+
+/* The patches of an image with few channels overlap in pieces smaller than the second cache gives out, so they go
+ * through the first. */
+static bool caches_pieces(const tn__cl_gemm *gemm) {
+    return !gemm->factors[0].copyable && (size_t)gemm->factors[0].run * tn__types[gemm->type].size == 16;
+}
 
 /* Wide blocks of sums fill whole lines of the cache, unless the results' memory runs down their columns. */
 static int exit_width(const tn__kernel *kernel) {
@@ -44,6 +51,7 @@ void tn__cl_define_tile(tn__emitter *emitter, const tn__cl_gemm *gemm, const tn_
     if (!units)
         return;
     tn__emit_define(emitter, "COPIERS", is_wgmma ? TN__CL_COPIERS : tn__cl_tile_group(tile));
+    tn__emit_define(emitter, "CACHES_PIECES", caches_pieces(gemm));
     tn__emit_define(emitter, "EXIT_WIDTH", exit_width(emitter->kernel));
     tn__emit_define(emitter, "UNROLLS", unrolls_exit(emitter->kernel, tile));
     tn__emit_source(emitter, tn__source_nvidia_stage);
