@@ -39,25 +39,25 @@ static unsigned axes_of_size_one(const tn_shape *shape) {
     return mask;
 }
 
-/* The gradient of x / size, where the inputs are x and 1 / size, and `rest` is the cotangent, less its mean if x was
- * centred. Its sums share one pass, where the chain rule's follow each other, and they do not grow with x. */
-static tn_tensor projected(tn_tensor rest, tn_tensor cotangent, tn_tensor output, const tn_tensor *inputs) {
-    tn_tensor along = tn_mul(output, mean_to(tn_mul(cotangent, output), tn_shape_of(inputs[1])));
-    return tn_mul(tn_sub(rest, along), inputs[1]);
+/* The gradient of x / size, where the inputs are x and 1 / size. Its sums share one pass, where the chain rule's follow
+ * each other, and they do not grow with x. The cotangent's mean comes last, so that it joins the kernel of the rest. */
+static tn_tensor projected(tn_tensor cotangent, tn_tensor output, const tn_tensor *inputs, bool is_centred) {
+    tn_shape statistics = tn_shape_of(inputs[1]);
+    tn_tensor along = tn_mul(output, mean_to(tn_mul(cotangent, output), statistics));
+    tn_tensor rest = is_centred ? tn_sub(cotangent, mean_to(cotangent, statistics)) : cotangent;
+    return tn_mul(tn_add(tn_negative(along), rest), inputs[1]);
 }
 
 static tn_tensor rms_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,
                               void *user) {
     (void)n, (void)user;
-    return which == 0 ? projected(cotangent, cotangent, output, inputs) : TN_NONE;
+    return which == 0 ? projected(cotangent, output, inputs, false) : TN_NONE;
 }
 
 static tn_tensor standard_gradient(size_t which, tn_tensor cotangent, tn_tensor output, size_t n,
                                    const tn_tensor *inputs, void *user) {
     (void)n, (void)user;
-    if (which != 0)
-        return TN_NONE;
-    return projected(tn_sub(cotangent, mean_to(cotangent, tn_shape_of(inputs[1]))), cotangent, output, inputs);
+    return which == 0 ? projected(cotangent, output, inputs, true) : TN_NONE;
 }
 
 typedef struct standard {
@@ -82,7 +82,7 @@ static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
     if (eps >= FLT_MIN && tn__suits_f64(x))
         return standardise_by_f64(x, axes_of_size_one(&statistics), eps);
     tn__moments m = tn__moments_of(x, TN_NONE, axes_of_size_one(&statistics), sqrt(eps));
-    tn_tensor variance = tn_div(m.squares, m.count);
+    tn_tensor variance = tn_mul(m.squares, tn_reciprocal(m.count));
     tn_tensor total = tn_add(variance, tn__mul_optional(tn__mul_optional(tn_num(eps), m.scale), m.scale));
     /* At the scale of a huge constant row, eps underflows. */
     tn_tensor vanishes = tn_less(total, tn_num(tn_dtype_of(x) == TN_F64 ? DBL_MIN : FLT_MIN));

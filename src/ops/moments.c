@@ -46,12 +46,13 @@ typedef struct survey {
  * size well enough, and the least element is not needed. */
 static survey surveyed(const tn__moments *m, tn_tensor present, unsigned mask, double length, double negligible) {
     double most = limits_of(tn_dtype_of(m->x))->most_scale;
-    tn_tensor x = tn_detach(m->x), shrink = tn_num(ldexp(1, -2 - ilogb(length)));
-    tn_tensor total = add_up(tn_mul(only(present, x, 0), shrink), mask);
-    tn_tensor largest = tn__reduce(only(present, x, -INFINITY), TN__MAX, mask);
+    tn_tensor x = m->x, shrink = tn_num(ldexp(1, -2 - ilogb(length)));
+    tn_tensor total = tn_detach(add_up(tn_mul(only(present, x, 0), shrink), mask));
+    tn_tensor largest = tn_detach(tn__reduce(only(present, x, -INFINITY), TN__MAX, mask));
     tn_tensor size = tn_maximum(tn_maximum(tn_abs(largest), tn_abs(total)), tn_num(fmax(negligible, 1 / most)));
     tn_tensor scale = tn__apply(TN__FN_UNIT_SCALE, tn_minimum(size, tn_num(most)), TN_NONE);
-    return (survey){scale, tn_mul(largest, scale), tn_div(tn_mul(total, scale), tn_mul(m->count, shrink))};
+    return (survey){scale, tn_mul(largest, scale),
+                    tn_mul(tn_mul(total, scale), tn_reciprocal(tn_mul(m->count, shrink)))};
 }
 
 /* The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983): the second pass also sums the distances from the
