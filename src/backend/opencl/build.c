@@ -6,7 +6,9 @@
 
 /* Some drivers print their warnings. A hint of a vector type keeps a compiler from running work-items in its lanes. */
 const char *tn__cl_own_options(const tn__cl *cl) {
-    return cl->quirks & TN__CL_BAD_VECTORISER ? "-w -Dkernel=__attribute__((vec_type_hint(float4)))__kernel" : "-w";
+    if (cl->quirks & TN__CL_BAD_VECTORISER)
+        return "-w -Dkernel=__attribute__((vec_type_hint(float4)))__kernel";
+    return cl->quirks & TN__CL_KEEPS_OPTIONS ? "" : "-w";
 }
 
 char *tn__cl_build_log(const tn__cl *cl, cl_program program) {
@@ -64,6 +66,17 @@ tn_status tn__cl_build(tn__cl *cl, const char *source, const char *options, cl_p
     TN__TRY(tn__cl_build_uncounted(cl, source, options, program));
     cl->base.compiles++;
     return TN_OK;
+}
+
+/* Where -w would silence the user's kernels too, a line marker does its work: a system header gets no warnings. */
+static tn_status build_own(tn__cl *cl, const char *source, cl_program *program) {
+    tn__text marked = {0};
+    tn__text_format(&marked, "%s%s", cl->quirks & TN__CL_KEEPS_OPTIONS ? "# 1 \"tenon\" 3\n" : "", source);
+    tn_status status = tn__text_check(&marked);
+    if (status == TN_OK)
+        status = tn__cl_build(cl, marked.data, tn__cl_own_options(cl), program);
+    tn__text_free(&marked);
+    return status;
 }
 
 static tn_status load_binary(const tn__cl *cl, const char *binary, size_t bytes, cl_program *program) {
@@ -124,7 +137,7 @@ static tn_status retarget(char *ptx, tn__text *out) {
 
 static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *source, tn__cl_target target,
                                  cl_program *program) {
-    TN__TRY(tn__cl_build(cl, source, tn__cl_own_options(cl), program));
+    TN__TRY(build_own(cl, source, program));
     char *binary = NULL;
     size_t bytes = 0;
     tn_status status = tn__cl_binary(*program, &binary, &bytes);
@@ -156,7 +169,7 @@ void tn__cl_cache_key(const tn__cl *cl, const char *source, tn__cl_target target
 
 static tn_status load_or_build(tn__cl *cl, const char *source, tn__cl_target target, cl_program *program) {
     if (target == TN__CL_PLAIN && !tn__cl_cache_is_on())
-        return tn__cl_build(cl, source, tn__cl_own_options(cl), program);
+        return build_own(cl, source, program);
     tn__text key = {0};
     tn__cl_cache_key(cl, source, target, &key);
     tn_status status = tn__text_check(&key);
