@@ -80,7 +80,8 @@ static void work_keeps_its_order(void **state) {
 static void a_queue_that_others_know_has_all_the_work(void **state) {
     (void)state;
     counter c = open_counter();
-    int before = launches;
+    step(&c); /* with any self-check */
+    int before = launches - 1;
     step_until_deferred(&c);
     cl_command_queue queue;
     assert_ok(tn_opencl_objects(c.device, NULL, NULL, &queue));

@@ -17,6 +17,7 @@ static _Alignas(64)
     tn__monitor posting = TN__MONITOR_INITIALIZER; /* over `state`, and the job that is being filled in */
 static enum { UNSTARTED, ASLEEP, WAKING, AWAKE, ABSENT } state;
 static atomic_bool is_exiting;
+static atomic_int posters_processor = -1;
 static _Thread_local bool is_server;
 
 static void sleep_until_called(void) {
@@ -35,6 +36,7 @@ static void *serve(void *unused) {
         for (double idle_since = tn__os_seconds(); tn__os_seconds() - idle_since < IDLE_SECONDS; tn__os_yield()) {
             if (done == posted)
                 continue;
+            tn__os_leave_processor(posters_processor); /* where the system likes to wake this thread */
             for (; done < posted; done++) {
                 const tn__cl_job *job = &ring[done % RING];
                 if (!is_exiting && !job->cl->base.disabled && job->run(job) != TN_OK)
@@ -91,6 +93,7 @@ tn__cl_job *tn__cl_job_begin(tn__cl *cl) {
 }
 
 uint64_t tn__cl_job_post(void) {
+    atomic_store_explicit(&posters_processor, tn__os_processor(), memory_order_relaxed);
     uint64_t number = ++posted;
     tn__monitor_leave(&posting);
     return number;

@@ -7,7 +7,7 @@
 
 extern const char tn__source_joint_member[];
 
-enum { MOST_FOLLOWING_GROUPS = 16, OWN_ARGUMENT_BYTES = 64, ALIGNMENT = 8 };
+enum { MOST_FOLLOWING_GROUPS = 16, OWN_ARGUMENT_BYTES = 128, ALIGNMENT = 8 };
 
 typedef struct joint {
     tn__cl *cl;
@@ -63,10 +63,10 @@ static void write_head(const joint *j, tn__text *source) {
         for (cl_uint i = 0; i < pointer_count(j->members[m]); i++)
             tn__text_format(source, ", global void *pointer_%zu_%u", m, i);
     }
-    tn__text_put(source, ", global uint *counters, uint offset, uint8 groups) {\n    local union {");
+    tn__text_put(source, ", global uint *counters, uint offset, uint8 groups, uint8 firsts) {\n    local union {");
     for (size_t m = 0; m < j->count; m++)
         tn__text_format(source, " Room_%zu of_%zu;", m, m);
-    tn__text_put(source, " } room;\n    local uint earlier;\n    uint group = get_group_id(0);\n"
+    tn__text_put(source, " } room;\n    local uint earlier;\n    uint group;\n"
                          "    counters = (counters ? counters : (global uint *)arena) + offset;\n");
 }
 
@@ -82,14 +82,15 @@ static void write_source(const joint *j, tn__text *source) {
     write_members(j, source);
     write_head(j, source);
     for (size_t leader = 0, next; leader < j->count; leader = next) {
-        tn__text_format(source, "    if (group < groups.s%zu) {\n", leader);
+        tn__text_format(source, "    group = get_group_id(0) - firsts.s%zu;\n    if (group < groups.s%zu) {\n", leader,
+                        leader);
         write_call(j, leader, source);
         if (follows(j, leader + 1))
             tn__text_format(source, "        if (!arrives_last_%zu(counters + %zu, groups.s%zu, &earlier)) return;\n",
                             leader, leader, leader);
         for (next = leader + 1; follows(j, next); next++)
             write_call(j, next, source);
-        tn__text_format(source, "        return;\n    }\n    group -= groups.s%zu;\n", leader);
+        tn__text_put(source, "        return;\n    }\n");
     }
     tn__text_put(source, "}\n");
 }
@@ -121,18 +122,36 @@ static void summarise(const joint *j, tn__cl_routine *last) {
     tn__cl_describe(last, "%s", summary.text);
 }
 
+static size_t following_groups(const joint *j, size_t leader) {
+    size_t count = 0;
+    for (size_t m = leader + 1; follows(j, m); m++)
+        count += groups_of(j->members[m]);
+    return count;
+}
+
+/* Where a leader's groups start. Those with more to follow come first, so that the others' work hides it. */
+static cl_uint first_group(const joint *j, size_t leader) {
+    size_t first = 0, own = following_groups(j, leader);
+    for (size_t m = 0; m < j->count; m++)
+        if (!follows(j, m) && following_groups(j, m) + (m < leader) > own)
+            first += groups_of(j->members[m]);
+    return (cl_uint)first;
+}
+
 static tn_status share_kernel(const joint *j, const tn__cl_function *function) {
     cl_kernel kernel;
     TN__TRY(tn__cl_lend_kernel(function->entry, &kernel));
-    cl_uint groups[TN__MAX_JOINED] = {0}, position = 1;
+    cl_uint groups[TN__MAX_JOINED] = {0}, firsts[TN__MAX_JOINED] = {0}, position = 1;
     size_t leading_groups = 0;
     bool has_arena = false;
     for (size_t m = 0; m < j->count; m++) {
         groups[m] = (cl_uint)groups_of(j->members[m]);
         leading_groups += follows(j, m) ? 0 : groups[m];
+        firsts[m] = first_group(j, m);
         has_arena |= takes_arena(j->members[m]);
-        move_arguments(j->members[m], kernel, &position);
     }
+    for (size_t m = 0; m < j->count; m++)
+        move_arguments(j->members[m], kernel, &position);
     tn__cl_routine *last = j->members[j->count - 1];
     last->steps->entry = function->entry;
     last->steps->global[0] = leading_groups * last->steps->local[0];
@@ -140,6 +159,7 @@ static tn_status share_kernel(const joint *j, const tn__cl_function *function) {
     last->base.launches = 1;
     tn__cl_pass_place(last, (tn__place){TN__COUNTERS, 0, sizeof(cl_uint), has_arena}, sizeof(cl_uint));
     tn__cl_pass_bytes(last, groups, sizeof groups);
+    tn__cl_pass_bytes(last, firsts, sizeof firsts);
     summarise(j, last);
     if (j->cl->base.debug)
         last->base.source = function->source;
