@@ -11,7 +11,8 @@ HEADLINES = {
     "training step of a small CNN": "training step, CNN",
     "ResNet-50, batch 64, f16": "ResNet-50 forward, f16",
     "causal attention and its gradient, 8192 tokens, f16": "causal attention and its gradient, 16 heads of 8192 x 128",
-    "a token of a 1B decoder, f16": "decoder, 1B, f16: a token",
+    "a token of Llama 1B, f16": "a token of Llama 1B, f16",
+    "the same in Q4_0": "a token of Llama 1B, Q4_0",
     "CG on 2 million unknowns, with setup": "CG, diffusion 128^3: setup",
     "the same, for a further right-hand side": "CG, diffusion 128^3: a further",
 }

@@ -122,19 +122,19 @@ static void summarise(const joint *j, tn__cl_routine *last) {
     tn__cl_describe(last, "%s", summary.text);
 }
 
-static size_t following_groups(const joint *j, size_t leader) {
+static size_t following_groups(const joint *j, const cl_uint *groups, size_t leader) {
     size_t count = 0;
     for (size_t m = leader + 1; follows(j, m); m++)
-        count += groups_of(j->members[m]);
+        count += groups[m];
     return count;
 }
 
 /* Where a leader's groups start. Those with more to follow come first, so that the others' work hides it. */
-static cl_uint first_group(const joint *j, size_t leader) {
-    size_t first = 0, own = following_groups(j, leader);
+static cl_uint first_group(const joint *j, const cl_uint *groups, size_t leader) {
+    size_t first = 0, own = following_groups(j, groups, leader);
     for (size_t m = 0; m < j->count; m++)
-        if (!follows(j, m) && following_groups(j, m) + (m < leader) > own)
-            first += groups_of(j->members[m]);
+        if (!follows(j, m) && following_groups(j, groups, m) + (m < leader) > own)
+            first += groups[m];
     return (cl_uint)first;
 }
 
@@ -147,11 +147,11 @@ static tn_status share_kernel(const joint *j, const tn__cl_function *function) {
     for (size_t m = 0; m < j->count; m++) {
         groups[m] = (cl_uint)groups_of(j->members[m]);
         leading_groups += follows(j, m) ? 0 : groups[m];
-        firsts[m] = first_group(j, m);
         has_arena |= takes_arena(j->members[m]);
+        move_arguments(j->members[m], kernel, &position);
     }
     for (size_t m = 0; m < j->count; m++)
-        move_arguments(j->members[m], kernel, &position);
+        firsts[m] = first_group(j, groups, m);
     tn__cl_routine *last = j->members[j->count - 1];
     last->steps->entry = function->entry;
     last->steps->global[0] = leading_groups * last->steps->local[0];

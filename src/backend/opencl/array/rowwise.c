@@ -12,6 +12,14 @@ static int reducing_passes(const tn__kernel *kernel) {
     return (int)passes;
 }
 
+/* Every member of a team repeats a row's own arithmetic. With more of that than a softmax has, small teams pay. */
+static bool has_long_row_work(const tn__kernel *kernel) {
+    int reductions = 0;
+    for (int k = 0; k < kernel->instruction_count; k++)
+        reductions += kernel->program[k].opcode == TN__OP_REDUCE;
+    return reductions > 2;
+}
+
 /* The most 32-bit registers that one point takes from one pass to the next. */
 static int64_t words_held(const tn__kernel *kernel) {
     int last_use[TN__MAX_INSTRUCTIONS] = {0};
@@ -50,7 +58,8 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     tn__teams teams = tn__teams_for(emitter, 8, *group);
     int64_t words = teams.width * words_held(kernel), copies = 4 * (int64_t)tn__affordable_copies(kernel);
     int64_t most_held = tn__max(tn__min(tuning->rowwise_most_words / words, copies / teams.width), 1);
-    int64_t usual_held = tn__min(tn__max(tuning->rowwise_words / words, 1), most_held);
+    int64_t usual_held =
+        has_long_row_work(kernel) ? most_held : tn__min(tn__max(tuning->rowwise_words / words, 1), most_held);
     /* Where sizes change, short rows leave registers unused rather than take a program of their own. Rows of the widest
      * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
     bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
