@@ -80,7 +80,7 @@ class Comparison:
         """The largest of any result. They come joined in one vector, NumPy's or PyTorch's."""
         torch = self.bench.torch
         got = self.bench.to_torch(result) if isinstance(result, np.ndarray) else result
-        expected = [part.detach().reshape(-1) for part in self._expected]
+        expected = [part.detach().reshape(-1).to(got.device) for part in self._expected]
         if self.random:
             return relative_error(*(torch.stack(torch.std_mean(each.double())) for each in (got, expected[0])))
         parts = got.split([len(part) for part in expected])

@@ -18,6 +18,7 @@ class Method:
     sample_seconds: float = 0.005  # at least
     limit_seconds: float = 1.0  # after which three samples are enough
     handover_seconds: float = 0.0  # for which another process's idle threads may go on spinning
+    patience_seconds: float = 0.0  # for which to wait, if another process has work on the device
 
 
 def timer_of(call: Callable[[], object], wait: Callable[[], object]) -> Timer:
@@ -45,6 +46,14 @@ def warm_up(timer: Timer, method: Method) -> int:
     return calls
 
 
+def await_device(timer: Timer, method: Method) -> None:
+    """While a GPU is shared, each wait lasts a time slice of some milliseconds, however few the calls."""
+    shortest_slice, longest_slice = 0.0004, 0.02
+    end = time.perf_counter() + method.patience_seconds
+    while time.perf_counter() < end and shortest_slice < (one := timer(1)) < longest_slice and timer(4) < 0.7 * one:
+        pass
+
+
 def take_over(timer: Timer, calls: int, method: Method) -> None:
     """Takes the device and its caches back from another process."""
     end = time.perf_counter() + method.handover_seconds
@@ -65,6 +74,7 @@ def sample(timer: Timer, calls: int, method: Method) -> tuple[float, int]:
 
 def sample_in_turn(timers: Sequence[Timer], method: Method) -> list[list[float]]:
     """The samples of each timer. They take turns, so that a machine's drift affects all alike."""
+    await_device(timers[0], method)
     calls = [warm_up(timer, method) for timer in timers]
     samples: list[list[float]] = [[] for _ in timers]
     end = time.perf_counter() + method.limit_seconds * len(timers)

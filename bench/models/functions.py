@@ -146,7 +146,7 @@ group(
     batch_norm(x, None, None, training=True) = F.batch_norm(x, None, None, training=True)
     instance_norm(x) = F.instance_norm(x); prelu(x, w[:, 0, 0, 0]) = F.prelu(x, w[:, 0, 0, 0])
     conv_transpose1d(reshape(x, (len(x), len(w), -1)), w[:, :, 0], stride=2)
-    grid_sample(x, stack((p[:, 0], p[:, 1]), -1)) = F.grid_sample(x, stack((p[:, 0], p[:, 1]), -1), align_corners=False)
+    grid_sample(x, g) = F.grid_sample(x, g, align_corners=False)
     """
     + ";".join(
         alike(names, arguments, "F.")

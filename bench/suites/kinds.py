@@ -8,7 +8,7 @@ from harness import Array, Bench, Case
 from harness.expressions import Comparison
 from harness.timing import Method
 
-BRIEF = Method(samples=7, warm_seconds=0.02, limit_seconds=0.2)
+BRIEF = Method(samples=7, warm_seconds=0.02, limit_seconds=0.2, patience_seconds=0.5)
 
 
 def cases(bench: Bench) -> Iterator[Case]:

@@ -13,7 +13,7 @@ from harness.timing import Method
 from models.functions import GROUPS, SAME_WORK, Group
 
 ON_HOST = Method(samples=5, warm_seconds=0.01, sample_seconds=0.001, limit_seconds=0.05)
-ON_GPU = Method(samples=3, warm_seconds=0.001, sample_seconds=0.001)
+ON_GPU = Method(samples=3, warm_seconds=0.001, sample_seconds=0.001, patience_seconds=0.5)
 VIEWED = "xypqucdk"  # the operands that take a setting's shape and layout
 SMOOTH = "xypquw"
 
@@ -71,6 +71,7 @@ def operands_of(bench: Bench, setting: Setting) -> Mapping[str, Callable[[], Arr
         "p": lambda: between(0.1, 0.9),
         "q": lambda: between(1.1, 1.9),
         "u": lambda: between(0.999, 1.001),  # whose long products stay in range
+        "g": lambda: random.uniform(-1, 1, (shape[0], *shape[2:], 2)).astype(np.float32),  # points in each image
         "c": lambda: random.random(stored) < 0.5,
         "d": lambda: random.random(stored) < 0.5,
         "i": lambda: random.integers(0, 1000, shape, np.int32),

@@ -93,19 +93,37 @@ static tn_tensor scan_rule(tn__node *node, tn_tensor g) {
     return tn_mul(g, shifted(handle_to(node), node, axis, 1, 1));
 }
 
-/* For a node that takes elements of its first input at `index`, along its axis. */
+/* Makes the axes in `mask`, of which `axis` is one, all part of that one. */
+static tn_tensor folded(tn_tensor t, unsigned mask, int axis) {
+    if (mask == 1U << axis)
+        return t;
+    tn_shape shape = tn_shape_of(t);
+    tn__layout dense = tn__layout_dense(&shape), moved = {.shape.rank = 0};
+    for (int part = 0; part < 3; part++)
+        for (int d = 0; d < shape.rank; d++)
+            if (part == (mask >> d & 1 ? 1 : d < axis ? 0 : 2))
+                tn__append_strided_axis(&moved, shape.size[d], dense.stride[d]);
+    for (int d = 0; d < shape.rank; d++)
+        if (d != axis && mask >> d & 1)
+            shape.size[axis] *= shape.size[d], shape.size[d] = 1;
+    return tn__reshaped(tn__view(t, &moved), shape);
+}
+
+/* For a node that takes elements of its first input at `index`, along its axis. Where the input is broadcast, its
+ * lines each take the cotangents of many, so the scatter's target is no larger than the input. */
 static tn_tensor gather_rule(const tn__node *node, tn_tensor index, tn_tensor g) {
-    const tn__node *source = node->inputs[0];
-    tn_shape shape = node->shape;
-    shape.size[node->detail] = source->shape.size[node->detail];
-    return tn__sum_to(tn__scatter(filled(node, shape, 0), index, g, node->detail, true), source->shape);
+    const tn_shape *source = &node->inputs[0]->shape;
+    int axis = node->detail;
+    unsigned mask = 1U << axis;
+    for (int d = 0; d < source->rank; d++)
+        mask |= (unsigned)(source->size[d] != node->shape.size[d]) << d;
+    return tn__scatter(filled(node, *source, 0), folded(index, mask, axis), folded(g, mask, axis), axis, true);
 }
 
 /* Which of a scatter's values were not overwritten by a later one. A few are compared with each other, which spares a
  * table as large as the result. */
-static tn_tensor winners_of(const tn__node *scatter) {
+static tn_tensor winners_of(const tn__node *scatter, tn_tensor index) {
     const tn__node *picks = scatter->inputs[1];
-    tn_tensor index = input(scatter, 1);
     int axis = scatter->detail;
     int64_t count = picks->shape.size[axis];
     if (count > scatter->shape.size[axis] / count) {
@@ -125,13 +143,16 @@ static tn_tensor winners_of(const tn__node *scatter) {
 
 static tn_tensor scatter_rule(const tn__node *node, size_t which, tn_tensor g) {
     const tn__node *values = node->inputs[2];
-    tn_tensor index = input(node, 1);
+    tn__scatter_parameters how = node->with.parameters.scatter;
     int axis = node->detail;
-    bool adds = node->with.parameters.scattering == TN__ADD_ALL;
+    tn_tensor index = input(node, 1);
+    if (how.checks)
+        index = tn__checked_index(index, node->shape.size[axis], how.wraps);
+    bool adds = how.scattering == TN__ADD_ALL;
     if (which == 0)
         return adds ? g : tn__scatter(g, index, tn__zeros_for(values), axis, false);
     g = tn__gather(g, index, axis);
-    return adds ? g : tn_where(winners_of(node), g, tn_int(0));
+    return adds || how.distinct ? g : tn_where(winners_of(node, index), g, tn_int(0));
 }
 
 static tn_tensor part_rule(const tn__node *node, size_t which, tn_tensor g) {

@@ -21,7 +21,8 @@ typedef enum tn__trait {
     TN__IN_PLACE = 1 << 5,    /* the result starts as the first input, which is no operand, and is changed in part */
     TN__KEEPS_ORDER = 1 << 6, /* output i may have the order in memory of input i's axes, if their last stays last */
     TN__PAIRS = 1 << 7,       /* two with one first input may share a kernel; the second's other inputs come next */
-    TN__LEADS = 1 << 8        /* it is often shorter than a launch, so others may join it; see tn__joining */
+    TN__LEADS = 1 << 8,       /* it is often shorter than a launch, so others may join it; see tn__joining */
+    TN__CHECKS = 1 << 9       /* its template may raise a fault, as TN__OP_CHECK does */
 } tn__trait;
 
 /* X(NAME, name, its member of tn__parameters, outputs, traits) */
@@ -53,15 +54,15 @@ typedef enum tn__trait {
      * the i64 positions, and the values. */                                                                           \
     X(SORT, sort, sorting, 2, TN__AROUND_AXIS)                                                                         \
     /* A sorted vector and a vector of values, both in one type of 32 or 64 bits: how many elements of the first go    \
-     * before each value, as i64. Those that equal it do so `after_equals`. */                                         \
-    X(SEARCH, search, after_equals, 1, TN__AROUND_AXIS)                                                                \
+     * before each value, as i64. See tn__searching. */                                                                \
+    X(SEARCH, search, searching, 1, TN__AROUND_AXIS)                                                                   \
     /* The i64 positions of a bool vector's true elements, which are exactly as many as the result has room for. */    \
     X(NONZERO, nonzero, none, 1, TN__AROUND_AXIS)                                                                      \
     /* Two parts of a signal, and two tables of weights; see backend/fourier.h. Outputs: two parts of a spectrum. */   \
     X(FOURIER, fourier, fourier, 2, TN__AROUND_AXIS)                                                                   \
     /* i64 index[outer or 1, m, inner or 1] and values[outer, m, inner], into [outer, n, inner]. An index is below n,  \
-     * and a negative one is skipped; see tn__scattering for duplicates. */                                            \
-    X(SCATTER, scatter, scattering, 1, TN__AROUND_AXIS | TN__IN_PLACE)
+     * and a negative one is skipped; but see tn__scatter_parameters. */                                               \
+    X(SCATTER, scatter, scatter, 1, TN__AROUND_AXIS | TN__IN_PLACE | TN__CHECKS)
 
 #define TN__FAMILY_ENUMERATOR(NAME, ...) TN__##NAME,
 typedef enum tn__family {
@@ -119,6 +120,18 @@ typedef struct tn__sorting {
  * indices alone decide. The extremes are for f32, f64, i64 and u64, and give NaN if they meet one. */
 typedef enum tn__scattering { TN__PUT_LAST, TN__ADD_ALL, TN__KEEP_LARGEST, TN__KEEP_SMALLEST } tn__scattering;
 
+typedef struct tn__scatter_parameters {
+    uint8_t scattering; /* tn__scattering */
+    bool distinct;      /* no index of a line repeats */
+    /* The indices are yet to be checked, as by TN__OP_CHECK with the `detail` `wraps`. Only a back end that prefers
+     * `checking_scatters` gets such. */
+    bool checks, wraps;
+} tn__scatter_parameters;
+
+/* Whether the elements that equal a value go before it. TN__INTO_BINS takes the vector for two or more edges, and gives
+ * the bin that holds the value, or -1. A bin holds its lower edge, and the last one its upper edge too. */
+typedef enum tn__searching { TN__BEFORE_EQUALS, TN__AFTER_EQUALS, TN__INTO_BINS } tn__searching;
+
 /* Those of tn_attention_options. */
 typedef struct tn__attention_parameters {
     int64_t window;
@@ -159,8 +172,8 @@ typedef union tn__parameters {
     tn__dense_step dense;
     tn__reduction scan;
     tn__sorting sorting;
-    tn__scattering scattering;
-    bool after_equals;
+    tn__scatter_parameters scatter;
+    tn__searching searching;
     bool none;
     tn__attention_parameters attention;
 } tn__parameters;

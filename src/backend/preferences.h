@@ -20,6 +20,11 @@ typedef struct tn__preferences {
 
     bool whole_windows; /* the gradient of a strided convolution's x multiplies the taps that a pixel misses too */
 
+    bool planar_pools; /* a pool is as fast on one channel as on many, so an image need not be made channels-last */
+
+    bool checking_scatters; /* a scatter checks its own indices, which spares them a kernel */
+    int64_t scatter_lines;  /* how many lines a scatter needs to fill the device; 0 if a few do */
+
     int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */
 
     int64_t jacobi_order; /* up to which order a batch of eigenproblems or SVDs is better rotated than sent to LAPACK */

@@ -9,13 +9,16 @@
 #include <tenon/shape.h>
 #include <tenon/statistics.h>
 
+enum { MANY = 1 << 16 };
+
 /* `bins` is an i64 vector with an element for each of `t`, below `count`, and negative where that is left out. */
 static tn_tensor totals(const tn__tensor_info *t, tn_tensor bins, tn_tensor weights, int64_t count) {
     tn__tensor_info given;
     if (tn__is_none(weights)) {
-        tn_dtype counter = t->count <= INT32_MAX ? TN_I32 : TN_I64;
-        tn_tensor ones = tn__filled(t->device, counter, TN_SHAPE(t->count), 1);
-        return tn__as(tn__scatter(tn__filled(t->device, counter, TN_SHAPE(count), 0), bins, ones, 0, true), TN_I64);
+        /* Narrow counts halve the work, which repays their cast unless there is little of it. */
+        tn_dtype type = t->count >= MANY && t->count <= INT32_MAX ? TN_I32 : TN_I64;
+        tn_tensor ones = tn__filled(t->device, type, TN_SHAPE(t->count), 1);
+        return tn__as(tn__scatter(tn__filled(t->device, type, TN_SHAPE(count), 0), bins, ones, 0, true), TN_I64);
     }
     if (!tn__inspect_tensor(weights, &given))
         return TN_NONE;
@@ -48,6 +51,16 @@ tn_tensor tn_bincount(tn_tensor t, tn_tensor weights, int64_t minlength) {
     return tn__leave(totals(&info, tn__checked_index(tn__as(t, TN_I64), count, false), weights, count));
 }
 
+tn_tensor tn__histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
+    tn__tensor_info info, given;
+    if (!tn__inspect_tensor(t, &info) || !tn__inspect_tensor(edges, &given))
+        return TN_NONE;
+    tn_dtype common = tn__promote(info.type, given.type), lane = tn__types[common].lane;
+    tn_tensor bins =
+        tn__search(tn__as(tn__as(edges, common), lane), tn__as(tn__as(tn_ravel(t), common), lane), TN__INTO_BINS);
+    return totals(&info, bins, weights, given.count - 1);
+}
+
 tn_tensor tn_histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
     tn__enter(__func__);
     tn__tensor_info info, given;
@@ -62,9 +75,7 @@ tn_tensor tn_histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
         return tn__leave(TN_NONE);
     if (rising == 0)
         return tn__leave(tn__fail(TN_ERR_ARGUMENT, "the edges fall somewhere, or one is NaN"));
-    tn_tensor x = tn_ravel(t), bins = tn_sub(tn_searchsorted(lower, x, TN_SIDE_RIGHT), tn_int(1));
-    bins = tn_where(tn_less_equal(x, tn_slice_axis(edges, -1, TN_END, 0)), bins, tn_int(-1));
-    return tn__leave(totals(&info, bins, weights, given.count - 1));
+    return tn__leave(tn__histogram(t, edges, weights));
 }
 
 /* Fills in the bounds that are NaN, in one pass. */

@@ -29,7 +29,7 @@ static bool is_linear(const recipe *r) {
     case TN__NODE_GATHER:
         return true;
     case TN__NODE_SCATTER: {
-        tn__scattering scattering = ((const tn__parameters *)r->with)->scattering;
+        tn__scattering scattering = ((const tn__parameters *)r->with)->scatter.scattering;
         return scattering == TN__PUT_LAST || scattering == TN__ADD_ALL;
     }
     case TN__NODE_REDUCE:
@@ -246,7 +246,7 @@ static tn_tensor family(tn__primitive primitive, tn_dtype type, const tn_shape *
     return make(NULL, &(recipe){primitive, type, shape, axis, parameters, sizeof *parameters, 0}, n, inputs);
 }
 
-tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scattering scattering) {
+tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how) {
     tn__tensor_info target, picks, given;
     if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) || !tn__inspect_tensor(values, &given))
         return passed_on();
@@ -257,7 +257,7 @@ tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, i
     for (int d = 0; d < picks.shape.rank; d++)
         picks.shape.size[d] = varies[(d >= axis) + (d > axis)] ? given.shape.size[d] : 1;
     tn__parameters parameters = {0};
-    parameters.scattering = scattering;
+    parameters.scatter = how;
     return family(TN__NODE_SCATTER, target.type, &target.shape, axis, &parameters, 3,
                   (tn_tensor[]){base, tn__broadcast(index, picks.shape), values});
 }
@@ -288,10 +288,10 @@ tn_tensor tn__argsort(tn_tensor t, int axis, tn__sorting sorting) { return sort(
 
 tn_tensor tn__sorted(tn_tensor t, int axis, tn__sorting sorting) { return sort(t, axis, sorting, true); }
 
-tn_tensor tn__search(tn_tensor sorted, tn_tensor values, bool after_equals) {
+tn_tensor tn__search(tn_tensor sorted, tn_tensor values, tn__searching searching) {
     tn_shape shape = tn_shape_of(values);
     tn__parameters parameters = {0};
-    parameters.after_equals = after_equals;
+    parameters.searching = searching;
     return family(TN__NODE_SEARCH, TN_I64, &shape, 0, &parameters, 2, (tn_tensor[]){sorted, values});
 }
 

@@ -66,10 +66,11 @@ tn_tensor tn__gather(tn_tensor t, tn_tensor index, int axis);
 tn_tensor tn__stored_gather(tn_tensor t, tn_tensor index, int axis);
 
 /* Puts or adds `values` into `base` along `axis`. `index` is as for tn__gather, and broadcasts to the shape of
- * `values`, which is base's on the other axes. The last duplicate wins, unless they add. The second is the primitive
- * itself, whose extremes have no gradient. The first sums many values for few positions in parts; see scatter.c. */
+ * `values`, which is base's on the other axes. The last duplicate wins, unless they add. The second also keeps
+ * extremes, which have no gradient. The third is the primitive itself, which the others spare work; see scatter.c. */
 tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add);
-tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scattering scattering);
+tn_tensor tn__scatter_with(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how);
+tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how);
 
 /* The running TN__SUM or TN__PRODUCT along `axis`, in f32, f64, i64 or u64. */
 tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis);
@@ -79,7 +80,7 @@ tn_tensor tn__argsort(tn_tensor t, int axis, tn__sorting sorting);
 tn_tensor tn__sorted(tn_tensor t, int axis, tn__sorting sorting);
 
 /* TN__SEARCH, and TN__NONZERO of a vector with `count` true elements. */
-tn_tensor tn__search(tn_tensor sorted, tn_tensor values, bool after_equals);
+tn_tensor tn__search(tn_tensor sorted, tn_tensor values, tn__searching searching);
 tn_tensor tn__nonzero(tn_tensor chosen, int64_t count);
 
 /* a[batch..., m, k] @ b[batch..., k, n], with equal batch shapes and one type. `type` is that type or its widened

@@ -1,10 +1,13 @@
-/* What spares a scatter work: sums in parts, and indices that are given once for a whole row. */
+/* What spares a scatter work: sums in parts, what is known of its indices, and those that are given once for a
+ * whole row. */
 #include "ops/composite.h"
 #include "runtime/handle.h"
+#include "runtime/preferences.h"
 
 enum {
-    LEAST_PART = 1 << 13,    /* values */
+    LEAST_PART = 1 << 11,    /* values */
     VALUES_TO_POSITION = 16, /* in a part, so that the parts' sums are small beside it */
+    FEWEST_TO_POSITION = 4,  /* where the device needs more parts than that gives */
     LEAST_PARTS = 8
 };
 
@@ -19,7 +22,8 @@ static tn_tensor parts_of(tn_tensor t, int axis, int64_t first, int64_t parts, i
 
 /* As in a histogram. Each part of the values has sums of its own, so the parts run side by side, and the error of a
  * float sum grows with a part's length and not with the whole. */
-static tn_tensor add_in_parts(tn_tensor base, tn_tensor index, tn_tensor values, int axis, int64_t length) {
+static tn_tensor add_in_parts(tn_tensor base, tn_tensor index, tn_tensor values, int axis, int64_t length,
+                              tn__scatter_parameters how) {
     tn_shape shape = tn_shape_of(base);
     tn_dtype type = tn_dtype_of(base), wide = tn__types[type].accumulator;
     int64_t size = shape.size[axis], inner = tn__shape_span(&shape, axis + 1, shape.rank);
@@ -29,25 +33,64 @@ static tn_tensor add_in_parts(tn_tensor base, tn_tensor index, tn_tensor values,
     /* Only -0 leaves every number as it is. */
     tn_tensor sums = tn__filled(tn_device_of(base), partial, TN_SHAPE(parts, size, inner), -0.0);
     sums = tn__plain_scatter(sums, parts_of(index, axis, 0, parts, length), parts_of(values, axis, 0, parts, length), 1,
-                             TN__ADD_ALL);
+                             how);
     tn_tensor total = parts_of(tn__as(base, partial), axis, 0, 1, size);
     if (rest)
         total = tn__plain_scatter(total, parts_of(index, axis, parts * length, 1, rest),
-                                  parts_of(values, axis, parts * length, 1, rest), 1, TN__ADD_ALL);
+                                  parts_of(values, axis, parts * length, 1, rest), 1, how);
     return tn__reshaped(tn__as(tn_add(total, tn__reduce(tn__as(sums, wide), TN__SUM, 1)), type), shape);
 }
 
-tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
+/* Whether the lines of an index come from a sort, or from tn__nonzero. */
+static bool is_distinct(const tn__node *index, int axis) {
+    if (index->primitive == TN__NODE_SORT)
+        return index->output == 0 && index->detail == axis;
+    while (index->primitive == TN__NODE_VIEW) {
+        tn__layout layout = tn__node_layout(index);
+        if (!tn__layout_is_dense(&layout))
+            return false;
+        index = index->inputs[0];
+    }
+    return index->primitive == TN__NODE_NONZERO;
+}
+
+/* Notes in `how` what the making of an index shows, and leaves its check to the scatter if the device prefers that. */
+static tn_tensor examined(tn_tensor index, int axis, int64_t size, int64_t count, bool may_check,
+                          tn__scatter_parameters *how) {
+    tn__lock();
+    tn__node *node = tn__node_of(index);
+    bool is_check = node->primitive == TN__NODE_CHECK && node->inputs[1]->primitive == TN__NODE_CONSTANT;
+    how->distinct |= node->shape.size[axis] == count && is_distinct(is_check ? node->inputs[0] : node, axis);
+    if (may_check && is_check && !tn__node_is_settled(node) && node->inputs[1]->with.value.i64 == size) {
+        how->checks = true;
+        how->wraps = node->detail;
+        index = tn__publish(tn__node_retain(node->inputs[0]));
+    }
+    tn__unlock();
+    return index;
+}
+
+tn_tensor tn__scatter_with(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how) {
     tn__tensor_info target, picks, given;
-    if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) || !tn__inspect_tensor(values, &given))
+    tn__preferences preferences;
+    if (!tn__inspect_tensor(base, &target) || !tn__inspect_tensor(index, &picks) ||
+        !tn__inspect_tensor(values, &given) || !tn__passes(tn__device_preferences(target.device, &preferences)))
         return tn__failed(tn__frame_status());
     int64_t size = target.shape.size[axis], count = given.shape.size[axis];
-    bool is_crowded = add && target.count && tn__shape_span(&given.shape, 0, axis) == 1 &&
+    index = examined(index, axis, size, count, preferences.checking_scatters, &how);
+    bool is_crowded = how.scattering == TN__ADD_ALL && target.count && tn__shape_span(&given.shape, 0, axis) == 1 &&
                       count / LEAST_PARTS >= LEAST_PART && count / LEAST_PARTS / VALUES_TO_POSITION >= size;
     bool splits = picks.shape.size[axis] == count && (picks.count == count || picks.count == given.count);
-    if (is_crowded && splits)
-        return add_in_parts(base, index, values, axis, tn__round_up(VALUES_TO_POSITION * size, LEAST_PART));
-    return tn__plain_scatter(base, index, values, axis, add ? TN__ADD_ALL : TN__PUT_LAST);
+    if (!is_crowded || !splits)
+        return tn__plain_scatter(base, index, values, axis, how);
+    int64_t filling = preferences.scatter_lines ? given.count / preferences.scatter_lines : count;
+    int64_t length = tn__min(VALUES_TO_POSITION * size, tn__max(FEWEST_TO_POSITION * size, filling));
+    return add_in_parts(base, index, values, axis, tn__round_up(length, LEAST_PART), how);
+}
+
+tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, bool add) {
+    return tn__scatter_with(base, index, values, axis,
+                            (tn__scatter_parameters){.scattering = add ? TN__ADD_ALL : TN__PUT_LAST});
 }
 
 tn_tensor tn__without_repeats(tn_tensor t, int kept) {

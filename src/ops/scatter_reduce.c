@@ -15,11 +15,12 @@ static tn_tensor added(const scattering *s, tn_tensor base, tn_tensor values) {
     return tn__scatter(base, s->indices, values, s->axis, true);
 }
 
-/* As i64: for each position, how many of the values that go there are `chosen`, which may have the indices' shape. */
+/* For each position, how many of the values that go there are `chosen`, which may have the indices' shape. */
 static tn_tensor arrivals(const scattering *s, tn_tensor chosen) {
     tn_shape shape = tn_shape_of(chosen);
+    tn_dtype type = shape.size[s->axis] <= INT32_MAX ? TN_I32 : TN_I64;
     shape.size[s->axis] = tn_size(s->t, s->axis);
-    return added(s, tn__filled(tn_device_of(s->t), TN_I64, shape, 0), tn_cast(chosen, TN_I64));
+    return added(s, tn__filled(tn_device_of(s->t), type, shape, 0), tn_cast(chosen, type));
 }
 
 /* The mean of the `count` values that go to each position, and of `t` itself where `own`. */
@@ -47,9 +48,9 @@ static tn_tensor extreme(const scattering *s, bool largest) {
     tn_dtype type = tn_dtype_of(s->t), wide = tn__types[type].accumulator;
     bool floats = tn__is_float(type);
     tn_tensor base = s->include_self ? s->t : tn__scatter(s->t, s->indices, s->values, s->axis, false);
-    tn_tensor best = tn__as(tn__plain_scatter(tn__as(base, wide), s->indices, tn__as(s->values, wide), s->axis,
-                                              largest ? TN__KEEP_LARGEST : TN__KEEP_SMALLEST),
-                            type);
+    tn__scatter_parameters how = {.scattering = largest ? TN__KEEP_LARGEST : TN__KEEP_SMALLEST};
+    tn_tensor best =
+        tn__as(tn__scatter_with(tn__as(base, wide), s->indices, tn__as(s->values, wide), s->axis, how), type);
     if (!floats)
         return best;
     /* Ties share the gradient, as they would that of their mean, which is never computed. */

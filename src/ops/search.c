@@ -16,18 +16,18 @@ static tn_tensor place_of_scalar(tn_tensor sorted, tn_tensor value, tn_side side
 static tn_tensor without_negatives(tn_tensor t) { return tn_cast(tn_maximum(t, tn_int(0)), TN_U64); }
 
 /* No type holds both u64 and a signed integer. A negative one goes before all of the other kind. */
-static tn_tensor search_across_signs(tn_tensor sorted, tn_tensor values, bool after_equals) {
-    tn_tensor places = tn__search(without_negatives(sorted), without_negatives(values), after_equals);
+static tn_tensor search_across_signs(tn_tensor sorted, tn_tensor values, tn__searching searching) {
+    tn_tensor places = tn__search(without_negatives(sorted), without_negatives(values), searching);
     return tn_where(tn_signbit(values), tn_int(0), tn_maximum(places, tn_count_nonzero(tn_signbit(sorted), TN_ALL)));
 }
 
 static tn_tensor search(tn_tensor sorted, tn_tensor values, tn_side side) {
     tn_dtype first = tn_dtype_of(sorted), second = tn_dtype_of(values), common = tn__promote(first, second);
+    tn__searching searching = side == TN_SIDE_RIGHT ? TN__AFTER_EQUALS : TN__BEFORE_EQUALS;
     if (tn__is_float(common) && !tn__is_float(first) && !tn__is_float(second))
-        return search_across_signs(sorted, values, side == TN_SIDE_RIGHT);
+        return search_across_signs(sorted, values, searching);
     tn_dtype lane = tn__types[common].lane;
-    return tn__search(tn__as(tn__as(sorted, common), lane), tn__as(tn__as(values, common), lane),
-                      side == TN_SIDE_RIGHT);
+    return tn__search(tn__as(tn__as(sorted, common), lane), tn__as(tn__as(values, common), lane), searching);
 }
 
 tn_tensor tn_searchsorted(tn_tensor sorted, tn_tensor values, tn_side side) {
@@ -73,8 +73,8 @@ static void find_unique(tn_tensor t, const tn__tensor_info *info, bool needs_ord
     tn_tensor x = tn_ravel(t), order = tn__argsort(x, 0, (tn__sorting){0}), sorted = tn__sorted(x, 0, (tn__sorting){0});
     tn_tensor before = tn_slice_axis(sorted, 0, -1, 0), after = tn_slice_axis(sorted, 1, TN_END, 0);
     tn_tensor first = tn__filled(info->device, TN_BOOL, TN_SHAPE(info->count > 0), 1);
-    tn_tensor is_new =
-        tn_concat(TN_TENSORS(first, tn_logical_and(tn_not_equal(before, after), tn_equal(before, before))), 0);
+    tn_tensor changes = tn_logical_and(tn_not_equal(before, after), tn_equal(before, before));
+    tn_tensor is_new = tn_concat(TN_TENSORS(first, changes), 0);
     /* The count evaluates the sort, which would otherwise run again for what is asked of it later. */
     if (!tn__passes(tn_eval(needs_order ? 2 : 1, (tn_tensor[]){sorted, order})))
         return;
@@ -85,8 +85,9 @@ static void find_unique(tn_tensor t, const tn__tensor_info *info, bool needs_ord
     results[INDICES] = tn__gather(order, starts, 0);
     results[VALUES] = tn__gather(sorted, starts, 0);
     tn_tensor room = tn__uninitialised(info->device, TN_I64, TN_SHAPE(info->count));
-    results[INVERSE] =
-        tn__reshaped(tn__scatter(room, order, tn_sub(tn_cumsum(is_new, 0), tn_int(1)), 0, false), info->shape);
+    tn_tensor ranks = tn_cumsum(tn_concat(TN_TENSORS(tn_logical_not(first), changes), 0), 0);
+    tn__scatter_parameters how = {.scattering = TN__PUT_LAST, .distinct = true};
+    results[INVERSE] = tn__reshaped(tn__scatter_with(room, order, ranks, 0, how), info->shape);
     tn_tensor end = tn__filled(info->device, TN_I64, TN_SHAPE(1), (double)info->count);
     results[COUNTS] = tn_sub(tn_slice_axis(tn_concat(TN_TENSORS(starts, end), 0), 1, TN_END, 0), starts);
 }

@@ -59,7 +59,12 @@ static tn_tensor interpolate(tn_tensor x, tn_tensor xp, tn_tensor fp, int64_t co
     tn_tensor share = tn_where(step, one, tn_div(tn_sub(x, start), tn_where(step, one, width)));
     /* From the nearer end, so that the points themselves are met exactly. */
     tn_tensor low = tn_take(fp, below, 0), high = tn_take(fp, above, 0), near = tn_less(share, tn_num(0.5));
-    return tn_add(tn_where(near, low, high), tn_mul(tn_where(near, share, tn_sub(share, one)), tn_sub(high, low)));
+    tn_tensor end = tn_where(near, low, high), part = tn_where(near, share, tn_sub(share, one));
+    tn_tensor change = tn_mul(part, tn_sub(high, low));
+    /* A point keeps its own value whatever the next one is, and an infinite value reaches all the way to the next. */
+    tn_tensor is_known = tn_logical_and(tn_isnan(change), tn_equal(part, zero));
+    tn_tensor sum = tn_add(low, high), is_infinite = tn_logical_or(tn_isinf(low), tn_isinf(high));
+    return tn_where(is_known, end, tn_where(is_infinite, sum, tn_add(end, change)));
 }
 
 tn_tensor tn_interp(tn_tensor x, tn_tensor xp, tn_tensor fp, tn_tensor left, tn_tensor right) {

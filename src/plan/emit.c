@@ -407,6 +407,7 @@ static void emit_without_program(emitter *e) {
         if (!member)
             e->out->bindings[slot].base = TN__NOWHERE;
     }
+    e->out->checks_indices = tn__has_trait(first->primitive, TN__CHECKS);
     kernel->space = (tn_shape){0};
     kernel->direct_count = kernel->operand_count;
     kernel->parameters = first->node->with.parameters;

@@ -146,6 +146,18 @@ static void max_pool_of_infinities_and_nan(void **state) {
     assert_values(tn_max_pool2d(x, TN_SHAPE(2)), NAN);
 }
 
+/* The middle pixel wins all four windows, whether the channels lie first in memory or last. */
+static void overlapping_windows_add_their_gradients(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    static const char *const texts[] = {"max_pool2d(broadcast_to(x, (4, 3, 3)), 3, 2, 1)",
+                                        "max_pool2d(moveaxis(repeat(x[..., None], 4, 2), 2, 0), 3, 2, 1)"};
+    tn_tensor x = tensor_of(TN_F32, TN_SHAPE(3, 3), 1, 2, 3, 4, 9, 5, 6, 7, 8);
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        assert_values(gradient_of(tn_expr(dev, texts[i], "x", 1, &x), x), 0, 0, 0, 0, 16, 0, 0, 0, 0);
+}
+
 /* Layers with gradients of their own making must still have second ones. */
 static void second_gradients_match_differences(void **state) {
     (void)state;
@@ -294,6 +306,7 @@ static void sampling_has_a_gradient_in_linear_memory(void **state) {
 TEST_MAIN(TEST(agree_in_f64), TEST(agree_in_f32), TEST(agree_in_f16), TEST(agree_in_bf16),
           TEST(cross_entropy_at_its_limits), TEST(a_class_out_of_range_is_an_error), TEST(losses_at_their_limits),
           TEST(convolutions_pad_unevenly_and_in_each_mode), TEST(nms_keeps_the_best_of_overlapping_boxes),
-          TEST(max_pool_of_infinities_and_nan), TEST(second_gradients_match_differences),
-          TEST(batch_norm_follows_the_statistics), TEST(dropout_keeps_its_share), TEST(empty_batches_pass_through),
-          TEST(misfits_are_named), TEST(sampling_has_a_gradient_in_linear_memory))
+          TEST(max_pool_of_infinities_and_nan), TEST(overlapping_windows_add_their_gradients),
+          TEST(second_gradients_match_differences), TEST(batch_norm_follows_the_statistics),
+          TEST(dropout_keeps_its_share), TEST(empty_batches_pass_through), TEST(misfits_are_named),
+          TEST(sampling_has_a_gradient_in_linear_memory))

@@ -52,6 +52,9 @@ static void collect_sources(int capability, const char *name) {
     static const char *const expressions[] = {
         "argmax(x)",
         "softmax(x)",
+        "gelu(x)",
+        "argsort(ravel(x))",
+        "scatter_add(x, 1, astype(x, int64), x)",
         "relu(x @ x)",
         "gelu(x[:16] @ x)",
         "conv2d(reshape(x, (8, 8, 256, 256)), reshape(x[:9], (256, 8, 3, 3)))",

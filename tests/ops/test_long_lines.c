@@ -79,6 +79,8 @@ static void long_sums_run_on_across_their_segments(void **state) {
     assert_values(formula("all(cumsum(x) == x * (x + 1) // 2)", k), true);
     assert_values(formula("all(cumsum(astype(x % 2, float32)) == (x + 1) // 2)", k), true);
     assert_values(formula("all(cumsum(ones((3, 40001)), 1) == x[1:40002])", k), true);
+    /* Products of neighbours overflow f32, though no running one does. */
+    assert_values(formula("all(isfinite(cumprod(where((x + 1) % 4 < 2, 2.0 ** -100, 2.0 ** 100))))", k), true);
     assert_values(formula("all(flatnonzero(x % 7 == 3) == x[3::7])", k), true);
 }
 
@@ -102,6 +104,18 @@ static void many_values_reach_few_positions(void **state) {
     assert_same(gradient, tn_take(base, tn_ravel(index), 0), 0);
     /* One after another, these would stop adding up at 2^24. */
     assert_values(formula("bincount(zeros(65536, int8), full(65536, 513.0))", base), 65536.0 * 513);
+}
+
+/* A target for each point would take 40 GB. */
+static void gradients_of_gathers_from_a_broadcast_stay_small(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    tn_tensor table = counting(TN_F32, TN_SHAPE(100000, 1));
+    assert_values(formula("all(grad(sum(take_along_axis(x, arange(100000)[None] // 2, 0)), x)[:, 0] == "
+                          "2 * (x[:, 0] < 50000))",
+                          table),
+                  true);
 }
 
 static void searches_are_exact_across_signs(void **state) {
@@ -162,6 +176,6 @@ static void remainders_are_exact(void **state) {
 }
 
 TEST_MAIN(TEST(long_vectors_are_ordered), TEST(long_sums_run_on_across_their_segments),
-          TEST(many_values_reach_few_positions), TEST(searches_are_exact_across_signs),
-          TEST(products_of_bytes_add_up_exactly), TEST(products_of_shorts_match_those_of_longs),
-          TEST(remainders_are_exact))
+          TEST(many_values_reach_few_positions), TEST(gradients_of_gathers_from_a_broadcast_stay_small),
+          TEST(searches_are_exact_across_signs), TEST(products_of_bytes_add_up_exactly),
+          TEST(products_of_shorts_match_those_of_longs), TEST(remainders_are_exact))

@@ -61,6 +61,9 @@ static void statistics_of_a_table_with_gaps(void **state) {
     assert_values(tn_around(vector_of(TN_F32, 3), -99), 0);
     assert_values(tn_cov(tensor_of(TN_I32, TN_SHAPE(2, 2), 2e9, 2e9 + 2, 4, 0), 1), 2, -4, -4, 8);
     tn_tensor xp = vector_of(TN_F32, 0, 1, 1), fp = vector_of(TN_F32, 2, 4, 8);
+    assert_values(tn_interp(vector_of(TN_F32, 0, 0.25, 0.75, 1, 1.5, 2.75, 3), vector_of(TN_F32, 0, 1, 2, 3),
+                            vector_of(TN_F32, 5, INFINITY, INFINITY, 7), TN_NONE, TN_NONE),
+                  5, INFINITY, INFINITY, INFINITY, INFINITY, INFINITY, 7);
     assert_values(tn_interp(vector_of(TN_F32, -INFINITY, 0.5, 1, INFINITY, NAN), xp, fp, TN_NONE, TN_NONE), 2, 3, 8, 8,
                   NAN);
 }

@@ -140,7 +140,7 @@ static pass *const extremes_by_type[TN__TYPE_COUNT][2][MOST_PASSES] = {[TN_I64] 
 
 static pass *const *passes_of(const tn__host_axis *axis) {
     tn_dtype type = axis->operands[TARGET].type;
-    tn__scattering scattering = axis->parameters.scattering;
+    tn__scattering scattering = axis->parameters.scatter.scattering;
     static pass *const dense_adds[][MOST_PASSES] = {{widen_all_f16, add_f16, round_all_f16},
                                                     {widen_all_bf16, add_bf16, round_all_bf16}};
     if (scattering == TN__ADD_ALL && tn__is_half(type) && axis->inner == 1 &&
@@ -201,7 +201,7 @@ tn_status tn__host_prepare_scatter(const tn__host *host, const tn__kernel *kerne
     (void)host;
     TN__TRY(tn__host_axis_make(kernel, "scatter", run, routine));
     const tn__operand *target = &kernel->operands[TARGET];
-    if (kernel->parameters.scattering == TN__ADD_ALL && tn__is_half(target->type))
+    if (kernel->parameters.scatter.scattering == TN__ADD_ALL && tn__is_half(target->type))
         tn__host_claim(&(*routine)->base.scratch_bytes, tn__shape_count(&target->layout.shape), sizeof(float));
     return TN_OK;
 }

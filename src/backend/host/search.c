@@ -44,10 +44,20 @@ static void search_values(const void *context, int64_t first, int64_t end, char 
     const tn__host_axis *axis = job->axis;
     tn_dtype type = axis->operands[VALUES].type;
     int64_t length = axis->operands[SORTED].shape.size[1], start = first * TASK;
-    searchers[tn__host_lane_of(type)][axis->parameters.after_equals](
-        (int64_t *)tn__host_axis_at(job, PLACES, 0, 0) + start, length ? tn__host_axis_at(job, SORTED, 0, 0) : NULL,
-        length, (char *)tn__host_axis_at(job, VALUES, 0, 0) + (size_t)start * tn__types[type].size,
-        tn__min(end * TASK, axis->length) - start);
+    int64_t count = tn__min(end * TASK, axis->length) - start;
+    int64_t *places = (int64_t *)tn__host_axis_at(job, PLACES, 0, 0) + start;
+    const char *sorted = length ? tn__host_axis_at(job, SORTED, 0, 0) : NULL;
+    const char *values = (char *)tn__host_axis_at(job, VALUES, 0, 0) + (size_t)start * tn__types[type].size;
+    searcher *const *pair = searchers[tn__host_lane_of(type)];
+    pair[axis->parameters.searching != TN__BEFORE_EQUALS](places, sorted, length, values, count);
+    for (int64_t i = 0; axis->parameters.searching == TN__INTO_BINS && i < count; i++) {
+        if (places[i] == length) { /* it is on the last edge unless it passes that too when equals go after it */
+            pair[0](&places[i], sorted + (size_t)(length - 1) * tn__types[type].size, 1,
+                    values + (size_t)i * tn__types[type].size, 1);
+            places[i] = places[i] ? 0 : length - 1;
+        }
+        places[i]--;
+    }
 }
 
 static void run(const tn__host *host, const tn__host_routine *routine, const tn__launch *launch) {

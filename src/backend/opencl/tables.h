@@ -80,7 +80,8 @@
 /* X(enumerator, name, lowest and highest of NVIDIA's compute capabilities, self-check).
  *
  * TN__CL_WARP stands for inline PTX as such: shuffles, conversions, and a counter to find the last group.
- * TN__CL_LARGE_LOCAL stands for local arrays of TN__CL_LARGE_LOCAL_BYTES, where NVIDIA reports 48 KiB. */
+ * TN__CL_LARGE_LOCAL stands for local arrays of TN__CL_LARGE_LOCAL_BYTES, where NVIDIA reports 48 KiB.
+ * TN__CL_VOTES is for array/peers.cl, and TN__CL_FUNCTIONS for emit/nvidia_functions.cl. */
 #define TN__CL_PATHS(X)                                                                                                \
     X(TN__CL_WARP, "warp", 70, 999, tn__cl_check_warp)                                                                 \
     X(TN__CL_MMA, "mma", 80, 999, tn__cl_check_mma)                                                                    \
@@ -91,6 +92,9 @@
     X(TN__CL_LARGE_LOCAL, "large-local", 90, 90, tn__cl_check_large_local)                                             \
     X(TN__CL_ATTENTION_MMA, "attention-mma", 80, 999, tn__cl_check_attention_mma)                                      \
     X(TN__CL_ATTENTION_WGMMA, "attention-wgmma", 90, 90, tn__cl_check_attention_wgmma)                                 \
-    X(TN__CL_MEETING, "split-k-in-one-launch", 70, 999, tn__cl_check_meeting)
+    X(TN__CL_MEETING, "split-k-in-one-launch", 70, 999, tn__cl_check_meeting)                                          \
+    X(TN__CL_VOTES, "votes", 70, 999, tn__cl_check_votes)                                                              \
+    X(TN__CL_CHAINED_SCAN, "chained-scan", 70, 999, tn__cl_check_chained_scan)                                         \
+    X(TN__CL_FUNCTIONS, "functions", 70, 999, tn__cl_check_functions)
 
 #endif

@@ -12,6 +12,10 @@ static word word_at(const char *start) {
     return (word){start, strspn(start, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")};
 }
 
+static bool is(word found, const char *text) {
+    return found.length == strlen(text) && strncmp(found.start, text, found.length) == 0;
+}
+
 /* The name that a line declares is its last word outside all brackets, before any value or comment. */
 static word declared_by(const char *line) {
     word last = {0};
@@ -23,8 +27,7 @@ static word declared_by(const char *line) {
         depth += (strchr("([{", *next) != NULL) - (strchr(")]}", *next) != NULL);
         next += found.length ? found.length : 1;
     }
-    bool is_untagged = last.length == strlen("struct") && strncmp(last.start, "struct", last.length) == 0;
-    return is_untagged ? (word){0} : last;
+    return is(last, "struct") || is(last, "union") ? (word){0} : last;
 }
 
 void tn__cl_add_to_unit(tn__text *unit, const char *source, const char *suffix) {

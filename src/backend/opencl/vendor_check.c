@@ -98,9 +98,9 @@ tn_status tn__cl_run_once(tn__cl *cl, tn__cl_preparer *prepare, const tn__kernel
 }
 
 extern const char tn__source_prelude[], tn__source_nvidia_prelude[], tn__source_nvidia_warp_check[],
-    tn__source_nvidia_local_check[];
+    tn__source_nvidia_local_check[], tn__source_nvidia_functions[], tn__source_nvidia_functions_check[];
 
-enum { WARP = 32, WARP_GROUPS = 500, LOCAL_WORDS = TN__CL_LARGE_LOCAL_BYTES / sizeof(cl_uint) };
+enum { WARP = 32, WARP_GROUPS = 500, FUNCTION_GROUPS = 64, LOCAL_WORDS = TN__CL_LARGE_LOCAL_BYTES / sizeof(cl_uint) };
 
 /* Adds a step of `groups` warps on `arrays` arrays of words. Frees `source`. */
 static tn_status add_check(tn__cl *cl, tn__text *source, const char *name, size_t groups, int arrays,
@@ -155,4 +155,18 @@ tn_status tn__cl_check_large_local(tn__cl *cl) {
         if (sums[id] != each * (WARP - 1 - id) + WARP * each * (each - 1) / 2)
             return tn__raise(TN_ERR_UNSUPPORTED, "a large local array gave a wrong result");
     return TN_OK;
+}
+
+static tn_status prepare_functions_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
+    (void)kernel;
+    tn__text source = {0};
+    tn__text_format(&source, "typedef uint index_t;\n#define WARP 0\n%s%s%s", tn__source_prelude,
+                    tn__source_nvidia_functions, tn__source_nvidia_functions_check);
+    return add_check(cl, &source, "functions_check", FUNCTION_GROUPS, 1, routine);
+}
+
+tn_status tn__cl_check_functions(tn__cl *cl) {
+    cl_uint wrong = 0;
+    TN__TRY(tn__cl_run_once(cl, prepare_functions_check, NULL, 1, &(tn__cl_array){&wrong, sizeof wrong}));
+    return wrong ? tn__raise(TN_ERR_UNSUPPORTED, "scalar functions gave %u wrong results", wrong) : TN_OK;
 }

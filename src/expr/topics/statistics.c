@@ -1,5 +1,6 @@
 /* What people ask of a table of measurements, where an empty cell is NaN. */
 #include "expr/function.h"
+#include "ops/composite.h"
 #include <math.h>
 #include <tenon/complex.h>
 #include <tenon/index.h>
@@ -93,9 +94,9 @@ static tn_tensor bin_edges(tn__arguments *a) {
 }
 
 static tn_tensor histogram(tn__arguments *a) {
-    tn_tensor edges = bin_edges(a);
-    return tn__return_tuple(
-        a, TN_TENSORS(tn_histogram(tn__arg_tensor(a, "a"), edges, tn__arg_optional(a, "weights")), edges));
+    tn_tensor edges = bin_edges(a), t = tn__arg_tensor(a, "a"), weights = tn__arg_optional(a, "weights");
+    tn_tensor counts = (tn__is_number(tn__arg(a, "bins")) ? tn__histogram : tn_histogram)(t, edges, weights);
+    return tn__return_tuple(a, TN_TENSORS(counts, edges));
 }
 
 static tn_tensor variables_in(const tn__arguments *a, const char *name) {

@@ -13,6 +13,11 @@ static inline void tn__pass_place(tn__cl_routine *routine, tn__place place) {
     tn__cl_pass_place(routine, place, sizeof(cl_ulong));
 }
 
+/* A work-item for each of `items`. */
+static inline tn__cl_range tn__range_of(int64_t items, int64_t group) {
+    return tn__cl_line((size_t)tn__ceil_div(items, group), (size_t)group);
+}
+
 /* Whether an instruction loads or stores at each point. */
 bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instruction);
 

@@ -2,7 +2,7 @@
 
 #include "backend/sorting.h"
 
-extern const char tn__source_prefix[], tn__source_digits[], tn__source_keys[];
+extern const char tn__source_prefix[], tn__source_peers[], tn__source_keys[];
 
 void tn__emit_prefix(tn__emitter *emitter, int64_t group, const char *type) {
     tn__emit_define(emitter, "GROUP", group);
@@ -10,13 +10,9 @@ void tn__emit_prefix(tn__emitter *emitter, int64_t group, const char *type) {
     tn__emit_source(emitter, tn__source_prefix);
 }
 
-int64_t tn__emit_digits(tn__emitter *emitter, int64_t group, size_t cell_bytes) {
-    /* Odd, so that neighbouring work-items start in different banks of local memory. Four bits must hold it. */
-    int64_t items = cell_bytes <= 8 ? 15 : cell_bytes <= 12 ? 11 : 7;
-    tn__emit_prefix(emitter, group, "uint");
-    tn__emit_define(emitter, "ITEMS", items);
-    tn__emit_source(emitter, tn__source_digits);
-    return group * items;
+void tn__emit_peers(tn__emitter *emitter) {
+    tn__emit_define(emitter, "VOTES", tn__cl_path_on(emitter->cl, TN__CL_VOTES));
+    tn__emit_source(emitter, tn__source_peers);
 }
 
 void tn__emit_keys(tn__emitter *emitter, tn_dtype type) {

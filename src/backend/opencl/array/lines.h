@@ -33,8 +33,8 @@ static inline int64_t tn__line_group(const tn__cl *cl) {
 /* Defines GROUP, and adds prefix.cl for sums of `type`. */
 void tn__emit_prefix(tn__emitter *emitter, int64_t group, const char *type);
 
-/* Adds digits.cl, after all that it needs but `payload_t`, CARRIES and `key_of`. Returns the length of its tile. */
-int64_t tn__emit_digits(tn__emitter *emitter, int64_t group, size_t cell_bytes);
+/* Adds peers.cl, which needs GROUP. */
+void tn__emit_peers(tn__emitter *emitter);
 
 /* Adds keys.cl for elements of `type`. */
 void tn__emit_keys(tn__emitter *emitter, tn_dtype type);
@@ -46,7 +46,10 @@ tn_status tn__prepare_scan(tn__cl *cl, const tn__kernel *kernel, const tn__lines
 /* A stable sort of lines. An output that it does not give may have any place. */
 typedef struct tn__sort {
     tn__lines x;
-    int bits;                    /* the low ones, which tell its elements apart */
+    int bits; /* the low ones, which tell its elements apart */
+    /* Unless `limit` is 0, x lies in memory as i64 indices. `lift` is added to a negative one, and one that is then
+     * outside [0, limit) counts as `limit`. */
+    int64_t limit, lift;
     tn__sorting wanted;          /* with a count that is not 0 */
     tn__place positions, values; /* the first is i64 */
     bool gives_positions, gives_values;

@@ -3,12 +3,13 @@
 
 extern const char tn__source_radix_sort[];
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW_TILES = 192 };
 
 typedef struct sorter {
     const tn__sort *sort;
-    int64_t group, tiles;
+    int64_t group, tiles, last_pass;
     size_t index_bytes;
+    tn__place counts, needed;
     tn__cl_function count_digits, deal_digits;
 } sorter;
 
@@ -18,18 +19,28 @@ typedef struct side {
     int64_t inner;
 } side;
 
+/* Without a scan, each group reads the counts of all its line's tiles. */
+static bool is_scanned(const sorter *s) {
+    return s->tiles > FEW_TILES || s->sort->x.count * s->tiles * s->tiles > (int64_t)FEW_TILES * FEW_TILES;
+}
+
 static tn_status compile(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     (void)routine;
     sorter *s = *(sorter *const *)context;
     const tn__sort *sort = s->sort;
     s->group = *group;
     s->index_bytes = tn__index_bytes(emitter);
-    tn__emit_keys(emitter, sort->x.type);
-    tn__emit_text(emitter, "typedef index_t payload_t;\n");
+    size_t cell_bytes = tn__value_bytes(sort->x.type) + (sort->gives_positions ? s->index_bytes : 0);
+    int64_t items = cell_bytes <= 8 ? 16 : cell_bytes <= 12 ? 12 : 8;
+    s->tiles = tn__ceil_div(sort->x.length, s->group * items);
     tn__emit_define(emitter, "CARRIES", sort->gives_positions);
     tn__emit_define(emitter, "GIVES_VALUES", sort->gives_values);
-    size_t cell_bytes = tn__value_bytes(sort->x.type) + (sort->gives_positions ? s->index_bytes : 0);
-    s->tiles = tn__ceil_div(sort->x.length, tn__emit_digits(emitter, s->group, cell_bytes));
+    tn__emit_define(emitter, "ITEMS", items);
+    tn__emit_define(emitter, "STRIDED", sort->x.inner > 1);
+    tn__emit_define(emitter, "SCANNED", is_scanned(s));
+    tn__emit_keys(emitter, sort->x.type);
+    tn__emit_prefix(emitter, s->group, "index_t");
+    tn__emit_peers(emitter);
     TN__TRY(tn__emit_compile(emitter, tn__source_radix_sort, "count_digits", TN__CL_PLAIN, &s->count_digits));
     TN__TRY(tn__emit_compile(emitter, tn__source_radix_sort, "deal_digits", TN__CL_PLAIN, &s->deal_digits));
     if (tn__group_fits(emitter->cl, &s->count_digits, s->group, group))
@@ -37,43 +48,47 @@ static tn_status compile(tn__emitter *emitter, const void *context, int64_t *gro
     return TN_OK;
 }
 
-static void begin_step(const sorter *s, tn__cl_routine *routine, const tn__cl_function *function, int shift,
-                       const side *from, tn__place ends) {
-    tn__cl_step(routine, function, tn__cl_line((size_t)(s->sort->x.count * s->tiles), (size_t)s->group));
-    tn__cl_pass_int(routine, s->sort->x.length, s->index_bytes);
+static void begin_step(const sorter *s, tn__cl_routine *routine, const tn__cl_function *function, int pass,
+                       const side *from) {
+    const tn__lines *x = &s->sort->x;
+    tn__cl_step(routine, function, tn__cl_line((size_t)(x->count * s->tiles), (size_t)s->group));
+    tn__cl_pass_int(routine, x->length, s->index_bytes);
     tn__cl_pass_int(routine, from->inner, s->index_bytes);
     tn__cl_pass_int(routine, s->tiles, s->index_bytes);
-    tn__cl_pass_int(routine, shift, sizeof(cl_uint));
+    tn__cl_pass_int(routine, pass, sizeof(cl_uint));
+    tn__cl_pass_int(routine, s->last_pass, sizeof(cl_uint));
     tn__cl_pass_int(routine, s->sort->wanted.descending, sizeof(cl_uint));
+    tn__cl_pass_int(routine, pass ? 0 : s->sort->limit, sizeof(cl_ulong));
+    tn__cl_pass_int(routine, s->sort->lift, sizeof(cl_ulong));
+    tn__cl_pass_int(routine, x->count * x->length, sizeof(cl_ulong));
     tn__pass_place(routine, from->values);
-    tn__pass_place(routine, ends);
+    tn__pass_place(routine, s->counts);
+    tn__pass_place(routine, s->needed);
 }
 
-static side scratch_side(const sorter *s, tn__cl_routine *routine) {
+/* Two passes need only one half, and one needs none. */
+static side spare_side(const sorter *s, tn__cl_routine *routine) {
     const tn__lines *x = &s->sort->x;
-    tn__place values = tn__scratch_place(routine, x->count * x->length, x->place.size);
-    return (side){values,
-                  s->sort->gives_positions ? tn__scratch_place(routine, x->count * x->length, s->index_bytes) : values,
-                  1};
+    int64_t count = tn__min(s->last_pass, 2) * x->count * x->length;
+    tn__place values = tn__scratch_place(routine, count, tn__types[x->type].size);
+    return (side){values, s->sort->gives_positions ? tn__scratch_place(routine, count, s->index_bytes) : values, 1};
 }
 
 tn_status tn__prepare_radix_sort(tn__cl *cl, const tn__kernel *kernel, const tn__sort *sort, tn__cl_routine *routine) {
-    sorter s = {.sort = sort};
+    sorter s = {.sort = sort, .last_pass = (sort->bits - 1) / DIGIT_BITS};
     TN__TRY(tn__prepare_variant(cl, kernel, compile, &(sorter *){&s}, tn__line_group(cl), routine));
     const tn__lines *x = &sort->x;
-    tn__lines ends = {tn__scratch_place(routine, x->count * DIGITS * s.tiles, s.index_bytes),
-                      s.index_bytes == sizeof(cl_uint) ? TN_U32 : TN_U64, x->count, DIGITS * s.tiles, 1};
-    side from = {x->place, sort->is_labelled ? sort->labels : x->place, x->inner}, spares[2];
-    for (int pass = 0, shift = 0; shift < sort->bits; pass++, shift += DIGIT_BITS) {
-        bool is_last = shift + DIGIT_BITS >= sort->bits;
-        if (pass < 2 && !is_last)
-            spares[pass] = scratch_side(&s, routine);
-        side to = is_last ? (side){sort->values, sort->positions, x->inner} : spares[pass % 2];
-
-        begin_step(&s, routine, &s.count_digits, shift, &from, ends.place);
-        TN__TRY(tn__prepare_scan(cl, kernel, &ends, ends.place, TN__SUM, routine));
-        begin_step(&s, routine, &s.deal_digits, shift, &from, ends.place);
-        tn__cl_pass_int(routine, tn__min(sort->bits - shift, DIGIT_BITS), sizeof(cl_uint));
+    s.counts = tn__scratch_place(routine, x->count * DIGITS * s.tiles, s.index_bytes);
+    s.needed = tn__scratch_place(routine, 1 + x->count * s.tiles, sizeof(cl_uint));
+    tn__lines counts = {s.counts, s.index_bytes == sizeof(cl_uint) ? TN_U32 : TN_U64, x->count * DIGITS, s.tiles, 1};
+    side spare = spare_side(&s, routine), from = {x->place, sort->is_labelled ? sort->labels : x->place, x->inner};
+    for (int pass = 0; pass <= s.last_pass; pass++, from = spare) {
+        bool is_last = pass == s.last_pass;
+        side to = is_last ? (side){sort->values, sort->positions, x->inner} : spare;
+        begin_step(&s, routine, &s.count_digits, pass, &from);
+        if (is_scanned(&s))
+            TN__TRY(tn__prepare_scan(cl, kernel, &counts, counts.place, TN__SUM, routine));
+        begin_step(&s, routine, &s.deal_digits, pass, &from);
         tn__cl_pass_int(routine, pass > 0 || sort->is_labelled, sizeof(cl_uint));
         tn__pass_place(routine, from.positions);
         tn__pass_place(routine, to.values);
@@ -81,8 +96,6 @@ tn_status tn__prepare_radix_sort(tn__cl *cl, const tn__kernel *kernel, const tn_
         tn__cl_pass_int(routine, is_last ? sort->wanted.first : 0, s.index_bytes);
         tn__cl_pass_int(routine, is_last ? sort->wanted.count : x->length, s.index_bytes);
         tn__cl_pass_int(routine, to.inner, s.index_bytes);
-        tn__cl_pass_int(routine, is_last, sizeof(cl_uint));
-        from = to;
     }
     return TN_OK;
 }

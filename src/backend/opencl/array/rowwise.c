@@ -20,6 +20,13 @@ static bool has_long_row_work(const tn__kernel *kernel) {
     return reductions > 2;
 }
 
+static bool takes_indices(const tn__kernel *kernel) {
+    bool takes = false;
+    for (int k = 0; k < kernel->instruction_count; k++)
+        takes |= kernel->program[k].opcode == TN__OP_CHECK || kernel->program[k].opcode == TN__OP_GATHER;
+    return takes;
+}
+
 /* The most 32-bit registers that one point takes from one pass to the next. */
 static int64_t words_held(const tn__kernel *kernel) {
     int last_use[TN__MAX_INSTRUCTIONS] = {0};
@@ -63,7 +70,7 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     /* Where sizes change, short rows leave registers unused rather than take a program of their own. Rows of the widest
      * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
     bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
-    int64_t least_held = !kernel->resized ? 1 : is_widest ? tn__ceil_div(3 * usual_held, 4) : usual_held;
+    int64_t least_held = is_widest ? tn__ceil_div(3 * usual_held, 4) : usual_held;
     /* Work that cannot fill the device is spread as thinly as a warp allows. */
     if (teams.vectors <= 32 &&
         teams.rows * teams.vectors <= tuning->rowwise_group * (int64_t)emitter->cl->base.info.compute_units)
@@ -74,13 +81,14 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, usual_held)), usual_group / fewest_teams);
     teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, most_held))), largest);
     teams.group = tn__max(teams.team * fewest_teams, usual_group);
-    int64_t needed = tn__ceil_div(teams.vectors, teams.team),
-            held = tn__min(rounded_count(tn__max(needed, least_held)), most_held);
+    int64_t needed = tn__ceil_div(teams.vectors, teams.team);
+    int64_t held = tn__min(kernel->resized ? rounded_count(tn__max(needed, least_held)) : needed, most_held);
     teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
     tn__emit_define(emitter, "HELD", held);
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
+    tn__emit_define(emitter, "TAKES_INDICES", takes_indices(kernel));
     tn__emit_teams(emitter, &teams);
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_rowwise, "rowwise", TN__CL_PLAIN, &function));

@@ -27,7 +27,8 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
         sweep(PROGRAM, shared, seat.row, first + HELD * stride, stride, end, totals, pass);
 #endif
         /* A team past the last row has no totals, and an index made of those would raise a false fault. */
-        if (seat.active)
+        const bool computes = seat.active || !TAKES_INDICES;
+        if (computes)
             EACH(i, HELD) {
                 const bool counts = first + i * stride < end;
                 take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, own, pass,
@@ -38,7 +39,7 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
             }
         if (pass < REDUCING_PASSES) {
             team_total(seat, room->exchange, totals, pass);
-            if (seat.active)
+            if (computes)
                 EACH(r, ROWS_EACH)
                     end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
         }

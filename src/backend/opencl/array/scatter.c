@@ -1,47 +1,19 @@
-/* Scatters whose results repeat. */
-#include "backend/opencl/array/lines.h"
+/* The choice of a scatter's method, and those of scatter_direct.cl. */
+#include "backend/opencl/array/scatter.h"
 
-extern const char tn__source_scatter[], tn__source_scatter_tiles[];
+extern const char tn__source_scatter[], tn__source_scatter_direct[];
 
-enum { INDEX, VALUES, TARGET }; /* operands */
-enum { BLOCK = 128, LONG_RUN = 1024 };
-
-typedef enum method { SEARCHED, SORTED, ATOMIC, TILED } method; /* see scatter.cl and scatter_tiles.cl */
-
-typedef struct scatter_plan {
-    method method;
-    bool narrows; /* this is the step before the sort */
-    tn__sort sort;
-} scatter_plan;
-
-static int64_t target_length(const tn__kernel *kernel) { return tn__lines_of(kernel, TARGET).length; }
-
-/* Of an index, or of the target's length, which stands for those that are skipped. */
-static int index_bits(const tn__kernel *kernel) { return tn__log2(tn__power_above(target_length(kernel) + 1)); }
-
-static method method_for(const tn__cl *cl, const tn__kernel *kernel) {
-    enum { SHORT = 16, MODERATE = 256, FEW_COMPARISONS = 1 << 22 };
-    tn__lines values = tn__lines_of(kernel, VALUES);
-    if (kernel->parameters.scattering == TN__ADD_ALL && tn__is_integer(values.type) && !tn__is_narrow(values.type))
-        return ATOMIC;
-    if (values.length <= SHORT ||
-        (values.length <= MODERATE && values.count * values.length <= FEW_COMPARISONS / values.length))
-        return SEARCHED;
-    /* A group should fill a good part of a tile, and take many only if there are enough groups. */
-    int64_t each = values.length / tn__line_group(cl);
-    bool suits_groups = each >= 4 && (each <= 64 || 2 * values.count >= cl->base.info.compute_units + 2);
-    return suits_groups && values.inner == 1 && !tn__is_narrow(values.type) && index_bits(kernel) <= 32 ? TILED
-                                                                                                        : SORTED;
-}
-
-/* Narrow integers add as unsigned ones, which wrap to the same bits. */
-static void emit_arithmetic(tn__emitter *emitter) {
+/* What is only put is moved as its bits. Narrow integers add as unsigned ones, which wrap to the same bits. */
+static void emit_arithmetic(tn__emitter *emitter, tn_dtype type, tn__scattering scattering) {
     static const char *const joins[] = {[TN__PUT_LAST] = "b",
                                         [TN__ADD_ALL] = "a + b",
                                         [TN__KEEP_LARGEST] = "b > a || b != b ? b : a",
                                         [TN__KEEP_SMALLEST] = "b < a || b != b ? b : a"};
-    tn_dtype type = emitter->kernel->operands[VALUES].type;
-    tn__scattering scattering = emitter->kernel->parameters.scattering;
+    bool puts = scattering == TN__PUT_LAST;
+    type = puts && tn__is_half(type) ? TN_U16 : type;
+    tn__emit_define(emitter, "PUTS", puts);
+    tn__emit_define(emitter, "ADDS", scattering == TN__ADD_ALL);
+    tn__emit_define(emitter, "LARGEST", scattering == TN__KEEP_LARGEST);
     tn__emit_format(emitter,
                     "typedef %s element_t;\ntypedef %s value_t;\n"
                     "INLINE value_t widened(element_t element) { return %s; }\n"
@@ -49,123 +21,118 @@ static void emit_arithmetic(tn__emitter *emitter) {
                     "INLINE element_t narrowed(value_t sum) { return %s; }\n",
                     tn__types[type].opencl_name,
                     tn__is_float(type) || !tn__is_narrow(type) ? tn__value_type(type) : "uint",
-                    tn__from_memory(type, "element").text, type == TN_BOOL ? "a | b" : joins[scattering],
+                    tn__from_memory(type, "element").text, type == TN_BOOL && !puts ? "a | b" : joins[scattering],
                     tn__is_half(type) ? tn__phrase_of("to_%s(sum)", tn__types[type].name).text : "sum");
 }
 
-static tn_status scatter_tiles(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    (void)context;
+/* A stride of 1 is worth a program of its own, in which neighbouring loads share their address. */
+static void emit_stride(tn__emitter *emitter, const char *name, int64_t stride) {
+    if (stride == 1)
+        tn__emit_format(emitter, "#define %s ((index_t)1)\n", name);
+    else
+        tn__emit_number(emitter, name, stride);
+}
+
+void tn__emit_scatter(tn__emitter *emitter) {
     const tn__kernel *kernel = emitter->kernel;
-    tn__lines values = tn__lines_of(kernel, VALUES);
-    emit_arithmetic(emitter);
-    tn__emit_keys(emitter, TN_U32);
-    tn__emit_text(emitter, "typedef element_t payload_t;\n#define CARRIES 1\n");
-    tn__emit_digits(emitter, *group, sizeof(cl_uint) + values.place.size);
-    tn__cl_function function;
-    TN__TRY(tn__emit_compile(emitter, tn__source_scatter_tiles, "scatter_tiles", TN__CL_PLAIN, &function));
-    if (!tn__group_fits(emitter->cl, &function, *group, group))
-        return TN_OK;
-    tn__cl_describe(routine, "scatter tiled");
-    tn__cl_step(routine, &function, tn__cl_line((size_t)values.count, (size_t)*group));
-    tn__pass_index(emitter, routine, values.length);
-    tn__cl_pass_int(routine, target_length(kernel), sizeof(cl_uint));
-    tn__cl_pass_int(routine, index_bits(kernel), sizeof(cl_uint));
-    tn__pass_index(emitter, routine, tn__lines_of(kernel, INDEX).count > 1 ? values.length : 0);
-    for (int slot = 0; slot < 3; slot++)
-        tn__pass_place(routine, tn__operand_place(kernel, slot));
-    return TN_OK;
-}
-
-static tn__cl_range range_of(int64_t items, int64_t group) {
-    return tn__cl_line((size_t)tn__ceil_div(items, group), (size_t)group);
-}
-
-static tn_status narrow_indices(tn__emitter *emitter, const tn__lines *places, int64_t *group,
-                                tn__cl_routine *routine) {
-    tn__cl_function function;
-    TN__TRY(tn__emit_compile(emitter, tn__source_scatter, "narrow_indices", TN__CL_PLAIN, &function));
-    if (!tn__group_fits(emitter->cl, &function, *group, group))
-        return TN_OK;
-    tn__cl_step(routine, &function, range_of(places->count * places->length, *group));
-    tn__pass_index(emitter, routine, places->count * places->length);
-    tn__cl_pass_int(routine, target_length(emitter->kernel), sizeof(cl_ulong));
-    tn__pass_place(routine, tn__operand_place(emitter->kernel, INDEX));
-    tn__pass_place(routine, places->place);
-    return TN_OK;
-}
-
-static tn_status scatter(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    static const char *const methods[] = {"searched", "sorted", "atomic"}, *const names[] = {"join_blocks", "scatter"};
-    const scatter_plan *plan = context;
-    const tn__kernel *kernel = emitter->kernel;
-    const int64_t *index = kernel->operands[INDEX].layout.shape.size,
-                  *values = kernel->operands[VALUES].layout.shape.size;
-    int64_t lanes = index[2] == 1 && values[2] % 4 == 0 && values[2] >= 32 ? 4 : 1;
-    int64_t lines = values[0] * values[2], counts[] = {lines * (values[1] / BLOCK) / lanes, lines * values[1] / lanes};
-    bool joins = kernel->parameters.scattering != TN__PUT_LAST;
-
-    tn__emit_define(emitter, "GROUP", *group);
-    tn__emit_define(emitter, "LANES", lanes);
-    tn__emit_define(emitter, "METHOD", plan->method);
-    tn__emit_define(emitter, "JOINS", joins);
-    tn__emit_define(emitter, "BLOCK", BLOCK);
-    tn__emit_define(emitter, "LONG_RUN", LONG_RUN);
-    tn__emit_number(emitter, "count", counts[1]);
-    tn__emit_divisor(emitter, "length", values[1]);
-    tn__emit_divisor(emitter, "spread", values[2] / lanes);
-    tn__emit_number(emitter, "target_length", target_length(kernel));
+    const int64_t *index = kernel->operands[TN__SCATTER_INDEX].layout.shape.size;
+    tn__lines values = tn__lines_of(kernel, TN__SCATTER_VALUES);
+    tn__emit_divisor(emitter, "length", values.length);
+    tn__emit_number(emitter, "outers", values.count / values.inner);
+    emit_stride(emitter, "inner", values.inner);
+    tn__emit_number(emitter, "checks", kernel->parameters.scatter.checks);
+    tn__emit_number(emitter, "lift", tn__scatter_lift(kernel));
+    tn__emit_number(emitter, "target_length", tn__lines_of(kernel, TN__SCATTER_TARGET).length);
     tn__emit_number(emitter, "index_outer_stride", index[0] > 1 ? index[1] * index[2] : 0);
-    tn__emit_number(emitter, "index_stride", index[2]);
+    emit_stride(emitter, "index_stride", index[2]);
     tn__emit_number(emitter, "index_lane_stride", index[2] > 1);
-    tn__emit_format(emitter, "typedef %s place_t;\n", tn__types[plan->sort.x.type].opencl_name);
-    emit_arithmetic(emitter);
-    if (plan->narrows)
-        return narrow_indices(emitter, &plan->sort.x, group, routine);
+    for (int slot = 0; slot <= TN__SCATTER_TARGET; slot++)
+        tn__emit_operand(emitter, slot);
+    emit_arithmetic(emitter, values.type, kernel->parameters.scatter.scattering);
+    tn__emit_source(emitter, tn__source_scatter);
+}
 
+int64_t tn__emit_scatter_in_lanes(tn__emitter *emitter) {
+    tn__lines values = tn__lines_of(emitter->kernel, TN__SCATTER_VALUES);
+    bool shares_index = tn__lines_of(emitter->kernel, TN__SCATTER_INDEX).inner == 1;
+    int64_t lanes = shares_index && values.inner % 4 == 0 ? 4 : 1;
+    for (int slot = TN__SCATTER_VALUES; slot <= TN__SCATTER_TARGET; slot++)
+        if (emitter->kernel->operands[slot].unaligned || emitter->kernel->operands[slot].layout.offset % 4)
+            lanes = 1;
+    tn__emit_define(emitter, "LANES", lanes);
+    tn__emit_format(emitter, "typedef %s%s vector_t;\n", tn__types[values.type].opencl_name, lanes > 1 ? "4" : "");
+    tn__emit_divisor(emitter, "vectors", values.inner / lanes);
+    tn__emit_scatter(emitter);
+    return values.count / lanes;
+}
+
+typedef enum method { SEARCHED, ATOMIC, CLAIMED, DISTINCT, STAGED, SORTED } method;
+
+static method method_for(const tn__cl *cl, const tn__kernel *kernel) {
+    enum { SHORT = 16, MODERATE = 256, FEW_COMPARISONS = 1 << 22, SPARSEST = 16, MANY = 1 << 17 };
+    tn__scattering scattering = kernel->parameters.scatter.scattering;
+    tn__lines values = tn__lines_of(kernel, TN__SCATTER_VALUES);
+    int64_t target_length = tn__lines_of(kernel, TN__SCATTER_TARGET).length;
+    bool commutes = scattering == TN__ADD_ALL ? tn__is_integer(values.type) && !tn__is_narrow(values.type)
+                                              : scattering != TN__PUT_LAST && values.type == TN_F32;
+    bool is_short = values.length <= SHORT ||
+                    (values.length <= MODERATE && values.count * values.length <= FEW_COMPARISONS / values.length);
+    /* Staging takes a while to start, and repays that by reading and writing along memory. */
+    bool streams = values.inner == 1 && values.count * values.length >= MANY;
+    if (tn__suits_staged_scatter(cl, kernel) && (streams || !(is_short || kernel->parameters.scatter.distinct)))
+        return STAGED;
+    if (kernel->parameters.scatter.distinct)
+        return DISTINCT;
+    if (is_short)
+        return commutes && scattering == TN__ADD_ALL ? ATOMIC : SEARCHED;
+    if (commutes)
+        return ATOMIC;
+    bool suits_claims =
+        scattering == TN__PUT_LAST && values.length <= UINT32_MAX && target_length / SPARSEST <= values.length;
+    return suits_claims ? CLAIMED : SORTED;
+}
+
+static tn__place add_claims(const tn__emitter *emitter, tn__cl_routine *routine, const tn__cl_function *function,
+                            int64_t group) {
+    tn__lines index = tn__lines_of(emitter->kernel, TN__SCATTER_INDEX);
+    int64_t count = index.count * tn__lines_of(emitter->kernel, TN__SCATTER_TARGET).length;
+    tn__place claims = tn__scratch_place(routine, count, sizeof(cl_uint));
+    for (int clears = 1; clears >= 0; clears--) {
+        tn__emit_step(emitter, routine, function, tn__range_of(index.count * index.length, group));
+        tn__pass_place(routine, claims);
+        tn__pass_index(emitter, routine, index.count * index.length);
+        tn__cl_pass_int(routine, clears, sizeof(cl_uint));
+    }
+    return claims;
+}
+
+static tn_status direct(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    static const char *const labels[] = {"searched", "atomic", "claimed", "distinct"}, *const names[] = {"scatter",
+                                                                                                         "claim"};
+    method chosen = *(const method *)context;
+    tn__emit_define(emitter, "GROUP", *group);
+    tn__emit_define(emitter, "METHOD", chosen);
+    int64_t items = tn__emit_scatter_in_lanes(emitter) * tn__lines_of(emitter->kernel, TN__SCATTER_VALUES).length;
     tn__cl_function functions[2];
-    int first = plan->method == SORTED && joins && values[1] > LONG_RUN ? 0 : 1;
-    for (int i = first; i < 2; i++) {
-        TN__TRY(tn__emit_compile(emitter, tn__source_scatter, names[i], TN__CL_PLAIN, &functions[i]));
+    for (int i = 0; i <= (chosen == CLAIMED); i++) {
+        TN__TRY(tn__emit_compile(emitter, tn__source_scatter_direct, names[i], TN__CL_PLAIN, &functions[i]));
         if (!tn__group_fits(emitter->cl, &functions[i], *group, group))
             return TN_OK;
     }
-    tn__cl_describe(routine, "scatter %s", methods[plan->method]);
-    tn__place blocks =
-        first ? plan->sort.values
-              : tn__scratch_place(routine, counts[0] * lanes, tn__value_bytes(kernel->operands[VALUES].type));
-    for (int i = first; i < 2; i++) {
-        tn__emit_step(emitter, routine, &functions[i], range_of(counts[i], *group));
-        tn__pass_place(routine, plan->sort.values);
-        tn__pass_place(routine, tn__operand_place(kernel, VALUES));
-        tn__pass_place(routine, tn__operand_place(kernel, TARGET));
-        tn__pass_place(routine, plan->sort.positions);
-        tn__pass_place(routine, blocks);
-    }
+    tn__cl_describe(routine, "scatter %s", labels[chosen]);
+    tn__place claims = {0};
+    if (chosen == CLAIMED)
+        claims = add_claims(emitter, routine, &functions[1], *group);
+    tn__emit_step(emitter, routine, &functions[0], tn__range_of(items, *group));
+    tn__pass_faults(emitter, routine);
+    if (chosen == CLAIMED)
+        tn__pass_place(routine, claims);
     return TN_OK;
 }
 
-static tn_status sort_indices(tn__cl *cl, const tn__kernel *kernel, scatter_plan *plan, tn__cl_routine *routine) {
-    tn__sort *sort = &plan->sort;
-    int64_t count = sort->x.count * sort->x.length;
-    sort->bits = index_bits(kernel);
-    sort->wanted.count = sort->x.length;
-    sort->x.type = sort->bits <= 32 ? TN_U32 : TN_U64;
-    sort->x.place = tn__scratch_place(routine, count, tn__types[sort->x.type].size);
-    sort->values = tn__scratch_place(routine, count, tn__types[sort->x.type].size);
-    sort->positions = tn__scratch_place(routine, count, sizeof(cl_long));
-    sort->gives_positions = sort->gives_values = true;
-    TN__TRY(
-        tn__prepare_variant(cl, kernel, scatter, &(scatter_plan){SORTED, true, *sort}, cl->tuning.map_group, routine));
-    return tn__prepare_sort(cl, kernel, sort, routine);
-}
-
 tn_status tn__cl_prepare_scatter(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
-    tn__lines index = tn__lines_of(kernel, INDEX);
-    index.type = TN_U64; /* so a negative one is beyond the target */
-    scatter_plan plan = {method_for(cl, kernel), .sort = {index, .positions = index.place, .values = index.place}};
-    if (plan.method == TILED)
-        return tn__prepare_variant(cl, kernel, scatter_tiles, NULL, tn__line_group(cl), routine);
-    if (plan.method == SORTED)
-        TN__TRY(sort_indices(cl, kernel, &plan, routine));
-    return tn__prepare_variant(cl, kernel, scatter, &plan, cl->tuning.map_group, routine);
+    method chosen = method_for(cl, kernel);
+    return chosen == STAGED   ? tn__prepare_staged_scatter(cl, kernel, routine)
+           : chosen == SORTED ? tn__prepare_sorted_scatter(cl, kernel, routine)
+                              : tn__prepare_variant(cl, kernel, direct, &chosen, cl->tuning.map_group, routine);
 }

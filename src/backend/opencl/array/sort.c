@@ -3,7 +3,7 @@
 
 extern const char tn__source_sort[];
 
-enum { ITEMS = 7 }; /* odd, so that neighbouring work-items start in different banks of local memory */
+enum { ITEMS = 9 }; /* odd, so that neighbouring work-items start in different banks of local memory */
 
 /* Keys and positions between two passes. */
 typedef struct runs {
@@ -38,6 +38,7 @@ static void pass_outputs(const sorter *s, runs out, bool is_last) {
     tn__pass_index(s->emitter, s->routine, s->sort->wanted.first);
     tn__pass_index(s->emitter, s->routine, s->sort->wanted.count);
     tn__cl_pass_int(s->routine, is_last, sizeof(cl_uint));
+    tn__cl_pass_int(s->routine, s->sort->wanted.descending, sizeof(cl_uint));
 }
 
 /* Scratch memory for a pass that leaves runs of `run` keys. The last pass needs none. */
@@ -55,7 +56,8 @@ static void add_steps(const sorter *s) {
     begin_step(s, &s->sort_tiles, tn__ceil_div(s->lines, s->group >> span_shift) * s->tiles);
     pass_outputs(s, sides[0], s->tiles == 1);
     tn__cl_pass_int(s->routine, span_shift, sizeof(cl_uint));
-    tn__cl_pass_int(s->routine, s->sort->wanted.descending, sizeof(cl_uint));
+    tn__cl_pass_int(s->routine, s->sort->limit, sizeof(cl_ulong));
+    tn__cl_pass_int(s->routine, s->sort->lift, sizeof(cl_ulong));
     if (s->tiles == 1)
         return;
 
@@ -103,7 +105,7 @@ static tn_status merge_sort(tn__emitter *emitter, const void *context, int64_t *
  * tiles that are much larger than their counts of digits, or else few of them. */
 static bool suits_radix(const tn__cl *cl, const tn__sort *sort) {
     enum { FULL_GROUP = 128, FEW = 1 << 20 };
-    int64_t group = tn__line_group(cl), tiles = tn__ceil_div(sort->x.length, group * ITEMS);
+    int64_t group = tn__line_group(cl), tiles = tn__ceil_div(sort->x.length, 2 * group * ITEMS);
     return tn__log2(tn__power_above(tiles)) > tn__ceil_div(sort->bits, 8) &&
            (group >= FULL_GROUP || sort->x.count * sort->x.length <= FEW);
 }
@@ -111,7 +113,10 @@ static bool suits_radix(const tn__cl *cl, const tn__sort *sort) {
 tn_status tn__prepare_sort(tn__cl *cl, const tn__kernel *kernel, const tn__sort *sort, tn__cl_routine *routine) {
     if (suits_radix(cl, sort))
         return tn__prepare_radix_sort(cl, kernel, sort, routine);
-    return tn__prepare_variant(cl, kernel, merge_sort, sort, cl->tuning.reduce_group, routine);
+    /* A larger group is slower, but not by as much as a further pass. */
+    int64_t group = cl->tuning.reduce_group;
+    return tn__prepare_variant(cl, kernel, merge_sort, sort, sort->x.length > group * ITEMS ? 2 * group : group,
+                               routine);
 }
 
 tn_status tn__cl_prepare_sort(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {

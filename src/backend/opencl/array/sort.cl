@@ -50,7 +50,7 @@ INLINE void merge_in_tile(local sort_key *keys, local index_t *positions, uint s
     global sort_key *out_keys, ulong out_keys_offset, global index_t *out_positions, ulong out_positions_offset,       \
         global long *result, ulong result_offset, global bits_t *values, ulong values_offset, global const bits_t *x,  \
         ulong x_offset, global const index_t *labels, ulong labels_offset, uint is_labelled, index_t first,            \
-        index_t wanted, uint is_last
+        index_t wanted, uint is_last, uint descending
 
 INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t position) {
     if (is_last) {
@@ -59,7 +59,7 @@ INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t 
         if (GIVES_POSITIONS && at - first < wanted)
             result[result_offset + to] = is_labelled ? labels[labels_offset + from] : position;
         if (GIVES_VALUES && at - first < wanted)
-            values[values_offset + to] = x[x_offset + from];
+            values[values_offset + to] = bits_of(key, descending, x + x_offset + from);
     } else {
         out_keys[out_keys_offset + line * length + at] = key;
         out_positions[out_positions_offset + line * length + at] = position;
@@ -69,11 +69,11 @@ INLINE void put(SHAPE, OUTPUTS, index_t line, index_t at, sort_key key, index_t 
 #define PUT(line, at, cell)                                                                                            \
     put(lines, length, inner, tiles, out_keys, out_keys_offset, out_positions, out_positions_offset, result,           \
         result_offset, values, values_offset, x, x_offset, labels, labels_offset, is_labelled, first, wanted, is_last, \
-        line, at, keys[cell], positions[cell])
+        descending, line, at, keys[cell], positions[cell])
 
 /* Sorts spans of ITEMS << span_shift places: the `tiles` tiles of each line, or several short lines to a tile. Places
  * past a line's end hold the largest key, and stay last because the sort is stable. */
-kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, uint span_shift, uint descending) {
+kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, uint span_shift, ulong limit, ulong lift) {
     local sort_key keys[TILE];
     local index_t positions[TILE];
     const uint id = get_local_id(0), own = id * ITEMS, span = ITEMS << span_shift;
@@ -84,7 +84,8 @@ kernel GROUPED void sort_tiles(SHAPE, OUTPUTS, uint span_shift, uint descending)
         const uint cell = i * GROUP + id, slot = cell / ITEMS >> span_shift;
         const index_t line = first_line + slot, at = start + cell - slot * span;
         const bool exists = line < lines && at < length;
-        const bits_t element = x[x_offset + (exists ? element_at(line, at, length, inner) : 0)];
+        const bits_t element =
+            element_of(x, x_offset + (exists ? element_at(line, at, length, inner) : 0), limit, lift);
         keys[cell] = exists ? key_of(element, descending) : ~(sort_key)0;
         positions[cell] = at;
     }

@@ -2,15 +2,23 @@
  * column of PIXELS pixels, so each element that it loads serves up to TAP_ROWS of them. The gradient of x runs as such
  * a convolution of y, with the taps in reverse. */
 
+INLINE product_t tap_of(PROGRAM_PARAMETERS, index_t channel, index_t r, index_t s) {
+    const index_t taps = TAP_ROWS * tap_columns, tap = r * tap_columns + s;
+    return WIDEN(memory1[offset1 + channel * taps + (MAKES_INPUT ? taps - 1 - tap : tap)]);
+}
+
+#if HAS_TABLE
 /* Makes `table`, the weight as [tap_columns, TAP_ROWS, channels], where neighbouring work-items read neighbours. */
 kernel GROUPED void arrange_weight(KERNEL_PARAMETERS) {
     UNPACK;
-    const index_t item = get_global_id(0), taps = TAP_ROWS * tap_columns;
-    if (item >= taps * channels)
-        return;
-    const index_t slot = item / channels, tap = slot % TAP_ROWS * tap_columns + slot / TAP_ROWS;
-    table[item] = WIDEN(memory1[offset1 + item % channels * taps + (MAKES_INPUT ? taps - 1 - tap : tap)]);
+    const index_t item = get_global_id(0), slot = item / channels;
+    if (slot < TAP_ROWS * tap_columns)
+        table[item] = tap_of(PROGRAM, item % channels, slot % TAP_ROWS, slot / TAP_ROWS);
 }
+#define WEIGHT(r, s) (*(global const sums_t *)(table + ((s)*TAP_ROWS + (r)) * channels + channel))
+#else
+#define WEIGHT(r, s) tap_of(PROGRAM, 0, r, s)
+#endif
 
 kernel GROUPED void filter_columns(KERNEL_PARAMETERS) {
     UNPACK;
@@ -31,7 +39,7 @@ kernel GROUPED void filter_columns(KERNEL_PARAMETERS) {
             x[k] = top + k < height ? ADJACENT(memory0, first + k * pitch) : 0;
             const int r = k - (PIXELS - 1);
             if (r >= 0) {
-                const sums_t weight = *(global const sums_t *)(table + (s * TAP_ROWS + r) * channels + channel);
+                const sums_t weight = WEIGHT(r, s);
                 EACH(i, PIXELS)
                     sums[i] = mad(x[r + i], weight, sums[i]);
             }

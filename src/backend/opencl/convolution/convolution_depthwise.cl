@@ -61,9 +61,9 @@ kernel GROUPED void depthwise(KERNEL_PARAMETERS) {
         return;
     const index_t pixel = DIVIDE(item, runs), channel = (item - pixel * runs) * WIDTH;
     sums_t sums = 0;
-    for (index_t r = 0; r < tap_rows; r++)
-        for (index_t s = 0; s < tap_columns; s++)
-            sums = with_tap(PROGRAM, sums, pixel, r, s, channel);
+    FOR_TAPS(r, FEW_ROWS, tap_rows)
+    FOR_TAPS(s, FEW_COLUMNS, tap_columns)
+    sums = with_tap(PROGRAM, sums, pixel, r, s, channel);
     JOIN(store, WIDTH)(PROGRAM, 0, pixel, channel, sums);
 }
 

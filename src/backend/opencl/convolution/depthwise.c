@@ -53,6 +53,17 @@ static int64_t parts_for(const tn__cl *cl, int64_t pixels, int64_t items) {
     return tn__max(tn__min(parts, MOST_PARTS), 1);
 }
 
+/* The loops of a work-item are over its window's taps, or in a pool's gradient over the windows that hold its pixel. */
+static void emit_short_loops(tn__emitter *emitter, const tn__convolution *with) {
+    enum { FEW = 3 };
+    bool over_windows = emitter->kernel->family == TN__MAX_POOL && with->result == TN__CONVOLUTION_INPUT;
+    for (int d = 0; d < 2; d++) {
+        int64_t count =
+            over_windows ? (with->taps[d] - 1) * (int64_t)with->dilation[d] / with->stride[d] + 1 : with->taps[d];
+        tn__emit_define(emitter, d ? "FEW_COLUMNS" : "FEW_ROWS", count <= FEW ? count : 0);
+    }
+}
+
 static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     const tn__cl_convolution *c = context;
     const tn__kernel *kernel = emitter->kernel;
@@ -62,6 +73,7 @@ static tn_status depthwise(tn__emitter *emitter, const void *context, int64_t *g
     int64_t items = count / width, parts = makes_weight ? parts_for(emitter->cl, pixels, items) : 1;
 
     emit_geometry(emitter, c, (int64_t[]){c->with.padding[0], c->with.padding[1]}, width);
+    emit_short_loops(emitter, &c->with);
     tn__emit_define(emitter, "GROUP", *group);
     tn__emit_number(emitter, "items", items);
     tn__emit_divisor(emitter, "runs", (c->with.result == TN__CONVOLUTION_INPUT ? c->channels : c->filters) / width);
@@ -112,18 +124,22 @@ static tn_status columns(tn__emitter *emitter, const void *context, int64_t *gro
     tn__emit_number(emitter, "items", items[1]);
     tn__emit_divisor(emitter, "runs", c.channels / width);
     tn__emit_divisor(emitter, "bands", bands);
-    tn__emit_scratch(emitter, "table");
+    bool has_table = c.channels > 1;
+    tn__emit_define(emitter, "HAS_TABLE", has_table);
+    if (has_table)
+        tn__emit_scratch(emitter, "table");
     tn__emit_epilogue(emitter, (unsigned)width);
     tn__emit_source(emitter, tn__source_windows);
     tn__cl_function functions[2];
-    for (int i = 0; i < 2; i++) {
+    for (int i = !has_table; i < 2; i++) {
         TN__TRY(tn__emit_compile(emitter, tn__source_convolution_columns, names[i], TN__CL_PLAIN, &functions[i]));
         if (!tn__group_fits(emitter->cl, &functions[i], *group, group))
             return TN_OK;
     }
     tn__cl_describe(routine, "depthwise columns vec%d", width);
-    tn__scratch_place(routine, items[0], tn__types[type].size);
-    for (int i = 0; i < 2; i++)
+    if (has_table)
+        tn__scratch_place(routine, items[0], tn__types[type].size);
+    for (int i = !has_table; i < 2; i++)
         tn__emit_step(emitter, routine, &functions[i],
                       tn__cl_line((size_t)tn__ceil_div(items[i], *group), (size_t)*group));
     return TN_OK;

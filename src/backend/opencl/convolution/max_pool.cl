@@ -8,7 +8,8 @@
 #define WINNERS(element) JOIN(convert_, JOIN(product_t, 4))(*(global const uchar4 *)(memory1 + (element)))
 #endif
 
-/* A pixel of x takes the cotangents of the few windows that hold it, wherever it won them. */
+/* A pixel of x takes the cotangents of the few windows that hold it, wherever it won them. The loops count upwards:
+ * NVIDIA's compiler ends one early that counts down until it wraps. */
 INLINE sums_t pooled(PROGRAM_PARAMETERS, index_t pixel, index_t channel) {
     const index_t line = DIVIDE(pixel, image_width), image = DIVIDE(line, image_height);
     const index_t h = line - image * image_height + padding_top, w = pixel - line * image_width + padding_left;
@@ -16,14 +17,16 @@ INLINE sums_t pooled(PROGRAM_PARAMETERS, index_t pixel, index_t channel) {
     const index_t last_p = min(DIVIDE(h, stride_down), result_height - 1);
     const index_t last_q = min(DIVIDE(w, stride_across), result_width - 1);
     sums_t sums = 0;
-    for (index_t p = last_p; p <= last_p && h - p * stride_down <= reach_down; p--) {
-        for (index_t q = last_q; q <= last_q && w - q * stride_across <= reach_across; q--) {
+    FOR_TAPS(i, FEW_ROWS, DIVIDE(reach_down, stride_down) + 1) {
+        FOR_TAPS(j, FEW_COLUMNS, DIVIDE(reach_across, stride_across) + 1) {
+            const index_t p = last_p - min(i, last_p), q = last_q - min(j, last_q);
             const index_t down = h - p * stride_down, across = w - q * stride_across;
             const index_t r = DIVIDE(down, dilation_down), s = DIVIDE(across, dilation_across);
             const index_t element = ((image * result_height + p) * result_width + q) * channels + channel;
-            const sums_t g = ADJACENT(memory0, offset0 + element);
-            if (r * dilation_down == down && s * dilation_across == across)
-                sums += WINNERS(offset1 + element) == (sums_t)(r * tap_columns + s) ? g : 0;
+            const bool holds = i <= last_p && j <= last_q && down <= reach_down && across <= reach_across &&
+                               r * dilation_down == down && s * dilation_across == across;
+            const sums_t g = ADJACENT(memory0, offset0 + element), winners = WINNERS(offset1 + element);
+            sums += winners == (sums_t)(holds ? (product_t)(r * tap_columns + s) : -1) ? g : 0;
         }
     }
     return sums;
@@ -34,8 +37,8 @@ INLINE sums_t pooled(PROGRAM_PARAMETERS, index_t pixel, index_t channel) {
 /* The first of the largest wins, or the first NaN. */
 INLINE sums_t pooled(PROGRAM_PARAMETERS, index_t pixel, index_t channel) {
     sums_t largest = -INFINITY, winner = -1, x;
-    for (index_t r = 0; r < tap_rows; r++) {
-        for (index_t s = 0; s < tap_columns; s++) {
+    FOR_TAPS(r, FEW_ROWS, tap_rows) {
+        FOR_TAPS(s, FEW_COLUMNS, tap_columns) {
             if (!read_patch(PROGRAM, pixel, r, s, channel, &x))
                 continue;
             if (MAKES_WINNERS)

@@ -26,14 +26,16 @@ INLINE float4 widened(ushort4 x) { return (float4)(WIDEN(x.x), WIDEN(x.y), WIDEN
              WIDEN((memory)[(element) + 3 * (step)]))
 #endif
 
+/* A loop to `count`. Where that is small, it is `few`, so the loop is unrolled and its loads overlap. */
+#define FOR_TAPS(i, few, count) for (index_t i = 0; i < ((few) ? (few) : (count)); i++)
+
 /* What a tap of a pixel of y reads of x, the first operand, if that is inside. */
 INLINE bool read_patch(PROGRAM_PARAMETERS, index_t pixel, index_t r, index_t s, index_t filter, sums_t *x) {
     const index_t line = DIVIDE(pixel, result_width), image = DIVIDE(line, result_height);
     const index_t h = (line - image * result_height) * stride_down - padding_top + r * dilation_down;
     const index_t w = (pixel - line * result_width) * stride_across - padding_left + s * dilation_across;
-    if (h >= image_height || w >= image_width)
-        return false;
-    *x = ADJACENT(memory0,
-                  offset0 + ((image * image_height + h) * image_width + w) * channels + DIVIDE(filter, multiplier));
-    return true;
+    const bool is_inside = h < image_height && w < image_width;
+    const index_t place = is_inside ? (image * image_height + h) * image_width + w : 0;
+    *x = ADJACENT(memory0, offset0 + place * channels + DIVIDE(filter, multiplier));
+    return is_inside;
 }

@@ -24,6 +24,13 @@ static bool needs_wide_index(const tn__kernel *kernel, int64_t largest) {
     return wide;
 }
 
+static bool takes_own_functions(tn__cl *cl, const tn__kernel *kernel) {
+    for (int k = 0; k < kernel->instruction_count; k++)
+        if (tn__has_own_form(kernel, &kernel->program[k]))
+            return tn__cl_path_on(cl, TN__CL_FUNCTIONS);
+    return false;
+}
+
 static void note(tn__emitter *emitter, tn__note_kind kind, int64_t value, const void *body, size_t bytes) {
     tn__note header = {value, kind, (uint32_t)bytes};
     char *place = tn__text_extend(&emitter->outline, sizeof header + bytes);
@@ -51,6 +58,7 @@ void tn__emit_begin(tn__emitter *emitter, tn__cl *cl, const tn__kernel *kernel, 
                             .warp = tn__cl_path_on(cl, TN__CL_WARP) ? cl->capability : 0,
                             .wide = emitter->wide,
                             .arena_relative = emitter->arena_relative,
+                            .own_functions = takes_own_functions(cl, kernel),
                             .quirks = cl->quirks};
     memcpy(form.first_axis, kernel->first_axis, sizeof form.first_axis);
     tn__operand_note operands[TN__MAX_OPERANDS];

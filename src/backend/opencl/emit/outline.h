@@ -30,9 +30,12 @@ typedef struct tn__note {
     uint32_t kind, bytes;
 } tn__note;
 
+/* Whether nvidia_functions.cl has the function of an instruction. */
+bool tn__has_own_form(const tn__kernel *kernel, const tn__instruction *instruction);
+
 typedef struct tn__kernel_note {
     int family, first_axis[4];
-    int warp, wide, arena_relative;
+    int warp, wide, arena_relative, own_functions;
     unsigned quirks;
 } tn__kernel_note;
 

@@ -1,6 +1,8 @@
 /* The arithmetic of a program: its scalar functions, its casts, and the hooks that run its instructions. */
 #include "backend/opencl/emit/writer.h"
 
+extern const char tn__source_nvidia_functions[];
+
 /* The type that a scalar function of `type` computes in. */
 static tn_dtype computing_type(tn_dtype type) { return tn__types[type].lane; }
 
@@ -40,8 +42,24 @@ static tn_dtype operand_type(const tn__kernel *kernel, const tn__instruction *in
     return kernel->program[instruction->argument[0]].type;
 }
 
-static void write_function(tn__writer *writer, const tn__function_row *function, tn_dtype type) {
+bool tn__has_own_form(const tn__kernel *kernel, const tn__instruction *instruction) {
+    static const unsigned types[TN__FUNCTION_COUNT] = {[TN__FN_ERFC] = 1U << TN_F32 | 1U << TN_F64,
+                                                       [TN__FN_ATAN] = 1U << TN_F32,
+                                                       [TN__FN_SINH] = 1U << TN_F32,
+                                                       [TN__FN_ATANH] = 1U << TN_F32,
+                                                       [TN__FN_RANDOM_BITS] = 1U << TN_U64};
+    return instruction->opcode == TN__OP_APPLY &&
+           types[instruction->detail] >> computing_type(operand_type(kernel, instruction)) & 1;
+}
+
+static void write_function(tn__writer *writer, const tn__instruction *instruction, tn_dtype type) {
+    const tn__function_row *function = &tn__functions[instruction->detail];
     const char *name = tn__types[type].opencl_name;
+    if (writer->form.own_functions && tn__has_own_form(&writer->kernel, instruction)) {
+        tn__write(writer, "#define apply_%s_%s own_%s_%s\n", function->name, tn__types[type].name, function->name,
+                  tn__types[type].name);
+        return;
+    }
     const char *body = tn__is_float(type)    ? function->float_body
                        : tn__is_signed(type) ? function->signed_body
                                              : function->unsigned_body;
@@ -64,13 +82,14 @@ static void write_declarations(tn__writer *writer) {
     const tn__kernel *kernel = &writer->kernel;
     unsigned emitted_types[TN__FUNCTION_COUNT] = {0};
     bool checks = false;
+    tn__text_put(&writer->code, writer->form.own_functions ? tn__source_nvidia_functions : "");
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         tn__opcode opcode = instruction->opcode;
         if (opcode == TN__OP_APPLY) {
             tn_dtype type = computing_type(operand_type(kernel, instruction));
             if (!(emitted_types[instruction->detail] & 1U << type))
-                write_function(writer, &tn__functions[instruction->detail], type);
+                write_function(writer, instruction, type);
             emitted_types[instruction->detail] |= 1U << type;
         } else if (opcode == TN__OP_SCALAR) {
             tn__binding binding = {.source = TN__BIND_SCALAR,
