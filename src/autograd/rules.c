@@ -5,6 +5,7 @@
 #include "ops/complex.h"
 #include "runtime/device.h"
 #include "runtime/history.h"
+#include "runtime/preferences.h"
 #include <tenon/elementwise.h>
 
 static tn_tensor handle_to(tn__node *node) { return tn__publish(tn__node_retain(node)); }
@@ -47,7 +48,7 @@ static tn_tensor shifted(tn_tensor t, const tn__node *like, int axis, int64_t pl
     from.shape.size[axis] -= places < 0 ? -places : places;
     tn__layout to = from;
     (places < 0 ? &from : &to)->offset = from.stride[axis] * (places < 0 ? -places : places);
-    return tn__overlay(filled(like, shape, fill), &to, tn__view(t, &from));
+    return tn__overlay(tn__filled(like->device, tn_dtype_of(t), shape, fill), &to, tn__view(t, &from));
 }
 
 static tn_tensor product_before(tn_tensor t, const tn__node *like, int axis) {
@@ -80,14 +81,24 @@ static tn_tensor reduce_rule(tn__node *node, tn_tensor g) {
     return tn_where(chosen, tn_cast(tn_div(g, ties), node->type), tn_int(0));
 }
 
+/* Products of f32 near 1 round downwards, which shows in those of very many factors. */
+static tn_dtype type_for_products(const tn__node *node, int64_t length) {
+    enum { MANY = 1 << 17 };
+    tn__preferences preferences;
+    bool widens = node->type == TN_F32 && length > MANY &&
+                  tn__passes(tn__device_preferences(node->device, &preferences)) && preferences.fast_f64;
+    return widens ? TN_F64 : node->type;
+}
+
 static tn_tensor scan_rule(tn__node *node, tn_tensor g) {
     int axis = node->detail;
     if (node->with.parameters.scan == TN__SUM)
         return flipped(tn__scan(flipped(g, &node->shape, axis), TN__SUM, axis), &node->shape, axis);
     /* s[i] = g[i] + x[i + 1] s[i + 1], solved by doubling, with no division for zeros to spoil. */
-    tn_tensor factor = shifted(input(node, 0), node, axis, -1, 0);
+    tn_tensor factor =
+        shifted(tn__as(input(node, 0), type_for_products(node, node->shape.size[axis])), node, axis, -1, 0);
     for (int64_t reach = 1; reach < node->shape.size[axis]; reach *= 2) {
-        g = tn_add(g, tn_mul(factor, shifted(g, node, axis, -reach, 0)));
+        g = tn_add(g, tn_mul(tn__as(factor, node->type), shifted(g, node, axis, -reach, 0)));
         factor = tn_mul(factor, shifted(factor, node, axis, -reach, 0));
     }
     return tn_mul(g, shifted(handle_to(node), node, axis, 1, 1));
