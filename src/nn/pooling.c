@@ -6,7 +6,7 @@
 #include "nn/layer.h"
 
 #include "ops/formula.h"
-#include "runtime/handle.h"
+#include "ops/memory_order.h"
 #include "runtime/preferences.h"
 #include <math.h>
 #include <tenon/grad.h>
@@ -237,28 +237,6 @@ static tn_tensor uneven_average(const pool *p, tn_tensor image) {
     return tn__as(uneven_means(p, uneven_means(p, tn__wide(image), 0), 1), p->x.type);
 }
 
-/* Whether a value will lie in memory with its last axis last, as far as a short look at its making shows. */
-static bool is_row_major(const tn__node *node) {
-    enum { DEEPEST = 32 };
-    for (int depth = 0; depth < DEEPEST && !tn__node_is_settled(node) && node->input_count; depth++) {
-        tn__role role = tn__primitives[node->primitive].role;
-        if (role == TN__HEAVY && node->primitive != TN__NODE_REDUCE)
-            break;
-        if (node->primitive == TN__NODE_VIEW) {
-            int last = node->shape.rank - 1;
-            while (last > 0 && node->shape.size[last] == 1)
-                last--;
-            if (last >= 0 && node->with.view.stride[last] != 1)
-                return false;
-        }
-        const tn__node *largest = node->inputs[0];
-        for (int i = 1; role == TN__POINTWISE && i < node->input_count; i++)
-            largest = node->inputs[i]->count > largest->count ? node->inputs[i] : largest;
-        node = largest;
-    }
-    return true;
-}
-
 /* An image that lies in planes is pooled as so many images of one channel, if that spares the device a transpose. */
 static bool take_image(pool *p, tn_tensor x) {
     if (!tn__inspect_floats(x, "the input", &p->x))
@@ -275,7 +253,7 @@ static bool take_image(pool *p, tn_tensor x) {
     tn__preferences preferences;
     if (!tn__passes(tn__device_preferences(p->x.device, &preferences)))
         return false;
-    if (preferences.planar_pools && is_row_major(tn__node_of(x)))
+    if (preferences.planar_pools && tn__is_row_major(x))
         p->batch *= p->channels, p->channels = 1;
     return true;
 }
