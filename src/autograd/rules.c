@@ -5,7 +5,6 @@
 #include "ops/complex.h"
 #include "runtime/device.h"
 #include "runtime/history.h"
-#include "runtime/preferences.h"
 #include <tenon/elementwise.h>
 
 static tn_tensor handle_to(tn__node *node) { return tn__publish(tn__node_retain(node)); }
@@ -84,10 +83,7 @@ static tn_tensor reduce_rule(tn__node *node, tn_tensor g) {
 /* Products of f32 near 1 round downwards, which shows in those of very many factors. */
 static tn_dtype type_for_products(const tn__node *node, int64_t length) {
     enum { MANY = 1 << 17 };
-    tn__preferences preferences;
-    bool widens = node->type == TN_F32 && length > MANY &&
-                  tn__passes(tn__device_preferences(node->device, &preferences)) && preferences.fast_f64;
-    return widens ? TN_F64 : node->type;
+    return node->type == TN_F32 && length > MANY && node->device->backend->info.has_f64 ? TN_F64 : node->type;
 }
 
 static tn_tensor scan_rule(tn__node *node, tn_tensor g) {

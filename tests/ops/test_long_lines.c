@@ -84,6 +84,17 @@ static void long_sums_run_on_across_their_segments(void **state) {
     assert_values(formula("all(flatnonzero(x % 7 == 3) == x[3::7])", k), true);
 }
 
+static void the_gradient_of_a_long_product_does_not_drift(void **state) {
+    (void)state;
+    tn_device_info info;
+    assert_ok(tn_device_describe(dev, &info, sizeof info));
+    if (!thorough() || !info.has_f64)
+        skip();
+    tn_tensor x = seeded(TN_F32, TN_SHAPE(1 << 19), 1, 1 - 1e-5, 1 + 1e-5);
+    const char *slope = "grad(sum(cumprod(x)), x)";
+    assert_same(formula(slope, x), tn_cast(formula(slope, tn_cast(x, TN_F64)), TN_F32), 1e-5);
+}
+
 static void many_values_reach_few_positions(void **state) {
     (void)state;
     if (!thorough())
@@ -176,6 +187,7 @@ static void remainders_are_exact(void **state) {
 }
 
 TEST_MAIN(TEST(long_vectors_are_ordered), TEST(long_sums_run_on_across_their_segments),
-          TEST(many_values_reach_few_positions), TEST(gradients_of_gathers_from_a_broadcast_stay_small),
-          TEST(searches_are_exact_across_signs), TEST(products_of_bytes_add_up_exactly),
-          TEST(products_of_shorts_match_those_of_longs), TEST(remainders_are_exact))
+          TEST(the_gradient_of_a_long_product_does_not_drift), TEST(many_values_reach_few_positions),
+          TEST(gradients_of_gathers_from_a_broadcast_stay_small), TEST(searches_are_exact_across_signs),
+          TEST(products_of_bytes_add_up_exactly), TEST(products_of_shorts_match_those_of_longs),
+          TEST(remainders_are_exact))
