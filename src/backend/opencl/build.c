@@ -4,12 +4,8 @@
 #include "base/memory.h"
 #include <string.h>
 
-/* Some drivers print their warnings. A hint of a vector type keeps a compiler from running work-items in its lanes. */
-const char *tn__cl_own_options(const tn__cl *cl) {
-    if (cl->quirks & TN__CL_BAD_VECTORISER)
-        return "-w -Dkernel=__attribute__((vec_type_hint(float4)))__kernel";
-    return cl->quirks & TN__CL_KEEPS_OPTIONS ? "" : "-w";
-}
+/* Some drivers print their warnings. */
+const char *tn__cl_own_options(const tn__cl *cl) { return cl->quirks & TN__CL_KEEPS_OPTIONS ? "" : "-w"; }
 
 char *tn__cl_build_log(const tn__cl *cl, cl_program program) {
     size_t bytes = 0;

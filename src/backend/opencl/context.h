@@ -24,7 +24,7 @@ typedef enum tn__cl_quirk {
     TN__CL_ONE_CALLER = 512,          /* see driver_guard.h */
     TN__CL_IGNORES_LINE = 1024,       /* a build's log takes no notice of #line */
     TN__CL_SLOW_LAUNCHES = 2048,      /* see backlog.h */
-    TN__CL_BAD_VECTORISER = 4096,     /* its vectoriser loses a negated value at a barrier */
+    TN__CL_SHARES_NEGATIONS = 4096,   /* see write_value in emit/values.c */
     TN__CL_KEEPS_OPTIONS = 8192       /* once a build has had -w, no later one in the process warns */
 } tn__cl_quirk;
 

@@ -196,6 +196,20 @@ static bool is_computed(const tn__kernel *kernel, const tn__instruction *instruc
            !(per_element && instruction->opcode == TN__OP_LOAD);
 }
 
+/* Intel's CPU runtime takes a negated float, and whatever is made of such alone, for the same in all work-items. So it
+ * keeps only one of them across a barrier. It does not think so of what is read from a volatile variable. */
+static void write_value(tn__writer *writer, int index, bool is_temporary) {
+    const tn__kernel *kernel = &writer->kernel;
+    const char *type = tn__value_type(kernel->program[index].type);
+    tn__phrase name = tn__value_name(kernel, index), value = expression(writer, index);
+    if (is_temporary)
+        tn__write(writer, "        %s %s = %s;\n", type, name.text, value.text);
+    else if (kernel->family == TN__REDUCE && writer->form.quirks & TN__CL_SHARES_NEGATIONS)
+        tn__write(writer, "        { volatile %s own = %s; %s = own; }\n", type, value.text, name.text);
+    else
+        tn__write(writer, "        %s = %s;\n", name.text, value.text);
+}
+
 static void write_stages(tn__writer *writer, bool per_element) {
     const tn__kernel *kernel = &writer->kernel;
     for (int stage = 0; stage <= TN__MAX_REDUCTIONS; stage++) {
@@ -207,9 +221,7 @@ static void write_stages(tn__writer *writer, bool per_element) {
             if (!opened)
                 tn__write(writer, "    if (stage == %d) {\n", stage);
             opened = true;
-            bool declares = per_element && !is_kept(kernel, k);
-            tn__write(writer, "        %s%s%s = %s;\n", declares ? tn__value_type(instruction->type) : "",
-                      declares ? " " : "", tn__value_name(kernel, k).text, expression(writer, k).text);
+            write_value(writer, k, per_element && !is_kept(kernel, k));
         }
         if (opened)
             tn__write(writer, "    }\n");
