@@ -160,8 +160,8 @@ tn_status tn__cl_check_large_local(tn__cl *cl) {
 static tn_status prepare_functions_check(tn__cl *cl, const tn__kernel *kernel, tn__cl_routine *routine) {
     (void)kernel;
     tn__text source = {0};
-    tn__text_format(&source, "typedef uint index_t;\n#define WARP 0\n%s%s%s", tn__source_prelude,
-                    tn__source_nvidia_functions, tn__source_nvidia_functions_check);
+    tn__text_format(&source, "typedef uint index_t;\n#define WARP %d\n%s%s%s%s", cl->capability, tn__source_prelude,
+                    tn__source_nvidia_prelude, tn__source_nvidia_functions, tn__source_nvidia_functions_check);
     return add_check(cl, &source, "functions_check", FUNCTION_GROUPS, 1, routine);
 }
 
