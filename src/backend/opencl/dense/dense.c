@@ -43,12 +43,13 @@ bool tn__dense_compile(tn__dense_launches *l, const char *source, const char *na
     return l->status == TN_OK && tn__group_fits(l->emitter->cl, &l->function, group, &l->limit);
 }
 
-/* Kernels work in their outputs, so one that nobody needs is given scratch memory. */
+/* Kernels work in their outputs, so one that nobody needs is given scratch memory. Its operand has the other's type. */
 static tn__place place_of(const tn__dense_launches *l, int slot, int64_t count) {
     const tn__kernel *kernel = l->emitter->kernel;
-    tn__place place = tn__operand_place(kernel, slot);
-    bool is_missing = slot >= TN__DENSE_RESULT && !kernel->operands[slot].stored;
-    return is_missing ? tn__scratch_place(l->routine, l->sizes.batch * count, place.size) : place;
+    if (slot < TN__DENSE_RESULT || kernel->operands[slot].stored)
+        return tn__operand_place(kernel, slot);
+    tn_dtype type = slot == TN__DENSE_RESULT ? kernel->operands[TN__DENSE_A].type : TN_I64;
+    return tn__scratch_place(l->routine, l->sizes.batch * count, tn__types[type].size);
 }
 
 static void place_operands(tn__dense_launches *l) {
