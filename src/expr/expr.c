@@ -36,6 +36,19 @@ static tn_status hand_over(tn_device *device, const tn__expr_value *value, size_
     return TN_OK;
 }
 
+static tn_status run_text(tn__evaluation *evaluation, const char *text, size_t room, size_t *count,
+                          tn_tensor *results) {
+    tn__program program;
+    tn__expr_value value = {0};
+    tn_status status = tn__program_parse(tn__substring_of(text), &program);
+    if (status == TN_OK)
+        status = tn__program_run(&program, evaluation, &value);
+    if (status == TN_OK)
+        status = hand_over(evaluation->device, &value, room, count, results);
+    tn__program_free(&program);
+    return status;
+}
+
 static tn_status evaluate(const char *operation, tn_device *dev, const char *text, const char *names, size_t n,
                           const tn_tensor *tensors, size_t *count, tn_tensor *results) {
     tn__enter(operation);
@@ -46,18 +59,11 @@ static tn_status evaluate(const char *operation, tn_device *dev, const char *tex
         results[*count] = TN_NONE;
     *count = 0;
     tn__evaluation evaluation = {.device = dev, .tensors = tensors};
-    tn__program program = {0};
-    tn__expr_value value = {0};
     tn_status status = text ? begin(&evaluation, names, n) : tn__raise(TN_ERR_ARGUMENT, "the text is NULL");
     if (status == TN_OK)
-        status = tn__program_parse(tn__substring_of(text), &program);
-    if (status == TN_OK)
-        status = tn__program_run(&program, &evaluation, &value);
-    if (status == TN_OK)
-        status = hand_over(evaluation.device, &value, room, count, results);
+        status = run_text(&evaluation, text, room, count, results);
     tn__evaluation_end(&evaluation);
     tn__free(evaluation.variables.sorted);
-    tn__program_free(&program);
     return tn__leave_many(status, room, results);
 }
 

@@ -39,7 +39,7 @@ void tn_formula_free(tn_formula *formula) {
 static void release(void *formula) { tn_formula_free(formula); }
 
 static void check_term(const tn__term *term, const tn__variables *parameters) {
-    const tn__topic *topic;
+    const tn__listing *function;
     size_t index;
     tn__expr_value constant;
     switch (term->kind) {
@@ -54,9 +54,9 @@ static void check_term(const tn__term *term, const tn__variables *parameters) {
     case TN__TERM_OPERATOR:
     case TN__TERM_CALL:
     case TN__TERM_METHOD:
-        if (!tn__builtin_named(term->name, &topic))
+        if (!(function = tn__function_named(term->name)))
             tn__refuse_name(term->name, NULL);
-        else if (!topic->elementwise || (term->count == 1 && tn__substring_is(term->name, "where")))
+        else if (!function->topic->elementwise || (term->count == 1 && tn__substring_is(term->name, "where")))
             tn__fail(TN_ERR_FORMAT, "'%.*s' is not element-wise", TN__SUBSTRING(term->source));
         return;
     default:

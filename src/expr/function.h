@@ -10,9 +10,8 @@
 
 #include "base/memory.h"
 #include "expr/program.h"
+#include "expr/signature.h"
 #include <tenon/loss.h>
-
-enum { TN__MAX_PARAMETERS = 12 };
 
 typedef struct tn__arguments tn__arguments;
 
@@ -43,17 +42,23 @@ typedef struct tn__topic {
     bool elementwise; /* formulas may call its functions */
 } tn__topic;
 
-/* The first function of a name, or NULL. `topic` may be NULL. */
-const tn__builtin *tn__builtin_named(tn__substring name, const tn__topic **topic);
+typedef struct tn__listing {
+    const tn__builtin *builtin;
+    const tn__topic *topic;
+    tn__signature signature;
+} tn__listing;
+
+/* The first function of a name, or NULL. */
+const tn__listing *tn__function_named(tn__substring name);
 
 struct tn__arguments {
     tn__evaluation *evaluation;
     const tn__builtin *builtin;
-    tn__expr_value values[TN__MAX_PARAMETERS]; /* in the order of the parameters, each with its name as `keyword` */
-    tn__substring spellings[TN__MAX_PARAMETERS];
-    tn_dtype real_type;   /* of lists of floats: f64 if another argument is, else f32 */
-    tn__expr_value tuple; /* set by tn__return_tuple */
-    tn_rng seeded;        /* for tn__arg_stream */
+    const tn__signature *signature;
+    tn__expr_value *values; /* one for each parameter, with its name as `keyword` */
+    tn_dtype real_type;     /* of lists of floats: f64 if another argument is, else f32 */
+    tn__expr_value tuple;   /* set by tn__return_tuple */
+    tn_rng seeded;          /* for tn__arg_stream */
 };
 
 static inline tn_device *tn__arg_device(const tn__arguments *a) { return a->evaluation->device; }

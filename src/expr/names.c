@@ -47,14 +47,12 @@ bool tn__constant_named(tn__substring name, tn__expr_value *value) {
 }
 
 /* A hash table with the first function of each name. It must have more slots than there are names. */
-enum { SLOTS = 2048 };
-static struct slot {
-    const tn__builtin *builtin;
-    const tn__topic *topic;
-} slots[SLOTS];
+enum { SLOTS = 1024, ALL_PARAMETERS = 2048 };
+static tn__listing slots[SLOTS];
+static tn__expr_parameter all_parameters[ALL_PARAMETERS];
 
 /* The slot that has a name, or the empty one where it would be. */
-static struct slot *slot_for(tn__substring name) {
+static tn__listing *slot_for(tn__substring name) {
     size_t at = 0;
     for (size_t i = 0; i < name.length; i++)
         at = 31 * at + (unsigned char)name.text[i];
@@ -64,27 +62,29 @@ static struct slot *slot_for(tn__substring name) {
 }
 
 __attribute__((constructor(101))) static void index_builtins(void) {
+    size_t used = 0;
     for (size_t t = 0; t < TN__COUNT(topics); t++) {
-        for (size_t i = 0; i < topics[t]->count; i++) {
-            struct slot *slot = slot_for(tn__substring_of(topics[t]->builtins[i].name));
-            if (!slot->builtin)
-                *slot = (struct slot){&topics[t]->builtins[i], topics[t]};
+        for (const tn__builtin *row = topics[t]->builtins; row < topics[t]->builtins + topics[t]->count; row++) {
+            tn__listing *slot = slot_for(tn__substring_of(row->name));
+            if (slot->builtin)
+                continue;
+            size_t room = tn__min_size(ALL_PARAMETERS - used, TN__MAX_PARAMETERS);
+            *slot = (tn__listing){row, topics[t], tn__signature_read(row->parameters, room, all_parameters + used)};
+            used += slot->signature.count;
         }
     }
 }
 
-const tn__builtin *tn__builtin_named(tn__substring name, const tn__topic **topic) {
-    const struct slot *slot = slot_for(name);
-    if (topic)
-        *topic = slot->topic;
-    return slot->builtin;
+const tn__listing *tn__function_named(tn__substring name) {
+    const tn__listing *slot = slot_for(name);
+    return slot->builtin ? slot : NULL;
 }
 
 bool tn_expr_function_at(size_t index, const char **topic, const char **name, const char **parameters) {
     for (size_t t = 0; topic && name && parameters && t < TN__COUNT(topics); t++) {
         for (size_t i = 0; i < topics[t]->count; i++) {
             const tn__builtin *builtin = &topics[t]->builtins[i];
-            if (tn__builtin_named(tn__substring_of(builtin->name), NULL) != builtin || index-- > 0)
+            if (slot_for(tn__substring_of(builtin->name))->builtin != builtin || index-- > 0)
                 continue;
             *topic = topics[t]->title;
             *name = builtin->name;
@@ -176,7 +176,7 @@ void tn__refuse_name(tn__substring name, const tn__variables *variables) {
         for (size_t t = 0; t < TN__COUNT(topics); t++)
             for (size_t i = 0; i < topics[t]->count; i++)
                 consider(&s, tn__substring_of(topics[t]->builtins[i].name));
-    } else if (tn__builtin_named(name, NULL)) {
+    } else if (tn__function_named(name)) {
         tn__fail(TN_ERR_FORMAT, "'%.*s' is a function; give it arguments in parentheses", TN__SUBSTRING(name));
         return;
     } else {

@@ -71,9 +71,22 @@ static tn_status unexpected(const parser *p, const char *wanted) {
     return tn__raise(TN_ERR_FORMAT, "expected %s, not '%.*s'", wanted, TN__SUBSTRING(p->token.source));
 }
 
+static tn_status grow(tn__program *program) {
+    tn__term *terms = tn__allocate(2 * program->capacity, sizeof *terms);
+    if (!terms)
+        return tn__out_of_memory();
+    memcpy(terms, program->terms, program->count * sizeof *terms);
+    if (program->terms != program->few)
+        tn__free(program->terms);
+    program->terms = terms;
+    program->capacity *= 2;
+    return TN_OK;
+}
+
 static tn_status emit(parser *p, tn__term_kind kind, size_t count, tn__substring source, const char *function) {
     tn__program *program = p->program;
-    TN__TRY(tn__reserve(&program->terms, &program->capacity, program->count + 1, sizeof *program->terms));
+    if (program->count == program->capacity)
+        TN__TRY(grow(program));
     program->terms[program->count++] = (tn__term){
         .kind = kind, .count = count, .source = source, .name = function ? tn__substring_of(function) : source};
     return TN_OK;
@@ -219,6 +232,8 @@ static tn_status parse_prefixed(parser *p, const struct prefix *prefix) {
     TN__TRY(advance(p));
     TN__TRY(parse_unary(p));
     tn__term *last = &p->program->terms[p->program->count - 1];
+    if (last->kind == TN__TERM_LITERAL && symbol.text[0] == '-' && tn__negate_literal(&last->literal))
+        return TN_OK;
     if (last->kind != TN__TERM_LARGE || symbol.text[0] != '-')
         return emit(p, TN__TERM_OPERATOR, 1, symbol, prefix->function);
     last->kind = TN__TERM_LITERAL;
@@ -253,6 +268,8 @@ static tn_status parse_unary(parser *p) {
 }
 
 static const struct infix *infix_at(const parser *p, int lowest) {
+    if (p->token.kind != TN__TOKEN_SYMBOL || at(p, ",") || at(p, ")"))
+        return NULL;
     for (size_t i = 0; i < TN__COUNT(infixes); i++)
         if (at(p, infixes[i].symbol))
             return infixes[i].precedence >= lowest ? &infixes[i] : NULL;
@@ -284,7 +301,10 @@ tn_status tn__program_blame(const tn__program *program, const char *place, tn__s
 }
 
 tn_status tn__program_parse(tn__substring text, tn__program *program) {
-    *program = (tn__program){.text = text};
+    program->text = text;
+    program->terms = program->few;
+    program->count = 0;
+    program->capacity = TN__FEW_TERMS;
     parser p = {.program = program, .token.source = {text.text, 0}};
     tn_status status = advance(&p);
     if (status == TN_OK)
@@ -293,6 +313,8 @@ tn_status tn__program_parse(tn__substring text, tn__program *program) {
 }
 
 void tn__program_free(tn__program *program) {
-    tn__free(program->terms);
-    *program = (tn__program){0};
+    if (program->terms != program->few)
+        tn__free(program->terms);
+    program->terms = NULL;
+    program->count = 0;
 }

@@ -5,7 +5,7 @@
 #include "expr/value.h"
 #include <tenon/random.h>
 
-enum { TN__MAX_NESTING = 256 };
+enum { TN__MAX_NESTING = 256, TN__FEW_TERMS = 16 };
 
 /* Each term takes `count` values off the stack and puts one back. */
 typedef enum tn__term_kind {
@@ -31,11 +31,12 @@ typedef struct tn__term {
     tn__expr_value literal;
 } tn__term;
 
-/* Starts as {0}. It points into its text, which must outlive it. */
+/* It points into its text, which must outlive it, and into itself, so it must not move. */
 typedef struct tn__program {
     tn__substring text;
     tn__term *terms;
     size_t count, capacity;
+    tn__term few[TN__FEW_TERMS]; /* which spare most programs an allocation */
 } tn__program;
 
 /* Raises a message that gives the column. The program must be freed either way. */

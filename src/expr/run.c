@@ -29,7 +29,7 @@ bool tn__evaluation_may_copy(tn__evaluation *evaluation, double items) {
 static tn__expr_value look_up(const tn__evaluation *evaluation, tn__substring name) {
     size_t index;
     tn__expr_value value;
-    for (size_t i = 0; evaluation->call && i < TN__MAX_PARAMETERS; i++) {
+    for (size_t i = 0; evaluation->call && i < evaluation->call->signature->count; i++) {
         value = evaluation->call->values[i];
         if (tn__substring_equal(value.keyword, name)) {
             value.keyword = (tn__substring){0};
@@ -109,14 +109,15 @@ static tn__expr_value run_term(tn__evaluation *evaluation, const tn__term *term,
 
 static tn_status blame(const tn__program *program, const tn__term *term, tn_status status) {
     bool is_call = term->kind == TN__TERM_CALL || term->kind == TN__TERM_METHOD;
-    bool is_named = term->kind == TN__TERM_OPERATOR || (is_call && tn__builtin_named(term->name, NULL));
+    bool is_named = term->kind == TN__TERM_OPERATOR || (is_call && tn__function_named(term->name));
     status = tn__program_blame(program, term->source.text, is_named ? term->source : (tn__substring){0}, status);
     tn__frame_clear();
     return status;
 }
 
 tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation, tn__expr_value *result) {
-    tn__expr_value *stack = tn__allocate(program->count, sizeof *stack);
+    tn__expr_value few[TN__FEW_TERMS];
+    tn__expr_value *stack = program->count <= TN__FEW_TERMS ? few : tn__allocate(program->count, sizeof *stack);
     if (!stack)
         return tn__out_of_memory();
     size_t height = 0;
@@ -130,6 +131,7 @@ tn_status tn__program_run(const tn__program *program, tn__evaluation *evaluation
         if (status != TN_OK && !evaluation->call)
             status = blame(program, term, status);
     }
-    tn__free(stack);
+    if (stack != few)
+        tn__free(stack);
     return status;
 }

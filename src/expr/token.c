@@ -44,7 +44,20 @@ static tn_status convert_number(const char *digits, tn__token *token) {
     return overflows ? tn__raise(TN_ERR_FORMAT, "this integer does not fit in 64 bits; write it as a float") : TN_OK;
 }
 
+/* Most numbers are a few digits, which need no copy. */
+static bool read_small_integer(const char *start, const char *end, tn__token *token) {
+    enum { MOST_DIGITS = 9 };
+    const char *c = start;
+    int64_t value = 0;
+    for (; c < end && is_digit(*c) && c - start < MOST_DIGITS; c++)
+        value = 10 * value + (*c - '0');
+    *token = (tn__token){TN__TOKEN_LITERAL, {start, (size_t)(c - start)}, tn__integer_value(value)};
+    return (c == end || !(is_digit(*c) || is_letter(*c) || *c == '.')) && (*start != '0' || c - start == 1);
+}
+
 static tn_status read_number(const char *start, const char *end, tn__token *token) {
+    if (read_small_integer(start, end, token))
+        return TN_OK;
     tn__text digits = {0};
     const char *c = start;
     for (; c < end; c++) {
@@ -104,4 +117,14 @@ tn_status tn__read_token(const char *next, const char *end, tn__token *token) {
     for (; next < end && (is_letter(*next) || is_digit(*next)); next++)
         token->source.length++;
     return TN_OK;
+}
+
+bool tn__negate_literal(tn__expr_value *value) {
+    if (value->kind == TN__VALUE_REAL)
+        value->real = -value->real;
+    else if (value->kind == TN__VALUE_INTEGER && value->integer != INT64_MIN)
+        value->integer = -value->integer;
+    else
+        return false;
+    return true;
 }

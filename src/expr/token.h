@@ -21,4 +21,7 @@ typedef struct tn__token {
 /* Reads the first token of `next[0..end)`. Its `source` starts at the right place even on failure. */
 tn_status tn__read_token(const char *next, const char *end, tn__token *token);
 
+/* Gives a number its minus sign, unless it is of a kind that needs the operator. */
+bool tn__negate_literal(tn__expr_value *value);
+
 #endif
