@@ -17,7 +17,7 @@ def real_driver():
     return "{vendor} {driver}".format(**json.loads(listing)["devices"][0])
 
 
-LOSES_STORES = real_driver().startswith("Mesa 25.0.")
+HAS_FAULTS = real_driver().startswith("Mesa ")  # it skips roundings, and 25.0 loses stores
 
 
 class Pretence(unittest.TestCase):
@@ -47,15 +47,15 @@ class Pretence(unittest.TestCase):
         return done
 
 
-@unittest.skipUnless(LOSES_STORES, "the real driver is not rusticl 25.0")
+@unittest.skipUnless(HAS_FAULTS, "the real driver is not rusticl")
 class RealFault(Pretence):
-    def test_the_check_finds_lost_stores_under_another_name(self):
+    def test_the_check_finds_it_under_another_name(self):
         done = self.tenon("eval", "sum(arange(1001.0))", "--device", DEVICE, PRETEND_THRIFTY=None)
         self.assertEqual(done.stdout, "500500.0\n")
         self.assertEqual(json.loads(next(self.verdicts.iterdir()).read_text())["caution"], 1)
 
 
-@unittest.skipIf(LOSES_STORES, "under another name this driver gets more wrong than is pretended")
+@unittest.skipIf(HAS_FAULTS, "under another name this driver gets more wrong than is pretended")
 class SelfCheck(Pretence):
     def test_a_driver_that_miscompiles_is_refused(self):
         self.environment["PRETEND_BREAKS"] = MAPS

@@ -177,7 +177,10 @@ static void one_program_gives_several_kernels_and_its_log(void **state) {
     assert_ok(tn_kernel_run(twice, TN_SHAPE(1), TN_ARGS(tn_arg_inout(x), tn_arg_int(TN_I32, 2))));
     assert_values(x, 42);
     assert_ok(tn_kernel_log(twice, &log));
-    assert_non_null(strstr(log, "mind the gap"));
+    tn_device_info info;
+    assert_ok(tn_device_describe(dev, &info, sizeof info));
+    if (!strstr(info.vendor, "Mesa")) /* which keeps no log of a build that succeeds */
+        assert_non_null(strstr(log, "mind the gap"));
     tn_kernel_free(twice);
 }
 

@@ -4,6 +4,7 @@
 #include "backend/opencl/emit/hooks.h"
 #include "backend/opencl/steps.h"
 #include "backend/opencl/unit.h"
+#include <stdio.h>
 
 extern const char tn__source_joint_member[];
 
@@ -176,6 +177,8 @@ static tn_status join(const joint *j, bool *joined) {
     if (status == TN_OK)
         status = tn__cl_compile(j->cl, source.data, "joint", TN__CL_PLAIN, &function);
     tn__text_free(&source);
+    if (status == TN_ERR_BUILD && j->cl->base.debug)
+        fprintf(stderr, "tenon: kernels run apart: %s\n", tn__cause());
     *joined = status == TN_OK && function.group_limit >= j->members[0]->steps->local[0] &&
               function.local_bytes <= j->cl->base.info.local_bytes;
     if (*joined && function.entry)

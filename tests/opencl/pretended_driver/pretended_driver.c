@@ -70,7 +70,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
         asprintf(&source, "%s%s", breaks ? "#define get_group_id(axis) (size_t)0\n" : "", *sources) < 0)
         abort();
     if (getenv("PRETEND_THRIFTY")) {
-        cut(source, "/* Follows the prelude with TN__CL_SKIPS_ROUNDING", "| hidden_zero())\n");
+        cut(source, "/* Follows the prelude with TN__CL_SKIPS_ROUNDING", "from_kept_f16(bits)\n");
         while (strstr(source, "keep_rounded"))
             cut(source, "keep_rounded", "rounded");
         cut(source, "#define INLINE static\n", "\n");

@@ -6,4 +6,7 @@ INLINE uint hidden_zero(void) { return (uint)get_group_id(0) == UINT_MAX; }
 
 INLINE float keep_rounded(float value) { return as_float(as_uint(value) | hidden_zero()); }
 
-#define from_f16(bits) from_f16((bits) | hidden_zero())
+INLINE float from_kept_f16(ushort bits) { return from_f16(bits | hidden_zero()); }
+
+#undef from_f16 /* a unit renames its functions by macros */
+#define from_f16(bits) from_kept_f16(bits)
