@@ -9,6 +9,8 @@ const attention_trial half_trials[] = {
     {2, 2, 2, 70, 1027, 80, 40, ADDITIVE, TN_F16, 0, 0.25, false},
     {1, 2, 1, 1300, 1030, 20, 13, CAUSAL_TO_END, TN_F16, 0, 0, true},
     {1, 1, 1, 130, 1025, 256, 200, NO_MASK, TN_BF16, 40, 0, false},
+    {1, 2, 2, 150, 1032, 64, 64, ADDITIVE, TN_F16, 0, 0, false}, /* masks whose rows are aligned */
+    {2, 2, 1, 150, 1040, 32, 32, PADDING, TN_BF16, 0, 0, false},
 };
 const size_t half_trial_count = TN__COUNT(half_trials);
 

@@ -38,14 +38,16 @@ void tn__emit_attention(tn__emitter *emitter, const tn__attention *a, const tn__
         if (output >= 0 && !kernel->operands[slot].stored)
             continue;
         tn__emit_operand(emitter, slot);
-        if (slot == a->mask || slot == a->stream)
+        if (slot == a->stream)
+            continue;
+        aligned |= is_aligned(kernel, a, slot) << slot;
+        if (slot == a->mask)
             continue;
         tn__emit_define(emitter,
                         output < 0    ? inputs[slot]
                         : is_gradient ? gradients[output]
                                       : inputs[TN__ATTENDED + output],
                         slot);
-        aligned |= is_aligned(kernel, a, slot) << slot;
     }
     tn__emit_define(emitter, "MASK", tn__max(a->mask, 0));
     tn__emit_define(emitter, "STREAM", tn__max(a->stream, 0));
@@ -60,6 +62,7 @@ void tn__emit_attention(tn__emitter *emitter, const tn__attention *a, const tn__
     tn__emit_define(emitter, "ROWS", form->rows);
     tn__emit_define(emitter, "SPLIT", form->splits > 1);
     if (form->splits > 1) {
+        tn__emit_define(emitter, "AT_ONCE", tn__has_many_splits(form) && emitter->cl->capability ? 16 : 8);
         tn__emit_number(emitter, "splits", form->splits);
         tn__emit_number(emitter, "span", form->span);
     }

@@ -15,6 +15,8 @@ typedef struct tn__attention_template {
     int64_t splits, span; /* if the first is above 1, so many groups share a tile of queries, with `span` keys each */
 } tn__attention_template;
 
+static inline bool tn__has_many_splits(const tn__attention_template *form) { return form->splits > 8; }
+
 /* Whether the statistics are not wanted. Only then may the keys be split. */
 bool tn__attention_is_inference(const tn__kernel *kernel, const tn__attention *a);
 

@@ -92,6 +92,8 @@ INLINE Extras extras_of(PROGRAM_PARAMETERS, const Problem *p, uint head) {
     return extras;
 }
 
+INLINE float masked(float score, float added) { return added == -INFINITY ? -INFINITY : score + added; }
+
 /* The score of an inner product. The query and the key may lie beyond the last. */
 INLINE float score_of(float product, const Problem *p, Extras extras, long query, long key) {
     const float scaled = product * p->scale;
@@ -100,7 +102,7 @@ INLINE float score_of(float product, const Problem *p, Extras extras, long query
     const float added =
         extras
             .mask[min(query, p->queries - 1) * p->strides[MASK].row + min(key, p->keys - 1) * p->strides[MASK].column];
-    return added == -INFINITY ? -INFINITY : scaled + added;
+    return masked(scaled, added);
 }
 
 /* What dropout multiplies a share by. */

@@ -2,7 +2,7 @@
  *
  * With SPLIT, `splits` groups along the range's second axis share a tile of queries, and take `span` keys each. Each
  * leaves a record of every query in scratch memory. On NVIDIA the last to arrive joins them, and elsewhere a second
- * launch; either way in a fixed order. */
+ * launch; either way in a fixed order. A work-item loads AT_ONCE records before it waits. */
 
 /* Four columns of a softmax over some keys. */
 typedef struct {
@@ -43,7 +43,6 @@ INLINE void store_run(PROGRAM_PARAMETERS, const Problem *p, Tile own, uint row, 
 
 #define SPLIT_PARAMETERS , SCRATCH_PARAMETERS, global uint *counters, ulong counters_offset
 #define UNPACK_SPLIT UNPACK_SCRATCH
-#define AT_ONCE 8 /* records that a work-item loads before it waits */
 #define FIRST_OF_SPLIT ((long)get_group_id(1) * span)
 
 /* A record is a float4 that starts with the largest score and the total, and then the sums. */
@@ -55,20 +54,23 @@ INLINE global float4 *record_of(PROGRAM_PARAMETERS, const Problem *p, global flo
 INLINE void join(PROGRAM_PARAMETERS, const Problem *p, global float4 *records, Tile own) {
     const uint runs = value_runs(p), rows = min(p->queries - own.top, (long)ROWS);
     for (uint n = get_local_id(0); n < rows * runs; n += GROUP) {
-        global const float4 *first = record_of(PROGRAM, p, records, own, n / runs, 0);
+        const uint row = n / runs, run = n - row * runs;
+        global const float4 *first = record_of(PROGRAM, p, records, own, row, 0);
         const Partial none = {-INFINITY, 0.0f, (float4)0.0f};
         Partial parts[1 + AT_ONCE];
         parts[0] = none;
 #pragma unroll 1
         for (uint split = 0; split < splits; split += AT_ONCE) {
+            /* The last record stands in for those beyond it, which spares the loads a branch. */
             EACH(i, AT_ONCE) {
-                global const float4 *record = first + (split + i) * (1 + runs);
-                const bool exists = split + i < splits;
-                parts[1 + i] = exists ? partial_of(*(global const float2 *)record, record[1 + n % runs]) : none;
+                global const float4 *record = first + min(split + i, (uint)splits - 1) * (1 + runs);
+                parts[1 + i] = partial_of(*(global const float2 *)record, record[1 + run]);
             }
+            EACH(i, AT_ONCE)
+                parts[1 + i] = split + i < splits ? parts[1 + i] : none;
             parts[0] = merged(parts, 1 + AT_ONCE);
         }
-        store_run(PROGRAM, p, own, n / runs, n % runs, parts[0]);
+        store_run(PROGRAM, p, own, row, run, parts[0]);
     }
 }
 

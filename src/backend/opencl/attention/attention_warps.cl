@@ -107,13 +107,37 @@ INLINE Walk own_walk(PROGRAM_PARAMETERS, const Problem *p, bool by_query) {
     return walk;
 }
 
+#if MASKED && IS_ALIGNED(MASK)
+/* The scores of columns that all exist, with a mask whose keys are adjacent. */
+INLINE void add_dense_mask(float *scores, const Problem *p, Extras extras, const Walk *walk, int left, bool by_query) {
+    const long pitch = p->strides[MASK].row;
+    EACH(side, 2) {
+        const int row = min(walk->top + lane_row(side), (int)(by_query ? p->queries : p->keys) - 1);
+        const int column = left + lane_column();
+        global const float *first = extras.mask + (by_query ? row * pitch + column : column * pitch + row);
+        EACH(pair, SCORES / 4) {
+            global const float *at = first + 8 * pair * (by_query ? 1 : pitch);
+            const float2 added = by_query ? *(global const float2 *)at : (float2)(at[0], at[pitch]);
+            float *own = scores + 4 * pair + 2 * side;
+            own[0] = masked(own[0] * p->scale, added.x);
+            own[1] = masked(own[1] * p->scale, added.y);
+        }
+    }
+}
+#endif
+
 /* Turns the inner products with the columns from `left` on into scores; if `raw`, without their scale. */
 INLINE void find_scores(float *scores, const Problem *p, Extras extras, const Walk *walk, int left, bool by_query,
                         bool raw) {
-    EACH(i, raw ? 0 : SCORES) {
-        const int row = walk->top + lane_row(ROW_OF(i)), column = left + lane_column() + COLUMN_OF(i);
-        scores[i] = score_of(scores[i], p, extras, by_query ? row : column, by_query ? column : row);
-    }
+#if MASKED && IS_ALIGNED(MASK)
+    if (left + COLUMNS <= (by_query ? p->keys : p->queries))
+        add_dense_mask(scores, p, extras, walk, left, by_query);
+    else
+#endif
+        EACH(i, raw ? 0 : SCORES) {
+            const int row = walk->top + lane_row(ROW_OF(i)), column = left + lane_column() + COLUMN_OF(i);
+            scores[i] = score_of(scores[i], p, extras, by_query ? row : column, by_query ? column : row);
+        }
     if (left < walk->clear.x || left + COLUMNS - 1 > walk->clear.y)
         EACH(i, SCORES) {
             const int2 seen = walk->seen[ROW_OF(i)] - left;

@@ -51,7 +51,7 @@ static int spread_keys(const tn__cl *cl, const tn__attention *a, const tile *t, 
     if (tn__attention_tiles(a, ROWS) > units)
         return 2;
     tn__split_attention_keys(a, keys, least, t->columns, units, form);
-    int stages = STAGES;
+    int stages = STAGES - tn__has_many_splits(form); /* a short span starts sooner with less ahead of it */
     while (local_bytes(t, stages) > local_room(cl, t->wgmma))
         stages--;
     return stages;
