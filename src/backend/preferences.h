@@ -12,9 +12,13 @@ typedef struct tn__preferences {
     bool fast_f64;    /* it has f64, at about half the speed of f32 */
     bool half_units;  /* it has tensor cores, which read f16 and bf16 in aligned runs of TN__HALF_RUN */
     bool short_units; /* its matmul of i16 can give sums in i32, and is then faster than that of floats */
+    bool byte_units;  /* the same of two factors of i8, or two of u8 */
 
     /* Up to how many rows TN__GEMV beats a matmul: for quantised weights, and for those of f16 or bf16. */
     int64_t quantized_gemv_rows, half_gemv_rows;
+
+    /* From how many elements between its ends on a row's statistics are better taken in f64; 0 for never. */
+    int64_t f64_row_span;
 
     int64_t follower_points; /* the most in a kernel that follows another in its launch; 0 if none share a launch */
 
@@ -23,6 +27,7 @@ typedef struct tn__preferences {
     bool planar_pools; /* a pool is as fast on one channel as on many, so an image need not be made channels-last */
 
     bool checking_scatters; /* a scatter checks its own indices, which spares them a kernel */
+    int64_t counted_bins;   /* up to how many sums of 32-bit integers in one line it keeps at hand, however crowded */
     int64_t scatter_lines;  /* how many lines a scatter needs to fill the device; 0 if a few do */
 
     int64_t fused_attention_keys; /* from how many keys on the fused kernel is better than matmuls and a softmax */

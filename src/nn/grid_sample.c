@@ -1,6 +1,7 @@
-/* Sampling at given points: one gather of the taps around each point, and their weighted sum. */
-#include "nn/layer.h"
+/* Sampling at given points: the taps around each point, and their weighted sum. */
+#include "nn/resample.h"
 
+#include "ops/formula.h"
 #include <tenon/create.h>
 #include <tenon/index.h>
 #include <tenon/reduce.h>
@@ -37,42 +38,59 @@ static tn_tensor cubic_weights(tn_tensor d) {
     return tn_where(tn_less_equal(d, tn_num(1)), near, far);
 }
 
-/* Each [batch, taps, points], so that lines are long. A position is -1 outside the image. */
+/* Each [batch, taps, points], so that lines are long, and one kernel makes them all. */
 typedef struct taps {
-    tn_tensor positions, weights;
+    tn_tensor positions, weights, inside;
 } taps;
 
-static taps taps_along(tn_tensor coordinate, int64_t samples, const tn_grid_sample_options *o) {
+/* How many bits number a point's taps along one axis. */
+static int tap_bits(const tn_grid_sample_options *o) {
+    return o->mode == TN_INTERPOLATE_CUBIC ? 2 : o->mode == TN_INTERPOLATE_LINEAR;
+}
+
+static taps taps_along(tn_tensor coordinate, tn_tensor tap, int64_t samples, const tn_grid_sample_options *o) {
     double size = (double)samples;
     bool cubic = o->mode == TN_INTERPOLATE_CUBIC;
     tn_tensor place = tn_add(coordinate, tn_num(1)), at, weights;
     place = o->align_corners ? tn_mul(place, tn_num((size - 1) / 2)) : affine(place, size / 2, -0.5);
-    place = cubic ? place : brought_inside(place, size, o);
-    tn_tensor tap = tn__iota(tn_device_of(place), TN_SHAPE(cubic ? 4 : 2, 1)), below = tn_floor(place);
+    place = tn__inlined(cubic ? place : brought_inside(place, size, o), TN__INLINE);
+    tn_tensor below = tn__inlined(tn_floor(place), TN__INLINE);
     if (cubic) {
         at = tn_add(below, tn_sub(tap, tn_int(1)));
         weights = cubic_weights(tn_abs(tn_sub(place, at)));
         at = brought_inside(at, size, o);
     } else if (o->mode == TN_INTERPOLATE_LINEAR) {
+        tn_tensor beyond = tn__inlined(tn_sub(place, below), TN__INLINE);
         at = tn_add(below, tap);
-        weights = tn_where(tap, tn_sub(place, below), tn_sub(tn_num(1), tn_sub(place, below)));
+        weights = tn_where(tap, beyond, tn_sub(tn_num(1), beyond));
     } else {
         at = tn_round(place);
         weights = tn_ones_like(at);
     }
-    tn_tensor inside = tn_logical_and(tn_greater_equal(at, tn_num(0)), tn_less(at, tn_num(size)));
-    return (taps){tn_where(inside, tn_cast(at, TN_I64), tn_int(-1)), weights};
+    at = tn__inlined(at, TN__INLINE);
+    return (taps){at, weights, tn_logical_and(tn_greater_equal(at, tn_num(0)), tn_less(at, tn_num(size)))};
 }
 
-/* Every tap of the axes so far with every tap of the next, which has `size` samples. */
-static taps combined(taps outer, taps inner, int64_t size) {
-    tn_shape shape = tn_shape_of(outer.positions);
-    shape.size[1] *= tn_size(inner.positions, 1);
-    tn_tensor row = tn_expand_dims(outer.positions, TN_AXES(2)), column = tn_expand_dims(inner.positions, TN_AXES(1));
-    tn_tensor outside = tn_less(tn_minimum(row, column), tn_int(0));
-    tn_tensor weights = tn_mul(tn_expand_dims(outer.weights, TN_AXES(2)), tn_expand_dims(inner.weights, TN_AXES(1)));
-    return (taps){tn_reshape(tn_where(outside, tn_int(-1), tn_add(tn_mul(row, tn_int(size)), column)), shape),
-                  tn_reshape(weights, shape)};
+/* Of grid[batch, points, axes], in an image whose axes have these sizes. A position is -1 outside the image. */
+static taps taps_of(tn_tensor grid, const int64_t *size, int64_t pixels, const tn_grid_sample_options *o) {
+    int axes = (int)tn_size(grid, 2), bits = tap_bits(o);
+    int64_t points = tn_size(grid, 1);
+    tn_dtype counting = tn__counting_type(pixels);
+    tn__layout coordinate = {.shape = TN_SHAPE(tn_size(grid, 0), 1 << bits * axes, points),
+                             .stride = {points * axes, 0, axes}};
+    tn_tensor number = tn__coordinates(tn_device_of(grid), &coordinate.shape, 1);
+    taps all = {0};
+    for (int d = 0; d < axes; d++) {
+        coordinate.offset = axes - 1 - d;
+        tn_tensor tap = tn_bitwise_right_shift(number, tn_int(bits * coordinate.offset));
+        taps own = taps_along(tn__view(grid, &coordinate), tn_bitwise_and(tap, tn_int((1 << bits) - 1)), size[d], o);
+        own.positions = tn__as(own.positions, counting);
+        all = d == 0 ? own
+                     : (taps){tn_add(tn_mul(all.positions, tn_int(size[d])), own.positions),
+                              tn_mul(all.weights, own.weights), tn_logical_and(all.inside, own.inside)};
+    }
+    all.positions = tn__as(tn_where(all.inside, all.positions, tn_int(-1)), TN_I64);
+    return all;
 }
 
 tn_tensor tn_grid_sample(tn_tensor x, tn_tensor grid) { return tn_grid_sample_with(x, grid, NULL); }
@@ -95,18 +113,13 @@ tn_tensor tn_grid_sample_with(tn_tensor x, tn_tensor grid, const tn_grid_sample_
     tn_dtype type = tn__promote(image.type, points.type), wide = tn__widened(type);
     tn_shape shape = image.shape;
     grid = tn_reshape(tn__as(grid, wide), TN_SHAPE(shape.size[0], tn__shape_span(&points.shape, 1, rank - 1), spatial));
-    grid = tn_swapaxes(grid, 1, 2);
-    taps all = {0};
-    for (int d = 0; d < spatial; d++) {
-        taps own = taps_along(tn_slice_axis(grid, spatial - 1 - d, spatial - d, 1), image.shape.size[2 + d], &o);
-        all = d == 0 ? own : combined(all, own, image.shape.size[2 + d]);
+    if (tn__frame_status() != TN_OK)
+        return tn__leave(TN_NONE);
+    taps all = taps_of(grid, image.shape.size + 2, pixels, &o);
+    for (int d = 0; d < spatial; d++)
         shape.size[2 + d] = points.shape.size[1 + d];
-    }
-    /* All points gather from one axis, or the gradient would have an image for each of them. */
-    int64_t batch = shape.size[0], each = tn_size(all.positions, 1), count = tn_size(all.positions, 2);
-    x = tn_reshape(tn__as(x, wide), TN_SHAPE(batch, shape.size[1], pixels));
-    tn_tensor samples = tn__gather(x, tn_reshape(all.positions, TN_SHAPE(batch, 1, each * count)), 2);
-    samples = tn_reshape(samples, TN_SHAPE(batch, shape.size[1], each, count));
-    tn_tensor sums = tn_sum(tn_mul(samples, tn_expand_dims(all.weights, TN_AXES(1))), TN_AXES(2));
+    tn_shape table = TN_SHAPE(shape.size[0], 1, tn_size(all.positions, 1), tn_size(all.positions, 2));
+    x = tn_reshape(tn__as(x, wide), TN_SHAPE(shape.size[0], shape.size[1], pixels));
+    tn_tensor sums = tn__blend(x, 2, tn_reshape(all.positions, table), tn_reshape(all.weights, table));
     return tn__leave(tn__as(tn_reshape(sums, shape), type));
 }

@@ -3,7 +3,7 @@
  * Windows are [n, p, r, q, s, c]: tap r, s of the window at p, q. Where they tile the image they are a reshape of it.
  * Others take a kernel of the convolution families, whose gradient gathers from the few windows that hold each element,
  * and so needs no scatter. */
-#include "nn/layer.h"
+#include "nn/adaptive.h"
 
 #include "ops/formula.h"
 #include "ops/memory_order.h"
@@ -40,6 +40,10 @@ static bool tiles(const side *s) {
 static bool tiled(const pool *p) { return tiles(&p->sides[0]) && tiles(&p->sides[1]); }
 static bool stays_inside(const side *s) { return s->padding == 0 && (s->count - 1) * s->stride + span(s) <= s->size; }
 static bool inside(const pool *p) { return stays_inside(&p->sides[0]) && stays_inside(&p->sides[1]); }
+
+static bool lie_apart(const pool *p) {
+    return inside(p) && p->sides[0].stride >= span(&p->sides[0]) && p->sides[1].stride >= span(&p->sides[1]);
+}
 
 static tn_shape image_shape(const pool *p) {
     return TN_SHAPE(p->batch, p->sides[0].size, p->sides[1].size, p->channels);
@@ -176,10 +180,10 @@ static tn_tensor with_gradient(const pool *p, tn_tensor value, tn_tensor image, 
     return tn_custom_gradient(value, 2, (tn_tensor[]){image, detail}, pool_gradient, kept, tn__free);
 }
 
-/* Windows that tile the image are a view, which a reduction reads together with whatever makes the image. */
+/* Windows that lie apart are a view, which a reduction reads in any layout, and with whatever makes the image. */
 static tn_tensor largest(const pool *p, tn_tensor image) {
-    tn_tensor maxima = tiled(p) ? TN_NONE : slide(p, TN__CONVOLUTION_OUTPUT, 1, &image);
-    if (!tiled(p) && has_few_taps(p))
+    tn_tensor maxima = lie_apart(p) ? TN_NONE : slide(p, TN__CONVOLUTION_OUTPUT, 1, &image);
+    if (!lie_apart(p) && has_few_taps(p))
         return with_gradient(p, maxima, image, tn_cast(slide(p, TN__POOL_WINNERS, 1, &image), TN_U8));
     tn_tensor valid, windows = windows_of(p, image, &valid);
     if (!tn__is_none(valid))
@@ -188,7 +192,7 @@ static tn_tensor largest(const pool *p, tn_tensor image) {
     if (!tn__is_none(valid)) /* the padding ties with a window of -inf, and must not win */
         winner = tn_maximum(winner, tn__reduce(valid, TN__ARGMAX, TAP_AXES));
     winner = tn__as(winner, has_few_taps(p) ? TN_U8 : TN_I64);
-    return with_gradient(p, tiled(p) ? tn__reduce(windows, TN__MAX, TAP_AXES) : maxima, image, winner);
+    return with_gradient(p, lie_apart(p) ? tn__reduce(windows, TN__MAX, TAP_AXES) : maxima, image, winner);
 }
 
 /* How many elements each window's average counts along one side. */
@@ -202,7 +206,7 @@ static tn_tensor counted(const pool *p, int d, bool with_padding) {
 /* Those that overlap, or reach outside the image, are a depthwise convolution with ones. */
 static tn_tensor window_sums(const pool *p, tn_tensor image) {
     tn_tensor valid;
-    if (inside(p) && p->sides[0].stride >= p->sides[0].taps && p->sides[1].stride >= p->sides[1].taps)
+    if (lie_apart(p))
         return tn__reduce(windows_of(p, tn__wide(image), &valid), TN__SUM, TAP_AXES);
     tn__convolution sliding = as_convolution(p, TN__CONVOLUTION_OUTPUT);
     tn_dtype wide = tn__widened(p->x.type);
@@ -210,27 +214,23 @@ static tn_tensor window_sums(const pool *p, tn_tensor image) {
     return as_reduced(p, tn__convolve(tn__wide(image), ones, &sliding, pooled_shape(p), wide));
 }
 
+static bool stays_in_padding(const side *s) { return (s->count - 1) * s->stride + s->taps <= s->size + 2 * s->padding; }
+
 static tn_tensor average(const pool *p, tn_tensor image, const tn_pool_options *o) {
+    bool counts_all =
+        inside(p) || (o->count_include_pad && stays_in_padding(&p->sides[0]) && stays_in_padding(&p->sides[1]));
     tn_tensor divisor = o->divisor_override ? tn_int(o->divisor_override)
-                        : inside(p)         ? tn_int(p->sides[0].taps * p->sides[1].taps)
-                                    : tn_mul(counted(p, 0, o->count_include_pad), counted(p, 1, o->count_include_pad));
+                        : counts_all        ? tn_int(p->sides[0].taps * p->sides[1].taps)
+                                     : tn_mul(counted(p, 0, o->count_include_pad), counted(p, 1, o->count_include_pad));
     return tn__as(tn_div(window_sums(p, image), tn__materialise(divisor, p->x.device, tn__widened(p->x.type))),
                   p->x.type);
 }
 
-/* Averages along one side of image[n, height, width, c], over windows that cover it evenly and so differ in length. */
+/* Averages along one side of image[n, height, width, c]. */
 static tn_tensor uneven_means(const pool *p, tn_tensor image, int d) {
     const side *s = &p->sides[d];
-    int64_t most = (s->size + s->count - 1) / s->count + 1;
-    tn_tensor scaled = tn_mul(tn__iota(p->x.device, TN_SHAPE(s->count, 1, 1)), tn_int(s->size));
-    tn_tensor start = tn_floor_divide(scaled, tn_int(s->count));
-    tn_tensor end = tn_floor_divide(tn_add(scaled, tn_int(s->size + s->count - 1)), tn_int(s->count));
-    tn_tensor position = tn_add(start, tn__iota(p->x.device, TN_SHAPE(most, 1)));
-    position = tn__reshaped(tn_where(tn_less(position, end), position, tn_int(-1)), TN_SHAPE(1, s->count * most, 1));
     int64_t outer = p->batch * (d ? p->sides[0].count : 1), inner = p->channels * (d ? 1 : p->sides[1].size);
-    tn_tensor windows = tn__gather(tn__reshaped(image, TN_SHAPE(outer, s->size, inner)), position, 1);
-    return tn_div(tn__reduce(tn__reshaped(windows, TN_SHAPE(outer, s->count, most, inner)), TN__SUM, 1 << 2),
-                  tn_sub(end, start));
+    return tn__adaptive_means(tn__reshaped(image, TN_SHAPE(outer, s->size, inner)), s->count);
 }
 
 static tn_tensor uneven_average(const pool *p, tn_tensor image) {

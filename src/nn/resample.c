@@ -77,6 +77,31 @@ static bool repeats(const axis_plan *p, int64_t times) {
     return same;
 }
 
+/* A few taps are terms of one formula, which reads each index where it lies. Many are an axis to sum over. */
+tn_tensor tn__blend(tn_tensor x, int axis, tn_tensor positions, tn_tensor weights) {
+    enum { FEW_TAPS = 4 };
+    tn_shape shape = tn_shape_of(positions);
+    if (tn__frame_status() != TN_OK)
+        return TN_NONE;
+    int64_t taps = shape.size[axis], count = shape.size[axis + 1];
+    tn__layout tap = {0}, dense = tn__layout_dense(&shape);
+    for (int d = 0; d < shape.rank; d++)
+        if (d != axis)
+            tn__append_strided_axis(&tap, shape.size[d], dense.stride[d]);
+    if (taps > FEW_TAPS) {
+        /* All taps gather from one axis, or the gradient would have an image for each of them. */
+        tap.shape.size[axis] = taps * count;
+        for (int d = 0; d < shape.rank; d++)
+            shape.size[d] = d < axis ? tn_size(x, d) : d > axis + 1 ? tn_size(x, d - 1) : shape.size[d];
+        tn_tensor samples = tn__reshaped(tn__gather(x, tn__reshaped(positions, tap.shape), axis), shape);
+        return tn_sum(tn_mul(samples, weights), TN_AXES(axis));
+    }
+    tn_tensor sum = TN_NONE;
+    for (; taps-- > 0; tap.offset += dense.stride[axis])
+        sum = tn__add_optional(tn_mul(tn__gather(x, tn__view(positions, &tap), axis), tn__view(weights, &tap)), sum);
+    return sum;
+}
+
 tn_tensor tn__resample(tn_tensor x, int axis, const tn__resampling *r) {
     tn__tensor_info info;
     if (!tn__inspect_axis(x, &info, &axis))
@@ -91,12 +116,12 @@ tn_tensor tn__resample(tn_tensor x, int axis, const tn__resampling *r) {
     if (r->mode == TN_INTERPOLATE_NEAREST)
         return tn_take(x, tn_from_mapped(info.device, TN_I64, TN_SHAPE(r->count), fill_positions, &p), axis);
 
-    x = tn_take(x, tn_from_mapped(info.device, TN_I64, TN_SHAPE(p.taps, r->count), fill_positions, &p), axis);
-    if (tn__frame_status() != TN_OK)
+    tn_shape table = tn__shape_along(info.shape.rank, axis, p.taps);
+    if (!tn__append_axis(&table, 1))
         return TN_NONE;
-    tn_shape weights = tn__shape_along(info.shape.rank + 1, axis, p.taps);
-    weights.size[axis + 1] = r->count;
-    return tn_sum(tn_mul(x, tn_from_mapped(info.device, p.type, weights, fill_weights, &p)), TN_AXES(axis));
+    table.size[axis + 1] = r->count;
+    return tn__blend(x, axis, tn_from_mapped(info.device, TN_I64, table, fill_positions, &p),
+                     tn_from_mapped(info.device, p.type, table, fill_weights, &p));
 }
 
 static const tn_interpolate_options defaults = {.size = sizeof defaults};

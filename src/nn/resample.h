@@ -21,4 +21,8 @@ typedef struct tn__resampling {
 /* Call it inside a frame. Unless the mode is nearest, `x` holds f32 or f64. */
 tn_tensor tn__resample(tn_tensor x, int axis, const tn__resampling *resampling);
 
+/* Weighted sums of samples along `axis`. The i64 `positions` and their `weights` have one shape: that of tn__gather's
+ * index, with a further axis of taps before that one. A negative position stands for zero. */
+tn_tensor tn__blend(tn_tensor x, int axis, tn_tensor positions, tn_tensor weights);
+
 #endif

@@ -28,7 +28,7 @@ tn_tensor tn_rotary_embedding(tn_tensor x, tn_tensor positions) { return tn_rota
 
 /* With each pair (a, b) on an axis of its own, the result is (a, b) cos + (b, a) (-sin, sin). */
 tn_tensor tn_rotary_embedding_with(tn_tensor x, tn_tensor positions, const tn_rotary_options *options) {
-    tn__enter("tn_rotary_embedding");
+    tn__enter_locked("tn_rotary_embedding");
     tn__tensor_info input, places;
     tn_rotary_options o = defaults;
     if (!tn__inspect_floats(x, "the input", &input) || !tn__inspect(positions, &places) ||

@@ -20,17 +20,17 @@ static tn_tensor joined(size_t n, const tn_tensor *tensors, int rank, int along,
 }
 
 tn_tensor tn_hstack(size_t n, const tn_tensor *tensors) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(joined(n, tensors, 1, 0, n && tensors && tn_shape_of(tensors[0]).rank > 1));
 }
 
 tn_tensor tn_vstack(size_t n, const tn_tensor *tensors) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(joined(n, tensors, 2, 1, 0));
 }
 
 tn_tensor tn_column_stack(size_t n, const tn_tensor *tensors) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(joined(n, tensors, 2, 0, 1));
 }
 
@@ -57,6 +57,6 @@ static tn_status spread_over_grid(size_t n, const tn_tensor *vectors, tn_indexin
 }
 
 tn_status tn_meshgrid(size_t n, const tn_tensor *vectors, tn_indexing indexing, tn_tensor *grids) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave_many(spread_over_grid(n, vectors, indexing, grids), grids ? n : 0, grids);
 }

@@ -15,13 +15,13 @@ static bool check_element(tn_dtype type, double value) {
 }
 
 static tn_tensor full(const char *operation, tn_device *dev, tn_dtype type, tn_shape shape, double value) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     bool valid = tn__check_new(type, &shape) && check_element(type, value);
     return tn__leave(valid ? tn__filled(dev, type, shape, value) : TN_NONE);
 }
 
 static tn_tensor full_like(const char *operation, tn_tensor t, double value) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn__tensor_info info;
     bool valid = tn__inspect_tensor(t, &info) && check_element(info.type, value);
     return tn__leave(valid ? tn__filled(info.device, info.type, info.shape, value) : TN_NONE);
@@ -70,7 +70,7 @@ static tn_tensor arange(tn_device *dev, tn_dtype type, double start, double stop
 }
 
 tn_tensor tn_arange(tn_device *dev, tn_dtype type, double start, double stop, double step) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(arange(dev, type, start, stop, step));
 }
 
@@ -93,12 +93,12 @@ static tn_tensor linspace(tn_device *dev, tn_dtype type, double start, double st
 }
 
 tn_tensor tn_linspace(tn_device *dev, tn_dtype type, double start, double stop, int64_t count) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(linspace(dev, type, start, stop, count));
 }
 
 tn_tensor tn_eye(tn_device *dev, tn_dtype type, int64_t rows, int64_t columns, int64_t offset) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn_shape shape = TN_SHAPE(rows, columns);
     if (!tn__check_new(type, &shape))
         return tn__leave(TN_NONE);
@@ -120,6 +120,6 @@ static tn_tensor one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {
 }
 
 tn_tensor tn_one_hot(tn_tensor labels, int64_t classes, tn_dtype type) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(one_hot(labels, classes, type));
 }

@@ -184,7 +184,7 @@ static tn_tensor along_axes(tn_tensor t, tn_axes axes, const tn_fft_options *giv
 
 static tn_tensor call(const char *operation, tn_tensor t, tn_axes axes, const tn_fft_options *options, direction way,
                       signal_kind kind) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     return tn__leave(along_axes(t, axes, options, way, kind));
 }
 
@@ -210,7 +210,7 @@ tn_tensor tn_irfft_with(tn_tensor t, tn_axes axes, const tn_fft_options *options
 }
 
 static tn_tensor shifted(const char *operation, tn_tensor t, tn_axes axes, int64_t sign) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn__tensor_info info;
     if (!list_axes(t, &axes, &info))
         return tn__leave(TN_NONE);
@@ -224,7 +224,7 @@ tn_tensor tn_ifftshift(tn_tensor t, tn_axes axes) { return shifted(__func__, t, 
 
 static tn_tensor frequencies(const char *operation, tn_device *dev, tn_dtype type, int64_t length, double spacing,
                              signal_kind kind) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     if (!tn_dtype_is_float(type))
         return tn__leave(tn__fail(TN_ERR_TYPE, "the type must be a float, not %s", tn_dtype_name(type)));
     if (length < 1 || spacing == 0 || !isfinite(spacing))

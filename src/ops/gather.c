@@ -98,8 +98,7 @@ static tn_tensor permute_along(tn_tensor t, tn_tensor order, int axis, bool undo
     if (given.shape.rank != 1 || given.count != size)
         return misfit(&given, &info, axis);
     /* A position that `order` lacks stays at -1 in the inverse, and so fails the last check. */
-    tn_tensor forward = tn__checked_index(order, size, true), holes = tn__filled(info.device, TN_I64, given.shape, -1);
-    tn_tensor inverse = tn__scatter(holes, forward, tn__iota(info.device, given.shape), 0, false);
+    tn_tensor forward = tn__checked_index(order, size, true), inverse = tn__last_sources(forward, 0, size);
     tn_tensor positions = undo ? inverse : tn_where(tn_less(inverse, tn_int(0)), inverse, forward);
     return gather_slices(t, &info, tn__checked_index(positions, size, false), size, axis);
 }

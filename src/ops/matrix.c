@@ -40,12 +40,12 @@ static tn_tensor diagonal(tn_tensor t, int64_t offset, int row_axis, int column_
 }
 
 tn_tensor tn_diagonal(tn_tensor t, int64_t offset, int row_axis, int column_axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(diagonal(t, offset, row_axis, column_axis));
 }
 
 tn_tensor tn_trace(tn_tensor t, int64_t offset, int row_axis, int column_axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tn_sum(diagonal(t, offset, row_axis, column_axis), TN_AXES(-1)));
 }
 
@@ -65,12 +65,12 @@ static tn_tensor diag_embed(tn_tensor t, int64_t offset) {
 }
 
 tn_tensor tn_diag_embed(tn_tensor t, int64_t offset) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(diag_embed(t, offset));
 }
 
 tn_tensor tn_diag(tn_tensor t, int64_t offset) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_tensor(t, &info))
         return tn__leave(TN_NONE);
@@ -99,7 +99,7 @@ static tn_tensor diag_nd(tn_tensor vector, int rank) {
 }
 
 tn_tensor tn_diag_nd(tn_tensor vector, int rank) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(diag_nd(vector, rank));
 }
 
@@ -125,28 +125,26 @@ static tn_tensor keep_diagonals(tn_tensor t, tn__function comparison, int64_t of
 }
 
 tn_tensor tn_tril(tn_tensor t, int64_t offset) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(keep_diagonals(t, TN__FN_LESS_EQUAL, offset));
 }
 
 tn_tensor tn_triu(tn_tensor t, int64_t offset) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(keep_diagonals(t, TN__FN_GREATER_EQUAL, offset));
 }
 
-/* Of a matrix that is far from square, only the square that holds the diagonal is tested. */
+/* A large matrix is copied faster than its elements are tested. */
 tn_tensor tn_off_diagonal(tn_tensor t) {
-    enum { OBLONG = 4 };
-    tn__enter(__func__);
+    enum { LARGE = 1 << 16 };
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!inspect_matrices(t, &info))
         return tn__leave(TN_NONE);
-    tn__layout square = tn__layout_dense(&info.shape);
-    int64_t *sides = &square.shape.size[info.shape.rank - 2], side = tn__min(sides[0], sides[1]);
-    if (info.count == 0 || tn__max(sides[0], sides[1]) < OBLONG * side)
+    if (tn__shape_span(&info.shape, info.shape.rank - 2, info.shape.rank) <= LARGE)
         return tn__leave(keep_diagonals(t, TN__FN_NOT_EQUAL, 0));
-    sides[0] = sides[1] = side;
-    return tn__leave(tn__overlay(t, &square, keep_diagonals(tn__view(t, &square), TN__FN_NOT_EQUAL, 0)));
+    tn__layout layout = diagonal_layout(&info.shape, 0, info.shape.rank - 2, info.shape.rank - 1);
+    return tn__leave(tn__update(t, &layout, tn__filled(info.device, info.type, layout.shape, 0)));
 }
 
 static tn_tensor symmetric(tn_tensor t, tn_triangle triangle) {
@@ -162,6 +160,6 @@ static tn_tensor symmetric(tn_tensor t, tn_triangle triangle) {
 }
 
 tn_tensor tn_symmetric(tn_tensor t, tn_triangle triangle) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(symmetric(t, triangle));
 }

@@ -70,7 +70,8 @@ tn__moments tn__moments_of(tn_tensor x, tn_tensor present, unsigned mask, double
     m.scale = first.scale;
 
     tn_tensor distances = only(present, tn_sub(tn__mul_optional(m.x, m.scale), first.pivot), 0), zero = tn_num(0);
-    tn_tensor total = add_up(distances, mask), error = tn_div(total, m.count);
+    tn_tensor total = add_up(distances, mask),
+              error = scaled ? tn_mul(total, tn_reciprocal(m.count)) : tn_div(total, m.count);
     m.squares = tn_maximum(tn_sub(add_up(tn_square(distances), mask), tn_mul(total, error)), zero);
     if (scaled) {
         /* A long row's sums round again. But a row whose largest element is its mean is constant. */
@@ -120,10 +121,17 @@ tn_tensor tn__deviation(const tn__moments *m, tn_tensor freedom) {
                       tn_mul(tn_sqrt(one_for_zero(variance)), freedom));
 }
 
-bool tn__suits_f64(tn_tensor x) {
+bool tn__suits_f64(tn_tensor x, unsigned mask) {
     tn__preferences preferences;
-    return tn_dtype_of(x) != TN_F64 && tn_count(x) > 0 &&
-           tn__passes(tn__device_preferences(tn_device_of(x), &preferences)) && preferences.fast_f64;
+    if (tn_dtype_of(x) == TN_F64 || tn_count(x) <= 0 ||
+        !tn__passes(tn__device_preferences(tn_device_of(x), &preferences)))
+        return false;
+    tn_shape shape = tn_shape_of(x);
+    tn__layout dense = tn__layout_dense(&shape);
+    int64_t span = 1;
+    for (int d = 0; d < shape.rank; d++)
+        span += mask >> d & 1 ? (shape.size[d] - 1) * dense.stride[d] : 0;
+    return preferences.f64_row_span && span >= preferences.f64_row_span;
 }
 
 static bool is_in_memory(tn_tensor x) {
@@ -203,7 +211,7 @@ tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double
     x = tn__wide(x);
     tn_dtype type = tn_dtype_of(x);
     tn_tensor root =
-        scaled && !tn__suits_f64(x)
+        scaled && !tn__suits_f64(x, mask)
             ? root_at_three_scales(x, mask, divisor, eps)
             : tn__as(tn_sqrt(mean_of(tn_square(scaled ? tn_cast(given, TN_F64) : x), mask, divisor, eps)), type);
     tn_tensor inputs[] = {x, tn__filled(tn_device_of(x), type, TN_SCALAR, divisor)};

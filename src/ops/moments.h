@@ -38,7 +38,7 @@ typedef struct tn__f64_moments {
     tn_tensor mean, squares;
 } tn__f64_moments;
 
-bool tn__suits_f64(tn_tensor x);
+bool tn__suits_f64(tn_tensor x, unsigned mask);
 tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask);
 
 /* A square root whose gradient is finite at 0. */

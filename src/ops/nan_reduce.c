@@ -15,12 +15,12 @@ static tn_tensor without_nan(tn_tensor t, double stand_in) {
 }
 
 tn_tensor tn_nansum(tn_tensor t, tn_axes axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tn_sum(without_nan(t, 0), axes));
 }
 
 tn_tensor tn_nanmean(tn_tensor t, tn_axes axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     if (!has_floats(t))
         return tn__leave(tn_mean(t, axes));
     return tn__leave(tn__as(tn_div(tn_nansum(tn__wide(t), axes), tn_count_nonzero(present(t), axes)), tn_dtype_of(t)));
@@ -28,7 +28,7 @@ tn_tensor tn_nanmean(tn_tensor t, tn_axes axes) {
 
 static tn_tensor extreme(const char *operation, tn_tensor (*find)(tn_tensor, tn_axes), double worst, tn_tensor t,
                          tn_axes axes) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn_tensor found = find(without_nan(t, worst), axes);
     if (!has_floats(t))
         return tn__leave(found);
@@ -52,13 +52,13 @@ static tn_tensor variance(const tn__rows *r) { return spread(r, tn__variance); }
 static tn_tensor deviation(const tn__rows *r) { return spread(r, tn__deviation); }
 
 tn_tensor tn_nanvar(tn_tensor t, tn_axes axes, double correction) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(has_floats(t) ? tn__reduce_rows(__func__, variance, t, axes, correction)
                                    : tn_var(t, axes, correction));
 }
 
 tn_tensor tn_nanstd(tn_tensor t, tn_axes axes, double correction) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(has_floats(t) ? tn__reduce_rows(__func__, deviation, t, axes, correction)
                                    : tn_std(t, axes, correction));
 }

@@ -72,6 +72,10 @@ tn_tensor tn__scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axi
 tn_tensor tn__scatter_with(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how);
 tn_tensor tn__plain_scatter(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how);
 
+/* For each of `size` positions along `axis`, the last place in `index` that names it, or -1. `index` is as for
+ * tn__gather, and has size 1 on the other axes. */
+tn_tensor tn__last_sources(tn_tensor index, int axis, int64_t size);
+
 /* The running TN__SUM or TN__PRODUCT along `axis`, in f32, f64, i64 or u64. */
 tn_tensor tn__scan(tn_tensor t, tn__reduction reduction, int axis);
 

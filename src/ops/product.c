@@ -51,7 +51,7 @@ static tn_tensor complex_matmul(tn_tensor a, tn_tensor b, tn_dtype type) {
                     tn__wide_matmul(both, tn_concat(TN_TENSORS(y.imaginary, y.real), -2)));
 }
 
-typedef enum sums { NARROW, WIDE, OF_SHORTS } sums;
+typedef enum sums { NARROW, WIDE, IN_I32 } sums;
 
 static tn_tensor matmul(tn_tensor a, tn_tensor b, sums kept) {
     tn__tensor_info left, right;
@@ -65,7 +65,7 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, sums kept) {
     if (right.shape.size[b_rank > 1 ? b_rank - 2 : 0] != k)
         return mismatch("inner sizes differ", &left, &right);
     tn_dtype type = tn__promote(left.type, right.type);
-    tn_dtype result_type = kept == OF_SHORTS ? TN_I32 : kept == WIDE ? tn__widened(type) : type;
+    tn_dtype result_type = kept == IN_I32 ? TN_I32 : kept == WIDE ? tn__widened(type) : type;
     if (tn__is_complex(type))
         return complex_matmul(a, b, type);
     a = left.type == type ? a : tn_cast(a, type);
@@ -96,7 +96,7 @@ static tn_tensor matmul(tn_tensor a, tn_tensor b, sums kept) {
 }
 
 tn_tensor tn__wide_matmul(tn_tensor a, tn_tensor b) { return matmul(a, b, WIDE); }
-tn_tensor tn__short_matmul(tn_tensor a, tn_tensor b) { return matmul(tn__as(a, TN_I16), tn__as(b, TN_I16), OF_SHORTS); }
+tn_tensor tn__short_matmul(tn_tensor a, tn_tensor b) { return matmul(tn__as(a, TN_I16), tn__as(b, TN_I16), IN_I32); }
 
 tn_tensor tn_matmul(tn_tensor a, tn_tensor b) {
     tn__enter_locked(__func__);
@@ -117,8 +117,12 @@ static tn_tensor integer_matmul(tn_tensor a, tn_tensor b) {
     if (tn_check(matmul(a, b, NARROW)) != TN_OK)
         return TN_NONE;
     tn__preferences preferences;
-    if (tn__passes(tn__device_preferences(left.device, &preferences)) && preferences.short_units)
+    if (!tn__passes(tn__device_preferences(left.device, &preferences)))
+        return TN_NONE;
+    if (preferences.short_units)
         return tn__short_matmul(a, b);
+    if (preferences.byte_units && left.type == right.type)
+        return matmul(a, b, IN_I32);
     int64_t depth = tn_size(a, -1), part = 1024 >> (left.type == TN_U8) >> (right.type == TN_U8);
     tn_tensor total = TN_NONE;
     for (int64_t first = 0; first < tn__max(depth, 1) && tn__frame_status() == TN_OK; first += part) {

@@ -70,7 +70,7 @@ tn_tensor tn_percentile(tn_tensor t, tn_axes axes, double q) {
 }
 
 tn_tensor tn_quantiles(tn_tensor t, tn_axes axes, size_t n, const double *q) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__rows r;
     if (!tn__inspect_rows(t, axes, &r))
         return tn__leave(TN_NONE);

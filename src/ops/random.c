@@ -73,7 +73,7 @@ static tn_tensor uniform(draw *d, tn_dtype type, double low, double high) {
 }
 
 tn_tensor tn_uniform(tn_device *dev, tn_dtype type, tn_shape shape, double low, double high, tn_rng *rng) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     draw d;
     if (!begin_draw(&d, dev, type, shape, rng))
         return tn__leave(TN_NONE);
@@ -106,7 +106,7 @@ static tn_tensor normal(draw *d, tn_dtype type, double mean, double deviation) {
 }
 
 tn_tensor tn_normal(tn_device *dev, tn_dtype type, tn_shape shape, double mean, double deviation, tn_rng *rng) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     draw d;
     if (!begin_draw(&d, dev, type, shape, rng))
         return tn__leave(TN_NONE);
@@ -146,7 +146,7 @@ static tn_tensor integers(draw *d, tn_dtype type, int64_t low, int64_t high) {
 }
 
 tn_tensor tn_integers(tn_device *dev, tn_dtype type, tn_shape shape, int64_t low, int64_t high, tn_rng *rng) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     draw d;
     if (!begin_draw(&d, dev, type, shape, rng))
         return tn__leave(TN_NONE);
@@ -154,7 +154,7 @@ tn_tensor tn_integers(tn_device *dev, tn_dtype type, tn_shape shape, int64_t low
 }
 
 tn_tensor tn_permutation(tn_device *dev, int64_t count, tn_rng *rng) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     draw d;
     if (!begin_draw(&d, dev, TN_I64, TN_SHAPE(count), rng))
         return tn__leave(TN_NONE);

@@ -21,7 +21,7 @@ bool tn__inspect_rows(tn_tensor t, tn_axes axes, tn__rows *rows) {
 
 tn_tensor tn__reduce_rows(const char *operation, tn_tensor (*reducer)(const tn__rows *rows), tn_tensor t, tn_axes axes,
                           double parameter) {
-    tn__enter(operation);
+    tn__enter_locked(operation);
     tn__rows rows;
     if (!tn__inspect_rows(t, axes, &rows))
         return tn__leave(TN_NONE);

@@ -1,6 +1,7 @@
 /* What spares a scatter work: sums in parts, what is known of its indices, and those that are given once for a
  * whole row. */
 #include "ops/composite.h"
+#include "ops/formula.h"
 #include "runtime/handle.h"
 #include "runtime/preferences.h"
 
@@ -70,6 +71,27 @@ static tn_tensor examined(tn_tensor index, int axis, int64_t size, int64_t count
     return index;
 }
 
+/* On a device that runs many lines at once, the largest of floats takes one launch where the last of all takes three.
+ */
+tn_tensor tn__last_sources(tn_tensor index, int axis, int64_t size) {
+    tn__tensor_info picks;
+    tn__preferences preferences;
+    if (!tn__inspect_tensor(index, &picks) || !tn__passes(tn__device_preferences(picks.device, &preferences)))
+        return tn__failed(tn__frame_status());
+    tn_dtype type = preferences.scatter_lines ? tn__counting_type(picks.count) : TN_I64;
+    tn_tensor none = tn__filled(picks.device, type, tn__shape_along(picks.shape.rank, axis, size), -1);
+    tn__scatter_parameters how = {.scattering = type == TN_I64 ? TN__PUT_LAST : TN__KEEP_LARGEST};
+    return tn__as(tn__scatter_with(none, index, tn__as(tn__iota(picks.device, picks.shape), type), axis, how), TN_I64);
+}
+
+/* Whole slices that cover much of the base are better fetched than sent: that writes in order, and copies no base. */
+static bool is_better_gathered(const tn__tensor_info *picks, const tn__tensor_info *given, int axis, int64_t size) {
+    enum { FEWEST_LINES = 4, FEWEST_VALUES = 1 << 16 };
+    int64_t count = given->shape.size[axis];
+    return picks->count == count && picks->shape.size[axis] == count && 2 * count >= size &&
+           given->count >= tn__max(FEWEST_LINES * count, FEWEST_VALUES);
+}
+
 tn_tensor tn__scatter_with(tn_tensor base, tn_tensor index, tn_tensor values, int axis, tn__scatter_parameters how) {
     tn__tensor_info target, picks, given;
     tn__preferences preferences;
@@ -77,11 +99,20 @@ tn_tensor tn__scatter_with(tn_tensor base, tn_tensor index, tn_tensor values, in
         !tn__inspect_tensor(values, &given) || !tn__passes(tn__device_preferences(target.device, &preferences)))
         return tn__failed(tn__frame_status());
     int64_t size = target.shape.size[axis], count = given.shape.size[axis];
+    tn_tensor checked = index;
     index = examined(index, axis, size, count, preferences.checking_scatters, &how);
+    if (how.scattering == TN__PUT_LAST && !how.distinct && preferences.scatter_lines && !tn__is_complex(target.type) &&
+        size > 0 && is_better_gathered(&picks, &given, axis, size)) {
+        tn_tensor sources = tn__last_sources(checked, axis, size);
+        return tn__standing_for(tn_where(tn_signbit(sources), base, tn__gather(values, sources, axis)),
+                                tn__plain_scatter(base, index, values, axis, how));
+    }
+    bool is_counted =
+        target.count == size && size <= preferences.counted_bins && (target.type == TN_I32 || target.type == TN_U32);
     bool is_crowded = how.scattering == TN__ADD_ALL && target.count && tn__shape_span(&given.shape, 0, axis) == 1 &&
                       count / LEAST_PARTS >= LEAST_PART && count / LEAST_PARTS / VALUES_TO_POSITION >= size;
     bool splits = picks.shape.size[axis] == count && (picks.count == count || picks.count == given.count);
-    if (!is_crowded || !splits)
+    if (!is_crowded || !splits || is_counted)
         return tn__plain_scatter(base, index, values, axis, how);
     int64_t filling = preferences.scatter_lines ? given.count / preferences.scatter_lines : count;
     int64_t length = tn__min(VALUES_TO_POSITION * size, tn__max(FEWEST_TO_POSITION * size, filling));

@@ -62,7 +62,7 @@ static tn_tensor extreme(const scattering *s, bool largest) {
 
 tn_tensor tn_scatter_reduce(tn_tensor t, tn_tensor indices, tn_tensor values, int axis, tn_scatter_reduction reduction,
                             bool include_self) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info, given;
     if ((unsigned)reduction > TN_SCATTER_MIN)
         return tn__leave(tn__fail(TN_ERR_ARGUMENT, "there is no reduction %d", (int)reduction));

@@ -31,7 +31,7 @@ static tn_tensor search(tn_tensor sorted, tn_tensor values, tn_side side) {
 }
 
 tn_tensor tn_searchsorted(tn_tensor sorted, tn_tensor values, tn_side side) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info, given;
     if (!tn__inspect_tensor(sorted, &info) || !tn__inspect(values, &given))
         return tn__leave(TN_NONE);
@@ -45,7 +45,7 @@ tn_tensor tn_searchsorted(tn_tensor sorted, tn_tensor values, tn_side side) {
 }
 
 tn_tensor tn_isin(tn_tensor t, tn_tensor candidates) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info, given;
     if (!tn__inspect_tensor(t, &info) || !tn__inspect_tensor(candidates, &given))
         return tn__leave(TN_NONE);

@@ -11,12 +11,12 @@
 #include <tenon/statistics.h>
 
 tn_tensor tn_ptp(tn_tensor t, tn_axes axes) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tn_sub(tn_max(t, axes), tn_min(t, axes)));
 }
 
 tn_tensor tn_diff(tn_tensor t, int64_t n, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_axis(t, &info, &axis))
         return tn__leave(TN_NONE);
@@ -31,7 +31,7 @@ tn_tensor tn_diff(tn_tensor t, int64_t n, int axis) {
 }
 
 tn_tensor tn_cov(tn_tensor t, double correction) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!tn__inspect_tensor(t, &info) || !tn__check_correction(correction))
         return tn__leave(TN_NONE);
@@ -68,7 +68,7 @@ static tn_tensor interpolate(tn_tensor x, tn_tensor xp, tn_tensor fp, int64_t co
 }
 
 tn_tensor tn_interp(tn_tensor x, tn_tensor xp, tn_tensor fp, tn_tensor left, tn_tensor right) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     enum { X, XP, FP, LEFT, RIGHT, OPERANDS };
     tn_tensor all[OPERANDS] = {x, xp, fp, left, right};
     tn__tensor_info at, places, values;

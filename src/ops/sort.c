@@ -15,13 +15,13 @@ static bool inspect_sort(tn_tensor t, tn__tensor_info *info, int *axis, tn_order
 }
 
 tn_tensor tn_argsort(tn_tensor t, int axis, tn_order order) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     return tn__leave(inspect_sort(t, &info, &axis, order) ? tn__argsort(t, axis, first_in(order, 0)) : TN_NONE);
 }
 
 tn_tensor tn_sort(tn_tensor t, int axis, tn_order order) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info;
     if (!inspect_sort(t, &info, &axis, order))
         return tn__leave(TN_NONE);
@@ -51,7 +51,7 @@ static void find_top(tn_tensor t, int64_t k, int axis, tn_order order, tn_tensor
 }
 
 tn_status tn_top_k(tn_tensor t, int64_t k, int axis, tn_order order, tn_tensor *values, tn_tensor *positions) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn_tensor results[2] = {0};
     find_top(t, k, axis, order, results);
     return tn__leave_into(TN_OK, 2, results, (tn_tensor *const[]){values, positions});

@@ -5,13 +5,13 @@
 #include <tenon/reduce.h>
 
 tn_tensor tn_inner(tn_tensor a, tn_tensor b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     bool scales = tn_shape_of(a).rank == 0 || tn_shape_of(b).rank == 0;
     return tn__leave(scales ? tn_mul(a, b) : tn_tensordot(a, b, TN_AXES(-1), TN_AXES(-1)));
 }
 
 tn_tensor tn_vdot(tn_tensor a, tn_tensor b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     return tn__leave(tn_matmul(tn_ravel(tn_conj(a)), tn_ravel(b)));
 }
 
@@ -23,7 +23,7 @@ static bool are_aligned_floats(tn_tensor a, tn_tensor b, int axis) {
 }
 
 tn_tensor tn_vecdot(tn_tensor a, tn_tensor b, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     /* The gradient of a sum of products keeps the operands' layout, where that of a matmul would transpose them. */
     if (are_aligned_floats(a, b, axis))
         return tn__leave(tn__as(tn_sum(tn_mul(tn__wide(a), tn__wide(b)), TN_AXES(axis)),
@@ -45,7 +45,7 @@ static tn_tensor following(tn_tensor places) {
 }
 
 tn_tensor tn_cross(tn_tensor a, tn_tensor b, int axis) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn_tensor both[] = {a, b};
     for (int i = 0; i < 2; i++) {
         tn__tensor_info info;
@@ -71,7 +71,7 @@ static int64_t size_from_end(const tn_shape *shape, int place) {
 }
 
 tn_tensor tn_kron(tn_tensor a, tn_tensor b) {
-    tn__enter(__func__);
+    tn__enter_locked(__func__);
     tn__tensor_info info[2];
     if (!tn__inspect_tensor(a, &info[0]) || !tn__inspect_tensor(b, &info[1]))
         return tn__leave(TN_NONE);

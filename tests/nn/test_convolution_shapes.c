@@ -10,6 +10,8 @@ typedef struct sizes {
 
 static const sizes cases[] = {
     {3, 16, 10, 12, 24, 3, 3, 2, 1, 1, 1},     /* phases of unequal taps */
+    {2, 16, 11, 13, 24, 3, 3, 2, 1, 1, 1},     /* phases of unequal sizes */
+    {2, 16, 7, 4, 8, 4, 2, 3, 1, 1, 1},        /* the same, and some have one pixel */
     {2, 64, 19, 17, 72, 3, 3, 1, 1, 1, 1},     /* edges of tiles */
     {4, 128, 14, 14, 256, 1, 1, 1, 0, 1, 1},   /* a plain product */
     {2, 64, 12, 12, 128, 1, 1, 2, 0, 1, 1},    /* phases without taps */
@@ -123,5 +125,30 @@ static void a_residual_block_fuses_into_its_convolution(void **state) {
                 1e-5);
 }
 
-TEST_MAIN(TEST(a_residual_block_fuses_into_its_convolution), TEST(exact_in_f32), TEST(exact_in_f64), TEST(exact_in_f16),
-          TEST(exact_in_bf16), TEST(exact_in_split_precision), TEST(exact_with_the_channels_padded_for_matrix_units))
+/* As a matrix whose rows are the windows, which the definition gives. */
+static void adaptive_windows_of_any_size_average_their_elements(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    static const int64_t lengths[][2] = {{56, 5}, {15, 4}, {29, 15}, {5, 13}, {12, 4}, {1201, 1000}};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        int64_t size = lengths[i][0], count = lengths[i][1];
+        double *shares = scratch_memory((size_t)(size * count) * sizeof *shares);
+        for (int64_t window = 0; window < count; window++) {
+            int64_t start = window * size / count, end = ((window + 1) * size + count - 1) / count;
+            for (int64_t at = 0; at < size; at++)
+                shares[window * size + at] = at >= start && at < end ? 1 / (double)(end - start) : 0;
+        }
+        tn_tensor matrix = tensor_from(TN_F32, TN_SHAPE(count, size), (size_t)(size * count), shares), gradient;
+        tn_tensor x = seeded(TN_F32, TN_SHAPE(2, 3, size), 1, -1, 1),
+                  means = tn_adaptive_avg_pool1d(x, TN_SHAPE(count));
+        tn_tensor cotangent = seeded(TN_F32, TN_SHAPE(2, 3, count), 2, -1, 1);
+        assert_ok(tn_vjp(means, cotangent, 1, &x, &gradient));
+        assert_same(means, tn_matmul(x, tn_transpose(matrix)), 1e-5);
+        assert_same(gradient, tn_matmul(cotangent, matrix), 1e-5);
+    }
+}
+
+TEST_MAIN(TEST(adaptive_windows_of_any_size_average_their_elements), TEST(a_residual_block_fuses_into_its_convolution),
+          TEST(exact_in_f32), TEST(exact_in_f64), TEST(exact_in_f16), TEST(exact_in_bf16),
+          TEST(exact_in_split_precision), TEST(exact_with_the_channels_padded_for_matrix_units))

@@ -131,7 +131,7 @@ static void statistics_take_the_kernels_of_their_formulas(void **state) {
     uint64_t each = kernels_for(tn_sum(x, TN_ALL)); /* a device may finish a long sum in a second launch */
     tn__preferences preferences;
     assert_ok(tn__device_preferences(dev, &preferences));
-    uint64_t passes = preferences.fast_f64 ? 1 : 2;
+    uint64_t passes = preferences.f64_row_span ? 1 : 2;
     assert_int_equal(kernels_for(of("std(x)", x)), passes * each);
     each = kernels_for(tn_sum(x, TN_AXES(0)));
     assert_int_equal(kernels_for(of("batch_norm(x, None, None, training=True)", x)), passes * each + 1);

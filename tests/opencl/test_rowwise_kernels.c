@@ -12,6 +12,12 @@ static void centred(tn_tensor x, int axis, tn_tensor *results) {
     results[2] = tn_sum(results[1], TN_AXES(axis));
 }
 
+/* The weights are read again in the last pass, where there are many rows. */
+static void weighted_norm(tn_tensor x, int axis, tn_tensor *results) {
+    (void)axis;
+    results[0] = tn_expr(tn_device_of(x), "layer_norm(x, (x.shape[1],), x[0], x[1])", "x", 1, &x);
+}
+
 static void passes_agree(void **state) {
     (void)state;
     const agreement cases[] = {
@@ -25,6 +31,8 @@ static void passes_agree(void **state) {
         {"rowwise across vec4", softmax, TN_F32, TN_SHAPE(3, 30, 44), 1, 1e-5, ALWAYS},
         {"rowwise across vec1", softmax, TN_F32, TN_SHAPE(1100, 3), 0, 1e-5, THOROUGH},
         {"rowwise along", centred, TN_I32, TN_SHAPE(70, 77), 1, 0, THOROUGH},
+        {"rowwise along vec4", weighted_norm, TN_F32, TN_SHAPE(700, 772), 1, 1e-5, THOROUGH},
+        {"rowwise along vec8", weighted_norm, TN_BF16, TN_SHAPE(700, 1000), 1, 8e-3, THOROUGH},
     };
     assert_all_agree(cases);
 }

@@ -117,6 +117,36 @@ static void many_values_reach_few_positions(void **state) {
     assert_values(formula("bincount(zeros(65536, int8), full(65536, 513.0))", base), 65536.0 * 513);
 }
 
+static void crowded_integers_are_counted(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    enum { COUNT = 70003, BINS = 37 };
+    tn_tensor index = formula("astype(x * x, int32)", seeded(TN_F32, TN_SHAPE(COUNT), 1, 0, 6));
+    tn_tensor values = tn_cast(seeded(TN_F32, TN_SHAPE(COUNT), 2, -999, 999), TN_I32);
+    double expected[BINS];
+    const double *places = values_of(index), *terms = values_of(values);
+    for (int i = 0; i < BINS; i++)
+        expected[i] = i;
+    for (int i = 0; i < COUNT; i++)
+        expected[(int)places[i]] += terms[i];
+    assert_array(tn_scatter_add(counting(TN_I32, TN_SHAPE(BINS)), index, values, 0), 0, BINS, expected);
+}
+
+static void the_last_of_many_rows_wins_its_place(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    enum { COUNT = 9001, ROWS = 7000, WIDTH = 9 };
+    tn_tensor index = tn_cast(seeded(TN_F32, TN_SHAPE(COUNT), 1, 0, ROWS - 1), TN_I64);
+    tn_tensor base = counting(TN_F32, TN_SHAPE(ROWS, WIDTH)), values = seeded(TN_F32, TN_SHAPE(COUNT, WIDTH), 2, -9, 9);
+    double *expected = values_of(base);
+    const double *places = values_of(index), *rows = values_of(values);
+    for (int i = 0; i < COUNT * WIDTH; i++)
+        expected[(int)places[i / WIDTH] * WIDTH + i % WIDTH] = rows[i];
+    assert_array(tn_scatter(base, index, values, 0), 0, (size_t)ROWS * WIDTH, expected);
+}
+
 /* A target for each point would take 40 GB. */
 static void gradients_of_gathers_from_a_broadcast_stay_small(void **state) {
     (void)state;
@@ -169,6 +199,21 @@ static void products_of_shorts_match_those_of_longs(void **state) {
     assert_same(tn_integer_matmul(a, b), tn_matmul(tn_cast(a, TN_I32), tn_cast(b, TN_I32)), 0);
 }
 
+/* Factors of one type take the tensor cores, where there are such. */
+static void products_of_bytes_match_those_of_words(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    static const int64_t sizes[][3] = {{300, 515, 115}, {256, 1024, 384}, {3, 64, 200}};
+    for (size_t i = 0; i < 2 * sizeof sizes / sizeof *sizes; i++) {
+        const int64_t *size = sizes[i / 2];
+        tn_dtype type = i % 2 ? TN_U8 : TN_I8;
+        tn_tensor a = tn_cast(tn_cast(seeded(TN_F32, TN_SHAPE(size[0], size[1]), 1, 0, 256), TN_I32), type);
+        tn_tensor b = tn_cast(tn_cast(seeded(TN_F32, TN_SHAPE(size[1], size[2]), 2, 0, 256), TN_I32), type);
+        assert_same(tn_integer_matmul(a, b), tn_matmul(tn_cast(a, TN_I32), tn_cast(b, TN_I32)), 0);
+    }
+}
+
 /* A quotient just below a whole number rounds up to it. */
 static void remainders_are_exact(void **state) {
     (void)state;
@@ -190,4 +235,5 @@ TEST_MAIN(TEST(long_vectors_are_ordered), TEST(long_sums_run_on_across_their_seg
           TEST(the_gradient_of_a_long_product_does_not_drift), TEST(many_values_reach_few_positions),
           TEST(gradients_of_gathers_from_a_broadcast_stay_small), TEST(searches_are_exact_across_signs),
           TEST(products_of_bytes_add_up_exactly), TEST(products_of_shorts_match_those_of_longs),
-          TEST(remainders_are_exact))
+          TEST(products_of_bytes_match_those_of_words), TEST(crowded_integers_are_counted),
+          TEST(the_last_of_many_rows_wins_its_place), TEST(remainders_are_exact))

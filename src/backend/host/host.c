@@ -179,6 +179,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.argument_bytes = SIZE_MAX;
     host->base.host_memory = true;
     host->base.preferences.fast_f64 = true;
+    host->base.preferences.f64_row_span = 1;
     host->base.preferences.whole_windows = true;
     host->base.preferences.jacobi_order = 16;
     host->base.preferences.fused_attention_keys = 32;

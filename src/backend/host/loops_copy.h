@@ -97,6 +97,8 @@ INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
             memcpy(out + i * size, from, (size_t)size);
     } else if (to_step == 1 && from_step == 2) {
         copy_elements(to, 1, from, 2, count, size);
+    } else if (to_step == 1 && from_step == 3) {
+        copy_elements(to, 1, from, 3, count, size);
     } else if (to_step == 1 && from_step == -1) {
         copy_elements(to, 1, from, -1, count, size);
     } else if (to_step == -1 && from_step == 1) {

@@ -111,48 +111,71 @@ tn_status tn__cl_binary(cl_program program, char **binary, size_t *bytes) {
     return TN_OK;
 }
 
-static tn_status retarget(char *ptx, tn__text *out) {
-    static const char directive[] = ".target sm_90";
-    for (char *hidden = strstr(ptx, "//@"); hidden; hidden = strstr(hidden, "//@"))
-        memset(hidden, ' ', 3);
-    const char *end = strstr(ptx, directive);
-    if (!end)
-        return tn__raise(TN_ERR_BUILD, "the driver's binary is not PTX for sm_90");
-    end += strlen(directive);
-    tn__text_add(out, ptx, (size_t)(end - ptx));
-    tn__text_put(out, *end == 'a' ? "" : "a");
-    const char *lifted = strstr(end, "//^"), *bounds = lifted ? strstr(end, ".reqntid") : NULL;
-    if (bounds) {
-        tn__text_add(out, end, (size_t)(bounds - end));
-        tn__text_format(out, "%.*s\n", (int)strcspn(lifted + 3, "\n"), lifted + 3);
+static const char *directive_of(const char *source) {
+    const char *mark = strstr(source, TN__CL_DIRECTIVE);
+    return mark ? mark + strlen(TN__CL_DIRECTIVE) : NULL;
+}
+
+static tn_status edit_ptx(char *ptx, const char *source, tn__cl_target target, tn__text *out) {
+    static const char hopper[] = ".target sm_90";
+    const char *rest = ptx, *directive = directive_of(source);
+    if (target == TN__CL_SM_90A) {
+        for (char *hidden = strstr(ptx, "//@"); hidden; hidden = strstr(hidden, "//@"))
+            memset(hidden, ' ', 3);
+        if (!(rest = strstr(ptx, hopper)))
+            return tn__raise(TN_ERR_BUILD, "the driver's binary is not PTX for sm_90");
+        rest += strlen(hopper);
+        tn__text_add(out, ptx, (size_t)(rest - ptx));
+        tn__text_put(out, *rest == 'a' ? "" : "a");
     }
-    tn__text_put(out, bounds ? bounds : end);
+    if (directive) {
+        const char *bounds = strstr(rest, ".reqntid");
+        if (!bounds)
+            return tn__raise(TN_ERR_BUILD, "the driver's binary is not PTX with a size of group");
+        tn__text_add(out, rest, (size_t)(bounds - rest));
+        tn__text_format(out, "%.*s\n", (int)strcspn(directive, "\n"), directive);
+        rest = bounds;
+    }
+    tn__text_put(out, rest);
     tn__text_add(out, "", 1); /* the driver's own binaries count their NUL */
     return tn__text_check(out);
 }
 
-static tn_status build_and_store(tn__cl *cl, const tn__text *key, const char *source, tn__cl_target target,
-                                 cl_program *program) {
-    TN__TRY(build_own(cl, source, program));
+/* Replaces a program by that of its edited PTX, and stores it. On failure the program stays. */
+static tn_status load_edited(tn__cl *cl, const tn__text *key, const tn__cl_order *order, char *binary,
+                             cl_program *program) {
+    tn__text ptx = {0};
+    cl_program edited;
+    tn_status status = edit_ptx(binary, order->source, order->target, &ptx);
+    if (status == TN_OK)
+        status = load_binary(cl, ptx.data, ptx.length, &edited);
+    if (status == TN_OK) {
+        tn__cl_cache_store(key, ptx.data, ptx.length);
+        clReleaseProgram(*program);
+        *program = edited;
+    }
+    tn__text_free(&ptx);
+    return status;
+}
+
+static bool is_edited(const tn__cl_order *order) {
+    return order->target != TN__CL_PLAIN || directive_of(order->source);
+}
+
+/* A plain program can do without its binary, and without its directive. */
+static tn_status build_and_store(tn__cl *cl, const tn__text *key, const tn__cl_order *order, cl_program *program) {
+    TN__TRY(build_own(cl, order->source, program));
     char *binary = NULL;
     size_t bytes = 0;
     tn_status status = tn__cl_binary(*program, &binary, &bytes);
-    if (target == TN__CL_PLAIN) {
-        if (status == TN_OK)
-            tn__cl_cache_store(key, binary, bytes);
-        tn__free(binary);
-        return TN_OK;
-    }
-    clReleaseProgram(*program);
-    tn__text ptx = {0};
-    if (status == TN_OK)
-        status = retarget(binary, &ptx);
-    if (status == TN_OK)
-        status = load_binary(cl, ptx.data, ptx.length, program);
-    if (status == TN_OK)
-        tn__cl_cache_store(key, ptx.data, ptx.length);
-    tn__text_free(&ptx);
+    if (status == TN_OK && is_edited(order))
+        status = load_edited(cl, key, order, binary, program);
+    else if (status == TN_OK)
+        tn__cl_cache_store(key, binary, bytes);
     tn__free(binary);
+    if (status == TN_OK || order->target == TN__CL_PLAIN)
+        return TN_OK;
+    clReleaseProgram(*program);
     return status;
 }
 
@@ -163,18 +186,18 @@ void tn__cl_cache_key(const tn__cl *cl, const char *source, tn__cl_target target
                     cl->build_options, tn__cl_own_options(cl), (int)target, source);
 }
 
-static tn_status load_or_build(tn__cl *cl, const char *source, tn__cl_target target, cl_program *program) {
-    if (target == TN__CL_PLAIN && !tn__cl_cache_is_on())
-        return build_own(cl, source, program);
+static tn_status load_or_build(tn__cl *cl, const tn__cl_order *order, cl_program *program) {
+    if (!is_edited(order) && !tn__cl_cache_is_on())
+        return build_own(cl, order->source, program);
     tn__text key = {0};
-    tn__cl_cache_key(cl, source, target, &key);
+    tn__cl_cache_key(cl, order->source, order->target, &key);
     tn_status status = tn__text_check(&key);
     size_t bytes = 0;
     char *binary = status == TN_OK ? tn__cl_cache_find(&key, &bytes) : NULL;
     if (binary && load_binary(cl, binary, bytes, program) == TN_OK)
         cl->base.cache_loads++;
     else if (status == TN_OK)
-        status = build_and_store(cl, &key, source, target, program);
+        status = build_and_store(cl, &key, order, program);
     tn__free(binary);
     tn__text_free(&key);
     return status;
@@ -182,7 +205,7 @@ static tn_status load_or_build(tn__cl *cl, const char *source, tn__cl_target tar
 
 void tn__cl_fill_order(tn__cl *cl, tn__cl_order *order) {
     cl_program program = NULL;
-    order->status = load_or_build(cl, order->source, order->target, &program);
+    order->status = load_or_build(cl, order, &program);
     if (order->status == TN_OK)
         order->program = program;
     else

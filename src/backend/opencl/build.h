@@ -11,9 +11,12 @@ const char *tn__cl_own_options(const tn__cl *cl);
 typedef enum tn__cl_target {
     TN__CL_PLAIN,
     /* NVIDIA compiles for sm_90, which lacks wgmma. This takes the PTX, blanks every "//@", so that what follows is no
-     * longer a comment, and loads it for sm_90a. The rest of a line with "//^" becomes a directive of the kernel. */
+     * longer a comment, and loads it for sm_90a. */
     TN__CL_SM_90A
 } tn__cl_target;
+
+/* For NVIDIA's driver, the rest of a source's line with this mark becomes a directive of its one kernel, in the PTX. */
+#define TN__CL_DIRECTIVE "//^"
 
 /* A program that is wanted, and what came of it. */
 typedef struct tn__cl_order {

@@ -128,18 +128,26 @@ static int64_t pass_entries_for(const tn_device_info *info) {
     return !info->has_f64 ? 0 : info->kind == TN_DEVICE_GPU ? 1 << 17 : INT64_MAX;
 }
 
+/* NVIDIA's chips for data centres have f64 at half the rate of f32. It pays where it spares a pass over memory. */
+static bool has_fast_f64(const tn__cl *cl) {
+    return cl->capability >= 60 && cl->capability <= 100 && cl->capability % 10 == 0 && cl->base.info.has_f64;
+}
+
 /* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */
 static tn__preferences preferences_of(const tn__cl *cl) {
     return (tn__preferences){.jacobi_order = 32,
+                             .f64_row_span = has_fast_f64(cl) ? 1 << 14 : 0,
                              .blocked_order = cl->base.info.kind == TN_DEVICE_GPU ? 256 : 0,
                              .quantized_gemv_rows = 8,
                              .half_gemv_rows = 1,
                              .follower_points = cl->capability >= 70 && cl->use_vendor_paths ? 8192 : 0,
                              .planar_pools = true,
                              .checking_scatters = true,
+                             .counted_bins = cl->base.info.local_bytes >= 32768 ? 4096 : 0,
                              .scatter_lines = 1024,
                              .fused_attention_keys = 1024,
                              .half_units = cl->capability >= 80 && cl->use_vendor_paths,
+                             .byte_units = cl->capability == 90 && cl->use_vendor_paths,
                              .sparse_slices = true,
                              .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
                              .sparse_ranges = ranges_for(cl),

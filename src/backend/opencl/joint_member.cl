@@ -21,7 +21,8 @@ INLINE void lead(KERNEL_PARAMETERS, uint group, local Room *room) {
 INLINE void follow(KERNEL_PARAMETERS, uint groups, local Room *room) {
     UNPACK;
 #pragma unroll 1
-    for (uint group = 0; group < groups; group++)
+    for (uint group = 0; group < groups; group++) {
         run_group(PROGRAM, group, room);
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    }
 }

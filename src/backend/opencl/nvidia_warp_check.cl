@@ -25,6 +25,9 @@ kernel void warp_check(volatile global uint *partials, uint partials_offset, glo
         return;
     for (uint group = 0; group <= last; group++)
         out->total += partials[group];
+#if WARP >= 80
+    out->total += larger(out->f16, out->sigmoid) != out->f16 || !isnan(smaller(out->f16, NAN));
+#endif
     out->f16 = from_f16(to_f16(out->f16));
     out->bf16 = from_bf16(to_bf16(out->bf16));
     out->erfc = own_erfc(out->erfc);

@@ -46,6 +46,8 @@
     X(matmul_speed_64x128x8,      8700, TILES,          64, 128,    8,  8,   8,   1,  4, 1)  \
     X(matmul_speed_64x64x16,      8700, TILES,          64,  64,   16,  8,   8,   2,  2, 1)  \
     X(matmul_speed_64x64x32,      6600, TILES,          64,  64,   32,  8,   4,   1,  4, 1)  \
+    X(matmul_speed_128x32x16,     6000, TILES,         128,  32,   16,  8,   4,   1,  4, 1)  \
+    X(matmul_speed_128x8x16,      3000, TILES,         128,   8,   16,  4,   4,   1,  8, 1)  \
     X(matmul_speed_32x32x64,      4700, TILES,          32,  32,   64,  4,   4,   4,  3, 1)  \
     X(matmul_speed_16x16x128,     3200, TILES,          16,  16,  128,  4,   4,  16,  3, 1)  \
     X(matmul_speed_32x32x16,      4500, TILES,          32,  32,   16,  4,   4,   1,  8, 1)  \
@@ -95,6 +97,7 @@
     X(TN__CL_MEETING, "split-k-in-one-launch", 70, 999, tn__cl_check_meeting)                                          \
     X(TN__CL_VOTES, "votes", 70, 999, tn__cl_check_votes)                                                              \
     X(TN__CL_CHAINED_SCAN, "chained-scan", 70, 999, tn__cl_check_chained_scan)                                         \
-    X(TN__CL_FUNCTIONS, "functions", 70, 999, tn__cl_check_functions)
+    X(TN__CL_FUNCTIONS, "functions", 70, 999, tn__cl_check_functions)                                                  \
+    X(TN__CL_WGMMA_I8, "wgmma-i8", 90, 90, tn__cl_check_wgmma_i8)
 
 #endif

@@ -12,14 +12,6 @@ static int reducing_passes(const tn__kernel *kernel) {
     return (int)passes;
 }
 
-/* Every member of a team repeats a row's own arithmetic. With more of that than a softmax has, small teams pay. */
-static bool has_long_row_work(const tn__kernel *kernel) {
-    int reductions = 0;
-    for (int k = 0; k < kernel->instruction_count; k++)
-        reductions += kernel->program[k].opcode == TN__OP_REDUCE;
-    return reductions > 2;
-}
-
 static bool takes_indices(const tn__kernel *kernel) {
     bool takes = false;
     for (int k = 0; k < kernel->instruction_count; k++)
@@ -27,26 +19,70 @@ static bool takes_indices(const tn__kernel *kernel) {
     return takes;
 }
 
-/* The most 32-bit registers that one point takes from one pass to the next. */
-static int64_t words_held(const tn__kernel *kernel) {
-    int last_use[TN__MAX_INSTRUCTIONS] = {0};
+static bool stores_elements(const tn__kernel *kernel) {
+    bool stores = false;
+    for (int k = 0; k < kernel->instruction_count; k++)
+        stores |= kernel->program[k].opcode == TN__OP_STORE && tn__is_per_element(kernel, &kernel->program[k]);
+    return stores;
+}
+
+/* What becomes of a program's values between its passes. */
+typedef struct keeping {
+    int last_use[TN__MAX_INSTRUCTIONS];
+    bool is_reloaded[TN__MAX_INSTRUCTIONS];
+} keeping;
+
+static bool is_same_in_all_rows(const tn__kernel *kernel, int slot) {
+    bool same = true;
+    for (int d = 0; d < kernel->first_axis[TN__COLUMNS]; d++)
+        same &= kernel->operands[slot].layout.stride[d] == 0;
+    return same;
+}
+
+/* With `reloads`, what all rows share, such as a norm's weights, comes from the cache in each pass that uses it. */
+static keeping keeping_of(const tn__kernel *kernel, bool reloads) {
+    keeping kept = {{0}, {0}};
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *user = &kernel->program[k];
         int pass = user->opcode == TN__OP_STORE ? kernel->passes - 1 : user->stage - (user->opcode == TN__OP_REDUCE);
-        for (int i = 0; i < user->argument_count; i++)
-            last_use[user->argument[i]] = (int)tn__max(last_use[user->argument[i]], pass);
+        bool is_shared =
+            user->opcode == TN__OP_LOAD ? is_same_in_all_rows(kernel, user->slot) : user->opcode == TN__OP_CAST;
+        for (int i = 0; i < user->argument_count; i++) {
+            kept.last_use[user->argument[i]] = (int)tn__max(kept.last_use[user->argument[i]], pass);
+            is_shared &= kept.is_reloaded[user->argument[i]];
+        }
+        kept.is_reloaded[k] = reloads && is_shared && tn__is_per_element(kernel, user) && user->stage == 0;
     }
+    return kept;
+}
+
+/* The most 32-bit registers that one point takes from one pass to the next. */
+static int64_t words_held(const tn__kernel *kernel, const keeping *kept) {
     int64_t most = 1;
     for (int pass = 0; pass + 1 < kernel->passes; pass++) {
         int64_t words = 0;
         for (int k = 0; k < kernel->instruction_count; k++) {
             const tn__instruction *value = &kernel->program[k];
-            if (tn__is_per_element(kernel, value) && value->stage <= pass && last_use[k] > pass)
+            if (tn__is_per_element(kernel, value) && value->stage <= pass && kept->last_use[k] > pass &&
+                !kept->is_reloaded[k])
                 words += (int64_t)tn__value_bytes(value->type) / 4;
         }
         most = tn__max(most, words);
     }
     return most;
+}
+
+static void emit_reloading(tn__emitter *emitter, const keeping *kept) {
+    bool any = false;
+    tn__emit_source(emitter, "#define RELOAD(point, fresh)");
+    for (int k = 0; k < emitter->kernel->instruction_count; k++) {
+        if (!kept->is_reloaded[k] || kept->last_use[k] == 0)
+            continue;
+        tn__emit_format(emitter, " (point).v%d = (fresh).v%d;", k, k);
+        any = true;
+    }
+    tn__emit_source(emitter, "\n");
+    tn__emit_define(emitter, "RELOADS", any);
 }
 
 /* The next of 1, 2, 3, 4, 6, 8, 12, ...: few variants, and little waste. */
@@ -55,40 +91,60 @@ static int64_t rounded_count(int64_t count) {
     return power >= 4 && count <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
+/* How many vectors a work-item holds as a rule, and at most. */
+typedef struct holding {
+    int64_t usual, most;
+} holding;
+
+/* Four vectors in flight hide a row's own arithmetic, and are worth further registers in a group of the usual size. */
+static holding holding_of(const tn__emitter *emitter, const tn__teams *teams, int64_t words, bool has_many_rows) {
+    enum { AMPLE = 4 };
+    const tn__cl_tuning *tuning = &emitter->cl->tuning;
+    int64_t affordable = 4 * (int64_t)tn__affordable_copies(emitter->kernel) / teams->width;
+    int64_t most = tn__max(tn__min(tuning->rowwise_most_words / words, affordable), 1);
+    int64_t usual = tn__min(tn__max(tuning->rowwise_words / words, 1), most);
+    int64_t ample = tn__min(tn__min(3 * tuning->rowwise_most_words / 2 / words, affordable), AMPLE);
+    bool is_ample = has_many_rows && teams->vectors <= ample * tuning->rowwise_group;
+    return is_ample ? (holding){tn__max(usual, ample), tn__max(most, ample)} : (holding){usual, most};
+}
+
 /* A row goes to a team that holds it with the usual number of registers each. A longer row takes more registers, then
  * a larger group, and what is left of it then is loaded in each pass. */
 static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    enum { RUN = 128 }; /* bytes */
+    enum { RUN = 128 /* bytes */, MOST_RELOADED = 4096 /* vectors */ };
     (void)context;
     const tn__kernel *kernel = emitter->kernel;
-    const tn__cl_tuning *tuning = &emitter->cl->tuning;
+    const tn__cl *cl = emitter->cl;
     tn__teams teams = tn__teams_for(emitter, 8, *group);
-    int64_t words = teams.width * words_held(kernel), copies = 4 * (int64_t)tn__affordable_copies(kernel);
-    int64_t most_held = tn__max(tn__min(tuning->rowwise_most_words / words, copies / teams.width), 1);
-    int64_t usual_held =
-        has_long_row_work(kernel) ? most_held : tn__min(tn__max(tuning->rowwise_words / words, 1), most_held);
+    bool fills = teams.rows * teams.vectors > cl->tuning.rowwise_group * (int64_t)cl->base.info.compute_units;
+    bool has_many_rows = teams.rows > (int64_t)cl->base.info.compute_units;
+    keeping kept = keeping_of(kernel, has_many_rows && teams.vectors <= MOST_RELOADED && !takes_indices(kernel));
+    holding holds = holding_of(emitter, &teams, teams.width * words_held(kernel, &kept), has_many_rows);
     /* Where sizes change, short rows leave registers unused rather than take a program of their own. Rows of the widest
      * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
     bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
-    int64_t least_held = is_widest ? tn__ceil_div(3 * usual_held, 4) : usual_held;
+    int64_t least_held = is_widest ? tn__ceil_div(3 * holds.usual, 4) : holds.usual;
     /* Work that cannot fill the device is spread as thinly as a warp allows. */
-    if (teams.vectors <= 32 &&
-        teams.rows * teams.vectors <= tuning->rowwise_group * (int64_t)emitter->cl->base.info.compute_units)
-        usual_held = 1;
+    if (teams.vectors <= 32 && !fills)
+        holds.usual = 1;
 
     int64_t largest = tn__largest_team(kernel, &teams, RUN), fewest_teams = teams.group / largest;
-    int64_t usual_group = tn__min(tuning->rowwise_group, teams.group);
-    int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, usual_held)), usual_group / fewest_teams);
-    teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, most_held))), largest);
-    teams.group = tn__max(teams.team * fewest_teams, usual_group);
+    int64_t usual_group = tn__min(cl->tuning.rowwise_group, teams.group);
+    int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, holds.usual)), usual_group / fewest_teams);
+    teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, holds.most))), largest);
+    teams.is_fixed = fills && !teams.across && cl->capability > 0 && !kernel->resized;
+    /* Teams in one group wait for each other before they store. */
+    teams.group =
+        tn__max(teams.team * fewest_teams, teams.is_fixed && stores_elements(kernel) ? usual_group / 2 : usual_group);
     int64_t needed = tn__ceil_div(teams.vectors, teams.team);
-    int64_t held = tn__min(kernel->resized ? rounded_count(tn__max(needed, least_held)) : needed, most_held);
+    int64_t held = tn__min(kernel->resized ? rounded_count(tn__max(needed, least_held)) : needed, holds.most);
     teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
     tn__emit_define(emitter, "HELD", held);
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
     tn__emit_define(emitter, "TAKES_INDICES", takes_indices(kernel));
+    emit_reloading(emitter, &kept);
     tn__emit_teams(emitter, &teams);
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_rowwise, "rowwise", TN__CL_PLAIN, &function));

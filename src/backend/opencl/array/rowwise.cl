@@ -1,6 +1,6 @@
 /* Several passes over each row, as in softmax. Each work-item loads HELD vectors once, and keeps their values in
  * registers from pass to pass. With LONG_ROWS a row has more than that, and each pass loads the rest again, which a
- * cache then mostly serves. */
+ * cache then mostly serves. So it does, with RELOADS, the values that RELOAD copies. */
 
 typedef struct {
     Partial exchange[EXCHANGE_SIZE];
@@ -25,6 +25,19 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
             totals[r] = no_partial();
 #if LONG_ROWS
         sweep(PROGRAM, shared, seat.row, first + HELD * stride, stride, end, totals, pass);
+#endif
+#if RELOADS
+        if (pass)
+            EACH(i, HELD) {
+                const index_t column = first + i * stride < end ? first + i * stride : 0;
+                Point fresh[WIDTH];
+                LOAD_VECTOR(PROGRAM, 0, seat.row, column, fresh);
+                EACH(lane, WIDTH) {
+                    const int r = ACROSS ? lane : 0;
+                    compute(PROGRAM, shared + r, 0, seat.row + r, column + lane - r, fresh + lane, 0);
+                    RELOAD(points[i][lane], fresh[lane])
+                }
+            }
 #endif
         /* A team past the last row has no totals, and an index made of those would raise a false fault. */
         const bool computes = seat.active || !TAKES_INDICES;

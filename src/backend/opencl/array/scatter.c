@@ -66,10 +66,12 @@ int64_t tn__emit_scatter_in_lanes(tn__emitter *emitter) {
     return values.count / lanes;
 }
 
-typedef enum method { SEARCHED, ATOMIC, CLAIMED, DISTINCT, STAGED, SORTED } method;
+typedef enum method { SEARCHED, ATOMIC, CLAIMED, DISTINCT, COUNTED, STAGED, SORTED } method;
+
+enum { CROWDED = 8 }; /* values for each position that repay a group's own sums */
 
 static method method_for(const tn__cl *cl, const tn__kernel *kernel) {
-    enum { SHORT = 16, MODERATE = 256, FEW_COMPARISONS = 1 << 22, SPARSEST = 16, MANY = 1 << 17 };
+    enum { SHORT = 16, MODERATE = 256, FEW_COMPARISONS = 1 << 22, SPARSEST = 16, MANY = 1 << 17, FEW_LINES = 256 };
     tn__scattering scattering = kernel->parameters.scatter.scattering;
     tn__lines values = tn__lines_of(kernel, TN__SCATTER_VALUES);
     int64_t target_length = tn__lines_of(kernel, TN__SCATTER_TARGET).length;
@@ -77,6 +79,11 @@ static method method_for(const tn__cl *cl, const tn__kernel *kernel) {
                                               : scattering != TN__PUT_LAST && values.type == TN_F32;
     bool is_short = values.length <= SHORT ||
                     (values.length <= MODERATE && values.count * values.length <= FEW_COMPARISONS / values.length);
+    if (commutes && scattering == TN__ADD_ALL && tn__types[values.type].size == 4 && values.count == 1 &&
+        target_length <= cl->base.preferences.counted_bins && values.length >= CROWDED * target_length && !is_short)
+        return COUNTED;
+    if (commutes && values.count < FEW_LINES && !is_short)
+        return ATOMIC;
     /* Staging takes a while to start, and repays that by reading and writing along memory. */
     bool streams = values.inner == 1 && values.count * values.length >= MANY;
     if (tn__suits_staged_scatter(cl, kernel) && (streams || !(is_short || kernel->parameters.scatter.distinct)))
@@ -107,12 +114,19 @@ static tn__place add_claims(const tn__emitter *emitter, tn__cl_routine *routine,
 }
 
 static tn_status direct(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    static const char *const labels[] = {"searched", "atomic", "claimed", "distinct"}, *const names[] = {"scatter",
-                                                                                                         "claim"};
+    static const char *const labels[] = {"searched", "atomic", "claimed", "distinct", "counted"};
+    static const char *const names[] = {"scatter", "claim"};
     method chosen = *(const method *)context;
     tn__emit_define(emitter, "GROUP", *group);
     tn__emit_define(emitter, "METHOD", chosen);
     int64_t items = tn__emit_scatter_in_lanes(emitter) * tn__lines_of(emitter->kernel, TN__SCATTER_VALUES).length;
+    if (chosen == COUNTED) {
+        int64_t most =
+            tn__ceil_div(items, CROWDED * tn__max(tn__lines_of(emitter->kernel, TN__SCATTER_TARGET).length, *group));
+        items = *group *
+                tn__min(most, 2 * (int64_t)emitter->cl->tuning.reduce_groups * emitter->cl->base.info.compute_units);
+        tn__emit_define(emitter, "BINS", emitter->cl->base.preferences.counted_bins);
+    }
     tn__cl_function functions[2];
     for (int i = 0; i <= (chosen == CLAIMED); i++) {
         TN__TRY(tn__emit_compile(emitter, tn__source_scatter_direct, names[i], TN__CL_PLAIN, &functions[i]));

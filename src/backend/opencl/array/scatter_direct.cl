@@ -4,6 +4,7 @@
 #define ATOMIC 1   /* sums of integers, and extremes, are the same in any order */
 #define CLAIMED 2  /* earlier launches find the last value that is put in each place */
 #define DISTINCT 3 /* no index repeats */
+#define COUNTED 4  /* each group adds up its share of one line of words in local memory first */
 
 #if METHOD == CLAIMED
 /* `claims` has the index's layout, with the target's length. */
@@ -43,6 +44,38 @@ INLINE void join_atomically(global uint *word, float value) {
 }
 #endif
 
+#if METHOD == COUNTED
+#define AT_ONCE 4
+
+kernel GROUPED void scatter(KERNEL_PARAMETERS, FAULTS) {
+    UNPACK;
+    local uint sums[BINS];
+    for (uint place = get_local_id(0); place < target_length; place += GROUP)
+        sums[place] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    bool skips = false;
+    for (index_t first = get_group_id(0) * (AT_ONCE * GROUP) + get_local_id(0); first < length;
+         first += AT_ONCE * get_global_size(0)) {
+        index_t places[AT_ONCE];
+        uint terms[AT_ONCE];
+        EACH(i, AT_ONCE) {
+            const index_t k = min(first + i * GROUP, length - 1);
+            places[i] = clamped(PROGRAM, INDICES[k]), terms[i] = VALUES[k];
+        }
+        EACH(i, AT_ONCE) {
+            skips |= places[i] == target_length;
+            if (first + i * GROUP < length && places[i] < target_length)
+                atomic_add(sums + places[i], terms[i]);
+        }
+    }
+    if (skips)
+        NOTE_SKIPPED;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint place = get_local_id(0); place < target_length; place += GROUP)
+        if (sums[place])
+            atomic_add((global uint *)TARGET + place, sums[place]);
+}
+#else
 kernel GROUPED void scatter(KERNEL_PARAMETERS, FAULTS
 #if METHOD == CLAIMED
                             ,
@@ -86,3 +119,4 @@ kernel GROUPED void scatter(KERNEL_PARAMETERS, FAULTS
     store_terms(RESULT(place), sums);
 #endif
 }
+#endif

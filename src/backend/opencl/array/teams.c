@@ -27,7 +27,15 @@ static bool suits(const tn__kernel *kernel, tn__section section, int64_t width) 
     return false;
 }
 
+static int64_t loaded_bytes(const tn__kernel *kernel) {
+    int64_t bytes = 0;
+    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
+        bytes += at->opcode == TN__OP_LOAD && tn__is_per_element(kernel, at) ? (int64_t)tn__types[at->type].size : 0;
+    return bytes;
+}
+
 tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group) {
+    enum { MOST_IN_FLIGHT = 96 }; /* bytes, whose registers would else keep other groups off a compute unit */
     const tn__kernel *kernel = emitter->kernel;
     int64_t copies = tn__affordable_copies(kernel), partial_bytes = (int64_t)tn__partial_bytes(kernel);
     tn__teams teams = {.across = runs_across(kernel)};
@@ -36,6 +44,8 @@ tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group
     while (teams.width > 1 && !suits(kernel, section, teams.width))
         teams.width /= 2;
     teams.depth = tn__min(emitter->cl->tuning.reduce_depth * (teams.width == 1 ? 2 : 1), copies / teams.width);
+    while (teams.depth > 1 && teams.depth * teams.width * loaded_bytes(kernel) > MOST_IN_FLIGHT)
+        teams.depth /= 2;
 
     int64_t rows_each = teams.across ? teams.width : 1;
     teams.rows = tn__section_size(kernel, TN__ROWS) / rows_each;
@@ -63,7 +73,7 @@ void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams) {
     tn__emit_define(emitter, "PASSES", tn__max(kernel->passes, 1));
     tn__emit_number(emitter, "rows", tn__section_size(kernel, TN__ROWS));
     tn__emit_number(emitter, "columns", tn__section_size(kernel, TN__COLUMNS));
-    tn__emit_number(emitter, "team_shift", tn__log2(teams->team));
+    (teams->is_fixed ? tn__emit_define : tn__emit_number)(emitter, "team_shift", tn__log2(teams->team));
     tn__emit_values(emitter);
     tn__emit_access(emitter, teams->across ? TN__ROWS : TN__COLUMNS, (int)teams->width, 0);
     if (teams->width > 1 && !teams->across)

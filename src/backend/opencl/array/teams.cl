@@ -13,7 +13,7 @@
 #define ROWS_EACH (ACROSS ? WIDTH : 1)
 #define COLUMNS_EACH (ACROSS ? 1 : WIDTH)
 #define SHUFFLES (WARP && !ACROSS && GROUP >= 32)
-#define EXCHANGE_SIZE (SHUFFLES ? GROUP / 32 : GROUP * ROWS_EACH)
+#define EXCHANGE_SIZE (SHUFFLES ? PASSES * (GROUP / 32) : GROUP * ROWS_EACH)
 
 /* Where a work-item works. Those past the last row look at row 0, and store nothing. */
 typedef struct {
@@ -34,7 +34,8 @@ INLINE Seat take_seat(PROGRAM_PARAMETERS, index_t group) {
     return seat;
 }
 
-/* Gives every member the total of its team. The whole group must call it. */
+/* Gives every member the total of its team. The whole group must call it, and meet at a barrier before
+ * it does so again for the same pass. */
 #if SHUFFLES
 INLINE Partial warp_total(Partial own, uint count, int pass) {
 #pragma unroll
@@ -49,7 +50,7 @@ INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int 
     if (seat.team <= 32)
         return;
     const uint id = get_local_id(0), warps = seat.team / 32;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    exchange += pass * (GROUP / 32);
     if (id % 32 == 0)
         exchange[id / 32] = totals[0];
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -9,6 +9,7 @@ typedef struct tn__teams {
     int64_t width, depth;  /* lanes of a vector, and vectors that a work-item has in flight */
     int64_t rows, vectors; /* teams that are needed, and vectors that each must take */
     int64_t group, team;   /* work-items in each, both powers of two */
+    bool is_fixed;         /* the program is for this size of team alone, which spares it branches */
 } tn__teams;
 
 /* Chooses all but `team`, for vectors of up to `width` lanes and groups of up to `group` work-items. */

@@ -46,6 +46,12 @@ INLINE place in_source(const geometry *g, index_t image, index_t row, index_t co
     return found;
 }
 
+/* Takes a pixel's place in its phase, along side `d`, off its number. One past the image repeats the one before. */
+INLINE index_t take_place(const geometry *g, batch_parts parts, int d, index_t *number) {
+    const index_t at = take_digit(number, &g->pixels[d]);
+    return PHASED && at * SIZE(phases[d].value) + parts.phase[d] >= SIZE(image[d]) ? at - 1 : at;
+}
+
 /* Where the patch of pixel `number` has its first tap. */
 INLINE place pixel_place(const geometry *g, batch_parts parts, index_t number) {
     const index_t channel = parts.group * SIZE(inner.value);
@@ -56,7 +62,7 @@ INLINE place pixel_place(const geometry *g, batch_parts parts, index_t number) {
         index_t lead = parts.phase[d] + SIZE(padding[d]);
         if (PHASED)
             take_digit(&lead, &g->phases[d]);
-        at[d] = take_digit(&number, &g->pixels[d]);
+        at[d] = take_place(g, parts, d, &number);
         at[d] = MAKES_INPUT ? at[d] + lead : at[d] * SIZE(stride[d].value) - lead;
     }
     return in_source(g, number, at[0], at[1], channel);
@@ -143,7 +149,8 @@ INLINE void result_point(const geometry *g, index_t *batch, index_t *row, index_
     }
     *column += parts.group * (MAKES_INPUT ? SIZE(group_channels) : SIZE(group_filters));
     if (PHASED) {
-        const index_t across = take_digit(row, &g->pixels[1]) * SIZE(phases[1].value) + parts.phase[1];
-        *row = (*row * SIZE(phases[0].value) + parts.phase[0]) * SIZE(image[1]) + across;
+        const index_t across = take_place(g, parts, 1, row) * SIZE(phases[1].value) + parts.phase[1];
+        const index_t down = take_place(g, parts, 0, row) * SIZE(phases[0].value) + parts.phase[0];
+        *row = (*row * SIZE(image[0]) + down) * SIZE(image[1]) + across;
     }
 }

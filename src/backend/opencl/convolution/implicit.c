@@ -22,11 +22,15 @@ typedef struct geometry {
     int64_t source_channels, group_channels, group_filters, filters;
 } geometry;
 
-/* Phases must be equally large, because batches are. */
-static int64_t phases_along(const tn__cl_convolution *c, int d) {
-    bool even =
-        c->with.result == TN__CONVOLUTION_INPUT && c->with.dilation[d] == 1 && c->image[d] % c->with.stride[d] == 0;
-    return even ? c->with.stride[d] : 1;
+/* Phases must be equally large, because batches are. A smaller one computes its last pixel twice, which a kernel that
+ * works in place cannot afford. */
+static int64_t phases_along(const tn__kernel *kernel, const tn__cl_convolution *c, int d) {
+    bool may_repeat = c->image[d] > c->with.stride[d];
+    for (int slot = 0; slot < kernel->operand_count; slot++)
+        may_repeat &= !kernel->operands[slot].aliased;
+    bool splits = c->with.result == TN__CONVOLUTION_INPUT && c->with.dilation[d] == 1 &&
+                  (may_repeat || c->image[d] % c->with.stride[d] == 0);
+    return splits ? c->with.stride[d] : 1;
 }
 
 /* Whether the matrix of patches is the image itself. */
@@ -59,8 +63,8 @@ tn_status tn__cl_prepare_implicit(tn__cl *cl, const tn__kernel *kernel, const tn
                   .group_filters = filters,
                   .filters = c->filters};
     for (int d = 0; d < 2; d++) {
-        int64_t own_phases = phases_along(c, d), own_taps = (c->with.taps[d] + own_phases - 1) / own_phases;
-        g.pixels[d] = tn__cl_divisor_of(backward ? c->image[d] / own_phases : c->result[d]);
+        int64_t own_phases = phases_along(kernel, c, d), own_taps = (c->with.taps[d] + own_phases - 1) / own_phases;
+        g.pixels[d] = tn__cl_divisor_of(backward ? tn__ceil_div(c->image[d], own_phases) : c->result[d]);
         g.tap_columns = tn__cl_divisor_of(own_taps);
         g.stride[d] = tn__cl_divisor_of(with->stride[d] / own_phases);
         g.phases[d] = tn__cl_divisor_of(own_phases);

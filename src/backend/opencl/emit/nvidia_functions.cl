@@ -63,18 +63,74 @@ INLINE float own_sinh_f32(float x, float unused) {
     return copysign(a < 1 ? fma(q * (a * a), a, a) : far, x);
 }
 
+INLINE double own_sinh_f64(double x, double unused) {
+    const bool is_large = fabs(x) > 80;
+    const double gain = expm1(is_large ? fabs(x) - 32 : fabs(x));
+    return copysign(is_large ? gain * 39481480091340.34 : 0.5 * (gain + gain / (gain + 1)), x);
+}
+
+/* Beyond 1/2, asin(a) = pi / 2 - 2 asin(sqrt((1 - a) / 2)). */
+INLINE double own_asin_f64(double x, double unused) {
+    const double terms[] = {0.028757851367421566, -0.014851887071247204, 0.01740087944269402,  0.005457506718640358,
+                            0.01032281435018578,  0.011479177415184906,  0.013971212973552933, 0.017352392720869973,
+                            0.02237217294214989,  0.030381944138531247,  0.04464285714635543,  0.07499999999998433,
+                            0.16666666666666669};
+    const double a = fabs(x), rest = fma(a, -0.5, 0.5), root = sqrt(rest);
+    const double square = a < 0.5 ? a * a : rest, z = a < 0.5 ? a : root;
+    double q;
+    POLYNOMIAL(q, square, terms);
+    const double angle = fma(q * square, z, z);
+    return copysign(a < 0.5 ? angle : fma(angle, -2, M_PI_2) + 6.123233995736766e-17, x);
+}
+
+INLINE float own_asinh_f32(float x, float unused) {
+    const float a = fabs(x);
+    float root;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(fma(a, a, 1.0f)));
+    const bool is_large = a > 0x1p24f;
+    const float gain = is_large ? a : fma(a, a * quick_reciprocal(1 + root), a);
+    return copysign(log1p(gain) + (is_large ? M_LN2_F : 0), x);
+}
+
 INLINE float own_atanh_f32(float x, float unused) {
     return copysign(0.5f * log1p(2 * fabs(x) * quick_reciprocal(1 - fabs(x))), x);
+}
+
+/* The two steps of a normal deviate that round exactly. Their operands are far from the ends of the range, for which
+ * the driver's own division and root branch. */
+INLINE float own_log_ratio_f32(float x, float unused) {
+    float m = as_float((as_uint(x) & 0x007fffff) | 0x3f000000);
+    m = m < 0.7071067811865476f ? 2 * m : m;
+    float r = quick_reciprocal(m + 1);
+    r = fma(r, fma(-(m + 1), r, 1.0f), r);
+    const float s = (m - 1) * r;
+    return fma(fma(-(m + 1), s, m - 1), r, s);
+}
+
+INLINE float own_exact_sqrt_f32(float x, float unused) {
+    float r;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(fmax(x, FLT_MIN)));
+    const float root = x * r;
+    return fma(fma(-root, root, x), 0.5f * r, root);
+}
+
+/* The low and the high word. Left to the compiler, the high one gets a needless addition. */
+INLINE uint2 wide_product(uint a, uint b) {
+    uint low, high;
+    asm("{ .reg .b64 both; mul.wide.u32 both, %2, %3; mov.b64 {%0, %1}, both; }"
+        : "=r"(low), "=r"(high)
+        : "r"(a), "r"(b));
+    return (uint2)(low, high);
 }
 
 /* TN__PHILOX_BODY, in words of 32 bits. */
 INLINE ulong own_random_bits_u64(ulong key, ulong counter) {
     uint x0 = counter, x1 = counter >> 32, x2 = 0, x3 = 0;
     EACH(turn, 10) {
-        const ulong product0 = (ulong)x0 * 0xd2511f53U, product2 = (ulong)x2 * 0xcd9e8d57U;
-        x0 = (uint)(product2 >> 32) ^ x1 ^ ((uint)key + turn * 0x9e3779b9U);
-        x2 = (uint)(product0 >> 32) ^ x3 ^ ((uint)(key >> 32) + turn * 0xbb67ae85U);
-        x1 = product2, x3 = product0;
+        const uint2 product0 = wide_product(x0, 0xd2511f53U), product2 = turn ? wide_product(x2, 0xcd9e8d57U) : 0;
+        x0 = product2.y ^ x1 ^ ((uint)key + turn * 0x9e3779b9U);
+        x2 = product0.y ^ x3 ^ ((uint)(key >> 32) + turn * 0xbb67ae85U);
+        x1 = product2.x, x3 = product0.x;
     }
     return upsample(x1, x0);
 }

@@ -64,6 +64,17 @@ INLINE uint to_bf16_pair(float low, float high) {
 
 INLINE ushort to_f16(float value) { return to_f16_pair(value, 0); }
 INLINE ushort to_bf16(float value) { return to_bf16_pair(value, 0); }
+
+/* These give NaN if either is. */
+INLINE float larger(float a, float b) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+
+INLINE float smaller(float a, float b) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
 #endif
 
 /* Two scalar functions in f32, to a few units in the last place. The driver's own have branches, which keep a kernel

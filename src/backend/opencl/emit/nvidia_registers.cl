@@ -1,7 +1,10 @@
 /* One `wgmma` names all of a lane's sums. The other operands' numbers follow theirs. */
-#define SUMS_8(i)                                                                                                      \
-    "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]), "+f"(sums[i + 5]),      \
-        "+f"(sums[i + 6]), "+f"(sums[i + 7])
+#if IS_I8 || IS_U8
+#define SUM(i) "+r"(sums[i])
+#else
+#define SUM(i) "+f"(sums[i])
+#endif
+#define SUMS_8(i) SUM(i), SUM(i + 1), SUM(i + 2), SUM(i + 3), SUM(i + 4), SUM(i + 5), SUM(i + 6), SUM(i + 7)
 #define SUMS_32(i) SUMS_8(i), SUMS_8(i + 8), SUMS_8(i + 16), SUMS_8(i + 24)
 #define NAMES_10(tens)                                                                                                 \
     "%" #tens "0,%" #tens "1,%" #tens "2,%" #tens "3,%" #tens "4,%" #tens "5,%" #tens "6,%" #tens "7,%" #tens          \

@@ -30,6 +30,12 @@ typedef struct reduction {
     tn_dtype type, position_type;
 } reduction;
 
+static reduction reduction_at(const tn__writer *writer, int k) {
+    const tn__instruction *program = writer->kernel.program;
+    bool narrow = !writer->form.wide && program[program[k].argument[1]].opcode == TN__OP_POSITION;
+    return (reduction){&program[k], k, program[program[k].argument[0]].type, narrow ? TN_I32 : TN_I64};
+}
+
 typedef void reduction_writer(tn__writer *writer, reduction r);
 
 /* Calls `write` for each reduction. With `by_pass`, what it writes runs in that reduction's pass only. */
@@ -41,21 +47,39 @@ static void write_each(tn__writer *writer, const char *before, reduction_writer 
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode != TN__OP_REDUCE)
             continue;
-        bool narrow = !writer->form.wide && kernel->program[instruction->argument[1]].opcode == TN__OP_POSITION;
         if (by_pass)
             tn__write(writer, "    if (pass == %d) {\n", instruction->stage - 1);
-        write(writer,
-              (reduction){instruction, k, kernel->program[instruction->argument[0]].type, narrow ? TN_I32 : TN_I64});
+        write(writer, reduction_at(writer, k));
         if (by_pass)
             tn__write(writer, "    }\n");
     }
     tn__text_put(&writer->code, after);
 }
 
-static void write_member(tn__writer *writer, reduction r) {
-    tn__write(writer, "    %s r%d;\n", tn__value_type(r.type), r.index);
-    if (has_position(r.instruction))
+static void write_members(tn__writer *writer, reduction r, size_t bytes) {
+    if (tn__value_bytes(r.type) == bytes)
+        tn__write(writer, "    %s r%d;\n", tn__value_type(r.type), r.index);
+    if (has_position(r.instruction) && tn__value_bytes(r.position_type) == bytes)
         tn__write(writer, "    %s p%d;\n", tn__value_type(r.position_type), r.index);
+}
+
+static void write_wide_members(tn__writer *writer, reduction r) { write_members(writer, r, 8); }
+static void write_narrow_members(tn__writer *writer, reduction r) { write_members(writer, r, 4); }
+
+/* Whether the members, with the wide ones first, leave a word of padding. NVIDIA's compiler would keep such a struct in
+ * memory. */
+static bool has_gap(const tn__writer *writer) {
+    size_t bytes = 0, widest = 0;
+    for (int k = 0; k < writer->kernel.instruction_count; k++) {
+        if (writer->kernel.program[k].opcode != TN__OP_REDUCE)
+            continue;
+        reduction r = reduction_at(writer, k);
+        size_t own = tn__value_bytes(r.type),
+               position = has_position(r.instruction) ? tn__value_bytes(r.position_type) : 0;
+        bytes += own + position;
+        widest |= own | position;
+    }
+    return widest & 8 && bytes % 8;
 }
 
 static const char *extreme(tn_dtype type, bool highest) {
@@ -86,6 +110,7 @@ static void write_single(tn__writer *writer, reduction r) {
 static void write_combination(tn__writer *writer, reduction r) {
     int k = r.index;
     char beats = seeks_largest(r.instruction) ? '>' : '<';
+    bool is_extreme = r.instruction->detail == TN__MAX || r.instruction->detail == TN__MIN;
     tn__write(writer, "        %s x = a.r%d, y = b.r%d;\n", tn__value_type(r.type), k, k);
     if (has_position(r.instruction))
         tn__write(writer,
@@ -94,7 +119,9 @@ static void write_combination(tn__writer *writer, reduction r) {
                   "        a.r%d = takes ? y : x;\n"
                   "        a.p%d = takes ? b.p%d : a.p%d;\n",
                   beats, beats, k, k, k, k, k, k);
-    else if (r.instruction->detail == TN__MAX || r.instruction->detail == TN__MIN)
+    else if (is_extreme && writer->form.warp >= 80 && tn__types[r.type].lane == TN_F32)
+        tn__write(writer, "        a.r%d = %s(x, y);\n", k, seeks_largest(r.instruction) ? "larger" : "smaller");
+    else if (is_extreme)
         tn__write(writer, "        a.r%d = (x %c y) | (x != x) ? x : y;\n", k, beats);
     else /* Signed overflow is undefined, and unsigned arithmetic gives the same bits. */
         tn__write(writer, "        a.r%d = %sx %c y;\n", k, tn__is_signed(r.type) ? "(ulong)" : "",
@@ -149,8 +176,10 @@ static void write_row_stores(tn__writer *writer) {
 
 void tn__write_reductions(tn__writer *writer) {
     const char *result = "    return a;\n}\n";
-    write_each(writer, "typedef struct {\n", write_member, false, "} Partial;\n");
-    write_each(writer, "INLINE Partial no_partial(void) {\n    Partial a;\n", write_identity, false, result);
+    write_each(writer, "typedef struct {\n", write_wide_members, false, "");
+    write_each(writer, "", write_narrow_members, false,
+               has_gap(writer) ? "    int gap;\n} Partial;\n" : "} Partial;\n");
+    write_each(writer, "INLINE Partial no_partial(void) {\n    Partial a = {0};\n", write_identity, false, result);
     write_each(writer,
                "INLINE Partial partial_of(const Row *shared, const Point *point, int pass) {\n"
                "    Partial a = no_partial();\n",

@@ -45,7 +45,11 @@ static tn_dtype operand_type(const tn__kernel *kernel, const tn__instruction *in
 bool tn__has_own_form(const tn__kernel *kernel, const tn__instruction *instruction) {
     static const unsigned types[TN__FUNCTION_COUNT] = {[TN__FN_ERFC] = 1U << TN_F32 | 1U << TN_F64,
                                                        [TN__FN_ATAN] = 1U << TN_F32,
-                                                       [TN__FN_SINH] = 1U << TN_F32,
+                                                       [TN__FN_SINH] = 1U << TN_F32 | 1U << TN_F64,
+                                                       [TN__FN_ASIN] = 1U << TN_F64,
+                                                       [TN__FN_ASINH] = 1U << TN_F32,
+                                                       [TN__FN_LOG_RATIO] = 1U << TN_F32,
+                                                       [TN__FN_EXACT_SQRT] = 1U << TN_F32,
                                                        [TN__FN_ATANH] = 1U << TN_F32,
                                                        [TN__FN_RANDOM_BITS] = 1U << TN_U64};
     return instruction->opcode == TN__OP_APPLY &&

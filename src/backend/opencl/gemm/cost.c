@@ -32,6 +32,8 @@ static double peak_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_sc
         return 160;
     bool full_rate = cl->capability % 10 == 0 && cl->capability < 120;
     double halves = schedule->tile.method == TN__CL_BY_WGMMA ? 2048 : full_rate ? 1024 : 512;
+    if (tn__is_integer(gemm->type))
+        return 2 * halves;
     return gemm->type != TN_F32 ? halves : schedule->precision == TN_PRECISION_SPLIT ? halves / 3 : halves / 2;
 }
 

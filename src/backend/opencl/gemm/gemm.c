@@ -55,10 +55,6 @@ tn__cl_divisor tn__cl_divisor_of(int64_t value) {
     return (tn__cl_divisor){(uint64_t)value, wide_magic, (uint32_t)magic, (uint32_t)shift};
 }
 
-static int64_t job_count(const builder *b) {
-    return b->gemm->batches * b->schedule.tiles[0] * b->schedule.tiles[1] * b->schedule.parts;
-}
-
 static size_t element_bytes(const builder *b) { return tn__types[b->gemm->type].size; }
 static size_t index_bytes(const builder *b) { return b->emitter.wide ? 8 : 4; }
 
@@ -78,12 +74,15 @@ static void define_types(builder *b) {
     tn_dtype type = b->gemm->type;
     bool is_float = tn__is_float(type);
     tn__emit_source(emitter, "#define STORED ");
-    tn__emit_source(emitter, is_float ? tn__types[type].opencl_name : unsigned_names[element_bytes(b)]);
+    tn__emit_source(emitter,
+                    is_float || type == TN_I8 ? tn__types[type].opencl_name : unsigned_names[element_bytes(b)]);
     tn__emit_source(emitter, "\n#define WIDE ");
     tn__emit_source(emitter,
                     is_float ? tn__types[tn__widened(type)].opencl_name : unsigned_names[tn__cl_sum_bytes(type)]);
     tn__emit_source(emitter, "\n");
     tn__emit_define(emitter, "IS_BOOL", type == TN_BOOL);
+    tn__emit_define(emitter, "IS_I8", type == TN_I8);
+    tn__emit_define(emitter, "IS_U8", type == TN_U8);
     tn__emit_define(emitter, "IS_F16", type == TN_F16);
     tn__emit_define(emitter, "IS_BF16", type == TN_BF16);
     tn__emit_define(emitter, "IS_F64", type == TN_F64);
@@ -175,7 +174,7 @@ static void pass_extent(builder *b, int64_t k_size) {
     gemm_extent extent = {.batches = gemm->batches,
                           .mn = {gemm->mn[0], gemm->mn[1]},
                           .k = k_size,
-                          .jobs = job_count(b),
+                          .jobs = tn__cl_job_count(b->gemm, &b->schedule),
                           .part_k = s->part_k,
                           .packed_mn = {s->packed_mn[0], s->packed_mn[1]},
                           .packed_k = s->packed_k,
@@ -246,7 +245,7 @@ static tn_status add_gemm(builder *b) {
     const tn__cl_tile *tile = &schedule->tile;
     const struct method *method = &methods[tile->method];
     step_form form = form_of_gemm(b);
-    int64_t groups = job_count(b);
+    int64_t groups = tn__cl_job_count(b->gemm, &b->schedule);
     int64_t resident = (int64_t)b->cl->base.info.compute_units * tile->resident;
     if (tile->method == TN__CL_BY_WGMMA && groups > resident)
         groups = resident;

@@ -1,5 +1,6 @@
 /* The element types of a GEMM. Given: STORED, a factor's element in memory; WIDE, what sums are kept in; and the
- * flags IS_BOOL, IS_F16, IS_BF16 and USE_FMA. All integers are unsigned here, so that they wrap. */
+ * flags such as IS_F16, and USE_FMA. Integers are unsigned here, so that they wrap. Only i8, whose sums may be kept
+ * whole, has its sign until it is widened. */
 
 #define ROLLED _Pragma("unroll 1")
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))

@@ -48,7 +48,7 @@ INLINE void draft_map(int operand, const gemm_job *whole, uint draft) {
     SET_IN_MAP("element_stride", "b32", "0, ", "n"(1));
     SET_IN_MAP("element_stride", "b32", "1, ", "n"(1));
     SET_IN_MAP("element_stride", "b32", "2, ", "n"(1));
-    SET_IN_MAP("elemtype", "b32", "", "n"((int)sizeof(STORED) / 2)); /* unsigned integers of 16 or 32 bits */
+    SET_IN_MAP("elemtype", "b32", "", "n"((int)sizeof(STORED) / 2)); /* unsigned integers of 8, 16 or 32 bits */
     SET_IN_MAP("interleave_layout", "b32", "", "n"(0));
     SET_IN_MAP("swizzle_mode", "b32", "", "n"(3)); /* strips of 128 bytes, permuted */
     SET_IN_MAP("fill_mode", "b32", "", "n"(0));    /* zeros past the edges */
@@ -85,7 +85,7 @@ INLINE void make_maps(const gemm_job *whole, uint drafts, global uchar *maps) {
 INLINE void bulk_copy(int operand, const gemm_job *job, global const uchar *maps, index_t k, uint address,
                       uint barrier_address) {
     UNROLL
-    for (uint block = 0; block < GREATER(ROWS, COLUMNS) / STRIP; block++) {
+    for (uint block = 0; block < GREATER(GREATER(ROWS, COLUMNS) / STRIP, 1); block++) {
         if (block >= (K_MAJOR(operand) ? 1 : TILE_MN(operand) / STRIP))
             continue;
         const uint mn = job->first_mn[operand] + block * STRIP;

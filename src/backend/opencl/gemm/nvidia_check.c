@@ -17,7 +17,7 @@ static bool find_tile(const tn__cl *cl, tn__cl_method method, int room, tn__cl_t
 /* No card says how much local memory it allows beyond what it reports. So mma's check goes down through the sizes, and
  * the first that works after a failure becomes the device's limit. Cards with wgmma have room for all of its tiles. */
 static tn_status check(tn__cl *cl, tn__cl_method method, tn_dtype type) {
-    tn__cl_probe probe = {.type = type, .m = 136, .n = 72, .k = 456, .reverses_rows = true};
+    tn__cl_probe probe = {.type = type, .m = 136, .n = 72, .k = type == TN_I8 ? 1040 : 456, .reverses_rows = true};
     int room = method == TN__CL_BY_MMA && cl->mma_local_bytes ? cl->mma_local_bytes : INT_MAX;
     tn_status status = TN_ERR_UNSUPPORTED;
     for (bool first = true; find_tile(cl, method, room, &probe.tile); first = false) {
@@ -36,6 +36,7 @@ tn_status tn__cl_check_mma_tf32(tn__cl *cl) { return check(cl, TN__CL_BY_MMA, TN
 tn_status tn__cl_check_mma_f64(tn__cl *cl) { return check(cl, TN__CL_BY_MMA, TN_F64); }
 tn_status tn__cl_check_wgmma(tn__cl *cl) { return check(cl, TN__CL_BY_WGMMA, TN_F16); }
 tn_status tn__cl_check_wgmma_tf32(tn__cl *cl) { return check(cl, TN__CL_BY_WGMMA, TN_F32); }
+tn_status tn__cl_check_wgmma_i8(tn__cl *cl) { return check(cl, TN__CL_BY_WGMMA, TN_I8); }
 
 /* So few parts of so small a tile are always cheaper to add up where they meet. */
 tn_status tn__cl_check_meeting(tn__cl *cl) {

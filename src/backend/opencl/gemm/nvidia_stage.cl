@@ -70,6 +70,8 @@ INLINE int sum_at(int2 at) { return at.x / 16 * (WARP_COLUMNS / 2) + at.y / 8 * 
 INLINE void store_pair(uint address, WIDE first, WIDE second) {
 #if IS_F64
     asm volatile("st.shared.v2.f64 [%0], {%1, %2};" ::"r"(address), "d"(first), "d"(second) : "memory");
+#elif IS_I8 || IS_U8
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(first), "r"(second) : "memory");
 #else
     asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(first), "f"(second) : "memory");
 #endif

@@ -33,19 +33,25 @@
 
 #if IS_TF32
 #define FORM "k8.f32.tf32.tf32 "
+#elif IS_I8
+#define FORM "k32.s32.s8.s8 "
+#elif IS_U8
+#define FORM "k32.s32.u8.u8 "
 #elif IS_BF16
 #define FORM "k16.f32.bf16.bf16 "
 #else
 #define FORM "k16.f32.f16.f16 "
 #endif
 
-/* Only 16-bit factors can be MN-major, and only they say whether they are. */
-#if IS_TF32
-#define TRANSPOSES ""
+/* Floats have signs to give. Only 16-bit factors can be MN-major, and only they say whether they are. */
+#if IS_I8 || IS_U8
+#define OPTIONS ""
+#elif IS_TF32
+#define OPTIONS ", 1, 1"
 #elif A_K_MAJOR
-#define TRANSPOSES ", 0" B_TRANSPOSE
+#define OPTIONS ", 1, 1, 0" B_TRANSPOSE
 #else
-#define TRANSPOSES ", 1" B_TRANSPOSE
+#define OPTIONS ", 1, 1, 1" B_TRANSPOSE
 #endif
 #if B_K_MAJOR
 #define B_TRANSPOSE ", 0"
@@ -61,9 +67,9 @@ INLINE ulong describe_quarter(int operand, uint address, int quarter) {
 }
 
 /* Starts to add the product of two quarters to the sums, or to replace them by it. */
-INLINE void multiply(uint a, int a_quarter, uint b, int b_quarter, bool keep, float sums[WARP_SUMS]) {
+INLINE void multiply(uint a, int a_quarter, uint b, int b_quarter, bool keep, WIDE sums[WARP_SUMS]) {
     asm volatile("//@{ .reg .pred keep; setp.ne.b32 keep, " KEEP ", 0; "
-                 "wgmma.mma_async.sync.aligned." SHAPE FORM OPERANDS ", keep, 1, 1" TRANSPOSES "; }"
+                 "wgmma.mma_async.sync.aligned." SHAPE FORM OPERANDS ", keep" OPTIONS "; }"
                  : SUMS
                  : "l"(describe_quarter(0, a, a_quarter)), "l"(describe_quarter(1, b, b_quarter)), "r"((int)keep));
 }
@@ -76,7 +82,7 @@ INLINE void begin_multiplying(void) {
 
 INLINE void end_multiplying(void) { asm volatile("//@wgmma.commit_group.sync.aligned;" ::: "memory"); }
 INLINE void await_all_but_last(void) { asm volatile("//@wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
-INLINE void await_sums(float sums[WARP_SUMS]) { asm volatile("//@wgmma.wait_group.sync.aligned 0;" : SUMS::"memory"); }
+INLINE void await_sums(WIDE sums[WARP_SUMS]) { asm volatile("//@wgmma.wait_group.sync.aligned 0;" : SUMS::"memory"); }
 
 /* The stages form a ring. Each has two barriers, which flip when it has been filled and when it has been used. A wait
  * cannot tell laps that are two apart, so each team has a further barrier, which flips when its turn comes. */
@@ -150,7 +156,7 @@ INLINE void copy_job(const gemm_job *job, global const uchar *maps, stage_ring *
 #if IS_SPLIT
 /* A stage is two quarters of rounded parts and two of remainders. The unit truncates its sums, so they start afresh
  * with each stage, small terms first, and ordinary additions carry them on. */
-INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_turn, float sums[WARP_SUMS]) {
+INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_turn, WIDE sums[WARP_SUMS]) {
     float fresh[WARP_SUMS];
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
@@ -177,7 +183,7 @@ INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_tu
         warp_arrives(next_turn);
 }
 #else
-INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_turn, float sums[WARP_SUMS]) {
+INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_turn, WIDE sums[WARP_SUMS]) {
     uint previous = 0;
     UNROLL
     for (int i = 0; i < WARP_SUMS; i++)
@@ -206,10 +212,11 @@ INLINE void sum_job(const gemm_job *job, int row, stage_ring *ring, uint next_tu
 /* Asks for what the program will load for a job's results, one line of the cache at a time. */
 INLINE void prefetch_job(RESULT_PARAMETERS, const gemm_job *job, uint item, uint items) {
 #if !PARTIAL
+    const uint run = LESSER(STRIP, 64);
     ROLLED
-    for (uint line = item; line < ROWS * COLUMNS / STRIP; line += items) {
-        index_t batch = job->batch, row = job->first_mn[0] + line / (COLUMNS / STRIP);
-        index_t column = job->first_mn[1] + line % (COLUMNS / STRIP) * STRIP;
+    for (uint line = item; line < ROWS * COLUMNS / run; line += items) {
+        index_t batch = job->batch, row = job->first_mn[0] + line / (COLUMNS / run);
+        index_t column = job->first_mn[1] + line % (COLUMNS / run) * run;
         if (row >= (index_t)job->extent->mn[0] || column >= (index_t)job->extent->mn[1])
             continue;
         result_point(job->shape, &batch, &row, &column);
@@ -221,7 +228,6 @@ INLINE void prefetch_job(RESULT_PARAMETERS, const gemm_job *job, uint item, uint
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS MEETING_PARAMETERS, global uchar *maps, index_t maps_offset) {
     UNPACK;
-    asm volatile("//^.minnctapersm %0\n" ::"n"(RESIDENT)); /* which fixes the registers of each work-item */
     /* The hardware permutes by address, so stages start at a multiple of 1024. */
     local uchar memory[STAGES * STAGE_BYTES + 1024] __attribute__((aligned(16)));
     local wide4 exits[TEAMS * SUMMING_WARPS][EXIT_BYTES / sizeof(wide4)];
@@ -270,14 +276,14 @@ gemm(KERNEL_PARAMETERS, FACTOR_PARAMETERS MEETING_PARAMETERS, global uchar *maps
             prefetch_job(RESULT, &job, member * 32 + item % 32, SUMMING_WARPS * 32);
             if (TEAMS > 1 && round > 0)
                 await_flip(turns + team * 8, (round - 1) / TEAMS % 2);
-            float sums[WARP_SUMS];
+            WIDE sums[WARP_SUMS];
             sum_job(&job, member / 4 * 64, &ring, turns + (team + 1) % TEAMS * 8, sums);
 #if MET_FOURS
             if (job.first_mn[0] + 16 * member >= (index_t)extent.mn[0] ||
                 !meet_warp(MEETING, &job, member, SUMMING_WARPS, sums))
                 continue;
 #endif
-            deliver_warp(RESULT, &job, (local float *)exits[warp], 16 * member, 0, sums);
+            deliver_warp(RESULT, &job, (local WIDE *)exits[warp], 16 * member, 0, sums);
         }
     }
 }

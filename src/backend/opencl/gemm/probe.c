@@ -27,6 +27,8 @@ static bool is_k_major(const tn__cl_probe *probe, int operand) {
     return operand == 0 || probe->tile.method == TN__CL_BY_GEMV_K_MAJOR;
 }
 
+static tn_dtype result_type(const tn__cl_probe *probe) { return tn__is_float(probe->type) ? probe->type : TN_I32; }
+
 static tn__operand dense_operand(tn_dtype type, int64_t rows, int64_t columns) {
     tn_shape shape = {.rank = 2, .size = {rows, columns}};
     return (tn__operand){.type = type, .layout = tn__layout_dense(&shape), .extent = rows * columns};
@@ -47,6 +49,7 @@ static void describe_kernel(const tn__cl_probe *probe, tn__kernel *kernel) {
         kernel->operands[1].layout.stride[0] = 1;
         kernel->operands[1].layout.stride[1] = probe->k;
     }
+    type = result_type(probe);
     kernel->operands[2] = dense_operand(type, probe->m, probe->n);
     kernel->operands[2].stored = true;
     kernel->direct_count = 2;
@@ -85,15 +88,15 @@ static void fill_factor(const tn__cl_probe *probe, int operand, char *data) {
 }
 
 static bool sums_are_right(const tn__cl_probe *probe, const char *result) {
+    tn_dtype type = result_type(probe);
     int sums[PERIOD][PERIOD] = {0};
     for (int i = 0; i < PERIOD * PERIOD; i++)
         for (int64_t k = 0; k < probe->k; k++)
             sums[i / PERIOD][i % PERIOD] += factor_value(0, i / PERIOD, k) * factor_value(1, i % PERIOD, k);
     for (int64_t row = 0; row < probe->m; row++) {
         const int *right = sums[(probe->reverses_rows ? probe->m - 1 - row : row) % PERIOD];
-        for (int64_t column = 0; column < probe->n; column++, result += tn__types[probe->type].size)
-            if (tn__scalar_cast(tn__scalar_load(result, probe->type), probe->type, TN_F64).f64 !=
-                right[column % PERIOD])
+        for (int64_t column = 0; column < probe->n; column++, result += tn__types[type].size)
+            if (tn__scalar_cast(tn__scalar_load(result, type), type, TN_F64).f64 != right[column % PERIOD])
                 return false;
     }
     return true;
@@ -145,7 +148,7 @@ static tn_status time_trial(tn__cl *cl, const trial *t, double *seconds) {
 static tn_status run_trial(tn__cl *cl, trial *t, double *seconds) {
     describe_kernel(&t->probe, &t->kernel);
     for (int i = 0; i < 3; i++) {
-        t->arrays[i].bytes = (size_t)t->kernel.operands[i].extent * tn__types[t->probe.type].size;
+        t->arrays[i].bytes = (size_t)t->kernel.operands[i].extent * tn__types[t->kernel.operands[i].type].size;
         t->arrays[i].data = tn__allocate_zeroed(t->arrays[i].bytes, 1);
         if (!t->arrays[i].data)
             return tn__out_of_memory();

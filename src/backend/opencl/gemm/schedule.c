@@ -114,7 +114,7 @@ static bool fit_vector(const tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_tile *t
 
 static tn__cl_path path_of(const tn__cl_gemm *gemm, const tn__cl_tile *tile) {
     if (tile->method == TN__CL_BY_WGMMA)
-        return gemm->type == TN_F32 ? TN__CL_WGMMA_TF32 : TN__CL_WGMMA;
+        return gemm->type == TN_F32 ? TN__CL_WGMMA_TF32 : tn__is_float(gemm->type) ? TN__CL_WGMMA : TN__CL_WGMMA_I8;
     return gemm->type == TN_F64 ? TN__CL_MMA_F64 : gemm->type == TN_F32 ? TN__CL_MMA_TF32 : TN__CL_MMA;
 }
 
@@ -129,7 +129,8 @@ static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, int room
     tn__cl_tile *tile = &schedule->tile;
     int size = (int)tn__types[gemm->type].size;
     bool is_f32 = gemm->type == TN_F32, is_split = is_f32 && gemm->precision == TN_PRECISION_SPLIT;
-    if (!tn__is_float(gemm->type) || (is_f32 && gemm->precision == TN_PRECISION_F32) || gemm->k == 0 ||
+    bool is_byte = (gemm->type == TN_I8 || gemm->type == TN_U8) && tile->method == TN__CL_BY_WGMMA;
+    if (!(tn__is_float(gemm->type) || is_byte) || (is_f32 && gemm->precision == TN_PRECISION_F32) || gemm->k == 0 ||
         cl->base.info.local_bytes < NVIDIA_LOCAL_BYTES)
         return false;
     if (tile->method == TN__CL_BY_WGMMA && (gemm->type == TN_F64 || (is_split && tile->mn[1] > 128)))
@@ -147,10 +148,11 @@ static bool fit_tensor_cores(const tn__cl *cl, const tn__cl_gemm *gemm, int room
     schedule->packed_k = tn__ceil_div(gemm->k * (is_split ? 2 : 1), tile->k) * tile->k;
     schedule->k = is_split ? schedule->packed_k : gemm->k;
     for (int operand = 0; operand < 2; operand++) {
-        schedule->packed[operand] = is_f32 || gemm->factors[operand].run * size < PIECE_BYTES;
+        const tn__cl_factor *factor = &gemm->factors[operand];
+        schedule->packed[operand] = is_f32 || factor->run * size < PIECE_BYTES || (is_byte && !factor->k_major);
         schedule->packed_mn[operand] = gemm->mn[operand];
-        schedule->bulk[operand] = tile->method == TN__CL_BY_WGMMA && is_bulk_sized(gemm) &&
-                                  (schedule->packed[operand] || gemm->factors[operand].regular);
+        schedule->bulk[operand] =
+            tile->method == TN__CL_BY_WGMMA && is_bulk_sized(gemm) && (schedule->packed[operand] || factor->regular);
     }
     return true;
 }
@@ -303,6 +305,8 @@ static tn_status schedule_once(tn__cl *cl, const tn__cl_gemm *gemm, tn__cl_overr
             if (candidates[i].cycles < candidates[best].cycles)
                 best = i;
         *schedule = candidates[best];
+        if (tn__cl_job_count(gemm, schedule) <= cl->base.info.compute_units)
+            schedule->tile.teams = 1; /* no group has a second job */
         if (schedule->meets && !tn__cl_path_on(cl, TN__CL_MEETING))
             schedule->meets = false;
         if (!tn__cl_uses_tensor_cores(&schedule->tile) || tn__cl_path_on(cl, path_of(gemm, &schedule->tile)))

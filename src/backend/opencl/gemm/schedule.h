@@ -56,6 +56,10 @@ size_t tn__cl_tiles(const tn__cl *cl, tn__cl_tile tiles[TN__CL_MAX_TILES]);
 
 static inline bool tn__cl_uses_tensor_cores(const tn__cl_tile *tile) { return tile->method >= TN__CL_BY_MMA; }
 
+static inline int64_t tn__cl_job_count(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    return gemm->batches * schedule->tiles[0] * schedule->tiles[1] * schedule->parts;
+}
+
 /* Whether it takes less time than a launch does. */
 static inline bool tn__cl_is_brief(const tn__cl *cl, const tn__cl_schedule *schedule) {
     return schedule->cycles < cl->tuning.matmul_launch_cycles;

@@ -1,5 +1,6 @@
 #include "backend/opencl/gemm/tile.h"
 
+#include "backend/opencl/emit/hooks.h"
 #include "base/dtype.h"
 #include "base/function.h"
 
@@ -41,6 +42,20 @@ static void define_registers(tn__emitter *emitter, const tn__cl_gemm *gemm, cons
     tn__emit_define(emitter, "SUMMING_REGISTERS", moves ? (share * sets - copying) / (sets - 1) / 8 * 8 : 0);
 }
 
+/* Left to guess how many groups share a compute unit, NVIDIA's assembler may take a register too many for the last of
+ * them, or save so many that loads start late. Sums of 8 bytes, and many beside single loads, need more than the tiles'
+ * table allows for. */
+static void bound_registers(tn__emitter *emitter, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
+    const tn__cl_tile *tile = &schedule->tile;
+    int sums = tile->share[0] * tile->share[1], items = tile->resident * tn__cl_tile_group(tile);
+    bool is_tight =
+        sums * items >= 32768 && (tn__cl_reads_singly(gemm, schedule, 0) || tn__cl_reads_singly(gemm, schedule, 1));
+    bool is_portable =
+        tile->method == TN__CL_BY_TILES && tn__cl_sum_bytes(gemm->type) == 4 && sums <= 64 && items <= 768 && !is_tight;
+    if (tile->method == TN__CL_BY_WGMMA || (is_portable && emitter->cl->capability >= 70))
+        tn__emit_format(emitter, TN__CL_DIRECTIVE ".minnctapersm %d\n", tile->resident);
+}
+
 void tn__cl_define_tile(tn__emitter *emitter, const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
     const tn__cl_tile *tile = &schedule->tile;
     bool units = tn__cl_uses_tensor_cores(tile), is_wgmma = tile->method == TN__CL_BY_WGMMA;
@@ -48,6 +63,7 @@ void tn__cl_define_tile(tn__emitter *emitter, const tn__cl_gemm *gemm, const tn_
     tn__emit_define(emitter, units ? "WARP_ROWS" : "ITEM_ROWS", tile->share[0]);
     tn__emit_define(emitter, units ? "WARP_COLUMNS" : "ITEM_COLUMNS", tile->share[1]);
     tn__emit_define(emitter, units ? "STAGES" : "SLICES", tile->slices);
+    bound_registers(emitter, gemm, schedule);
     if (!units)
         return;
     tn__emit_define(emitter, "COPIERS", is_wgmma ? TN__CL_COPIERS : tn__cl_tile_group(tile));
@@ -59,7 +75,6 @@ void tn__cl_define_tile(tn__emitter *emitter, const tn__cl_gemm *gemm, const tn_
     if (!is_wgmma)
         return;
     define_registers(emitter, gemm, schedule);
-    tn__emit_define(emitter, "RESIDENT", tile->resident);
     tn__emit_define(emitter, "TEAMS", tile->teams);
     tn__emit_define(emitter, "A_BULK", schedule->bulk[0]);
     tn__emit_define(emitter, "B_BULK", schedule->bulk[1]);
