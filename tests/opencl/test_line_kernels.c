@@ -209,7 +209,8 @@ static void scatters_agree(void **state) {
         {"scatter sorted", adds_to_hubs, TN_F16, TN_SHAPE(90001, 3), 0, 0, THOROUGH},
         {"scatter sorted", keeps_extremes, TN_I64, TN_SHAPE(9001, 2), 0, 0, THOROUGH},
         {"scatter claimed", puts_values, TN_F32, TN_SHAPE(2, 10001, 2), 1, 0, THOROUGH},
-        {"scatter claimed", adds_rows, TN_F32, TN_SHAPE(2, 9001, 36), 1, 0, THOROUGH},
+        {"scatter claimed", adds_rows, TN_F32, TN_SHAPE(2, 9001, 3), 1, 0, THOROUGH},
+        {"scatter atomic", adds_rows, TN_F32, TN_SHAPE(2, 9001, 36), 1, 0, THOROUGH}, /* and then a gather */
         {"scatter atomic", adds_rows, TN_I32, TN_SHAPE(2, 50, 36), 1, 0, THOROUGH},
         {"scatter atomic", adds_sparsely, TN_I64, TN_SHAPE(2, 1001), 1, 0, ALWAYS},
         {"scatter atomic", keeps_nans, TN_F32, TN_SHAPE(10001), 0, 0, THOROUGH},
