@@ -129,8 +129,9 @@ typedef struct tn__backend_calls {
 /* A back end's own struct starts with this one. Its `open` zeroes it and fills in the first group of members. */
 struct tn__backend {
     const tn__backend_calls *calls;
-    tn_device_info info;   /* after tn__backend_limit */
-    size_t argument_bytes; /* that one kernel may take; at least 1024 */
+    _Atomic(tn__failure *) disabled; /* the driver failure after which nothing more may run; it is set once */
+    tn_device_info info;             /* after tn__backend_limit */
+    size_t argument_bytes;           /* that one kernel may take; at least 1024 */
     tn__preferences preferences;
     bool tested;      /* Tenon's tests have run on such a device and driver */
     bool host_memory; /* its memory is plain pointers, and its work is done when a call returns */
@@ -140,7 +141,6 @@ struct tn__backend {
     _Atomic uint64_t kernels, compiles, cache_loads; /* the back end itself counts the last two */
     _Atomic uint64_t compile_nanoseconds;
     struct tn__pool *pool;                /* see buffer.h */
-    _Atomic(tn__failure *) disabled;      /* the driver failure after which nothing more may run; it is set once */
     _Atomic(tn_profile_callback) profile; /* see tn__backend_set_profile */
     void *profile_user;
 };

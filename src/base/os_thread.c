@@ -66,6 +66,14 @@ void tn__os_leave_processor(int processor) {
 
 void tn__os_yield(void) { sched_yield(); }
 
+void tn__os_relax(void) {
+#if defined __x86_64__ || defined __i386__
+    __builtin_ia32_pause();
+#elif defined __aarch64__
+    __asm__ volatile("isb");
+#endif
+}
+
 void tn__os_nap(void) { nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL); }
 
 void tn__os_semaphore_reset(tn__semaphore *semaphore) { sem_init(semaphore, 0, 0); }

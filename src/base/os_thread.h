@@ -17,12 +17,12 @@ void tn__os_run_side_by_side(int count, void *(*run)(void *argument), void *argu
 /* Lets this thread run on these processors only. */
 void tn__os_bind_thread(const int *processors, int count);
 
-/* Gives the core to another thread if one is waiting for it; sleeps for a tenth of a millisecond. */
 int tn__os_processor(void);                 /* that this thread is on, or -1 */
 void tn__os_leave_processor(int processor); /* if it is on that one, and may run on another */
 
-void tn__os_yield(void);
-void tn__os_nap(void);
+void tn__os_relax(void); /* leaves the core to its other hardware thread for some tens of nanoseconds */
+void tn__os_yield(void); /* gives it to another thread, if one is waiting for it */
+void tn__os_nap(void);   /* sleeps for a tenth of a millisecond */
 
 typedef sem_t tn__semaphore;
 void tn__os_semaphore_reset(tn__semaphore *semaphore);

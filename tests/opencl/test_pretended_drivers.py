@@ -12,12 +12,12 @@ DEVICE, CACHE = os.environ["TENON_DEVICE"], Path(os.environ["XDG_CACHE_HOME"])
 MAPS, TRANSPOSES = "void map(", "void transpose("
 
 
-def real_driver():
+def real_vendor():
     listing = subprocess.check_output([os.environ["TENON_COMMAND"], "devices", "--json", "--device", DEVICE])
-    return "{vendor} {driver}".format(**json.loads(listing)["devices"][0])
+    return json.loads(listing)["devices"][0]["vendor"]
 
 
-HAS_FAULTS = real_driver().startswith("Mesa ")  # it skips roundings, and 25.0 loses stores
+HAS_FAULTS = real_vendor() in ("Mesa", "Intel(R) Corporation")  # docs/devices.md lists them
 
 
 class Pretence(unittest.TestCase):
@@ -47,7 +47,7 @@ class Pretence(unittest.TestCase):
         return done
 
 
-@unittest.skipUnless(HAS_FAULTS, "the real driver is not rusticl")
+@unittest.skipUnless(HAS_FAULTS, "the real driver has no fault that the check looks for")
 class RealFault(Pretence):
     def test_the_check_finds_it_under_another_name(self):
         done = self.tenon("eval", "sum(arange(1001.0))", "--device", DEVICE, PRETEND_THRIFTY=None)

@@ -46,7 +46,7 @@ static void set_caution(tn__backend *backend, tn__caution caution) {
     tn__cl *cl = (tn__cl *)backend;
     size_t length = strlen(cl->build_options);
     if (caution != TN__USUAL) {
-        cl->quirks |= TN__CL_SKIPS_ROUNDING;
+        cl->quirks |= TN__CL_SKIPS_ROUNDING | TN__CL_SHARES_NEGATIONS;
         backend->preferences.sparse_pass_entries = 0; /* passes have no cautious form */
     }
     if (caution == TN__SPLIT_LOOPS)

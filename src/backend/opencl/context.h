@@ -58,9 +58,6 @@ typedef struct tn__cl_arena {
 typedef struct tn__cl {
     /* Obey `base.info`: max_group_size, local_bytes and has_f64, which options may have lowered. */
     tn__backend base;
-    cl_device_id device;
-    cl_context context;
-    cl_command_queue queue;
     /* Over `tuning`, `counters`, the making of `timing_queue`, and the programs. It follows the graph's lock, and comes
      * before the arena's. Nobody holds it during a build or a wait for the device. */
     tn__monitor lock;
@@ -76,6 +73,11 @@ typedef struct tn__cl {
     bool use_vendor_paths;
     _Atomic(tn__cl_verdict) verdicts[TN__CL_PATH_COUNT];
     _Atomic int mma_local_bytes; /* the most that an mma tile may take, once a self-check has met a limit; else 0 */
+
+    /* The backlog's thread reads these, so they share no cache line with what each launch writes. */
+    cl_device_id device;
+    cl_context context;
+    cl_command_queue queue;
 
     char build_options[128];        /* of every program */
     uint64_t reported_buffer_bytes; /* see memory.h */

@@ -37,6 +37,19 @@ static void cut(char *text, const char *first, const char *last) {
         memmove(start, end + strlen(last), strlen(end + strlen(last)) + 1);
 }
 
+/* Turns each "{ volatile T own = VALUE; NAME = own; }" into "NAME = VALUE;". */
+static void cut_volatiles(char *text) {
+    for (char *at; (at = strstr(text, "{ volatile "));) {
+        char *value = strstr(at, " own = ") + strlen(" own = "), *name = strstr(value, "; ") + 2;
+        char *end = strstr(name, " = own; }"), *plain;
+        if (asprintf(&plain, "%.*s = %.*s;%s", (int)(end - name), name, (int)(name - 2 - value), value,
+                     end + strlen(" = own; }")) < 0)
+            abort();
+        memcpy(at, plain, strlen(plain) + 1);
+        free(plain);
+    }
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t room, void *value, size_t *needed) {
     const char *text = name == CL_PLATFORM_NAME ? getenv("PRETEND_PLATFORM") : NULL;
@@ -73,6 +86,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
         cut(source, "/* Follows the prelude with TN__CL_SKIPS_ROUNDING", "from_kept_f16(bits)\n");
         while (strstr(source, "keep_rounded"))
             cut(source, "keep_rounded", "rounded");
+        cut_volatiles(source);
         cut(source, "#define INLINE static\n", "\n");
         cut(source, "/* Follows the prelude with TN__CL_LOSES_STORES", "/* clang-format on */\n");
     }
