@@ -163,14 +163,16 @@ bool tn__is_missing_value(const char *cell) {
 }
 
 tn__reading tn__parse_cell(char *cell, size_t length, tn_dtype type, tn__scalar *value, const char **mark) {
-    char *found = strpbrk(cell, ".,");
-    bool is_comma = found && found[0] == ',' && found[1] >= '0' && found[1] <= '9';
+    char *found = cell; /* the mark comes so early that strpbrk would take longer to start */
+    while (*found && *found != '.' && *found != ',')
+        found++;
+    bool is_comma = found[0] == ',' && found[1] >= '0' && found[1] <= '9';
     const char *end;
     if (is_comma)
         *found = '.';
     tn__reading reading = tn__parse_number(cell, &end, type, value);
     if (is_comma)
         *found = ',';
-    *mark = found;
+    *mark = *found ? found : NULL;
     return end == cell + length ? reading : TN__NO_NUMBER;
 }

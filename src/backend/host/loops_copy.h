@@ -97,8 +97,6 @@ INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
             memcpy(out + i * size, from, (size_t)size);
     } else if (to_step == 1 && from_step == 2) {
         copy_elements(to, 1, from, 2, count, size);
-    } else if (to_step == 1 && from_step == 3) {
-        copy_elements(to, 1, from, 3, count, size);
     } else if (to_step == 1 && from_step == -1) {
         copy_elements(to, 1, from, -1, count, size);
     } else if (to_step == -1 && from_step == 1) {
@@ -158,6 +156,16 @@ INLINE void copy_short_lines(tn__host_plane to, tn__host_plane from, int64_t hei
     }
 }
 
+/* Copies lines whose elements take turns in `from`, as the colours of pixels do. */
+INLINE void deinterleave(char *to, int64_t pitch, const char *from, int64_t height, int64_t width, int64_t size) {
+#pragma omp simd
+    for (int64_t i = 0; i < width; i++) {
+#pragma GCC unroll 4
+        for (int64_t line = 0; line < height; line++)
+            memcpy(to + (line * pitch + i) * size, from + (i * height + line) * size, (size_t)size);
+    }
+}
+
 INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, int64_t width, int64_t size) {
     const int64_t quad_bytes = sizeof(quad), bytes = width * size;
     if (to.across == 1 && (from.across == 1 || (from.across == 0 && size >= 4)) && bytes >= quad_bytes &&
@@ -172,6 +180,15 @@ INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, i
     if (width < 8 ? height > width : height >= 8 && from.down == 1 && from.across != 0 && from.across != 1) {
         int64_t lines = width;
         to = transposed(to), from = transposed(from), width = height, height = lines;
+    }
+    if (to.across == 1 && from.down == 1 && from.across == height && (height == 2 || height == 3 || height == 4)) {
+        if (height == 2)
+            deinterleave(to.start, to.down, from.start, 2, width, size);
+        else if (height == 3)
+            deinterleave(to.start, to.down, from.start, 3, width, size);
+        else
+            deinterleave(to.start, to.down, from.start, 4, width, size);
+        return;
     }
     if (size == 4 && from.across == 1 && to.down == 1 && height >= 4 && width >= 4 * (int64_t)QUADS) {
         transpose_words(to.start, to.across * 4, from.start, from.down * 4, height, width);
