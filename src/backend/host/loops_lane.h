@@ -107,7 +107,7 @@ CONVERSION(NAME(to_bool), T, uint32_t, x != 0)
 TO_INTEGER(to_i8, int8_t, int32_t, INT8_MIN, INT8_MAX)
 TO_INTEGER(to_i16, int16_t, int32_t, INT16_MIN, INT16_MAX)
 TO_INTEGER(to_i32, int32_t, int32_t, INT32_MIN, INT32_MAX)
-TO_INTEGER(to_i64, int64_t, int64_t, INT64_MIN, INT64_MAX)
+TO_INTEGER(to_any_i64, int64_t, int64_t, INT64_MIN, INT64_MAX)
 TO_INTEGER(to_u8, uint8_t, int32_t, 0, UINT8_MAX)
 TO_INTEGER(to_u16, uint16_t, int32_t, 0, UINT16_MAX)
 TO_INTEGER(to_u32, uint32_t, uint32_t, 0, UINT32_MAX)
@@ -121,6 +121,16 @@ INLINE bool NAME(fit_in_a_word)(const T *x, size_t count) {
     for (size_t i = 0; i < grouped(count); i++)
         bits |= (uint64_t)x[i] + (KIND == KIND_SIGNED ? UINT64_C(1) << 31 : 0);
     return bits >> (KIND == KIND_SIGNED ? 32 : 31) == 0;
+}
+
+static TARGET void NAME(to_i64)(void *out, const void *a, const void *b, const void *c, size_t count) {
+    U is_large = KIND != KIND_FLOAT;
+    for (size_t i = 0; KIND == KIND_FLOAT && i < grouped(count); i++)
+        is_large |= (U) !((int)(((const T *)a)[i] < (T)0x1p30) & (-((const T *)a)[i] < (T)0x1p30));
+    if (is_large)
+        NAME(to_any_i64)(out, a, b, c, count);
+    else
+        EACH_ELEMENT(((int64_t *)out)[i] = (int32_t)((const T *)a)[i])
 }
 
 #define TO_FLOAT(name, to)                                                                                             \

@@ -201,6 +201,10 @@ static int64_t count_blocks(const tn__host_product *product) {
 
 /* The block of this number, and its batch. */
 static tn__host_tile block_at(const tn__host_product *product, int64_t number, int64_t *batch) {
+    if (product->height >= product->m && product->width >= product->n) { /* the divisions outlast a small product */
+        *batch = number;
+        return (tn__host_tile){0, 0, product->m, product->n};
+    }
     int64_t down = tn__ceil_div(product->m, product->height), across = tn__ceil_div(product->n, product->width);
     int64_t top = number / across % down * product->height, left = number % across * product->width;
     *batch = number / across / down;
