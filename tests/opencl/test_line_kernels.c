@@ -161,6 +161,11 @@ static void counts_values(tn_tensor x, int axis, tn_tensor *results) {
     results[0] = tn_expr(NULL, "bincount(arange(len(x)) * 7 % 301, x)", "x", 1, &x);
 }
 
+static void counts_indices(tn_tensor x, int axis, tn_tensor *results) {
+    (void)axis;
+    results[0] = tn_expr(NULL, "bincount(astype(abs(x) * 4, int32))", "x", 1, &x);
+}
+
 static void keeps_extremes(tn_tensor x, int axis, tn_tensor *results) {
     tn_tensor index = tn_remainder(tn_cast(x, TN_I64), tn_int(5)), values = spread_out(x);
     results[0] = tn_scatter_reduce(x, index, values, axis, TN_SCATTER_MAX, true);
@@ -200,6 +205,7 @@ static void scatters_agree(void **state) {
         {"scatter staged", puts_values, TN_BF16, TN_SHAPE(500, 3), 0, 0, THOROUGH},
         {"scatter staged", keeps_extremes, TN_F32, TN_SHAPE(2, 2000), 1, 0, THOROUGH},
         {"scatter", counts_values, TN_F32, TN_SHAPE(70001), 0, 0, THOROUGH},
+        {"scatter counted", counts_indices, TN_F32, TN_SHAPE(70001), 0, 0, THOROUGH},
         {"scatter sorted", adds_sparsely, TN_F32, TN_SHAPE(2, 1001, 2), 1, 0, THOROUGH},
         {"scatter sorted", adds_sparsely, TN_F16, TN_SHAPE(1001), 0, 0, THOROUGH},
         {"scatter sorted", adds_sparsely, TN_I8, TN_SHAPE(3001), 0, 0, THOROUGH},

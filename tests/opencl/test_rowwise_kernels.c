@@ -56,6 +56,7 @@ static void miniatures_agree(void **state) {
         {"", softmax, TN_F32, TN_SHAPE(7, 10), 1, 1e-5, ALWAYS},
         {"", softmax, TN_F32, TN_SHAPE(2, 300), 1, 1e-5, ALWAYS},
         {"", softmax, TN_F32, TN_SHAPE(9, 12), 0, 1e-5, ALWAYS},
+        {"", weighted_norm, TN_F32, TN_SHAPE(7, 100), 1, 1e-5, ALWAYS},
     };
     assert_miniatures_agree(sizeof cases / sizeof *cases, cases);
 }

@@ -18,6 +18,7 @@ simulate() {
 
 simulate poor_devices small_products_agree
 simulate dense_kernels growth_during_elimination_is_noticed
+simulate long_lines crowded_integers_are_counted
 simulate passes multigrid_copes_with_the_smallest_grids
 simulate passes the_host_sorts_or_refuses_flawed_csr_arrays
 simulate passes csr_arrays_stay_on_the_device_until_the_host_needs_them
