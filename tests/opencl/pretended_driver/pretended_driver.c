@@ -37,8 +37,10 @@ static void cut(char *text, const char *first, const char *last) {
         memmove(start, end + strlen(last), strlen(end + strlen(last)) + 1);
 }
 
-/* Turns each "{ volatile T own = VALUE; NAME = own; }" into "NAME = VALUE;". */
+/* Turns each "{ volatile T own = VALUE; NAME = own; }" into "NAME = VALUE;", and makes temporaries plain. */
 static void cut_volatiles(char *text) {
+    for (char *at; (at = strstr(text, "\n        volatile "));)
+        cut(at, "volatile", " ");
     for (char *at; (at = strstr(text, "{ volatile "));) {
         char *value = strstr(at, " own = ") + strlen(" own = "), *name = strstr(value, "; ") + 2;
         char *end = strstr(name, " = own; }"), *plain;

@@ -201,14 +201,16 @@ static bool is_computed(const tn__kernel *kernel, const tn__instruction *instruc
 }
 
 /* Intel's CPU runtime takes a negated float, and whatever is made of such alone, for the same in all work-items. So it
- * keeps only one of them across a barrier. It does not think so of what is read from a volatile variable. */
+ * keeps only one of them across a barrier. It does not think so of what is read from a volatile variable. Temporaries
+ * need that too, as the second derivative of log_softmax shows. */
 static void write_value(tn__writer *writer, int index, bool is_temporary) {
     const tn__kernel *kernel = &writer->kernel;
     const char *type = tn__value_type(kernel->program[index].type);
     tn__phrase name = tn__value_name(kernel, index), value = expression(writer, index);
+    bool hides = kernel->family == TN__REDUCE && writer->form.quirks & TN__CL_SHARES_NEGATIONS;
     if (is_temporary)
-        tn__write(writer, "        %s %s = %s;\n", type, name.text, value.text);
-    else if (kernel->family == TN__REDUCE && writer->form.quirks & TN__CL_SHARES_NEGATIONS)
+        tn__write(writer, "        %s%s %s = %s;\n", hides ? "volatile " : "", type, name.text, value.text);
+    else if (hides)
         tn__write(writer, "        { volatile %s own = %s; %s = own; }\n", type, value.text, name.text);
     else
         tn__write(writer, "        %s = %s;\n", name.text, value.text);
