@@ -18,6 +18,8 @@ set(TENON_TEST_CACHE ${PROJECT_BINARY_DIR}/test-cache CACHE PATH "The tests' XDG
 find_program(TENON_PYTHON NAMES python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin DOC "A Python with NumPy and SciPy")
 tenon_find(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE "libcmocka-dev; or configure with -DBUILD_TESTING=OFF")
 
+# intercept_tls_get_addr: the LeakSanitizer of Clang 14 misreads a driver's thread-local block that happens to start 16
+# bytes into a page, and crashes at exit. Leaks are found without it.
 set(test_environment
     TENON_TEST_DATA=${TENON_TEST_DATA}
     TENON_SOURCE=${PROJECT_SOURCE_DIR}
@@ -28,7 +30,7 @@ set(test_environment
     XDG_CACHE_HOME=${TENON_TEST_CACHE}
     LOCPATH=${PROJECT_BINARY_DIR}/locales
     ASAN_OPTIONS=allocator_may_return_null=1
-    LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0
+    LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/leaks.supp:print_suppressions=0:intercept_tls_get_addr=0
     UBSAN_OPTIONS=print_stacktrace=1
     TENON_POISON=1
     OMP_WAIT_POLICY=passive
