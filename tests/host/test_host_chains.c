@@ -113,6 +113,68 @@ static void links_give_the_bits_of_loops(void **state) {
     }
 }
 
+static tn_tensor uneven_values(tn_dtype type, tn_shape shape, uint64_t seed) {
+    tn_tensor t = tn_cast(tn_uniform(team, TN_F64, shape, -2, 3, &(tn_rng){seed, 0}), type);
+    assert_ok(tn_eval(1, &t));
+    return tn_detach(t);
+}
+
+/* A row of this width is too short for an idiom, and ends in a block that overlaps. */
+enum { IDIOM_ROWS = 24, IDIOM_WIDTH = 200 };
+
+static void check_against_rows(const char *text, tn_tensor x, tn_tensor y, tn_tensor v) {
+    tn_tensor all = tn_expr(team, text, "x, y, v", TN_TENSORS(x, y, v));
+    const double *together = values_of(all);
+    for (int64_t row = 0, each = tn_count(all) / IDIOM_ROWS; row < IDIOM_ROWS; row++) {
+        tn_tensor rows[] = {tn_slice_axis(x, row, row + 1, 0), tn_slice_axis(y, row, row + 1, 0), v};
+        const double *alone = values_of(tn_expr(team, text, "x, y, v", 3, rows));
+        for (int64_t i = 0; i < each; i++)
+            if (alone[i] != together[row * each + i])
+                fail_msg("row %lld of %s has %a, not %a", (long long)row, text, together[row * each + i], alone[i]);
+    }
+}
+
+static void check_idioms(tn_dtype type) {
+    static const char *const texts[] = {"x + y",
+                                        "x - y",
+                                        "x * y",
+                                        "x * 0.3",
+                                        "relu(x)",
+                                        "clip(x, -1, 1)",
+                                        "x[:, :1] * v",
+                                        "astype(v == x[:, :1], x.dtype)",
+                                        "vecdot(x, y)",
+                                        "nansum(x, 1)",
+                                        "sum(x, 1)",
+                                        "vector_norm(x, axis=1)",
+                                        "var(x, 1)",
+                                        "rms_norm(x, (200,), v)",
+                                        "layer_norm(x, (200,))",
+                                        "layer_norm(x, (200,), v, v)",
+                                        "layer_norm(x, (200,)) * y[:, :1] + y[:, 1:2]"};
+    tn_shape shape = TN_SHAPE(IDIOM_ROWS, IDIOM_WIDTH);
+    tn_tensor x = uneven_values(type, shape, 1), v = tn_slice_axis(tn_ravel(x), 0, IDIOM_WIDTH, 0);
+    for (size_t i = 0; i < TN__COUNT(texts); i++)
+        check_against_rows(texts[i], x, uneven_values(type, shape, 2), v);
+
+    /* Sums down the columns have another order than those along the rows. */
+    tn_tensor columns = tn_expr(team, "batch_norm(x, None, None, v, v, True)", "x, v", TN_TENSORS(x, v));
+    tn_tensor plain = tn_expr(team, "(x - mean(x, 0)) / sqrt(mean(square(x - mean(x, 0)), 0) + 1e-5) * v + v", "x, v",
+                              TN_TENSORS(tn_cast(x, TN_F64), tn_cast(v, TN_F64)));
+    double tolerance = type == TN_F64 ? 1e-13 : type == TN_F32 ? 2e-6 : 2e-2;
+    assert_array(columns, tolerance, (size_t)tn_count(x), values_of(plain));
+}
+
+static void idioms_give_the_bits_of_links(void **state) {
+    for (size_t rank = 0; tn__host_loops_at(rank); rank++) {
+        assert_int_equal(begin_team_test(state), 0);
+        ((tn__host *)team->backend)->loops = tn__host_loops_at(rank);
+        for (size_t i = 0; i < TN__COUNT(types); i++)
+            check_idioms(types[i]);
+        assert_int_equal(end_team_test(state), 0);
+    }
+}
+
 /* The end of an uneven line is computed twice, which must not show in an update in place. */
 static void updates_read_each_element_once(void **state) {
     (void)state;
@@ -172,5 +234,6 @@ static void unpacks_halves_of_bytes(void **state) {
 }
 
 TEST_MAIN(cmocka_unit_test(chains_take_every_operand), TEAM_TEST(long_chains_are_cut),
-          cmocka_unit_test(links_give_the_bits_of_loops), TEAM_TEST(updates_read_each_element_once),
-          TEAM_TEST(selects_by_position_skip_only_the_other_side), TEAM_TEST(unpacks_halves_of_bytes))
+          cmocka_unit_test(links_give_the_bits_of_loops), cmocka_unit_test(idioms_give_the_bits_of_links),
+          TEAM_TEST(updates_read_each_element_once), TEAM_TEST(selects_by_position_skip_only_the_other_side),
+          TEAM_TEST(unpacks_halves_of_bytes))

@@ -31,8 +31,9 @@ void tn__host_shape_chains(tn__host_visit *visit) {
 static inline void append(const tn__host_visit *visit, tn__host_chain *chain, tn__host_link_code *code,
                           const tn__host_step *step, const tn__host_plane *plane) {
     int64_t down = visit->lined || !plane->down ? plane->down : visit->chain_width;
-    chain->links[chain->count++] = (tn__host_link){code, plane->start, down * step->size, plane->across * step->size,
-                                                   plane->across == 0 && !step->link.local};
+    bool repeats = plane->across == 0 && !step->link.local;
+    chain->links[chain->count++] = (tn__host_link){code ? code->entries[repeats] : NULL, plane->start,
+                                                   down * step->size, plane->across * step->size, repeats};
 }
 
 static inline void append_argument(const tn__host_visit *visit, tn__host_chain *chain, tn__host_link_code *code,
@@ -44,8 +45,10 @@ static tn__host_plane append_partial_results(const tn__host_visit *visit, tn__ho
                                              tn__host_link_code *code, const tn__host_step *step) {
     char *start = tn__host_register(visit, step);
     bool across = visit->folding == TN__FOLD_ACROSS;
-    chain->links[chain->count++] = (tn__host_link){
-        .code = code, .start = start, .down = across ? TN__HOST_CACHE_LINE : 0, .across = across ? 0 : step->size};
+    chain->links[chain->count++] = (tn__host_link){.entry = code ? code->entries[0] : NULL,
+                                                   .start = start,
+                                                   .down = across ? TN__HOST_CACHE_LINE : 0,
+                                                   .across = across ? 0 : step->size};
     return tn__host_dense(visit, start);
 }
 
@@ -67,7 +70,7 @@ tn__host_plane tn__host_put_off(const tn__host_visit *visit, tn__host_chain *cha
     if (link->folds)
         return append_partial_results(visit, chain, code, step);
     if (code)
-        chain->links[chain->count++] = (tn__host_link){.code = code, .start = visit->run->workspace};
+        chain->links[chain->count++] = (tn__host_link){.entry = code->entries[0], .start = visit->run->workspace};
     tn__host_plane result =
         link->local ? (tn__host_plane){tn__host_register(visit, step), 0, 0} : tn__host_room(visit, step, true);
     if (step->target != TN__HOST_NONE && visit->program->tiling.points <= FETCHED_OUTPUT)

@@ -57,11 +57,13 @@ typedef struct tn__host_plane {
 /* A chain takes a block of elements, at most so many, through all its links in the processor's registers. */
 enum { TN__HOST_BLOCK = 64 };
 
-/* What a link does with the block x that the chain holds, and with its operand y. Only loops_chain.h can call it. */
-typedef void tn__host_link_code(void);
+/* What a link does with the block x that the chain holds, and with its operand y. Only loops_chain.h can call it. The
+ * second entry is for a y that repeats. */
+typedef void tn__host_link_entry(void);
+typedef const struct tn__host_link_code { tn__host_link_entry *entries[2]; } tn__host_link_code;
 
 typedef struct tn__host_link {
-    tn__host_link_code *code;
+    tn__host_link_entry *entry;
     char *start;
     int64_t down, across; /* in bytes. Where `across` is 0, every block of a line meets the same memory */
     bool repeats;         /* one element serves the whole line. No link that converts its operand takes that */

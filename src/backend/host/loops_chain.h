@@ -25,28 +25,47 @@ typedef union NAME(block) {
 /* The block starts at element `at` of its line, and the one before had its first `seen` elements too. Unless it is
  * `fresh`, reductions add to what their operands hold. */
 #define PARAMETER(k) NAME(vector) x##k
-#define PARAMETERS const tn__host_link *link, int64_t at, int64_t seen, bool fresh, EACH_VECTOR(PARAMETER)
+#define PARAMETERS const tn__host_link *link, int64_t at, int64_t seen, int64_t fresh, EACH_VECTOR(PARAMETER)
 typedef void NAME(code)(PARAMETERS);
 
 #define OPERAND(type, link) ((type *)((link)->start + at * (link)->across))
 #define RECEIVED(k) x##k
 #define PASSED(k) held.vectors[k]
-#define LINK(name, ...)                                                                                                \
-    static TARGET void NAME(name)(PARAMETERS) {                                                                        \
-        NAME(block) held = {{EACH_VECTOR(RECEIVED)}};                                                                  \
+/* A link is a body, which idioms use too, and an entry that runs it and jumps on. The body returns the next link. */
+#define BODY_OF(name, repeating, ...)                                                                                  \
+    INLINE const tn__host_link *NAME(do_##name)(NAME(block) * given, const tn__host_link *link, int64_t at,            \
+                                                int64_t seen, int64_t fresh) {                                         \
+        __attribute__((unused)) const bool repeats = repeating;                                                        \
+        NAME(block) held = *given;                                                                                     \
+        (void)at, (void)seen, (void)fresh;                                                                             \
         __VA_ARGS__;                                                                                                   \
-        link++;                                                                                                        \
-        ((NAME(code) *)link->code)(link, at, seen, fresh, EACH_VECTOR(PASSED));                                        \
+        *given = held;                                                                                                 \
+        return link + 1;                                                                                               \
     }
-#define CODE(name) ((tn__host_link_code *)NAME(name))
+#define RUN_AND_JUMP(name)                                                                                             \
+    NAME(block) held = {{EACH_VECTOR(RECEIVED)}};                                                                      \
+    link = NAME(do_##name)(&held, link, at, seen, fresh);                                                              \
+    ((NAME(code) *)link->entry)(link, at, seen, fresh, EACH_VECTOR(PASSED))
+#define ENTRY_OF(name, ...)                                                                                            \
+    BODY_OF(name, __VA_ARGS__) static TARGET void NAME(name)(PARAMETERS) { RUN_AND_JUMP(name); }
+#define ENTRIES(name, second)                                                                                          \
+    __attribute__((unused)) static tn__host_link_code NAME(code_of_##name) = {                                         \
+        {(tn__host_link_entry *)NAME(name), (tn__host_link_entry *)NAME(second)}};
+#define CODE(name) (&NAME(code_of_##name))
+
+/* A link whose operand may repeat is written twice, rather than test for that in every block. */
+#define LINK(name, ...) ENTRY_OF(name, false, __VA_ARGS__) ENTRIES(name, name)
+#define OPERAND_LINK(name, ...)                                                                                        \
+    ENTRY_OF(name, false, __VA_ARGS__) ENTRY_OF(name##_repeated, true, __VA_ARGS__) ENTRIES(name, name##_repeated)
 
 /* The compiler keeps a block in registers only if it unrolls the vector loop. */
 #define FOR_LANES(count) _Pragma("omp simd") for (size_t i = 0; i < (count); i++)
 #define FOR_VECTORS _Pragma("GCC unroll 8") for (size_t k = 0; k < VECTORS; k++)
 
 /* Runs a statement for each vector k of the block, with that vector of an operand as `y`. */
-#define WITH_OPERAND(link, y, ...)                                                                                     \
-    if ((link)->repeats) {                                                                                             \
+#define WITH_OPERAND(y, ...) WITH_OPERAND_OF(link, repeats, y, __VA_ARGS__)
+#define WITH_OPERAND_OF(link, repeats, y, ...)                                                                         \
+    if (repeats) {                                                                                                     \
         NAME(vector) y = (NAME(vector))(*(const U *)(link)->start + (NAME(mask)){0});                                  \
         FOR_VECTORS { __VA_ARGS__; }                                                                                   \
     } else {                                                                                                           \
@@ -60,8 +79,8 @@ typedef void NAME(code)(PARAMETERS);
 /* Memory. */
 
 #define FETCH(type) fetch_next(OPERAND(type, link), BLOCK * sizeof(type))
-LINK(take, WITH_OPERAND(link, y, held.vectors[k] = y))
-LINK(fetch_and_take, FETCH(T); WITH_OPERAND(link, y, held.vectors[k] = y))
+OPERAND_LINK(take, WITH_OPERAND(y, held.vectors[k] = y))
+OPERAND_LINK(fetch_and_take, FETCH(T); WITH_OPERAND(y, held.vectors[k] = y))
 LINK(fetch, FETCH(T))
 LINK(keep, NAME(vector) *y = OPERAND(NAME(vector), link); FOR_VECTORS y[k] = held.vectors[k])
 
@@ -72,12 +91,28 @@ LINK(keep, NAME(vector) *y = OPERAND(NAME(vector), link); FOR_VECTORS y[k] = hel
     type *y = OPERAND(type, link);                                                                                     \
     FOR_LANES(BLOCK) y[i] = (type)(value)
 LINK(take_bool, TAKE_AS(uint32_t, bits, y[i]))
-LINK(take_f32, FETCH(float); TAKE_AS(float, values, y[i]))
-LINK(take_bf16, FETCH(uint16_t); TAKE_AS(uint16_t, values, tn__float_of((uint32_t)y[i] << 16)))
-LINK(take_f16, FETCH(uint16_t); const uint16_t *y = OPERAND(uint16_t, link); float wide[BLOCK];
-     _Pragma("GCC unroll 8") for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float)) *
-         (vector_f32 *)(wide + i) = widen_halves(y + i);
-     FOR_LANES(BLOCK) held.values[i] = wide[i])
+
+INLINE NAME(block) NAME(block_of)(const float *values) {
+    NAME(block) block;
+#ifdef WIDEN_F32
+    if (sizeof(T) == sizeof(double)) {
+        FOR_VECTORS block.vectors[k] = (NAME(vector))WIDEN_F32(values + k * LANES);
+        return block;
+    }
+#endif
+    FOR_LANES(BLOCK) block.values[i] = values[i];
+    return block;
+}
+
+#define TAKE_HALVES(widen)                                                                                             \
+    FETCH(uint16_t);                                                                                                   \
+    float wide[BLOCK];                                                                                                 \
+    _Pragma("GCC unroll 8") for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float)) *                         \
+        (vector_f32 *)(wide + i) = widen(OPERAND(uint16_t, link) + i);                                                 \
+    held = NAME(block_of)(wide)
+LINK(take_f32, FETCH(float); held = NAME(block_of)(OPERAND(float, link)))
+LINK(take_bf16, TAKE_HALVES(widen_bfloats))
+LINK(take_f16, TAKE_HALVES(widen_halves))
 LINK(keep_bool, KEEP_AS(uint32_t, held.bits[i]))
 LINK(keep_bytes, KEEP_AS(uint8_t, held.bits[i]))
 LINK(keep_f32, KEEP_AS(float, held.values[i]))
@@ -115,8 +150,8 @@ LINK(keep_f16, uint16_t *y = OPERAND(uint16_t, link);
     LINKS_OF_##arity(ID)
 #define LINKS_OF_1(ID) UNARY_LINK(link_##ID, vectors_##ID)
 #define LINKS_OF_2(ID)                                                                                                 \
-    LINK(link_##ID, WITH_OPERAND(link, y, held.vectors[k] = NAME(vectors_##ID)(held.vectors[k], y)))                   \
-    LINK(reversed_##ID, WITH_OPERAND(link, y, held.vectors[k] = NAME(vectors_##ID)(y, held.vectors[k])))
+    OPERAND_LINK(link_##ID, WITH_OPERAND(y, held.vectors[k] = NAME(vectors_##ID)(held.vectors[k], y)))                 \
+    OPERAND_LINK(reversed_##ID, WITH_OPERAND(y, held.vectors[k] = NAME(vectors_##ID)(y, held.vectors[k])))
 TN__FUNCTIONS(FUNCTION_LINKS)
 
 LANEWISE(truths, U, a != 0)
@@ -127,8 +162,8 @@ LINK(round_f16, FOR_VECTORS held.vectors[k] = (NAME(vector))round_to_halves((flo
 LINK(from_bool, FOR_LANES(BLOCK) held.values[i] = held.bits[i] ? 1 : 0)
 
 #define LOGIC_LINK(name, operator)                                                                                     \
-    LINK(name,                                                                                                         \
-         WITH_OPERAND(link, y, held.vectors[k] = (NAME(vector))((NAME(mask))held.vectors[k] operator(NAME(mask)) y)))
+    OPERAND_LINK(                                                                                                      \
+        name, WITH_OPERAND(y, held.vectors[k] = (NAME(vector))((NAME(mask))held.vectors[k] operator(NAME(mask)) y)))
 LOGIC_LINK(both, &)
 LOGIC_LINK(either, |)
 LOGIC_LINK(just_one, ^)
@@ -141,9 +176,10 @@ INLINE NAME(vector) NAME(chosen)(NAME(vector) truths, NAME(vector) yes, NAME(vec
     return yes;
 }
 
-#define CHOOSE(yes) WITH_OPERAND(link + 1, no, held.vectors[k] = NAME(chosen)(held.vectors[k], yes, no))
-LINK(
-    choose, const NAME(vector) *yes = OPERAND(NAME(vector), link); if (link->repeats) {
+#define CHOOSE(yes)                                                                                                    \
+    WITH_OPERAND_OF(link + 1, link[1].repeats, no, held.vectors[k] = NAME(chosen)(held.vectors[k], yes, no))
+OPERAND_LINK(
+    choose, const NAME(vector) *yes = OPERAND(NAME(vector), link); if (repeats) {
         NAME(vector) always = (NAME(vector))(*(const U *)link->start + (NAME(mask)){0});
         CHOOSE(always)
     } else {CHOOSE(yes[k])} link++)
@@ -189,22 +225,29 @@ INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const 
 #define FOLD(reduction, operands, term, across, seen)                                                                  \
     NAME(vector) terms[VECTORS];                                                                                       \
     if (operands) {                                                                                                    \
-        WITH_OPERAND(link, y, terms[k] = held.vectors[k] * y)                                                          \
+        WITH_OPERAND(y, terms[k] = held.vectors[k] * y)                                                                \
     } else {                                                                                                           \
         FOR_VECTORS terms[k] = (term);                                                                                 \
     }                                                                                                                  \
     link += (operands);                                                                                                \
-    NAME(fold_terms)(reduction, OPERAND(NAME(vector), link), terms, across, seen, fresh)
-#define UNLESS_SEEN(name, reduction)                                                                                   \
-    if ((reduction) == TN__SUM && __builtin_expect(seen != 0, 0)) {                                                    \
-        NAME(name)(link, at, seen, fresh, EACH_VECTOR(RECEIVED));                                                      \
-        return;                                                                                                        \
+    NAME(fold_terms)                                                                                                   \
+    (reduction, (across) ? (NAME(vector) *)link->start : OPERAND(NAME(vector), link), terms, across, seen, fresh)
+#define FOLD_ENTRY(name, repeating, reduction, operands, term, across)                                                 \
+    BODY_OF(name, repeating, FOLD(reduction, operands, term, across, (reduction) != TN__SUM || fresh ? 0 : seen))      \
+    static TARGET __attribute__((noinline)) void NAME(name##_again)(PARAMETERS) { RUN_AND_JUMP(name); }                \
+    static TARGET void NAME(name)(PARAMETERS) {                                                                        \
+        if ((reduction) == TN__SUM && __builtin_expect(seen != 0, 0)) {                                                \
+            NAME(name##_again)(link, at, seen, fresh, EACH_VECTOR(RECEIVED));                                          \
+            return;                                                                                                    \
+        }                                                                                                              \
+        RUN_AND_JUMP(name);                                                                                            \
     }
-#define FOLD_ONE_WAY(name, reduction, operands, term, across)                                                          \
-    __attribute__((noinline)) LINK(name##_again, FOLD(reduction, operands, term, across, fresh ? 0 : seen))            \
-        LINK(name, UNLESS_SEEN(name##_again, reduction) FOLD(reduction, operands, term, across, 0))
-#define FOLD_LINK(name, ...)                                                                                           \
-    FOLD_ONE_WAY(name##_down, __VA_ARGS__, false) FOLD_ONE_WAY(name##_across, __VA_ARGS__, true)
+#define FOLD_OF_0(name, ...) FOLD_ENTRY(name, false, __VA_ARGS__) ENTRIES(name, name)
+#define FOLD_OF_1(name, ...)                                                                                           \
+    FOLD_ENTRY(name, false, __VA_ARGS__) FOLD_ENTRY(name##_repeated, true, __VA_ARGS__) ENTRIES(name, name##_repeated)
+#define FOLD_LINK(name, reduction, operands, term)                                                                     \
+    FOLD_OF_##operands(name##_down, reduction, operands, term, false)                                                  \
+        FOLD_OF_##operands(name##_across, reduction, operands, term, true)
 FOLD_LINK(sum, TN__SUM, 0, held.vectors[k])
 FOLD_LINK(sum_squares, TN__SUM, 0, held.vectors[k] * held.vectors[k])
 FOLD_LINK(sum_products, TN__SUM, 1, held.vectors[k])
@@ -216,21 +259,29 @@ FOLD_LINK(least, TN__MIN, 0, held.vectors[k])
 #define UNUSED(k) (void)x##k
 static TARGET void NAME(end)(PARAMETERS) { (void)link, (void)at, (void)seen, (void)fresh, EACH_VECTOR(UNUSED); }
 
+#include "backend/host/loops_idioms.h"
+
 #define NOTHING(k) ((NAME(vector)){0})
 static TARGET void NAME(run_links)(tn__host_link *links, size_t count, int64_t height, int64_t width,
                                    tn__host_folding folding) {
-    NAME(code) *first = (NAME(code) *)links->code;
-    links[count].code = CODE(end);
-    for (int64_t line = 0, block = BLOCK; line < height; line++) {
+    const int64_t block = BLOCK, whole = width / block * block;
+    NAME(idiom) *idiom = height * whole >= IDIOM_BLOCKS * block ? NAME(find_idiom)(links, &count) : NULL;
+    NAME(code) *first = (NAME(code) *)links->entry;
+    links[count].entry = (tn__host_link_entry *)NAME(end);
+    for (int64_t line = 0; line < height; line++) {
         for (size_t i = 0; line && i < count; i++)
             links[i].start += links[i].down;
         bool fresh = folding == TN__FOLD_NOTHING || (folding == TN__FOLD_DOWN && line == 0);
-        first(links, 0, 0, fresh || folding == TN__FOLD_ACROSS, EACH_VECTOR(NOTHING));
-        int64_t at = block;
-        for (; at + block <= width; at += block)
-            first(links, at, 0, fresh, EACH_VECTOR(NOTHING));
-        if (at < width)
-            first(links, width - block, at + block - width, fresh, EACH_VECTOR(NOTHING));
+        bool starts_fresh = fresh || folding == TN__FOLD_ACROSS;
+        if (idiom) {
+            idiom(links, whole, starts_fresh, fresh);
+        } else {
+            first(links, 0, 0, starts_fresh, EACH_VECTOR(NOTHING));
+            for (int64_t at = block; at < whole; at += block)
+                first(links, at, 0, fresh, EACH_VECTOR(NOTHING));
+        }
+        if (whole < width)
+            first(links, width - block, whole + block - width, fresh, EACH_VECTOR(NOTHING));
     }
 }
 

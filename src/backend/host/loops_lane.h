@@ -207,10 +207,17 @@ INLINE void NAME(halve)(tn__reduction reduction, T *out, const T *in, size_t lin
             out[line * half + i] = NAME(combine)(reduction, in[2 * line * half + i], in[(2 * line + 1) * half + i]);
 }
 
+/* As many as registers hold. Sums take a block all the same, since their error grows with the length of a lane. */
+INLINE size_t NAME(lanes_for)(tn__reduction reduction) {
+    return reduction == TN__SUM ? TN__HOST_BLOCK : TN__HOST_BLOCK * sizeof(float) / sizeof(T);
+}
+
 /* Reduces the whole groups of `lanes` elements in a run: lane by lane, and then as a tree, down to `left` values. */
 INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t count, size_t lanes, size_t left) {
     T partial[TN__HOST_BLOCK];
-    memcpy(partial, x, lanes * sizeof(T));
+#pragma omp simd
+    for (size_t i = 0; i < lanes; i++)
+        partial[i] = x[i];
     for (size_t group = lanes; group + lanes <= count; group += lanes) {
 #pragma omp simd
         for (size_t i = 0; i < lanes; i++)
@@ -222,7 +229,9 @@ INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t
         for (size_t i = 0; i < half; i++)
             partial[i] = NAME(combine)(reduction, partial[i], partial[half + i]);
     }
-    memcpy(out, partial, left * sizeof(T));
+#pragma omp simd
+    for (size_t i = 0; i < left; i++)
+        out[i] = partial[i];
 }
 
 INLINE T NAME(fold_groups)(tn__reduction reduction, const T *x, size_t count, size_t lanes) {
@@ -236,7 +245,7 @@ INLINE void NAME(fold_lines)(tn__reduction reduction, T *out, const T *in, size_
     enum { GROUP = TN__HOST_GROUP };
     T wide[GROUP * GROUP], narrow[GROUP * GROUP / 2];
     for (size_t line = 0; line < GROUP; line++)
-        NAME(fold_lanes)(reduction, wide + line * GROUP, in + line * width, width, TN__HOST_BLOCK, GROUP);
+        NAME(fold_lanes)(reduction, wide + line * GROUP, in + line * width, width, NAME(lanes_for)(reduction), GROUP);
     NAME(halve)(reduction, narrow, wide, GROUP, 8);
     NAME(halve)(reduction, wide, narrow, GROUP, 4);
     NAME(halve)(reduction, narrow, wide, GROUP, 2);
@@ -244,7 +253,7 @@ INLINE void NAME(fold_lines)(tn__reduction reduction, T *out, const T *in, size_
 }
 
 INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
-    const size_t many = TN__HOST_BLOCK, few = TN__HOST_GROUP / 2;
+    const size_t many = NAME(lanes_for)(reduction), few = TN__HOST_GROUP / 2;
     size_t done = count >= many ? count / many * many : 0;
     T result = done ? NAME(fold_groups)(reduction, x, count, many) : x[0];
     if (count - done >= few) {

@@ -2,13 +2,15 @@
  * attribute that names its instruction set. It may define what that does better than a compiler finds:
  *
  *   WIDEN_F16(address), NARROW_F16(address, vector)   a vector of f32 from and to f16
- *   WIDEN_BYTES(address)                              a vector of u32 from u8
+ *   WIDEN_F32(address)                                a vector of f64 from f32
+ *   WIDEN_BYTES(address), WIDEN_U16(address)          a vector of u32 from u8 and u16
  *   MULTIPLY_ADD(a, b, c)                             a * b + c for vectors of f32, fused
  *   MULTIPLY_WORDS(a, b)                              the products of the low halves of two vectors of u64 */
 
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
 #include "backend/host/vector_math.h"
+#include "base/memory.h"
 #include <stdlib.h>
 #include <string.h>
 #include <tgmath.h>
@@ -75,6 +77,19 @@ INLINE floats widen_halves(const uint16_t *halves) {
     floats vector;
     memcpy(&vector, values, sizeof vector);
     return vector;
+#endif
+}
+
+INLINE floats widen_bfloats(const uint16_t *halves) {
+    typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+#ifdef WIDEN_U16
+    return (floats)((words)WIDEN_U16((const void *)halves) << 16);
+#else
+    words bits;
+#pragma omp simd
+    for (size_t i = 0; i < VECTOR_BYTES / sizeof(float); i++)
+        bits[i] = halves[i];
+    return (floats)(bits << 16);
 #endif
 }
 
