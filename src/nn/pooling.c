@@ -23,7 +23,8 @@ typedef struct pool {
     tn__tensor_info x;
     int64_t batch, channels;
     side sides[2];
-    bool largest; /* and not the average */
+    bool largest;     /* and not the average */
+    bool slides_well; /* the back end's sliding windows suit the image's layout */
 } pool;
 
 static const tn_pool_options defaults = {
@@ -34,9 +35,11 @@ void tn_pool_defaults(tn_pool_options *options, size_t size) {
 }
 
 static int64_t span(const side *s) { return s->dilation * (s->taps - 1) + 1; }
-static bool tiles(const side *s) {
-    return s->taps == s->stride && s->count * s->taps == s->size && s->dilation == 1 && s->padding == 0;
+static bool abut(const side *s) {
+    return s->taps == s->stride && s->count * s->taps <= s->size && s->dilation == 1 && s->padding == 0;
 }
+static bool abutting(const pool *p) { return abut(&p->sides[0]) && abut(&p->sides[1]); }
+static bool tiles(const side *s) { return abut(s) && s->count * s->taps == s->size; }
 static bool tiled(const pool *p) { return tiles(&p->sides[0]) && tiles(&p->sides[1]); }
 static bool stays_inside(const side *s) { return s->padding == 0 && (s->count - 1) * s->stride + span(s) <= s->size; }
 static bool inside(const pool *p) { return stays_inside(&p->sides[0]) && stays_inside(&p->sides[1]); }
@@ -158,9 +161,13 @@ static tn_tensor pool_gradient(size_t which, tn_tensor cotangent, tn_tensor outp
     const side *h = &p->sides[0], *w = &p->sides[1];
     if (which != 0)
         return TN_NONE;
-    if (tiled(p)) {
+    if (tiled(p) || !p->slides_well) {
         tn_tensor tap = tn__iota(p->x.device, TN_SHAPE(h->taps, 1, w->taps, 1));
-        return tn__reshaped(tn_where(tn_equal(inputs[1], tap), cotangent, tn_int(0)), image_shape(p));
+        tn_shape covered = TN_SHAPE(p->batch, h->count * h->taps, w->count * w->taps, p->channels);
+        tn_tensor shares = tn__reshaped(tn_where(tn_equal(inputs[1], tap), cotangent, tn_int(0)), covered);
+        return tiled(p) ? shares
+                        : tn_pad(shares, TN_SHAPE(0, 0, 0, 0),
+                                 TN_SHAPE(0, h->size - covered.size[1], w->size - covered.size[2], 0));
     }
     tn_tensor tap;
     picks at = holders(p, &tap);
@@ -237,7 +244,6 @@ static tn_tensor uneven_average(const pool *p, tn_tensor image) {
     return tn__as(uneven_means(p, uneven_means(p, tn__wide(image), 0), 1), p->x.type);
 }
 
-/* An image that lies in planes is pooled as so many images of one channel, if that spares the device a transpose. */
 static bool take_image(pool *p, tn_tensor x) {
     if (!tn__inspect_floats(x, "the input", &p->x))
         return false;
@@ -250,15 +256,19 @@ static bool take_image(pool *p, tn_tensor x) {
     p->channels = p->x.shape.size[rank - 3];
     for (int d = 0; d < 2; d++)
         p->sides[d].size = p->x.shape.size[rank - 2 + d];
-    tn__preferences preferences;
-    if (!tn__passes(tn__device_preferences(p->x.device, &preferences)))
-        return false;
-    if (preferences.planar_pools && tn__is_row_major(x))
-        p->batch *= p->channels, p->channels = 1;
     return true;
 }
 
-static tn_tensor to_image(const pool *p, tn_tensor x) {
+/* An image that lies in planes is pooled as so many images of one channel, if that spares the device a transpose.
+ * Windows that abut do not slide, and suit any layout. */
+static tn_tensor to_image(pool *p, tn_tensor x, bool abuts) {
+    tn__preferences preferences;
+    if (!tn__passes(tn__device_preferences(p->x.device, &preferences)))
+        return TN_NONE;
+    bool is_planar = (preferences.planar_pools || abuts) && tn__is_row_major(x);
+    if (is_planar)
+        p->batch *= p->channels, p->channels = 1;
+    p->slides_well = preferences.planar_pools || !is_planar;
     return tn__channels_last(tn__in_shape(x, TN_SHAPE(p->batch, p->channels, p->sides[0].size, p->sides[1].size)));
 }
 
@@ -302,7 +312,7 @@ static tn_tensor sliding_pool(const char *name, pool p, tn_tensor x, const tn_sh
     if (!take_image(&p, x) || !tn__passes(tn__take_options(&options, sizeof options, given)) ||
         !place_windows(&p, kernel, &options))
         return tn__leave(TN_NONE);
-    tn_tensor image = to_image(&p, x);
+    tn_tensor image = to_image(&p, x, abutting(&p));
     return tn__leave(from_pooled(&p, p.largest ? largest(&p, image) : average(&p, image, &options)));
 }
 
@@ -328,6 +338,6 @@ tn_tensor tn_adaptive_avg_pool2d(tn_tensor x, tn_shape output_size) {
         int64_t size = p.sides[d].size;
         p.sides[d] = (side){size, count[d], size / count[d], size / count[d], 0, 1};
     }
-    tn_tensor image = to_image(&p, x);
+    tn_tensor image = to_image(&p, x, tiled(&p));
     return tn__leave(from_pooled(&p, tiled(&p) ? average(&p, image, &defaults) : uneven_average(&p, image)));
 }
