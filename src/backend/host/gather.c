@@ -1,17 +1,9 @@
 /* The steps that check indices, and that read memory by them. */
 #include "backend/host/visit.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 enum { GATHER_CHUNK = 256, LINES_AHEAD = 16 };
-
-static void raise_fault(const tn__launch *launch, int64_t limit) {
-    uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
-    _Atomic uint32_t *word = (_Atomic uint32_t *)launch->faults + launch->fault_word;
-    for (uint32_t seen = 0; seen < fault && !atomic_compare_exchange_weak(word, &seen, fault);) {
-    }
-}
 
 /* It checks just one index for each line, if that is all that there are. */
 tn__host_plane tn__host_check(const tn__host_visit *visit, const tn__host_step *step) {
@@ -24,7 +16,7 @@ tn__host_plane tn__host_check(const tn__host_visit *visit, const tn__host_step *
     for (int64_t i = 0; i < count; i += run)
         if (!visit->program->loops->check((int64_t *)room.start + i, (int64_t *)index->start + i * index->down, limit,
                                           run, step->slot))
-            raise_fault(visit->run->launch, limit);
+            tn__host_raise_fault(visit->run->launch, limit);
     tn__host_padded(visit, room.start, count, step->size);
     return room;
 }

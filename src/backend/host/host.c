@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/os.h"
 #include "base/parallel.h"
+#include <stdatomic.h>
 #include <string.h>
 
 enum { THREAD_COST = 40000, PARALLEL_COST = 120000 }; /* that repays one more thread, and that repays any */
@@ -120,6 +121,13 @@ static void close_host(tn__backend *backend) {
     tn__free(backend);
 }
 
+void tn__host_raise_fault(const tn__launch *launch, int64_t limit) {
+    uint32_t fault = (uint32_t)(tn__min(limit, UINT32_MAX - 1) + 1);
+    _Atomic uint32_t *word = (_Atomic uint32_t *)launch->faults + launch->fault_word;
+    for (uint32_t seen = 0; seen < fault && !atomic_compare_exchange_weak(word, &seen, fault);) {
+    }
+}
+
 const tn__host_loops *tn__host_loops_at(size_t rank) {
 #if defined(__x86_64__)
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -181,6 +189,7 @@ static tn_status open_host(size_t index, const tn_open_options *options, tn__bac
     host->base.preferences.fast_f64 = true;
     host->base.preferences.f64_row_span = 1;
     host->base.preferences.whole_windows = true;
+    host->base.preferences.checking_scatters = true;
     host->base.preferences.jacobi_order = 16;
     host->base.preferences.fused_attention_keys = 32;
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) {

@@ -45,6 +45,9 @@ static inline char *tn__host_address(const tn__launch *launch, int slot, int64_t
     return (char *)launch->memory[slot] + (offset + launch->shift[slot]) * (int64_t)size;
 }
 
+/* Reports an index that lies outside an axis of `limit`. */
+void tn__host_raise_fault(const tn__launch *launch, int64_t limit);
+
 /* Sets aside whole cache lines at the end of a region of `*used` bytes, and returns where they start. */
 static inline size_t tn__host_claim(size_t *used, int64_t count, size_t size) {
     size_t start = *used;

@@ -19,28 +19,50 @@ typedef struct strip {
     const int64_t *index;
     const void *values;
     void *target;
-    float *sums; /* laid out like the target, for adding f16 and bf16 */
-    int64_t length, inner, width;
+    float *sums;          /* laid out like the target, for adding f16 and bf16 */
+    int64_t length, size; /* of the axis, in the values and in the target */
+    int64_t inner, width;
     bool shared_index; /* one index serves a whole line */
     int64_t low, high; /* and must then be in this range */
-    /* Without an inner axis, it is so many outer lines, and these lie so far apart in the index and in the target. */
-    int64_t outers, index_step, target_step;
+    /* Without an inner axis, it is so many outer lines, and these lie so far apart in the index. */
+    int64_t outers, index_step;
+    const tn__scatter_parameters *how;
+    const tn__launch *launch;
 } strip;
 
+static __attribute__((noinline)) int64_t place_of_stray(const strip *part, int64_t index) {
+    if (!part->how->checks)
+        return -1;
+    if (part->how->wraps && index < 0 && index >= -part->size)
+        return index + part->size;
+    tn__host_raise_fault(part->launch, part->size);
+    return -1;
+}
+
+/* Where an index points along an axis of `size`, or -1. */
+static inline int64_t place_of(const strip *part, int64_t index, int64_t size) {
+    return __builtin_expect((uint64_t)index < (uint64_t)size, 1) ? index : place_of_stray(part, index);
+}
+
+typedef struct move {
+    int64_t from, to;
+} move;
+
 /* Lists the lines of a batch that go to the strip's range, and returns how many there are. */
-static int64_t own_lines(const strip *part, int64_t first, int64_t *lines) {
+static int64_t own_lines(const strip *part, int64_t first, move *lines) {
     int64_t count = 0;
     for (int64_t line = first, end = tn__min(first + BATCH, part->length); line < end; line++) {
-        lines[count] = line;
-        count += (part->index[line] >= part->low) & (part->index[line] < part->high);
+        int64_t place = place_of(part, part->index[line], part->size);
+        lines[count] = (move){line * part->inner, place * part->inner};
+        count += (place >= part->low) & (place < part->high);
     }
     return count;
 }
 
-static inline void fetch_line(const strip *part, int64_t line, int64_t size) {
+static inline void fetch_line(const strip *part, move line, int64_t size) {
     for (int64_t at = 0; at < tn__min(part->width * size, FETCHED_BYTES); at += TN__HOST_CACHE_LINE) {
-        __builtin_prefetch((const char *)part->values + line * part->inner * size + at);
-        __builtin_prefetch((const char *)part->target + part->index[line] * part->inner * size + at);
+        __builtin_prefetch((const char *)part->values + line.from * size + at);
+        __builtin_prefetch((const char *)part->target + line.to * size + at);
     }
 }
 
@@ -50,19 +72,20 @@ static inline void fetch_line(const strip *part, int64_t line, int64_t size) {
         const element *values = part->values;                                                                          \
         element *restrict target = part->target;                                                                       \
         const int64_t *index = part->index;                                                                            \
-        int64_t length = part->length, inner = part->inner, width = part->width, lines[BATCH];                         \
+        int64_t length = part->length, inner = part->inner, width = part->width, size = part->size;                    \
+        move lines[BATCH];                                                                                             \
         if (inner == 1) {                                                                                              \
             for (int64_t outer = 0, from = 0, start = 0, outers = part->outers; outer < outers; outer++) {             \
                 for (int64_t i = 0, to; i < length; i++, from++)                                                       \
-                    if (to = start + index[i], index[i] >= 0)                                                          \
+                    if (to = start + place_of(part, index[i], size), to >= start)                                      \
                         __VA_ARGS__;                                                                                   \
-                index += part->index_step, start += part->target_step;                                                 \
+                index += part->index_step, start += size;                                                              \
             }                                                                                                          \
         } else if (part->shared_index) {                                                                               \
             for (int64_t first = 0; first < length; first += BATCH) {                                                  \
                 for (int64_t i = 0, count = own_lines(part, first, lines); i < count; i++) {                           \
                     fetch_line(part, lines[tn__min(i + AHEAD, count - 1)], sizeof(element));                           \
-                    int64_t from = lines[i] * inner, to = index[lines[i]] * inner;                                     \
+                    int64_t from = lines[i].from, to = lines[i].to;                                                    \
                     for (int64_t end = from + width; from < end; from++, to++)                                         \
                         __VA_ARGS__;                                                                                   \
                 }                                                                                                      \
@@ -70,7 +93,7 @@ static inline void fetch_line(const strip *part, int64_t line, int64_t size) {
         } else {                                                                                                       \
             for (int64_t line = 0; line < length; line++)                                                              \
                 for (int64_t i = 0, from = line * inner, to; i < width; i++, from++)                                   \
-                    if (to = index[from] * inner + i, to >= 0)                                                         \
+                    if (to = place_of(part, index[from], size) * inner + i, to >= 0)                                   \
                         __VA_ARGS__;                                                                                   \
         }                                                                                                              \
         (void)values, (void)target;                                                                                    \
@@ -107,7 +130,7 @@ PASS(round_bf16, uint16_t, target[to] = (uint16_t)(tn__bits_of(tn__bf16_round(pa
     static void name(const strip *part) {                                                                              \
         uint16_t *restrict target = part->target;                                                                      \
         float *restrict sums = part->sums;                                                                             \
-        for (int64_t i = 0, count = part->outers * part->target_step; i < count; i++)                                  \
+        for (int64_t i = 0, count = part->outers * part->size; i < count; i++)                                         \
             __VA_ARGS__;                                                                                               \
     }
 CONVERT_ALL(widen_all_f16, sums[i] = tn__f16_widen(target[i]))
@@ -178,7 +201,9 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
                       .high = low + share,
                       .outers = tn__min(together, end - task),
                       .index_step = axis->operands[INDEX].shape.size[0] > 1 ? axis->length : 0,
-                      .target_step = size};
+                      .size = size,
+                      .how = &axis->parameters.scatter,
+                      .launch = work->operands.launch};
         if (axis->base.base.scratch_bytes)
             part.sums = (float *)work->operands.launch->scratch + outer * size * axis->inner + inner;
         for (int i = 0; i < MOST_PASSES && passes[i]; i++)
