@@ -230,7 +230,7 @@ static tn_tensor frequencies(const char *operation, tn_device *dev, tn_dtype typ
     if (length < 1 || spacing == 0 || !isfinite(spacing))
         return tn__leave(
             tn__fail(TN_ERR_ARGUMENT, "%" PRId64 " samples that are %g apart have no frequencies", length, spacing));
-    tn_tensor k = tn__iota(dev, TN_SHAPE(kind == REAL ? length / 2 + 1 : length));
+    tn_tensor k = tn__as(tn__iota(dev, TN_SHAPE(kind == REAL ? length / 2 + 1 : length)), tn__counting_type(length));
     if (kind == COMPLEX)
         k = tn_where(tn_less(k, tn_int(length - length / 2)), k, tn_sub(k, tn_int(length)));
     return tn__leave(tn_cast(tn_mul(tn_cast(k, tn__widened(type)), tn_num(1 / ((double)length * spacing))), type));

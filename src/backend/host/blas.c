@@ -78,7 +78,7 @@ static bool suits_gemv_by_rows(int64_t m, int64_t n, int64_t k) {
 
 /* Below this many multiplications gemm is as fast, unless both sides are long. */
 static bool suits_gemv(int64_t m, int64_t n, int64_t k) {
-    return (m == 1 || n == 1) && (m * n * k >= 1 << 14 || suits_gemv_by_rows(m, n, k));
+    return (m == 1 || n == 1) && (m * n * k >= 1 << 13 || suits_gemv_by_rows(m, n, k));
 }
 
 void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,

@@ -62,6 +62,15 @@ INLINE void move_vector(char *to, const char *from, int64_t width) {
         *(bytes *)to = *(const bytes *)from;
 }
 
+/* For a constant size. memcpy would move half vectors, and a load of a whole one then waits for both halves. */
+INLINE void move_lanes(void *to, const void *from, size_t bytes) {
+    if (bytes % VECTOR_BYTES)
+        memcpy(to, from, bytes);
+    else
+        _Pragma("GCC unroll 32") for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
+            move_vector((char *)to + at, (const char *)from + at, VECTOR_BYTES);
+}
+
 /* For at least `width` bytes. The last move overlaps the one before. */
 INLINE void move_bytes(char *to, const char *from, int64_t bytes, int64_t width) {
     for (int64_t at = 0; at < bytes - width; at += width) {

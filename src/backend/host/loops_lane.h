@@ -215,9 +215,7 @@ INLINE size_t NAME(lanes_for)(tn__reduction reduction) {
 /* Reduces the whole groups of `lanes` elements in a run: lane by lane, and then as a tree, down to `left` values. */
 INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t count, size_t lanes, size_t left) {
     T partial[TN__HOST_BLOCK];
-#pragma omp simd
-    for (size_t i = 0; i < lanes; i++)
-        partial[i] = x[i];
+    move_lanes(partial, x, lanes * sizeof(T));
     for (size_t group = lanes; group + lanes <= count; group += lanes) {
 #pragma omp simd
         for (size_t i = 0; i < lanes; i++)
@@ -229,9 +227,7 @@ INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t
         for (size_t i = 0; i < half; i++)
             partial[i] = NAME(combine)(reduction, partial[i], partial[half + i]);
     }
-#pragma omp simd
-    for (size_t i = 0; i < left; i++)
-        out[i] = partial[i];
+    move_lanes(out, partial, left * sizeof(T));
 }
 
 INLINE T NAME(fold_groups)(tn__reduction reduction, const T *x, size_t count, size_t lanes) {
@@ -253,13 +249,22 @@ INLINE void NAME(fold_lines)(tn__reduction reduction, T *out, const T *in, size_
 }
 
 INLINE T NAME(fold_run)(tn__reduction reduction, const T *x, size_t count) {
-    const size_t many = NAME(lanes_for)(reduction), few = TN__HOST_GROUP / 2;
-    size_t done = count >= many ? count / many * many : 0;
-    T result = done ? NAME(fold_groups)(reduction, x, count, many) : x[0];
-    if (count - done >= few) {
-        T rest = NAME(fold_groups)(reduction, x + done, count - done, few);
-        result = done ? NAME(combine)(reduction, result, rest) : rest;
-        done = count / few * few;
+    enum { FEW = TN__HOST_GROUP / 2 };
+    const size_t many = NAME(lanes_for)(reduction);
+    size_t done = count / FEW * FEW;
+    T result = x[0], few[FEW];
+    if (done) {
+        if (count >= many)
+            NAME(fold_lanes)(reduction, few, x, count, many, FEW);
+        else
+            NAME(fold_lanes)(reduction, few, x, FEW, FEW, FEW);
+#pragma GCC unroll 1
+        for (size_t group = count >= many ? count / many * many : FEW; group < done; group += FEW) {
+#pragma omp simd
+            for (size_t i = 0; i < FEW; i++)
+                few[i] = NAME(combine)(reduction, few[i], x[group + i]);
+        }
+        result = NAME(fold_groups)(reduction, few, FEW, FEW);
     }
     for (size_t i = done ? done : 1; i < count; i++)
         result = NAME(combine)(reduction, result, x[i]);

@@ -3,7 +3,7 @@
 #include "backend/host/keys.h"
 
 enum { X, POSITIONS, VALUES }; /* operands */
-enum { SHORT_ROW = 56, DIGITS = 256, LEAST_PART = 1 << 14, MOST_PARTS = 32 };
+enum { SHORT_ROW = 56, FEW_ITEMS = 2048, DIGITS = 256, LEAST_PART = 1 << 14, MOST_PARTS = 32 };
 
 /* One row's sort. Each of its steps runs for every part before the next begins. */
 typedef struct sorter {
@@ -157,15 +157,15 @@ static void sort_runs(const sorter *s, int bits) {
     }
 }
 
-/* The upper half of a wide key tells most items apart, which spares them the passes over the lower. */
+/* The leading bits of a wide key tell most items apart, which spares them the passes over the rest. */
 static void sort_items(sorter *s) {
     if (s->count <= SHORT_ROW) {
         sort_by_counting(s);
         return;
     }
     uint64_t varying = varying_bits(s);
-    int low_bits = varying ? 32 - __builtin_clzll(varying) : 0;
-    bool defers = low_bits > 0 && low_bits - __builtin_ctzll(varying) > 8;
+    int leading = s->count <= FEW_ITEMS ? 24 : 32, low_bits = varying ? 64 - leading - __builtin_clzll(varying) : 0;
+    bool defers = s->row.wide && low_bits > 0 && low_bits - __builtin_ctzll(varying) > 8;
     sort_by_bits(s, defers ? varying >> low_bits << low_bits : varying);
     if (defers)
         sort_runs(s, low_bits);

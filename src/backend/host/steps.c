@@ -315,6 +315,15 @@ static bool loads_long_lines(const tn__host_builder *build, const tn__host_step 
            tn__shape_count(&line->shape) > TN__HOST_WIDEST_FOLD;
 }
 
+/* Whether a sum is taken in the same pass as another reduction. */
+static bool shares_pass(const tn__host_builder *build, int index) {
+    const tn__instruction *all = build->kernel->program;
+    for (int i = 0; i < build->kernel->instruction_count; i++)
+        if (all[i].opcode == TN__OP_REDUCE && all[i].detail == TN__SUM && all[i].stage == all[index].stage)
+            return true;
+    return false;
+}
+
 /* A reduction of products, of what a chain computes, or down lines that would have to be copied starts within a chain.
  * Then its fold is left to the end of the pass. */
 static int32_t emit_reduce(tn__host_builder *build, tn__host_step step, int index, tn_dtype from) {
@@ -322,6 +331,7 @@ static int32_t emit_reduce(tn__host_builder *build, tn__host_step step, int inde
     const tn__host_step *source = &build->program->steps[step.argument[0]];
     const tn__host_links *links = links_for(build, from);
     bool gains = reader != instruction || source->action == TN__STEP_LINK ||
+                 (instruction->detail != TN__SUM && shares_pass(build, index)) ||
                  (build->program->tiling.rows_across && loads_long_lines(build, source));
     if (!links || !links->fold[instruction->detail][0] || !gains)
         return tn__host_emit_fold(build, step, index);
