@@ -110,7 +110,7 @@ TN_API tn_status tn_scope_end(tn_scope scope);
 
 /* Ends `scope` likewise, and hands `result`, or the scope's failure, to the scope around it. Assignments stay pending,
  * so that a model made of functions runs as one plan; but no longer than until one of those tensors is assigned again.
- */
+ * docs/memory.md has the other cases in which they start early. */
 TN_API tn_tensor tn_scope_return(tn_scope scope, tn_tensor result);
 
 /* Forgets the failure of `scope`, once it has been handled. */

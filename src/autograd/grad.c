@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "graph/walk.h"
 #include "runtime/device.h"
+#include "runtime/head_start.h"
 #include "runtime/pair.h"
 #include <tenon/complex.h>
 #include <tenon/elementwise.h>
@@ -107,6 +108,7 @@ static tn_tensor gradient_by(const history *h, const uint32_t *positions, size_t
     if (tn__is_none(gradient))
         return tn__zeros_for(h->walk.nodes[own == absent ? positions[1 - part] : own]);
     tn__handle_node(gradient)->is_gradient = true;
+    tn__note_gradient();
     return gradient;
 }
 

@@ -22,6 +22,8 @@ typedef struct tn__preferences {
 
     int64_t follower_points; /* the most in a kernel that follows another in its launch; 0 if none share a launch */
 
+    bool head_starts; /* it computes on processors of its own, which can work while a graph is built */
+
     bool whole_windows; /* the gradient of a strided convolution's x multiplies the taps that a pixel misses too */
 
     bool planar_pools; /* a pool is as fast on one channel as on many, so an image need not be made channels-last */

@@ -14,6 +14,7 @@ tn_status tn__planner_take(tn__planners *planners, tn__planner **planner) {
     (*planner)->all = planners;
     (*planner)->cache.backend = planners->backend;
     (*planner)->thread = tn__thread_number();
+    (*planner)->is_unfinished = false;
     return TN_OK;
 }
 
@@ -179,12 +180,21 @@ tn_status tn__planner_evaluate(tn__planner *planner, size_t n, tn__node *const *
     return tn__planner_run(planner, &run);
 }
 
-tn_status tn__evaluate(tn__planners *planners, size_t n, tn__node *const *roots) {
+static tn_status evaluate(tn__planners *planners, size_t n, tn__node *const *roots, bool is_unfinished) {
     tn__planner *planner;
     TN__TRY(tn__planner_take(planners, &planner));
+    planner->is_unfinished = is_unfinished;
     tn_status status = tn__planner_walk(planner, n, roots);
     if (status == TN_OK)
         status = tn__planner_evaluate(planner, n, roots);
     tn__planner_give_back(planner);
     return status;
+}
+
+tn_status tn__evaluate(tn__planners *planners, size_t n, tn__node *const *roots) {
+    return evaluate(planners, n, roots, false);
+}
+
+tn_status tn__evaluate_so_far(tn__planners *planners, size_t n, tn__node *const *roots) {
+    return evaluate(planners, n, roots, true);
 }

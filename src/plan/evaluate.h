@@ -17,6 +17,9 @@ typedef struct tn__planners {
  * call's. If planning or allocating fails, the roots stay as they were. */
 tn_status tn__evaluate(tn__planners *planners, size_t n, tn__node *const *roots);
 
+/* The same for a graph that is still being built. It also stores the small values that further work can reach. */
+tn_status tn__evaluate_so_far(tn__planners *planners, size_t n, tn__node *const *roots);
+
 /* Evaluates `roots` as the body of a loop, with one plan for all its steps. In each step but the first, root i of the
  * step before takes the place of the stored node whose serial is `replaced[i]`. The roots get the last step's values.
  *

@@ -4,7 +4,8 @@
  * without history that is about to be stored and let go. Of the nodes that outlive it, a plan stores those that have
  * shown that they are read again:
  *
- *   - the state of a loop, the first time that it is computed;
+ *   - the state of a loop, and what is small and can be reached in an unfinished graph, the first time that it is
+ *     computed;
  *   - whatever new work reads of old work, and any matmul, convolution, reduction or the like, the second time;
  *   - anything else that can be reached from outside the graph, the third time. */
 #include "plan/planner.h"
@@ -12,12 +13,16 @@
 #include "base/memory.h"
 #include <string.h>
 
+enum { LARGEST_LEFTOVER = 1 << 18 }; /* elements */
+
 static bool is_exclusive(const tn__buffer *buffer) { return buffer && buffer->references == 1 && !buffer->give_back; }
 
-static bool is_wanted_again(const tn__node *node, const tn__tally *tally) {
+static bool is_wanted_again(const tn__planner *planner, const tn__node *node, const tn__tally *tally) {
     if (tn__node_is_packed(node))
         return false;
     bool is_reachable = node->references > tally->readers;
+    if (planner->is_unfinished && (is_reachable || tally->is_viewed) && node->count <= LARGEST_LEFTOVER)
+        return true;
     bool is_costly = tn__primitives[node->primitive].role == TN__HEAVY && !tn__has_trait(node->primitive, TN__IN_PLACE);
     return (node->is_state && is_reachable) || (node->runs > 0 && (tally->is_reread || is_costly)) ||
            (node->runs > 1 && is_reachable);
@@ -34,7 +39,7 @@ static void flag_node(tn__planner *planner, size_t position) {
         return;
     }
     bool hands_on = false; /* a view is served by storing its input */
-    if (outlives && node->input_count && !(*flags & TN__KEEP) && is_wanted_again(node, &tallies[position])) {
+    if (outlives && node->input_count && !(*flags & TN__KEEP) && is_wanted_again(planner, node, &tallies[position])) {
         hands_on = node->primitive == TN__NODE_VIEW && !(*flags & TN__COPY_OUT);
         if (!hands_on)
             *flags |= node->inlining == TN__INLINE_ALWAYS && !node->is_state ? TN__KEEP_IF_COMPUTED : TN__KEEP;
@@ -45,6 +50,7 @@ static void flag_node(tn__planner *planner, size_t position) {
         input->readers++;
         input->dying += lets_go;
         input->is_reread |= node->runs == 0 || hands_on;
+        input->is_viewed |= hands_on;
     }
     if (node->runs < 2)
         node->runs++;

@@ -14,6 +14,7 @@ typedef struct tn__tally {
     uint32_t readers; /* those that the walk holds */
     uint32_t dying;   /* those that end with this plan */
     bool is_reread;   /* a reader that has never run is among them */
+    bool is_viewed;   /* a view that is wanted again is among them */
 } tn__tally;
 
 typedef struct tn__planner {
@@ -22,6 +23,7 @@ typedef struct tn__planner {
     uint64_t thread; /* that has taken it, or 0 */
     bool is_running; /* its graph's nodes are not to be computed, nor its inputs overwritten, by any other */
     bool is_outdated;
+    bool is_unfinished; /* its graph is; see tn__evaluate_so_far */
 
     tn__plan_cache cache;
     tn__graph graph;

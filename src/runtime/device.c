@@ -4,6 +4,7 @@
 #include "backend/fault.h"
 #include "base/memory.h"
 #include "base/os_thread.h"
+#include "runtime/head_start.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -156,6 +157,7 @@ static tn_status synchronise(tn_device *device) {
     for (size_t i = 0; i < device->pending_count; i++)
         device->pending[i].thread = tn__thread_number();
     TN__TRY(tn__run_with_pending(device, 0, NULL));
+    tn__note_wait();
     TN__TRY(tn__device_wait(device));
     TN__TRY(tn__faults_collect(backend));
     return tn__faults_report(backend);

@@ -44,7 +44,8 @@ tn_status tn__run_all_pending(void);
 /* If an assignment waited for a tensor that a scope returned and freed, it now waits for the handle that came out. */
 void tn__hand_on_pending(tn_tensor freed, tn_tensor heir);
 
-/* Lets this thread's assignments wait past the end of a function's scope, unless they hold much memory. */
+/* Lets this thread's assignments wait past the end of a function's scope, unless they hold much memory, or give
+ * the device a head start. */
 tn_status tn__postpone_pending(void);
 
 /* Runs them if `value` shows that a loop has come round: it is about to replace `old`, which has waited so. */

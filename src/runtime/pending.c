@@ -1,6 +1,7 @@
 /* Queueing work: what is asked for, together with the assignments that wait. */
 #include "base/memory.h"
 #include "runtime/device.h"
+#include "runtime/head_start.h"
 #include "runtime/pair.h"
 #include "runtime/storage.h"
 
@@ -23,6 +24,13 @@ static tn__node *waiting_node(const tn_device *device, const tn__pending *pendin
     return node && node->device == device && tn__node_waits(node) ? node : NULL;
 }
 
+static size_t own_pending(const tn_device *device) {
+    size_t count = 0;
+    for (size_t i = 0; i < device->pending_count; i++)
+        count += device->pending[i].thread == tn__thread_number();
+    return count;
+}
+
 static void strike_own_pending(tn_device *device) {
     size_t left = 0;
     for (size_t i = 0; i < device->pending_count; i++)
@@ -39,10 +47,17 @@ static size_t list_holders(tn__node *node, tn__node **list) {
     return 1;
 }
 
+/* What runs beside the pending assignments, and how. */
+typedef struct request {
+    size_t n;
+    tn__node *const *nodes;
+    int64_t *steps; /* of tn__evaluate_repeatedly, or NULL */
+    bool is_head_start;
+} request;
+
 /* `roots` and `replaced` have room for two nodes of each pending assignment, and `roots` for `nodes` too. */
-static tn_status run(tn_device *device, size_t n, tn__node *const *nodes, int64_t *steps, tn__node **roots,
-                     uint64_t *replaced) {
-    size_t assigned = 0;
+static tn_status run(tn_device *device, request work, tn__node **roots, uint64_t *replaced) {
+    size_t assigned = 0, n = work.n;
     for (size_t i = 0; i < device->pending_count; i++) {
         tn__node *node = waiting_node(device, &device->pending[i]);
         for (size_t count = node ? list_holders(node, roots + assigned) : 0; count--; assigned++) {
@@ -51,12 +66,13 @@ static tn_status run(tn_device *device, size_t n, tn__node *const *nodes, int64_
         }
     }
     for (size_t i = 0; i < n; i++)
-        roots[assigned + i] = tn__node_retain(nodes[i]);
+        roots[assigned + i] = tn__node_retain(work.nodes[i]);
     tn__backend *backend;
     tn_status status = tn__device_backend(device, &backend);
     if (status == TN_OK)
-        status = steps ? tn__evaluate_repeatedly(&device->planners, assigned, roots, replaced, steps)
-                       : tn__evaluate(&device->planners, assigned + n, roots);
+        status = work.steps ? tn__evaluate_repeatedly(&device->planners, assigned, roots, replaced, work.steps)
+                 : work.is_head_start ? tn__evaluate_so_far(&device->planners, assigned, roots)
+                                      : tn__evaluate(&device->planners, assigned + n, roots);
     /* The assignments are not to blame if `nodes` are too large: then they wait for the next plan. */
     if (status != TN_OK && (n == 0 || !backend))
         tn__fail_roots(&device->planners, assigned, roots, status);
@@ -67,24 +83,26 @@ static tn_status run(tn_device *device, size_t n, tn__node *const *nodes, int64_
     return status;
 }
 
-static tn_status run_with_room(tn_device *device, size_t n, tn__node *const *nodes, int64_t *steps) {
+static tn_status run_with_room(tn_device *device, request work) {
     enum { FEW = 128 };
-    size_t most = 2 * device->pending_count + n;
+    size_t most = 2 * device->pending_count + work.n;
+    if (!work.is_head_start)
+        tn__note_assignments(own_pending(device));
     if (most <= FEW) {
         tn__node *roots[FEW];
         uint64_t replaced[FEW];
-        return run(device, n, nodes, steps, roots, replaced);
+        return run(device, work, roots, replaced);
     }
     tn__node **roots = tn__allocate(most, sizeof(tn__node *));
     uint64_t *replaced = tn__allocate(most, sizeof *replaced);
-    tn_status status = roots && replaced ? run(device, n, nodes, steps, roots, replaced) : tn__out_of_memory();
+    tn_status status = roots && replaced ? run(device, work, roots, replaced) : tn__out_of_memory();
     tn__free(roots);
     tn__free(replaced);
     return status;
 }
 
 tn_status tn__run_with_pending(tn_device *device, size_t n, tn__node *const *nodes) {
-    return run_with_room(device, n, nodes, NULL);
+    return run_with_room(device, (request){.n = n, .nodes = nodes});
 }
 
 tn_status tn__run_all_pending(void) {
@@ -99,7 +117,7 @@ tn_status tn__repeat_pending(tn_device *device, int64_t *steps) {
     tn__lock();
     tn_status status = tn__device_backend(device, &backend);
     if (status == TN_OK)
-        status = run_with_room(device, 0, NULL, steps);
+        status = run_with_room(device, (request){.steps = steps});
     if (status == TN_OK)
         status = tn__run_all_pending();
     tn__unlock();
@@ -119,9 +137,12 @@ void tn__hand_on_pending(tn_tensor freed, tn_tensor heir) {
 
 tn_status tn__postpone_pending(void) {
     for (tn_device *device = tn__first_device(); device; device = device->next) {
-        if (device->pending_count && !device->is_closing &&
-            device->backend->stats.bytes_in_use > device->bytes_before + MOST_POSTPONED_BYTES)
+        bool may_run = device->pending_count && !device->is_closing;
+        if (may_run && device->backend->stats.bytes_in_use > device->bytes_before + MOST_POSTPONED_BYTES)
             TN__TRY(tn__run_with_pending(device, 0, NULL));
+        else if (may_run && device->backend->preferences.head_starts && tn__expects_head_start() &&
+                 tn__takes_head_start(own_pending(device)))
+            TN__TRY(run_with_room(device, (request){.is_head_start = true}));
         for (size_t i = device->pending_count; i-- > 0;) {
             tn__pending *pending = &device->pending[i];
             if (pending->thread != tn__thread_number())

@@ -2,6 +2,7 @@
 #include "backend/fault.h"
 #include "base/memory.h"
 #include "runtime/device.h"
+#include "runtime/head_start.h"
 #include "runtime/pair.h"
 #include <math.h>
 
@@ -59,6 +60,7 @@ static tn_status lend_value(tn_tensor t, loan *l) {
     tn_status status = tn__buffer_of(t, true, &l->buffer, &l->offset);
     if (status == TN_OK) {
         tn__device_hold(l->device = device);
+        tn__note_wait();
         /* A download waits with the lock held, so with other threads about it is better to wait here first. */
         if (tn__threads_are_many())
             status = tn__device_wait(l->device);

@@ -1,4 +1,5 @@
 /* Programs written the obvious way cost what an expert's would, by counting kernels, plans and bytes. */
+#include "runtime/device.h"
 #include "support/support.h"
 
 #include <string.h>
@@ -74,6 +75,68 @@ static void layers_as_functions_cost_what_one_scope_does(void **state) {
     assert_in_range(run_layers(layer_that_ends_a_scope, &x, w), 1, 2 * kernels + LAYERS);
     assert_same(x, flat, 1e-5);
 }
+
+/* Head starts. */
+
+/* A function that assigns, and whose caller keeps the sum of all layers to itself. */
+static tn_tensor branch(tn_tensor x, tn_tensor w, tn_tensor state) {
+    tn_scope scope = tn_scope_begin();
+    tn_tensor h = tn_softmax(tn_matmul(x, w), -1);
+    tn_assign_slice(state, TN_INDEX(tn_at(1)), tn_sum(h, TN_AXES(0)));
+    return tn_scope_return(scope, tn_matmul(tn_add(h, row(state, 1)), w));
+}
+
+static tn_tensor branching_layer(tn_tensor x, tn_tensor w, tn_tensor state) {
+    return tn_reshape(tn_add(tn_ravel(x), tn_ravel(branch(x, w, state))), TN_SHAPE(4, WIDTH));
+}
+
+typedef struct loop_step {
+    uint64_t early, kernels, plans; /* the first is of kernels that were queued before the read */
+    const double *values;
+} loop_step;
+
+/* The last of a loop's steps, which each read their result. */
+static loop_step step_of_loop(tn_tensor (*apply)(tn_tensor, tn_tensor, tn_tensor), bool head_starts, bool trains) {
+    enum { DEPTH = 16, STEPS = 5 };
+    bool usual = dev->backend->preferences.head_starts;
+    dev->backend->preferences.head_starts = head_starts;
+    tn_tensor w = stored(seeded(TN_F32, TN_SHAPE(WIDTH, WIDTH), 1, -0.5, 0.5)), states[DEPTH];
+    tn_tensor first = stored(seeded(TN_F32, TN_SHAPE(4, WIDTH), 2, -1, 1));
+    for (int i = 0; i < DEPTH; i++)
+        states[i] = stored(counting(TN_F32, TN_SHAPE(4, WIDTH)));
+    loop_step last = {0};
+    for (int step = 0; step < STEPS; step++) {
+        tn_scope scope = tn_scope_begin();
+        tn_stats before = stats();
+        tn_tensor x = first;
+        for (int i = 0; i < DEPTH; i++)
+            x = apply(x, w, states[i]);
+        last.early = stats().kernels - before.kernels;
+        if (trains)
+            assert_ok(tn_grad(tn_sum(tn_square(x), TN_ALL), 1, &w, &x));
+        last.values = values_of(x);
+        last.kernels = stats().kernels - before.kernels, last.plans = stats().plans - before.plans;
+        assert_ok(tn_scope_end(scope));
+    }
+    dev->backend->preferences.head_starts = usual;
+    return last;
+}
+
+static void a_loop_that_waits_gives_the_device_a_head_start(void **state) {
+    (void)state;
+    tn_tensor (*const layers[])(tn_tensor, tn_tensor, tn_tensor) = {scoped_layer, branching_layer};
+    for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
+        loop_step whole = step_of_loop(layers[i], false, false), ahead = step_of_loop(layers[i], true, false);
+        assert_int_equal(whole.early, 0);
+        assert_in_range(ahead.early, whole.kernels / 4, whole.kernels / 2);
+        assert_in_range(ahead.kernels, 1, whole.kernels + 2);
+        assert_int_equal(ahead.plans, 0);
+        assert_memory_equal(ahead.values, whole.values, sizeof(double) * 4 * WIDTH);
+    }
+    assert_int_equal(step_of_loop(scoped_layer, true, true).early, 0);
+}
+
+/* Steps. */
 
 static tn_tensor descend(tn_tensor w, tn_tensor x) {
     tn_scope scope = tn_scope_begin();
@@ -442,7 +505,8 @@ static void a_joined_gather_raises_no_false_fault(void **state) {
     assert_ok(tn_sync(dev));
 }
 
-TEST_MAIN(TEST(layers_as_functions_cost_what_one_scope_does), TEST(a_step_as_a_function_runs_when_its_loop_comes_round),
+TEST_MAIN(TEST(layers_as_functions_cost_what_one_scope_does), TEST(a_loop_that_waits_gives_the_device_a_head_start),
+          TEST(a_step_as_a_function_runs_when_its_loop_comes_round),
           TEST(an_assignment_follows_its_tensor_out_of_a_function), TEST(postponed_assignments_hold_few_uploads),
           TEST(reading_rows_in_turn_runs_a_matmul_twice_at_most), TEST(a_recurrent_state_is_computed_once),
           TEST(one_sort_gives_values_and_positions), TEST(gradients_through_parts_are_linear),
