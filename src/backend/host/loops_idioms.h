@@ -26,6 +26,9 @@ static tn__host_link_entry *const NAME(ahead) = NULL, *const NAME(none) = NULL;
     MAP(X, subtract, ahead, link_SUB)                                                                                  \
     MAP(X, multiply, ahead, link_MUL)                                                                                  \
     MAP(X, scale, SCALE)                                                                                               \
+    MAP(X, divide, ahead, link_DIV)                                                                                    \
+    MAP(X, leaky_relu, link_LEAKY_RELU_repeated)                                                                       \
+    MAP(X, finite, link_FINITE_repeated)                                                                               \
     MAP(X, relu, link_RELU)                                                                                            \
     MAP(X, clip, link_AT_LEAST_repeated, link_AT_MOST_repeated)                                                        \
     X(outer, true, take_repeated, link_MUL, keep)                                                                      \

@@ -100,9 +100,13 @@ static inline void fetch_line(const strip *part, move line, int64_t size) {
     }
 
 /* A NaN in the target fails every comparison, and so stays. */
-#define KEEP(order)                                                                                                    \
-    target[to] = values[from] order target[to] || values[from] != values[from] ? values[from] : target[to]
-#define EXTREMES(name, element) PASS(largest_##name, element, KEEP(>)) PASS(smallest_##name, element, KEEP(<))
+#define KEEP(element, order)                                                                                           \
+    do {                                                                                                               \
+        element value = values[from], kept = target[to], extreme = value order kept ? value : kept;                    \
+        target[to] = __builtin_expect(value != value, 0) ? value : extreme;                                            \
+    } while (0)
+#define EXTREMES(name, element)                                                                                        \
+    PASS(largest_##name, element, KEEP(element, >)) PASS(smallest_##name, element, KEEP(element, <))
 EXTREMES(f32, float)
 EXTREMES(f64, double)
 EXTREMES(i64, int64_t)

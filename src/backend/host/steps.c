@@ -265,6 +265,23 @@ static bool needs_fitting(tn__function function, tn_dtype type) {
            !(exact[function] && tn__is_float(type));
 }
 
+/* Whether a kernel does nothing at each point but apply one cheap function to dense loads. Its loop needs no jumps.
+ * Beyond the cache, a chain gains more by fetching ahead. */
+static bool is_lone(const tn__host_builder *build, int index) {
+    enum { CACHED_POINTS = 1 << 21 };
+    const tn__instruction *all = build->kernel->program;
+    if (tn__shape_count(&build->kernel->space) > CACHED_POINTS || tn__functions[all[index].detail].cost == TN__COSTLY ||
+        tn__is_narrow((tn_dtype)all[index].type))
+        return false;
+    for (int i = 0; i < build->kernel->instruction_count; i++) {
+        bool streams = all[i].opcode == TN__OP_LOAD && all[i].level == TN__PER_ELEMENT &&
+                       build->program->operands[all[i].slot].access.across.stride[0] != 0;
+        if (i != index && !streams && all[i].opcode != TN__OP_STORE)
+            return false;
+    }
+    return true;
+}
+
 static int32_t emit_apply(tn__host_builder *build, tn__host_step step, int index, tn_dtype from) {
     tn__function function = (tn__function)build->kernel->program[index].detail;
     const tn__function_row *row = &tn__functions[function];
@@ -278,7 +295,7 @@ static int32_t emit_apply(tn__host_builder *build, tn__host_step step, int index
     if (truths && truths->logic[function])
         return emit_link(build, step, (tn__host_linkage){.code = {truths->logic[function], truths->logic[function]}},
                          TN_F32, row->name);
-    int32_t value = links && links->apply[function]
+    int32_t value = links && links->apply[function] && !is_lone(build, index)
                         ? emit_link(build, step,
                                     (tn__host_linkage){.code = {links->apply[function], links->reversed[function]},
                                                        .keep = row->rule == TN__TEST ? links->keep[TN_BOOL] : NULL},
