@@ -91,8 +91,8 @@ static inline void move_line(char *to, const char *from, size_t bytes) {
 }
 
 /* Where one index serves a whole line, as in picking the rows of a table, the line is copied like any other. */
-static void gather_lines(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile,
-                         const int64_t *index, int64_t index_step, char *out) {
+static void gather_even_lines(const tn__host_visit *visit, const tn__host_step *step, const tn__host_tile *tile,
+                              const int64_t *index, int64_t index_step, char *out) {
     const tn__host_operand *operand = &visit->program->operands[step->slot];
     char *origin = tn__host_origin(visit, step->slot);
     int64_t bytes = tile->width * step->size;
@@ -113,6 +113,19 @@ static void gather_lines(const tn__host_visit *visit, const tn__host_step *step,
     }
 }
 
+/* The source keeps one stride from line to line only along its last axis of lines. */
+static void gather_lines(const tn__host_visit *visit, const tn__host_step *step, const int64_t *index,
+                         int64_t index_step, char *out) {
+    const tn_shape *lines = &visit->program->operands[step->slot].access.down.shape;
+    int64_t length = lines->size[lines->rank - 1], end = visit->tile.top + visit->tile.height;
+    tn__host_tile part = visit->tile;
+    part.height = tn__min(length - part.top % length, part.height);
+    for (; part.height; part.top += part.height, part.height = tn__min(length, end - part.top)) {
+        gather_even_lines(visit, step, &part, index, index_step, out);
+        index += part.height * index_step, out += part.height * part.width * step->size;
+    }
+}
+
 /* For how many points of a line the source keeps one stride. */
 static int64_t run_length(const tn__host_visit *visit, const tn__host_step *step) {
     const tn_shape *line = &visit->program->operands[step->slot].access.across.shape;
@@ -126,7 +139,7 @@ static void gather_runs(const tn__host_visit *visit, const tn__host_step *step, 
         tn__host_tile run = {line, tile->left, 1, tn__min(length - tile->left % length, tile->width)};
         for (; run.width; run.left += run.width, run.width = tn__min(length, end - run.left)) {
             if (index[0] == index[run.width - 1] && visit->program->loops->all_equal(index, run.width))
-                gather_lines(visit, step, &run, index, 0, out);
+                gather_even_lines(visit, step, &run, index, 0, out);
             else
                 gather_elements(visit, step, &run, index, out);
             index += run.width, out += run.width * step->size;
@@ -141,7 +154,7 @@ static void gather(const tn__host_visit *visit, const tn__host_step *step, char 
     if (!visit->run->launch->memory[step->slot]) { /* the source is empty, so every index is out of range */
         memset(out, 0, (size_t)(tile->height * tile->width * step->size));
     } else if (indices->across == 0) {
-        gather_lines(visit, step, tile, index, indices->down, out);
+        gather_lines(visit, step, index, indices->down, out);
     } else if (tn__min(tile->width, run_length(visit, step)) < 2 * (int64_t)TN__HOST_GROUP) {
         gather_elements(visit, step, tile, index, out);
     } else {

@@ -34,6 +34,7 @@ static tn__host_link_entry *const NAME(ahead) = NULL, *const NAME(none) = NULL;
     X(outer, true, take_repeated, link_MUL, keep)                                                                      \
     X(indicator, true, take, link_EQUAL_repeated, from_bool, keep)                                                     \
     X(dot, true, ahead, take, ahead, sum_products_across)                                                              \
+    X(column_sum, true, ahead, take, sum_down)                                                                         \
     X(nansum, true, ahead, take, link_UNLESS_NAN_repeated, sum_across)                                                 \
     X(sum_bf16, IN_F32, take_bf16, sum_across)                                                                         \
     WIDE_SUM(X, squares, sum_squares_across)                                                                           \
@@ -92,14 +93,16 @@ static TARGET NAME(idiom) * NAME(idiom_of)(tn__host_link_entry *const *entries) 
 
 /* Idioms fetch as they see fit. So if the chain is one, this also takes its fetches out. */
 static TARGET NAME(idiom) * NAME(find_idiom)(tn__host_link *links, size_t *count) {
-    tn__host_link_entry *entries[16] = {0};
+    tn__host_link_entry *entries[16];
     if (*count >= TN__COUNT(entries))
         return NULL;
-    for (size_t i = 0, found = 0; i < *count; i++)
+    size_t found = 0;
+    for (size_t i = 0; i < *count; i++)
         if (links[i].entry && links[i].entry != ENTRY_NAMED(fetch))
             entries[found++] = links[i].entry == ENTRY_NAMED(fetch_and_take)            ? ENTRY_NAMED(take)
                                : links[i].entry == ENTRY_NAMED(fetch_and_take_repeated) ? ENTRY_NAMED(take_repeated)
                                                                                         : links[i].entry;
+    entries[found] = NULL;
     NAME(idiom) *idiom = NAME(idiom_of)(entries);
     if (!idiom)
         return NULL;
