@@ -25,7 +25,7 @@ typedef union NAME(block) {
 /* The block starts at element `at` of its line, and the one before had its first `seen` elements too. Unless it is
  * `fresh`, reductions add to what their operands hold. */
 #define PARAMETER(k) NAME(vector) x##k
-#define PARAMETERS const tn__host_link *link, int64_t at, int64_t seen, int64_t fresh, EACH_VECTOR(PARAMETER)
+#define PARAMETERS const tn__host_link *link, int64_t at, int64_t seen, bool fresh, EACH_VECTOR(PARAMETER)
 typedef void NAME(code)(PARAMETERS);
 
 #define OPERAND(type, link) ((type *)((link)->start + at * (link)->across))
@@ -34,7 +34,7 @@ typedef void NAME(code)(PARAMETERS);
 /* A link is a body, which idioms use too, and an entry that runs it and jumps on. The body returns the next link. */
 #define BODY_OF(name, repeating, ...)                                                                                  \
     INLINE const tn__host_link *NAME(do_##name)(NAME(block) * given, const tn__host_link *link, int64_t at,            \
-                                                int64_t seen, int64_t fresh) {                                         \
+                                                int64_t seen, bool fresh) {                                            \
         __attribute__((unused)) const bool repeats = repeating;                                                        \
         NAME(block) held = *given;                                                                                     \
         (void)at, (void)seen, (void)fresh;                                                                             \
@@ -84,18 +84,15 @@ OPERAND_LINK(fetch_and_take, FETCH(T); WITH_OPERAND(y, held.vectors[k] = y))
 LINK(fetch, FETCH(T))
 LINK(keep, NAME(vector) *y = OPERAND(NAME(vector), link); FOR_VECTORS y[k] = held.vectors[k])
 
-#define TAKE_AS(type, lanes, value)                                                                                    \
-    const type *y = OPERAND(type, link);                                                                               \
-    FOR_LANES(BLOCK) held.lanes[i] = value
 #define KEEP_AS(type, value)                                                                                           \
     type *y = OPERAND(type, link);                                                                                     \
     FOR_LANES(BLOCK) y[i] = (type)(value)
-LINK(take_bool, TAKE_AS(uint32_t, bits, y[i]))
+LINK(take_bool, const uint32_t *y = OPERAND(uint32_t, link); FOR_LANES(BLOCK) held.bits[i] = y[i])
 
 INLINE NAME(block) NAME(block_of)(const float *values) {
     NAME(block) block;
 #ifdef WIDEN_F32
-    if (sizeof(T) == sizeof(double)) {
+    if (sizeof(T) == 8) {
         FOR_VECTORS block.vectors[k] = (NAME(vector))WIDEN_F32(values + k * LANES);
         return block;
     }
@@ -104,15 +101,17 @@ INLINE NAME(block) NAME(block_of)(const float *values) {
     return block;
 }
 
-#define TAKE_HALVES(widen)                                                                                             \
-    FETCH(uint16_t);                                                                                                   \
-    float wide[BLOCK];                                                                                                 \
-    _Pragma("GCC unroll 8") for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float)) *                         \
-        (vector_f32 *)(wide + i) = widen(OPERAND(uint16_t, link) + i);                                                 \
-    held = NAME(block_of)(wide)
+INLINE NAME(block) NAME(block_of_halves)(const uint16_t *halves, tn_dtype type) {
+    float wide[BLOCK];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float))
+        *(vector_f32 *)(wide + i) = type == TN_F16 ? widen_halves(halves + i) : widen_bfloats(halves + i);
+    return NAME(block_of)(wide);
+}
+
 LINK(take_f32, FETCH(float); held = NAME(block_of)(OPERAND(float, link)))
-LINK(take_bf16, TAKE_HALVES(widen_bfloats))
-LINK(take_f16, TAKE_HALVES(widen_halves))
+LINK(take_bf16, FETCH(uint16_t); held = NAME(block_of_halves)(OPERAND(uint16_t, link), TN_BF16))
+LINK(take_f16, FETCH(uint16_t); held = NAME(block_of_halves)(OPERAND(uint16_t, link), TN_F16))
 LINK(keep_bool, KEEP_AS(uint32_t, held.bits[i]))
 LINK(keep_bytes, KEEP_AS(uint8_t, held.bits[i]))
 LINK(keep_f32, KEEP_AS(float, held.values[i]))

@@ -12,7 +12,8 @@ static tn__host_link_entry *const NAME(ahead) = NULL, *const NAME(none) = NULL;
 #define SHIFT link_SUB_repeated
 #define STANDARDISE SCALE, SHIFT, SHIFT, SCALE
 
-/* Each row has a name, whether it is for these lanes, and links. */
+/* Each row has a name, whether it is for these lanes, and links. Those of the norms follow the formulas in
+ * ops/moments.c and nn/normalisation.c. A row that no chain matches any longer costs speed, and nothing else. */
 #define IN_F32 (sizeof(T) == 4)
 #define IN_F64 (sizeof(T) == 8)
 #define MAP(X, name, ...) X(name, true, ahead, take, __VA_ARGS__, keep)
