@@ -184,6 +184,39 @@ static tn_status run_pass(tn__refinement *s, current *now, tn__iteration *it) {
     return return_to_least(s, &l, &start, &begun, it, &now->at);
 }
 
+typedef struct descent {
+    double least, bar;
+} descent;
+
+/* A monitor that stops once the residual has climbed far from a minimum below the bar. */
+static bool stays_low(int64_t iteration, double residual, void *user) {
+    enum { RISE = 1000 };
+    descent *d = user;
+    (void)iteration;
+    d->least = fmin(d->least, residual);
+    return !(d->least < d->bar && residual > RISE * d->least);
+}
+
+/* A recurrence that has diverged may fall again, to residuals that x no longer has, and those hide the minimum before
+ * the rise. So a solve that has failed in that way looks for it, in the `steps` of its first pass from `first`. */
+static tn_status return_before_rise(tn__refinement *s, current *first, int64_t steps) {
+    tn_solve_options watched = *s->progress->options;
+    watched.history = NULL;
+    watched.monitor = stays_low;
+    watched.monitor_user = &(descent){INFINITY, 0.9 * merit(s, &s->best) / s->goal.scale};
+    if (!tn__is_none(s->fixed))
+        TN__TRY(add_to(s, &first->at, tn_mul(s->fixed, first->at.r)));
+    tn__candidate start = tn__candidate_copy(&first->at);
+    tn__iteration it = {0};
+    load l;
+    TN__TRY(find_load(s, first, &l));
+    TN__TRY(correct(s, &l, &(tn__progress){.options = &watched}, steps, &it, &first->at));
+    if (it.outcome == TN_OUTCOME_STOPPED)
+        TN__TRY(return_to_least(s, &l, &start, &(tn__iteration){0}, &it, &s->best));
+    s->outcome = tn__is_solved(s) ? TN_OUTCOME_CONVERGED : s->outcome;
+    return TN_OK;
+}
+
 /* Keeps the best x, and decides from the true residual whether another pass is worth while. */
 static bool judge(tn__refinement *s, current *now, const tn__iteration *it) {
     double norm = merit(s, &now->at), best = merit(s, &s->best);
@@ -234,17 +267,26 @@ tn_status tn__refine(tn__refinement *s) {
     TN__TRY(scale_inner(s));
     renew_progress(s);
     current now = {tn__candidate_copy(&s->best), s->goal.target, .margin = 1};
+    current first = {tn__candidate_copy(&s->best), s->goal.target, .margin = 1};
     tn__iteration it = {0};
+    int64_t first_steps = 0;
+    double first_promise = INFINITY;
     s->outcome = TN_OUTCOME_ITERATION_LIMIT;
     for (; s->progress->iterations < s->limit; it.pass++) {
         tn_scope scope = tn_scope_begin();
         tn_status status = run_pass(s, &now, &it);
         bool goes_on = status == TN_OK && judge(s, &now, &it);
         TN__TRY(tn__end_scope(scope, status));
+        if (it.pass == 0)
+            first_steps = it.steps, first_promise = promise_of(s, &it);
         if (!goes_on)
             break;
     }
-    return TN_OK;
+    bool has_failed = s->outcome != TN_OUTCOME_CONVERGED && s->outcome != TN_OUTCOME_STOPPED;
+    if (!has_failed || s->progress->is_overtaken || !s->best.is_delicate || !(first_promise < 0.9 * merit(s, &s->best)))
+        return TN_OK;
+    tn_scope scope = tn_scope_begin();
+    return tn__end_scope(scope, return_before_rise(s, &first, first_steps));
 }
 
 /* The correction is the error of the x before it, but for the share of the residual that the pass has left. */

@@ -218,13 +218,7 @@ static void no_false_convergence_when_a_few_rows_fill_the_norm(void **state) {
 }
 
 /* No x removes b's part in the null space. CG gets down to it, and then diverges. */
-static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
-    (void)state;
-    if (!thorough())
-        skip();
-    triplets t = neumann_stencil(48);
-    const tn_sparse *neumann = matrix_from(TN_F64, &t);
-    tn_tensor b = seeded(TN_F64, TN_SHAPE(t.rows), 1, -1, 1);
+static void check_best_x(const tn_sparse *neumann, tn_tensor b) {
     b = tn_sub(b, tn_mean(b, TN_ALL));
     b = tn_add(b, tn_mul(tn_sqrt(tn_mean(tn_square(b), TN_ALL)), tn_num(1e-6)));
     double history[200], least = 1;
@@ -241,6 +235,17 @@ static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
     for (size_t i = 1; i < report.history_count && history[i] < least; i++)
         least = history[i];
     assert_true(residual <= least / 0.9);
+}
+
+/* What follows the divergence is a matter of rounding. In about one solve of four the recurrence falls again. */
+static void the_best_x_of_a_pass_that_diverges_is_kept(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    triplets t = neumann_stencil(48);
+    const tn_sparse *neumann = matrix_from(TN_F64, &t);
+    for (uint64_t seed = 1; seed <= 6; seed++)
+        check_best_x(neumann, seeded(TN_F64, TN_SHAPE(t.rows), seed, -1, 1));
 }
 
 static void gmres_stagnates_on_a_cyclic_shift(void **state) {
