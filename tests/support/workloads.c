@@ -93,6 +93,7 @@ static tn_tensor files(tn_device *device, const char *stem) {
     return gathered(TN__COUNT(loaded), loaded);
 }
 
+/* The batch norm would cancel a filter of one weight, and Adam would then follow the rounding of its gradient. */
 static tn_tensor networks(tn_device *device, const char *stem) {
     (void)stem;
     tn_rng rng = {7, 0};
@@ -101,15 +102,15 @@ static tn_tensor networks(tn_device *device, const char *stem) {
     tn_batches *batches;
     tn_tensor batch[2];
     tn_parameters_create(&parameters);
-    tn_tensor w = tn_parameters_add(parameters, "w", tn_kaiming_uniform(device, TN_F32, TN_SHAPE(2, 1, 1, 1), 1, &rng));
+    tn_tensor w = tn_parameters_add(parameters, "w", tn_kaiming_uniform(device, TN_F32, TN_SHAPE(2, 2, 1, 1), 1, &rng));
     tn_tensor mean = tn_parameters_add_frozen(parameters, "mean", tn_zeros(device, TN_F32, TN_SHAPE(2)));
     tn_tensor variance = tn_parameters_add_frozen(parameters, "variance", tn_ones(device, TN_F32, TN_SHAPE(2)));
     tn_optimizer_create(parameters, TN_ADAM, 0.1, &optimizer);
-    tn_batches_create(TN_TENSORS(sample(device, TN_SHAPE(4, 1, 2, 2)), INDICES(device, 0, 1, 1, 0)), 2, 3, &batches);
+    tn_batches_create(TN_TENSORS(sample(device, TN_SHAPE(4, 2, 2, 1)), INDICES(device, 0, 1, 1, 0)), 2, 3, &batches);
     tn_batches_get(batches, 0, 2, batch);
     tn_tensor features = tn_batch_norm(tn_conv2d(batch[0], w, TN_NONE), mean, variance, TN_NONE, TN_NONE, true);
     tn_minimize(optimizer,
-                tn_cross_entropy(tn_reshape(tn_max_pool2d(features, TN_SHAPE(2)), TN_SHAPE(2, 2)), batch[1]));
+                tn_cross_entropy(tn_reshape(tn_max_pool2d(features, TN_SHAPE(2, 1)), TN_SHAPE(2, 2)), batch[1]));
     tn_tensor results = gathered(TN_TENSORS(w, mean, variance));
     tn_batches_free(batches);
     tn_optimizer_free(optimizer);
