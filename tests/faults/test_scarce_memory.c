@@ -41,11 +41,20 @@ static void assert_right_or_short_of_memory(const outcome *got, const outcome *e
         fail_msg("%s, at %d: %s: %s", name, (int)n, tn_status_name(got->status), got->message);
 }
 
+/* A call that fails may hold more handles than one that succeeds, and the lists of handles never shrink. */
+static void make_room_for_handles(void) {
+    tn_scope scope = tn_scope_begin();
+    for (int i = 0; i < 256; i++)
+        assert_ok(tn_check(tn_zeros(dev, TN_F32, TN_SCALAR)));
+    assert_ok(tn_scope_end(scope));
+}
+
 static void fail_each_allocation(const workload *work, bool for_good) {
     const char *stem = scratch_path("file");
     tn_tensor earlier = vector_of(TN_F32, 42);
     outcome expected = outcome_of(work, dev, stem);
     assert_status(expected.status, TN_OK, "");
+    make_room_for_handles();
     size_t bytes = bytes_at_rest();
     int files = loose_files(), refusals = 0;
     int64_t n = 0, repeated = -1;
