@@ -70,7 +70,7 @@ kernel void scatter_staged(KERNEL_PARAMETERS, FAULTS, local value_t *room) {
     for (uint first = member; first < held; first += TEAM * COPIED) {
         element_t copied[COPIED];
         EACH(i, COPIED)
-            copied[i] = target[min(first + i * TEAM, held - 1) * inner];
+            copied[i] = target[(first + i * TEAM < held ? first + i * TEAM : first) * inner];
         EACH(i, COPIED)
             if (first + i * TEAM < held)
                 moved.sums[first + i * TEAM] = widened(copied[i]);
