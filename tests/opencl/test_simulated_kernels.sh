@@ -8,9 +8,11 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 export TENON_DEVICE=opencl TENON_TEST_FULL=1 TENON_SELF_CHECK=0
 
+checks=(--data-races --uninitialized)
+
 # Optimised or inlined code has instructions that Oclgrind does not know, and stores that it takes for uninitialised.
 simulate() {
-    XDG_CACHE_HOME=$folder TENON_PROGRAM_CACHE=1 oclgrind --data-races --uninitialized --check-api --log "$folder/log" \
+    XDG_CACHE_HOME=$folder TENON_PROGRAM_CACHE=1 oclgrind "${checks[@]}" --check-api --log "$folder/log" \
         --build-options '-cl-opt-disable -DINLINE=static -DATOMIC_PEEKS' "$TENON_BUILD/test_$1" "$2"
     head -n 50 "$folder/log"
     test ! -s "$folder/log"
@@ -25,11 +27,19 @@ simulate passes csr_arrays_stay_on_the_device_until_the_host_needs_them
 for program in poor_devices map_kernels reduce_kernels rowwise_kernels line_kernels graph_kernels; do
     simulate $program miniatures_agree
 done
+for family in attention_agrees transforms_agree factorisations_agree; do
+    simulate miniatures $family
+done
 
-# The program cache now holds the source of each kernel. A template is known by its first line.
+# Oclgrind's search for uninitialised values crashes on the GEMV.
+checks=(--data-races)
+simulate miniatures decoding_agrees
+
+# The program cache now holds the source of each kernel. A template is known by its first line. Those left out are for
+# NVIDIA or for one driver's faults.
 status=0
 while read -r template; do
     grep -rqF -- "$(head -n 1 "$template")" "$folder/tenon" || { echo "$template never ran" && status=1; }
 done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name prelude_split_loops.cl \
-    ! -name prelude_kept_rounding.cl)
+    ! -name prelude_kept_rounding.cl ! -name attention_layout.cl ! -name attention_warps.cl ! -name joint_member.cl)
 exit $status

@@ -159,7 +159,7 @@ INLINE void find_scores(float (*scores)[SCORES], const Problem *p, Extras extras
     if (left < seen_from(p, top + ROWS - 1, by_query).x || left + COLUMNS - 1 > seen_from(p, top, by_query).y)
         EACH(i, ROWS_EACH) {
             const long2 all = seen_from(p, top + own_row() + i, by_query) - (left + own_column());
-            const int2 seen = convert_int2(clamp(all, -1L, (long)COLUMNS));
+            const int2 seen = convert_int2(clamp(all, (long2)(-1), (long2)(COLUMNS)));
             EACH(j, SCORES)
                 scores[i][j] = COLUMN_OF(j) >= seen.x && COLUMN_OF(j) <= seen.y ? scores[i][j] : -INFINITY;
         }

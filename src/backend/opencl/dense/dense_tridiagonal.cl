@@ -70,7 +70,7 @@ kernel GROUPED void tridiagonalise(DENSE_PARAMETERS) {
     Step step = {j,
                  n,
                  j ? work : &A_AT(matrix, 0, 0),
-                 vector - (j ? sizes.result_columns : 0),
+                 j ? vector - sizes.result_columns : products + n, /* the first launch discards what it loads */
                  products + (1 - j % 2) * n,
                  j ? width : sizes.a[1],
                  j ? 1 : sizes.a[2],
