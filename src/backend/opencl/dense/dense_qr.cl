@@ -28,7 +28,8 @@ kernel GROUPED void reflect_panel(DENSE_PARAMETERS) {
         const long down = j < 0 ? sizes.a[1] : w, along = j < 0 ? sizes.a[2] : 1;
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         const int row = max(j, 0);
-        const T first = column[row], top = work[row * w + own], next_top = work[row * w + next];
+        const T first = column[row], top = source[row * down + own * along];
+        const T next_top = source[row * down + next * along];
         T sum = 0;
 #pragma unroll 8
         for (int g = slot; g < (j < 0 ? 0 : team); g += SLOTS)
@@ -45,7 +46,7 @@ kernel GROUPED void reflect_panel(DENSE_PARAMETERS) {
         for (int start = part * SLOTS + slot; start < (c >= j && c < w ? m : 0); start += DEPTH * team * SLOTS) {
             T v[DEPTH], x[DEPTH], y[DEPTH];
             EACH(d, DEPTH) {
-                const int i = min(start + d * team * SLOTS, m - 1);
+                const int i = start + d * team * SLOTS < m ? start + d * team * SLOTS : start;
                 v[d] = column[i], x[d] = source[i * down + c * along], y[d] = source[i * down + next * along];
             }
             EACH(d, DEPTH) {
