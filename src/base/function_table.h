@@ -59,7 +59,8 @@
     TN__SAME_ROW(X, POSITIVE, positive, 1, TN__NUMBER, return a;) \
     X(ABS, abs, 1, TN__ANY, TN__CHEAP, return fabs(a);, return a < 0 ? (T)(0 - (U)a) : a;, return a;) \
     X(SIGN, sign, 1, TN__NUMBER, TN__CHEAP | TN__FLAT, \
-      T one = copysign(K(1.0), a); T other = a + 0; return fabs(a) > 0 ? one : other;, return (a > 0) - (a < 0);, return a != 0;) \
+      T one = copysign(K(1.0), a); T size = fabs(a); return size > 0 ? one : size;, \
+      return (a > 0) - (a < 0);, return a != 0;) \
     X(SQUARE, square, 1, TN__NUMBER, TN__CHEAP, return a * a;, return (T)((U)a * (U)a);, return a * a;) \
     X(RELU, relu, 1, TN__NUMBER, TN__CHEAP, return a <= 0 ? 0 : a;, return a < 0 ? 0 : a;, return a;) \
     TN__FLAT_ROW(X, FLOOR, floor, TN__ANY, return floor(a);, return a;) \

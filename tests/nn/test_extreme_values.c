@@ -225,8 +225,15 @@ static void a_weight_of_zero_keeps_its_own_gradients(void **state) {
     assert_values(gradient_of(gradient_of(loss, x), w), 2, 6);
 }
 
-TEST_MAIN(TEST(constant_rows_do_not_cancel), TEST(neighbouring_floats_are_told_apart),
-          TEST(statistics_keep_their_range), TEST(statistics_take_the_kernels_of_their_formulas),
-          TEST(soft_targets_have_their_gradient_in_one_kernel), TEST(masked_rows_have_gradients),
-          TEST(ignored_entries_add_nothing), TEST(impossible_classes_add_nothing),
+static void the_sign_of_either_zero_is_plain_zero(void **state) {
+    (void)state;
+    tn_tensor signs = tn_sign(vector_of(TN_F32, 0, -0.0, -2, INFINITY, NAN));
+    assert_values(signs, 0, 0, -1, 1, NAN);
+    assert_values(tn_signbit(signs), 0, 0, 1, 0, 0);
+}
+
+TEST_MAIN(TEST(the_sign_of_either_zero_is_plain_zero), TEST(constant_rows_do_not_cancel),
+          TEST(neighbouring_floats_are_told_apart), TEST(statistics_keep_their_range),
+          TEST(statistics_take_the_kernels_of_their_formulas), TEST(soft_targets_have_their_gradient_in_one_kernel),
+          TEST(masked_rows_have_gradients), TEST(ignored_entries_add_nothing), TEST(impossible_classes_add_nothing),
           TEST(a_weight_of_zero_keeps_its_own_gradients))
