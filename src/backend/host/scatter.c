@@ -26,22 +26,20 @@ typedef struct strip {
     int64_t low, high; /* and must then be in this range */
     /* Without an inner axis, it is so many outer lines, and these lie so far apart in the index. */
     int64_t outers, index_step;
-    const tn__scatter_parameters *how;
-    const tn__launch *launch;
+    int64_t wrap;              /* what a negative index is short of its place */
+    const tn__launch *checked; /* the launch, if the indices are yet to be checked */
 } strip;
 
-static __attribute__((noinline)) int64_t place_of_stray(const strip *part, int64_t index) {
-    if (!part->how->checks)
-        return -1;
-    if (part->how->wraps && index < 0 && index >= -part->size)
-        return index + part->size;
-    tn__host_raise_fault(part->launch, part->size);
+static __attribute__((noinline)) int64_t no_place(const strip *part) {
+    if (part->checked)
+        tn__host_raise_fault(part->checked, part->size);
     return -1;
 }
 
-/* Where an index points along an axis of `size`, or -1. */
-static inline int64_t place_of(const strip *part, int64_t index, int64_t size) {
-    return __builtin_expect((uint64_t)index < (uint64_t)size, 1) ? index : place_of_stray(part, index);
+/* Where an index points along an axis of `size`, or -1. Negative indices are common, and take no branch. */
+static inline int64_t place_of(const strip *part, int64_t index, int64_t size, int64_t wrap) {
+    int64_t place = index + (index >> 63 & wrap);
+    return __builtin_expect((uint64_t)place < (uint64_t)size, 1) ? place : no_place(part);
 }
 
 typedef struct move {
@@ -52,7 +50,7 @@ typedef struct move {
 static int64_t own_lines(const strip *part, int64_t first, move *lines) {
     int64_t count = 0;
     for (int64_t line = first, end = tn__min(first + BATCH, part->length); line < end; line++) {
-        int64_t place = place_of(part, part->index[line], part->size);
+        int64_t place = place_of(part, part->index[line], part->size, part->wrap);
         lines[count] = (move){line * part->inner, place * part->inner};
         count += (place >= part->low) & (place < part->high);
     }
@@ -66,18 +64,24 @@ static inline void fetch_line(const strip *part, move line, int64_t size) {
     }
 }
 
-/* Defines a function that runs a statement for each value `from` that goes to the target's element `to`. */
+/* Defines a function that runs a statement for each value `from` that goes to the target's element `to`. A line's
+ * indices are taken as they are up to the first that is negative or out of range. */
 #define PASS(name, element, ...)                                                                                       \
     static void name(const strip *part) {                                                                              \
         const element *values = part->values;                                                                          \
         element *restrict target = part->target;                                                                       \
         const int64_t *index = part->index;                                                                            \
-        int64_t length = part->length, inner = part->inner, width = part->width, size = part->size;                    \
+        int64_t length = part->length, inner = part->inner, width = part->width, size = part->size, wrap = part->wrap; \
         move lines[BATCH];                                                                                             \
         if (inner == 1) {                                                                                              \
             for (int64_t outer = 0, from = 0, start = 0, outers = part->outers; outer < outers; outer++) {             \
-                for (int64_t i = 0, to; i < length; i++, from++)                                                       \
-                    if (to = start + place_of(part, index[i], size), to >= start)                                      \
+                int64_t i = 0, to;                                                                                     \
+                for (; i < length && (uint64_t)index[i] < (uint64_t)size; i++, from++) {                               \
+                    to = start + index[i];                                                                             \
+                    __VA_ARGS__;                                                                                       \
+                }                                                                                                      \
+                for (; i < length; i++, from++)                                                                        \
+                    if (to = start + place_of(part, index[i], size, wrap), to >= start)                                \
                         __VA_ARGS__;                                                                                   \
                 index += part->index_step, start += size;                                                              \
             }                                                                                                          \
@@ -93,7 +97,7 @@ static inline void fetch_line(const strip *part, move line, int64_t size) {
         } else {                                                                                                       \
             for (int64_t line = 0; line < length; line++)                                                              \
                 for (int64_t i = 0, from = line * inner, to; i < width; i++, from++)                                   \
-                    if (to = place_of(part, index[from], size) * inner + i, to >= 0)                                   \
+                    if (to = place_of(part, index[from], size, wrap) * inner + i, to >= 0)                             \
                         __VA_ARGS__;                                                                                   \
         }                                                                                                              \
         (void)values, (void)target;                                                                                    \
@@ -189,6 +193,7 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
     const job *work = context;
     const tn__host_axis *axis = work->operands.axis;
     pass *const *passes = passes_of(axis);
+    tn__scatter_parameters how = axis->parameters.scatter;
     int64_t size = axis->operands[TARGET].shape.size[1], share = tn__ceil_div(size, work->ranges);
     int64_t together = axis->inner == 1 ? tn__max(CACHED_VALUES / axis->length, 1) : 1;
     for (int64_t task = first; task < end; task += together) {
@@ -206,8 +211,8 @@ static void scatter_strips(const void *context, int64_t first, int64_t end, char
                       .outers = tn__min(together, end - task),
                       .index_step = axis->operands[INDEX].shape.size[0] > 1 ? axis->length : 0,
                       .size = size,
-                      .how = &axis->parameters.scatter,
-                      .launch = work->operands.launch};
+                      .wrap = how.checks && how.wraps ? size : 0,
+                      .checked = how.checks ? work->operands.launch : NULL};
         if (axis->base.base.scratch_bytes)
             part.sums = (float *)work->operands.launch->scratch + outer * size * axis->inner + inner;
         for (int i = 0; i < MOST_PASSES && passes[i]; i++)
