@@ -194,16 +194,10 @@ static tn_status attach(tn_tensor value, size_t n, const tn_tensor *inputs, cons
     }
     if (!tn__keeps_history())
         return TN_OK;
-    tn__custom *custom = tn__allocate(1, sizeof *custom + n * sizeof(tn__node *));
-    *node = custom ? tn__node_new(TN__NODE_CUSTOM, result->device, result->type, &result->shape, 1, &result) : NULL;
-    if (!*node) {
-        tn__free(custom);
+    if (!(*node = tn__node_with_history(result, rule, n)))
         return tn__out_of_memory();
-    }
-    *custom = *rule;
-    for (; custom->input_count < n; custom->input_count++)
-        custom->inputs[custom->input_count] = tn__node_retain(tn__handle_node(inputs[custom->input_count]));
-    (*node)->with.custom = custom;
+    for (size_t i = 0; i < n; i++)
+        tn__node_add_history(*node, tn__handle_node(inputs[i]));
     return TN_OK;
 }
 

@@ -119,32 +119,17 @@ static bool share(tn__custom *custom) {
 
 static tn__node *copied(const block *b, const tn__node *node) {
     tn__custom *rule = node->primitive == TN__NODE_CUSTOM ? node->with.custom : NULL;
-    tn__custom *custom =
-        rule && share(rule) ? tn__allocate(1, sizeof *custom + rule->input_count * sizeof(tn__node *)) : NULL;
-    tn__node *inputs[TN__MAX_DIRECT];
+    tn__node *inputs[TN__MAX_DIRECT] = {0};
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = in_copy(b, node->inputs[i]);
-    tn__node *copy = rule && !custom ? NULL
-                                     : tn__node_new(node->primitive, node->device, node->type, &node->shape,
-                                                    node->input_count, inputs);
-    if (!copy) {
-        tn__free(custom);
+    tn__node *copy = !rule || share(rule) ? tn__node_like(node, inputs) : NULL;
+    if (!copy)
         return NULL;
-    }
-    copy->detail = node->detail;
-    copy->output = node->output;
-    copy->has_history = node->has_history;
-    copy->inlining = node->inlining;
-    copy->with = node->with;
     copy->is_late = true;
-    if (custom) {
-        *custom = *rule;
-        if (rule->release)
-            ((shared_rule *)rule->user)->owners++;
-        for (size_t i = 0; i < rule->input_count; i++)
-            custom->inputs[i] = tn__node_retain(in_copy(b, rule->inputs[i]));
-        copy->with.custom = custom;
-    }
+    if (rule && rule->release)
+        ((shared_rule *)rule->user)->owners++;
+    for (size_t i = 0; rule && i < rule->input_count; i++)
+        tn__node_add_history(copy, in_copy(b, rule->inputs[i]));
     return copy;
 }
 

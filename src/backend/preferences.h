@@ -24,6 +24,8 @@ typedef struct tn__preferences {
 
     bool head_starts; /* it computes on processors of its own, which can work while a graph is built */
 
+    bool spare_arithmetic; /* dozens of operations at each element cost less than another launch and its memory */
+
     bool whole_windows; /* the gradient of a strided convolution's x multiplies the taps that a pixel misses too */
 
     bool planar_pools; /* a pool is as fast on one channel as on many, so an image need not be made channels-last */

@@ -17,6 +17,7 @@ tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type
     if (spare) {
         spare = node->next;
         spare_count--;
+        tn__node_prefetch(spare);
     }
     /* Member by member: clearing the whole struct would double the cost of a node. */
     node->references = 1;
@@ -41,6 +42,41 @@ tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type
             node->depth = inputs[i]->depth + 1;
     }
     return node;
+}
+
+tn__node *tn__node_with_history(tn__node *value, const tn__custom *rule, size_t n) {
+    tn__custom *custom = tn__allocate(1, sizeof *custom + (n + 1) * sizeof(tn__node *));
+    tn__node *node =
+        custom ? tn__node_new(TN__NODE_CUSTOM, value->device, value->type, &value->shape, 1, &value) : NULL;
+    if (!node) {
+        tn__free(custom);
+        return NULL;
+    }
+    *custom = (tn__custom){.gradient = rule->gradient, .release = rule->release, .user = rule->user};
+    custom->inputs[n] = value;
+    node->with.custom = custom;
+    return node;
+}
+
+tn__node *tn__node_like(const tn__node *node, tn__node *const *inputs) {
+    bool is_custom = node->primitive == TN__NODE_CUSTOM;
+    tn__node *copy =
+        is_custom ? tn__node_with_history(inputs[0], node->with.custom, node->with.custom->input_count)
+                  : tn__node_new(node->primitive, node->device, node->type, &node->shape, node->input_count, inputs);
+    if (!copy)
+        return NULL;
+    copy->detail = node->detail;
+    copy->output = node->output;
+    copy->has_history = node->has_history;
+    copy->inlining = node->inlining;
+    if (!is_custom)
+        copy->with = node->with;
+    return copy;
+}
+
+void tn__node_add_history(tn__node *node, tn__node *input) {
+    tn__custom *custom = node->with.custom;
+    custom->inputs[custom->input_count++] = tn__node_retain(input);
 }
 
 static void drop(tn__node *node, tn__node **dead) {

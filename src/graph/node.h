@@ -15,7 +15,7 @@ typedef struct tn__custom {
     void (*release)(void *user);
     void *user;
     size_t input_count;
-    tn__node *inputs[];
+    tn__node *inputs[]; /* and then the node's own input */
 } tn__custom;
 
 /* A matmul's wish for the nodes that compute its large operand. */
@@ -31,6 +31,8 @@ struct tn__node {
     tn_device *device;    /* NULL for a weak scalar or an error; else that of all its inputs */
     tn__buffer *buffer;   /* its value in row-major order, once stored. A node without elements always is */
     tn__failure *failure; /* why it will never have a value */
+    uint64_t visit;       /* the stamp of the last walk that met it */
+    uint32_t position;    /* in that walk */
 
     tn__primitive primitive;
     tn_dtype type;
@@ -51,8 +53,6 @@ struct tn__node {
     uint32_t depth;   /* of the work that it waits for */
     uint32_t handles; /* among its references */
 
-    uint32_t position; /* in the walk whose stamp is `visit` */
-    uint64_t visit;
     uint64_t serial; /* names it, as its address cannot once it is freed */
     tn__node *inputs[TN__MAX_DIRECT];
 
@@ -75,6 +75,20 @@ struct tn__node {
  * memory. */
 tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type, const tn_shape *shape,
                        size_t input_count, tn__node *const *inputs);
+
+/* A TN__NODE_CUSTOM of `value`, with the callbacks of `rule`. The caller must then add `n` inputs to its history. */
+tn__node *tn__node_with_history(tn__node *value, const tn__custom *rule, size_t n);
+void tn__node_add_history(tn__node *node, tn__node *input);
+
+/* The same primitive of other inputs. A custom history lacks its own inputs, as above. */
+tn__node *tn__node_like(const tn__node *node, tn__node *const *inputs);
+
+/* A model's nodes outgrow the processor's nearer caches. NULL is harmless. */
+static inline void tn__node_prefetch(const tn__node *node) {
+    enum { LINE = 64 };
+    for (uintptr_t at = 0; at < sizeof *node; at += LINE)
+        __builtin_prefetch((const void *)((uintptr_t)node + at));
+}
 
 static inline tn__node *tn__node_retain(tn__node *node) {
     node->references++;

@@ -5,8 +5,9 @@
 #include "graph/node.h"
 
 typedef enum tn__edges {
-    TN__WORK,   /* what a value is computed from: stops at settled nodes */
-    TN__HISTORY /* what gradients flow to: stops at nodes without history */
+    TN__WORK,    /* what a value is computed from: stops at settled nodes */
+    TN__HISTORY, /* what gradients flow to: stops at nodes without history */
+    TN__MAKING   /* what it takes to make a node again: its work, and the inputs of custom gradients */
 } tn__edges;
 
 /* Starts as {0}, and can be used again and again. It retains nothing. */
@@ -21,11 +22,11 @@ typedef struct tn__walk {
 /* The inputs of a node along one kind of edge. */
 static inline size_t tn__edges_of(const tn__node *node, tn__edges edges, tn__node *const **inputs) {
     *inputs = node->inputs;
-    if (edges == TN__WORK)
+    if (edges == TN__WORK || (edges == TN__MAKING && (node->primitive != TN__NODE_CUSTOM || tn__node_is_settled(node))))
         return tn__node_is_settled(node) ? 0 : node->input_count;
     if (node->primitive == TN__NODE_CUSTOM) {
         *inputs = node->with.custom->inputs;
-        return node->with.custom->input_count;
+        return node->with.custom->input_count + (edges == TN__MAKING);
     }
     return node->has_history ? node->input_count : 0;
 }

@@ -2,10 +2,10 @@
 #include "nn/layer.h"
 
 #include "ops/moments.h"
+#include "runtime/trace.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <tenon/grad.h>
 #include <tenon/layers.h>
 
 static const tn_normalization_options defaults = {.size = sizeof defaults, .eps = NAN, .momentum = 0.1};
@@ -74,7 +74,7 @@ static standard standardise_by_f64(tn_tensor x, unsigned mask, double eps) {
               low = tn_cast(tn_sub(half, high), TN_F32);
     tn_tensor centred = tn_sub(tn_sub(tn_mul(inputs[0], tn_num(0.5)), high), low);
     tn_tensor value = tn_mul(centred, tn_add(inputs[1], inputs[1]));
-    return (standard){tn_custom_gradient(value, 2, inputs, standard_gradient, NULL, NULL), m.mean, variance};
+    return (standard){tn__with_gradient(value, 2, inputs, standard_gradient), m.mean, variance};
 }
 
 /* (x - mean) / sqrt(variance + eps) in the type that x computes in, with statistics of the given shape. */
@@ -88,7 +88,7 @@ static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
     tn_tensor vanishes = tn_less(total, tn_num(tn_dtype_of(x) == TN_F64 ? DBL_MIN : FLT_MIN));
     tn_tensor factor = tn_rsqrt(tn_where(vanishes, tn_num(1), total));
     tn_tensor inputs[] = {m.x, tn_where(vanishes, tn_num(1 / sqrt(eps)), tn__mul_optional(factor, m.scale))};
-    return (standard){tn_custom_gradient(tn_mul(m.centred, factor), 2, inputs, standard_gradient, NULL, NULL),
+    return (standard){tn__with_gradient(tn_mul(m.centred, factor), 2, inputs, standard_gradient),
                       tn__unscaled(&m, m.mean), tn__unscaled(&m, tn__unscaled(&m, variance))};
 }
 
@@ -196,6 +196,21 @@ tn_tensor tn_layer_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, tn_t
     return tn__leave(affine(standardise(x, statistics, o.eps).value, weight, bias, &info));
 }
 
+/* The inputs are x and perhaps the weight. The settings are the number of axes, and eps. */
+static tn_tensor rms_norm(size_t n, const tn_tensor *given, const double *settings) {
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(given[0], &info))
+        return TN_NONE;
+    int first = info.shape.rank - (int)settings[0];
+    unsigned mask = (1U << info.shape.rank) - (1U << first);
+    double length = (double)tn__shape_span(&info.shape, first, info.shape.rank), eps = settings[1];
+    tn_tensor x = tn__wide(given[0]), size = tn__root_of_squares(given[0], mask, length, eps);
+    tn_tensor inputs[] = {x, tn_reciprocal(size)};
+    /* Without eps, the reciprocal of a tiny row's size overflows. */
+    tn_tensor value = eps < FLT_MIN ? tn_div(x, size) : tn_mul(x, inputs[1]);
+    return affine(tn__with_gradient(value, 2, inputs, rms_gradient), n > 1 ? given[1] : TN_NONE, TN_NONE, &info);
+}
+
 tn_tensor tn_rms_norm(tn_tensor x, tn_shape shape, tn_tensor weight) {
     return tn_rms_norm_with(x, shape, weight, NULL);
 }
@@ -208,12 +223,8 @@ tn_tensor tn_rms_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, const 
     if (!check_last_axes(x, &info, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
         !take_options(&o, options, info.type == TN_F64 ? DBL_EPSILON : FLT_EPSILON))
         return tn__leave(TN_NONE);
-    double length = (double)tn__shape_count(&shape);
-    tn_tensor size = tn__root_of_squares(x, axes_of_size_one(&statistics), length, o.eps);
-    tn_tensor inputs[] = {tn__wide(x), tn_reciprocal(size)};
-    /* Without eps, the reciprocal of a tiny row's size overflows. */
-    tn_tensor value = o.eps < FLT_MIN ? tn_div(inputs[0], size) : tn_mul(inputs[0], inputs[1]);
-    return tn__leave(affine(tn_custom_gradient(value, 2, inputs, rms_gradient, NULL, NULL), weight, TN_NONE, &info));
+    return tn__leave(tn__traced(rms_norm, tn__is_none(weight) ? 1 : 2, (tn_tensor[]){x, weight},
+                                (double[TN__SETTINGS]){shape.rank, o.eps}));
 }
 
 tn_tensor tn_group_norm(tn_tensor x, int64_t groups, tn_tensor weight, tn_tensor bias) {

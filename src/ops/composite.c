@@ -1,5 +1,6 @@
 #include "ops/composite.h"
 
+#include "runtime/handle.h"
 #include <math.h>
 
 tn_status tn__leave_into(tn_status status, size_t n, tn_tensor *results, tn_tensor *const *places) {
@@ -110,4 +111,8 @@ tn_tensor tn__pass_through(size_t which, tn_tensor cotangent, tn_tensor output, 
                            void *user) {
     (void)which, (void)output, (void)n, (void)inputs, (void)user;
     return cotangent;
+}
+
+tn_tensor tn__with_gradient(tn_tensor value, size_t n, const tn_tensor *inputs, tn_gradient_callback gradient) {
+    return tn__keeps_history() ? tn_custom_gradient(value, n, inputs, gradient, NULL, NULL) : value;
 }

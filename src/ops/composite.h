@@ -5,6 +5,7 @@
 
 #include "ops/primitive.h"
 #include <tenon/elementwise.h>
+#include <tenon/grad.h>
 
 /* Records a status whose message has just been raised, and tells whether it is TN_OK. */
 static inline bool tn__passes(tn_status status) {
@@ -99,6 +100,9 @@ bool tn__inspect_indices(tn_tensor indices, tn__tensor_info *info);
 /* A tensor that broadcasts to `t`: where that is a view which repeats along an axis other than `kept`, it has size 1.
  */
 tn_tensor tn__without_repeats(tn_tensor t, int kept);
+
+/* tn_custom_gradient, for a `value` that was just made. Without history it adds no node. */
+tn_tensor tn__with_gradient(tn_tensor value, size_t n, const tn_tensor *inputs, tn_gradient_callback gradient);
 
 /* The gradient callback of a value that stands for its one input. */
 tn_tensor tn__pass_through(size_t which, tn_tensor cotangent, tn_tensor output, size_t n, const tn_tensor *inputs,

@@ -1,10 +1,12 @@
 #include "ops/formula.h"
 
 #include "ops/composite.h"
-#include "runtime/handle.h"
+#include "runtime/device.h"
 
 /* So that a formula fits into its readers' kernels. */
 enum { MAX_OPERATIONS = 24, MAX_LOADS = 8 };
+
+enum { MOST_RECOMPUTED = 1 << 14 }; /* elements, whose operands then stay in the cache */
 
 typedef struct tally {
     int nodes, operations, loads;
@@ -72,6 +74,15 @@ tn_tensor tn__inlined(tn_tensor t, tn__inlining inlining) {
     return t;
 }
 
+tn_tensor tn__recomputed(tn_tensor t) {
+    tn__lock();
+    tn__node *node = tn__node_of(t);
+    if (node && node->device->backend->preferences.spare_arithmetic && node->count <= MOST_RECOMPUTED)
+        mark(node, TN__INLINE);
+    tn__unlock();
+    return t;
+}
+
 tn_tensor tn__standing_for(tn_tensor value, tn_tensor plain) {
-    return tn__keeps_history() ? tn_custom_gradient(value, 1, &plain, tn__pass_through, NULL, NULL) : value;
+    return tn__with_gradient(value, 1, &plain, tn__pass_through);
 }

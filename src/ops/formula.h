@@ -19,6 +19,9 @@ bool tn__is_formula_leaf(const tn__node *node);
 /* Asks the planner to compute `t` inside its readers, and returns it. */
 tn_tensor tn__inlined(tn_tensor t, tn__inlining inlining);
 
+/* The same if its device has arithmetic to spare, for a small value that would else take a launch. */
+tn_tensor tn__recomputed(tn_tensor t);
+
 /* `value`, with the history of `plain`: the same value written the usual way, which is never computed. */
 tn_tensor tn__standing_for(tn_tensor value, tn_tensor plain);
 

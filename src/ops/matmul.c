@@ -82,18 +82,27 @@ static bool can_read_as_stored(const problem *p, const tn__node *weights) {
            (is_quantized || has_few_rows(p, weights));
 }
 
-/* TN__QUANTIZED_MATMUL rounds the weights to the type of the rows, so those must be widened first. */
+/* TN__QUANTIZED_MATMUL rounds the weights to the type of the rows, so those must be widened first. The node has no
+ * gradient of its own. */
 static tn_tensor by_stored_weights(const problem *p, tn__node *weights) {
-    tn__family kernel = has_few_rows(p, weights) ? TN__GEMV : TN__QUANTIZED_MATMUL;
+    tn__primitive primitive = has_few_rows(p, weights) ? TN__NODE_GEMV : TN__NODE_QUANTIZED_MATMUL;
     tn__node *small = tn__node_of(p->small);
-    tn_tensor rows = kernel == TN__GEMV && is_widening(small) ? handle_to(small->inputs[0]) : p->small;
-    tn_tensor operands[TN__MAX_DIRECT] = {p->axis == 1 ? rows : tn_transpose(rows)};
+    tn_tensor rows = primitive == TN__NODE_GEMV && is_widening(small) ? handle_to(small->inputs[0]) : p->small;
+    tn__node *operands[TN__MAX_DIRECT] = {tn__node_of(p->axis == 1 ? rows : tn_transpose(rows))};
+    if (!operands[0])
+        return tn__failed(tn__frame_status());
     bool is_quantized = tn__node_is_packed(weights);
     size_t count = is_quantized ? weights->input_count : 2;
     for (size_t i = 1; i < count; i++)
-        operands[i] = handle_to(is_quantized ? weights->inputs[i] : weights);
-    tn_quantization format = is_quantized ? weights->detail : TN_QUANT_NONE;
-    tn_tensor result = tn__times_weights(kernel, count, operands, format, p->shape.size[p->axis], p->type);
+        operands[i] = is_quantized ? weights->inputs[i] : weights;
+    tn_shape shape = {2, {p->shape.size[p->other_axis], p->shape.size[p->axis]}};
+    tn_status status = tn__shape_check(&shape);
+    if (status != TN_OK)
+        return tn__failed(status);
+    tn__node *node = tn__node_new(primitive, weights->device, p->type, &shape, count, operands);
+    if (node)
+        node->with.parameters.format = is_quantized ? weights->detail : TN_QUANT_NONE;
+    tn_tensor result = tn__publish_new(node);
     return p->axis == 1 ? result : tn_transpose(result);
 }
 

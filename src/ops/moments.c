@@ -5,7 +5,6 @@
 #include "runtime/preferences.h"
 #include <float.h>
 #include <math.h>
-#include <tenon/grad.h>
 
 /* The range of f32 or f64. */
 typedef struct limits {
@@ -105,7 +104,7 @@ static tn_tensor spread_gradient(size_t which, tn_tensor cotangent, tn_tensor ou
 
 static tn_tensor with_slope(tn_tensor value, tn_tensor x, tn_tensor each, tn_tensor divisor) {
     divisor = tn__materialise(divisor, tn_device_of(x), tn_dtype_of(x));
-    return tn_custom_gradient(value, 3, (tn_tensor[]){x, each, divisor}, spread_gradient, NULL, NULL);
+    return tn__with_gradient(value, 3, (tn_tensor[]){x, each, divisor}, spread_gradient);
 }
 
 tn_tensor tn__variance(const tn__moments *m, tn_tensor freedom) {
@@ -174,7 +173,7 @@ static tn_tensor sqrt_gradient(size_t which, tn_tensor cotangent, tn_tensor root
     return tn_div(cotangent, one_for_zero(tn_add(root, root)));
 }
 
-tn_tensor tn__safe_sqrt(tn_tensor t) { return tn_custom_gradient(tn_sqrt(t), 1, &t, sqrt_gradient, NULL, NULL); }
+tn_tensor tn__safe_sqrt(tn_tensor t) { return tn__with_gradient(tn_sqrt(t), 1, &t, sqrt_gradient); }
 
 /* The inputs are x and the divisor. */
 static tn_tensor root_gradient(size_t which, tn_tensor cotangent, tn_tensor root, size_t n, const tn_tensor *inputs,
@@ -215,5 +214,5 @@ tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double
             ? root_at_three_scales(x, mask, divisor, eps)
             : tn__as(tn_sqrt(mean_of(tn_square(scaled ? tn_cast(given, TN_F64) : x), mask, divisor, eps)), type);
     tn_tensor inputs[] = {x, tn__filled(tn_device_of(x), type, TN_SCALAR, divisor)};
-    return tn_custom_gradient(root, 2, inputs, root_gradient, NULL, NULL);
+    return tn__with_gradient(root, 2, inputs, root_gradient);
 }

@@ -370,15 +370,6 @@ tn_tensor tn__unpacking(tn_tensor formula, tn_quantization format, size_t n, con
     return make(NULL, &(recipe){TN__NODE_UNPACKED, TN_F32, &shape, .detail = (int)format}, 1 + n, inputs);
 }
 
-tn_tensor tn__times_weights(tn__family kernel, size_t n, const tn_tensor *operands, tn_quantization format,
-                            int64_t lines, tn_dtype type) {
-    tn__parameters parameters = {0};
-    parameters.format = format;
-    tn_shape shape = TN_SHAPE(tn_size(operands[0], 0), lines);
-    return family(kernel == TN__GEMV ? TN__NODE_GEMV : TN__NODE_QUANTIZED_MATMUL, type, &shape, 0, &parameters, n,
-                  operands);
-}
-
 tn_tensor tn__plain_convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape,
                              tn_dtype type) {
     tn__parameters parameters = {0};

@@ -96,10 +96,6 @@ tn_tensor tn__stored_matmul(tn_tensor a, tn_tensor b, tn_dtype type);
 /* `formula`, marked as the value of a quantised format's `n` planes. */
 tn_tensor tn__unpacking(tn_tensor formula, tn_quantization format, size_t n, const tn_tensor *planes);
 
-/* TN__GEMV or TN__QUANTIZED_MATMUL of `n` operands. It has no gradient of its own. */
-tn_tensor tn__times_weights(tn__family kernel, size_t n, const tn_tensor *operands, tn_quantization format,
-                            int64_t lines, tn_dtype type);
-
 /* One of the products of tn__convolution, with the given shape; `type` is as for tn__matmul. It takes the precision
  * from the device. The second is the primitive itself. The first may split it up; see convolve.c. */
 tn_tensor tn__convolve(tn_tensor a, tn_tensor b, const tn__convolution *convolution, tn_shape shape, tn_dtype type);

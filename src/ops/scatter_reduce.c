@@ -1,7 +1,6 @@
 /* Scatters that keep the sum, the mean or an extreme of what meets at a position. */
 #include "ops/composite.h"
 #include <tenon/create.h>
-#include <tenon/grad.h>
 #include <tenon/index.h>
 
 /* The arguments, as tn__scatter takes them. */
@@ -57,7 +56,7 @@ static tn_tensor extreme(const scattering *s, bool largest) {
     tn_tensor won = attains(s->values, tn__gather(best, s->indices, s->axis)), ties = arrivals(s, won);
     tn_tensor own = s->include_self ? attains(s->t, best) : tn_equal(ties, tn_int(0));
     tn_tensor shared = mean_of(s, own, tn_where(won, s->values, tn_int(0)), ties);
-    return tn_custom_gradient(best, 1, &shared, tn__pass_through, NULL, NULL);
+    return tn__with_gradient(best, 1, &shared, tn__pass_through);
 }
 
 tn_tensor tn_scatter_reduce(tn_tensor t, tn_tensor indices, tn_tensor values, int axis, tn_scatter_reduction reduction,

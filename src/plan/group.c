@@ -17,7 +17,26 @@ typedef struct grouper {
     tn__emission own, trial; /* of those two */
     int *stack;              /* for searches: room for every group */
     int stamp;
+    int *ends; /* for each value, the last of the element-wise expression that it is a part of */
 } grouper;
+
+/* A value ends an expression unless all its readers are of its own size, and parts of one. */
+static void find_ends(const tn__draft *draft, int *ends) {
+    for (int index = 0; index < draft->value_count; index++)
+        ends[index] = TN__NOWHERE;
+    for (int index = draft->value_count - 1; index >= 0; index--) {
+        const tn__value *value = &draft->values[index];
+        bool is_pointwise = tn__row_of(value)->role == TN__POINTWISE;
+        if (ends[index] == TN__NOWHERE || !is_pointwise || value->needs_memory || tn__is_kept(value))
+            ends[index] = index;
+        for (int i = 0; i < value->input_count; i++) {
+            int input = value->inputs[i];
+            bool is_part = is_pointwise && draft->values[input].node->count == value->node->count &&
+                           (ends[input] == TN__NOWHERE || ends[input] == ends[index]);
+            ends[input] = is_part ? ends[index] : input;
+        }
+    }
+}
 
 static bool suits_passes(const tn__group *group, const tn__kernel *kernel) {
     const tn__operand *leader = tn__leading_operand(kernel);
@@ -165,7 +184,7 @@ static bool is_good_neighbour(const grouper *g, const tn__group *group) {
         return true;
     if (has_template(group) || count != tn__shape_count(&g->alone.space))
         return false;
-    if (count <= TN__SMALL_KERNEL ||
+    if (count <= TN__SMALL_KERNEL || g->ends[g->alone.members[0].value] == g->ends[group->members[0].value] ||
         (tn__is_kept(&values[g->alone.members[0].value]) && tn__is_kept(&values[group->members[0].value])))
         return true;
     for (int i = 0; i < g->own.kernel.operand_count; i++)
@@ -362,12 +381,14 @@ static tn_status place(grouper *g, int index) {
 
 tn_status tn__draft_group(tn__draft *draft) {
     grouper *g = tn__allocate(1, sizeof *g);
-    int *stack = tn__allocate((size_t)draft->value_count, sizeof *stack);
+    int *stack = tn__allocate(2 * (size_t)draft->value_count, sizeof *stack);
     tn_status status = g && stack ? TN_OK : tn__out_of_memory();
     if (status == TN_OK) {
         g->draft = draft;
         g->stack = stack;
         g->stamp = 0;
+        g->ends = stack + draft->value_count;
+        find_ends(draft, g->ends);
     }
     for (int index = 0; status == TN_OK && !draft->unfit && index < draft->value_count; index++) {
         const tn__value *value = &draft->values[index];

@@ -62,6 +62,7 @@ void tn__device_hold(tn_device *device) { device->holds++; }
 void tn__device_drop(tn_device *device) {
     if (--device->holds)
         return;
+    tn__traces_free(&device->traces);
     while (device->dependents) {
         tn__dependent *dependent = device->dependents;
         device->dependents = dependent->next;

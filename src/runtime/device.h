@@ -4,6 +4,7 @@
 
 #include "plan/evaluate.h"
 #include "runtime/handle.h"
+#include "runtime/trace.h"
 
 /* An assignment whose work has not been queued. */
 typedef struct tn__pending {
@@ -20,6 +21,7 @@ struct tn_device {
     bool is_closing;
     size_t holds; /* one while it is open, and one for each call that uses it without the lock */
     tn__dependent *dependents;
+    tn__traces traces; /* of composites */
     tn__pending *pending;
     size_t pending_count, pending_capacity;
     uint64_t bytes_before; /* in use when the oldest of those was made */

@@ -1,11 +1,11 @@
 #include "runtime/head_start.h"
 
-/* An eighth of the assignments goes first. A further quarter then keeps the device busy until the rest follows. */
-enum { FEWEST_ASSIGNMENTS = 16, FIRST_SHARE = 8, HEAD_STARTS = 2 };
+/* Equal parts of a model have one plan, which new sizes are bound to only once. */
+enum { FEWEST_ASSIGNMENTS = 16, PARTS = 8 };
 
 typedef struct step {
     size_t assignments;
-    unsigned plans, head_starts;
+    unsigned plans;
     bool has_gradient;
 } step;
 
@@ -27,19 +27,18 @@ void tn__note_gradient(void) {
 void tn__note_wait(void) {
     if (loop.now.assignments == 0)
         return;
-    bool gains = loop.now.plans == 1 && !loop.now.has_gradient && loop.now.assignments >= FEWEST_ASSIGNMENTS;
+    bool gains = loop.now.plans <= 1 && !loop.now.has_gradient && loop.now.assignments >= FEWEST_ASSIGNMENTS;
     loop.expected = gains && loop.now.assignments == loop.last ? loop.last : 0;
     loop.last = gains ? loop.now.assignments : 0;
     loop.now = (step){0};
 }
 
-bool tn__expects_head_start(void) { return loop.expected && loop.now.plans == 0 && loop.now.head_starts < HEAD_STARTS; }
+bool tn__expects_head_start(void) { return loop.expected && loop.now.plans == 0; }
 
 bool tn__takes_head_start(size_t pending) {
-    size_t share = loop.expected / FIRST_SHARE << loop.now.head_starts;
-    if (pending < share || 2 * (loop.now.assignments + pending) > loop.expected)
+    if (pending < loop.expected / PARTS || pending > loop.expected / 2 ||
+        loop.now.assignments + pending > loop.expected)
         return false;
     loop.now.assignments += pending;
-    loop.now.head_starts++;
     return true;
 }

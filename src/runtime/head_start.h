@@ -1,5 +1,5 @@
 /* A loop that waits for each step's result, as a decoder does, leaves a GPU idle while it builds the next step. Once
- * two steps were alike, the first layers of the next are queued while the rest is built. Layers are told apart by their
+ * two steps were alike, the next is queued a few layers at a time, as they are built. Layers are told apart by their
  * assignments, and a step ends when its thread waits. */
 #ifndef TN_RUNTIME_HEAD_START_H
 #define TN_RUNTIME_HEAD_START_H

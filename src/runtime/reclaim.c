@@ -12,7 +12,7 @@ static size_t bytes_held(const tn__node *node, int *budget) {
         if (input->references > 1 + (size_t)(i == 0 && node->input_count > 1 && node->inputs[1] == input))
             continue;
         bytes += input->buffer && input->buffer->references == 1 ? tn__node_bytes(input) : 0;
-        bytes += bytes_held(input, budget);
+        bytes += tn__node_is_packed(input) ? 0 : bytes_held(input, budget);
     }
     return bytes;
 }

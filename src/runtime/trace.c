@@ -10,6 +10,13 @@ typedef struct input_form {
     tn_shape shape;
 } input_form;
 
+/* Which composite a trace is of. All zero for a function that has a list of its own. */
+typedef struct origin {
+    tn__composite *composite;
+    double settings[TN__SETTINGS];
+    bool has_history;
+} origin;
+
 /* A constant or a stored node is shared, and the others are copied. A blank stands for one of the call's inputs. */
 typedef struct mark {
     tn__node *node;
@@ -22,6 +29,7 @@ typedef struct tn__trace {
     tn__dependent dependent;
     tn_device *device; /* NULL once it has closed */
     tn_precision precision;
+    origin origin;
     bool is_repeatable;
     size_t input_count, output_count, mark_count;
     mark *marks;       /* NULL until it is recorded */
@@ -36,6 +44,7 @@ typedef struct request {
     tn_tensor *outputs;
     tn__graph_builder *build;
     void *user;
+    origin origin;
 } request;
 
 static void let_go(tn__dependent *dependent) {
@@ -66,7 +75,10 @@ void tn__traces_free(tn__traces *traces) {
 
 static bool fits(const trace *t, const request *r) {
     bool same = t && t->device == r->device && t->precision == r->device->precision && t->input_count == r->n &&
-                t->output_count == r->count;
+                t->output_count == r->count && t->origin.composite == r->origin.composite &&
+                t->origin.has_history == r->origin.has_history;
+    for (size_t i = 0; same && i < TN__SETTINGS; i++)
+        same = t->origin.settings[i] == r->origin.settings[i];
     for (size_t i = 0; same && i < r->n; i++) {
         const tn__node *node = tn__handle_node(r->inputs[i]);
         same = node->type == t->inputs[i].type && tn__shape_equal(&node->shape, &t->inputs[i].shape);
@@ -80,7 +92,8 @@ static trace *new_trace(const request *r) {
         tn__failed(tn__out_of_memory());
         return NULL;
     }
-    *t = (trace){{let_go, NULL}, r->device, r->device->precision, .input_count = r->n, .output_count = r->count};
+    *t = (trace){{let_go, NULL}, r->device,           r->device->precision,
+                 r->origin,      .input_count = r->n, .output_count = r->count};
     for (size_t i = 0; i < r->n; i++)
         t->inputs[i] = (input_form){tn__handle_node(r->inputs[i])->type, tn__handle_node(r->inputs[i])->shape};
     tn__device_add_dependent(r->device, &t->dependent);
@@ -90,8 +103,8 @@ static trace *new_trace(const request *r) {
 /* The trace for the request, which comes to the front. It may be a new one, or NULL if the request can have none. */
 static trace *trace_for(tn__traces *traces, const request *r, bool *is_new) {
     for (size_t i = 0; i < r->n; i++) {
-        const tn__node *node = tn__tensor_node_of(r->inputs[i]);
-        if (!node || node->count == 0 || node->primitive == TN__NODE_PAIR)
+        const tn__node *node = tn__node_of(r->inputs[i]);
+        if (!node || node->device != r->device || node->count == 0 || node->primitive == TN__NODE_PAIR)
             return NULL;
     }
     size_t at = 0;
@@ -114,24 +127,31 @@ static tn_tensor blank_like(tn_device *device, const input_form *form) {
     return tn__publish_new(blank);
 }
 
+/* A composite's constants are copied too, so that a model has the same plan before and after it is recorded. */
 static void mark_nodes(trace *t, const tn__walk *walk) {
     for (; t->mark_count < walk->count; t->mark_count++) {
         tn__node *node = walk->nodes[t->mark_count];
         mark *m = &t->marks[t->mark_count];
-        bool is_shared = tn__node_is_settled(node) || node->primitive == TN__NODE_CONSTANT;
+        bool is_shared = tn__node_is_settled(node) || (node->primitive == TN__NODE_CONSTANT && !t->origin.composite);
         *m = (mark){.node = tn__node_retain(node), .use = is_shared ? SHARED : COPIED};
-        for (size_t i = 0; !is_shared && i < node->input_count; i++)
-            m->inputs[i] = node->inputs[i]->position;
+        tn__node *const *inputs;
+        for (size_t i = 0, n = tn__edges_of(node, TN__MAKING, &inputs); i < n; i++)
+            m->inputs[i] = inputs[i]->position;
     }
 }
 
-/* Notes the graph from the blanks to the outputs. It gives up if a blank was computed or looked through, or a node has
- * a custom gradient. */
+static bool is_copyable(const trace *t, const tn__node *node) {
+    const tn__custom *custom = tn__node_waits(node) && node->primitive == TN__NODE_CUSTOM ? node->with.custom : NULL;
+    return !custom || (t->origin.has_history && !custom->user && custom->input_count < TN__MAX_DIRECT);
+}
+
+/* Notes the graph from the blanks to the outputs. It gives up if a blank was computed or looked through, or a node
+ * cannot be copied. */
 static tn_status take_graph(trace *t, const tn_tensor *blanks, const tn_tensor *outputs, tn__walk *walk) {
     tn__node **roots = tn__allocate(t->output_count, sizeof(tn__node *));
     for (size_t i = 0; roots && i < t->output_count; i++)
         roots[i] = tn__handle_node(outputs[i]);
-    tn_status status = roots ? tn__walk_from(walk, t->output_count, roots, TN__WORK) : tn__out_of_memory();
+    tn_status status = roots ? tn__walk_from(walk, t->output_count, roots, TN__MAKING) : tn__out_of_memory();
     tn__free(roots);
     TN__TRY(status);
     for (size_t i = 0; i < t->input_count; i++) {
@@ -139,7 +159,7 @@ static tn_status take_graph(trace *t, const tn_tensor *blanks, const tn_tensor *
         t->is_repeatable &= blank->runs == 0 && blank->input_count == 1 && blank->inputs[0]->references == 1;
     }
     for (size_t i = 0; i < walk->count; i++)
-        t->is_repeatable &= !tn__node_waits(walk->nodes[i]) || walk->nodes[i]->primitive != TN__NODE_CUSTOM;
+        t->is_repeatable &= is_copyable(t, walk->nodes[i]);
     if (!t->is_repeatable)
         return TN_OK;
     if ((!t->outputs && !(t->outputs = tn__allocate(t->output_count, sizeof *t->outputs))) ||
@@ -181,15 +201,17 @@ static void record(trace *t, const request *r) {
 }
 
 static tn__node *copy_of(const trace *t, const mark *m) {
-    const tn__node *node = m->node;
+    size_t history = m->node->primitive == TN__NODE_CUSTOM ? m->node->with.custom->input_count : 0;
     tn__node *inputs[TN__MAX_DIRECT];
-    for (size_t i = 0; i < node->input_count; i++)
-        inputs[i] = t->marks[m->inputs[i]].copy;
-    tn__node *copy = tn__node_new(node->primitive, node->device, node->type, &node->shape, node->input_count, inputs);
-    if (copy) {
-        copy->detail = node->detail, copy->output = node->output, copy->with = node->with;
-        copy->inlining = node->inlining, copy->is_part = node->is_part, copy->has_history = false;
-    }
+    for (size_t i = 0; i < m->node->input_count; i++)
+        inputs[i] = t->marks[m->inputs[history + i]].copy;
+    tn__node *copy = tn__node_like(m->node, inputs);
+    if (!copy)
+        return NULL;
+    copy->is_part = m->node->is_part;
+    copy->has_history &= t->origin.has_history;
+    for (size_t i = 0; i < history; i++)
+        tn__node_add_history(copy, t->marks[m->inputs[i]].copy);
     return copy;
 }
 
@@ -206,30 +228,56 @@ static void apply(trace *t, const request *r) {
     for (size_t i = 0; i < r->count; i++)
         r->outputs[i] = tn__publish(done == t->mark_count ? tn__node_retain(t->marks[t->outputs[i]].copy) : NULL);
     for (size_t i = 0; i < done; i++) {
-        if (t->marks[i].use == COPIED && t->marks[i].copy->depth >= TN__DEEPEST_WORK)
+        if (t->marks[i].use == COPIED && !t->origin.has_history && t->marks[i].copy->depth >= TN__DEEPEST_WORK)
             tn__request_reclaim();
         if (t->marks[i].use == COPIED)
             tn__node_release(t->marks[i].copy);
     }
 }
 
-void tn__build_traced(tn__traces *traces, tn_device *device, size_t n, const tn_tensor *inputs, size_t count,
-                      tn_tensor *outputs, tn__graph_builder *build, void *user) {
-    request r = {device, n, count, inputs, outputs, build, user};
+static void serve(tn__traces *traces, const request *r) {
     tn__backend *backend;
     bool is_new = false;
     tn__lock();
-    bool may_copy = !tn__keeps_history() && tn__device_backend(device, &backend) == TN_OK;
-    trace *t = may_copy ? trace_for(traces, &r, &is_new) : NULL;
+    bool may_copy = tn__keeps_history() == r->origin.has_history && tn__device_backend(r->device, &backend) == TN_OK;
+    trace *t = may_copy ? trace_for(traces, r, &is_new) : NULL;
     tn__unlock();
     if (t && t->is_repeatable && !t->marks)
-        record(t, &r);
+        record(t, r);
     tn__lock();
     bool is_recorded = t && t->device && t->marks;
     if (is_recorded)
-        apply(t, &r);
+        apply(t, r);
     tn__unlock();
-    bool is_repeatable = !is_recorded && tn__frame_status() == TN_OK && build(n, inputs, count, outputs, user);
+    bool is_repeatable =
+        !is_recorded && tn__frame_status() == TN_OK && r->build(r->n, r->inputs, r->count, r->outputs, r->user);
     if (t && is_new)
         t->is_repeatable = is_repeatable && tn__frame_status() == TN_OK;
+}
+
+void tn__build_traced(tn__traces *traces, tn_device *device, size_t n, const tn_tensor *inputs, size_t count,
+                      tn_tensor *outputs, tn__graph_builder *build, void *user) {
+    serve(traces, &(request){device, n, count, inputs, outputs, build, .user = user});
+}
+
+static bool build_composite(size_t n, const tn_tensor *inputs, size_t count, tn_tensor *outputs, void *user) {
+    const origin *o = user;
+    (void)count;
+    outputs[0] = o->composite(n, inputs, o->settings);
+    return true;
+}
+
+tn_tensor tn__traced(tn__composite *composite, size_t n, const tn_tensor *inputs, const double settings[TN__SETTINGS]) {
+    tn_tensor output = TN_NONE;
+    request r = {tn_device_of(inputs[0]),
+                 n,
+                 1,
+                 inputs,
+                 &output,
+                 build_composite,
+                 &r.origin,
+                 {composite, .has_history = tn__keeps_history()}};
+    memcpy(r.origin.settings, settings, sizeof r.origin.settings);
+    serve(&r.device->traces, &r);
+    return output;
 }

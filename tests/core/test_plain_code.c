@@ -128,8 +128,8 @@ static void a_loop_that_waits_gives_the_device_a_head_start(void **state) {
     for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
         loop_step whole = step_of_loop(layers[i], false, false), ahead = step_of_loop(layers[i], true, false);
         assert_int_equal(whole.early, 0);
-        assert_in_range(ahead.early, whole.kernels / 4, whole.kernels / 2);
-        assert_in_range(ahead.kernels, 1, whole.kernels + 2);
+        assert_in_range(ahead.early, whole.kernels * 3 / 4, ahead.kernels);
+        assert_in_range(ahead.kernels, 1, whole.kernels + 8);
         assert_int_equal(ahead.plans, 0);
         assert_memory_equal(ahead.values, whole.values, sizeof(double) * 4 * WIDTH);
     }
@@ -496,6 +496,18 @@ static void joins_fuse_with_their_readers(void **state) {
     assert_values(joined, -1, -2, -2, -1, -1, -3, -4, -4, -3, -9);
 }
 
+/* No branch reads another, nor the whole of anything, and each is too long to be computed twice. */
+static void the_branches_of_an_expression_share_its_kernel(void **state) {
+    (void)state;
+    tn_tensor column = stored(random_f32(TN_SHAPE(300, 1))), line = stored(random_f32(TN_SHAPE(300))), sum = tn_int(0);
+    for (int i = 0; i < 3; i++) {
+        tn_tensor angle = tn_sin(tn_add(tn_mul(column, tn_int(i)), line));
+        sum = tn_add(sum, tn_sub(tn_square(angle), tn_mul(angle, angle)));
+    }
+    assert_int_equal(kernels_for(sum), 1);
+    assert_values(tn_max(tn_abs(sum), TN_ALL), 0);
+}
+
 /* A part is computed at points outside it too, where its indices would be anything. */
 static void a_joined_gather_raises_no_false_fault(void **state) {
     (void)state;
@@ -514,4 +526,5 @@ TEST_MAIN(TEST(layers_as_functions_cost_what_one_scope_does), TEST(a_loop_that_w
           TEST(sentences_of_any_length_need_few_plans), TEST(memory_is_flat_without_history),
           TEST(a_loop_that_never_reads_stays_bounded), TEST(a_cast_weight_lets_go_of_what_was_loaded),
           TEST(few_rows_compute_their_matrix_as_they_load), TEST(many_rows_stage_their_matrix_in_panels),
-          TEST(joins_fuse_with_their_readers), TEST(a_joined_gather_raises_no_false_fault))
+          TEST(joins_fuse_with_their_readers), TEST(the_branches_of_an_expression_share_its_kernel),
+          TEST(a_joined_gather_raises_no_false_fault))

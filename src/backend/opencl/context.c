@@ -142,6 +142,7 @@ static tn__preferences preferences_of(const tn__cl *cl) {
                              .half_gemv_rows = 1,
                              .follower_points = cl->capability >= 70 && cl->use_vendor_paths ? 8192 : 0,
                              .head_starts = cl->base.info.kind == TN_DEVICE_GPU,
+                             .spare_arithmetic = cl->base.info.kind == TN_DEVICE_GPU,
                              .planar_pools = true,
                              .checking_scatters = true,
                              .counted_bins = cl->base.info.local_bytes >= 32768 ? 4096 : 0,
