@@ -126,6 +126,9 @@ typedef struct tn__scatter_parameters {
     /* The indices are yet to be checked, as by TN__OP_CHECK with the `detail` `wraps`. Only a back end that prefers
      * `checking_scatters` gets such. */
     bool checks, wraps;
+    /* Each value counts as 1, whatever it is. Only a back end with `counted_bins` gets such: fewer than 2^32 values in
+     * one line, for so many sums of i64. */
+    bool counts;
 } tn__scatter_parameters;
 
 /* Whether the elements that equal a value go before it. TN__INTO_BINS takes the vector for two or more edges, and gives

@@ -2,8 +2,7 @@
  * the gradient of the windows' sums is such a sum too. */
 #include "nn/adaptive.h"
 
-#include <tenon/grad.h>
-
+#include "ops/formula.h"
 enum { TAP_AXIS = 2 };
 
 /* Where each window starts, or with `is_end` ends, as [count, 1, 1]. Small quotients lie far enough from the next whole
@@ -40,7 +39,7 @@ static tn_tensor viewed(tn_tensor lines, const tn__tensor_info *info, int64_t co
     tn_tensor tap = tn__as(tn__coordinates(info->device, &layout.shape, TAP_AXIS), type);
     tn_tensor place = tn_sub(tn_mul(tap, tn_int(count)), tn_mul(window, tn_int(rest)));
     tn_tensor is_held = tn_logical_and(tn_greater(place, tn_int(-count)), tn_less(place, tn_int(size)));
-    return tn_where(is_held, tn__view(lines, &layout), tn_int(0));
+    return tn_where(tn__recomputed(is_held), tn__view(lines, &layout), tn_int(0));
 }
 
 static tn_tensor window_sums(tn_tensor lines, int64_t count);
@@ -60,7 +59,7 @@ static tn_tensor window_sums(tn_tensor lines, int64_t count) {
         return TN_NONE;
     int64_t size = info.shape.size[1];
     tn_tensor windows = (size % count <= size / count ? viewed : gathered)(lines, &info, count);
-    return tn_custom_gradient(tn__reduce(windows, TN__SUM, 1 << TAP_AXIS), 1, &lines, sums_gradient, NULL, NULL);
+    return tn__with_gradient(tn__reduce(windows, TN__SUM, 1 << TAP_AXIS), 1, &lines, sums_gradient);
 }
 
 tn_tensor tn__adaptive_means(tn_tensor lines, int64_t count) {

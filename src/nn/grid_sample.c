@@ -2,6 +2,8 @@
 #include "nn/resample.h"
 
 #include "ops/formula.h"
+#include "runtime/preferences.h"
+#include "runtime/trace.h"
 #include <tenon/create.h>
 #include <tenon/index.h>
 #include <tenon/reduce.h>
@@ -48,14 +50,22 @@ static int tap_bits(const tn_grid_sample_options *o) {
     return o->mode == TN_INTERPOLATE_CUBIC ? 2 : o->mode == TN_INTERPOLATE_LINEAR;
 }
 
+/* Where a coordinate lies among `size` samples. A cubic's taps are brought inside one by one instead. */
+static tn_tensor place_of(tn_tensor coordinate, double size, const tn_grid_sample_options *o) {
+    tn_tensor place = tn_add(coordinate, tn_num(1));
+    place = o->align_corners ? tn_mul(place, tn_num((size - 1) / 2)) : affine(place, size / 2, -0.5);
+    return o->mode == TN_INTERPOLATE_CUBIC ? place : brought_inside(place, size, o);
+}
+
+static tn_tensor is_inside(tn_tensor at, double size) {
+    return tn_logical_and(tn_greater_equal(at, tn_num(0)), tn_less(at, tn_num(size)));
+}
+
 static taps taps_along(tn_tensor coordinate, tn_tensor tap, int64_t samples, const tn_grid_sample_options *o) {
     double size = (double)samples;
-    bool cubic = o->mode == TN_INTERPOLATE_CUBIC;
-    tn_tensor place = tn_add(coordinate, tn_num(1)), at, weights;
-    place = o->align_corners ? tn_mul(place, tn_num((size - 1) / 2)) : affine(place, size / 2, -0.5);
-    place = tn__inlined(cubic ? place : brought_inside(place, size, o), TN__INLINE);
+    tn_tensor place = tn__inlined(place_of(coordinate, size, o), TN__INLINE), at, weights;
     tn_tensor below = tn__inlined(tn_floor(place), TN__INLINE);
-    if (cubic) {
+    if (o->mode == TN_INTERPOLATE_CUBIC) {
         at = tn_add(below, tn_sub(tap, tn_int(1)));
         weights = cubic_weights(tn_abs(tn_sub(place, at)));
         at = brought_inside(at, size, o);
@@ -68,7 +78,7 @@ static taps taps_along(tn_tensor coordinate, tn_tensor tap, int64_t samples, con
         weights = tn_ones_like(at);
     }
     at = tn__inlined(at, TN__INLINE);
-    return (taps){at, weights, tn_logical_and(tn_greater_equal(at, tn_num(0)), tn_less(at, tn_num(size)))};
+    return (taps){at, weights, is_inside(at, size)};
 }
 
 /* Of grid[batch, points, axes], in an image whose axes have these sizes. A position is -1 outside the image. */
@@ -93,6 +103,65 @@ static taps taps_of(tn_tensor grid, const int64_t *size, int64_t pixels, const t
     return all;
 }
 
+/* The usual case, written out, so that its four taps share their work. They are found for each channel of
+ * x[batch, channels, pixels] anew if `channels` is their number, and once if it is 1. */
+static tn_tensor bilinear(tn_tensor x, tn_tensor grid, const int64_t size[2], int64_t channels,
+                          const tn_grid_sample_options *o) {
+    int64_t points = tn_size(grid, 1), pixels = size[0] * size[1];
+    tn__layout coordinate = {.shape = TN_SHAPE(tn_size(grid, 0), channels, points), .stride = {2 * points, 0, 2}};
+    tn_tensor offsets[2][2], weights[2][2], sum = TN_NONE;
+    for (int d = 0; d < 2; d++) {
+        coordinate.offset = 1 - d;
+        tn_tensor place = place_of(tn__view(grid, &coordinate), (double)size[d], o), below = tn_floor(place);
+        weights[d][1] = tn_sub(place, below);
+        weights[d][0] = tn_sub(tn_num(1), weights[d][1]);
+        for (int tap = 0; tap < 2; tap++) {
+            tn_tensor at = tap ? tn_add(below, tn_num(1)) : below, offset = tn__as(at, tn__counting_type(pixels));
+            offset = d ? offset : tn_mul(offset, tn_int(size[1]));
+            offsets[d][tap] = tn_where(is_inside(at, (double)size[d]), offset, tn_int(-pixels));
+        }
+    }
+    for (int tap = 0; tap < 4; tap++) {
+        tn_tensor samples = tn__gather(x, tn__as(tn_add(offsets[0][tap / 2], offsets[1][tap % 2]), TN_I64), 2);
+        sum = tn__add_optional(tn_mul(samples, tn_mul(weights[0][tap / 2], weights[1][tap % 2])), sum);
+    }
+    return sum;
+}
+
+/* As [batch, channels, points]. */
+static tn_tensor sums_of(tn_tensor x, tn_tensor grid, const int64_t *size, const tn_grid_sample_options *o) {
+    enum { MOST_REPEATED = 1 << 23 }; /* results */
+    tn__preferences preferences;
+    if (tn__frame_status() != TN_OK || !tn__passes(tn__device_preferences(tn_device_of(x), &preferences)))
+        return TN_NONE;
+    if (o->mode == TN_INTERPOLATE_LINEAR && tn_size(grid, 2) == 2) {
+        tn_tensor plain = bilinear(x, grid, size, 1, o);
+        bool repeats = preferences.spare_arithmetic && tn_count(plain) <= MOST_REPEATED;
+        return repeats ? tn__standing_for(bilinear(x, grid, size, tn_size(x, 1), o), plain) : plain;
+    }
+    taps all = taps_of(grid, size, tn_size(x, 2), o);
+    tn_shape table = TN_SHAPE(tn_size(x, 0), 1, tn_size(all.positions, 1), tn_size(all.positions, 2));
+    return tn__blend(x, 2, tn_reshape(all.positions, table), tn_reshape(all.weights, table));
+}
+
+/* The inputs are the images and the grid, and the settings are the options. */
+static tn_tensor sampled(size_t n, const tn_tensor *inputs, const double *settings) {
+    (void)n;
+    const tn_grid_sample_options o = {.mode = (tn_interpolation)settings[0],
+                                      .padding_mode = (tn_grid_padding)settings[1],
+                                      .align_corners = settings[2] != 0};
+    tn_dtype type = tn__promote(tn_dtype_of(inputs[0]), tn_dtype_of(inputs[1])), wide = tn__widened(type);
+    tn_shape image = tn_shape_of(inputs[0]), points = tn_shape_of(inputs[1]), shape = image;
+    int spatial = image.rank - 2;
+    for (int d = 0; d < spatial; d++)
+        shape.size[2 + d] = points.size[1 + d];
+    tn_tensor x = tn_reshape(tn__as(inputs[0], wide),
+                             TN_SHAPE(shape.size[0], shape.size[1], tn__shape_span(&image, 2, image.rank)));
+    tn_tensor grid =
+        tn_reshape(tn__as(inputs[1], wide), TN_SHAPE(shape.size[0], tn__shape_span(&shape, 2, shape.rank), spatial));
+    return tn__as(tn_reshape(sums_of(x, grid, image.size + 2, &o), shape), type);
+}
+
 tn_tensor tn_grid_sample(tn_tensor x, tn_tensor grid) { return tn_grid_sample_with(x, grid, NULL); }
 
 tn_tensor tn_grid_sample_with(tn_tensor x, tn_tensor grid, const tn_grid_sample_options *options) {
@@ -110,16 +179,6 @@ tn_tensor tn_grid_sample_with(tn_tensor x, tn_tensor grid, const tn_grid_sample_
         points.shape.size[rank - 1] != spatial || pixels == 0)
         return tn__leave(tn__fail(TN_ERR_SHAPE, "the grid %s does not hold points for each image of %s",
                                   tn__tensor_label(&points).text, tn__tensor_label(&image).text));
-    tn_dtype type = tn__promote(image.type, points.type), wide = tn__widened(type);
-    tn_shape shape = image.shape;
-    grid = tn_reshape(tn__as(grid, wide), TN_SHAPE(shape.size[0], tn__shape_span(&points.shape, 1, rank - 1), spatial));
-    if (tn__frame_status() != TN_OK)
-        return tn__leave(TN_NONE);
-    taps all = taps_of(grid, image.shape.size + 2, pixels, &o);
-    for (int d = 0; d < spatial; d++)
-        shape.size[2 + d] = points.shape.size[1 + d];
-    tn_shape table = TN_SHAPE(shape.size[0], 1, tn_size(all.positions, 1), tn_size(all.positions, 2));
-    x = tn_reshape(tn__as(x, wide), TN_SHAPE(shape.size[0], shape.size[1], pixels));
-    tn_tensor sums = tn__blend(x, 2, tn_reshape(all.positions, table), tn_reshape(all.weights, table));
-    return tn__leave(tn__as(tn_reshape(sums, shape), type));
+    return tn__leave(
+        tn__traced(sampled, 2, (tn_tensor[]){x, grid}, (double[]){o.mode, o.padding_mode, o.align_corners}));
 }

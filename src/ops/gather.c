@@ -1,5 +1,6 @@
 /* Indexing by tensors of positions, and finding such positions. */
 #include "ops/composite.h"
+#include "ops/formula.h"
 #include <inttypes.h>
 #include <tenon/index.h>
 #include <tenon/reduce.h>
@@ -100,7 +101,7 @@ static tn_tensor permute_along(tn_tensor t, tn_tensor order, int axis, bool undo
     /* A position that `order` lacks stays at -1 in the inverse, and so fails the last check. */
     tn_tensor forward = tn__checked_index(order, size, true), inverse = tn__last_sources(forward, 0, size);
     tn_tensor positions = undo ? inverse : tn_where(tn_less(inverse, tn_int(0)), inverse, forward);
-    return gather_slices(t, &info, tn__checked_index(positions, size, false), size, axis);
+    return gather_slices(t, &info, tn__recomputed(tn__checked_index(positions, size, false)), size, axis);
 }
 
 tn_tensor tn_apply_permutation(tn_tensor t, tn_tensor order, int axis) {

@@ -1,5 +1,6 @@
 /* Counting elements into bins, as a scatter that adds. */
 #include "ops/composite.h"
+#include "runtime/preferences.h"
 #include <inttypes.h>
 #include <math.h>
 #include <tenon/create.h>
@@ -12,14 +13,23 @@
 enum { MANY = 1 << 16 };
 
 /* `bins` is an i64 vector with an element for each of `t`, below `count`, and negative where that is left out. */
+static tn_tensor counts(const tn__tensor_info *t, tn_tensor bins, int64_t count) {
+    tn__preferences preferences;
+    if (!tn__passes(tn__device_preferences(t->device, &preferences)))
+        return TN_NONE;
+    if (count <= preferences.counted_bins && t->count > 0 && t->count <= UINT32_MAX)
+        return tn__scatter_with(tn__filled(t->device, TN_I64, TN_SHAPE(count), 0), bins, bins, 0,
+                                (tn__scatter_parameters){TN__ADD_ALL, .counts = true});
+    /* Narrow counts halve the work, which repays their cast unless there is little of it. */
+    tn_dtype type = t->count >= MANY && t->count <= INT32_MAX ? TN_I32 : TN_I64;
+    tn_tensor ones = tn__filled(t->device, type, TN_SHAPE(t->count), 1);
+    return tn__as(tn__scatter(tn__filled(t->device, type, TN_SHAPE(count), 0), bins, ones, 0, true), TN_I64);
+}
+
 static tn_tensor totals(const tn__tensor_info *t, tn_tensor bins, tn_tensor weights, int64_t count) {
     tn__tensor_info given;
-    if (tn__is_none(weights)) {
-        /* Narrow counts halve the work, which repays their cast unless there is little of it. */
-        tn_dtype type = t->count >= MANY && t->count <= INT32_MAX ? TN_I32 : TN_I64;
-        tn_tensor ones = tn__filled(t->device, type, TN_SHAPE(t->count), 1);
-        return tn__as(tn__scatter(tn__filled(t->device, type, TN_SHAPE(count), 0), bins, ones, 0, true), TN_I64);
-    }
+    if (tn__is_none(weights))
+        return counts(t, bins, count);
     if (!tn__inspect_tensor(weights, &given))
         return TN_NONE;
     if (!tn__shape_equal(&given.shape, &t->shape))

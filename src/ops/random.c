@@ -130,7 +130,7 @@ static tn_tensor top_of_wide_product(const draw *d, tn_tensor bits, uint64_t fac
 static tn_tensor below(draw *d, uint64_t range) {
     tn_tensor bits = next_bits(d), factor = word(d, range);
     if (range <= UINT32_MAX)
-        return high_half(top_of_product(bits, factor));
+        return high_half(top_of_product(bits, low_half(factor))); /* which shows a compiler that it is narrow */
     tn_tensor rest = tn_mul(bits, factor);
     tn_tensor carries = tn_less(tn_add(rest, top_of_wide_product(d, next_bits(d), range)), rest);
     return tn_add(top_of_wide_product(d, bits, range), tn_cast(carries, TN_U64));

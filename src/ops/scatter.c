@@ -101,6 +101,8 @@ tn_tensor tn__scatter_with(tn_tensor base, tn_tensor index, tn_tensor values, in
     int64_t size = target.shape.size[axis], count = given.shape.size[axis];
     tn_tensor checked = index;
     index = examined(index, axis, size, count, preferences.checking_scatters && given.count > 0, &how);
+    if (how.counts)
+        return tn__plain_scatter(base, index, index, axis, how);
     if (how.scattering == TN__PUT_LAST && !how.distinct && preferences.scatter_lines && !tn__is_complex(target.type) &&
         size > 0 && is_better_gathered(&picks, &given, axis, size)) {
         tn_tensor sources = tn__last_sources(checked, axis, size);

@@ -193,6 +193,7 @@ static void scatters_agree(void **state) {
         {"scatter searched", puts_values, TN_F32, TN_SHAPE(3, 12, 5), 1, 0, THOROUGH},
         {"scatter searched", keeps_extremes, TN_F32, TN_SHAPE(12, 2), 0, 0, THOROUGH},
         {"scatter staged", adds_values, TN_F32, TN_SHAPE(2, 1001, 11), 1, 0, ALWAYS},
+        {"scatter staged", adds_values, TN_F32, TN_SHAPE(2001, 1101), 0, 0, THOROUGH},
         {"scatter staged", adds_values, TN_F32, TN_SHAPE(40, 9001), 1, 0, THOROUGH},
         {"scatter staged", adds_values, TN_F32, TN_SHAPE(20003, 7), 1, 0, THOROUGH},
         {"scatter staged", adds_rows, TN_F32, TN_SHAPE(15001, 9, 1), 1, 0, THOROUGH},

@@ -79,6 +79,8 @@ static method method_for(const tn__cl *cl, const tn__kernel *kernel) {
                                               : scattering != TN__PUT_LAST && values.type == TN_F32;
     bool is_short = values.length <= SHORT ||
                     (values.length <= MODERATE && values.count * values.length <= FEW_COMPARISONS / values.length);
+    if (kernel->parameters.scatter.counts)
+        return COUNTED;
     if (commutes && scattering == TN__ADD_ALL && tn__types[values.type].size == 4 && values.count == 1 &&
         target_length <= cl->base.preferences.counted_bins && values.length >= CROWDED * target_length && !is_short)
         return COUNTED;
@@ -125,6 +127,7 @@ static tn_status direct(tn__emitter *emitter, const void *context, int64_t *grou
             tn__ceil_div(items, CROWDED * tn__max(tn__lines_of(emitter->kernel, TN__SCATTER_TARGET).length, *group));
         items = *group *
                 tn__min(most, 2 * (int64_t)emitter->cl->tuning.reduce_groups * emitter->cl->base.info.compute_units);
+        tn__emit_define(emitter, "COUNTS", emitter->kernel->parameters.scatter.counts);
         tn__emit_define(emitter, "BINS", emitter->cl->base.preferences.counted_bins);
     }
     tn__cl_function functions[2];

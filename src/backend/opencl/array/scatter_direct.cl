@@ -24,7 +24,7 @@ kernel GROUPED void claim(KERNEL_PARAMETERS, CLAIMS, index_t indices, uint clear
 }
 #endif
 
-#if METHOD == ATOMIC && ADDS
+#if (METHOD == ATOMIC || METHOD == COUNTED) && ADDS
 /* To a little-endian integer of one or two words. */
 INLINE void join_atomically(global uint *words, ulong value) {
     const uint low = value, carry = atomic_add(words, low) > ~low, high = (value >> 32) + carry;
@@ -60,7 +60,7 @@ kernel GROUPED void scatter(KERNEL_PARAMETERS, FAULTS) {
         uint terms[AT_ONCE];
         EACH(i, AT_ONCE) {
             const index_t k = min(first + i * GROUP, length - 1);
-            places[i] = clamped(PROGRAM, INDICES[k]), terms[i] = VALUES[k];
+            places[i] = clamped(PROGRAM, INDICES[k]), terms[i] = COUNTS ? 1 : VALUES[k];
         }
         EACH(i, AT_ONCE) {
             skips |= places[i] == target_length;
@@ -73,7 +73,7 @@ kernel GROUPED void scatter(KERNEL_PARAMETERS, FAULTS) {
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint place = get_local_id(0); place < target_length; place += GROUP)
         if (sums[place])
-            atomic_add((global uint *)TARGET + place, sums[place]);
+            join_atomically((global uint *)(TARGET + place), sums[place]);
 }
 #else
 kernel GROUPED void scatter(KERNEL_PARAMETERS, FAULTS

@@ -11,7 +11,8 @@ enum {
     MOST_TEAMS = 8,
     MOST_RANGES = 8,
     LONGEST_SPAN = 1 << 13,
-    BANKS = 32
+    BANKS = 32,
+    LARGE_ROOM = 96 * 1024 /* bytes: two such groups share a compute unit, and leave it some cache */
 };
 
 static int64_t value_bytes(const tn__kernel *kernel) {
@@ -55,11 +56,16 @@ static tn_status staged(tn__emitter *emitter, const void *context, int64_t *grou
     merged = tn__max(merged, 1);
     int64_t span = tn__ceil_div(merged * target.length, ranges), team = tn__min(*group, TEAM);
     int64_t teams = tn__min(tn__power_above(target.inner), *group / team);
-    while (teams > 1 && teams * pitch_of(kernel, span, teams) > room_of(cl, kernel))
+    /* Few teams move pieces that are smaller than memory gives out. Only a declared array gets a large room. */
+    bool is_large = teams * pitch_of(kernel, span, teams) > room_of(cl, kernel) &&
+                    target.count / teams >= cl->base.info.compute_units && tn__local_room(emitter->cl) >= LARGE_ROOM;
+    int64_t room = is_large ? LARGE_ROOM / value_bytes(kernel) : room_of(cl, kernel);
+    while (teams > 1 && teams * pitch_of(kernel, span, teams) > room)
         teams /= 2;
     int64_t pitch = pitch_of(kernel, span, teams), bundles = tn__ceil_div(target.inner, teams);
 
     tn__emit_define(emitter, "GROUP", team); /* for peers.cl, to which any larger one is the same */
+    tn__emit_define(emitter, "LARGE_ROOM", is_large ? room : 0);
     tn__emit_define(emitter, "MERGES", merged > 1);
     tn__emit_define(emitter, "ITEMS", ITEMS);
     tn__emit_define(emitter, "PLACE_BITS", span < 1 << 9 ? 9 : span < 1 << 12 ? 12 : 14);
@@ -79,7 +85,8 @@ static tn_status staged(tn__emitter *emitter, const void *context, int64_t *grou
     tn__emit_step(emitter, routine, &function,
                   (tn__cl_range){2, {groups, (size_t)tn__ceil_div(target.length, span)}, {(size_t)(team * teams), 1}});
     tn__pass_faults(emitter, routine);
-    tn__cl_pass_bytes(routine, NULL, (size_t)(teams * pitch * value_bytes(kernel)));
+    if (!is_large)
+        tn__cl_pass_bytes(routine, NULL, (size_t)(teams * pitch * value_bytes(kernel)));
     return TN_OK;
 }
 

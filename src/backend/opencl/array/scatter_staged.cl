@@ -44,7 +44,12 @@ INLINE void join_stride(PROGRAM_PARAMETERS, Stage stage) {
     }
 }
 
+#if LARGE_ROOM
+kernel void scatter_staged(KERNEL_PARAMETERS, FAULTS) {
+    local value_t room[LARGE_ROOM];
+#else
 kernel void scatter_staged(KERNEL_PARAMETERS, FAULTS, local value_t *room) {
+#endif
     UNPACK;
     /* To move data, neighbouring work-items take neighbouring lines. */
     const uint id = get_local_id(0), team = id & ((1U << teams_shift) - 1), member = id >> teams_shift;

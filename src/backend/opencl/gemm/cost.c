@@ -37,10 +37,12 @@ static double peak_of(const tn__cl *cl, const tn__cl_gemm *gemm, const tn__cl_sc
     return gemm->type != TN_F32 ? halves : schedule->precision == TN_PRECISION_SPLIT ? halves / 3 : halves / 2;
 }
 
-/* Single elements take four times the loads and addresses that runs do. */
+/* Single elements take four times the loads and addresses that runs do. The slices of a deep tile each find their own
+ * taps in an image. */
 static double slowdown_of(const tn__cl_gemm *gemm, const tn__cl_schedule *schedule) {
     int singles = tn__cl_reads_singly(gemm, schedule, 0) + tn__cl_reads_singly(gemm, schedule, 1);
-    return schedule->tile.method == TN__CL_BY_TILES ? 1 + 0.06 * singles : 1;
+    bool slices_gather = schedule->tile.slices > 2 && !(gemm->factors[0].regular && gemm->factors[1].regular);
+    return schedule->tile.method == TN__CL_BY_TILES ? 1 + 0.06 * singles + 0.15 * slices_gather : 1;
 }
 
 /* The copiers of wgmma work out each address of a factor that the copy engine cannot read. */
