@@ -18,6 +18,11 @@ static void weighted_norm(tn_tensor x, int axis, tn_tensor *results) {
     results[0] = tn_expr(tn_device_of(x), "layer_norm(x, (x.shape[1],), x[0], x[1])", "x", 1, &x);
 }
 
+static void variance(tn_tensor x, int axis, tn_tensor *results) {
+    (void)axis;
+    results[0] = tn_expr(tn_device_of(x), "var(x, axis=1)", "x", 1, &x);
+}
+
 static void passes_agree(void **state) {
     (void)state;
     const agreement cases[] = {
@@ -33,6 +38,9 @@ static void passes_agree(void **state) {
         {"rowwise along", centred, TN_I32, TN_SHAPE(70, 77), 1, 0, THOROUGH},
         {"rowwise along vec4", weighted_norm, TN_F32, TN_SHAPE(700, 772), 1, 1e-5, THOROUGH},
         {"rowwise along vec8", weighted_norm, TN_BF16, TN_SHAPE(700, 1000), 1, 8e-3, THOROUGH},
+        {"rowwise along vec4", weighted_norm, TN_F32, TN_SHAPE(3001, 128), 1, 1e-5, THOROUGH},
+        {"rowwise along vec4", weighted_norm, TN_F32, TN_SHAPE(301, 20000), 1, 1e-5, THOROUGH},
+        {"rowwise along vec4", variance, TN_F32, TN_SHAPE(301, 4096), 1, 1e-5, THOROUGH},
     };
     assert_all_agree(cases);
 }

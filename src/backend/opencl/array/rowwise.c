@@ -1,6 +1,7 @@
 /* Reductions of several passes. */
 #include "backend/opencl/array/teams.h"
 #include "backend/opencl/joint.h"
+#include "base/function.h"
 
 extern const char tn__source_rowwise[];
 
@@ -96,16 +97,50 @@ typedef struct holding {
     int64_t usual, most;
 } holding;
 
-/* Four vectors in flight hide a row's own arithmetic, and are worth further registers in a group of the usual size. */
+/* Four vectors in flight hide a row's own arithmetic, and are worth further registers in a group of the usual size. A
+ * long row that is only read has registers for eight. */
 static holding holding_of(const tn__emitter *emitter, const tn__teams *teams, int64_t words, bool has_many_rows) {
-    enum { AMPLE = 4 };
+    enum { AMPLE = 4, LONG = 512 };
     const tn__cl_tuning *tuning = &emitter->cl->tuning;
     int64_t affordable = 4 * (int64_t)tn__affordable_copies(emitter->kernel) / teams->width;
     int64_t most = tn__max(tn__min(tuning->rowwise_most_words / words, affordable), 1);
     int64_t usual = tn__min(tn__max(tuning->rowwise_words / words, 1), most);
     int64_t ample = tn__min(tn__min(3 * tuning->rowwise_most_words / 2 / words, affordable), AMPLE);
-    bool is_ample = has_many_rows && teams->vectors <= ample * tuning->rowwise_group;
-    return is_ample ? (holding){tn__max(usual, ample), tn__max(most, ample)} : (holding){usual, most};
+    if (!has_many_rows || teams->vectors > ample * tuning->rowwise_group)
+        return (holding){usual, most};
+    bool is_only_read = !teams->across && teams->width > 1 && !stores_elements(emitter->kernel);
+    ample *= is_only_read && teams->vectors >= LONG && ample == AMPLE ? 2 : 1;
+    return (holding){tn__max(usual, ample), tn__max(most, ample)};
+}
+
+/* What a row loads that no other does. */
+static int64_t row_bytes(const tn__kernel *kernel) {
+    int64_t bytes = 0;
+    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
+        if (at->opcode == TN__OP_LOAD && tn__is_streamed(kernel, at) && !is_same_in_all_rows(kernel, at->slot) &&
+            tn__spacing(kernel, at->slot, TN__COLUMNS))
+            bytes += (int64_t)tn__types[at->type].size;
+    return bytes * tn__section_size(kernel, TN__COLUMNS);
+}
+
+static bool is_cheap(const tn__kernel *kernel) {
+    bool cheap = true;
+    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
+        cheap &= at->opcode != TN__OP_APPLY || tn__functions[at->detail].cost != TN__COSTLY ||
+                 !tn__is_per_element(kernel, at);
+    return cheap;
+}
+
+/* A team that fills a compute unit leaves memory idle while it adds up. Smaller ones overlap, and that repays loading a
+ * cheap program's row again, as long as the second cache holds the rows of all that run at once. */
+static void share_unit(const tn__emitter *emitter, tn__teams *teams, holding *holds) {
+    enum { TEAM = 512, CACHED = 100 << 10, CACHED_BY_HALVES = 64 << 10, HELD = 4 };
+    int64_t bytes = row_bytes(emitter->kernel);
+    if (teams->team < TEAM || teams->across || bytes > CACHED || !is_cheap(emitter->kernel) ||
+        teams->rows < 2 * (int64_t)emitter->cl->base.info.compute_units)
+        return;
+    teams->team = holds->most < HELD && bytes <= CACHED_BY_HALVES ? TEAM / 2 : TEAM;
+    holds->most = tn__min(2 * holds->most, HELD);
 }
 
 /* A row goes to a team that holds it with the usual number of registers each. A longer row takes more registers, then
@@ -124,14 +159,18 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
      * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
     bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
     int64_t least_held = is_widest ? tn__ceil_div(3 * holds.usual, 4) : holds.usual;
-    /* Work that cannot fill the device is spread as thinly as a warp allows. */
+    /* Work that cannot fill the device is spread as thinly as a warp allows, and a short row's team is large enough to
+     * store whole lines of memory. */
     if (teams.vectors <= 32 && !fills)
         holds.usual = 1;
+    else if (teams.vectors <= 32 && !teams.across && is_widest && stores_elements(kernel))
+        least_held = holds.usual = tn__min(holds.usual, 2);
 
     int64_t largest = tn__largest_team(kernel, &teams, RUN), fewest_teams = teams.group / largest;
     int64_t usual_group = tn__min(cl->tuning.rowwise_group, teams.group);
     int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, holds.usual)), usual_group / fewest_teams);
     teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, holds.most))), largest);
+    share_unit(emitter, &teams, &holds);
     teams.is_fixed = fills && !teams.across && cl->capability > 0 && !kernel->resized;
     /* Teams in one group wait for each other before they store. */
     teams.group =
@@ -141,6 +180,7 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
     tn__emit_define(emitter, "HELD", held);
+    tn__emit_define(emitter, "FILLED", teams.is_fixed && teams.vectors >= held * teams.team);
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
     tn__emit_define(emitter, "TAKES_INDICES", takes_indices(kernel));

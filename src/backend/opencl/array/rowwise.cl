@@ -11,10 +11,12 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
     const index_t first = seat.member * COLUMNS_EACH, stride = seat.team * COLUMNS_EACH;
     const index_t end = seat.active ? columns : 0;
 
-    /* A vector past the end stands in for the row's first, which spares the loads a branch. */
+    /* A vector past the end stands in for the row's first, which spares the loads a branch. FILLED rows have none. */
+#define HOLDS(i) (FILLED || first + (i)*stride < end)
+#define COLUMN(i) (HOLDS(i) ? first + (i)*stride : 0)
     Point points[HELD][WIDTH];
     EACH(i, HELD)
-        LOAD_VECTOR(PROGRAM, 0, seat.row, first + i * stride < end ? first + i * stride : 0, points[i]);
+        LOAD_VECTOR(PROGRAM, 0, seat.row, COLUMN(i), points[i]);
     Row shared[ROWS_EACH];
     EACH(r, ROWS_EACH)
         shared[r] = row_at(PROGRAM, 0, seat.row + r);
@@ -29,7 +31,7 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
 #if RELOADS
         if (pass)
             EACH(i, HELD) {
-                const index_t column = first + i * stride < end ? first + i * stride : 0;
+                const index_t column = COLUMN(i);
                 Point fresh[WIDTH];
                 LOAD_VECTOR(PROGRAM, 0, seat.row, column, fresh);
                 EACH(lane, WIDTH) {
@@ -43,10 +45,8 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
         const bool computes = seat.active || !TAKES_INDICES;
         if (computes)
             EACH(i, HELD) {
-                const bool counts = first + i * stride < end;
-                take_vector(PROGRAM, shared, seat.row, counts ? first + i * stride : 0, points[i], counts, own, pass,
-                            pass);
-                if (counts)
+                take_vector(PROGRAM, shared, seat.row, COLUMN(i), points[i], HOLDS(i) && seat.active, own, pass, pass);
+                if (HOLDS(i))
                     EACH(r, ROWS_EACH)
                         totals[r] = combined(totals[r], own[r], pass);
             }
