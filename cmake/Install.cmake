@@ -20,6 +20,9 @@ endfunction()
 
 tenon_install_library(tenon_shared tenon-shared runtime development)
 tenon_install_library(tenon_static tenon-static runtime development)
+if(TENON_OPENCL)
+  install(TARGETS tenon_compiler DESTINATION ${TENON_HELPERS} COMPONENT runtime)
+endif()
 
 tenon_glob(headers include/tenon/*.h)
 list(FILTER headers EXCLUDE REGEX "/mpi\\.h$")

@@ -100,3 +100,12 @@ target_link_options(tenon_shared PRIVATE LINKER:--version-script=${PROJECT_SOURC
                                          LINKER:-z,nodelete)
 add_library(tenon::tenon ALIAS tenon_shared)
 add_library(tenon::static ALIAS tenon_static)
+
+# The library looks for its helper under this path, near its own file.
+set(TENON_HELPERS libexec/tenon)
+if(TENON_OPENCL)
+  add_executable(tenon_compiler libexec/compiler.c)
+  target_link_libraries(tenon_compiler PRIVATE tenon_static tenon_internals)
+  target_link_options(tenon_compiler PRIVATE LINKER:--as-needed)
+  set_target_properties(tenon_compiler PROPERTIES OUTPUT_NAME compiler RUNTIME_OUTPUT_DIRECTORY ${TENON_HELPERS})
+endif()

@@ -21,6 +21,10 @@ set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _core SUFFIX .abi3.so 
 
 if(SKBUILD)
   install(TARGETS tenon_python DESTINATION tenon COMPONENT python)
+  if(TENON_OPENCL)
+    add_dependencies(tenon_python tenon_compiler)
+    install(TARGETS tenon_compiler DESTINATION tenon/${TENON_HELPERS} COMPONENT python)
+  endif()
 else()
   file(MAKE_DIRECTORY ${package})
   file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/tenon python/tenon/*)

@@ -103,6 +103,7 @@ endforeach()
 if(TENON_OPENCL)
   add_library(pretended_driver MODULE tests/opencl/pretended_driver/pretended_driver.c)
   target_link_libraries(pretended_driver PRIVATE tenon_internals ${CMAKE_DL_LIBS})
+  add_dependencies(test_builds tenon_compiler)
 endif()
 
 tenon_glob(scripts tests/test_*.py tests/test_*.sh)

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <tenon/opencl.h>
 
 #define REAL(name) (__extension__(__typeof__(&name)) dlsym(RTLD_NEXT, #name))
@@ -102,16 +103,16 @@ static void assert_counts(uint64_t compiles, uint64_t cache_loads) {
 
 /* Runs one plan with a kernel for each of these functions whose letter is given. Their sizes keep them apart. */
 static tn_status run_plan(const char *letters) {
-    static tn_tensor (*const functions[])(tn_tensor) = {tn_abs, tn_square, tn_floor, tn_ceil};
-    static const float expected[] = {2.5F, 6.25F, -3, -2};
-    tn_tensor results[4] = {0};
+    static tn_tensor (*const functions[])(tn_tensor) = {tn_abs, tn_square, tn_floor, tn_ceil, tn_negative, tn_trunc};
+    static const float expected[] = {2.5F, 6.25F, -3, -2, 2.5F, -2};
+    tn_tensor results[6] = {0};
     size_t count = strlen(letters);
     for (size_t i = 0; i < count; i++)
         results[i] =
-            functions[letters[i] - 'a'](tn_from(fresh, TN_F32, TN_SHAPE(letters[i] - 'a' + 2), (float[5]){-2.5F}));
+            functions[letters[i] - 'a'](tn_from(fresh, TN_F32, TN_SHAPE(letters[i] - 'a' + 2), (float[7]){-2.5F}));
     TN__TRY(tn_eval(count, results));
     for (size_t i = 0; i < count && !launches_nothing; i++) {
-        float seen[5];
+        float seen[7];
         TN__TRY(tn_read(results[i], seen, (size_t)tn_count(results[i]) * sizeof *seen));
         if (seen[0] != expected[letters[i] - 'a'])
             return TN_ERR_NUMERIC;
@@ -199,6 +200,22 @@ static void a_plans_programs_are_built_side_by_side(void **state) {
     assert_counts(3, 0);
 }
 
+/* This process stays in its first build, so a helper must do the others. */
+static void a_locked_compiler_gets_help_from_another_process(void **state) {
+    (void)state;
+    if (tn__thread_count() < 2)
+        skip();
+    tn__cl *cl = open_fresh(RUNS);
+    cl->quirks = (cl->quirks & ~(unsigned)TN__CL_COSTLY_BINARIES) | TN__CL_LOCKED_COMPILER;
+    cl->base.info.memory_bytes = UINT64_C(8) << 30;
+    gate_hold(runs_plan, "abcdef");
+    for (int naps = 0; cl->base.compiles < 5 && naps < 500000; naps++)
+        tn__os_nap();
+    gate_open();
+    assert_counts(6, 5);
+    assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+}
+
 static void *run_plan_aside(void *letters) {
     tn_scope scope = tn_scope_begin();
     bool ran = runs_plan(letters);
@@ -280,7 +297,7 @@ static void changing_lengths_need_few_programs(void **state) {
         int most_programs;
     } cases[] = {{"exp(x[:, :n, 0])", 3},
                  {"sum(x[:, :n], axis=1)", 4},
-                 {"softmax(reshape(x, (64, -1))[:, :n], axis=1)", 8},
+                 {"softmax(reshape(x, (64, -1))[:, :n], axis=1)", 9},
                  {"x[:, :1] @ swapaxes(x[:, :n], 1, 2)", 4},
                  {"softmax(x[:, :1] @ swapaxes(x[:, :n], 1, 2), axis=2) @ x[:, :n]", 16}};
     for (size_t i = 0; i < 2 * sizeof cases / sizeof *cases; i++) {
@@ -322,6 +339,7 @@ TEST_MAIN(FRESH_TEST(each_program_is_compiled_once_whatever_its_neighbours),
           FRESH_TEST(a_program_that_does_not_build_fails_alone_and_is_tried_again),
           FRESH_TEST(no_program_is_built_on_the_hope_that_a_self_check_passes),
           FRESH_TEST(every_family_builds_in_a_unit), FRESH_TEST(a_plans_programs_are_built_side_by_side),
+          FRESH_TEST(a_locked_compiler_gets_help_from_another_process),
           FRESH_TEST(a_build_holds_up_only_those_who_need_its_program), FRESH_TEST(a_users_build_holds_up_nobody),
           FRESH_TEST(memory_leaves_the_arena_only_between_launches),
           FRESH_TEST(bits_do_not_depend_on_which_size_came_first), FRESH_TEST(changing_lengths_need_few_programs))

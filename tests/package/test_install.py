@@ -36,6 +36,10 @@ class Installation(Stranger):
             with self.subTest(device):
                 self.assert_trains(program, device)
 
+    def test_helper_lies_where_the_library_looks(self):
+        near = [folder / "libexec/tenon/compiler" for folder in self.library.parents[:3]]
+        self.assertEqual(any(path.is_file() for path in near), "libOpenCL" in run("readelf", "--dynamic", self.library))
+
     def test_sample_links_statically_with_pkg_config(self):
         program = self.folder / "static"
         flags = [flag.replace("-ltenon", "-l:libtenon.a") for flag in self.flags("--static", "--cflags", "--libs")]

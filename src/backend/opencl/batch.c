@@ -1,6 +1,7 @@
 #include "backend/opencl/batch.h"
 
 #include "backend/opencl/emitter.h"
+#include "backend/opencl/helpers.h"
 #include "backend/opencl/joint.h"
 #include "backend/opencl/unit.h"
 #include "base/memory.h"
@@ -104,7 +105,7 @@ static void build(const jobs *work, size_t first, size_t count) {
     tn__cl *cl = work->cl;
     if (work->in_units)
         tn__cl_fill_orders_in_units(cl, count, work->orders + first);
-    else
+    else if (!work->orders[first].program && work->orders[first].status == TN_OK)
         tn__cl_fill_order(cl, work->orders + first);
     tn__cl_enter(&cl->lock);
     for (size_t i = first; i < first + count; i++) {
@@ -133,9 +134,11 @@ static void *take_jobs(void *argument) {
     return NULL;
 }
 
+/* Where helpers may build, checks go first, so that the programs which wait for them are shared too. */
 static void claim_jobs(batch *b, jobs *work) {
+    bool only_checks = b->unchecked && b->cl->quirks & TN__CL_LOCKED_COMPILER;
     tn__cl_enter(&b->cl->lock);
-    for (size_t i = b->first_new; i < b->need_count; i++) {
+    for (size_t i = b->first_new; i < b->need_count && !only_checks; i++) {
         tn__cl_program *program = b->needs[i].program;
         if (program->building || program->order.program)
             continue;
@@ -166,6 +169,7 @@ static tn_status meet_needs(batch *b) {
     tn_status status = work.claims && work.orders ? TN_OK : tn__out_of_memory();
     if (status == TN_OK) {
         claim_jobs(b, &work);
+        tn__cl_share_orders(b->cl, work.order_count, work.orders);
         size_t threads = b->cl->quirks & TN__CL_SERIAL_COMPILER ? 1 : (size_t)tn__thread_count();
         tn__os_run_side_by_side((int)tn__min_size(threads, work.build_count + work.check_count), take_jobs, &work);
         await_other_batches(b);

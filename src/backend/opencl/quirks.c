@@ -25,7 +25,7 @@ static const struct driver {
 } drivers[] = {
     {"NVIDIA CUDA", "",
      TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER | TN__CL_ONE_CALLER | TN__CL_IGNORES_LINE |
-         TN__CL_SLOW_LAUNCHES | TN__CL_KEEPS_OPTIONS},
+         TN__CL_SLOW_LAUNCHES | TN__CL_KEEPS_OPTIONS | TN__CL_LOCKED_COMPILER},
     {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
     {"Oclgrind", "", TN__CL_SERIAL_COMPILER},         /* it crashes on builds side by side */
     {"Intel(R) OpenCL", "", TN__CL_SHARES_NEGATIONS}, /* on a CPU */
