@@ -92,7 +92,10 @@ tn_tensor tn__floats_for_moments(tn_tensor t, unsigned mask) {
     return tn_cast(tn_sub(tn_cast(t, TN_U64), tn_cast(tn__reduce(t, TN__MIN, mask), TN_U64)), TN_F32);
 }
 
-tn_tensor tn__unscaled(const tn__moments *m, tn_tensor t) { return tn__is_none(m->scale) ? t : tn_div(t, m->scale); }
+/* The unit scale of a power of two is its reciprocal. */
+tn_tensor tn__unscaled(const tn__moments *m, tn_tensor t) {
+    return tn__is_none(m->scale) ? t : tn_mul(t, tn__apply(TN__FN_UNIT_SCALE, m->scale, TN_NONE));
+}
 
 /* The inputs are x, and two factors of the slope: one for each element, and a divisor for each row. The chain rule
  * would take the cotangent through the scale's square, which overflows. */
