@@ -9,6 +9,13 @@ static tn__node *spare;
 static size_t spare_count;
 static uint64_t last_serial;
 
+/* A model's nodes outgrow the processor's nearer caches. NULL is harmless. */
+static void prefetch(const tn__node *node) {
+    enum { LINE = 64 };
+    for (uintptr_t at = 0; at < sizeof *node; at += LINE)
+        __builtin_prefetch((const void *)((uintptr_t)node + at)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type, const tn_shape *shape,
                        size_t input_count, tn__node *const *inputs) {
     tn__node *node = spare ? spare : tn__allocate(1, sizeof *node);
@@ -17,7 +24,7 @@ tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type
     if (spare) {
         spare = node->next;
         spare_count--;
-        tn__node_prefetch(spare);
+        prefetch(spare);
     }
     /* Member by member: clearing the whole struct would double the cost of a node. */
     node->references = 1;

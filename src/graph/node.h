@@ -83,13 +83,6 @@ void tn__node_add_history(tn__node *node, tn__node *input);
 /* The same primitive of other inputs. A custom history lacks its own inputs, as above. */
 tn__node *tn__node_like(const tn__node *node, tn__node *const *inputs);
 
-/* A model's nodes outgrow the processor's nearer caches. NULL is harmless. */
-static inline void tn__node_prefetch(const tn__node *node) {
-    enum { LINE = 64 };
-    for (uintptr_t at = 0; at < sizeof *node; at += LINE)
-        __builtin_prefetch((const void *)((uintptr_t)node + at));
-}
-
 static inline tn__node *tn__node_retain(tn__node *node) {
     node->references++;
     return node;

@@ -8,8 +8,7 @@
 
 enum {
     STRUCTURE_WORDS = 2 + (TN__MAX_DIRECT + 1) / 2 + sizeof(tn__parameters) / sizeof(uint64_t),
-    SIZE_WORDS = 1 + 2 * TN_MAX_RANK,
-    AHEAD = 4 /* nodes */
+    SIZE_WORDS = 1 + 2 * TN_MAX_RANK
 };
 
 /* The side that a node falls on of each limit by which the planner chooses. Any plan is right for any sizes that it
@@ -100,7 +99,6 @@ tn_status tn__key_describe(tn__key *key, const tn__graph *graph) {
     uint64_t *structure = key->structure.words, *sizes = key->sizes.words;
     key->node_count = graph->walk.count;
     for (size_t position = 0; position < key->node_count; position++) {
-        tn__node_prefetch(graph->walk.nodes[position + AHEAD < key->node_count ? position + AHEAD : position]);
         describe(graph->walk.nodes[position], graph->flags[position], &structure, &sizes);
         key->sizes_end[position] = (uint32_t)(sizes - key->sizes.words);
     }

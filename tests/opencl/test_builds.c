@@ -297,7 +297,7 @@ static void changing_lengths_need_few_programs(void **state) {
         int most_programs;
     } cases[] = {{"exp(x[:, :n, 0])", 3},
                  {"sum(x[:, :n], axis=1)", 4},
-                 {"softmax(reshape(x, (64, -1))[:, :n], axis=1)", 9},
+                 {"softmax(reshape(x, (64, -1))[:, :n], axis=1)", 8},
                  {"x[:, :1] @ swapaxes(x[:, :n], 1, 2)", 4},
                  {"softmax(x[:, :1] @ swapaxes(x[:, :n], 1, 2), axis=2) @ x[:, :n]", 16}};
     for (size_t i = 0; i < 2 * sizeof cases / sizeof *cases; i++) {

@@ -159,11 +159,12 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
      * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
     bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
     int64_t least_held = is_widest ? tn__ceil_div(3 * holds.usual, 4) : holds.usual;
-    /* Work that cannot fill the device is spread as thinly as a warp allows, and a short row's team is large enough to
-     * store whole lines of memory. */
+    bool shuffles = !teams.across && cl->capability > 0 && cl->use_vendor_paths;
+    /* Work that cannot fill the device is spread as thinly as a warp allows, and where a team shuffles, that of a
+     * short row is large enough to store whole lines of memory. */
     if (teams.vectors <= 32 && !fills)
         holds.usual = 1;
-    else if (teams.vectors <= 32 && !teams.across && is_widest && stores_elements(kernel))
+    else if (teams.vectors <= 32 && shuffles && is_widest && stores_elements(kernel))
         least_held = holds.usual = tn__min(holds.usual, 2);
 
     int64_t largest = tn__largest_team(kernel, &teams, RUN), fewest_teams = teams.group / largest;
