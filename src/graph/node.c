@@ -13,7 +13,7 @@ static uint64_t last_serial;
 static void prefetch(const tn__node *node) {
     enum { LINE = 64 };
     for (uintptr_t at = 0; at < sizeof *node; at += LINE)
-        __builtin_prefetch((const void *)((uintptr_t)node + at)); /* NOLINT(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)((uintptr_t)node + at));
 }
 
 tn__node *tn__node_new(tn__primitive primitive, tn_device *device, tn_dtype type, const tn_shape *shape,

@@ -180,6 +180,20 @@ static bool check_last_axes(tn_tensor x, tn__tensor_info *info, const tn_shape *
                               tn__shape_label(shape).text);
 }
 
+/* The inputs are x, and those of the weight and the bias that there are. The settings are the number of axes, eps, and
+ * whether there is a weight. */
+static tn_tensor layer_norm(size_t n, const tn_tensor *inputs, const double *settings) {
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(inputs[0], &info))
+        return TN_NONE;
+    tn_shape statistics = info.shape;
+    for (int d = info.shape.rank - (int)settings[0]; d < info.shape.rank; d++)
+        statistics.size[d] = 1;
+    size_t weights = settings[2] != 0;
+    return affine(standardise(inputs[0], statistics, settings[1]).value, weights ? inputs[1] : TN_NONE,
+                  n > 1 + weights ? inputs[n - 1] : TN_NONE, &info);
+}
+
 tn_tensor tn_layer_norm(tn_tensor x, tn_shape shape, tn_tensor weight, tn_tensor bias) {
     return tn_layer_norm_with(x, shape, weight, bias, NULL);
 }
@@ -193,7 +207,12 @@ tn_tensor tn_layer_norm_with(tn_tensor x, tn_shape shape, tn_tensor weight, tn_t
     if (!check_last_axes(x, &info, &shape, &statistics) || !tn__check_optional(weight, "the weight", &shape) ||
         !tn__check_optional(bias, "the bias", &shape) || !take_options(&o, options, usual_eps))
         return tn__leave(TN_NONE);
-    return tn__leave(affine(standardise(x, statistics, o.eps).value, weight, bias, &info));
+    const tn_tensor inputs[] = {x, tn__is_none(weight) ? bias : weight, bias};
+    const double settings[] = {shape.rank, o.eps, !tn__is_none(weight)};
+    size_t n = 3 - (size_t)tn__is_none(weight) - (size_t)tn__is_none(bias);
+    /* Statistics in f64 go by how x is made, which a trace cannot see. */
+    bool is_by_f64 = tn__suits_f64(x, axes_of_size_one(&statistics));
+    return tn__leave(is_by_f64 ? layer_norm(n, inputs, settings) : tn__traced(layer_norm, n, inputs, settings));
 }
 
 /* The inputs are x and perhaps the weight. The settings are the number of axes, and eps. */

@@ -35,6 +35,8 @@ static void a_trace_serves_only_its_own_settings(void **state) {
                                         "rms_norm(x, 6, eps=0.5)",
                                         "rms_norm(x, (5, 6))",
                                         "rms_norm(x[1], 6, x[0, 0, 0])",
+                                        "layer_norm(x, 6, x[0, 0, 0])",
+                                        "layer_norm(x, 6, None, x[0, 0, 0])",
                                         "rotary_embedding(x, arange(5))",
                                         "rotary_embedding(x, arange(5), base=10)",
                                         "rotary_embedding(x, arange(5), interleaved=True)",

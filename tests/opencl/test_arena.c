@@ -4,7 +4,7 @@
 #include "runtime/storage.h"
 #include <tenon/opencl.h>
 
-enum { LARGEST = TN__CL_SMALL_POINTS, FILLING = TN__CL_ARENA_CELLS * TN__CL_CELL_BYTES / (8 * LARGEST) };
+enum { LARGEST = TN__CL_SMALL_POINTS, FILLING = TN__CL_COMMON_CELLS * TN__CL_CELL_BYTES / (8 * LARGEST) };
 
 static bool is_in_arena(tn_tensor t) {
     tn__buffer *buffer;
@@ -33,6 +33,7 @@ static void a_full_arena_gives_way_to_buffers_and_is_used_again(void **state) {
     for (int i = 0; i < FILLING + 2; i++)
         all[i] = filled(device, i);
     assert_true(is_in_arena(all[1]) && !is_in_arena(all[FILLING + 1]));
+    assert_true(is_in_arena(tn_from(device, TN_I32, TN_SHAPE(1000), (int32_t[1000]){0})));
     assert_filled(tn_sub(all[FILLING + 1], tn_sub(all[2], all[1])), FILLING);
 
     for (int i = 0; i < FILLING; i += 2)

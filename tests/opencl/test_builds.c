@@ -273,7 +273,7 @@ static void memory_leaves_the_arena_only_between_launches(void **state) {
     cl->quirks |= TN__CL_SLOW_BUFFER_ARGUMENTS;
     tn_tensor x = tn_from(fresh, TN_F32, TN_SHAPE(1), &(float){3});
     assert_true(squares(&x));
-    size_t freed = cl->arena.freed;
+    size_t freed = cl->arena.reserve.freed;
     holds_launches = true;
     gate_hold(squares, &x);
     pthread_t exporting;
@@ -282,11 +282,11 @@ static void memory_leaves_the_arena_only_between_launches(void **state) {
     for (int naps = 0; naps < 300; naps++)
         tn__os_nap();
     tn__cl_enter(&cl->arena.lock);
-    bool stayed = cl->arena.freed == freed;
+    bool stayed = cl->arena.reserve.freed == freed;
     tn__cl_leave(&cl->arena.lock);
     gate_open();
     pthread_join(exporting, &memory);
-    assert_true(stayed && cl->arena.freed > freed);
+    assert_true(stayed && cl->arena.reserve.freed > freed);
     tn_opencl_release(memory);
 }
 

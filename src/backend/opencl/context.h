@@ -49,11 +49,15 @@ typedef enum tn__cl_verdict { TN__CL_UNCHECKED, TN__CL_CHECKING, TN__CL_PASSED, 
 enum { TN__CL_COUNTERS = 16384, TN__CL_COUNTER_BYTES = 2 * TN__CL_COUNTERS * 4, TN__CL_LARGE_LOCAL_BYTES = 208 * 1024 };
 
 /* See memory.h. */
+typedef struct tn__cl_zone {
+    size_t next, freed; /* where the search goes on, and the cells freed since it began */
+} tn__cl_zone;
+
 typedef struct tn__cl_arena {
     tn__monitor lock;       /* over the marks and the search */
     _Atomic(cl_mem) buffer; /* set once, after `marks` */
     unsigned char *marks;   /* whether each cell is taken */
-    size_t next, freed;     /* where the search goes on, and the cells freed since it began */
+    tn__cl_zone common, reserve;
 } tn__cl_arena;
 
 typedef struct tn__cl {

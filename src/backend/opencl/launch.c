@@ -111,6 +111,18 @@ static tn_status run_steps(tn__cl *cl, tn__cl_routine *routine, const tn__launch
 
 static tn_status run_job(const tn__cl_job *job) { return run_steps(job->cl, job->routine, &job->launch); }
 
+/* Only what the routine reads, since each line of the cache has to travel to another core. */
+static void hand_over(const tn__cl_routine *routine, const tn__launch *from, tn__launch *to) {
+    for (int slot = 0; slot < routine->slots; slot++)
+        to->memory[slot] = from->memory[slot], to->shift[slot] = from->shift[slot];
+    for (int slot = 0; slot < routine->scalars; slot++)
+        to->scalars[slot] = from->scalars[slot];
+    to->scratch = from->scratch;
+    to->faults = from->faults;
+    to->fault_word = from->fault_word;
+    to->seconds = NULL;
+}
+
 /* A first launch loads the kernel, which may need memory that only the caller can make room for. */
 tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, const tn__launch *launch) {
     tn__cl *cl = (tn__cl *)backend;
@@ -120,7 +132,7 @@ tn_status tn__cl_routine_launch(tn__backend *backend, tn__routine *routine, cons
     if (job) {
         job->run = run_job;
         job->routine = own;
-        job->launch = *launch;
+        hand_over(own, launch, &job->launch);
         own->last_job = tn__cl_job_post();
     } else {
         tn__cl_await_job(own->last_job);

@@ -48,17 +48,25 @@ static tn_status open_arena(tn__cl *cl) {
     return TN_OK;
 }
 
-/* Takes the first free run after the last one taken, or returns NULL. The search starts over only when much has been
- * freed, so its cost stays in proportion to the memory that is handed out. */
-static void *take_cells(tn__cl_arena *arena, size_t count) {
-    if (arena->freed >= TN__CL_ARENA_CELLS / 16)
-        arena->next = arena->freed = 0;
-    for (size_t run = 0; arena->next < TN__CL_ARENA_CELLS;) {
-        run = arena->marks[arena->next++] == FREE ? run + 1 : 0;
+/* Takes the zone's first free run after the last one taken, or returns NULL. The search starts over only when much has
+ * been freed, so its cost stays in proportion to the memory that is handed out. */
+static void *take_from(unsigned char *marks, size_t cells, tn__cl_zone *zone, size_t count) {
+    if (zone->freed >= cells / 16)
+        *zone = (tn__cl_zone){0};
+    for (size_t run = 0; zone->next < cells;) {
+        run = marks[zone->next++] == FREE ? run + 1 : 0;
         if (run == count)
-            return memset(arena->marks + arena->next - count, TAKEN, count);
+            return memset(marks + zone->next - count, TAKEN, count);
     }
     return NULL;
+}
+
+static void *take_cells(tn__cl_arena *arena, size_t count) {
+    void *taken = count <= TN__CL_TINY_CELLS
+                      ? take_from(arena->marks + TN__CL_COMMON_CELLS, TN__CL_ARENA_CELLS - TN__CL_COMMON_CELLS,
+                                  &arena->reserve, count)
+                      : NULL;
+    return taken ? taken : take_from(arena->marks, TN__CL_COMMON_CELLS, &arena->common, count);
 }
 
 tn_status tn__cl_allocate(tn__backend *backend, size_t bytes, void **memory) {
@@ -86,7 +94,8 @@ void tn__cl_release(tn__backend *backend, void *memory, size_t bytes) {
         tn__cl_enter(&cl->arena.lock);
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it is among the marks */
         memset(memory, FREE, cells_for(bytes));
-        cl->arena.freed += cells_for(bytes);
+        bool is_common = tn__cl_locate(cl, memory).start / TN__CL_CELL_BYTES < TN__CL_COMMON_CELLS;
+        (is_common ? &cl->arena.common : &cl->arena.reserve)->freed += cells_for(bytes);
         tn__cl_leave(&cl->arena.lock);
     }
 }

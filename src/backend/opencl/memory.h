@@ -11,6 +11,9 @@
 enum {
     TN__CL_CELL_BYTES = 256,
     TN__CL_ARENA_CELLS = 1 << 18,
+    /* The cells after these are a reserve for tiny parts, so that a model's weights leave room for its activations. */
+    TN__CL_COMMON_CELLS = TN__CL_ARENA_CELLS / 8 * 7,
+    TN__CL_TINY_CELLS = 256,
     TN__CL_SMALL_POINTS = 1 << 18 /* the most in a small kernel, and the most f64 in a part of the arena */
 };
 

@@ -109,6 +109,8 @@ static void pass_variable(tn__cl_routine *routine, tn__cl_origin origin, tn__pla
     routine->variables[routine->variable_count++] =
         (tn__cl_variable){origin, routine->in_struct, next_position(routine, bytes), place, bytes, 0};
     last_step(routine)->variables_end = routine->variable_count;
+    int *count = origin == TN__CL_FROM_SCALAR ? &routine->scalars : &routine->slots;
+    *count = (int)tn__max(*count, place.slot + 1);
 }
 
 void tn__cl_pass_place(tn__cl_routine *routine, tn__place place, size_t bytes) {

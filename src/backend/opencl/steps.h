@@ -41,6 +41,7 @@ struct tn__cl_routine {
     size_t step_count, step_capacity;
     tn__cl_variable *variables;
     size_t variable_count, variable_capacity;
+    int slots, scalars; /* of a launch, up to the last that any variable reads */
     bool in_struct, may_join, has_run;
     cl_uint member_end;
     bool primed;       /* every variable's `current` is true... */
