@@ -120,3 +120,10 @@ tn__layout tn__layout_collapsed(const tn__layout *layout) {
     }
     return result;
 }
+
+bool tn__spans_space(const tn__layout *layout) {
+    for (int d = 0; d < layout->shape.rank; d++)
+        if (layout->stride[d] == 0 && layout->shape.size[d] != 1)
+            return false;
+    return true;
+}

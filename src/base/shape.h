@@ -56,6 +56,9 @@ tn__layout tn__layout_dense(const tn_shape *shape);
 /* Whether the elements follow each other in row-major order, from any offset. */
 bool tn__layout_is_dense(const tn__layout *layout);
 
+/* Whether it moves along every axis. */
+bool tn__spans_space(const tn__layout *layout);
+
 /* The same elements in the same order on as few axes as possible, none of size 1. */
 tn__layout tn__layout_collapsed(const tn__layout *layout);
 

@@ -3,6 +3,7 @@
 #include "nn/adaptive.h"
 
 #include "ops/formula.h"
+#include "runtime/trace.h"
 enum { TAP_AXIS = 2 };
 
 /* Where each window starts, or with `is_end` ends, as [count, 1, 1]. Small quotients lie far enough from the next whole
@@ -62,13 +63,20 @@ static tn_tensor window_sums(tn_tensor lines, int64_t count) {
     return tn__with_gradient(tn__reduce(windows, TN__SUM, 1 << TAP_AXIS), 1, &lines, sums_gradient);
 }
 
-tn_tensor tn__adaptive_means(tn_tensor lines, int64_t count) {
+/* The setting is the number of windows. */
+static tn_tensor means(size_t n, const tn_tensor *inputs, const double *settings) {
+    (void)n;
+    tn_tensor lines = inputs[0];
     tn_device *device = tn_device_of(lines);
-    int64_t size = tn_size(lines, 1);
-    if (size == count || tn__frame_status() != TN_OK)
-        return lines;
+    int64_t size = tn_size(lines, 1), count = (int64_t)settings[0];
     tn_tensor length = size % count == 0
                            ? tn_int(size / count)
                            : tn_sub(bounds(device, size, count, true), bounds(device, size, count, false));
     return tn_div(window_sums(lines, count), length);
+}
+
+tn_tensor tn__adaptive_means(tn_tensor lines, int64_t count) {
+    if (tn_size(lines, 1) == count || tn__frame_status() != TN_OK)
+        return lines;
+    return tn__traced(means, 1, &lines, (double[TN__SETTINGS]){(double)count});
 }

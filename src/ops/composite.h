@@ -88,8 +88,8 @@ int64_t tn__clamp_bound(int64_t bound, int64_t size, bool backwards);
 /* The i64 row-major positions of the nonzero elements of `t`, which is evaluated to learn how many there are. */
 tn_tensor tn__nonzero_positions(tn_tensor t, int64_t *count);
 
-/* tn_histogram, for edges that are known to rise, such as those of tn_histogram_bin_edges. It waits for nothing. */
-tn_tensor tn__histogram(tn_tensor t, tn_tensor edges, tn_tensor weights);
+/* tn_histogram_bin_edges into `*edges`, and tn_histogram for those. It waits only for a bound that is NAN. */
+tn_tensor tn__even_histogram(tn_tensor t, int64_t bins, double low, double high, tn_tensor weights, tn_tensor *edges);
 
 /* `value` in the type of `target` and broadcast to `shape`, to be written into it. */
 tn_tensor tn__fitted(tn_tensor value, const tn__tensor_info *target, const tn_shape *shape);

@@ -1,6 +1,7 @@
 /* Counting elements into bins, as a scatter that adds. */
 #include "ops/composite.h"
 #include "runtime/preferences.h"
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <tenon/create.h>
@@ -61,7 +62,8 @@ tn_tensor tn_bincount(tn_tensor t, tn_tensor weights, int64_t minlength) {
     return tn__leave(totals(&info, tn__checked_index(tn__as(t, TN_I64), count, false), weights, count));
 }
 
-tn_tensor tn__histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
+/* For edges that are known to rise. */
+static tn_tensor by_search(tn_tensor t, tn_tensor edges, tn_tensor weights) {
     tn__tensor_info info, given;
     if (!tn__inspect_tensor(t, &info) || !tn__inspect_tensor(edges, &given))
         return TN_NONE;
@@ -85,7 +87,7 @@ tn_tensor tn_histogram(tn_tensor t, tn_tensor edges, tn_tensor weights) {
         return tn__leave(TN_NONE);
     if (rising == 0)
         return tn__leave(tn__fail(TN_ERR_ARGUMENT, "the edges fall somewhere, or one is NaN"));
-    return tn__leave(tn__histogram(t, edges, weights));
+    return tn__leave(by_search(t, edges, weights));
 }
 
 /* Fills in the bounds that are NaN, in one pass. */
@@ -102,16 +104,43 @@ static bool find_bounds(tn_tensor t, double *low, double *high) {
     return true;
 }
 
+/* Leaves the outer edges in `*low` and `*high`. */
+static tn_tensor even_edges(tn_tensor t, int64_t bins, double *low, double *high) {
+    tn__tensor_info info;
+    if (!tn__inspect_tensor(t, &info) || !find_bounds(t, low, high))
+        return TN_NONE;
+    if (bins < 1 || bins >= TN__MAX_COUNT)
+        return tn__fail(TN_ERR_ARGUMENT, "there cannot be %" PRId64 " bins", bins);
+    if (!isfinite(*low) || !isfinite(*high) || *low > *high)
+        return tn__fail(TN_ERR_ARGUMENT, "[%g, %g] is not a finite range", *low, *high);
+    double margin = *low == *high ? 0.5 : 0;
+    *low -= margin, *high += margin;
+    return tn_linspace(info.device, tn__widened(tn__real_type(info.type)), *low, *high, bins + 1);
+}
+
 tn_tensor tn_histogram_bin_edges(tn_tensor t, int64_t bins, double low, double high) {
     tn__enter(__func__);
-    tn__tensor_info info;
-    if (!tn__inspect_tensor(t, &info) || !find_bounds(t, &low, &high))
-        return tn__leave(TN_NONE);
-    if (bins < 1 || bins >= TN__MAX_COUNT)
-        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "there cannot be %" PRId64 " bins", bins));
-    if (!isfinite(low) || !isfinite(high) || low > high)
-        return tn__leave(tn__fail(TN_ERR_ARGUMENT, "[%g, %g] is not a finite range", low, high));
-    double margin = low == high ? 0.5 : 0;
-    return tn__leave(
-        tn_linspace(info.device, tn__widened(tn__real_type(info.type)), low - margin, high + margin, bins + 1));
+    return tn__leave(even_edges(t, bins, &low, &high));
+}
+
+/* Arithmetic finds the edge that is nearest to each element, and a comparison with that edge the bin. */
+static tn_tensor bins_by_arithmetic(tn_tensor x, tn_tensor edges, int64_t bins, double low, double high) {
+    tn_tensor place = tn_round(tn_mul(tn_sub(x, tn_num(low)), tn_num((double)bins / (high - low))));
+    tn_tensor is_inside = tn_logical_and(tn_greater_equal(x, tn_num(low)), tn_less_equal(x, tn_num(high)));
+    tn_tensor nearest = tn_cast(tn_where(is_inside, tn_minimum(place, tn_int(bins - 1)), tn_int(-1)), TN_I64);
+    return tn_sub(nearest, tn_cast(tn_less(x, tn__gather(edges, nearest, 0)), TN_I64));
+}
+
+tn_tensor tn__even_histogram(tn_tensor t, int64_t bins, double low, double high, tn_tensor weights, tn_tensor *edges) {
+    tn__tensor_info info, made;
+    tn__preferences preferences;
+    *edges = even_edges(t, bins, &low, &high);
+    if (!tn__inspect_tensor(*edges, &made) || !tn__inspect_tensor(t, &info) ||
+        !tn__passes(tn__device_preferences(info.device, &preferences)))
+        return TN_NONE;
+    /* A bin must be far wider than f32's rounding. */
+    double size = fmax(fabs(low), fabs(high)), width = (high - low) / (double)bins;
+    if (!preferences.spare_arithmetic || size > 0x1p100 || width < fmax(0x1p-100, 64 * FLT_EPSILON * size))
+        return by_search(t, *edges, weights);
+    return totals(&info, bins_by_arithmetic(tn__as(tn_ravel(t), made.type), *edges, bins, low, high), weights, bins);
 }

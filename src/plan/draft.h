@@ -184,9 +184,6 @@ bool tn__group_split(tn__group *group, tn__split split);
 /* Adds the one member of `alone` to `group`, splitting axes until the paired sizes agree; or fails. */
 bool tn__group_line_up(tn__group *group, const tn__group *alone, const tn__pairing *pairing);
 
-/* Whether a layout moves along every axis. */
-bool tn__spans_space(const tn__layout *layout);
-
 /* The operand whose strides best say how the kernel should walk its space, or NULL. */
 const tn__operand *tn__leading_operand(const tn__kernel *kernel);
 

@@ -113,13 +113,6 @@ bool tn__group_line_up(tn__group *group, const tn__group *alone, const tn__pairi
     return unpaired.count == 0;
 }
 
-bool tn__spans_space(const tn__layout *layout) {
-    for (int d = 0; d < layout->shape.rank; d++)
-        if (layout->stride[d] == 0 && layout->shape.size[d] != 1)
-            return false;
-    return true;
-}
-
 const tn__operand *tn__leading_operand(const tn__kernel *kernel) {
     /* A map follows what it writes, and a reduction what it reads. */
     const tn__operand *leader = NULL;

@@ -1,4 +1,6 @@
 /* The C forms of statistics and searches, at what the cross-check with NumPy cannot see: ties, outputs and errors. */
+#include "ops/composite.h"
+#include "runtime/device.h"
 #include "support/support.h"
 
 static tn_tensor gradient_of(tn_tensor y, tn_tensor x) {
@@ -68,6 +70,31 @@ static void statistics_of_a_table_with_gaps(void **state) {
                   NAN);
 }
 
+/* Each edge, its two neighbours, and what lies in no bin. */
+static void even_bins_are_found_as_a_search_finds_them(void **state) {
+    (void)state;
+    static const double ranges[][3] = {{-0.3, 0.7, 10},  {0, 1, 1},           {1000, 1001, 100}, {-1e-20, 3e-20, 4097},
+                                       {1, 1.00001, 50}, {-1e38, 1e38, 1000}, {0.1, 1e6, 60000}};
+    bool *spares = &dev->backend->preferences.spare_arithmetic, usual = *spares;
+    for (size_t i = 0; i < (on_host() || thorough() ? 2 * sizeof ranges / sizeof *ranges : 1); i++) {
+        const double *range = ranges[i / 2];
+        tn_tensor edges = tn_linspace(dev, i % 2 ? TN_F64 : TN_F32, range[0], range[1], (int64_t)range[2] + 1),
+                  found[2];
+        tn_tensor x =
+            tn_concat(TN_TENSORS(edges, tn_nextafter(edges, tn_num(INFINITY)), tn_nextafter(edges, tn_num(-INFINITY)),
+                                 vector_of(TN_F32, NAN, INFINITY, -INFINITY, 0)),
+                      0);
+        *spares = true;
+        tn__enter("a test");
+        found[0] = tn__even_histogram(x, (int64_t)range[2], range[0], range[1], TN_NONE, &found[1]);
+        tn_status status = tn__leave_many(TN_OK, 2, found);
+        *spares = usual;
+        assert_ok(status);
+        assert_same(found[1], edges, 0);
+        assert_same(found[0], tn_histogram(x, edges, TN_NONE), 0);
+    }
+}
+
 static void misuse_is_named(void **state) {
     (void)state;
     tn_tensor v = vector_of(TN_F32, 3, 1, NAN), m = counting(TN_I32, TN_SHAPE(2, 2)), grids[2];
@@ -93,4 +120,4 @@ static void misuse_is_named(void **state) {
 
 TEST_MAIN(TEST(unique_gives_what_is_asked_for), TEST(long_vectors_are_searched),
           TEST(extremes_of_a_scatter_share_their_gradient), TEST(statistics_of_a_table_with_gaps),
-          TEST(misuse_is_named))
+          TEST(even_bins_are_found_as_a_search_finds_them), TEST(misuse_is_named))

@@ -81,21 +81,28 @@ static tn_tensor bincount(tn__arguments *a) {
     return tn_bincount(tn__arg_tensor(a, "x"), tn__arg_optional(a, "weights"), tn__arg_integer(a, "minlength"));
 }
 
-static tn_tensor bin_edges(tn__arguments *a) {
+static double bound_of(const tn__arguments *a, size_t which) {
     const tn__expr_value *range = tn__arg(a, "range");
-    if (!tn__is_number(tn__arg(a, "bins")))
-        return tn__arg_tensor(a, "bins");
     bool is_pair = range->kind == TN__VALUE_SEQUENCE && range->count == 2;
     if (!is_pair && range->kind != TN__VALUE_NONE)
         tn__refuse_value(range, "a pair of numbers");
-    return tn_histogram_bin_edges(tn__arg_tensor(a, "a"), tn__arg_integer(a, "bins"),
-                                  is_pair ? tn__real_in(&range->items[0]) : (double)NAN,
-                                  is_pair ? tn__real_in(&range->items[1]) : (double)NAN);
+    return is_pair ? tn__real_in(&range->items[which]) : (double)NAN;
+}
+
+static tn_tensor bin_edges(tn__arguments *a) {
+    if (!tn__is_number(tn__arg(a, "bins")))
+        return tn__arg_tensor(a, "bins");
+    return tn_histogram_bin_edges(tn__arg_tensor(a, "a"), tn__arg_integer(a, "bins"), bound_of(a, 0), bound_of(a, 1));
 }
 
 static tn_tensor histogram(tn__arguments *a) {
-    tn_tensor edges = bin_edges(a), t = tn__arg_tensor(a, "a"), weights = tn__arg_optional(a, "weights");
-    tn_tensor counts = (tn__is_number(tn__arg(a, "bins")) ? tn__histogram : tn_histogram)(t, edges, weights);
+    tn_tensor t = tn__arg_tensor(a, "a"), weights = tn__arg_optional(a, "weights"), edges, counts;
+    if (tn__is_number(tn__arg(a, "bins"))) {
+        counts = tn__even_histogram(t, tn__arg_integer(a, "bins"), bound_of(a, 0), bound_of(a, 1), weights, &edges);
+    } else {
+        edges = tn__arg_tensor(a, "bins");
+        counts = tn_histogram(t, edges, weights);
+    }
     return tn__return_tuple(a, TN_TENSORS(counts, edges));
 }
 

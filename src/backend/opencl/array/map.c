@@ -13,16 +13,23 @@ static int store_width(const tn__kernel *kernel) {
     return width;
 }
 
-/* Vectors for each work-item, so that it has at least the tuned number of bytes in flight. */
+/* Such indices come from the cache. */
+static bool repeats_indices(const tn__kernel *kernel, const tn__instruction *load) {
+    return load->type == TN_I64 && !tn__spans_space(&kernel->operands[load->slot].layout);
+}
+
+/* Vectors for each work-item, so that it has at least the tuned number of bytes in flight. One that loads nothing
+ * takes two pairs of wide elements, or starting it would outlast its work. */
 static int64_t depth_for(const tn__cl *cl, const tn__kernel *kernel, int64_t width) {
     int64_t bytes = 0;
     for (int k = 0; k < kernel->instruction_count; k++) {
         const tn__instruction *instruction = &kernel->program[k];
         if (instruction->opcode == TN__OP_GATHER ||
-            (instruction->opcode == TN__OP_LOAD && tn__is_per_element(kernel, instruction)))
+            (instruction->opcode == TN__OP_LOAD && tn__is_per_element(kernel, instruction) &&
+             !repeats_indices(kernel, instruction)))
             bytes += width * (int64_t)tn__types[instruction->type].size;
     }
-    int64_t depth = bytes && kernel->space.rank ? tn__min(cl->tuning.map_bytes / bytes, 4) : 1;
+    int64_t depth = !kernel->space.rank ? 1 : bytes ? tn__min(cl->tuning.map_bytes / bytes, 4) : width == 2 ? 2 : 1;
     return tn__power_below(tn__min(depth, tn__affordable_copies(kernel) / width));
 }
 
