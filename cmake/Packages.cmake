@@ -41,9 +41,10 @@ if(TENON_OPENCL)
   set(driver opencl-icd)
 endif()
 
-tenon_package(runtime ${library} libs "The shared library." DEPENDS ${blas} ${mumps} SUGGESTS ${driver})
+tenon_package(runtime ${library} libs "The shared library, and its helper for compiling."
+              DEPENDS ${blas} ${mumps} SUGGESTS ${driver})
 tenon_package(command tenon science "The command, which evaluates expressions and solves sparse systems."
-              DEPENDS ${blas} ${mumps} SUGGESTS ${driver} openmpi-bin)
+              DEPENDS ${blas} ${mumps} RECOMMENDS ${library} SUGGESTS ${driver} openmpi-bin)
 tenon_package(development libtenon-dev libdevel "Headers, the static library, and files for pkg-config and CMake."
               DEPENDS "${library} ${same_version}" ${static_needs})
 tenon_package(mpi ${mpi_library} libs "The shared library for several processes on MPI."
