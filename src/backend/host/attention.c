@@ -2,7 +2,7 @@
  * Gimelshein, 2018), and the gradient computes each tile again. */
 #include "backend/attention.h"
 
-#include "backend/host/blas.h"
+#include "backend/host/gemm.h"
 #include "backend/host/host.h"
 #include "base/blas_section.h"
 #include "base/memory.h"
@@ -39,6 +39,7 @@ typedef struct job {
 enum { SPARE = TN__STATISTICS, SCALED_QUERY = TN__COTANGENT + 1, SUMS, PARTS };
 
 typedef struct workspace {
+    char gemm_room[TN__HOST_GEMM_ROOM];
     float shares[QUERIES * KEYS], slopes[QUERIES * KEYS];
     float largest[QUERIES], total[QUERIES], kept[KEYS];
     uint64_t seeds[KEYS], bits[KEYS];
@@ -67,8 +68,6 @@ static tile next_tile(const tn__attention *a, const tile *t) { return tile_at(a,
 
 static tn__host_plane rows_of(float *start, int64_t width) { return (tn__host_plane){(char *)start, width, 1}; }
 
-static tn__host_plane transposed(tn__host_plane p) { return (tn__host_plane){p.start, p.across, p.down}; }
-
 static float *row_in(tn__host_plane plane, int64_t row) { return (float *)plane.start + row * plane.down; }
 
 static tn__host_plane plane_at(const job *j, int slot, int64_t batch, int64_t head, int64_t row) {
@@ -94,7 +93,7 @@ static tn__host_plane fetched(const job *j, int slot, const tile *t, workspace *
     int64_t count = by_key ? t->keys : t->queries, width = slot <= TN__KEY ? j->a->width : j->a->value_width;
     tn__host_plane given = by_key ? at_keys(j, slot, t) : at_queries(j, slot, t);
     tn_dtype type = j->r->operands[slot].type;
-    if (type == TN_F32 && given.across == 1 && tn__host_blas_takes(given.down, 1, count, width))
+    if (type == TN_F32 && given.across == 1 && tn__host_gemm_takes(given.down, 1, count, width))
         return given;
     tn__host_plane rows = rows_of(part(j, w, slot), width), dense = rows_of(part(j, w, SPARE), width);
     if (type == TN_F32 || given.across != 1 || given.down != width || count * width % TN__HOST_GROUP)
@@ -124,9 +123,12 @@ static tn__host_plane scores_in(float *memory, const tile *t) {
 }
 
 /* The inner product of each of the tile's rows in one operand with each of its rows in another. */
-static void pair_rows(const tile *t, tn__host_plane out, tn__host_plane by_query, tn__host_plane by_key,
-                      int64_t width) {
-    tn__host_blas_multiply(TN_F32, out, by_query, transposed(by_key), t->queries, t->keys, (int)width, false);
+static void pair_rows(const job *j, const tile *t, tn__host_plane out, tn__host_plane by_query, tn__host_plane by_key,
+                      int64_t width, workspace *w) {
+    tn__host_gemm(
+        j->loops,
+        (tn__host_matmul){TN_F32, out, by_query, tn__host_transposed(by_key), t->queries, t->keys, width, false},
+        w->gemm_room);
 }
 
 /* Returns a number of keys, at least one, after which the row sees none. */
@@ -184,7 +186,7 @@ static float shift_for(float largest) { return largest == -INFINITY ? 0 : larges
 static void attend_tile(const job *j, const tile *t, tn__host_plane query, bool is_first, workspace *w) {
     int64_t width = j->a->value_width;
     tn__host_plane shares = scores_in(w->shares, t), sums = rows_of(part(j, w, SUMS), width);
-    pair_rows(t, shares, query, fetched(j, TN__KEY, t, w), j->a->width);
+    pair_rows(j, t, shares, query, fetched(j, TN__KEY, t, w), j->a->width, w);
     for (int row = 0; row < t->queries; row++) {
         float *scores = row_in(shares, row), *sum = row_in(sums, row);
         int seen = mask_row(j, t, row, scores);
@@ -205,8 +207,9 @@ static void attend_tile(const job *j, const tile *t, tn__host_plane query, bool 
             multiply_row(scores, w->kept, t->keys);
         }
     }
-    tn__host_blas_multiply(TN_F32, sums, shares, fetched(j, TN__VALUE, t, w), t->queries, (int)width, t->keys,
-                           !is_first);
+    tn__host_plane value = fetched(j, TN__VALUE, t, w);
+    tn__host_gemm(j->loops, (tn__host_matmul){TN_F32, sums, shares, value, t->queries, width, t->keys, !is_first},
+                  w->gemm_room);
 }
 
 static void store_rows(const job *j, const tile *t, workspace *w) {
@@ -286,10 +289,14 @@ static void find_slopes(const job *j, const tile *t, tn__host_plane cotangent, w
     }
 }
 
-static void add_to_keys(const job *j, const tile *t, int slot, float *weights, tn__host_plane by_query, int64_t width) {
+static void add_to_keys(const job *j, const tile *t, int slot, float *weights, tn__host_plane by_query, int64_t width,
+                        workspace *w) {
+    tn__host_plane by_key = tn__host_transposed(scores_in(weights, t));
     if (j->memory[slot])
-        tn__host_blas_multiply(TN_F32, at_keys(j, slot, t), transposed(scores_in(weights, t)), by_query, t->keys,
-                               (int)width, t->queries, true);
+        tn__host_gemm(
+            j->loops,
+            (tn__host_matmul){TN_F32, at_keys(j, slot, t), by_key, by_query, t->keys, width, t->queries, true},
+            w->gemm_room);
 }
 
 static void differentiate_tile(const job *j, const tile *t, unsigned parts, workspace *w) {
@@ -297,15 +304,17 @@ static void differentiate_tile(const job *j, const tile *t, unsigned parts, work
     int slot = a->first_output;
     tn__host_plane query = fetched(j, TN__QUERY, t, w), key = fetched(j, TN__KEY, t, w);
     tn__host_plane cotangent = fetched(j, TN__COTANGENT, t, w);
-    pair_rows(t, scores_in(w->shares, t), scaled(j, query, t, w), key, a->width);
-    pair_rows(t, scores_in(w->slopes, t), cotangent, fetched(j, TN__VALUE, t, w), a->value_width);
+    pair_rows(j, t, scores_in(w->shares, t), scaled(j, query, t, w), key, a->width, w);
+    pair_rows(j, t, scores_in(w->slopes, t), cotangent, fetched(j, TN__VALUE, t, w), a->value_width, w);
     find_slopes(j, t, cotangent, w);
     if (parts & OF_QUERY && j->memory[slot + TN__QUERY])
-        tn__host_blas_multiply(TN_F32, at_queries(j, slot + TN__QUERY, t), scores_in(w->slopes, t), key, t->queries,
-                               (int)a->width, t->keys, true);
+        tn__host_gemm(j->loops,
+                      (tn__host_matmul){TN_F32, at_queries(j, slot + TN__QUERY, t), scores_in(w->slopes, t), key,
+                                        t->queries, a->width, t->keys, true},
+                      w->gemm_room);
     if (parts & OF_KEYS) {
-        add_to_keys(j, t, slot + TN__KEY, w->slopes, query, a->width);
-        add_to_keys(j, t, slot + TN__VALUE, w->shares, cotangent, a->value_width);
+        add_to_keys(j, t, slot + TN__KEY, w->slopes, query, a->width, w);
+        add_to_keys(j, t, slot + TN__VALUE, w->shares, cotangent, a->value_width, w);
     }
 }
 

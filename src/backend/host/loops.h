@@ -54,6 +54,10 @@ typedef struct tn__host_plane {
     int64_t down, across;
 } tn__host_plane;
 
+static inline tn__host_plane tn__host_transposed(tn__host_plane plane) {
+    return (tn__host_plane){plane.start, plane.across, plane.down};
+}
+
 /* A chain takes a block of elements, at most so many, through all its links in the processor's registers. */
 enum { TN__HOST_BLOCK = 64 };
 
@@ -124,6 +128,8 @@ typedef struct tn__host_lane_loops {
                    int64_t width);
 } tn__host_lane_loops;
 
+struct tn__host_matmul;
+
 typedef struct tn__host_loops {
     const char *name;
     int flops_per_cycle; /* of one core, in f32 */
@@ -147,6 +153,8 @@ typedef struct tn__host_loops {
     void (*weigh)(float *scores, size_t count, float shift, float factor);
     /* Writes [count, filters] for pixels whose windows start `step` apart. NULL without a fused multiply-add. */
     void (*convolve)(float *sums, const float *x, int64_t step, const tn__host_bank *bank, int64_t count);
+    /* A kernel for tn__host_gemm, which may decline. NULL where CBLAS does it all. */
+    bool (*gemm)(const struct tn__host_matmul *p, void *room);
 } tn__host_loops;
 
 extern const tn__host_loops tn__host_portable_loops, tn__host_avx2_loops, tn__host_avx512_loops;

@@ -1,5 +1,5 @@
 /* The loops for x86 processors with 256-bit vectors. */
-#include "backend/host/loops.h"
+#include "backend/host/gemm.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -16,5 +16,6 @@
 #define WIDEN_BYTES(address) _mm256_cvtepu8_epi32(_mm_loadl_epi64(address))
 #define MULTIPLY_ADD(a, b, c) _mm256_fmadd_ps(a, b, c)
 #define MULTIPLY_WORDS(a, b) _mm256_mul_epu32((__m256i)(a), (__m256i)(b))
+#define GEMM tn__host_gemm_avx2
 #include "backend/host/loops_template.h"
 #endif

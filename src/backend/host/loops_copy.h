@@ -21,27 +21,36 @@ typedef float quads __attribute__((vector_size(QUADS * sizeof(quad)), aligned(1)
     __builtin_shuffle(x, y, (int __attribute__((vector_size(sizeof(quads))))){IN_EACH_QUAD(__VA_ARGS__)})
 #endif
 
-/* Transposes four lines of 4 * QUADS 32-bit elements. Pitches are in bytes. */
-INLINE void transpose_squares(char *to, int64_t to_pitch, const char *from, int64_t from_pitch) {
+/* Stores each quad in a line of its own. */
+INLINE void store_quads(char *to, int64_t pitch, quads values) {
+    union {
+        quads all;
+        quad each[QUADS];
+    } out = {values};
+#pragma GCC unroll 2
+    for (int64_t q = 0; q < QUADS; q++)
+        *(quad *)(to + q * pitch) = out.each[q];
+}
+
+/* Transposes four lines of QUADS quads, whose elements have 4 or 8 bytes. Pitches are in bytes. */
+INLINE void transpose_squares(char *to, int64_t to_pitch, const char *from, int64_t from_pitch, int64_t size) {
     quads in[4], pairs[4];
 #pragma GCC unroll 4
     for (int64_t i = 0; i < 4; i++)
         in[i] = *(const quads *)(from + i * from_pitch);
 #pragma GCC unroll 2
-    for (int i = 0; i < 4; i += 2) {
-        pairs[i] = SHUFFLE(in[i], in[i + 1], 0, 4, 1, 5);
-        pairs[i + 1] = SHUFFLE(in[i], in[i + 1], 2, 6, 3, 7);
+    for (int i = 0; i < 4; i += 2) { /* pairs[0] and pairs[1] are for the first two lines of the source */
+        pairs[i] = size == 4 ? SHUFFLE(in[i], in[i + 1], 0, 4, 1, 5) : SHUFFLE(in[i], in[i + 1], 0, 1, 4, 5);
+        pairs[i + 1] = size == 4 ? SHUFFLE(in[i], in[i + 1], 2, 6, 3, 7) : SHUFFLE(in[i], in[i + 1], 2, 3, 6, 7);
     }
 #pragma GCC unroll 4
     for (int64_t i = 0; i < 4; i++) {
-        union {
-            quads all;
-            quad each[QUADS];
-        } out = {i % 2 ? SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 2, 3, 6, 7)
-                       : SHUFFLE(pairs[i / 2], pairs[i / 2 + 2], 0, 1, 4, 5)};
-#pragma GCC unroll 2
-        for (int64_t q = 0; q < QUADS; q++)
-            *(quad *)(to + (4 * q + i) * to_pitch) = out.each[q];
+        quads first = pairs[i / 2], second = pairs[i / 2 + 2];
+        if (size == 8)
+            store_quads(to + i / 2 * to_pitch + i % 2 * 16, 2 * to_pitch, i % 2 ? second : first);
+        else
+            store_quads(to + i * to_pitch, 4 * to_pitch,
+                        i % 2 ? SHUFFLE(first, second, 2, 3, 6, 7) : SHUFFLE(first, second, 0, 1, 4, 5));
     }
 }
 
@@ -115,10 +124,6 @@ INLINE void copy_line(char *to, int64_t to_step, const char *from, int64_t from_
     }
 }
 
-INLINE tn__host_plane transposed(tn__host_plane plane) {
-    return (tn__host_plane){plane.start, plane.across, plane.down};
-}
-
 /* The processor does not foresee short lines that lie a page or more apart. */
 enum { LINES_AHEAD = 8, SHORT_LINE = 512 };
 
@@ -130,11 +135,12 @@ INLINE void fetch_line(const char *start, int64_t distance, int64_t bytes) {
 
 /* Copies lines that are dense in `from` to where they lie across `to`. The last squares overlap those before. The inner
  * loop follows the side whose lines lie further apart, since those may share a set of the cache. */
-static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t to_pitch, const char *from,
-                                                             int64_t from_pitch, int64_t height, int64_t width) {
-    const int64_t across = 4 * (int64_t)QUADS;
+INLINE void transpose_lines(char *to, int64_t to_pitch, const char *from, int64_t from_pitch, int64_t height,
+                            int64_t width, int64_t size) {
+    const int64_t across = (int64_t)sizeof(quads) / size;
 #define SQUARES_AT(line, point)                                                                                        \
-    transpose_squares(to + (point)*to_pitch + (line)*4, to_pitch, from + (line)*from_pitch + (point)*4, from_pitch)
+    transpose_squares(to + (point)*to_pitch + (line)*size, to_pitch, from + (line)*from_pitch + (point)*size,          \
+                      from_pitch, size)
     if (llabs(to_pitch) > llabs(from_pitch)) {
         for (int64_t next = 0, point; point = tn__min(next, width - across), next < width; next += across) {
             for (int64_t line = 0; line < height - 4; line += 4)
@@ -145,11 +151,19 @@ static TARGET __attribute__((noinline)) void transpose_words(char *to, int64_t t
     }
     for (int64_t next = 0, line; line = tn__min(next, height - 4), next < height; next += 4) {
         for (int64_t i = 0; i < 4; i++)
-            fetch_line(from + line * from_pitch, (i + LINES_AHEAD) * from_pitch, width * 4);
+            fetch_line(from + line * from_pitch, (i + LINES_AHEAD) * from_pitch, width * size);
         for (int64_t point = 0; point < width - across; point += across)
             SQUARES_AT(line, point);
         SQUARES_AT(line, width - across);
     }
+}
+
+static TARGET __attribute__((noinline)) void transpose(char *to, int64_t to_pitch, const char *from, int64_t from_pitch,
+                                                       int64_t height, int64_t width, int64_t size) {
+    if (size == 4)
+        transpose_lines(to, to_pitch, from, from_pitch, height, width, 4);
+    else
+        transpose_lines(to, to_pitch, from, from_pitch, height, width, 8);
 }
 
 /* Lines of one to two quads, which are dense or repeat one element. */
@@ -188,7 +202,7 @@ INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, i
     /* The inner loop should be long, and should follow the source along memory. */
     if (width < 8 ? height > width : height >= 8 && from.down == 1 && from.across != 0 && from.across != 1) {
         int64_t lines = width;
-        to = transposed(to), from = transposed(from), width = height, height = lines;
+        to = tn__host_transposed(to), from = tn__host_transposed(from), width = height, height = lines;
     }
     if (to.across == 1 && from.down == 1 && from.across == height && (height == 2 || height == 3 || height == 4)) {
         if (height == 2)
@@ -199,8 +213,8 @@ INLINE void copy_sized(tn__host_plane to, tn__host_plane from, int64_t height, i
             deinterleave(to.start, to.down, from.start, 4, width, size);
         return;
     }
-    if (size == 4 && from.across == 1 && to.down == 1 && height >= 4 && width >= 4 * (int64_t)QUADS) {
-        transpose_words(to.start, to.across * 4, from.start, from.down * 4, height, width);
+    if (size >= 4 && from.across == 1 && to.down == 1 && height >= 4 && width * size >= (int64_t)sizeof(quads)) {
+        transpose(to.start, to.across * size, from.start, from.down * size, height, width, size);
         return;
     }
     for (int64_t line = 0; line < height; line++) {

@@ -5,7 +5,8 @@
  *   WIDEN_F32(address)                                a vector of f64 from f32
  *   WIDEN_BYTES(address), WIDEN_U16(address)          a vector of u32 from u8 and u16
  *   MULTIPLY_ADD(a, b, c)                             a * b + c for vectors of f32, fused
- *   MULTIPLY_WORDS(a, b)                              the products of the low halves of two vectors of u64 */
+ *   MULTIPLY_WORDS(a, b)                              the products of the low halves of two vectors of u64
+ *   GEMM                                              the name of its own kernel for matmuls */
 
 #include "backend/host/loops.h"
 #include "backend/host/rounding.h"
@@ -326,5 +327,8 @@ const tn__host_loops LOOPS = {
     .weigh = weigh,
 #ifdef MULTIPLY_ADD
     .convolve = convolve,
+#endif
+#ifdef GEMM
+    .gemm = GEMM,
 #endif
 };

@@ -1,6 +1,6 @@
 #include "backend/host/product.h"
 
-#include "backend/host/blas.h"
+#include "backend/host/gemm.h"
 #include "backend/host/short_matmul.h"
 #include "base/blas_section.h"
 #include <limits.h>
@@ -9,7 +9,7 @@
 
 enum {
     EPILOGUE_TILE = 1024,
-    LARGEST_SIDE = 2048,     /* of a block; CBLAS packs both factors again for each one */
+    LARGEST_SIDE = 2048,     /* of a block; its factors are packed again for each one */
     LARGEST_BLOCK = 1 << 20, /* in elements */
     LARGEST_COPY = 1 << 17,  /* of a factor, in elements */
     LEAST_DEPTH = 256,       /* that is worth reading and writing a block for */
@@ -102,8 +102,9 @@ static void multiply_run(const tn__host_product *product, const tn__host_run *ru
         tn__host_plane a = fetch(product, run, 0, batch, &(tn__host_tile){block->top, start, block->height, depth});
         tn__host_plane b = fetch(product, run, 1, batch, &(tn__host_tile){start, block->left, depth, block->width});
         if (tn__is_float(product->type))
-            tn__host_blas_multiply(product->type, c, a, b, (int)block->height, (int)block->width, (int)depth,
-                                   start > first);
+            tn__host_gemm(run->program->loops,
+                          (tn__host_matmul){product->type, c, a, b, block->height, block->width, depth, start > first},
+                          run->workspace + product->gemm_room);
         else
             multiply_integers(product, c, a.start, b.start, block, depth);
     }
@@ -396,7 +397,7 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
     for (int operand = 0; operand < 2; operand++) {
         tn__host_factor *factor = &product->factors[operand];
         int64_t lines = operand ? product->k : product->m, points = operand ? product->n : product->k;
-        bool regular = tn__host_blas_takes(factor->down, factor->across, lines, points);
+        bool regular = tn__host_gemm_takes(factor->down, factor->across, lines, points);
         factor->copied = !factor->view || !regular || (product->type != TN_F32 && product->type != TN_F64);
     }
     shape_blocks(product);
@@ -405,6 +406,7 @@ tn_status tn__host_product_plan(const tn__host *host, const tn__kernel *kernel, 
     int64_t area = product->height * product->width;
     product->sums = tn__host_claim(used, product->direct_slot < 0 && product->slices == 1 ? area : 0, size);
     product->run_sums = tn__host_claim(used, product->slice_depth > RUN_DEPTH ? area : 0, size);
+    product->gemm_room = tn__host_claim(used, tn__is_float(product->type) ? TN__HOST_GEMM_ROOM : 0, 1);
     for (int operand = 0; operand < 2; operand++) {
         tn__host_factor *factor = &product->factors[operand];
         int64_t count = factor->copied ? (operand ? product->width : product->height) * product->depth : 0;

@@ -1,6 +1,6 @@
 /* Batches of matrix products that feed a program: what matrix multiplication and convolution have in common.
  *
- * The results are cut into blocks. One thread computes a block, by CBLAS for floats, and runs the program over it
+ * The results are cut into blocks. One thread computes a block, by gemm.h for floats, and runs the program over it
  * while it is in that core's cache. */
 #ifndef TN_BACKEND_HOST_PRODUCT_H
 #define TN_BACKEND_HOST_PRODUCT_H
@@ -40,7 +40,8 @@ typedef struct tn__host_product {
     int64_t height, width, depth; /* of a block, and how much of k one multiplication takes */
     int64_t slices, slice_depth;  /* into which k is split among threads */
     size_t sums, run_sums;        /* places in the workspace for a block, and for what a run of depths adds to it */
-    int direct_slot;              /* the operand that is the product itself if there is no more to do, or -1 */
+    size_t gemm_room;
+    int direct_slot; /* the operand that is the product itself if there is no more to do, or -1 */
 } tn__host_product;
 
 /* Fills in the rest. `kind` starts the summary. */

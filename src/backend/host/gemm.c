@@ -1,4 +1,4 @@
-#include "backend/host/blas.h"
+#include "backend/host/gemm.h"
 
 #include <cblas.h>
 #include <limits.h>
@@ -12,7 +12,7 @@ static int leading(int64_t between, int64_t along, int64_t lines, int64_t length
     return stride >= length && stride <= INT_MAX ? (int)stride : 0;
 }
 
-bool tn__host_blas_takes(int64_t down, int64_t across, int64_t height, int64_t width) {
+bool tn__host_gemm_takes(int64_t down, int64_t across, int64_t height, int64_t width) {
     return leading(down, across, height, width) || leading(across, down, width, height);
 }
 
@@ -81,37 +81,42 @@ static bool suits_gemv(int64_t m, int64_t n, int64_t k) {
     return (m == 1 || n == 1) && (m * n * k >= 1 << 13 || suits_gemv_by_rows(m, n, k));
 }
 
-void tn__host_blas_multiply(tn_dtype type, tn__host_plane c, tn__host_plane a, tn__host_plane b, int m, int n, int k,
-                            bool add) {
-    bool wide = type == TN_F64;
-    if (k <= SHALLOW && m * tn__round_up(n, 4) * k <= FEW_MULTIPLICATIONS) {
-        (wide ? multiply_small_f64 : multiply_small_f32)(c, a, b, m, n, k, add);
+static void multiply_by_gemv(const tn__host_matmul *p) {
+    int m = (int)p->m, n = (int)p->n, k = (int)p->k, step = n == 1 && m > 1 ? (int)p->c.down : 1;
+    /* Some versions of gemv scale y by zero instead of clearing it, and so keep a NaN that was there. */
+    int count = m * n, run = step == 1 ? count : 1;
+    size_t size = tn__host_lane_size(p->type);
+    for (int64_t i = 0; !p->add && i < count; i += run)
+        memset(p->c.start + (size_t)(i * step) * size, 0, (size_t)run * size);
+    tn__host_plane lines = n == 1 ? p->a : tn__host_transposed(p->b), x = n == 1 ? p->b : tn__host_transposed(p->a);
+    multiply_vector(p->type == TN_F64, p->c.start, step, matrix_of(lines, count, k), x.start, k > 1 ? (int)x.down : 1,
+                    count, k);
+}
+
+static void multiply_by_gemm(const tn__host_matmul *p) {
+    int m = (int)p->m, n = (int)p->n, k = (int)p->k, pitch = m > 1 ? (int)p->c.down : n;
+    matrix a = matrix_of(p->a, m, k), b = matrix_of(p->b, k, n);
+    if (p->type == TN_F64)
+        cblas_dgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, a.start, a.leading, b.start, b.leading, p->add,
+                    (double *)p->c.start, pitch);
+    else
+        cblas_sgemm(CblasRowMajor, a.transpose, b.transpose, m, n, k, 1, a.start, a.leading, b.start, b.leading, p->add,
+                    (float *)p->c.start, pitch);
+}
+
+void tn__host_gemm(const tn__host_loops *loops, tn__host_matmul p, void *room) {
+    if (p.m == 0 || p.n == 0)
         return;
-    }
-    if (m > 1 && suits_gemv_by_rows(m, n, k)) {
-        int64_t size = (int64_t)tn__host_lane_size(type);
-        for (int i = 0; i < m; i++, c.start += c.down * size, a.start += a.down * size)
-            tn__host_blas_multiply(type, c, a, b, 1, n, k, add);
-        return;
-    }
-    int pitch = m > 1 ? (int)c.down : n;
-    matrix left = matrix_of(a, m, k), right = matrix_of(b, k, n);
-    if (suits_gemv(m, n, k)) {
-        /* Some versions of gemv scale y by zero instead of clearing it, and so keep a NaN that was there. */
-        int count = m * n, step = n == 1 ? pitch : 1, run = step == 1 ? count : 1;
-        size_t size = tn__host_lane_size(type);
-        for (int64_t i = 0; !add && i < count; i += run)
-            memset(c.start + (size_t)(i * step) * size, 0, (size_t)run * size);
-        if (n == 1)
-            multiply_vector(wide, c.start, step, left, b.start, k > 1 ? (int)b.down : 1, m, k);
-        else
-            multiply_vector(wide, c.start, step, matrix_of((tn__host_plane){b.start, b.across, b.down}, n, k), a.start,
-                            k > 1 ? (int)a.across : 1, n, k);
-    } else if (wide) {
-        cblas_dgemm(CblasRowMajor, left.transpose, right.transpose, m, n, k, 1, left.start, left.leading, right.start,
-                    right.leading, add, (double *)c.start, pitch);
-    } else {
-        cblas_sgemm(CblasRowMajor, left.transpose, right.transpose, m, n, k, 1, left.start, left.leading, right.start,
-                    right.leading, add, (float *)c.start, pitch);
+    if (p.k <= SHALLOW && p.m * tn__round_up(p.n, 4) * p.k <= FEW_MULTIPLICATIONS) {
+        (p.type == TN_F64 ? multiply_small_f64 : multiply_small_f32)(p.c, p.a, p.b, (int)p.m, (int)p.n, (int)p.k,
+                                                                     p.add);
+    } else if (suits_gemv(p.m, p.n, p.k)) {
+        multiply_by_gemv(&p);
+    } else if (suits_gemv_by_rows(p.m, p.n, p.k)) {
+        int64_t rows = p.m, size = (int64_t)tn__host_lane_size(p.type);
+        for (p.m = 1; rows > 0; rows--, p.c.start += p.c.down * size, p.a.start += p.a.down * size)
+            multiply_by_gemv(&p);
+    } else if (!loops->gemm || !loops->gemm(&p, room)) {
+        multiply_by_gemm(&p);
     }
 }
