@@ -63,6 +63,10 @@ static void hardware_and_drivers_are_told_apart(void **state) {
     assert_int_equal(gpu("ARM Platform", "2.0", "ARM", 0x60a00002, 0).quirks, TN__CL_SLOW_FMA);
     assert_int_equal(gpu("rusticl", "25.0.7", "AMD", 0x1002, 0).quirks, TN__CL_LOSES_STORES | TN__CL_SKIPS_ROUNDING);
     assert_int_equal(gpu("rusticl", "26.1.6", "NVIDIA", 0x10de, 0).quirks, TN__CL_SKIPS_ROUNDING);
+    tn__cl_properties llvmpipe = gpu("rusticl", "26.1.6", "Mesa", 0x10005, 0);
+    llvmpipe.info.kind = TN_DEVICE_CPU;
+    tn__cl_recognise(&llvmpipe, 0x10005, 1);
+    assert_int_equal(llvmpipe.quirks, TN__CL_SKIPS_ROUNDING | TN__CL_OVERRUNS_LOOPS);
     assert_true(gpu("NVIDIA CUDA", "550.54", "NVIDIA Corporation", 0x10de, 86).quirks & TN__CL_EAGER);
     assert_true(gpu("NVIDIA CUDA", "580.178", "NVIDIA Corporation", 0x10de, 90).tested);
     assert_false(gpu("NVIDIA CUDA", "580.178", "NVIDIA Corporation", 0x10de, 86).tested);

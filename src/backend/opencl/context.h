@@ -26,7 +26,8 @@ typedef enum tn__cl_quirk {
     TN__CL_SLOW_LAUNCHES = 2048,      /* see backlog.h */
     TN__CL_SHARES_NEGATIONS = 4096,   /* see write_value in emit/values.c */
     TN__CL_KEEPS_OPTIONS = 8192,      /* once a build has had -w, no later one in the process warns */
-    TN__CL_LOCKED_COMPILER = 16384    /* see helpers.h */
+    TN__CL_LOCKED_COMPILER = 16384,   /* see helpers.h */
+    TN__CL_OVERRUNS_LOOPS = 32768     /* see prelude_guarded_loops.cl */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

@@ -18,19 +18,20 @@ static const struct hardware {
     {0, "", TN__CL_OTHER, 16, 0},
 };
 
-/* Drivers on any hardware, by their platform's name and by how their version starts. */
+/* Drivers, by their platform's name and by how their version starts. */
 static const struct driver {
     const char *platform, *version;
-    unsigned quirks;
+    unsigned quirks, cpu_quirks; /* on any hardware, and besides those on a CPU */
 } drivers[] = {
     {"NVIDIA CUDA", "",
      TN__CL_LOW_GROUP_LIMIT | TN__CL_SLOW_BUFFER_ARGUMENTS | TN__CL_EAGER | TN__CL_ONE_CALLER | TN__CL_IGNORES_LINE |
-         TN__CL_SLOW_LAUNCHES | TN__CL_KEEPS_OPTIONS | TN__CL_LOCKED_COMPILER},
-    {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES},
-    {"Oclgrind", "", TN__CL_SERIAL_COMPILER},         /* it crashes on builds side by side */
-    {"Intel(R) OpenCL", "", TN__CL_SHARES_NEGATIONS}, /* on a CPU */
-    {TN__CL_RUSTICL, "", TN__CL_SKIPS_ROUNDING},
-    {TN__CL_RUSTICL, "25.0.", TN__CL_LOSES_STORES},
+         TN__CL_SLOW_LAUNCHES | TN__CL_KEEPS_OPTIONS | TN__CL_LOCKED_COMPILER,
+     0},
+    {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES, 0},
+    {"Oclgrind", "", TN__CL_SERIAL_COMPILER, 0},         /* it crashes on builds side by side */
+    {"Intel(R) OpenCL", "", TN__CL_SHARES_NEGATIONS, 0}, /* on a CPU */
+    {TN__CL_RUSTICL, "", TN__CL_SKIPS_ROUNDING, TN__CL_OVERRUNS_LOOPS},
+    {TN__CL_RUSTICL, "25.0.", TN__CL_LOSES_STORES, 0},
 };
 
 /* Where Tenon's tests have run, as docs/devices.md lists. A row is for NVIDIA's GPUs of one compute capability, or with
@@ -77,7 +78,7 @@ void tn__cl_recognise(tn__cl_properties *properties, cl_uint vendor_id, cl_uint 
     properties->quirks |= row->quirks;
     for (size_t i = 0; i < TN__COUNT(drivers); i++)
         if (is_driver(properties, drivers[i].platform, drivers[i].version))
-            properties->quirks |= drivers[i].quirks;
+            properties->quirks |= drivers[i].quirks | (info->kind == TN_DEVICE_CPU ? drivers[i].cpu_quirks : 0);
     properties->tested = is_tested(properties);
     unsigned lanes = properties->capability ? nvidia_lanes(properties->capability) : row->lanes;
     if (info->kind == TN_DEVICE_CPU)
