@@ -79,6 +79,15 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
                               src/backend/host/tile.c PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 endif()
 
+# Whatever a function's own target is, Clang passes a vector in memory unless the file's has registers for it. It also
+# turns the selects of a binary search into branches.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_C_COMPILER_ID MATCHES "Clang")
+  set_source_files_properties(src/backend/host/loops_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(src/backend/host/loops_avx512.c PROPERTIES COMPILE_OPTIONS -mavx512f)
+  set_source_files_properties(src/backend/host/search.c PROPERTIES COMPILE_OPTIONS
+                              "-mllvm;-x86-cmov-converter=false")
+endif()
+
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_internals)
 set_target_properties(tenon_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -4,7 +4,9 @@
  * A row is ROW_BYTES of real parts, one from each line of a block, and then their imaginary parts. */
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+#define EACH(i, count)                                                                                                 \
+    TN__UNROLL(16)                                                                                                     \
+    for (int i = 0; i < (count); i++)
 #define VECTORS (ROW_BYTES / VECTOR_BYTES)
 #define LANES (VECTOR_BYTES / (int)sizeof(T))
 #define vector NAMED(vector)

@@ -9,8 +9,9 @@
 
 #define TARGET __attribute__((target("avx2,fma")))
 #define INLINE static inline __attribute__((always_inline)) TARGET
-/* The constant bound lets Clang unroll before it inlines. Otherwise it keeps the sums in memory. */
-#define EACH_ROW(i, count) _Pragma("GCC unroll 6") for (int i = 0; i < ROWS; i++) if (i < (count))
+#define EACH_ROW(i, count)                                                                                             \
+    TN__UNROLL(6)                                                                                                      \
+    for (int i = 0; i < (count); i++)
 
 /* A tile's sums fill 12 of the 16 registers. Each of its rows is one cache line, as is each k of a panel of b. */
 enum { ROWS = 6, FEWER_ROWS = 4, LINE = TN__HOST_CACHE_LINE, HALF = LINE / 2 };

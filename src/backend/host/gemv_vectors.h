@@ -6,7 +6,9 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
+#define EACH(i, count)                                                                                                 \
+    TN__UNROLL(8)                                                                                                      \
+    for (int i = 0; i < (count); i++)
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(float)), may_alias));
 typedef int32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));

@@ -3,6 +3,7 @@
 #ifndef TN_BACKEND_HOST_LOOPS_H
 #define TN_BACKEND_HOST_LOOPS_H
 
+#include "backend/host/pragmas.h"
 #include "backend/kernel.h"
 
 /* The types that values are computed in. Narrower ones are widened on loading, and bool is a u32. */

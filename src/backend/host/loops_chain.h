@@ -60,7 +60,9 @@ typedef void NAME(code)(PARAMETERS);
 
 /* The compiler keeps a block in registers only if it unrolls the vector loop. */
 #define FOR_LANES(count) _Pragma("omp simd") for (size_t i = 0; i < (count); i++)
-#define FOR_VECTORS _Pragma("GCC unroll 8") for (size_t k = 0; k < VECTORS; k++)
+#define FOR_VECTORS                                                                                                    \
+    TN__UNROLL(8)                                                                                                      \
+    for (size_t k = 0; k < VECTORS; k++)
 
 /* Runs a statement for each vector k of the block, with that vector of an operand as `y`. */
 #define WITH_OPERAND(y, ...) WITH_OPERAND_OF(link, repeats, y, __VA_ARGS__)
@@ -103,7 +105,7 @@ INLINE NAME(block) NAME(block_of)(const float *values) {
 
 INLINE NAME(block) NAME(block_of_halves)(const uint16_t *halves, tn_dtype type) {
     float wide[BLOCK];
-#pragma GCC unroll 8
+    TN__UNROLL(8)
     for (size_t i = 0; i < BLOCK; i += VECTOR_BYTES / sizeof(float))
         *(vector_f32 *)(wide + i) = type == TN_F16 ? widen_halves(halves + i) : widen_bfloats(halves + i);
     return NAME(block_of)(wide);
@@ -207,15 +209,17 @@ INLINE void NAME(fold_terms)(tn__reduction reduction, NAME(vector) * out, const 
 #define PAIR(k) NAME(combine_vectors)(reduction, TERMS(k), TERMS((k) + line))
     const size_t line = TN__HOST_CACHE_LINE / VECTOR_BYTES, count = across ? line : VECTORS;
     NAME(vector) totals[VECTORS];
-#pragma GCC unroll 8
+    TN__UNROLL(8)
     for (size_t k = 0; k < count; k++)
         totals[k] = !across               ? TERMS(k)
                     : 2 * line == VECTORS ? PAIR(k)
                                           : NAME(combine_vectors)(reduction, PAIR(k), PAIR(k + 2 * line));
-    if (__builtin_expect(!fresh, 1))
-        _Pragma("GCC unroll 8") for (size_t k = 0; k < count; k++) totals[k] =
-            NAME(combine_vectors)(reduction, out[k], totals[k]);
-#pragma GCC unroll 8
+    if (__builtin_expect(!fresh, 1)) {
+        TN__UNROLL(8)
+        for (size_t k = 0; k < count; k++)
+            totals[k] = NAME(combine_vectors)(reduction, out[k], totals[k]);
+    }
+    TN__UNROLL(8)
     for (size_t k = 0; k < count; k++)
         out[k] = totals[k];
 }

@@ -12,7 +12,7 @@ INLINE const float *weights_at(const tn__host_bank *bank, int64_t filter) {
 INLINE void store_some(float *to, floats values, int64_t count) {
     float lanes[FILTER_LANES];
     memcpy(lanes, &values, sizeof values);
-#pragma GCC unroll 4
+    TN__UNROLL(4)
     for (int64_t run = FILTER_LANES / 2, at = 0; run > 0; run /= 2) {
         if (count & run)
             memcpy(to + at, lanes + at, (size_t)run * sizeof(float));
@@ -31,7 +31,7 @@ INLINE void convolve_block(float *sums, const float *x, int64_t step, const tn__
             for (; tap < end; tap++, weights += TN__HOST_GROUP) {
                 floats low = *(const vector_f32 *)weights,
                        high = *(const vector_f32 *)(weights + (vectors > 1 ? second : 0));
-#pragma GCC unroll 8
+                TN__UNROLL(8)
                 for (int64_t i = 0; i < pixels; i++) {
                     floats value = tap[i * step] - (floats){0};
                     totals[i][0] = MULTIPLY_ADD(value, low, totals[i][0]);
@@ -41,9 +41,9 @@ INLINE void convolve_block(float *sums, const float *x, int64_t step, const tn__
             }
         }
     }
-#pragma GCC unroll 8
+    TN__UNROLL(8)
     for (int64_t i = 0; i < pixels; i++) {
-#pragma GCC unroll 2
+        TN__UNROLL(2)
         for (int64_t v = 0; v < vectors; v++) {
             int64_t filter = first + v * FILTER_LANES;
             floats total = totals[i][v];

@@ -27,7 +27,7 @@ INLINE void store_quads(char *to, int64_t pitch, quads values) {
         quads all;
         quad each[QUADS];
     } out = {values};
-#pragma GCC unroll 2
+    TN__UNROLL(2)
     for (int64_t q = 0; q < QUADS; q++)
         *(quad *)(to + q * pitch) = out.each[q];
 }
@@ -35,15 +35,15 @@ INLINE void store_quads(char *to, int64_t pitch, quads values) {
 /* Transposes four lines of QUADS quads, whose elements have 4 or 8 bytes. Pitches are in bytes. */
 INLINE void transpose_squares(char *to, int64_t to_pitch, const char *from, int64_t from_pitch, int64_t size) {
     quads in[4], pairs[4];
-#pragma GCC unroll 4
+    TN__UNROLL(4)
     for (int64_t i = 0; i < 4; i++)
         in[i] = *(const quads *)(from + i * from_pitch);
-#pragma GCC unroll 2
+    TN__UNROLL(2)
     for (int i = 0; i < 4; i += 2) { /* pairs[0] and pairs[1] are for the first two lines of the source */
         pairs[i] = size == 4 ? SHUFFLE(in[i], in[i + 1], 0, 4, 1, 5) : SHUFFLE(in[i], in[i + 1], 0, 1, 4, 5);
         pairs[i + 1] = size == 4 ? SHUFFLE(in[i], in[i + 1], 2, 6, 3, 7) : SHUFFLE(in[i], in[i + 1], 2, 3, 6, 7);
     }
-#pragma GCC unroll 4
+    TN__UNROLL(4)
     for (int64_t i = 0; i < 4; i++) {
         quads first = pairs[i / 2], second = pairs[i / 2 + 2];
         if (size == 8)
@@ -73,11 +73,13 @@ INLINE void move_vector(char *to, const char *from, int64_t width) {
 
 /* For a constant size. memcpy would move half vectors, and a load of a whole one then waits for both halves. */
 INLINE void move_lanes(void *to, const void *from, size_t bytes) {
-    if (bytes % VECTOR_BYTES)
+    if (bytes % VECTOR_BYTES) {
         memcpy(to, from, bytes);
-    else
-        _Pragma("GCC unroll 32") for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
+    } else {
+        TN__UNROLL(32)
+        for (size_t at = 0; at < bytes; at += VECTOR_BYTES)
             move_vector((char *)to + at, (const char *)from + at, VECTOR_BYTES);
+    }
 }
 
 /* For at least `width` bytes. The last move overlaps the one before. */
@@ -85,11 +87,11 @@ INLINE void move_bytes(char *to, const char *from, int64_t bytes, int64_t width)
     for (int64_t at = 0; at < bytes - width; at += width) {
         if (width == TN__HOST_CACHE_LINE)
             fetch_next(from + at, width);
-#pragma GCC unroll 4
+        TN__UNROLL(4)
         for (int64_t part = 0; part < width; part += VECTOR_BYTES)
             move_vector(to + at + part, from + at + part, width);
     }
-#pragma GCC unroll 4
+    TN__UNROLL(4)
     for (int64_t part = bytes - width; part < bytes; part += VECTOR_BYTES)
         move_vector(to + part, from + part, width);
 }
@@ -183,7 +185,7 @@ INLINE void copy_short_lines(tn__host_plane to, tn__host_plane from, int64_t hei
 INLINE void deinterleave(char *to, int64_t pitch, const char *from, int64_t height, int64_t width, int64_t size) {
 #pragma omp simd
     for (int64_t i = 0; i < width; i++) {
-#pragma GCC unroll 4
+        TN__UNROLL(4)
         for (int64_t line = 0; line < height; line++)
             memcpy(to + (line * pitch + i) * size, from + (i * height + line) * size, (size_t)size);
     }

@@ -10,12 +10,12 @@ INLINE void NAME(filter_block)(T *sums, int64_t sums_down, const T *x, int64_t d
         const T *tap = x + r * filter->down;
         for (int64_t s = 0; s < filter->columns; s++, tap += filter->across, weights += filter->pitch) {
             NAME(vector) weight = *(const NAME(vector) *)weights;
-#pragma GCC unroll 8
+            TN__UNROLL(8)
             for (int64_t i = 0; i < lines; i++)
                 totals[i] += *(const NAME(vector) *)(tap + i * down) * weight;
         }
     }
-#pragma GCC unroll 8
+    TN__UNROLL(8)
     for (int64_t i = 0; i < lines; i++) {
         NAME(vector) total = totals[i];
         if (width >= LANES)

@@ -69,12 +69,12 @@ LOOP(NAME(select), T yes = ((const T *)b)[i], no = ((const T *)c)[i];
 
 #if KIND == KIND_FLOAT
 INLINE void NAME(saturate)(T *out, const T *x, T least, T most) {
-#pragma omp simd
+    TN__SIMD
     for (size_t i = 0; i < TN__HOST_GROUP; i++) {
         T below = most < x[i] ? most : x[i];
         out[i] = least > below ? least : below;
     }
-#pragma omp simd
+    TN__SIMD
     for (size_t i = 0; i < TN__HOST_GROUP; i++)
         out[i] = x[i] != x[i] ? 0 : out[i];
 }
@@ -92,8 +92,9 @@ INLINE void NAME(saturate)(T *out, const T *x, T least, T most) {
             const T *x = (const T *)a + group;                                                                         \
             T inside[TN__HOST_GROUP];                                                                                  \
             NAME(saturate)(inside, x, least, most);                                                                    \
-            _Pragma("omp simd") for (size_t i = 0; i < TN__HOST_GROUP; i++)((lane *)out)[group + i] =                  \
-                (lane)inside[i] + (!exact && x[i] > most ? rest : 0);                                                  \
+            TN__SIMD                                                                                                   \
+            for (size_t i = 0; i < TN__HOST_GROUP; i++)                                                                \
+                ((lane *)out)[group + i] = (lane)inside[i] + (!exact && x[i] > most ? rest : 0);                       \
         }                                                                                                              \
     }
 #define TO_ODD (sizeof(T) == 4 ? (float)x : tn__round_to_odd((double)x))
@@ -221,7 +222,7 @@ INLINE void NAME(fold_lanes)(tn__reduction reduction, T *out, const T *x, size_t
         for (size_t i = 0; i < lanes; i++)
             partial[i] = NAME(combine)(reduction, partial[i], x[group + i]);
     }
-#pragma GCC unroll 6
+    TN__UNROLL(6)
     for (size_t half = lanes / 2; half >= left; half /= 2) {
 #pragma omp simd
         for (size_t i = 0; i < half; i++)

@@ -46,7 +46,8 @@ INLINE size_t grouped(size_t count) { return (count + TN__HOST_GROUP - 1) / TN__
 
 #define EACH_ELEMENT(...)                                                                                              \
     for (size_t group = 0; group < count; group += TN__HOST_GROUP) {                                                   \
-        _Pragma("omp simd") for (size_t lane = 0; lane < TN__HOST_GROUP; lane++) {                                     \
+        TN__SIMD                                                                                                       \
+        for (size_t lane = 0; lane < TN__HOST_GROUP; lane++) {                                                         \
             size_t i = group + lane;                                                                                   \
             __VA_ARGS__;                                                                                               \
         }                                                                                                              \
@@ -121,7 +122,7 @@ INLINE floats round_to_halves(floats values) {
 /* Asks for what lies a page ahead, a little at a time, so that memory and arithmetic overlap. */
 INLINE void fetch_next(const void *start, int64_t bytes) {
     enum { AHEAD = 4096 };
-#pragma GCC unroll 8
+    TN__UNROLL(8)
     for (int64_t at = 0; at < bytes; at += TN__HOST_CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(AHEAD + at)), 0, 2);
 }
@@ -136,11 +137,11 @@ static TARGET void philox(void *out, const void *a, const void *b, const void *c
     (void)c;
     const words zero = {0}, first_factor = zero + 0xd2511f53U, second_factor = zero + 0xcd9e8d57U;
     for (size_t at = 0; at < grouped(count) * sizeof(uint64_t) / sizeof(words); at += ABREAST) {
-#pragma GCC unroll 2
+        TN__UNROLL(2)
         for (size_t i = at; i < at + ABREAST; i++) {
             words key0 = ((const words *)a)[i], key1 = key0 >> 32;
             words x0 = ((const words *)b)[i], x1 = x0 >> 32, x2 = zero, x3 = zero;
-#pragma GCC unroll 10
+            TN__UNROLL(10)
             for (int turn = 0; turn < 10; turn++, key0 += 0x9e3779b9U, key1 += 0xbb67ae85U) {
                 words product0 = (words)MULTIPLY_WORDS(x0, first_factor);
                 words product2 = (words)MULTIPLY_WORDS(x2, second_factor);
@@ -290,7 +291,7 @@ static TARGET bool all_equal(const int64_t *values, int64_t count) {
 /* The exponential is slow near the end of its range, and so is a product with a subnormal number. */
 static TARGET void weigh(float *scores, size_t count, float shift, float factor) {
     for (float *group = scores; group < scores + count; group += TN__HOST_GROUP) {
-#pragma omp simd
+        TN__SIMD
         for (size_t i = 0; i < TN__HOST_GROUP; i++) {
             float exponent = group[i] - shift, share = expf(exponent < -87 ? 0 : exponent) * factor;
             group[i] = exponent < -87 ? 0 : share;

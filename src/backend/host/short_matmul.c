@@ -52,11 +52,11 @@ TARGET __attribute__((noinline)) static void multiply_panel(const int16_t *const
                                                             int64_t depth, eight_sums out[ROWS][2]) {
     eight_sums sums[ROWS][2] = {{{0}}};
     for (int64_t pair = 0; pair < depth / 2; pair++) {
-#pragma GCC unroll 6
+        TN__UNROLL(6)
         for (int i = 0; i < ROWS; i++)
             add_pair(sums[i], rows[i] + 2 * pair, (const __m256i *)b->pairs[pair]);
     }
-#pragma GCC unroll 6
+    TN__UNROLL(6)
     for (int i = 0; i < ROWS; i++)
         out[i][0] = sums[i][0], out[i][1] = sums[i][1];
     for (int i = 0; i < ROWS && depth % 2; i++)
