@@ -22,11 +22,12 @@ kernel GROUPED void bisect(DENSE_PARAMETERS) {
     const int id = get_local_id(0), point = id % POINTS, n = sizes.rows, wanted = sizes.result_rows;
     const int index = PART * (GROUP / POINTS) + id / POINTS;
     const long matrix = MATRIX;
-    T diagonal = 0, beside = 0, zero_if_finite = 0;
+    T diagonal = 0, beside = 0;
+    int is_finite = 1;
 #pragma unroll 4
     for (int i = 0; i < n; i++) {
         diagonal = fmax(diagonal, fabs(A_AT(matrix, i, 0))), beside = fmax(beside, fabs(A_AT(matrix, i, 1)));
-        zero_if_finite += 0 * (A_AT(matrix, i, 0) + A_AT(matrix, i, 1));
+        is_finite &= isfinite(A_AT(matrix, i, 0) + A_AT(matrix, i, 1));
     }
     T low = -(diagonal + 2 * beside), length = -2 * low;
     for (T share = 1; share > EPSILON / 16; share /= POINTS + 1) {
@@ -42,5 +43,5 @@ kernel GROUPED void bisect(DENSE_PARAMETERS) {
         low = mad(length, passed, low);
     }
     if (point == 0 && index < wanted)
-        RESULT_OF(matrix)[index] = low + length / 2 + zero_if_finite;
+        RESULT_OF(matrix)[index] = is_finite ? low + length / 2 : NAN;
 }

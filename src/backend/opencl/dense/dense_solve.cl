@@ -91,7 +91,7 @@ kernel GROUPED void small_lu(DENSE_PARAMETERS, global const T *b) {
         for (uint i = 0; i < n; i++, exponent += own)
             product *= frexp(table[i * PITCH], &own);
         product = frexp(product, &own), exponent += own;
-        result[0] = ldexp(product, exponent);
+        result[0] = isfinite(product) ? ldexp(product, exponent) : product; /* Mesa's makes a number of NaN */
         result[1] = isfinite(product) ? (product > 0) - (product < 0) : NAN;
         result[2] = log(2 * fabs(product)) + (exponent - 1) * log((WIDE)2);
     }
