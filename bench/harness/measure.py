@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.bench import Bench, to_array
 from harness.model import Array, Case, Contender, Measurement, Row
+from harness.timing import await_idle_threads
 
 CHUNK = 1 << 18
 
@@ -50,6 +51,7 @@ def measure_row(row: Row, case: Case, contender: Contender, reference: Callable[
     def error_of(measurement: Measurement) -> float:
         return case.error(measurement.result) if case.error else relative_error(measurement.result, expected)
 
+    await_idle_threads()
     measurement = contender.measure()
     error = error_of(measurement)
     if not error <= tolerance:

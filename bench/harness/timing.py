@@ -54,6 +54,17 @@ def await_device(timer: Timer, method: Method) -> None:
         pass
 
 
+def await_idle_threads() -> None:
+    """Those of NumPy's OpenBLAS spin for a tenth of a second after a call, on cores that the next contender needs."""
+    nap, patience = 0.01, 1.0
+    end = time.perf_counter() + patience
+    while time.perf_counter() < end:
+        used = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - used < nap / 10:
+            return
+
+
 def take_over(timer: Timer, calls: int, method: Method) -> None:
     """Takes the device and its caches back from another process."""
     end = time.perf_counter() + method.handover_seconds
