@@ -181,5 +181,26 @@ static void folds_see_every_element(void **state) {
     }
 }
 
+static void check_transposing(const tn__host_loops *loops, int64_t height, int64_t width, size_t size) {
+    enum { PITCH = 21 };
+    char from[PITCH * PITCH * 8], to[sizeof from] = {0}, expected[sizeof from] = {0};
+    for (size_t i = 0; i < sizeof from; i++)
+        from[i] = (char)(1 + i % 127);
+    int64_t to_pitch = height + width % 2; /* above or below that of `from`, which decides the order of the loops */
+    for (int64_t i = 0; i < height; i++)
+        for (int64_t j = 0; j < width; j++)
+            memcpy(expected + (size_t)(j * to_pitch + i) * size, from + (size_t)(i * width + j) * size, size);
+    loops->copy(&(tn__host_plane){to, 1, to_pitch}, &(tn__host_plane){from, width, 1}, height, width, size);
+    assert_memory_equal(to, expected, sizeof to);
+}
+
+static void copies_transpose_elements_of_every_size(void **state) {
+    (void)state;
+    for (size_t rank = 0; tn__host_loops_at(rank); rank++)
+        for (size_t size = 1; size <= 8; size *= 2)
+            for (int64_t shape = 0; shape < 400; shape++)
+                check_transposing(tn__host_loops_at(rank), 1 + shape / 20, 1 + shape % 20, size);
+}
+
 TEST_MAIN(TEST(functions_match_their_definitions), TEST(exact_results_stay_exact), TEST(casts_match_their_definition),
-          TEST(halves_convert_exactly), TEST(folds_see_every_element))
+          TEST(halves_convert_exactly), TEST(folds_see_every_element), TEST(copies_transpose_elements_of_every_size))
