@@ -62,6 +62,7 @@ static tn_tensor binary_rule(tn__function function, size_t which, tn_tensor g, t
     case TN__FN_SUB:
         return which ? tn_negative(g) : g;
     case TN__FN_MUL:
+    case TN__FN_TERM:
         return tn_mul(g, other);
     case TN__FN_DIV:
         return which ? tn_negative(tn_div(tn_mul(g, y), b)) : tn_div(g, b);

@@ -40,7 +40,7 @@ typedef enum tn__opcode {
  * row, and a per-element store at every point, whatever the level of the value. */
 typedef enum tn__level { TN__UNIFORM, TN__PER_ROW, TN__PER_ELEMENT } tn__level;
 
-/* Every value is rounded or wrapped to its `type`, and nothing is contracted into a fused multiply-add. */
+/* Every value is rounded or wrapped to its `type`, and only TN__FN_TERM may become a fused multiply-add. */
 typedef struct tn__instruction {
     uint8_t opcode; /* tn__opcode */
     uint8_t detail;
@@ -99,6 +99,7 @@ typedef struct tn__kernel {
     /* Its plan has been fitted to new sizes, and will be again: a variant that serves many sizes is worth more than one
      * that is a little faster at these. Both must add in the same order, since which size came first is chance. */
     bool resized;
+    bool columns_resized; /* and its rows have another length than they first had */
     tn__joining joining;
 } tn__kernel;
 

@@ -19,6 +19,8 @@ typedef struct tn__preferences {
 
     /* From how many elements between its ends on a row's statistics are better taken in f64; 0 for never. */
     int64_t f64_row_span;
+    bool rows_in_registers; /* a row waits there between a kernel's passes, and in f64 only half of it would */
+    bool fused_terms;       /* a sum or a difference takes TN__FN_TERM in one step */
 
     int64_t follower_points; /* the most in a kernel that follows another in its launch; 0 if none share a launch */
 

@@ -130,6 +130,7 @@
  *
  * MASKED is `a`, but 0 where `a` is not finite and its weight `b` is 0.
  * UNIT_SCALE is the power of two that brings a normal number into [1, 2).
+ * TERM is a b, which a back end need not round before a sum takes it, or a SUB takes it first.
  * SCALED_SQUARE is (a b)^2 for a huge `a`. It leaves out the others, which would become subnormal and slow.
  * AT_LEAST and AT_MOST are the halves of a clip. A bound `b` that is NaN always applies.
  * UNLESS_NAN is `a`, or `b` in place of a NaN. FINITE is 0 there, and otherwise `a` kept between -`b` and `b`.
@@ -142,6 +143,7 @@
       power.real = a; infinity.real = (T)INFINITY; \
       power.bits = (infinity.bits << 1 & infinity.bits) - (power.bits & infinity.bits); \
       return power.real;) \
+    TN__REAL_ROW(X, TERM, term, 2, TN__CHEAP, return a * b;) \
     TN__REAL_ROW(X, SCALED_SQUARE, scaled_square, 2, TN__CHEAP, \
       T scaled = (fabs(a) < K(0x1p32) ? 0 : a) * b; return scaled * scaled;) \
     X(AT_LEAST, at_least, 2, TN__ANY, TN__CHEAP, \

@@ -79,7 +79,7 @@ static standard standardise_by_f64(tn_tensor x, unsigned mask, double eps) {
 
 /* (x - mean) / sqrt(variance + eps) in the type that x computes in, with statistics of the given shape. */
 static standard standardise(tn_tensor x, tn_shape statistics, double eps) {
-    if (eps >= FLT_MIN && tn__suits_f64(x, axes_of_size_one(&statistics)))
+    if (eps >= FLT_MIN && tn__suits_f64_moments(x, axes_of_size_one(&statistics)))
         return standardise_by_f64(x, axes_of_size_one(&statistics), eps);
     tn__moments m = tn__moments_of(x, TN_NONE, axes_of_size_one(&statistics), sqrt(eps));
     tn_tensor variance = tn_mul(m.squares, tn_reciprocal(m.count));

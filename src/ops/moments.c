@@ -25,6 +25,19 @@ static bool needs_scaling(tn_dtype type) { return type != TN_F16; }
 
 static tn_tensor add_up(tn_tensor t, unsigned mask) { return tn__reduce(t, TN__SUM, mask); }
 
+static tn__preferences preferences_for(tn_tensor x) {
+    tn__preferences preferences;
+    tn__passes(tn__device_preferences(tn_device_of(x), &preferences));
+    return preferences;
+}
+
+/* Products that are only added up or subtracted from, where one rounding fewer does no harm. */
+static tn_tensor term(tn_tensor x, tn_tensor factor) {
+    return tn__is_none(factor) ? x : tn__apply(preferences_for(x).fused_terms ? TN__FN_TERM : TN__FN_MUL, x, factor);
+}
+
+static tn_tensor square_term(tn_tensor x) { return preferences_for(x).fused_terms ? term(x, x) : tn_square(x); }
+
 static tn_tensor only(tn_tensor present, tn_tensor t, double otherwise) {
     return tn__is_none(present) ? t : tn_where(present, t, tn_num(otherwise));
 }
@@ -46,7 +59,7 @@ typedef struct survey {
 static survey surveyed(const tn__moments *m, tn_tensor present, unsigned mask, double length, double negligible) {
     double most = limits_of(tn_dtype_of(m->x))->most_scale;
     tn_tensor x = m->x, shrink = tn_num(ldexp(1, -2 - ilogb(length)));
-    tn_tensor total = tn_detach(add_up(tn_mul(only(present, x, 0), shrink), mask));
+    tn_tensor total = tn_detach(add_up(term(only(present, x, 0), shrink), mask));
     tn_tensor largest = tn_detach(tn__reduce(only(present, x, -INFINITY), TN__MAX, mask));
     tn_tensor size = tn_maximum(tn_maximum(tn_abs(largest), tn_abs(total)), tn_num(fmax(negligible, 1 / most)));
     tn_tensor scale = tn__apply(TN__FN_UNIT_SCALE, tn_minimum(size, tn_num(most)), TN_NONE);
@@ -68,10 +81,10 @@ tn__moments tn__moments_of(tn_tensor x, tn_tensor present, unsigned mask, double
                           : (survey){.pivot = tn_detach(tn_div(add_up(only(present, m.x, 0), mask), m.count))};
     m.scale = first.scale;
 
-    tn_tensor distances = only(present, tn_sub(tn__mul_optional(m.x, m.scale), first.pivot), 0), zero = tn_num(0);
+    tn_tensor distances = only(present, tn_sub(term(m.x, m.scale), first.pivot), 0), zero = tn_num(0);
     tn_tensor total = add_up(distances, mask),
               error = scaled ? tn_mul(total, tn_reciprocal(m.count)) : tn_div(total, m.count);
-    m.squares = tn_maximum(tn_sub(add_up(tn_square(distances), mask), tn_mul(total, error)), zero);
+    m.squares = tn_maximum(tn_sub(add_up(square_term(distances), mask), tn_mul(total, error)), zero);
     if (scaled) {
         /* A long row's sums round again. But a row whose largest element is its mean is constant. */
         tn_tensor gap = tn_detach(tn_sub(tn_sub(first.largest, first.pivot), error));
@@ -123,19 +136,6 @@ tn_tensor tn__deviation(const tn__moments *m, tn_tensor freedom) {
                       tn_mul(tn_sqrt(one_for_zero(variance)), freedom));
 }
 
-bool tn__suits_f64(tn_tensor x, unsigned mask) {
-    tn__preferences preferences;
-    if (tn_dtype_of(x) == TN_F64 || tn_count(x) <= 0 ||
-        !tn__passes(tn__device_preferences(tn_device_of(x), &preferences)))
-        return false;
-    tn_shape shape = tn_shape_of(x);
-    tn__layout dense = tn__layout_dense(&shape);
-    int64_t span = 1;
-    for (int d = 0; d < shape.rank; d++)
-        span += mask >> d & 1 ? (shape.size[d] - 1) * dense.stride[d] : 0;
-    return preferences.f64_row_span && span >= preferences.f64_row_span;
-}
-
 static bool is_in_memory(tn_tensor x) {
     tn__lock();
     const tn__node *node = tn__node_of(x);
@@ -149,25 +149,49 @@ static bool is_in_memory(tn_tensor x) {
 /* One pass over the distances from a row's first element will do: they cancel by no more than the row's length, which
  * f64 can afford. But that element is read from memory. So a row that could share a kernel with what computes it takes
  * the two passes of the textbook, and so does one that is too short to repay the extra steps. */
-tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask) {
+static bool takes_two_passes(tn_tensor x, unsigned mask) {
     enum { SHORT_ROW = 128 };
+    tn_shape shape = tn_shape_of(x);
+    tn__layout dense = tn__layout_dense(&shape);
+    double length = row_length(&shape, mask);
+    bool takes_two = length < SHORT_ROW || (length <= TN__MAX_ROW_LENGTH && !is_in_memory(x));
+    for (int d = 0; d < shape.rank; d++)
+        takes_two &= !(mask >> d & 1) || shape.size[d] == 1 || (double)(shape.size[d] * dense.stride[d]) <= length;
+    return takes_two;
+}
+
+bool tn__suits_f64(tn_tensor x, unsigned mask) {
+    if (tn_dtype_of(x) == TN_F64 || tn_count(x) <= 0)
+        return false;
+    tn__preferences preferences = preferences_for(x);
+    tn_shape shape = tn_shape_of(x);
+    tn__layout dense = tn__layout_dense(&shape);
+    int64_t span = 1;
+    for (int d = 0; d < shape.rank; d++)
+        span += mask >> d & 1 ? (shape.size[d] - 1) * dense.stride[d] : 0;
+    return preferences.f64_row_span && span >= preferences.f64_row_span;
+}
+
+bool tn__suits_f64_moments(tn_tensor x, unsigned mask) {
+    return tn__suits_f64(x, mask) && !(preferences_for(x).rows_in_registers && takes_two_passes(x, mask));
+}
+
+tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask) {
     tn_shape shape = tn_shape_of(x);
     tn__layout firsts = tn__layout_dense(&shape);
     double length = row_length(&shape, mask);
-    bool takes_two = length < SHORT_ROW || (length <= TN__MAX_ROW_LENGTH && !is_in_memory(x));
-    for (int d = 0; d < shape.rank; d++) {
-        takes_two &= !(mask >> d & 1) || shape.size[d] == 1 || (double)(shape.size[d] * firsts.stride[d]) <= length;
+    bool takes_two = takes_two_passes(x, mask);
+    for (int d = 0; d < shape.rank; d++)
         firsts.shape.size[d] = mask >> d & 1 ? 1 : shape.size[d];
-    }
     x = tn_cast(x, TN_F64);
     if (takes_two) {
         tn_tensor mean = tn_div(add_up(x, mask), tn_num(length));
-        return (tn__f64_moments){length, mean, add_up(tn_square(tn_sub(x, mean)), mask)};
+        return (tn__f64_moments){length, mean, add_up(square_term(tn_sub(x, mean)), mask)};
     }
     tn_tensor first = tn_detach(tn__view(x, &firsts)), distances = tn_sub(x, first);
     tn_tensor total = add_up(distances, mask), offset = tn_mul(total, tn_num(1 / length));
     return (tn__f64_moments){length, tn_add(first, offset),
-                             tn_sub(add_up(tn_square(distances), mask), tn_mul(total, offset))};
+                             tn_sub(add_up(square_term(distances), mask), tn_mul(total, offset))};
 }
 
 static tn_tensor sqrt_gradient(size_t which, tn_tensor cotangent, tn_tensor root, size_t n, const tn_tensor *inputs,
@@ -199,10 +223,10 @@ static tn_tensor unscaled_root(tn_tensor squares, unsigned mask, double divisor,
  * take two. The plain sum tells which of them to trust. */
 static tn_tensor root_at_three_scales(tn_tensor x, unsigned mask, double divisor, double eps) {
     const limits *range = limits_of(tn_dtype_of(x));
-    tn_tensor plain = mean_of(tn_square(x), mask, divisor, eps), root = tn_sqrt(plain);
+    tn_tensor plain = mean_of(square_term(x), mask, divisor, eps), root = tn_sqrt(plain);
     if (eps < range->tiny_squares)
         root = tn_where(tn_less(plain, tn_num(range->tiny_squares)),
-                        unscaled_root(tn_square(tn_mul(x, tn_num(range->up))), mask, divisor, eps, range->up), root);
+                        unscaled_root(square_term(tn_mul(x, tn_num(range->up))), mask, divisor, eps, range->up), root);
     tn_tensor huge = tn__apply(TN__FN_SCALED_SQUARE, x, tn_num(range->down));
     return tn_where(tn_isinf(plain), unscaled_root(huge, mask, divisor, eps, range->down), root);
 }
@@ -215,7 +239,7 @@ tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double
     tn_tensor root =
         scaled && !tn__suits_f64(x, mask)
             ? root_at_three_scales(x, mask, divisor, eps)
-            : tn__as(tn_sqrt(mean_of(tn_square(scaled ? tn_cast(given, TN_F64) : x), mask, divisor, eps)), type);
+            : tn__as(tn_sqrt(mean_of(square_term(scaled ? tn_cast(given, TN_F64) : x), mask, divisor, eps)), type);
     tn_tensor inputs[] = {x, tn__filled(tn_device_of(x), type, TN_SCALAR, divisor)};
     return tn__with_gradient(root, 2, inputs, root_gradient);
 }

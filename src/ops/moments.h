@@ -38,7 +38,9 @@ typedef struct tn__f64_moments {
     tn_tensor mean, squares;
 } tn__f64_moments;
 
+/* The first goes by x's shape and type alone. The second may also say no for how x is computed. */
 bool tn__suits_f64(tn_tensor x, unsigned mask);
+bool tn__suits_f64_moments(tn_tensor x, unsigned mask);
 tn__f64_moments tn__f64_moments_of(tn_tensor x, unsigned mask);
 
 /* A square root whose gradient is finite at 0. */

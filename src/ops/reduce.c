@@ -39,7 +39,7 @@ static tn_tensor spread(const tn__rows *r, bool takes_root) {
     if (!tn__check_correction(r->parameter))
         return TN_NONE;
     tn_tensor x = tn__floats_for_moments(r->t, r->mask), freedom = tn_num(fmax((double)r->length - r->parameter, 0));
-    if (tn__suits_f64(x, r->mask)) {
+    if (tn__suits_f64_moments(x, r->mask)) {
         tn_tensor variance = tn_div(tn__f64_moments_of(x, r->mask).squares, freedom);
         return tn_cast(takes_root ? tn__safe_sqrt(variance) : variance, tn_dtype_of(x));
     }

@@ -425,7 +425,7 @@ static void begin(emitter *e, const tn__draft *draft, const tn__group *group, tn
     out->kernel.family = group->family;
     out->kernel.space = group->space;
     out->kernel.passes = 1;
-    out->kernel.resized = false;
+    out->kernel.resized = out->kernel.columns_resized = false;
     out->kernel.joining = TN__APART;
 }
 

@@ -96,7 +96,8 @@ static void add_step(lowering *l, const tn__emission *emission) {
     *step = (tn__step){.group = l->order[l->now],
                        .is_copy = emission == &l->copy,
                        .operand_count = kernel->operand_count,
-                       .scalar_count = kernel->scalar_count};
+                       .scalar_count = kernel->scalar_count,
+                       .first_columns = tn__section_size(kernel, TN__COLUMNS)};
     for (int i = 0; i < kernel->operand_count; i++) {
         step->values[i] = emission->bindings[i].base;
         step->shifts[i] = emission->bindings[i].shift;

@@ -173,8 +173,10 @@ static tn_status list_kernels(const tn__plan *plan, rebinding *r, bool *fits) {
             *fits = tn__step_refit(plan->draft, &plan->steps[i], &r->emission);
             if (!*fits)
                 return TN_OK;
-            r->emission.kernel.resized = true;
-            r->emission.kernel.joining = plan->steps[i].joining;
+            tn__kernel *kernel = &r->emission.kernel;
+            kernel->resized = true;
+            kernel->columns_resized = tn__section_size(kernel, TN__COLUMNS) != plan->steps[i].first_columns;
+            kernel->joining = plan->steps[i].joining;
             TN__TRY(list_kernel(r, end > first + 1, &r->kernel_of[i]));
         }
     }

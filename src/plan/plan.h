@@ -28,6 +28,7 @@ typedef struct tn__step {
     bool is_copy; /* of the value that its group changes in part, and not the group itself */
     tn__joining joining;
     int operand_count, scalar_count;
+    int64_t first_columns;        /* of its kernel, at the sizes that the plan was made for */
     int scratch;                  /* slot */
     int values[TN__MAX_OPERANDS]; /* TN__NOWHERE for an operand without memory */
     int shifts[TN__MAX_OPERANDS]; /* the shifted node that each is reached through */

@@ -1,5 +1,6 @@
 /* Each variant of the OpenCL reductions of several passes, against `host`. */
 #include "agreement.h"
+#include "base/memory.h"
 
 /* Scaled, since the tolerance is absolute below 1. */
 static void softmax(tn_tensor x, int axis, tn_tensor *results) {
@@ -41,8 +42,32 @@ static void passes_agree(void **state) {
         {"rowwise along vec4", weighted_norm, TN_F32, TN_SHAPE(3001, 128), 1, 1e-5, THOROUGH},
         {"rowwise along vec4", weighted_norm, TN_F32, TN_SHAPE(301, 20000), 1, 1e-5, THOROUGH},
         {"rowwise along vec4", variance, TN_F32, TN_SHAPE(301, 4096), 1, 1e-5, THOROUGH},
+        {"rowwise along vec4", variance, TN_F32, TN_SHAPE(301, 12288), 1, 1e-5, THOROUGH},
+        {"rowwise along vec8", variance, TN_BF16, TN_SHAPE(301, 7000), 1, 8e-3, THOROUGH},
     };
     assert_all_agree(cases);
+}
+
+/* The program for many lengths takes some of a row's vectors for granted. */
+static void other_lengths_agree(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    static const int64_t lengths[] = {4096, 4092, 3076, 3072, 2052, 2048, 6148, 8192, 8196, 12292, 20000};
+    const agreement c = {.variant = "rowwise along", .formula = variance, .tolerance = 1e-5};
+    for (size_t i = 0; i < TN__COUNT(lengths); i++)
+        assert_agrees_on(dev, &c, seeded(TN_F32, TN_SHAPE(301, lengths[i]), 1, -3, 3));
+}
+
+static void more_rows_compile_nothing(void **state) {
+    (void)state;
+    uint64_t programs = 0;
+    for (int64_t rows = 700; rows < 1000; rows += 99) {
+        tn_tensor x = tn_from(dev, TN_F32, TN_SHAPE(rows, 1280), scratch_memory((size_t)rows * 1280 * sizeof(float)));
+        assert_ok(tn_eval(1, (tn_tensor[]){tn_std(x, TN_AXES(1), 0)}));
+        programs = programs ? programs : stats().compiles + stats().cache_loads;
+        assert_int_equal(stats().compiles + stats().cache_loads, programs);
+    }
 }
 
 static void small_groups_suffice(void **state) {
@@ -69,4 +94,5 @@ static void miniatures_agree(void **state) {
     assert_miniatures_agree(sizeof cases / sizeof *cases, cases);
 }
 
-TEST_MAIN(TEST(passes_agree), TEST(small_groups_suffice), TEST(miniatures_agree))
+TEST_MAIN(TEST(passes_agree), TEST(other_lengths_agree), TEST(more_rows_compile_nothing), TEST(small_groups_suffice),
+          TEST(miniatures_agree))

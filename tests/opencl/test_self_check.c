@@ -66,7 +66,7 @@ static void hardware_and_drivers_are_told_apart(void **state) {
     tn__cl_properties llvmpipe = gpu("rusticl", "26.1.6", "Mesa", 0x10005, 0);
     llvmpipe.info.kind = TN_DEVICE_CPU;
     tn__cl_recognise(&llvmpipe, 0x10005, 1);
-    assert_int_equal(llvmpipe.quirks, TN__CL_SKIPS_ROUNDING | TN__CL_OVERRUNS_LOOPS | TN__CL_UNFUSED_F64);
+    assert_int_equal(llvmpipe.quirks, TN__CL_SKIPS_ROUNDING | TN__CL_UNMASKED_LOADS | TN__CL_UNFUSED_F64);
     assert_true(gpu("NVIDIA CUDA", "550.54", "NVIDIA Corporation", 0x10de, 86).quirks & TN__CL_EAGER);
     assert_true(gpu("NVIDIA CUDA", "580.178", "NVIDIA Corporation", 0x10de, 90).tested);
     assert_false(gpu("NVIDIA CUDA", "580.178", "NVIDIA Corporation", 0x10de, 86).tested);

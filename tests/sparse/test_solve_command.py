@@ -178,7 +178,8 @@ class Command(unittest.TestCase):
         np.savetxt(self.folder / "ones.csv", np.ones(64))
         self.assertIn("singular", self.solve("unheld.mtx b.mtx", status=3).stderr)
         report = self.report("unheld.mtx b.mtx --null-space ones.csv -o x.npy")
-        np.testing.assert_allclose(np.load(self.folder / "x.npy")[:, 0], np.linalg.pinv(unheld.toarray()) @ LOAD, 1e-6)
+        shortest = np.linalg.pinv(unheld.toarray(), rcond=1e-10) @ LOAD  # the default cut lies within rounding
+        np.testing.assert_allclose(np.load(self.folder / "x.npy")[:, 0], shortest, 1e-6)
         self.assertAlmostEqual(report["null_space_part"], abs(LOAD.sum()) / 8 / np.linalg.norm(LOAD))
         self.assertIn("absent.csv", self.solve("unheld.mtx --null-space absent.csv", status=1).stderr)
 

@@ -137,6 +137,8 @@ static bool has_fast_f64(const tn__cl *cl) {
 static tn__preferences preferences_of(const tn__cl *cl) {
     return (tn__preferences){.jacobi_order = 32,
                              .f64_row_span = has_fast_f64(cl) ? 1 << 14 : 0,
+                             .rows_in_registers = true,
+                             .fused_terms = !(cl->quirks & TN__CL_SLOW_FMA),
                              .blocked_order = cl->base.info.kind == TN_DEVICE_GPU ? 256 : 0,
                              .quantized_gemv_rows = 8,
                              .half_gemv_rows = 1,

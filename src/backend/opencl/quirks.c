@@ -30,7 +30,7 @@ static const struct driver {
     {"Portable Computing Language", "", TN__CL_SERIAL_COMPILER | TN__CL_COSTLY_BINARIES, 0},
     {"Oclgrind", "", TN__CL_SERIAL_COMPILER, 0},         /* it crashes on builds side by side */
     {"Intel(R) OpenCL", "", TN__CL_SHARES_NEGATIONS, 0}, /* on a CPU */
-    {TN__CL_RUSTICL, "", TN__CL_SKIPS_ROUNDING, TN__CL_OVERRUNS_LOOPS | TN__CL_UNFUSED_F64},
+    {TN__CL_RUSTICL, "", TN__CL_SKIPS_ROUNDING, TN__CL_UNMASKED_LOADS | TN__CL_UNFUSED_F64},
     {TN__CL_RUSTICL, "25.0.", TN__CL_LOSES_STORES, 0},
 };
 

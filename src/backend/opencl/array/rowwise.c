@@ -1,5 +1,6 @@
 /* Reductions of several passes. */
 #include "backend/opencl/array/teams.h"
+#include "backend/opencl/build.h"
 #include "backend/opencl/joint.h"
 #include "base/function.h"
 
@@ -92,6 +93,18 @@ static int64_t rounded_count(int64_t count) {
     return power >= 4 && count <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
+enum { AMPLE = 4 }; /* vectors in flight */
+
+/* How many of its `held` vectors a work-item need not test for the row's end. A program for many lengths counts only
+ * those that all of them have. */
+static int64_t filled_count(const tn__teams *teams, int64_t held) {
+    int64_t filled = tn__min(teams->vectors / teams->team, held);
+    if (teams->is_fixed || teams->vectors > held * teams->team)
+        return filled;
+    int64_t surely = held == tn__power_above(held) ? held / 4 * 3 : held / 3 * 2;
+    return held > AMPLE && filled >= surely ? surely : 0;
+}
+
 /* How many vectors a work-item holds as a rule, and at most. */
 typedef struct holding {
     int64_t usual, most;
@@ -100,16 +113,16 @@ typedef struct holding {
 /* Four vectors in flight hide a row's own arithmetic, and are worth further registers in a group of the usual size. A
  * long row that is only read has registers for eight. */
 static holding holding_of(const tn__emitter *emitter, const tn__teams *teams, int64_t words, bool has_many_rows) {
-    enum { AMPLE = 4, LONG = 512 };
+    enum { LONG = 512 };
     const tn__cl_tuning *tuning = &emitter->cl->tuning;
     int64_t affordable = 4 * (int64_t)tn__affordable_copies(emitter->kernel) / teams->width;
     int64_t most = tn__max(tn__min(tuning->rowwise_most_words / words, affordable), 1);
     int64_t usual = tn__min(tn__max(tuning->rowwise_words / words, 1), most);
     int64_t ample = tn__min(tn__min(3 * tuning->rowwise_most_words / 2 / words, affordable), AMPLE);
-    if (!has_many_rows || teams->vectors > ample * tuning->rowwise_group)
-        return (holding){usual, most};
     bool is_only_read = !teams->across && teams->width > 1 && !stores_elements(emitter->kernel);
     ample *= is_only_read && teams->vectors >= LONG && ample == AMPLE ? 2 : 1;
+    if (!has_many_rows || teams->vectors > ample * tuning->rowwise_group * (is_only_read ? 2 : 1))
+        return (holding){usual, most};
     return (holding){tn__max(usual, ample), tn__max(most, ample)};
 }
 
@@ -137,10 +150,18 @@ static void share_unit(const tn__emitter *emitter, tn__teams *teams, holding *ho
     enum { TEAM = 512, CACHED = 100 << 10, CACHED_BY_HALVES = 64 << 10, HELD = 4 };
     int64_t bytes = row_bytes(emitter->kernel);
     if (teams->team < TEAM || teams->across || bytes > CACHED || !is_cheap(emitter->kernel) ||
-        teams->rows < 2 * (int64_t)emitter->cl->base.info.compute_units)
+        !stores_elements(emitter->kernel) || teams->rows < 2 * (int64_t)emitter->cl->base.info.compute_units)
         return;
     teams->team = holds->most < HELD && bytes <= CACHED_BY_HALVES ? TEAM / 2 : TEAM;
     holds->most = tn__min(2 * holds->most, HELD);
+}
+
+/* Left to itself, NVIDIA's compiler saves registers by putting off some of a work-item's loads. It issues them all at
+ * once if it is told how many it may use, which it is as a number of groups on a compute unit. */
+static void allow_registers(tn__emitter *emitter, int64_t group, int64_t words) {
+    enum { REGISTERS = 1 << 16, OTHERS = 32, WARP_REGISTERS = 8 };
+    int64_t each = tn__ceil_div(words + OTHERS, WARP_REGISTERS) * WARP_REGISTERS;
+    tn__emit_format(emitter, TN__CL_DIRECTIVE ".minnctapersm %d\n", (int)tn__max(REGISTERS / (group * each), 1));
 }
 
 /* A row goes to a team that holds it with the usual number of registers each. A longer row takes more registers, then
@@ -154,7 +175,8 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     bool fills = teams.rows * teams.vectors > cl->tuning.rowwise_group * (int64_t)cl->base.info.compute_units;
     bool has_many_rows = teams.rows > (int64_t)cl->base.info.compute_units;
     keeping kept = keeping_of(kernel, has_many_rows && teams.vectors <= MOST_RELOADED && !takes_indices(kernel));
-    holding holds = holding_of(emitter, &teams, teams.width * words_held(kernel, &kept), has_many_rows);
+    int64_t words = teams.width * words_held(kernel, &kept);
+    holding holds = holding_of(emitter, &teams, words, has_many_rows);
     /* Where sizes change, short rows leave registers unused rather than take a program of their own. Rows of the widest
      * vectors keep one smaller count, for the lengths of 3 times a power of two that are usual in networks. */
     bool is_widest = teams.width == tn__natural_width(kernel, teams.across ? TN__ROWS : TN__COLUMNS);
@@ -172,16 +194,19 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     int64_t usual_team = tn__min(tn__power_above(tn__ceil_div(teams.vectors, holds.usual)), usual_group / fewest_teams);
     teams.team = tn__min(tn__max(usual_team, tn__power_above(tn__ceil_div(teams.vectors, holds.most))), largest);
     share_unit(emitter, &teams, &holds);
-    teams.is_fixed = fills && !teams.across && cl->capability > 0 && !kernel->resized;
+    teams.is_fixed = fills && !teams.across && cl->capability > 0 && !kernel->columns_resized;
     /* Teams in one group wait for each other before they store. */
     teams.group =
         tn__max(teams.team * fewest_teams, teams.is_fixed && stores_elements(kernel) ? usual_group / 2 : usual_group);
     int64_t needed = tn__ceil_div(teams.vectors, teams.team);
-    int64_t held = tn__min(kernel->resized ? rounded_count(tn__max(needed, least_held)) : needed, holds.most);
+    int64_t held = tn__min(kernel->columns_resized ? rounded_count(tn__max(needed, least_held)) : needed, holds.most);
     teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
+    if (fills && shuffles && held > AMPLE && teams.team > usual_group && !stores_elements(kernel))
+        allow_registers(emitter, teams.group, held * words);
     tn__emit_define(emitter, "HELD", held);
-    tn__emit_define(emitter, "FILLED", teams.is_fixed && teams.vectors >= held * teams.team);
+    tn__emit_define(emitter, "FILLED", filled_count(&teams, held));
+    teams.is_fixed |= teams.team > usual_group; /* it is the whole group, whose size is fixed */
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
     tn__emit_define(emitter, "TAKES_INDICES", takes_indices(kernel));

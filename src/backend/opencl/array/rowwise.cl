@@ -11,8 +11,9 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
     const index_t first = seat.member * COLUMNS_EACH, stride = seat.team * COLUMNS_EACH;
     const index_t end = seat.active ? columns : 0;
 
-    /* A vector past the end stands in for the row's first, which spares the loads a branch. FILLED rows have none. */
-#define HOLDS(i) (FILLED || first + (i)*stride < end)
+    /* A vector past the end stands in for the row's first, which spares the loads a branch. The first FILLED are
+     * never past it. */
+#define HOLDS(i) ((i) < FILLED || first + (i)*stride < end)
 #define COLUMN(i) (HOLDS(i) ? first + (i)*stride : 0)
     Point points[HELD][WIDTH];
     EACH(i, HELD)
@@ -52,7 +53,7 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
             }
         if (pass < REDUCING_PASSES) {
             team_total(seat, room->exchange, totals, pass);
-            if (computes)
+            if (computes && (pass < PASSES - 1 || seat.member == 0))
                 EACH(r, ROWS_EACH)
                     end_pass(PROGRAM, shared + r, seat.row + r, totals[r], pass);
         }

@@ -34,6 +34,17 @@ static int64_t loaded_bytes(const tn__kernel *kernel) {
     return bytes;
 }
 
+/* Across, each lane has sums of its own. Where those are large, more vectors in flight serve long sums better than
+ * wider ones, unless the lanes share a load. */
+static int64_t width_across(const tn__kernel *kernel) {
+    enum { MOST_SUMS = 32 /* bytes */, LONG = 64, WIDEST = 8 };
+    bool keeps = kernel->family != TN__REDUCE || kernel->passes > 1 || tn__section_size(kernel, TN__COLUMNS) < LONG;
+    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
+        keeps |=
+            at->opcode == TN__OP_LOAD && tn__is_per_element(kernel, at) && !tn__spacing(kernel, at->slot, TN__ROWS);
+    return keeps ? WIDEST : tn__power_below(tn__max(MOST_SUMS / (int64_t)tn__partial_bytes(kernel), 2));
+}
+
 tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group) {
     enum { MOST_IN_FLIGHT = 96 }; /* bytes, whose registers would else keep other groups off a compute unit */
     const tn__kernel *kernel = emitter->kernel;
@@ -43,7 +54,11 @@ tn__teams tn__teams_for(const tn__emitter *emitter, int64_t width, int64_t group
     teams.width = tn__min(tn__min(width, copies), tn__natural_width(kernel, section));
     while (teams.width > 1 && !suits(kernel, section, teams.width))
         teams.width /= 2;
-    teams.depth = tn__min(emitter->cl->tuning.reduce_depth * (teams.width == 1 ? 2 : 1), copies / teams.width);
+    bool is_narrowed = teams.across && teams.width > width_across(kernel);
+    if (is_narrowed)
+        teams.width = width_across(kernel);
+    teams.depth =
+        tn__min(emitter->cl->tuning.reduce_depth * (teams.width == 1 || is_narrowed ? 2 : 1), copies / teams.width);
     while (teams.depth > 1 && teams.depth * teams.width * loaded_bytes(kernel) > MOST_IN_FLIGHT)
         teams.depth /= 2;
 

@@ -34,8 +34,8 @@ INLINE Seat take_seat(PROGRAM_PARAMETERS, index_t group) {
     return seat;
 }
 
-/* Gives every member the total of its team. The whole group must call it, and meet at a barrier before
- * it does so again for the same pass. */
+/* Gives every member the total of its team, or in the last pass at least the first. The whole group must call it, and
+ * meet at a barrier before it does so again for the same pass. */
 #if SHUFFLES
 INLINE Partial warp_total(Partial own, uint count, int pass) {
 #pragma unroll
@@ -54,7 +54,8 @@ INLINE void team_total(Seat seat, local Partial *exchange, Partial *totals, int 
     if (id % 32 == 0)
         exchange[id / 32] = totals[0];
     barrier(CLK_LOCAL_MEM_FENCE);
-    totals[0] = warp_total(exchange[(id - seat.member) / 32 + (id & (warps - 1))], warps, pass);
+    if (pass < PASSES - 1 || seat.member < 32)
+        totals[0] = warp_total(exchange[(id - seat.member) / 32 + (id & (warps - 1))], warps, pass);
 }
 #else
 /* A tree of two levels: the first members each take a share of the others, and then everybody takes theirs. */
@@ -92,8 +93,8 @@ INLINE void take_vector(PROGRAM_PARAMETERS, const Row *shared, index_t row, inde
         EACH(stage, PASSES)
             if (stage >= first_stage && stage <= pass)
                 compute(PROGRAM, shared + r, 0, row + r, column + lane - r, points + lane, stage);
-        const Partial single = partial_of(shared + r, points + lane, pass);
-        own[r] = lane == r ? single : appended(own[r], single, pass);
+        own[r] =
+            lane == r ? partial_of(shared + r, points + lane, pass) : extended(own[r], shared + r, points + lane, pass);
     }
     if (counts && pass == PASSES - 1)
         WRITE_VECTOR(PROGRAM, shared, 0, row, column, points);

@@ -52,6 +52,7 @@ size_t tn__partial_bytes(const tn__kernel *kernel);
  *     Partial partial_of(const Row *shared, const Point *point, int pass)
  *     Partial combined(Partial a, Partial b, int pass)
  *     Partial appended(Partial a, Partial b, int pass)           the same, where a has columns, all before b's
+ *     Partial extended(Partial a, const Row *shared, const Point *point, int pass)   and where b is that point's
  *     Partial shuffled(Partial a, uint mask, int pass)           with WARP: that of lane `own ^ mask`
  *     void end_pass(PROGRAM, Row *shared, row, Partial total, int pass)
  *     void write_row(PROGRAM, const Row *shared, row) */

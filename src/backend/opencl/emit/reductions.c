@@ -144,6 +144,17 @@ static void write_appendage(tn__writer *writer, reduction r) {
               k, seeks_largest(r.instruction) ? '>' : '<', k, k, k, k, k, k, k, k, k);
 }
 
+static void write_extension(tn__writer *writer, reduction r) {
+    const tn__kernel *kernel = &writer->kernel;
+    const tn__instruction *term = tn__fused_term(kernel, r.instruction);
+    if (term)
+        tn__write(writer, "        a.r%d = fma(%s, %s, a.r%d);\n", r.index,
+                  tn__value_name(kernel, term->argument[0]).text, tn__value_name(kernel, term->argument[1]).text,
+                  r.index);
+    else
+        write_appendage(writer, r);
+}
+
 static void write_member_shuffle(tn__writer *writer, char member, int index, tn_dtype type) {
     const char *bits = tn__value_bytes(type) == 8 ? "ulong" : "uint";
     tn__write(writer, "        a.%c%d = as_%s(shuffle_%s(as_%s(a.%c%d), mask));\n", member, index, tn__value_type(type),
@@ -186,6 +197,10 @@ void tn__write_reductions(tn__writer *writer) {
                write_single, true, result);
     write_each(writer, "INLINE Partial combined(Partial a, Partial b, int pass) {\n", write_combination, true, result);
     write_each(writer, "INLINE Partial appended(Partial a, Partial b, int pass) {\n", write_appendage, true, result);
+    write_each(writer,
+               "INLINE Partial extended(Partial a, const Row *shared, const Point *point, int pass) {\n"
+               "    const Partial b = partial_of(shared, point, pass);\n",
+               write_extension, true, result);
     if (writer->form.warp)
         write_each(writer, "INLINE Partial shuffled(Partial a, uint mask, int pass) {\n", write_shuffle, true, result);
     write_each(writer,

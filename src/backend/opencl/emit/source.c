@@ -5,7 +5,7 @@
 #include <string.h>
 
 extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_prelude_f64_remainder[],
-    tn__source_prelude_split_loops[], tn__source_prelude_guarded_loops[], tn__source_prelude_kept_rounding[],
+    tn__source_prelude_split_loops[], tn__source_prelude_unmasked_loads[], tn__source_prelude_kept_rounding[],
     tn__source_nvidia_prelude[];
 
 static void take_kernel(tn__writer *writer, const char *body) {
@@ -150,8 +150,8 @@ static tn_status assemble(const tn__writer *writer, size_t argument_bytes, tn__t
     tn__text_put(source, tn__source_prelude);
     if (writer->form.quirks & TN__CL_LOSES_STORES)
         tn__text_put(source, tn__source_prelude_split_loops);
-    else if (writer->form.quirks & TN__CL_OVERRUNS_LOOPS)
-        tn__text_put(source, tn__source_prelude_guarded_loops);
+    else if (writer->form.quirks & TN__CL_UNMASKED_LOADS)
+        tn__text_put(source, tn__source_prelude_unmasked_loads);
     tn__text_put(source, writer->form.quirks & TN__CL_SKIPS_ROUNDING ? tn__source_prelude_kept_rounding : "");
     tn__text_put(source, writer->form.warp ? tn__source_nvidia_prelude : "");
     tn__text_put(source, uses_f64(&writer->kernel) ? tn__source_prelude_f64 : "");

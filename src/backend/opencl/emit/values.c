@@ -119,11 +119,22 @@ bool tn__is_per_element(const tn__kernel *kernel, const tn__instruction *instruc
     return instruction->level == TN__PER_ELEMENT;
 }
 
+const tn__instruction *tn__fused_term(const tn__kernel *kernel, const tn__instruction *user) {
+    bool sums = user->opcode == TN__OP_REDUCE && user->detail == TN__SUM;
+    if (!sums && !(user->opcode == TN__OP_APPLY && user->detail == TN__FN_SUB))
+        return NULL;
+    const tn__instruction *term = &kernel->program[user->argument[0]];
+    bool is_term = term->opcode == TN__OP_APPLY && term->detail == TN__FN_TERM && term->level == TN__PER_ELEMENT;
+    return is_term && term->stage == user->stage - sums ? term : NULL;
+}
+
 /* Whether a per-element value passes from one hook to another, and so is a member of Point. */
 static bool is_kept(const tn__kernel *kernel, int index) {
     bool kept = kernel->program[index].opcode == TN__OP_LOAD;
     for (int k = index + 1; k < kernel->instruction_count && !kept; k++) {
         const tn__instruction *user = &kernel->program[k];
+        const tn__instruction *term = user->opcode == TN__OP_REDUCE ? tn__fused_term(kernel, user) : NULL;
+        kept |= term && (term->argument[0] == index || term->argument[1] == index);
         for (int i = 0; i < user->argument_count; i++)
             kept |= user->argument[i] == index && (user->opcode == TN__OP_STORE || user->opcode == TN__OP_REDUCE ||
                                                    user->stage != kernel->program[index].stage);
@@ -169,6 +180,10 @@ static tn__phrase expression(const tn__writer *writer, int index) {
     case TN__OP_SCALAR:
         return tn__phrase_of("scalar%d", index);
     case TN__OP_APPLY: {
+        const tn__instruction *term = tn__fused_term(kernel, instruction);
+        if (term)
+            return tn__phrase_of("fma(%s, %s, -%s)", tn__value_name(kernel, term->argument[0]).text,
+                                 tn__value_name(kernel, term->argument[1]).text, b);
         tn_dtype inner = computing_type(operand_type(kernel, instruction));
         const char *function = tn__functions[instruction->detail].name;
         return converted(tn__phrase_of("apply_%s_%s(%s, %s)", function, tn__types[inner].name, a, b).text, inner, type);
@@ -184,7 +199,8 @@ static tn__phrase expression(const tn__writer *writer, int index) {
     case TN__OP_CHECK:
         return tn__phrase_of("checked(%s, %s, %d, faults + fault_word)", a, b, instruction->detail);
     case TN__OP_GATHER: {
-        tn__phrase element = tn__phrase_of("memory%d[%s + (index_t)%s * step%d]", slot, at.text, a, index);
+        tn__phrase place = tn__phrase_of(writer->form.quirks & TN__CL_UNMASKED_LOADS ? "max(%s, 0L)" : "%s", a);
+        tn__phrase element = tn__phrase_of("memory%d[%s + (index_t)%s * step%d]", slot, at.text, place.text, index);
         return tn__phrase_of("%s < 0 ? 0 : %s", a, tn__from_memory(type, element.text).text);
     }
     default:

@@ -53,6 +53,9 @@ void tn__write_values(tn__writer *writer);
 /* Whether a per-element value of f16 or bf16 is left in f32, because nothing takes it but stores, which round it. */
 bool tn__is_unrounded(const tn__kernel *kernel, int index);
 
+/* The TN__FN_TERM that a sum or a difference takes unrounded, or NULL. */
+const tn__instruction *tn__fused_term(const tn__kernel *kernel, const tn__instruction *user);
+
 /* How hooks with `shared` and `point` pointers name a value that a store or a reduction takes. */
 tn__phrase tn__value_name(const tn__kernel *kernel, int index);
 
