@@ -42,5 +42,5 @@ while read -r template; do
     grep -rqF -- "$(head -n 1 "$template")" "$folder/tenon" || { echo "$template never ran" && status=1; }
 done < <(find "$TENON_SOURCE/src" -name '*.cl' ! -name 'nvidia_*' ! -name prelude_split_loops.cl \
     ! -name prelude_unmasked_loads.cl ! -name prelude_kept_rounding.cl ! -name attention_layout.cl \
-    ! -name prelude_f64_remainder.cl ! -name attention_warps.cl ! -name joint_member.cl)
+    ! -name prelude_unfused_f64.cl ! -name attention_warps.cl ! -name joint_member.cl)
 exit $status

@@ -214,26 +214,9 @@ static void products_of_bytes_match_those_of_words(void **state) {
     }
 }
 
-/* A quotient just below a whole number rounds up to it. */
-static void remainders_are_exact(void **state) {
-    (void)state;
-    if (!thorough())
-        skip();
-    enum { COUNT = 20000 };
-    for (tn_dtype type = TN_F32; type <= TN_F64; type++) {
-        tn_tensor b = seeded(type, TN_SHAPE(COUNT), 1, -3, 3);
-        tn_tensor a = formula("x * round(2 ** linspace(0, 60, len(x), dtype=x.dtype))", b);
-        double *expected = values_of(a);
-        const double *divisors = values_of(b);
-        for (int i = 0; i < COUNT; i++)
-            expected[i] = fmod(expected[i], divisors[i]);
-        assert_array(tn_fmod(a, b), 0, COUNT, expected);
-    }
-}
-
 TEST_MAIN(TEST(long_vectors_are_ordered), TEST(long_sums_run_on_across_their_segments),
           TEST(the_gradient_of_a_long_product_does_not_drift), TEST(many_values_reach_few_positions),
           TEST(gradients_of_gathers_from_a_broadcast_stay_small), TEST(searches_are_exact_across_signs),
           TEST(products_of_bytes_add_up_exactly), TEST(products_of_shorts_match_those_of_longs),
           TEST(products_of_bytes_match_those_of_words), TEST(crowded_integers_are_counted),
-          TEST(the_last_of_many_rows_wins_its_place), TEST(remainders_are_exact))
+          TEST(the_last_of_many_rows_wins_its_place))

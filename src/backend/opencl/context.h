@@ -28,7 +28,7 @@ typedef enum tn__cl_quirk {
     TN__CL_KEEPS_OPTIONS = 8192,      /* once a build has had -w, no later one in the process warns */
     TN__CL_LOCKED_COMPILER = 16384,   /* see helpers.h */
     TN__CL_UNMASKED_LOADS = 32768,    /* see prelude_unmasked_loads.cl */
-    TN__CL_UNFUSED_F64 = 65536        /* see prelude_f64_remainder.cl */
+    TN__CL_UNFUSED_F64 = 65536        /* see prelude_unfused_f64.cl */
 } tn__cl_quirk;
 
 #define X(name, ...) int name;

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include <string.h>
 
-extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_prelude_f64_remainder[],
+extern const char tn__source_prelude[], tn__source_prelude_f64[], tn__source_prelude_unfused_f64[],
     tn__source_prelude_split_loops[], tn__source_prelude_unmasked_loads[], tn__source_prelude_kept_rounding[],
     tn__source_nvidia_prelude[];
 
@@ -156,7 +156,7 @@ static tn_status assemble(const tn__writer *writer, size_t argument_bytes, tn__t
     tn__text_put(source, writer->form.warp ? tn__source_nvidia_prelude : "");
     tn__text_put(source, uses_f64(&writer->kernel) ? tn__source_prelude_f64 : "");
     if (uses_f64(&writer->kernel) && writer->form.quirks & TN__CL_UNFUSED_F64)
-        tn__text_put(source, tn__source_prelude_f64_remainder);
+        tn__text_put(source, tn__source_prelude_unfused_f64);
     TN__TRY(tn__define_parameters(writer, argument_bytes, source));
     tn__text_add(source, writer->code.data, writer->code.length);
     return tn__text_check(source);
