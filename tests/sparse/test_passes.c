@@ -4,6 +4,9 @@
 #include "runtime/storage.h"
 #include "solve/preconditioners/preconditioner.h"
 #include "sparse/device/rows.h"
+#if TN__HAVE_OPENCL
+#include "backend/opencl/context.h"
+#endif
 
 static const tn_sparse_format formats[] = {TN_SPARSE_CSR, TN_SPARSE_ELL, TN_SPARSE_DIA};
 
@@ -221,6 +224,12 @@ static void a_residual_has_twice_the_precision(void **state) {
     if (!thorough())
         skip();
     use_passes(true);
+#if TN__HAVE_OPENCL
+    tn__backend *backend;
+    assert_ok(tn__device_backend(dev, &backend));
+    if (((tn__cl *)backend)->quirks & TN__CL_UNFUSED_F64)
+        skip(); /* it takes a true fma, and on such a device, a CPU, only tests run passes */
+#endif
     triplets t = stencil(2, 9, 0.3);
     const tn_sparse *a = matrix_from(TN_F64, &t);
     tn_tensor x = load_for(a), b = tn_sparse_matmul(a, x);

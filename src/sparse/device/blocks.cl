@@ -93,11 +93,12 @@ INLINE int column_at(Packed a, Row row, int slot) {
 /* Never -0.0, which marks padding. */
 INLINE VALUE stored(double value) { return (VALUE)value == 0 ? 0 : (VALUE)value; }
 
-/* Of the narrowest type that holds a value exactly. */
+/* Of the narrowest type that holds a value exactly. Mesa would find any value equal to its cast to float. */
 INLINE int bytes_to_hold(double value) {
     if (fabs(value) <= CHAR_MAX && value == trunc(value))
         return 1;
-    return fabs(value) >= FLT_MIN && fabs(value) <= FLT_MAX && value == (float)value ? 4 : 8;
+    const ulong beyond_float = as_ulong(value) & ((1UL << (DBL_MANT_DIG - FLT_MANT_DIG)) - 1);
+    return fabs(value) >= FLT_MIN && fabs(value) <= FLT_MAX && !beyond_float ? 4 : 8;
 }
 
 /* Whether a row has nothing but its diagonal. */
