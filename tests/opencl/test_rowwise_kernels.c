@@ -54,7 +54,7 @@ static void other_lengths_agree(void **state) {
     if (!thorough())
         skip();
     static const int64_t lengths[] = {4096, 4092, 3076, 3072, 2052, 2048, 6148, 8192, 8196, 12292, 20000};
-    const agreement c = {.variant = "rowwise along", .formula = variance, .tolerance = 1e-5};
+    const agreement c = {.variant = "along", .formula = variance, .tolerance = 1e-5};
     for (size_t i = 0; i < TN__COUNT(lengths); i++)
         assert_agrees_on(dev, &c, seeded(TN_F32, TN_SHAPE(301, lengths[i]), 1, -3, 3));
 }

@@ -96,13 +96,13 @@ static int64_t rounded_count(int64_t count) {
 enum { AMPLE = 4 }; /* vectors in flight */
 
 /* How many of its `held` vectors a work-item need not test for the row's end. A program for many lengths counts only
- * those that all of them have. */
-static int64_t filled_count(const tn__teams *teams, int64_t held) {
+ * those that all of them have, and only where it `is_close`: no length has a count far below `held`. */
+static int64_t filled_count(const tn__teams *teams, int64_t held, bool is_close) {
     int64_t filled = tn__min(teams->vectors / teams->team, held);
     if (teams->is_fixed || teams->vectors > held * teams->team)
         return filled;
     int64_t surely = held == tn__power_above(held) ? held / 4 * 3 : held / 3 * 2;
-    return held > AMPLE && filled >= surely ? surely : 0;
+    return is_close && filled >= surely ? surely : 0;
 }
 
 /* How many vectors a work-item holds as a rule, and at most. */
@@ -205,7 +205,7 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     if (fills && shuffles && held > AMPLE && teams.team > usual_group && !stores_elements(kernel))
         allow_registers(emitter, teams.group, held * words);
     tn__emit_define(emitter, "HELD", held);
-    tn__emit_define(emitter, "FILLED", filled_count(&teams, held));
+    tn__emit_define(emitter, "FILLED", filled_count(&teams, held, is_widest && held > AMPLE));
     teams.is_fixed |= teams.team > usual_group; /* it is the whole group, whose size is fixed */
     tn__emit_define(emitter, "LONG_ROWS", needed > held);
     tn__emit_define(emitter, "REDUCING_PASSES", reducing_passes(kernel));
