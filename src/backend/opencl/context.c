@@ -123,9 +123,11 @@ static int64_t ranges_for(const tn__cl *cl) {
     return suits ? (int64_t)cl->base.info.compute_units * UNIT_WARPS : 0;
 }
 
-/* Passes compute in f64. On a CPU, no size makes them faster than the host's own loops. */
-static int64_t pass_entries_for(const tn_device_info *info) {
-    return !info->has_f64 ? 0 : info->kind == TN_DEVICE_GPU ? 1 << 17 : INT64_MAX;
+/* Passes compute in f64, and have no form with split loops. On a CPU, no size makes them faster than the host's own. */
+static int64_t pass_entries_for(const tn__cl *cl) {
+    if (!cl->base.info.has_f64 || cl->quirks & TN__CL_LOSES_STORES)
+        return 0;
+    return cl->base.info.kind == TN_DEVICE_GPU ? 1 << 17 : INT64_MAX;
 }
 
 /* NVIDIA's chips for data centres have f64 at half the rate of f32. It pays where it spares a pass over memory. */
@@ -155,7 +157,7 @@ static tn__preferences preferences_of(const tn__cl *cl) {
                              .sparse_slices = true,
                              .sparse_tile_bytes = cl->base.info.local_bytes > 1 ? cl->base.info.local_bytes / 2 : 1,
                              .sparse_ranges = ranges_for(cl),
-                             .sparse_pass_entries = pass_entries_for(&cl->base.info)};
+                             .sparse_pass_entries = pass_entries_for(cl)};
 }
 
 /* `queue` is NULL for a context and a queue of its own. */
