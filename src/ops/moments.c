@@ -49,22 +49,44 @@ static double row_length(const tn_shape *shape, unsigned mask) {
     return length;
 }
 
-/* What the first pass learns of a row: its scale, and after scaling, its largest element and roughly its mean. */
+/* What the first pass learns of a row: its scale, and after scaling, roughly its mean and perhaps its largest element.
+ */
 typedef struct survey {
     tn_tensor scale, largest, pivot;
 } survey;
 
 /* No element lies further below the mean than `length` times the largest lies above it. So those two tell a row's
- * size well enough, and the least element is not needed. */
+ * size well enough, and the least element is not needed. In f64, where a maximum is slow, the mean magnitude does. */
 static survey surveyed(const tn__moments *m, tn_tensor present, unsigned mask, double length, double negligible) {
     double most = limits_of(tn_dtype_of(m->x))->most_scale;
-    tn_tensor x = m->x, shrink = tn_num(ldexp(1, -2 - ilogb(length)));
-    tn_tensor total = tn_detach(add_up(term(only(present, x, 0), shrink), mask));
-    tn_tensor largest = tn_detach(tn__reduce(only(present, x, -INFINITY), TN__MAX, mask));
-    tn_tensor size = tn_maximum(tn_maximum(tn_abs(largest), tn_abs(total)), tn_num(fmax(negligible, 1 / most)));
-    tn_tensor scale = tn__apply(TN__FN_UNIT_SCALE, tn_minimum(size, tn_num(most)), TN_NONE);
-    return (survey){scale, tn_mul(largest, scale),
+    tn_tensor x = only(present, m->x, 0), shrink = tn_num(ldexp(1, -2 - ilogb(length)));
+    tn_tensor total = tn_detach(add_up(term(x, shrink), mask)), largest = TN_NONE, size;
+    if (tn_dtype_of(x) == TN_F64) {
+        size = tn_detach(add_up(term(tn_abs(x), shrink), mask));
+    } else {
+        largest = tn_detach(tn__reduce(only(present, m->x, -INFINITY), TN__MAX, mask));
+        size = tn_maximum(tn_abs(largest), tn_abs(total));
+    }
+    size = tn_minimum(tn_maximum(size, tn_num(fmax(negligible, 1 / most))), tn_num(most));
+    tn_tensor scale = tn__apply(TN__FN_UNIT_SCALE, size, TN_NONE);
+    return (survey){scale, tn__is_none(largest) ? largest : tn_mul(largest, scale),
                     tn_mul(tn_mul(total, scale), tn_reciprocal(tn_mul(m->count, shrink)))};
+}
+
+/* Where a row is constant, and how far its elements then lie from pivot + error. */
+typedef struct constancy {
+    tn_tensor holds, gap;
+} constancy;
+
+/* A long row's sums round again. But a row whose largest element is its mean is constant. In f64 the sums of such
+ * small distances are exact, so it is constant if its squares cancel, and its mean then rounds to its elements. */
+static constancy constancy_of(const survey *first, tn_tensor error, tn_tensor squares, tn_tensor raw_squares) {
+    bool is_exact = tn__is_none(first->largest);
+    tn_tensor element = is_exact ? tn_add(first->pivot, error) : first->largest;
+    tn_tensor gap = tn_detach(tn_sub(tn_sub(element, first->pivot), error));
+    tn_tensor bound =
+        tn_mul(is_exact ? raw_squares : tn_abs(error), tn_num(4 * limits_of(tn_dtype_of(error))->precision));
+    return (constancy){tn_less_equal(is_exact ? squares : gap, bound), gap};
 }
 
 /* The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983): the second pass also sums the distances from the
@@ -84,13 +106,12 @@ tn__moments tn__moments_of(tn_tensor x, tn_tensor present, unsigned mask, double
     tn_tensor distances = only(present, tn_sub(term(m.x, m.scale), first.pivot), 0), zero = tn_num(0);
     tn_tensor total = add_up(distances, mask),
               error = scaled ? tn_mul(total, tn_reciprocal(m.count)) : tn_div(total, m.count);
-    m.squares = tn_maximum(tn_sub(add_up(square_term(distances), mask), tn_mul(total, error)), zero);
+    tn_tensor raw_squares = add_up(square_term(distances), mask);
+    m.squares = tn_maximum(tn_sub(raw_squares, tn_mul(total, error)), zero);
     if (scaled) {
-        /* A long row's sums round again. But a row whose largest element is its mean is constant. */
-        tn_tensor gap = tn_detach(tn_sub(tn_sub(first.largest, first.pivot), error));
-        tn_tensor constant = tn_less_equal(gap, tn_mul(tn_abs(error), tn_num(4 * limits_of(type)->precision)));
-        error = tn_add(error, tn_where(constant, gap, zero));
-        m.squares = tn_where(constant, zero, m.squares);
+        constancy constant = constancy_of(&first, error, m.squares, raw_squares);
+        error = tn_add(error, tn_where(constant.holds, constant.gap, zero));
+        m.squares = tn_where(constant.holds, zero, m.squares);
     }
     m.mean = tn_add(first.pivot, error);
     m.centred = only(present, tn_sub(distances, error), 0);
@@ -209,26 +230,40 @@ static tn_tensor root_gradient(size_t which, tn_tensor cotangent, tn_tensor root
     return which == 0 ? tn_mul(tn_div(inputs[0], one_for_zero(root)), tn_div(cotangent, inputs[1])) : TN_NONE;
 }
 
-/* sum(squares) / divisor + eps, without the steps that change nothing. */
-static tn_tensor mean_of(tn_tensor squares, unsigned mask, double divisor, double eps) {
-    tn_tensor mean = divisor == 1 ? add_up(squares, mask) : tn_div(add_up(squares, mask), tn_num(divisor));
-    return eps == 0 ? mean : tn_add(mean, tn_num(eps));
+/* sqrt(sum / divisor + eps), without the steps that change nothing. */
+static tn_tensor root_of_mean(tn_tensor sum, double divisor, tn_tensor eps) {
+    return tn_sqrt(tn__add_optional(divisor == 1 ? sum : tn_div(sum, tn_num(divisor)), eps));
 }
 
-static tn_tensor unscaled_root(tn_tensor squares, unsigned mask, double divisor, double eps, double scale) {
-    return tn_mul(tn_sqrt(mean_of(squares, mask, divisor, eps * scale * scale)), tn_num(1 / scale));
+/* A row's sum of squares and its eps at some scale, and the reciprocal of that scale. */
+typedef struct scaled_sum {
+    tn_tensor sum, eps, unit;
+} scaled_sum;
+
+static scaled_sum rescaled_where(tn_tensor chosen, scaled_sum others, tn_tensor sum, double eps, double scale) {
+    return (scaled_sum){tn_where(chosen, sum, others.sum),
+                        eps == 0 ? TN_NONE : tn_where(chosen, tn_num(eps * scale * scale), others.eps),
+                        tn_where(chosen, tn_num(1 / scale), others.unit)};
 }
 
 /* As in Blue's method (1978), one pass makes a sum at each of three scales, where scaling by the largest element would
- * take two. The plain sum tells which of them to trust. */
+ * take two. The plain sum tells which of them to trust, before the root: that of 0 takes a GPU's slow path. */
 static tn_tensor root_at_three_scales(tn_tensor x, unsigned mask, double divisor, double eps) {
-    const limits *range = limits_of(tn_dtype_of(x));
-    tn_tensor plain = mean_of(square_term(x), mask, divisor, eps), root = tn_sqrt(plain);
+    tn_device *device = tn_device_of(x);
+    tn_dtype type = tn_dtype_of(x);
+    const limits *range = limits_of(type);
+    tn_tensor plain = add_up(square_term(x), mask);
+    scaled_sum s = {plain, tn__filled(device, type, TN_SCALAR, eps), tn__filled(device, type, TN_SCALAR, 1)};
     if (eps < range->tiny_squares)
-        root = tn_where(tn_less(plain, tn_num(range->tiny_squares)),
-                        unscaled_root(square_term(tn_mul(x, tn_num(range->up))), mask, divisor, eps, range->up), root);
-    tn_tensor huge = tn__apply(TN__FN_SCALED_SQUARE, x, tn_num(range->down));
-    return tn_where(tn_isinf(plain), unscaled_root(huge, mask, divisor, eps, range->down), root);
+        s = rescaled_where(tn_less(plain, tn_num(range->tiny_squares * divisor)), s,
+                           add_up(square_term(tn_mul(x, tn_num(range->up))), mask), eps, range->up);
+    tn_tensor huge = add_up(tn__apply(TN__FN_SCALED_SQUARE, x, tn_num(range->down)), mask);
+    s = rescaled_where(tn_isinf(plain), s, huge, eps, range->down);
+    return tn_mul(root_of_mean(s.sum, divisor, s.eps), s.unit);
+}
+
+static tn_tensor plain_root(tn_tensor x, unsigned mask, double divisor, double eps) {
+    return root_of_mean(add_up(square_term(x), mask), divisor, eps == 0 ? TN_NONE : tn_num(eps));
 }
 
 tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double eps) {
@@ -236,10 +271,9 @@ tn_tensor tn__root_of_squares(tn_tensor x, unsigned mask, double divisor, double
     tn_tensor given = x;
     x = tn__wide(x);
     tn_dtype type = tn_dtype_of(x);
-    tn_tensor root =
-        scaled && !tn__suits_f64(x, mask)
-            ? root_at_three_scales(x, mask, divisor, eps)
-            : tn__as(tn_sqrt(mean_of(square_term(scaled ? tn_cast(given, TN_F64) : x), mask, divisor, eps)), type);
+    tn_tensor root = scaled && !tn__suits_f64(x, mask)
+                         ? root_at_three_scales(x, mask, divisor, eps)
+                         : tn__as(plain_root(scaled ? tn_cast(given, TN_F64) : x, mask, divisor, eps), type);
     tn_tensor inputs[] = {x, tn__filled(tn_device_of(x), type, TN_SCALAR, divisor)};
     return tn__with_gradient(root, 2, inputs, root_gradient);
 }

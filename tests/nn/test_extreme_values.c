@@ -36,8 +36,10 @@ static void constant_rows_do_not_cancel(void **state) {
         tn_dtype type;
         int64_t length;
         double value;
-    } rows[] = {{TN_F16, 10001, 60000}, {TN_BF16, 70001, 3e38},    {TN_F32, 768, -1000000.1}, {TN_F32, 999, -FLT_MAX},
-                {TN_F32, 7, 1e-42},     {TN_F32, 3000001, 7.7e30}, {TN_F64, 768, 1e17 / 3},   {TN_F64, 33, DBL_MAX}};
+    } rows[] = {{TN_F16, 10001, 60000},        {TN_BF16, 70001, 3e38},   {TN_F32, 768, -1000000.1},
+                {TN_F32, 999, -FLT_MAX},       {TN_F32, 7, 1e-42},       {TN_F32, 3000001, 7.7e30},
+                {TN_F64, 768, 1e17 / 3},       {TN_F64, 33, DBL_MAX},    {TN_F64, 49, 0.1},
+                {TN_F64, 1000003, -1e200 / 7}, {TN_F64, 107, 1e-300 / 3}};
     static const char *const texts[] = {"layer_norm(x, x.shape[1])", "group_norm(x, 1)", "var(x)", "std(x)",
                                         "batch_norm(x.T, None, None, training=True)"};
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
@@ -64,6 +66,12 @@ static void neighbouring_floats_are_told_apart(void **state) {
     assert_ok(tn_eval(1, &row));
     assert_near(of("var(x) * 1e5", row), 1e-5, 0.99999);
     assert_values(gradient_of(of("var(x)", x), x), -0.125, -0.125, -0.125, 0.375);
+    x = vector_of(TN_F64, 0x1p52, 0x1p52, 0x1p52, 0x1p52 + 1);
+    assert_values(of("var(x)", x), 0.1875);
+    assert_near(of("layer_norm(x, 4, eps=0)", x), 1e-6, -0.5773503, -0.5773503, -0.5773503, 1.7320508);
+    row = of("concat((x[3:], tile(x[:1], 99999)))", x);
+    assert_ok(tn_eval(1, &row));
+    assert_near(of("var(x) * 1e5", row), 1e-9, 0.99999);
 }
 
 /* `text` is homogeneous of this degree, so its results at another scale follow from those at scale 1. */
@@ -96,6 +104,8 @@ static void statistics_keep_their_range(void **state) {
     assert_near(of("std(x)", vector_of(TN_F32, FLT_MAX, FLT_MAX, -FLT_MAX, -FLT_MAX)), 1e-6, FLT_MAX);
     assert_near(of("std(x)", vector_of(TN_F32, 0, -3e38, -3e38, 0)), 1e-6, 1.5e38);
     assert_near(of("layer_norm(x, 2) * 1e30", vector_of(TN_F32, 1e-30, -1e-30)), 1e-6, 316.22777, -316.22777);
+    assert_near(of("std(x)", vector_of(TN_F64, DBL_MAX, DBL_MAX, -DBL_MAX, -DBL_MAX)), 1e-14, DBL_MAX);
+    assert_values(of("rms_norm(x, 2, eps=1e-50)", vector_of(TN_F32, 0, 0)), 0, 0);
     static const struct {
         tn_dtype type;
         int exponent;

@@ -47,10 +47,10 @@ static tn__host_link_entry *const NAME(ahead) = NULL, *const NAME(none) = NULL;
     NORM(X, layer_norm, STANDARDISE, link_MUL, link_ADD)                                                               \
     NORM(X, group_norm, STANDARDISE, SCALE, link_ADD_repeated)                                                         \
     X(batch_norm, IN_F32, ahead, take, SCALE, link_SUB, link_SUB, link_MUL, link_MUL, link_ADD, keep)                  \
-    X(survey, IN_F64, ahead, take, largest_across, sum_products_across_repeated)                                       \
+    X(survey, IN_F64, ahead, take, link_ABS, sum_products_across_repeated, take, sum_products_across_repeated)         \
     X(scaled_moments, IN_F64, take, SCALE, SHIFT, keep, sum_across, sum_squares_across)                                \
     X(scaled_layer_norm, IN_F64, take, SHIFT, SCALE, link_MUL, link_ADD, ahead, keep)                                  \
-    X(column_survey, IN_F64, ahead, take, largest_down, sum_products_down_repeated)                                    \
+    X(column_survey, IN_F64, ahead, take, link_ABS, sum_products_down_repeated, take, sum_products_down_repeated)      \
     X(scaled_column_moments, IN_F64, ahead, take, link_MUL, link_SUB, sum_down, sum_squares_down)                      \
     X(scaled_batch_norm, IN_F64, ahead, take, link_MUL, link_SUB, link_SUB, link_MUL, link_MUL, link_ADD, keep)        \
     X(three_scales, IN_F64, ahead, take, sum_squares_across, link_SCALED_SQUARE_repeated, sum_across, take, SCALE,     \

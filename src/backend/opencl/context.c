@@ -138,7 +138,7 @@ static bool has_fast_f64(const tn__cl *cl) {
 /* A CSR tile's products go to local memory, and leave half of it to the reductions that follow. */
 static tn__preferences preferences_of(const tn__cl *cl) {
     return (tn__preferences){.jacobi_order = 32,
-                             .f64_row_span = has_fast_f64(cl) ? 1 << 14 : 0,
+                             .f64_row_span = has_fast_f64(cl) ? (1 << 14) + 1 : 0,
                              .rows_in_registers = true,
                              .fused_terms = !(cl->quirks & TN__CL_SLOW_FMA),
                              .blocked_order = cl->base.info.kind == TN_DEVICE_GPU ? 256 : 0,

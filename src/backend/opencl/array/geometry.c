@@ -23,6 +23,14 @@ bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instructio
            tn__is_per_element(kernel, instruction);
 }
 
+bool tn__is_cheap(const tn__kernel *kernel) {
+    bool cheap = true;
+    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
+        cheap &= at->opcode != TN__OP_APPLY || tn__functions[at->detail].cost != TN__COSTLY ||
+                 !tn__is_per_element(kernel, at);
+    return cheap;
+}
+
 int tn__affordable_copies(const tn__kernel *kernel) {
     enum { BUDGET = 640, COSTLY = 10, ACCESS = 4 }; /* in cheap instructions */
     int64_t cost = 1;

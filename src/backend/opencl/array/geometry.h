@@ -21,6 +21,9 @@ static inline tn__cl_range tn__range_of(int64_t items, int64_t group) {
 /* Whether an instruction loads or stores at each point. */
 bool tn__is_streamed(const tn__kernel *kernel, const tn__instruction *instruction);
 
+/* Whether no costly function runs at each point. */
+bool tn__is_cheap(const tn__kernel *kernel);
+
 /* How many copies of the program a work-item may hold unrolled, before they cost more to compile than they save. */
 int tn__affordable_copies(const tn__kernel *kernel);
 

@@ -34,6 +34,7 @@ static int64_t splits_for(tn__cl *cl, const tn__teams *teams, int64_t wanted) {
 }
 
 static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
+    enum { UNIT_ITEMS = 1024 }; /* of long sums across, which leaves each 64 registers */
     const tn__product_hook *hook = context;
     const tn__kernel *kernel = emitter->kernel;
     tn__cl *cl = emitter->cl;
@@ -50,6 +51,8 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     int64_t splits = walks ? tn__min(hook->tiles, wanted) : splits_for(cl, &teams, wanted);
     bool joins = splits > 1 && !tn__cl_path_on(cl, TN__CL_WARP);
 
+    if (teams.across && splits > 1 && !hook && tn__is_cheap(kernel))
+        tn__allow_registers(emitter, tn__max(UNIT_ITEMS / teams.group, 1));
     tn__emit_define(emitter, "SPLIT", splits > 1);
     tn__emit_number(emitter, "splits", splits);
     tn__emit_product_hook(emitter, hook);

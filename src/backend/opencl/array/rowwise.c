@@ -1,8 +1,6 @@
 /* Reductions of several passes. */
 #include "backend/opencl/array/teams.h"
-#include "backend/opencl/build.h"
 #include "backend/opencl/joint.h"
-#include "base/function.h"
 
 extern const char tn__source_rowwise[];
 
@@ -95,6 +93,9 @@ static int64_t rounded_count(int64_t count) {
 
 enum { AMPLE = 4 }; /* vectors in flight */
 
+/* The registers that so many are worth. */
+static int64_t ample_words(const tn__cl_tuning *tuning) { return 3 * tuning->rowwise_most_words / 2; }
+
 /* How many of its `held` vectors a work-item need not test for the row's end. A program for many lengths counts only
  * those that all of them have, and only where it `is_close`: no length has a count far below `held`. */
 static int64_t filled_count(const tn__teams *teams, int64_t held, bool is_close) {
@@ -118,7 +119,7 @@ static holding holding_of(const tn__emitter *emitter, const tn__teams *teams, in
     int64_t affordable = 4 * (int64_t)tn__affordable_copies(emitter->kernel) / teams->width;
     int64_t most = tn__max(tn__min(tuning->rowwise_most_words / words, affordable), 1);
     int64_t usual = tn__min(tn__max(tuning->rowwise_words / words, 1), most);
-    int64_t ample = tn__min(tn__min(3 * tuning->rowwise_most_words / 2 / words, affordable), AMPLE);
+    int64_t ample = tn__min(tn__min(ample_words(tuning) / words, affordable), AMPLE);
     bool is_only_read = !teams->across && teams->width > 1 && !stores_elements(emitter->kernel);
     ample *= is_only_read && teams->vectors >= LONG && ample == AMPLE ? 2 : 1;
     if (!has_many_rows || teams->vectors > ample * tuning->rowwise_group * (is_only_read ? 2 : 1))
@@ -126,55 +127,82 @@ static holding holding_of(const tn__emitter *emitter, const tn__teams *teams, in
     return (holding){tn__max(usual, ample), tn__max(most, ample)};
 }
 
-/* What a row loads that no other does. */
-static int64_t row_bytes(const tn__kernel *kernel) {
+/* What a point loads that no other row does. */
+static int64_t own_bytes(const tn__kernel *kernel) {
     int64_t bytes = 0;
     for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
         if (at->opcode == TN__OP_LOAD && tn__is_streamed(kernel, at) && !is_same_in_all_rows(kernel, at->slot) &&
             tn__spacing(kernel, at->slot, TN__COLUMNS))
             bytes += (int64_t)tn__types[at->type].size;
-    return bytes * tn__section_size(kernel, TN__COLUMNS);
+    return bytes;
 }
 
-static bool is_cheap(const tn__kernel *kernel) {
-    bool cheap = true;
-    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++)
-        cheap &= at->opcode != TN__OP_APPLY || tn__functions[at->detail].cost != TN__COSTLY ||
-                 !tn__is_per_element(kernel, at);
-    return cheap;
+static int64_t row_bytes(const tn__kernel *kernel) { return own_bytes(kernel) * tn__section_size(kernel, TN__COLUMNS); }
+
+enum { VECTOR = 16, HUGE_ROW = 128 << 10 }; /* bytes */
+
+/* Loading shared values again frees registers, but a team then waits for them between its passes. That gains nothing
+ * where a usual group has the registers anyway, or where one row fills a compute unit either way. */
+static bool repays_reloading(const tn__emitter *emitter, const tn__teams *teams) {
+    enum { LONGEST = 4096 }; /* vectors */
+    const tn__kernel *kernel = emitter->kernel;
+    const tn__cl_tuning *tuning = &emitter->cl->tuning;
+    keeping all = keeping_of(kernel, false);
+    bool fits = teams->width * words_held(kernel, &all) * AMPLE <= ample_words(tuning) &&
+                teams->vectors <= AMPLE * tuning->rowwise_group;
+    bool is_huge = teams->vectors > LONGEST || (row_bytes(kernel) >= HUGE_ROW && teams->width < 8);
+    return !fits && !is_huge && !takes_indices(kernel);
 }
 
 /* A team that fills a compute unit leaves memory idle while it adds up. Smaller ones overlap, and that repays loading a
  * cheap program's row again, as long as the second cache holds the rows of all that run at once. */
 static void share_unit(const tn__emitter *emitter, tn__teams *teams, holding *holds) {
-    enum { TEAM = 512, CACHED = 100 << 10, CACHED_BY_HALVES = 64 << 10, HELD = 4 };
-    int64_t bytes = row_bytes(emitter->kernel);
-    if (teams->team < TEAM || teams->across || bytes > CACHED || !is_cheap(emitter->kernel) ||
+    enum { TEAM = 512, CACHED = 64 << 10, HELD = 4 };
+    if (teams->team < TEAM || teams->across || row_bytes(emitter->kernel) > CACHED || !tn__is_cheap(emitter->kernel) ||
         !stores_elements(emitter->kernel) || teams->rows < 2 * (int64_t)emitter->cl->base.info.compute_units)
         return;
-    teams->team = holds->most < HELD && bytes <= CACHED_BY_HALVES ? TEAM / 2 : TEAM;
+    teams->team = holds->most < HELD ? TEAM / 2 : TEAM;
     holds->most = tn__min(2 * holds->most, HELD);
 }
 
-/* Left to itself, NVIDIA's compiler saves registers by putting off some of a work-item's loads. It issues them all at
- * once if it is told how many it may use, which it is as a number of groups on a compute unit. */
-static void allow_registers(tn__emitter *emitter, int64_t group, int64_t words) {
+/* The groups that a compute unit has registers for, if a work-item holds so many words. */
+static int64_t groups_holding(int64_t group, int64_t words) {
     enum { REGISTERS = 1 << 16, OTHERS = 32, WARP_REGISTERS = 8 };
     int64_t each = tn__ceil_div(words + OTHERS, WARP_REGISTERS) * WARP_REGISTERS;
-    tn__emit_format(emitter, TN__CL_DIRECTIVE ".minnctapersm %d\n", (int)tn__max(REGISTERS / (group * each), 1));
+    return tn__max(REGISTERS / (group * each), 1);
+}
+
+/* A team asks for no memory while it computes and stores, so it first has the second cache fetch the row that is about
+ * to start. That only disturbs a kernel that is bound by its loads: one that stores nothing and reads more than 16
+ * bits for a point, or whose rows are huge and have several operands. */
+static void emit_prefetching(tn__emitter *emitter, const tn__teams *teams, bool fills) {
+    enum { LINE = 128, UNIT_AHEAD = 48 << 10 }; /* bytes */
+    const tn__kernel *kernel = emitter->kernel;
+    int64_t bytes = row_bytes(kernel), lanes = tn__natural_width(kernel, TN__COLUMNS);
+    bool has_hook = emitter->cl->capability >= 90 && tn__cl_path_on(emitter->cl, TN__CL_WARP);
+    bool has_one_operand = own_bytes(kernel) * lanes <= VECTOR;
+    bool prefetches = fills && has_hook && !teams->across && teams->width == lanes && bytes > 0 &&
+                      (stores_elements(kernel) || own_bytes(kernel) <= 2) &&
+                      (has_one_operand ? bytes <= HUGE_ROW : bytes < HUGE_ROW);
+    tn__emit_define(emitter, "PREFETCHES", prefetches);
+    if (!prefetches)
+        return;
+    tn__emit_define(emitter, "LINE_COLUMNS", LINE / VECTOR * lanes);
+    tn__emit_number(emitter, "rows_ahead", UNIT_AHEAD * (int64_t)emitter->cl->base.info.compute_units / bytes);
+    tn__emit_prefetch(emitter);
 }
 
 /* A row goes to a team that holds it with the usual number of registers each. A longer row takes more registers, then
  * a larger group, and what is left of it then is loaded in each pass. */
 static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
-    enum { RUN = 128 /* bytes */, MOST_RELOADED = 4096 /* vectors */ };
+    enum { RUN = 128 }; /* bytes */
     (void)context;
     const tn__kernel *kernel = emitter->kernel;
     const tn__cl *cl = emitter->cl;
     tn__teams teams = tn__teams_for(emitter, 8, *group);
     bool fills = teams.rows * teams.vectors > cl->tuning.rowwise_group * (int64_t)cl->base.info.compute_units;
     bool has_many_rows = teams.rows > (int64_t)cl->base.info.compute_units;
-    keeping kept = keeping_of(kernel, has_many_rows && teams.vectors <= MOST_RELOADED && !takes_indices(kernel));
+    keeping kept = keeping_of(kernel, has_many_rows && repays_reloading(emitter, &teams));
     int64_t words = teams.width * words_held(kernel, &kept);
     holding holds = holding_of(emitter, &teams, words, has_many_rows);
     /* Where sizes change, short rows leave registers unused rather than take a program of their own. Rows of the widest
@@ -202,8 +230,8 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     int64_t held = tn__min(kernel->columns_resized ? rounded_count(tn__max(needed, least_held)) : needed, holds.most);
     teams.depth = tn__min(teams.depth, 2); /* the registers are spoken for */
 
-    if (fills && shuffles && held > AMPLE && teams.team > usual_group && !stores_elements(kernel))
-        allow_registers(emitter, teams.group, held * words);
+    if (fills && !teams.across && held > AMPLE && teams.team > usual_group && !stores_elements(kernel))
+        tn__allow_registers(emitter, groups_holding(teams.group, held * words));
     tn__emit_define(emitter, "HELD", held);
     tn__emit_define(emitter, "FILLED", filled_count(&teams, held, is_widest && held > AMPLE));
     teams.is_fixed |= teams.team > usual_group; /* it is the whole group, whose size is fixed */
@@ -212,6 +240,7 @@ static tn_status rowwise(tn__emitter *emitter, const void *context, int64_t *gro
     tn__emit_define(emitter, "TAKES_INDICES", takes_indices(kernel));
     emit_reloading(emitter, &kept);
     tn__emit_teams(emitter, &teams);
+    emit_prefetching(emitter, &teams, fills);
     tn__cl_function function;
     TN__TRY(tn__emit_compile(emitter, tn__source_rowwise, "rowwise", TN__CL_PLAIN, &function));
     if (!tn__group_fits(emitter->cl, &function, teams.group, group))

@@ -51,6 +51,12 @@ INLINE void run_group(PROGRAM_PARAMETERS, index_t group, local Room *room) {
                     EACH(r, ROWS_EACH)
                         totals[r] = combined(totals[r], own[r], pass);
             }
+#if PREFETCHES
+        if (pass == 0 && seat.row + rows_ahead < rows)
+#pragma unroll 1
+            for (index_t column = seat.member * LINE_COLUMNS; column < end; column += seat.team * LINE_COLUMNS)
+                prefetch_point(PROGRAM, 0, seat.row + rows_ahead, column);
+#endif
         if (pass < REDUCING_PASSES) {
             team_total(seat, room->exchange, totals, pass);
             if (computes && (pass < PASSES - 1 || seat.member == 0))

@@ -1,5 +1,7 @@
 #include "backend/opencl/array/teams.h"
 
+#include "backend/opencl/build.h"
+
 extern const char tn__source_teams[];
 
 /* Whether more of the bytes run along the rows than along the columns. */
@@ -76,6 +78,11 @@ int64_t tn__largest_team(const tn__kernel *kernel, const tn__teams *teams, int64
     int64_t run = kernel->space.size[kernel->first_axis[TN__COLUMNS] - 1];
     int64_t lanes = tn__min(run, bytes / 16 * tn__natural_width(kernel, TN__ROWS));
     return tn__max(teams->group / tn__power_above(tn__ceil_div(lanes, teams->width)), 1);
+}
+
+void tn__allow_registers(tn__emitter *emitter, int64_t groups) {
+    if (emitter->cl->capability > 0 && emitter->cl->use_vendor_paths)
+        tn__emit_format(emitter, TN__CL_DIRECTIVE ".minnctapersm %d\n", (int)groups);
 }
 
 void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams) {

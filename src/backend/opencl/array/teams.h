@@ -24,6 +24,10 @@ static inline int64_t tn__team_groups(const tn__teams *teams) {
     return tn__ceil_div(teams->rows, teams->group / teams->team);
 }
 
+/* Left to itself, NVIDIA's compiler saves registers by putting off some of a work-item's loads. It issues them all at
+ * once if it is told how many it may use, which it is as a number of groups on a compute unit. */
+void tn__allow_registers(tn__emitter *emitter, int64_t groups);
+
 /* Emits the program's hooks, and teams.cl. */
 void tn__emit_teams(tn__emitter *emitter, const tn__teams *teams);
 

@@ -123,6 +123,8 @@ void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsig
     note_access(emitter, TN__NOTE_ACCESS, section, width, skipped);
 }
 
+void tn__emit_prefetch(tn__emitter *emitter) { note_value(emitter, TN__NOTE_PREFETCH, 0); }
+
 void tn__emit_reductions(tn__emitter *emitter) {
     note_value(emitter, TN__NOTE_REDUCTIONS, tn__rising_operands(emitter->kernel));
 }

@@ -43,6 +43,11 @@ bool tn__is_vector(const tn__kernel *kernel, int slot, tn__section section, int 
  * The first passes over the operands whose bits are set in `skipped`. */
 void tn__emit_access(tn__emitter *emitter, tn__section section, int width, unsigned skipped);
 
+/* With WARP >= 90, a hook that asks the second cache for what a point will load. An epilogue has it too.
+ *
+ *     void prefetch_point(PROGRAM, outer, row, column) */
+void tn__emit_prefetch(tn__emitter *emitter);
+
 /* At least sizeof(Partial). */
 size_t tn__partial_bytes(const tn__kernel *kernel);
 

@@ -21,6 +21,7 @@ typedef enum tn__note_kind {
     TN__NOTE_VALUES,     /* nothing */
     TN__NOTE_ACCESS,     /* tn__access_note */
     TN__NOTE_EPILOGUE,   /* likewise */
+    TN__NOTE_PREFETCH,   /* nothing */
     TN__NOTE_REDUCTIONS, /* nothing; `value` has a bit for each operand whose element numbers rise with the column */
     TN__NOTE_TARGET      /* nothing; `value` is a tn__cl_target. Always the last */
 } tn__note_kind;

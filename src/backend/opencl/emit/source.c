@@ -34,8 +34,11 @@ static void take_operands(tn__writer *writer, const char *body, size_t bytes) {
         writer->kernel.operands[slot].type = writer->operands[slot].type;
 }
 
-/* Asks the cache for what a point will load. Only an operand that differs from row to row is worth it. */
+/* Only an operand that differs from row to row is worth it. */
 static void write_prefetch(tn__writer *writer) {
+    if (writer->form.warp < 90 || writer->has_prefetch)
+        return;
+    writer->has_prefetch = true;
     const tn__kernel *kernel = &writer->kernel;
     unsigned row_axes = (1U << kernel->first_axis[TN__COLUMNS]) - 1;
     tn__write(writer, "INLINE void prefetch_point(PROGRAM_PARAMETERS, index_t outer, index_t row, index_t column) {\n");
@@ -121,8 +124,10 @@ static void follow_note(tn__writer *writer, tn__note note, const char *body) {
     case TN__NOTE_EPILOGUE:
         memcpy(&access, body, sizeof access);
         write_epilogue(writer, &access);
-        if (writer->form.warp >= 90 && !writer->has_prefetch)
-            write_prefetch(writer), writer->has_prefetch = true;
+        write_prefetch(writer);
+        break;
+    case TN__NOTE_PREFETCH:
+        write_prefetch(writer);
         break;
     case TN__NOTE_REDUCTIONS:
         writer->rising = (unsigned)note.value;
