@@ -196,6 +196,29 @@ static bool is_good_neighbour(const grouper *g, const tn__group *group) {
     return false;
 }
 
+static int reads_of(const tn__group *group, int base) {
+    int count = 0;
+    for (int i = 0; i < group->read_count; i++)
+        count += group->reads[i] == base;
+    return count;
+}
+
+/* Reductions of one slice are good neighbours too. Only their joint kernel tells whether two slices are the same. */
+static bool try_sharing_slice(grouper *g, int target) {
+    const tn__group *group = &g->draft->groups[target];
+    for (int i = 0; i < g->own.kernel.operand_count && g->alone.reduces && group->family == TN__REDUCE; i++) {
+        int base = g->own.bindings[i].base, reads = reads_of(group, base);
+        if (!reads || !tn__spans_space(&g->own.kernel.operands[i].layout))
+            continue;
+        if (!try_joining(g, target))
+            return false;
+        for (int k = 0; k < g->trial.kernel.operand_count; k++)
+            reads -= g->trial.bindings[k].base == base;
+        return reads == 0;
+    }
+    return false;
+}
+
 /* Whether the value in hand is a further output of what a group computes. */
 static bool is_sibling(const grouper *g, const tn__group *group) {
     const tn__value *value = &g->draft->values[g->alone.members[0].value];
@@ -292,7 +315,7 @@ static int find_group(grouper *g) {
             return latest;
     }
     for (int target = total - 1; target >= 0 && target >= total - NEIGHBOURS; target--)
-        if (is_good_neighbour(g, &g->draft->groups[target]) && try_joining(g, target))
+        if (is_good_neighbour(g, &g->draft->groups[target]) ? try_joining(g, target) : try_sharing_slice(g, target))
             return target;
     return TN__NOWHERE;
 }

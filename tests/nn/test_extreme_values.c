@@ -152,6 +152,25 @@ static void statistics_take_the_kernels_of_their_formulas(void **state) {
     assert_int_equal(kernels_for(pulled_back(of("rms_norm(x, 768)", x), x, g)), 1);
 }
 
+static void statistics_of_a_slice_read_it_once(void **state) {
+    (void)state;
+    if (!thorough())
+        skip();
+    static const char *const slices[] = {"x[:, 3:515]", "x[::2, :512]", "reshape(x, (256, 2, 512))[:, 1] * 2"};
+    static const char *const texts[] = {"var(x, 1)", "layer_norm(x, 512)", "rms_norm(x, 512)",
+                                        "vector_norm(x, axis=1)"};
+    tn_tensor whole = seeded(TN_F64, TN_SHAPE(256, 1024), 1, -1, 1);
+    for (size_t i = 0; i < sizeof slices / sizeof *slices; i++) {
+        tn_tensor copy = tn_copy(of(slices[i], whole));
+        assert_ok(tn_eval(1, &copy));
+        for (size_t k = 0; k < sizeof texts / sizeof *texts; k++) {
+            tn_tensor found = of(texts[k], of(slices[i], whole));
+            assert_int_equal(kernels_for(found), 1);
+            assert_true(values_of(tn_max(tn_abs(tn_sub(found, of(texts[k], copy))), TN_ALL))[0] < 1e-13);
+        }
+    }
+}
+
 static void soft_targets_have_their_gradient_in_one_kernel(void **state) {
     (void)state;
     if (!thorough())
@@ -244,6 +263,7 @@ static void the_sign_of_either_zero_is_plain_zero(void **state) {
 
 TEST_MAIN(TEST(the_sign_of_either_zero_is_plain_zero), TEST(constant_rows_do_not_cancel),
           TEST(neighbouring_floats_are_told_apart), TEST(statistics_keep_their_range),
-          TEST(statistics_take_the_kernels_of_their_formulas), TEST(soft_targets_have_their_gradient_in_one_kernel),
-          TEST(masked_rows_have_gradients), TEST(ignored_entries_add_nothing), TEST(impossible_classes_add_nothing),
+          TEST(statistics_take_the_kernels_of_their_formulas), TEST(statistics_of_a_slice_read_it_once),
+          TEST(soft_targets_have_their_gradient_in_one_kernel), TEST(masked_rows_have_gradients),
+          TEST(ignored_entries_add_nothing), TEST(impossible_classes_add_nothing),
           TEST(a_weight_of_zero_keeps_its_own_gradients))
