@@ -33,6 +33,17 @@ static int64_t splits_for(tn__cl *cl, const tn__teams *teams, int64_t wanted) {
     return tn__ceil_div(steps, tn__ceil_div(steps, splits));
 }
 
+/* Whether a cheap program streams nothing but one operand of f64. Larger ones lose by a set number of registers. */
+static bool only_reads_f64(const tn__kernel *kernel) {
+    int streams = 0;
+    bool reads_f64 = false;
+    for (const tn__instruction *at = kernel->program; at < kernel->program + kernel->instruction_count; at++) {
+        streams += tn__is_streamed(kernel, at);
+        reads_f64 |= tn__is_streamed(kernel, at) && at->opcode == TN__OP_LOAD && at->type == TN_F64;
+    }
+    return streams == 1 && reads_f64 && tn__is_cheap(kernel);
+}
+
 static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *group, tn__cl_routine *routine) {
     enum { UNIT_ITEMS = 1024 }; /* of long sums across, which leaves each 64 registers */
     const tn__product_hook *hook = context;
@@ -51,7 +62,7 @@ static tn_status one_pass(tn__emitter *emitter, const void *context, int64_t *gr
     int64_t splits = walks ? tn__min(hook->tiles, wanted) : splits_for(cl, &teams, wanted);
     bool joins = splits > 1 && !tn__cl_path_on(cl, TN__CL_WARP);
 
-    if (teams.across && splits > 1 && !hook && tn__is_cheap(kernel))
+    if (teams.across && splits > 1 && !hook && only_reads_f64(kernel))
         tn__allow_registers(emitter, tn__max(UNIT_ITEMS / teams.group, 1));
     tn__emit_define(emitter, "SPLIT", splits > 1);
     tn__emit_number(emitter, "splits", splits);
