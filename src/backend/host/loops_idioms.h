@@ -49,6 +49,7 @@ static tn__host_link_entry *const NAME(ahead) = NULL, *const NAME(none) = NULL;
     X(batch_norm, IN_F32, ahead, take, SCALE, link_SUB, link_SUB, link_MUL, link_MUL, link_ADD, keep)                  \
     X(survey, IN_F64, ahead, take, link_ABS, sum_products_across_repeated, take, sum_products_across_repeated)         \
     X(scaled_moments, IN_F64, take, SCALE, SHIFT, keep, sum_across, sum_squares_across)                                \
+    X(scaled_variance, IN_F64, take, SCALE, SHIFT, sum_squares_across, sum_across)                                     \
     X(scaled_layer_norm, IN_F64, take, SHIFT, SCALE, link_MUL, link_ADD, ahead, keep)                                  \
     X(column_survey, IN_F64, ahead, take, link_ABS, sum_products_down_repeated, take, sum_products_down_repeated)      \
     X(scaled_column_moments, IN_F64, ahead, take, link_MUL, link_SUB, sum_down, sum_squares_down)                      \
